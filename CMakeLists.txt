@@ -1,0 +1,60 @@
+cmake_minimum_required(VERSION 3.26)
+project(fastsvm LANGUAGES C)
+
+option(FASTSVM_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+find_package(Threads REQUIRED)
+
+# Without contraction, a value's bits do not depend on which loop happened to compute it.
+add_library(core_options INTERFACE)
+target_include_directories(core_options INTERFACE csrc)
+target_compile_options(core_options INTERFACE
+  -ffp-contract=off -fno-math-errno -fno-trapping-math
+  -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla $<$<BOOL:${FASTSVM_WERROR}>:-Werror>)
+
+file(GLOB core_sources CONFIGURE_DEPENDS
+  csrc/runtime/*.c csrc/kernel/*.c csrc/solver/*.c csrc/model/*.c csrc/simd/dispatch.c)
+add_library(core STATIC ${core_sources})
+target_include_directories(core PUBLIC csrc)
+target_link_libraries(core PRIVATE core_options PUBLIC Threads::Threads m)
+
+# Ask the compiler, not the host, which processor it builds for. dispatch.c asks the same.
+include(CheckSymbolExists)
+check_symbol_exists(__x86_64__ "" FOR_X86_64)
+check_symbol_exists(__aarch64__ "" FOR_AARCH64)
+set(instruction_sets baseline)
+if(FOR_X86_64)
+  list(APPEND instruction_sets avx2 avx512)
+  set(flags_avx2 -mavx2 -mfma)
+  set(flags_avx512 -mavx512f -mfma)
+elseif(FOR_AARCH64)
+  list(APPEND instruction_sets neon)
+endif()
+foreach(isa IN LISTS instruction_sets)
+  foreach(bits 32 64)
+    set(table routines_${isa}_${bits})
+    add_library(${table} OBJECT csrc/simd/routines.c)
+    target_compile_definitions(${table} PRIVATE ISA_${isa} BITS=${bits} TABLE=${table})
+    target_compile_options(${table} PRIVATE ${flags_${isa}})
+    target_link_libraries(${table} PRIVATE core_options)
+    target_sources(core PRIVATE $<TARGET_OBJECTS:${table}>)
+  endforeach()
+endforeach()
+
+# Plain CMake builds the C core alone; pip builds the extension too.
+if(SKBUILD)
+  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
+  find_package(Cython MODULE REQUIRED)
+  include(UseCython)
+  cython_transpile(src/fastsvm/_native/_core.pyx LANGUAGE C OUTPUT_VARIABLE binding
+    CYTHON_ARGS -I ${CMAKE_CURRENT_SOURCE_DIR}/src)
+  if(SKBUILD_SABI_VERSION)
+    set(stable_abi USE_SABI ${SKBUILD_SABI_VERSION})
+  endif()
+  python_add_library(_core MODULE WITH_SOABI ${stable_abi} ${binding})
+  target_link_libraries(_core PRIVATE core)
+  install(TARGETS _core DESTINATION fastsvm/_native)
+endif()

@@ -1,0 +1,72 @@
+"""Time fastsvm against its peers. Run nothing else meanwhile, and compare only within one run."""
+
+import argparse
+import io
+import json
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import fastsvm
+from bench import cases, measure, report
+from bench.contenders import CONTENDERS
+
+
+def parse(arguments: list[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    add = parser.add_argument
+    add("cases", nargs="*", help=f"default: all that apply, of {', '.join(cases.CASES)}")
+    add("--data", type=Path, help="the folder of real data sets; without it, generated cases run")
+    add("--json", type=Path, default=Path("bench-results.json"), help="default: %(default)s")
+    add("--libraries", nargs="+", choices=CONTENDERS, help="default: all that are installed")
+    add("--repeats", type=int, default=5, help="the best of this many counts (default: 5)")
+    add("--time-limit", type=float, default=240, help="seconds for one fit (default: 240)")
+    add("--rows", type=int, help="training rows, in place of each case's own number")
+    options = parser.parse_args(arguments)
+    if unknown := [name for name in options.cases if name not in cases.CASES]:
+        parser.error(f"unknown case: {', '.join(unknown)}")
+    for folder in (options.data, options.json.parent):
+        if folder and not folder.is_dir():
+            parser.error(f"{folder} is not a folder")
+    if min(options.repeats, options.time_limit, options.rows or 1) <= 0:
+        parser.error("--repeats, --time-limit and --rows must be positive")
+    return options
+
+
+def main(arguments: list[str] | None = None) -> int:
+    options = parse(arguments)
+    libraries = options.libraries or [name for name, it in CONTENDERS.items() if it.installed()]
+    with redirect_stdout(io.StringIO()) as config:
+        fastsvm.show_config()
+    print(config.getvalue(), report.heading(report.DETAILS), sep="\n", flush=True)
+
+    verdicts: dict[str, measure.Result] = {}
+    skipped = {}
+    for name in options.cases or (cases.REAL if options.data else cases.GENERATED):
+        case = cases.CASES[name]
+        if not hasattr(fastsvm, case.estimator):
+            skipped[name] = f"fastsvm has no {case.estimator}"
+            continue
+        try:
+            split = cases.load(name, options.data, options.rows)
+        except FileNotFoundError as error:
+            skipped[name] = str(error)
+            continue
+        results = {
+            library: measure.run(library, case, split, options.repeats, options.time_limit)
+            for library in libraries
+        }
+        verdicts[name] = measure.judge(case, results)
+        for library, result in results.items():
+            print(report.details(name, library, result), flush=True)
+
+    print("", report.summary(verdicts), sep="\n")
+    for name, reason in skipped.items():
+        print(f"skipped {name}: {reason}")
+    facts = dict(line.split(": ", 1) for line in config.getvalue().splitlines())
+    document = {"config": facts, "cases": verdicts, "skipped": skipped}
+    options.json.write_text(json.dumps(document, indent=2) + "\n")
+    return 0 if verdicts else 1
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

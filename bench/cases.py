@@ -1,0 +1,145 @@
+"""What is measured: real data sets from a folder, or generated stand-ins where there is none."""
+
+import gzip
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.datasets import make_classification
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.preprocessing import minmax_scale, scale
+
+TEST_ROWS = 4000
+FASHION = Path("/usr/share/datasets/fashion-mnist")  # from Debian's dataset-fashion-mnist
+
+SCALINGS = {
+    "none": lambda X: X,
+    "standard": scale,
+    "unit": minmax_scale,
+    "pixels": lambda X: X / 255,
+    "tfidf": lambda X: TfidfTransformer(sublinear_tf=True).fit_transform(X),
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    source: str
+    rows: int
+    scaling: str
+    params: dict[str, float]
+    positive: tuple[int, ...] = ()  # classes merged against the rest; none keeps the labels
+    estimator: str = "SVC"
+
+
+class Split(NamedTuple):
+    X: Any
+    y: Any
+    X_test: Any
+    y_test: Any
+
+
+def _svc(source: str, rows: int, scaling: str, C: float, gamma: float, positive: Any = ()) -> Case:
+    return Case(source, rows, scaling, {"C": C, "gamma": gamma}, tuple(positive))
+
+
+def _svr(source: str, rows: int, gamma: float) -> Case:
+    params = {"C": 10, "gamma": gamma, "epsilon": 0.1}
+    return Case(source, rows, "standard", params, estimator="SVR")
+
+
+REAL = {
+    "spambase": _svc("spambase", 3600, "standard", 10, 1 / 57),
+    "magic": _svc("magic04", 15000, "standard", 10, 0.1),
+    "magic-large-c": _svc("magic04", 15000, "standard", 1000, 0.1),
+    "letter-binary": _svc("letter", 16000, "standard", 10, 0.125, range(13)),
+    "letter": _svc("letter", 16000, "standard", 10, 0.125),
+    "shuttle": _svc("shuttle", 39500, "standard", 10, 1 / 9),
+    "ijcnn1": _svc("ijcnn1", 45000, "none", 32, 2),
+    "cod-rna": _svc("cod_rna", 50000, "standard", 10, 0.125),
+    "covtype-50k": _svc("covtype", 50000, "unit", 32, 32),
+    "usps": _svc("usps", 6000, "none", 10, 1 / 128),
+    "fashion-binary": _svc("fashion", 15000, "pixels", 10, 0.01, (0, 2, 3, 5, 7)),
+    "fashion": _svc("fashion", 15000, "pixels", 10, 0.01),
+    "a9a": _svc("a9a", 28000, "none", 1, 0.05),
+    "w8a": _svc("w8a", 45000, "none", 10, 0.05),
+    "news20": _svc("news20", 9000, "tfidf", 4, 0.5, range(11)),
+    "cadata": _svr("cadata", 16000, 0.125),
+    "abalone": _svr("abalone", 3300, 0.1),
+    "shuttle-one-class": Case(
+        "shuttle", 39500, "standard", {"nu": 0.1, "gamma": 1 / 9}, estimator="OneClassSVM"
+    ),
+}
+
+
+def _clusters(rows: int, features: int, classes: int) -> tuple[Any, Any]:
+    X, y = make_classification(
+        rows,
+        features,
+        n_informative=min(features - 2, 24),
+        n_classes=classes,
+        n_clusters_per_class=4,
+        random_state=0,
+    )
+    return X, y
+
+
+def _documents(rows: int, words: int = 50_000, length: int = 120) -> tuple[Any, Any]:
+    """Word counts that follow Zipf's law; one class swaps a few words for their neighbours."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=rows)
+    ranks = (words ** rng.random((rows, length))).astype(np.int32) - 1
+    ranks |= (rng.random(ranks.shape) < 0.15 * y[:, None]).astype(np.int32)
+    where = np.repeat(np.arange(rows, dtype=np.int32), length), ranks.ravel()
+    return sparse.csr_matrix((np.ones(ranks.size), where), shape=(rows, words)), y
+
+
+GENERATORS = {
+    "narrow": lambda rows: _clusters(rows, 12, 2),
+    "wide": lambda rows: _clusters(rows, 400, 2),
+    "classes": lambda rows: _clusters(rows, 20, 10),
+    "documents": _documents,
+}
+GENERATED = {
+    "generated-narrow": _svc("narrow", 20000, "standard", 10, 1 / 12),
+    "generated-wide": _svc("wide", 6000, "standard", 10, 1 / 400),
+    "generated-classes": _svc("classes", 12000, "standard", 10, 1 / 20),
+    "generated-documents": _svc("documents", 5000, "tfidf", 4, 0.5),
+}
+CASES = REAL | GENERATED
+
+
+def _read(source: str, folder: Path) -> tuple[Any, Any]:
+    if source == "fashion":
+        with gzip.open(FASHION / "train-images-idx3-ubyte.gz") as images:
+            X = np.frombuffer(images.read()[16:], np.uint8).reshape(-1, 28 * 28)
+        with gzip.open(FASHION / "train-labels-idx1-ubyte.gz") as labels:
+            return X, np.frombuffer(labels.read()[8:], np.uint8)
+    with np.load(folder / f"{source}.npz") as arrays:
+        if "X" in arrays:
+            return arrays["X"], arrays["y"]
+        indices, starts = (arrays[name].astype(np.int32) for name in ("X_indices", "X_indptr"))
+        shape = tuple(arrays["X_shape"])
+        return sparse.csr_matrix((arrays["X_data"], indices, starts), shape), arrays["y"]
+
+
+def load(name: str, folder: Path | None, rows: int | None = None) -> Split:
+    """Shuffled and scaled float64 rows. Scaling sees the test rows: these time, they don't score."""
+    case = CASES[name]
+    rows = rows or case.rows
+    if name in GENERATED:
+        X, y = GENERATORS[case.source](rows + TEST_ROWS)
+    elif folder is None:
+        raise FileNotFoundError("it needs --data")
+    else:
+        X, y = _read(case.source, folder)
+    chosen = np.random.default_rng(0).permutation(len(y))[: rows + TEST_ROWS]
+    X, y = SCALINGS[case.scaling](X[chosen].astype(np.float64)), y[chosen]
+    if case.positive:
+        y = np.where(np.isin(y, case.positive), 1, -1)
+    if case.estimator == "SVR":
+        y = scale(y.astype(np.float64))
+    if sparse.issparse(X):
+        X.sort_indices()
+    return Split(X[:rows], y[:rows], X[rows:], y[rows:])

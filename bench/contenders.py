@@ -1,0 +1,26 @@
+"""The libraries that are measured."""
+
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+
+PEER_CACHE = {"cache_size": 2000}  # MB
+
+
+@dataclass(frozen=True)
+class Contender:
+    module: str
+    dtype: str = "float64"
+    params: dict[str, int] = field(default_factory=dict)
+
+    def installed(self) -> bool:
+        return find_spec(self.module.partition(".")[0]) is not None
+
+
+OURS = "fastsvm"
+REFERENCE = "scikit-learn"
+CONTENDERS = {
+    OURS: Contender("fastsvm"),
+    REFERENCE: Contender("sklearn.svm", params=PEER_CACHE),
+    "intelex-64": Contender("sklearnex.svm", params=PEER_CACHE),
+    "intelex-32": Contender("sklearnex.svm", "float32", PEER_CACHE),
+}

@@ -1,0 +1,80 @@
+"""Runs the contenders on a case, and judges their answers."""
+
+import pickle
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from bench.cases import Case, Split
+from bench.contenders import CONTENDERS, OURS, REFERENCE
+
+# Right answers differ only on rows within about tol of the boundary, a few in 4,000 at most.
+LEAST_AGREEMENT = 0.995
+REGRESSION_TOLERANCE = 0.05  # of targets with unit variance
+START_UP_SECONDS = 120
+
+Result = dict[str, Any]
+
+
+def run(name: str, case: Case, split: Split, repeats: int, time_limit: float) -> Result:
+    job = {
+        "contender": CONTENDERS[name],
+        "case": case,
+        "split": split,
+        "repeats": repeats,
+        "time_limit": time_limit,
+    }
+    with TemporaryDirectory() as folder:
+        request, answer = Path(folder, "job"), Path(folder, "result")
+        request.write_bytes(pickle.dumps(job, protocol=5))
+        try:
+            process = subprocess.run(
+                [sys.executable, "-m", "bench.worker", request, answer],
+                cwd=Path(__file__).parent.parent,
+                capture_output=True,
+                text=True,
+                timeout=START_UP_SECONDS + 2 * repeats * time_limit,
+            )
+        except subprocess.TimeoutExpired:
+            return {"error": "hung"}
+        if process.returncode == -signal.SIGALRM:
+            return {"error": f"over {time_limit:g} s"}
+        if process.returncode:
+            lines = process.stderr.strip().splitlines() or [f"exit status {process.returncode}"]
+            return {"error": lines[-1]}
+        return dict(pickle.loads(answer.read_bytes()))
+
+
+def _agreement(case: Case, ours: Any, theirs: Any) -> float:
+    if case.estimator == "SVR":
+        return float(np.mean(np.abs(ours - theirs) <= REGRESSION_TOLERANCE))
+    return float(np.mean(ours == theirs))
+
+
+def judge(case: Case, results: dict[str, Result]) -> Result:
+    """Compare predictions with LIBSVM's or, if it did not finish, with our certified ones."""
+    finished = {name: result for name, result in results.items() if "error" not in result}
+    ours = finished.get(OURS, {})
+    reference = REFERENCE if REFERENCE in finished else OURS if ours.get("certified") else None
+    predictions = {name: result.pop("predictions") for name, result in finished.items()}
+    for name, result in finished.items():
+        share = reference and _agreement(case, predictions[name], predictions[reference])
+        result["agreement"] = share
+        result["right"] = (
+            isinstance(share, float)
+            and share >= LEAST_AGREEMENT
+            and result["certified"] is not False
+        )
+    verdict: Result = {"reference": reference, "results": results}
+    peers = [name for name, result in finished.items() if name != OURS and result["right"]]
+    if peers and ours.get("right"):
+        for step in ("fit", "predict"):
+            seconds, peer = min((finished[name][f"{step}_seconds"], name) for name in peers)
+            verdict[f"{step}_peer"] = peer
+            verdict[f"{step}_ratio"] = seconds / ours[f"{step}_seconds"]
+    return verdict

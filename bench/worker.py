@@ -1,0 +1,77 @@
+"""One contender on one case, in a process of its own: `python -m bench.worker JOB RESULT`."""
+
+import pickle
+import resource
+import signal
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+ENOUGH_SECONDS = 10  # no more repeats once they have taken this long
+WARM_UP_ROWS = 200
+
+
+def peak_megabytes() -> float:
+    """The most memory that this process has held."""
+    # Linux's ru_maxrss starts at the parent's peak, which VmHWM does not.
+    with suppress(FileNotFoundError):
+        status = Path("/proc/self/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) / 2**10
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+
+
+def limited(call: Callable[[], Any], limit: float) -> tuple[float, Any]:
+    """Time a call. SIGALRM ends the process if it takes longer than `limit`."""
+    signal.setitimer(signal.ITIMER_REAL, limit)
+    start = time.perf_counter()
+    result = call()
+    seconds = time.perf_counter() - start
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    return seconds, result
+
+
+def best_time(call: Callable[[], Any], first: float, repeats: int, limit: float) -> float:
+    times = [first]
+    while len(times) < repeats and sum(times) < ENOUGH_SECONDS:
+        times.append(limited(call, limit)[0])
+    return min(times)
+
+
+def measure(job: dict[str, Any]) -> dict[str, Any]:
+    contender, case, limit = job["contender"], job["case"], job["time_limit"]
+    X, y, X_test, _ = job.pop("split")
+    X, X_test = X.astype(contender.dtype, copy=False), X_test.astype(contender.dtype, copy=False)
+    estimator = getattr(import_module(contender.module), case.estimator)
+
+    def fit(X: Any = X, y: Any = y) -> Any:
+        return estimator(**case.params, **contender.params).fit(X, y)
+
+    fit(X[:WARM_UP_ROWS], y[:WARM_UP_ROWS])  # loads whatever the library loads lazily
+    before = peak_megabytes()
+    first_fit, model = limited(fit, limit)
+    peak = peak_megabytes()
+    first_predict, predictions = limited(lambda: model.predict(X_test), limit)
+    certificate = getattr(model, "certificate_", None)
+    return {
+        "fit_seconds": best_time(fit, first_fit, job["repeats"], limit),
+        "first_fit_seconds": first_fit,
+        "predict_seconds": best_time(
+            lambda: model.predict(X_test), first_predict, job["repeats"], limit
+        ),
+        "peak_mb": peak,
+        "fit_mb": peak - before,
+        "support_vectors": len(model.support_),
+        "certified": certificate and certificate.converged,
+        "kkt_gap": certificate and certificate.kkt_gap,
+        "predictions": predictions,
+    }
+
+
+if __name__ == "__main__":
+    with open(sys.argv[1], "rb") as file:
+        outcome = measure(pickle.load(file))
+    Path(sys.argv[2]).write_bytes(pickle.dumps(outcome))

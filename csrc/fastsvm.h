@@ -1,0 +1,141 @@
+/* The public interface of the fastsvm core.
+ *
+ * The core keeps no global state and never prints. An fsvm_error says that a call failed; an
+ * fsvm_status says why a solve that ran came to a stop. Arrays stay the caller's. */
+#ifndef FASTSVM_H
+#define FASTSVM_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum {
+    FSVM_OK,
+    FSVM_NO_MEMORY,
+    FSVM_INTERRUPTED,
+    FSVM_OVERFLOW,
+    FSVM_NOT_SYMMETRIC,
+} fsvm_error;
+
+/* ---- Calls ---- */
+
+/* The name of an instruction set that this processor runs: 0 is the fastest, NULL ends the list. */
+const char *fsvm_isa_name(int isa);
+
+/* How to run one call. Its threads are gone when it returns, and no result depends on how many
+ * there were. */
+typedef struct {
+    int isa;
+    int threads;
+    /* Asked on the calling thread about every 30 ms; non-zero interrupts. May be NULL. */
+    int (*poll)(void *context, double share_done);
+    void *context;
+} fsvm_call;
+
+/* ---- Data ---- */
+
+/* Finite float64 rows: row-major where `starts` is NULL, else CSR with increasing columns. */
+typedef struct {
+    int64_t height, width;
+    const double *values;
+    const void *starts, *columns;
+    bool wide_indices; /* int64_t rather than int32_t */
+} fsvm_matrix;
+
+/* The variance of all the entries, each row counted `weights[row]` times. */
+fsvm_error fsvm_variance(const fsvm_call *call, const fsvm_matrix *matrix, const double *weights,
+                         double *variance);
+
+/* ---- Kernels ---- */
+
+typedef enum {
+    FSVM_LINEAR,
+    FSVM_POLYNOMIAL,
+    FSVM_RBF,
+    FSVM_SIGMOID,
+    FSVM_PRECOMPUTED,
+} fsvm_kernel_kind;
+
+typedef struct {
+    fsvm_kernel_kind kind;
+    int32_t degree;
+    double gamma, coef0;
+} fsvm_kernel;
+
+/* The rows of a matrix that take part, in groups that problems use whole, such as classes. */
+typedef struct {
+    const int32_t *rows;
+    const int32_t *group_starts; /* groups + 1 offsets into rows, from 0 */
+    int32_t groups;
+} fsvm_selection;
+
+/* The Gram matrix of some rows, evaluated on demand. Its row i is the selection's i-th. */
+typedef struct fsvm_gram fsvm_gram;
+
+/* The arrays of `matrix` must outlive the Gram matrix. A precomputed kernel's matrix is square,
+ * or has no rows if it only serves to predict. */
+fsvm_error fsvm_gram_create(const fsvm_call *call, const fsvm_kernel *kernel,
+                            const fsvm_matrix *matrix, const fsvm_selection *selection,
+                            size_t cache_bytes, fsvm_gram **gram);
+void fsvm_gram_destroy(fsvm_gram *gram);
+
+/* The memory that the row cache holds. */
+size_t fsvm_gram_cached_bytes(const fsvm_gram *gram);
+
+/* ---- Solving ---- */
+
+/* Minimise a'Qa/2 + p'a over 0 <= a <= upper, with Q_ij = y_i y_j K(rows_i, rows_j), keeping y'a
+ * at its starting value. With 0 < split < size, the variables before `split` and the rest each
+ * keep their own sum, as the nu formulations need. */
+typedef struct {
+    int32_t size, split;
+    const int32_t *rows;
+    const int8_t *y;
+    const double *p, *upper; /* finite */
+    double *alpha;           /* in: a start within the bounds; out: the solution */
+} fsvm_problem;
+
+typedef struct {
+    double tol;
+    double seconds;    /* for the whole call; may be infinite */
+    int64_t max_steps; /* two-variable steps in each problem; negative for no limit */
+    bool shrinking;
+} fsvm_settings;
+
+typedef enum { FSVM_CONVERGED, FSVM_MAX_ITER, FSVM_MAX_TIME, FSVM_PRECISION_LIMIT } fsvm_status;
+
+/* What float64 says of a solution. */
+typedef struct {
+    double multipliers[2]; /* of the sums before and after the split; one sum fills both */
+    double kkt_gap, duality_gap, dual_objective;
+    int64_t steps, kernel_evaluations;
+    int64_t status; /* an fsvm_status */
+} fsvm_certificate;
+
+/* Solves the problems side by side. They share the Gram matrix and its cache. */
+fsvm_error fsvm_solve(const fsvm_call *call, fsvm_gram *gram, const fsvm_problem *problems,
+                      int64_t count, const fsvm_settings *settings, fsvm_certificate *certificates);
+
+/* ---- Predicting ---- */
+
+/* A one-against-one model whose classes are the groups of `vectors`, in LIBSVM's layout: for the
+ * pair i < j, class i's coefficients stand in row j - 1 and class j's in row i. */
+typedef struct {
+    fsvm_gram *vectors;
+    const double *coefficients; /* (classes - 1) x vectors */
+    const double *intercepts;   /* one a pair */
+    double tol;                 /* rounding stays well below this */
+} fsvm_model;
+
+/* Row-major, a row for each query. Either `values`, or both of the others, may be NULL. */
+typedef struct {
+    double *values;  /* one a pair; a positive value votes for the pair's first class */
+    int32_t *votes;  /* one a class */
+    double *margins; /* one a class: the sum of its pairs' values, signed in its favour */
+} fsvm_decisions;
+
+/* Any number of threads may predict with one model at once. */
+fsvm_error fsvm_predict(const fsvm_call *call, const fsvm_model *model, const fsvm_matrix *queries,
+                        const fsvm_decisions *decisions);
+
+#endif

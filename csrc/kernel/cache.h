@@ -1,0 +1,42 @@
+/* The kernel row cache. An entry is one row of K, without label signs, against one group of rows,
+ * so every problem that involves the group can use it.
+ *
+ * Entries are laid end to end in slabs, and when the budget is spent the oldest slab that nobody
+ * is reading starts afresh. Nothing here can change a result: a miss computes the same bits. */
+#ifndef FSVM_CACHE_H
+#define FSVM_CACHE_H
+
+#include "runtime/team.h"
+
+typedef struct Cache Cache;
+typedef struct CacheEntry CacheEntry;
+
+enum { LOAN_ROWS = 480 }; /* whole tiles, so that sums are cut at the same places with no cache */
+
+typedef enum {
+    CLAIM_NOTHING,   /* only read what is there */
+    CLAIM_FREE_ROOM, /* add missing rows while the budget lasts */
+    CLAIM_ANY_ROOM,  /* evict for them too */
+} Claim;
+
+/* Entries that stay put until the loan is returned. */
+typedef struct {
+    const void *values[LOAN_ROWS]; /* of each row asked for, or NULL */
+    /* The rows that were added, which the borrower must fill before it reads them. */
+    int32_t new_rows[LOAN_ROWS];
+    void *new_values[LOAN_ROWS];
+    int32_t new_count, count;
+    CacheEntry *entries[LOAN_ROWS];
+} Loan;
+
+/* No entry may be longer than `longest` bytes. Slabs are allocated as they are needed. */
+Cache *cache_create(Worker *worker, int32_t rows, size_t longest, size_t budget);
+void cache_destroy(Cache *cache);
+size_t cache_bytes(Cache *cache);
+
+/* `key` names the group and the precision, and so implies `bytes`. */
+void cache_borrow(Cache *cache, const int32_t *rows, int32_t count, int64_t key, size_t bytes,
+                  Claim claim, Loan *loan);
+void cache_return(Cache *cache, Loan *loan, bool filled);
+
+#endif

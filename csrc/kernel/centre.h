@@ -1,0 +1,12 @@
+/* Where to put the origin before distances are rounded. */
+#ifndef FSVM_CENTRE_H
+#define FSVM_CENTRE_H
+
+#include "kernel/matrix.h"
+
+/* Each column's median over a sample of the rows. Unlike a mean it ignores outliers, subtracts
+ * exactly from whole numbers, and is 0 in a sparse column. The caller frees both arrays. */
+bool centre_find(Worker *worker, const fsvm_matrix *matrix, const int32_t *rows, int32_t count,
+                 Entries *centre);
+
+#endif

@@ -1,0 +1,48 @@
+/* The Gram matrix of a set of rows: all that the solver sees of a kernel. */
+#ifndef FSVM_GRAM_H
+#define FSVM_GRAM_H
+
+#include <stdatomic.h>
+
+#include "kernel/cache.h"
+#include "kernel/reductions.h"
+#include "kernel/rounding.h"
+
+struct fsvm_gram {
+    fsvm_matrix matrix;
+    int32_t *rows, *group_starts;
+    int32_t count, groups;
+    Frame frame;
+    Rounding rounding;
+    bool indefinite;                     /* known or likely not to be positive semidefinite */
+    _Atomic(Operand *) operands[LEVELS]; /* each made on first use */
+    Cache *cache; /* NULL where computing a value is as cheap as reading it */
+};
+
+/* NULL on failure. */
+const Operand *gram_operand(Worker *worker, fsvm_gram *gram, Level level);
+
+typedef struct {
+    const int32_t *rows;
+    int32_t count;
+} RowList;
+
+/* One solver's access to a Gram matrix, which counts the values that had to be computed. */
+typedef struct {
+    Worker *worker;
+    fsvm_gram *gram;
+    int64_t evaluations;
+} GramReader;
+
+/* Whether a's rows may be in the cache, and whether they will be wanted again. */
+typedef enum { REUSE_NOTHING, REUSE_CACHED, REUSE_AND_KEEP } Reuse;
+
+/* Adds the sums over `a` for each row of `b`. The cache works best when `b` is in increasing order.
+ */
+bool gram_multiply(GramReader *reader, Level level, RowList a, RowList b, const Sums *sums,
+                   Reuse reuse);
+
+/* Writes K(rows, rows), its i-th row to out[i]. */
+bool gram_block(GramReader *reader, Level level, RowList rows, void *const *out);
+
+#endif

@@ -1,0 +1,80 @@
+#include "kernel/matrix.h"
+
+#include <string.h>
+
+#include "runtime/base.h"
+
+enum { CYCLES_PER_ENTRY = 6, CYCLES_PER_ROW = 40, CYCLES_PER_PIECE = 100000 }; /* measured */
+
+static int64_t index_at(const fsvm_matrix *matrix, const void *indices, int64_t at) {
+    return matrix->wide_indices ? ((const int64_t *)indices)[at] : ((const int32_t *)indices)[at];
+}
+
+static void append(Entries *entries, int64_t column, double value) {
+    entries->columns[entries->count] = column;
+    entries->values[entries->count] = value;
+    entries->count += value != 0;
+}
+
+static Entries read_dense(const double *row, int64_t width, const Entries *centre, Entries out) {
+    memcpy(out.values, row, (size_t)width * sizeof(double));
+    for (int64_t c = 0; c < centre->count; c++)
+        out.values[centre->columns[c]] -= centre->values[c];
+    for (int64_t column = 0; column < width; column++)
+        append(&out, column, out.values[column]);
+    return out;
+}
+
+static Entries read_sparse(const fsvm_matrix *matrix, int64_t first, int64_t last,
+                           const Entries *centre, Entries out) {
+    int64_t c = 0;
+    for (int64_t e = first; e < last; e++) {
+        int64_t column = index_at(matrix, matrix->columns, e);
+        for (; c < centre->count && centre->columns[c] < column; c++)
+            append(&out, centre->columns[c], -centre->values[c]);
+        bool centred = c < centre->count && centre->columns[c] == column;
+        append(&out, column, matrix->values[e] - (centred ? centre->values[c++] : 0));
+    }
+    for (; c < centre->count; c++)
+        append(&out, centre->columns[c], -centre->values[c]);
+    return out;
+}
+
+Entries matrix_read(Worker *worker, const fsvm_matrix *matrix, int64_t row, const Entries *centre) {
+    const Entries none = {0};
+    centre = centre ? centre : &none;
+    bool sparse = matrix->starts;
+    int64_t first = sparse ? index_at(matrix, matrix->starts, row) : row * matrix->width;
+    int64_t last = sparse ? index_at(matrix, matrix->starts, row + 1) : first + matrix->width;
+    int64_t room = last - first + centre->count;
+    int64_t *memory = team_scratch(worker, SCRATCH_ROW, (size_t)room * 2 * sizeof(double));
+    if (!memory)
+        return none;
+    Entries out = {.columns = memory, .values = (double *)(memory + room)};
+    return sparse ? read_sparse(matrix, first, last, centre, out)
+                  : read_dense(matrix->values + first, matrix->width, centre, out);
+}
+
+typedef struct {
+    int64_t count, per_piece;
+    Piece visit;
+    void *context;
+} Visit;
+
+static void visit_rows(Worker *worker, void *context, int64_t piece) {
+    const Visit *job = context;
+    int64_t last = min_int(job->count, (piece + 1) * job->per_piece);
+    for (int64_t index = piece * job->per_piece; index < last; index++)
+        job->visit(worker, job->context, index);
+}
+
+bool matrix_visit(Worker *worker, const fsvm_matrix *matrix, int64_t count, Piece visit,
+                  void *context) {
+    int64_t length = matrix->width;
+    if (matrix->starts)
+        length = index_at(matrix, matrix->starts, matrix->height) / max_int(matrix->height, 1);
+    int64_t cycles = CYCLES_PER_ROW + CYCLES_PER_ENTRY * length;
+    Visit job = {count, divide_up(CYCLES_PER_PIECE, cycles), visit, context};
+    return team_run(worker, divide_up(count, job.per_piece), (double)count * (double)cycles,
+                    visit_rows, &job);
+}

@@ -1,0 +1,22 @@
+/* Reading the caller's rows. Dense and CSR input read alike, so nothing later can tell them apart.
+ */
+#ifndef FSVM_MATRIX_H
+#define FSVM_MATRIX_H
+
+#include "runtime/team.h"
+
+/* The non-zero entries of a row, by increasing column. */
+typedef struct {
+    int64_t count;
+    int64_t *columns;
+    double *values;
+} Entries;
+
+/* A row less `centre`, which may be NULL. It lasts until the worker's next read. */
+Entries matrix_read(Worker *worker, const fsvm_matrix *matrix, int64_t row, const Entries *centre);
+
+/* Calls `visit` with every index below `count`, in parallel, at the cost of reading a row. */
+bool matrix_visit(Worker *worker, const fsvm_matrix *matrix, int64_t count, Piece visit,
+                  void *context);
+
+#endif

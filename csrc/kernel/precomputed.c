@@ -1,0 +1,90 @@
+#include "kernel/precomputed.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/base.h"
+
+/* Beside the largest value: more than a matrix computed in float32 is off by. */
+static const double ASYMMETRY = 1e-3, NEGATIVITY = 1e-5;
+enum { BAND = 32, CYCLES_PER_PAIR = 8 };
+
+typedef struct {
+    double largest, asymmetry, negativity;
+} Extremes;
+
+typedef struct {
+    const fsvm_matrix *matrix;
+    int32_t *rows; /* in the order of memory */
+    int32_t count;
+    double *roots; /* of the diagonal */
+    Extremes *bands;
+} Inspector;
+
+/* Compares a band of the upper triangle with its mirror, in squares that fit the L1 cache. */
+static void inspect_band(Worker *worker, void *context, int64_t band) {
+    (void)worker;
+    const Inspector *job = context;
+    const double *values = job->matrix->values;
+    const int64_t width = job->matrix->width, first = band * BAND;
+    Extremes found = {0};
+    for (int64_t square = first; square < job->count; square += BAND)
+        for (int64_t i = first; i < min_int(first + BAND, job->count); i++)
+            for (int64_t j = square; j < min_int(square + BAND, job->count); j++) {
+                double value = values[job->rows[i] * width + job->rows[j]];
+                double mirror = values[job->rows[j] * width + job->rows[i]];
+                found.largest = max_real(found.largest, fabs(value));
+                found.asymmetry = max_real(found.asymmetry, fabs(value - mirror));
+                found.negativity =
+                    max_real(found.negativity, fabs(value) - job->roots[i] * job->roots[j]);
+            }
+    job->bands[band] = found;
+}
+
+static int by_value(const void *a, const void *b) {
+    return *(const int32_t *)a - *(const int32_t *)b;
+}
+
+bool precomputed_inspect(Worker *worker, const fsvm_matrix *matrix, const int32_t *rows,
+                         int32_t count, Inspection *inspection) {
+    const int64_t bands = divide_up(count, BAND);
+    Inspector job = {matrix, team_allocate(worker, count, sizeof(int32_t)), count,
+                     team_allocate(worker, count, sizeof(double)),
+                     team_allocate(worker, bands, sizeof(Extremes))};
+    if (!team_stopped(worker)) {
+        qsort(memcpy(job.rows, rows, (size_t)count * sizeof *rows), (size_t)count, sizeof *rows,
+              by_value);
+        for (int32_t i = 0; i < count; i++)
+            job.roots[i] = sqrt(max_real(matrix->values[job.rows[i] * (matrix->width + 1)], 0));
+    }
+    if (team_run(worker, bands, CYCLES_PER_PAIR * 0.5 * count * count, inspect_band, &job)) {
+        Extremes all = {0};
+        for (int64_t band = 0; band < bands; band++) {
+            all.largest = max_real(all.largest, job.bands[band].largest);
+            all.asymmetry = max_real(all.asymmetry, job.bands[band].asymmetry);
+            all.negativity = max_real(all.negativity, job.bands[band].negativity);
+        }
+        if (all.asymmetry > ASYMMETRY * all.largest)
+            team_fail(worker, FSVM_NOT_SYMMETRIC);
+        *inspection = (Inspection){all.largest, all.negativity > NEGATIVITY * all.largest};
+    }
+    free(job.rows);
+    free(job.roots);
+    free(job.bands);
+    return !team_stopped(worker);
+}
+
+void precomputed_tile(const Operand *a, const int32_t *a_rows, int count, const Operand *b,
+                      const int32_t *b_rows, int lanes, double *tile) {
+    const int64_t width = b->matrix->width;
+    const bool along_b = b->level == LEVEL_EXACT;
+    int64_t places[PANEL_LANES];
+    for (int lane = 0; lane < lanes; lane++)
+        places[lane] = b->rows[b_rows[lane]] * (along_b ? width : 1);
+    for (int r = 0; r < count; r++, tile += lanes) {
+        const double *values = b->matrix->values + a->rows[a_rows[r]] * (along_b ? 1 : width);
+        for (int lane = 0; lane < lanes; lane++)
+            tile[lane] = values[places[lane]];
+    }
+}

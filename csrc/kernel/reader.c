@@ -1,0 +1,119 @@
+/* Reading a Gram matrix: the tile engine, fed from the row cache where there is one. */
+#include <stdlib.h>
+
+#include "kernel/gram.h"
+#include "runtime/base.h"
+
+_Static_assert(LOAN_ROWS % TILE_ROWS == 0, "the cache must not move the ends of float32 sums");
+
+/* A job on part of a larger one: its reduction sees the larger job's positions. */
+typedef struct {
+    const TileJob *whole;
+    int32_t first_row, first_lane;
+} Part;
+
+static void reduce_part(const Tile *tile, const void *context) {
+    const Part *part = context;
+    Tile moved = *tile;
+    moved.first_row += part->first_row;
+    moved.first_lane += part->first_lane;
+    part->whole->reduce(&moved, part->whole->context);
+}
+
+static int32_t group_of(const fsvm_gram *gram, int32_t row) {
+    int32_t low = 0, high = gram->groups;
+    while (high - low > 1) {
+        int32_t middle = low + (high - low) / 2;
+        *(gram->group_starts[middle] <= row ? &low : &high) = middle;
+    }
+    return low;
+}
+
+static bool run_counted(GramReader *reader, const TileJob *job) {
+    for (int32_t i = 0; i < job->a.count; i++)
+        reader->evaluations += job->known && job->known[i] ? 0 : job->b.count;
+    return tiles_run(reader->worker, job);
+}
+
+static bool fill_new_rows(GramReader *reader, const Operand *operand, const Loan *loan,
+                          int32_t first, int32_t count) {
+    if (!loan->new_count)
+        return true;
+    int32_t *group = team_allocate(reader->worker, count, sizeof *group);
+    for (int32_t i = 0; group && i < count; i++)
+        group[i] = first + i;
+    /* The few new rows are packed, and the group streams past them. Products are symmetric to the
+     * bit, so this is what a miss would compute; sparse differences are not. */
+    Side new_rows = {operand, loan->new_rows, loan->new_count}, members = {operand, group, count};
+    bool turned = operand->level != LEVEL_EXACT;
+    TileJob job = {.a = turned ? members : new_rows,
+                   .b = turned ? new_rows : members,
+                   .reduce = turned ? reduce_to_columns : reduce_to_rows,
+                   .context = loan->new_values,
+                   .any_order = true};
+    bool filled = group && run_counted(reader, &job);
+    free(group);
+    return filled;
+}
+
+/* The part of a job from one lane to the end of that lane's group. Returns its lanes. */
+static int32_t run_group(GramReader *reader, const TileJob *whole, int32_t first_lane,
+                         Reuse reuse) {
+    const fsvm_gram *gram = reader->gram;
+    const Operand *operand = whole->a.operand;
+    const int32_t *lanes = whole->b.rows + first_lane, group = group_of(gram, lanes[0]);
+    const int32_t first = gram->group_starts[group], size = gram->group_starts[group + 1] - first;
+    int32_t count = 1;
+    while (first_lane + count < whole->b.count && lanes[count] >= first &&
+           lanes[count] - first < size)
+        count++;
+    /* A full cache may lose a row before its next use, so then it must be mostly wanted now. */
+    Claim claim = count >= size / 2 ? CLAIM_ANY_ROOM : CLAIM_FREE_ROOM;
+    claim = reuse == REUSE_AND_KEEP ? claim : CLAIM_NOTHING;
+
+    for (int64_t row = 0; row < whole->a.count && !team_stopped(reader->worker); row += LOAN_ROWS) {
+        Loan loan;
+        TileJob job = {
+            .a = {operand, whole->a.rows + row, (int32_t)min_int(LOAN_ROWS, whole->a.count - row)},
+            .b = {operand, lanes, count},
+            .known = loan.values,
+            .known_from = first,
+            .reduce = reduce_part,
+            .context = &(Part){whole, (int32_t)row, first_lane},
+        };
+        cache_borrow(gram->cache, job.a.rows, job.a.count, (int64_t)group * LEVELS + operand->level,
+                     (size_t)size * level_real_size(operand->level), claim, &loan);
+        bool filled = fill_new_rows(reader, operand, &loan, first, size);
+        if (filled)
+            run_counted(reader, &job);
+        cache_return(gram->cache, &loan, filled);
+    }
+    return count;
+}
+
+static bool run(GramReader *reader, Level level, RowList a, RowList b, Reduction reduce,
+                const void *context, Reuse reuse) {
+    if (!a.count || !b.count)
+        return !team_stopped(reader->worker);
+    const Operand *operand = gram_operand(reader->worker, reader->gram, level);
+    if (!operand)
+        return false;
+    TileJob job = {.a = {operand, a.rows, a.count},
+                   .b = {operand, b.rows, b.count},
+                   .reduce = reduce,
+                   .context = context};
+    if (!reader->gram->cache || reuse == REUSE_NOTHING)
+        return run_counted(reader, &job);
+    for (int32_t lane = 0; lane < b.count;)
+        lane += run_group(reader, &job, lane, reuse);
+    return !team_stopped(reader->worker);
+}
+
+bool gram_multiply(GramReader *reader, Level level, RowList a, RowList b, const Sums *sums,
+                   Reuse reuse) {
+    return run(reader, level, a, b, reduce_to_sums, sums, reuse);
+}
+
+bool gram_block(GramReader *reader, Level level, RowList rows, void *const *out) {
+    return run(reader, level, rows, rows, reduce_to_rows, out, REUSE_CACHED);
+}

@@ -1,0 +1,34 @@
+#include "kernel/reductions.h"
+
+#include <string.h>
+
+void reduce_to_sums(const Tile *tile, const void *context) {
+    const Sums *sums = context;
+    for (int c = 0; c < sums->count; c++) {
+        const double *coefficients = sums->coefficients + c * sums->coefficient_stride;
+        double *out = sums->out + c * sums->out_stride + tile->first_lane;
+        double padded[PANEL_LANES];
+        bool whole = tile->lane_count == tile->padded_lanes;
+        if (!whole)
+            memset(padded, 0, sizeof padded);
+        tile->routines->accumulate(tile->rows, coefficients + tile->first_row, tile->row_count,
+                                   tile->padded_lanes, whole ? out : padded);
+        for (int lane = 0; !whole && lane < tile->lane_count; lane++)
+            out[lane] += padded[lane];
+    }
+}
+
+void reduce_to_rows(const Tile *tile, const void *context) {
+    void *const *out = (void *const *)context + tile->first_row;
+    const size_t size = tile->routines->real_size;
+    for (int r = 0; r < tile->row_count; r++)
+        memcpy((char *)out[r] + (size_t)tile->first_lane * size, tile->rows[r],
+               (size_t)tile->lane_count * size);
+}
+
+void reduce_to_columns(const Tile *tile, const void *context) {
+    void *const *out = (void *const *)context + tile->first_lane;
+    const size_t skip = (size_t)tile->first_row * tile->routines->real_size;
+    for (int lane = 0; lane < tile->lane_count; lane++)
+        tile->routines->column(tile->rows, tile->row_count, lane, (char *)out[lane] + skip);
+}

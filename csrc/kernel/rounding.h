@@ -1,0 +1,36 @@
+/* How wrong the tile engine can be at each level, and so which level a task needs. */
+#ifndef FSVM_ROUNDING_H
+#define FSVM_ROUNDING_H
+
+#include "kernel/operand.h"
+
+typedef struct {
+    Level lowest, highest; /* that can serve these rows at all */
+    /* |k(i, j)| <= sizes[i] * sizes[j] */
+    double *sizes;
+    /* A float32 term of a sum is within slacks[i] * slacks[j] of the truth, for each unit of its
+     * coefficient; if `relative`, times the computed k(i, j). This is a proof, not an estimate. */
+    double *slacks;
+    bool relative;
+    double largest_size;
+    double cancellation; /* how much distances from dot products magnify rounding */
+} Rounding;
+
+/* Below this, float32 kernel values may have underflowed. */
+static const double SINGLE_FLOOR = 1e-18;
+/* Within this range and its inverse, the product of two numbers is safe in float32. */
+static const double SINGLE_RANGE = 1e15;
+
+/* Fails the call if the kernel overflows. */
+bool rounding_assess(Worker *worker, const Frame *frame, const Extent *extents, int32_t count,
+                     Rounding *rounding);
+void rounding_assess_precomputed(double largest, int32_t count, Rounding *rounding);
+
+/* The usual error, for each unit of its own size, of a row's sum against coefficients whose
+ * magnitudes times their rows' sizes add up to `mass`. */
+double rounding_noise(const Rounding *rounding, Level level, double mass);
+
+/* The cheapest level, from `least` up, whose noise is within `tolerance` for every row. */
+Level rounding_level(const Rounding *rounding, Level least, double mass, double tolerance);
+
+#endif

@@ -1,0 +1,177 @@
+#include "kernel/tiles.h"
+
+#include <string.h>
+
+#include "kernel/precomputed.h"
+#include "runtime/base.h"
+
+static const double READ_CYCLES = 1;        /* for a known value */
+static const double CYCLES_PER_PIECE = 2e4; /* short enough to balance, long beside its claim */
+static const double CYCLES_PER_POLL = 1e6;
+enum { STRETCH_ROWS = 32 * TILE_ROWS }; /* of a, for which packing a panel again costs little */
+
+typedef struct {
+    const TileJob *job;
+    const Routines *routines;
+    bool computes;
+    int64_t lanes_per_piece, rows_per_piece, tiles_per_poll;
+} Plan;
+
+/* What one thread holds while it works through a panel. */
+typedef struct {
+    Panel panel;
+    int32_t rows[PANEL_LANES];   /* padded with the last one */
+    int32_t places[PANEL_LANES]; /* of those rows among known values */
+    bool contiguous;
+    _Alignas(64) char values[TILE_ROWS * PANEL_LANES * sizeof(double)];
+} Bench;
+
+static const LayoutRoutines *layout_routines(const Plan *plan) {
+    return plan->job->b.operand->packed.starts ? &plan->routines->sparse : &plan->routines->dense;
+}
+
+static bool pack_panel(Worker *worker, const Plan *plan, Panel *panel) {
+    const PackedRows *source = panel->source;
+    int64_t columns = source->width;
+    if (source->starts) {
+        int64_t entries = 0;
+        for (int lane = 0; lane < panel->lanes; lane++)
+            entries += source->starts[panel->rows[lane] + 1] - source->starts[panel->rows[lane]];
+        panel->every_column = columns <= entries;
+        columns = 1 + min_int(columns, entries);
+        panel->slots = team_scratch(worker, SCRATCH_SLOTS, (size_t)source->width * sizeof(int32_t));
+        if (!panel->slots)
+            return false;
+    }
+    size_t bytes = (size_t)(columns * panel->lanes) * plan->routines->real_size;
+    panel->values = team_scratch(worker, SCRATCH_PANEL, bytes);
+    if (panel->values)
+        layout_routines(plan)->pack(panel);
+    return panel->values;
+}
+
+static void clear_slots(const Panel *panel) {
+    const PackedRows *source = panel->source;
+    if (panel->every_column) {
+        memset(panel->slots, 0, (size_t)source->width * sizeof *panel->slots);
+        return;
+    }
+    for (int lane = 0; panel->slots && lane < panel->lanes; lane++) {
+        int32_t row = panel->rows[lane];
+        for (int64_t e = source->starts[row]; e < source->starts[row + 1]; e++)
+            panel->slots[source->columns[e]] = 0;
+    }
+}
+
+static void compute(const Plan *plan, const int32_t *rows, int count, Bench *bench) {
+    const Operand *a = plan->job->a.operand, *b = plan->job->b.operand;
+    if (a->frame->layout == LAYOUT_PRECOMPUTED) {
+        precomputed_tile(a, rows, count, b, bench->rows, bench->panel.lanes, (void *)bench->values);
+        return;
+    }
+    const LayoutRoutines *layout = layout_routines(plan);
+    BaseRoutine base = a->level == LEVEL_EXACT ? layout->differences : layout->products;
+    base(&a->packed, rows, count, &bench->panel, bench->values);
+    plan->routines->transform(&a->kernel, bench->values, count * bench->panel.lanes);
+}
+
+/* Known rows lie far apart in memory, and a panel's share of each is too short for the processor
+ * to see a stream, so ask for the next tile's share early. */
+static void prefetch_known(const Plan *plan, const Bench *bench, const char *row) {
+    size_t size = plan->routines->real_size;
+    int step = bench->contiguous ? (int)(64 / size) : 4;
+    for (int lane = 0; row && lane < bench->panel.lanes; lane += step)
+        __builtin_prefetch(row + (size_t)bench->places[lane] * size, 0, 2);
+}
+
+/* Points the tile's rows at their values: computed ones fill the bench from the front, gathered
+ * ones from the back, and known ones that lie side by side are read in place. */
+static void fill_tile(const Plan *plan, Bench *bench, Tile *tile) {
+    const TileJob *job = plan->job;
+    const size_t size = plan->routines->real_size, row_bytes = (size_t)tile->padded_lanes * size;
+    const void *const *known = job->known ? job->known + tile->first_row : NULL;
+    int32_t missing[TILE_ROWS];
+    int count = 0;
+    for (int r = 0; r < tile->row_count; r++)
+        if (!known || !known[r]) {
+            tile->rows[r] = bench->values + (size_t)count * row_bytes;
+            missing[count++] = job->a.rows[tile->first_row + r];
+        }
+    if (count)
+        compute(plan, missing, count, bench);
+    for (int r = 0; known && r < tile->row_count; r++) {
+        if (tile->first_row + r + TILE_ROWS < job->a.count)
+            prefetch_known(plan, bench, known[r + TILE_ROWS]);
+        if (known[r] && bench->contiguous) {
+            tile->rows[r] = (const char *)known[r] + (size_t)bench->places[0] * size;
+        } else if (known[r]) {
+            void *out = bench->values + (size_t)count++ * row_bytes;
+            plan->routines->gather(known[r], bench->places, tile->padded_lanes, out);
+            tile->rows[r] = out;
+        }
+    }
+}
+
+static void run_panel(Worker *worker, const Plan *plan, int32_t first_lane, int64_t first_row,
+                      Bench *bench) {
+    const TileJob *job = plan->job;
+    Tile tile = {.routines = plan->routines, .first_lane = first_lane};
+    tile.lane_count = (int)min_int(PANEL_LANES, job->b.count - first_lane);
+    tile.padded_lanes = (int)round_up(tile.lane_count, plan->routines->strip);
+    bench->contiguous = true;
+    for (int lane = 0; lane < tile.padded_lanes; lane++) {
+        bench->rows[lane] = job->b.rows[first_lane + min_int(lane, tile.lane_count - 1)];
+        bench->places[lane] = bench->rows[lane] - job->known_from;
+        bench->contiguous &= bench->rows[lane] - lane == bench->rows[0];
+    }
+    bench->panel =
+        (Panel){.source = &job->b.operand->packed, .rows = bench->rows, .lanes = tile.padded_lanes};
+    bool packs = plan->computes && job->b.operand->frame->layout != LAYOUT_PRECOMPUTED;
+    if (packs && !pack_panel(worker, plan, &bench->panel))
+        return;
+    const int64_t last_row = min_int(first_row + plan->rows_per_piece, job->a.count);
+    for (int64_t first = first_row, until_poll = plan->tiles_per_poll; first < last_row;
+         first += TILE_ROWS) {
+        tile.first_row = (int32_t)first;
+        tile.row_count = (int)min_int(TILE_ROWS, job->a.count - first);
+        fill_tile(plan, bench, &tile);
+        job->reduce(&tile, job->context);
+        if (--until_poll == 0) {
+            if (team_stopped(worker))
+                break;
+            until_poll = plan->tiles_per_poll;
+        }
+    }
+    clear_slots(&bench->panel);
+}
+
+static void run_piece(Worker *worker, void *context, int64_t piece) {
+    const Plan *plan = context;
+    const int64_t lanes = plan->lanes_per_piece, across = divide_up(plan->job->b.count, lanes);
+    const int64_t first = piece % across * lanes, last = min_int(first + lanes, plan->job->b.count);
+    Bench bench;
+    for (int64_t lane = first; lane < last; lane += PANEL_LANES)
+        run_panel(worker, plan, (int32_t)lane, piece / across * plan->rows_per_piece, &bench);
+}
+
+bool tiles_run(Worker *worker, const TileJob *job) {
+    const Operand *a = job->a.operand;
+    if (!job->a.count || !job->b.count)
+        return true;
+    int32_t missing = job->a.count;
+    for (int32_t i = 0; job->known && i < job->a.count; i++)
+        missing -= job->known[i] != NULL;
+    double value_cycles = a->frame->cycles * (a->level == LEVEL_SINGLE ? 1 : 2);
+    double lane_cycles = missing * value_cycles + (job->a.count - missing) * READ_CYCLES;
+    Plan plan = {
+        .job = job,
+        .routines = level_routines(worker, a->level),
+        .computes = missing > 0,
+        .lanes_per_piece = round_up(1 + (int64_t)(CYCLES_PER_PIECE / lane_cycles), PANEL_LANES),
+        .rows_per_piece = job->any_order ? STRETCH_ROWS : job->a.count,
+        .tiles_per_poll = 1 + (int64_t)(CYCLES_PER_POLL / (value_cycles * TILE_ROWS * PANEL_LANES)),
+    };
+    int64_t pieces = divide_up(job->b.count, plan.lanes_per_piece) *
+                     divide_up(job->a.count, plan.rows_per_piece);
+    return team_run(worker, pieces, lane_cycles * job->b.count, run_piece, &plan);
+}

@@ -1,0 +1,142 @@
+/* Decision values and votes of a one-against-one model, in float64. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernel/gram.h"
+#include "runtime/base.h"
+
+static const double NOISE_SHARE = 0.01; /* of tol, above which distances come from differences */
+enum { CHUNK_ROWS = 4 * PANEL_LANES };  /* few enough that a chunk's packed rows stay in cache */
+
+typedef struct {
+    const fsvm_model *model;
+    const fsvm_matrix *queries;
+    const fsvm_decisions *decisions;
+    const Operand *vectors;
+    int32_t *numbers; /* 0, 1, 2 and so on, for any list of consecutive rows */
+} Prediction;
+
+typedef struct {
+    int64_t first;
+    int32_t count;
+    double *sums;   /* of one class: a row for each of its opponents */
+    double *values; /* a row for each query */
+} Chunk;
+
+static int64_t pair_of(int64_t classes, int64_t i, int64_t j) {
+    return i * (2 * classes - i - 1) / 2 + j - i - 1;
+}
+
+static bool add_class(Worker *worker, const Prediction *job, const Operand *queries, int32_t own,
+                      const Chunk *chunk) {
+    const fsvm_gram *gram = job->model->vectors;
+    const int32_t classes = gram->groups, first = gram->group_starts[own];
+    const int64_t pairs = (int64_t)classes * (classes - 1) / 2;
+    memset(chunk->sums, 0, (size_t)(classes - 1) * (size_t)chunk->count * sizeof(double));
+    TileJob tiles = {
+        .a = {job->vectors, job->numbers + first, gram->group_starts[own + 1] - first},
+        .b = {queries, job->numbers, chunk->count},
+        .reduce = reduce_to_sums,
+        .context = &(Sums){classes - 1, job->model->coefficients + first, gram->count, chunk->sums,
+                           chunk->count},
+    };
+    if (!tiles_run(worker, &tiles))
+        return false;
+    for (int32_t row = 0; row < classes - 1; row++) {
+        int64_t pair = row < own ? pair_of(classes, row, own) : pair_of(classes, own, row + 1);
+        for (int64_t q = 0; q < chunk->count; q++)
+            chunk->values[q * pairs + pair] += chunk->sums[row * (int64_t)chunk->count + q];
+    }
+    return true;
+}
+
+static void count_votes(const double *values, int32_t classes, int32_t *votes, double *margins) {
+    memset(votes, 0, (size_t)classes * sizeof *votes);
+    memset(margins, 0, (size_t)classes * sizeof *margins);
+    for (int32_t i = 0; i < classes; i++)
+        for (int32_t j = i + 1; j < classes; j++, values++) {
+            votes[*values > 0 ? i : j]++;
+            margins[i] += *values;
+            margins[j] -= *values;
+        }
+}
+
+static void decide(Worker *worker, const Prediction *job, const Operand *queries,
+                   const Chunk *chunk) {
+    const fsvm_decisions *out = job->decisions;
+    const int32_t classes = job->model->vectors->groups;
+    const int64_t pairs = (int64_t)classes * (classes - 1) / 2;
+    for (int64_t q = 0; q < chunk->count; q++)
+        memcpy(chunk->values + q * pairs, job->model->intercepts, (size_t)pairs * sizeof(double));
+    for (int32_t own = 0; own < classes; own++)
+        if (!add_class(worker, job, queries, own, chunk))
+            return;
+    for (int64_t at = 0; at < chunk->count * pairs; at++)
+        if (!isfinite(chunk->values[at]))
+            team_fail(worker, FSVM_OVERFLOW);
+    for (int64_t q = 0; out->votes && q < chunk->count; q++)
+        count_votes(chunk->values + q * pairs, classes, out->votes + (chunk->first + q) * classes,
+                    out->margins + (chunk->first + q) * classes);
+}
+
+/* With very many classes a chunk has fewer rows, to hold its pairs' values to 32 MB. */
+static int64_t chunk_rows(const fsvm_gram *gram) {
+    int64_t pairs = (int64_t)gram->groups * (gram->groups - 1) / 2;
+    return min_int(CHUNK_ROWS, divide_up(4 << 20, pairs));
+}
+
+static void predict_chunk(Worker *worker, void *context, int64_t index) {
+    const Prediction *job = context;
+    const fsvm_gram *gram = job->model->vectors;
+    const int64_t pairs = (int64_t)gram->groups * (gram->groups - 1) / 2;
+    Chunk chunk = {.first = index * chunk_rows(gram)};
+    chunk.count = (int32_t)min_int(chunk_rows(gram), job->queries->height - chunk.first);
+    int32_t rows[CHUNK_ROWS];
+    for (int32_t q = 0; q < chunk.count; q++)
+        rows[q] = (int32_t)chunk.first + q;
+    double *wanted = job->decisions->values;
+    int64_t doubles = chunk.count * (gram->groups - 1 + (wanted ? 0 : pairs));
+    chunk.sums = team_scratch(worker, SCRATCH_BLOCK, (size_t)doubles * sizeof(double));
+    Operand *queries =
+        operand_create(worker, &gram->frame, job->vectors->level, job->queries, rows, chunk.count);
+    if (chunk.sums && queries) {
+        chunk.values = wanted ? wanted + chunk.first * pairs
+                              : chunk.sums + (int64_t)chunk.count * (gram->groups - 1);
+        decide(worker, job, queries, &chunk);
+    }
+    operand_destroy(queries);
+}
+
+/* The level depends on the model alone, so a row's value never depends on the rows beside it. */
+static Level level_for(const fsvm_model *model) {
+    const fsvm_gram *gram = model->vectors;
+    double heaviest = 0;
+    for (int64_t row = 0; row < gram->groups - 1; row++) {
+        double mass = 0;
+        for (int32_t i = 0; i < gram->count; i++)
+            mass += fabs(model->coefficients[row * gram->count + i]) * gram->rounding.sizes[i];
+        heaviest = max_real(heaviest, mass);
+    }
+    return rounding_level(&gram->rounding, LEVEL_DOUBLE, heaviest, NOISE_SHARE * model->tol);
+}
+
+static void predict(Worker *worker, void *context, int64_t unused) {
+    (void)unused;
+    Prediction *job = context;
+    fsvm_gram *gram = job->model->vectors;
+    const int64_t height = job->queries->height, numbers = max_int(gram->count, CHUNK_ROWS);
+    job->vectors = gram_operand(worker, gram, level_for(job->model));
+    job->numbers = team_allocate(worker, numbers, sizeof(int32_t));
+    for (int32_t i = 0; job->numbers && i < numbers; i++)
+        job->numbers[i] = i;
+    double cycles = 2 * (gram->frame.cycles + gram->groups / 16.0) * gram->count * (double)height;
+    team_run(worker, divide_up(height, chunk_rows(gram)), cycles, predict_chunk, job);
+    free(job->numbers);
+}
+
+fsvm_error fsvm_predict(const fsvm_call *call, const fsvm_model *model, const fsvm_matrix *queries,
+                        const fsvm_decisions *decisions) {
+    Prediction job = {.model = model, .queries = queries, .decisions = decisions};
+    return team_call(call, predict, &job);
+}

@@ -1,0 +1,23 @@
+/* Small helpers that every layer uses. */
+#ifndef FSVM_BASE_H
+#define FSVM_BASE_H
+
+#include <stdint.h>
+#include <time.h>
+
+static inline int64_t min_int(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t max_int(int64_t a, int64_t b) { return a > b ? a : b; }
+static inline int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+static inline int64_t round_up(int64_t a, int64_t b) { return divide_up(a, b) * b; }
+
+/* One instruction each, where fmin and fmax are library calls. */
+static inline double min_real(double a, double b) { return a < b ? a : b; }
+static inline double max_real(double a, double b) { return a > b ? a : b; }
+
+static inline double clock_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+#endif

@@ -1,0 +1,249 @@
+#include "runtime/team.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/base.h"
+#include "runtime/memory.h"
+
+static const double POLL_SECONDS = 0.03; /* well inside the 0.2 s that Ctrl-C may take */
+static const double SPIN_SECONDS = 2e-3; /* outlasts the serial part of a solver round */
+static const long NAP_NANOSECONDS = 10000000;
+static const double CYCLES_TO_SHARE = 3e4; /* ten times the cost of handing work to a thread */
+static const double CYCLES_TO_START = 1e6; /* likewise, of starting and joining one */
+static const double PROGRESS_UNIT = 1e15;
+
+typedef struct Job {
+    Piece piece;
+    void *context;
+    int64_t count;
+    int depth;
+    struct Job *older;
+    atomic_int helpers;
+    _Alignas(64) atomic_llong next;
+} Job;
+
+typedef struct {
+    const fsvm_call *call;
+    Worker *workers;
+    int started, most;   /* threads, the caller's included; guarded by `lock` */
+    double cycles_asked; /* guarded by `lock` */
+    Job *newest;         /* guarded by `lock` */
+    pthread_mutex_t lock;
+    pthread_cond_t wake;
+    atomic_int error;
+    atomic_bool closing, entered;
+    _Alignas(64) atomic_uint news; /* changes whenever a waiting thread should look again */
+    atomic_int sleepers;
+    atomic_llong progress;
+} Team;
+
+struct Worker {
+    _Alignas(64) Team *team;
+    pthread_t thread;
+    int depth; /* how many pieces this thread is inside */
+    double next_poll;
+    void *scratch[SCRATCH_USES];
+    size_t scratch_bytes[SCRATCH_USES];
+};
+
+void team_fail(Worker *worker, fsvm_error error) {
+    int none = FSVM_OK;
+    atomic_compare_exchange_strong(&worker->team->error, &none, (int)error);
+}
+
+bool team_stopped(Worker *worker) {
+    Team *team = worker->team;
+    if (team->error)
+        return true;
+    const fsvm_call *call = team->call;
+    if (worker == team->workers && call->poll && clock_seconds() >= worker->next_poll) {
+        if (call->poll(call->context, (double)team->progress / PROGRESS_UNIT))
+            team_fail(worker, FSVM_INTERRUPTED);
+        worker->next_poll = clock_seconds() + POLL_SECONDS;
+    }
+    return team->error;
+}
+
+void team_advance(Worker *worker, double share_done) {
+    worker->team->progress += (long long)(share_done * PROGRESS_UNIT);
+}
+
+int team_isa(const Worker *worker) { return worker->team->call->isa; }
+
+bool team_enter(Worker *worker) {
+    while (!team_stopped(worker)) {
+        if (!atomic_exchange(&worker->team->entered, true))
+            return true;
+        sched_yield();
+    }
+    return false;
+}
+
+void team_leave(Worker *worker) { worker->team->entered = false; }
+
+void *team_allocate(Worker *worker, int64_t count, size_t size) {
+    void *memory = memory_allocate((size_t)count, size);
+    if (!memory)
+        team_fail(worker, FSVM_NO_MEMORY);
+    return memory;
+}
+
+void *team_scratch(Worker *worker, Scratch use, size_t bytes) {
+    if (!worker->scratch[use] || bytes > worker->scratch_bytes[use]) {
+        bytes += bytes / 4;
+        free(worker->scratch[use]);
+        worker->scratch[use] = team_allocate(worker, 1, bytes);
+        worker->scratch_bytes[use] = bytes;
+        if (worker->scratch[use] && use == SCRATCH_SLOTS)
+            memset(worker->scratch[use], 0, bytes);
+    }
+    return worker->scratch[use];
+}
+
+static void announce(Team *team) {
+    team->news++;
+    if (team->sleepers) {
+        pthread_mutex_lock(&team->lock);
+        pthread_cond_broadcast(&team->wake);
+        pthread_mutex_unlock(&team->lock);
+    }
+}
+
+/* Spins, then naps. The naps are short so that the calling thread keeps polling. */
+static void await_news(Worker *worker, unsigned seen) {
+    Team *team = worker->team;
+    double spin_until = clock_seconds() + SPIN_SECONDS;
+    while (team->news == seen && clock_seconds() < spin_until)
+        sched_yield();
+    while (team->news == seen) {
+        struct timespec until;
+        clock_gettime(CLOCK_REALTIME, &until);
+        until.tv_sec += (until.tv_nsec + NAP_NANOSECONDS) / 1000000000;
+        until.tv_nsec = (until.tv_nsec + NAP_NANOSECONDS) % 1000000000;
+        pthread_mutex_lock(&team->lock);
+        team->sleepers++;
+        if (team->news == seen)
+            pthread_cond_timedwait(&team->wake, &team->lock, &until);
+        team->sleepers--;
+        pthread_mutex_unlock(&team->lock);
+        team_stopped(worker);
+    }
+}
+
+static void drain(Worker *worker, Job *job) {
+    int depth = worker->depth;
+    worker->depth = job->depth + 1;
+    for (int64_t index; !team_stopped(worker) && (index = job->next++) < job->count;)
+        job->piece(worker, job->context, index);
+    worker->depth = depth;
+}
+
+/* Helps the oldest open job that is at least `depth` deep, or waits for news. A thread that waits
+ * for its own job takes only deeper ones, so it never re-enters a scratch buffer that it holds. */
+static void help_or_wait(Worker *worker, int depth, unsigned seen) {
+    Team *team = worker->team;
+    Job *chosen = NULL;
+    pthread_mutex_lock(&team->lock);
+    for (Job *job = team->newest; job && !team->error; job = job->older)
+        if (job->depth >= depth && job->next < job->count)
+            chosen = job;
+    if (chosen)
+        chosen->helpers++;
+    pthread_mutex_unlock(&team->lock);
+    if (!chosen) {
+        await_news(worker, seen);
+        return;
+    }
+    drain(worker, chosen);
+    if (--chosen->helpers == 0)
+        announce(team);
+}
+
+static void *serve(void *argument) {
+    Worker *worker = argument;
+    for (;;) {
+        unsigned seen = worker->team->news;
+        if (worker->team->closing)
+            return NULL;
+        help_or_wait(worker, 0, seen);
+    }
+}
+
+/* Threads start once the work asked so far would have paid for them. */
+static void open_job(Team *team, Job *job, double cycles) {
+    pthread_mutex_lock(&team->lock);
+    job->older = team->newest;
+    team->newest = job;
+    team->cycles_asked += cycles;
+    while (team->started < min_int(team->most, job->count) &&
+           team->cycles_asked >= CYCLES_TO_START * team->started) {
+        Worker *recruit = &team->workers[team->started];
+        if (pthread_create(&recruit->thread, NULL, serve, recruit))
+            team->most = team->started; /* fewer threads give the same result */
+        else
+            team->started++;
+    }
+    pthread_mutex_unlock(&team->lock);
+    announce(team);
+}
+
+static void close_job(Worker *worker, Job *job) {
+    Team *team = worker->team;
+    pthread_mutex_lock(&team->lock);
+    Job **link = &team->newest;
+    while (*link != job)
+        link = &(*link)->older;
+    *link = job->older;
+    pthread_mutex_unlock(&team->lock);
+    for (;;) {
+        unsigned seen = team->news;
+        if (!job->helpers)
+            return;
+        help_or_wait(worker, job->depth + 1, seen);
+    }
+}
+
+bool team_run(Worker *worker, int64_t count, double cycles, Piece piece, void *context) {
+    Team *team = worker->team;
+    Job job = {.piece = piece, .context = context, .count = count, .depth = worker->depth};
+    bool shared = team->call->threads > 1 && count > 1 && cycles >= CYCLES_TO_SHARE;
+    if (shared)
+        open_job(team, &job, cycles);
+    drain(worker, &job);
+    if (shared)
+        close_job(worker, &job);
+    return !team->error;
+}
+
+fsvm_error team_call(const fsvm_call *call, Piece body, void *context) {
+    Team team = {.call = call,
+                 .started = 1,
+                 .most = call->threads,
+                 .lock = PTHREAD_MUTEX_INITIALIZER,
+                 .wake = PTHREAD_COND_INITIALIZER};
+    team.workers = memory_allocate((size_t)call->threads, sizeof(Worker));
+    if (!team.workers)
+        return FSVM_NO_MEMORY;
+    for (int i = 0; i < call->threads; i++)
+        team.workers[i] = (Worker){.team = &team};
+    team.workers->next_poll = clock_seconds() + POLL_SECONDS;
+
+    body(team.workers, context, 0);
+
+    team.closing = true;
+    announce(&team);
+    for (int i = 0; i < team.started; i++) {
+        if (i > 0)
+            pthread_join(team.workers[i].thread, NULL);
+        for (int use = 0; use < SCRATCH_USES; use++)
+            free(team.workers[i].scratch[use]);
+    }
+    free(team.workers);
+    pthread_mutex_destroy(&team.lock);
+    pthread_cond_destroy(&team.wake);
+    return (fsvm_error)team.error;
+}

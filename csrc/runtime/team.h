@@ -1,0 +1,39 @@
+/* A team of threads that lives for one call, with that call's first error and its interruption.
+ *
+ * Work is cut into pieces whose results do not depend on who runs them. A piece may itself run
+ * pieces: threads with no class pair left help with the tiles of those still being solved. */
+#ifndef FSVM_TEAM_H
+#define FSVM_TEAM_H
+
+#include "fastsvm.h"
+
+typedef struct Worker Worker; /* the thread that the code is running on */
+typedef void (*Piece)(Worker *worker, void *context, int64_t index);
+
+/* Runs `body` as piece 0 on the calling thread, then disbands the team. */
+fsvm_error team_call(const fsvm_call *call, Piece body, void *context);
+
+/* Runs pieces 0 to count - 1, which take roughly `cycles` in all; small jobs stay on this thread.
+ * After an error the remaining pieces are skipped, and the result is false. */
+bool team_run(Worker *worker, int64_t count, double cycles, Piece piece, void *context);
+
+/* Whether the call has failed or been interrupted. Long loops ask often: this is what polls. */
+bool team_stopped(Worker *worker);
+void team_fail(Worker *worker, fsvm_error error);
+void team_advance(Worker *worker, double share_done);
+int team_isa(const Worker *worker);
+
+/* One worker at a time, for slow set-up that all need. False, and not entered, once stopped. */
+bool team_enter(Worker *worker);
+void team_leave(Worker *worker);
+
+/* As memory_allocate, and a failure fails the call. */
+void *team_allocate(Worker *worker, int64_t count, size_t size);
+
+/* Each worker keeps one buffer for each use until the call ends. */
+typedef enum { SCRATCH_ROW, SCRATCH_PANEL, SCRATCH_SLOTS, SCRATCH_BLOCK, SCRATCH_USES } Scratch;
+
+/* Contents last until the buffer has to grow. A new SCRATCH_SLOTS buffer is zero. */
+void *team_scratch(Worker *worker, Scratch use, size_t bytes);
+
+#endif

@@ -1,0 +1,79 @@
+/* Base quantities of dense rows: the micro-kernel of a matrix product. */
+#include "simd/simd.h"
+#include "simd/vector.h"
+
+static void pack_dense(Panel *panel) {
+    const int64_t width = panel->source->width;
+    const real *values = panel->source->values, *offsets = panel->source->offsets;
+    real *out = panel->values;
+    for (int lane = 0; lane < panel->lanes; lane += STRIP) {
+        const real *row[STRIP];
+        for (int l = 0; l < STRIP; l++) {
+            row[l] = values + panel->rows[lane + l] * width;
+            ((real *)panel->offsets)[lane + l] = offsets[panel->rows[lane + l]];
+        }
+        for (int64_t k = 0; k < width; k++, out += STRIP)
+            UNROLLED_FOR (int l = 0; l < STRIP; l++)
+                out[l] = row[l][k];
+    }
+}
+
+/* out = start + the sum over columns `first` to `last`, where start is both offsets, or for a
+ * later run of columns, out itself. */
+INLINE void dense_strip(const real *const row[STRIP_ROWS], const real *strip, int64_t first,
+                        int64_t last, bool differences, const real *row_offsets,
+                        const real *lane_offsets, real *out, int64_t stride) {
+    vec sum[STRIP_ROWS][STRIP_VECTORS];
+    UNROLLED_FOR (int r = 0; r < STRIP_ROWS; r++)
+        UNROLLED_FOR (int v = 0; v < STRIP_VECTORS; v++)
+            sum[r][v] = splat(0);
+    int64_t k = first;
+    do {
+        UNROLLED_FOR (int r = 0; r < STRIP_ROWS; r++)
+            UNROLLED_FOR (int v = 0; v < STRIP_VECTORS; v++) {
+                vec x = splat(row[r][k]), z = load(strip + k * STRIP + v * LANES);
+                sum[r][v] = differences ? fuse(x - z, x - z, sum[r][v]) : fuse(x, z, sum[r][v]);
+            }
+    } while (++k < last);
+    UNROLLED_FOR (int r = 0; r < STRIP_ROWS; r++)
+        UNROLLED_FOR (int v = 0; v < STRIP_VECTORS; v++) {
+            real *at = out + r * stride + v * LANES;
+            vec start = first ? load(at) : load(lane_offsets + v * LANES) + row_offsets[r];
+            store(at, start + (differences ? sum[r][v] * (real)-0.5 : sum[r][v]));
+        }
+}
+
+INLINE void dense_run(const PackedRows *source, const int32_t *rows, int count, const Panel *panel,
+                      int64_t first, bool differences, real *tile) {
+    const int64_t width = source->width, lanes = panel->lanes;
+    const int64_t last = first + DENSE_RUN < width ? first + DENSE_RUN : width;
+    const real *row[TILE_ROWS];
+    real offsets[TILE_ROWS];
+    for (int r = 0; r < (count + STRIP_ROWS - 1) / STRIP_ROWS * STRIP_ROWS; r++) {
+        int32_t index = rows[r < count ? r : 0];
+        row[r] = (const real *)source->values + index * width;
+        offsets[r] = ((const real *)source->offsets)[index];
+    }
+    for (int r = 0; r < count; r += STRIP_ROWS)
+        for (int64_t lane = 0; lane < lanes; lane += STRIP)
+            dense_strip(row + r, (const real *)panel->values + lane * width, first, last,
+                        differences, offsets + r, (const real *)panel->offsets + lane,
+                        tile + r * lanes + lane, lanes);
+}
+
+INLINE void dense_tile(const PackedRows *source, const int32_t *rows, int count, const Panel *panel,
+                       bool differences, real *tile) {
+    dense_run(source, rows, count, panel, 0, differences, tile);
+    for (int64_t first = DENSE_RUN; first < source->width; first += DENSE_RUN)
+        dense_run(source, rows, count, panel, first, differences, tile);
+}
+
+static void dense_products(const PackedRows *source, const int32_t *rows, int count,
+                           const Panel *panel, void *tile) {
+    dense_tile(source, rows, count, panel, false, tile);
+}
+
+static void dense_differences(const PackedRows *source, const int32_t *rows, int count,
+                              const Panel *panel, void *tile) {
+    dense_tile(source, rows, count, panel, true, tile);
+}

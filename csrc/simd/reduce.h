@@ -1,0 +1,42 @@
+/* Reading rows of kernel values, whether they were just computed or come from the cache. */
+#include "simd/simd.h"
+#include "simd/vector.h"
+
+INLINE void accumulate_span(const void *const *rows, const real *coefficients, int count, int lane,
+                            int vectors, double *out) {
+    vec sum[SPAN_VECTORS];
+    real sums[SPAN_VECTORS * LANES];
+    UNROLLED_FOR (int v = 0; v < vectors; v++)
+        sum[v] = splat(0);
+    for (int r = 0; r < count; r++)
+        UNROLLED_FOR (int v = 0; v < vectors; v++)
+            sum[v] = fuse(load((const real *)rows[r] + lane + v * LANES), splat(coefficients[r]),
+                          sum[v]);
+    UNROLLED_FOR (int v = 0; v < vectors; v++)
+        store(sums + v * LANES, sum[v]);
+    for (int l = 0; l < vectors * LANES; l++)
+        out[lane + l] += sums[l];
+}
+
+static void accumulate(const void *const *rows, const double *coefficients, int count, int lanes,
+                       double *out) {
+    real rounded[TILE_ROWS];
+    for (int r = 0; r < count; r++)
+        rounded[r] = (real)coefficients[r];
+    int lane = 0;
+    for (; lane + SPAN_VECTORS * LANES <= lanes; lane += SPAN_VECTORS * LANES)
+        accumulate_span(rows, rounded, count, lane, SPAN_VECTORS, out);
+    for (; lane < lanes; lane += STRIP)
+        accumulate_span(rows, rounded, count, lane, STRIP_VECTORS, out);
+}
+
+static void gather(const void *row, const int32_t *places, int lanes, void *out) {
+    for (int lane = 0; lane < lanes; lane += LANES)
+        UNROLLED_FOR (int l = 0; l < LANES; l++)
+            ((real *)out)[lane + l] = ((const real *)row)[places[lane + l]];
+}
+
+static void column(const void *const *rows, int count, int lane, void *out) {
+    UNROLLED_FOR (int r = 0; r < count; r++)
+        ((real *)out)[r] = ((const real *)rows[r])[lane];
+}

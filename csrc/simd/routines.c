@@ -1,0 +1,20 @@
+/* The one SIMD source: the build compiles it for each instruction set and each precision. */
+#include "simd/dense.h"
+#include "simd/reduce.h"
+#include "simd/smo.h"
+#include "simd/sparse.h"
+#include "simd/transform.h"
+
+_Static_assert(PANEL_LANES % STRIP == 0 && TILE_ROWS % STRIP_ROWS == 0, "strips must fill a tile");
+
+const Routines TABLE = {
+    .real_size = sizeof(real),
+    .strip = STRIP,
+    .dense = {pack_dense, dense_products, dense_differences},
+    .sparse = {pack_sparse, sparse_products, sparse_differences},
+    .transform = transform,
+    .accumulate = accumulate,
+    .gather = gather,
+    .column = column,
+    .descend = descend,
+};

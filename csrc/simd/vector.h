@@ -1,0 +1,81 @@
+/* The vector types of one instruction set (ISA_*) and one precision (BITS), and the only
+ * intrinsics in the core. The build forbids contraction, so only fuse() ever fuses. */
+#ifndef FSVM_VECTOR_H
+#define FSVM_VECTOR_H
+
+#include <float.h>
+#include <stdint.h>
+
+#if BITS == 32
+typedef float real;
+typedef uint32_t word;
+#define BY_PRECISION(single, wide) single
+#else
+typedef double real;
+typedef uint64_t word;
+#define BY_PRECISION(single, wide) wide
+#endif
+#define REAL_MAX BY_PRECISION(FLT_MAX, DBL_MAX)
+#define REAL_MIN BY_PRECISION(FLT_MIN, DBL_MIN)
+#define REAL_EPSILON BY_PRECISION(FLT_EPSILON, DBL_EPSILON)
+
+/* A dense micro-kernel keeps STRIP_ROWS x STRIP_VECTORS sums in registers: 12 of 16, or 24 of 32.
+ */
+#if defined(ISA_avx512)
+#include <immintrin.h>
+enum { VECTOR_BYTES = 64, STRIP_VECTORS = 4 };
+#define FUSE BY_PRECISION(_mm512_fmadd_ps, _mm512_fmadd_pd)
+#define LARGER BY_PRECISION(_mm512_max_ps, _mm512_max_pd)
+#elif defined(ISA_avx2)
+#include <immintrin.h>
+enum { VECTOR_BYTES = 32, STRIP_VECTORS = 2 };
+#define FUSE BY_PRECISION(_mm256_fmadd_ps, _mm256_fmadd_pd)
+#define LARGER BY_PRECISION(_mm256_max_ps, _mm256_max_pd)
+#elif defined(ISA_neon)
+#include <arm_neon.h>
+enum { VECTOR_BYTES = 16, STRIP_VECTORS = 4 };
+#define FUSE(a, b, c) BY_PRECISION(vfmaq_f32, vfmaq_f64)(c, a, b)
+#define LARGER BY_PRECISION(vmaxnmq_f32, vmaxnmq_f64)
+#else
+enum { VECTOR_BYTES = 16, STRIP_VECTORS = 2 };
+#define FUSE(a, b, c) ((a) * (b) + (c))
+#if defined(__SSE2__)
+#include <emmintrin.h>
+#define LARGER BY_PRECISION(_mm_max_ps, _mm_max_pd)
+#else
+#define LARGER(a, b) pick((words)((a) > (b)), a, b)
+#endif
+#endif
+
+enum {
+    LANES = VECTOR_BYTES / sizeof(real),
+    STRIP_ROWS = 6,
+    STRIP = STRIP_VECTORS * LANES,
+    /* Independent sums that hide the latency of a fused multiply-add, within one panel. */
+    SPAN_VECTORS = LANES > 8 ? 4 : 8,
+};
+
+typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
+typedef word words __attribute__((vector_size(VECTOR_BYTES)));
+typedef real loose_vec __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(real))));
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED_FOR(...) _Pragma("GCC unroll 16") for (__VA_ARGS__)
+
+INLINE vec load(const real *from) { return *(const loose_vec *)from; }
+INLINE void store(real *to, vec x) { *(loose_vec *)to = x; }
+INLINE vec splat(real x) { return x - (vec){0}; }
+INLINE vec pick(words mask, vec a, vec b) { return (vec)((mask & (words)a) | (~mask & (words)b)); }
+INLINE vec fuse(vec a, vec b, vec c) { return FUSE(a, b, c); }
+INLINE vec larger(vec a, vec b) { return LARGER(a, b); } /* b where a is NaN */
+
+INLINE real largest_lane(vec x) {
+    real lanes[LANES];
+    store(lanes, x);
+    UNROLLED_FOR (int half = LANES / 2; half > 0; half /= 2)
+        UNROLLED_FOR (int l = 0; l < half; l++)
+            lanes[l] = lanes[l] > lanes[l + half] ? lanes[l] : lanes[l + half];
+    return lanes[0];
+}
+
+#endif

@@ -1,0 +1,62 @@
+/* The active list: its gap, and shrinking. */
+#include "solver/solver.h"
+
+static const double WORTH_SHRINKING = 0.9; /* the share of the list that may stay */
+
+void activate_all(Solver *s) {
+    Active *active = &s->active;
+    for (int part = 0; part <= PARTS; part++)
+        active->starts[part] = s->starts[part];
+    for (int32_t i = 0; i < variable_count(s); i++) {
+        active->variables[i] = i;
+        active->rows[i] = s->rows[i];
+        active->v[i] = s->audit.v[i];
+        active->flags[i] = moves_of(s, i);
+        s->entered[i] = 0;
+    }
+    s->set.starts[PARTS] = 0;
+    measure_gap(s);
+}
+
+void measure_gap(Solver *s) {
+    Active *active = &s->active;
+    active->gap = -INFINITY;
+    for (int part = 0; part < PARTS; part++) {
+        Extremes extremes = NO_EXTREMES;
+        for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++)
+            widen(&extremes, active->flags[at], active->v[at], active->v[at]);
+        active->extremes[part] = extremes;
+        active->gap = max_real(active->gap, extremes.top - extremes.bottom);
+    }
+}
+
+/* A variable at a bound that violates with no partner is unlikely to move again. */
+static bool stays(Extremes extremes, unsigned flags, double v) {
+    return (flags >= CHOSEN) | ((flags & CAN_GROW) & (v >= extremes.bottom)) |
+           ((flags & CAN_SHRINK) / CAN_SHRINK & (v <= extremes.top));
+}
+
+/* Call between selection and the steps, while the working set is flagged. */
+void shrink(Solver *s) {
+    Active *active = &s->active;
+    int32_t count = 0, chosen = 0;
+    for (int part = 0; part < PARTS; part++)
+        for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++)
+            count += stays(active->extremes[part], active->flags[at], active->v[at]);
+    if (count > WORTH_SHRINKING * active->starts[PARTS])
+        return;
+
+    count = 0;
+    for (int32_t part = 0, at = 0; part < PARTS; part++) {
+        for (; at < active->starts[part + 1]; at++) {
+            s->set.places[chosen] = count;
+            chosen += active->flags[at] >= CHOSEN;
+            active->variables[count] = active->variables[at];
+            active->rows[count] = active->rows[at];
+            active->v[count] = active->v[at];
+            active->flags[count] = active->flags[at];
+            count += stays(active->extremes[part], active->flags[at], active->v[at]);
+        }
+        active->starts[part + 1] = count;
+    }
+}

@@ -1,0 +1,177 @@
+/* The certificate: v from beta alone, in float64, which undoes shrinking and all drift.
+ *
+ * Only some variables need float64. One at 0 whose float32 v is further from violating than its
+ * proven error changes neither gap, the objective nor the multiplier. */
+#include <float.h>
+#include <string.h>
+
+#include "solver/solver.h"
+
+static const double NOISE_SHARE = 0.01; /* of tol, above which distances come from differences */
+
+typedef struct {
+    RowList rows;
+    double mass; /* the sum of |coefficient| * size */
+} Terms;
+
+/* Lists the terms of K (from - beta), where NULL stands for 0. */
+static Terms list_terms(Solver *s, const double *from) {
+    const double *sizes = s->reader.gram->rounding.sizes;
+    Terms terms = {.rows = {s->term_rows, 0}};
+    for (int32_t i = 0; i < variable_count(s); i++) {
+        double coefficient = (from ? from[i] : 0) - s->beta[i];
+        s->term_rows[terms.rows.count] = s->rows[i];
+        s->coefficients[terms.rows.count] = coefficient;
+        terms.rows.count += coefficient != 0;
+        terms.mass += fabs(coefficient) * sizes[s->rows[i]];
+    }
+    return terms;
+}
+
+static void list_sum(Solver *s, int32_t i, int32_t *count) {
+    s->sum_variables[*count] = i;
+    s->sum_rows[*count] = s->rows[i];
+    s->sums[*count] = s->sums[variable_count(s) + (int64_t)*count] = 0;
+    ++*count;
+}
+
+static bool multiply(Solver *s, Level level, Terms terms, int32_t count, int columns) {
+    Sums sums = {columns, s->coefficients, variable_count(s), s->sums, variable_count(s)};
+    return gram_multiply(&s->reader, level, terms.rows, (RowList){s->sum_rows, count}, &sums,
+                         level == s->level ? REUSE_CACHED : REUSE_NOTHING);
+}
+
+/* Brings v up to date in float32 for the variables at 0, from what has changed since the last
+ * certificate, and adds the bound on that sum's error to theirs. */
+static bool screen(Solver *s, Terms terms) {
+    const Rounding *rounding = &s->reader.gram->rounding;
+    const int64_t n = variable_count(s);
+    double slack = 0, total = 0;
+    for (int32_t k = 0; k < terms.rows.count; k++) {
+        s->coefficients[n + k] = fabs(s->coefficients[k]) * rounding->slacks[s->term_rows[k]];
+        slack += s->coefficients[n + k];
+        total += fabs(s->coefficients[k]) + 1;
+    }
+    int32_t count = 0;
+    for (int32_t i = 0; i < n; i++)
+        if (s->beta[i] == 0)
+            list_sum(s, i, &count);
+    if (!multiply(s, LEVEL_SINGLE, terms, count, rounding->relative ? 2 : 1))
+        return false;
+    for (int32_t k = 0; k < count; k++) {
+        int32_t i = s->sum_variables[k];
+        s->audit.v[i] += s->sums[k];
+        s->audit.error[i] +=
+            SINGLE_FLOOR * total +
+            rounding->slacks[s->rows[i]] * (rounding->relative ? s->sums[n + k] : slack);
+    }
+    return true;
+}
+
+/* Over the exact variables, with each v moved outwards by `doubt` times its error. */
+static Extremes exact_extremes(const Solver *s, int part, double doubt) {
+    const Audit *audit = &s->audit;
+    Extremes extremes = NO_EXTREMES;
+    for (int32_t i = s->starts[part]; i < s->starts[part + 1]; i++)
+        if (audit->exact[i])
+            widen(&extremes, moves_of(s, i), audit->v[i] + doubt * audit->error[i],
+                  audit->v[i] - doubt * audit->error[i]);
+    return extremes;
+}
+
+/* Lists the variables that are not yet exact, and might reach the range of the multiplier. */
+static int32_t list_doubtful(Solver *s) {
+    const Audit *audit = &s->audit;
+    int32_t count = 0;
+    for (int part = 0; part < PARTS; part++) {
+        Extremes known = exact_extremes(s, part, 0);
+        double low = min_real(known.top, known.bottom), high = max_real(known.top, known.bottom);
+        for (int32_t i = s->starts[part]; i < s->starts[part + 1]; i++) {
+            bool harmless = s->upper[i] > 0 ? audit->v[i] + audit->error[i] < low
+                                            : audit->v[i] - audit->error[i] > high;
+            if (!audit->exact[i] && !harmless)
+                list_sum(s, i, &count);
+        }
+    }
+    return count;
+}
+
+/* Adds the terms, in float64, to the listed variables' v: to what the last certificate found if
+ * they are still exact from it, else to their targets. */
+static bool make_exact(Solver *s, Level level, Terms terms, int32_t count) {
+    const Rounding *rounding = &s->reader.gram->rounding;
+    const double noise = rounding_noise(rounding, level, terms.mass);
+    Audit *audit = &s->audit;
+    if (!multiply(s, level, terms, count, 1))
+        return false;
+    for (int32_t k = 0; k < count; k++) {
+        int32_t i = s->sum_variables[k];
+        double start = audit->exact[i] ? audit->v[i] : s->target[i];
+        audit->v[i] = start + s->sums[k];
+        audit->error[i] = (audit->exact[i] ? audit->error[i] : 0) + DBL_EPSILON * fabs(start) +
+                          noise * rounding->sizes[s->rows[i]];
+        audit->exact[i] = true;
+        if (!isfinite(audit->v[i] + audit->error[i]))
+            team_fail(s->reader.worker, FSVM_OVERFLOW);
+    }
+    return !team_stopped(s->reader.worker);
+}
+
+/* After a near miss few variables move, and the support vectors need only those terms, as long as
+ * the rounding that piles up stays negligible. All other variables stop being exact. */
+static bool carry_over(Solver *s, Terms changes, bool allowed) {
+    const Rounding *rounding = &s->reader.gram->rounding;
+    const double noise = rounding_noise(rounding, LEVEL_DOUBLE, changes.mass);
+    int32_t count = 0;
+    for (int32_t i = 0; i < variable_count(s); i++) {
+        double error = s->audit.error[i] + noise * rounding->sizes[s->rows[i]];
+        s->audit.exact[i] &= allowed && s->beta[i] != 0 && error <= NOISE_SHARE * s->settings->tol;
+        if (s->audit.exact[i])
+            list_sum(s, i, &count);
+    }
+    return make_exact(s, LEVEL_DOUBLE, changes, count);
+}
+
+static void summarise(Solver *s) {
+    Audit *audit = &s->audit;
+    double doubted_gap = audit->gap = audit->active_gap = -INFINITY;
+    for (int part = 0; part < PARTS; part++) {
+        Extremes found = exact_extremes(s, part, 0), doubted = exact_extremes(s, part, 1);
+        Extremes active = NO_EXTREMES;
+        for (int32_t at = s->active.starts[part]; at < s->active.starts[part + 1]; at++) {
+            int32_t i = s->active.variables[at];
+            widen(&active, moves_of(s, i), audit->v[i], audit->v[i]);
+        }
+        audit->gap = max_real(audit->gap, found.top - found.bottom);
+        audit->active_gap = max_real(audit->active_gap, active.top - active.bottom);
+        doubted_gap = max_real(doubted_gap, doubted.top - doubted.bottom);
+    }
+    audit->doubt = isfinite(audit->gap) ? doubted_gap - audit->gap : 0;
+    audit->objective = audit->objective_noise = 0;
+    for (int32_t i = 0; i < variable_count(s); i++)
+        if (s->beta[i] != 0) {
+            audit->objective += s->beta[i] * (s->target[i] + audit->v[i]) / 2;
+            audit->objective_noise += fabs(s->beta[i]) * audit->error[i];
+        }
+    memcpy(audit->beta, s->beta, (size_t)variable_count(s) * sizeof *s->beta);
+}
+
+bool certify(Solver *s) {
+    const bool screens = s->level == LEVEL_SINGLE;
+    const Terms changes = list_terms(s, s->audit.beta);
+    if ((screens && !screen(s, changes)) || !carry_over(s, changes, screens))
+        return false;
+    const Terms terms = list_terms(s, NULL);
+    const Level level = rounding_level(&s->reader.gram->rounding, screens ? LEVEL_DOUBLE : s->level,
+                                       terms.mass, NOISE_SHARE * s->settings->tol);
+    int32_t count = 0;
+    for (int32_t i = 0; i < variable_count(s); i++)
+        if (!s->audit.exact[i] && (!screens || s->beta[i] != 0))
+            list_sum(s, i, &count);
+    do {
+        if (!make_exact(s, level, terms, count))
+            return false;
+    } while ((count = list_doubtful(s)));
+    summarise(s);
+    return true;
+}

@@ -1,0 +1,84 @@
+"""The proof that comes with a fit."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from fastsvm._native import STATUSES, Records
+
+
+@dataclass(frozen=True, slots=True)
+class Certificate:
+    """What float64 says of a fitted model.
+
+    With several class pairs, the gaps are the worst, the other numbers are sums, and `parts` has
+    one certificate for each pair, in the order of `intercept_`.
+
+    Attributes
+    ----------
+    converged : bool
+        Whether `kkt_gap` is at most `tol`, with room to spare for float64's own rounding.
+    status : {"converged", "max_iter", "max_time", "precision_limit"}
+        Why the solver stopped.
+    kkt_gap : float
+        The largest violation of the optimality conditions by a pair of rows.
+    duality_gap : float
+        The primal less the dual objective, over max(1, abs(primal)); NaN for an indefinite kernel.
+    dual_objective : float
+        The value of the dual, as a maximisation.
+    n_iter : int
+        Two-variable steps taken.
+    kernel_evaluations : int
+        Kernel values computed. Values read from the cache do not count, so unlike the model this
+        can vary with `cache_size` and `n_jobs`.
+    parts : tuple of Certificate
+        Empty for a single problem.
+    """
+
+    converged: bool
+    status: str
+    kkt_gap: float
+    duality_gap: float
+    dual_objective: float
+    n_iter: int
+    kernel_evaluations: int = field(compare=False)
+    parts: tuple["Certificate", ...] = field(default=(), repr=False)
+
+
+_NUMBERS = ("kkt_gap", "duality_gap", "dual_objective", "n_iter", "kernel_evaluations")
+
+
+def to_columns(records: Records) -> dict[str, Any]:
+    """The core's records as plain arrays, which is also how they are stored."""
+    return {name: records[name].copy() for name in ("status", *_NUMBERS)}
+
+
+def from_columns(columns: dict[str, Any]) -> Certificate:
+    rows = zip(*(columns[name].tolist() for name in ("status", *_NUMBERS)), strict=True)
+    parts = tuple(Certificate(not status, STATUSES[status], *rest) for status, *rest in rows)
+    if len(parts) == 1:
+        return parts[0]
+    failed = [part for part in parts if not part.converged]
+    return Certificate(
+        converged=not failed,
+        status=max(failed or parts, key=lambda part: part.kkt_gap).status,
+        kkt_gap=float(columns["kkt_gap"].max()),
+        duality_gap=float(columns["duality_gap"].max()),
+        dual_objective=float(columns["dual_objective"].sum()),
+        n_iter=int(columns["n_iter"].sum()),
+        kernel_evaluations=int(columns["kernel_evaluations"].sum()),
+        parts=parts,
+    )
+
+
+def explain(certificate: Certificate, tol: float) -> str:
+    """Why a fit did not converge, and what to do about it."""
+    cause = {
+        "max_iter": "max_iter was reached. Raise it, scale the features, or lower C",
+        "max_time": "max_time was reached. Raise it, scale the features, or lower C",
+        "precision_limit": "float64 cannot resolve so small a gap beside these kernel values and "
+        "coefficients. Scale the features, lower C, or raise tol",
+    }[certificate.status]
+    return (
+        f"The solver stopped before it could certify tol={tol:g}, at a KKT gap of "
+        f"{certificate.kkt_gap:.3g}: {cause}."
+    )

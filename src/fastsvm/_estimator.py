@@ -1,0 +1,34 @@
+"""What every estimator shares: an all-or-nothing fit, and a stored form that later releases open."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from sklearn.base import BaseEstimator
+
+FORMAT = 1
+
+
+class Estimator(BaseEstimator):
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """Puts every attribute back if the body raises or is interrupted."""
+        before = vars(self).copy()
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_fastsvm_format": FORMAT}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        stored = state.pop("_fastsvm_format", None)
+        if stored != FORMAT:
+            raise ValueError(
+                f"This model was stored in format {stored}, and this fastsvm reads format "
+                f"{FORMAT}. Upgrade fastsvm to open it."
+            )
+        vars(self).update(state)

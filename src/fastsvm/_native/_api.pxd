@@ -1,0 +1,86 @@
+# The declarations of csrc/fastsvm.h, where they are documented.
+from libc.stdint cimport int8_t, int32_t, int64_t
+
+
+cdef extern from "fastsvm.h" nogil:
+    ctypedef enum fsvm_error:
+        FSVM_OK
+        FSVM_NO_MEMORY
+        FSVM_INTERRUPTED
+        FSVM_OVERFLOW
+        FSVM_NOT_SYMMETRIC
+
+    const char *fsvm_isa_name(int isa)
+
+    ctypedef struct fsvm_call:
+        int isa
+        int threads
+        int (*poll)(void *context, double share_done) noexcept nogil
+        void *context
+
+    ctypedef struct fsvm_matrix:
+        int64_t height, width
+        const double *values
+        const void *starts
+        const void *columns
+        bint wide_indices
+
+    fsvm_error fsvm_variance(const fsvm_call *, const fsvm_matrix *, const double *, double *)
+
+    ctypedef enum fsvm_kernel_kind:
+        FSVM_LINEAR
+        FSVM_POLYNOMIAL
+        FSVM_RBF
+        FSVM_SIGMOID
+        FSVM_PRECOMPUTED
+
+    ctypedef struct fsvm_kernel:
+        fsvm_kernel_kind kind
+        int32_t degree
+        double gamma, coef0
+
+    ctypedef struct fsvm_selection:
+        const int32_t *rows
+        const int32_t *group_starts
+        int32_t groups
+
+    ctypedef struct fsvm_gram:
+        pass
+
+    fsvm_error fsvm_gram_create(const fsvm_call *, const fsvm_kernel *, const fsvm_matrix *,
+                                const fsvm_selection *, size_t, fsvm_gram **)
+    void fsvm_gram_destroy(fsvm_gram *)
+    size_t fsvm_gram_cached_bytes(const fsvm_gram *)
+
+    ctypedef struct fsvm_problem:
+        int32_t size, split
+        const int32_t *rows
+        const int8_t *y
+        const double *p
+        const double *upper
+        double *alpha
+
+    ctypedef struct fsvm_settings:
+        double tol, seconds
+        int64_t max_steps
+        bint shrinking
+
+    ctypedef struct fsvm_certificate:
+        pass
+
+    fsvm_error fsvm_solve(const fsvm_call *, fsvm_gram *, const fsvm_problem *, int64_t,
+                          const fsvm_settings *, fsvm_certificate *)
+
+    ctypedef struct fsvm_model:
+        fsvm_gram *vectors
+        const double *coefficients
+        const double *intercepts
+        double tol
+
+    ctypedef struct fsvm_decisions:
+        double *values
+        int32_t *votes
+        double *margins
+
+    fsvm_error fsvm_predict(const fsvm_call *, const fsvm_model *, const fsvm_matrix *,
+                            const fsvm_decisions *)

@@ -1,0 +1,45 @@
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastsvm._native._types import Floats, Indices, KernelSpec, Matrix, Problems, Records
+
+STATUSES: tuple[str, ...]
+RECORD: np.dtype[np.void]
+KERNELS: dict[str, int]
+ISAS: tuple[str, ...]
+ISA: str
+
+def variance(X: Matrix, weights: Floats, threads: int) -> float: ...
+
+class Gram:
+    def __init__(
+        self,
+        kernel: KernelSpec,
+        X: Matrix,
+        rows: Indices,
+        group_starts: Indices,
+        *,
+        cache_bytes: int = 0,
+        threads: int = 1,
+    ) -> None: ...
+    @property
+    def cached_bytes(self) -> int: ...
+    def solve(
+        self,
+        problems: Problems,
+        *,
+        tol: float,
+        shrinking: bool = True,
+        max_steps: int = -1,
+        seconds: float = ...,
+        threads: int = 1,
+        progress: Callable[[float], None] | None = None,
+    ) -> tuple[Floats, Records]: ...
+    def values(
+        self, X: Matrix, coefficients: Floats, intercepts: Floats, *, tol: float, threads: int = 1
+    ) -> Floats: ...
+    def votes(
+        self, X: Matrix, coefficients: Floats, intercepts: Floats, *, tol: float, threads: int = 1
+    ) -> tuple[NDArray[np.int32], Floats]: ...

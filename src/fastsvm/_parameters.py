@@ -1,0 +1,60 @@
+"""Rules for estimators' parameters."""
+
+import math
+from collections.abc import Callable, Mapping
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Rule(NamedTuple):
+    """What a parameter may be: in words, and as a test."""
+
+    words: str
+    accepts: Callable[[Any], bool]
+
+    def otherwise(self, other: "Rule") -> "Rule":
+        return Rule(
+            f"{self.words} or {other.words}",
+            lambda value: self.accepts(value) or other.accepts(value),
+        )
+
+
+def one_of(*options: str) -> Rule:
+    return Rule(
+        " or ".join(map(repr, options)), lambda value: isinstance(value, str) and value in options
+    )
+
+
+def number(words: str, accepts: Callable[[Any], bool]) -> Rule:
+    return Rule(words, lambda value: isinstance(value, Real) and accepts(value))
+
+
+def integer(words: str, accepts: Callable[[Any], bool]) -> Rule:
+    return Rule(words, lambda value: isinstance(value, Integral) and accepts(value))
+
+
+NONE = Rule("None", lambda value: value is None)
+BOOLEAN = Rule("a boolean", lambda value: isinstance(value, bool | np.bool_))
+MAPPING = Rule("a dict", lambda value: isinstance(value, Mapping))
+FINITE = number("a finite number", lambda value: -math.inf < value < math.inf)
+POSITIVE = number("a number above 0", lambda value: value > 0)
+FINITE_POSITIVE = number("a finite number above 0", lambda value: 0 < value < math.inf)
+FINITE_NON_NEGATIVE = number("a finite number from 0 up", lambda value: 0 <= value < math.inf)
+NATURAL = integer("an integer from 0 up", lambda value: value >= 0)
+N_JOBS = NONE.otherwise(integer("an integer other than 0", lambda value: value != 0))
+RANDOM_STATE = NONE.otherwise(NATURAL).otherwise(
+    Rule("a RandomState", lambda value: isinstance(value, np.random.RandomState))
+)
+
+
+def check_parameters(estimator: object, rules: Mapping[str, Rule], *names: str) -> None:
+    """Check the named parameters, or with no names all that have a rule."""
+    for name in names or rules:
+        value = getattr(estimator, name)
+        if not rules[name].accepts(value):
+            raise ValueError(
+                f"The {name!r} parameter of {type(estimator).__name__} must be "
+                f"{rules[name].words}. Got {value!r} instead."
+            )

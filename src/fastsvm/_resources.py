@@ -1,0 +1,67 @@
+"""How many threads, and how much memory, a call may take."""
+
+import os
+import resource
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import joblib
+import sklearn  # noqa: F401  (loads the OpenMP runtime whose limit threadpoolctl sets)
+from joblib.parallel import get_active_backend
+from threadpoolctl import ThreadpoolController
+
+MAX_THREADS = 256
+CACHE_SHARE = 0.25  # of the memory limit: leaves room for the data, its copies and other programs
+
+_OPENMP = ThreadpoolController().select(user_api="openmp")
+
+
+def _allowed_threads() -> int:
+    """The cores left by affinity, cgroups, `OMP_NUM_THREADS`, threadpoolctl and joblib."""
+    limits = [joblib.cpu_count(), *(pool.num_threads for pool in _OPENMP.lib_controllers)]
+    setting = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if setting.isdecimal() and int(setting) > 0:
+        limits.append(int(setting))
+    elif get_active_backend()[0].nesting_level:
+        limits.append(1)  # joblib tells worker processes their share, but not worker threads
+    return int(min(limits))
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """The threads that `n_jobs` stands for."""
+    if n_jobs is None:
+        backend, configured = get_active_backend()
+        n_jobs = configured if configured and not backend.nesting_level else -1
+    if n_jobs < 0:
+        n_jobs += _allowed_threads() + 1
+    return int(min(max(n_jobs, 1), MAX_THREADS))
+
+
+def _cgroup_limits(proc: Path = Path("/proc"), root: Path = Path("/sys/fs/cgroup")) -> list[int]:
+    """The memory limits of this process's control groups and of their ancestors."""
+    limits = []
+    with suppress(OSError):
+        for line in (proc / "self/cgroup").read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            if controllers and "memory" not in controllers.split(","):
+                continue
+            name = "memory.limit_in_bytes" if controllers else "memory.max"
+            group = Path(path.lstrip("/"))
+            for folder in (group, *group.parents):
+                with suppress(OSError, ValueError):  # absent, or "max"
+                    limits.append(int((root / controllers / folder / name).read_text()))
+    return limits
+
+
+def _memory_limit() -> int:
+    rlimits = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min([physical, *_cgroup_limits(), *(limit for limit in rlimits if limit > 0)])
+
+
+def cache_bytes(cache_size: float | None) -> int:
+    """The row cache's budget. By default, a worker's share of it is its share of the cores."""
+    if cache_size is None:
+        return int(CACHE_SHARE * _memory_limit() * _allowed_threads() / joblib.cpu_count())
+    return int(min(cache_size * 2**20, sys.maxsize))

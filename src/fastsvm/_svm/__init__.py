@@ -1,0 +1,1 @@
+"""Support vector machines: each states its problems for the one solver."""

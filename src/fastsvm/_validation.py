@@ -1,0 +1,128 @@
+"""Turns users' arrays into what the core reads, without changing them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import validate_data
+
+from fastsvm._native import Floats, Matrix
+
+MAX_CLASSES = 2000  # two million class pairs, each with a certificate
+
+
+def _canonical(X: Any) -> Any:
+    """A CSR array with sorted, unique, valid indices, sharing the caller's arrays if it can.
+
+    SciPy sorts and merges in place, even to change a dtype, so this must come before all else.
+    """
+    if X.ndim != 2:
+        raise ValueError(f"Expected a 2D sparse matrix, got {X.ndim}D. Reshape your data.")
+    if X.format in ("csr", "csc"):
+        container = sparse.csr_array if X.format == "csr" else sparse.csc_array
+        X = container((X.data, X.indices, X.indptr), shape=X.shape)
+        X.check_format(full_check=True)
+    X = sparse.csr_array(X)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def check_matrix(X: Any, name: str, **options: Any) -> Matrix:
+    """Finite float64 rows, in C order or as canonical CSR."""
+    if sparse.issparse(X):
+        X = _canonical(X)
+    X = check_array(X, accept_sparse="csr", dtype=np.float64, order="C", input_name=name, **options)
+    if isinstance(X, np.ndarray):
+        return np.require(X, requirements="CAE")
+    parts = (np.require(part, requirements="CA") for part in (X.data, X.indices, X.indptr))
+    X.data, X.indices, X.indptr = parts
+    return X  # type: ignore[no-any-return]
+
+
+def check_rows(estimator: Any, X: Any, *, reset: bool, precomputed: bool) -> Matrix:
+    """As `check_matrix`, and records or checks the estimator's feature count and names."""
+    if precomputed and sparse.issparse(X):
+        raise ValueError("Sparse precomputed kernels are not supported. Pass X.toarray().")
+    rows = check_matrix(X, "X", estimator=estimator)
+    validate_data(estimator, X, reset=reset, skip_check_array=True)
+    if precomputed and reset and rows.shape[0] != rows.shape[1]:
+        raise ValueError(
+            "Precomputed matrix must be a square matrix. "
+            f"Input is a {rows.shape[0]}x{rows.shape[1]} matrix."
+        )
+    return rows
+
+
+def check_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """The sorted classes, and each row's place among them."""
+    if y is None:
+        raise ValueError("This classifier requires y to be passed, but the target y is None.")
+    y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+    if len(y) != n_rows:
+        raise ValueError(
+            f"Found inconsistent numbers of samples: X has {n_rows} rows, but y has {len(y)}."
+        )
+    try:
+        classes, labels = np.unique(y, return_inverse=True)
+    except TypeError as error:
+        raise ValueError(f"y has missing labels, or labels of mixed types: {error}.") from error
+    # Every class twice, or scikit-learn would warn that the labels are nearly all distinct.
+    kind = type_of_target(np.repeat(classes, 2), input_name="y")
+    if kind not in ("binary", "multiclass"):
+        raise ValueError(
+            f"Unknown label type: {kind}. A classifier needs discrete classes, as integers or "
+            "strings; continuous targets need a regressor."
+        )
+    if len(classes) < 2:
+        raise ValueError("The number of classes has to be greater than one; got 1 class.")
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(
+            f"y has {len(classes):,} distinct labels, and the limit is {MAX_CLASSES:,} classes. "
+            "If these are measurements, use a regressor."
+        )
+    return classes, labels
+
+
+def _check_weights(weights: Any, name: str) -> Floats:
+    checked = check_array(weights, ensure_2d=False, dtype=np.float64, order="C", input_name=name)
+    if checked.min() < 0:
+        raise ValueError(f"Negative values in {name} are not allowed; got {checked.min()}.")
+    return np.require(checked, requirements="CAE")
+
+
+def check_sample_weight(sample_weight: Any, n_rows: int) -> Floats:
+    if sample_weight is None or np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, 1.0 if sample_weight is None else sample_weight)
+    weights = _check_weights(sample_weight, "sample_weight")
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero; at least one weight must be non-zero.")
+    return weights
+
+
+def check_class_weight(
+    class_weight: Any, classes: NDArray[Any], labels: NDArray[np.intp], sample_weight: Floats
+) -> Floats:
+    """Each class's multiplier. "balanced" counts rows by weight, over the classes that have any."""
+    if isinstance(class_weight, Mapping):
+        names = classes.tolist()
+        unknown = [key for key in class_weight if key not in names]
+        # A fold can lack a class that has a weight, so a stray key alone is no mistake.
+        if unknown and (missing := [name for name in names if name not in class_weight]):
+            raise ValueError(
+                f"The classes, {missing}, are not in class_weight, which instead has {unknown}."
+            )
+        return _check_weights([class_weight.get(name, 1.0) for name in names], "class_weight")
+    weights = np.ones(len(classes))
+    if class_weight == "balanced":
+        totals = np.bincount(labels, sample_weight, len(classes))
+        present = totals > 0
+        weights[present] = totals.sum() / (present.sum() * totals[present])
+    return weights
