@@ -8,7 +8,7 @@
 #include "runtime/memory.h"
 
 enum {
-    LINE = 64,              /* headers and entries start on cache lines */
+    LINE = CACHE_LINE,           /* headers and entries start on cache lines */
     SLAB_BYTES = 8 << 20,   /* a few huge pages */
     FEWEST_SLABS = 8,       /* an eviction drops about an eighth of a small cache */
     FEWEST_SLAB_ENTRIES = 8 /* and about an eighth of a slab can be left over */

@@ -114,6 +114,24 @@ bool gram_multiply(GramReader *reader, Level level, RowList a, RowList b, const 
     return run(reader, level, a, b, reduce_to_sums, sums, reuse);
 }
 
+bool gram_multiply_square(GramReader *reader, Level level, RowList rows, const double *coefficients,
+                          double *out) {
+    double (*mirrored)[BAND_ROWS] =
+        team_allocate(reader->worker, divide_up(rows.count, PANEL_LANES), sizeof *mirrored);
+    for (int64_t first = 0; mirrored && first < rows.count; first += BAND_ROWS) {
+        RowList rest = {rows.rows + first, (int32_t)(rows.count - first)};
+        RowList band = {rest.rows, (int32_t)min_int(BAND_ROWS, rest.count)};
+        BandSums sums = {{1, coefficients + first, .out = out + first}, mirrored};
+        if (!run(reader, level, band, rest, reduce_to_band_sums, &sums, REUSE_NOTHING))
+            break;
+        for (int64_t lane = BAND_ROWS; lane < rest.count; lane += PANEL_LANES)
+            for (int i = 0; i < BAND_ROWS; i++)
+                out[first + i] += mirrored[lane / PANEL_LANES][i];
+    }
+    free(mirrored);
+    return !team_stopped(reader->worker);
+}
+
 bool gram_block(GramReader *reader, Level level, RowList rows, void *const *out) {
     return run(reader, level, rows, rows, reduce_to_rows, out, REUSE_CACHED);
 }

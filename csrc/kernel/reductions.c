@@ -18,6 +18,18 @@ void reduce_to_sums(const Tile *tile, const void *context) {
     }
 }
 
+void reduce_to_band_sums(const Tile *tile, const void *context) {
+    const BandSums *band = context;
+    reduce_to_sums(tile, &band->sums);
+    if (tile->first_lane < BAND_ROWS)
+        return;
+    double padded[PANEL_LANES] = {0};
+    memcpy(padded, band->sums.coefficients + tile->first_lane,
+           (size_t)tile->lane_count * sizeof *padded);
+    tile->routines->project(tile->rows, padded, tile->row_count, tile->padded_lanes,
+                            band->mirrored[tile->first_lane / PANEL_LANES] + tile->first_row);
+}
+
 void reduce_to_rows(const Tile *tile, const void *context) {
     void *const *out = (void *const *)context + tile->first_row;
     const size_t size = tile->routines->real_size;

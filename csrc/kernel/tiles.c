@@ -22,6 +22,8 @@ typedef struct {
     Panel panel;
     int32_t rows[PANEL_LANES];   /* padded with the last one */
     int32_t places[PANEL_LANES]; /* of those rows among known values */
+    int64_t lines[PANEL_LANES]; /* the cache lines that hold those places, in bytes */
+    int line_count;
     bool contiguous;
     _Alignas(64) char values[TILE_ROWS * PANEL_LANES * sizeof(double)];
 } Bench;
@@ -77,11 +79,9 @@ static void compute(const Plan *plan, const int32_t *rows, int count, Bench *ben
 
 /* Known rows lie far apart in memory, and a panel's share of each is too short for the processor
  * to see a stream, so ask for the next tile's share early. */
-static void prefetch_known(const Plan *plan, const Bench *bench, const char *row) {
-    size_t size = plan->routines->real_size;
-    int step = bench->contiguous ? (int)(64 / size) : 4;
-    for (int lane = 0; row && lane < bench->panel.lanes; lane += step)
-        __builtin_prefetch(row + (size_t)bench->places[lane] * size, 0, 2);
+static void prefetch_known(const Bench *bench, const char *row) {
+    for (int line = 0; row && line < bench->line_count; line++)
+        __builtin_prefetch(row + bench->lines[line], 0, 2);
 }
 
 /* Points the tile's rows at their values: computed ones fill the bench from the front, gathered
@@ -101,7 +101,7 @@ static void fill_tile(const Plan *plan, Bench *bench, Tile *tile) {
         compute(plan, missing, count, bench);
     for (int r = 0; known && r < tile->row_count; r++) {
         if (tile->first_row + r + TILE_ROWS < job->a.count)
-            prefetch_known(plan, bench, known[r + TILE_ROWS]);
+            prefetch_known(bench, known[r + TILE_ROWS]);
         if (known[r] && bench->contiguous) {
             tile->rows[r] = (const char *)known[r] + (size_t)bench->places[0] * size;
         } else if (known[r]) {
@@ -112,20 +112,30 @@ static void fill_tile(const Plan *plan, Bench *bench, Tile *tile) {
     }
 }
 
+static void set_up_bench(const Plan *plan, const Tile *tile, Bench *bench) {
+    const TileJob *job = plan->job;
+    for (int lane = 0; lane < tile->padded_lanes; lane++)
+        bench->rows[lane] = job->b.rows[tile->first_lane + min_int(lane, tile->lane_count - 1)];
+    bench->panel = (Panel){
+        .source = &job->b.operand->packed, .rows = bench->rows, .lanes = tile->padded_lanes};
+    bench->contiguous = true;
+    bench->line_count = 0;
+    for (int lane = 0; job->known && lane < tile->padded_lanes; lane++) {
+        bench->places[lane] = bench->rows[lane] - job->known_from;
+        bench->contiguous &= bench->rows[lane] - lane == bench->rows[0];
+        int64_t line = bench->places[lane] * (int64_t)plan->routines->real_size & -CACHE_LINE;
+        if (!lane || line != bench->lines[bench->line_count - 1])
+            bench->lines[bench->line_count++] = line;
+    }
+}
+
 static void run_panel(Worker *worker, const Plan *plan, int32_t first_lane, int64_t first_row,
                       Bench *bench) {
     const TileJob *job = plan->job;
     Tile tile = {.routines = plan->routines, .first_lane = first_lane};
     tile.lane_count = (int)min_int(PANEL_LANES, job->b.count - first_lane);
     tile.padded_lanes = (int)round_up(tile.lane_count, plan->routines->strip);
-    bench->contiguous = true;
-    for (int lane = 0; lane < tile.padded_lanes; lane++) {
-        bench->rows[lane] = job->b.rows[first_lane + min_int(lane, tile.lane_count - 1)];
-        bench->places[lane] = bench->rows[lane] - job->known_from;
-        bench->contiguous &= bench->rows[lane] - lane == bench->rows[0];
-    }
-    bench->panel =
-        (Panel){.source = &job->b.operand->packed, .rows = bench->rows, .lanes = tile.padded_lanes};
+    set_up_bench(plan, &tile, bench);
     bool packs = plan->computes && job->b.operand->frame->layout != LAYOUT_PRECOMPUTED;
     if (packs && !pack_panel(worker, plan, &bench->panel))
         return;

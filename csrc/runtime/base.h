@@ -5,6 +5,8 @@
 #include <stdint.h>
 #include <time.h>
 
+enum { CACHE_LINE = 64 };
+
 static inline int64_t min_int(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t max_int(int64_t a, int64_t b) { return a > b ? a : b; }
 static inline int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }

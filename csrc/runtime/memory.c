@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
+#include "runtime/base.h"
+
+enum { HUGE_PAGE = 2 << 20 };
 
 void *memory_allocate(size_t count, size_t size) {
     size_t bytes;

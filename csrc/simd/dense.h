@@ -1,4 +1,5 @@
 /* Base quantities of dense rows: the micro-kernel of a matrix product. */
+#include "runtime/base.h"
 #include "simd/simd.h"
 #include "simd/vector.h"
 
@@ -43,22 +44,34 @@ INLINE void dense_strip(const real *const row[STRIP_ROWS], const real *strip, in
         }
 }
 
+INLINE void prefetch_run(const real *const row[STRIP_ROWS], int64_t first, int64_t last) {
+    for (int64_t k = first; k < last; k += CACHE_LINE / sizeof(real))
+        UNROLLED_FOR (int r = 0; r < STRIP_ROWS; r++)
+            __builtin_prefetch(row[r] + k, 0, 2);
+}
+
 INLINE void dense_run(const PackedRows *source, const int32_t *rows, int count, const Panel *panel,
                       int64_t first, bool differences, real *tile) {
     const int64_t width = source->width, lanes = panel->lanes;
-    const int64_t last = first + DENSE_RUN < width ? first + DENSE_RUN : width;
+    const int64_t last = min_int(first + DENSE_RUN, width);
     const real *row[TILE_ROWS];
     real offsets[TILE_ROWS];
-    for (int r = 0; r < (count + STRIP_ROWS - 1) / STRIP_ROWS * STRIP_ROWS; r++) {
+    for (int r = 0; r < round_up(count, STRIP_ROWS); r++) {
         int32_t index = rows[r < count ? r : 0];
         row[r] = (const real *)source->values + index * width;
         offsets[r] = ((const real *)source->offsets)[index];
     }
-    for (int r = 0; r < count; r += STRIP_ROWS)
+    for (int r = 0; r < count; r += STRIP_ROWS) {
+        /* A run is too short for the processor to see a stream, so fetch the next one early. */
+        if (width > DENSE_RUN && r + STRIP_ROWS < count)
+            prefetch_run(row + r + STRIP_ROWS, first, last);
+        else if (last < width)
+            prefetch_run(row, last, min_int(last + DENSE_RUN, width));
         for (int64_t lane = 0; lane < lanes; lane += STRIP)
             dense_strip(row + r, (const real *)panel->values + lane * width, first, last,
                         differences, offsets + r, (const real *)panel->offsets + lane,
                         tile + r * lanes + lane, lanes);
+    }
 }
 
 INLINE void dense_tile(const PackedRows *source, const int32_t *rows, int count, const Panel *panel,

@@ -40,3 +40,22 @@ static void column(const void *const *rows, int count, int lane, void *out) {
     UNROLLED_FOR (int r = 0; r < count; r++)
         ((real *)out)[r] = ((const real *)rows[r])[lane];
 }
+
+static void project(const void *const *rows, const double *coefficients, int count, int lanes,
+                    double *out) {
+    real rounded[PANEL_LANES];
+    for (int lane = 0; lane < lanes; lane++)
+        rounded[lane] = (real)coefficients[lane];
+    for (int r = 0; r < count; r++) {
+        vec sum[STRIP_VECTORS] = {0};
+        for (int lane = 0; lane < lanes; lane += STRIP)
+            UNROLLED_FOR (int v = 0; v < STRIP_VECTORS; v++)
+                sum[v] = fuse(load((const real *)rows[r] + lane + v * LANES),
+                              load(rounded + lane + v * LANES), sum[v]);
+        UNROLLED_FOR (int v = 1; v < STRIP_VECTORS; v++)
+            sum[0] += sum[v];
+        out[r] = 0;
+        UNROLLED_FOR (int l = 0; l < LANES; l++)
+            out[r] += sum[0][l];
+    }
+}

@@ -14,6 +14,7 @@ const Routines TABLE = {
     .sparse = {pack_sparse, sparse_products, sparse_differences},
     .transform = transform,
     .accumulate = accumulate,
+    .project = project,
     .gather = gather,
     .column = column,
     .descend = descend,

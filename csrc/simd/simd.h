@@ -71,6 +71,9 @@ typedef struct {
     /* out[lane] += the sum over i, in order, of coefficients[i] * rows[i][lane] */
     void (*accumulate)(const void *const *rows, const double *coefficients, int count, int lanes,
                        double *out);
+    /* out[i] = the sum over the lanes of coefficients[lane] * rows[i][lane] */
+    void (*project)(const void *const *rows, const double *coefficients, int count, int lanes,
+                    double *out);
     void (*gather)(const void *row, const int32_t *places, int lanes, void *out);
     void (*column)(const void *const *rows, int count, int lane, void *out);
     int64_t (*descend)(const Block *block, const Descent *descent); /* returns the steps taken */

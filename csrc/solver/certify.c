@@ -37,8 +37,14 @@ static void list_sum(Solver *s, int32_t i, int32_t *count) {
 
 static bool multiply(Solver *s, Level level, Terms terms, int32_t count, int columns) {
     Sums sums = {columns, s->coefficients, variable_count(s), s->sums, variable_count(s)};
-    return gram_multiply(&s->reader, level, terms.rows, (RowList){s->sum_rows, count}, &sums,
-                         level == s->level ? REUSE_CACHED : REUSE_NOTHING);
+    RowList rows = {s->sum_rows, count};
+    if (level == s->level)
+        return gram_multiply(&s->reader, level, terms.rows, rows, &sums, REUSE_CACHED);
+    /* The support vectors against themselves, in a precision that the cache does not hold. */
+    if (s->level == LEVEL_SINGLE && count == terms.rows.count &&
+        !memcmp(rows.rows, terms.rows.rows, (size_t)count * sizeof *rows.rows))
+        return gram_multiply_square(&s->reader, level, rows, s->coefficients, s->sums);
+    return gram_multiply(&s->reader, level, terms.rows, rows, &sums, REUSE_NOTHING);
 }
 
 /* Brings v up to date in float32 for the variables at 0, from what has changed since the last

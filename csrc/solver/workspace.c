@@ -11,7 +11,7 @@ typedef struct {
 
 static void *take(Arena *arena, int64_t count, size_t size) {
     void *array = arena->memory ? arena->memory + arena->used : NULL;
-    arena->used += round_up(count * (int64_t)size, 64);
+    arena->used += round_up(count * (int64_t)size, CACHE_LINE);
     return array;
 }
 #define TAKE(array, count) (array = take(arena, count, sizeof *array))
