@@ -11,7 +11,8 @@
 typedef struct Cache Cache;
 typedef struct CacheEntry CacheEntry;
 
-enum { LOAN_ROWS = 480 }; /* whole tiles, so that sums are cut at the same places with no cache */
+/* A working set in one loan; and whole tiles, so that sums end where they would with no cache. */
+enum { LOAN_ROWS = 1056 };
 
 typedef enum {
     CLAIM_NOTHING,   /* only read what is there */
