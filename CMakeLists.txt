@@ -44,7 +44,7 @@ foreach(isa IN LISTS instruction_sets)
   endforeach()
 endforeach()
 
-# Plain CMake builds the C core alone; pip builds the extension too.
+# pip builds the extension. Plain CMake builds a check of the core that needs no Python.
 if(SKBUILD)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
   find_package(Cython MODULE REQUIRED)
@@ -57,4 +57,7 @@ if(SKBUILD)
   python_add_library(_core MODULE WITH_SOABI ${stable_abi} ${binding})
   target_link_libraries(_core PRIVATE core)
   install(TARGETS _core DESTINATION fastsvm/_native)
+else()
+  add_executable(check_core tests/core/check.c)
+  target_link_libraries(check_core PRIVATE core core_options)
 endif()

@@ -1,6 +1,7 @@
 """What is measured: real data sets from a folder, or generated stand-ins where there is none."""
 
 import gzip
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from sklearn.preprocessing import minmax_scale, scale
 TEST_ROWS = 4000
 FASHION = Path("/usr/share/datasets/fashion-mnist")  # from Debian's dataset-fashion-mnist
 
-SCALINGS = {
+SCALINGS: dict[str, Callable[[Any], Any]] = {
     "none": lambda X: X,
     "standard": scale,
     "unit": minmax_scale,
@@ -95,7 +96,7 @@ def _documents(rows: int, words: int = 50_000, length: int = 120) -> tuple[Any, 
     return sparse.csr_matrix((np.ones(ranks.size), where), shape=(rows, words)), y
 
 
-GENERATORS = {
+GENERATORS: dict[str, Callable[[int], tuple[Any, Any]]] = {
     "narrow": lambda rows: _clusters(rows, 12, 2),
     "wide": lambda rows: _clusters(rows, 400, 2),
     "classes": lambda rows: _clusters(rows, 20, 10),
@@ -125,7 +126,7 @@ def _read(source: str, folder: Path) -> tuple[Any, Any]:
 
 
 def load(name: str, folder: Path | None, rows: int | None = None) -> Split:
-    """Shuffled and scaled float64 rows. Scaling sees the test rows: these time, they don't score."""
+    """Shuffled, scaled float64 rows. Scaling sees the test rows, as cases time and don't score."""
     case = CASES[name]
     rows = rows or case.rows
     if name in GENERATED:
@@ -140,6 +141,6 @@ def load(name: str, folder: Path | None, rows: int | None = None) -> Split:
         y = np.where(np.isin(y, case.positive), 1, -1)
     if case.estimator == "SVR":
         y = scale(y.astype(np.float64))
-    if sparse.issparse(X):
+    if isinstance(X, sparse.csr_matrix):
         X.sort_indices()
     return Split(X[:rows], y[:rows], X[rows:], y[rows:])

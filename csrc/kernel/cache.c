@@ -1,14 +1,12 @@
 #include "kernel/cache.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/base.h"
-#include "runtime/memory.h"
 
 enum {
-    LINE = CACHE_LINE,           /* headers and entries start on cache lines */
+    LINE = CACHE_LINE,      /* headers and entries start on cache lines */
     SLAB_BYTES = 8 << 20,   /* a few huge pages */
     FEWEST_SLABS = 8,       /* an eviction drops about an eighth of a small cache */
     FEWEST_SLAB_ENTRIES = 8 /* and about an eighth of a slab can be left over */
@@ -42,8 +40,8 @@ Cache *cache_create(Worker *worker, int32_t rows, size_t longest, size_t budget)
     Cache *cache = team_allocate(worker, 1, sizeof *cache);
     CacheEntry **heads = team_allocate(worker, rows, sizeof *heads);
     if (!cache || !heads) {
-        free(cache);
-        free(heads);
+        memory_free(cache);
+        memory_free(heads);
         return NULL;
     }
     size_t slab_bytes = LINE + FEWEST_SLAB_ENTRIES * entry_size(longest);
@@ -63,11 +61,11 @@ void cache_destroy(Cache *cache) {
         return;
     for (Slab *slab = cache->oldest, *newer; slab; slab = newer) {
         newer = slab->newer;
-        free(slab);
+        memory_free(slab);
     }
     pthread_mutex_destroy(&cache->lock);
-    free(cache->rows);
-    free(cache);
+    memory_free(cache->rows);
+    memory_free(cache);
 }
 
 size_t cache_bytes(Cache *cache) {

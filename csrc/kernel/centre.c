@@ -1,6 +1,5 @@
 #include "kernel/centre.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/base.h"
@@ -74,8 +73,8 @@ bool centre_find(Worker *worker, const fsvm_matrix *matrix, const int32_t *rows,
     if (reserve(worker, entries / (size / 2 + 1), centre))
         merge_medians(worker, sample, size, centre);
     for (int s = 0; s < size; s++) {
-        free(sample[s].columns);
-        free(sample[s].values);
+        memory_free(sample[s].columns);
+        memory_free(sample[s].values);
     }
     return !team_stopped(worker);
 }

@@ -1,6 +1,5 @@
 #include "kernel/dictionary.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { FIRST_BITS = 10, MOST_BITS = 31 };
@@ -18,8 +17,8 @@ int32_t dictionary_find(const Dictionary *dictionary, int64_t column) {
 }
 
 void dictionary_free(Dictionary *dictionary) {
-    free(dictionary->columns);
-    free(dictionary->numbers);
+    memory_free(dictionary->columns);
+    memory_free(dictionary->numbers);
 }
 
 static bool grow(Worker *worker, Dictionary *dictionary) {

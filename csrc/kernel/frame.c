@@ -1,7 +1,6 @@
 #include "kernel/frame.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "kernel/centre.h"
 #include "runtime/base.h"
@@ -57,7 +56,7 @@ bool frame_survey(Worker *worker, const fsvm_matrix *matrix, const int32_t *rows
 }
 
 void frame_free(Frame *frame) {
-    free(frame->centre.columns);
-    free(frame->centre.values);
+    memory_free(frame->centre.columns);
+    memory_free(frame->centre.values);
     dictionary_free(&frame->dictionary);
 }

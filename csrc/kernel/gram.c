@@ -1,7 +1,6 @@
 /* The life cycle of a Gram matrix. */
 #include "kernel/gram.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "kernel/precomputed.h"
@@ -42,7 +41,7 @@ static void survey_vectors(Worker *worker, fsvm_gram *gram) {
     if (extents &&
         frame_survey(worker, &gram->matrix, gram->rows, gram->count, &gram->frame, extents))
         rounding_assess(worker, &gram->frame, extents, gram->count, &gram->rounding);
-    free(extents);
+    memory_free(extents);
     gram->indefinite = kernel->kind == FSVM_SIGMOID ||
                        (kernel->kind == FSVM_POLYNOMIAL && kernel->coef0 < 0 && kernel->degree > 0);
 }
@@ -93,11 +92,11 @@ void fsvm_gram_destroy(fsvm_gram *gram) {
         operand_destroy(gram->operands[level]);
     cache_destroy(gram->cache);
     frame_free(&gram->frame);
-    free(gram->rounding.sizes);
-    free(gram->rounding.slacks);
-    free(gram->group_starts);
-    free(gram->rows);
-    free(gram);
+    memory_free(gram->rounding.sizes);
+    memory_free(gram->rounding.slacks);
+    memory_free(gram->group_starts);
+    memory_free(gram->rows);
+    memory_free(gram);
 }
 
 size_t fsvm_gram_cached_bytes(const fsvm_gram *gram) {

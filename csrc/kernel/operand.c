@@ -1,7 +1,6 @@
 #include "kernel/operand.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 typedef struct {
@@ -116,9 +115,9 @@ Operand *operand_create(Worker *worker, const Frame *frame, Level level, const f
 void operand_destroy(Operand *operand) {
     if (!operand)
         return;
-    free(operand->packed.values);
-    free(operand->packed.offsets);
-    free(operand->packed.starts);
-    free(operand->packed.columns);
-    free(operand);
+    memory_free(operand->packed.values);
+    memory_free(operand->packed.offsets);
+    memory_free(operand->packed.starts);
+    memory_free(operand->packed.columns);
+    memory_free(operand);
 }

@@ -69,9 +69,9 @@ bool precomputed_inspect(Worker *worker, const fsvm_matrix *matrix, const int32_
             team_fail(worker, FSVM_NOT_SYMMETRIC);
         *inspection = (Inspection){all.largest, all.negativity > NEGATIVITY * all.largest};
     }
-    free(job.rows);
-    free(job.roots);
-    free(job.bands);
+    memory_free(job.rows);
+    memory_free(job.roots);
+    memory_free(job.bands);
     return !team_stopped(worker);
 }
 

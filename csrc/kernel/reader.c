@@ -1,5 +1,4 @@
 /* Reading a Gram matrix: the tile engine, fed from the row cache where there is one. */
-#include <stdlib.h>
 
 #include "kernel/gram.h"
 #include "runtime/base.h"
@@ -52,7 +51,7 @@ static bool fill_new_rows(GramReader *reader, const Operand *operand, const Loan
                    .context = loan->new_values,
                    .any_order = true};
     bool filled = group && run_counted(reader, &job);
-    free(group);
+    memory_free(group);
     return filled;
 }
 
@@ -128,7 +127,7 @@ bool gram_multiply_square(GramReader *reader, Level level, RowList rows, const d
             for (int i = 0; i < BAND_ROWS; i++)
                 out[first + i] += mirrored[lane / PANEL_LANES][i];
     }
-    free(mirrored);
+    memory_free(mirrored);
     return !team_stopped(reader->worker);
 }
 

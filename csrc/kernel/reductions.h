@@ -16,7 +16,8 @@ void reduce_to_sums(const Tile *tile, const void *sums);
 
 /* For a band of a symmetric matrix, from its diagonal on: b starts with a's rows, so that one list
  * of coefficients serves both. Besides the sums, the values right of the band's own square stand
- * in for their mirror images: mirrored[panel][i] = the sum over its j of coefficients[j] k(a_i, b_j). */
+ * in for their mirror images: mirrored[panel][i] = the sum over its j of coefficients[j] k(a_i,
+ * b_j). */
 enum { BAND_ROWS = 384 }; /* whole tiles, and whole panels */
 typedef struct {
     Sums sums;

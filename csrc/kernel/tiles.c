@@ -22,7 +22,7 @@ typedef struct {
     Panel panel;
     int32_t rows[PANEL_LANES];   /* padded with the last one */
     int32_t places[PANEL_LANES]; /* of those rows among known values */
-    int64_t lines[PANEL_LANES]; /* the cache lines that hold those places, in bytes */
+    int64_t lines[PANEL_LANES];  /* the cache lines that hold those places, in bytes */
     int line_count;
     bool contiguous;
     _Alignas(64) char values[TILE_ROWS * PANEL_LANES * sizeof(double)];

@@ -1,7 +1,6 @@
 /* The weighted variance of a matrix's entries, from which gamma="scale" comes. */
 #include <float.h>
 #include <math.h>
-#include <stdlib.h>
 
 #include "kernel/matrix.h"
 
@@ -55,7 +54,7 @@ static void measure(Worker *worker, void *context, int64_t unused) {
     }
     if (job->variance < 0 || sqrt(job->variance) <= NOISE * fabs(job->about))
         job->variance = 0;
-    free(job->moments);
+    memory_free(job->moments);
 }
 
 fsvm_error fsvm_variance(const fsvm_call *call, const fsvm_matrix *matrix, const double *weights,

@@ -1,6 +1,5 @@
 /* Decision values and votes of a one-against-one model, in float64. */
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "kernel/gram.h"
@@ -132,7 +131,7 @@ static void predict(Worker *worker, void *context, int64_t unused) {
         job->numbers[i] = i;
     double cycles = 2 * (gram->frame.cycles + gram->groups / 16.0) * gram->count * (double)height;
     team_run(worker, divide_up(height, chunk_rows(gram)), cycles, predict_chunk, job);
-    free(job->numbers);
+    memory_free(job->numbers);
 }
 
 fsvm_error fsvm_predict(const fsvm_call *call, const fsvm_model *model, const fsvm_matrix *queries,

@@ -8,18 +8,47 @@
 
 enum { HUGE_PAGE = 2 << 20 };
 
+/* Stands just before each allocation. */
+typedef struct {
+    _Alignas(CACHE_LINE) void *mapping; /* NULL if it is on the heap */
+    size_t mapped_bytes;
+} Header;
+
+/* Large blocks bypass the heap, which would keep them after a fit has ended. They ask for huge
+ * pages, because faulting in small ones costs more than computing the values that fill them. */
+static Header *map(size_t bytes) {
+    size_t mapped_bytes = bytes + HUGE_PAGE;
+    char *mapping = mmap(NULL, mapped_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    if (mapping == MAP_FAILED)
+        return NULL;
+    Header *header = (Header *)(mapping + (-(uintptr_t)mapping & (HUGE_PAGE - 1)));
+#ifdef MADV_HUGEPAGE
+    madvise(header, bytes, MADV_HUGEPAGE);
+#endif
+    *header = (Header){mapping, mapped_bytes};
+    return header;
+}
+
+static Header *take_from_heap(size_t bytes) {
+    void *memory;
+    if (posix_memalign(&memory, CACHE_LINE, bytes))
+        return NULL;
+    *(Header *)memory = (Header){0};
+    return memory;
+}
+
 void *memory_allocate(size_t count, size_t size) {
     size_t bytes;
-    void *memory;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX)
         return NULL;
-    size_t alignment = bytes >= HUGE_PAGE ? HUGE_PAGE : CACHE_LINE;
-    if (posix_memalign(&memory, alignment, bytes ? bytes : 1))
-        return NULL;
-#ifdef MADV_HUGEPAGE
-    /* Faulting in small pages costs more than computing the kernel values that fill them. */
-    if (alignment == HUGE_PAGE)
-        madvise(memory, bytes, MADV_HUGEPAGE);
-#endif
-    return memory;
+    Header *header = (bytes >= HUGE_PAGE ? map : take_from_heap)(sizeof(Header) + bytes);
+    return header ? header + 1 : NULL;
+}
+
+void memory_free(void *memory) {
+    Header *header = memory ? (Header *)memory - 1 : NULL;
+    if (header && header->mapping)
+        munmap(header->mapping, header->mapped_bytes);
+    else
+        free(header);
 }

@@ -4,7 +4,8 @@
 
 #include <stddef.h>
 
-/* Uninitialised, aligned for any vector, and released by free(). NULL if there is none. */
+/* Uninitialised, and aligned for any vector. NULL if there is none. */
 void *memory_allocate(size_t count, size_t size);
+void memory_free(void *memory);
 
 #endif

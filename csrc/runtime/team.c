@@ -3,11 +3,9 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/base.h"
-#include "runtime/memory.h"
 
 static const double POLL_SECONDS = 0.03; /* well inside the 0.2 s that Ctrl-C may take */
 static const double SPIN_SECONDS = 2e-3; /* outlasts the serial part of a solver round */
@@ -95,7 +93,7 @@ void *team_allocate(Worker *worker, int64_t count, size_t size) {
 void *team_scratch(Worker *worker, Scratch use, size_t bytes) {
     if (!worker->scratch[use] || bytes > worker->scratch_bytes[use]) {
         bytes += bytes / 4;
-        free(worker->scratch[use]);
+        memory_free(worker->scratch[use]);
         worker->scratch[use] = team_allocate(worker, 1, bytes);
         worker->scratch_bytes[use] = bytes;
         if (worker->scratch[use] && use == SCRATCH_SLOTS)
@@ -240,9 +238,9 @@ fsvm_error team_call(const fsvm_call *call, Piece body, void *context) {
         if (i > 0)
             pthread_join(team.workers[i].thread, NULL);
         for (int use = 0; use < SCRATCH_USES; use++)
-            free(team.workers[i].scratch[use]);
+            memory_free(team.workers[i].scratch[use]);
     }
-    free(team.workers);
+    memory_free(team.workers);
     pthread_mutex_destroy(&team.lock);
     pthread_cond_destroy(&team.wake);
     return (fsvm_error)team.error;

@@ -6,6 +6,7 @@
 #define FSVM_TEAM_H
 
 #include "fastsvm.h"
+#include "runtime/memory.h"
 
 typedef struct Worker Worker; /* the thread that the code is running on */
 typedef void (*Piece)(Worker *worker, void *context, int64_t index);

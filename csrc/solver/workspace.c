@@ -1,5 +1,4 @@
 /* A solver's memory, and the change of variables on the way in and out. */
-#include <stdlib.h>
 
 #include "solver/solver.h"
 
@@ -58,5 +57,5 @@ bool solver_open(Solver *s, const fsvm_problem *problem) {
 void solver_close(Solver *s, const fsvm_problem *problem) {
     for (int32_t i = 0; i < problem->size; i++)
         problem->alpha[i] = fabs(s->beta[i]);
-    free(s->memory);
+    memory_free(s->memory);
 }

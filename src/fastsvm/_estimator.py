@@ -1,4 +1,4 @@
-"""What every estimator shares: an all-or-nothing fit, and a stored form that later releases open."""
+"""What every estimator shares: an all-or-nothing fit, and a versioned stored form."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,4 +31,4 @@ class Estimator(BaseEstimator):
                 f"This model was stored in format {stored}, and this fastsvm reads format "
                 f"{FORMAT}. Upgrade fastsvm to open it."
             )
-        vars(self).update(state)
+        self.__dict__.update(state)

@@ -15,6 +15,10 @@ from fastsvm._native import Floats, Matrix
 MAX_CLASSES = 2000  # two million class pairs, each with a certificate
 
 
+def _plain(array: NDArray[Any]) -> NDArray[Any]:
+    return np.require(np.asarray(array), requirements=["C_CONTIGUOUS", "ALIGNED"])
+
+
 def _canonical(X: Any) -> Any:
     """A CSR array with sorted, unique, valid indices, sharing the caller's arrays if it can.
 
@@ -39,9 +43,8 @@ def check_matrix(X: Any, name: str, **options: Any) -> Matrix:
         X = _canonical(X)
     X = check_array(X, accept_sparse="csr", dtype=np.float64, order="C", input_name=name, **options)
     if isinstance(X, np.ndarray):
-        return np.require(X, requirements="CAE")
-    parts = (np.require(part, requirements="CA") for part in (X.data, X.indices, X.indptr))
-    X.data, X.indices, X.indptr = parts
+        return _plain(X)
+    X.data, X.indices, X.indptr = map(_plain, (X.data, X.indices, X.indptr))
     return X  # type: ignore[no-any-return]
 
 
@@ -93,7 +96,7 @@ def _check_weights(weights: Any, name: str) -> Floats:
     checked = check_array(weights, ensure_2d=False, dtype=np.float64, order="C", input_name=name)
     if checked.min() < 0:
         raise ValueError(f"Negative values in {name} are not allowed; got {checked.min()}.")
-    return np.require(checked, requirements="CAE")
+    return _plain(checked)
 
 
 def check_sample_weight(sample_weight: Any, n_rows: int) -> Floats:

@@ -1,18 +1,19 @@
-"""A fitted model's support vectors, packed for the core once and again only if they are replaced."""
+"""A fitted model's support vectors, packed for the core once, or again if they are replaced."""
 
 from typing import Any
 
 import numpy as np
 
-from fastsvm._native import Gram, KernelSpec
+from fastsvm._native import Gram, KernelSpec, Matrix
 from fastsvm._validation import check_matrix
 
 
 def freeze(vectors: Any) -> None:
     """An edit in place would not reach the packed copy, so make it an error."""
-    dense = isinstance(vectors, np.ndarray)
-    for array in (vectors,) if dense else (vectors.data, vectors.indices, vectors.indptr):
-        array.flags.writeable = False
+    parts = [getattr(vectors, name, None) for name in ("data", "indices", "indptr")]
+    for array in (vectors, *parts):
+        if isinstance(array, np.ndarray):
+            array.flags.writeable = False
 
 
 class PackedVectors:
@@ -33,12 +34,14 @@ class PackedVectors:
         key = kernel, counts.tolist(), support.tobytes() if precomputed else None
         packed = self._packed
         if packed is None or packed[0] is not vectors or packed[1] != key:
+            X: Matrix
             if precomputed:
                 X, rows = np.empty((0, model.n_features_in_)), support.astype(np.int32)
             else:
                 X = check_matrix(vectors, "support_vectors_", ensure_min_samples=0)
                 X = X if isinstance(X, np.ndarray) else X.copy()  # indices must stay valid
                 rows = np.arange(len(support), dtype=np.int32)
+            freeze(vectors)
             starts = np.cumulative_sum(counts, include_initial=True, dtype=np.int32)
             packed = self._packed = vectors, key, Gram(kernel, X, rows, starts)
         return packed[2]

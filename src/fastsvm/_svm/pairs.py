@@ -32,8 +32,9 @@ def arrange(
             "At least two classes need rows with positive weight, but class_weight and "
             f"sample_weight leave {np.count_nonzero(counts)} class(es)."
         )
-    rows = rows[np.argsort(labels[rows].astype(np.int16), kind="stable")].astype(np.int32)
-    return rows, np.cumulative_sum(counts, include_initial=True, dtype=np.int32), upper[rows]
+    rows = rows[np.argsort(labels[rows].astype(np.int16), kind="stable")]  # a radix sort
+    starts = np.cumulative_sum(counts, include_initial=True, dtype=np.int32)
+    return rows.astype(np.int32), starts, upper[rows]
 
 
 def _pairs(starts: Indices) -> NDArray[np.intp]:

@@ -103,7 +103,7 @@ class SVC(ClassifierMixin, Estimator):
     support_ : ndarray of shape (n_SV,)
         The support vectors' rows in X, class by class.
     support_vectors_ : ndarray or sparse matrix of shape (n_SV, n_features)
-        Read-only, and empty for a precomputed kernel.
+        Empty for a precomputed kernel. Read-only once the model has predicted.
     dual_coef_ : ndarray or sparse matrix of shape (n_classes - 1, n_SV)
         In scikit-learn's layout and signs.
     intercept_, n_iter_ : ndarray of shape (n_pairs,)
@@ -222,7 +222,6 @@ class SVC(ClassifierMixin, Estimator):
         """Set up what is not stored."""
         self.certificate_ = _certificate.from_columns(self._certificates)
         self._packed = PackedVectors()
-        freeze(self.support_vectors_)
 
     @property
     def _sign(self) -> int:
@@ -230,8 +229,9 @@ class SVC(ClassifierMixin, Estimator):
         return -1 if len(self.classes_) == 2 else 1
 
     def _dense_coefficients(self) -> Floats:
-        stored = self.dual_coef_
-        return np.ascontiguousarray(stored.toarray() if sparse.issparse(stored) else stored, float)
+        stored: Any = self.dual_coef_
+        dense = stored.toarray() if hasattr(stored, "toarray") else stored
+        return np.ascontiguousarray(dense, np.float64)
 
     @property
     def coef_(self) -> Any:
@@ -287,7 +287,7 @@ class SVC(ClassifierMixin, Estimator):
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         scores = self._class_scores(X) if self.break_ties else self._evaluate(Gram.votes, X)[0]
-        return np.asarray(self.classes_).take(scores.argmax(axis=1))
+        return np.asarray(np.take(self.classes_, scores.argmax(axis=1)))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_certificates")

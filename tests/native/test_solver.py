@@ -1,0 +1,106 @@
+"""The general quadratic programme, beyond what SVC asks of it."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import svm
+
+from fastsvm._native import STATUSES, Gram, KernelSpec, Problems
+from tests.oracles import kernel_matrix, kkt_gap
+from tests.samples import blobs
+
+pytestmark = pytest.mark.numerical
+
+
+def solve(X, kernel, y, p, upper, alpha, rows=None, split=0, cache_bytes=0, **settings):
+    everything = np.arange(len(X), dtype=np.int32)
+    gram = Gram(kernel, X, everything, np.int32([0, len(X)]), cache_bytes=cache_bytes)
+    problem = Problems(
+        np.int64([0, len(y)]),
+        np.int32([split]),
+        everything if rows is None else np.int32(rows),
+        np.int8(y),
+        *(np.full(len(y), values, float) for values in (p, upper, alpha)),
+    )
+    solution, (record,) = gram.solve(problem, **{"tol": 1e-3} | settings)
+    return solution, record
+
+
+def test_lagrange_example():
+    alpha, record = solve(2 * np.eye(2), KernelSpec("precomputed"), [1, 1], 0, 10, [1, 0])
+    assert_allclose(alpha, [0.5, 0.5])
+    assert_allclose(record["multipliers"], -1)
+    assert record["dual_objective"] == pytest.approx(-0.5)
+
+
+@given(
+    seed=st.integers(0, 2**31),
+    size=st.integers(2, 300),
+    features=st.sampled_from([2, 9, 80]),
+    name=st.sampled_from(["rbf", "linear", "poly", "sigmoid"]),
+    two_sums=st.booleans(),
+    tol=st.sampled_from([1e-2, 1e-3, 1e-8]),
+)
+def test_any_start_bounds_and_linear_term_reach_a_kkt_point(
+    seed, size, features, name, two_sums, tol
+):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(size // 2 + 1, features)) / features**0.5
+    rows, y = rng.integers(len(X), size=size), rng.choice([-1, 1], size)
+    p, upper = rng.normal(size=size), rng.uniform(0, 3, size) * (rng.random(size) < 0.9)
+    start = upper * np.clip(rng.uniform(-1, 2, size), 0, 1)
+    split = size // 2 if two_sums else 0
+    kernel = KernelSpec(name, 0.7, 0.5, 2)
+    alpha, record = solve(X, kernel, y, p, upper, start, rows, split, 1 << 20, tol=tol)
+
+    K = kernel_matrix(name, X[rows], X[rows], *kernel[1:])
+    beta = y * alpha
+    v = -y * p - K @ beta
+    lower, higher = np.minimum(y * upper, 0), np.maximum(y * upper, 0)
+    assert STATUSES[record["status"]] == "converged"
+    assert np.all((alpha >= 0) & (alpha <= upper))
+    for part in slice(0, split), slice(split, size):
+        assert beta[part].sum() == pytest.approx((y * start)[part].sum(), abs=1e-9)
+        assert kkt_gap(v[part], beta[part], lower[part], higher[part]) <= tol
+    assert record["dual_objective"] == pytest.approx(-beta @ K @ beta / 2 - p @ alpha, abs=1e-8)
+
+
+def test_a_start_at_the_solution_takes_no_steps_and_one_near_it_takes_fewer():
+    X, labels = blobs(800)
+    problem = X, KernelSpec("rbf", 0.5), 2 * labels - 1, -1
+    alpha, _ = solve(*problem, 10, 0)
+    again, record = solve(*problem, 10, alpha)
+    assert record["n_iter"] == 0
+    assert_array_equal(again, alpha)
+    cold, warm = (solve(*problem, 10, start, tol=5e-4)[1] for start in (0, alpha))
+    assert warm["n_iter"] < cold["n_iter"] / 2
+
+
+def test_two_variables_a_row_give_libsvms_regression():
+    X, _ = blobs(300)
+    z, n = np.sin(X.sum(axis=1)), len(X)
+    y, p = np.repeat([1, -1], n), 0.1 - np.concatenate([z, -z])
+    alpha, record = solve(X, KernelSpec("rbf", 0.5), y, p, 3, 0, np.tile(np.arange(n), 2), tol=1e-7)
+    ours = kernel_matrix("rbf", X, X, 0.5) @ (alpha[:n] - alpha[n:]) + record["multipliers"][0]
+    assert_allclose(ours, svm.SVR(C=3, gamma=0.5, tol=1e-7).fit(X, z).predict(X), atol=1e-4)
+
+
+def test_two_sums_give_libsvms_nu_classifier():
+    X, labels = blobs(400)
+    X, y = X[np.argsort(labels)], np.repeat([-1, 1], 200)
+    alpha, record = solve(X, KernelSpec("rbf", 0.5), y, 0, 1, 0.6, split=200, tol=1e-8)
+    low, high = record["multipliers"]
+    ours = (kernel_matrix("rbf", X, X, 0.5) @ (y * alpha) + (low + high) / 2) / ((low - high) / 2)
+    theirs = svm.NuSVC(nu=0.6, gamma=0.5, tol=1e-8).fit(X, y).decision_function(X)
+    assert_allclose(ours, theirs, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "fault", [{"alpha": 2}, {"alpha": -1}, {"upper": np.inf}, {"rows": [0, 2]}, {"split": 3}]
+)
+def test_the_binding_refuses_what_the_core_cannot_read(fault):
+    problem = {"y": [1, -1], "p": -1, "upper": 1, "alpha": 0} | fault
+    with pytest.raises(ValueError, match="Inconsistent"):
+        solve(np.eye(2), KernelSpec("linear"), **problem)

@@ -1,0 +1,134 @@
+"""SVC as a scikit-learn estimator."""
+
+import dataclasses
+import inspect
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context, svm
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.model_selection import cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import fastsvm
+from fastsvm import SVC
+from fastsvm._svm import pairs
+from tests.oracles import assert_identical, pair_values
+from tests.samples import blobs
+
+
+@pytest.mark.filterwarnings("ignore")  # the checks provoke scikit-learn's own warnings
+@parametrize_with_checks([SVC(tol=1e-10)])
+def test_scikit_learns_estimator_checks(estimator, check):
+    check(estimator)
+
+
+def test_parameters_and_defaults_are_scikit_learns():
+    differences = {"probability": False, "cache_size": None, "n_jobs": None, "max_time": None}
+    assert SVC().get_params() == svm.SVC().get_params() | differences
+    assert {p.kind for p in inspect.signature(SVC).parameters.values()} == {
+        inspect.Parameter.KEYWORD_ONLY
+    }
+    assert_identical(SVC(**svm.SVC().get_params()).fit(*blobs()), SVC().fit(*blobs()))
+
+
+def test_nothing_else_is_public():
+    assert {name for name in vars(fastsvm) if name[0] != "_"} == {"SVC", "show_config"}
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        *[("C", value) for value in (0, -1, np.nan, np.inf, "1", None)],
+        *[("gamma", value) for value in (-1, np.nan, np.inf, "Scale", [1])],
+        *[("degree", value) for value in (-1, 2.5, 2**31)],
+        *[("n_jobs", value) for value in (0, 1.5)],
+        ("kernel", "gaussian"),
+        ("coef0", np.nan),
+        ("tol", 0),
+        ("cache_size", 0),
+        ("max_iter", -2),
+        ("max_time", 0),
+        ("class_weight", "auto"),
+        ("shrinking", "no"),
+        ("probability", True),
+        ("verbose", -1),
+        ("decision_function_shape", "ova"),
+        ("break_ties", None),
+        ("random_state", "seed"),
+    ],
+)
+def test_a_bad_parameter_is_named(name, value):
+    with pytest.raises(ValueError, match=f"The '{name}' parameter of SVC must be"):
+        SVC(**{name: value}).fit(*blobs())
+
+
+def test_ties_in_votes_go_to_the_earlier_class_unless_broken():
+    X, y = blobs(60, 2, classes=4, spread=3)
+    grid = np.random.default_rng(0).normal(size=(3000, 2)) * 4
+    model = SVC(kernel="linear").fit(X, y)
+    first, second = np.triu_indices(4, 1)
+    winners = np.where(pair_values(model, grid) > 0, first, second)
+    votes = (winners[:, :, None] == np.arange(4)).sum(axis=1)
+    assert_array_equal(model.predict(grid), votes.argmax(axis=1))
+    broken = model.set_params(break_ties=True).predict(grid)
+    assert_array_equal(broken, model.decision_function(grid).argmax(axis=1))
+    assert (broken != votes.argmax(axis=1)).any()
+    with pytest.raises(ValueError, match="break_ties must be False"):
+        model.set_params(decision_function_shape="ovo").predict(grid)
+
+
+def test_many_classes_give_the_same_model_in_any_number_of_batches(monkeypatch):
+    X, y = blobs(400, classes=40, spread=0.3)
+    whole = SVC().fit(X, y)
+    assert len(whole.certificate_.parts) == 780
+    monkeypatch.setattr(pairs, "BATCH_VARIABLES", 7)
+    assert_identical(SVC().fit(X, y), whole)
+
+
+def test_the_certificate_is_frozen():
+    certificate = SVC().fit(*blobs()).certificate_
+    assert certificate.parts == ()
+    assert certificate.kernel_evaluations > 0
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        certificate.converged = False
+
+
+def test_coef_is_only_for_the_linear_kernel():
+    X, y = blobs(classes=3)
+    model = SVC(kernel="linear", decision_function_shape="ovo").fit(X, y)
+    assert_allclose(X @ model.coef_.T + model.intercept_, model.decision_function(X), atol=1e-10)
+    assert not hasattr(SVC().fit(X, y), "coef_")
+    assert not hasattr(SVC(kernel="linear"), "coef_")
+
+
+def test_changing_parameters_after_a_fit_leaves_its_predictions_alone():
+    X, y = blobs()
+    model = SVC().fit(X, y)
+    before = model.decision_function(X)
+    assert_array_equal(model.set_params(kernel="poly", gamma=9).decision_function(X), before)
+
+
+def test_feature_names_are_recorded_checked_and_forgotten():
+    X, y = blobs()
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    model = SVC().fit(frame, y)
+    assert model.feature_names_in_.tolist() == list("abcd")
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(frame[list("dcba")])
+    assert not hasattr(model.fit(X, y), "feature_names_in_")
+
+
+def test_in_pipelines_calibration_and_metadata_routing():
+    X, y = blobs(200, spread=0.5)
+    calibrated = CalibratedClassifierCV(make_pipeline(StandardScaler(), SVC())).fit(X, y)
+    assert np.mean(calibrated.predict_proba(X).argmax(axis=1) == y) > 0.8
+    with config_context(enable_metadata_routing=True):
+        model = SVC().set_fit_request(sample_weight=True).set_score_request(sample_weight=False)
+        weights = {"sample_weight": np.full(200, 1e-3)}
+        result = cross_validate(model, X, y, params=weights, return_estimator=True)
+    assert abs(result["estimator"][0].dual_coef_).max() == 1e-3

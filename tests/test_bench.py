@@ -1,0 +1,63 @@
+"""The harness's own logic. No time is asserted."""
+
+import json
+
+import numpy as np
+import pytest
+
+from bench import cases, measure
+from bench.__main__ import main
+
+
+def result(seconds, predictions, certified=None):
+    return {
+        "fit_seconds": seconds,
+        "predict_seconds": 1,
+        "certified": certified,
+        "predictions": np.array(predictions),
+    }
+
+
+def test_a_fast_wrong_peer_does_not_count():
+    results = {
+        "fastsvm": result(1, [0, 1], True),
+        "scikit-learn": result(10, [0, 1]),
+        "intelex-64": result(4, [0, 1]),
+        "intelex-32": result(2, [1, 1]),
+    }
+    verdict = measure.judge(cases.CASES["magic"], results)
+    assert (verdict["fit_peer"], verdict["fit_ratio"]) == ("intelex-64", 4)
+    assert results["intelex-32"]["agreement"] == 0.5
+
+
+@pytest.mark.parametrize(("predictions", "certified"), [([1, 1], True), ([0, 1], False)])
+def test_fastsvm_gets_no_ratio_if_it_is_wrong_or_uncertified(predictions, certified):
+    results = {"fastsvm": result(1, predictions, certified), "scikit-learn": result(9, [0, 1])}
+    assert "fit_ratio" not in measure.judge(cases.CASES["magic"], results)
+
+
+def test_a_fit_past_the_time_limit_is_stopped_and_reported():
+    name = "generated-narrow"
+    outcome = measure.run("scikit-learn", cases.CASES[name], cases.load(name, None), 1, 0.001)
+    assert outcome == {"error": "over 0.001 s"}
+
+
+def test_a_whole_run_writes_a_table_and_json(tmp_path, capsys):
+    path = tmp_path / "results.json"
+    options = "--rows 300 --repeats 1 --libraries fastsvm scikit-learn"
+    assert main(["generated-documents", "magic", *options.split(), "--json", str(path)]) == 0
+    document = json.loads(path.read_text())
+    verdict = document["cases"]["generated-documents"]
+    ours, theirs = verdict["results"].values()
+    assert ours["certified"]
+    assert ours["right"]
+    assert ours["peak_mb"] > 0
+    assert verdict["fit_ratio"] == theirs["fit_seconds"] / ours["fit_seconds"]
+    assert document["skipped"] == {"magic": "it needs --data"}
+    assert "| geometric mean" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", cases.GENERATED)
+def test_generated_cases_have_their_stated_size(name):
+    X, y, X_test, _ = cases.load(name, None, rows=50)
+    assert (X.shape[0], len(y), X_test.shape[0], X.dtype) == (50, 50, cases.TEST_ROWS, np.float64)
