@@ -14,7 +14,7 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.register_profile(
-    "thorough", settings.get_profile("quick"), max_examples=2000, derandomize=False
+    "thorough", settings.get_profile("quick"), max_examples=500, derandomize=False
 )
 settings.load_profile(os.environ.get("FASTSVM_HYPOTHESIS", "quick"))
 

@@ -5,6 +5,8 @@
 
 _Static_assert(LOAN_ROWS % TILE_ROWS == 0, "the cache must not move the ends of float32 sums");
 
+static const double CYCLES_WORTH_MIRRORING = 2; /* about what a transposed copy of a value costs */
+
 /* A job on part of a larger one: its reduction sees the larger job's positions. */
 typedef struct {
     const TileJob *whole;
@@ -113,17 +115,22 @@ bool gram_multiply(GramReader *reader, Level level, RowList a, RowList b, const 
     return run(reader, level, a, b, reduce_to_sums, sums, reuse);
 }
 
+static bool run_band(GramReader *reader, Level level, RowList rows, int64_t first, Reduction reduce,
+                     const void *context, Reuse reuse) {
+    RowList rest = {rows.rows + first, (int32_t)(rows.count - first)};
+    RowList band = {rest.rows, (int32_t)min_int(BAND_ROWS, rest.count)};
+    return run(reader, level, band, rest, reduce, context, reuse);
+}
+
 bool gram_multiply_square(GramReader *reader, Level level, RowList rows, const double *coefficients,
                           double *out) {
     double (*mirrored)[BAND_ROWS] =
         team_allocate(reader->worker, divide_up(rows.count, PANEL_LANES), sizeof *mirrored);
     for (int64_t first = 0; mirrored && first < rows.count; first += BAND_ROWS) {
-        RowList rest = {rows.rows + first, (int32_t)(rows.count - first)};
-        RowList band = {rest.rows, (int32_t)min_int(BAND_ROWS, rest.count)};
         BandSums sums = {{1, coefficients + first, .out = out + first}, mirrored};
-        if (!run(reader, level, band, rest, reduce_to_band_sums, &sums, REUSE_NOTHING))
+        if (!run_band(reader, level, rows, first, reduce_to_band_sums, &sums, REUSE_NOTHING))
             break;
-        for (int64_t lane = BAND_ROWS; lane < rest.count; lane += PANEL_LANES)
+        for (int64_t lane = BAND_ROWS; lane < rows.count - first; lane += PANEL_LANES)
             for (int i = 0; i < BAND_ROWS; i++)
                 out[first + i] += mirrored[lane / PANEL_LANES][i];
     }
@@ -132,5 +139,11 @@ bool gram_multiply_square(GramReader *reader, Level level, RowList rows, const d
 }
 
 bool gram_block(GramReader *reader, Level level, RowList rows, void *const *out) {
-    return run(reader, level, rows, rows, reduce_to_rows, out, REUSE_CACHED);
+    if (reader->gram->frame.cycles < CYCLES_WORTH_MIRRORING)
+        return run(reader, level, rows, rows, reduce_to_rows, out, REUSE_CACHED);
+    for (int32_t first = 0; first < rows.count; first += BAND_ROWS)
+        if (!run_band(reader, level, rows, first, reduce_to_band_copies, &(BandCopies){out, first},
+                      REUSE_CACHED))
+            return false;
+    return true;
 }

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "runtime/base.h"
+
 void reduce_to_sums(const Tile *tile, const void *context) {
     const Sums *sums = context;
     for (int c = 0; c < sums->count; c++) {
@@ -38,9 +40,20 @@ void reduce_to_rows(const Tile *tile, const void *context) {
                (size_t)tile->lane_count * size);
 }
 
-void reduce_to_columns(const Tile *tile, const void *context) {
-    void *const *out = (void *const *)context + tile->first_lane;
+static void copy_columns(const Tile *tile, int from_lane, void *const *rows) {
+    void *const *out = rows + tile->first_lane;
     const size_t skip = (size_t)tile->first_row * tile->routines->real_size;
-    for (int lane = 0; lane < tile->lane_count; lane++)
+    for (int lane = from_lane; lane < tile->lane_count; lane++)
         tile->routines->column(tile->rows, tile->row_count, lane, (char *)out[lane] + skip);
+}
+
+void reduce_to_columns(const Tile *tile, const void *context) { copy_columns(tile, 0, context); }
+
+void reduce_to_band_copies(const Tile *tile, const void *context) {
+    const BandCopies *band = context;
+    Tile moved = *tile;
+    moved.first_row += band->first;
+    moved.first_lane += band->first;
+    reduce_to_rows(&moved, band->out);
+    copy_columns(&moved, (int)max_int(BAND_ROWS - tile->first_lane, 0), band->out);
 }

@@ -14,19 +14,26 @@ typedef struct {
 } Sums;
 void reduce_to_sums(const Tile *tile, const void *sums);
 
-/* For a band of a symmetric matrix, from its diagonal on: b starts with a's rows, so that one list
- * of coefficients serves both. Besides the sums, the values right of the band's own square stand
- * in for their mirror images: mirrored[panel][i] = the sum over its j of coefficients[j] k(a_i,
- * b_j). */
-enum { BAND_ROWS = 384 }; /* whole tiles, and whole panels */
+/* The context of these two is `void *const *out`, rows in the tile's precision. */
+void reduce_to_rows(const Tile *tile, const void *out);    /* out[i][j] = k(a_i, b_j) */
+void reduce_to_columns(const Tile *tile, const void *out); /* out[j][i] = k(a_i, b_j) */
+
+/* A symmetric matrix is computed in bands, each from its diagonal on, so b starts with a's rows.
+ * The values to the right of a band's own square stand in for their mirror images too. */
+enum { BAND_ROWS = 192 }; /* whole tiles, and whole panels */
+
+/* The sums, and mirrored[panel][i] = the sum over its j of coefficients[j] * k(a_i, b_j). */
 typedef struct {
     Sums sums;
     double (*mirrored)[BAND_ROWS];
 } BandSums;
 void reduce_to_band_sums(const Tile *tile, const void *band_sums);
 
-/* The context of these two is `void *const *out`, rows in the tile's precision. */
-void reduce_to_rows(const Tile *tile, const void *out);    /* out[i][j] = k(a_i, b_j) */
-void reduce_to_columns(const Tile *tile, const void *out); /* out[j][i] = k(a_i, b_j) */
+/* Stores the band that starts at out[first][first], and its mirror image. */
+typedef struct {
+    void *const *out;
+    int32_t first;
+} BandCopies;
+void reduce_to_band_copies(const Tile *tile, const void *band_copies);
 
 #endif

@@ -9,6 +9,7 @@ static const double SINGLE_NOISE = 0.02;
 static const double SINGLE_REACH = 1e-4, DOUBLE_REACH = 1e-12;
 /* A descent that drifts by this share of the gap that it started from needed more precision. */
 static const double DRIFT = 0.25;
+static const double DOUBLE_COST = 2.5; /* of a kernel value, beside float32's */
 enum {
     FIRST_PATIENCE = 256, /* rounds without a new lowest gap before a certificate checks on them */
     MOST_SETBACKS = 4,    /* at the highest level, before float64 is declared not enough */
@@ -40,16 +41,18 @@ static bool out_of_steps(const Solver *s) {
     return s->settings->max_steps >= 0 && s->steps >= s->settings->max_steps;
 }
 
-/* Leaves time for the last certificate, at the pace so far: one pass, whose support vectors count
- * three times for being in float64. */
+/* Leaves time for the last certificate, at the pace so far. That is a pass in float32, then in
+ * float64 half of the support vectors' square, and more of the other rows the wider the gap is. */
 static bool out_of_time(const Solver *s, const Course *course) {
     if (isinf(course->deadline))
         return false;
-    double now = clock_seconds(), support = 0;
+    double now = clock_seconds(), n = variable_count(s), support = 0;
     for (int32_t i = 0; i < variable_count(s); i++)
         support += s->beta[i] != 0;
-    double values = support * (variable_count(s) + 2 * support);
-    double pace = (now - course->started) / max_real((double)s->reader.evaluations, values + 1);
+    double doubtful = n * min_real(1, s->active.gap / course->first_gap);
+    double values = support * (n + DOUBLE_COST * (support / 2 + doubtful));
+    double pace =
+        (now - course->started) / max_real((double)s->reader.evaluations, support * n + 1);
     return now + pace * values >= course->deadline;
 }
 

@@ -1,12 +1,15 @@
 """The proof that comes with a fit."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from fastsvm._native import STATUSES, Records
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Certificate:
     """What float64 says of a fitted model.
 
@@ -41,32 +44,37 @@ class Certificate:
     dual_objective: float
     n_iter: int
     kernel_evaluations: int = field(compare=False)
-    parts: tuple["Certificate", ...] = field(default=(), repr=False)
+    _columns: dict[str, Any] | None = field(default=None, compare=False, repr=False)
+
+    @cached_property
+    def parts(self) -> tuple["Certificate", ...]:
+        # Made on demand, because a thousand classes have half a million pairs.
+        if self._columns is None:
+            return ()
+        rows = zip(*(self._columns[name].tolist() for name in _COLUMNS), strict=True)
+        return tuple(Certificate(not status, STATUSES[status], *rest) for status, *rest in rows)
 
 
-_NUMBERS = ("kkt_gap", "duality_gap", "dual_objective", "n_iter", "kernel_evaluations")
+_COLUMNS = ("status", "kkt_gap", "duality_gap", "dual_objective", "n_iter", "kernel_evaluations")
 
 
 def to_columns(records: Records) -> dict[str, Any]:
     """The core's records as plain arrays, which is also how they are stored."""
-    return {name: records[name].copy() for name in ("status", *_NUMBERS)}
+    return {name: records[name].copy() for name in _COLUMNS}
 
 
 def from_columns(columns: dict[str, Any]) -> Certificate:
-    rows = zip(*(columns[name].tolist() for name in ("status", *_NUMBERS)), strict=True)
-    parts = tuple(Certificate(not status, STATUSES[status], *rest) for status, *rest in rows)
-    if len(parts) == 1:
-        return parts[0]
-    failed = [part for part in parts if not part.converged]
+    statuses, gaps = columns["status"], columns["kkt_gap"]
+    worst = statuses[np.where(statuses, gaps, -np.inf).argmax()]
     return Certificate(
-        converged=not failed,
-        status=max(failed or parts, key=lambda part: part.kkt_gap).status,
-        kkt_gap=float(columns["kkt_gap"].max()),
+        converged=not worst,
+        status=STATUSES[worst],
+        kkt_gap=float(gaps.max()),
         duality_gap=float(columns["duality_gap"].max()),
         dual_objective=float(columns["dual_objective"].sum()),
         n_iter=int(columns["n_iter"].sum()),
         kernel_evaluations=int(columns["kernel_evaluations"].sum()),
-        parts=parts,
+        _columns=columns if len(statuses) > 1 else None,
     )
 
 

@@ -4,6 +4,7 @@ import os
 import resource
 import sys
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import joblib
@@ -17,9 +18,9 @@ CACHE_SHARE = 0.25  # of the memory limit: leaves room for the data, its copies 
 _OPENMP = ThreadpoolController().select(user_api="openmp")
 
 
-def _allowed_threads() -> int:
-    """The cores left by affinity, cgroups, `OMP_NUM_THREADS`, threadpoolctl and joblib."""
-    limits = [joblib.cpu_count(), *(pool.num_threads for pool in _OPENMP.lib_controllers)]
+def _allowed_threads(cores: int) -> int:
+    """The cores that `OMP_NUM_THREADS`, threadpoolctl and joblib leave to this thread."""
+    limits = [cores, *(pool.num_threads for pool in _OPENMP.lib_controllers)]
     setting = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     if setting.isdecimal() and int(setting) > 0:
         limits.append(int(setting))
@@ -34,10 +35,11 @@ def thread_count(n_jobs: int | None) -> int:
         backend, configured = get_active_backend()
         n_jobs = configured if configured and not backend.nesting_level else -1
     if n_jobs < 0:
-        n_jobs += _allowed_threads() + 1
+        n_jobs += _allowed_threads(joblib.cpu_count()) + 1  # it knows affinity and cgroups
     return int(min(max(n_jobs, 1), MAX_THREADS))
 
 
+@cache
 def _cgroup_limits(proc: Path = Path("/proc"), root: Path = Path("/sys/fs/cgroup")) -> list[int]:
     """The memory limits of this process's control groups and of their ancestors."""
     limits = []
@@ -63,5 +65,6 @@ def _memory_limit() -> int:
 def cache_bytes(cache_size: float | None) -> int:
     """The row cache's budget. By default, a worker's share of it is its share of the cores."""
     if cache_size is None:
-        return int(CACHE_SHARE * _memory_limit() * _allowed_threads() / joblib.cpu_count())
+        cores = joblib.cpu_count()
+        return int(CACHE_SHARE * _memory_limit() * _allowed_threads(cores) / cores)
     return int(min(cache_size * 2**20, sys.maxsize))

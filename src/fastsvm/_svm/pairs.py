@@ -73,7 +73,7 @@ def fit_pairs(run: Run, gram: Gram, starts: Indices, upper: Floats) -> tuple[Flo
             alpha=np.zeros(len(rows)),
         )
         alpha, records[batch] = run.solve(gram, problems, len(rows) / sizes.sum())
-        coefficients[layers, rows] = alpha * y
+        coefficients[layers, rows] = alpha * y + 0.0  # no negative zeros
     return coefficients, records
 
 

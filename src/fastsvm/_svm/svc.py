@@ -207,8 +207,8 @@ class SVC(ClassifierMixin, Estimator):
         self.n_support_ = np.diff(np.searchsorted(used, starts)).astype(np.int32)
         vectors = np.empty((0, 0)) if kernel.name == "precomputed" else X[self.support_]
         self.support_vectors_ = _like(X, vectors)
-        self.dual_coef_ = _like(X, self._sign * coefficients.take(used, axis=1) + 0.0)
-        self.intercept_ = self._sign * records["multipliers"][:, 0] + 0.0
+        self.dual_coef_ = _like(X, self._oriented(coefficients.take(used, axis=1)))
+        self.intercept_ = self._oriented(records["multipliers"][:, 0].copy())
         self.shape_fit_ = X.shape
         self.gamma_ = kernel.gamma
         self._kernel = kernel._asdict()
@@ -223,10 +223,9 @@ class SVC(ClassifierMixin, Estimator):
         self.certificate_ = _certificate.from_columns(self._certificates)
         self._packed = PackedVectors()
 
-    @property
-    def _sign(self) -> int:
-        """With two classes, scikit-learn's values are positive for the second, not the first."""
-        return -1 if len(self.classes_) == 2 else 1
+    def _oriented(self, values: Floats) -> Floats:
+        """Between the core's signs and scikit-learn's, which with two classes favour the second."""
+        return 0.0 - values if len(self.classes_) == 2 else values
 
     def _dense_coefficients(self) -> Floats:
         stored: Any = self.dual_coef_
@@ -255,8 +254,8 @@ class SVC(ClassifierMixin, Estimator):
         return method(
             self._packed.gram(self, kernel),
             X,
-            self._sign * self._dense_coefficients(),
-            self._sign * np.asarray(self.intercept_, float),
+            self._oriented(self._dense_coefficients()),
+            self._oriented(np.ascontiguousarray(self.intercept_, np.float64)),
             tol=self._tol,
             threads=1 if X.shape[0] <= _FEW_ROWS else thread_count(self.n_jobs),
         )
