@@ -8,7 +8,7 @@ from pathlib import Path
 
 import fastsvm
 from bench import cases, measure, report
-from bench.contenders import CONTENDERS
+from bench.contenders import CONTENDERS, OURS
 
 
 def parse(arguments: list[str] | None) -> argparse.Namespace:
@@ -57,7 +57,7 @@ def main(arguments: list[str] | None = None) -> int:
         }
         verdicts[name] = measure.judge(case, results)
         for library, result in results.items():
-            print(report.details(name, library, result), flush=True)
+            print(report.details(name, library, result, verdicts[name]["reference"]), flush=True)
 
     print("", report.summary(verdicts), sep="\n")
     for name, reason in skipped.items():
@@ -65,7 +65,8 @@ def main(arguments: list[str] | None = None) -> int:
     facts = dict(line.split(": ", 1) for line in config.getvalue().splitlines())
     document = {"config": facts, "cases": verdicts, "skipped": skipped}
     options.json.write_text(json.dumps(document, indent=2) + "\n")
-    return 0 if verdicts else 1
+    ours = [verdict["results"].get(OURS, {"right": True}) for verdict in verdicts.values()]
+    return 0 if ours and all(result.get("right") for result in ours) else 1
 
 
 if __name__ == "__main__":

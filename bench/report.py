@@ -19,7 +19,7 @@ def heading(columns: tuple[str, ...]) -> str:
     return line(columns, *columns) + "\n" + line(columns, *["---"] * len(columns))
 
 
-def details(case: str, library: str, result: Result) -> str:
+def details(case: str, library: str, result: Result, reference: str | None) -> str:
     if "error" in result:
         return line(DETAILS, case, library, *[""] * 5, result["error"])
     notes = {None: [], True: ["certified"], False: ["not certified"]}[result["certified"]]
@@ -34,7 +34,7 @@ def details(case: str, library: str, result: Result) -> str:
         f"{result['predict_seconds']:.3f}",
         f"{result['peak_mb']:.0f}",
         f"{result['fit_mb']:.0f}",
-        "" if agreement is None else f"{agreement:.2%}",
+        "reference" if library == reference else "" if agreement is None else f"{agreement:.2%}",
         ", ".join(notes),
     )
 

@@ -22,8 +22,8 @@ typedef enum {
 /* The name of an instruction set that this processor runs: 0 is the fastest, NULL ends the list. */
 const char *fsvm_isa_name(int isa);
 
-/* How to run one call. Its threads are gone when it returns, and no result depends on how many
- * there were. */
+/* How to run one call. Its threads are gone when it returns, and no result but a count of kernel
+ * evaluations depends on how many there were. */
 typedef struct {
     int isa;
     int threads;
@@ -97,7 +97,9 @@ typedef struct {
 
 typedef struct {
     double tol;
-    double seconds;    /* for the whole call; may be infinite */
+    /* The problems' time limits are spread evenly from after the one to the other, in seconds from
+     * the start of the call. Both may be infinite. */
+    double earliest_stop, latest_stop;
     int64_t max_steps; /* two-variable steps in each problem; negative for no limit */
     bool shrinking;
 } fsvm_settings;

@@ -1,6 +1,7 @@
 import resource
 
 import joblib
+import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
@@ -43,8 +44,10 @@ def test_an_active_joblib_backend_wins():
         assert (thread_count(None), thread_count(5)) == (3, 5)
 
 
-def test_workers_take_their_share():
+def test_workers_take_their_share(monkeypatch):
     tasks = [joblib.delayed(thread_count)(None)] * 2
+    assert joblib.Parallel(4, backend="threading")(tasks) == [1, 1]
+    monkeypatch.setenv("OMP_NUM_THREADS", "8")
     assert joblib.Parallel(4, backend="threading")(tasks) == [1, 1]
     with joblib.parallel_config(backend="loky", inner_max_num_threads=1):
         assert joblib.Parallel(2)(tasks) == [1, 1]
@@ -56,6 +59,7 @@ def test_the_default_cache_is_a_quarter_of_the_tightest_limit(monkeypatch):
     monkeypatch.setattr(resource, "getrlimit", lambda kind: (400 << 20, -1))
     assert cache_bytes(None) == 100 << 20
     assert cache_bytes(1.5) == 3 << 19
+    assert cache_bytes(np.int32(4096)) == 1 << 32
 
 
 def test_limits_are_read_from_both_kinds_of_cgroup_and_their_ancestors(tmp_path):

@@ -94,6 +94,17 @@ static Slab *evict(Cache *cache) {
     return slab;
 }
 
+bool cache_give_back(void *context) {
+    Cache *cache = context;
+    pthread_mutex_lock(&cache->lock);
+    Slab *slab = evict(cache);
+    bool found = slab;
+    cache->budget = cache->held -= found ? cache->slab_bytes : 0;
+    memory_free(slab);
+    pthread_mutex_unlock(&cache->lock);
+    return found;
+}
+
 static bool start_slab(Cache *cache, Claim claim) {
     Slab *slab = NULL;
     if (cache->budget - cache->held >= cache->slab_bytes) {

@@ -35,6 +35,9 @@ Cache *cache_create(Worker *worker, int32_t rows, size_t longest, size_t budget)
 void cache_destroy(Cache *cache);
 size_t cache_bytes(Cache *cache);
 
+/* Frees one slab and lowers the budget for good. False if there is none to free. */
+bool cache_give_back(void *cache);
+
 /* `key` names the group and the precision, and so implies `bytes`. */
 void cache_borrow(Cache *cache, const int32_t *rows, int32_t count, int64_t key, size_t bytes,
                   Claim claim, Loan *loan);

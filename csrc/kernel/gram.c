@@ -25,14 +25,14 @@ static int32_t *copy_of(Worker *worker, const int32_t *from, int64_t count) {
 }
 
 static void survey_precomputed(Worker *worker, fsvm_gram *gram) {
-    Inspection found = {0};
     gram->frame.layout = LAYOUT_PRECOMPUTED;
     gram->frame.scale = 1;
     gram->frame.cycles = PRECOMPUTED_CYCLES;
+    memset(gram->rounding.sizes, 0, (size_t)gram->count * sizeof(double));
     if (gram->matrix.height)
-        precomputed_inspect(worker, &gram->matrix, gram->rows, gram->count, &found);
-    rounding_assess_precomputed(found.largest, gram->count, &gram->rounding);
-    gram->indefinite = found.indefinite;
+        precomputed_inspect(worker, &gram->matrix, gram->rows, gram->count, gram->rounding.sizes,
+                            &gram->indefinite);
+    rounding_assess_precomputed(gram->count, &gram->rounding);
 }
 
 static void survey_vectors(Worker *worker, fsvm_gram *gram) {

@@ -3,6 +3,12 @@
 #include <math.h>
 #include <string.h>
 
+#include "runtime/base.h"
+
+/* A sparse panel's memory can grow as the square of its lanes. With this many columns it is 32 MB.
+ */
+enum { MOST_PANEL_COLUMNS = 1 << 16 };
+
 typedef struct {
     Operand *operand;
     const Entries *centre;
@@ -86,6 +92,8 @@ static bool pack(Worker *worker, Packing *packing, int32_t count) {
         for (int32_t i = 0; i < count; i++)
             packed->starts[i + 1] += packed->starts[i];
         entries = packed->starts[count];
+        if (min_int(packed->width, entries / max_int(count, 1) * PANEL_LANES) > MOST_PANEL_COLUMNS)
+            operand->panel_lanes = level_routines(worker, operand->level)->strip;
         packed->columns = team_allocate(worker, entries, sizeof(int32_t));
     }
     packed->values = team_allocate(worker, entries, level_real_size(operand->level));
@@ -104,6 +112,7 @@ Operand *operand_create(Worker *worker, const Frame *frame, Level level, const f
                          .level = level,
                          .kernel = frame_kernel(frame, packing.scale),
                          .packed.width = frame->width,
+                         .panel_lanes = PANEL_LANES,
                          .matrix = matrix,
                          .rows = rows};
     if (frame->layout == LAYOUT_PRECOMPUTED || pack(worker, &packing, count))

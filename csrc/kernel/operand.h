@@ -17,6 +17,7 @@ typedef struct {
     Level level;
     fsvm_kernel kernel; /* in the coordinates of `packed` */
     PackedRows packed;
+    int panel_lanes; /* PANEL_LANES, or one strip of very long sparse rows */
     /* A precomputed matrix is read in place. */
     const fsvm_matrix *matrix;
     const int32_t *rows;

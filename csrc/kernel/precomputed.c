@@ -42,12 +42,17 @@ static void inspect_band(Worker *worker, void *context, int64_t band) {
     job->bands[band] = found;
 }
 
+/* A Mercer kernel's values are within the root of the product of two of these. */
+static double diagonal_bound(const fsvm_matrix *matrix, int64_t row) {
+    return (1 + NEGATIVITY) * max_real(matrix->values[row * (matrix->width + 1)], 0);
+}
+
 static int by_value(const void *a, const void *b) {
     return *(const int32_t *)a - *(const int32_t *)b;
 }
 
-bool precomputed_inspect(Worker *worker, const fsvm_matrix *matrix, const int32_t *rows,
-                         int32_t count, Inspection *inspection) {
+void precomputed_inspect(Worker *worker, const fsvm_matrix *matrix, const int32_t *rows,
+                         int32_t count, double *sizes, bool *indefinite) {
     const int64_t bands = divide_up(count, BAND);
     Inspector job = {matrix, team_allocate(worker, count, sizeof(int32_t)), count,
                      team_allocate(worker, count, sizeof(double)),
@@ -56,7 +61,7 @@ bool precomputed_inspect(Worker *worker, const fsvm_matrix *matrix, const int32_
         qsort(memcpy(job.rows, rows, (size_t)count * sizeof *rows), (size_t)count, sizeof *rows,
               by_value);
         for (int32_t i = 0; i < count; i++)
-            job.roots[i] = sqrt(max_real(matrix->values[job.rows[i] * (matrix->width + 1)], 0));
+            job.roots[i] = sqrt(diagonal_bound(matrix, job.rows[i]));
     }
     if (team_run(worker, bands, CYCLES_PER_PAIR * 0.5 * count * count, inspect_band, &job)) {
         Extremes all = {0};
@@ -67,12 +72,13 @@ bool precomputed_inspect(Worker *worker, const fsvm_matrix *matrix, const int32_
         }
         if (all.asymmetry > ASYMMETRY * all.largest)
             team_fail(worker, FSVM_NOT_SYMMETRIC);
-        *inspection = (Inspection){all.largest, all.negativity > NEGATIVITY * all.largest};
+        *indefinite = all.negativity > NEGATIVITY * all.largest;
+        for (int32_t i = 0; i < count; i++)
+            sizes[i] = sqrt(diagonal_bound(matrix, rows[i]) + all.negativity);
     }
     memory_free(job.rows);
     memory_free(job.roots);
     memory_free(job.bands);
-    return !team_stopped(worker);
 }
 
 void precomputed_tile(const Operand *a, const int32_t *a_rows, int count, const Operand *b,

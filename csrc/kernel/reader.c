@@ -124,15 +124,19 @@ static bool run_band(GramReader *reader, Level level, RowList rows, int64_t firs
 
 bool gram_multiply_square(GramReader *reader, Level level, RowList rows, const double *coefficients,
                           double *out) {
+    const Operand *operand = gram_operand(reader->worker, reader->gram, level);
+    if (!operand)
+        return false;
+    const int lanes = operand->panel_lanes;
     double (*mirrored)[BAND_ROWS] =
-        team_allocate(reader->worker, divide_up(rows.count, PANEL_LANES), sizeof *mirrored);
+        team_allocate(reader->worker, divide_up(rows.count, lanes), sizeof *mirrored);
     for (int64_t first = 0; mirrored && first < rows.count; first += BAND_ROWS) {
-        BandSums sums = {{1, coefficients + first, .out = out + first}, mirrored};
+        BandSums sums = {{1, coefficients + first, .out = out + first}, mirrored, lanes};
         if (!run_band(reader, level, rows, first, reduce_to_band_sums, &sums, REUSE_NOTHING))
             break;
-        for (int64_t lane = BAND_ROWS; lane < rows.count - first; lane += PANEL_LANES)
+        for (int64_t lane = BAND_ROWS; lane < rows.count - first; lane += lanes)
             for (int i = 0; i < BAND_ROWS; i++)
-                out[first + i] += mirrored[lane / PANEL_LANES][i];
+                out[first + i] += mirrored[lane / lanes][i];
     }
     memory_free(mirrored);
     return !team_stopped(reader->worker);

@@ -29,7 +29,7 @@ void reduce_to_band_sums(const Tile *tile, const void *context) {
     memcpy(padded, band->sums.coefficients + tile->first_lane,
            (size_t)tile->lane_count * sizeof *padded);
     tile->routines->project(tile->rows, padded, tile->row_count, tile->padded_lanes,
-                            band->mirrored[tile->first_lane / PANEL_LANES] + tile->first_row);
+                            band->mirrored[tile->first_lane / band->panel_lanes] + tile->first_row);
 }
 
 void reduce_to_rows(const Tile *tile, const void *context) {

@@ -26,6 +26,7 @@ enum { BAND_ROWS = 192 }; /* whole tiles, and whole panels */
 typedef struct {
     Sums sums;
     double (*mirrored)[BAND_ROWS];
+    int panel_lanes;
 } BandSums;
 void reduce_to_band_sums(const Tile *tile, const void *band_sums);
 

@@ -61,7 +61,7 @@ static bool assess_dot_kernel(const Frame *frame, const fsvm_kernel *kernel, con
     for (int32_t i = 0; i < count; i++) {
         double z = kernel->gamma * extents[i].norm + fabs(kernel->coef0);
         if (kernel->kind == FSVM_SIGMOID) {
-            rounding->sizes[i] = 1;
+            rounding->sizes[i] = sqrt(1 + z); /* tanh is bounded, but its argument rounds */
             rounding->slacks[i] = sqrt(worst * z + SUM_ERRORS * UNIT);
         } else {
             rounding->sizes[i] = pow(z, kernel->degree / 2.0);
@@ -74,7 +74,7 @@ static bool assess_dot_kernel(const Frame *frame, const fsvm_kernel *kernel, con
     double power = kernel->kind == FSVM_SIGMOID ? 1 : kernel->degree + 1.0;
     rounding->lowest = largest < SINGLE_RANGE && power * worst < 0.5 ? LEVEL_SINGLE : LEVEL_DOUBLE;
     rounding->highest = LEVEL_DOUBLE;
-    rounding->cancellation = 1;
+    rounding->cancellation = max_real(1, power - 1);
     return largest < DOUBLE_RANGE;
 }
 
@@ -96,13 +96,12 @@ bool rounding_assess(Worker *worker, const Frame *frame, const Extent *extents, 
     return true;
 }
 
-void rounding_assess_precomputed(double largest, int32_t count, Rounding *rounding) {
+void rounding_assess_precomputed(int32_t count, Rounding *rounding) {
     rounding->lowest = LEVEL_DOUBLE;
     rounding->highest = LEVEL_EXACT;
     rounding->cancellation = INFINITY; /* only LEVEL_EXACT reads the matrix as users do */
-    rounding->largest_size = sqrt(largest);
     for (int32_t i = 0; i < count; i++)
-        rounding->sizes[i] = rounding->largest_size;
+        rounding->largest_size = max_real(rounding->largest_size, rounding->sizes[i]);
 }
 
 double rounding_noise(const Rounding *rounding, Level level, double mass) {
@@ -111,6 +110,8 @@ double rounding_noise(const Rounding *rounding, Level level, double mass) {
 }
 
 Level rounding_level(const Rounding *rounding, Level least, double mass, double tolerance) {
+    if (isinf(rounding->cancellation))
+        return rounding->highest;
     Level level = least > rounding->lowest ? least : rounding->lowest;
     while (level < rounding->highest &&
            !(rounding_noise(rounding, level, mass) * rounding->largest_size <= tolerance))

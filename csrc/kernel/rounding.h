@@ -6,14 +6,14 @@
 
 typedef struct {
     Level lowest, highest; /* that can serve these rows at all */
-    /* |k(i, j)| <= sizes[i] * sizes[j] */
+    /* |k(i, j)|, and the terms whose rounding reaches it, are within sizes[i] * sizes[j]. */
     double *sizes;
     /* A float32 term of a sum is within slacks[i] * slacks[j] of the truth, for each unit of its
      * coefficient; if `relative`, times the computed k(i, j). This is a proof, not an estimate. */
     double *slacks;
     bool relative;
     double largest_size;
-    double cancellation; /* how much distances from dot products magnify rounding */
+    double cancellation; /* how much distances from dot products, or a power, magnify rounding */
 } Rounding;
 
 /* Below this, float32 kernel values may have underflowed. */
@@ -24,7 +24,7 @@ static const double SINGLE_RANGE = 1e15;
 /* Fails the call if the kernel overflows. */
 bool rounding_assess(Worker *worker, const Frame *frame, const Extent *extents, int32_t count,
                      Rounding *rounding);
-void rounding_assess_precomputed(double largest, int32_t count, Rounding *rounding);
+void rounding_assess_precomputed(int32_t count, Rounding *rounding); /* from its sizes */
 
 /* The usual error, for each unit of its own size, of a row's sum against coefficients whose
  * magnitudes times their rows' sizes add up to `mass`. */

@@ -84,8 +84,8 @@ static void prefetch_known(const Bench *bench, const char *row) {
         __builtin_prefetch(row + bench->lines[line], 0, 2);
 }
 
-/* Points the tile's rows at their values: computed ones fill the bench from the front, gathered
- * ones from the back, and known ones that lie side by side are read in place. */
+/* Points the tile's rows at their values. The bench holds the computed ones, then the gathered
+ * ones; known ones that lie side by side are read in place. */
 static void fill_tile(const Plan *plan, Bench *bench, Tile *tile) {
     const TileJob *job = plan->job;
     const size_t size = plan->routines->real_size, row_bytes = (size_t)tile->padded_lanes * size;
@@ -133,7 +133,7 @@ static void run_panel(Worker *worker, const Plan *plan, int32_t first_lane, int6
                       Bench *bench) {
     const TileJob *job = plan->job;
     Tile tile = {.routines = plan->routines, .first_lane = first_lane};
-    tile.lane_count = (int)min_int(PANEL_LANES, job->b.count - first_lane);
+    tile.lane_count = (int)min_int(job->b.operand->panel_lanes, job->b.count - first_lane);
     tile.padded_lanes = (int)round_up(tile.lane_count, plan->routines->strip);
     set_up_bench(plan, &tile, bench);
     bool packs = plan->computes && job->b.operand->frame->layout != LAYOUT_PRECOMPUTED;
@@ -160,7 +160,7 @@ static void run_piece(Worker *worker, void *context, int64_t piece) {
     const int64_t lanes = plan->lanes_per_piece, across = divide_up(plan->job->b.count, lanes);
     const int64_t first = piece % across * lanes, last = min_int(first + lanes, plan->job->b.count);
     Bench bench;
-    for (int64_t lane = first; lane < last; lane += PANEL_LANES)
+    for (int64_t lane = first; lane < last; lane += plan->job->b.operand->panel_lanes)
         run_panel(worker, plan, (int32_t)lane, piece / across * plan->rows_per_piece, &bench);
 }
 

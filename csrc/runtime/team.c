@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "runtime/base.h"
 
@@ -30,6 +31,8 @@ typedef struct {
     int started, most;   /* threads, the caller's included; guarded by `lock` */
     double cycles_asked; /* guarded by `lock` */
     Job *newest;         /* guarded by `lock` */
+    bool (*reclaim)(void *context);
+    void *reclaim_context;
     pthread_mutex_t lock;
     pthread_cond_t wake;
     atomic_int error;
@@ -53,16 +56,29 @@ void team_fail(Worker *worker, fsvm_error error) {
     atomic_compare_exchange_strong(&worker->team->error, &none, (int)error);
 }
 
+/* A poll may end its thread, as Python's does in a daemon thread at exit. The helpers still use
+ * that thread's stack, so it stops them and stays. */
+static void linger(void *worker) {
+    team_fail(worker, FSVM_INTERRUPTED);
+    for (;;)
+        pause();
+}
+
+static void poll_caller(Worker *worker) {
+    const fsvm_call *call = worker->team->call;
+    pthread_cleanup_push(linger, worker);
+    if (call->poll(call->context, (double)worker->team->progress / PROGRESS_UNIT))
+        team_fail(worker, FSVM_INTERRUPTED);
+    pthread_cleanup_pop(0);
+    worker->next_poll = clock_seconds() + POLL_SECONDS;
+}
+
 bool team_stopped(Worker *worker) {
     Team *team = worker->team;
     if (team->error)
         return true;
-    const fsvm_call *call = team->call;
-    if (worker == team->workers && call->poll && clock_seconds() >= worker->next_poll) {
-        if (call->poll(call->context, (double)team->progress / PROGRESS_UNIT))
-            team_fail(worker, FSVM_INTERRUPTED);
-        worker->next_poll = clock_seconds() + POLL_SECONDS;
-    }
+    if (worker == team->workers && team->call->poll && clock_seconds() >= worker->next_poll)
+        poll_caller(worker);
     return team->error;
 }
 
@@ -83,8 +99,16 @@ bool team_enter(Worker *worker) {
 
 void team_leave(Worker *worker) { worker->team->entered = false; }
 
+void team_set_reclaim(Worker *worker, bool (*reclaim)(void *context), void *context) {
+    worker->team->reclaim = reclaim;
+    worker->team->reclaim_context = context;
+}
+
 void *team_allocate(Worker *worker, int64_t count, size_t size) {
+    const Team *team = worker->team;
     void *memory = memory_allocate((size_t)count, size);
+    while (!memory && team->reclaim && team->reclaim(team->reclaim_context))
+        memory = memory_allocate((size_t)count, size);
     if (!memory)
         team_fail(worker, FSVM_NO_MEMORY);
     return memory;

@@ -31,6 +31,10 @@ void team_leave(Worker *worker);
 /* As memory_allocate, and a failure fails the call. */
 void *team_allocate(Worker *worker, int64_t count, size_t size);
 
+/* Before an allocation fails, `reclaim` is asked to free something, until it says that it cannot.
+ * Set it before running any pieces. */
+void team_set_reclaim(Worker *worker, bool (*reclaim)(void *context), void *context);
+
 /* Each worker keeps one buffer for each use until the call ends. */
 typedef enum { SCRATCH_ROW, SCRATCH_PANEL, SCRATCH_SLOTS, SCRATCH_BLOCK, SCRATCH_USES } Scratch;
 

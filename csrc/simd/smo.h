@@ -11,7 +11,8 @@ static const real BLOCKED = (real)1e30;
 /* A variable this close to a bound, beside the size of the step's terms, is on it. */
 static const double SNAP = 64 * DBL_EPSILON;
 
-/* v is shifted and scaled to about [-1/2, 1/2], where float32 resolves it whatever the gap is. */
+/* v is shifted and scaled to about [-1/2, 1/2], where float32 resolves it whatever the gap is.
+ * For variables that may not move, it holds only the change. */
 typedef struct {
     real *v, *diagonal;
     real *no_grow, *no_shrink; /* 0 where the variable may move that way, else BLOCKED */
@@ -99,7 +100,7 @@ static bool begin_sweeps(const Block *block, const Descent *descent, Sweep *s) {
     s->unit = top - bottom;
     s->middle = bottom + s->unit / 2;
     s->least_curvature = (real)max_real(scale * REAL_EPSILON, sqrt(REAL_MIN));
-    for (int i = 0; i < block->count; i++)
+    for (int i = descent->first; i < descent->last; i++)
         s->v[i] = (real)max_real(min_real((block->v[i] - s->middle) / s->unit, 1e20), -1e20);
     return true;
 }
@@ -141,6 +142,7 @@ static int64_t descend(const Block *block, const Descent *descent) {
         mark_moves(block, s, j);
     }
     for (int i = 0; i < block->count; i++)
-        block->v[i] = s.middle + s.v[i] * s.unit;
+        block->v[i] =
+            s.v[i] * s.unit + (i >= descent->first && i < descent->last ? s.middle : block->v[i]);
     return steps;
 }

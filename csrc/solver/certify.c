@@ -41,7 +41,7 @@ static bool multiply(Solver *s, Level level, Terms terms, int32_t count, int col
     if (level == s->level)
         return gram_multiply(&s->reader, level, terms.rows, rows, &sums, REUSE_CACHED);
     /* The support vectors against themselves, in a precision that the cache does not hold. */
-    if (s->level == LEVEL_SINGLE && count == terms.rows.count &&
+    if (s->level == LEVEL_SINGLE && count > 0 && count == terms.rows.count &&
         !memcmp(rows.rows, terms.rows.rows, (size_t)count * sizeof *rows.rows))
         return gram_multiply_square(&s->reader, level, rows, s->coefficients, s->sums);
     return gram_multiply(&s->reader, level, terms.rows, rows, &sums, REUSE_NOTHING);

@@ -1,6 +1,6 @@
 """The proof that comes with a fit."""
 
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, InitVar, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -44,15 +44,21 @@ class Certificate:
     dual_objective: float
     n_iter: int
     kernel_evaluations: int = field(compare=False)
-    _columns: dict[str, Any] | None = field(default=None, compare=False, repr=False)
+    _: KW_ONLY
+    columns: InitVar[dict[str, Any] | None]
+
+    def __post_init__(self, columns: dict[str, Any] | None) -> None:
+        vars(self)["_columns"] = columns
 
     @cached_property
     def parts(self) -> tuple["Certificate", ...]:
         # Made on demand, because a thousand classes have half a million pairs.
-        if self._columns is None:
+        if (columns := vars(self)["_columns"]) is None:
             return ()
-        rows = zip(*(self._columns[name].tolist() for name in _COLUMNS), strict=True)
-        return tuple(Certificate(not status, STATUSES[status], *rest) for status, *rest in rows)
+        rows = zip(*(columns[name].tolist() for name in _COLUMNS), strict=True)
+        return tuple(
+            Certificate(not status, STATUSES[status], *rest, columns=None) for status, *rest in rows
+        )
 
 
 _COLUMNS = ("status", "kkt_gap", "duality_gap", "dual_objective", "n_iter", "kernel_evaluations")
@@ -74,11 +80,11 @@ def from_columns(columns: dict[str, Any]) -> Certificate:
         dual_objective=float(columns["dual_objective"].sum()),
         n_iter=int(columns["n_iter"].sum()),
         kernel_evaluations=int(columns["kernel_evaluations"].sum()),
-        _columns=columns if len(statuses) > 1 else None,
+        columns=columns if len(statuses) > 1 else None,
     )
 
 
-def explain(certificate: Certificate, tol: float) -> str:
+def explain(certificate: Certificate, tol: float, precomputed: bool) -> str:
     """Why a fit did not converge, and what to do about it."""
     cause = {
         "max_iter": "max_iter was reached. Raise it, scale the features, or lower C",
@@ -86,6 +92,8 @@ def explain(certificate: Certificate, tol: float) -> str:
         "precision_limit": "float64 cannot resolve so small a gap beside these kernel values and "
         "coefficients. Scale the features, lower C, or raise tol",
     }[certificate.status]
+    if precomputed and certificate.status == "precision_limit":
+        cause = f"either the matrix is not quite symmetric, which (K + K.T) / 2 cures, or {cause}"
     return (
         f"The solver stopped before it could certify tol={tol:g}, at a KKT gap of "
         f"{certificate.kkt_gap:.3g}: {cause}."

@@ -3,6 +3,7 @@
 import os
 import resource
 import sys
+import threading
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -22,10 +23,12 @@ def _allowed_threads(cores: int) -> int:
     """The cores that `OMP_NUM_THREADS`, threadpoolctl and joblib leave to this thread."""
     limits = [cores, *(pool.num_threads for pool in _OPENMP.lib_controllers)]
     setting = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    if setting.isdecimal() and int(setting) > 0:
-        limits.append(int(setting))
-    elif get_active_backend()[0].nesting_level:
-        limits.append(1)  # joblib tells worker processes their share, but not worker threads
+    told = int(setting) if setting.isdecimal() else 0
+    # joblib tells worker processes their share through that variable, but not worker threads.
+    in_thread = threading.current_thread() is not threading.main_thread()
+    if get_active_backend()[0].nesting_level and (in_thread or not told):
+        return 1
+    limits.append(told or cores)
     return int(min(limits))
 
 
@@ -35,7 +38,7 @@ def thread_count(n_jobs: int | None) -> int:
         backend, configured = get_active_backend()
         n_jobs = configured if configured and not backend.nesting_level else -1
     if n_jobs < 0:
-        n_jobs += _allowed_threads(joblib.cpu_count()) + 1  # it knows affinity and cgroups
+        n_jobs = int(n_jobs) + 1 + _allowed_threads(joblib.cpu_count())  # affinity and cgroups
     return int(min(max(n_jobs, 1), MAX_THREADS))
 
 
@@ -67,4 +70,4 @@ def cache_bytes(cache_size: float | None) -> int:
     if cache_size is None:
         cores = joblib.cpu_count()
         return int(CACHE_SHARE * _memory_limit() * _allowed_threads(cores) / cores)
-    return int(min(cache_size * 2**20, sys.maxsize))
+    return int(min(float(cache_size) * 2**20, sys.maxsize))

@@ -13,6 +13,7 @@ from sklearn.utils.validation import validate_data
 from fastsvm._native import Floats, Matrix
 
 MAX_CLASSES = 2000  # two million class pairs, each with a certificate
+LABEL_CHUNK = 50_000  # NumPy ignores Ctrl-C while it sorts, and strings sort slowly
 
 
 def _plain(array: NDArray[Any]) -> NDArray[Any]:
@@ -50,10 +51,18 @@ def check_matrix(X: Any, name: str, **options: Any) -> Matrix:
 
 def check_rows(estimator: Any, X: Any, *, reset: bool, precomputed: bool) -> Matrix:
     """As `check_matrix`, and records or checks the estimator's feature count and names."""
-    if precomputed and sparse.issparse(X):
-        raise ValueError("Sparse precomputed kernels are not supported. Pass X.toarray().")
+    # Names come first: a wrong column is the cause of any NaN or text that it brings.
+    validate_data(estimator, X, reset=reset, skip_check_array=True, ensure_2d=False)
     rows = check_matrix(X, "X", estimator=estimator)
-    validate_data(estimator, X, reset=reset, skip_check_array=True)
+    if reset:
+        estimator.n_features_in_ = rows.shape[1]
+    elif rows.shape[1] != estimator.n_features_in_:
+        raise ValueError(
+            f"X has {rows.shape[1]} features, but {type(estimator).__name__} is expecting "
+            f"{estimator.n_features_in_} features as input."
+        )
+    if precomputed and sparse.issparse(rows):
+        raise ValueError("Sparse precomputed kernels are not supported. Pass a dense array.")
     if precomputed and reset and rows.shape[0] != rows.shape[1]:
         raise ValueError(
             "Precomputed matrix must be a square matrix. "
@@ -71,8 +80,9 @@ def check_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
         raise ValueError(
             f"Found inconsistent numbers of samples: X has {n_rows} rows, but y has {len(y)}."
         )
+    chunks = np.split(y, range(LABEL_CHUNK, len(y), LABEL_CHUNK))
     try:
-        classes, labels = np.unique(y, return_inverse=True)
+        classes = np.unique(np.concatenate([np.unique(chunk) for chunk in chunks]))
     except TypeError as error:
         raise ValueError(f"y has missing labels, or labels of mixed types: {error}.") from error
     # Every class twice, or scikit-learn would warn that the labels are nearly all distinct.
@@ -89,7 +99,7 @@ def check_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
             f"y has {len(classes):,} distinct labels, and the limit is {MAX_CLASSES:,} classes. "
             "If these are measurements, use a regressor."
         )
-    return classes, labels
+    return classes, np.concatenate([np.searchsorted(classes, chunk) for chunk in chunks])
 
 
 def _check_weights(weights: Any, name: str) -> Floats:

@@ -98,7 +98,8 @@ static void check(int isa, const fsvm_kernel *kernel, int width, double tol) {
         fsvm_certificate proof;
         fsvm_gram *gram;
         if (fsvm_gram_create(&call, kernel, &matrix, &classes, run ? 200000 : 0, &gram) ||
-            fsvm_solve(&call, gram, &problem, 1, &(fsvm_settings){tol, INFINITY, -1, true}, &proof))
+            fsvm_solve(&call, gram, &problem, 1,
+                       &(fsvm_settings){tol, INFINITY, INFINITY, -1, true}, &proof))
             abort();
         for (int i = 0; i < ROWS; i++)
             coefficients[i] = alpha[run][i] * y[i];

@@ -101,3 +101,15 @@ def test_no_cache_size_or_thread_count_changes_a_bit(layout, C):
         assert_identical(first, other)
         assert other.certificate_ == first.certificate_
     assert other.certificate_.kernel_evaluations < first.certificate_.kernel_evaluations
+
+
+def test_very_long_sparse_rows():
+    X = documents(260, 10**6, 8000)
+    y = np.arange(260) % 2
+    model = SVC(gamma=0.05).fit(X, y)
+    products = (X @ X.T).toarray()
+    norms = products.diagonal()
+    K = np.exp(-0.05 * (norms[:, None] + norms - 2 * products))
+    expected = K[:, model.support_] @ model.dual_coef_.toarray()[0] + model.intercept_
+    assert_allclose(model.decision_function(X), expected, atol=1e-10)
+    assert_certified(model.set_params(kernel="precomputed"), K, y)

@@ -97,6 +97,14 @@ def test_two_sums_give_libsvms_nu_classifier():
     assert_allclose(ours, theirs, atol=1e-4)
 
 
+def test_two_sums_with_distant_multipliers_take_no_more_steps():
+    X, _ = blobs(300)
+    problem = X, KernelSpec("rbf", 0.5), np.repeat([-1, 1], 150)
+    near, far = (solve(*problem, p, 1, 0.4, split=150, tol=1e-8)[1] for p in (0, 1e5))
+    assert STATUSES[far["status"]] == "converged"
+    assert far["n_iter"] < 2 * near["n_iter"] < 40_000
+
+
 @pytest.mark.parametrize(
     "fault", [{"alpha": 2}, {"alpha": -1}, {"upper": np.inf}, {"rows": [0, 2]}, {"split": 3}]
 )

@@ -13,6 +13,8 @@ from fastsvm import SVC
 from tests.oracles import assert_certified, assert_identical, kernel_matrix
 from tests.samples import blobs, documents
 
+pytestmark = pytest.mark.numerical
+
 
 @pytest.fixture
 def whole():
@@ -112,6 +114,9 @@ def test_a_trillion_columns_are_never_made_dense(kernel):
     assert_certified(model, X, y)
     assert model.support_vectors_.shape[1] == 10**12
     assert model.score(X, y) > 0.6
+    if kernel == "linear":
+        values = kernel_matrix("linear", X, model.coef_)[:, 0] + model.intercept_
+        assert_allclose(values, model.decision_function(X), atol=1e-10)
 
 
 def test_a_matrix_with_no_entries():
@@ -144,6 +149,14 @@ def test_a_precomputed_kernel_in_cross_validation_and_searches():
 def test_labels_come_back_as_given(container, labels):
     X = [[0], [1], [0.1], [0.9]]
     assert SVC(C=100).fit(X, container(labels * 2)).predict(X).tolist() == labels * 2
+
+
+def test_string_labels_that_first_appear_in_a_later_chunk(monkeypatch):
+    X, y = blobs(classes=3)
+    X, names = X[np.argsort(y)], np.array(["c", "a", "b"], object)[np.sort(y)]
+    expected = SVC().fit(X, names)
+    monkeypatch.setattr("fastsvm._validation.LABEL_CHUNK", 7)
+    assert_identical(SVC().fit(X, names), expected)
 
 
 def corrupt(X):

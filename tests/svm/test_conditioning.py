@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import SVC
@@ -124,3 +125,24 @@ def test_a_precomputed_matrix_must_be_symmetric_up_to_rounding():
     assert_certified(SVC(kernel="precomputed", C=50).fit(K + 1e-4 * noise, y), K + 1e-4 * noise, y)
     with pytest.raises(ValueError, match="not symmetric"):
         SVC(kernel="precomputed").fit(K + 0.1 * noise, y)
+
+
+def test_a_slight_asymmetry_that_prevents_convergence_is_named():
+    X, y = load_iris(return_X_y=True)
+    K = X @ X.T
+    K += np.random.default_rng(1).random(K.shape) * K.max() * 9e-4
+    with pytest.warns(ConvergenceWarning, match="not quite symmetric"):
+        SVC(kernel="precomputed", C=10).fit(K, y == 1)
+
+
+def test_one_far_row_does_not_spoil_a_precomputed_matrix():
+    X, y = blobs()
+    X[0] = 1e8 * (X[y == y[0]].mean(axis=0) - X[y != y[0]].mean(axis=0))
+    assert_certified(SVC(kernel="precomputed").fit(X @ X.T, y), X @ X.T, y)
+
+
+def test_rounding_inside_a_kernel_is_not_mistaken_for_convergence():
+    X, y = blobs()
+    X[:, 0] = 1e7
+    with pytest.warns(ConvergenceWarning, match="float64 cannot resolve"):
+        SVC(kernel="sigmoid", gamma=0.1, coef0=-1e13).fit(X, y)

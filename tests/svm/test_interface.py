@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import json
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,10 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import (
+    check_dataframe_column_names_consistency,
+    parametrize_with_checks,
+)
 
 import fastsvm
 from fastsvm import SVC
@@ -94,6 +98,7 @@ def test_the_certificate_is_frozen():
     certificate = SVC().fit(*blobs()).certificate_
     assert certificate.parts == ()
     assert certificate.kernel_evaluations > 0
+    assert len(json.loads(json.dumps(dataclasses.asdict(certificate)))) == 7
     with pytest.raises(dataclasses.FrozenInstanceError):
         certificate.converged = False
 
@@ -121,6 +126,7 @@ def test_feature_names_are_recorded_checked_and_forgotten():
     with pytest.raises(ValueError, match="same order"):
         model.predict(frame[list("dcba")])
     assert not hasattr(model.fit(X, y), "feature_names_in_")
+    check_dataframe_column_names_consistency("SVC", SVC())
 
 
 def test_in_pipelines_calibration_and_metadata_routing():

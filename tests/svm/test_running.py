@@ -160,6 +160,28 @@ def test_running_out_of_memory_raises_and_the_process_goes_on():
     """, MALLOC_MMAP_THRESHOLD_="65536")  # fmt: skip
 
 
+@linux_only
+def test_the_cache_gives_way_to_memory_that_is_needed():
+    run_python("""
+        import os, resource
+        X, y = blobs(9000, 200, spread=5)
+        size = int(open("/proc/self/statm").read().split()[0]) * os.sysconf("SC_PAGE_SIZE")
+        resource.setrlimit(resource.RLIMIT_AS, (size + (120 << 20), resource.RLIM_INFINITY))
+        assert SVC(cache_size=2000, n_jobs=1).fit(X, y).certificate_.converged
+    """)
+
+
+@pytest.mark.parametrize("verbose", [False, True])
+def test_python_can_exit_while_a_daemon_thread_fits(verbose):
+    run_python(f"""
+        import threading, time
+        model = SVC(n_jobs=4, verbose={verbose})
+        data = blobs(40_000, 100, spread=5)
+        threading.Thread(target=model.fit, args=data, daemon=True).start()
+        time.sleep(0.5)
+    """)
+
+
 def test_verbose_shows_a_bar_and_silence_is_the_default(capfd):
     X, y = blobs(classes=3)
     quiet = SVC().fit(X, y)

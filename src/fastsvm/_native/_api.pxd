@@ -61,7 +61,7 @@ cdef extern from "fastsvm.h" nogil:
         double *alpha
 
     ctypedef struct fsvm_settings:
-        double tol, seconds
+        double tol, earliest_stop, latest_stop
         int64_t max_steps
         bint shrinking
 

@@ -33,7 +33,7 @@ class Gram:
         tol: float,
         shrinking: bool = True,
         max_steps: int = -1,
-        seconds: float = ...,
+        seconds: tuple[float, float] = ...,
         threads: int = 1,
         progress: Callable[[float], None] | None = None,
     ) -> tuple[Floats, Records]: ...

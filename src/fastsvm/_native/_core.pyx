@@ -8,6 +8,7 @@ from libc.stdint cimport INT32_MAX, int8_t, int32_t, int64_t
 from fastsvm._native._api cimport *
 
 import os
+import threading
 
 import numpy as np
 
@@ -71,6 +72,8 @@ cdef class Call:
     def __cinit__(self, int threads, progress=None):
         self.c = fsvm_call(isa_index, max(threads, 1), poll, <void *>self)
         self.progress = progress
+        if progress is None and threading.current_thread() is not threading.main_thread():
+            self.c.poll = NULL  # only the main thread runs signal handlers
 
     cdef check(self, fsvm_error error):
         if error == FSVM_INTERRUPTED or self.interruption is not None:
@@ -119,6 +122,7 @@ cdef class Matrix:
         self.c.height, self.c.width = X.shape
         if self.c.height > INT32_MAX:
             raise ValueError(f"X has {self.c.height:,} rows, and the limit is {INT32_MAX:,}.")
+        require(self.c.width > 0, "a matrix has no columns")
         if isinstance(X, np.ndarray):
             require(X.flags.c_contiguous, "a matrix is not in C order")
             self.values = X.reshape(-1)
@@ -177,7 +181,7 @@ cdef class Gram:
         return fsvm_gram_cached_bytes(self.c)
 
     def solve(self, problems, *, double tol, bint shrinking=True, int64_t max_steps=-1,
-              double seconds=float("inf"), int threads=1, progress=None):
+              seconds=(np.inf, np.inf), int threads=1, progress=None):
         cdef const int64_t[::1] starts = problems.starts
         cdef const int32_t[::1] splits = problems.splits, rows = problems.rows
         cdef const int8_t[::1] y = problems.y
@@ -197,7 +201,7 @@ cdef class Gram:
         records = np.zeros(count, RECORD)
         cdef unsigned char[::1] out = records.view(np.uint8)
         cdef Call call = Call(threads, progress)
-        cdef fsvm_settings settings = fsvm_settings(tol, seconds, max_steps, shrinking)
+        cdef fsvm_settings settings = fsvm_settings(tol, seconds[0], seconds[1], max_steps, shrinking)
         cdef fsvm_problem *batch = <fsvm_problem *>PyMem_Malloc(count * sizeof(fsvm_problem))
         if not batch:
             raise MemoryError()

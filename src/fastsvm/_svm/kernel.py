@@ -15,7 +15,7 @@ def _gamma(estimator: Any, X: Matrix, sample_weight: Floats, threads: int) -> fl
         return 1 / int(X.shape[1])
     spread = X.shape[1] * variance(X, sample_weight / sample_weight.max(), threads)
     gamma = 1 / spread if spread else 1.0
-    if not 0 < gamma < math.inf:
+    if not 0 < gamma < math.inf and estimator.kernel != "linear":
         raise ValueError(
             "gamma='scale' cannot be computed: the variance of X overflows or underflows float64. "
             "Scale the features."

@@ -77,10 +77,19 @@ def fit_pairs(run: Run, gram: Gram, starts: Indices, upper: Floats) -> tuple[Flo
     return coefficients, records
 
 
-def by_pair(starts: Indices, coefficients: Floats) -> Any:
-    """The coefficients as a sparse matrix with a row for each pair."""
+def weight_vectors(starts: Indices, coefficients: Floats, vectors: Any) -> Any:
+    """Each pair's sum of coefficients times vectors, as sparse as the vectors are."""
     pairs = _pairs(starts)
     rows, _, layers = _variables(starts, pairs)
     ends = np.cumulative_sum(np.diff(starts)[pairs].sum(axis=1), include_initial=True)
     shape = (len(pairs), coefficients.shape[1])
-    return sparse.csr_array((coefficients[layers, rows], rows, ends), shape=shape)
+    by_pair = sparse.csr_array((coefficients[layers, rows], rows, ends), shape=shape)
+    if isinstance(vectors, np.ndarray):
+        return by_pair @ vectors
+    # SciPy's product takes memory for every column, so leave out the empty ones.
+    used, columns = np.unique(vectors.indices, return_inverse=True)
+    product = by_pair @ sparse.csr_array(
+        (vectors.data, columns, vectors.indptr), (shape[1], len(used))
+    )
+    parts = product.data, used[product.indices], product.indptr
+    return sparse.csr_array(parts, shape=(len(pairs), vectors.shape[1])).sorted_indices()

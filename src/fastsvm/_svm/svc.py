@@ -112,6 +112,8 @@ class SVC(ClassifierMixin, Estimator):
         The value of gamma that was used.
     fit_status_ : int
         0 if the fit converged, else 1.
+    probA_, probB_ : ndarray of shape (0,)
+        Empty, as in scikit-learn without probabilities.
     n_features_in_, feature_names_in_, shape_fit_
         As in scikit-learn.
     """
@@ -173,7 +175,9 @@ class SVC(ClassifierMixin, Estimator):
         with self._all_or_nothing(), start_run(self, thread_count(self.n_jobs)) as run:
             self._fit(run, X, y, sample_weight)
         if not self.certificate_.converged:
-            message = _certificate.explain(self.certificate_, self.tol)
+            message = _certificate.explain(
+                self.certificate_, self.tol, self.kernel == "precomputed"
+            )
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
@@ -209,6 +213,7 @@ class SVC(ClassifierMixin, Estimator):
         self.support_vectors_ = _like(X, vectors)
         self.dual_coef_ = _like(X, self._oriented(coefficients.take(used, axis=1)))
         self.intercept_ = self._oriented(records["multipliers"][:, 0].copy())
+        self.probA_, self.probB_ = np.empty(0), np.empty(0)
         self.shape_fit_ = X.shape
         self.gamma_ = kernel.gamma
         self._kernel = kernel._asdict()
@@ -239,7 +244,7 @@ class SVC(ClassifierMixin, Estimator):
         if self._kernel["name"] != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
         starts = np.cumulative_sum(self.n_support_, include_initial=True)
-        weights = pairs.by_pair(starts, self._dense_coefficients()) @ self.support_vectors_
+        weights = pairs.weight_vectors(starts, self._dense_coefficients(), self.support_vectors_)
         weights = _like(weights, weights)
         freeze(weights)
         return weights
