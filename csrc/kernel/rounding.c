@@ -61,7 +61,8 @@ static bool assess_dot_kernel(const Frame *frame, const fsvm_kernel *kernel, con
     for (int32_t i = 0; i < count; i++) {
         double z = kernel->gamma * extents[i].norm + fabs(kernel->coef0);
         if (kernel->kind == FSVM_SIGMOID) {
-            rounding->sizes[i] = sqrt(1 + z); /* tanh is bounded, but its argument rounds */
+            /* Where tanh is not saturated, gamma x.z is about as large as coef0, and rounds so. */
+            rounding->sizes[i] = sqrt(1 + fabs(kernel->coef0));
             rounding->slacks[i] = sqrt(worst * z + SUM_ERRORS * UNIT);
         } else {
             rounding->sizes[i] = pow(z, kernel->degree / 2.0);
