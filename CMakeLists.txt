@@ -21,10 +21,10 @@ add_library(core STATIC ${core_sources})
 target_include_directories(core PUBLIC csrc)
 target_link_libraries(core PRIVATE core_options PUBLIC Threads::Threads m)
 
-# Ask the compiler, not the host, which processor it builds for. dispatch.c asks the same.
 if(CMAKE_OSX_ARCHITECTURES MATCHES ";")
   message(FATAL_ERROR "Build for one architecture at a time, such as ARCHFLAGS='-arch arm64'.")
 endif()
+# Ask the compiler, not the host, which processor it builds for. dispatch.c asks the same.
 include(CheckSymbolExists)
 check_symbol_exists(__x86_64__ "" FOR_X86_64)
 check_symbol_exists(__aarch64__ "" FOR_AARCH64)

@@ -6,7 +6,6 @@
 #include "runtime/base.h"
 
 enum {
-    LINE = CACHE_LINE,      /* headers and entries start on cache lines */
     SLAB_BYTES = 8 << 20,   /* a few huge pages */
     FEWEST_SLABS = 8,       /* an eviction drops about an eighth of a small cache */
     FEWEST_SLAB_ENTRIES = 8 /* and about an eighth of a slab can be left over */
@@ -34,7 +33,10 @@ struct Cache {
     size_t slab_bytes, held, budget;
 };
 
-static size_t entry_size(size_t bytes) { return LINE + (size_t)round_up((int64_t)bytes, LINE); }
+/* The header of a slab or an entry takes one cache line, and values start on the next. */
+static size_t entry_size(size_t bytes) {
+    return CACHE_LINE + (size_t)round_up((int64_t)bytes, CACHE_LINE);
+}
 
 Cache *cache_create(Worker *worker, int32_t rows, size_t longest, size_t budget) {
     Cache *cache = team_allocate(worker, 1, sizeof *cache);
@@ -44,7 +46,7 @@ Cache *cache_create(Worker *worker, int32_t rows, size_t longest, size_t budget)
         memory_free(heads);
         return NULL;
     }
-    size_t slab_bytes = LINE + FEWEST_SLAB_ENTRIES * entry_size(longest);
+    size_t slab_bytes = CACHE_LINE + FEWEST_SLAB_ENTRIES * entry_size(longest);
     if (slab_bytes < SLAB_BYTES)
         slab_bytes = SLAB_BYTES;
     if (slab_bytes > budget / FEWEST_SLABS)
@@ -84,7 +86,7 @@ static Slab *evict(Cache *cache) {
     if (slab == cache->newest)
         return NULL;
     *link = slab->newer;
-    for (size_t at = LINE; at < slab->used;) {
+    for (size_t at = CACHE_LINE; at < slab->used;) {
         CacheEntry *entry = (CacheEntry *)((char *)slab + at), **chain = &cache->rows[entry->row];
         while (*chain != entry)
             chain = &(*chain)->next;
@@ -118,14 +120,14 @@ static bool start_slab(Cache *cache, Claim claim) {
         slab = evict(cache);
     if (!slab)
         return false;
-    *slab = (Slab){.used = LINE};
+    *slab = (Slab){.used = CACHE_LINE};
     *(cache->newest ? &cache->newest->newer : &cache->oldest) = slab;
     cache->newest = slab;
     return true;
 }
 
 static CacheEntry *add(Cache *cache, int32_t row, int64_t key, size_t size, Claim claim) {
-    if (claim == CLAIM_NOTHING || LINE + size > cache->slab_bytes)
+    if (claim == CLAIM_NOTHING || CACHE_LINE + size > cache->slab_bytes)
         return NULL;
     bool fits = cache->newest && cache->newest->used + size <= cache->slab_bytes;
     if (!fits && !start_slab(cache, claim))
@@ -147,7 +149,7 @@ static CacheEntry *find(const Cache *cache, int32_t row, int64_t key) {
 static void *lend(CacheEntry *entry, Loan *loan) {
     entry->slab->readers++;
     loan->entries[loan->count++] = entry;
-    return (char *)entry + LINE;
+    return (char *)entry + CACHE_LINE;
 }
 
 void cache_borrow(Cache *cache, const int32_t *rows, int32_t count, int64_t key, size_t bytes,

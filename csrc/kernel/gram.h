@@ -42,8 +42,7 @@ typedef enum { REUSE_NOTHING, REUSE_CACHED, REUSE_AND_KEEP } Reuse;
 bool gram_multiply(GramReader *reader, Level level, RowList a, RowList b, const Sums *sums,
                    Reuse reuse);
 
-/* out += K(rows, rows) coefficients, from little more than half of the values, without the cache.
- */
+/* out += K(rows, rows) coefficients, from about half of the values, without the cache. */
 bool gram_multiply_square(GramReader *reader, Level level, RowList rows, const double *coefficients,
                           double *out);
 

@@ -5,8 +5,7 @@
 
 #include "runtime/base.h"
 
-/* A sparse panel's memory can grow as the square of its lanes. With this many columns it is 32 MB.
- */
+/* A sparse panel's memory can grow as the square of its lanes. This many columns take 32 MB. */
 enum { MOST_PANEL_COLUMNS = 1 << 16 };
 
 typedef struct {

@@ -15,9 +15,7 @@ typedef struct {
 
 static void reduce_part(const Tile *tile, const void *context) {
     const Part *part = context;
-    Tile moved = *tile;
-    moved.first_row += part->first_row;
-    moved.first_lane += part->first_lane;
+    Tile moved = tile_moved(tile, part->first_row, part->first_lane);
     part->whole->reduce(&moved, part->whole->context);
 }
 

@@ -51,9 +51,7 @@ void reduce_to_columns(const Tile *tile, const void *context) { copy_columns(til
 
 void reduce_to_band_copies(const Tile *tile, const void *context) {
     const BandCopies *band = context;
-    Tile moved = *tile;
-    moved.first_row += band->first;
-    moved.first_lane += band->first;
+    Tile moved = tile_moved(tile, band->first, band->first);
     reduce_to_rows(&moved, band->out);
     copy_columns(&moved, (int)max_int(BAND_ROWS - tile->first_lane, 0), band->out);
 }

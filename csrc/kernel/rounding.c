@@ -79,6 +79,11 @@ static bool assess_dot_kernel(const Frame *frame, const fsvm_kernel *kernel, con
     return largest < DOUBLE_RANGE;
 }
 
+static void find_largest_size(int32_t count, Rounding *rounding) {
+    for (int32_t i = 0; i < count; i++)
+        rounding->largest_size = max_real(rounding->largest_size, rounding->sizes[i]);
+}
+
 bool rounding_assess(Worker *worker, const Frame *frame, const Extent *extents, int32_t count,
                      Rounding *rounding) {
     fsvm_kernel kernel = frame_kernel(frame, frame->scale);
@@ -90,8 +95,7 @@ bool rounding_assess(Worker *worker, const Frame *frame, const Extent *extents, 
         team_fail(worker, FSVM_OVERFLOW);
         return false;
     }
-    for (int32_t i = 0; i < count; i++)
-        rounding->largest_size = max_real(rounding->largest_size, rounding->sizes[i]);
+    find_largest_size(count, rounding);
     if (rounding->largest_size * rounding->largest_size < 1 / SINGLE_RANGE)
         rounding->lowest = LEVEL_DOUBLE;
     return true;
@@ -101,8 +105,7 @@ void rounding_assess_precomputed(int32_t count, Rounding *rounding) {
     rounding->lowest = LEVEL_DOUBLE;
     rounding->highest = LEVEL_EXACT;
     rounding->cancellation = INFINITY; /* only LEVEL_EXACT reads the matrix as users do */
-    for (int32_t i = 0; i < count; i++)
-        rounding->largest_size = max_real(rounding->largest_size, rounding->sizes[i]);
+    find_largest_size(count, rounding);
 }
 
 double rounding_noise(const Rounding *rounding, Level level, double mass) {
