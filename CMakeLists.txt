@@ -16,7 +16,8 @@ target_compile_options(core_options INTERFACE
   -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla $<$<BOOL:${FASTSVM_WERROR}>:-Werror>)
 
 file(GLOB core_sources CONFIGURE_DEPENDS
-  csrc/runtime/*.c csrc/kernel/*.c csrc/solver/*.c csrc/model/*.c csrc/simd/dispatch.c)
+  csrc/runtime/*.c csrc/kernel/*.c csrc/algebra/*.c csrc/solver/*.c csrc/model/*.c
+  csrc/simd/dispatch.c)
 add_library(core STATIC ${core_sources})
 target_include_directories(core PUBLIC csrc)
 target_link_libraries(core PRIVATE core_options PUBLIC Threads::Threads m)

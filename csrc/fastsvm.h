@@ -46,6 +46,9 @@ typedef struct {
 fsvm_error fsvm_variance(const fsvm_call *call, const fsvm_matrix *matrix, const double *weights,
                          double *variance);
 
+/* A hash of each row, the same for equal rows whether dense or sparse. */
+fsvm_error fsvm_fingerprints(const fsvm_call *call, const fsvm_matrix *matrix, uint64_t *hashes);
+
 /* ---- Kernels ---- */
 
 typedef enum {
@@ -61,6 +64,10 @@ typedef struct {
     int32_t degree;
     double gamma, coef0;
 } fsvm_kernel;
+
+/* k(x, x) for every row. A precomputed kernel's matrix must be square. */
+fsvm_error fsvm_diagonal(const fsvm_call *call, const fsvm_kernel *kernel,
+                         const fsvm_matrix *matrix, double *diagonal);
 
 /* The rows of a matrix that take part, in groups that problems use whole, such as classes. */
 typedef struct {
@@ -84,32 +91,53 @@ size_t fsvm_gram_cached_bytes(const fsvm_gram *gram);
 
 /* ---- Solving ---- */
 
-/* Minimise a'Qa/2 + p'a over 0 <= a <= upper, with Q_ij = y_i y_j K(rows_i, rows_j), keeping y'a
- * at its starting value. With 0 < split < size, the variables before `split` and the rest each
- * keep their own sum, as the nu formulations need. */
+/* Minimise a'Qa/2 + p'a over 0 <= a <= upper, with Q_ij = y_i y_j K(rows_i, rows_j) and y'a =
+ * totals[0], which must be attainable. With 0 < split < size, that holds for the variables before
+ * `split`, and the rest sum to totals[1], as the nu formulations need. */
 typedef struct {
     int32_t size, split;
     const int32_t *rows;
     const int8_t *y;
     const double *p, *upper; /* finite */
-    double *alpha;           /* in: a start within the bounds; out: the solution */
+    double totals[2], tol;
+    double *alpha;    /* in: a start from 0 up, which need not be feasible; out: the solution */
+    double *gradient; /* out: -y (Qa + p), to float32's accuracy at least; may be NULL */
 } fsvm_problem;
 
 typedef struct {
-    double tol;
     /* The problems' time limits are spread evenly from after the one to the other, in seconds from
      * the start of the call. Both may be infinite. */
     double earliest_stop, latest_stop;
     int64_t max_steps; /* two-variable steps in each problem; negative for no limit */
     bool shrinking;
+    /* The parts are a positive and a negative class, and the solution will be divided by its
+     * margin, half of the second multiplier less the first. So tol is a share of that. */
+    bool by_margin;
+    /* If positive, the parts' totals are 1 and -1, and a'Qa is the squared distance between points
+     * of two hulls. A solve ends as FSVM_TOUCHING once it is down to this. */
+    double touching;
+    /* The multiplier clears the gradient of every variable that can grow, rather than being the
+     * free ones' mean, so that rows on a one-class boundary count as inside. */
+    bool generous;
+    /* Nothing is certified where float32 takes the steps, and `gradient` comes in as the start's.
+     */
+    bool rough;
 } fsvm_settings;
 
-typedef enum { FSVM_CONVERGED, FSVM_MAX_ITER, FSVM_MAX_TIME, FSVM_PRECISION_LIMIT } fsvm_status;
+typedef enum {
+    FSVM_CONVERGED,
+    FSVM_MAX_ITER,
+    FSVM_MAX_TIME,
+    FSVM_PRECISION_LIMIT,
+    FSVM_TOUCHING,
+} fsvm_status;
 
 /* What float64 says of a solution. */
 typedef struct {
-    double multipliers[2]; /* of the sums before and after the split; one sum fills both */
-    double kkt_gap, duality_gap, dual_objective;
+    double multipliers[2];      /* of the sums before and after the split; one sum fills both */
+    double tops[2], bottoms[2]; /* each part's gap is the one less the other */
+    double kkt_gap, dual_objective;
+    double duality_gap; /* primal less dual */
     int64_t steps, kernel_evaluations;
     int64_t status; /* an fsvm_status */
 } fsvm_certificate;
@@ -121,10 +149,12 @@ fsvm_error fsvm_solve(const fsvm_call *call, fsvm_gram *gram, const fsvm_problem
 /* ---- Predicting ---- */
 
 /* A one-against-one model whose classes are the groups of `vectors`, in LIBSVM's layout: for the
- * pair i < j, class i's coefficients stand in row j - 1 and class j's in row i. */
+ * pair i < j, class i's coefficients stand in row j - 1 and class j's in row i. Without
+ * coefficients, each pair has one vector of its own: a linear kernel's w. */
 typedef struct {
     fsvm_gram *vectors;
-    const double *coefficients; /* (classes - 1) x vectors */
+    int32_t classes;
+    const double *coefficients; /* (classes - 1) x vectors, or NULL */
     const double *intercepts;   /* one a pair */
     double tol;                 /* rounding stays well below this */
 } fsvm_model;
@@ -139,5 +169,18 @@ typedef struct {
 /* Any number of threads may predict with one model at once. */
 fsvm_error fsvm_predict(const fsvm_call *call, const fsvm_model *model, const fsvm_matrix *queries,
                         const fsvm_decisions *decisions);
+
+/* ---- Probabilities ---- */
+
+/* Decision values with their labels and positive weights, for several samples end to end. */
+typedef struct {
+    int64_t count;
+    const int64_t *starts; /* count + 1 offsets, from 0 */
+    const double *values, *weights;
+    const int8_t *y;
+} fsvm_samples;
+
+/* For each sample, A and then B in P(y = 1) = 1 / (1 + exp(A value + B)). A is never positive. */
+fsvm_error fsvm_fit_sigmoids(const fsvm_call *call, const fsvm_samples *samples, double *sigmoids);
 
 #endif

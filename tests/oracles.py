@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
+from sklearn.base import is_classifier, is_regressor
 
 
 def dense(X):
@@ -62,34 +63,121 @@ class Audit(NamedTuple):
     dual_objective: float
 
 
-def audit(model, X, y, sample_weight=None):
-    """Asserts that each pair is feasible, and recomputes its certificate from the model alone."""
+def _audit(gap, primal, dual):
+    return Audit(gap, 1.0 if np.isinf(primal) else (primal - dual) / max(1, abs(primal)), dual)
+
+
+def _snapped(alpha, upper, rounding=1e-10):
+    """For bounds that a model's coefficients give only up to rounding."""
+    assert np.all((alpha >= 0) & (alpha <= upper * (1 + rounding)))
+    return np.where(alpha >= upper * (1 - rounding), upper, alpha)
+
+
+def _audit_pair(model, beta, signs, weights, f, b):
+    alpha, square, slack = signs * beta, beta @ f, np.maximum(0, 1 - signs * (f + b))
+    assert abs(beta.sum()) <= 1e-10 * alpha.sum()
+    if hasattr(model, "nu"):
+        C = weights * alpha.sum() / (model.nu * weights.sum())
+        alpha, pulls = _snapped(alpha, C), -signs * f
+        gap = max(kkt_gap(pulls[own], alpha[own], 0, C[own]) for own in (signs > 0, signs < 0))
+        return _audit(gap, square / 2 - alpha.sum() + C @ slack, -square / 2)
+    C = model.C * weights
+    alpha = _snapped(alpha, C, 1e-15)
+    gap = kkt_gap(signs - f, signs * alpha, np.minimum(signs * C, 0), np.maximum(signs * C, 0))
+    if np.isinf(model.C):
+        nearest = np.min(signs * (f + b))
+        primal = square / 2 / nearest**2 if nearest > 0 else np.inf
+    else:
+        primal = square / 2 + C @ slack
+    return _audit(gap, primal, alpha.sum() - square / 2)
+
+
+def _audit_classifier(model, K, y, weights):
     labels = np.searchsorted(model.classes_, y)
-    weights = 1.0 if sample_weight is None else np.asarray(sample_weight, float)
-    bounds = model.C * model.class_weight_[labels] * weights
-    K = against_support(model, X)
+    weights = model.class_weight_[labels] * weights
     assert np.array_equal(labels[model.support_], np.sort(labels[model.support_]))
-    audits = []
     for i, j, coefficients, b in pair_models(model):
-        rows = ((labels == i) | (labels == j)) & (bounds > 0)
-        everywhere = np.zeros(len(labels))
-        everywhere[model.support_] = coefficients
-        assert not everywhere[~rows].any()
-        beta, C, signs = everywhere[rows], bounds[rows], np.where(labels[rows] == i, 1.0, -1.0)
-        assert np.all((signs * beta >= 0) & (signs * beta <= C))
-        assert abs(beta.sum()) <= 1e-10 * np.abs(beta).sum()
-
-        f = K[rows] @ coefficients
-        gap = kkt_gap(signs - f, beta, np.minimum(signs * C, 0), np.maximum(signs * C, 0))
-        dual = signs @ beta - beta @ f / 2
-        primal = beta @ f / 2 + C @ np.maximum(0, 1 - signs * (f + b))
-        audits.append(Audit(gap, (primal - dual) / max(1, abs(primal)), dual))
-    return audits
+        rows = ((labels == i) | (labels == j)) & (weights > 0)
+        beta = np.zeros(len(labels))
+        beta[model.support_] = coefficients
+        assert not beta[~rows].any()
+        signs = np.where(labels[rows] == i, 1.0, -1.0)
+        if abs(signs.sum()) == len(signs):
+            assert not beta.any()
+            yield Audit(0, 0, 0)
+        else:
+            yield _audit_pair(model, beta[rows], signs, weights[rows], K[rows] @ coefficients, b)
 
 
-def assert_certified(model, X, y, sample_weight=None):
+def _audit_regressor(model, beta, f, y, weights):
+    C, errors = model.C * weights, np.abs(y - f - model.intercept_)
+    assert np.all(np.abs(beta) <= C)
+    assert abs(beta.sum()) <= 1e-10 * (np.abs(beta).sum() + C.sum() * hasattr(model, "nu"))
+    up, down = np.maximum(beta, 0), np.minimum(beta, 0)
+    dual = (y - np.median(y)) @ beta - beta @ f / 2
+    if hasattr(model, "nu"):
+        budget = model.nu * C.sum()
+        assert np.abs(beta).sum() <= budget * (1 + 1e-10)
+        gap = max(kkt_gap(y - f, up, 0, C), kkt_gap(y - f, down, -C, 0))
+        tubes = np.append(errors, 0)  # the best epsilon is one of these
+        loss = min(budget * tube + C @ np.maximum(0, errors - tube) for tube in tubes)
+        return _audit(gap, beta @ f / 2 + loss, dual)
+    v = np.concatenate([y - f - model.epsilon, y - f + model.epsilon])
+    gap = kkt_gap(v, np.append(up, down), np.append(0 * C, -C), np.append(C, 0 * C))
+    primal = beta @ f / 2 + C @ np.maximum(0, errors - model.epsilon)
+    return _audit(gap, primal, dual - model.epsilon * np.abs(beta).sum())
+
+
+def _audit_detector(model, alpha, f, squares, weights):
+    total = model.nu * weights.sum()
+    if hasattr(model, "radius_"):
+        assert abs(alpha.sum() - 1) < 1e-10
+        upper, distances = weights / total, squares - 2 * f + alpha @ f
+        primal = -model.offset_[0] + upper @ np.maximum(0, distances + model.offset_[0])
+        gap = kkt_gap(squares - 2 * f, _snapped(alpha, upper), 0, upper)
+        return _audit(gap, primal, alpha @ (squares - f))
+    assert abs(alpha.sum() / total - 1) < 1e-10
+    assert np.all((alpha >= 0) & (alpha <= weights))
+    rho = model.offset_[0]
+    primal = alpha @ f / 2 - total * rho + weights @ np.maximum(0, rho - f)
+    return _audit(kkt_gap(-f, alpha, 0, weights), primal, -alpha @ f / 2)
+
+
+def kernel_diagonal(model, X):
+    if model.kernel == "precomputed":
+        return np.diag(X)
+    parameters = model.gamma_, model.coef0, model.degree
+    return np.array([kernel_matrix(model.kernel, [x], [x], *parameters).item() for x in dense(X)])
+
+
+def audit(model, X, y=None, sample_weight=None):
+    """Asserts that the model is feasible, and recomputes each of its certificates."""
+    K = against_support(model, X)
+    weights = np.ones(len(K)) if sample_weight is None else np.asarray(sample_weight, float)
+    if is_classifier(model):
+        return list(_audit_classifier(model, K, y, weights))
+    beta, rows = np.zeros(len(K)), weights > 0
+    beta[model.support_] = dense(model.dual_coef_)[0]
+    assert not beta[~rows].any()
+    beta, f = beta[rows], K[rows] @ beta[model.support_]
+    if is_regressor(model):
+        return [_audit_regressor(model, beta, f, np.asarray(y, float)[rows], weights[rows])]
+    return [_audit_detector(model, beta, f, kernel_diagonal(model, X)[rows], weights[rows])]
+
+
+def assert_certified(model, X, y=None, sample_weight=None):
     assert model.certificate_.converged
     assert max(part.kkt_gap for part in audit(model, X, y, sample_weight)) <= model.tol
+
+
+def outputs(model, X):
+    """All the real numbers that a model gives for some rows."""
+    values = getattr(model, "decision_function", model.predict)(X)
+    return (
+        np.column_stack([values, model.predict_proba(X)])
+        if hasattr(model, "predict_proba")
+        else values
+    )
 
 
 def assert_identical(first, second):

@@ -6,8 +6,10 @@ import numpy as np
 from hypothesis import strategies as st
 from scipy import sparse
 
-from fastsvm import SVC
+from fastsvm import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM
 from tests.oracles import kernel_matrix
+
+MACHINES = [SVC, NuSVC, SVR, NuSVR, OneClassSVM, SVDD]
 
 
 def blobs(rows=120, features=4, classes=2, seed=0, spread=1.0):
@@ -16,6 +18,11 @@ def blobs(rows=120, features=4, classes=2, seed=0, spread=1.0):
     y = rng.permutation(np.arange(rows) % classes)
     means = rng.normal(size=(classes, features)) * np.sqrt(2 / features)
     return means[y] + spread * rng.normal(size=(rows, features)), y
+
+
+def machine(make, **params):
+    """An estimator with those of the parameters that it takes."""
+    return make(**{name: params[name] for name in params.keys() & make().get_params()})
 
 
 def documents(rows, width, length, seed=0):
@@ -73,8 +80,6 @@ def tasks(draw, kernels=("rbf", "linear", "poly", "sigmoid", "precomputed"), who
         "degree": draw(st.integers(0, 3)),
         "class_weight": draw(st.sampled_from([None, "balanced", {0: 3.0, 1: 0.5}])),
     }
-    if params["kernel"] == "poly" and params["gamma"] in ("scale", 2.0):
-        params["C"] = min(params["C"], 1.0)  # large values and a large C together are slow
     if params["kernel"] == "precomputed":
         X = kernel_matrix("rbf", X, X)
     return Task(X, y, weights, params, recipe)

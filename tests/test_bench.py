@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from bench import cases, measure
+from bench import cases, measure, options
 from bench.__main__ import main
 
 
@@ -44,8 +44,8 @@ def test_a_fit_past_the_time_limit_is_stopped_and_reported():
 
 def test_a_whole_run_writes_a_table_and_json(tmp_path, capsys):
     path = tmp_path / "results.json"
-    options = "--rows 300 --repeats 1 --libraries fastsvm scikit-learn"
-    assert main(["generated-documents", "magic", *options.split(), "--json", str(path)]) == 0
+    flags = "--rows 300 --repeats 1 --libraries fastsvm scikit-learn"
+    assert main(["generated-documents", "magic", *flags.split(), "--json", str(path)]) == 0
     document = json.loads(path.read_text())
     verdict = document["cases"]["generated-documents"]
     ours, theirs = verdict["results"].values()
@@ -55,6 +55,13 @@ def test_a_whole_run_writes_a_table_and_json(tmp_path, capsys):
     assert verdict["fit_ratio"] == theirs["fit_seconds"] / ours["fit_seconds"]
     assert document["skipped"] == {"magic": "it needs --data"}
     assert "| geometric mean" in capsys.readouterr().out
+
+
+def test_the_cost_of_options_gets_a_row_a_case(capsys):
+    options.main(["generated-classes", "--rows", "300", "--repeats", "1"])
+    cells = capsys.readouterr().out.splitlines()[-1].replace("|", " ").split()
+    assert len(cells) == len(options.COLUMNS)
+    assert float(cells[4]) == pytest.approx(float(cells[5]), rel=0.1)
 
 
 @pytest.mark.parametrize("name", cases.GENERATED)

@@ -31,8 +31,9 @@ static void choose_layout(const Extent *extents, int32_t count, Frame *frame) {
     for (int32_t i = 0; i < count; i++)
         entries += extents[i].entries;
     double dense = DENSE_COLUMN * (double)frame->width;
-    double sparse = SPARSE_ENTRY * (1 + (double)entries / (double)max_int(count, 1));
+    double mean = (double)entries / (double)max_int(count, 1), sparse = SPARSE_ENTRY * (1 + mean);
     frame->layout = sparse < dense ? LAYOUT_SPARSE : LAYOUT_DENSE;
+    frame->entries = sparse < dense ? mean : (double)frame->width;
     frame->cycles = TRANSFORM + min_real(sparse, dense);
 }
 

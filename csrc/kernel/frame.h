@@ -14,6 +14,7 @@ typedef struct {
     double scale;          /* a power of two near sqrt(gamma), which keeps float32 in range */
     Dictionary dictionary; /* only for very wide sparse rows */
     int64_t width;         /* after the dictionary */
+    double entries;        /* that the layout holds of a row, on average */
     double cycles;         /* for one kernel value in float32 */
 } Frame;
 

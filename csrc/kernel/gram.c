@@ -3,13 +3,14 @@
 
 #include <string.h>
 
+#include "kernel/linear.h"
 #include "kernel/precomputed.h"
 #include "runtime/base.h"
 
 /* A value that costs fewer cycles than this is computed afresh: writing it to new memory and
  * reading it back a few times would cost as much. */
 static const double CYCLES_WORTH_CACHING = 4;
-static const double PRECOMPUTED_CYCLES = 1;
+static const double PRECOMPUTED_CYCLES = 1, CACHED_CYCLES = 2;
 
 typedef struct {
     const fsvm_kernel *kernel;
@@ -46,6 +47,20 @@ static void survey_vectors(Worker *worker, fsvm_gram *gram) {
                        (kernel->kind == FSVM_POLYNOMIAL && kernel->coef0 < 0 && kernel->degree > 0);
 }
 
+static bool worth_caching(const fsvm_gram *gram) {
+    return gram->frame.cycles >= CYCLES_WORTH_CACHING && !gram_is_linear(gram);
+}
+
+double gram_value_cycles(const fsvm_gram *gram, Level level) {
+    return level_cost(level) * (worth_caching(gram) ? CACHED_CYCLES : gram->frame.cycles);
+}
+
+double gram_product_cycles(const fsvm_gram *gram, Level level, double a_count, double b_count) {
+    if (gram_is_linear(gram))
+        return linear_row_cycles(&gram->frame) * (a_count + b_count);
+    return gram_value_cycles(gram, level) * a_count * b_count;
+}
+
 static void create(Worker *worker, void *context, int64_t unused) {
     (void)unused;
     Creation *job = context;
@@ -70,7 +85,7 @@ static void create(Worker *worker, void *context, int64_t unused) {
         survey_precomputed(worker, gram);
     else
         survey_vectors(worker, gram);
-    if (job->cache_bytes && gram->frame.cycles >= CYCLES_WORTH_CACHING)
+    if (job->cache_bytes && worth_caching(gram))
         gram->cache = cache_create(worker, count, (size_t)count * sizeof(double), job->cache_bytes);
 }
 

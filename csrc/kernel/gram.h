@@ -37,8 +37,21 @@ typedef struct {
 /* Whether a's rows may be in the cache, and whether they will be wanted again. */
 typedef enum { REUSE_NOTHING, REUSE_CACHED, REUSE_AND_KEEP } Reuse;
 
-/* Adds the sums over `a` for each row of `b`. The cache works best when `b` is in increasing order.
- */
+/* With a linear kernel, one column of sums goes through w, in float64 at any level. */
+static inline bool gram_is_linear(const fsvm_gram *gram) {
+    return gram->frame.kernel.kind == FSVM_LINEAR;
+}
+
+/* Estimates for choices of method. So that those never depend on the cache, they take it to hold
+ * whatever is worth caching. */
+double gram_value_cycles(const fsvm_gram *gram, Level level);
+double gram_product_cycles(const fsvm_gram *gram, Level level, double a_count, double b_count);
+
+/* Hands the tiles of K(a, b) to a reduction. The cache works best when b is in increasing order. */
+bool gram_reduce(GramReader *reader, Level level, RowList a, RowList b, Reduction reduce,
+                 const void *context, Reuse reuse);
+
+/* Adds the sums over `a` for each row of `b`. */
 bool gram_multiply(GramReader *reader, Level level, RowList a, RowList b, const Sums *sums,
                    Reuse reuse);
 

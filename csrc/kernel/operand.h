@@ -28,6 +28,9 @@ Operand *operand_create(Worker *worker, const Frame *frame, Level level, const f
                         const int32_t *rows, int32_t count);
 void operand_destroy(Operand *operand);
 
+/* What a float64 value costs beside a float32 one. */
+static inline double level_cost(Level level) { return level == LEVEL_SINGLE ? 1 : 2.5; }
+
 static inline size_t level_real_size(Level level) {
     return level == LEVEL_SINGLE ? sizeof(float) : sizeof(double);
 }

@@ -1,6 +1,7 @@
 /* Reading a Gram matrix: the tile engine, fed from the row cache where there is one. */
 
 #include "kernel/gram.h"
+#include "kernel/linear.h"
 #include "runtime/base.h"
 
 _Static_assert(LOAN_ROWS % TILE_ROWS == 0, "the cache must not move the ends of float32 sums");
@@ -90,8 +91,8 @@ static int32_t run_group(GramReader *reader, const TileJob *whole, int32_t first
     return count;
 }
 
-static bool run(GramReader *reader, Level level, RowList a, RowList b, Reduction reduce,
-                const void *context, Reuse reuse) {
+bool gram_reduce(GramReader *reader, Level level, RowList a, RowList b, Reduction reduce,
+                 const void *context, Reuse reuse) {
     if (!a.count || !b.count)
         return !team_stopped(reader->worker);
     const Operand *operand = gram_operand(reader->worker, reader->gram, level);
@@ -110,14 +111,19 @@ static bool run(GramReader *reader, Level level, RowList a, RowList b, Reduction
 
 bool gram_multiply(GramReader *reader, Level level, RowList a, RowList b, const Sums *sums,
                    Reuse reuse) {
-    return run(reader, level, a, b, reduce_to_sums, sums, reuse);
+    if (!gram_is_linear(reader->gram) || !a.count || !b.count)
+        return gram_reduce(reader, level, a, b, reduce_to_sums, sums, reuse);
+    const Operand *operand = gram_operand(reader->worker, reader->gram, LEVEL_DOUBLE);
+    return operand &&
+           linear_multiply(reader->worker, (Side){operand, a.rows, a.count},
+                           (Side){operand, b.rows, b.count}, sums->coefficients, sums->out);
 }
 
 static bool run_band(GramReader *reader, Level level, RowList rows, int64_t first, Reduction reduce,
                      const void *context, Reuse reuse) {
     RowList rest = {rows.rows + first, (int32_t)(rows.count - first)};
     RowList band = {rest.rows, (int32_t)min_int(BAND_ROWS, rest.count)};
-    return run(reader, level, band, rest, reduce, context, reuse);
+    return gram_reduce(reader, level, band, rest, reduce, context, reuse);
 }
 
 bool gram_multiply_square(GramReader *reader, Level level, RowList rows, const double *coefficients,
@@ -142,7 +148,7 @@ bool gram_multiply_square(GramReader *reader, Level level, RowList rows, const d
 
 bool gram_block(GramReader *reader, Level level, RowList rows, void *const *out) {
     if (reader->gram->frame.cycles < CYCLES_WORTH_MIRRORING)
-        return run(reader, level, rows, rows, reduce_to_rows, out, REUSE_CACHED);
+        return gram_reduce(reader, level, rows, rows, reduce_to_rows, out, REUSE_CACHED);
     for (int32_t first = 0; first < rows.count; first += BAND_ROWS)
         if (!run_band(reader, level, rows, first, reduce_to_band_copies, &(BandCopies){out, first},
                       REUSE_CACHED))

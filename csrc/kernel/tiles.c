@@ -28,10 +28,6 @@ typedef struct {
     _Alignas(64) char values[TILE_ROWS * PANEL_LANES * sizeof(double)];
 } Bench;
 
-static const LayoutRoutines *layout_routines(const Plan *plan) {
-    return plan->job->b.operand->packed.starts ? &plan->routines->sparse : &plan->routines->dense;
-}
-
 static bool pack_panel(Worker *worker, const Plan *plan, Panel *panel) {
     const PackedRows *source = panel->source;
     int64_t columns = source->width;
@@ -48,7 +44,7 @@ static bool pack_panel(Worker *worker, const Plan *plan, Panel *panel) {
     size_t bytes = (size_t)(columns * panel->lanes) * plan->routines->real_size;
     panel->values = team_scratch(worker, SCRATCH_PANEL, bytes);
     if (panel->values)
-        layout_routines(plan)->pack(panel);
+        layout_routines(plan->routines, source)->pack(panel);
     return panel->values;
 }
 
@@ -71,7 +67,7 @@ static void compute(const Plan *plan, const int32_t *rows, int count, Bench *ben
         precomputed_tile(a, rows, count, b, bench->rows, bench->panel.lanes, (void *)bench->values);
         return;
     }
-    const LayoutRoutines *layout = layout_routines(plan);
+    const LayoutRoutines *layout = layout_routines(plan->routines, &b->packed);
     BaseRoutine base = a->level == LEVEL_EXACT ? layout->differences : layout->products;
     base(&a->packed, rows, count, &bench->panel, bench->values);
     plan->routines->transform(&a->kernel, bench->values, count * bench->panel.lanes);
@@ -171,7 +167,7 @@ bool tiles_run(Worker *worker, const TileJob *job) {
     int32_t missing = job->a.count;
     for (int32_t i = 0; job->known && i < job->a.count; i++)
         missing -= job->known[i] != NULL;
-    double value_cycles = a->frame->cycles * (a->level == LEVEL_SINGLE ? 1 : 2);
+    double value_cycles = a->frame->cycles * level_cost(a->level);
     double lane_cycles = missing * value_cycles + (job->a.count - missing) * READ_CYCLES;
     Plan plan = {
         .job = job,

@@ -23,6 +23,10 @@ typedef struct {
     double *values; /* a row for each query */
 } Chunk;
 
+static int64_t pair_count(const fsvm_model *model) {
+    return (int64_t)model->classes * (model->classes - 1) / 2;
+}
+
 static int64_t pair_of(int64_t classes, int64_t i, int64_t j) {
     return i * (2 * classes - i - 1) / 2 + j - i - 1;
 }
@@ -31,7 +35,7 @@ static bool add_class(Worker *worker, const Prediction *job, const Operand *quer
                       const Chunk *chunk) {
     const fsvm_gram *gram = job->model->vectors;
     const int32_t classes = gram->groups, first = gram->group_starts[own];
-    const int64_t pairs = (int64_t)classes * (classes - 1) / 2;
+    const int64_t pairs = pair_count(job->model);
     memset(chunk->sums, 0, (size_t)(classes - 1) * (size_t)chunk->count * sizeof(double));
     TileJob tiles = {
         .a = {job->vectors, job->numbers + first, gram->group_starts[own + 1] - first},
@@ -50,6 +54,30 @@ static bool add_class(Worker *worker, const Prediction *job, const Operand *quer
     return true;
 }
 
+typedef struct {
+    double *values;
+    int64_t pairs;
+} PairValues;
+
+static void add_to_pairs(const Tile *tile, const void *context) {
+    const PairValues *out = context;
+    for (int lane = 0; lane < tile->lane_count; lane++)
+        for (int r = 0; r < tile->row_count; r++)
+            out->values[(tile->first_lane + lane) * out->pairs + tile->first_row + r] +=
+                ((const double *)tile->rows[r])[lane];
+}
+
+/* Each pair's value is one product, with its own w. */
+static bool add_weights(Worker *worker, const Prediction *job, const Operand *queries,
+                        const Chunk *chunk) {
+    const int32_t pairs = job->model->vectors->count;
+    TileJob tiles = {.a = {job->vectors, job->numbers, pairs},
+                     .b = {queries, job->numbers, chunk->count},
+                     .reduce = add_to_pairs,
+                     .context = &(PairValues){chunk->values, pairs}};
+    return tiles_run(worker, &tiles);
+}
+
 static void count_votes(const double *values, int32_t classes, int32_t *votes, double *margins) {
     memset(votes, 0, (size_t)classes * sizeof *votes);
     memset(margins, 0, (size_t)classes * sizeof *margins);
@@ -64,11 +92,13 @@ static void count_votes(const double *values, int32_t classes, int32_t *votes, d
 static void decide(Worker *worker, const Prediction *job, const Operand *queries,
                    const Chunk *chunk) {
     const fsvm_decisions *out = job->decisions;
-    const int32_t classes = job->model->vectors->groups;
-    const int64_t pairs = (int64_t)classes * (classes - 1) / 2;
+    const int32_t classes = job->model->classes;
+    const int64_t pairs = pair_count(job->model);
     for (int64_t q = 0; q < chunk->count; q++)
         memcpy(chunk->values + q * pairs, job->model->intercepts, (size_t)pairs * sizeof(double));
-    for (int32_t own = 0; own < classes; own++)
+    if (!job->model->coefficients && !add_weights(worker, job, queries, chunk))
+        return;
+    for (int32_t own = 0; job->model->coefficients && own < classes; own++)
         if (!add_class(worker, job, queries, own, chunk))
             return;
     for (int64_t at = 0; at < chunk->count * pairs; at++)
@@ -80,28 +110,27 @@ static void decide(Worker *worker, const Prediction *job, const Operand *queries
 }
 
 /* With very many classes a chunk has fewer rows, to hold its pairs' values to 32 MB. */
-static int64_t chunk_rows(const fsvm_gram *gram) {
-    int64_t pairs = (int64_t)gram->groups * (gram->groups - 1) / 2;
-    return min_int(CHUNK_ROWS, divide_up(4 << 20, pairs));
+static int64_t chunk_rows(const fsvm_model *model) {
+    return min_int(CHUNK_ROWS, divide_up(4 << 20, pair_count(model)));
 }
 
 static void predict_chunk(Worker *worker, void *context, int64_t index) {
     const Prediction *job = context;
     const fsvm_gram *gram = job->model->vectors;
-    const int64_t pairs = (int64_t)gram->groups * (gram->groups - 1) / 2;
-    Chunk chunk = {.first = index * chunk_rows(gram)};
-    chunk.count = (int32_t)min_int(chunk_rows(gram), job->queries->height - chunk.first);
+    const int64_t pairs = pair_count(job->model);
+    Chunk chunk = {.first = index * chunk_rows(job->model)};
+    chunk.count = (int32_t)min_int(chunk_rows(job->model), job->queries->height - chunk.first);
     int32_t rows[CHUNK_ROWS];
     for (int32_t q = 0; q < chunk.count; q++)
         rows[q] = (int32_t)chunk.first + q;
     double *wanted = job->decisions->values;
-    int64_t doubles = chunk.count * (gram->groups - 1 + (wanted ? 0 : pairs));
+    int64_t doubles = chunk.count * (job->model->classes - 1 + (wanted ? 0 : pairs));
     chunk.sums = team_scratch(worker, SCRATCH_BLOCK, (size_t)doubles * sizeof(double));
     Operand *queries =
         operand_create(worker, &gram->frame, job->vectors->level, job->queries, rows, chunk.count);
     if (chunk.sums && queries) {
         chunk.values = wanted ? wanted + chunk.first * pairs
-                              : chunk.sums + (int64_t)chunk.count * (gram->groups - 1);
+                              : chunk.sums + (int64_t)chunk.count * (job->model->classes - 1);
         decide(worker, job, queries, &chunk);
     }
     operand_destroy(queries);
@@ -111,7 +140,7 @@ static void predict_chunk(Worker *worker, void *context, int64_t index) {
 static Level level_for(const fsvm_model *model) {
     const fsvm_gram *gram = model->vectors;
     double heaviest = 0;
-    for (int64_t row = 0; row < gram->groups - 1; row++) {
+    for (int64_t row = 0; model->coefficients && row < gram->groups - 1; row++) {
         double mass = 0;
         for (int32_t i = 0; i < gram->count; i++)
             mass += fabs(model->coefficients[row * gram->count + i]) * gram->rounding.sizes[i];
@@ -129,8 +158,9 @@ static void predict(Worker *worker, void *context, int64_t unused) {
     job->numbers = team_allocate(worker, numbers, sizeof(int32_t));
     for (int32_t i = 0; job->numbers && i < numbers; i++)
         job->numbers[i] = i;
-    double cycles = 2 * (gram->frame.cycles + gram->groups / 16.0) * gram->count * (double)height;
-    team_run(worker, divide_up(height, chunk_rows(gram)), cycles, predict_chunk, job);
+    double cycles = level_cost(LEVEL_DOUBLE) * (gram->frame.cycles + gram->groups / 16.0) *
+                    gram->count * (double)height;
+    team_run(worker, divide_up(height, chunk_rows(job->model)), cycles, predict_chunk, job);
     memory_free(job->numbers);
 }
 

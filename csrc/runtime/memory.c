@@ -52,3 +52,9 @@ void memory_free(void *memory) {
     else
         free(header);
 }
+
+void *arena_take(Arena *arena, size_t count, size_t size) {
+    void *array = arena->memory ? arena->memory + arena->used : NULL;
+    arena->used += (size_t)round_up((int64_t)(count * size), CACHE_LINE);
+    return array;
+}

@@ -8,4 +8,13 @@
 void *memory_allocate(size_t count, size_t size);
 void memory_free(void *memory);
 
+/* Hands out consecutive arrays of one allocation. With no memory yet, it only counts. */
+typedef struct {
+    char *memory;
+    size_t used;
+} Arena;
+
+void *arena_take(Arena *arena, size_t count, size_t size);
+#define TAKE(array, count) (array = arena_take(arena, (size_t)(count), sizeof *array))
+
 #endif

@@ -120,7 +120,7 @@ void *team_scratch(Worker *worker, Scratch use, size_t bytes) {
         memory_free(worker->scratch[use]);
         worker->scratch[use] = team_allocate(worker, 1, bytes);
         worker->scratch_bytes[use] = bytes;
-        if (worker->scratch[use] && use == SCRATCH_SLOTS)
+        if (worker->scratch[use] && (use == SCRATCH_SLOTS || use == SCRATCH_WEIGHTS))
             memset(worker->scratch[use], 0, bytes);
     }
     return worker->scratch[use];

@@ -36,9 +36,16 @@ void *team_allocate(Worker *worker, int64_t count, size_t size);
 void team_set_reclaim(Worker *worker, bool (*reclaim)(void *context), void *context);
 
 /* Each worker keeps one buffer for each use until the call ends. */
-typedef enum { SCRATCH_ROW, SCRATCH_PANEL, SCRATCH_SLOTS, SCRATCH_BLOCK, SCRATCH_USES } Scratch;
+typedef enum {
+    SCRATCH_ROW,
+    SCRATCH_PANEL,
+    SCRATCH_SLOTS,
+    SCRATCH_WEIGHTS,
+    SCRATCH_BLOCK,
+    SCRATCH_USES,
+} Scratch;
 
-/* Contents last until the buffer has to grow. A new SCRATCH_SLOTS buffer is zero. */
+/* Contents last until the buffer has to grow. New slots and weights are zero. */
 void *team_scratch(Worker *worker, Scratch use, size_t bytes);
 
 #endif

@@ -54,8 +54,6 @@ static void project(const void *const *rows, const double *coefficients, int cou
                               load(rounded + lane + v * LANES), sum[v]);
         UNROLLED_FOR (int v = 1; v < STRIP_VECTORS; v++)
             sum[0] += sum[v];
-        out[r] = 0;
-        UNROLLED_FOR (int l = 0; l < LANES; l++)
-            out[r] += sum[0][l];
+        out[r] = sum_of_lanes(sum[0]);
     }
 }

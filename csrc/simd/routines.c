@@ -1,5 +1,6 @@
 /* The one SIMD source: the build compiles it for each instruction set and each precision. */
 #include "simd/dense.h"
+#include "simd/linear.h"
 #include "simd/reduce.h"
 #include "simd/smo.h"
 #include "simd/sparse.h"
@@ -10,8 +11,8 @@ _Static_assert(PANEL_LANES % STRIP == 0 && TILE_ROWS % STRIP_ROWS == 0, "strips 
 const Routines TABLE = {
     .real_size = sizeof(real),
     .strip = STRIP,
-    .dense = {pack_dense, dense_products, dense_differences},
-    .sparse = {pack_sparse, sparse_products, sparse_differences},
+    .dense = {pack_dense, dense_products, dense_differences, dense_combine, dense_dot},
+    .sparse = {pack_sparse, sparse_products, sparse_differences, sparse_combine, sparse_dot},
     .transform = transform,
     .accumulate = accumulate,
     .project = project,

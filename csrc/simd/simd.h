@@ -43,6 +43,11 @@ typedef struct {
     void (*pack)(Panel *panel);
     BaseRoutine products;    /* x.z, plus both offsets */
     BaseRoutine differences; /* -|x - z|^2 / 2, plus both offsets */
+    /* These two take a full row w in the table's precision, and ignore offsets. */
+    void (*combine)(const PackedRows *source, const int32_t *rows, int count,
+                    const double *coefficients, void *w); /* w += each coefficient * its row */
+    void (*dot)(const PackedRows *source, const int32_t *rows, int count, const void *w,
+                double *out); /* out[i] += row i . w */
 } LayoutRoutines;
 
 /* The sub-problem on one working set, in the solver's variables: see solver/solver.h. */
@@ -80,5 +85,10 @@ typedef struct {
 } Routines;
 
 const Routines *simd_routines(int isa, bool float64);
+
+static inline const LayoutRoutines *layout_routines(const Routines *routines,
+                                                    const PackedRows *rows) {
+    return rows->starts ? &routines->sparse : &routines->dense;
+}
 
 #endif

@@ -69,6 +69,13 @@ INLINE vec pick(words mask, vec a, vec b) { return (vec)((mask & (words)a) | (~m
 INLINE vec fuse(vec a, vec b, vec c) { return FUSE(a, b, c); }
 INLINE vec larger(vec a, vec b) { return LARGER(a, b); } /* b where a is NaN */
 
+INLINE double sum_of_lanes(vec x) {
+    double sum = 0;
+    UNROLLED_FOR (int l = 0; l < LANES; l++)
+        sum += x[l];
+    return sum;
+}
+
 INLINE real largest_lane(vec x) {
     real lanes[LANES];
     store(lanes, x);

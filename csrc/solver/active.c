@@ -30,19 +30,34 @@ void measure_gap(Solver *s) {
     }
 }
 
+double active_multiplier(const Solver *s, int part) {
+    const Active *active = &s->active;
+    double sum = 0;
+    int32_t count = 0;
+    for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++) {
+        sum += active->flags[at] == FREE ? active->v[at] : 0;
+        count += active->flags[at] == FREE;
+    }
+    return multiplier_of(sum, count, active->extremes[part]);
+}
+
 /* A variable at a bound that violates with no partner is unlikely to move again. */
 static bool stays(Extremes extremes, unsigned flags, double v) {
     return (flags >= CHOSEN) | ((flags & CAN_GROW) & (v >= extremes.bottom)) |
            ((flags & CAN_SHRINK) / CAN_SHRINK & (v <= extremes.top));
 }
 
-/* Call between selection and the steps, while the working set is flagged. */
-void shrink(Solver *s) {
+/* If there is a working set, call this between selection and the steps, while it is flagged. */
+void shrink(Solver *s, double room) {
     Active *active = &s->active;
+    Extremes extremes[PARTS];
+    for (int part = 0; part < PARTS; part++)
+        extremes[part] =
+            (Extremes){active->extremes[part].top + room, active->extremes[part].bottom - room};
     int32_t count = 0, chosen = 0;
     for (int part = 0; part < PARTS; part++)
         for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++)
-            count += stays(active->extremes[part], active->flags[at], active->v[at]);
+            count += stays(extremes[part], active->flags[at], active->v[at]);
     if (count > WORTH_SHRINKING * active->starts[PARTS])
         return;
 
@@ -55,7 +70,7 @@ void shrink(Solver *s) {
             active->rows[count] = active->rows[at];
             active->v[count] = active->v[at];
             active->flags[count] = active->flags[at];
-            count += stays(active->extremes[part], active->flags[at], active->v[at]);
+            count += stays(extremes[part], active->flags[at], active->v[at]);
         }
         active->starts[part + 1] = count;
     }

@@ -23,14 +23,15 @@ static double deadline_of(const Batch *batch, int64_t index) {
 static void solve_one(Worker *worker, void *context, int64_t index) {
     const Batch *batch = context;
     const fsvm_problem *problem = &batch->problems[index];
-    Solver s = {.reader = {worker, batch->gram, 0}, .settings = batch->settings};
-    if (!solver_open(&s, problem))
+    Solver s = {
+        .reader = {worker, batch->gram, 0}, .settings = batch->settings, .problem = problem};
+    if (!solver_open(&s))
         return;
     double deadline = deadline_of(batch, index);
     if (batch->count > 1 && clock_seconds() >= deadline)
         s.set.capacity = (int32_t)min_int(s.set.capacity, HURRIED_SET);
     solve(&s, deadline, problem->size / max_real(batch->variables, 1), &batch->certificates[index]);
-    solver_close(&s, problem);
+    solver_close(&s);
 }
 
 static void solve_all(Worker *worker, void *context, int64_t unused) {

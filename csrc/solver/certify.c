@@ -35,16 +35,10 @@ static void list_sum(Solver *s, int32_t i, int32_t *count) {
     ++*count;
 }
 
-static bool multiply(Solver *s, Level level, Terms terms, int32_t count, int columns) {
+static bool sum_terms(Solver *s, Level level, Terms terms, int32_t count, int columns) {
     Sums sums = {columns, s->coefficients, variable_count(s), s->sums, variable_count(s)};
-    RowList rows = {s->sum_rows, count};
-    if (level == s->level)
-        return gram_multiply(&s->reader, level, terms.rows, rows, &sums, REUSE_CACHED);
-    /* The support vectors against themselves, in a precision that the cache does not hold. */
-    if (s->level == LEVEL_SINGLE && count > 0 && count == terms.rows.count &&
-        !memcmp(rows.rows, terms.rows.rows, (size_t)count * sizeof *rows.rows))
-        return gram_multiply_square(&s->reader, level, rows, s->coefficients, s->sums);
-    return gram_multiply(&s->reader, level, terms.rows, rows, &sums, REUSE_NOTHING);
+    return multiply(s, level, terms.rows, (RowList){s->sum_rows, count}, &sums,
+                    level == s->level ? REUSE_CACHED : REUSE_NOTHING);
 }
 
 /* Brings v up to date in float32 for the variables at 0, from what has changed since the last
@@ -62,7 +56,7 @@ static bool screen(Solver *s, Terms terms) {
     for (int32_t i = 0; i < n; i++)
         if (s->beta[i] == 0)
             list_sum(s, i, &count);
-    if (!multiply(s, LEVEL_SINGLE, terms, count, rounding->relative ? 2 : 1))
+    if (!sum_terms(s, LEVEL_SINGLE, terms, count, rounding->relative ? 2 : 1))
         return false;
     for (int32_t k = 0; k < count; k++) {
         int32_t i = s->sum_variables[k];
@@ -85,7 +79,8 @@ static Extremes exact_extremes(const Solver *s, int part, double doubt) {
     return extremes;
 }
 
-/* Lists the variables that are not yet exact, and might reach the range of the multiplier. */
+/* Lists the variables that are not yet exact, and might reach the range of the multiplier, or that
+ * cannot move and so are there only for their v. */
 static int32_t list_doubtful(Solver *s) {
     const Audit *audit = &s->audit;
     int32_t count = 0;
@@ -95,7 +90,7 @@ static int32_t list_doubtful(Solver *s) {
         for (int32_t i = s->starts[part]; i < s->starts[part + 1]; i++) {
             bool harmless = s->upper[i] > 0 ? audit->v[i] + audit->error[i] < low
                                             : audit->v[i] - audit->error[i] > high;
-            if (!audit->exact[i] && !harmless)
+            if (!audit->exact[i] && (!harmless || !moves_of(s, i)))
                 list_sum(s, i, &count);
         }
     }
@@ -108,7 +103,7 @@ static bool make_exact(Solver *s, Level level, Terms terms, int32_t count) {
     const Rounding *rounding = &s->reader.gram->rounding;
     const double noise = rounding_noise(rounding, level, terms.mass);
     Audit *audit = &s->audit;
-    if (!multiply(s, level, terms, count, 1))
+    if (!sum_terms(s, level, terms, count, 1))
         return false;
     for (int32_t k = 0; k < count; k++) {
         int32_t i = s->sum_variables[k];
@@ -131,7 +126,7 @@ static bool carry_over(Solver *s, Terms changes, bool allowed) {
     int32_t count = 0;
     for (int32_t i = 0; i < variable_count(s); i++) {
         double error = s->audit.error[i] + noise * rounding->sizes[s->rows[i]];
-        s->audit.exact[i] &= allowed && s->beta[i] != 0 && error <= NOISE_SHARE * s->settings->tol;
+        s->audit.exact[i] &= allowed && s->beta[i] != 0 && error <= NOISE_SHARE * s->tol;
         if (s->audit.exact[i])
             list_sum(s, i, &count);
     }
@@ -148,28 +143,70 @@ static void summarise(Solver *s) {
             int32_t i = s->active.variables[at];
             widen(&active, moves_of(s, i), audit->v[i], audit->v[i]);
         }
+        double free_sum = 0;
+        int32_t free_count = 0;
+        for (int32_t i = s->starts[part]; i < s->starts[part + 1]; i++) {
+            free_sum += moves_of(s, i) == FREE ? audit->v[i] : 0;
+            free_count += moves_of(s, i) == FREE;
+        }
+        audit->extremes[part] = found;
+        audit->multipliers[part] = multiplier_of(free_sum, free_count, found);
         audit->gap = max_real(audit->gap, found.top - found.bottom);
         audit->active_gap = max_real(audit->active_gap, active.top - active.bottom);
         doubted_gap = max_real(doubted_gap, doubted.top - doubted.bottom);
     }
     audit->doubt = isfinite(audit->gap) ? doubted_gap - audit->gap : 0;
-    audit->objective = audit->objective_noise = 0;
+    s->tol = tol_at(s, audit->multipliers, audit->gap);
+    audit->objective = audit->objective_noise = audit->noise = 0;
     for (int32_t i = 0; i < variable_count(s); i++)
         if (s->beta[i] != 0) {
             audit->objective += s->beta[i] * (s->target[i] + audit->v[i]) / 2;
             audit->objective_noise += fabs(s->beta[i]) * audit->error[i];
+            audit->noise = max_real(audit->noise, audit->error[i]);
         }
     memcpy(audit->beta, s->beta, (size_t)variable_count(s) * sizeof *s->beta);
 }
 
+/* Takes float32's word for the changes. */
+static bool estimate(Solver *s) {
+    const Terms changes = list_terms(s, s->audit.beta);
+    int32_t count = 0;
+    for (int32_t i = 0; i < variable_count(s); i++)
+        list_sum(s, i, &count);
+    if (!sum_terms(s, LEVEL_SINGLE, changes, count, 1))
+        return false;
+    for (int32_t i = 0; i < variable_count(s); i++) {
+        s->audit.v[i] += s->sums[i];
+        s->audit.exact[i] = true;
+    }
+    summarise(s);
+    return true;
+}
+
+static Level level_for(const Solver *s, Terms terms) {
+    return rounding_level(&s->reader.gram->rounding, float64_level(s), terms.mass,
+                          NOISE_SHARE * s->tol);
+}
+
+/* A pass at the level of the steps, then in float64 half of the support vectors' square. */
+double certificate_cycles(const Solver *s) {
+    const fsvm_gram *gram = s->reader.gram;
+    double support = 0;
+    for (int32_t i = 0; i < variable_count(s); i++)
+        support += s->beta[i] != 0;
+    return gram_product_cycles(gram, s->level, support, variable_count(s)) +
+           gram_product_cycles(gram, LEVEL_DOUBLE, support, support / 2);
+}
+
 bool certify(Solver *s) {
-    const bool screens = s->level == LEVEL_SINGLE;
+    if (s->settings->rough && s->level == LEVEL_SINGLE)
+        return estimate(s);
+    const bool screens = s->level == LEVEL_SINGLE && !gram_is_linear(s->reader.gram);
     const Terms changes = list_terms(s, s->audit.beta);
     if ((screens && !screen(s, changes)) || !carry_over(s, changes, screens))
         return false;
     const Terms terms = list_terms(s, NULL);
-    const Level level = rounding_level(&s->reader.gram->rounding, screens ? LEVEL_DOUBLE : s->level,
-                                       terms.mass, NOISE_SHARE * s->settings->tol);
+    const Level level = level_for(s, terms);
     int32_t count = 0;
     for (int32_t i = 0; i < variable_count(s); i++)
         if (!s->audit.exact[i] && (!screens || s->beta[i] != 0))
@@ -179,5 +216,6 @@ bool certify(Solver *s) {
             return false;
     } while ((count = list_doubtful(s)));
     summarise(s);
-    return true;
+    /* The margin may have turned out too small for this level. */
+    return level_for(s, terms) <= level || certify(s);
 }

@@ -1,25 +1,8 @@
 /* What the caller learns from the last certificate. */
 #include "solver/solver.h"
 
-/* As in LIBSVM: the mean v of the free variables, or with none the middle of what the rest allow.
- */
-static double multiplier(const Solver *s, int part) {
-    Extremes allowed = NO_EXTREMES;
-    double sum = 0;
-    int32_t free_count = 0;
-    for (int32_t i = s->starts[part]; i < s->starts[part + 1]; i++) {
-        widen(&allowed, s->audit.exact[i] ? moves_of(s, i) : 0, s->audit.v[i], s->audit.v[i]);
-        if (moves_of(s, i) == FREE) {
-            sum += s->audit.v[i];
-            free_count++;
-        }
-    }
-    if (free_count)
-        return sum / free_count;
-    if (isfinite(allowed.top) && isfinite(allowed.bottom))
-        return allowed.top / 2 + allowed.bottom / 2;
-    return isfinite(allowed.top) ? allowed.top : isfinite(allowed.bottom) ? allowed.bottom : 0;
-}
+/* Of tol: about how far a prediction's rounding may go. */
+static const double GENEROSITY = 0.01;
 
 /* Primal less dual objective, as a sum of terms that are each at least 0: how far each variable is
  * from the bound that its v pulls it to, times that pull. */
@@ -35,20 +18,26 @@ static double duality_gap(const Solver *s, const double multipliers[PARTS]) {
         }
     /* A precomputed matrix can pass inspection and still give beta'K beta clearly below 0. */
     double clearly = 1e-6 * fabs(s->audit.objective) + 100 * s->audit.objective_noise;
-    if (s->reader.gram->indefinite || curvature < -clearly)
-        return NAN;
-    return gap / max_real(1, fabs(s->audit.objective + gap));
+    return s->reader.gram->indefinite || curvature < -clearly ? NAN : gap;
 }
 
 void report(const Solver *s, fsvm_status status, fsvm_certificate *certificate) {
-    double first = multiplier(s, 0);
+    const Audit *audit = &s->audit;
     *certificate = (fsvm_certificate){
-        .multipliers = {first, s->starts[1] < s->starts[2] ? multiplier(s, 1) : first},
-        .kkt_gap = isfinite(s->audit.gap) ? s->audit.gap : 0, /* no pair can move at all */
-        .dual_objective = s->audit.objective,
+        .kkt_gap = isfinite(audit->gap) ? audit->gap : 0, /* no pair can move at all */
+        .dual_objective = audit->objective,
         .steps = s->steps,
         .kernel_evaluations = s->reader.evaluations,
         .status = status,
     };
+    for (int part = 0; part < PARTS; part++) {
+        certificate->tops[part] = audit->extremes[part].top;
+        certificate->bottoms[part] = audit->extremes[part].bottom;
+        certificate->multipliers[part] = audit->multipliers[has_two_parts(s) ? part : 0];
+        if (s->settings->generous)
+            certificate->multipliers[part] =
+                max_real(certificate->multipliers[part],
+                         audit->extremes[0].top + audit->doubt + GENEROSITY * s->tol);
+    }
     certificate->duality_gap = duality_gap(s, certificate->multipliers);
 }

@@ -8,6 +8,7 @@
  * set of q costs q^2 kernel values and q times the active rows, so it grows as their root; it also
  * tries to hold the free variables, because rounds that take turns over them converge slowly. */
 static const double FEWEST_PER_ROOT = 2, MOST_PER_ROOT = 8, PER_FREE_VARIABLE = 1.5;
+static const double CYCLES_PER_VARIABLE = 40; /* of a round's passes over the active list */
 enum { SMALLEST_SET = 16, LARGEST_SET = 1024 };
 _Static_assert((int)LARGEST_SET <= (int)BLOCK_MOST,
                "the inner steps must be able to index the set");
@@ -119,7 +120,7 @@ static int32_t working_set_size(const Solver *s) {
 void select_working_set(Solver *s) {
     Active *active = &s->active;
     WorkingSet *set = &s->set;
-    const int32_t size = working_set_size(s), parts = s->starts[1] < s->starts[2] ? 2 : 1;
+    const int32_t size = working_set_size(s), parts = has_two_parts(s) ? 2 : 1;
     const int32_t kept = keep_free_variables(s, size / 2);
     for (int32_t k = 0; k < set->starts[PARTS]; k++)
         if (active->flags[set->places[k]] < CHOSEN)
@@ -136,6 +137,7 @@ void select_working_set(Solver *s) {
         set->starts[part + 1] = count;
     }
     s->round++;
+    s->cycles += CYCLES_PER_VARIABLE * active->starts[PARTS];
     for (int32_t k = 0; k < count; k++) {
         int32_t *entered = &s->entered[active->variables[set->places[k]]];
         *entered = *entered ? *entered : s->round;

@@ -1,28 +1,13 @@
-/* The outer loop: rounds of select, shrink, solve and update, until a certificate ends them. */
+/* The outer loop: rounds of SMO or direct steps, until a certificate ends them. */
 #include "solver/solver.h"
 
-/* Steps aim at this share of tol, which usually leaves room for their drift. */
-static const double AIM = 0.75;
 /* float32 takes the steps if one variable at its bound adds less noise than this to v. */
 static const double SINGLE_NOISE = 0.02;
-/* How far the gap can usefully fall between certificates, in float32 and in float64. */
-static const double SINGLE_REACH = 1e-4, DOUBLE_REACH = 1e-12;
 /* A descent that drifts by this share of the gap that it started from needed more precision. */
 static const double DRIFT = 0.25;
-static const double DOUBLE_COST = 2.5; /* of a kernel value, beside float32's */
 enum {
     FIRST_PATIENCE = 256, /* rounds without a new lowest gap before a certificate checks on them */
-    MOST_SETBACKS = 4,    /* at the highest level, before float64 is declared not enough */
 };
-
-typedef struct {
-    double started, deadline;
-    double share, share_done, first_gap;
-    double best_gap, best_objective;
-    int64_t patience;
-    int setbacks;
-    bool out_of_time;
-} Course;
 
 static Level first_level(const Solver *s) {
     const Rounding *rounding = &s->reader.gram->rounding;
@@ -37,59 +22,55 @@ static Level first_level(const Solver *s) {
     return rounding->lowest == LEVEL_SINGLE && !single ? LEVEL_DOUBLE : rounding->lowest;
 }
 
-static bool out_of_steps(const Solver *s) {
-    return s->settings->max_steps >= 0 && s->steps >= s->settings->max_steps;
-}
-
-/* Leaves time for the last certificate, at the pace so far. That is a pass in float32, then in
- * float64 half of the support vectors' square, and more of the other rows the wider the gap is. */
-static bool out_of_time(const Solver *s, const Course *course) {
-    if (isinf(course->deadline))
-        return false;
-    double now = clock_seconds(), n = variable_count(s), support = 0;
-    for (int32_t i = 0; i < variable_count(s); i++)
-        support += s->beta[i] != 0;
-    double doubtful = n * min_real(1, s->active.gap / course->first_gap);
-    double values = support * (n + DOUBLE_COST * (support / 2 + doubtful));
-    double pace =
-        (now - course->started) / max_real((double)s->reader.evaluations, support * n + 1);
-    return now + pace * values >= course->deadline;
-}
-
 /* The gap falls about geometrically, so progress is measured in its logarithm. */
 static void show_progress(const Solver *s, Course *course, double gap) {
-    double done = log(course->first_gap / gap) / log(course->first_gap / s->settings->tol);
-    done = course->share * (gap > s->settings->tol ? done : 1);
+    double done = log(course->first_gap / gap) / log(course->first_gap / s->tol);
+    done = course->share * (gap > s->tol ? done : 1);
     if (done > course->share_done) {
         team_advance(s->reader.worker, done - course->share_done);
         course->share_done = done;
     }
 }
 
-/* Runs rounds until the gap, as the steps see it, is down to `goal`, or they should stop. */
-static void descend(Solver *s, Course *course, double goal) {
-    double lowest = s->active.gap;
-    for (int64_t idle = 0; s->active.gap > goal && !out_of_steps(s) && !course->out_of_time;) {
-        select_working_set(s);
-        if (s->settings->shrinking)
-            shrink(s);
-        if (!solve_working_set(s, goal) || !update_gradient(s))
-            return;
-        measure_gap(s);
+static bool smo_round(Solver *s, double goal) {
+    select_working_set(s);
+    if (s->settings->shrinking)
+        shrink(s, 0);
+    if (!solve_working_set(s, goal) || !update_gradient(s))
+        return false;
+    measure_gap(s);
+    return true;
+}
+
+/* Runs rounds until the gap, as the steps see it, is down to their goal, or they should stop. True
+ * if that is to change to direct steps. */
+static bool descend(Solver *s, Course *course) {
+    const double start_gap = s->audit.gap;
+    double lowest = s->active.gap, goal = goal_of(s, start_gap);
+    s->direct.ridge = 0;
+    for (int64_t idle = 0; s->active.gap > goal;) {
+        if (s->direct.on && !direct_round(s, goal, course->deadline)) {
+            s->direct.on = false;
+            if (s->active.gap < start_gap / 2) /* and so has drifted, perhaps */
+                return false;
+        }
+        if (s->direct.on ? is_ruined(s, course) : !smo_round(s, goal))
+            return false;
+        goal = goal_of(s, start_gap);
         course->out_of_time = out_of_time(s, course);
-        show_progress(s, course, max_real(s->active.gap, 2 * s->settings->tol));
+        show_progress(s, course, max_real(s->active.gap, 2 * s->tol));
+        if (out_of_steps(s) || course->out_of_time)
+            return false;
+        if (!s->direct.on && direct_pays(s, last_goal(s), course->first_gap))
+            return true;
         idle = s->active.gap < lowest ? 0 : idle + 1;
         lowest = min_real(lowest, s->active.gap);
         if (idle == course->patience) {
             course->patience *= 2;
-            return;
+            return false;
         }
     }
-}
-
-/* The gap that a certificate can vouch for, or failing that, the least that float64 resolves. */
-static double attainable_gap(const Solver *s) {
-    return max_real(s->settings->tol - s->audit.doubt, s->audit.doubt / 8);
+    return false;
 }
 
 /* Judges a descent by its certificate, and raises the precision after a setback. Each descent
@@ -102,7 +83,7 @@ static void review(Solver *s, Course *course, double start_gap) {
     course->best_objective = max_real(course->best_objective, audit->objective);
     if (closer) {
         course->best_gap = audit->gap;
-        course->setbacks = 0;
+        course->setbacks = s->direct.stalls = 0;
     }
     if (!drifted && (gained || closer))
         return;
@@ -112,40 +93,37 @@ static void review(Solver *s, Course *course, double start_gap) {
         course->setbacks++;
 }
 
-static bool finished(const Solver *s, const Course *course, fsvm_status *status) {
-    if (s->audit.gap + s->audit.doubt <= s->settings->tol)
-        *status = FSVM_CONVERGED;
-    else if (out_of_steps(s))
-        *status = FSVM_MAX_ITER;
-    else if (course->out_of_time)
-        *status = FSVM_MAX_TIME;
-    else if (s->audit.gap <= attainable_gap(s) || course->setbacks >= MOST_SETBACKS)
-        *status = FSVM_PRECISION_LIMIT;
-    else
-        return false;
-    return true;
+static double target_range(const Solver *s) {
+    Extremes extremes = NO_EXTREMES;
+    for (int32_t i = 0; i < variable_count(s); i++)
+        widen(&extremes, FREE, s->target[i], s->target[i]);
+    return extremes.top - extremes.bottom;
 }
 
 void solve(Solver *s, double deadline, double share, fsvm_certificate *certificate) {
     Course course = {.started = clock_seconds(),
                      .deadline = deadline,
                      .share = share,
+                     .range = target_range(s),
                      .patience = FIRST_PATIENCE};
+    s->tol = s->problem->tol;
     s->level = first_level(s);
     if (!certify(s))
         return;
-    course.first_gap = course.best_gap = s->audit.gap;
+    course.best_gap = s->direct.looked_gap = s->audit.gap;
+    course.first_gap = max_real(s->audit.gap, course.range);
     course.best_objective = s->audit.objective;
 
     fsvm_status status;
     while (!finished(s, &course, &status)) {
-        double start_gap = s->audit.gap;
-        double reach = s->level == LEVEL_SINGLE ? SINGLE_REACH : DOUBLE_REACH;
+        const double start_gap = s->audit.gap;
         activate_all(s);
-        descend(s, &course, max_real(AIM * attainable_gap(s), reach * start_gap));
+        const bool turns_direct = descend(s, &course);
+        s->direct.on |= turns_direct;
         if (!certify(s))
             return;
-        review(s, &course, start_gap);
+        if (!turns_direct)
+            review(s, &course, start_gap);
     }
     show_progress(s, &course, 0);
     report(s, status, certificate);

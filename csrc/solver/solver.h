@@ -1,4 +1,4 @@
-/* Two-level SMO for one problem.
+/* Two-level SMO for one problem, with direct steps where it would crawl.
  *
  * The solver's variables are beta = y * alpha, which takes the label signs out of the kernel: it
  * maximises target'beta - beta'K beta / 2 within bounds, keeping each part's sum. The gradient is
@@ -7,9 +7,10 @@
 #ifndef FSVM_SOLVER_H
 #define FSVM_SOLVER_H
 
+#include <float.h>
 #include <math.h>
 
-#include "kernel/gram.h"
+#include "algebra/system.h"
 #include "runtime/base.h"
 
 enum { PARTS = 2 }; /* before and after the split; the second is often empty */
@@ -43,15 +44,51 @@ typedef struct {
 typedef struct {
     double *beta, *v, *error;
     bool *exact; /* from float64, rather than proven harmless from float32 */
+    Extremes extremes[PARTS];
+    double multipliers[PARTS];
     double gap;
     double doubt;      /* what float64's own rounding could add to the gap */
     double active_gap; /* among just the variables that were active */
+    double noise;      /* the largest error in an exact v */
     double objective, objective_noise;
 } Audit;
+
+/* For merging the variables that share a row. */
+typedef struct {
+    bool needed;
+    int32_t *slots; /* one a row of the Gram matrix; all 0 between uses */
+    int32_t *places, *term_rows, *sum_rows;
+    double *coefficients, *sums; /* two columns each */
+} Merger;
+
+/* One proximal step, by place in the active list. The point is Newton's iterate, and the aim is
+ * where its last step pointed. Each is coefficients that stand for a w, and need not be feasible.
+ */
+typedef struct {
+    double ridge, per_ridge;
+    double *centre, *lower, *upper;
+    double *point, *point_pull, *aim, *aim_pull;
+    double multipliers[PARTS]; /* the aim's */
+    int32_t *band, band_starts[PARTS + 1];
+    double *responses[PARTS]; /* of the band, to each multiplier */
+    System system;
+    void *memory;
+} Newton;
+
+typedef struct {
+    bool on;
+    double room;   /* for shrinking, in gaps */
+    int stalls;    /* steps that rounding kept from ending, since the gap last fell */
+    double ridge;  /* of the next step, or 0 at the start of a descent */
+    double cycles; /* Newton's share of the solver's */
+    double looked_gap, looked_cycles, next_look; /* in SMO's share of the cycles */
+} Direct;
 
 typedef struct {
     GramReader reader;
     const fsvm_settings *settings;
+    const fsvm_problem *problem;
+    double tol; /* the problem's, in the units of v as they stand */
     int32_t starts[PARTS + 1];
     const int32_t *rows;
     double *beta, *lower, *upper, *target;
@@ -60,19 +97,37 @@ typedef struct {
     Active active;
     WorkingSet set;
     Audit audit;
+    Merger merger;
+    Direct direct;
+    Newton newton;
     /* Lists for one product with the Gram matrix: terms on one side, sums on the other. */
     int32_t *term_rows, *sum_rows, *sum_variables;
     double *coefficients, *sums; /* two columns each */
     int32_t round;
     int64_t steps;
+    double cycles; /* an estimate of the work so far */
     void *memory;
 } Solver;
 
+/* How a solve is going. */
+typedef struct {
+    double started, deadline;
+    double share, share_done, first_gap;
+    double range; /* of the targets */
+    double best_gap, best_objective;
+    int64_t patience;
+    int setbacks;
+    bool out_of_time;
+} Course;
+
 static inline int32_t variable_count(const Solver *s) { return s->starts[PARTS]; }
 
+static inline uint8_t moves_within(double beta, double lower, double upper) {
+    return (uint8_t)((beta < upper) * CAN_GROW + (beta > lower) * CAN_SHRINK);
+}
+
 static inline uint8_t moves_of(const Solver *s, int32_t i) {
-    return (uint8_t)((s->beta[i] < s->upper[i]) * CAN_GROW +
-                     (s->beta[i] > s->lower[i]) * CAN_SHRINK);
+    return moves_within(s->beta[i], s->lower[i], s->upper[i]);
 }
 
 /* Without a branch, because which way a variable can move is as good as random. */
@@ -85,14 +140,48 @@ static inline void widen(Extremes *extremes, unsigned moves, double high, double
 
 static const Extremes NO_EXTREMES = {-INFINITY, INFINITY};
 
+/* As in LIBSVM: the mean v of the free variables, or with none the middle of what the rest allow.
+ */
+static inline double multiplier_of(double free_sum, int32_t free_count, Extremes allowed) {
+    if (free_count)
+        return free_sum / free_count;
+    if (isfinite(allowed.top) && isfinite(allowed.bottom))
+        return allowed.top / 2 + allowed.bottom / 2;
+    return isfinite(allowed.top) ? allowed.top : isfinite(allowed.bottom) ? allowed.bottom : 0;
+}
+
+/* Of direct steps, and the least for a certificate. */
+static inline Level float64_level(const Solver *s) {
+    return s->level > LEVEL_DOUBLE ? s->level : LEVEL_DOUBLE;
+}
+
+static inline bool has_two_parts(const Solver *s) { return s->starts[1] < s->starts[2]; }
+
+/* The gap to reach. While a margin is smaller than the gap, it is not yet known. */
+static inline double tol_at(const Solver *s, const double multipliers[PARTS], double gap) {
+    const bool by_margin = s->settings->by_margin && has_two_parts(s);
+    const double least = max_real(gap / max_real(2, 2 * s->problem->tol), DBL_MIN / DBL_EPSILON);
+    return s->problem->tol *
+           (by_margin ? max_real((multipliers[1] - multipliers[0]) / 2, least) : 1);
+}
+
 /* workspace.c */
-bool solver_open(Solver *s, const fsvm_problem *problem);
-void solver_close(Solver *s, const fsvm_problem *problem);
+bool solver_open(Solver *s);
+bool solver_open_newton(Solver *s);
+void solver_close(Solver *s);
+
+/* start.c */
+void make_feasible(Solver *s, const double totals[PARTS]);
+
+/* product.c: as gram_multiply and gram_block */
+bool multiply(Solver *s, Level level, RowList terms, RowList rows, const Sums *sums, Reuse reuse);
+bool read_block(Solver *s, RowList rows, void *const *out);
 
 /* active.c */
 void activate_all(Solver *s);
 void measure_gap(Solver *s);
-void shrink(Solver *s);
+double active_multiplier(const Solver *s, int part);
+void shrink(Solver *s, double room); /* keeps those within `room` of violating */
 
 /* select.c */
 int32_t largest_working_set(int32_t variables);
@@ -104,9 +193,22 @@ bool solve_working_set(Solver *s, double goal);
 /* update.c: false if nothing changed */
 bool update_gradient(Solver *s);
 
+/* direct.c. A round is false if SMO should take over again. */
+bool direct_pays(Solver *s, double goal, double first_gap);
+bool direct_round(Solver *s, double goal, double deadline);
+
 /* certify.c and report.c */
 bool certify(Solver *s);
+double certificate_cycles(const Solver *s);
 void report(const Solver *s, fsvm_status status, fsvm_certificate *certificate);
+
+/* stopping.c */
+bool out_of_steps(const Solver *s);
+bool out_of_time(const Solver *s, const Course *course);
+bool is_ruined(const Solver *s, const Course *course);
+double last_goal(const Solver *s);
+double goal_of(Solver *s, double start_gap); /* of this descent; also brings `tol` up to date */
+bool finished(const Solver *s, const Course *course, fsvm_status *status);
 
 /* solve.c. `share` is this problem's share of the call's progress. */
 void solve(Solver *s, double deadline, double share, fsvm_certificate *certificate);

@@ -7,6 +7,8 @@
 static const double GAP_REDUCTION = 0.15;
 /* In the last rounds they go a little past the goal, so that the other variables do not miss it. */
 static const double OVERSHOOT = 0.7;
+/* Measured. They count double, as the steps take one thread and all else takes every one. */
+static const double STEP_CYCLES = 2 * 150, STEP_CYCLES_PER_VARIABLE = 2 * 1.0;
 enum {
     STEPS_PER_VARIABLE = 100, /* on an ill-conditioned block, a fresh set then does more good */
     STEPS_PER_POLL = 4096,
@@ -36,7 +38,7 @@ static bool gather_block(Solver *s, Block *block) {
     }
     *block =
         (Block){count, stride, memory + work, memory, set->v, set->beta, set->lower, set->upper};
-    return gram_block(&s->reader, s->level, (RowList){set->rows, count}, set->gram_rows);
+    return read_block(s, (RowList){set->rows, count}, set->gram_rows);
 }
 
 bool solve_working_set(Solver *s, double goal) {
@@ -60,6 +62,8 @@ bool solve_working_set(Solver *s, double goal) {
                                min_int(turn, last_step - s->steps)};
             int64_t steps = routines->descend(&block, &descent);
             s->steps += steps;
+            s->cycles += (double)steps * (STEP_CYCLES + level_cost(s->level) *
+                                                            STEP_CYCLES_PER_VARIABLE * block.count);
             again |= turn == STEPS_PER_TURN ? steps > 0 : steps == turn;
         }
     }

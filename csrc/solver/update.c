@@ -15,6 +15,6 @@ bool update_gradient(Solver *s) {
     }
     Sums sums = {.count = 1, .coefficients = s->coefficients, .out = active->v};
     return changed &&
-           gram_multiply(&s->reader, s->level, (RowList){s->term_rows, changed},
-                         (RowList){active->rows, active->starts[PARTS]}, &sums, REUSE_AND_KEEP);
+           multiply(s, s->level, (RowList){s->term_rows, changed},
+                    (RowList){active->rows, active->starts[PARTS]}, &sums, REUSE_AND_KEEP);
 }

@@ -1,19 +1,7 @@
 /* A solver's memory, and the change of variables on the way in and out. */
+#include <string.h>
 
 #include "solver/solver.h"
-
-/* Hands out consecutive arrays. With no memory yet, it only counts. */
-typedef struct {
-    char *memory;
-    int64_t used;
-} Arena;
-
-static void *take(Arena *arena, int64_t count, size_t size) {
-    void *array = arena->memory ? arena->memory + arena->used : NULL;
-    arena->used += round_up(count * (int64_t)size, CACHE_LINE);
-    return array;
-}
-#define TAKE(array, count) (array = take(arena, count, sizeof *array))
 
 static void lay_out(Solver *s, Arena *arena) {
     const int64_t n = variable_count(s), q = s->set.capacity;
@@ -26,19 +14,50 @@ static void lay_out(Solver *s, Arena *arena) {
     TAKE(s->audit.beta, n), TAKE(s->audit.v, n), TAKE(s->audit.error, n), TAKE(s->audit.exact, n);
     TAKE(s->term_rows, n), TAKE(s->sum_rows, n), TAKE(s->sum_variables, n);
     TAKE(s->coefficients, 2 * n), TAKE(s->sums, 2 * n);
+    if (!s->merger.needed)
+        return;
+    TAKE(s->merger.slots, s->reader.gram->count), TAKE(s->merger.places, n + PANEL_LANES);
+    TAKE(s->merger.term_rows, n), TAKE(s->merger.sum_rows, n);
+    TAKE(s->merger.coefficients, 2 * n), TAKE(s->merger.sums, 2 * n);
 }
 
-bool solver_open(Solver *s, const fsvm_problem *problem) {
+static void lay_out_newton(Solver *s, Arena *arena) {
+    const int64_t n = variable_count(s);
+    Newton *newton = &s->newton;
+    TAKE(newton->centre, n), TAKE(newton->lower, n), TAKE(newton->upper, n);
+    TAKE(newton->point, n), TAKE(newton->point_pull, n);
+    TAKE(newton->aim, n), TAKE(newton->aim_pull, n);
+    TAKE(newton->band, n + 1), TAKE(newton->responses[0], n), TAKE(newton->responses[1], n);
+}
+
+static void *allocate(Solver *s, void (*lay_out_arrays)(Solver *, Arena *)) {
+    Arena arena = {0};
+    lay_out_arrays(s, &arena);
+    arena = (Arena){.memory = team_allocate(s->reader.worker, 1, arena.used)};
+    lay_out_arrays(s, &arena);
+    return arena.memory;
+}
+
+bool solver_open_newton(Solver *s) {
+    s->newton.system.reader = &s->reader;
+    if (!s->newton.memory)
+        s->newton.memory = allocate(s, lay_out_newton);
+    return s->newton.memory;
+}
+
+bool solver_open(Solver *s) {
+    const fsvm_problem *problem = s->problem;
     s->starts[1] = problem->split > 0 ? problem->split : problem->size;
     s->starts[2] = problem->size;
     s->rows = problem->rows;
     s->set.capacity = largest_working_set(problem->size);
-    Arena arena = {0};
-    lay_out(s, &arena);
-    s->memory = team_allocate(s->reader.worker, arena.used, 1);
+    for (int32_t i = 1; i < problem->size; i++)
+        s->merger.needed |= problem->rows[i] <= problem->rows[i - 1];
+    s->memory = allocate(s, lay_out);
     if (!s->memory)
         return false;
-    lay_out(s, &(Arena){.memory = s->memory});
+    if (s->merger.needed)
+        memset(s->merger.slots, 0, (size_t)s->reader.gram->count * sizeof *s->merger.slots);
 
     for (int32_t i = 0; i < problem->size; i++) {
         bool positive = problem->y[i] > 0;
@@ -47,15 +66,22 @@ bool solver_open(Solver *s, const fsvm_problem *problem) {
         s->upper[i] = positive ? problem->upper[i] : 0;
         s->target[i] = positive ? -problem->p[i] : problem->p[i];
         /* At beta = 0 the gradient is known, which gives the first certificate a place to start. */
-        s->audit.beta[i] = s->audit.error[i] = 0;
-        s->audit.v[i] = s->target[i];
+        s->audit.beta[i] = s->settings->rough ? s->beta[i] : 0;
+        s->audit.v[i] = s->settings->rough ? problem->gradient[i] : s->target[i];
+        s->audit.error[i] = 0;
         s->audit.exact[i] = false;
     }
+    make_feasible(s, problem->totals);
     return true;
 }
 
-void solver_close(Solver *s, const fsvm_problem *problem) {
+void solver_close(Solver *s) {
+    const fsvm_problem *problem = s->problem;
     for (int32_t i = 0; i < problem->size; i++)
         problem->alpha[i] = fabs(s->beta[i]);
+    if (problem->gradient)
+        memcpy(problem->gradient, s->audit.v, (size_t)problem->size * sizeof *s->audit.v);
+    system_free(&s->newton.system);
+    memory_free(s->newton.memory);
     memory_free(s->memory);
 }

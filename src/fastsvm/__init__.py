@@ -3,7 +3,23 @@
 from importlib.metadata import version as _version
 
 from fastsvm._config import show_config
-from fastsvm._svm.svc import SVC
+from fastsvm._svm.hard_margin import NotSeparableError
+from fastsvm._svm.novelty import SVDD, OneClassSVM
+from fastsvm._svm.qp import solve_qp
+from fastsvm._svm.separability import separability
+from fastsvm._svm.svc import SVC, NuSVC
+from fastsvm._svm.svr import SVR, NuSVR
 
 __version__ = _version("fastsvm")
-__all__ = ["SVC", "show_config"]
+__all__ = [
+    "SVC",
+    "SVDD",
+    "SVR",
+    "NotSeparableError",
+    "NuSVC",
+    "NuSVR",
+    "OneClassSVM",
+    "separability",
+    "show_config",
+    "solve_qp",
+]

@@ -29,7 +29,7 @@ class Certificate:
     dual_objective : float
         The value of the dual, as a maximisation.
     n_iter : int
-        Two-variable steps taken.
+        Two-variable steps taken. Direct steps are not counted.
     kernel_evaluations : int
         Kernel values computed. Values read from the cache do not count, so unlike the model this
         can vary with `cache_size` and `n_jobs`.
@@ -61,12 +61,17 @@ class Certificate:
         )
 
 
+ASYMMETRY = "the matrix is not quite symmetric, which (K + K.T) / 2 cures"
 _COLUMNS = ("status", "kkt_gap", "duality_gap", "dual_objective", "n_iter", "kernel_evaluations")
 
 
 def to_columns(records: Records) -> dict[str, Any]:
     """The core's records as plain arrays, which is also how they are stored."""
-    return {name: records[name].copy() for name in _COLUMNS}
+    columns = {name: records[name].copy() for name in _COLUMNS}
+    gaps = records["duality_gap"]
+    with np.errstate(invalid="ignore", over="ignore"):
+        shares = gaps / np.maximum(1, np.abs(records["dual_objective"] + gaps))
+    return columns | {"duality_gap": np.where(np.isinf(gaps), 1, shares)}
 
 
 def from_columns(columns: dict[str, Any]) -> Certificate:
@@ -84,7 +89,7 @@ def from_columns(columns: dict[str, Any]) -> Certificate:
     )
 
 
-def explain(certificate: Certificate, tol: float, precomputed: bool) -> str:
+def explain(certificate: Certificate, tol: float, suspects: list[str]) -> str:
     """Why a fit did not converge, and what to do about it."""
     cause = {
         "max_iter": "max_iter was reached. Raise it, scale the features, or lower C",
@@ -92,8 +97,8 @@ def explain(certificate: Certificate, tol: float, precomputed: bool) -> str:
         "precision_limit": "float64 cannot resolve so small a gap beside these kernel values and "
         "coefficients. Scale the features, lower C, or raise tol",
     }[certificate.status]
-    if precomputed and certificate.status == "precision_limit":
-        cause = f"either the matrix is not quite symmetric, which (K + K.T) / 2 cures, or {cause}"
+    if suspects and certificate.status == "precision_limit":
+        cause = f"either {', or '.join([*suspects, cause])}"
     return (
         f"The solver stopped before it could certify tol={tol:g}, at a KKT gap of "
         f"{certificate.kkt_gap:.3g}: {cause}."

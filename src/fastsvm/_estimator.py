@@ -6,7 +6,7 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Estimator(BaseEstimator):
@@ -26,9 +26,9 @@ class Estimator(BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)
         stored = state.pop("_fastsvm_format", None)
-        if stored != FORMAT:
+        if stored not in range(1, FORMAT + 1):
             raise ValueError(
-                f"This model was stored in format {stored}, and this fastsvm reads format "
-                f"{FORMAT}. Upgrade fastsvm to open it."
+                f"This model was stored in format {stored}, and this fastsvm reads formats up "
+                f"to {FORMAT}. Upgrade fastsvm to open it."
             )
         self.__dict__.update(state)

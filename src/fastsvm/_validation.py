@@ -13,6 +13,7 @@ from sklearn.utils.validation import validate_data
 from fastsvm._native import Floats, Matrix
 
 MAX_CLASSES = 2000  # two million class pairs, each with a certificate
+MAX_TARGET = 1e150
 LABEL_CHUNK = 50_000  # NumPy ignores Ctrl-C while it sorts, and strings sort slowly
 
 
@@ -61,25 +62,50 @@ def check_rows(estimator: Any, X: Any, *, reset: bool, precomputed: bool) -> Mat
             f"X has {rows.shape[1]} features, but {type(estimator).__name__} is expecting "
             f"{estimator.n_features_in_} features as input."
         )
-    if precomputed and sparse.issparse(rows):
+    return check_precomputed(rows, square=reset) if precomputed else rows
+
+
+def check_precomputed(matrix: Matrix, *, square: bool) -> Floats:
+    if not isinstance(matrix, np.ndarray):
         raise ValueError("Sparse precomputed kernels are not supported. Pass a dense array.")
-    if precomputed and reset and rows.shape[0] != rows.shape[1]:
+    if square and matrix.shape[0] != matrix.shape[1]:
         raise ValueError(
             "Precomputed matrix must be a square matrix. "
-            f"Input is a {rows.shape[0]}x{rows.shape[1]} matrix."
+            f"Input is a {matrix.shape[0]}x{matrix.shape[1]} matrix."
         )
-    return rows
+    return matrix
 
 
-def check_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
-    """The sorted classes, and each row's place among them."""
+def _check_column(y: Any, n_rows: int, dtype: type | None) -> NDArray[Any]:
     if y is None:
-        raise ValueError("This classifier requires y to be passed, but the target y is None.")
-    y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=dtype, input_name="y")
     if len(y) != n_rows:
         raise ValueError(
             f"Found inconsistent numbers of samples: X has {n_rows} rows, but y has {len(y)}."
         )
+    return np.asarray(y)
+
+
+def check_targets(y: Any, n_rows: int) -> Floats:
+    targets = _check_column(y, n_rows, np.float64)
+    if np.abs(targets).max() > MAX_TARGET:
+        raise ValueError(f"y has values beyond {MAX_TARGET:g}, whose squares overflow. Scale it.")
+    return targets
+
+
+def check_known_labels(y: Any, n_rows: int, classes: NDArray[Any]) -> NDArray[np.intp]:
+    """Each row's place among the classes of a fit."""
+    places = {name: place for place, name in enumerate(classes.tolist())}
+    try:
+        return np.array([places[name] for name in _check_column(y, n_rows, None).tolist()])
+    except KeyError as error:
+        raise ValueError(f"y has the label {error}, which is not in classes_.") from None
+
+
+def check_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """The sorted classes, and each row's place among them."""
+    y = _check_column(y, n_rows, None)
     chunks = np.split(y, range(LABEL_CHUNK, len(y), LABEL_CHUNK))
     try:
         classes = np.unique(np.concatenate([np.unique(chunk) for chunk in chunks]))
@@ -120,6 +146,13 @@ def check_sample_weight(sample_weight: Any, n_rows: int) -> Floats:
     if not weights.any():
         raise ValueError("Every sample_weight is zero; at least one weight must be non-zero.")
     return weights
+
+
+def check_bounds(upper: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        if not np.isfinite(4 * upper.sum()):
+            raise ValueError("The sum of the rows' weights, times any C, overflows float64.")
+    return upper
 
 
 def check_class_weight(

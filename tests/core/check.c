@@ -1,12 +1,12 @@
 /* Checks of the core that need no Python, so that they can run under sanitizers and emulators:
- * the proven float32 bound, KKT gaps recomputed in plain C, and equal bits for any threads and
- * cache, for every kernel, layout and instruction set. */
+ * the proven float32 bound, linear systems, KKT gaps recomputed in plain C, and equal bits for any
+ * threads and cache, for every kernel, layout and instruction set. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernel/gram.h"
+#include "algebra/system.h"
 
 enum { ROWS = 420, WIDEST = 150 };
 static const double C = 3;
@@ -14,7 +14,7 @@ static const double C = 3;
 static double X[ROWS * WIDEST], K[ROWS][ROWS], p[ROWS], upper[ROWS];
 static int32_t rows[ROWS];
 static int8_t y[ROWS];
-static int passed, failed;
+static int passed, failed, low_rank_systems;
 static char setting[100];
 
 static void expect(bool holds, const char *what) {
@@ -72,6 +72,31 @@ static void check_bound(Worker *worker, void *context, int64_t unused) {
     expect(symmetric, "values are symmetric to the bit");
 }
 
+/* Both factorisations, on sizes that end inside a panel, against the plain product. */
+static void check_systems(Worker *worker, void *context, int64_t unused) {
+    (void)unused;
+    GramReader reader = {worker, context, 0};
+    System system = {.reader = &reader};
+    const double ridge = 1e-3;
+    for (int count = 1; count <= ROWS && !reader.gram->indefinite; count = 4 * count + 15) {
+        double x[ROWS], worst = 0;
+        for (int i = 0; i < count; i++)
+            x[i] = sin(i + 1);
+        if (!system_factor(&system, LEVEL_DOUBLE, (RowList){rows, count}, ridge, INFINITY))
+            abort();
+        system_solve(&system, x);
+        for (int i = 0; i < count; i++) {
+            double product = ridge * x[i];
+            for (int j = 0; j < count; j++)
+                product += K[i][j] * x[j];
+            worst = fmax(worst, fabs(product - sin(i + 1)));
+        }
+        expect(worst < 1e-8, "a linear system is solved");
+        low_rank_systems += system.low_rank;
+    }
+    system_free(&system);
+}
+
 static void check_solution(const double *alpha, const double *values, double b, double tol) {
     double top = -INFINITY, bottom = INFINITY, error = 0;
     for (int i = 0; i < ROWS; i++) {
@@ -94,18 +119,22 @@ static void check(int isa, const fsvm_kernel *kernel, int width, double tol) {
     double alpha[2][ROWS] = {0}, coefficients[ROWS], values[ROWS];
     for (int run = 0; run < 2; run++) {
         const fsvm_call call = {.isa = isa, .threads = run ? 3 : 1};
-        const fsvm_problem problem = {ROWS, 0, rows, y, p, upper, alpha[run]};
+        const fsvm_problem problem = {ROWS, 0, rows, y, p, upper, {0, 0}, tol, alpha[run], NULL};
         fsvm_certificate proof;
         fsvm_gram *gram;
         if (fsvm_gram_create(&call, kernel, &matrix, &classes, run ? 200000 : 0, &gram) ||
             fsvm_solve(&call, gram, &problem, 1,
-                       &(fsvm_settings){tol, INFINITY, INFINITY, -1, true}, &proof))
+                       &(fsvm_settings){.earliest_stop = INFINITY,
+                                        .latest_stop = INFINITY,
+                                        .max_steps = -1,
+                                        .shrinking = true},
+                       &proof))
             abort();
         for (int i = 0; i < ROWS; i++)
             coefficients[i] = alpha[run][i] * y[i];
-        const fsvm_model model = {gram, coefficients, proof.multipliers, tol};
+        const fsvm_model model = {gram, 2, coefficients, proof.multipliers, tol};
         if (fsvm_predict(&call, &model, &matrix, &(fsvm_decisions){.values = values}) ||
-            team_call(&call, check_bound, gram))
+            team_call(&call, check_bound, gram) || team_call(&call, check_systems, gram))
             abort();
         expect(proof.status == FSVM_CONVERGED, "the solver converges");
         check_solution(alpha[run], values, proof.multipliers[0], tol);
@@ -132,6 +161,7 @@ int main(void) {
                 check(isa, &kernels[k], shapes[s].width, shapes[s].tol);
             }
         }
+    expect(low_rank_systems > 0, "some systems have low rank");
     printf("core: %d passed, %d failed\n", passed, failed);
     return failed > 0;
 }

@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from fastsvm import SVC
-from fastsvm._native import Gram, KernelSpec, Problems, variance
+from fastsvm._native import Gram, KernelSpec, variance
+from fastsvm._svm.problems import one_problem
 from tests.oracles import assert_certified, assert_identical, kernel_matrix
 from tests.samples import blobs, documents
 
@@ -69,9 +70,7 @@ def test_the_cache_keeps_to_its_budget_and_to_what_is_needed(budget):
     gram = Gram(KernelSpec("rbf", 0.01), X, rows, np.int32([0, len(X)]), cache_bytes=budget)
     ones = np.ones(len(X))
     y = np.int8(2 * labels - 1)
-    gram.solve(
-        Problems(np.int64([0, len(X)]), np.int32([0]), rows, y, -ones, ones, 0 * ones), tol=1e-3
-    )
+    gram.solve(one_problem(rows=rows, y=y, p=-ones, upper=ones, alpha=0 * ones, tol=1e-3))
     assert gram.cached_bytes <= min(budget, 4 * len(X) ** 2 + 2**23)
     assert (gram.cached_bytes > 0) == (budget > 1000)
 

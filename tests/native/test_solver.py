@@ -1,11 +1,10 @@
-"""The general quadratic programme, beyond what SVC asks of it."""
+"""The general quadratic programme, beyond what the estimators ask of it."""
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import svm
 
 from fastsvm._native import STATUSES, Gram, KernelSpec, Problems
 from tests.oracles import kernel_matrix, kkt_gap
@@ -14,7 +13,21 @@ from tests.samples import blobs
 pytestmark = pytest.mark.numerical
 
 
-def solve(X, kernel, y, p, upper, alpha, rows=None, split=0, cache_bytes=0, **settings):
+def solve(
+    X,
+    kernel,
+    y,
+    p,
+    upper,
+    alpha,
+    rows=None,
+    split=0,
+    cache_bytes=0,
+    totals=None,
+    tol=1e-3,
+    **settings,
+):
+    sums = [part.sum() for part in np.split(np.multiply(y, alpha), [split or len(y)])]
     everything = np.arange(len(X), dtype=np.int32)
     gram = Gram(kernel, X, everything, np.int32([0, len(X)]), cache_bytes=cache_bytes)
     problem = Problems(
@@ -23,16 +36,11 @@ def solve(X, kernel, y, p, upper, alpha, rows=None, split=0, cache_bytes=0, **se
         everything if rows is None else np.int32(rows),
         np.int8(y),
         *(np.full(len(y), values, float) for values in (p, upper, alpha)),
+        totals=np.array([totals or sums], float),
+        tols=np.array([tol]),
     )
-    solution, (record,) = gram.solve(problem, **{"tol": 1e-3} | settings)
+    solution, _, (record,) = gram.solve(problem, **settings)
     return solution, record
-
-
-def test_lagrange_example():
-    alpha, record = solve(2 * np.eye(2), KernelSpec("precomputed"), [1, 1], 0, 10, [1, 0])
-    assert_allclose(alpha, [0.5, 0.5])
-    assert_allclose(record["multipliers"], -1)
-    assert record["dual_objective"] == pytest.approx(-0.5)
 
 
 @given(
@@ -78,23 +86,30 @@ def test_a_start_at_the_solution_takes_no_steps_and_one_near_it_takes_fewer():
     assert warm["n_iter"] < cold["n_iter"] / 2
 
 
-def test_two_variables_a_row_give_libsvms_regression():
-    X, _ = blobs(300)
-    z, n = np.sin(X.sum(axis=1)), len(X)
-    y, p = np.repeat([1, -1], n), 0.1 - np.concatenate([z, -z])
-    alpha, record = solve(X, KernelSpec("rbf", 0.5), y, p, 3, 0, np.tile(np.arange(n), 2), tol=1e-7)
-    ours = kernel_matrix("rbf", X, X, 0.5) @ (alpha[:n] - alpha[n:]) + record["multipliers"][0]
-    assert_allclose(ours, svm.SVR(C=3, gamma=0.5, tol=1e-7).fit(X, z).predict(X), atol=1e-4)
+@given(seed=st.integers(0, 2**31), size=st.integers(2, 200), share=st.sampled_from([0, 0.3, 1]))
+def test_any_start_is_made_feasible(seed, size, share):
+    rng = np.random.default_rng(seed)
+    y, upper, split = rng.choice([-1, 1], size), rng.uniform(0, 3, size), size // 2
+    ranges = [
+        (np.minimum(part, 0).sum(), np.maximum(part, 0).sum())
+        for part in np.split(y * upper, [split])
+    ]
+    totals = [least + share * (most - least) for least, most in ranges]
+    start = rng.uniform(0, 6, size) * (rng.random(size) < 0.5)
+    X = rng.normal(size=(size, 3))
+    alpha, _ = solve(X, KernelSpec("rbf"), y, 0, upper, start, split=split, totals=totals)
+    assert np.all((alpha >= 0) & (alpha <= upper))
+    assert_allclose([part.sum() for part in np.split(y * alpha, [split])], totals, atol=1e-9)
 
 
-def test_two_sums_give_libsvms_nu_classifier():
-    X, labels = blobs(400)
-    X, y = X[np.argsort(labels)], np.repeat([-1, 1], 200)
-    alpha, record = solve(X, KernelSpec("rbf", 0.5), y, 0, 1, 0.6, split=200, tol=1e-8)
-    low, high = record["multipliers"]
-    ours = (kernel_matrix("rbf", X, X, 0.5) @ (y * alpha) + (low + high) / 2) / ((low - high) / 2)
-    theirs = svm.NuSVC(nu=0.6, gamma=0.5, tol=1e-8).fit(X, y).decision_function(X)
-    assert_allclose(ours, theirs, atol=1e-4)
+def test_variables_that_share_a_row_share_its_kernel_values():
+    X, _ = blobs(1000)
+    z, rows = np.sin(X.sum(axis=1)), np.tile(np.arange(1000), 2)
+    problem = KernelSpec("rbf", 0.5), np.repeat([1, -1], 1000), 0.1 - np.append(z, -z), 3, 0
+    _, shared = solve(X, *problem, rows, shrinking=False)
+    _, copied = solve(X[rows], *problem, shrinking=False)
+    assert shared["dual_objective"] == pytest.approx(copied["dual_objective"], rel=1e-5)
+    assert shared["kernel_evaluations"] < 0.7 * copied["kernel_evaluations"]
 
 
 def test_two_sums_with_distant_multipliers_take_no_more_steps():
@@ -106,7 +121,7 @@ def test_two_sums_with_distant_multipliers_take_no_more_steps():
 
 
 @pytest.mark.parametrize(
-    "fault", [{"alpha": 2}, {"alpha": -1}, {"upper": np.inf}, {"rows": [0, 2]}, {"split": 3}]
+    "fault", [{"alpha": np.nan}, {"alpha": -1}, {"upper": np.inf}, {"rows": [0, 2]}, {"split": 3}]
 )
 def test_the_binding_refuses_what_the_core_cannot_read(fault):
     problem = {"y": [1, -1], "p": -1, "upper": 1, "alpha": 0} | fault

@@ -10,35 +10,79 @@ from scipy import sparse
 from sklearn import datasets, svm
 from sklearn.preprocessing import scale
 
+import fastsvm
 from bench import cases
 from fastsvm import SVC
-from tests.oracles import assert_certified, assert_identical, dense, kernel_matrix
+from tests.oracles import assert_certified, assert_identical, dense, kernel_matrix, outputs
 
 pytestmark = pytest.mark.numerical
 
 
+ATTRIBUTES = [
+    "support_",
+    "support_vectors_",
+    "n_support_",
+    "classes_",
+    "class_weight_",
+    "dual_coef_",
+    "intercept_",
+    "coef_",
+    "offset_",
+    "shape_fit_",
+    "fit_status_",
+    "n_features_in_",
+]
+
+
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "poly", "sigmoid", "precomputed"])
 @pytest.mark.parametrize("load", [datasets.load_wine, datasets.load_breast_cancer])
-def test_every_attribute_and_output_on_bundled_data(load, kernel):
+@pytest.mark.parametrize("name", ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"])
+def test_every_attribute_and_output_on_bundled_data(name, load, kernel):
     X, y = load(return_X_y=True)
-    X = scale(X)
+    X = scale(X) + (name == "OneClassSVM")  # about the origin, a linear kernel has no margin
     X = kernel_matrix("rbf", X, X, 0.1) if kernel == "precomputed" else X
-    params = {"kernel": kernel, "tol": 1e-8, "coef0": 0.5, "class_weight": {0: 2}}
+    params = {"kernel": kernel, "tol": 1e-8, "coef0": 0.5}
+    params |= {"class_weight": {0: 2}} if name == "SVC" else {}
     if kernel == "sigmoid":
-        params |= {"gamma": 0.005, "coef0": -0.5}  # nearly convex, so there is one answer
-    ours, theirs = SVC(**params).fit(X, y), svm.SVC(**params).fit(X, y)
+        params |= {"gamma": 0.001, "coef0": -0.5}  # nearly convex, so there is one answer
+    ours, theirs = (getattr(library, name)(**params).fit(X, y) for library in (fastsvm, svm))
 
-    for name in ("support_", "support_vectors_", "n_support_", "classes_", "class_weight_"):
-        assert_array_equal(getattr(ours, name), getattr(theirs, name), strict=True)
-    for name in ("dual_coef_", "intercept_", *["coef_"] * (kernel == "linear")):
-        assert_allclose(getattr(ours, name), getattr(theirs, name), atol=1e-3, strict=True)
-    for name in ("shape_fit_", "fit_status_", "n_features_in_"):
-        assert getattr(ours, name) == getattr(theirs, name)
-    assert ours.n_iter_.shape == theirs.n_iter_.shape
-    assert_array_equal(ours.predict(X), theirs.predict(X))
-    for shape in "ovr", "ovo":
-        ours.decision_function_shape = theirs.decision_function_shape = shape
+    assert_certified(ours, X, y)  # so what differs is LIBSVM's rounding of the kernel to float32
+    for attribute in ATTRIBUTES:
+        assert hasattr(ours, attribute) == hasattr(theirs, attribute)
+        if hasattr(theirs, attribute):
+            expected = np.asarray(getattr(theirs, attribute))
+            atol = 5e-3 * max(1, np.abs(expected).max(initial=0)) * (expected.dtype == float)
+            assert_allclose(np.asarray(getattr(ours, attribute)), expected, atol=atol, strict=True)
+    assert np.shape(ours.n_iter_) == np.shape(theirs.n_iter_)
+    X = X + 0.1 * (kernel != "precomputed")
+    if name.endswith("SVC"):
+        assert_array_equal(ours.predict(X), theirs.predict(X))
         assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-4)
+        ours.decision_function_shape = theirs.decision_function_shape = "ovo"
+    assert_allclose(outputs(ours, X), outputs(theirs, X), atol=3e-4, rtol=1e-5, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("case", "name", "params"),
+    [
+        ("magic", "NuSVC", {"nu": 0.4}),
+        ("usps", "NuSVC", {"nu": 0.1, "decision_function_shape": "ovo"}),
+        ("cadata", "SVR", {"C": 10}),
+        ("abalone", "SVR", {"kernel": "linear"}),
+        ("abalone", "NuSVR", {"C": 10}),
+        ("a9a", "NuSVR", {}),
+        ("shuttle-one-class", "OneClassSVM", {"nu": 0.1}),
+        ("a9a-linear", "SVC", {"kernel": "linear"}),
+    ],
+)
+def test_each_machine_on_real_data_at_a_tight_tol(data_folder, case, name, params):
+    X, y, X_test, _ = cases.load(case, data_folder, rows=1500)
+    ours, theirs = (
+        getattr(library, name)(**params, tol=1e-7).fit(X, y) for library in (fastsvm, svm)
+    )
+    assert_certified(ours, X, y)
+    assert_allclose(outputs(ours, X_test[:500]), outputs(theirs, X_test[:500]), atol=1e-3)
 
 
 def test_sparse_input_gives_scikit_learns_sparse_attributes():

@@ -1,4 +1,4 @@
-"""SVC as a scikit-learn estimator."""
+"""The machines as scikit-learn estimators."""
 
 import dataclasses
 import inspect
@@ -19,35 +19,66 @@ from sklearn.utils.estimator_checks import (
 )
 
 import fastsvm
-from fastsvm import SVC
+from fastsvm import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM
 from fastsvm._svm import pairs
 from tests.oracles import assert_identical, pair_values
-from tests.samples import blobs
+from tests.samples import MACHINES, blobs, machine
+
+
+def expected_failures(estimator):
+    infeasible = {"check_class_weight_classifiers": "its weights make nu infeasible"}
+    return infeasible if isinstance(estimator, NuSVC) else {}
 
 
 @pytest.mark.filterwarnings("ignore")  # the checks provoke scikit-learn's own warnings
-@parametrize_with_checks([SVC(tol=1e-10)])
+@parametrize_with_checks(
+    # In the data of the checks on weights, no nu above 6/17 is feasible for a classifier.
+    [*(machine(make, tol=1e-10, nu=0.35) for make in MACHINES), SVC(tol=1e-10, probability=True)],
+    expected_failed_checks=expected_failures,
+)
 def test_scikit_learns_estimator_checks(estimator, check):
     check(estimator)
 
 
-def test_parameters_and_defaults_are_scikit_learns():
-    differences = {"probability": False, "cache_size": None, "n_jobs": None, "max_time": None}
-    assert SVC().get_params() == svm.SVC().get_params() | differences
-    assert {p.kind for p in inspect.signature(SVC).parameters.values()} == {
+@pytest.mark.parametrize("make", MACHINES)
+def test_parameters_and_defaults_are_scikit_learns(make):
+    theirs = getattr(svm, make.__name__, svm.OneClassSVM)().get_params()
+    differences = {"cache_size": None, "n_jobs": None, "warm_start": False, "max_time": None}
+    differences |= {"probability": False} if "probability" in theirs else {}
+    assert make().get_params() == theirs | differences
+    assert {p.kind for p in inspect.signature(make).parameters.values()} == {
         inspect.Parameter.KEYWORD_ONLY
     }
-    assert_identical(SVC(**svm.SVC().get_params()).fit(*blobs()), SVC().fit(*blobs()))
+    assert all(f"\n{name} : " in inspect.getdoc(make) for name in make().get_params())
+    model = make(**theirs).fit(*blobs())
+    assert_identical(model, make().fit(*blobs()))
+    assert not hasattr(model, "predict_proba")
 
 
 def test_nothing_else_is_public():
-    assert {name for name in vars(fastsvm) if name[0] != "_"} == {"SVC", "show_config"}
+    others = {"NotSeparableError", "separability", "show_config", "solve_qp"}
+    names = {make.__name__ for make in MACHINES} | others
+    assert {name for name in vars(fastsvm) if name[0] != "_"} == set(fastsvm.__all__) == names
+
+
+@pytest.mark.parametrize(
+    ("make", "name", "value"),
+    [
+        *[(make, "nu", value) for make in (NuSVC, NuSVR, SVDD) for value in (0, 1.01, np.nan)],
+        *[(make, "C", value) for make in (SVR, NuSVR) for value in (0, np.inf)],
+        (SVR, "epsilon", -1),
+        (OneClassSVM, "tol", None),
+    ],
+)
+def test_a_bad_parameter_of_another_machine_is_named(make, name, value):
+    with pytest.raises(ValueError, match=f"The '{name}' parameter of {make.__name__} must be"):
+        make(**{name: value}).fit(*blobs())
 
 
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        *[("C", value) for value in (0, -1, np.nan, np.inf, "1", None)],
+        *[("C", value) for value in (0, -1, np.nan, "1", None)],
         *[("gamma", value) for value in (-1, np.nan, np.inf, "Scale", [1])],
         *[("degree", value) for value in (-1, 2.5, 2**31)],
         *[("n_jobs", value) for value in (0, 1.5)],
@@ -59,7 +90,8 @@ def test_nothing_else_is_public():
         ("max_time", 0),
         ("class_weight", "auto"),
         ("shrinking", "no"),
-        ("probability", True),
+        ("probability", "yes"),
+        ("warm_start", 1),
         ("verbose", -1),
         ("decision_function_shape", "ova"),
         ("break_ties", None),

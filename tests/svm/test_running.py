@@ -17,8 +17,8 @@ from tests.samples import blobs
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
-# Overlapping classes, a linear kernel and this C would take billions of steps.
-ENDLESS = {"kernel": "linear", "C": 1e9}
+# On ten thousand overlapping rows, this takes thousands of free variables and many seconds.
+ENDLESS = {"C": 1e7}
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -37,9 +37,9 @@ def test_max_iter_counts_steps_in_each_pair(max_iter, classes):
 
 
 @pytest.mark.parametrize("classes", [2, 5])
-@pytest.mark.parametrize("max_time", [1e-9, 0.2])
+@pytest.mark.parametrize("max_time", [1e-9, 0.1])
 def test_max_time_gives_a_model_with_a_true_certificate(max_time, classes):
-    X, y = blobs(1000, classes=classes)
+    X, y = blobs(10_000, classes=classes, spread=5)
     with pytest.warns(ConvergenceWarning, match="max_time"):
         model = SVC(**ENDLESS, max_time=max_time).fit(X, y)
     assert (model.certificate_.converged, model.certificate_.status) == (False, "max_time")
@@ -75,7 +75,7 @@ def test_ctrl_c_leaves_no_thread_no_memory_and_the_estimator_as_it_was(n_jobs):
                 timer.join()
 
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        small, large = blobs(3000, 3), blobs(30_000, 300, classes=3, spread=5)
+        small, large = blobs(10_000, 3, spread=5), blobs(30_000, 300, classes=3, spread=5)
         model = SVC(n_jobs={n_jobs}).fit(*small)
         values = model.decision_function(small[0])
         model.set_params(**{ENDLESS})
@@ -95,13 +95,13 @@ def test_ctrl_c_leaves_no_thread_no_memory_and_the_estimator_as_it_was(n_jobs):
 
 
 def test_the_gil_is_released_and_a_signal_handlers_exception_comes_through():
-    X, y = blobs(500)
+    X, y = blobs(30_000, spread=5)
 
     def give_up(number, frame):
         raise TimeoutError("from the handler")
 
     previous = signal.signal(signal.SIGUSR1, give_up)
-    # The fit never ends by itself, so this thread can only have run while it was going on.
+    # The fit would take minutes, so this thread can only have run while it was going on.
     timer = threading.Timer(0.3, signal.pthread_kill, (threading.get_ident(), signal.SIGUSR1))
     try:
         timer.start()

@@ -4,14 +4,15 @@ import pickle
 from pathlib import Path
 
 import joblib
-import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from fastsvm import SVC
-from tests.oracles import assert_identical, kernel_matrix
-from tests.samples import blobs
+from tests.oracles import assert_identical, kernel_matrix, outputs
+from tests.samples import MACHINES, blobs, machine
+
+KERNELS = {"dense": "rbf", "sparse": "linear", "precomputed": "precomputed"}
 
 
 def through_mapped_file(model, folder):
@@ -29,23 +30,25 @@ def through_mapped_file(model, folder):
     ],
     ids=["pickle", "deepcopy", "joblib"],
 )
-def test_a_stored_model_is_the_same_model(round_trip, form, tmp_path):
+@pytest.mark.parametrize("make", MACHINES)
+def test_a_stored_model_is_the_same_model(make, round_trip, form, tmp_path):
     X, y = blobs(classes=3)
     X = {"dense": X, "sparse": sparse.csr_array(X), "precomputed": kernel_matrix("rbf", X, X)}[form]
-    model = SVC(kernel="precomputed" if form == "precomputed" else "rbf").fit(X, y)
-    values = model.decision_function(X)
+    model = machine(make, kernel=KERNELS[form], probability=True, nu=0.9).fit(X, y)
+    values = outputs(model, X)
     restored = round_trip(model, tmp_path)
     assert vars(restored).keys() == vars(model).keys()
     assert_identical(restored, model)
     assert restored.certificate_ == model.certificate_
-    assert_array_equal(restored.decision_function(X), values)
+    assert_array_equal(outputs(restored, X), values)
 
 
 def test_an_unfitted_model_keeps_its_parameters():
     assert pickle.loads(pickle.dumps(SVC(C=3))).get_params() == SVC(C=3).get_params()
 
 
-def test_a_pickle_names_only_the_public_class():
+@pytest.mark.parametrize("make", MACHINES)
+def test_a_pickle_names_only_the_public_class(make):
     named = set()
 
     class Spy(pickle.Unpickler):
@@ -53,23 +56,25 @@ def test_a_pickle_names_only_the_public_class():
             named.add((module, name))
             return super().find_class(module, name)
 
-    Spy(io.BytesIO(pickle.dumps(SVC().fit(*blobs(classes=3))))).load()
-    assert {item for item in named if not item[0].startswith("numpy")} == {("fastsvm", "SVC")}
+    Spy(io.BytesIO(pickle.dumps(make().fit(*blobs(classes=3))))).load()
+    assert {item for item in named if not item[0].startswith("numpy")} == {
+        ("fastsvm", make.__name__)
+    }
 
 
 def test_a_newer_format_is_refused():
-    state = SVC().fit(*blobs()).__getstate__() | {"_fastsvm_format": 2}
-    with pytest.raises(ValueError, match=r"format 2.*Upgrade fastsvm"):
+    state = SVC().fit(*blobs()).__getstate__() | {"_fastsvm_format": 3}
+    with pytest.raises(ValueError, match=r"format 3.*Upgrade fastsvm"):
         SVC().__setstate__(state)
 
 
-@pytest.mark.parametrize("file", ["svc-format-1.pickle"])
-def test_models_stored_in_each_format_still_open(file):
-    """Each file holds (model, rows, decision values) triples, and must never be rewritten."""
+@pytest.mark.parametrize(("file", "count"), [("svc-format-1.pickle", 3), ("format-2.pickle", 18)])
+def test_models_stored_in_each_format_still_open(file, count):
+    """Each file holds (model, rows, outputs) triples, and must never be rewritten."""
     triples = pickle.loads((Path(__file__).parent / "stored" / file).read_bytes())
-    assert len(triples) == 3
+    assert len(triples) == count
     for model, X, values in triples:
         assert model.certificate_.converged
-        assert model.get_params().keys() == SVC().get_params().keys()
-        assert np.isin(model.predict(X), model.classes_).all()
-        assert_allclose(model.decision_function(X), values, atol=1e-10)
+        assert model.get_params().keys() == type(model)().get_params().keys()
+        assert model.predict(X).shape == X.shape[:1]
+        assert_allclose(outputs(model, X), values, atol=1e-10)

@@ -1,7 +1,18 @@
 """The compiled core."""
 
-from fastsvm._native._core import ISA, ISAS, KERNELS, RECORD, STATUSES, Gram, variance
-from fastsvm._native._types import Floats, Indices, KernelSpec, Matrix, Problems, Records
+from fastsvm._native._core import (
+    ISA,
+    ISAS,
+    KERNELS,
+    RECORD,
+    STATUSES,
+    Gram,
+    diagonal,
+    fingerprints,
+    fit_sigmoids,
+    variance,
+)
+from fastsvm._native._types import Floats, Indices, KernelSpec, Matrix, Problems, Records, Solutions
 
 __all__ = [
     "ISA",
@@ -16,5 +27,9 @@ __all__ = [
     "Matrix",
     "Problems",
     "Records",
+    "Solutions",
+    "diagonal",
+    "fingerprints",
+    "fit_sigmoids",
     "variance",
 ]

@@ -1,5 +1,5 @@
 # The declarations of csrc/fastsvm.h, where they are documented.
-from libc.stdint cimport int8_t, int32_t, int64_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t
 
 
 cdef extern from "fastsvm.h" nogil:
@@ -26,6 +26,7 @@ cdef extern from "fastsvm.h" nogil:
         bint wide_indices
 
     fsvm_error fsvm_variance(const fsvm_call *, const fsvm_matrix *, const double *, double *)
+    fsvm_error fsvm_fingerprints(const fsvm_call *, const fsvm_matrix *, uint64_t *)
 
     ctypedef enum fsvm_kernel_kind:
         FSVM_LINEAR
@@ -38,6 +39,8 @@ cdef extern from "fastsvm.h" nogil:
         fsvm_kernel_kind kind
         int32_t degree
         double gamma, coef0
+
+    fsvm_error fsvm_diagonal(const fsvm_call *, const fsvm_kernel *, const fsvm_matrix *, double *)
 
     ctypedef struct fsvm_selection:
         const int32_t *rows
@@ -58,12 +61,17 @@ cdef extern from "fastsvm.h" nogil:
         const int8_t *y
         const double *p
         const double *upper
+        double totals[2]
+        double tol
         double *alpha
+        double *gradient
 
     ctypedef struct fsvm_settings:
-        double tol, earliest_stop, latest_stop
+        double earliest_stop, latest_stop
         int64_t max_steps
-        bint shrinking
+        bint shrinking, by_margin
+        double touching
+        bint generous, rough
 
     ctypedef struct fsvm_certificate:
         pass
@@ -73,6 +81,7 @@ cdef extern from "fastsvm.h" nogil:
 
     ctypedef struct fsvm_model:
         fsvm_gram *vectors
+        int32_t classes
         const double *coefficients
         const double *intercepts
         double tol
@@ -84,3 +93,12 @@ cdef extern from "fastsvm.h" nogil:
 
     fsvm_error fsvm_predict(const fsvm_call *, const fsvm_model *, const fsvm_matrix *,
                             const fsvm_decisions *)
+
+    ctypedef struct fsvm_samples:
+        int64_t count
+        const int64_t *starts
+        const double *values
+        const double *weights
+        const int8_t *y
+
+    fsvm_error fsvm_fit_sigmoids(const fsvm_call *, const fsvm_samples *, double *)

@@ -3,7 +3,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from fastsvm._native._types import Floats, Indices, KernelSpec, Matrix, Problems, Records
+from fastsvm._native._types import Floats, Indices, KernelSpec, Matrix, Problems, Solutions
 
 STATUSES: tuple[str, ...]
 RECORD: np.dtype[np.void]
@@ -12,6 +12,11 @@ ISAS: tuple[str, ...]
 ISA: str
 
 def variance(X: Matrix, weights: Floats, threads: int) -> float: ...
+def fingerprints(X: Matrix, threads: int) -> NDArray[np.uint64]: ...
+def fit_sigmoids(
+    starts: NDArray[np.int64], values: Floats, y: NDArray[np.int8], weights: Floats, threads: int
+) -> Floats: ...
+def diagonal(kernel: KernelSpec, X: Matrix, threads: int) -> Floats: ...
 
 class Gram:
     def __init__(
@@ -30,16 +35,27 @@ class Gram:
         self,
         problems: Problems,
         *,
-        tol: float,
         shrinking: bool = True,
         max_steps: int = -1,
         seconds: tuple[float, float] = ...,
         threads: int = 1,
         progress: Callable[[float], None] | None = None,
-    ) -> tuple[Floats, Records]: ...
+    ) -> Solutions: ...
     def values(
-        self, X: Matrix, coefficients: Floats, intercepts: Floats, *, tol: float, threads: int = 1
+        self,
+        X: Matrix,
+        coefficients: Floats | None,
+        intercepts: Floats,
+        *,
+        tol: float,
+        threads: int = 1,
     ) -> Floats: ...
     def votes(
-        self, X: Matrix, coefficients: Floats, intercepts: Floats, *, tol: float, threads: int = 1
+        self,
+        X: Matrix,
+        coefficients: Floats | None,
+        intercepts: Floats,
+        *,
+        tol: float,
+        threads: int = 1,
     ) -> tuple[NDArray[np.int32], Floats]: ...

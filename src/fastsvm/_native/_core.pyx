@@ -3,7 +3,8 @@
 
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from libc.stdint cimport INT32_MAX, int8_t, int32_t, int64_t
+from libc.math cimport sqrt
+from libc.stdint cimport INT32_MAX, int8_t, int32_t, int64_t, uint64_t
 
 from fastsvm._native._api cimport *
 
@@ -12,13 +13,17 @@ import threading
 
 import numpy as np
 
+from fastsvm._native._types import Solutions
+
 # Mirrors of fsvm_status and fsvm_certificate.
-STATUSES = ("converged", "max_iter", "max_time", "precision_limit")
+STATUSES = ("converged", "max_iter", "max_time", "precision_limit", "touching")
 RECORD = np.dtype([
     ("multipliers", "f8", 2),
+    ("tops", "f8", 2),
+    ("bottoms", "f8", 2),
     ("kkt_gap", "f8"),
-    ("duality_gap", "f8"),
     ("dual_objective", "f8"),
+    ("duality_gap", "f8"),
     ("n_iter", "i8"),
     ("kernel_evaluations", "i8"),
     ("status", "i8"),
@@ -53,14 +58,18 @@ cdef require(bint condition, str what):
         raise ValueError(f"Inconsistent arrays: {what}.")
 
 
-cdef bint within(indices, int64_t limit) except -1:
-    indices = np.asarray(indices)
-    return not indices.size or (indices.min() >= 0 and indices.max() < limit)
+cdef bint within(values, double limit) except -1:
+    values = np.asarray(values)
+    return not values.size or (values.min() >= 0 and values.max() < limit)
 
 
 cdef bint partitions(starts, int64_t size) except -1:
     starts = np.asarray(starts)
     return len(starts) > 1 and starts[0] == 0 and starts.max() == size and within(np.diff(starts), size + 1)
+
+
+cdef int64_t class_count(int64_t pairs):
+    return 1 + <int64_t>sqrt(2 * pairs)
 
 
 cdef class Call:
@@ -146,6 +155,48 @@ def variance(X, const double[::1] weights, int threads):
     return result
 
 
+def fingerprints(X, int threads):
+    cdef Matrix matrix = Matrix(X)
+    cdef Call call = Call(threads)
+    cdef uint64_t[::1] hashes = np.empty(matrix.c.height, np.uint64)
+    with nogil:
+        error = fsvm_fingerprints(&call.c, &matrix.c, &hashes[0])
+    call.check(error)
+    return hashes.base
+
+
+def fit_sigmoids(const int64_t[::1] starts, const double[::1] values, const int8_t[::1] y,
+                 const double[::1] weights, int threads):
+    require(partitions(starts, values.shape[0]) and values.shape[0] == y.shape[0] == weights.shape[0],
+            "the samples' arrays differ in length")
+    cdef Call call = Call(threads)
+    cdef fsvm_samples samples = fsvm_samples(
+        starts.shape[0] - 1, &starts[0], &values[0], &weights[0], &y[0])
+    cdef double[:, ::1] sigmoids = np.empty((samples.count, 2))
+    with nogil:
+        error = fsvm_fit_sigmoids(&call.c, &samples, &sigmoids[0, 0])
+    call.check(error)
+    return sigmoids.base
+
+
+cdef fsvm_kernel kernel_of(kernel) except *:
+    require(kernel.degree >= 0, "the degree is negative")
+    return fsvm_kernel(KERNELS[kernel.name], kernel.degree, kernel.gamma, kernel.coef0)
+
+
+def diagonal(kernel, X, int threads):
+    cdef Matrix matrix = Matrix(X)
+    cdef Call call = Call(threads)
+    cdef fsvm_kernel spec = kernel_of(kernel)
+    cdef double[::1] values = np.empty(matrix.c.height)
+    require(spec.kind != FSVM_PRECOMPUTED or (not matrix.c.starts and matrix.c.height == matrix.c.width),
+            "a precomputed matrix is not dense and square")
+    with nogil:
+        error = fsvm_diagonal(&call.c, &spec, &matrix.c, &values[0])
+    call.check(error)
+    return values.base
+
+
 cdef class Gram:
     cdef fsvm_gram *c
     cdef Matrix matrix
@@ -155,14 +206,12 @@ cdef class Gram:
     def __cinit__(self, kernel, X, const int32_t[::1] rows, const int32_t[::1] group_starts, *,
                   size_t cache_bytes=0, int threads=1):
         cdef Call call = Call(threads)
-        cdef fsvm_kernel spec = fsvm_kernel(
-            KERNELS[kernel.name], kernel.degree, kernel.gamma, kernel.coef0)
+        cdef fsvm_kernel spec = kernel_of(kernel)
         self.matrix = Matrix(X)
         self.precomputed = spec.kind == FSVM_PRECOMPUTED
         self.count, self.groups = rows.shape[0], group_starts.shape[0] - 1
         cdef fsvm_matrix *matrix = &self.matrix.c
         cdef fsvm_selection selection = fsvm_selection(&rows[0], &group_starts[0], self.groups)
-        require(spec.degree >= 0, "the degree is negative")
         require(partitions(group_starts, self.count), "the groups do not add up to the rows")
         require(within(rows, matrix.width if self.precomputed else matrix.height),
                 "a row index is out of range")
@@ -180,50 +229,60 @@ cdef class Gram:
     def cached_bytes(self):
         return fsvm_gram_cached_bytes(self.c)
 
-    def solve(self, problems, *, double tol, bint shrinking=True, int64_t max_steps=-1,
+    def solve(self, problems, *, bint shrinking=True, int64_t max_steps=-1,
               seconds=(np.inf, np.inf), int threads=1, progress=None):
         cdef const int64_t[::1] starts = problems.starts
         cdef const int32_t[::1] splits = problems.splits, rows = problems.rows
         cdef const int8_t[::1] y = problems.y
-        cdef const double[::1] p = problems.p, upper = problems.upper
+        cdef const double[::1] p = problems.p, upper = problems.upper, tols = problems.tols
+        cdef const double[:, ::1] totals = problems.totals
+        cdef bint rough = problems.gradient is not None
         solution = np.array(problems.alpha, dtype=np.float64)
         cdef double[::1] alpha = solution
+        cdef double[::1] gradient = np.array(problems.gradient) if rough else np.empty_like(solution)
         cdef int64_t count = splits.shape[0], k, at
         require(starts.shape[0] == count + 1 and partitions(starts, rows.shape[0])
                 and rows.shape[0] == y.shape[0] == p.shape[0] == upper.shape[0] == alpha.shape[0]
+                and gradient.shape[0] == rows.shape[0]
+                and tols.shape[0] == totals.shape[0] == count and totals.shape[1] == 2
                 and within(np.diff(starts) - splits, INT32_MAX) and within(splits, INT32_MAX),
                 "the problems' arrays differ in length")
         require(within(rows, self.count) and (self.matrix.c.height or not self.count),
                 "a row index is out of range")
-        require(np.all((solution >= 0) & (solution <= upper) & np.isfinite(upper)),
-                "a start is outside its bounds, or a bound is not finite")
+        require(within(solution, np.inf) and within(upper, np.inf),
+                "a start or a bound is negative, or is not finite")
 
         records = np.zeros(count, RECORD)
         cdef unsigned char[::1] out = records.view(np.uint8)
         cdef Call call = Call(threads, progress)
-        cdef fsvm_settings settings = fsvm_settings(tol, seconds[0], seconds[1], max_steps, shrinking)
+        cdef fsvm_settings settings = fsvm_settings(
+            seconds[0], seconds[1], max_steps, shrinking, problems.by_margin, problems.touching,
+            problems.generous, rough)
         cdef fsvm_problem *batch = <fsvm_problem *>PyMem_Malloc(count * sizeof(fsvm_problem))
         if not batch:
             raise MemoryError()
         with nogil:
             for k in range(count):
                 at = starts[k]
-                batch[k] = fsvm_problem(starts[k + 1] - at, splits[k], &rows[at], &y[at], &p[at],
-                                        &upper[at], &alpha[at])
+                batch[k].size, batch[k].split = starts[k + 1] - at, splits[k]
+                batch[k].rows, batch[k].y = &rows[at], &y[at]
+                batch[k].p, batch[k].upper, batch[k].tol = &p[at], &upper[at], tols[k]
+                batch[k].totals[0], batch[k].totals[1] = totals[k, 0], totals[k, 1]
+                batch[k].alpha, batch[k].gradient = &alpha[at], &gradient[at]
             error = fsvm_solve(&call.c, self.c, batch, count, &settings, <fsvm_certificate *>&out[0])
         PyMem_Free(batch)
         call.check(error)
-        return solution, records
+        return Solutions(solution, gradient.base, records)
 
     def values(self, X, coefficients, intercepts, *, double tol, int threads=1):
-        cdef double[:, ::1] values = np.empty((X.shape[0], self.groups * (self.groups - 1) // 2))
+        cdef double[:, ::1] values = np.empty((X.shape[0], len(intercepts)))
         self.predict(X, coefficients, intercepts, tol, threads,
                      fsvm_decisions(&values[0, 0], NULL, NULL))
         return values.base
 
     def votes(self, X, coefficients, intercepts, *, double tol, int threads=1):
-        cdef int32_t[:, ::1] votes = np.empty((X.shape[0], self.groups), np.int32)
-        cdef double[:, ::1] margins = np.empty((X.shape[0], self.groups))
+        cdef int32_t[:, ::1] votes = np.empty((X.shape[0], class_count(len(intercepts))), np.int32)
+        cdef double[:, ::1] margins = np.empty(votes.base.shape)
         self.predict(X, coefficients, intercepts, tol, threads,
                      fsvm_decisions(NULL, &votes[0, 0], &margins[0, 0]))
         return votes.base, margins.base
@@ -232,12 +291,15 @@ cdef class Gram:
                  double tol, int threads, fsvm_decisions decisions):
         cdef Matrix queries = Matrix(X)
         cdef Call call = Call(threads)
-        cdef fsvm_model model = fsvm_model(self.c, &coefficients[0, 0], &intercepts[0], tol)
-        require(self.groups > 1 and coefficients.shape[0] == self.groups - 1
-                and coefficients.shape[1] == self.count,
-                "the coefficients do not match the support vectors")
-        require(2 * intercepts.shape[0] == self.groups * (self.groups - 1),
+        cdef int64_t pairs = intercepts.shape[0], classes = class_count(pairs)
+        cdef fsvm_model model = fsvm_model(self.c, classes, NULL, &intercepts[0], tol)
+        require(pairs > 0 and 2 * pairs == classes * (classes - 1)
+                and (pairs == self.count if coefficients is None else classes == self.groups),
                 "there is not one intercept a class pair")
+        if coefficients is not None:
+            require(coefficients.shape[0] == classes - 1 and coefficients.shape[1] == self.count,
+                    "the coefficients do not match the support vectors")
+            model.coefficients = &coefficients[0, 0]
         require(queries.c.width == self.matrix.c.width
                 and not (self.precomputed and queries.c.starts),
                 "the rows do not match the support vectors")

@@ -20,7 +20,7 @@ class KernelSpec(NamedTuple):
 
 
 class Problems(NamedTuple):
-    """Quadratic programmes laid end to end; see `fsvm_problem` in `fastsvm.h`."""
+    """Quadratic programmes laid end to end; see `fsvm_problem` and `fsvm_settings`."""
 
     starts: NDArray[np.int64]
     splits: Indices
@@ -29,3 +29,15 @@ class Problems(NamedTuple):
     p: Floats
     upper: Floats
     alpha: Floats
+    totals: Floats
+    tols: Floats
+    by_margin: bool = False
+    touching: float = 0.0
+    generous: bool = False
+    gradient: Floats | None = None  # the start's, which makes the solve a rough one
+
+
+class Solutions(NamedTuple):
+    alpha: Floats
+    gradient: Floats
+    records: Records

@@ -1,95 +1,91 @@
-"""One against one: the problem of each class pair, and LIBSVM's layout of their solutions.
+"""One against one: the variables of each class pair, and LIBSVM's layout of their solutions.
 
 Rows are sorted by class, and class c has those from `starts[c]` to before `starts[c + 1]`. In the
 pair i < j, class i has y = +1 and its coefficients in row j - 1, and class j has its own in row i.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
-from fastsvm._native import RECORD, Floats, Gram, Indices, Problems, Records
-from fastsvm._svm.solving import Run
+from fastsvm._native import Floats, Indices, Problems
 
 # Enough to keep the threads busy, and it holds the problems' arrays to about 30 MB.
 BATCH_VARIABLES = 500_000
 
 
-def arrange(
-    labels: NDArray[np.intp], C: float, class_weight: Floats, sample_weight: Floats
-) -> tuple[Indices, Indices, Floats]:
-    """The rows that have any weight, class by class; where each class starts; and their bounds."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        upper = (C * class_weight)[labels] * sample_weight
-    if not np.isfinite(upper).all():
-        raise ValueError("C times the class and sample weights overflows float64.")
-    rows = np.flatnonzero(upper)
-    counts = np.bincount(labels[rows], minlength=len(class_weight))
+def arrange(labels: NDArray[np.intp], weights: Floats, classes: int) -> tuple[Indices, Indices]:
+    """The rows that have any weight, class by class, and where each class starts."""
+    rows = np.flatnonzero(weights)
+    counts = np.bincount(labels[rows], minlength=classes)
     if np.count_nonzero(counts) < 2:
         raise ValueError(
             "At least two classes need rows with positive weight, but class_weight and "
             f"sample_weight leave {np.count_nonzero(counts)} class(es)."
         )
     rows = rows[np.argsort(labels[rows].astype(np.int16), kind="stable")]  # a radix sort
-    starts = np.cumulative_sum(counts, include_initial=True, dtype=np.int32)
-    return rows.astype(np.int32), starts, upper[rows]
+    return rows.astype(np.int32), np.cumulative_sum(counts, include_initial=True, dtype=np.int32)
 
 
-def _pairs(starts: Indices) -> NDArray[np.intp]:
-    return np.column_stack(np.triu_indices(len(starts) - 1, 1))
+def all_pairs(classes: int) -> NDArray[np.intp]:
+    return np.column_stack(np.triu_indices(classes, 1))
 
 
-def _variables(starts: Indices, pairs: NDArray[np.intp]) -> tuple[Any, Any, Any]:
-    """For the pairs' variables, end to end: their rows, their y, and their coefficients' row."""
-    sizes = np.diff(starts)[pairs].ravel()
-    shifts = starts[pairs].ravel() - (np.cumsum(sizes) - sizes)
-    rows = (np.arange(sizes.sum()) + np.repeat(shifts, sizes)).astype(np.int32)
-    y = np.repeat(np.tile(np.array([1, -1], np.int8), len(pairs)), sizes)
-    return rows, y, np.repeat((pairs[:, ::-1] - [1, 0]).ravel(), sizes)
+class Pairs:
+    """Some class pairs, with their variables end to end."""
 
-
-def fit_pairs(run: Run, gram: Gram, starts: Indices, upper: Floats) -> tuple[Floats, Records]:
-    """The coefficients of every row, and a record for each pair.
-
-    A class with no rows needs no special case: no variable of its pairs can move, and their
-    intercepts come out as the other class's y.
-    """
-    pairs = _pairs(starts)
-    sizes = np.diff(starts)[pairs].sum(axis=1)
-    coefficients = np.zeros((len(starts) - 2, len(upper)))
-    records = np.empty(len(pairs), RECORD)
-    cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // BATCH_VARIABLES)) + 1
-    for batch in np.split(np.arange(len(pairs)), cuts):
-        rows, y, layers = _variables(starts, pairs[batch])
-        problems = Problems(
-            starts=np.cumulative_sum(sizes[batch], include_initial=True),
-            splits=np.zeros(len(batch), np.int32),
-            rows=rows,
-            y=y,
-            p=np.full(len(rows), -1.0),
-            upper=upper[rows],
-            alpha=np.zeros(len(rows)),
+    def __init__(self, starts: NDArray[Any], classes: NDArray[np.intp]) -> None:
+        self.classes = classes
+        self.counts = np.diff(starts)[classes]
+        self.whole: NDArray[np.bool_] = self.counts.min(axis=1) > 0  # both classes have rows
+        self.starts = np.cumulative_sum(
+            self.counts.sum(axis=1), include_initial=True, dtype=np.int64
         )
-        alpha, records[batch] = run.solve(gram, problems, len(rows) / sizes.sum())
-        coefficients[layers, rows] = alpha * y + 0.0  # no negative zeros
-    return coefficients, records
+        shifts = starts[classes].ravel() - (np.cumsum(self.counts) - self.counts.ravel())
+        self.rows = (np.arange(self.starts[-1]) + self.by_class(shifts)).astype(np.int32)
+        self.y = self.by_class(np.tile(np.array([1, -1], np.int8), len(classes)))
+        self.layers = self.by_class(classes[:, ::-1] - [1, 0])  # each one's row of coefficients
+
+    def by_class(self, values: NDArray[Any]) -> NDArray[Any]:
+        """From a value for each class of each pair, to one for each variable."""
+        return np.repeat(values.ravel(), self.counts.ravel())
+
+    def by_pair(self, values: NDArray[Any]) -> NDArray[Any]:
+        return np.repeat(values, np.diff(self.starts))
+
+    def class_sums(self, values: NDArray[Any]) -> Floats:
+        sums, present = np.zeros(self.counts.shape), self.counts > 0
+        firsts = np.cumsum(self.counts[present]) - self.counts[present]
+        sums[present] = np.add.reduceat(values, firsts, dtype=np.float64)
+        return sums
+
+    def problems(self, upper: Floats, alpha: Floats, tol: float) -> Problems:
+        """The soft margin's.
+
+        A class with no rows needs no special case: no variable of its pairs can move, and their
+        intercepts come out as the other class's y.
+        """
+        count = len(self.classes)
+        return Problems(
+            starts=self.starts,
+            splits=np.zeros(count, np.int32),
+            rows=self.rows,
+            y=self.y,
+            p=np.full(len(self.rows), -1.0),
+            upper=upper,
+            alpha=alpha,
+            totals=np.zeros((count, 2)),
+            tols=np.full(count, float(tol)),
+        )
 
 
-def weight_vectors(starts: Indices, coefficients: Floats, vectors: Any) -> Any:
-    """Each pair's sum of coefficients times vectors, as sparse as the vectors are."""
-    pairs = _pairs(starts)
-    rows, _, layers = _variables(starts, pairs)
-    ends = np.cumulative_sum(np.diff(starts)[pairs].sum(axis=1), include_initial=True)
-    shape = (len(pairs), coefficients.shape[1])
-    by_pair = sparse.csr_array((coefficients[layers, rows], rows, ends), shape=shape)
-    if isinstance(vectors, np.ndarray):
-        return by_pair @ vectors
-    # SciPy's product takes memory for every column, so leave out the empty ones.
-    used, columns = np.unique(vectors.indices, return_inverse=True)
-    product = by_pair @ sparse.csr_array(
-        (vectors.data, columns, vectors.indptr), (shape[1], len(used))
-    )
-    parts = product.data, used[product.indices], product.indptr
-    return sparse.csr_array(parts, shape=(len(pairs), vectors.shape[1])).sorted_indices()
+def in_batches(starts: Indices, copies: int) -> Iterator[tuple[Pairs, float]]:
+    """Every pair, in batches small enough to hold `copies` of, each with its share of the whole."""
+    classes = all_pairs(len(starts) - 1)
+    sizes = np.diff(starts)[classes].sum(axis=1)
+    cuts = np.flatnonzero(np.diff(np.cumsum(sizes) * copies // BATCH_VARIABLES)) + 1
+    for batch in np.split(classes, cuts):
+        pairs = Pairs(starts, batch)
+        yield pairs, len(pairs.rows) / sizes.sum()

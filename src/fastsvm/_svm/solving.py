@@ -5,12 +5,13 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from tqdm.auto import tqdm
 
-from fastsvm._native import Floats, Gram, Problems, Records
+from fastsvm._native import Gram, Indices, KernelSpec, Matrix, Problems, Solutions
+from fastsvm._resources import cache_bytes, thread_count
 
 
 @dataclass
@@ -18,19 +19,34 @@ class Run:
     """The settings of one fit, and how far it has come."""
 
     tol: float
-    shrinking: bool
-    max_steps: int
-    started: float
-    max_time: float
     threads: int
-    bar: "tqdm[Any] | None"
+    shrinking: bool = True
+    cache_size: float | None = None
+    max_steps: int = -1
+    started: float = 0.0
+    max_time: float = math.inf
+    bar: "tqdm[Any] | None" = None
     done: float = 0.0
+    warning: str = ""  # for the user, once the fit has ended
+    gram: Gram = field(init=False)
 
-    def solve(self, gram: Gram, problems: Problems, share: float) -> tuple[Floats, Records]:
+    @contextmanager
+    def reading(
+        self, kernel: KernelSpec, X: Matrix, rows: Indices, starts: Indices
+    ) -> Iterator[None]:
+        """Hold the rows' Gram matrix, and its cache, for the solves within and no longer."""
+        self.gram = Gram(
+            kernel, X, rows, starts, cache_bytes=cache_bytes(self.cache_size), threads=self.threads
+        )
+        try:
+            yield
+        finally:
+            del self.gram
+
+    def solve(self, problems: Problems, share: float = 1.0) -> Solutions:
         """Solve problems that make up `share` of the fit."""
-        result = gram.solve(
+        result = self.gram.solve(
             problems,
-            tol=self.tol,
             shrinking=self.shrinking,
             max_steps=self.max_steps,
             seconds=(self._time_left(self.done), self._time_left(self.done + share)),
@@ -52,16 +68,24 @@ class Run:
 
 
 @contextmanager
-def start_run(estimator: Any, threads: int) -> Iterator[Run]:
+def start_run(estimator: Any) -> Iterator[Run]:
     """Start the clock, and under `verbose` the bar, from an estimator's parameters."""
     started, max_time = time.monotonic(), float(estimator.max_time or math.inf)
     bar = None
     if estimator.verbose:
         layout = "{l_bar}{bar}| {elapsed}"
         bar = tqdm(desc=type(estimator).__name__, total=100, miniters=0, bar_format=layout)
-    max_steps = min(estimator.max_iter, sys.maxsize)
     try:
-        yield Run(estimator.tol, estimator.shrinking, max_steps, started, max_time, threads, bar)
+        yield Run(
+            tol=float(estimator.tol),
+            threads=thread_count(estimator.n_jobs),
+            shrinking=estimator.shrinking,
+            cache_size=estimator.cache_size,
+            max_steps=min(estimator.max_iter, sys.maxsize),
+            started=started,
+            max_time=max_time,
+            bar=bar,
+        )
     finally:
         if bar is not None:
             bar.close()

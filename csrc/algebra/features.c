@@ -1,0 +1,100 @@
+#include "algebra/features.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+#include "runtime/base.h"
+
+/* What is left of a diagonal value is rounding below this share of it, times the root of the terms
+ * that were subtracted. */
+static const double ROUNDING = 8 * DBL_EPSILON;
+
+static PackedRows stretch_of(const Features *features, int64_t stretch) {
+    return (PackedRows){.width = STRETCH, .values = features_of(features, stretch)};
+}
+
+static void expand_stretch(Worker *worker, void *context, int64_t stretch) {
+    const Features *features = context;
+    const PackedRows rows = stretch_of(features, stretch);
+    level_routines(worker, LEVEL_DOUBLE)
+        ->dense.combine(&rows, features->numbers, features->rank, features->coefficients,
+                        features->column + stretch * STRETCH);
+}
+
+void features_expand(Worker *worker, const Features *features) {
+    team_run(worker, divide_up(features->count, STRETCH), 0.4 * features->count * features->rank,
+             expand_stretch, (void *)features);
+}
+
+void features_project(Worker *worker, const Features *features) {
+    memset(features->coefficients, 0, (size_t)features->rank * sizeof(double));
+    for (int64_t stretch = 0; stretch * STRETCH < features->count; stretch++) {
+        const PackedRows rows = stretch_of(features, stretch);
+        level_routines(worker, LEVEL_DOUBLE)
+            ->dense.dot(&rows, features->numbers, features->rank,
+                        features->column + stretch * STRETCH, features->coefficients);
+    }
+}
+
+/* The row with the largest error that is more than rounding, or -1 if they are small enough. */
+static int32_t find_pivot(const Features *features, RowList rows, const double *diagonal,
+                          double rounding, double trace) {
+    int32_t pivot = -1;
+    double largest = 0, sum = 0;
+    for (int32_t i = 0; i < rows.count; i++) {
+        double error = features->errors[i];
+        error = error > rounding * diagonal[rows.rows[i]] ? error : 0;
+        sum += error;
+        if (error > largest)
+            largest = error, pivot = i;
+    }
+    return sum > trace ? pivot : -1;
+}
+
+/* Leaves in the column what the features so far miss of the pivot's kernel values. */
+static bool find_column(GramReader *reader, Level level, RowList rows, int32_t pivot,
+                        const Features *features) {
+    const double one = 1, *own = features_of(features, pivot / STRETCH) + pivot % STRETCH;
+    memset(features->column, 0, (size_t)round_up(rows.count, STRETCH) * sizeof(double));
+    if (!gram_multiply(reader, level, (RowList){rows.rows + pivot, 1}, rows,
+                       &(Sums){.count = 1, .coefficients = &one, .out = features->column},
+                       REUSE_CACHED))
+        return false;
+    for (int64_t k = 0; k < features->rank; k++)
+        features->coefficients[k] = -own[k * STRETCH];
+    features_expand(reader->worker, features);
+    return !team_stopped(reader->worker);
+}
+
+static void add_feature(Features *features, double scale) {
+    for (int64_t first = 0; first < features->count; first += STRETCH) {
+        double *out = features_of(features, first / STRETCH) + (int64_t)features->rank * STRETCH;
+        for (int i = 0; i < STRETCH; i++) {
+            out[i] = features->column[first + i] * scale;
+            features->errors[first + i] -= out[i] * out[i];
+        }
+    }
+    features->rank++;
+}
+
+bool features_find(GramReader *reader, Level level, RowList rows, const double *diagonal,
+                   double trace, Features *features) {
+    features->count = rows.count;
+    features->rank = 0;
+    for (int32_t i = 0; i < round_up(rows.count, STRETCH); i++)
+        features->errors[i] = i < rows.count ? diagonal[rows.rows[i]] : 0;
+    for (int32_t tries = 0; tries <= features->room; tries++) {
+        const double rounding = ROUNDING * sqrt(features->rank + 1.0);
+        const int32_t pivot = find_pivot(features, rows, diagonal, rounding, trace);
+        if (pivot < 0)
+            return true;
+        if (tries == features->room || !find_column(reader, level, rows, pivot, features))
+            return false;
+        /* Where the column does not bear the error out, both are rounding. */
+        if (features->column[pivot] > features->errors[pivot] / 2)
+            add_feature(features, 1 / sqrt(features->column[pivot]));
+        features->errors[pivot] = 0;
+    }
+    return false;
+}

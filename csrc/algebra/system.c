@@ -1,0 +1,175 @@
+#include "algebra/system.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+#include "kernel/diagonal.h"
+#include "runtime/base.h"
+
+/* 270 MB: a full matrix of 8,192 rows. Fixed, so that no result depends on the machine's memory. */
+static const double MOST_DOUBLES = 8192 * (8192 + PANEL_LANES) / 2;
+/* Of the ridge: what the features may miss. Newton's method then gains two digits a step. */
+static const double MISSED_SHARE = 0.01;
+/* The lift starts at rounding's own size, and a matrix that needs more than this is indefinite. */
+static const double LEAST_LIFT = 4 * DBL_EPSILON, MOST_LIFT = 1e-9;
+static const double RAISE =
+    16; /* the constant for an indefinite kernel, beside its largest value */
+enum { LEAST_ROOM = 16 };
+
+static double full_cycles(const System *system, Level level, double count) {
+    if (triangle_doubles((int64_t)count) > MOST_DOUBLES)
+        return INFINITY;
+    return cholesky_cycles(count) +
+           gram_value_cycles(system->reader->gram, level) * count * count / 2;
+}
+
+/* Each feature takes a column of K, which packs every row again, and a pass over the others. */
+static double low_rank_cycles(const System *system, Level level, double count, double rank) {
+    const fsvm_gram *gram = system->reader->gram;
+    const double padded = (double)round_up((int64_t)count, STRETCH);
+    if (padded * rank + (double)triangle_doubles((int64_t)rank) > MOST_DOUBLES)
+        return INFINITY;
+    double column = gram_product_cycles(gram, level, gram_is_linear(gram) ? 1 : 16, count);
+    return rank * (column + padded * (6 + 0.3 * rank)) + cholesky_cycles(rank);
+}
+
+static void lay_out(System *system, Arena *arena, int32_t count) {
+    Features *features = &system->features;
+    const int64_t padded = system->low_rank ? round_up(count, STRETCH) : 0;
+    const int32_t size = system->low_rank ? system->room : count;
+    int32_t *numbers;
+    TAKE(numbers, size), TAKE(system->triangle.zeros, size);
+    TAKE(system->triangle.values, triangle_doubles(size));
+    TAKE(features->values, padded * size), TAKE(features->coefficients, size);
+    TAKE(features->column, padded), TAKE(features->errors, padded);
+    for (int32_t i = 0; numbers && i < size; i++) {
+        numbers[i] = i;
+        system->triangle.zeros[i] = 0;
+    }
+    features->room = size;
+    features->numbers = system->triangle.numbers = numbers;
+    system->triangle.worker = system->reader->worker;
+    system->triangle.size = size;
+}
+
+static bool reserve(System *system, bool low_rank, int32_t count) {
+    Arena arena = {0};
+    system->low_rank = low_rank;
+    lay_out(system, &arena, count);
+    if (arena.used > system->bytes) {
+        memory_free(system->memory);
+        system->bytes = arena.used + arena.used / 8;
+        system->memory = team_allocate(system->reader->worker, 1, system->bytes);
+    }
+    if (system->memory)
+        lay_out(system, &(Arena){.memory = system->memory}, count);
+    return system->memory;
+}
+
+static bool find_diagonal(System *system) {
+    const fsvm_gram *gram = system->reader->gram;
+    Worker *worker = system->reader->worker;
+    if (system->diagonal)
+        return true;
+    system->diagonal = team_allocate(worker, gram->count, sizeof(double));
+    return system->diagonal && kernel_diagonal(worker, &gram->frame.kernel, &gram->matrix,
+                                               gram->rows, gram->count, system->diagonal);
+}
+
+/* Doubles the room until the features fit, for as long as they would be the cheaper way. */
+static bool find_features(System *system, Level level, RowList rows, double allowance) {
+    allowance = min_real(allowance, full_cycles(system, level, rows.count) / 2);
+    system->room = (int32_t)max_int(system->room, LEAST_ROOM);
+    for (; !system->reader->gram->indefinite; system->room *= 2) {
+        if (!(low_rank_cycles(system, level, rows.count, system->room) < allowance) ||
+            !find_diagonal(system) || !reserve(system, true, rows.count))
+            return false;
+        bool found = features_find(system->reader, level, rows, system->diagonal,
+                                   MISSED_SHARE * system->ridge, &system->features);
+        system->cycles += low_rank_cycles(system, level, rows.count, system->features.rank);
+        if (found || team_stopped(system->reader->worker))
+            return found;
+    }
+    return false;
+}
+
+static bool fill_from_features(System *system) {
+    Triangle *triangle = &system->triangle;
+    triangle->size = system->features.rank;
+    memset(triangle->values, 0, (size_t)triangle_doubles(triangle->size) * sizeof(double));
+    for (int64_t first = 0; first < system->features.count; first += STRETCH)
+        triangle_add_products(triangle, 0, features_of(&system->features, first / STRETCH), STRETCH,
+                              1);
+    return !team_stopped(triangle->worker);
+}
+
+static bool fill_from_kernel(System *system, Level level, RowList rows) {
+    const fsvm_gram *gram = system->reader->gram;
+    const double size = gram->rounding.largest_size,
+                 constant = gram->indefinite * RAISE * size * size;
+    system->cycles += full_cycles(system, level, rows.count);
+    for (int32_t first = 0; first < rows.count; first += PANEL_LANES) {
+        const RowList below = {rows.rows + first, rows.count - first};
+        double *corner = triangle_entry(&system->triangle, first, first);
+        if (below.count < PANEL_LANES) /* products are added to whole strips */
+            memset(corner, 0, (size_t)below.count * PANEL_LANES * sizeof *corner);
+        if (!gram_reduce(system->reader, level, below,
+                         (RowList){below.rows, (int32_t)min_int(below.count, PANEL_LANES)},
+                         reduce_to_panel, corner, REUSE_CACHED))
+            return false;
+        for (int64_t at = 0; constant && at < (int64_t)below.count * PANEL_LANES; at++)
+            corner[at] += constant;
+    }
+    return true;
+}
+
+bool system_affordable(System *system, Level level, RowList rows, double ridge, double allowance) {
+    system->ridge = ridge;
+    return full_cycles(system, level, rows.count) < allowance ||
+           find_features(system, level, rows, allowance);
+}
+
+bool system_factor(System *system, Level level, RowList rows, double ridge, double allowance) {
+    const Triangle *triangle = &system->triangle;
+    system->ridge = ridge;
+    if (!find_features(system, level, rows, allowance) &&
+        !(full_cycles(system, level, rows.count) < allowance && reserve(system, false, rows.count)))
+        return false;
+    for (system->lift = max_real(system->lift, LEAST_LIFT); system->lift < MOST_LIFT;
+         system->lift *= 8) {
+        if (!(system->low_rank ? fill_from_features(system)
+                               : fill_from_kernel(system, level, rows)))
+            return false;
+        for (int32_t i = 0; i < triangle->size; i++)
+            *triangle_entry(triangle, i, i) +=
+                ridge + system->lift * *triangle_entry(triangle, i, i);
+        if (cholesky_factor(triangle))
+            return true;
+    }
+    system->lift = LEAST_LIFT;
+    return false;
+}
+
+/* (L L' + ridge I)^-1 = (I - L (L'L + ridge I)^-1 L') / ridge */
+void system_solve(const System *system, double *x) {
+    const Features *features = &system->features;
+    if (!system->low_rank) {
+        cholesky_solve(&system->triangle, x);
+        return;
+    }
+    for (int32_t i = 0; i < round_up(features->count, STRETCH); i++)
+        features->column[i] = i < features->count ? x[i] : 0;
+    features_project(system->reader->worker, features);
+    cholesky_solve(&system->triangle, features->coefficients);
+    for (int32_t k = 0; k < features->rank; k++)
+        features->coefficients[k] *= -1;
+    features_expand(system->reader->worker, features);
+    for (int32_t i = 0; i < features->count; i++)
+        x[i] = features->column[i] / system->ridge;
+}
+
+void system_free(System *system) {
+    memory_free(system->diagonal);
+    memory_free(system->memory);
+}

@@ -1,0 +1,37 @@
+/* Linear systems in K(rows, rows) + ridge I, by the cheaper of two factorisations: of the matrix
+ * itself, or where it has low rank, of the small one that Woodbury's identity leaves.
+ *
+ * An indefinite kernel gets a constant added to every value. That makes many such kernels definite,
+ * and to a caller who fixes the sum of x it is only a shift of that sum's multiplier. */
+#ifndef FSVM_SYSTEM_H
+#define FSVM_SYSTEM_H
+
+#include "algebra/cholesky.h"
+#include "algebra/features.h"
+
+/* Starts zeroed but for its reader, and keeps its memory and what it has learned between uses. */
+typedef struct {
+    GramReader *reader;
+    double cycles; /* spent so far */
+    double ridge;
+    double lift;  /* of the diagonal, as a share of it, so that rounding leaves it definite */
+    int32_t room; /* for features: what the rank has needed */
+    bool low_rank;
+    Features features;
+    Triangle triangle;
+    double *diagonal; /* of the whole Gram matrix */
+    void *memory;
+    size_t bytes;
+} System;
+
+/* False if it would take more than `allowance` cycles or too much memory, if K is indefinite, or if
+ * the call has stopped. */
+bool system_factor(System *system, Level level, RowList rows, double ridge, double allowance);
+
+/* Whether the cost and the memory allow that. It factors only where it must, to learn the rank. */
+bool system_affordable(System *system, Level level, RowList rows, double ridge, double allowance);
+
+void system_solve(const System *system, double *x);
+void system_free(System *system);
+
+#endif

@@ -1,0 +1,75 @@
+/* The solver's reading of the Gram matrix. Where variables share a row, as regression's do, that
+ * row's values are computed once. */
+#include <string.h>
+
+#include "solver/solver.h"
+
+/* Lists the distinct rows in the order met, and gives each entry's place among them. */
+static RowList list_distinct(const Merger *merger, RowList list, int32_t *distinct) {
+    int32_t count = 0;
+    for (int32_t k = 0; k < list.count; k++) {
+        int32_t *slot = &merger->slots[list.rows[k]];
+        distinct[count] = list.rows[k];
+        if (!*slot)
+            *slot = ++count;
+        merger->places[k] = *slot - 1;
+    }
+    for (int32_t k = 0; k < count; k++)
+        merger->slots[distinct[k]] = 0;
+    return (RowList){distinct, count};
+}
+
+static bool multiply_distinct(Solver *s, Level level, RowList terms, RowList rows, const Sums *sums,
+                              Reuse reuse) {
+    s->cycles += gram_product_cycles(s->reader.gram, level, terms.count, rows.count);
+    /* The support vectors against themselves, in a precision that the cache does not hold. */
+    if (reuse == REUSE_NOTHING && !gram_is_linear(s->reader.gram) && rows.count > 0 &&
+        rows.count == terms.count &&
+        !memcmp(rows.rows, terms.rows, (size_t)rows.count * sizeof *rows.rows))
+        return gram_multiply_square(&s->reader, level, rows, sums->coefficients, sums->out);
+    return gram_multiply(&s->reader, level, terms, rows, sums, reuse);
+}
+
+bool multiply(Solver *s, Level level, RowList terms, RowList rows, const Sums *sums, Reuse reuse) {
+    const Merger *merger = &s->merger;
+    if (!merger->needed)
+        return multiply_distinct(s, level, terms, rows, sums, reuse);
+    const int64_t n = variable_count(s);
+    const RowList merged_terms = list_distinct(merger, terms, merger->term_rows);
+    for (int c = 0; c < sums->count; c++) {
+        double *merged =
+            memset(merger->coefficients + c * n, 0, (size_t)merged_terms.count * sizeof *merged);
+        for (int32_t k = 0; k < terms.count; k++)
+            merged[merger->places[k]] += sums->coefficients[c * sums->coefficient_stride + k];
+    }
+    const RowList merged_rows = list_distinct(merger, rows, merger->sum_rows);
+    for (int c = 0; c < sums->count; c++)
+        memset(merger->sums + c * n, 0, (size_t)merged_rows.count * sizeof(double));
+    if (!multiply_distinct(s, level, merged_terms, merged_rows,
+                           &(Sums){sums->count, merger->coefficients, n, merger->sums, n}, reuse))
+        return false;
+    for (int c = 0; c < sums->count; c++)
+        for (int32_t k = 0; k < rows.count; k++)
+            sums->out[c * sums->out_stride + k] += merger->sums[c * n + merger->places[k]];
+    return true;
+}
+
+bool read_block(Solver *s, RowList rows, void *const *out) {
+    const Merger *merger = &s->merger;
+    const RowList distinct = merger->needed ? list_distinct(merger, rows, merger->sum_rows) : rows;
+    s->cycles += gram_value_cycles(s->reader.gram, s->level) * rows.count * rows.count;
+    if (!gram_block(&s->reader, s->level, distinct, out))
+        return false;
+    if (distinct.count == rows.count)
+        return true;
+    /* A row's place is never after it, so the block can be spread out from its end. */
+    const Routines *routines = level_routines(s->reader.worker, s->level);
+    const int lanes = (int)round_up(rows.count, routines->strip);
+    double spread[BLOCK_MOST];
+    memset(merger->places + rows.count, 0, (size_t)(lanes - rows.count) * sizeof(int32_t));
+    for (int32_t k = rows.count - 1; k >= 0; k--) {
+        routines->gather(out[merger->places[k]], merger->places, lanes, spread);
+        memcpy(out[k], spread, (size_t)rows.count * routines->real_size);
+    }
+    return true;
+}

@@ -1,0 +1,112 @@
+/* When to stop: the goal of a descent, the limits that the caller set, and those of float64. */
+#include "solver/solver.h"
+
+/* Steps aim at this share of tol, which usually leaves room for their drift. */
+static const double AIM = 0.75;
+/* How far the gap can usefully fall between certificates, in float32 and in float64. */
+static const double SINGLE_REACH = 1e-4, DOUBLE_REACH = 1e-12;
+/* Multiples of float64's noise: a margin or a w that has vanished, and a gap that rounding may
+ * explain. */
+static const double LOST_MARGIN = 100, LOST_W = 10, NEAR_NOISE = 1e4;
+/* Once rounding is this share of the targets' range, larger variables only do harm. */
+static const double RUINOUS_NOISE = 0.02;
+enum {
+    MOST_SETBACKS = 4, /* at the highest level, before float64 is declared not enough */
+    MOST_STALLS = 2,   /* of direct steps near the noise, likewise */
+};
+
+bool out_of_steps(const Solver *s) {
+    return s->settings->max_steps >= 0 && s->steps >= s->settings->max_steps;
+}
+
+/* Leaves time for the last certificate, at the pace so far. That is a pass in float32, then in
+ * float64 half of the support vectors' square, and more of the other rows the wider the gap is. */
+bool out_of_time(const Solver *s, const Course *course) {
+    if (isinf(course->deadline))
+        return false;
+    if (gram_is_linear(s->reader.gram)) /* whose certificate costs no more than a round */
+        return clock_seconds() >= course->deadline;
+    double now = clock_seconds(), n = variable_count(s), support = 0;
+    for (int32_t i = 0; i < variable_count(s); i++)
+        support += s->beta[i] != 0;
+    double doubtful = n * min_real(1, s->active.gap / course->first_gap);
+    double values = support * (n + level_cost(LEVEL_DOUBLE) * (support / 2 + doubtful));
+    double pace =
+        (now - course->started) / max_real((double)s->reader.evaluations, support * n + 1);
+    return now + pace * values >= course->deadline;
+}
+
+/* The gap that a certificate can vouch for, or failing that, the least that float64 resolves. */
+static double attainable_gap(const Solver *s, double doubt) {
+    return max_real(max_real(s->tol - doubt, doubt / 8), 2 * (doubt - 8 * s->tol));
+}
+
+double last_goal(const Solver *s) { return AIM * attainable_gap(s, s->audit.doubt); }
+
+/* Direct steps can make the variables, and so the rounding, many times larger within a descent. */
+static double noise_now(const Solver *s) {
+    const Rounding *rounding = &s->reader.gram->rounding;
+    double mass = 0, size = 0;
+    for (int32_t i = 0; i < variable_count(s); i++) {
+        mass += fabs(s->beta[i]) * rounding->sizes[s->rows[i]];
+        size = max_real(size, moves_of(s, i) == FREE ? rounding->sizes[s->rows[i]] : 0);
+    }
+    return rounding_noise(rounding, rounding->highest, mass) * size;
+}
+
+bool is_ruined(const Solver *s, const Course *course) {
+    return course->range > 0 && noise_now(s) > max_real(RUINOUS_NOISE * course->range, s->tol);
+}
+
+static bool margin_is_lost(const Solver *s, const double multipliers[PARTS], double gap) {
+    return s->settings->by_margin && has_two_parts(s) &&
+           (multipliers[1] - multipliers[0]) / 2 + max_real(gap, 0) <= LOST_MARGIN * s->audit.noise;
+}
+
+/* beta'K beta in a problem of two hulls, where no variable that is shrunk away adds to it. */
+static double active_square(const Solver *s) {
+    double square = 0;
+    for (int32_t at = 0; at < s->active.starts[PARTS]; at++)
+        square -= s->beta[s->active.variables[at]] * s->active.v[at];
+    return square;
+}
+
+static bool hulls_touch(const Solver *s, double square) {
+    return s->settings->touching > 0 && has_two_parts(s) && square <= s->settings->touching;
+}
+
+/* Infinite where no gap is worth reaching. */
+double goal_of(Solver *s, double start_gap) {
+    if (s->settings->by_margin) {
+        const double multipliers[] = {active_multiplier(s, 0), active_multiplier(s, 1)};
+        s->tol = tol_at(s, multipliers, s->active.gap);
+        if (s->active.gap < start_gap &&
+            (hulls_touch(s, active_square(s)) || margin_is_lost(s, multipliers, s->active.gap)))
+            return INFINITY;
+    }
+    const double reach = s->level == LEVEL_SINGLE && !s->direct.on ? SINGLE_REACH : DOUBLE_REACH;
+    const double doubt = s->direct.on ? max_real(s->audit.doubt, noise_now(s)) : s->audit.doubt;
+    return max_real(AIM * attainable_gap(s, doubt), reach * start_gap);
+}
+
+bool finished(const Solver *s, const Course *course, fsvm_status *status) {
+    const Audit *audit = &s->audit;
+    const bool lost_margin = margin_is_lost(s, audit->multipliers, audit->gap);
+    const bool lost_w = s->settings->by_margin && !s->reader.gram->indefinite &&
+                        fabs(audit->objective) <= LOST_W * audit->objective_noise;
+    if (hulls_touch(s, 2 * (audit->objective_noise - audit->objective)))
+        *status = FSVM_TOUCHING;
+    else if (audit->gap + audit->doubt <= s->tol && !lost_margin)
+        *status = FSVM_CONVERGED;
+    else if (out_of_steps(s))
+        *status = FSVM_MAX_ITER;
+    else if (course->out_of_time)
+        *status = FSVM_MAX_TIME;
+    else if (audit->gap <= attainable_gap(s, audit->doubt) || course->setbacks >= MOST_SETBACKS ||
+             lost_margin || lost_w || (s->direct.on && is_ruined(s, course)) ||
+             (s->direct.stalls >= MOST_STALLS && audit->gap <= NEAR_NOISE * audit->doubt))
+        *status = FSVM_PRECISION_LIMIT;
+    else
+        return false;
+    return true;
+}

@@ -1,0 +1,173 @@
+"""What every support vector machine shares: the course of a fit, and evaluating the model."""
+
+import warnings
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn import get_config
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from fastsvm import _certificate, _validation
+from fastsvm import _parameters as rules
+from fastsvm._estimator import Estimator
+from fastsvm._native import Floats, Indices, KernelSpec, Matrix, Records
+from fastsvm._resources import thread_count
+from fastsvm._svm.packing import PackedVectors, freeze, weight_vectors
+from fastsvm._svm.parameters import RULES, describe
+from fastsvm._svm.solving import Run, start_run
+
+_FEW_ROWS = 64  # one panel of the tile engine, which no second thread could share
+
+
+class Machine(Estimator):
+    """A subclass states its problems in `_fit`, and hands their solutions to `_keep`."""
+
+    _rules: ClassVar[dict[str, rules.Rule]] = RULES
+    kernel: str
+    tol: float
+    n_jobs: int | None
+    warm_start: bool
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.__module__ == "fastsvm" and cls.__doc__:
+            cls.__doc__ = describe(cls.__doc__, cls._get_param_names())
+
+    def _fit(self, run: Run, X: Matrix, y: Any, sample_weight: Floats) -> None:
+        raise NotImplementedError
+
+    def _run_fit(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Self:
+        names = [name for name in self._rules if name in vars(self)]
+        rules.check_parameters(self, self._rules, *names)
+        with self._all_or_nothing(), start_run(self) as run:
+            rows = _validation.check_rows(
+                self, X, reset=True, precomputed=self.kernel == "precomputed"
+            )
+            self._fit(run, rows, y, _validation.check_sample_weight(sample_weight, rows.shape[0]))
+        if not self.certificate_.converged:
+            run.warning = _certificate.explain(self.certificate_, self.tol, self._suspects())
+        if run.warning:
+            warnings.warn(run.warning, ConvergenceWarning, stacklevel=3)
+        return self
+
+    def _suspects(self) -> list[str]:
+        """What else than float64's rounding may be behind a precision limit."""
+        return [_certificate.ASYMMETRY] if self.kernel == "precomputed" else []
+
+    def _last_solution(self, height: int) -> Floats | None:
+        """For a warm start: the coefficients, in the core's signs, of the first `height` rows."""
+        if not (self.warm_start and self.__sklearn_is_fitted__()):
+            return None
+        coefficients, kept = self._core_coefficients(), self.support_ < height
+        everywhere = np.zeros((len(coefficients), height))
+        everywhere[:, self.support_[kept]] = coefficients[:, kept]
+        return everywhere
+
+    def _keep(
+        self,
+        kernel: KernelSpec,
+        X: Matrix,
+        rows: Indices,
+        starts: Indices,
+        coefficients: Floats,
+        records: Records,
+    ) -> None:
+        intercepts = records["multipliers"][:, 0].copy()
+        if not (np.isfinite(coefficients).all() and np.isfinite(intercepts).all()):
+            raise ValueError("The model's coefficients overflow float64. Scale the features.")
+        used = np.flatnonzero(coefficients.any(axis=0))
+        self.support_: Indices = rows[used]
+        self.n_support_ = np.diff(np.searchsorted(used, starts)).astype(np.int32)
+        vectors = np.empty((0, 0)) if kernel.name == "precomputed" else X[self.support_]
+        self.support_vectors_ = _like(X, vectors)
+        self.dual_coef_ = _like(X, self._oriented(coefficients.take(used, axis=1)))
+        self.intercept_ = self._oriented(intercepts)
+        self.shape_fit_ = X.shape
+        self.gamma_ = kernel.gamma
+        self._kernel = kernel._asdict()
+        self._tol = float(self.tol)
+        self._certificates = _certificate.to_columns(records)
+        steps = records["n_iter"]
+        self.n_iter_ = steps.copy() if len(starts) > 2 else steps.item()
+        self.fit_status_ = int(records["status"].any())
+        self._derive()
+
+    def _derive(self) -> None:
+        """Set up what is not stored."""
+        self.certificate_ = _certificate.from_columns(self._certificates)
+        self._packed = PackedVectors()
+
+    def _group_count(self) -> int:
+        """The length of `n_support_`."""
+        return 1
+
+    def _oriented(self, values: Floats) -> Floats:
+        """Between the core's signs and scikit-learn's."""
+        return values
+
+    def _dense_coefficients(self) -> Floats:
+        stored: Any = self.dual_coef_
+        dense = stored.toarray() if hasattr(stored, "toarray") else stored
+        return np.ascontiguousarray(dense, np.float64)
+
+    def _core_coefficients(self) -> Floats:
+        return self._oriented(self._dense_coefficients())
+
+    @property
+    def coef_(self) -> Any:
+        """With a linear kernel, the features' weights: a row for each intercept. Read-only."""
+        check_is_fitted(self)
+        if self._kernel["name"] != "linear":
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        weights = weight_vectors(self.n_support_, self._dense_coefficients(), self.support_vectors_)
+        weights = _like(weights, weights)
+        freeze(weights)
+        return weights
+
+    def _check_rows(self, X: Any) -> Matrix:
+        check_is_fitted(self)
+        rules.check_parameters(self, self._rules, "n_jobs")
+        precomputed = self._kernel["name"] == "precomputed"
+        return _validation.check_rows(self, X, reset=False, precomputed=precomputed)
+
+    def _threads(self, X: Matrix) -> int:
+        return 1 if X.shape[0] <= _FEW_ROWS else thread_count(self.n_jobs)
+
+    def _evaluate(self, method: Any, X: Matrix) -> Any:
+        """Call `Gram.values` or `Gram.votes` on checked rows."""
+        gram, coefficients = self._packed.pack(
+            self, KernelSpec(**self._kernel), self._group_count(), self._core_coefficients()
+        )
+        intercepts = self._oriented(np.ascontiguousarray(self.intercept_, np.float64))
+        return method(gram, X, coefficients, intercepts, tol=self._tol, threads=self._threads(X))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_certificates")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = self.kernel != "precomputed"
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return {name: state[name] for name in state if name not in ("certificate_", "_packed")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self.__dict__.setdefault("warm_start", False)  # format 1 lacks it
+        if self.__sklearn_is_fitted__():
+            self._derive()
+
+
+def _like(X: Any, values: Any) -> Any:
+    """`values`, as sparse as X is, in the container that scikit-learn is set to return."""
+    if not sparse.issparse(X):
+        return values
+    arrays = get_config().get("sparse_interface") == "sparray"
+    return sparse.csr_array(values) if arrays else sparse.csr_matrix(values)

@@ -1,0 +1,196 @@
+"""Novelty detection: a hyperplane away from the origin, or the smallest ball around the rows.
+
+Both are solved in LIBSVM's units, where a row's bound is its weight and the variables add up to nu
+times the total weight. Where k(x, x) is constant they are then one and the same problem.
+"""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import OutlierMixin
+
+from fastsvm import _validation
+from fastsvm._native import Floats, Gram, KernelSpec, Matrix, Problems, Solutions, diagonal
+from fastsvm._svm.base import Machine
+from fastsvm._svm.kernel import resolve_kernel
+from fastsvm._svm.problems import one_group, one_problem, rescale
+from fastsvm._svm.solving import Run
+
+_CONSTANT = 1e-6  # of a precomputed diagonal: a spread that is only float32's rounding
+
+
+class Detector(OutlierMixin, Machine):
+    offset_: Any
+
+    def __init__(
+        self,
+        *,
+        kernel: str = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        nu: float = 0.5,
+        shrinking: bool = True,
+        cache_size: float | None = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+        warm_start: bool = False,
+        max_time: float | None = None,
+    ) -> None:
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.tol = tol
+        self.nu = nu
+        self.shrinking = shrinking
+        self.cache_size = cache_size
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.warm_start = warm_start
+        self.max_time = max_time
+
+    def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the model. If this raises or is interrupted, the estimator is left as it was.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows, or for a precomputed kernel their square Gram matrix.
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of k has the effect of k copies of the row.
+        """
+        return self._run_fit(X, None, sample_weight)
+
+    def _fit(self, run: Run, X: Matrix, y: Any, sample_weight: Floats) -> None:
+        rows, starts = one_group(sample_weight)
+        kernel = resolve_kernel(self, X, sample_weight, run.threads)
+        weights = _validation.check_bounds(sample_weight[rows])
+        total = float(self.nu) * weights.sum()
+        last = self._last_solution(X.shape[0])
+        start = np.zeros(len(rows)) if last is None else last[0, rows]
+        problem = one_problem(
+            rows=np.arange(len(rows), dtype=np.int32),
+            y=np.ones(len(rows), np.int8),
+            p=np.zeros(len(rows)),
+            upper=weights,
+            alpha=start / (start.sum() or 1) * total,
+            tol=run.tol,
+            total=total,
+        )._replace(generous=True)
+        with run.reading(kernel, X, rows, starts):
+            alpha, _, records = self._solve(run, problem, diagonal(kernel, X, run.threads)[rows])
+        self._keep(kernel, X, rows, starts, alpha[None], records)
+
+    def _solve(self, run: Run, problem: Problems, squares: Floats) -> Solutions:
+        """Solve the one-class problem or one like it, given each k(x, x), and set `offset_`."""
+        raise NotImplementedError
+
+    def decision_function(self, X: Any) -> Floats:
+        """Negative for outliers."""
+        values: Floats = self._evaluate(Gram.values, self._check_rows(X))
+        return values.ravel()
+
+    def score_samples(self, X: Any) -> Floats:
+        """`decision_function` plus `offset_`: lower for rows that are less usual."""
+        return np.asarray(self.decision_function(X) + self.offset_)
+
+    def predict(self, X: Any) -> NDArray[np.intp]:
+        """1 for inliers, and -1 for outliers."""
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+
+def _kernel_scale(squares: Floats) -> float:
+    """Gaps are in units of the kernel's values, so small ones call for a smaller tol."""
+    return float(np.abs(squares).max() or 1)
+
+
+class OneClassSVM(Detector):
+    """The one-class support vector machine.
+
+    A replacement for `sklearn.svm.OneClassSVM` whose fits are certified in float64. A fit stops at
+    a gap of `tol * min(1, nu * n_samples)` or less. Rows on the boundary count as inliers.
+
+    Parameters
+    ----------
+    nu : float, default=0.5
+        By weight: the most of the rows that may be outliers, and the least that are support
+        vectors.
+    {parameters}
+
+    Attributes
+    ----------
+    offset_ : ndarray of shape (1,)
+        `score_samples` less `decision_function`.
+    {attributes}
+    """
+
+    __module__ = "fastsvm"
+
+    def _solve(self, run: Run, problem: Problems, squares: Floats) -> Solutions:
+        unit = min(1, problem.totals[0, 0]) * min(1, _kernel_scale(squares))
+        solutions = run.solve(problem._replace(tols=problem.tols * unit))
+        self.offset_ = -solutions.records["multipliers"][:, 0]
+        return solutions
+
+
+class SVDD(Detector):
+    """Support vector data description: the smallest ball around the rows, in feature space.
+
+    With d a row's distance from the centre and R the radius, `decision_function` is R^2 - d^2 and
+    `score_samples` is -d^2. `dual_coef_` adds up to 1, and gives the centre. With the RBF kernel
+    the labels are `OneClassSVM`'s. A precomputed kernel must have a constant diagonal.
+
+    Parameters
+    ----------
+    nu : float, default=0.5
+        By weight: the most of the rows that may lie outside, and the least that are support
+        vectors.
+    {parameters}
+
+    Attributes
+    ----------
+    radius_ : float
+        R.
+    offset_ : ndarray of shape (1,)
+        -R^2.
+    {attributes}
+    """
+
+    __module__ = "fastsvm"
+
+    def _solve(self, run: Run, problem: Problems, squares: Floats) -> Solutions:
+        total, scale, largest = problem.totals[0, 0], _kernel_scale(squares), float(squares.max())
+        if self.kernel == "precomputed" and np.ptp(squares) > _CONSTANT * scale:
+            raise ValueError(
+                "SVDD needs k(x, x) for new rows, so a precomputed kernel must have a constant "
+                f"diagonal. This one runs from {squares.min():g} to {largest:g}."
+            )
+        p = total / 2 * (largest - squares)
+        unit = min(total / 2 * min(1, scale), scale)
+        beta, gradient, records = run.solve(problem._replace(p=p, tols=problem.tols * unit))
+        alpha = beta / total
+        rescale(records, 1 / total, 2 / total)
+        records["multipliers"] += largest
+        records["dual_objective"] += largest
+        centre = (alpha * squares).sum() - records["dual_objective"]  # its squared length
+        self.offset_ = -(records["multipliers"][:, 0] + centre)
+        self.radius_ = float(np.sqrt(max(-self.offset_[0], 0)))
+        self._square = largest
+        return Solutions(alpha, gradient, records)
+
+    def decision_function(self, X: Any) -> Floats:
+        """R^2 - d^2, which is negative for outliers."""
+        rows = self._check_rows(X)
+        squares: Any = self._square
+        if self._kernel["name"] != "precomputed":
+            squares = diagonal(KernelSpec(**self._kernel), rows, self._threads(rows))
+        values = 2 * self._evaluate(Gram.values, rows).ravel() - self.intercept_ - squares
+        if not np.isfinite(values).all():
+            raise ValueError("The kernel's values overflow float64. Scale the features.")
+        return np.asarray(values)

@@ -1,0 +1,129 @@
+"""The solver itself, for a quadratic programme that the caller states."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
+
+from fastsvm import _certificate, _validation
+from fastsvm._certificate import Certificate
+from fastsvm._native import Floats, KernelSpec
+from fastsvm._resources import thread_count
+from fastsvm._svm.problems import one_group, one_problem
+from fastsvm._svm.solving import Run
+
+# Stands in for an infinite bound, as a multiple of the sizes in the problem. There Qa keeps only
+# three digits of p, so a variable that gets near is taken to grow for ever.
+_FAR = 1e13
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """The minimiser `alpha`, the `multiplier` b of the sum, and the `certificate`."""
+
+    alpha: Floats
+    multiplier: float
+    certificate: Certificate
+
+
+def _vector(values: Any, name: str, size: int) -> Floats:
+    vector = np.asarray(values, np.float64)
+    if vector.shape not in ((), (size,)):
+        raise ValueError(f"{name} has shape {vector.shape}, but Q has {size} rows.")
+    return np.full(size, vector)
+
+
+def _check(p: Floats, y: Floats, upper: Floats, total: Any, tol: Any) -> None:
+    for holds, rule in [
+        (np.isfinite(p).all(), "p must be finite"),
+        ((np.abs(y) == 1).all(), "y must hold only 1 and -1"),
+        ((upper >= 0).all(), "upper must be 0 or more, and not NaN"),
+        (isinstance(total, Real) and math.isfinite(total), "total must be a finite number"),
+        (
+            isinstance(tol, Real) and 0 < float(tol) < math.inf,
+            "tol must be a finite number above 0",
+        ),
+    ]:
+        if not holds:
+            raise ValueError(f"{rule}.")
+    with np.errstate(over="ignore"):
+        least, most = 0.0 - upper[y < 0].sum(), upper[y > 0].sum()
+    if not least <= total * (1 - 1e-12) <= most:
+        raise ValueError(
+            f"The problem is infeasible: the bounds keep y @ alpha between {least:g} and "
+            f"{most:g}, but total is {total:g}."
+        )
+
+
+def solve_qp(
+    Q: Any, p: ArrayLike, y: ArrayLike, upper: ArrayLike, *, total: float = 0.0, tol: float = 1e-3
+) -> Solution:
+    """Minimise `alpha @ Q @ alpha / 2 + p @ alpha`, with `y @ alpha == total` and bounds.
+
+    Parameters
+    ----------
+    Q : array-like of shape (n, n)
+        Symmetric. If it is indefinite, the result is a KKT point, but may not be the minimum.
+    p : float or array-like of shape (n,)
+    y : int or array-like of shape (n,)
+        1 or -1.
+    upper : float or array-like of shape (n,)
+        Each variable lies between 0 and this, which may be infinite.
+    total : float, default=0.0
+    tol : float, default=1e-3
+        The largest KKT gap that counts as converged.
+
+    Returns
+    -------
+    Solution
+        `alpha`; `multiplier`, the b of the Lagrangian `f + b * (y @ alpha - total)`; and
+        `certificate`, whose `dual_objective` is the minimum negated.
+
+    Raises
+    ------
+    ValueError
+        If the problem is malformed, infeasible or unbounded.
+    """
+    matrix = _validation.check_precomputed(_validation.check_matrix(Q, "Q"), square=True)
+    size = len(matrix)
+    p, y, upper = _vector(p, "p", size), _vector(y, "y", size), _vector(upper, "upper", size)
+    _check(p, y, upper, total, tol)
+
+    endless = np.isinf(upper)
+    curvature = max(matrix.max(), -matrix.min())
+    reach = float(np.abs(p).max() / curvature) if curvature else 0.0
+    far = _FAR * (max(reach, abs(total), float(upper[~endless].max(initial=0))) or 1)
+    rows, starts = one_group(np.ones(size))
+    bounds = np.where(endless, min(far, 1e150), upper)
+    problem = one_problem(
+        rows=rows,
+        y=y.astype(np.int8),
+        p=p,
+        upper=bounds,
+        alpha=np.zeros(size),
+        tol=tol,
+        total=total,
+    )
+    run = Run(tol, thread_count(None))
+    unsigned = matrix if abs(y.sum()) == size else matrix * y[:, None] * y
+    with run.reading(KernelSpec("precomputed"), unsigned, rows, starts):
+        alpha, gradient, records = run.solve(problem)
+    if (alpha[endless] > 1e-3 * bounds[endless]).any():
+        raise ValueError("The problem is unbounded: alpha grows beyond what float64 can resolve.")
+
+    multiplier = float(records["multipliers"][0, 0])
+    if endless.any() and not np.isnan(records["duality_gap"][0]):
+        # With no bound to measure from, the gap is what is left of complementary slackness.
+        pulls = y * (gradient - multiplier)
+        rooms = np.where((pulls > 0) & ~endless, bounds - alpha, alpha)
+        records["duality_gap"] = (np.abs(pulls) * rooms).sum()
+    certificate = _certificate.from_columns(_certificate.to_columns(records))
+    if not certificate.converged:
+        message = _certificate.explain(certificate, tol, [_certificate.ASYMMETRY])
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return Solution(alpha, multiplier, certificate)

@@ -1,0 +1,125 @@
+"""Whether two classes can be separated, with a proof either way."""
+
+import math
+from dataclasses import dataclass, replace
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.preprocessing import MaxAbsScaler
+
+from fastsvm import _validation
+from fastsvm._native import Floats
+from fastsvm._resources import thread_count
+from fastsvm._svm.hard_margin import Hulls, are_touching
+from fastsvm._svm.kernel import resolve_kernel
+from fastsvm._svm.pairs import Pairs, all_pairs, arrange
+from fastsvm._svm.solving import Run
+
+_KERNELS = ("linear", "poly", "rbf", "precomputed")  # a proof needs a feature space
+_TOL = 1e-6  # how near the margin is to the widest
+
+
+@dataclass(frozen=True, eq=False)
+class Separability:
+    """The answer, which is also its truth value, and its proof. What does not apply is None.
+
+    Attributes
+    ----------
+    separable : bool
+    margin : float
+        If separable: the distance, in feature space, from the best hyperplane to the nearest row.
+    coef : ndarray of shape (n_features,)
+    intercept : float
+        If linearly separable: `X @ coef + intercept` is at least 1 for the later class in sorted
+        order, and at most -1 for the earlier, up to rounding.
+    weights : ndarray of shape (n_samples,)
+        If not separable: weights from 0 up that add up to 1 in each class.
+    distance : float
+        If not separable: how far apart the classes' weighted means are, which is about 0.
+    """
+
+    separable: bool
+    margin: float | None = None
+    coef: Floats | None = None
+    intercept: float | None = None
+    weights: Floats | None = None
+    distance: float | None = None
+
+    def __bool__(self) -> bool:
+        return self.separable
+
+
+def separability(X: Any, y: ArrayLike, *, kernel: str = "linear") -> Separability:
+    """Find a hyperplane between two classes, or a point that lies in both their convex hulls.
+
+    Hulls closer than a millionth of the data's radius count as touching. For the linear kernel
+    they must also do so with every feature scaled to the same size. Where only that shows a gap,
+    the hyperplane and its margin are true, but a wider one may exist.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The rows, or for a precomputed kernel their square Gram matrix.
+    y : array-like of shape (n_samples,)
+        Two classes.
+    kernel : {"linear", "poly", "rbf", "precomputed"}, default="linear"
+        With `SVC`'s defaults for its other parameters.
+
+    Returns
+    -------
+    Separability
+        `separable`; then `margin` (if linear, `coef` and `intercept` too), or `weights` and
+        `distance`.
+    """
+    if not (isinstance(kernel, str) and kernel in _KERNELS):
+        raise ValueError(f"separability needs a Mercer kernel, one of {_KERNELS}. Got {kernel!r}.")
+    data: Any = _validation.check_matrix(X, "X")
+    if kernel == "precomputed":
+        _validation.check_precomputed(data, square=True)
+    classes, labels = _validation.check_labels(y, data.shape[0])
+    if len(classes) != 2:
+        raise ValueError(f"separability compares two classes, but y has {len(classes)}.")
+    if kernel != "linear":
+        return _decide(data, labels, kernel)[0]
+    # An offset would cost digits, and a feature in large units can hide a margin in the others.
+    centre = np.median(data, axis=0) if isinstance(data, np.ndarray) else np.zeros(data.shape[1])
+    data = data - centre if centre.any() else data
+    units = np.ones(data.shape[1])
+    answer, w, b = _decide(data, labels, kernel)
+    if not answer:
+        scaler = MaxAbsScaler().fit(data)
+        answer, w, b = _decide(scaler.transform(data), labels, kernel)
+        units = scaler.scale_
+    if answer.weights is not None:
+        between = data.T @ (answer.weights * (2 * labels - 1))
+        return replace(answer, distance=float(np.linalg.norm(between)))
+    coef = w / units
+    return Separability(True, float(1 / np.linalg.norm(coef)), coef, float(b - centre @ coef))
+
+
+def _decide(X: Any, labels: NDArray[np.intp], kernel: str) -> tuple[Separability, Any, float]:
+    """The answer, and if it is a linear yes, w and b."""
+    run, ones = Run(_TOL, thread_count(None)), np.ones(len(labels))
+    defaults = SimpleNamespace(kernel=kernel, gamma="scale", coef0=0.0, degree=3)
+    spec = resolve_kernel(defaults, X, ones, run.threads)
+    rows, starts = arrange(labels, ones, 2)
+    hulls = Hulls(spec, X, rows, starts, run.threads)
+    with run.reading(spec, X, rows, starts):
+        alpha, _, records = hulls.nearest_points(
+            run.solve, Pairs(starts, all_pairs(2)), 0 * ones, _TOL
+        )
+    if np.isnan(records["duality_gap"][0]):
+        raise ValueError("The precomputed kernel is indefinite, so it has no feature space.")
+
+    weights = np.empty(len(labels))
+    weights[rows] = alpha
+    distance = math.sqrt(max(0, -2 * records["dual_objective"][0]))
+    if are_touching(records)[0]:
+        return Separability(False, weights=weights, distance=distance), None, 0
+    # Along the line from the earlier class's weighted mean to the later one's, times its length:
+    below, above = records["tops"][0, 0], records["bottoms"][0, 1]
+    half = float(above - below) / 2
+    w = X.T @ (weights * (2 * labels - 1)) / half if kernel == "linear" else None
+    return Separability(True, half / distance), w, -(below + half) / half

@@ -1,0 +1,204 @@
+"""Support vector regression, by epsilon and by nu.
+
+Each row has two variables: one that pulls the fit up, and one that pulls it down.
+"""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+
+from fastsvm import _validation
+from fastsvm._native import Floats, Gram, Matrix, Problems, Solutions
+from fastsvm._svm.base import Machine
+from fastsvm._svm.kernel import resolve_kernel
+from fastsvm._svm.problems import one_group, one_problem
+from fastsvm._svm.solving import Run
+
+
+class Regressor(RegressorMixin, Machine):
+    C: float
+
+    def _solve(self, run: Run, problem: Problems) -> Solutions:
+        """`problem` is that of epsilon = 0."""
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the model. If this raises or is interrupted, the estimator is left as it was.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows, or for a precomputed kernel their square Gram matrix.
+        y : array-like of shape (n_samples,)
+            Their targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of k has the effect of k copies of the row.
+        """
+        return self._run_fit(X, y, sample_weight)
+
+    def _fit(self, run: Run, X: Matrix, y: Any, sample_weight: Floats) -> None:
+        rows, starts = one_group(sample_weight)
+        targets, weights = _validation.check_targets(y, X.shape[0])[rows], sample_weight[rows]
+        with np.errstate(over="ignore"):
+            upper = _validation.check_bounds(float(self.C) * weights)
+        level = np.median(targets)  # only the intercept depends on it, so it costs no precision
+        targets -= level
+        last = self._last_solution(X.shape[0])
+        start = np.zeros(len(rows)) if last is None else last[0, rows]
+        upper, start = np.tile(upper, 2), np.maximum(np.concatenate([start, -start]), 0)
+        problem = one_problem(
+            rows=np.tile(np.arange(len(rows), dtype=np.int32), 2),
+            y=np.repeat(np.array([1, -1], np.int8), len(rows)),
+            p=np.concatenate([-targets, targets]),
+            upper=upper,
+            alpha=start,
+            tol=run.tol * min(1, _deviation(targets, weights) or 1),
+        )
+        kernel = resolve_kernel(self, X, sample_weight, run.threads)
+        with run.reading(kernel, X, rows, starts):
+            alpha, _, records = self._solve(run, problem)
+        records["multipliers"] = records["multipliers"].mean() + level
+        up, down = alpha.reshape(2, -1)
+        self._keep(kernel, X, rows, starts, (up - down)[None], records)
+
+    def predict(self, X: Any) -> Floats:
+        """The fitted function's value at each row."""
+        values: Floats = self._evaluate(Gram.values, self._check_rows(X))
+        return values.ravel()
+
+
+def _deviation(values: Floats, weights: Floats) -> float:
+    unit, shares = np.abs(values).max() or 1, weights / weights.max()
+    deviations = values / unit - np.average(values / unit, weights=shares)
+    return float(unit * np.sqrt(np.average(deviations**2, weights=shares)))
+
+
+class SVR(Regressor):
+    """Epsilon-support vector regression.
+
+    A replacement for `sklearn.svm.SVR` whose fits are certified in float64. A fit stops at a gap of
+    `tol * min(1, std(y))`.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The cost of a unit of error beyond `epsilon`, times each row's weight.
+    epsilon : float, default=0.1
+        Errors up to this size cost nothing.
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+    """
+
+    __module__ = "fastsvm"
+
+    def __init__(
+        self,
+        *,
+        kernel: str = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        C: float = 1.0,
+        epsilon: float = 0.1,
+        shrinking: bool = True,
+        cache_size: float | None = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+        warm_start: bool = False,
+        max_time: float | None = None,
+    ) -> None:
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.tol = tol
+        self.C = C
+        self.epsilon = epsilon
+        self.shrinking = shrinking
+        self.cache_size = cache_size
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.warm_start = warm_start
+        self.max_time = max_time
+
+    def _solve(self, run: Run, problem: Problems) -> Solutions:
+        return run.solve(problem._replace(p=problem.p + float(self.epsilon)))
+
+
+class NuSVR(Regressor):
+    """Nu-support vector regression, which finds its own epsilon.
+
+    A replacement for `sklearn.svm.NuSVR` whose fits are certified in float64. A fit stops at a gap
+    of `tol * min(1, std(y))`.
+
+    Parameters
+    ----------
+    nu : float, default=0.5
+        By weight: the most of the rows that may lie outside the tube, and the least that are
+        support vectors.
+    C : float, default=1.0
+        The cost of a unit of error beyond the tube, times each row's weight.
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+    """
+
+    __module__ = "fastsvm"
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        C: float = 1.0,
+        kernel: str = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        tol: float = 1e-3,
+        cache_size: float | None = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+        warm_start: bool = False,
+        max_time: float | None = None,
+    ) -> None:
+        self.nu = nu
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.shrinking = shrinking
+        self.tol = tol
+        self.cache_size = cache_size
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.warm_start = warm_start
+        self.max_time = max_time
+
+    def _solve(self, run: Run, problem: Problems) -> Solutions:
+        total = float(self.nu) * problem.upper.sum() / 4
+        # A row's two variables can both be positive once the tube has closed. The model holds only
+        # their difference, and its gap is then that of both parts together: up to twice as large.
+        problem = problem._replace(
+            splits=np.array([len(problem.rows) // 2], np.int32),
+            totals=np.array([[total, -total]]),
+            tols=problem.tols / 2,
+        )
+        solutions = run.solve(problem)
+        if solutions.alpha.reshape(2, -1).all(axis=0).any():
+            records = solutions.records
+            records["kkt_gap"] = records["tops"].max() - records["bottoms"].min()
+        return solutions

@@ -1,0 +1,110 @@
+"""Problems on which SMO alone would take millions of steps, or billions."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+from sklearn.datasets import load_breast_cancer
+from sklearn.exceptions import ConvergenceWarning
+
+from fastsvm import SVC, SVR, NuSVR
+from tests.oracles import assert_certified, assert_identical, audit, outputs
+from tests.samples import MACHINES, blobs, machine
+
+pytestmark = pytest.mark.numerical
+
+FEW = 1_000_000  # as max_iter, so that a crawl fails with a warning
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("make", MACHINES)
+def test_a_linear_kernel_on_features_in_the_ten_thousands(make, form):
+    X, y = blobs(1000, 6)
+    X = form(X * 1e4)
+    assert_certified(machine(make, kernel="linear", nu=0.8, max_iter=FEW).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly", "precomputed"])
+@pytest.mark.parametrize("make", [SVC, SVR, NuSVR])
+def test_c_of_1e8_on_overlapping_classes(make, kernel):
+    X, y = blobs(300, 2, spread=2)
+    X = X @ X.T / 16 if kernel == "precomputed" else X / 4
+    model = make(C=1e8 if make is SVC else 1e6, kernel=kernel, max_iter=FEW).fit(X, y)
+    assert_certified(model, X, y)
+
+
+def test_a_solution_with_thousands_of_rows_on_the_margin():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(4000, 8)) * 100, rng.random(4000) < 0.15
+    model = SVC(kernel="linear", max_iter=FEW).fit(X, y)
+    assert_certified(model, X, y)
+    assert np.abs(model.coef_).max() < 1e-5
+
+
+def test_real_features_of_very_different_sizes():
+    X, y = load_breast_cancer(return_X_y=True)
+    for params in {"kernel": "linear", "C": 1000}, {"kernel": "poly", "gamma": "auto", "degree": 2}:
+        assert_certified(SVC(**params, max_iter=FEW).fit(X, y), X, y)
+
+
+def test_a_kernel_that_is_definite_but_for_a_constant():
+    X, y = blobs(300)
+    model = SVC(kernel="poly", degree=1, coef0=-1, C=1e7, max_iter=FEW).fit(X, y)
+    assert_certified(model, X, y)
+
+
+@pytest.mark.parametrize("features", [1, 2, 3, 5])
+@pytest.mark.parametrize("gamma", ["scale", "auto"])
+@pytest.mark.parametrize("make", MACHINES)
+@pytest.mark.filterwarnings("ignore:.*float64 cannot resolve")
+def test_thirty_unscaled_rows_under_a_quartic_end_with_the_truth(make, gamma, features):
+    X, y = np.random.default_rng(0).uniform(100, 900, (30, features)), np.arange(30) % 2
+    model = machine(make, kernel="poly", degree=4, gamma=gamma, max_iter=10 * FEW).fit(X, y)
+    assert np.isfinite(outputs(model, X)).all()
+    if model.certificate_.status != "precision_limit":
+        assert_certified(model, X, y)
+
+
+def test_a_c_beyond_float64_stops_and_names_the_cause():
+    X, y = blobs(500)
+    with pytest.warns(ConvergenceWarning, match="float64 cannot resolve"):
+        model = SVC(kernel="linear", C=1e18, max_iter=FEW).fit(X, y)
+    assert model.score(X, y) > 0.95 * SVC(kernel="linear").fit(X, y).score(X, y)
+
+
+def test_a_tight_tol_takes_few_more_steps():
+    X, y = blobs(2000)
+    loose, tight = (SVC(C=100, tol=tol).fit(X, y) for tol in (1e-3, 1e-9))
+    assert_certified(tight, X, y)
+    assert tight.n_iter_ < 1.5 * loose.n_iter_
+
+
+@pytest.mark.parametrize(("kernel", "features"), [("rbf", 4), ("rbf", 70), ("linear", 70)])
+def test_direct_steps_do_not_depend_on_threads_or_cache(kernel, features):
+    X, y = blobs(1500, 4, spread=2)
+    X = X @ np.random.default_rng(0).normal(size=(4, features)) + blobs(1500, features)[0] / 20
+    first, second = (
+        SVC(kernel=kernel, C=1e5, max_iter=FEW, **settings).fit(X, y)
+        for settings in ({"n_jobs": 1}, {"n_jobs": 3, "cache_size": 2})
+    )
+    assert_certified(first, X, y)
+    assert_identical(first, second)
+
+
+@given(
+    make=st.sampled_from([SVC, SVR, NuSVR]),
+    kernel=st.sampled_from(["rbf", "linear", "poly"]),
+    rows=st.integers(5, 300),
+    features=st.integers(1, 12),
+    seed=st.integers(0, 2**31),
+    power=st.floats(2, 5),
+)
+def test_any_badly_scaled_problem_converges(make, kernel, rows, features, seed, power):
+    rng = np.random.default_rng(seed)
+    X, y = blobs(rows, features, seed=seed)
+    X = X[rng.integers(rows, size=rows)] * 10 ** rng.uniform(-2, 0, features)
+    weights = 10 ** rng.uniform(-1, 1, rows)
+    model = make(kernel=kernel, degree=2, coef0=1, C=10**power, max_iter=FEW).fit(X, y, weights)
+    assert_certified(model, X, y, weights)
+    assert audit(model, X, y, weights)[0].duality_gap > -1e-6

@@ -1,0 +1,225 @@
+"""What must hold for every machine, on any data, weights and kernel."""
+
+import warnings
+
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import is_classifier, is_regressor
+from sklearn.exceptions import ConvergenceWarning
+
+from fastsvm import SVDD, SVR, NuSVC, NuSVR, OneClassSVM
+from tests.oracles import (
+    against_support,
+    assert_certified,
+    assert_identical,
+    audit,
+    kernel_matrix,
+    outputs,
+)
+from tests.samples import MACHINES, blobs, machine, tasks
+
+pytestmark = pytest.mark.numerical
+
+OTHERS = [NuSVC, SVR, NuSVR, OneClassSVM, SVDD]
+shares = st.sampled_from([1.0, 0.5]) | st.floats(0.02, 1)
+
+
+def fit(make, task, share, **changes):
+    """Also gives the targets and weights. `share` is of the largest feasible nu."""
+    weights = np.ones(len(task.y)) if task.weights is None else task.weights
+    model = machine(make, **task.params | {"class_weight": None, "nu": share} | changes)
+    y = np.sin(3 * task.X[:, 0]) + task.y / 3 if is_regressor(model) else task.y
+    if is_classifier(model):
+        totals = np.bincount(y, weights)
+        model.nu *= 2 * totals.min() / (totals.min() + totals.max())
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*the margin vanishes", ConvergenceWarning)
+        model.fit(task.X, y, task.weights)
+    assume(model.certificate_.converged)
+    return model, y, weights
+
+
+@pytest.mark.parametrize("make", OTHERS)
+@given(task=tasks(), share=shares, tol=st.sampled_from([1e-1, 1e-3, 1e-6]))
+def test_the_certificate_is_what_numpy_recomputes(make, task, share, tol):
+    model, y, weights = fit(make, task, share, tol=tol)
+    whole = model.certificate_
+    for part, expected in zip(
+        whole.parts or [whole], audit(model, task.X, y, weights), strict=True
+    ):
+        assert max(expected.kkt_gap, part.kkt_gap) <= tol
+        assert part.dual_objective == pytest.approx(expected.dual_objective, rel=1e-7, abs=1e-7)
+        if model.kernel == "sigmoid":
+            assert np.isnan(part.duality_gap)
+        elif make is NuSVR:  # the oracle picks the best epsilon
+            assert -1e-8 <= expected.duality_gap <= part.duality_gap + 1e-8
+        else:
+            assert part.duality_gap == pytest.approx(expected.duality_gap, abs=1e-7)
+
+
+@pytest.mark.parametrize("make", [NuSVC, NuSVR, OneClassSVM, SVDD])
+@given(task=tasks(), share=shares)
+def test_nu_lies_between_the_shares_of_margin_errors_and_of_support_vectors(make, task, share):
+    task.y = task.y % 2
+    model, y, weights = fit(make, task, share, tol=1e-6)
+    if make is NuSVC:
+        errors = model.slack(task.X, y) > 1e-5
+    elif make is NuSVR:
+        residuals, inside = np.abs(y - model.predict(task.X)), weights > 0
+        inside[model.support_] = np.abs(model.dual_coef_[0]) < model.C * weights[model.support_]
+        errors = residuals > residuals[inside].max(initial=0) + 1e-5
+        errors &= inside.any()
+    else:
+        errors = model.predict(task.X) < 0
+    budget = model.nu * weights.sum()
+    assert weights[errors].sum() <= budget * (1 + 1e-9)
+    closed_tube = make is NuSVR and residuals[model.support_].min(initial=0) < 1e-5
+    assert closed_tube or weights[model.support_].sum() >= budget * (1 - 1e-9)
+
+
+@pytest.mark.parametrize("make", OTHERS)
+@given(task=tasks(("rbf", "linear", "poly")), share=shares, n_jobs=st.integers(2, 5))
+def test_threads_cache_and_container_change_nothing(make, task, share, n_jobs):
+    first, y, _ = fit(make, task, share, n_jobs=1)
+    X = sparse.csr_array(task.X)
+    second = make(**first.get_params() | {"n_jobs": n_jobs, "cache_size": 0.01})
+    assert_identical(first, second.fit(X, y, task.weights))
+    assert_array_equal(outputs(first, task.X)[:3], outputs(second, X[:3]))
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("make", MACHINES)
+def test_a_linear_model_predicts_through_coef(make, form):
+    X, y = blobs()
+    X += 1
+    model = machine(make, kernel="linear", nu=0.8).fit(form(X), y)
+    products = (form(X) @ model.coef_.T).toarray() if form is not np.asarray else X @ model.coef_.T
+    expected = 2 * products[:, 0] - (X**2).sum(axis=1) if make is SVDD else products[:, 0]
+    assert_allclose(outputs(model, X), expected + model.intercept_, atol=1e-9)
+    assert_allclose(products, against_support(model, X) @ model.dual_coef_.T, atol=1e-9)
+    before = outputs(model, X)
+    model.dual_coef_ = model.dual_coef_ * 0
+    assert not np.allclose(outputs(model, X), before)
+
+
+def test_a_linear_fit_needs_far_less_than_one_pass_of_kernel_values():
+    X, y = blobs(20_000, 10)
+    model = machine(MACHINES[0], kernel="linear").fit(X, y)
+    assert model.certificate_.converged
+    assert model.certificate_.kernel_evaluations < len(X) * len(model.support_) / 5
+
+
+@pytest.mark.parametrize("make", [SVR, NuSVR])
+@pytest.mark.parametrize(("unit", "level"), [(1e-6, 0), (1, 1e9), (1e-3, -40)])
+def test_regression_follows_its_targets_units_and_level(make, unit, level):
+    X, _ = blobs(200)
+    y = np.sin(X.sum(axis=1))
+    moved = machine(make, C=unit, epsilon=unit / 10).fit(X, y * unit + level)
+    assert_allclose(
+        (moved.predict(X) - level) / unit, make(tol=1e-8).fit(X, y).predict(X), atol=3e-3
+    )
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "precomputed"])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_an_epsilon_that_swallows_every_target_gives_a_constant(form, kernel):
+    X, y = blobs()
+    X = X @ X.T if kernel == "precomputed" else form(X)
+    model = SVR(kernel=kernel, epsilon=5).fit(X, 3 + y)
+    assert model.certificate_.converged
+    assert (model.support_.shape, model.dual_coef_.shape) == ((0,), (1, 0))
+    assert_array_equal(model.predict(X), 3.5)
+
+
+@pytest.mark.parametrize("make", [SVR, NuSVR])
+def test_constant_targets_and_bad_ones(make):
+    X, _ = blobs(30)
+    assert_allclose(make().fit(X, np.full(30, 0.1)).predict(X), 0.1)
+    for y, cause in [(np.nan, "NaN"), (1e200, "Scale it"), ("a", "could not convert")]:
+        with pytest.raises(ValueError, match=cause):
+            make().fit(X, [y] * 30)
+
+
+@pytest.mark.parametrize("nu", [1e-5, 0.013, 0.2, 0.77])
+def test_with_rbf_the_ball_is_the_one_class_svm(nu):
+    X, _ = blobs(700)
+    ball, plane = (make(nu=nu).fit(X[:400]) for make in (SVDD, OneClassSVM))
+    assert_array_equal(ball.predict(X), plane.predict(X))
+    atol = 1e-12 if nu * 400 >= 2 else 2e-3
+    assert_allclose(
+        ball.decision_function(X), plane.decision_function(X) * 2 / (nu * 400), atol=atol
+    )
+
+
+@pytest.mark.parametrize("unit", [1e-5, 1, 1e3])
+def test_the_smallest_ball_in_closed_form(unit):
+    X = unit * (np.array([[1.0, 0], [-1, 0], [0, 1], [0.2, 0.1], [-0.5, -0.5]]) + np.array([3, 4]))
+    model = SVDD(kernel="linear", nu=0.01, tol=1e-7).fit(X)
+    assert model.radius_ == pytest.approx(unit, rel=1e-4)
+    assert_allclose(model.coef_, unit * np.array([[3, 4]]), rtol=1e-3)
+    assert_allclose(model.offset_, [-(model.radius_**2)])
+    assert_allclose(model.score_samples(X), -((X - model.coef_) ** 2).sum(axis=1), rtol=1e-9)
+    assert_array_equal(model.predict(np.vstack([X, unit * np.array([4, 5])])), [1] * 5 + [-1])
+
+
+def test_a_precomputed_ball_needs_a_constant_diagonal():
+    X, _ = blobs()
+    K = kernel_matrix("rbf", X, X, 0.3)
+    model = SVDD(kernel="precomputed", tol=1e-8).fit(2 * K)
+    expected = 2 * SVDD(gamma=0.3, tol=1e-8).fit(X).decision_function(X)
+    assert_allclose(model.decision_function(2 * K), expected, atol=1e-7)
+    with pytest.raises(ValueError, match="constant diagonal"):
+        SVDD(kernel="precomputed").fit(X @ X.T)
+
+
+@pytest.mark.parametrize("make", [OneClassSVM, SVDD])
+def test_a_tiny_nu_flags_no_training_row_and_does_flag_far_ones(make):
+    X, _ = blobs(1000)
+    model = make(nu=1e-5).fit(X)
+    assert_certified(model, X)
+    assert_array_equal(model.predict(X), 1)
+    assert_array_equal(model.predict(X + 9), -1)
+
+
+@pytest.mark.parametrize("make", [NuSVC, NuSVR, OneClassSVM, SVDD])
+def test_nu_of_one_gives_a_finite_model(make):
+    X, y = blobs()
+    model = make(nu=1).fit(X, y)
+    assert_certified(model, X, y)
+    assert np.isfinite(outputs(model, X)).all()
+
+
+def test_an_infeasible_nu_names_the_largest_feasible_one():
+    X, y = blobs(60)[0], np.repeat([0, 1, 2], [10, 20, 30])
+    with pytest.raises(ValueError, match=r"largest feasible nu is 0\.5\. Got 0\.51"):
+        NuSVC(nu=0.51).fit(X, y)
+    assert_certified(NuSVC(nu=0.5).fit(X, y), X, y)
+    with pytest.raises(ValueError, match=r"largest feasible nu is 0\.285714\."):
+        NuSVC(nu=0.5, class_weight={2: 2}).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("X", "kernel"),
+    [(blobs(400)[0], "linear"), (blobs(400, 1)[0], "rbf"), (np.ones((400, 3)), "rbf")],
+)
+def test_a_nu_so_small_that_the_margin_vanishes_warns(X, kernel):
+    with pytest.warns(ConvergenceWarning, match="the margin vanishes"):
+        model = NuSVC(nu=0.01, kernel=kernel).fit(X, np.arange(400) % 2)
+    assert not model.certificate_.converged
+    assert np.isfinite(model.decision_function(X)).all()
+
+
+@pytest.mark.parametrize("max_iter", [0, 5])
+@pytest.mark.parametrize("make", OTHERS)
+def test_max_iter_gives_a_feasible_model_and_a_true_gap(make, max_iter):
+    X, y = blobs(300)
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        model = make(max_iter=max_iter).fit(X, y)
+    assert model.certificate_.status == "max_iter"
+    ours, expected = model.certificate_.kkt_gap, audit(model, X, y)[0].kkt_gap
+    assert ours >= expected if make is NuSVR else ours == pytest.approx(expected)
+    assert np.isfinite(outputs(model, X)).all()
