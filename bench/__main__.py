@@ -43,9 +43,6 @@ def main(arguments: list[str] | None = None) -> int:
     skipped = {}
     for name in options.cases or (cases.REAL if options.data else cases.GENERATED):
         case = cases.CASES[name]
-        if not hasattr(fastsvm, case.estimator):
-            skipped[name] = f"fastsvm has no {case.estimator}"
-            continue
         try:
             split = cases.load(name, options.data, options.rows)
         except FileNotFoundError as error:

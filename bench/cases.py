@@ -29,7 +29,7 @@ class Case:
     source: str
     rows: int
     scaling: str
-    params: dict[str, float]
+    params: dict[str, float | str]
     positive: tuple[int, ...] = ()  # classes merged against the rest; none keeps the labels
     estimator: str = "SVC"
 
@@ -46,8 +46,7 @@ def _svc(source: str, rows: int, scaling: str, C: float, gamma: float, positive:
 
 
 def _svr(source: str, rows: int, gamma: float) -> Case:
-    params = {"C": 10, "gamma": gamma, "epsilon": 0.1}
-    return Case(source, rows, "standard", params, estimator="SVR")
+    return Case(source, rows, "standard", {"C": 10, "gamma": gamma, "epsilon": 0.1}, (), "SVR")
 
 
 REAL = {
@@ -66,6 +65,9 @@ REAL = {
     "a9a": _svc("a9a", 28000, "none", 1, 0.05),
     "w8a": _svc("w8a", 45000, "none", 10, 0.05),
     "news20": _svc("news20", 9000, "tfidf", 4, 0.5, range(11)),
+    "magic-linear": Case("magic04", 15000, "standard", {"kernel": "linear", "C": 1}),
+    "a9a-linear": Case("a9a", 28000, "none", {"kernel": "linear", "C": 1}),
+    "magic-unscaled": Case("magic04", 15000, "none", {"kernel": "linear", "C": 1}),
     "cadata": _svr("cadata", 16000, 0.125),
     "abalone": _svr("abalone", 3300, 0.1),
     "shuttle-one-class": Case(

@@ -45,7 +45,9 @@ def measure(job: dict[str, Any]) -> dict[str, Any]:
     contender, case, limit = job["contender"], job["case"], job["time_limit"]
     X, y, X_test, _ = job.pop("split")
     X, X_test = X.astype(contender.dtype, copy=False), X_test.astype(contender.dtype, copy=False)
-    estimator = getattr(import_module(contender.module), case.estimator)
+    estimator = getattr(import_module(contender.module), case.estimator, None)
+    if estimator is None:
+        return {"error": "not offered"}
 
     def fit(X: Any = X, y: Any = y) -> Any:
         return estimator(**case.params, **contender.params).fit(X, y)
