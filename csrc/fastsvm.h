@@ -100,6 +100,9 @@ typedef struct {
     const int8_t *y;
     const double *p, *upper; /* finite */
     double totals[2], tol;
+    /* If positive, the parts' totals are 1 and -1, and a'Qa is the squared distance between points
+     * of two hulls. A solve ends as FSVM_TOUCHING once it is down to this. */
+    double touching;
     double *alpha;    /* in: a start from 0 up, which need not be feasible; out: the solution */
     double *gradient; /* out: -y (Qa + p), to float32's accuracy at least; may be NULL */
 } fsvm_problem;
@@ -113,9 +116,6 @@ typedef struct {
     /* The parts are a positive and a negative class, and the solution will be divided by its
      * margin, half of the second multiplier less the first. So tol is a share of that. */
     bool by_margin;
-    /* If positive, the parts' totals are 1 and -1, and a'Qa is the squared distance between points
-     * of two hulls. A solve ends as FSVM_TOUCHING once it is down to this. */
-    double touching;
     /* The multiplier clears the gradient of every variable that can grow, rather than being the
      * free ones' mean, so that rows on a one-class boundary count as inside. */
     bool generous;
@@ -182,5 +182,10 @@ typedef struct {
 
 /* For each sample, A and then B in P(y = 1) = 1 / (1 + exp(A value + B)). A is never positive. */
 fsvm_error fsvm_fit_sigmoids(const fsvm_call *call, const fsvm_samples *samples, double *sigmoids);
+
+/* For each of `count` rows, from the probability that each pair's first class wins it, strictly
+ * between 0 and 1, to the probability of each class. */
+fsvm_error fsvm_couple(const fsvm_call *call, int64_t count, int64_t classes, const double *wins,
+                       double *probabilities);
 
 #endif

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "kernel/diagonal.h"
 #include "runtime/base.h"
 
 /* What is left of a diagonal value is rounding below this share of it, times the root of the terms
@@ -38,13 +39,12 @@ void features_project(Worker *worker, const Features *features) {
 }
 
 /* The row with the largest error that is more than rounding, or -1 if they are small enough. */
-static int32_t find_pivot(const Features *features, RowList rows, const double *diagonal,
-                          double rounding, double trace) {
+static int32_t find_pivot(const Features *features, double rounding, double trace) {
     int32_t pivot = -1;
     double largest = 0, sum = 0;
-    for (int32_t i = 0; i < rows.count; i++) {
+    for (int32_t i = 0; i < features->count; i++) {
         double error = features->errors[i];
-        error = error > rounding * diagonal[rows.rows[i]] ? error : 0;
+        error = error > rounding * features->diagonal[i] ? error : 0;
         sum += error;
         if (error > largest)
             largest = error, pivot = i;
@@ -78,15 +78,21 @@ static void add_feature(Features *features, double scale) {
     features->rank++;
 }
 
-bool features_find(GramReader *reader, Level level, RowList rows, const double *diagonal,
-                   double trace, Features *features) {
+bool features_find(GramReader *reader, Level level, RowList rows, double trace,
+                   Features *features) {
     features->count = rows.count;
     features->rank = 0;
+    const fsvm_gram *gram = reader->gram;
+    for (int32_t i = 0; i < rows.count; i++)
+        features->sources[i] = gram->rows[rows.rows[i]];
+    if (!kernel_diagonal(reader->worker, &gram->frame.kernel, &gram->matrix, features->sources,
+                         rows.count, features->diagonal))
+        return false;
     for (int32_t i = 0; i < round_up(rows.count, STRETCH); i++)
-        features->errors[i] = i < rows.count ? diagonal[rows.rows[i]] : 0;
+        features->errors[i] = i < rows.count ? features->diagonal[i] : 0;
     for (int32_t tries = 0; tries <= features->room; tries++) {
         const double rounding = ROUNDING * sqrt(features->rank + 1.0);
-        const int32_t pivot = find_pivot(features, rows, diagonal, rounding, trace);
+        const int32_t pivot = find_pivot(features, rounding, trace);
         if (pivot < 0)
             return true;
         if (tries == features->room || !find_column(reader, level, rows, pivot, features))

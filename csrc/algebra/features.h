@@ -8,20 +8,20 @@ enum { STRETCH = 256 }; /* rows whose features lie together, few enough for a ti
 
 typedef struct {
     int32_t count, rank, room;
-    double *values;          /* [stretch][feature][row in the stretch], zero beyond the rows */
-    double *column, *errors; /* room for a value a row, in whole stretches */
-    double *coefficients;    /* room for one a feature */
-    const int32_t *numbers;  /* 0, 1, 2 and so on, up to the room */
+    double *values; /* [stretch][feature][row in the stretch], zero beyond the rows */
+    double *column, *errors, *diagonal; /* room for a value a row, in whole stretches */
+    int32_t *sources;                   /* likewise */
+    double *coefficients;               /* room for one a feature */
+    const int32_t *numbers;             /* 0, 1, 2 and so on, up to the room */
 } Features;
 
 static inline double *features_of(const Features *features, int64_t stretch) {
     return features->values + stretch * features->room * STRETCH;
 }
 
-/* Adds features until K - L L' has a trace below `trace`, or is only rounding. `diagonal` is the
- * whole Gram matrix's. False if they outgrow their room, or the call has stopped. */
-bool features_find(GramReader *reader, Level level, RowList rows, const double *diagonal,
-                   double trace, Features *features);
+/* Adds features until K - L L' has a trace below `trace`, or is only rounding. False if they
+ * outgrow their room, or the call has stopped. */
+bool features_find(GramReader *reader, Level level, RowList rows, double trace, Features *features);
 
 /* The first sets the coefficients to L' column; the second adds L coefficients to the column. */
 void features_project(Worker *worker, const Features *features);

@@ -4,7 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "kernel/diagonal.h"
 #include "runtime/base.h"
 
 /* 270 MB: a full matrix of 8,192 rows. Fixed, so that no result depends on the machine's memory. */
@@ -13,8 +12,8 @@ static const double MOST_DOUBLES = 8192 * (8192 + PANEL_LANES) / 2;
 static const double MISSED_SHARE = 0.01;
 /* The lift starts at rounding's own size, and a matrix that needs more than this is indefinite. */
 static const double LEAST_LIFT = 4 * DBL_EPSILON, MOST_LIFT = 1e-9;
-static const double RAISE =
-    16; /* the constant for an indefinite kernel, beside its largest value */
+/* The constant that an indefinite kernel gets, as a multiple of its largest value. */
+static const double RAISE = 16;
 enum { LEAST_ROOM = 16 };
 
 static double full_cycles(const System *system, Level level, double count) {
@@ -43,6 +42,7 @@ static void lay_out(System *system, Arena *arena, int32_t count) {
     TAKE(system->triangle.values, triangle_doubles(size));
     TAKE(features->values, padded * size), TAKE(features->coefficients, size);
     TAKE(features->column, padded), TAKE(features->errors, padded);
+    TAKE(features->diagonal, padded), TAKE(features->sources, padded);
     for (int32_t i = 0; numbers && i < size; i++) {
         numbers[i] = i;
         system->triangle.zeros[i] = 0;
@@ -67,26 +67,16 @@ static bool reserve(System *system, bool low_rank, int32_t count) {
     return system->memory;
 }
 
-static bool find_diagonal(System *system) {
-    const fsvm_gram *gram = system->reader->gram;
-    Worker *worker = system->reader->worker;
-    if (system->diagonal)
-        return true;
-    system->diagonal = team_allocate(worker, gram->count, sizeof(double));
-    return system->diagonal && kernel_diagonal(worker, &gram->frame.kernel, &gram->matrix,
-                                               gram->rows, gram->count, system->diagonal);
-}
-
 /* Doubles the room until the features fit, for as long as they would be the cheaper way. */
 static bool find_features(System *system, Level level, RowList rows, double allowance) {
     allowance = min_real(allowance, full_cycles(system, level, rows.count) / 2);
     system->room = (int32_t)max_int(system->room, LEAST_ROOM);
     for (; !system->reader->gram->indefinite; system->room *= 2) {
         if (!(low_rank_cycles(system, level, rows.count, system->room) < allowance) ||
-            !find_diagonal(system) || !reserve(system, true, rows.count))
+            !reserve(system, true, rows.count))
             return false;
-        bool found = features_find(system->reader, level, rows, system->diagonal,
-                                   MISSED_SHARE * system->ridge, &system->features);
+        bool found = features_find(system->reader, level, rows, MISSED_SHARE * system->ridge,
+                                   &system->features);
         system->cycles += low_rank_cycles(system, level, rows.count, system->features.rank);
         if (found || team_stopped(system->reader->worker))
             return found;
@@ -169,7 +159,4 @@ void system_solve(const System *system, double *x) {
         x[i] = features->column[i] / system->ridge;
 }
 
-void system_free(System *system) {
-    memory_free(system->diagonal);
-    memory_free(system->memory);
-}
+void system_free(System *system) { memory_free(system->memory); }

@@ -19,13 +19,12 @@ typedef struct {
     bool low_rank;
     Features features;
     Triangle triangle;
-    double *diagonal; /* of the whole Gram matrix */
     void *memory;
     size_t bytes;
 } System;
 
-/* False if it would take more than `allowance` cycles or too much memory, if K is indefinite, or if
- * the call has stopped. */
+/* False if it would take more than `allowance` cycles or too much memory, if K stays indefinite, or
+ * if the call has stopped. */
 bool system_factor(System *system, Level level, RowList rows, double ridge, double allowance);
 
 /* Whether the cost and the memory allow that. It factors only where it must, to learn the rank. */

@@ -199,6 +199,7 @@ double certificate_cycles(const Solver *s) {
 }
 
 bool certify(Solver *s) {
+    mend_sums(s);
     if (s->settings->rough && s->level == LEVEL_SINGLE)
         return estimate(s);
     const bool screens = s->level == LEVEL_SINGLE && !gram_is_linear(s->reader.gram);

@@ -108,7 +108,7 @@ void solve(Solver *s, double deadline, double share, fsvm_certificate *certifica
                      .patience = FIRST_PATIENCE};
     s->tol = s->problem->tol;
     s->level = first_level(s);
-    if (!certify(s))
+    if (!certify(s) || (drop_harmful_start(s) && !certify(s)))
         return;
     course.best_gap = s->direct.looked_gap = s->audit.gap;
     course.first_gap = max_real(s->audit.gap, course.range);

@@ -157,10 +157,12 @@ static inline Level float64_level(const Solver *s) {
 
 static inline bool has_two_parts(const Solver *s) { return s->starts[1] < s->starts[2]; }
 
+static const double LEAST_MARGIN = DBL_MIN / DBL_EPSILON; /* below it, gaps underflow */
+
 /* The gap to reach. While a margin is smaller than the gap, it is not yet known. */
 static inline double tol_at(const Solver *s, const double multipliers[PARTS], double gap) {
     const bool by_margin = s->settings->by_margin && has_two_parts(s);
-    const double least = max_real(gap / max_real(2, 2 * s->problem->tol), DBL_MIN / DBL_EPSILON);
+    const double least = max_real(gap / max_real(2, 2 * s->problem->tol), LEAST_MARGIN);
     return s->problem->tol *
            (by_margin ? max_real((multipliers[1] - multipliers[0]) / 2, least) : 1);
 }
@@ -171,7 +173,9 @@ bool solver_open_newton(Solver *s);
 void solver_close(Solver *s);
 
 /* start.c */
-void make_feasible(Solver *s, const double totals[PARTS]);
+void clip_to_bounds(Solver *s);
+void mend_sums(Solver *s); /* before each certificate: old rounding can outlast large variables */
+bool drop_harmful_start(Solver *s); /* one that is worse than 0, and too large to certify */
 
 /* product.c: as gram_multiply and gram_block */
 bool multiply(Solver *s, Level level, RowList terms, RowList rows, const Sums *sums, Reuse reuse);

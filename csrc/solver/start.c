@@ -1,27 +1,37 @@
-/* Making a start feasible, with as few changes as will do. */
+/* Making a start feasible with as few changes as will do, and keeping it so. */
 #include "solver/solver.h"
 
-/* A share of a bound or a total that is only the rounding of a rescaled start, or of its sum. */
-static const double ROUNDING = 1e-12;
+/* Shares of a bound, and of a sum's terms, that are only rounding. */
+static const double BOUND_ROUNDING = 1e-12, SUM_ROUNDING = 1e-14;
 /* A prime above any count, which visits variables in an order unrelated to the caller's. */
 static const int64_t STRIDE = 2654435761;
 
-/* Moves by what is missing from the total, in order of how little harm that does. */
-typedef enum { TOWARDS_ZERO, ALREADY_MOVED, ANY, PASSES } Pass;
+/* Who makes up what is missing from a total, in order of how little harm that does. */
+typedef enum { FREE_TOWARDS_ZERO, ANY_FREE, TOWARDS_ZERO, ANY, PASSES } Pass;
 
-static void reach_total(Solver *s, int part, double total) {
-    const int64_t first = s->starts[part], count = s->starts[part + 1] - first;
-    double missing = total, mass = 0;
-    for (int64_t i = first; i < first + count; i++) {
-        missing -= s->beta[i];
-        mass += fabs(s->beta[i]);
+/* By Knuth's two-sum, so that it is not mostly the rounding of the sum itself. */
+static double missing_from(const Solver *s, int part, double *mass) {
+    double missing = s->problem->totals[part], lost = 0;
+    *mass = 0;
+    for (int32_t i = s->starts[part]; i < s->starts[part + 1]; i++) {
+        const double next = missing - s->beta[i], taken = next - missing;
+        lost += (missing - (next - taken)) - (s->beta[i] + taken);
+        missing = next;
+        *mass += fabs(s->beta[i]);
     }
-    const double rounding = ROUNDING * max_real(mass, fabs(total));
+    return missing + lost;
+}
+
+static void reach_total(Solver *s, int part) {
+    const int64_t first = s->starts[part], count = s->starts[part + 1] - first;
+    double mass, missing = missing_from(s, part, &mass);
+    const double rounding = SUM_ROUNDING * max_real(mass, fabs(s->problem->totals[part]));
     for (Pass pass = 0; pass < PASSES; pass++)
         for (int64_t k = 0; k < count && fabs(missing) > rounding; k++) {
-            const int64_t i = first + k * STRIDE % count;
+            const int32_t i = (int32_t)(first + k * STRIDE % count);
             const double bound = missing > 0 ? s->upper[i] : s->lower[i], room = bound - s->beta[i];
-            if ((pass == TOWARDS_ZERO && bound != 0) || (pass == ALREADY_MOVED && s->beta[i] == 0))
+            if ((pass <= ANY_FREE && moves_of(s, i) != FREE) ||
+                ((pass == FREE_TOWARDS_ZERO || pass == TOWARDS_ZERO) && bound != 0))
                 continue;
             const bool fills = fabs(room) <= fabs(missing) + rounding;
             s->beta[i] = fills ? bound : s->beta[i] + missing;
@@ -29,12 +39,26 @@ static void reach_total(Solver *s, int part, double total) {
         }
 }
 
-void make_feasible(Solver *s, const double totals[PARTS]) {
+void mend_sums(Solver *s) {
+    for (int part = 0; part < PARTS; part++)
+        reach_total(s, part);
+}
+
+void clip_to_bounds(Solver *s) {
     for (int32_t i = 0; i < variable_count(s); i++) {
         const double bound = s->lower[i] + s->upper[i];
-        if (fabs(s->beta[i]) >= (1 - ROUNDING) * fabs(bound))
+        if (fabs(s->beta[i]) >= (1 - BOUND_ROUNDING) * fabs(bound))
             s->beta[i] = bound;
     }
-    for (int part = 0; part < PARTS; part++)
-        reach_total(s, part, totals[part]);
+}
+
+bool drop_harmful_start(Solver *s) {
+    const double *totals = s->problem->totals;
+    if (totals[0] || totals[1] || !(s->audit.objective < 0 && s->audit.doubt > s->tol / 8))
+        return false;
+    for (int32_t i = 0; i < variable_count(s); i++) {
+        s->beta[i] = s->audit.beta[i] = s->audit.error[i] = 0;
+        s->audit.v[i] = s->target[i];
+    }
+    return true;
 }

@@ -26,13 +26,15 @@ bool out_of_time(const Solver *s, const Course *course) {
         return false;
     if (gram_is_linear(s->reader.gram)) /* whose certificate costs no more than a round */
         return clock_seconds() >= course->deadline;
-    double now = clock_seconds(), n = variable_count(s), support = 0;
+    const fsvm_gram *gram = s->reader.gram;
+    double now = clock_seconds(), n = (double)min_int(variable_count(s), gram->count), support = 0;
     for (int32_t i = 0; i < variable_count(s); i++)
         support += s->beta[i] != 0;
-    double doubtful = n * min_real(1, s->active.gap / course->first_gap);
+    support = min_real(support, n); /* variables may share rows */
+    double doubtful = (n - support) * min_real(1, s->active.gap / course->first_gap);
     double values = support * (n + level_cost(LEVEL_DOUBLE) * (support / 2 + doubtful));
-    double pace =
-        (now - course->started) / max_real((double)s->reader.evaluations, support * n + 1);
+    double done = max_real((double)s->reader.evaluations, s->cycles / gram->frame.cycles);
+    double pace = (now - course->started) / max_real(done, support * n + 1);
     return now + pace * values >= course->deadline;
 }
 
@@ -60,7 +62,8 @@ bool is_ruined(const Solver *s, const Course *course) {
 
 static bool margin_is_lost(const Solver *s, const double multipliers[PARTS], double gap) {
     return s->settings->by_margin && has_two_parts(s) &&
-           (multipliers[1] - multipliers[0]) / 2 + max_real(gap, 0) <= LOST_MARGIN * s->audit.noise;
+           (multipliers[1] - multipliers[0]) / 2 + max_real(gap, 0) <=
+               LOST_MARGIN * s->audit.noise + LEAST_MARGIN;
 }
 
 /* beta'K beta in a problem of two hulls, where no variable that is shrunk away adds to it. */
@@ -72,7 +75,7 @@ static double active_square(const Solver *s) {
 }
 
 static bool hulls_touch(const Solver *s, double square) {
-    return s->settings->touching > 0 && has_two_parts(s) && square <= s->settings->touching;
+    return s->problem->touching > 0 && has_two_parts(s) && square <= s->problem->touching;
 }
 
 /* Infinite where no gap is worth reaching. */

@@ -71,7 +71,7 @@ bool solver_open(Solver *s) {
         s->audit.error[i] = 0;
         s->audit.exact[i] = false;
     }
-    make_feasible(s, problem->totals);
+    clip_to_bounds(s);
     return true;
 }
 

@@ -89,17 +89,14 @@ def from_columns(columns: dict[str, Any]) -> Certificate:
     )
 
 
-def explain(certificate: Certificate, tol: float, suspects: list[str]) -> str:
+def explain(certificate: Certificate, tol: float, suspects: list[str], remedy: str) -> str:
     """Why a fit did not converge, and what to do about it."""
-    cause = {
-        "max_iter": "max_iter was reached. Raise it, scale the features, or lower C",
-        "max_time": "max_time was reached. Raise it, scale the features, or lower C",
-        "precision_limit": "float64 cannot resolve so small a gap beside these kernel values and "
-        "coefficients. Scale the features, lower C, or raise tol",
-    }[certificate.status]
-    if suspects and certificate.status == "precision_limit":
-        cause = f"either {', or '.join([*suspects, cause])}"
+    cause = f"{certificate.status} was reached. Raise it, or {remedy}"
+    if certificate.status == "precision_limit":
+        rounding = "float64 cannot resolve the gap to within tol beside these values"
+        cause = "either " * bool(suspects) + ", or ".join([*suspects, rounding])
+        cause += f". Raise tol, or {remedy}"
     return (
-        f"The solver stopped before it could certify tol={tol:g}, at a KKT gap of "
+        f"The solver stopped before it could certify tol={tol:g}, at a computed KKT gap of "
         f"{certificate.kkt_gap:.3g}: {cause}."
     )

@@ -119,7 +119,7 @@ static void check(int isa, const fsvm_kernel *kernel, int width, double tol) {
     double alpha[2][ROWS] = {0}, coefficients[ROWS], values[ROWS];
     for (int run = 0; run < 2; run++) {
         const fsvm_call call = {.isa = isa, .threads = run ? 3 : 1};
-        const fsvm_problem problem = {ROWS, 0, rows, y, p, upper, {0, 0}, tol, alpha[run], NULL};
+        const fsvm_problem problem = {ROWS, 0, rows, y, p, upper, {0, 0}, tol, 0, alpha[run], NULL};
         fsvm_certificate proof;
         fsvm_gram *gram;
         if (fsvm_gram_create(&call, kernel, &matrix, &classes, run ? 200000 : 0, &gram) ||

@@ -39,7 +39,11 @@ def fit(make, task, share, **changes):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*the margin vanishes", ConvergenceWarning)
         model.fit(task.X, y, task.weights)
-    assume(model.certificate_.converged)
+    whole = model.certificate_
+    if not whole.converged and model.kernel != "sigmoid":  # then w must really have vanished
+        least = min(abs(part.dual_objective) for part in whole.parts or [whole])
+        assert least <= 1e-10 * np.abs(model.dual_coef_).sum() ** 2
+    assume(whole.converged)
     return model, y, weights
 
 
@@ -48,17 +52,22 @@ def fit(make, task, share, **changes):
 def test_the_certificate_is_what_numpy_recomputes(make, task, share, tol):
     model, y, weights = fit(make, task, share, tol=tol)
     whole = model.certificate_
+    if is_regressor(model):
+        tol *= min(1, np.sqrt(np.cov(y, aweights=weights, ddof=0)))
+    elif make is OneClassSVM:
+        tol *= min(1, model.nu * weights.sum())
     for part, expected in zip(
         whole.parts or [whole], audit(model, task.X, y, weights), strict=True
     ):
         assert max(expected.kkt_gap, part.kkt_gap) <= tol
-        assert part.dual_objective == pytest.approx(expected.dual_objective, rel=1e-7, abs=1e-7)
+        noise = 1e-7 + 1e-14 * np.abs(model.dual_coef_).sum()  # a tiny margin makes them huge
+        assert part.dual_objective == pytest.approx(expected.dual_objective, rel=noise, abs=noise)
         if model.kernel == "sigmoid":
             assert np.isnan(part.duality_gap)
         elif make is NuSVR:  # the oracle picks the best epsilon
             assert -1e-8 <= expected.duality_gap <= part.duality_gap + 1e-8
         else:
-            assert part.duality_gap == pytest.approx(expected.duality_gap, abs=1e-7)
+            assert part.duality_gap == pytest.approx(expected.duality_gap, abs=noise)
 
 
 @pytest.mark.parametrize("make", [NuSVC, NuSVR, OneClassSVM, SVDD])
@@ -164,6 +173,25 @@ def test_the_smallest_ball_in_closed_form(unit):
     assert_allclose(model.offset_, [-(model.radius_**2)])
     assert_allclose(model.score_samples(X), -((X - model.coef_) ** 2).sum(axis=1), rtol=1e-9)
     assert_array_equal(model.predict(np.vstack([X, unit * np.array([4, 5])])), [1] * 5 + [-1])
+
+
+def test_a_small_ball_far_from_the_origin():
+    X, _ = blobs(500)
+    near, far = (SVDD(kernel="linear", nu=0.2).fit(rows) for rows in (X, X * 1e-3 + 1))
+    assert far.radius_ == pytest.approx(near.radius_ * 1e-3, rel=1e-3)
+
+
+def test_heavy_weights_do_not_change_a_ball():
+    X, _ = blobs()
+    assert SVDD().fit(X, sample_weight=1e11).radius_ == pytest.approx(SVDD().fit(X).radius_, 1e-3)
+
+
+def test_a_margin_that_underflows_is_never_certified():
+    X, y = blobs()
+    with pytest.warns(ConvergenceWarning, match="the margin vanishes"):
+        NuSVC(nu=1e-300).fit(X, y)
+    with pytest.raises(ValueError, match="margin is too small"):
+        NuSVC(nu=1e-320, probability=True).fit(X, y)
 
 
 def test_a_precomputed_ball_needs_a_constant_diagonal():

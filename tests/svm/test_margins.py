@@ -91,9 +91,14 @@ def test_hulls_touch_below_a_millionth_of_the_radius():
     X, y = np.array([[-1.0], [0], [0], [1]]), [0, 0, 1, 1]
     X[2] = 4e-6
     assert SVC(C=np.inf, kernel="linear").fit(X, y).margin_ == pytest.approx(2e-6)
-    X[2] = 5e-7
-    with pytest.raises(NotSeparableError, match="within 1e-06 times the data's radius"):
+    X[2] = 2e-7
+    with pytest.raises(NotSeparableError, match="within 1e-06 times the larger class's radius"):
         SVC(C=np.inf, kernel="linear").fit(X, y)
+
+
+def test_a_far_class_leaves_the_other_pairs_their_margins():
+    model = SVC(C=np.inf, kernel="linear").fit(np.vstack([BARS[0], [1e7, 0]]), [0, 0, 1, 1, 2])
+    assert model.margin_[0] == pytest.approx(1)
 
 
 def test_a_hard_margin_that_is_cut_short_claims_nothing():
@@ -176,7 +181,11 @@ def test_separability_agrees_with_a_linear_programme_and_proves_it(rows, feature
 
 
 def test_separability_sees_past_offsets_and_units():
-    for X, y in load_breast_cancer(return_X_y=True), (BARS[0] + 1.7e9, BARS[1]):
+    for X, y in (
+        load_breast_cancer(return_X_y=True),
+        (BARS[0] + 1.7e9, BARS[1]),
+        (BARS[0] * 1e-150, BARS[1]),
+    ):
         answer = separability(X, y)
         assert answer.separable
         assert_proven(answer, X, y)
@@ -190,6 +199,7 @@ def test_separability_sees_past_offsets_and_units():
         (np.eye(2), [0, 1], "sigmoid", "Mercer"),
         (-np.eye(2), [0, 1], "precomputed", "indefinite"),
         (np.eye(2, 3), [0, 1], "precomputed", "square"),
+        (BARS[0] + 1.7e9, BARS[1], "poly", "float64 cannot tell"),
         ([[np.nan], [0]], [0, 1], "linear", "NaN"),
     ],
 )

@@ -19,7 +19,8 @@ pytestmark = pytest.mark.numerical
 
 def folds_of(X, y, seed=0):
     rows, starts = pairs.arrange(y, np.ones(len(y)), y.max() + 1)
-    return probability.deal_folds(X, rows, starts, seed, 1)[np.argsort(rows)]
+    keys = probability.row_keys(X, rows, False, 1)
+    return probability.deal_folds(keys, starts, np.ones(len(y)), seed)[np.argsort(rows)]
 
 
 @pytest.mark.parametrize(("tol", "rtol"), [(1e-9, 1e-4), (1e-3, 0.03)])
@@ -52,7 +53,15 @@ def test_coupling_minimises_wu_lin_and_wengs_objective():
     for r, ours in zip(wins, model.predict_proba(X[:5]), strict=True):
         terms = (1 - r)[:, None] * np.eye(4)[i] - r[:, None] * np.eye(4)[j]
         best = np.linalg.lstsq(np.vstack([terms, np.full(4, 1e5)]), np.eye(7)[6] * 1e5)[0]
-        assert_allclose(ours, best, atol=1e-7)
+        assert_allclose(ours, best, atol=3e-3)  # it stops early, as LIBSVM does
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_libsvms_sigmoids_give_libsvms_probabilities():
+    X, y = blobs(200, classes=6)
+    ours, theirs = (make(probability=True, tol=1e-9).fit(X, y) for make in (SVC, svm.SVC))
+    ours.probA_, ours.probB_ = theirs.probA_, theirs.probB_
+    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-5)
 
 
 @given(
@@ -66,13 +75,12 @@ def test_folds_are_stratified_seeded_and_blind_to_order(counts, copies, seed):
     y = y.repeat(copies)
     folds = folds_of(X, y, seed)
     for label, count in enumerate(counts):
-        if count == 1 and copies < 5:
+        if count == 1 or (copies >= 5 and sum(counts) <= 50):
             assert_array_equal(folds[y == label], -1)
         else:
             sizes = np.bincount(folds[y == label], minlength=5)
-            assert np.ptp(sizes) <= (copies if copies < 5 else 1)
-    if copies < 5:
-        assert_array_equal(folds_of(X[::-1].copy(), y[::-1], seed)[::-1], folds)
+            assert np.ptp(sizes) <= copies
+    assert_array_equal(folds_of(X[::-1].copy(), y[::-1], seed)[::-1], folds)
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -95,7 +103,7 @@ def test_only_the_seed_changes_them(monkeypatch):
     X, y = blobs(600, 70, classes=3)
     first = SVC(probability=True, random_state=1, n_jobs=1).fit(X, y).predict_proba(X)
     monkeypatch.setattr(pairs, "BATCH_VARIABLES", 7)
-    monkeypatch.setattr(probability, "_COUPLED_ENTRIES", 100)
+    monkeypatch.setattr(probability, "_VALUES_AT_ONCE", 100)
     model = SVC(probability=True, random_state=1, n_jobs=3, cache_size=0.1)
     assert_array_equal(model.fit(sparse.csr_array(X), y).predict_proba(X), first)
     assert not np.allclose(model.set_params(random_state=2).fit(X, y).predict_proba(X), first)
@@ -127,6 +135,13 @@ def test_a_model_that_memorises_noise_is_not_confident():
     assert model.score(X, y) == 1
     assert model.probA_ <= 0
     assert np.abs(model.predict_proba(rng.normal(size=(100, 30)))[:, 1] - y.mean()).max() < 0.12
+
+
+def test_oversampled_noise_is_not_mistaken_for_signal():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(200, 30)).repeat(8, axis=0), (np.arange(200) % 2).repeat(8)
+    model = SVC(C=100, probability=True).fit(X, y)
+    assert np.abs(model.predict_proba(rng.normal(size=(100, 30))) - 0.5).max() < 0.3
 
 
 def test_a_few_rows_repeated_many_times_get_their_frequencies():

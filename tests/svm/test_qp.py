@@ -58,6 +58,12 @@ def test_unbounded_problems_are_refused():
             solve_qp(Q, -1, y, np.inf)
 
 
+def test_curvatures_of_very_different_sizes_are_not_called_unbounded():
+    for unit in 1, 1e-11:
+        solution = solve_qp(unit * np.diag([1e11, 1, 1]), [0, -1, -1], [1, 1, -1], np.inf)
+        assert_allclose(solution.alpha * unit, [0, 1, 1], atol=1e-3)
+
+
 def test_a_tol_beyond_float64_warns():
     X, _ = blobs()
     with pytest.warns(ConvergenceWarning, match="float64 cannot resolve"):

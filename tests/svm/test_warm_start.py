@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from fastsvm import SVC
+from fastsvm import SVC, SVR
 from tests.oracles import assert_certified, assert_identical, outputs
 from tests.samples import MACHINES, blobs, machine
 
@@ -47,6 +47,24 @@ def test_it_starts_from_the_last_solution(make):
     assert model.fit(X, y).certificate_.n_iter == 0
     model.set_params(tol=3e-4)
     assert model.fit(X, y).certificate_.n_iter < clone(model).fit(X, y).certificate_.n_iter / 2
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_rounding_in_the_sum_does_not_outlast_large_variables(seed):
+    X, y = blobs(300, 2, spread=2, seed=seed)
+    model = SVR(C=1e4, warm_start=True).fit(X, y).set_params(epsilon=5).fit(X, y)
+    assert (len(model.support_), model.intercept_[0]) == (0, 0.5)
+    model = SVC(C=1e8, gamma=0.01, warm_start=True).fit(X / 4, y).set_params(gamma=1e4)
+    assert_certified(model.fit(X / 4, y), X / 4, y)
+
+
+def test_a_start_that_is_far_too_large_is_dropped():
+    X, y = blobs(300, 2, spread=2)
+    model, apart = (
+        SVC(kernel="linear", C=1e4, warm_start=True).fit(X, y),
+        (X + 20 * y[:, None]) * 1e4,
+    )
+    assert_certified(model.fit(apart, y), apart, y)
 
 
 def test_pairs_that_a_new_class_leaves_alone_take_no_steps():

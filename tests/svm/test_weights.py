@@ -25,15 +25,13 @@ def test_rows_of_weight_zero_are_as_if_absent(make, kernel):
     weighted = machine(make, **params).fit(X, y, weights)
     without = machine(make, **params).fit(smaller, y[kept])
     assert_array_equal(weighted.support_, kept[without.support_])
-    assert_array_equal(weighted.predict(X[kept]), without.predict(smaller))
-    if kernel != "precomputed":  # whose rows differ in width, and so fall in other folds
-        assert_array_equal(outputs(weighted, X[kept]), outputs(without, smaller))
+    assert_array_equal(outputs(weighted, X[kept]), outputs(without, smaller))
 
 
 @pytest.mark.parametrize("make", MACHINES)
 def test_whole_weights_give_the_model_of_repeated_rows(make):
     X, y = blobs(90, classes=3)
-    weights = np.random.default_rng(0).integers(5, size=90)
+    weights = np.random.default_rng(0).integers(12, size=90)
     params = {"class_weight": "balanced", "probability": True, "tol": 1e-10}
     weighted = machine(make, **params).fit(X, y, weights)
     repeated = machine(make, **params).fit(X.repeat(weights, axis=0), y.repeat(weights))

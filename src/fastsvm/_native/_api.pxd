@@ -62,7 +62,7 @@ cdef extern from "fastsvm.h" nogil:
         const double *p
         const double *upper
         double totals[2]
-        double tol
+        double tol, touching
         double *alpha
         double *gradient
 
@@ -70,7 +70,6 @@ cdef extern from "fastsvm.h" nogil:
         double earliest_stop, latest_stop
         int64_t max_steps
         bint shrinking, by_margin
-        double touching
         bint generous, rough
 
     ctypedef struct fsvm_certificate:
@@ -102,3 +101,4 @@ cdef extern from "fastsvm.h" nogil:
         const int8_t *y
 
     fsvm_error fsvm_fit_sigmoids(const fsvm_call *, const fsvm_samples *, double *)
+    fsvm_error fsvm_couple(const fsvm_call *, int64_t, int64_t, const double *, double *)

@@ -68,8 +68,10 @@ cdef bint partitions(starts, int64_t size) except -1:
     return len(starts) > 1 and starts[0] == 0 and starts.max() == size and within(np.diff(starts), size + 1)
 
 
-cdef int64_t class_count(int64_t pairs):
-    return 1 + <int64_t>sqrt(2 * pairs)
+cdef int64_t class_count(int64_t pairs) except -1:
+    cdef int64_t classes = 1 + <int64_t>sqrt(2 * pairs)
+    require(pairs > 0 and 2 * pairs == classes * (classes - 1), "there is not one value a class pair")
+    return classes
 
 
 cdef class Call:
@@ -99,8 +101,8 @@ cdef class Call:
             )
         if error == FSVM_NOT_SYMMETRIC:
             raise ValueError(
-                "The precomputed kernel matrix is not symmetric. It must hold k(x_i, x_j) for the "
-                "training rows; (K + K.T) / 2 makes a similarity symmetric."
+                "The matrix is not symmetric, as a precomputed kernel's k(x_i, x_j), or Q, must be. "
+                "(K + K.T) / 2 makes it so."
             )
 
 
@@ -179,6 +181,16 @@ def fit_sigmoids(const int64_t[::1] starts, const double[::1] values, const int8
     return sigmoids.base
 
 
+def couple(const double[:, ::1] wins, int threads):
+    cdef Call call = Call(threads)
+    cdef int64_t classes = class_count(wins.shape[1])
+    cdef double[:, ::1] probabilities = np.empty((wins.shape[0], classes))
+    with nogil:
+        error = fsvm_couple(&call.c, wins.shape[0], classes, &wins[0, 0], &probabilities[0, 0])
+    call.check(error)
+    return probabilities.base
+
+
 cdef fsvm_kernel kernel_of(kernel) except *:
     require(kernel.degree >= 0, "the degree is negative")
     return fsvm_kernel(KERNELS[kernel.name], kernel.degree, kernel.gamma, kernel.coef0)
@@ -236,6 +248,7 @@ cdef class Gram:
         cdef const int8_t[::1] y = problems.y
         cdef const double[::1] p = problems.p, upper = problems.upper, tols = problems.tols
         cdef const double[:, ::1] totals = problems.totals
+        cdef const double[::1] touching = np.full(splits.shape[0], problems.touching, np.float64)
         cdef bint rough = problems.gradient is not None
         solution = np.array(problems.alpha, dtype=np.float64)
         cdef double[::1] alpha = solution
@@ -256,8 +269,8 @@ cdef class Gram:
         cdef unsigned char[::1] out = records.view(np.uint8)
         cdef Call call = Call(threads, progress)
         cdef fsvm_settings settings = fsvm_settings(
-            seconds[0], seconds[1], max_steps, shrinking, problems.by_margin, problems.touching,
-            problems.generous, rough)
+            seconds[0], seconds[1], max_steps, shrinking, problems.by_margin, problems.generous,
+            rough)
         cdef fsvm_problem *batch = <fsvm_problem *>PyMem_Malloc(count * sizeof(fsvm_problem))
         if not batch:
             raise MemoryError()
@@ -268,6 +281,7 @@ cdef class Gram:
                 batch[k].rows, batch[k].y = &rows[at], &y[at]
                 batch[k].p, batch[k].upper, batch[k].tol = &p[at], &upper[at], tols[k]
                 batch[k].totals[0], batch[k].totals[1] = totals[k, 0], totals[k, 1]
+                batch[k].touching = touching[k]
                 batch[k].alpha, batch[k].gradient = &alpha[at], &gradient[at]
             error = fsvm_solve(&call.c, self.c, batch, count, &settings, <fsvm_certificate *>&out[0])
         PyMem_Free(batch)
@@ -293,8 +307,7 @@ cdef class Gram:
         cdef Call call = Call(threads)
         cdef int64_t pairs = intercepts.shape[0], classes = class_count(pairs)
         cdef fsvm_model model = fsvm_model(self.c, classes, NULL, &intercepts[0], tol)
-        require(pairs > 0 and 2 * pairs == classes * (classes - 1)
-                and (pairs == self.count if coefficients is None else classes == self.groups),
+        require(pairs == self.count if coefficients is None else classes == self.groups,
                 "there is not one intercept a class pair")
         if coefficients is not None:
             require(coefficients.shape[0] == classes - 1 and coefficients.shape[1] == self.count,

@@ -32,7 +32,7 @@ class Problems(NamedTuple):
     totals: Floats
     tols: Floats
     by_margin: bool = False
-    touching: float = 0.0
+    touching: Floats | float = 0.0
     generous: bool = False
     gradient: Floats | None = None  # the start's, which makes the solve a rough one
 

@@ -49,7 +49,10 @@ class Machine(Estimator):
             )
             self._fit(run, rows, y, _validation.check_sample_weight(sample_weight, rows.shape[0]))
         if not self.certificate_.converged:
-            run.warning = _certificate.explain(self.certificate_, self.tol, self._suspects())
+            remedy = "centre and scale the features" + ", or lower C" * hasattr(self, "C")
+            run.warning = _certificate.explain(
+                self.certificate_, self.tol, self._suspects(), remedy
+            )
         if run.warning:
             warnings.warn(run.warning, ConvergenceWarning, stacklevel=3)
         return self

@@ -113,7 +113,8 @@ class Classifier(ClassifierMixin, Machine):
         formulation = self._formulation(run, kernel, X, rows, starts, weights)
         folds = None
         if self._wants_probability():
-            folds = probability.deal_folds(X, rows, starts, self.random_state, run.threads)
+            keys = probability.row_keys(X, rows, kernel.name == "precomputed", run.threads)
+            folds = probability.deal_folds(keys, starts, weights, self.random_state)
 
         coefficients = np.zeros((len(classes) - 1, len(rows)))
         records, sigmoids = [], [np.empty((0, 2))]
@@ -199,17 +200,11 @@ class Classifier(ClassifierMixin, Machine):
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
             )
-        batches = gen_batches(rows.shape[0], probability.rows_at_once(len(self.classes_)))
+        sigmoids, threads = (self.probA_, self.probB_, self._present), self._threads(rows)
+        batches = gen_batches(rows.shape[0], probability.rows_at_once(len(self.probA_)))
+        values = (self._evaluate(Gram.values, rows[batch]) for batch in batches)
         return np.vstack(
-            [
-                probability.couple(
-                    self._evaluate(Gram.values, rows[batch]),
-                    self.probA_,
-                    self.probB_,
-                    self._present,
-                )
-                for batch in batches
-            ]
+            [probability.class_probabilities(some, *sigmoids, threads) for some in values]
         )
 
     @_if_probability

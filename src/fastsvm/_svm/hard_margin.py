@@ -13,22 +13,20 @@ from numpy.typing import NDArray
 from fastsvm._native import (
     STATUSES,
     Floats,
-    Gram,
     Indices,
     KernelSpec,
     Matrix,
     Records,
     Solutions,
-    diagonal,
     fingerprints,
 )
+from fastsvm._svm.kernel import squared_radius
 from fastsvm._svm.margins import Fitted, Solve, hull_problems, in_margins
 from fastsvm._svm.pairs import Pairs
 
-# Of the data's radius: hulls this close touch. Closer still, float64's rounding of the decision
-# values would be above the default tol.
+# Of the larger class's radius: hulls this close touch. Closer still, float64's rounding of the
+# decision values would be above the default tol.
 TOUCHING = 1e-6
-_CENTRE_ROWS = 256
 
 
 class NotSeparableError(ValueError):
@@ -37,26 +35,14 @@ class NotSeparableError(ValueError):
     __module__ = "fastsvm"
 
 
-def _squared_radius(kernel: KernelSpec, X: Matrix, rows: Indices, threads: int) -> float:
-    """In feature space, about the mean of a sample of the rows."""
-    every = slice(None, None, -(-len(rows) // _CENTRE_ROWS))
-    sample = rows[every].copy()
-    gram = Gram(kernel, X, sample, np.array([0, len(sample), len(sample)], np.int32))
-    shares = np.full((1, len(sample)), 1 / len(sample))
-    queries = X if len(rows) == X.shape[0] else X[rows]
-    products = gram.values(queries, shares, np.zeros(1), tol=TOUCHING**2, threads=threads).ravel()
-    products = products[rows] if queries is X else products
-    return float(np.max(diagonal(kernel, X, threads)[rows] - 2 * products + products[every].mean()))
-
-
 class Hulls:
     """Those of some rows, sorted by class."""
 
     def __init__(
         self, kernel: KernelSpec, X: Matrix, rows: Indices, starts: Indices, threads: int
     ) -> None:
-        square = TOUCHING**2 * _squared_radius(kernel, X, rows, threads)
-        self._touching = max(square, sys.float_info.min)
+        squares = [squared_radius(kernel, X, own, threads) for own in np.split(rows, starts[1:-1])]
+        self.touching = np.maximum(TOUCHING**2 * np.array(squares), sys.float_info.min)
         # One row in two classes is a common reason to touch, which the solver is slow to see.
         hashes = fingerprints(X, threads)[rows]
         order = np.argsort(hashes, kind="stable")
@@ -69,7 +55,9 @@ class Hulls:
         start = np.where(pairs.by_pair(pairs.class_sums(twins).min(axis=1) > 0), twins, start)
         upper, totals = np.full(len(start), 2.0), np.ones(len(pairs.classes))  # never binding
         return solve(
-            hull_problems(pairs, upper, start, totals, tol)._replace(touching=self._touching)
+            hull_problems(pairs, upper, start, totals, tol)._replace(
+                touching=self.touching[pairs.classes].max(axis=1)
+            )
         )
 
     def hard_margin(
@@ -116,5 +104,5 @@ def _cause(record: np.void) -> str:
     if np.isnan(record["duality_gap"]):
         return "the kernel is indefinite, and leaves the hard margin unbounded"
     if STATUSES[record["status"]] == "touching":
-        return f"their convex hulls come within {TOUCHING:g} times the data's radius"
+        return f"their convex hulls come within {TOUCHING:g} times the larger class's radius"
     return "float64 finds no room between their convex hulls"

@@ -59,7 +59,10 @@ def in_margins(pairs: Pairs, upper: Floats, solutions: Solutions) -> Fitted:
             np.sign(pairs.counts[:, 0] - pairs.counts[:, 1]),
         )
         each = pairs.by_pair(scales)
-        return Fitted(alpha * each, upper * each, pairs.y + gradient * each, records)
+        fitted = Fitted(alpha * each, upper * each, pairs.y + gradient * each, records)
+    if not np.isfinite(fitted.upper).all():
+        raise ValueError("The margin is too small for float64. Scale the features, or raise nu.")
+    return fitted
 
 
 def largest_nu(class_totals: Floats) -> float:

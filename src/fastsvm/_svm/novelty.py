@@ -11,13 +11,15 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import OutlierMixin
 
 from fastsvm import _validation
-from fastsvm._native import Floats, Gram, KernelSpec, Matrix, Problems, Solutions, diagonal
+from fastsvm._native import Floats, Gram, Indices, KernelSpec, Matrix, Problems, Solutions, diagonal
 from fastsvm._svm.base import Machine
-from fastsvm._svm.kernel import resolve_kernel
+from fastsvm._svm.kernel import resolve_kernel, squared_radius
 from fastsvm._svm.problems import one_group, one_problem, rescale
 from fastsvm._svm.solving import Run
 
 _CONSTANT = 1e-6  # of a precomputed diagonal: a spread that is only float32's rounding
+_FINEST = 1e-6  # of tol: heavy weights do not change a ball, and need not sharpen its gap further
+_LEAST_SPREAD = 1e-14  # of k(x, x): a squared radius below this is only rounding
 
 
 class Detector(OutlierMixin, Machine):
@@ -84,11 +86,13 @@ class Detector(OutlierMixin, Machine):
             total=total,
         )._replace(generous=True)
         with run.reading(kernel, X, rows, starts):
-            alpha, _, records = self._solve(run, problem, diagonal(kernel, X, run.threads)[rows])
+            alpha, _, records = self._solve(run, problem, kernel, X, rows)
         self._keep(kernel, X, rows, starts, alpha[None], records)
 
-    def _solve(self, run: Run, problem: Problems, squares: Floats) -> Solutions:
-        """Solve the one-class problem or one like it, given each k(x, x), and set `offset_`."""
+    def _solve(
+        self, run: Run, problem: Problems, kernel: KernelSpec, X: Matrix, rows: Indices
+    ) -> Solutions:
+        """Solve the one-class problem or one like it, and set `offset_`."""
         raise NotImplementedError
 
     def decision_function(self, X: Any) -> Floats:
@@ -132,7 +136,10 @@ class OneClassSVM(Detector):
 
     __module__ = "fastsvm"
 
-    def _solve(self, run: Run, problem: Problems, squares: Floats) -> Solutions:
+    def _solve(
+        self, run: Run, problem: Problems, kernel: KernelSpec, X: Matrix, rows: Indices
+    ) -> Solutions:
+        squares = diagonal(kernel, X, run.threads)[rows]
         unit = min(1, problem.totals[0, 0]) * min(1, _kernel_scale(squares))
         solutions = run.solve(problem._replace(tols=problem.tols * unit))
         self.offset_ = -solutions.records["multipliers"][:, 0]
@@ -164,7 +171,10 @@ class SVDD(Detector):
 
     __module__ = "fastsvm"
 
-    def _solve(self, run: Run, problem: Problems, squares: Floats) -> Solutions:
+    def _solve(
+        self, run: Run, problem: Problems, kernel: KernelSpec, X: Matrix, rows: Indices
+    ) -> Solutions:
+        squares = diagonal(kernel, X, run.threads)[rows]
         total, scale, largest = problem.totals[0, 0], _kernel_scale(squares), float(squares.max())
         if self.kernel == "precomputed" and np.ptp(squares) > _CONSTANT * scale:
             raise ValueError(
@@ -172,7 +182,11 @@ class SVDD(Detector):
                 f"diagonal. This one runs from {squares.min():g} to {largest:g}."
             )
         p = total / 2 * (largest - squares)
-        unit = min(total / 2 * min(1, scale), scale)
+        if kernel.name in ("rbf", "precomputed"):  # as the one-class SVM would stop
+            unit = min(total / 2 * min(1, scale), scale * max(1, _FINEST * total))
+        else:
+            spread = squared_radius(kernel, X, rows, run.threads)
+            unit = total / 2 * min(1, spread if spread > _LEAST_SPREAD * scale else scale)
         beta, gradient, records = run.solve(problem._replace(p=p, tols=problem.tols * unit))
         alpha = beta / total
         rescale(records, 1 / total, 2 / total)

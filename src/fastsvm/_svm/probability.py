@@ -1,6 +1,5 @@
 """Probabilities: Platt's sigmoid for each class pair, and their coupling."""
 
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -8,50 +7,68 @@ from numpy.typing import NDArray
 from scipy.special import expit
 from sklearn.utils import check_random_state
 
-from fastsvm._native import STATUSES, Floats, Indices, Matrix, Problems, fingerprints, fit_sigmoids
+from fastsvm._native import (
+    STATUSES,
+    Floats,
+    Indices,
+    Matrix,
+    Problems,
+    couple,
+    fingerprints,
+    fit_sigmoids,
+)
 from fastsvm._svm.margins import Fitted, Solve
 from fastsvm._svm.pairs import Pairs, all_pairs
 from fastsvm._svm.solving import Run
 
 FOLDS = 5
+FEW_DISTINCT = 50  # rows: holding out a fifth of so few would say little about the rest
 # The folds' tol, beside the model's. A sigmoid's two numbers average out errors of this size: on
 # real data, the test log loss is that of exact folds to 0.3%.
 LOOSENING, LOOSEST_TOL = 300, 0.3
 # A fold trains on the rows of each class that are nearest to the margin; likewise.
-CANDIDATES_PER_VECTOR, FEWEST_CANDIDATES = 4, 150
+CANDIDATES_PER_VECTOR, FEWEST_CANDIDATES, LEAST_CANDIDATE_SHARE = 4, 150, 0.05
 LEAST_ROUGH_TOL = 1e-4  # of the model; below it, the folds are solved as exactly as it is
 LEAST_PROBABILITY = 1e-7  # in a pair, as in LIBSVM
-_COUPLED_ENTRIES = 1 << 21  # at once, which is 16 MB an array
+_VALUES_AT_ONCE = 1 << 21  # 16 MB an array
 
 
 def deal_folds(
-    X: Matrix, rows: Indices, starts: Indices, seed: Any, threads: int
+    keys: NDArray[np.uint64], starts: Indices, weights: Floats, seed: Any
 ) -> NDArray[np.intp]:
-    """Each row's fold, dealt class by class in an order that only its values and the seed decide.
+    """Each row's fold, dealt class by class in an order that only its key and the seed decide.
 
-    A row with fewer copies than folds is dealt as one, like the same row with a weight. More copies
-    than that are spread, as the next sample would hold them too. A class with only one row to deal
-    gets -1, and is never held out.
+    Copies of a row share a key, and are dealt as one, like that row with a weight. Rows get -1, and
+    are never held out, if they are alone in their class, or if new data will hold them again: they
+    weigh as much as a copy a fold, and stand in two classes or among very few distinct rows.
     """
     odd = check_random_state(0 if seed is None else seed).randint(2**63, dtype=np.uint64) * 2 + 1
-    keys = fingerprints(X, threads)[rows] * odd
-    folds, dealt = np.empty(len(rows), np.intp), 0
-    for first, last in pairwise(starts):
-        order = first + np.argsort(keys[first:last], kind="stable")
-        is_new = np.diff(keys[order], prepend=~keys[order[:1]]) != 0
-        kinds = np.cumsum(is_new) - 1
-        turns = np.cumsum(is_new | (np.bincount(kinds) >= FOLDS)[kinds])
-        count = turns.max(initial=0)
-        folds[order] = (dealt + turns) % FOLDS if count > 1 else -1
-        dealt += count
-    return folds
+    _, kinds = np.unique(keys * odd, return_inverse=True)
+    totals = np.bincount(kinds, weights)
+    classes = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    units, turns = np.unique(classes * len(totals) + kinds, return_inverse=True)
+    owners, own_kinds = np.divmod(units, len(totals))
+    recurs = (totals >= FOLDS) & ((np.bincount(own_kinds) > 1) | (len(totals) <= FEW_DISTINCT))
+    dealt = ~recurs[own_kinds] & (np.bincount(owners) > 1)[owners]
+    return np.where(dealt, np.cumsum(dealt) % FOLDS, -1)[turns]
+
+
+def row_keys(X: Matrix, rows: Indices, precomputed: bool, threads: int) -> NDArray[np.uint64]:
+    """A precomputed row depends on which other rows there are, so it goes by its place."""
+    if precomputed:
+        return fingerprints(np.arange(float(len(rows)))[:, None], threads)
+    return fingerprints(X, threads)[rows]
 
 
 def _candidates(pairs: Pairs, fitted: Fitted) -> NDArray[np.bool_]:
     """The rows that are near enough to the margin to become support vectors in a fold."""
     candidates = np.ones(len(pairs.rows), bool)
-    supports = pairs.class_sums(fitted.alpha > 0)
-    wanted = np.maximum(CANDIDATES_PER_VECTOR * supports, FEWEST_CANDIDATES).astype(int).ravel()
+    fewest = np.maximum(FEWEST_CANDIDATES, LEAST_CANDIDATE_SHARE * pairs.counts)
+    wanted = (
+        np.maximum(CANDIDATES_PER_VECTOR * pairs.class_sums(fitted.alpha > 0), fewest)
+        .astype(int)
+        .ravel()
+    )
     counts, pulls = pairs.counts.ravel(), pairs.y * fitted.gradient
     ends = np.cumsum(counts)
     for index in np.flatnonzero(counts > wanted):
@@ -120,30 +137,19 @@ def cross_validate(
     return fit_sigmoids(pairs.starts, values, pairs.y, weights, run.threads)
 
 
-def couple(values: Floats, A: Floats, B: Floats, present: NDArray[np.bool_]) -> Floats:
-    """Class probabilities from the pairs' decision values; 0 for classes that are not present."""
+def class_probabilities(
+    values: Floats, A: Floats, B: Floats, present: NDArray[np.bool_], threads: int
+) -> Floats:
+    """From the pairs' decision values; 0 for classes that are not present."""
     used = present[all_pairs(len(present))].all(axis=1)
-    exponents = values[:, used] * A[used] + B[used]
-    wins = np.clip(expit(-exponents), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+    wins = expit(-(values * A + B)).compress(used, axis=1)
+    wins = wins.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
     probabilities = np.zeros((len(values), len(present)))
-    probabilities[:, present] = _most_consistent(wins, int(present.sum()))
+    probabilities[:, present] = (
+        couple(wins, threads) if used.sum() > 1 else np.hstack([wins, 1 - wins])
+    )
     return probabilities
 
 
-def rows_at_once(classes: int) -> int:
-    return max(1, _COUPLED_ENTRIES // classes**2)
-
-
-def _most_consistent(wins: Floats, classes: int) -> Floats:
-    """The p that minimises the sum of (r_ji p_i - r_ij p_j)^2 (Wu, Lin and Weng, 2004)."""
-    if classes == 2:
-        return np.hstack([wins, 1 - wins])
-    first, second = all_pairs(classes).T
-    r = np.zeros((len(wins), classes, classes))
-    r[:, first, second], r[:, second, first] = wins, 1 - wins
-    # Adding 1 everywhere makes the matrix definite, and leaves the solution's direction.
-    Q = 1 - r * r.transpose(0, 2, 1)
-    Q[:, range(classes), range(classes)] += (r * r).sum(axis=1)
-    p = np.linalg.solve(Q, np.ones((classes, 1))[None])[:, :, 0]
-    p = np.maximum(p, np.finfo(float).eps)  # the solution is positive but for rounding
-    return np.asarray(p / p.sum(axis=1, keepdims=True))
+def rows_at_once(pairs: int) -> int:
+    return max(1, _VALUES_AT_ONCE // pairs)

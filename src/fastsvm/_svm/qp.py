@@ -17,9 +17,8 @@ from fastsvm._resources import thread_count
 from fastsvm._svm.problems import one_group, one_problem
 from fastsvm._svm.solving import Run
 
-# Stands in for an infinite bound, as a multiple of the sizes in the problem. There Qa keeps only
-# three digits of p, so a variable that gets near is taken to grow for ever.
-_FAR = 1e13
+_FAR = 1e100  # stands in for an infinite bound
+_RUNAWAY = 1e10  # times the sizes in the problem: there Q @ alpha keeps only six digits of p
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,17 +88,18 @@ def solve_qp(
     ValueError
         If the problem is malformed, infeasible or unbounded.
     """
-    matrix = _validation.check_precomputed(_validation.check_matrix(Q, "Q"), square=True)
+    matrix = _validation.check_matrix(Q, "Q")
+    if not isinstance(matrix, np.ndarray) or matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(
+            f"Q must be dense and square. Got a {type(Q).__name__} of shape {matrix.shape}."
+        )
     size = len(matrix)
     p, y, upper = _vector(p, "p", size), _vector(y, "y", size), _vector(upper, "upper", size)
     _check(p, y, upper, total, tol)
 
     endless = np.isinf(upper)
-    curvature = max(matrix.max(), -matrix.min())
-    reach = float(np.abs(p).max() / curvature) if curvature else 0.0
-    far = _FAR * (max(reach, abs(total), float(upper[~endless].max(initial=0))) or 1)
     rows, starts = one_group(np.ones(size))
-    bounds = np.where(endless, min(far, 1e150), upper)
+    bounds = np.where(endless, _FAR, upper)
     problem = one_problem(
         rows=rows,
         y=y.astype(np.int8),
@@ -113,8 +113,10 @@ def solve_qp(
     unsigned = matrix if abs(y.sum()) == size else matrix * y[:, None] * y
     with run.reading(KernelSpec("precomputed"), unsigned, rows, starts):
         alpha, gradient, records = run.solve(problem)
-    if (alpha[endless] > 1e-3 * bounds[endless]).any():
-        raise ValueError("The problem is unbounded: alpha grows beyond what float64 can resolve.")
+    largest, curvature = alpha[endless].max(initial=0), max(matrix.max(), -matrix.min())
+    sizes = np.abs(p).max() + curvature * abs(total)
+    if largest > _FAR / 2 or (records["status"][0] and largest * curvature > _RUNAWAY * sizes):
+        raise ValueError("The problem is unbounded, or its solution is too large for float64.")
 
     multiplier = float(records["multipliers"][0, 0])
     if endless.any() and not np.isnan(records["duality_gap"][0]):
@@ -124,6 +126,8 @@ def solve_qp(
         records["duality_gap"] = (np.abs(pulls) * rooms).sum()
     certificate = _certificate.from_columns(_certificate.to_columns(records))
     if not certificate.converged:
-        message = _certificate.explain(certificate, tol, [_certificate.ASYMMETRY])
+        message = _certificate.explain(
+            certificate, tol, [_certificate.ASYMMETRY], "scale the problem"
+        )
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return Solution(alpha, multiplier, certificate)

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.preprocessing import MaxAbsScaler
+from scipy import linalg
 
 from fastsvm import _validation
-from fastsvm._native import Floats
+from fastsvm._native import STATUSES, Floats
 from fastsvm._resources import thread_count
 from fastsvm._svm.hard_margin import Hulls, are_touching
 from fastsvm._svm.kernel import resolve_kernel
@@ -18,6 +18,7 @@ from fastsvm._svm.pairs import Pairs, all_pairs, arrange
 from fastsvm._svm.solving import Run
 
 _KERNELS = ("linear", "poly", "rbf", "precomputed")  # a proof needs a feature space
+_UNPROVEN = 1e4  # times the squared distance of touching: weights this far out prove nothing
 _TOL = 1e-6  # how near the margin is to the widest
 
 
@@ -54,9 +55,9 @@ class Separability:
 def separability(X: Any, y: ArrayLike, *, kernel: str = "linear") -> Separability:
     """Find a hyperplane between two classes, or a point that lies in both their convex hulls.
 
-    Hulls closer than a millionth of the data's radius count as touching. For the linear kernel
-    they must also do so with every feature scaled to the same size. Where only that shows a gap,
-    the hyperplane and its margin are true, but a wider one may exist.
+    Hulls closer than a millionth of the larger class's radius count as touching. For the linear
+    kernel they must also do so with every feature scaled to the same size. Where only that shows a
+    gap, the hyperplane and its margin are true, but a wider one may exist.
 
     Parameters
     ----------
@@ -89,14 +90,15 @@ def separability(X: Any, y: ArrayLike, *, kernel: str = "linear") -> Separabilit
     units = np.ones(data.shape[1])
     answer, w, b = _decide(data, labels, kernel)
     if not answer:
-        scaler = MaxAbsScaler().fit(data)
-        answer, w, b = _decide(scaler.transform(data), labels, kernel)
-        units = scaler.scale_
+        sizes = abs(data).max(axis=0)
+        units = sizes if isinstance(sizes, np.ndarray) else sizes.toarray().ravel()
+        units[units == 0] = 1
+        answer, w, b = _decide(_validation.check_matrix(data / units, "X"), labels, kernel)
     if answer.weights is not None:
         between = data.T @ (answer.weights * (2 * labels - 1))
-        return replace(answer, distance=float(np.linalg.norm(between)))
+        return replace(answer, distance=float(linalg.norm(between)))
     coef = w / units
-    return Separability(True, float(1 / np.linalg.norm(coef)), coef, float(b - centre @ coef))
+    return Separability(True, float(1 / linalg.norm(coef)), coef, float(b - centre @ coef))
 
 
 def _decide(X: Any, labels: NDArray[np.intp], kernel: str) -> tuple[Separability, Any, float]:
@@ -117,6 +119,15 @@ def _decide(X: Any, labels: NDArray[np.intp], kernel: str) -> tuple[Separability
     weights[rows] = alpha
     distance = math.sqrt(max(0, -2 * records["dual_objective"][0]))
     if are_touching(records)[0]:
+        furthest = max(distance**2, abs(records["tops"][0, 1] - records["bottoms"][0, 0]))
+        if (
+            records["status"][0] == STATUSES.index("precision_limit")
+            and furthest > _UNPROVEN * hulls.touching.max()
+        ):
+            raise ValueError(
+                "float64 cannot tell whether these classes are separable. "
+                "Centre and scale the features."
+            )
         return Separability(False, weights=weights, distance=distance), None, 0
     # Along the line from the earlier class's weighted mean to the later one's, times its length:
     below, above = records["tops"][0, 0], records["bottoms"][0, 1]
