@@ -136,6 +136,7 @@ typedef enum {
 typedef struct {
     double multipliers[2];      /* of the sums before and after the split; one sum fills both */
     double tops[2], bottoms[2]; /* each part's gap is the one less the other */
+    double noise;               /* how far rounding may have moved a support vector's gradient */
     double kkt_gap, dual_objective;
     double duality_gap; /* primal less dual */
     int64_t steps, kernel_evaluations;

@@ -25,6 +25,7 @@ void report(const Solver *s, fsvm_status status, fsvm_certificate *certificate) 
     const Audit *audit = &s->audit;
     *certificate = (fsvm_certificate){
         .kkt_gap = isfinite(audit->gap) ? audit->gap : 0, /* no pair can move at all */
+        .noise = audit->noise,
         .dual_objective = audit->objective,
         .steps = s->steps,
         .kernel_evaluations = s->reader.evaluations,

@@ -180,6 +180,13 @@ def test_separability_agrees_with_a_linear_programme_and_proves_it(rows, feature
     assert_proven(answer, X, y)
 
 
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "poly"])
+def test_one_row_in_both_classes_is_its_own_proof(kernel):
+    answer = separability([[1.0, 2], [1, 2], [3, 3]], [0, 1, 1], kernel=kernel)
+    assert (answer.separable, answer.weights.tolist()) == (False, [1, 1, 0])
+    assert not separability(np.full((4, 2), 3), [0, 1, 0, 1], kernel=kernel)
+
+
 def test_separability_sees_past_offsets_and_units():
     for X, y in (
         load_breast_cancer(return_X_y=True),

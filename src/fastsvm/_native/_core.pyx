@@ -21,6 +21,7 @@ RECORD = np.dtype([
     ("multipliers", "f8", 2),
     ("tops", "f8", 2),
     ("bottoms", "f8", 2),
+    ("noise", "f8"),
     ("kkt_gap", "f8"),
     ("dual_objective", "f8"),
     ("duality_gap", "f8"),

@@ -48,10 +48,10 @@ class Hulls:
         order = np.argsort(hashes, kind="stable")
         classes = np.searchsorted(starts, order, side="right")
         clashes = np.flatnonzero((np.diff(hashes[order]) == 0) & (np.diff(classes) != 0))
-        self._twins = order[clashes[0] : clashes[0] + 2] if len(clashes) else order[:0]
+        self.twins = order[clashes[0] : clashes[0] + 2] if len(clashes) else order[:0]
 
     def nearest_points(self, solve: Solve, pairs: Pairs, start: Floats, tol: float) -> Solutions:
-        twins = np.isin(pairs.rows, self._twins) * 1.0
+        twins = np.isin(pairs.rows, self.twins) * 1.0
         start = np.where(pairs.by_pair(pairs.class_sums(twins).min(axis=1) > 0), twins, start)
         upper, totals = np.full(len(start), 2.0), np.ones(len(pairs.classes))  # never binding
         return solve(
@@ -81,7 +81,7 @@ class Hulls:
 
 def are_touching(records: Records) -> NDArray[np.bool_]:
     """Within the stated distance, or so near it that float64 finds nothing between them."""
-    apart = records["bottoms"][:, 1] > records["tops"][:, 0]
+    apart = records["bottoms"][:, 1] - records["tops"][:, 0] > 2 * records["noise"]
     statuses = np.take(STATUSES, records["status"])
     return np.asarray((statuses == "touching") | ((statuses == "precision_limit") & ~apart))
 

@@ -32,7 +32,7 @@ def rescale(records: Records, coefficients: Floats | float, gradient: Floats | f
     """Restate records, in place, for coefficients and a gradient multiplied by these factors."""
     for name in "multipliers", "tops", "bottoms":
         records[name] *= np.reshape(gradient, (-1, 1))
-    for name in "kkt_gap", "dual_objective", "duality_gap":
+    for name in "noise", "kkt_gap", "dual_objective", "duality_gap":
         records[name] *= gradient
     for name in "dual_objective", "duality_gap":
         records[name] *= coefficients

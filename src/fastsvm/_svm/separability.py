@@ -119,11 +119,8 @@ def _decide(X: Any, labels: NDArray[np.intp], kernel: str) -> tuple[Separability
     weights[rows] = alpha
     distance = math.sqrt(max(0, -2 * records["dual_objective"][0]))
     if are_touching(records)[0]:
-        furthest = max(distance**2, abs(records["tops"][0, 1] - records["bottoms"][0, 0]))
-        if (
-            records["status"][0] == STATUSES.index("precision_limit")
-            and furthest > _UNPROVEN * hulls.touching.max()
-        ):
+        unproven = distance**2 + 2 * records["noise"][0] > _UNPROVEN * hulls.touching.max()
+        if unproven and not len(hulls.twins) and STATUSES[records["status"][0]] != "touching":
             raise ValueError(
                 "float64 cannot tell whether these classes are separable. "
                 "Centre and scale the features."
