@@ -67,7 +67,6 @@ REAL = {
     "news20": _svc("news20", 9000, "tfidf", 4, 0.5, range(11)),
     "magic-linear": Case("magic04", 15000, "standard", {"kernel": "linear", "C": 1}),
     "a9a-linear": Case("a9a", 28000, "none", {"kernel": "linear", "C": 1}),
-    "magic-unscaled": Case("magic04", 15000, "none", {"kernel": "linear", "C": 1}),
     "cadata": _svr("cadata", 16000, 0.125),
     "abalone": _svr("abalone", 3300, 0.1),
     "shuttle-one-class": Case(
