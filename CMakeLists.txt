@@ -17,7 +17,7 @@ target_compile_options(core_options INTERFACE
 
 file(GLOB core_sources CONFIGURE_DEPENDS
   csrc/runtime/*.c csrc/kernel/*.c csrc/algebra/*.c csrc/solver/*.c csrc/model/*.c
-  csrc/simd/dispatch.c)
+  csrc/text/*.c csrc/simd/dispatch.c)
 add_library(core STATIC ${core_sources})
 target_include_directories(core PUBLIC csrc)
 target_link_libraries(core PRIVATE core_options PUBLIC Threads::Threads m)

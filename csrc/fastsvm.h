@@ -15,12 +15,20 @@ typedef enum {
     FSVM_INTERRUPTED,
     FSVM_OVERFLOW,
     FSVM_NOT_SYMMETRIC,
+    FSVM_NEGATIVE_DIAGONAL,
 } fsvm_error;
 
 /* ---- Calls ---- */
 
 /* The name of an instruction set that this processor runs: 0 is the fastest, NULL ends the list. */
 const char *fsvm_isa_name(int isa);
+
+/* Some of the caller's own objects, which only the caller can compare. */
+typedef struct {
+    void *objects;
+    const int32_t *rows;
+    int64_t count;
+} fsvm_objects;
 
 /* How to run one call. Its threads are gone when it returns, and no result but a count of kernel
  * evaluations depends on how many there were. */
@@ -29,17 +37,22 @@ typedef struct {
     int threads;
     /* Asked on the calling thread about every 30 ms; non-zero interrupts. May be NULL. */
     int (*poll)(void *context, double share_done);
+    /* For FSVM_FUNCTION, which needs `threads` to be 1: writes a's values against b, a row for each
+     * of a, or if b is NULL each one's value with itself. Non-zero interrupts. */
+    int (*compare)(void *context, const fsvm_objects *a, const fsvm_objects *b, double *out);
     void *context;
 } fsvm_call;
 
 /* ---- Data ---- */
 
-/* Finite float64 rows: row-major where `starts` is NULL, else CSR with increasing columns. */
+/* Finite float64 rows: row-major where `starts` is NULL, else CSR with increasing columns. A
+ * string is a CSR row of letters: whole numbers from 1 up, or -1 for one outside the alphabet. */
 typedef struct {
     int64_t height, width;
     const double *values;
     const void *starts, *columns;
     bool wide_indices; /* int64_t rather than int32_t */
+    void *objects;     /* for FSVM_FUNCTION, in place of the arrays */
 } fsvm_matrix;
 
 /* The variance of all the entries, each row counted `weights[row]` times. */
@@ -49,25 +62,83 @@ fsvm_error fsvm_variance(const fsvm_call *call, const fsvm_matrix *matrix, const
 /* A hash of each row, the same for equal rows whether dense or sparse. */
 fsvm_error fsvm_fingerprints(const fsvm_call *call, const fsvm_matrix *matrix, uint64_t *hashes);
 
+/* ---- Strings ---- */
+
+/* A hash table of the distinct substrings of one length in some strings' letters. */
+typedef struct {
+    const double *letters;
+    int32_t length, bits;
+    int64_t *places; /* 2^bits, more than there are letters; -1 is vacant */
+} fsvm_lexicon;
+
+/* For each substring of each string in turn, where it first stands in the lexicon's letters, or -1.
+ * With `learn`, those must be the strings' own letters, and new substrings are added. */
+fsvm_error fsvm_find_words(const fsvm_call *call, const fsvm_lexicon *lexicon,
+                           const fsvm_matrix *strings, bool learn, int64_t *places);
+
+/* The mismatch kernel's feature map, as CSR: for each of the letters^length words, how many of a
+ * string's substrings are within `mismatches` of it. */
+typedef struct {
+    int32_t length, mismatches, letters;
+    int64_t *starts;
+    int32_t *columns; /* if NULL, each row's number of entries is written to starts[row + 1] */
+    double *counts;
+} fsvm_neighbours;
+
+fsvm_error fsvm_count_neighbours(const fsvm_call *call, const fsvm_matrix *strings,
+                                 const fsvm_neighbours *neighbours);
+
 /* ---- Kernels ---- */
 
 typedef enum {
-    FSVM_LINEAR,
-    FSVM_POLYNOMIAL,
-    FSVM_RBF,
-    FSVM_SIGMOID,
+    /* Base quantities of two vectors x and z of the step's input. */
+    FSVM_PRODUCT,     /* x.z */
+    FSVM_CENTRED,     /* one product that both a FSVM_PRODUCT and a FSVM_DISTANCE name as `first` */
+    FSVM_MINIMUM,     /* the sum of min(x, z), of entries from 0 up */
+    FSVM_DISTANCE,    /* -|x - z|^2 / 2 */
+    FSVM_MANHATTAN,   /* the sum of -|x - z| / 2 */
+    FSVM_CHI_SQUARED, /* the sum of -(x - z)^2 / 2(x + z), of entries from 0 up */
+    /* Kernels on two of its strings. */
+    FSVM_MISMATCH,    /* words of `degree` letters, a mismatches, and an alphabet of b letters */
+    FSVM_SUBSEQUENCE, /* of `degree` letters, with decay a */
+    FSVM_WEIGHTED_DEGREE, /* up to `degree` letters */
+    /* Values from the caller. A precomputed matrix is a whole program. */
     FSVM_PRECOMPUTED,
-} fsvm_kernel_kind;
+    FSVM_FUNCTION, /* whose |k(x, z)| exceeds the root of k(x, x) k(z, z) by about a at most */
+    /* Functions of the values u and v of the steps `first` and `second`. Only the first two take
+     * the three distances. */
+    FSVM_DECAY,      /* exp(2 a u) */
+    FSVM_MATERN,     /* of order `degree` + 1/2, up to 5/2, at the root of -2 a u */
+    FSVM_POLYNOMIAL, /* (a u + b)^degree */
+    FSVM_TANH,       /* tanh(a u + b) */
+    FSVM_EXP,        /* exp(u) */
+    FSVM_SUM,        /* a u + b v */
+    FSVM_TIMES,      /* u v */
+    FSVM_NORMALIZE,  /* u(x, z) over the root of u(x, x) u(z, z) */
+    FSVM_TANIMOTO,   /* u(x, z) over u(x, x) + u(z, z) - u(x, z) */
+    FSVM_OPERATIONS,
+} fsvm_operation;
+
+enum { FSVM_MOST_MISMATCHES = 16, FSVM_LONGEST_MISMATCH_WORD = 10000 };
 
 typedef struct {
-    fsvm_kernel_kind kind;
-    int32_t degree;
-    double gamma, coef0;
+    int32_t operation;            /* an fsvm_operation */
+    int32_t input, first, second; /* a matrix, and earlier steps; -1 for none */
+    int64_t degree;
+    double a, b;
+} fsvm_step;
+
+/* A kernel is a program, whose last step gives its value. It sees each row through one or more
+ * inputs: matrices of one height, such as some of the columns, or a feature map of a string. */
+typedef struct {
+    const fsvm_step *steps;
+    int32_t count, inputs;
+    bool indefinite; /* known or likely not to be positive semidefinite */
 } fsvm_kernel;
 
 /* k(x, x) for every row. A precomputed kernel's matrix must be square. */
 fsvm_error fsvm_diagonal(const fsvm_call *call, const fsvm_kernel *kernel,
-                         const fsvm_matrix *matrix, double *diagonal);
+                         const fsvm_matrix *inputs, double *diagonal);
 
 /* The rows of a matrix that take part, in groups that problems use whole, such as classes. */
 typedef struct {
@@ -79,15 +150,23 @@ typedef struct {
 /* The Gram matrix of some rows, evaluated on demand. Its row i is the selection's i-th. */
 typedef struct fsvm_gram fsvm_gram;
 
-/* The arrays of `matrix` must outlive the Gram matrix. A precomputed kernel's matrix is square,
+/* The arrays of `inputs` must outlive the Gram matrix. A precomputed kernel's matrix is square,
  * or has no rows if it only serves to predict. */
 fsvm_error fsvm_gram_create(const fsvm_call *call, const fsvm_kernel *kernel,
-                            const fsvm_matrix *matrix, const fsvm_selection *selection,
+                            const fsvm_matrix *inputs, const fsvm_selection *selection,
                             size_t cache_bytes, fsvm_gram **gram);
 void fsvm_gram_destroy(fsvm_gram *gram);
 
 /* The memory that the row cache holds. */
 size_t fsvm_gram_cached_bytes(const fsvm_gram *gram);
+
+/* k(x, x) for each of its rows. The array is the Gram matrix's. */
+const double *fsvm_gram_diagonal(const fsvm_gram *gram);
+
+/* Writes a row of values for each query, or with NULL for each of the Gram matrix's own rows. Their
+ * rounding is below `tol` times their size if float64 allows it. Not for a precomputed kernel. */
+fsvm_error fsvm_gram_evaluate(const fsvm_call *call, fsvm_gram *gram, const fsvm_matrix *queries,
+                              double tol, double *values);
 
 /* ---- Solving ---- */
 
@@ -167,7 +246,8 @@ typedef struct {
     double *margins; /* one a class: the sum of its pairs' values, signed in its favour */
 } fsvm_decisions;
 
-/* Any number of threads may predict with one model at once. */
+/* `queries` has a matrix for each input. Any number of threads may predict with one model at once.
+ */
 fsvm_error fsvm_predict(const fsvm_call *call, const fsvm_model *model, const fsvm_matrix *queries,
                         const fsvm_decisions *decisions);
 

@@ -8,9 +8,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.base import is_classifier, is_regressor
 
-
-def dense(X):
-    return np.asarray(X.toarray() if sparse.issparse(X) else X, dtype=float)
+from tests.kernels.formulas import dense, evaluate
 
 
 def kernel_matrix(name, A, B, gamma=1.0, coef0=0.0, degree=3):
@@ -32,6 +30,9 @@ def kernel_matrix(name, A, B, gamma=1.0, coef0=0.0, degree=3):
 
 
 def against_support(model, X):
+    """A kernel object learns from X, which must then be the training rows."""
+    if callable(model.kernel):
+        return evaluate(model.kernel_, X)[:, model.support_]
     if model.kernel == "precomputed":
         return dense(X)[:, model.support_]
     parameters = model.gamma_, model.coef0, model.degree
@@ -144,6 +145,8 @@ def _audit_detector(model, alpha, f, squares, weights):
 
 
 def kernel_diagonal(model, X):
+    if callable(model.kernel):
+        return evaluate(model.kernel_, X).diagonal()
     if model.kernel == "precomputed":
         return np.diag(X)
     parameters = model.gamma_, model.coef0, model.degree

@@ -34,7 +34,7 @@ void reduce_to_panel(const Tile *tile, const void *corner) {
 typedef struct {
     const Triangle *triangle;
     int32_t first;
-    Operand operand;
+    const Operand *operand;
     double sign, *corner;
 } Update;
 
@@ -48,7 +48,7 @@ static void add_to_panel(const Tile *tile, const void *context) {
 static void update_panel(Worker *worker, void *context, int64_t index) {
     Update update = *(const Update *)context;
     const int32_t first = update.first + (int32_t)index * SIDE;
-    const Side below = {&update.operand, update.triangle->numbers + first,
+    const Side below = {update.operand, update.triangle->numbers + first,
                         update.triangle->size - first};
     update.corner = triangle_entry(update.triangle, first, first);
     tiles_run(worker,
@@ -62,13 +62,9 @@ static void update_panel(Worker *worker, void *context, int64_t index) {
 bool triangle_add_products(const Triangle *triangle, int32_t first, double *rows, int64_t width,
                            double sign) {
     const double count = triangle->size - first, cycles = PRODUCT_CYCLES * (double)width;
-    const Frame frame = {.layout = LAYOUT_DENSE, .cycles = cycles / level_cost(LEVEL_DOUBLE)};
-    Update update = {triangle, first, .sign = sign,
-                     .operand = {.frame = &frame,
-                                 .level = LEVEL_DOUBLE,
-                                 .kernel.kind = FSVM_LINEAR,
-                                 .packed = {width, rows, triangle->zeros},
-                                 .panel_lanes = PANEL_LANES}};
+    PlainOperand plain;
+    const PackedRows packed = {.width = width, .values = rows, .offsets = triangle->zeros};
+    Update update = {triangle, first, operand_plain(&plain, packed, cycles), .sign = sign};
     return team_run(triangle->worker, divide_up(triangle->size - first, SIDE),
                     cycles * count * count / 2, update_panel, &update);
 }

@@ -4,7 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "kernel/diagonal.h"
 #include "runtime/base.h"
 
 /* What is left of a diagonal value is rounding below this share of it, times the root of the terms
@@ -82,12 +81,8 @@ bool features_find(GramReader *reader, Level level, RowList rows, double trace,
                    Features *features) {
     features->count = rows.count;
     features->rank = 0;
-    const fsvm_gram *gram = reader->gram;
     for (int32_t i = 0; i < rows.count; i++)
-        features->sources[i] = gram->rows[rows.rows[i]];
-    if (!kernel_diagonal(reader->worker, &gram->frame.kernel, &gram->matrix, features->sources,
-                         rows.count, features->diagonal))
-        return false;
+        features->diagonal[i] = fsvm_gram_diagonal(reader->gram)[rows.rows[i]];
     for (int32_t i = 0; i < round_up(rows.count, STRETCH); i++)
         features->errors[i] = i < rows.count ? features->diagonal[i] : 0;
     for (int32_t tries = 0; tries <= features->room; tries++) {

@@ -10,7 +10,6 @@ typedef struct {
     int32_t count, rank, room;
     double *values; /* [stretch][feature][row in the stretch], zero beyond the rows */
     double *column, *errors, *diagonal; /* room for a value a row, in whole stretches */
-    int32_t *sources;                   /* likewise */
     double *coefficients;               /* room for one a feature */
     const int32_t *numbers;             /* 0, 1, 2 and so on, up to the room */
 } Features;

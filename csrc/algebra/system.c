@@ -42,7 +42,7 @@ static void lay_out(System *system, Arena *arena, int32_t count) {
     TAKE(system->triangle.values, triangle_doubles(size));
     TAKE(features->values, padded * size), TAKE(features->coefficients, size);
     TAKE(features->column, padded), TAKE(features->errors, padded);
-    TAKE(features->diagonal, padded), TAKE(features->sources, padded);
+    TAKE(features->diagonal, padded);
     for (int32_t i = 0; numbers && i < size; i++) {
         numbers[i] = i;
         system->triangle.zeros[i] = 0;

@@ -1,11 +1,11 @@
-/* Each row's kernel value with itself, from the caller's own values. */
+/* Each row's value with itself, in float64, from the caller's own values. */
 #ifndef FSVM_DIAGONAL_H
 #define FSVM_DIAGONAL_H
 
-#include "runtime/team.h"
+#include "kernel/program.h"
 
-/* Of the listed rows, or if `rows` is NULL, of the first `count`. */
-bool kernel_diagonal(Worker *worker, const fsvm_kernel *kernel, const fsvm_matrix *matrix,
-                     const int32_t *rows, int64_t count, double *out);
+/* Returns [step][row], for the caller to free, or NULL once the call has failed, as it does if a
+ * value overflows. The last step's are the kernel's. The program needs no survey. */
+double *diagonals_find(Worker *worker, const Program *program, Rows rows);
 
 #endif

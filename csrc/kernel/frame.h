@@ -1,39 +1,40 @@
-/* The coordinates and the layout in which the tile engine sees one set of rows, and any rows that
- * are compared with them. */
+/* The coordinates and the layout in which one step sees a set of rows, and any rows that are
+ * compared with them. */
 #ifndef FSVM_FRAME_H
 #define FSVM_FRAME_H
 
 #include "kernel/dictionary.h"
+#include "kernel/operations.h"
 
-typedef enum { LAYOUT_DENSE, LAYOUT_SPARSE, LAYOUT_PRECOMPUTED } Layout;
+typedef enum { LAYOUT_NONE, LAYOUT_DENSE, LAYOUT_SPARSE, LAYOUT_STRINGS } Layout;
 
 typedef struct {
-    fsvm_kernel kernel;
     Layout layout;
-    Entries centre;        /* empty unless the kernel depends on distances alone */
-    double scale;          /* a power of two near sqrt(gamma), which keeps float32 in range */
+    Entries centre;        /* empty unless the step depends on differences alone */
+    double scale;          /* of every entry; a power of two */
     Dictionary dictionary; /* only for very wide sparse rows */
     int64_t width;         /* after the dictionary */
     double entries;        /* that the layout holds of a row, on average */
-    double cycles;         /* for one kernel value in float32 */
+    double cycles;         /* for one value in float32 */
 } Frame;
 
 /* A row as the frame sees it. */
 typedef struct {
-    double norm; /* squared */
+    double norm; /* its product with itself */
     int64_t entries;
 } Extent;
 
-/* Also gives each row's extent. `frame` starts zeroed but for its kernel. */
-bool frame_survey(Worker *worker, const fsvm_matrix *matrix, const int32_t *rows, int32_t count,
-                  Frame *frame, Extent *extents);
+/* Also gives each vector's extent. `frame` starts zeroed but for its scale. */
+bool frame_survey(Worker *worker, const fsvm_step *step, const fsvm_matrix *matrix,
+                  const int32_t *rows, int32_t count, Frame *frame, Extent *extents);
 void frame_free(Frame *frame);
 
-/* The kernel that gives the same values on rows that were multiplied by `scale`. */
-static inline fsvm_kernel frame_kernel(const Frame *frame, double scale) {
-    fsvm_kernel kernel = frame->kernel;
-    kernel.gamma = kernel.gamma / scale / scale;
-    return kernel;
+/* An entry's share of its row's product with itself. */
+static inline double own_term(bool quadratic, double value) {
+    return quadratic ? value * value : __builtin_fabs(value);
 }
+
+/* The product with themselves of some entries, times `scale`. */
+double frame_norm(const fsvm_step *step, Entries row, double scale);
 
 #endif

@@ -9,10 +9,11 @@
 #include "kernel/rounding.h"
 
 struct fsvm_gram {
-    fsvm_matrix matrix;
+    fsvm_matrix *inputs;
     int32_t *rows, *group_starts;
     int32_t count, groups;
-    Frame frame;
+    Program program;
+    double *diagonals; /* [step][row] */
     Rounding rounding;
     bool indefinite;                     /* known or likely not to be positive semidefinite */
     _Atomic(Operand *) operands[LEVELS]; /* each made on first use */
@@ -39,7 +40,7 @@ typedef enum { REUSE_NOTHING, REUSE_CACHED, REUSE_AND_KEEP } Reuse;
 
 /* With a linear kernel, one column of sums goes through w, in float64 at any level. */
 static inline bool gram_is_linear(const fsvm_gram *gram) {
-    return gram->frame.kernel.kind == FSVM_LINEAR;
+    return program_is(&gram->program, FSVM_PRODUCT);
 }
 
 /* Estimates for choices of method. So that those never depend on the cache, they take it to hold

@@ -5,7 +5,7 @@
 #include "kernel/tiles.h"
 
 /* For one row of either side. */
-double linear_row_cycles(const Frame *frame);
+double linear_row_cycles(const Program *program);
 
 /* out[j] += b_j . (the sum over i of coefficients[i] * a_i). Both sides are in float64. */
 bool linear_multiply(Worker *worker, Side a, Side b, const double *coefficients, double *out);

@@ -10,6 +10,17 @@ static int64_t index_at(const fsvm_matrix *matrix, const void *indices, int64_t 
     return matrix->wide_indices ? ((const int64_t *)indices)[at] : ((const int32_t *)indices)[at];
 }
 
+int64_t matrix_start(const fsvm_matrix *matrix, int64_t row) {
+    return index_at(matrix, matrix->starts, row);
+}
+
+int32_t *matrix_numbers(Worker *worker, int64_t count) {
+    int32_t *numbers = team_allocate(worker, count, sizeof *numbers);
+    for (int32_t i = 0; numbers && i < count; i++)
+        numbers[i] = i;
+    return numbers;
+}
+
 static void append(Entries *entries, int64_t column, double value) {
     entries->columns[entries->count] = column;
     entries->values[entries->count] = value;
@@ -44,8 +55,8 @@ Entries matrix_read(Worker *worker, const fsvm_matrix *matrix, int64_t row, cons
     const Entries none = {0};
     centre = centre ? centre : &none;
     bool sparse = matrix->starts;
-    int64_t first = sparse ? index_at(matrix, matrix->starts, row) : row * matrix->width;
-    int64_t last = sparse ? index_at(matrix, matrix->starts, row + 1) : first + matrix->width;
+    int64_t first = sparse ? matrix_start(matrix, row) : row * matrix->width;
+    int64_t last = sparse ? matrix_start(matrix, row + 1) : first + matrix->width;
     int64_t room = last - first + centre->count;
     int64_t *memory = team_scratch(worker, SCRATCH_ROW, (size_t)room * 2 * sizeof(double));
     if (!memory)
@@ -72,7 +83,7 @@ bool matrix_visit(Worker *worker, const fsvm_matrix *matrix, int64_t count, Piec
                   void *context) {
     int64_t length = matrix->width;
     if (matrix->starts)
-        length = index_at(matrix, matrix->starts, matrix->height) / max_int(matrix->height, 1);
+        length = matrix_start(matrix, matrix->height) / max_int(matrix->height, 1);
     int64_t cycles = CYCLES_PER_ROW + CYCLES_PER_ENTRY * length;
     Visit job = {count, divide_up(CYCLES_PER_PIECE, cycles), visit, context};
     return team_run(worker, divide_up(count, job.per_piece), (double)count * (double)cycles,

@@ -12,6 +12,12 @@ typedef struct {
     double *values;
 } Entries;
 
+/* Where a CSR row's entries start. */
+int64_t matrix_start(const fsvm_matrix *matrix, int64_t row);
+
+/* 0, 1, 2 and so on, to list consecutive rows. The caller frees them. */
+int32_t *matrix_numbers(Worker *worker, int64_t count);
+
 /* A row less `centre`, which may be NULL. It lasts until the worker's next read. */
 Entries matrix_read(Worker *worker, const fsvm_matrix *matrix, int64_t row, const Entries *centre);
 

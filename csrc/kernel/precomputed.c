@@ -83,13 +83,14 @@ void precomputed_inspect(Worker *worker, const fsvm_matrix *matrix, const int32_
 
 void precomputed_tile(const Operand *a, const int32_t *a_rows, int count, const Operand *b,
                       const int32_t *b_rows, int lanes, double *tile) {
-    const int64_t width = b->matrix->width;
+    const int64_t width = b->rows.inputs->width;
     const bool along_b = b->level == LEVEL_EXACT;
     int64_t places[PANEL_LANES];
     for (int lane = 0; lane < lanes; lane++)
-        places[lane] = b->rows[b_rows[lane]] * (along_b ? width : 1);
+        places[lane] = b->rows.rows[b_rows[lane]] * (along_b ? width : 1);
     for (int r = 0; r < count; r++, tile += lanes) {
-        const double *values = b->matrix->values + a->rows[a_rows[r]] * (along_b ? 1 : width);
+        const double *values =
+            b->rows.inputs->values + a->rows.rows[a_rows[r]] * (along_b ? 1 : width);
         for (int lane = 0; lane < lanes; lane++)
             tile[lane] = values[places[lane]];
     }

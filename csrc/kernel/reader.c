@@ -7,15 +7,16 @@
 _Static_assert(LOAN_ROWS % TILE_ROWS == 0, "the cache must not move the ends of float32 sums");
 
 static const double CYCLES_WORTH_MIRRORING = 2; /* about what a transposed copy of a value costs */
+static const double SHARE_WORTH_KEEPING = 0.25;
 
 /* A job on part of a larger one: its reduction sees the larger job's positions. */
 typedef struct {
     const TileJob *whole;
     int32_t first_row, first_lane;
-} Part;
+} Portion;
 
 static void reduce_part(const Tile *tile, const void *context) {
-    const Part *part = context;
+    const Portion *part = context;
     Tile moved = tile_moved(tile, part->first_row, part->first_lane);
     part->whole->reduce(&moved, part->whole->context);
 }
@@ -42,10 +43,10 @@ static bool fill_new_rows(GramReader *reader, const Operand *operand, const Loan
     int32_t *group = team_allocate(reader->worker, count, sizeof *group);
     for (int32_t i = 0; group && i < count; i++)
         group[i] = first + i;
-    /* The few new rows are packed, and the group streams past them. Products are symmetric to the
-     * bit, so this is what a miss would compute; sparse differences are not. */
+    /* The few new rows are packed, and the group streams past them. That is what a miss would
+     * compute only if the values are symmetric to the bit. */
     Side new_rows = {operand, loan->new_rows, loan->new_count}, members = {operand, group, count};
-    bool turned = operand->level != LEVEL_EXACT;
+    bool turned = operand->symmetric;
     TileJob job = {.a = turned ? members : new_rows,
                    .b = turned ? new_rows : members,
                    .reduce = turned ? reduce_to_columns : reduce_to_rows,
@@ -79,7 +80,7 @@ static int32_t run_group(GramReader *reader, const TileJob *whole, int32_t first
             .known = loan.values,
             .known_from = first,
             .reduce = reduce_part,
-            .context = &(Part){whole, (int32_t)row, first_lane},
+            .context = &(Portion){whole, (int32_t)row, first_lane},
         };
         cache_borrow(gram->cache, job.a.rows, job.a.count, (int64_t)group * LEVELS + operand->level,
                      (size_t)size * level_real_size(operand->level), claim, &loan);
@@ -147,7 +148,13 @@ bool gram_multiply_square(GramReader *reader, Level level, RowList rows, const d
 }
 
 bool gram_block(GramReader *reader, Level level, RowList rows, void *const *out) {
-    if (reader->gram->frame.cycles < CYCLES_WORTH_MIRRORING)
+    const fsvm_gram *gram = reader->gram;
+    /* A function's values are dear, and most of the rows of so large a block are asked for again.
+     */
+    if (program_has(&gram->program, FSVM_FUNCTION) &&
+        rows.count >= SHARE_WORTH_KEEPING * gram->count)
+        return gram_reduce(reader, level, rows, rows, reduce_to_rows, out, REUSE_AND_KEEP);
+    if (gram->program.cycles < CYCLES_WORTH_MIRRORING)
         return gram_reduce(reader, level, rows, rows, reduce_to_rows, out, REUSE_CACHED);
     for (int32_t first = 0; first < rows.count; first += BAND_ROWS)
         if (!run_band(reader, level, rows, first, reduce_to_band_copies, &(BandCopies){out, first},

@@ -13,7 +13,9 @@ typedef struct {
     double *slacks;
     bool relative;
     double largest_size;
-    double cancellation; /* how much distances from dot products, or a power, magnify rounding */
+    /* How much distances from products, powers and the like magnify rounding; and at LEVEL_EXACT.
+     */
+    double cancellation, exact_cancellation;
 } Rounding;
 
 /* Below this, float32 kernel values may have underflowed. */
@@ -21,9 +23,9 @@ static const double SINGLE_FLOOR = 1e-18;
 /* Within this range and its inverse, the product of two numbers is safe in float32. */
 static const double SINGLE_RANGE = 1e15;
 
-/* Fails the call if the kernel overflows. */
-bool rounding_assess(Worker *worker, const Frame *frame, const Extent *extents, int32_t count,
-                     Rounding *rounding);
+/* Fails the call if the kernel overflows. The arguments are those of bounds_find. */
+bool rounding_assess(Worker *worker, const Program *program, int32_t count, const Extent *extents,
+                     const double *diagonals, Rounding *rounding);
 void rounding_assess_precomputed(int32_t count, Rounding *rounding); /* from its sizes */
 
 /* The usual error, for each unit of its own size, of a row's sum against coefficients whose

@@ -1,8 +1,6 @@
 #include "kernel/tiles.h"
 
-#include <string.h>
-
-#include "kernel/precomputed.h"
+#include "kernel/runner.h"
 #include "runtime/base.h"
 
 static const double READ_CYCLES = 1;        /* for a known value */
@@ -13,65 +11,19 @@ enum { STRETCH_ROWS = 32 * TILE_ROWS }; /* of a, for which packing a panel again
 typedef struct {
     const TileJob *job;
     const Routines *routines;
-    bool computes;
+    bool computes, compares;
     int64_t lanes_per_piece, rows_per_piece, tiles_per_poll;
 } Plan;
 
 /* What one thread holds while it works through a panel. */
 typedef struct {
-    Panel panel;
+    Runner runner;
     int32_t rows[PANEL_LANES];   /* padded with the last one */
     int32_t places[PANEL_LANES]; /* of those rows among known values */
     int64_t lines[PANEL_LANES];  /* the cache lines that hold those places, in bytes */
     int line_count;
     bool contiguous;
-    _Alignas(64) char values[TILE_ROWS * PANEL_LANES * sizeof(double)];
 } Bench;
-
-static bool pack_panel(Worker *worker, const Plan *plan, Panel *panel) {
-    const PackedRows *source = panel->source;
-    int64_t columns = source->width;
-    if (source->starts) {
-        int64_t entries = 0;
-        for (int lane = 0; lane < panel->lanes; lane++)
-            entries += source->starts[panel->rows[lane] + 1] - source->starts[panel->rows[lane]];
-        panel->every_column = columns <= entries;
-        columns = 1 + min_int(columns, entries);
-        panel->slots = team_scratch(worker, SCRATCH_SLOTS, (size_t)source->width * sizeof(int32_t));
-        if (!panel->slots)
-            return false;
-    }
-    size_t bytes = (size_t)(columns * panel->lanes) * plan->routines->real_size;
-    panel->values = team_scratch(worker, SCRATCH_PANEL, bytes);
-    if (panel->values)
-        layout_routines(plan->routines, source)->pack(panel);
-    return panel->values;
-}
-
-static void clear_slots(const Panel *panel) {
-    const PackedRows *source = panel->source;
-    if (panel->every_column) {
-        memset(panel->slots, 0, (size_t)source->width * sizeof *panel->slots);
-        return;
-    }
-    for (int lane = 0; panel->slots && lane < panel->lanes; lane++) {
-        int32_t row = panel->rows[lane];
-        for (int64_t e = source->starts[row]; e < source->starts[row + 1]; e++)
-            panel->slots[source->columns[e]] = 0;
-    }
-}
-
-static void compute(const Plan *plan, const int32_t *rows, int count, Bench *bench) {
-    const Operand *a = plan->job->a.operand, *b = plan->job->b.operand;
-    if (a->frame->layout == LAYOUT_PRECOMPUTED) {
-        precomputed_tile(a, rows, count, b, bench->rows, bench->panel.lanes, (void *)bench->values);
-        return;
-    }
-    const LayoutRoutines *layout = layout_routines(plan->routines, &b->packed);
-    BaseRoutine base = a->level == LEVEL_EXACT ? layout->differences : layout->products;
-    base(&a->packed, rows, count, &bench->panel, bench->values);
-    plan->routines->transform(&a->kernel, bench->values, count * bench->panel.lanes);
-}
 
 /* Known rows lie far apart in memory, and a panel's share of each is too short for the processor
  * to see a stream, so ask for the next tile's share early. */
@@ -90,18 +42,18 @@ static void fill_tile(const Plan *plan, Bench *bench, Tile *tile) {
     int count = 0;
     for (int r = 0; r < tile->row_count; r++)
         if (!known || !known[r]) {
-            tile->rows[r] = bench->values + (size_t)count * row_bytes;
+            tile->rows[r] = bench->runner.values + (size_t)count * row_bytes;
             missing[count++] = job->a.rows[tile->first_row + r];
         }
     if (count)
-        compute(plan, missing, count, bench);
+        runner_run(&bench->runner, missing, count);
     for (int r = 0; known && r < tile->row_count; r++) {
         if (tile->first_row + r + TILE_ROWS < job->a.count)
             prefetch_known(bench, known[r + TILE_ROWS]);
         if (known[r] && bench->contiguous) {
             tile->rows[r] = (const char *)known[r] + (size_t)bench->places[0] * size;
         } else if (known[r]) {
-            void *out = bench->values + (size_t)count++ * row_bytes;
+            void *out = bench->runner.values + (size_t)count++ * row_bytes;
             plan->routines->gather(known[r], bench->places, tile->padded_lanes, out);
             tile->rows[r] = out;
         }
@@ -112,8 +64,6 @@ static void set_up_bench(const Plan *plan, const Tile *tile, Bench *bench) {
     const TileJob *job = plan->job;
     for (int lane = 0; lane < tile->padded_lanes; lane++)
         bench->rows[lane] = job->b.rows[tile->first_lane + min_int(lane, tile->lane_count - 1)];
-    bench->panel = (Panel){
-        .source = &job->b.operand->packed, .rows = bench->rows, .lanes = tile->padded_lanes};
     bench->contiguous = true;
     bench->line_count = 0;
     for (int lane = 0; job->known && lane < tile->padded_lanes; lane++) {
@@ -132,8 +82,8 @@ static void run_panel(Worker *worker, const Plan *plan, int32_t first_lane, int6
     tile.lane_count = (int)min_int(job->b.operand->panel_lanes, job->b.count - first_lane);
     tile.padded_lanes = (int)round_up(tile.lane_count, plan->routines->strip);
     set_up_bench(plan, &tile, bench);
-    bool packs = plan->computes && job->b.operand->frame->layout != LAYOUT_PRECOMPUTED;
-    if (packs && !pack_panel(worker, plan, &bench->panel))
+    if (plan->computes && !runner_pack(&bench->runner, bench->rows, tile.padded_lanes,
+                                       first_lane % plan->lanes_per_piece))
         return;
     const int64_t last_row = min_int(first_row + plan->rows_per_piece, job->a.count);
     for (int64_t first = first_row, until_poll = plan->tiles_per_poll; first < last_row;
@@ -148,16 +98,35 @@ static void run_panel(Worker *worker, const Plan *plan, int32_t first_lane, int6
             until_poll = plan->tiles_per_poll;
         }
     }
-    clear_slots(&bench->panel);
+    if (plan->computes)
+        runner_unpack(&bench->runner);
+}
+
+/* Asks the caller's functions for all of a piece's values that are not known. */
+static bool compare(const Plan *plan, int64_t first_row, Side lanes, Runner *runner) {
+    const TileJob *job = plan->job;
+    int32_t missing[COMPARED_ROWS];
+    int count = 0;
+    for (int64_t r = first_row; r < min_int(first_row + plan->rows_per_piece, job->a.count); r++)
+        if (!job->known || !job->known[r])
+            missing[count++] = job->a.rows[r];
+    return runner_compare(runner, missing, count, lanes.rows, lanes.count);
 }
 
 static void run_piece(Worker *worker, void *context, int64_t piece) {
     const Plan *plan = context;
-    const int64_t lanes = plan->lanes_per_piece, across = divide_up(plan->job->b.count, lanes);
-    const int64_t first = piece % across * lanes, last = min_int(first + lanes, plan->job->b.count);
+    const Side *b = &plan->job->b;
+    const int64_t lanes = plan->lanes_per_piece, across = divide_up(b->count, lanes);
+    const int64_t first = piece % across * lanes, last = min_int(first + lanes, b->count);
+    const int64_t first_row = piece / across * plan->rows_per_piece;
     Bench bench;
-    for (int64_t lane = first; lane < last; lane += plan->job->b.operand->panel_lanes)
-        run_panel(worker, plan, (int32_t)lane, piece / across * plan->rows_per_piece, &bench);
+    if (!runner_open(&bench.runner, worker, plan->job->a.operand, b->operand) ||
+        (plan->compares &&
+         !compare(plan, first_row, (Side){b->operand, b->rows + first, (int32_t)(last - first)},
+                  &bench.runner)))
+        return;
+    for (int64_t lane = first; lane < last; lane += b->operand->panel_lanes)
+        run_panel(worker, plan, (int32_t)lane, first_row, &bench);
 }
 
 bool tiles_run(Worker *worker, const TileJob *job) {
@@ -167,7 +136,7 @@ bool tiles_run(Worker *worker, const TileJob *job) {
     int32_t missing = job->a.count;
     for (int32_t i = 0; job->known && i < job->a.count; i++)
         missing -= job->known[i] != NULL;
-    double value_cycles = a->frame->cycles * level_cost(a->level);
+    double value_cycles = a->program->cycles * level_cost(a->level);
     double lane_cycles = missing * value_cycles + (job->a.count - missing) * READ_CYCLES;
     Plan plan = {
         .job = job,
@@ -177,6 +146,11 @@ bool tiles_run(Worker *worker, const TileJob *job) {
         .rows_per_piece = job->any_order ? STRETCH_ROWS : job->a.count,
         .tiles_per_poll = 1 + (int64_t)(CYCLES_PER_POLL / (value_cycles * TILE_ROWS * PANEL_LANES)),
     };
+    if (plan.computes && program_has(a->program, FSVM_FUNCTION)) {
+        plan.compares = true; /* on one thread, so that pieces come in order */
+        plan.rows_per_piece = COMPARED_ROWS;
+        plan.lanes_per_piece = COMPARED_LANES;
+    }
     int64_t pieces = divide_up(job->b.count, plan.lanes_per_piece) *
                      divide_up(job->a.count, plan.rows_per_piece);
     return team_run(worker, pieces, lane_cycles * job->b.count, run_piece, &plan);

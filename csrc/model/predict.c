@@ -126,8 +126,8 @@ static void predict_chunk(Worker *worker, void *context, int64_t index) {
     double *wanted = job->decisions->values;
     int64_t doubles = chunk.count * (job->model->classes - 1 + (wanted ? 0 : pairs));
     chunk.sums = team_scratch(worker, SCRATCH_BLOCK, (size_t)doubles * sizeof(double));
-    Operand *queries =
-        operand_create(worker, &gram->frame, job->vectors->level, job->queries, rows, chunk.count);
+    Operand *queries = operand_create(worker, &gram->program, job->vectors->level,
+                                      (Rows){job->queries, rows, chunk.count}, NULL);
     if (chunk.sums && queries) {
         chunk.values = wanted ? wanted + chunk.first * pairs
                               : chunk.sums + (int64_t)chunk.count * (job->model->classes - 1);
@@ -155,10 +155,8 @@ static void predict(Worker *worker, void *context, int64_t unused) {
     fsvm_gram *gram = job->model->vectors;
     const int64_t height = job->queries->height, numbers = max_int(gram->count, CHUNK_ROWS);
     job->vectors = gram_operand(worker, gram, level_for(job->model));
-    job->numbers = team_allocate(worker, numbers, sizeof(int32_t));
-    for (int32_t i = 0; job->numbers && i < numbers; i++)
-        job->numbers[i] = i;
-    double cycles = level_cost(LEVEL_DOUBLE) * (gram->frame.cycles + gram->groups / 16.0) *
+    job->numbers = matrix_numbers(worker, numbers);
+    double cycles = level_cost(LEVEL_DOUBLE) * (gram->program.cycles + gram->groups / 16.0) *
                     gram->count * (double)height;
     team_run(worker, divide_up(height, chunk_rows(job->model)), cycles, predict_chunk, job);
     memory_free(job->numbers);

@@ -88,6 +88,13 @@ void team_advance(Worker *worker, double share_done) {
 
 int team_isa(const Worker *worker) { return worker->team->call->isa; }
 
+bool team_compare(Worker *worker, const fsvm_objects *a, const fsvm_objects *b, double *out) {
+    const fsvm_call *call = worker->team->call;
+    if (!worker->team->error && call->compare(call->context, a, b, out))
+        team_fail(worker, FSVM_INTERRUPTED);
+    return !worker->team->error;
+}
+
 bool team_enter(Worker *worker) {
     while (!team_stopped(worker)) {
         if (!atomic_exchange(&worker->team->entered, true))

@@ -24,6 +24,9 @@ void team_fail(Worker *worker, fsvm_error error);
 void team_advance(Worker *worker, double share_done);
 int team_isa(const Worker *worker);
 
+/* The call's `compare`. False, and not called, once stopped. */
+bool team_compare(Worker *worker, const fsvm_objects *a, const fsvm_objects *b, double *out);
+
 /* One worker at a time, for slow set-up that all need. False, and not entered, once stopped. */
 bool team_enter(Worker *worker);
 void team_leave(Worker *worker);
@@ -40,6 +43,8 @@ typedef enum {
     SCRATCH_ROW,
     SCRATCH_PANEL,
     SCRATCH_SLOTS,
+    SCRATCH_TILES,
+    SCRATCH_COMPARED,
     SCRATCH_WEIGHTS,
     SCRATCH_BLOCK,
     SCRATCH_USES,

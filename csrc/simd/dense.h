@@ -1,7 +1,6 @@
 /* Base quantities of dense rows: the micro-kernel of a matrix product. */
 #include "runtime/base.h"
-#include "simd/simd.h"
-#include "simd/vector.h"
+#include "simd/terms.h"
 
 static void pack_dense(Panel *panel) {
     const int64_t width = panel->source->width;
@@ -22,8 +21,8 @@ static void pack_dense(Panel *panel) {
 /* out = start + the sum over columns `first` to `last`, where start is both offsets, or for a
  * later run of columns, out itself. */
 INLINE void dense_strip(const real *const row[STRIP_ROWS], const real *strip, int64_t first,
-                        int64_t last, bool differences, const real *row_offsets,
-                        const real *lane_offsets, real *out, int64_t stride) {
+                        int64_t last, Term term, const real *row_offsets, const real *lane_offsets,
+                        real *out, int64_t stride) {
     vec sum[STRIP_ROWS][STRIP_VECTORS];
     UNROLLED_FOR (int r = 0; r < STRIP_ROWS; r++)
         UNROLLED_FOR (int v = 0; v < STRIP_VECTORS; v++)
@@ -33,14 +32,14 @@ INLINE void dense_strip(const real *const row[STRIP_ROWS], const real *strip, in
         UNROLLED_FOR (int r = 0; r < STRIP_ROWS; r++)
             UNROLLED_FOR (int v = 0; v < STRIP_VECTORS; v++) {
                 vec x = splat(row[r][k]), z = load(strip + k * STRIP + v * LANES);
-                sum[r][v] = differences ? fuse(x - z, x - z, sum[r][v]) : fuse(x, z, sum[r][v]);
+                sum[r][v] = add_term(term, x, z, sum[r][v]);
             }
     } while (++k < last);
     UNROLLED_FOR (int r = 0; r < STRIP_ROWS; r++)
         UNROLLED_FOR (int v = 0; v < STRIP_VECTORS; v++) {
             real *at = out + r * stride + v * LANES;
             vec start = first ? load(at) : load(lane_offsets + v * LANES) + row_offsets[r];
-            store(at, start + (differences ? sum[r][v] * (real)-0.5 : sum[r][v]));
+            store(at, start + total_of(term, sum[r][v]));
         }
 }
 
@@ -51,7 +50,7 @@ INLINE void prefetch_run(const real *const row[STRIP_ROWS], int64_t first, int64
 }
 
 INLINE void dense_run(const PackedRows *source, const int32_t *rows, int count, const Panel *panel,
-                      int64_t first, bool differences, real *tile) {
+                      int64_t first, Term term, real *tile) {
     const int64_t width = source->width, lanes = panel->lanes;
     const int64_t last = min_int(first + DENSE_RUN, width);
     const real *row[TILE_ROWS];
@@ -68,25 +67,33 @@ INLINE void dense_run(const PackedRows *source, const int32_t *rows, int count, 
         else if (last < width)
             prefetch_run(row, last, min_int(last + DENSE_RUN, width));
         for (int64_t lane = 0; lane < lanes; lane += STRIP)
-            dense_strip(row + r, (const real *)panel->values + lane * width, first, last,
-                        differences, offsets + r, (const real *)panel->offsets + lane,
-                        tile + r * lanes + lane, lanes);
+            dense_strip(row + r, (const real *)panel->values + lane * width, first, last, term,
+                        offsets + r, (const real *)panel->offsets + lane, tile + r * lanes + lane,
+                        lanes);
     }
 }
 
 INLINE void dense_tile(const PackedRows *source, const int32_t *rows, int count, const Panel *panel,
-                       bool differences, real *tile) {
-    dense_run(source, rows, count, panel, 0, differences, tile);
+                       Term term, real *tile) {
+    dense_run(source, rows, count, panel, 0, term, tile);
     for (int64_t first = DENSE_RUN; first < source->width; first += DENSE_RUN)
-        dense_run(source, rows, count, panel, first, differences, tile);
+        dense_run(source, rows, count, panel, first, term, tile);
 }
 
 static void dense_products(const PackedRows *source, const int32_t *rows, int count,
                            const Panel *panel, void *tile) {
-    dense_tile(source, rows, count, panel, false, tile);
+    if (panel->step->operation == FSVM_MINIMUM)
+        dense_tile(source, rows, count, panel, TERM_MINIMUM, tile);
+    else
+        dense_tile(source, rows, count, panel, TERM_PRODUCT, tile);
 }
 
 static void dense_differences(const PackedRows *source, const int32_t *rows, int count,
                               const Panel *panel, void *tile) {
-    dense_tile(source, rows, count, panel, true, tile);
+    if (panel->step->operation == FSVM_MANHATTAN)
+        dense_tile(source, rows, count, panel, TERM_ABSOLUTE, tile);
+    else if (panel->step->operation == FSVM_CHI_SQUARED)
+        dense_tile(source, rows, count, panel, TERM_CHI_SQUARED, tile);
+    else
+        dense_tile(source, rows, count, panel, TERM_SQUARE, tile);
 }

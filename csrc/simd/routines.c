@@ -1,9 +1,11 @@
 /* The one SIMD source: the build compiles it for each instruction set and each precision. */
 #include "simd/dense.h"
+#include "simd/join.h"
 #include "simd/linear.h"
 #include "simd/reduce.h"
 #include "simd/smo.h"
 #include "simd/sparse.h"
+#include "simd/strings.h"
 #include "simd/transform.h"
 
 _Static_assert(PANEL_LANES % STRIP == 0 && TILE_ROWS % STRIP_ROWS == 0, "strips must fill a tile");
@@ -13,7 +15,11 @@ const Routines TABLE = {
     .strip = STRIP,
     .dense = {pack_dense, dense_products, dense_differences, dense_combine, dense_dot},
     .sparse = {pack_sparse, sparse_products, sparse_differences, sparse_combine, sparse_dot},
+#if BITS == 64
+    .strings = {.pack = pack_strings, .products = string_products},
+#endif
     .transform = transform,
+    .join = join,
     .accumulate = accumulate,
     .project = project,
     .gather = gather,

@@ -1,12 +1,12 @@
 /* All that depends on the processor, behind one table of routines for each precision.
  *
  * A tile holds the values of up to TILE_ROWS rows against one panel of up to PANEL_LANES rows. It
- * passes through three routines while it sits in the L1 cache: a base quantity, a transform, and
+ * passes through a few routines while it sits in the L1 cache: base quantities, transforms, and
  * a reduction. No value depends on its place in the tile, or on the rows beside it. */
 #ifndef FSVM_SIMD_H
 #define FSVM_SIMD_H
 
-#include "fastsvm.h"
+#include "runtime/team.h"
 
 enum {
     TILE_ROWS = 48,   /* also the longest sum in float32, which bounds its rounding */
@@ -15,7 +15,8 @@ enum {
     BLOCK_MOST = 2048 /* variables in a Block: an index must fit the low bits of a float32 */
 };
 
-/* Rows in the table's precision: row-major where `starts` is NULL, else CSR. */
+/* Rows in the table's precision: row-major where `starts` is NULL, else CSR, or strings where only
+ * `columns` is NULL. */
 typedef struct {
     int64_t width;
     void *values;
@@ -24,14 +25,18 @@ typedef struct {
     int32_t *columns;
 } PackedRows;
 
-/* Some rows, transposed so that a vector holds one column of several rows. */
+/* Some rows, transposed so that a vector holds one column, or one letter, of several rows. */
 typedef struct {
+    const fsvm_step *step;
     const PackedRows *source;
     const int32_t *rows; /* one a lane */
     int lanes;           /* a multiple of the strip, and the length of a tile's rows */
-    void *values;        /* dense: [strip][column][lane]; sparse: [slot][lane] */
+    void *values;        /* dense, strings: [strip][column][lane]; sparse: [slot][lane] */
     int32_t *slots;      /* sparse: each column's slot; slot 0 is zeros. All 0 between panels. */
     bool every_column;   /* sparse: all get a slot, as there are fewer of them than entries */
+    int64_t columns;     /* of `values`, at most; room to work on strings follows them */
+    Worker *worker;      /* two strings can take so long that their routines must poll */
+    uint8_t order[PANEL_LANES]; /* strings: the lanes by length, as the strips hold them */
     _Alignas(64) char offsets[PANEL_LANES * sizeof(double)];
 } Panel;
 
@@ -41,8 +46,9 @@ typedef void (*BaseRoutine)(const PackedRows *source, const int32_t *rows, int c
 
 typedef struct {
     void (*pack)(Panel *panel);
-    BaseRoutine products;    /* x.z, plus both offsets */
-    BaseRoutine differences; /* -|x - z|^2 / 2, plus both offsets */
+    /* The panel's base quantity, plus both offsets. By products, only the columns that both rows
+     * use count, so a distance needs offsets of half each row's product with itself. */
+    BaseRoutine products, differences;
     /* These two take a full row w in the table's precision, and ignore offsets. */
     void (*combine)(const PackedRows *source, const int32_t *rows, int count,
                     const double *coefficients, void *w); /* w += each coefficient * its row */
@@ -69,10 +75,13 @@ typedef struct {
 
 typedef struct {
     size_t real_size;
-    int strip; /* lanes that a micro-kernel covers */
-    LayoutRoutines dense, sparse;
-    /* Turns base quantities into kernel values. For RBF they are -|x - z|^2 / 2. */
-    void (*transform)(const fsvm_kernel *kernel, void *tile, int count);
+    int strip;                             /* lanes that a micro-kernel covers */
+    LayoutRoutines dense, sparse, strings; /* strings have only products, and only in float64 */
+    /* A step that is a function of `count` values u and v. `out` may be either of them. */
+    void (*transform)(const fsvm_step *step, const void *u, const void *v, void *out, int count);
+    /* A step that joins u with the offsets of its row and of its lane. `out` may be u. */
+    void (*join)(const PackedRows *source, const int32_t *rows, int count, const Panel *panel,
+                 const void *u, void *out);
     /* out[lane] += the sum over i, in order, of coefficients[i] * rows[i][lane] */
     void (*accumulate)(const void *const *rows, const double *coefficients, int count, int lanes,
                        double *out);
@@ -85,10 +94,5 @@ typedef struct {
 } Routines;
 
 const Routines *simd_routines(int isa, bool float64);
-
-static inline const LayoutRoutines *layout_routines(const Routines *routines,
-                                                    const PackedRows *rows) {
-    return rows->starts ? &routines->sparse : &routines->dense;
-}
 
 #endif

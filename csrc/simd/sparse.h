@@ -2,8 +2,7 @@
  * entry of another row costs one multiply-add for every vector of lanes. */
 #include <string.h>
 
-#include "simd/simd.h"
-#include "simd/vector.h"
+#include "simd/terms.h"
 
 /* Returns the last slot given out. */
 static int32_t give_slots(const Panel *panel) {
@@ -38,8 +37,9 @@ static void pack_sparse(Panel *panel) {
     }
 }
 
+/* With `blank`, the row's entries count as 0, and there are no offsets. */
 INLINE void sparse_span(const PackedRows *source, int32_t row, const Panel *panel, int lane,
-                        int vectors, bool differences, real *out) {
+                        int vectors, Term term, bool blank, real *out) {
     const real *values = source->values, *lane_values = (const real *)panel->values + lane;
     const int64_t lanes = panel->lanes;
     vec sum[SPAN_VECTORS];
@@ -47,31 +47,41 @@ INLINE void sparse_span(const PackedRows *source, int32_t row, const Panel *pane
         sum[v] = splat(0);
     for (int64_t e = source->starts[row]; e < source->starts[row + 1]; e++) {
         const real *column = lane_values + panel->slots[source->columns[e]] * lanes;
-        UNROLLED_FOR (int v = 0; v < vectors; v++) {
-            vec x = splat(values[e]), z = load(column + v * LANES);
-            sum[v] = differences ? fuse(x - z, x - z, sum[v]) : fuse(x, z, sum[v]);
-        }
+        UNROLLED_FOR (int v = 0; v < vectors; v++)
+            sum[v] = add_term(term, splat(blank ? 0 : values[e]), load(column + v * LANES), sum[v]);
     }
     real offset = ((const real *)source->offsets)[row];
     UNROLLED_FOR (int v = 0; v < vectors; v++) {
         vec own = load((const real *)panel->offsets + lane + v * LANES) + offset;
-        store(out + lane + v * LANES, own + (differences ? sum[v] * (real)-0.5 : sum[v]));
+        store(out + lane + v * LANES, blank ? sum[v] : own + total_of(term, sum[v]));
     }
 }
 
-INLINE void sparse_row(const PackedRows *source, int32_t row, const Panel *panel, bool differences,
-                       real *out) {
+INLINE void sparse_row(const PackedRows *source, int32_t row, const Panel *panel, Term term,
+                       bool blank, real *out) {
     int lane = 0;
     for (; lane + SPAN_VECTORS * LANES <= panel->lanes; lane += SPAN_VECTORS * LANES)
-        sparse_span(source, row, panel, lane, SPAN_VECTORS, differences, out);
+        sparse_span(source, row, panel, lane, SPAN_VECTORS, term, blank, out);
     for (; lane < panel->lanes; lane += STRIP)
-        sparse_span(source, row, panel, lane, STRIP_VECTORS, differences, out);
+        sparse_span(source, row, panel, lane, STRIP_VECTORS, term, blank, out);
+}
+
+INLINE void sparse_tile(const PackedRows *source, const int32_t *rows, int count,
+                        const Panel *panel, Term term, real *tile) {
+    for (int r = 0; r < count; r++)
+        sparse_row(source, rows[r], panel, term, false, tile + r * panel->lanes);
 }
 
 static void sparse_products(const PackedRows *source, const int32_t *rows, int count,
                             const Panel *panel, void *tile) {
-    for (int r = 0; r < count; r++)
-        sparse_row(source, rows[r], panel, false, (real *)tile + r * panel->lanes);
+    if (panel->step->operation == FSVM_MINIMUM)
+        sparse_tile(source, rows, count, panel, TERM_MINIMUM, tile);
+    else if (panel->step->operation == FSVM_MANHATTAN)
+        sparse_tile(source, rows, count, panel, TERM_OVERLAP, tile);
+    else if (panel->step->operation == FSVM_CHI_SQUARED)
+        sparse_tile(source, rows, count, panel, TERM_HARMONIC, tile);
+    else
+        sparse_tile(source, rows, count, panel, TERM_PRODUCT, tile);
 }
 
 /* Flips the sign of the slots of a row's columns, to mark them and then to restore them. */
@@ -80,24 +90,46 @@ static void flip_slots(const PackedRows *source, int32_t row, int32_t *slots) {
         slots[source->columns[e]] *= -1;
 }
 
-/* The columns that only the panel's row has are added one by one: to subtract the shared ones
- * from its norm would bring back the cancellation that differences avoid. */
-static void sparse_differences(const PackedRows *source, const int32_t *rows, int count,
-                               const Panel *panel, void *tile) {
-    const PackedRows *other = panel->source;
+/* The terms of a lane's entries against 0, but for those in marked columns. */
+INLINE real unmarked_terms(const Panel *panel, int lane, Term term) {
+    const PackedRows *source = panel->source;
+    real sum = 0;
+    for (int64_t e = source->starts[panel->rows[lane]]; e < source->starts[panel->rows[lane] + 1];
+         e++) {
+        real z = ((const real *)source->values)[e] * (panel->slots[source->columns[e]] > 0);
+        sum += term == TERM_SQUARE ? z * z : z < 0 ? -z : z;
+    }
+    return sum;
+}
+
+/* The columns that only a lane has add up to its whole, less its part in the row's columns. Where
+ * the two are close that would cancel, so then those columns are added one by one. */
+INLINE void sparse_distances(const PackedRows *source, const int32_t *rows, int count,
+                             const Panel *panel, Term term, real *tile) {
+    real whole[PANEL_LANES], shared[PANEL_LANES];
+    for (int lane = 0; lane < panel->lanes; lane++)
+        whole[lane] = unmarked_terms(panel, lane, term);
     for (int r = 0; r < count; r++) {
-        real *out = (real *)tile + r * panel->lanes;
-        sparse_row(source, rows[r], panel, true, out);
+        real *out = tile + r * panel->lanes;
+        sparse_row(source, rows[r], panel, term, false, out);
+        sparse_row(source, rows[r], panel, term == TERM_SQUARE ? term : TERM_ABSOLUTE, true,
+                   shared);
         flip_slots(source, rows[r], panel->slots);
         for (int lane = 0; lane < panel->lanes; lane++) {
-            int32_t row = panel->rows[lane];
-            real rest = 0;
-            for (int64_t e = other->starts[row]; e < other->starts[row + 1]; e++) {
-                real z = ((const real *)other->values)[e] * (panel->slots[other->columns[e]] > 0);
-                rest += z * z;
-            }
-            out[lane] -= rest / 2;
+            const real value = out[lane] - (whole[lane] - shared[lane]) / 2;
+            const bool far = value < whole[lane] / -8;
+            out[lane] = far ? value : out[lane] - unmarked_terms(panel, lane, term) / 2;
         }
         flip_slots(source, rows[r], panel->slots);
     }
+}
+
+static void sparse_differences(const PackedRows *source, const int32_t *rows, int count,
+                               const Panel *panel, void *tile) {
+    if (panel->step->operation == FSVM_MANHATTAN)
+        sparse_distances(source, rows, count, panel, TERM_ABSOLUTE, tile);
+    else if (panel->step->operation == FSVM_CHI_SQUARED)
+        sparse_distances(source, rows, count, panel, TERM_CHI_SQUARED, tile);
+    else
+        sparse_distances(source, rows, count, panel, TERM_SQUARE, tile);
 }

@@ -26,24 +26,29 @@ typedef uint64_t word;
 enum { VECTOR_BYTES = 64, STRIP_VECTORS = 4 };
 #define FUSE BY_PRECISION(_mm512_fmadd_ps, _mm512_fmadd_pd)
 #define LARGER BY_PRECISION(_mm512_max_ps, _mm512_max_pd)
+#define SMALLER BY_PRECISION(_mm512_min_ps, _mm512_min_pd)
 #elif defined(ISA_avx2)
 #include <immintrin.h>
 enum { VECTOR_BYTES = 32, STRIP_VECTORS = 2 };
 #define FUSE BY_PRECISION(_mm256_fmadd_ps, _mm256_fmadd_pd)
 #define LARGER BY_PRECISION(_mm256_max_ps, _mm256_max_pd)
+#define SMALLER BY_PRECISION(_mm256_min_ps, _mm256_min_pd)
 #elif defined(ISA_neon)
 #include <arm_neon.h>
 enum { VECTOR_BYTES = 16, STRIP_VECTORS = 4 };
 #define FUSE(a, b, c) BY_PRECISION(vfmaq_f32, vfmaq_f64)(c, a, b)
 #define LARGER BY_PRECISION(vmaxnmq_f32, vmaxnmq_f64)
+#define SMALLER BY_PRECISION(vminnmq_f32, vminnmq_f64)
 #else
 enum { VECTOR_BYTES = 16, STRIP_VECTORS = 2 };
 #define FUSE(a, b, c) ((a) * (b) + (c))
 #if defined(__SSE2__)
 #include <emmintrin.h>
 #define LARGER BY_PRECISION(_mm_max_ps, _mm_max_pd)
+#define SMALLER BY_PRECISION(_mm_min_ps, _mm_min_pd)
 #else
 #define LARGER(a, b) pick((words)((a) > (b)), a, b)
+#define SMALLER(a, b) pick((words)((a) < (b)), a, b)
 #endif
 #endif
 
@@ -67,7 +72,16 @@ INLINE void store(real *to, vec x) { *(loose_vec *)to = x; }
 INLINE vec splat(real x) { return x - (vec){0}; }
 INLINE vec pick(words mask, vec a, vec b) { return (vec)((mask & (words)a) | (~mask & (words)b)); }
 INLINE vec fuse(vec a, vec b, vec c) { return FUSE(a, b, c); }
-INLINE vec larger(vec a, vec b) { return LARGER(a, b); } /* b where a is NaN */
+INLINE vec larger(vec a, vec b) { return LARGER(a, b); }   /* b where a is NaN */
+INLINE vec smaller(vec a, vec b) { return SMALLER(a, b); } /* likewise */
+INLINE vec where(words mask, vec x) { return (vec)(mask & (words)x); }
+INLINE vec magnitude(vec x) { return where(~(words)splat((real)-0.0), x); }
+
+INLINE vec root(vec x) {
+    UNROLLED_FOR (int l = 0; l < LANES; l++)
+        x[l] = BY_PRECISION(__builtin_sqrtf, __builtin_sqrt)(x[l]);
+    return x;
+}
 
 INLINE double sum_of_lanes(vec x) {
     double sum = 0;

@@ -33,7 +33,7 @@ bool out_of_time(const Solver *s, const Course *course) {
     support = min_real(support, n); /* variables may share rows */
     double doubtful = (n - support) * min_real(1, s->active.gap / course->first_gap);
     double values = support * (n + level_cost(LEVEL_DOUBLE) * (support / 2 + doubtful));
-    double done = max_real((double)s->reader.evaluations, s->cycles / gram->frame.cycles);
+    double done = max_real((double)s->reader.evaluations, s->cycles / gram->program.cycles);
     double pace = (now - course->started) / max_real(done, support * n + 1);
     return now + pace * values >= course->deadline;
 }

@@ -2,6 +2,7 @@
 
 from importlib.metadata import version as _version
 
+from fastsvm import kernels
 from fastsvm._config import show_config
 from fastsvm._svm.hard_margin import NotSeparableError
 from fastsvm._svm.novelty import SVDD, OneClassSVM
@@ -19,6 +20,7 @@ __all__ = [
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "kernels",
     "separability",
     "show_config",
     "solve_qp",

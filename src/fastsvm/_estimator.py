@@ -6,19 +6,11 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
-FORMAT = 2
+FORMAT = 3
 
 
-class Estimator(BaseEstimator):
-    @contextmanager
-    def _all_or_nothing(self) -> Iterator[None]:
-        """Puts every attribute back if the body raises or is interrupted."""
-        before = vars(self).copy()
-        try:
-            yield
-        except BaseException:
-            self.__dict__ = before
-            raise
+class Stored:
+    """Pickles as its attributes and a format number."""
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_fastsvm_format": FORMAT}
@@ -32,3 +24,15 @@ class Estimator(BaseEstimator):
                 f"to {FORMAT}. Upgrade fastsvm to open it."
             )
         self.__dict__.update(state)
+
+
+class Estimator(Stored, BaseEstimator):
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """Puts every attribute back if the body raises or is interrupted."""
+        before = vars(self).copy()
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise

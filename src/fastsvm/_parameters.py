@@ -43,6 +43,7 @@ POSITIVE = number("a number above 0", lambda value: value > 0)
 FINITE_POSITIVE = number("a finite number above 0", lambda value: 0 < value < math.inf)
 FINITE_NON_NEGATIVE = number("a finite number from 0 up", lambda value: 0 <= value < math.inf)
 NATURAL = integer("an integer from 0 up", lambda value: value >= 0)
+DEGREE = integer("an integer from 0 to 2**31 - 1", lambda value: 0 <= value < 2**31)
 N_JOBS = NONE.otherwise(integer("an integer other than 0", lambda value: value != 0))
 RANDOM_STATE = NONE.otherwise(NATURAL).otherwise(
     Rule("a RandomState", lambda value: isinstance(value, np.random.RandomState))

@@ -65,6 +65,15 @@ def _memory_limit() -> int:
     return min([physical, *_cgroup_limits(), *(limit for limit in rlimits if limit > 0)])
 
 
+def check_memory(doubles: int, what: str, remedy: str) -> None:
+    """Refuse dense work that cannot fit, which the system would begin and then kill."""
+    if 8 * doubles > (limit := _memory_limit()):
+        raise MemoryError(
+            f"{what} needs {8 * doubles / 1e9:,.1f} GB, and this process may use "
+            f"{limit / 1e9:,.1f} GB. {remedy}"
+        )
+
+
 def cache_bytes(cache_size: float | None) -> int:
     """The row cache's budget. By default, a worker's share of it is its share of the cores."""
     if cache_size is None:

@@ -1,7 +1,9 @@
 """Turns users' arrays into what the core reads, without changing them."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from numbers import Real
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +13,10 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import validate_data
 
 from fastsvm._native import Floats, Matrix
+
+# Checked numbers, as vectors or as a kernel's values; any array; or a list whose items stay whole.
+Form: TypeAlias = Literal["vectors", "precomputed", "table", "objects"]
+Rows: TypeAlias = Any  # an array of any type, with a row along its first axis, or canonical CSR
 
 MAX_CLASSES = 2000  # two million class pairs, each with a certificate
 MAX_TARGET = 1e150
@@ -50,19 +56,61 @@ def check_matrix(X: Any, name: str, **options: Any) -> Matrix:
     return X  # type: ignore[no-any-return]
 
 
-def check_rows(estimator: Any, X: Any, *, reset: bool, precomputed: bool) -> Matrix:
-    """As `check_matrix`, and records or checks the estimator's feature count and names."""
+def narrowed(table: NDArray[Any]) -> NDArray[Any]:
+    """Python numbers become NumPy's, and NumPy's strings become Python's."""
+    if table.dtype == object and all(isinstance(item, Real | np.bool_) for item in table.flat):
+        return np.array(table.tolist()).reshape(table.shape)
+    return table.astype(object) if table.dtype.kind in "SUT" else table
+
+
+def _check_table(X: Any, name: str, whole_items: bool) -> Rows:
+    if sparse.issparse(X):
+        return check_matrix(X, name)
+    if isinstance(X, str | bytes) or not (isinstance(X, Sequence) or hasattr(X, "__array__")):
+        raise ValueError(
+            f"{name} must be a list, array or DataFrame of rows, but is one {type(X).__name__}. "
+            "Put it in a list."
+        )
+    if hasattr(X, "__array__"):
+        table = np.asarray(X)
+        table = table if table.dtype == object else narrowed(table)
+    else:
+        table = np.fromiter(X, object, len(X))
+        with suppress(ValueError):  # arrays of unequal shapes stay whole
+            table = table if whole_items else narrowed(np.array(X, object))
+    if not table.ndim or not len(table):
+        raise ValueError(f"{name} has no rows, and needs at least one.")
+    return table
+
+
+def check_form(X: Any, name: str, form: Form, **options: Any) -> Rows:
+    """The rows as a kernel of this form takes them."""
+    if form in ("table", "objects"):
+        return _check_table(X, name, whole_items=form == "objects")
+    return check_matrix(X, name, **options)
+
+
+def width_of(rows: Rows) -> int | None:
+    """None for strings and other objects, which have no columns."""
+    return rows.shape[1] if rows.ndim == 2 else None
+
+
+def check_rows(estimator: Any, X: Any, *, reset: bool, form: Form) -> Rows:
+    """As `check_form`, and records or checks the estimator's feature count and names."""
     # Names come first: a wrong column is the cause of any NaN or text that it brings.
     validate_data(estimator, X, reset=reset, skip_check_array=True, ensure_2d=False)
-    rows = check_matrix(X, "X", estimator=estimator)
+    rows = check_form(X, "X", form, estimator=estimator)
+    width = width_of(rows)
     if reset:
-        estimator.n_features_in_ = rows.shape[1]
-    elif rows.shape[1] != estimator.n_features_in_:
+        vars(estimator).pop("n_features_in_", None)
+        if width is not None:
+            estimator.n_features_in_ = width
+    elif (expected := getattr(estimator, "n_features_in_", width)) != width:
         raise ValueError(
-            f"X has {rows.shape[1]} features, but {type(estimator).__name__} is expecting "
-            f"{estimator.n_features_in_} features as input."
+            f"X has {width or 'no'} features, but {type(estimator).__name__} is expecting "
+            f"{expected} features as input."
         )
-    return check_precomputed(rows, square=reset) if precomputed else rows
+    return check_precomputed(rows, square=reset) if form == "precomputed" else rows
 
 
 def check_precomputed(matrix: Matrix, *, square: bool) -> Floats:

@@ -6,29 +6,30 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from fastsvm import SVC
-from fastsvm._native import Gram, KernelSpec, variance
+from fastsvm._native import Gram, variance
 from fastsvm._svm.problems import one_problem
+from fastsvm.kernels import RBF, Sigmoid
+from fastsvm.kernels._program import Program
+from fastsvm.kernels._resolve import named
 from tests.oracles import assert_certified, assert_identical, kernel_matrix
 from tests.samples import blobs, documents
 
 pytestmark = pytest.mark.numerical
 
-KERNELS = [
-    KernelSpec("rbf", 0.8),
-    KernelSpec("linear"),
-    KernelSpec("poly", 0.6, 0.5, 5),
-    KernelSpec("sigmoid", 3.0, -0.2),
-]
+KERNELS = [("rbf", 0.8, 0, 0), ("linear", 1, 0, 0), ("poly", 0.6, 0.5, 5), ("sigmoid", 3, -0.2, 0)]
 
 
 def weighted_sums(kernel, vectors, coefficients, queries, tol=1e-3):
     count = vectors.shape[0]
-    gram = Gram(kernel, vectors, np.arange(count, dtype=np.int32), np.int32([0, count // 2, count]))
-    return gram.values(queries, coefficients[None], np.zeros(1), tol=tol, threads=2)[:, 0]
+    steps = Program(kernel, vectors, 1).steps
+    gram = Gram(
+        steps, [vectors], np.arange(count, dtype=np.int32), np.int32([0, count // 2, count])
+    )
+    return gram.values([queries], coefficients[None], np.zeros(1), tol=tol, threads=2)[:, 0]
 
 
 @pytest.mark.parametrize("tol", [1e-3, 1e-15], ids=["products", "differences"])
-@pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: kernel.name)
+@pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: kernel[0])
 @pytest.mark.parametrize("width", [1, 3, 128, 129, 300, "narrow", "wide", "hashed"])
 def test_sums_match_numpy_for_every_shape_of_tile(kernel, width, tol):
     rng = np.random.default_rng(0)
@@ -38,20 +39,20 @@ def test_sums_match_numpy_for_every_shape_of_tile(kernel, width, tol):
         X = rng.normal(size=(460, width)) / width**0.5
     for vectors, queries in (2, 1), (13, 7), (97, 65), (150, 310):
         A, B, coefficients = X[:vectors], X[-queries:], rng.normal(size=vectors)
-        K = kernel_matrix(kernel.name, B, A, *kernel[1:])
-        ours = weighted_sums(kernel, A, coefficients, B, tol)
+        K = kernel_matrix(kernel[0], B, A, *kernel[1:])
+        ours = weighted_sums(named(*kernel), A, coefficients, B, tol)
         assert_allclose(ours, K @ coefficients, rtol=0, atol=1e-13 * vectors * max(1, abs(K).max()))
 
 
 def test_exp_and_tanh_keep_their_relative_accuracy_over_the_whole_range():
     one, first = np.ones((2, 1)), np.array([1.0, 0.0])
     x = np.geomspace(1e-12, 25, 2000)[:, None]
-    rbf = weighted_sums(KernelSpec("rbf"), 0 * one, first, x)
+    rbf = weighted_sums(RBF(), 0 * one, first, x)
     assert_allclose(rbf, np.exp(-(x[:, 0] ** 2)), rtol=3e-13)
     x = np.vstack([x, -x, [[1e100]]])
-    assert_allclose(weighted_sums(KernelSpec("sigmoid"), one, first, x), np.tanh(x[:, 0]), 2e-15)
+    assert_allclose(weighted_sums(Sigmoid(), one, first, x), np.tanh(x[:, 0]), 2e-15)
     far = np.array([[1e3], [-1e200], [1e308]])
-    assert_array_equal(weighted_sums(KernelSpec("rbf"), one, first, far), 0)
+    assert_array_equal(weighted_sums(RBF(), one, first, far), 0)
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
@@ -67,7 +68,9 @@ def test_variance_counts_rows_by_weight_and_survives_an_offset(container):
 def test_the_cache_keeps_to_its_budget_and_to_what_is_needed(budget):
     X, labels = blobs(1200, 100)
     rows = np.arange(len(X), dtype=np.int32)
-    gram = Gram(KernelSpec("rbf", 0.01), X, rows, np.int32([0, len(X)]), cache_bytes=budget)
+    gram = Gram(
+        Program(RBF(0.01), X, 1).steps, [X], rows, np.int32([0, len(X)]), cache_bytes=budget
+    )
     ones = np.ones(len(X))
     y = np.int8(2 * labels - 1)
     gram.solve(one_problem(rows=rows, y=y, p=-ones, upper=ones, alpha=0 * ones, tol=1e-3))

@@ -6,7 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastsvm._native import STATUSES, Gram, KernelSpec, Problems
+from fastsvm._native import STATUSES, Gram, Problems
+from fastsvm.kernels import RBF, Linear
+from fastsvm.kernels._program import Program
+from fastsvm.kernels._resolve import named
 from tests.oracles import kernel_matrix, kkt_gap
 from tests.samples import blobs
 
@@ -29,7 +32,9 @@ def solve(
 ):
     sums = [part.sum() for part in np.split(np.multiply(y, alpha), [split or len(y)])]
     everything = np.arange(len(X), dtype=np.int32)
-    gram = Gram(kernel, X, everything, np.int32([0, len(X)]), cache_bytes=cache_bytes)
+    gram = Gram(
+        Program(kernel, X, 1).steps, [X], everything, np.int32([0, len(X)]), cache_bytes=cache_bytes
+    )
     problem = Problems(
         np.int64([0, len(y)]),
         np.int32([split]),
@@ -60,10 +65,10 @@ def test_any_start_bounds_and_linear_term_reach_a_kkt_point(
     p, upper = rng.normal(size=size), rng.uniform(0, 3, size) * (rng.random(size) < 0.9)
     start = upper * np.clip(rng.uniform(-1, 2, size), 0, 1)
     split = size // 2 if two_sums else 0
-    kernel = KernelSpec(name, 0.7, 0.5, 2)
+    kernel = named(name, 0.7, 0.5, 2)
     alpha, record = solve(X, kernel, y, p, upper, start, rows, split, 1 << 20, tol=tol)
 
-    K = kernel_matrix(name, X[rows], X[rows], *kernel[1:])
+    K = kernel_matrix(name, X[rows], X[rows], 0.7, 0.5, 2)
     beta = y * alpha
     v = -y * p - K @ beta
     lower, higher = np.minimum(y * upper, 0), np.maximum(y * upper, 0)
@@ -77,7 +82,7 @@ def test_any_start_bounds_and_linear_term_reach_a_kkt_point(
 
 def test_a_start_at_the_solution_takes_no_steps_and_one_near_it_takes_fewer():
     X, labels = blobs(800)
-    problem = X, KernelSpec("rbf", 0.5), 2 * labels - 1, -1
+    problem = X, RBF(0.5), 2 * labels - 1, -1
     alpha, _ = solve(*problem, 10, 0)
     again, record = solve(*problem, 10, alpha)
     assert record["n_iter"] == 0
@@ -97,7 +102,7 @@ def test_any_start_is_made_feasible(seed, size, share):
     totals = [least + share * (most - least) for least, most in ranges]
     start = rng.uniform(0, 6, size) * (rng.random(size) < 0.5)
     X = rng.normal(size=(size, 3))
-    alpha, _ = solve(X, KernelSpec("rbf"), y, 0, upper, start, split=split, totals=totals)
+    alpha, _ = solve(X, RBF(), y, 0, upper, start, split=split, totals=totals)
     assert np.all((alpha >= 0) & (alpha <= upper))
     assert_allclose([part.sum() for part in np.split(y * alpha, [split])], totals, atol=1e-9)
 
@@ -105,7 +110,7 @@ def test_any_start_is_made_feasible(seed, size, share):
 def test_variables_that_share_a_row_share_its_kernel_values():
     X, _ = blobs(1000)
     z, rows = np.sin(X.sum(axis=1)), np.tile(np.arange(1000), 2)
-    problem = KernelSpec("rbf", 0.5), np.repeat([1, -1], 1000), 0.1 - np.append(z, -z), 3, 0
+    problem = RBF(0.5), np.repeat([1, -1], 1000), 0.1 - np.append(z, -z), 3, 0
     _, shared = solve(X, *problem, rows, shrinking=False)
     _, copied = solve(X[rows], *problem, shrinking=False)
     assert shared["dual_objective"] == pytest.approx(copied["dual_objective"], rel=1e-5)
@@ -114,7 +119,7 @@ def test_variables_that_share_a_row_share_its_kernel_values():
 
 def test_two_sums_with_distant_multipliers_take_no_more_steps():
     X, _ = blobs(300)
-    problem = X, KernelSpec("rbf", 0.5), np.repeat([-1, 1], 150)
+    problem = X, RBF(0.5), np.repeat([-1, 1], 150)
     near, far = (solve(*problem, p, 1, 0.4, split=150, tol=1e-8)[1] for p in (0, 1e5))
     assert STATUSES[far["status"]] == "converged"
     assert far["n_iter"] < 2 * near["n_iter"] < 40_000
@@ -126,4 +131,4 @@ def test_two_sums_with_distant_multipliers_take_no_more_steps():
 def test_the_binding_refuses_what_the_core_cannot_read(fault):
     problem = {"y": [1, -1], "p": -1, "upper": 1, "alpha": 0} | fault
     with pytest.raises(ValueError, match="Inconsistent"):
-        solve(np.eye(2), KernelSpec("linear"), **problem)
+        solve(np.eye(2), Linear(), **problem)

@@ -56,7 +56,7 @@ def test_parameters_and_defaults_are_scikit_learns(make):
 
 
 def test_nothing_else_is_public():
-    others = {"NotSeparableError", "separability", "show_config", "solve_qp"}
+    others = {"NotSeparableError", "kernels", "separability", "show_config", "solve_qp"}
     names = {make.__name__ for make in MACHINES} | others
     assert {name for name in vars(fastsvm) if name[0] != "_"} == set(fastsvm.__all__) == names
 

@@ -11,6 +11,8 @@ from sklearn.metrics import log_loss
 from bench import cases
 from fastsvm import SVC, NuSVC
 from fastsvm._svm import pairs, probability
+from fastsvm.kernels import Linear
+from fastsvm.kernels._program import Program
 from tests.oracles import assert_identical, pair_values
 from tests.samples import blobs
 
@@ -19,7 +21,7 @@ pytestmark = pytest.mark.numerical
 
 def folds_of(X, y, seed=0):
     rows, starts = pairs.arrange(y, np.ones(len(y)), y.max() + 1)
-    keys = probability.row_keys(X, rows, False, 1)
+    keys = probability.row_keys(Program(Linear(), X, 1), rows)
     return probability.deal_folds(keys, starts, np.ones(len(y)), seed)[np.argsort(rows)]
 
 

@@ -48,7 +48,7 @@ def test_an_unfitted_model_keeps_its_parameters():
 
 
 @pytest.mark.parametrize("make", MACHINES)
-def test_a_pickle_names_only_the_public_class(make):
+def test_a_pickle_names_only_the_public_classes(make):
     named = set()
 
     class Spy(pickle.Unpickler):
@@ -58,13 +58,14 @@ def test_a_pickle_names_only_the_public_class(make):
 
     Spy(io.BytesIO(pickle.dumps(make().fit(*blobs(classes=3))))).load()
     assert {item for item in named if not item[0].startswith("numpy")} == {
-        ("fastsvm", make.__name__)
+        ("fastsvm", make.__name__),
+        ("fastsvm.kernels", "RBF"),
     }
 
 
 def test_a_newer_format_is_refused():
-    state = SVC().fit(*blobs()).__getstate__() | {"_fastsvm_format": 3}
-    with pytest.raises(ValueError, match=r"format 3.*Upgrade fastsvm"):
+    state = SVC().fit(*blobs()).__getstate__() | {"_fastsvm_format": 4}
+    with pytest.raises(ValueError, match=r"format 4.*Upgrade fastsvm"):
         SVC().__setstate__(state)
 
 

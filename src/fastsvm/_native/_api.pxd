@@ -9,13 +9,20 @@ cdef extern from "fastsvm.h" nogil:
         FSVM_INTERRUPTED
         FSVM_OVERFLOW
         FSVM_NOT_SYMMETRIC
+        FSVM_NEGATIVE_DIAGONAL
 
     const char *fsvm_isa_name(int isa)
+
+    ctypedef struct fsvm_objects:
+        void *objects
+        const int32_t *rows
+        int64_t count
 
     ctypedef struct fsvm_call:
         int isa
         int threads
         int (*poll)(void *context, double share_done) noexcept nogil
+        int (*compare)(void *, const fsvm_objects *, const fsvm_objects *, double *) noexcept nogil
         void *context
 
     ctypedef struct fsvm_matrix:
@@ -24,21 +31,38 @@ cdef extern from "fastsvm.h" nogil:
         const void *starts
         const void *columns
         bint wide_indices
+        void *objects
 
     fsvm_error fsvm_variance(const fsvm_call *, const fsvm_matrix *, const double *, double *)
     fsvm_error fsvm_fingerprints(const fsvm_call *, const fsvm_matrix *, uint64_t *)
 
-    ctypedef enum fsvm_kernel_kind:
-        FSVM_LINEAR
-        FSVM_POLYNOMIAL
-        FSVM_RBF
-        FSVM_SIGMOID
-        FSVM_PRECOMPUTED
+    ctypedef struct fsvm_lexicon:
+        const double *letters
+        int32_t length, bits
+        int64_t *places
+
+    ctypedef struct fsvm_neighbours:
+        int32_t length, mismatches, letters
+        int64_t *starts
+        int32_t *columns
+        double *counts
+
+    fsvm_error fsvm_find_words(const fsvm_call *, const fsvm_lexicon *, const fsvm_matrix *, bint,
+                               int64_t *)
+    fsvm_error fsvm_count_neighbours(const fsvm_call *, const fsvm_matrix *, const fsvm_neighbours *)
+
+    enum:
+        FSVM_OPERATIONS
+        FSVM_MOST_MISMATCHES
+        FSVM_LONGEST_MISMATCH_WORD
+
+    ctypedef struct fsvm_step:
+        pass
 
     ctypedef struct fsvm_kernel:
-        fsvm_kernel_kind kind
-        int32_t degree
-        double gamma, coef0
+        const fsvm_step *steps
+        int32_t count, inputs
+        bint indefinite
 
     fsvm_error fsvm_diagonal(const fsvm_call *, const fsvm_kernel *, const fsvm_matrix *, double *)
 
@@ -54,6 +78,8 @@ cdef extern from "fastsvm.h" nogil:
                                 const fsvm_selection *, size_t, fsvm_gram **)
     void fsvm_gram_destroy(fsvm_gram *)
     size_t fsvm_gram_cached_bytes(const fsvm_gram *)
+    const double *fsvm_gram_diagonal(const fsvm_gram *)
+    fsvm_error fsvm_gram_evaluate(const fsvm_call *, fsvm_gram *, const fsvm_matrix *, double, double *)
 
     ctypedef struct fsvm_problem:
         int32_t size, split

@@ -3,11 +3,12 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from fastsvm._native._types import Floats, Indices, KernelSpec, Matrix, Problems, Solutions
+from fastsvm._native._types import Floats, Indices, Inputs, Matrix, Problems, Solutions, Steps
 
 STATUSES: tuple[str, ...]
 RECORD: np.dtype[np.void]
-KERNELS: dict[str, int]
+MOST_MISMATCHES: int
+LONGEST_MISMATCH_WORD: int
 ISAS: tuple[str, ...]
 ISA: str
 
@@ -17,13 +18,22 @@ def fit_sigmoids(
     starts: NDArray[np.int64], values: Floats, y: NDArray[np.int8], weights: Floats, threads: int
 ) -> Floats: ...
 def couple(wins: Floats, threads: int) -> Floats: ...
-def diagonal(kernel: KernelSpec, X: Matrix, threads: int) -> Floats: ...
+def diagonal(kernel: Steps, inputs: Inputs, threads: int) -> Floats: ...
+def count_neighbours(
+    strings: Matrix, length: int, mismatches: int, letters: int, threads: int
+) -> tuple[Floats, Indices, NDArray[np.int64]]: ...
+
+class Lexicon:
+    def __init__(self, strings: Matrix, length: int) -> None: ...
+    @property
+    def own_words(self) -> NDArray[np.int64]: ...
+    def find(self, strings: Matrix) -> NDArray[np.int64]: ...
 
 class Gram:
     def __init__(
         self,
-        kernel: KernelSpec,
-        X: Matrix,
+        kernel: Steps,
+        inputs: Inputs,
         rows: Indices,
         group_starts: Indices,
         *,
@@ -32,6 +42,10 @@ class Gram:
     ) -> None: ...
     @property
     def cached_bytes(self) -> int: ...
+    def diagonal(self) -> Floats: ...
+    def evaluate(
+        self, inputs: Inputs | None, out: Floats, *, tol: float, threads: int = 1
+    ) -> None: ...
     def solve(
         self,
         problems: Problems,
@@ -44,7 +58,7 @@ class Gram:
     ) -> Solutions: ...
     def values(
         self,
-        X: Matrix,
+        inputs: Inputs,
         coefficients: Floats | None,
         intercepts: Floats,
         *,
@@ -53,7 +67,7 @@ class Gram:
     ) -> Floats: ...
     def votes(
         self,
-        X: Matrix,
+        inputs: Inputs,
         coefficients: Floats | None,
         intercepts: Floats,
         *,

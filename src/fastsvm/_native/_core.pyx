@@ -4,6 +4,7 @@
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.math cimport sqrt
+from libc.string cimport memcpy
 from libc.stdint cimport INT32_MAX, int8_t, int32_t, int64_t, uint64_t
 
 from fastsvm._native._api cimport *
@@ -13,7 +14,7 @@ import threading
 
 import numpy as np
 
-from fastsvm._native._types import Solutions
+from fastsvm._native._types import STEP, Operation, Solutions
 
 # Mirrors of fsvm_status and fsvm_certificate.
 STATUSES = ("converged", "max_iter", "max_time", "precision_limit", "touching")
@@ -30,14 +31,9 @@ RECORD = np.dtype([
     ("status", "i8"),
 ])
 assert RECORD.itemsize == sizeof(fsvm_certificate)
+assert STEP.itemsize == sizeof(fsvm_step) and len(Operation) == FSVM_OPERATIONS
 
-KERNELS = {
-    "linear": FSVM_LINEAR,
-    "poly": FSVM_POLYNOMIAL,
-    "rbf": FSVM_RBF,
-    "sigmoid": FSVM_SIGMOID,
-    "precomputed": FSVM_PRECOMPUTED,
-}
+MOST_MISMATCHES, LONGEST_MISMATCH_WORD = FSVM_MOST_MISMATCHES, FSVM_LONGEST_MISMATCH_WORD
 
 
 cdef tuple available_isas():
@@ -82,7 +78,7 @@ cdef class Call:
     cdef object progress, interruption
 
     def __cinit__(self, int threads, progress=None):
-        self.c = fsvm_call(isa_index, max(threads, 1), poll, <void *>self)
+        self.c = fsvm_call(isa_index, max(threads, 1), poll, compare, <void *>self)
         self.progress = progress
         if progress is None and threading.current_thread() is not threading.main_thread():
             self.c.poll = NULL  # only the main thread runs signal handlers
@@ -105,6 +101,8 @@ cdef class Call:
                 "The matrix is not symmetric, as a precomputed kernel's k(x_i, x_j), or Q, must be. "
                 "(K + K.T) / 2 makes it so."
             )
+        if error == FSVM_NEGATIVE_DIAGONAL:
+            raise ValueError("normalize takes the root of k(x, x), which is negative for some rows.")
 
 
 cdef int poll(void *context, double share_done) noexcept with gil:
@@ -119,22 +117,45 @@ cdef int poll(void *context, double share_done) noexcept with gil:
     return 0
 
 
+cdef listed(const fsvm_objects *some):
+    cdef int32_t[::1] rows = np.empty(some.count, np.int32)
+    memcpy(&rows[0], some.rows, some.count * sizeof(int32_t))
+    return (<object>some.objects)[rows.base]
+
+
+cdef int compare(void *context, const fsvm_objects *a, const fsvm_objects *b,
+                 double *out) noexcept with gil:
+    cdef const double[::1] values
+    try:
+        values = (listed(a).compare(listed(b)) if b else listed(a).diagonal()).ravel()
+        require(values.shape[0] == a.count * (b.count if b else 1), "a block has the wrong size")
+        memcpy(out, &values[0], values.shape[0] * sizeof(double))
+    except BaseException as interruption:
+        (<Call>context).interruption = interruption
+        return 1
+    return 0
+
+
 cdef const void *address(const unsigned char[::1] data) noexcept:
     return &data[0]
 
 
 cdef class Matrix:
-    """Holds the buffers of a C-ordered float64 array, or of a canonical float64 CSR matrix."""
+    """Holds the buffers of a C-ordered float64 array or a canonical float64 CSR, or Objects."""
 
     cdef fsvm_matrix c
     cdef const double[::1] values
     cdef const unsigned char[::1] starts, columns
+    cdef object objects
 
     def __cinit__(self, X):
         self.c.height, self.c.width = X.shape
         if self.c.height > INT32_MAX:
             raise ValueError(f"X has {self.c.height:,} rows, and the limit is {INT32_MAX:,}.")
         require(self.c.width > 0, "a matrix has no columns")
+        if hasattr(X, "compare"):
+            self.objects, self.c.objects = X, <void *>X
+            return
         if isinstance(X, np.ndarray):
             require(X.flags.c_contiguous, "a matrix is not in C order")
             self.values = X.reshape(-1)
@@ -192,46 +213,132 @@ def couple(const double[:, ::1] wins, int threads):
     return probabilities.base
 
 
-cdef fsvm_kernel kernel_of(kernel) except *:
-    require(kernel.degree >= 0, "the degree is negative")
-    return fsvm_kernel(KERNELS[kernel.name], kernel.degree, kernel.gamma, kernel.coef0)
+cdef class Lexicon:
+    """The distinct substrings of one length in some strings."""
+
+    cdef fsvm_lexicon c
+    cdef Matrix strings
+    cdef int64_t[::1] places
+    cdef readonly object own_words
+
+    def __cinit__(self, strings, int32_t length):
+        require(length > 0, "the words have no letters")
+        cdef int bits = int(2 * strings.nnz + 1).bit_length()
+        self.strings, self.places = Matrix(strings), np.full(2 ** <object>bits, -1, np.int64)
+        self.c = fsvm_lexicon(self.strings.c.values, length, bits, &self.places[0])
+        self.own_words = self.search(strings, True)
+
+    def find(self, strings):
+        return self.search(strings, False)
+
+    cdef search(self, strings, bint learn):
+        cdef Matrix matrix = Matrix(strings)
+        cdef Call call = Call(1)
+        words = np.maximum(np.diff(strings.indptr) - (self.c.length - 1), 0).sum()
+        cdef int64_t[::1] places = np.empty(words, np.int64)
+        with nogil:
+            error = fsvm_find_words(&call.c, &self.c, &matrix.c, learn, &places[0])
+        call.check(error)
+        return places.base
 
 
-def diagonal(kernel, X, int threads):
-    cdef Matrix matrix = Matrix(X)
+def count_neighbours(strings, length, mismatches, letters, int threads):
+    require(0 < letters**length < INT32_MAX - 32, "the words do not fit the columns")
+    cdef Matrix matrix = Matrix(strings)
     cdef Call call = Call(threads)
-    cdef fsvm_kernel spec = kernel_of(kernel)
-    cdef double[::1] values = np.empty(matrix.c.height)
-    require(spec.kind != FSVM_PRECOMPUTED or (not matrix.c.starts and matrix.c.height == matrix.c.width),
-            "a precomputed matrix is not dense and square")
+    cdef int64_t[::1] starts = np.zeros(matrix.c.height + 1, np.int64)
+    cdef fsvm_neighbours out = fsvm_neighbours(length, mismatches, letters, &starts[0], NULL, NULL)
     with nogil:
-        error = fsvm_diagonal(&call.c, &spec, &matrix.c, &values[0])
+        error = fsvm_count_neighbours(&call.c, &matrix.c, &out)
+    call.check(error)
+    entries = np.cumsum(starts.base, out=starts.base).max()
+    cdef int32_t[::1] columns = np.empty(entries, np.int32)
+    cdef double[::1] counts = np.empty(entries)
+    out.columns, out.counts = &columns[0], &counts[0]
+    with nogil:
+        error = fsvm_count_neighbours(&call.c, &matrix.c, &out)
+    call.check(error)
+    return counts.base, columns.base, starts.base
+
+
+cdef class Inputs:
+    """Holds a matrix for each input of a kernel."""
+
+    cdef fsvm_matrix *c
+    cdef list matrices
+    cdef bint has_objects
+
+    def __cinit__(self, inputs):
+        self.matrices = [Matrix(X) for X in inputs]
+        require(len(self.matrices) > 0, "a kernel has no input")
+        self.c = <fsvm_matrix *>PyMem_Malloc(len(self.matrices) * sizeof(fsvm_matrix))
+        if not self.c:
+            raise MemoryError()
+        cdef int i
+        for i in range(len(self.matrices)):
+            self.c[i] = (<Matrix>self.matrices[i]).c
+            self.has_objects |= self.c[i].objects != NULL
+            require(self.c[i].height == self.c.height, "the inputs differ in height")
+
+    def __dealloc__(self):
+        PyMem_Free(self.c)
+
+    cdef Call call(self, int threads, progress=None):
+        """Users' functions run on the calling thread alone, so they need not be thread-safe."""
+        return Call(1 if self.has_objects else threads, progress)
+
+
+cdef class Kernel:
+    """Holds a program's steps, which must suit the inputs."""
+
+    cdef fsvm_kernel c
+    cdef const unsigned char[::1] steps
+    cdef bint precomputed
+
+    def __cinit__(self, kernel, Inputs inputs):
+        steps = kernel.steps
+        require(steps.dtype == STEP and len(steps) and steps["input"].max() < len(inputs.matrices),
+                "the steps do not match the inputs")
+        self.steps = steps.view(np.uint8)
+        self.c = fsvm_kernel(<const fsvm_step *>&self.steps[0], len(steps), len(inputs.matrices),
+                             kernel.indefinite)
+        self.precomputed = steps["operation"][0] == Operation.PRECOMPUTED
+        require(not self.precomputed
+                or (not inputs.c.starts and inputs.c.height in (0, inputs.c.width)),
+                "a precomputed matrix is not dense and square")
+
+
+def diagonal(kernel, inputs, int threads):
+    cdef Inputs rows = Inputs(inputs)
+    cdef Call call = rows.call(threads)
+    cdef Kernel program = Kernel(kernel, rows)
+    cdef double[::1] values = np.empty(rows.c.height)
+    with nogil:
+        error = fsvm_diagonal(&call.c, &program.c, rows.c, &values[0])
     call.check(error)
     return values.base
 
 
 cdef class Gram:
     cdef fsvm_gram *c
-    cdef Matrix matrix
+    cdef Inputs inputs
     cdef bint precomputed
     cdef int64_t count, groups
 
-    def __cinit__(self, kernel, X, const int32_t[::1] rows, const int32_t[::1] group_starts, *,
+    def __cinit__(self, kernel, inputs, const int32_t[::1] rows, const int32_t[::1] group_starts, *,
                   size_t cache_bytes=0, int threads=1):
-        cdef Call call = Call(threads)
-        cdef fsvm_kernel spec = kernel_of(kernel)
-        self.matrix = Matrix(X)
-        self.precomputed = spec.kind == FSVM_PRECOMPUTED
+        self.inputs = Inputs(inputs)
+        cdef Call call = self.inputs.call(threads)
+        cdef Kernel program = Kernel(kernel, self.inputs)
+        self.precomputed = program.precomputed
         self.count, self.groups = rows.shape[0], group_starts.shape[0] - 1
-        cdef fsvm_matrix *matrix = &self.matrix.c
+        cdef fsvm_matrix *matrices = self.inputs.c
         cdef fsvm_selection selection = fsvm_selection(&rows[0], &group_starts[0], self.groups)
         require(partitions(group_starts, self.count), "the groups do not add up to the rows")
-        require(within(rows, matrix.width if self.precomputed else matrix.height),
+        require(within(rows, matrices.width if self.precomputed else matrices.height),
                 "a row index is out of range")
-        require(not self.precomputed or (not matrix.starts and matrix.height in (0, matrix.width)),
-                "a precomputed matrix is not dense and square")
         with nogil:
-            error = fsvm_gram_create(&call.c, &spec, matrix, &selection, cache_bytes, &self.c)
+            error = fsvm_gram_create(&call.c, &program.c, matrices, &selection, cache_bytes, &self.c)
         call.check(error)
 
     def __dealloc__(self):
@@ -241,6 +348,33 @@ cdef class Gram:
     @property
     def cached_bytes(self):
         return fsvm_gram_cached_bytes(self.c)
+
+    def diagonal(self):
+        cdef double[::1] values = np.empty(self.count)
+        memcpy(&values[0], fsvm_gram_diagonal(self.c), self.count * sizeof(double))
+        return values.base
+
+    cdef Inputs queries(self, inputs):
+        cdef Inputs queries = Inputs(inputs)
+        cdef bint alike = len(queries.matrices) == len(self.inputs.matrices)
+        cdef int i
+        for i in range(len(queries.matrices) * alike):
+            alike &= queries.c[i].width == self.inputs.c[i].width
+            alike &= (not queries.c[i].objects) == (not self.inputs.c[i].objects)
+        require(alike and not (self.precomputed and queries.c.starts),
+                "the rows do not match the support vectors")
+        return queries
+
+    def evaluate(self, inputs, double[:, ::1] out, *, double tol, int threads=1):
+        cdef Inputs queries = self.inputs if inputs is None else self.queries(inputs)
+        cdef const fsvm_matrix *matrices = NULL if inputs is None else queries.c
+        cdef Call call = self.inputs.call(threads)
+        require(out.shape[0] == (queries.c.height if matrices else self.count)
+                and out.shape[1] == self.count and not self.precomputed,
+                "the output does not match the rows")
+        with nogil:
+            error = fsvm_gram_evaluate(&call.c, self.c, matrices, tol, &out[0, 0])
+        call.check(error)
 
     def solve(self, problems, *, bint shrinking=True, int64_t max_steps=-1,
               seconds=(np.inf, np.inf), int threads=1, progress=None):
@@ -261,14 +395,14 @@ cdef class Gram:
                 and tols.shape[0] == totals.shape[0] == count and totals.shape[1] == 2
                 and within(np.diff(starts) - splits, INT32_MAX) and within(splits, INT32_MAX),
                 "the problems' arrays differ in length")
-        require(within(rows, self.count) and (self.matrix.c.height or not self.count),
+        require(within(rows, self.count) and (self.inputs.c.height or not self.count),
                 "a row index is out of range")
         require(within(solution, np.inf) and within(upper, np.inf),
                 "a start or a bound is negative, or is not finite")
 
         records = np.zeros(count, RECORD)
         cdef unsigned char[::1] out = records.view(np.uint8)
-        cdef Call call = Call(threads, progress)
+        cdef Call call = self.inputs.call(threads, progress)
         cdef fsvm_settings settings = fsvm_settings(
             seconds[0], seconds[1], max_steps, shrinking, problems.by_margin, problems.generous,
             rough)
@@ -289,23 +423,23 @@ cdef class Gram:
         call.check(error)
         return Solutions(solution, gradient.base, records)
 
-    def values(self, X, coefficients, intercepts, *, double tol, int threads=1):
-        cdef double[:, ::1] values = np.empty((X.shape[0], len(intercepts)))
-        self.predict(X, coefficients, intercepts, tol, threads,
+    def values(self, inputs, coefficients, intercepts, *, double tol, int threads=1):
+        cdef double[:, ::1] values = np.empty((inputs[0].shape[0], len(intercepts)))
+        self.predict(inputs, coefficients, intercepts, tol, threads,
                      fsvm_decisions(&values[0, 0], NULL, NULL))
         return values.base
 
-    def votes(self, X, coefficients, intercepts, *, double tol, int threads=1):
-        cdef int32_t[:, ::1] votes = np.empty((X.shape[0], class_count(len(intercepts))), np.int32)
+    def votes(self, inputs, coefficients, intercepts, *, double tol, int threads=1):
+        cdef int32_t[:, ::1] votes = np.empty((inputs[0].shape[0], class_count(len(intercepts))), np.int32)
         cdef double[:, ::1] margins = np.empty(votes.base.shape)
-        self.predict(X, coefficients, intercepts, tol, threads,
+        self.predict(inputs, coefficients, intercepts, tol, threads,
                      fsvm_decisions(NULL, &votes[0, 0], &margins[0, 0]))
         return votes.base, margins.base
 
-    cdef predict(self, X, const double[:, ::1] coefficients, const double[::1] intercepts,
+    cdef predict(self, inputs, const double[:, ::1] coefficients, const double[::1] intercepts,
                  double tol, int threads, fsvm_decisions decisions):
-        cdef Matrix queries = Matrix(X)
-        cdef Call call = Call(threads)
+        cdef Inputs queries = self.queries(inputs)
+        cdef Call call = queries.call(threads)
         cdef int64_t pairs = intercepts.shape[0], classes = class_count(pairs)
         cdef fsvm_model model = fsvm_model(self.c, classes, NULL, &intercepts[0], tol)
         require(pairs == self.count if coefficients is None else classes == self.groups,
@@ -314,9 +448,6 @@ cdef class Gram:
             require(coefficients.shape[0] == classes - 1 and coefficients.shape[1] == self.count,
                     "the coefficients do not match the support vectors")
             model.coefficients = &coefficients[0, 0]
-        require(queries.c.width == self.matrix.c.width
-                and not (self.precomputed and queries.c.starts),
-                "the rows do not match the support vectors")
         with nogil:
-            error = fsvm_predict(&call.c, &model, &queries.c, &decisions)
+            error = fsvm_predict(&call.c, &model, queries.c, &decisions)
         call.check(error)

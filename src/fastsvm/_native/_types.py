@@ -1,6 +1,8 @@
 """What the binding takes and gives."""
 
-from typing import NamedTuple, TypeAlias
+from collections.abc import Sequence
+from enum import IntEnum, auto
+from typing import NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +14,54 @@ Records: TypeAlias = NDArray[np.void]
 Matrix: TypeAlias = "Floats | sparse.csr_array[np.float64]"
 
 
-class KernelSpec(NamedTuple):
-    name: str
-    gamma: float = 1.0
-    coef0: float = 0.0
-    degree: int = 3
+# Mirrors of fsvm_operation and fsvm_step.
+class Operation(IntEnum):
+    PRODUCT = 0
+    CENTRED = auto()
+    MINIMUM = auto()
+    DISTANCE = auto()
+    MANHATTAN = auto()
+    CHI_SQUARED = auto()
+    MISMATCH = auto()
+    SUBSEQUENCE = auto()
+    WEIGHTED_DEGREE = auto()
+    PRECOMPUTED = auto()
+    FUNCTION = auto()
+    DECAY = auto()
+    MATERN = auto()
+    POLYNOMIAL = auto()
+    TANH = auto()
+    EXP = auto()
+    SUM = auto()
+    TIMES = auto()
+    NORMALIZE = auto()
+    TANIMOTO = auto()
+
+
+STEP = np.dtype(
+    [(name, "i4") for name in ("operation", "input", "first", "second")]
+    + [("degree", "i8"), ("a", "f8"), ("b", "f8")]
+)
+
+
+class Steps(NamedTuple):
+    """A kernel's program; see `fsvm_kernel`."""
+
+    steps: Records
+    indefinite: bool = False
+
+
+class Objects(Protocol):
+    """Rows that only Python can compare. Their shape is (rows, 1)."""
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+    def __getitem__(self, rows: Indices) -> Self: ...
+    def compare(self, others: Self) -> Floats: ...
+    def diagonal(self) -> Floats: ...
+
+
+Inputs: TypeAlias = "Sequence[Matrix | Objects]"
 
 
 class Problems(NamedTuple):

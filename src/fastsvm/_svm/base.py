@@ -14,11 +14,15 @@ from sklearn.utils.validation import check_is_fitted
 from fastsvm import _certificate, _validation
 from fastsvm import _parameters as rules
 from fastsvm._estimator import Estimator
-from fastsvm._native import Floats, Indices, KernelSpec, Matrix, Records
+from fastsvm._native import Floats, Indices, Records
 from fastsvm._resources import thread_count
-from fastsvm._svm.packing import PackedVectors, freeze, weight_vectors
+from fastsvm._svm.packing import Packed, PackedVectors, freeze, weight_vectors
 from fastsvm._svm.parameters import RULES, describe
 from fastsvm._svm.solving import Run, start_run
+from fastsvm._validation import Rows
+from fastsvm.kernels import Linear, _resolve
+from fastsvm.kernels._base import Kernel, names_of
+from fastsvm.kernels._program import Program
 
 _FEW_ROWS = 64  # one panel of the tile engine, which no second thread could share
 
@@ -27,7 +31,8 @@ class Machine(Estimator):
     """A subclass states its problems in `_fit`, and hands their solutions to `_keep`."""
 
     _rules: ClassVar[dict[str, rules.Rule]] = RULES
-    kernel: str
+    kernel: Any
+    kernel_: Kernel | str
     tol: float
     n_jobs: int | None
     warm_start: bool
@@ -37,16 +42,22 @@ class Machine(Estimator):
         if cls.__module__ == "fastsvm" and cls.__doc__:
             cls.__doc__ = describe(cls.__doc__, cls._get_param_names())
 
-    def _fit(self, run: Run, X: Matrix, y: Any, sample_weight: Floats) -> None:
+    def _fit(self, run: Run, X: Rows, y: Any, sample_weight: Floats) -> None:
         raise NotImplementedError
+
+    def _fit_kernel(self, run: Run, X: Rows, weights: Floats) -> Program:
+        options = {name: getattr(self, name) for name in _resolve.DEFAULTS}
+        self.kernel_, self.gamma_ = _resolve.resolve(
+            self.kernel, X, run.names, weights, run.threads, options
+        )
+        return Program(_resolve.as_object(self.kernel_), X, run.threads)
 
     def _run_fit(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Self:
         names = [name for name in self._rules if name in vars(self)]
         rules.check_parameters(self, self._rules, *names)
         with self._all_or_nothing(), start_run(self) as run:
-            rows = _validation.check_rows(
-                self, X, reset=True, precomputed=self.kernel == "precomputed"
-            )
+            rows = _validation.check_rows(self, X, reset=True, form=_resolve.form_of(self.kernel))
+            run.names = names_of(X)
             self._fit(run, rows, y, _validation.check_sample_weight(sample_weight, rows.shape[0]))
         if not self.certificate_.converged:
             remedy = "centre and scale the features" + ", or lower C" * hasattr(self, "C")
@@ -59,7 +70,7 @@ class Machine(Estimator):
 
     def _suspects(self) -> list[str]:
         """What else than float64's rounding may be behind a precision limit."""
-        return [_certificate.ASYMMETRY] if self.kernel == "precomputed" else []
+        return [_certificate.ASYMMETRY] if _resolve.is_precomputed(self.kernel) else []
 
     def _last_solution(self, height: int) -> Floats | None:
         """For a warm start: the coefficients, in the core's signs, of the first `height` rows."""
@@ -72,8 +83,7 @@ class Machine(Estimator):
 
     def _keep(
         self,
-        kernel: KernelSpec,
-        X: Matrix,
+        X: Rows,
         rows: Indices,
         starts: Indices,
         coefficients: Floats,
@@ -85,13 +95,11 @@ class Machine(Estimator):
         used = np.flatnonzero(coefficients.any(axis=0))
         self.support_: Indices = rows[used]
         self.n_support_ = np.diff(np.searchsorted(used, starts)).astype(np.int32)
-        vectors = np.empty((0, 0)) if kernel.name == "precomputed" else X[self.support_]
+        vectors = np.empty((0, 0)) if isinstance(self.kernel_, str) else X[self.support_]
         self.support_vectors_ = _like(X, vectors)
         self.dual_coef_ = _like(X, self._oriented(coefficients.take(used, axis=1)))
         self.intercept_ = self._oriented(intercepts)
         self.shape_fit_ = X.shape
-        self.gamma_ = kernel.gamma
-        self._kernel = kernel._asdict()
         self._tol = float(self.tol)
         self._certificates = _certificate.to_columns(records)
         steps = records["n_iter"]
@@ -124,38 +132,41 @@ class Machine(Estimator):
     def coef_(self) -> Any:
         """With a linear kernel, the features' weights: a row for each intercept. Read-only."""
         check_is_fitted(self)
-        if self._kernel["name"] != "linear":
+        if not isinstance(self.kernel_, Linear):
             raise AttributeError("coef_ is only available when using a linear kernel")
         weights = weight_vectors(self.n_support_, self._dense_coefficients(), self.support_vectors_)
         weights = _like(weights, weights)
         freeze(weights)
         return weights
 
-    def _check_rows(self, X: Any) -> Matrix:
+    def _check_rows(self, X: Any) -> Rows:
         check_is_fitted(self)
         rules.check_parameters(self, self._rules, "n_jobs")
-        precomputed = self._kernel["name"] == "precomputed"
-        return _validation.check_rows(self, X, reset=False, precomputed=precomputed)
+        return _validation.check_rows(self, X, reset=False, form=_resolve.form_of(self.kernel_))
 
-    def _threads(self, X: Matrix) -> int:
+    def _threads(self, X: Rows) -> int:
         return 1 if X.shape[0] <= _FEW_ROWS else thread_count(self.n_jobs)
 
-    def _evaluate(self, method: Any, X: Matrix) -> Any:
+    def _pack(self) -> Packed:
+        return self._packed.pack(self, self._group_count(), self._core_coefficients())
+
+    def _evaluate(self, method: Any, X: Rows) -> Any:
         """Call `Gram.values` or `Gram.votes` on checked rows."""
-        gram, coefficients = self._packed.pack(
-            self, KernelSpec(**self._kernel), self._group_count(), self._core_coefficients()
-        )
+        (program, gram, coefficients), threads = self._pack(), self._threads(X)
         intercepts = self._oriented(np.ascontiguousarray(self.intercept_, np.float64))
-        return method(gram, X, coefficients, intercepts, tol=self._tol, threads=self._threads(X))
+        first, *rest = (
+            method(gram, some, coefficients, intercepts, tol=self._tol, threads=threads)
+            for some in program.in_batches(X, threads)
+        )
+        if rest and isinstance(first, tuple):
+            return tuple(map(np.concatenate, zip(first, *rest, strict=True)))
+        return np.concatenate([first, *rest]) if rest else first
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_certificates")
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.kernel == "precomputed"
-        tags.input_tags.sparse = self.kernel != "precomputed"
-        return tags
+        return _resolve.set_tags(super().__sklearn_tags__(), self.kernel)
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
@@ -164,6 +175,8 @@ class Machine(Estimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         self.__dict__.setdefault("warm_start", False)  # format 1 lacks it
+        if "_kernel" in state:  # formats 1 and 2 hold a name and its numbers
+            self.kernel_ = _resolve.named(**self.__dict__.pop("_kernel"))
         if self.__sklearn_is_fitted__():
             self._derive()
 

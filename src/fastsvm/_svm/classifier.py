@@ -15,13 +15,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import _parameters as rules
 from fastsvm import _validation
-from fastsvm._native import Floats, Gram, Indices, KernelSpec, Matrix
+from fastsvm._native import Floats, Gram, Indices
 from fastsvm._svm import probability
 from fastsvm._svm.base import Machine
-from fastsvm._svm.kernel import resolve_kernel
 from fastsvm._svm.margins import Fitted, Solve
 from fastsvm._svm.pairs import Pairs, all_pairs, arrange, in_batches
 from fastsvm._svm.solving import Run
+from fastsvm._validation import Rows
+from fastsvm.kernels import Linear
+from fastsvm.kernels._program import Program
 
 _FOLDS_SHARE = 0.6  # of a fit with probabilities, for its progress and its time limit
 
@@ -50,13 +52,7 @@ class Classifier(ClassifierMixin, Machine):
     random_state: int | np.random.RandomState | None
 
     def _formulation(
-        self,
-        run: Run,
-        kernel: KernelSpec,
-        X: Matrix,
-        rows: Indices,
-        starts: Indices,
-        weights: Floats,
+        self, run: Run, program: Program, rows: Indices, starts: Indices, weights: Floats
     ) -> Formulation:
         """`weights` are the sample weights of the rows, which are sorted by class."""
         raise NotImplementedError
@@ -98,7 +94,7 @@ class Classifier(ClassifierMixin, Machine):
         start[:, rows] = np.abs(last[(opponents - (opponents > own)) * still, rows]) * still
         return start
 
-    def _fit(self, run: Run, X: Matrix, y: Any, sample_weight: Floats) -> None:
+    def _fit(self, run: Run, X: Rows, y: Any, sample_weight: Floats) -> None:
         classes, labels = _validation.check_labels(y, X.shape[0])
         start = self._start(classes, labels)
         self.classes_ = classes
@@ -108,17 +104,17 @@ class Classifier(ClassifierMixin, Machine):
         rows, starts = arrange(
             labels, (self.class_weight_ > 0)[labels] * sample_weight, len(classes)
         )
-        kernel = resolve_kernel(self, X, sample_weight, run.threads)
+        program = self._fit_kernel(run, X, sample_weight)
         weights = sample_weight[rows]
-        formulation = self._formulation(run, kernel, X, rows, starts, weights)
+        formulation = self._formulation(run, program, rows, starts, weights)
         folds = None
         if self._wants_probability():
-            keys = probability.row_keys(X, rows, kernel.name == "precomputed", run.threads)
+            keys = probability.row_keys(program, rows)
             folds = probability.deal_folds(keys, starts, weights, self.random_state)
 
         coefficients = np.zeros((len(classes) - 1, len(rows)))
         records, sigmoids = [], [np.empty((0, 2))]
-        with run.reading(kernel, X, rows, starts):
+        with run.reading(program, rows, starts):
             for pairs, share in in_batches(starts, 1 if folds is None else probability.FOLDS):
                 for_folds = 0 if folds is None else _FOLDS_SHARE * share
                 alpha = (
@@ -136,7 +132,7 @@ class Classifier(ClassifierMixin, Machine):
                             run, solve, pairs, fitted, folds[pairs.rows], weights[pairs.rows]
                         )
                     )
-        self._keep(kernel, X, rows, starts, coefficients, np.concatenate(records))
+        self._keep(X, rows, starts, coefficients, np.concatenate(records))
         self.probA_, self.probB_ = (column.copy() for column in np.concatenate(sigmoids).T)
         self._present = np.diff(starts) > 0
 
@@ -154,11 +150,11 @@ class Classifier(ClassifierMixin, Machine):
         """With two classes, scikit-learn's signs favour the second."""
         return 0.0 - values if len(self.classes_) == 2 else values
 
-    def _check_rows(self, X: Any) -> Matrix:
+    def _check_rows(self, X: Any) -> Rows:
         rules.check_parameters(self, self._rules, "decision_function_shape", "break_ties")
         return super()._check_rows(X)
 
-    def _class_scores(self, X: Matrix) -> Floats:
+    def _class_scores(self, X: Rows) -> Floats:
         """Votes, plus margins squeezed into (-1/3, 1/3) so that they only ever break ties."""
         votes, margins = self._evaluate(Gram.votes, X)
         return np.asarray(votes + margins / (3 * (np.abs(margins) + 1)))
@@ -217,7 +213,7 @@ class Classifier(ClassifierMixin, Machine):
     def margin_(self) -> float | Floats:
         """1 / |w| in feature space: a float for two classes, else one for each pair."""
         check_is_fitted(self)
-        linear = self._kernel["name"] == "linear"
+        linear = isinstance(self.kernel_, Linear)
         squares = row_norms(self.coef_, squared=True) if linear else self._squared_norms()
         with np.errstate(divide="ignore", invalid="ignore"):
             margins: Floats = 1 / np.sqrt(squares + 0.0)

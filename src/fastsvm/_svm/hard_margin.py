@@ -14,15 +14,13 @@ from fastsvm._native import (
     STATUSES,
     Floats,
     Indices,
-    KernelSpec,
-    Matrix,
     Records,
     Solutions,
-    fingerprints,
 )
-from fastsvm._svm.kernel import squared_radius
 from fastsvm._svm.margins import Fitted, Solve, hull_problems, in_margins
 from fastsvm._svm.pairs import Pairs
+from fastsvm._svm.radius import squared_radius
+from fastsvm.kernels._program import Program
 
 # Of the larger class's radius: hulls this close touch. Closer still, float64's rounding of the
 # decision values would be above the default tol.
@@ -38,13 +36,11 @@ class NotSeparableError(ValueError):
 class Hulls:
     """Those of some rows, sorted by class."""
 
-    def __init__(
-        self, kernel: KernelSpec, X: Matrix, rows: Indices, starts: Indices, threads: int
-    ) -> None:
-        squares = [squared_radius(kernel, X, own, threads) for own in np.split(rows, starts[1:-1])]
+    def __init__(self, program: Program, rows: Indices, starts: Indices) -> None:
+        squares = [squared_radius(program, own) for own in np.split(rows, starts[1:-1])]
         self.touching = np.maximum(TOUCHING**2 * np.array(squares), sys.float_info.min)
         # One row in two classes is a common reason to touch, which the solver is slow to see.
-        hashes = fingerprints(X, threads)[rows]
+        hashes = program.fingerprints[rows]
         order = np.argsort(hashes, kind="stable")
         classes = np.searchsorted(starts, order, side="right")
         clashes = np.flatnonzero((np.diff(hashes[order]) == 0) & (np.diff(classes) != 0))

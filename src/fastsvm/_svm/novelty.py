@@ -11,11 +11,14 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import OutlierMixin
 
 from fastsvm import _validation
-from fastsvm._native import Floats, Gram, Indices, KernelSpec, Matrix, Problems, Solutions, diagonal
+from fastsvm._native import Floats, Gram, Indices, Problems, Solutions
 from fastsvm._svm.base import Machine
-from fastsvm._svm.kernel import resolve_kernel, squared_radius
 from fastsvm._svm.problems import one_group, one_problem, rescale
+from fastsvm._svm.radius import squared_radius
 from fastsvm._svm.solving import Run
+from fastsvm._validation import Rows
+from fastsvm.kernels import RBF
+from fastsvm.kernels._program import Program
 
 _CONSTANT = 1e-6  # of a precomputed diagonal: a spread that is only float32's rounding
 _FINEST = 1e-6  # of tol: heavy weights do not change a ball, and need not sharpen its gap further
@@ -28,7 +31,7 @@ class Detector(OutlierMixin, Machine):
     def __init__(
         self,
         *,
-        kernel: str = "rbf",
+        kernel: Any = "rbf",
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
@@ -69,9 +72,9 @@ class Detector(OutlierMixin, Machine):
         """
         return self._run_fit(X, None, sample_weight)
 
-    def _fit(self, run: Run, X: Matrix, y: Any, sample_weight: Floats) -> None:
+    def _fit(self, run: Run, X: Rows, y: Any, sample_weight: Floats) -> None:
         rows, starts = one_group(sample_weight)
-        kernel = resolve_kernel(self, X, sample_weight, run.threads)
+        program = self._fit_kernel(run, X, sample_weight)
         weights = _validation.check_bounds(sample_weight[rows])
         total = float(self.nu) * weights.sum()
         last = self._last_solution(X.shape[0])
@@ -85,13 +88,11 @@ class Detector(OutlierMixin, Machine):
             tol=run.tol,
             total=total,
         )._replace(generous=True)
-        with run.reading(kernel, X, rows, starts):
-            alpha, _, records = self._solve(run, problem, kernel, X, rows)
-        self._keep(kernel, X, rows, starts, alpha[None], records)
+        with run.reading(program, rows, starts):
+            alpha, _, records = self._solve(run, problem, program, rows)
+        self._keep(X, rows, starts, alpha[None], records)
 
-    def _solve(
-        self, run: Run, problem: Problems, kernel: KernelSpec, X: Matrix, rows: Indices
-    ) -> Solutions:
+    def _solve(self, run: Run, problem: Problems, program: Program, rows: Indices) -> Solutions:
         """Solve the one-class problem or one like it, and set `offset_`."""
         raise NotImplementedError
 
@@ -136,10 +137,8 @@ class OneClassSVM(Detector):
 
     __module__ = "fastsvm"
 
-    def _solve(
-        self, run: Run, problem: Problems, kernel: KernelSpec, X: Matrix, rows: Indices
-    ) -> Solutions:
-        squares = diagonal(kernel, X, run.threads)[rows]
+    def _solve(self, run: Run, problem: Problems, program: Program, rows: Indices) -> Solutions:
+        squares = run.gram.diagonal()
         unit = min(1, problem.totals[0, 0]) * min(1, _kernel_scale(squares))
         solutions = run.solve(problem._replace(tols=problem.tols * unit))
         self.offset_ = -solutions.records["multipliers"][:, 0]
@@ -171,21 +170,21 @@ class SVDD(Detector):
 
     __module__ = "fastsvm"
 
-    def _solve(
-        self, run: Run, problem: Problems, kernel: KernelSpec, X: Matrix, rows: Indices
-    ) -> Solutions:
-        squares = diagonal(kernel, X, run.threads)[rows]
+    def _solve(self, run: Run, problem: Problems, program: Program, rows: Indices) -> Solutions:
+        squares = run.gram.diagonal()
         total, scale, largest = problem.totals[0, 0], _kernel_scale(squares), float(squares.max())
-        if self.kernel == "precomputed" and np.ptp(squares) > _CONSTANT * scale:
+        if program.is_precomputed and np.ptp(squares) > _CONSTANT * scale:
             raise ValueError(
                 "SVDD needs k(x, x) for new rows, so a precomputed kernel must have a constant "
                 f"diagonal. This one runs from {squares.min():g} to {largest:g}."
             )
         p = total / 2 * (largest - squares)
-        if kernel.name in ("rbf", "precomputed"):  # as the one-class SVM would stop
+        if program.is_precomputed or isinstance(
+            program.kernel, RBF
+        ):  # as the one-class SVM would stop
             unit = min(total / 2 * min(1, scale), scale * max(1, _FINEST * total))
         else:
-            spread = squared_radius(kernel, X, rows, run.threads)
+            spread = squared_radius(program, rows)
             unit = total / 2 * min(1, spread if spread > _LEAST_SPREAD * scale else scale)
         beta, gradient, records = run.solve(problem._replace(p=p, tols=problem.tols * unit))
         alpha = beta / total
@@ -202,8 +201,8 @@ class SVDD(Detector):
         """R^2 - d^2, which is negative for outliers."""
         rows = self._check_rows(X)
         squares: Any = self._square
-        if self._kernel["name"] != "precomputed":
-            squares = diagonal(KernelSpec(**self._kernel), rows, self._threads(rows))
+        if not isinstance(self.kernel_, str):
+            squares = self._pack().program.diagonal(rows, self._threads(rows))
         values = 2 * self._evaluate(Gram.values, rows).ravel() - self.intercept_ - squares
         if not np.isfinite(values).all():
             raise ValueError("The kernel's values overflow float64. Scale the features.")

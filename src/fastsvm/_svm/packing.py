@@ -1,14 +1,16 @@
 """A fitted model's support vectors, packed for the core once, or again if they are replaced."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from fastsvm._native import Floats, Gram, KernelSpec, Matrix
+from fastsvm._native import Floats, Gram
 from fastsvm._svm.pairs import Pairs, all_pairs
 from fastsvm._validation import check_matrix
+from fastsvm.kernels._program import Program, whole_gram
+from fastsvm.kernels._resolve import as_object
 
 
 def freeze(vectors: Any) -> None:
@@ -44,45 +46,67 @@ def weight_vectors(counts: NDArray[Any], coefficients: Floats, vectors: Any) -> 
     return sparse.csr_array(parts, shape=(shape[0], vectors.shape[1])).sorted_indices()
 
 
+class Packed(NamedTuple):
+    """The vectors and their coefficients, or for a linear program just each pair's w."""
+
+    program: Program
+    gram: Gram
+    coefficients: Floats | None
+
+
 class PackedVectors:
     """Packs on first use, so that a fit does not pay for it and a prediction changes no state."""
 
     def __init__(self) -> None:
-        self._packed: tuple[Any, Any, Gram] | None = None
+        self._packed: tuple[Any, Any, Any, Packed] | None = None
 
-    def pack(
-        self, model: Any, kernel: KernelSpec, groups: int, coefficients: Floats
-    ) -> tuple[Gram, Floats | None]:
-        """The vectors and their coefficients, or for a linear kernel just each pair's w."""
+    def pack(self, model: Any, groups: int, coefficients: Floats) -> Packed:
         vectors, counts = model.support_vectors_, np.asarray(model.n_support_)
-        support, starts = np.asarray(model.support_), _class_starts(np.ravel(counts))
-        precomputed = kernel.name == "precomputed"
+        support, kernel = np.asarray(model.support_), model.kernel_
+        width, shape = getattr(model, "n_features_in_", None), np.shape(vectors)
         if counts.shape != (groups,) or support.shape != (counts.sum(),):
             raise ValueError(_altered(model, "n_support_ does not match classes_ and support_"))
-        if not precomputed and np.shape(vectors) != (len(support), model.n_features_in_):
+        if not isinstance(kernel, str) and (
+            shape[:1] != support.shape or width not in (None, *shape[1:2])
+        ):
             raise ValueError(_altered(model, "support_vectors_ does not match support_"))
-        if coefficients.shape != (len(starts) - 2, len(support)):
+        if coefficients.shape != (max(groups - 1, 1), len(support)):
             raise ValueError(_altered(model, "dual_coef_ does not match support_"))
 
-        # With very many classes, the pairs can outnumber the vectors.
-        through_w = kernel.name == "linear" and groups * (groups - 1) // 2 <= len(support)
-        source = coefficients if through_w else support if precomputed else counts
-        key = kernel, counts.tolist(), source.tobytes()
-        packed = self._packed
-        if packed is None or packed[0] is not vectors or packed[1] != key:
-            X: Matrix
-            if precomputed:
-                X, rows = np.empty((0, model.n_features_in_)), support.astype(np.int32)
-            else:
-                X = check_matrix(vectors, "support_vectors_", ensure_min_samples=0)
-                X = X if isinstance(X, np.ndarray) else X.copy()  # indices must stay valid
-                if through_w:
-                    X = check_matrix(weight_vectors(counts, coefficients, X), "coef_")
-                    starts = np.array([0, X.shape[0]], np.int32)
-                rows = np.arange(X.shape[0], dtype=np.int32)
-            freeze(vectors)
-            packed = self._packed = vectors, key, Gram(kernel, X, rows, starts)
-        return packed[2], None if through_w else coefficients
+        def key(through_w: bool) -> tuple[list[int], bytes]:
+            source = coefficients if through_w else support if isinstance(kernel, str) else counts
+            return counts.tolist(), source.tobytes()
+
+        if last := self._packed:
+            through_w = last[3].coefficients is None
+            if last[0] is vectors and last[1] is kernel and last[2] == key(through_w):
+                return last[3] if through_w else last[3]._replace(coefficients=coefficients)
+        packed = _pack(model, counts, coefficients)
+        freeze(vectors)
+        self._packed = vectors, kernel, key(packed.coefficients is None), packed
+        return packed
+
+
+def _pack(model: Any, counts: NDArray[Any], coefficients: Floats) -> Packed:
+    kernel, starts, vectors = (
+        as_object(model.kernel_),
+        _class_starts(counts),
+        model.support_vectors_,
+    )
+    rows = np.arange(coefficients.shape[1], dtype=np.int32)
+    if kernel._form == "precomputed":
+        vectors, rows = np.empty((0, model.n_features_in_)), np.array(model.support_, np.int32)
+    elif kernel._form == "vectors" or sparse.issparse(vectors):
+        vectors = check_matrix(vectors, "support_vectors_", ensure_min_samples=0)
+        vectors = vectors if isinstance(vectors, np.ndarray) else vectors.copy()  # valid indices
+    else:
+        vectors = np.asarray(vectors)
+    program = Program(kernel, vectors, threads=1)
+    # With very many classes, the pairs can outnumber the vectors.
+    if program.is_linear and len(counts) * (len(counts) - 1) // 2 <= len(rows):
+        weights = check_matrix(weight_vectors(counts, coefficients, program.inputs.pop()), "coef_")
+        return Packed(program, whole_gram(program.steps, [weights]), None)
+    return Packed(program, Gram(program.steps, program.inputs, rows, starts), coefficients)
 
 
 def _altered(model: Any, what: str) -> str:

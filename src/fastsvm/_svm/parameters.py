@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from textwrap import indent
 
 from fastsvm import _parameters as rules
-from fastsvm._native import KERNELS
+from fastsvm.kernels import _resolve
 
 RULES = {
     "C": rules.FINITE_POSITIVE,
     "nu": rules.number("a number above 0 and at most 1", lambda value: 0 < value <= 1),
     "epsilon": rules.FINITE_NON_NEGATIVE,
-    "kernel": rules.one_of(*KERNELS),
-    "degree": rules.integer("an integer from 0 to 2**31 - 1", lambda value: 0 <= value < 2**31),
+    "kernel": _resolve.RULE,
+    "degree": rules.DEGREE,
     "gamma": rules.one_of("scale", "auto").otherwise(rules.FINITE_NON_NEGATIVE),
     "coef0": rules.FINITE,
     "shrinking": rules.BOOLEAN,
@@ -34,8 +34,9 @@ RULES = {
 }
 
 _PARAMETERS = """\
-kernel : {"rbf", "linear", "poly", "sigmoid", "precomputed"}, default="rbf"
-    With "precomputed", X holds kernel values against the training rows.
+kernel : {"rbf", "linear", "poly", "sigmoid", "precomputed"}, kernel or callable, default="rbf"
+    A kernel from `fastsvm.kernels` brings its own parameters, and may take strings or objects. A
+    callable is a `Function`. With "precomputed", X holds kernel values against the training rows.
 degree : int, default=3
     Of the polynomial kernel.
 gamma : {"scale", "auto"} or float, default="scale"
@@ -79,9 +80,12 @@ certificate_ : Certificate
 support_ : ndarray of shape (n_SV,)
     The support vectors' rows in X.
 support_vectors_ : ndarray or sparse matrix of shape (n_SV, n_features)
-    Empty for a precomputed kernel. Read-only once the model has predicted.
+    Or of shape (n_SV,), for strings and objects. Empty for a precomputed kernel.
+    Read-only once the model has predicted.
+kernel_ : kernel or "precomputed"
+    A fitted clone of the kernel, or the object that its name stands for.
 gamma_ : float
-    The value of gamma that was used.
+    The value of gamma that was used, or 0 if the kernel as a whole has none.
 fit_status_ : int
     0 if the fit converged, else 1.
 dual_coef_, intercept_, coef_, n_support_, n_iter_, n_features_in_, feature_names_in_, shape_fit_

@@ -11,7 +11,6 @@ from fastsvm._native import (
     STATUSES,
     Floats,
     Indices,
-    Matrix,
     Problems,
     couple,
     fingerprints,
@@ -20,11 +19,12 @@ from fastsvm._native import (
 from fastsvm._svm.margins import Fitted, Solve
 from fastsvm._svm.pairs import Pairs, all_pairs
 from fastsvm._svm.solving import Run
+from fastsvm.kernels._program import Program
 
 FOLDS = 5
 FEW_DISTINCT = 50  # rows: holding out a fifth of so few would say little about the rest
 # The folds' tol, beside the model's. A sigmoid's two numbers average out errors of this size: on
-# real data, the test log loss is that of exact folds to 0.3%.
+# real data, the test log loss is that of exact folds to 0.3%, or to several percent at a tiny C.
 LOOSENING, LOOSEST_TOL = 300, 0.3
 # A fold trains on the rows of each class that are nearest to the margin; likewise.
 CANDIDATES_PER_VECTOR, FEWEST_CANDIDATES, LEAST_CANDIDATE_SHARE = 4, 150, 0.05
@@ -53,11 +53,11 @@ def deal_folds(
     return np.where(dealt, np.cumsum(dealt) % FOLDS, -1)[turns]
 
 
-def row_keys(X: Matrix, rows: Indices, precomputed: bool, threads: int) -> NDArray[np.uint64]:
+def row_keys(program: Program, rows: Indices) -> NDArray[np.uint64]:
     """A precomputed row depends on which other rows there are, so it goes by its place."""
-    if precomputed:
-        return fingerprints(np.arange(float(len(rows)))[:, None], threads)
-    return fingerprints(X, threads)[rows]
+    if program.is_precomputed:
+        return fingerprints(np.arange(float(len(rows)))[:, None], program.threads)
+    return program.fingerprints[rows]
 
 
 def _candidates(pairs: Pairs, fitted: Fitted) -> NDArray[np.bool_]:

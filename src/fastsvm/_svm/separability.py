@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -13,11 +12,12 @@ from fastsvm import _validation
 from fastsvm._native import STATUSES, Floats
 from fastsvm._resources import thread_count
 from fastsvm._svm.hard_margin import Hulls, are_touching
-from fastsvm._svm.kernel import resolve_kernel
 from fastsvm._svm.pairs import Pairs, all_pairs, arrange
 from fastsvm._svm.solving import Run
+from fastsvm.kernels import Linear, _resolve
+from fastsvm.kernels._base import names_of
+from fastsvm.kernels._program import Program
 
-_KERNELS = ("linear", "poly", "rbf", "precomputed")  # a proof needs a feature space
 _UNPROVEN = 1e4  # times the squared distance of touching: weights this far out prove nothing
 _TOL = 1e-6  # how near the margin is to the widest
 
@@ -52,7 +52,7 @@ class Separability:
         return self.separable
 
 
-def separability(X: Any, y: ArrayLike, *, kernel: str = "linear") -> Separability:
+def separability(X: Any, y: ArrayLike, *, kernel: Any = "linear") -> Separability:
     """Find a hyperplane between two classes, or a point that lies in both their convex hulls.
 
     Hulls closer than a millionth of the larger class's radius count as touching. For the linear
@@ -65,8 +65,8 @@ def separability(X: Any, y: ArrayLike, *, kernel: str = "linear") -> Separabilit
         The rows, or for a precomputed kernel their square Gram matrix.
     y : array-like of shape (n_samples,)
         Two classes.
-    kernel : {"linear", "poly", "rbf", "precomputed"}, default="linear"
-        With `SVC`'s defaults for its other parameters.
+    kernel : {"linear", "poly", "rbf", "precomputed"}, kernel or callable, default="linear"
+        A name stands for the kernel with `SVC`'s defaults. It must be a Mercer kernel.
 
     Returns
     -------
@@ -74,15 +74,23 @@ def separability(X: Any, y: ArrayLike, *, kernel: str = "linear") -> Separabilit
         `separable`; then `margin` (if linear, `coef` and `intercept` too), or `weights` and
         `distance`.
     """
-    if not (isinstance(kernel, str) and kernel in _KERNELS):
-        raise ValueError(f"separability needs a Mercer kernel, one of {_KERNELS}. Got {kernel!r}.")
-    data: Any = _validation.check_matrix(X, "X")
-    if kernel == "precomputed":
+    if not _resolve.RULE.accepts(kernel):
+        raise ValueError(f"kernel must be {_resolve.RULE.words}. Got {kernel!r} instead.")
+    data = _validation.check_form(X, "X", _resolve.form_of(kernel))
+    if _resolve.is_precomputed(kernel):
         _validation.check_precomputed(data, square=True)
     classes, labels = _validation.check_labels(y, data.shape[0])
     if len(classes) != 2:
         raise ValueError(f"separability compares two classes, but y has {len(classes)}.")
-    if kernel != "linear":
+    fitted, _ = _resolve.resolve(
+        kernel, data, names_of(X), np.ones(len(labels)), thread_count(None)
+    )
+    kernel = _resolve.as_object(fitted)
+    if kernel.is_mercer is False:
+        raise ValueError(
+            f"separability needs a Mercer kernel, for its feature space. Got {kernel}."
+        )
+    if not isinstance(kernel, Linear):
         return _decide(data, labels, kernel)[0]
     # An offset would cost digits, and a feature in large units can hide a margin in the others.
     centre = np.median(data, axis=0) if isinstance(data, np.ndarray) else np.zeros(data.shape[1])
@@ -101,19 +109,18 @@ def separability(X: Any, y: ArrayLike, *, kernel: str = "linear") -> Separabilit
     return Separability(True, float(1 / linalg.norm(coef)), coef, float(b - centre @ coef))
 
 
-def _decide(X: Any, labels: NDArray[np.intp], kernel: str) -> tuple[Separability, Any, float]:
+def _decide(X: Any, labels: NDArray[np.intp], kernel: Any) -> tuple[Separability, Any, float]:
     """The answer, and if it is a linear yes, w and b."""
     run, ones = Run(_TOL, thread_count(None)), np.ones(len(labels))
-    defaults = SimpleNamespace(kernel=kernel, gamma="scale", coef0=0.0, degree=3)
-    spec = resolve_kernel(defaults, X, ones, run.threads)
+    program = Program(kernel, X, run.threads)
     rows, starts = arrange(labels, ones, 2)
-    hulls = Hulls(spec, X, rows, starts, run.threads)
-    with run.reading(spec, X, rows, starts):
+    hulls = Hulls(program, rows, starts)
+    with run.reading(program, rows, starts):
         alpha, _, records = hulls.nearest_points(
             run.solve, Pairs(starts, all_pairs(2)), 0 * ones, _TOL
         )
     if np.isnan(records["duality_gap"][0]):
-        raise ValueError("The precomputed kernel is indefinite, so it has no feature space.")
+        raise ValueError("The kernel is, or may be, indefinite, and so has no feature space.")
 
     weights = np.empty(len(labels))
     weights[rows] = alpha
@@ -129,5 +136,5 @@ def _decide(X: Any, labels: NDArray[np.intp], kernel: str) -> tuple[Separability
     # Along the line from the earlier class's weighted mean to the later one's, times its length:
     below, above = records["tops"][0, 0], records["bottoms"][0, 1]
     half = float(above - below) / 2
-    w = X.T @ (weights * (2 * labels - 1)) / half if kernel == "linear" else None
+    w = X.T @ (weights * (2 * labels - 1)) / half if isinstance(kernel, Linear) else None
     return Separability(True, half / distance), w, -(below + half) / half

@@ -10,8 +10,9 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
-from fastsvm._native import Gram, Indices, KernelSpec, Matrix, Problems, Solutions
+from fastsvm._native import Gram, Indices, Problems, Solutions
 from fastsvm._resources import cache_bytes, thread_count
+from fastsvm.kernels._program import Program
 
 
 @dataclass
@@ -27,16 +28,21 @@ class Run:
     max_time: float = math.inf
     bar: "tqdm[Any] | None" = None
     done: float = 0.0
+    names: tuple[Any, ...] | None = None  # of X's columns
     warning: str = ""  # for the user, once the fit has ended
     gram: Gram = field(init=False)
 
     @contextmanager
-    def reading(
-        self, kernel: KernelSpec, X: Matrix, rows: Indices, starts: Indices
-    ) -> Iterator[None]:
+    def reading(self, program: Program, rows: Indices, starts: Indices) -> Iterator[None]:
         """Hold the rows' Gram matrix, and its cache, for the solves within and no longer."""
+        program.inspect(rows)
         self.gram = Gram(
-            kernel, X, rows, starts, cache_bytes=cache_bytes(self.cache_size), threads=self.threads
+            program.steps,
+            program.inputs,
+            rows,
+            starts,
+            cache_bytes=cache_bytes(self.cache_size),
+            threads=self.threads,
         )
         try:
             yield

@@ -7,13 +7,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fastsvm import _parameters as rules
-from fastsvm._native import Floats, Indices, KernelSpec, Matrix
+from fastsvm._native import Floats, Indices
 from fastsvm._svm import margins
 from fastsvm._svm.classifier import Classifier, Formulation
 from fastsvm._svm.hard_margin import Hulls
 from fastsvm._svm.pairs import all_pairs
 from fastsvm._svm.parameters import RULES
 from fastsvm._svm.solving import Run
+from fastsvm.kernels._program import Program
 
 
 class SVC(Classifier):
@@ -46,7 +47,7 @@ class SVC(Classifier):
         self,
         *,
         C: float = 1.0,
-        kernel: str = "rbf",
+        kernel: Any = "rbf",
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
@@ -84,16 +85,10 @@ class SVC(Classifier):
         self.max_time = max_time
 
     def _formulation(
-        self,
-        run: Run,
-        kernel: KernelSpec,
-        X: Matrix,
-        rows: Indices,
-        starts: Indices,
-        weights: Floats,
+        self, run: Run, program: Program, rows: Indices, starts: Indices, weights: Floats
     ) -> Formulation:
         if math.isinf(self.C):
-            hulls = Hulls(kernel, X, rows, starts, run.threads)
+            hulls = Hulls(program, rows, starts)
             return partial(hulls.hard_margin, tol=run.tol, names=self.classes_)
         upper = self._row_weights(float(self.C), starts, weights)
         return partial(margins.soft_margin, bounds=upper, tol=run.tol)
@@ -142,7 +137,7 @@ class NuSVC(Classifier):
         self,
         *,
         nu: float = 0.5,
-        kernel: str = "rbf",
+        kernel: Any = "rbf",
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
@@ -180,13 +175,7 @@ class NuSVC(Classifier):
         self.max_time = max_time
 
     def _formulation(
-        self,
-        run: Run,
-        kernel: KernelSpec,
-        X: Matrix,
-        rows: Indices,
-        starts: Indices,
-        weights: Floats,
+        self, run: Run, program: Program, rows: Indices, starts: Indices, weights: Floats
     ) -> Formulation:
         upper = self._row_weights(1.0, starts, weights)
         upper /= upper.max()

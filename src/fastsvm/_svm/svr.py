@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from fastsvm import _validation
-from fastsvm._native import Floats, Gram, Matrix, Problems, Solutions
+from fastsvm._native import Floats, Gram, Problems, Solutions
 from fastsvm._svm.base import Machine
-from fastsvm._svm.kernel import resolve_kernel
 from fastsvm._svm.problems import one_group, one_problem
 from fastsvm._svm.solving import Run
+from fastsvm._validation import Rows
 
 
 class Regressor(RegressorMixin, Machine):
@@ -38,7 +38,7 @@ class Regressor(RegressorMixin, Machine):
         """
         return self._run_fit(X, y, sample_weight)
 
-    def _fit(self, run: Run, X: Matrix, y: Any, sample_weight: Floats) -> None:
+    def _fit(self, run: Run, X: Rows, y: Any, sample_weight: Floats) -> None:
         rows, starts = one_group(sample_weight)
         targets, weights = _validation.check_targets(y, X.shape[0])[rows], sample_weight[rows]
         with np.errstate(over="ignore"):
@@ -56,12 +56,11 @@ class Regressor(RegressorMixin, Machine):
             alpha=start,
             tol=run.tol * min(1, _deviation(targets, weights) or 1),
         )
-        kernel = resolve_kernel(self, X, sample_weight, run.threads)
-        with run.reading(kernel, X, rows, starts):
+        with run.reading(self._fit_kernel(run, X, sample_weight), rows, starts):
             alpha, _, records = self._solve(run, problem)
         records["multipliers"] = records["multipliers"].mean() + level
         up, down = alpha.reshape(2, -1)
-        self._keep(kernel, X, rows, starts, (up - down)[None], records)
+        self._keep(X, rows, starts, (up - down)[None], records)
 
     def predict(self, X: Any) -> Floats:
         """The fitted function's value at each row."""
@@ -99,7 +98,7 @@ class SVR(Regressor):
     def __init__(
         self,
         *,
-        kernel: str = "rbf",
+        kernel: Any = "rbf",
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
@@ -160,7 +159,7 @@ class NuSVR(Regressor):
         *,
         nu: float = 0.5,
         C: float = 1.0,
-        kernel: str = "rbf",
+        kernel: Any = "rbf",
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,

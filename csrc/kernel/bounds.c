@@ -1,0 +1,210 @@
+#include "kernel/bounds.h"
+
+#include <math.h>
+
+#include "runtime/base.h"
+#include "simd/simd.h"
+
+/* In units of float32 rounding: what rounding the rows, the offsets and gamma adds to the terms of
+ * a sum over columns; and the most that a step adds to its own result. */
+static const double COLUMN_ERRORS = 16, STEP_ERRORS = 16;
+static const double UNDERFLOW = 1e-30; /* more than a step can lose to it in float32 */
+static const double STRING_ERRORS = 8; /* usual; their sums have only positive terms */
+enum { ROWS_PER_POLL = 1024 };
+
+/* Over the rows, of an error that a pair's rows add up to rather than multiply. */
+typedef struct {
+    double mean_single, largest_usual;
+} Spread;
+
+typedef struct {
+    const Program *program;
+    int64_t count;
+    const Extent *extents;
+    const double *diagonals;
+    Spread *spreads;        /* one a step */
+    double *centre_lengths; /* likewise */
+    Bound *bounds;          /* likewise, of the row at hand */
+} Analysis;
+
+/* It rounds once for each entry that counts, within each run of dense columns. */
+double bounds_sum_error(const Step *step, Extent extent) {
+    const Frame *frame = &step->frame;
+    int64_t terms = extent.entries;
+    if (frame->layout == LAYOUT_DENSE) {
+        const bool all_count = is_distance(&step->given) && !is_quadratic(&step->given);
+        terms = min_int(all_count ? frame->width : terms, DENSE_RUN) +
+                4 * divide_up(frame->width, DENSE_RUN);
+    }
+    const double error = ((double)terms + COLUMN_ERRORS) * SINGLE_UNIT;
+    return error * (1 + 2 * error);
+}
+
+/* The errors of a step on vectors that are within the sum of the two rows' numbers. */
+static Bound added_errors(const Analysis *job, int32_t index, int64_t row) {
+    const Step *step = &job->program->steps[index];
+    const int32_t source = step->given.first < 0 ? index : step->given.first;
+    const Extent extent = job->extents[source * job->count + row];
+    if (is_distance(&step->given))
+        return (Bound){.single =
+                           bounds_sum_error(&job->program->steps[source], extent) * extent.norm,
+                       .usual = extent.norm};
+    const double centre = job->centre_lengths[source];
+    const double shift = centre * (sqrt(extent.norm) + centre / 2);
+    return (Bound){.single = COLUMN_ERRORS / 2 * SINGLE_UNIT * shift, .usual = shift};
+}
+
+/* a + b is at most the root of (t + a^2 / t) (t + b^2 / t), for any t above 0. */
+static Bound as_product(Bound added, Spread spread) {
+    const double t = spread.mean_single + UNDERFLOW;
+    return (Bound){.single = t + added.single / t * added.single,
+                   .usual = 2 * spread.largest_usual};
+}
+
+static Bound of_vectors(const Analysis *job, int32_t index, int64_t row) {
+    const Step *step = &job->program->steps[index];
+    const Extent extent = job->extents[index * job->count + row];
+    const double norm = extent.norm;
+    if (step->given.first < 0 && !is_distance(&step->given))
+        return (Bound){norm, bounds_sum_error(step, extent) * norm, norm, norm};
+    Bound bound = as_product(added_errors(job, index, row), job->spreads[index]);
+    bound.size = norm;
+    if (!is_distance(&step->given)) {
+        bound.single += job->bounds[step->given.first].single;
+        bound.usual += job->bounds[step->given.first].usual;
+        bound.exact = norm;
+    }
+    return bound;
+}
+
+static Bound scaled(Bound u, double factor) {
+    if (factor == 0)
+        return (Bound){0};
+    return (Bound){u.size * factor, u.single * factor, u.usual * factor, u.exact * factor};
+}
+
+static Bound shifted(Bound u, double a, double b) {
+    u = scaled(u, fabs(a));
+    return (Bound){u.size + fabs(b), u.single + 3 * SINGLE_UNIT * (u.size + u.single + fabs(b)),
+                   u.usual + fabs(b), u.exact + fabs(b)};
+}
+
+static Bound product(Bound u, Bound v) {
+    const double single = u.size * v.single + u.single * (v.size + v.single);
+    return (Bound){u.size * v.size, single + SINGLE_UNIT * (u.size * v.size + single),
+                   u.size * v.usual + u.usual * v.size, u.size * v.exact + u.exact * v.size};
+}
+
+static Bound power(Bound u, int64_t degree) {
+    Bound result = degree & 1 ? u : (Bound){.size = 1};
+    while (degree >>= 1) {
+        u = product(u, u);
+        result = degree & 1 ? product(result, u) : result;
+    }
+    return result;
+}
+
+/* Of a function of a distance that is at most about 1, and whose slope is at most `slope`. Rounding
+ * can take the distance past 0, by no more than its error. */
+static Bound of_distance(Bound u, double slope) {
+    u = scaled(u, slope);
+    return (Bound){1, expm1(u.single), 1 + u.usual, 1};
+}
+
+static Bound of_function(const fsvm_step *step, Bound u, Bound v, double own) {
+    switch (step->operation) {
+    case FSVM_DECAY:
+        return of_distance(u, 2 * step->a);
+    case FSVM_MATERN: /* of order 1/2, it has a cusp at 0 */
+        return step->degree ? of_distance(u, step->a) : (Bound){1, INFINITY, INFINITY, 1};
+    case FSVM_POLYNOMIAL:
+        return power(shifted(u, step->a, step->b), step->degree);
+    case FSVM_TANH: { /* unless it is saturated, its argument's terms are about as large as b */
+        const double size = 1 + fabs(step->b);
+        u = shifted(u, step->a, step->b);
+        return (Bound){size, u.single, size + max_real(u.usual - u.size, 0),
+                       size + max_real(u.exact - u.size, 0)};
+    }
+    case FSVM_EXP:
+        return scaled(
+            (Bound){1, expm1(u.single + 2 * SINGLE_UNIT * u.size), 1 + u.usual, 1 + u.exact},
+            exp(u.size));
+    case FSVM_SUM:
+        u = scaled(u, fabs(step->a)), v = scaled(v, fabs(step->b));
+        return (Bound){u.size + v.size, u.single + v.single, u.usual + v.usual, u.exact + v.exact};
+    case FSVM_TIMES:
+        return product(u, v);
+    case FSVM_NORMALIZE:
+        return own > 0 ? (Bound){u.size / own, u.single / own, u.usual / own, u.exact / own}
+                       : (Bound){0};
+    default: /* Tanimoto's slope is at most 2 over the root of both norms, and a little more off it
+              */
+        return own > 0 ? (Bound){1, u.single < own / 8 ? 3 * u.single / own : INFINITY,
+                                 2 * u.usual / own, 2}
+                       : (Bound){0};
+    }
+}
+
+static Bound bound_of(const Analysis *job, int32_t index, int64_t row) {
+    const fsvm_step *step = &job->program->steps[index].scaled;
+    if (reads_vectors(step))
+        return of_vectors(job, index, row);
+    if (reads_input(step)) {
+        const double own = fabs(job->diagonals[index * job->count + row]);
+        const double size = own + (reads_strings(step) ? 0 : step->a);
+        const double errors = reads_strings(step) ? STRING_ERRORS : 1;
+        return (Bound){size, INFINITY, errors * size, errors * size};
+    }
+    Bound bound = of_function(step, job->bounds[step->first], job->bounds[max_int(step->second, 0)],
+                              job->diagonals[step->first * job->count + row]);
+    bound.single += STEP_ERRORS * SINGLE_UNIT * (bound.size + bound.single);
+    return bound;
+}
+
+static void find_spreads(Analysis *job) {
+    for (int32_t i = 0; i < job->program->count; i++) {
+        const Step *step = &job->program->steps[i];
+        job->centre_lengths[i] =
+            sqrt(frame_norm(&step->given, step->frame.centre, step->frame.scale));
+        job->spreads[i] = (Spread){0};
+        if (!reads_vectors(&step->given) || !(is_distance(&step->given) || step->given.first >= 0))
+            continue;
+        for (int64_t row = 0; row < job->count; row++) {
+            const Bound added = added_errors(job, i, row);
+            job->spreads[i].mean_single += added.single / (double)job->count;
+            job->spreads[i].largest_usual = max_real(added.usual, job->spreads[i].largest_usual);
+        }
+    }
+}
+
+bool bounds_find(Worker *worker, const Program *program, int32_t count, const Extent *extents,
+                 const double *diagonals, Bound *bounds, double *largest) {
+    Analysis job = {program,
+                    count,
+                    extents,
+                    diagonals,
+                    team_allocate(worker, program->count, sizeof(Spread)),
+                    team_allocate(worker, program->count, sizeof(double)),
+                    team_allocate(worker, program->count, sizeof(Bound))};
+    *largest = 0;
+    for (int32_t i = 0; i < program->count; i++) {
+        const fsvm_step *step = &program->steps[i].scaled;
+        *largest = max_real(*largest, max_real(fabs(step->a), fabs(step->b)));
+        if (reads_input(step) && !reads_vectors(step))
+            *largest = INFINITY; /* strings and functions never come in float32 */
+    }
+    if (!team_stopped(worker))
+        find_spreads(&job);
+    for (int32_t row = 0; row < count && (row % ROWS_PER_POLL || !team_stopped(worker)); row++) {
+        for (int32_t i = 0; i < program->count; i++) {
+            job.bounds[i] = bound_of(&job, i, row);
+            job.bounds[i].single += UNDERFLOW;
+            *largest = max_real(job.bounds[i].size, *largest);
+        }
+        bounds[row] = job.bounds[program->count - 1];
+    }
+    memory_free(job.spreads);
+    memory_free(job.centre_lengths);
+    memory_free(job.bounds);
+    return !team_stopped(worker);
+}

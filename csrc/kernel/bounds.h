@@ -1,0 +1,30 @@
+/* Carries bounds on values and on their rounding through a program's steps, a row at a time.
+ *
+ * A row has one number for each bound, and the bound on a pair is the root of the product of its
+ * rows' numbers. By Cauchy and Schwarz, sums, products and positive power series keep that form. */
+#ifndef FSVM_BOUNDS_H
+#define FSVM_BOUNDS_H
+
+#include <float.h>
+
+#include "kernel/program.h"
+
+static const double SINGLE_UNIT = FLT_EPSILON / 2;
+
+typedef struct {
+    double size;
+    double single; /* float32's error: proven, and so cautious */
+    /* The usual error in units of rounding, with distances from products and from differences. */
+    double usual, exact;
+} Bound;
+
+/* A float32 sum over a row's columns is within this share of the sum of its terms' sizes. For a
+ * product, it is the root of the product of both rows' values. */
+double bounds_sum_error(const Step *step, Extent extent);
+
+/* The kernel's bounds, and the largest number that any step meets. `extents` and `diagonals` are
+ * [step][row]. */
+bool bounds_find(Worker *worker, const Program *program, int32_t count, const Extent *extents,
+                 const double *diagonals, Bound *bounds, double *largest);
+
+#endif

@@ -1,0 +1,41 @@
+/* A kernel's program, made ready to run on one set of rows and on any that are compared with them.
+ */
+#ifndef FSVM_PROGRAM_H
+#define FSVM_PROGRAM_H
+
+#include "kernel/frame.h"
+
+/* The rows that a program reads: those listed, of each of its inputs. */
+typedef struct {
+    const fsvm_matrix *inputs;
+    const int32_t *rows;
+    int32_t count;
+} Rows;
+
+typedef struct {
+    fsvm_step given;
+    fsvm_step scaled; /* gives the same values from rows that were multiplied by frames' scales */
+    Frame frame;      /* of a step that reads an input */
+    int32_t tile;     /* which of the program's tiles takes its values */
+    int32_t last_use; /* the last step that reads them */
+} Step;
+
+typedef struct {
+    Step *steps;
+    int32_t count, tiles;
+    double cycles; /* for one kernel value in float32; known after the survey */
+} Program;
+
+bool program_create(Worker *worker, const fsvm_kernel *kernel, Program *program);
+void program_free(Program *program);
+
+/* Fits the frames to the rows, and gives extents[step * rows.count + row] for steps on vectors. */
+bool program_survey(Worker *worker, Program *program, Rows rows, Extent *extents);
+
+bool program_has(const Program *program, fsvm_operation operation);
+
+static inline bool program_is(const Program *program, fsvm_operation operation) {
+    return program->count == 1 && program->steps->given.operation == (int32_t)operation;
+}
+
+#endif

@@ -1,0 +1,61 @@
+"""Kernels on vectors, documents, strings and any objects, their algebra, and Mercer tools.
+
+Any of them, or any expression such as `RBF(0.1) + 0.5 * Polynomial(2)`, can be the `kernel` of an
+estimator. See `help(RBF)` for what all kernels can do.
+"""
+
+# Stored kernels name these classes here, so they must stay, though they are not public.
+from fastsvm.kernels._algebra import (  # noqa: F401
+    _Columns,
+    _Exp,
+    _Normalized,
+    _Power,
+    _Product,
+    _Scaled,
+    _Shifted,
+    _Sum,
+    exp,
+    normalize,
+)
+from fastsvm.kernels._documents import TfidfCosine
+from fastsvm.kernels._functions import Function, Pairwise
+from fastsvm.kernels._gaussian import Gaussian
+from fastsvm.kernels._mercer import MercerFeatures, check_mercer
+from fastsvm.kernels._strings import Mismatch, Spectrum, Subsequence, WeightedDegree
+from fastsvm.kernels._vectors import (
+    RBF,
+    ChiSquared,
+    Cosine,
+    Intersection,
+    Laplacian,
+    Linear,
+    Matern,
+    Polynomial,
+    Sigmoid,
+    Tanimoto,
+)
+
+__all__ = [
+    "RBF",
+    "ChiSquared",
+    "Cosine",
+    "Function",
+    "Gaussian",
+    "Intersection",
+    "Laplacian",
+    "Linear",
+    "Matern",
+    "MercerFeatures",
+    "Mismatch",
+    "Pairwise",
+    "Polynomial",
+    "Sigmoid",
+    "Spectrum",
+    "Subsequence",
+    "Tanimoto",
+    "TfidfCosine",
+    "WeightedDegree",
+    "check_mercer",
+    "exp",
+    "normalize",
+]

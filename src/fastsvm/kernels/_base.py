@@ -1,0 +1,163 @@
+"""What every kernel can do."""
+
+from collections.abc import Iterator
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from fastsvm._native import Floats, Operation
+from fastsvm._resources import thread_count
+from fastsvm._validation import Form, Rows, check_form, width_of
+from fastsvm.kernels._graph import Node
+from fastsvm.kernels._parameters import Parameterised
+from fastsvm.kernels._program import Program, single_step
+from fastsvm.kernels._scope import Scope
+
+_ROUNDING = 8 * np.finfo(float).eps  # of k(x, x) + k(z, z): a smaller squared distance is 0
+_VALUES_AT_ONCE = 1 << 16
+
+
+def names_of(X: Any) -> tuple[Any, ...] | None:
+    return tuple(X.columns) if hasattr(X, "columns") else None
+
+
+def _algebra() -> Any:
+    from fastsvm.kernels import _algebra  # whose classes are kernels themselves
+
+    return _algebra
+
+
+class Kernel(Parameterised):
+    """A subclass states itself as a graph in `_compile`."""
+
+    __array_ufunc__ = None  # so that a NumPy number times a kernel is a kernel
+    _takes: ClassVar[Form] = "vectors"
+    _non_negative: ClassVar[bool] = False
+    _on_strings: ClassVar[bool] = False
+
+    def _compile(self, scope: Scope) -> Node:
+        raise NotImplementedError
+
+    def _learn(self, scope: Scope, weights: Floats) -> None:
+        """From the scope's rows, each counted as often as its weight says."""
+
+    @property
+    def is_mercer(self) -> bool | None:
+        """Whether every Gram matrix is positive semidefinite, or None if that is not known."""
+        return True
+
+    @property
+    def _form(self) -> Form:
+        return self._takes
+
+    def _children(self) -> dict[str, "Kernel"]:
+        return {}
+
+    def _parts(self) -> Iterator["Kernel"]:
+        """The kernel, and then all that it is built from."""
+        pending = [self]
+        while pending:
+            yield (part := pending.pop())
+            pending += part._children().values()
+
+    def _node(self, scope: Scope) -> Node:
+        for part in self._parts():
+            part._check()
+        return self._compile(scope)
+
+    def _fit(self, rows: Rows, names: tuple[Any, ...] | None, weights: Floats) -> Self:
+        seen = set()
+        for part in self._parts():
+            part._check()
+            for name, child in part._children().items():
+                if id(child) in seen:  # in two places, it may have two things to learn
+                    setattr(part, name, clone(child))
+                seen.add(id(child))
+        self._learn(Scope(rows, names), weights)
+        return self
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn what the kernel needs from training rows: idf, an alphabet, or columns' names."""
+        rows = check_form(X, "X", self._form)
+        return self._fit(rows, names_of(X), np.ones(rows.shape[0]))
+
+    def _bind(self, X: Any, Y: Any) -> tuple[Program, Rows]:
+        """A program for Y's rows, and X's; or without Y, a program for X's, and None."""
+        threads, rows = thread_count(None), check_form(X, "X", self._form)
+        if Y is None or Y is X:
+            return Program(self, rows, threads, names_of(X), training=True), None
+        others, names = check_form(Y, "Y", self._form), names_of(Y) or names_of(X)
+        if rows.ndim == others.ndim and width_of(rows) != width_of(others):
+            raise ValueError(f"X has {width_of(rows)} columns, but Y has {width_of(others)}.")
+        if self._form != "vectors" and names != (names_of(X) or names):
+            raise ValueError("X and Y must have the same columns, in the same order.")
+        return Program(self, others, threads, names), rows
+
+    def __call__(self, X: Any, Y: Any = None) -> Floats:
+        """The float64 matrix of k(x, y), with a row for each of X. Y defaults to X."""
+        program, rows = self._bind(X, Y)
+        return program.matrix(rows)
+
+    def diag(self, X: Any) -> Floats:
+        """k(x, x) for each row."""
+        return self._bind(X, None)[0].diagonal()
+
+    def distance(self, X: Any, Y: Any = None) -> Floats:
+        """The matrix of distances in feature space: the root of k(x, x) + k(y, y) - 2 k(x, y).
+
+        Where a kernel that is not Mercer makes that negative, the distance is 0.
+        """
+        program, rows = self._bind(X, Y)
+        # The features of a linear program are at hand, and their differences lose no digits.
+        steps = single_step(Operation.DISTANCE) if program.is_linear else None
+        values = program.matrix(rows, steps, tol=0)
+        right = np.zeros(values.shape[1]) if steps else program.diagonal()
+        left = np.zeros(len(values)) if steps else right if rows is None else program.diagonal(rows)
+        height = max(1, _VALUES_AT_ONCE // len(right))
+        for first in range(0, len(left), height):
+            some, sums = values[first : first + height], left[first : first + height, None] + right
+            squares = sums - 2 * some
+            np.sqrt(np.where(squares > _ROUNDING * np.abs(sums), squares, 0), out=some)
+        return values
+
+    def on(self, columns: Any) -> "Kernel":
+        """The kernel on some of the columns.
+
+        Parameters
+        ----------
+        columns : int, str, slice, or list of int, str or bool
+            Positions, the names of a DataFrame's columns, or a mask.
+        """
+        return _algebra()._Columns(self, columns)  # type: ignore[no-any-return]
+
+    def __add__(self, other: "Kernel | float") -> "Kernel":
+        return self._combine(other, _algebra()._Sum, _algebra()._Shifted)
+
+    def __radd__(self, other: float) -> "Kernel":
+        return self if type(other) is int and not other else self + other  # `sum` starts at 0
+
+    def __mul__(self, other: "Kernel | float") -> "Kernel":
+        return self._combine(other, _algebra()._Product, _algebra()._Scaled)
+
+    def __rmul__(self, other: float) -> "Kernel":
+        return self * other
+
+    def __pow__(self, exponent: int) -> "Kernel":
+        return _algebra()._Power(self, exponent)  # type: ignore[no-any-return]
+
+    def __neg__(self) -> "Kernel":
+        return self * -1
+
+    def __sub__(self, other: "Kernel | float") -> "Kernel":
+        return self + -other
+
+    def __rsub__(self, other: float) -> "Kernel":
+        return -self + other
+
+    def _combine(self, other: Any, with_kernel: Any, with_number: Any) -> "Kernel":
+        if not isinstance(other, Kernel | Real):
+            return NotImplemented  # type: ignore[no-any-return]
+        kind = with_kernel if isinstance(other, Kernel) else with_number
+        return kind(self, other)  # type: ignore[no-any-return]

@@ -1,0 +1,89 @@
+"""The TF-IDF cosine of documents."""
+
+from itertools import compress
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
+
+from fastsvm._native import Floats, Matrix, Operation
+from fastsvm._validation import Form, Rows
+from fastsvm.kernels import _text
+from fastsvm.kernels._base import Kernel
+from fastsvm.kernels._graph import Node
+from fastsvm.kernels._scope import Scope, as_vectors, refuse_negatives
+from fastsvm.kernels._vectors import unit_rows
+
+
+def _is_text(rows: Rows) -> bool:
+    if rows.dtype != object or rows.shape[1:] not in ((), (1,)):
+        return False
+    return any(isinstance(item, str | bytes) for item in rows.flat)
+
+
+class TfidfCosine(Kernel):
+    """The cosine of log(1 + count_j) * log(N / (1 + df_j)), on word counts or raw strings.
+
+    `fit` learns N, the number of documents, and df_j, how many of them hold word j. Words that none
+    of them holds are dropped, and a document with no others has the value 0. Strings are split by
+    scikit-learn's `CountVectorizer`, with its defaults; for others, put one first in a pipeline.
+    """
+
+    __module__ = "fastsvm.kernels"
+    _takes: ClassVar[Form] = "table"
+    _non_negative = True
+    # `words`, or None for counts; the counts' `width`; and the `columns` that have an `idf`.
+    _learned: dict[str, Any] | None = None
+
+    def _study(self, rows: Rows, weights: Floats) -> dict[str, Any]:
+        words = None
+        if _is_text(rows):
+            strings, vectorizer = _text.as_strings(rows, self), CountVectorizer()
+            if not any(map(vectorizer.build_analyzer(), compress(strings, weights))):
+                return {"words": [], "width": 1, "columns": np.empty(0, int), "idf": np.empty(0)}
+            counts = vectorizer.fit_transform(strings)
+            words = vectorizer.get_feature_names_out().tolist()
+        else:
+            counts = self._counts(rows)
+        columns, places = np.unique(counts.indices, return_inverse=True)
+        holders = np.repeat(weights, np.diff(counts.indptr)) * (counts.data > 0)
+        frequencies = np.bincount(places, holders, len(columns))
+        held = frequencies > 0
+        idf = np.log(weights.sum() / (1 + frequencies[held]))
+        return {"words": words, "width": counts.shape[1], "columns": columns[held], "idf": idf}
+
+    def _counts(self, rows: Rows) -> Any:
+        return sparse.csr_array(refuse_negatives(as_vectors(rows), self))
+
+    def _learn(self, scope: Scope, weights: Floats) -> None:
+        self._learned = self._study(scope.rows, weights)
+
+    def _compile(self, scope: Scope) -> Node:
+        if self._learned is None:
+            _text.require_training(scope, self, "idf")
+        learned = self._learned or self._study(scope.rows, np.ones(scope.rows.shape[0]))
+        words, width, columns, idf = (
+            learned[name] for name in ("words", "width", "columns", "idf")
+        )
+        # It refuses an empty vocabulary, so that gets a word that no text can hold.
+        vectorizer = None if words is None else CountVectorizer(vocabulary=words or [" "]).fit([])
+
+        def encode(rows: Rows, threads: int) -> Matrix:
+            if not rows.shape[0]:
+                counts: Any = sparse.csr_array((0, width))
+            elif vectorizer:
+                counts = vectorizer.transform(_text.as_strings(rows, self))
+            elif _is_text(rows):
+                raise ValueError(
+                    "TfidfCosine was fitted on word counts, so it cannot take strings."
+                )
+            elif (counts := self._counts(rows)).shape[1] != width:
+                raise ValueError(f"X counts {counts.shape[1]} words, but the fit saw {width}.")
+            places = np.searchsorted(columns, counts.indices)
+            known = np.flatnonzero(np.append(columns, -1)[places] == counts.indices)
+            values = np.log1p(counts.data[known], dtype=float) * idf[places[known]]
+            parts = values, places[known], np.searchsorted(known, counts.indptr)
+            return unit_rows(sparse.csr_array(parts, (rows.shape[0], max(len(idf), 1))), threads)
+
+        return Node(Operation.PRODUCT, input=scope.input(id(self), encode))

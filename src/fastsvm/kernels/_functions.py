@@ -1,0 +1,175 @@
+"""Users' own kernels, which the core calls back for blocks of values."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+
+from fastsvm import _parameters as rules
+from fastsvm._native import Floats, Indices, Operation
+from fastsvm._validation import Form, Rows, check_form, narrowed
+from fastsvm.kernels._base import Kernel
+from fastsvm.kernels._graph import Node
+from fastsvm.kernels._parameters import literal
+from fastsvm.kernels._scope import Scope
+
+_DIAGONAL_ROWS = 64  # a block costs its square, and a call about as much as this one
+_SAMPLE_ROWS = 24
+# Beside the largest value: more than a function that computes in float32 is off by.
+_ASYMMETRY, _NEGATIVITY = 1e-3, 1e-5
+
+
+class Callback(Kernel):
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        "f": rules.Rule("callable", callable),
+        "is_mercer": rules.NONE.otherwise(rules.BOOLEAN),
+    }
+    is_mercer: bool | None = None
+
+    def __init__(self, f: Callable[[Any, Any], Any], *, is_mercer: bool | None = None) -> None:
+        self.f, self.is_mercer = f, is_mercer
+        self._check()
+
+    def _prepare(self, rows: Rows, selected: bool) -> Rows:
+        """As `f` takes them. One `selected` column of text or objects is a list of those."""
+        if selected and not sparse.issparse(rows):
+            rows = narrowed(rows)
+            return rows[:, 0] if rows.dtype == object and rows.shape[1] == 1 else rows
+        return rows
+
+    def _block(self, X: Rows, Y: Rows) -> Floats:
+        raise NotImplementedError
+
+    def _diagonal(self, X: Rows) -> Floats:
+        raise NotImplementedError
+
+    def _checked(self, values: Any, shape: tuple[int, ...], wanted: str) -> Floats:
+        name = f"The kernel function {literal(self.f)}"
+        try:
+            values = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
+        except ValueError:
+            raise ValueError(f"{name} must return {wanted}, but gave ragged values.") from None
+        values = narrowed(values)
+        if values.shape != shape or values.dtype.kind not in "biuf":
+            raise ValueError(
+                f"{name} must return {wanted}. For shape {shape}, it gave {values.dtype} of shape "
+                f"{values.shape}."
+            )
+        if not np.isfinite(values).all():
+            raise ValueError(f"{name} returned NaN or infinity.")
+        return np.asarray(values, np.float64)
+
+    def _compile(self, scope: Scope) -> Node:
+        selected = scope.columns is not None
+        input = scope.input(
+            (self._takes, id(self.f)), lambda rows, _: Objects(self, self._prepare(rows, selected))
+        )
+        return Node(Operation.FUNCTION, input=input)
+
+
+class Function(Callback):
+    """A kernel of your own, computed for many rows at once.
+
+    Parameters
+    ----------
+    f : callable
+        `f(X, Y)` returns the matrix of k(x, y), with a row for each of X. It gets blocks of about a
+        thousand rows at most, on the calling thread: arrays of the data's own type, CSR arrays, or
+        for strings and other objects one-dimensional arrays.
+    is_mercer : bool, default=None
+        What you know of it. None is unknown.
+    """
+
+    __module__ = "fastsvm.kernels"
+    _takes: ClassVar[Form] = "table"
+
+    def _prepare(self, rows: Rows, selected: bool) -> Rows:
+        if (
+            rows.ndim == 1 and rows.dtype == object and len(rows)
+        ):  # as Pairwise beside it reads them
+            return check_form(rows.tolist(), "X", "table")
+        return super()._prepare(rows, selected)
+
+    def _block(self, X: Rows, Y: Rows) -> Floats:
+        wanted = "a matrix of real numbers (Pairwise takes a function of two rows)"
+        return self._checked(self.f(X, Y), (X.shape[0], Y.shape[0]), wanted)
+
+    def _diagonal(self, X: Rows) -> Floats:
+        blocks = (
+            X[first : first + _DIAGONAL_ROWS] for first in range(0, X.shape[0], _DIAGONAL_ROWS)
+        )
+        return np.concatenate([self._block(some, some.copy()).diagonal().copy() for some in blocks])
+
+
+class Pairwise(Callback):
+    """A kernel of your own on any Python objects, computed one pair at a time.
+
+    Parameters
+    ----------
+    f : callable
+        `f(a, b)` returns a number. It gets a list's items as they are, or an array's rows.
+    is_mercer : bool, default=None
+        What you know of it. None is unknown.
+    """
+
+    __module__ = "fastsvm.kernels"
+    _takes: ClassVar[Form] = "objects"
+
+    def _block(self, X: Rows, Y: Rows) -> Floats:
+        f, others = self.f, list(Y)
+        values = [[f(a, b) for b in others] for a in X]
+        return self._checked(values, (len(values), len(others)), "one real number a pair")
+
+    def _diagonal(self, X: Rows) -> Floats:
+        return self._checked([self.f(a, a) for a in X], X.shape[:1], "one real number a pair")
+
+
+class Objects:
+    """Some rows as the core's input, with the kernel that compares them."""
+
+    def __init__(self, kernel: Callback, rows: Rows, reference: bool = False) -> None:
+        self.kernel, self.rows, self.reference = kernel, rows, reference
+        self.shape = rows.shape[0], 1
+
+    def mark_as_reference(self) -> None:
+        self.reference = True
+
+    def __getitem__(self, rows: Indices) -> Self:
+        return type(self)(self.kernel, self.rows[rows], self.reference)
+
+    def compare(self, others: Self) -> Floats:
+        """`f` gets new rows first, as in scikit-learn."""
+        if self.reference and not others.reference:
+            return self.kernel._block(others.rows, self.rows).T
+        return self.kernel._block(self.rows, others.rows)
+
+    def diagonal(self) -> Floats:
+        return self.kernel._diagonal(self.rows)
+
+    def numbers(self) -> Any:
+        """A matrix whose rows are equal only where these are: they themselves, or their places."""
+        rows = self.rows
+        if sparse.issparse(rows):
+            return rows
+        if rows.dtype.kind in "biuf" and rows.size:
+            numbers = np.ascontiguousarray(rows, np.float64).reshape(len(rows), -1)
+            if rows.dtype.kind == "f" or np.abs(numbers).max() < 2**53:
+                return numbers
+        places: dict[Any, int] = {}
+        keys = (row if isinstance(row, str) else place for place, row in enumerate(rows))
+        return np.array([[places.setdefault(key, len(places))] for key in keys], np.float64)
+
+    def inspect(self, rows: Indices) -> tuple[float, bool]:
+        """From a sample: how far values exceed a Mercer kernel's, and if it is indefinite."""
+        sample = rows[:: -(-len(rows) // _SAMPLE_ROWS)]
+        K = self[sample].compare(self[sample])
+        largest, roots = np.abs(K).max(), np.sqrt(np.abs(K.diagonal()))
+        if np.abs(K / 2 - K.T / 2).max() > _ASYMMETRY * largest / 2:
+            raise ValueError(
+                f"The kernel function {literal(self.kernel.f)} is not symmetric: f(a, b) must "
+                "equal f(b, a). Their mean would be."
+            )
+        least = np.linalg.eigvalsh(K / (largest or 1))[0]
+        excess = float((np.abs(K) - np.outer(roots, roots)).max())
+        return max(excess, 0), bool(least < -_NEGATIVITY * len(K))

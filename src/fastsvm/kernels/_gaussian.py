@@ -1,0 +1,76 @@
+"""The Gaussian kernel with a covariance."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import linalg
+
+from fastsvm._native import Floats, Operation
+from fastsvm.kernels._base import Kernel
+from fastsvm.kernels._graph import Node
+from fastsvm.kernels._scope import Scope
+from fastsvm.kernels._vectors import decay
+from fastsvm.kernels._whitening import whitened
+
+_ASYMMETRY = 1e-6  # of a correlation: more than float32's rounding
+_LEAST_VARIANCE = 1e-300
+
+
+def _refuse(reason: str) -> ValueError:
+    return ValueError(f"The 'cov' of Gaussian must be positive definite, but {reason}.")
+
+
+def _inverse_root(cov: Floats) -> Floats:
+    """W with W'W the inverse. It goes by correlations, so that units do not matter."""
+    deviations = np.sqrt(np.diag(cov))
+    with np.errstate(over="ignore"):
+        correlations = np.clip(cov / deviations / deviations[:, None], -1e100, 1e100)
+    if np.abs(correlations - correlations.T).max() > _ASYMMETRY:
+        raise _refuse("it is not symmetric")
+    values, vectors = linalg.eigh((correlations + correlations.T) / 2)
+    if values[0] <= 4 * len(cov) * np.finfo(float).eps * values[-1]:
+        raise _refuse(
+            f"its correlation matrix has the eigenvalue {values[0]:.3g}. If features are "
+            "collinear, add a little to the diagonal"
+        )
+    return np.ascontiguousarray((vectors / np.sqrt(values)).T / deviations)
+
+
+class Gaussian(Kernel):
+    """exp(-(x - z)' inverse(cov) (x - z) / 2).
+
+    Parameters
+    ----------
+    cov : float, or array-like of shape (n_features,) or (n_features, n_features)
+        One variance for all features, one for each, or a positive definite covariance matrix.
+    """
+
+    __module__ = "fastsvm.kernels"
+
+    def __init__(self, cov: ArrayLike) -> None:
+        self.cov = cov
+        self._check()
+
+    def _factors(self) -> Any:
+        """The inverse root of `cov`, in its shape."""
+        cov = np.asarray(self.cov)
+        if cov.dtype.kind not in "iuf" or not cov.size or cov.shape[1:] not in ((), cov.shape[:1]):
+            raise ValueError(
+                "The 'cov' of Gaussian must be a number, a vector of them or a square matrix. "
+                f"Got {cov.dtype} of shape {cov.shape}."
+            )
+        cov = cov.astype(float)
+        if not np.isfinite(cov).all():
+            raise _refuse("it holds NaN or infinity")
+        if (least := (np.diag(cov) if cov.ndim == 2 else cov).min()) < _LEAST_VARIANCE:
+            raise _refuse(f"it has the variance {least:g}")
+        return _inverse_root(cov) if cov.ndim == 2 else 1 / np.sqrt(cov)
+
+    def _check(self) -> None:
+        self._factors()
+
+    def _compile(self, scope: Scope) -> Node:
+        if not np.ndim(self.cov):
+            return decay(Operation.DISTANCE, scope.vectors(), 0.5 / np.asarray(self.cov).item())
+        return decay(Operation.DISTANCE, whitened(scope, self._factors(), "cov"), 0.5)

@@ -1,0 +1,63 @@
+"""The graph that a kernel compiles to, and its order as steps of the core."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastsvm._native import STEP, Operation, Records
+
+
+class Node(NamedTuple):
+    """An `fsvm_step` that holds the nodes that it reads. Equal nodes are computed once."""
+
+    operation: Operation
+    first: "Node | None" = None
+    second: "Node | None" = None
+    degree: int = 0
+    a: float = 0.0
+    b: float = 0.0
+    input: int = -1
+
+
+def polynomial(node: Node, a: float = 1, b: float = 0, degree: int = 1) -> Node:
+    return Node(Operation.POLYNOMIAL, node, None, int(degree), float(a), float(b))
+
+
+def _unscaled(node: Node) -> tuple[Node, float]:
+    if node.first and node == polynomial(node.first, node.a):
+        return node.first, node.a
+    return node, 1.0
+
+
+def added(first: Node, second: Node) -> Node:
+    """A sum, which takes over its terms' factors."""
+    (first, a), (second, b) = _unscaled(first), _unscaled(second)
+    return Node(Operation.SUM, first, second, a=a, b=b)
+
+
+def _in_order(root: Node, shared: set[int]) -> dict[Node, tuple[float, ...]]:
+    steps: dict[Node, tuple[float, ...]] = {}
+    places: dict[Node | None, int] = {None: -1}
+
+    def place(node: Node | None) -> int:
+        if node and node not in places:
+            first = node.first
+            if node.input in shared and node.operation in (Operation.PRODUCT, Operation.DISTANCE):
+                first = Node(Operation.CENTRED, input=node.input)
+            sources = place(first), place(node.second)
+            places[node] = len(steps)
+            steps[node] = node.operation, node.input, *sources, node.degree, node.a, node.b
+        return places[node]
+
+    place(root)
+    return steps
+
+
+def as_steps(root: Node) -> Records:
+    """An input that needs both products and distances gets them from one centred product."""
+    nodes = _in_order(root, set())
+    products, distances = (
+        {node.input for node in nodes if node.operation == operation}
+        for operation in (Operation.PRODUCT, Operation.DISTANCE)
+    )
+    return np.array(list(_in_order(root, products & distances).values()), STEP)

@@ -1,0 +1,115 @@
+"""A compiled kernel, with the rows that it compares others with."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastsvm import _native
+from fastsvm._native import Floats, Gram, Indices, Operation, Steps
+from fastsvm._resources import check_memory
+from fastsvm._validation import Rows
+from fastsvm.kernels._graph import Node, as_steps
+from fastsvm.kernels._scope import Scope, select
+
+if TYPE_CHECKING:
+    from fastsvm.kernels._base import Kernel
+
+ACCURACY = 1e-13  # of a kernel matrix, beside its largest value
+_STIRRING = np.uint64(0x9E3779B97F4A7C15)
+_ROWS_AT_ONCE = 4096  # of new rows, whose features can be much larger than they are
+
+
+def single_step(operation: Operation) -> Steps:
+    return Steps(as_steps(Node(operation, input=0)))
+
+
+def whole_gram(steps: Steps, inputs: list[Any], threads: int = 1) -> Gram:
+    height = inputs[0].shape[0]
+    rows, starts = np.arange(height, dtype=np.int32), np.array([0, height], np.int32)
+    return Gram(steps, inputs, rows, starts, threads=threads)
+
+
+class Program:
+    """The core's `steps`, and its `inputs` for the rows."""
+
+    def __init__(
+        self,
+        kernel: "Kernel",
+        rows: Rows,
+        threads: int,
+        names: tuple[Any, ...] | None = None,
+        training: bool = False,
+    ) -> None:
+        self.kernel, self.threads = kernel, threads
+        scope = Scope(rows, names, kernel._form in ("vectors", "precomputed"), training)
+        steps = as_steps(kernel._node(scope))
+        self.steps = Steps(steps, any(part.is_mercer is False for part in kernel._parts()))
+        self.is_linear = steps["operation"].tolist() == [Operation.PRODUCT]
+        self.is_precomputed = kernel._form == "precomputed"
+        self._encoders = [(key[0], encoder) for key, (_, encoder) in scope.inputs.items()]
+        self._reads_in_place = scope.checked and list(scope.inputs) == [(None, "vectors")]
+        self.inputs = self.encode(rows, threads)
+        for objects in self._objects().values():
+            objects.mark_as_reference()
+
+    def _objects(self) -> dict[int, Any]:
+        steps = self.steps.steps
+        places = np.flatnonzero(steps["operation"] == Operation.FUNCTION).tolist()
+        return {place: self.inputs[steps["input"][place]] for place in places}
+
+    def encode(self, rows: Rows, threads: int) -> list[Any]:
+        return [encoder(select(rows, columns), threads) for columns, encoder in self._encoders]
+
+    def in_batches(self, rows: Rows, threads: int) -> Iterator[list[Any]]:
+        """The inputs for new rows, some at a time."""
+        if self._reads_in_place or rows.shape[0] <= _ROWS_AT_ONCE:
+            yield self.encode(rows, threads)
+            return
+        for first in range(0, rows.shape[0], _ROWS_AT_ONCE):
+            yield self.encode(rows[first : first + _ROWS_AT_ONCE], threads)
+
+    def inspect(self, rows: Indices) -> None:
+        """Before a solve: sample users' functions, of which nothing is known by construction."""
+        for place, objects in self._objects().items():
+            self.steps.steps["a"][place], indefinite = objects.inspect(rows)
+            self.steps = self.steps._replace(indefinite=self.steps.indefinite or indefinite)
+
+    def diagonal(self, rows: Rows = None, threads: int | None = None) -> Floats:
+        threads = threads or self.threads
+        batches = [self.inputs] if rows is None else self.in_batches(rows, threads)
+        return np.concatenate([_native.diagonal(self.steps, some, threads) for some in batches])
+
+    def matrix(
+        self, rows: Rows = None, steps: Steps | None = None, tol: float = ACCURACY
+    ) -> Floats:
+        """Some rows, or the program's own, against its own."""
+        width = self.inputs[0].shape[0]
+        height = width if rows is None else rows.shape[0]
+        check_memory(
+            height * width,
+            f"A kernel matrix of {height:,} by {width:,} rows",
+            "Ask for fewer rows at a time; an SVM takes the kernel itself, and needs no matrix.",
+        )
+        gram = whole_gram(steps or self.steps, self.inputs, self.threads)
+        out = np.empty((height, width))
+        if rows is None and not self._objects():
+            gram.evaluate(None, out, tol=tol, threads=self.threads)
+            return out
+        # A function may not be symmetric, so it is asked for both halves.
+        rest = out
+        for some in [self.inputs] if rows is None else self.in_batches(rows, self.threads):
+            gram.evaluate(some, rest[: some[0].shape[0]], tol=tol, threads=self.threads)
+            rest = rest[some[0].shape[0] :]
+        return out
+
+    @cached_property
+    def fingerprints(self) -> NDArray[np.uint64]:
+        """A hash of each row, the same for equal rows unless they are users' objects."""
+        hashes: Any = np.zeros(self.inputs[0].shape[0], np.uint64)
+        for X in self.inputs:
+            numbers = X.numbers() if hasattr(X, "numbers") else X
+            hashes = hashes * _STIRRING + _native.fingerprints(numbers, self.threads)
+        return np.asarray(hashes)

@@ -1,0 +1,106 @@
+"""From an estimator's `kernel` parameter to a fitted kernel object."""
+
+import math
+from typing import Any, ClassVar
+
+from sklearn.base import clone
+from sklearn.utils import Tags
+
+from fastsvm import _parameters as rules
+from fastsvm._native import Floats, Matrix, Operation, variance
+from fastsvm._validation import Form, Rows
+from fastsvm.kernels._base import Kernel
+from fastsvm.kernels._functions import Function
+from fastsvm.kernels._graph import Node
+from fastsvm.kernels._scope import Scope
+from fastsvm.kernels._vectors import RBF, Linear, Polynomial, Sigmoid
+
+RULE = rules.one_of("linear", "poly", "rbf", "sigmoid", "precomputed").otherwise(
+    rules.Rule(
+        "a kernel object, such as RBF(), or a callable",
+        lambda value: callable(value) and not isinstance(value, type),
+    )
+)
+DEFAULTS: dict[str, Any] = {"gamma": "scale", "coef0": 0.0, "degree": 3}
+
+
+class Precomputed(Kernel):
+    _takes: ClassVar[Form] = "precomputed"
+
+    def _compile(self, scope: Scope) -> Node:
+        return Node(Operation.PRECOMPUTED, input=scope.vectors())
+
+
+def is_precomputed(kernel: Any) -> bool:
+    return isinstance(kernel, str) and kernel == "precomputed"
+
+
+def as_object(fitted: Kernel | str) -> Kernel:
+    """Of a fitted estimator's `kernel_`."""
+    return Precomputed() if isinstance(fitted, str) else fitted
+
+
+def form_of(kernel: Any) -> Form:
+    if isinstance(kernel, str):
+        return "precomputed" if kernel == "precomputed" else "vectors"
+    return kernel._form if isinstance(kernel, Kernel) else "table"
+
+
+def set_tags(tags: Tags, kernel: Any) -> Tags:
+    parts = list(kernel._parts()) if isinstance(kernel, Kernel) else []
+    inputs = tags.input_tags
+    inputs.pairwise = is_precomputed(kernel)
+    inputs.string = any(part._on_strings for part in parts)
+    inputs.sparse = not (inputs.pairwise or inputs.string)
+    inputs.positive_only = any(part._non_negative for part in parts)
+    return tags
+
+
+def named(name: str, gamma: float, coef0: float, degree: int) -> Kernel | str:
+    if name == "poly":
+        return Polynomial(int(degree), gamma=gamma, coef0=float(coef0))
+    if name == "sigmoid":
+        return Sigmoid(gamma, coef0=float(coef0))
+    return RBF(gamma) if name == "rbf" else Linear() if name == "linear" else "precomputed"
+
+
+def _gamma(name: str, gamma: float | str, X: Matrix, weights: Floats, threads: int) -> float:
+    if name == "precomputed":
+        return 0.0
+    if not isinstance(gamma, str):
+        return float(gamma)
+    if gamma == "auto":
+        return 1 / int(X.shape[1])
+    spread = X.shape[1] * variance(X, weights / weights.max(), threads)
+    value = 1 / spread if spread else 1.0
+    if not 0 < value < math.inf and name != "linear":
+        raise ValueError(
+            "gamma='scale' cannot be computed: the variance of X overflows or underflows float64. "
+            "Scale the features."
+        )
+    return float(value)
+
+
+def resolve(
+    kernel: Any,
+    rows: Rows,
+    names: tuple[Any, ...] | None,
+    weights: Floats,
+    threads: int,
+    options: dict[str, Any] = DEFAULTS,
+) -> tuple[Kernel | str, float]:
+    """The `kernel_` and the `gamma_` of a fit. The options are those of a named kernel."""
+    if isinstance(kernel, str):
+        gamma = _gamma(kernel, options["gamma"], rows, weights, threads)
+        return named(kernel, gamma, options["coef0"], options["degree"]), gamma
+    for name, value in options.items():
+        if isinstance(kernel, Kernel) and value != DEFAULTS[name]:
+            raise ValueError(
+                f"{name}={value!r} would have no effect beside the kernel object {kernel!r}. Set "
+                f"it on the kernel; in a search, with a name such as kernel__{name}."
+            )
+    fitted: Kernel = clone(kernel if isinstance(kernel, Kernel) else Function(kernel))
+    fitted._fit(rows, names, weights)
+    return fitted, fitted._gamma() if isinstance(fitted, RBF) else float(
+        getattr(fitted, "gamma", 0)
+    )

@@ -1,0 +1,61 @@
+"""Where a kernel stands in an expression: the columns that it sees, and its inputs."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from fastsvm._native import Matrix
+from fastsvm._validation import Rows, check_matrix
+
+# From rows and a number of threads to one of the core's inputs.
+Encoder: TypeAlias = Callable[[Rows, int], Any]
+
+
+def select(rows: Rows, columns: tuple[int, ...] | None) -> Rows:
+    return rows if columns is None else rows[:, np.array(columns)]
+
+
+def as_vectors(rows: Rows) -> Matrix:
+    return check_matrix(rows.tolist() if rows.ndim == 1 else rows, "X", ensure_min_samples=0)
+
+
+def refuse_negatives(X: Matrix, kernel: object) -> Matrix:
+    if (X if isinstance(X, np.ndarray) else X.data).min(initial=0) < 0:
+        raise ValueError(
+            f"Negative values in data passed to {type(kernel).__name__}, which compares counts or "
+            "histograms."
+        )
+    return X
+
+
+@dataclass(frozen=True)
+class Scope:
+    """`rows` are those that all others will be compared with, and may be none."""
+
+    rows: Rows
+    names: tuple[Any, ...] | None = None  # of the columns
+    checked: bool = False  # the rows, and all others, are vectors from `check_matrix`
+    training: bool = False  # a kernel that was not fitted may learn from the rows
+    columns: tuple[int, ...] | None = None  # of the whole table
+    # By the columns and the kind of each: its place, and its encoder of those columns.
+    inputs: dict[tuple[Any, Hashable], tuple[int, Encoder]] = field(default_factory=dict)
+
+    def on(self, places: list[int], names: tuple[Any, ...] | None) -> "Scope":
+        return replace(
+            self,
+            rows=select(self.rows, tuple(places)),
+            names=names and tuple(names[place] for place in places),
+            columns=tuple(self.columns[place] if self.columns else place for place in places),
+        )
+
+    def input(self, kind: Hashable, encoder: Encoder) -> int:
+        """The place of an input. Kernels that ask for one kind of the same columns share it."""
+        return self.inputs.setdefault((self.columns, kind), (len(self.inputs), encoder))[0]
+
+    def vectors(self, kind: Hashable = "vectors", then: Encoder = lambda X, _: X) -> int:
+        """The place of the rows as vectors, or of what `then` makes of those."""
+        if self.checked:
+            return self.input(kind, then)
+        return self.input(kind, lambda rows, threads: then(as_vectors(rows), threads))

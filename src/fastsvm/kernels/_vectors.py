@@ -1,0 +1,224 @@
+"""Kernels on vectors, dense or sparse."""
+
+import math
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fastsvm import _parameters as rules
+from fastsvm._native import Floats, Matrix, Operation, diagonal
+from fastsvm.kernels._base import Kernel
+from fastsvm.kernels._graph import Node, polynomial
+from fastsvm.kernels._program import single_step
+from fastsvm.kernels._scope import Scope, refuse_negatives
+from fastsvm.kernels._whitening import whitened
+
+_GAMMA = {"gamma": rules.FINITE_NON_NEGATIVE}
+LENGTH = rules.number("a number from 1e-150 to 1e150", lambda value: 1e-150 <= value <= 1e150)
+
+
+def _product(scope: Scope) -> Node:
+    return Node(Operation.PRODUCT, input=scope.vectors())
+
+
+def decay(operation: Operation, input: int, gamma: float) -> Node:
+    return Node(Operation.DECAY, Node(operation, input=input), a=float(gamma))
+
+
+def _histograms(kernel: Kernel, scope: Scope) -> int:
+    return scope.vectors("histograms", lambda X, _: refuse_negatives(X, kernel))
+
+
+def unit_rows(X: Any, threads: int) -> Matrix:
+    """Each row over its length. Rows of zeros stay so."""
+    dense, X = isinstance(X, np.ndarray), X.copy()
+    values = X if dense else X.data
+
+    def spread(each: Floats) -> Floats:
+        return each[:, None] if dense else np.repeat(each, np.diff(X.indptr))
+
+    if values.size:
+        largest = abs(X).max(axis=1)
+        # First by a power of two, which is exact, so that no square overflows or vanishes.
+        exponents = np.frexp(largest if dense else largest.toarray().ravel())[1]
+        np.ldexp(values, -spread(exponents), out=values)
+        squares = diagonal(single_step(Operation.PRODUCT), [X], threads)
+        values /= spread(np.sqrt(np.where(squares > 0, squares, 1)))
+    return X  # type: ignore[no-any-return]
+
+
+class Linear(Kernel):
+    """x . z"""
+
+    __module__ = "fastsvm.kernels"  # stored kernels name this path, so that the file can move
+
+    def _compile(self, scope: Scope) -> Node:
+        return _product(scope)
+
+
+class Polynomial(Kernel):
+    """(gamma x . z + coef0) ** degree. It is not Mercer if `coef0` is negative."""
+
+    __module__ = "fastsvm.kernels"
+    _rules: ClassVar[dict[str, rules.Rule]] = _GAMMA | {
+        "degree": rules.DEGREE,
+        "coef0": rules.FINITE,
+    }
+
+    def __init__(self, degree: int = 3, *, gamma: float = 1.0, coef0: float = 1.0) -> None:
+        self.degree, self.gamma, self.coef0 = degree, gamma, coef0
+        self._check()
+
+    def _compile(self, scope: Scope) -> Node:
+        return polynomial(_product(scope), self.gamma, self.coef0, self.degree)
+
+    @property
+    def is_mercer(self) -> bool | None:
+        return bool(self.coef0 >= 0 or self.degree == 0)
+
+
+class RBF(Kernel):
+    """exp(-gamma |x - z|^2).
+
+    As with every kernel, `k(X, Y)`, `k.diag(X)` and `k.distance(X, Y)` evaluate it, and `+`, `*`,
+    `**`, `exp`, `normalize` and `k.on(columns)` build others from it.
+
+    Parameters
+    ----------
+    gamma : float, default=None
+    sigma : float, default=None
+        The width, for gamma = 1 / (2 sigma^2). Give one of the two, or neither for gamma = 1.
+    """
+
+    __module__ = "fastsvm.kernels"
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        "gamma": rules.NONE.otherwise(rules.FINITE_NON_NEGATIVE),
+        "sigma": rules.NONE.otherwise(LENGTH),
+    }
+
+    def __init__(self, gamma: float | None = None, *, sigma: float | None = None) -> None:
+        self.gamma, self.sigma = gamma, sigma
+        self._check()
+
+    def _check(self) -> None:
+        super()._check()
+        if self.gamma is not None and self.sigma is not None:
+            raise ValueError(f"RBF takes gamma or sigma, not both. Got {self!r}.")
+
+    def _gamma(self) -> float:
+        if self.sigma is not None:
+            return 1 / (2 * float(self.sigma) ** 2)
+        return 1.0 if self.gamma is None else float(self.gamma)
+
+    def _compile(self, scope: Scope) -> Node:
+        return decay(Operation.DISTANCE, scope.vectors(), self._gamma())
+
+
+class Sigmoid(Kernel):
+    """tanh(gamma x . z + coef0), which is not a Mercer kernel."""
+
+    __module__ = "fastsvm.kernels"
+    _rules: ClassVar[dict[str, rules.Rule]] = _GAMMA | {"coef0": rules.FINITE}
+
+    def __init__(self, gamma: float = 1.0, *, coef0: float = 0.0) -> None:
+        self.gamma, self.coef0 = gamma, coef0
+        self._check()
+
+    def _compile(self, scope: Scope) -> Node:
+        return Node(Operation.TANH, _product(scope), a=float(self.gamma), b=float(self.coef0))
+
+    @property
+    def is_mercer(self) -> bool | None:
+        return False
+
+
+class Cosine(Kernel):
+    """x . z / (|x| |z|), or 0 if either is the zero vector."""
+
+    __module__ = "fastsvm.kernels"
+
+    def _compile(self, scope: Scope) -> Node:
+        return Node(Operation.PRODUCT, input=scope.vectors("unit", unit_rows))
+
+
+class Laplacian(Kernel):
+    """exp(-gamma * the sum of |x_j - z_j|)."""
+
+    __module__ = "fastsvm.kernels"
+    _rules: ClassVar[dict[str, rules.Rule]] = _GAMMA
+
+    def __init__(self, gamma: float = 1.0) -> None:
+        self.gamma = gamma
+        self._check()
+
+    def _compile(self, scope: Scope) -> Node:
+        return decay(Operation.MANHATTAN, scope.vectors(), self.gamma)
+
+
+class Matern(Kernel):
+    """The Matern kernel, as in `sklearn.gaussian_process.kernels`.
+
+    Parameters
+    ----------
+    nu : {0.5, 1.5, 2.5, inf}, default=1.5
+        The smoothness. 0.5 is exp(-|x - z| / length_scale), and inf is `RBF(sigma=length_scale)`.
+    length_scale : float or array-like of shape (n_features,), default=1.0
+    """
+
+    __module__ = "fastsvm.kernels"
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        "nu": rules.number("0.5, 1.5, 2.5 or inf", lambda nu: nu in (0.5, 1.5, 2.5, math.inf)),
+        "length_scale": LENGTH.otherwise(
+            rules.Rule(
+                "a list of them",
+                lambda value: np.ndim(value) == 1 and all(map(LENGTH.accepts, value)),
+            )
+        ),
+    }
+
+    def __init__(self, nu: float = 1.5, *, length_scale: Any = 1.0) -> None:
+        self.nu, self.length_scale = nu, length_scale
+        self._check()
+
+    def _compile(self, scope: Scope) -> Node:
+        lengths = np.asarray(self.length_scale, float)
+        input = whitened(scope, 1 / lengths, "length_scale") if lengths.ndim else scope.vectors()
+        gamma = 1.0 if lengths.ndim else float(1 / lengths**2)
+        if math.isinf(self.nu):
+            return decay(Operation.DISTANCE, input, gamma / 2)
+        distance = Node(Operation.DISTANCE, input=input)
+        return Node(Operation.MATERN, distance, degree=int(self.nu), a=2 * float(self.nu) * gamma)
+
+
+class ChiSquared(Kernel):
+    """exp(-gamma * the sum of (x_j - z_j)^2 / (x_j + z_j)), with 0 / 0 = 0, on entries >= 0."""
+
+    __module__ = "fastsvm.kernels"
+    _rules: ClassVar[dict[str, rules.Rule]] = _GAMMA
+    _non_negative = True
+
+    def __init__(self, gamma: float = 1.0) -> None:
+        self.gamma = gamma
+        self._check()
+
+    def _compile(self, scope: Scope) -> Node:
+        return decay(Operation.CHI_SQUARED, _histograms(self, scope), self.gamma)
+
+
+class Intersection(Kernel):
+    """The histogram intersection: the sum of min(x_j, z_j). Entries must be >= 0."""
+
+    __module__ = "fastsvm.kernels"
+    _non_negative = True
+
+    def _compile(self, scope: Scope) -> Node:
+        return Node(Operation.MINIMUM, input=_histograms(self, scope))
+
+
+class Tanimoto(Kernel):
+    """x . z / (|x|^2 + |z|^2 - x . z), with 0 / 0 = 0. On binary rows, it is Jaccard's index."""
+
+    __module__ = "fastsvm.kernels"
+
+    def _compile(self, scope: Scope) -> Node:
+        return Node(Operation.TANIMOTO, _product(scope))

@@ -1,0 +1,56 @@
+"""Coordinates in which a weighted distance is the ordinary one."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastsvm._native import Floats, Matrix, Operation
+from fastsvm.kernels._program import single_step, whole_gram
+from fastsvm.kernels._scope import Scope, as_vectors
+
+_ANCHOR_ROWS = 15
+
+
+def _anchor(scope: Scope, width: int, name: str) -> Floats:
+    """A sample's medians. Without them, an offset such as a timestamp's would cost digits."""
+    height = scope.rows.shape[0]
+    if not height:
+        return np.zeros(width)
+    sample: Any = as_vectors(scope.rows[:: -(-height // _ANCHOR_ROWS)])
+    if sample.shape[1] != width:
+        raise ValueError(
+            f"The kernel's {name} is for {width} features, but X has {sample.shape[1]}."
+        )
+    sample = sample if isinstance(sample, np.ndarray) else sample.toarray()
+    return np.asarray(np.sort(sample, axis=0)[(len(sample) - 1) // 2])
+
+
+def _less(X: Any, anchor: Floats) -> Any:
+    if isinstance(X, np.ndarray):
+        return X - anchor
+    anchors = sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(anchor[None])
+    return (X - anchors).sorted_indices()
+
+
+def whitened(scope: Scope, factors: Floats, name: str) -> int:
+    """The input of the rows times a factor for each column, or times a matrix's transpose."""
+    anchor = _anchor(scope, len(factors), name)
+    # The tile engine's product, unlike BLAS's, gives a row the same bits beside any others.
+    matrix = whole_gram(single_step(Operation.PRODUCT), [factors]) if factors.ndim == 2 else None
+
+    def encode(rows: Matrix, threads: int) -> Matrix:
+        with np.errstate(over="ignore", invalid="ignore"):
+            X = _less(rows, anchor)
+            if matrix:
+                values = np.empty(X.shape)
+                matrix.evaluate([X], values, tol=1, threads=threads)
+                return values
+            dense = isinstance(X, np.ndarray)
+            values = X if dense else X.data
+            values *= factors if dense else factors[X.indices]
+        if not np.isfinite(values).all():
+            raise ValueError(f"The features overflow float64 in the units of {name}. Scale them.")
+        return X  # type: ignore[no-any-return]
+
+    return scope.vectors(("whitened", factors.tobytes()), encode)
