@@ -2,7 +2,8 @@
 
 import gzip
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +11,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.datasets import make_classification
 from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 from sklearn.preprocessing import minmax_scale, scale
+
+from fastsvm.kernels import RBF, Polynomial
 
 TEST_ROWS = 4000
 FASHION = Path("/usr/share/datasets/fashion-mnist")  # from Debian's dataset-fashion-mnist
@@ -29,9 +33,10 @@ class Case:
     source: str
     rows: int
     scaling: str
-    params: dict[str, float | str]
+    params: dict[str, Any]
     positive: tuple[int, ...] = ()  # classes merged against the rest; none keeps the labels
     estimator: str = "SVC"
+    peer_params: dict[str, Any] = field(default_factory=dict)  # in place of ours
 
 
 class Split(NamedTuple):
@@ -47,6 +52,20 @@ def _svc(source: str, rows: int, scaling: str, C: float, gamma: float, positive:
 
 def _svr(source: str, rows: int, gamma: float) -> Case:
     return Case(source, rows, "standard", {"C": 10, "gamma": gamma, "epsilon": 0.1}, (), "SVR")
+
+
+def _rbf_plus_quadratic(A: Any, B: Any, gamma: float) -> Any:
+    values, quadratic = rbf_kernel(A, B, gamma), polynomial_kernel(A, B, degree=2, gamma=1)
+    quadratic *= 0.5
+    values += quadratic
+    return values
+
+
+def _composed(source: str, rows: int, C: float, gamma: float) -> Case:
+    """Peers get the same kernel as a callable."""
+    ours = {"C": C, "kernel": RBF(gamma) + 0.5 * Polynomial(degree=2)}
+    theirs = {"kernel": partial(_rbf_plus_quadratic, gamma=gamma)}
+    return Case(source, rows, "standard", ours, peer_params=theirs)
 
 
 REAL = {
@@ -67,6 +86,8 @@ REAL = {
     "news20": _svc("news20", 9000, "tfidf", 4, 0.5, range(11)),
     "magic-linear": Case("magic04", 15000, "standard", {"kernel": "linear", "C": 1}),
     "a9a-linear": Case("a9a", 28000, "none", {"kernel": "linear", "C": 1}),
+    "magic-composed": _composed("magic04", 15000, 10, 0.1),
+    "magic-composed-c1": _composed("magic04", 15000, 1, 1),
     "cadata": _svr("cadata", 16000, 0.125),
     "abalone": _svr("abalone", 3300, 0.1),
     "shuttle-one-class": Case(
@@ -107,6 +128,7 @@ GENERATED = {
     "generated-narrow": _svc("narrow", 20000, "standard", 10, 1 / 12),
     "generated-wide": _svc("wide", 6000, "standard", 10, 1 / 400),
     "generated-classes": _svc("classes", 12000, "standard", 10, 1 / 20),
+    "generated-composed": _composed("narrow", 8000, 1, 1 / 12),
     "generated-documents": _svc("documents", 5000, "tfidf", 4, 0.5),
 }
 CASES = REAL | GENERATED

@@ -7,7 +7,7 @@ from bench.measure import Result
 
 DETAILS = ("case", "library", "fit s", "predict s", "peak MB", "fit MB", "agreement", "note")
 SUMMARY = ("case", "fit s", "fastest right peer", "its fit s", "fit ratio", "predict ratio")
-WIDTHS = {"case": 19, "library": 12}
+WIDTHS = {"case": 19, "library": 12, "kernel": 45, "peer": 10, "use": 12}
 
 
 def line(columns: tuple[str, ...], *cells: str) -> str:

@@ -49,8 +49,11 @@ def measure(job: dict[str, Any]) -> dict[str, Any]:
     if estimator is None:
         return {"error": "not offered"}
 
+    params = case.params | contender.params
+    params |= {} if contender.module == "fastsvm" else case.peer_params
+
     def fit(X: Any = X, y: Any = y) -> Any:
-        return estimator(**case.params, **contender.params).fit(X, y)
+        return estimator(**params).fit(X, y)
 
     fit(X[:WARM_UP_ROWS], y[:WARM_UP_ROWS])  # loads whatever the library loads lazily
     before = peak_megabytes()

@@ -76,18 +76,6 @@ typedef struct {
 fsvm_error fsvm_find_words(const fsvm_call *call, const fsvm_lexicon *lexicon,
                            const fsvm_matrix *strings, bool learn, int64_t *places);
 
-/* The mismatch kernel's feature map, as CSR: for each of the letters^length words, how many of a
- * string's substrings are within `mismatches` of it. */
-typedef struct {
-    int32_t length, mismatches, letters;
-    int64_t *starts;
-    int32_t *columns; /* if NULL, each row's number of entries is written to starts[row + 1] */
-    double *counts;
-} fsvm_neighbours;
-
-fsvm_error fsvm_count_neighbours(const fsvm_call *call, const fsvm_matrix *strings,
-                                 const fsvm_neighbours *neighbours);
-
 /* ---- Kernels ---- */
 
 typedef enum {
@@ -99,9 +87,11 @@ typedef enum {
     FSVM_MANHATTAN,   /* the sum of -|x - z| / 2 */
     FSVM_CHI_SQUARED, /* the sum of -(x - z)^2 / 2(x + z), of entries from 0 up */
     /* Kernels on two of its strings. */
-    FSVM_MISMATCH,    /* words of `degree` letters, a mismatches, and an alphabet of b letters */
-    FSVM_SUBSEQUENCE, /* of `degree` letters, with decay a */
-    FSVM_WEIGHTED_DEGREE, /* up to `degree` letters */
+    FSVM_MISMATCH, /* words of `degree` letters out of b, with a mismatches; only substrings within
+                      the alphabet count */
+    FSVM_FOREIGN_MISMATCH, /* what the other substrings add to that */
+    FSVM_SUBSEQUENCE,      /* of `degree` letters, with decay a */
+    FSVM_WEIGHTED_DEGREE,  /* up to `degree` letters */
     /* Values from the caller. A precomputed matrix is a whole program. */
     FSVM_PRECOMPUTED,
     FSVM_FUNCTION, /* whose |k(x, z)| exceeds the root of k(x, x) k(z, z) by about a at most */

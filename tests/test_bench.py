@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from bench import cases, measure, options
+from bench import cases, matrices, measure, options
 from bench.__main__ import main
 
 
@@ -62,6 +62,17 @@ def test_the_cost_of_options_gets_a_row_a_case(capsys):
     cells = capsys.readouterr().out.splitlines()[-1].replace("|", " ").split()
     assert len(cells) == len(options.COLUMNS)
     assert float(cells[4]) == pytest.approx(float(cells[5]), rel=0.1)
+
+
+def test_a_composed_kernel_agrees_with_the_peers_callable():
+    case, split = cases.CASES["generated-composed"], cases.load("generated-composed", None, 300)
+    results = {name: measure.run(name, case, split, 1, 60) for name in ("fastsvm", "scikit-learn")}
+    assert measure.judge(case, results)["fit_peer"] == "scikit-learn"
+
+
+def test_kernel_matrices_agree_with_their_peers(capsys):
+    assert matrices.main(["--rows", "150", "--repeats", "1"]) == 0
+    assert capsys.readouterr().out.count("| yes") >= 4
 
 
 @pytest.mark.parametrize("name", cases.GENERATED)

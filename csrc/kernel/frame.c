@@ -76,7 +76,8 @@ static void survey_strings(const fsvm_step *step, const fsvm_matrix *matrix, Fra
                                       ? length * min_real((double)step->degree, length)
                                       : 2;
     frame->layout = LAYOUT_STRINGS;
-    frame->cycles = STRING_CELL * length * cells_a_letter;
+    frame->cycles =
+        step->operation == FSVM_FOREIGN_MISMATCH ? 1 : STRING_CELL * length * cells_a_letter;
 }
 
 bool frame_survey(Worker *worker, const fsvm_step *step, const fsvm_matrix *matrix,

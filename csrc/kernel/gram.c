@@ -49,11 +49,12 @@ static void survey(Worker *worker, fsvm_gram *gram) {
 }
 
 static bool worth_caching(const fsvm_gram *gram) {
-    return gram->program.cycles >= CYCLES_WORTH_CACHING && !gram_is_linear(gram);
+    return gram->program.cycles >= CYCLES_WORTH_CACHING;
 }
 
 double gram_value_cycles(const fsvm_gram *gram, Level level) {
-    return level_cost(level) * (worth_caching(gram) ? CACHED_CYCLES : gram->program.cycles);
+    const bool cached = worth_caching(gram) && !gram_is_linear(gram); /* which seldom keeps rows */
+    return level_cost(level) * (cached ? CACHED_CYCLES : gram->program.cycles);
 }
 
 double gram_product_cycles(const fsvm_gram *gram, Level level, double a_count, double b_count) {

@@ -61,6 +61,6 @@ bool gram_multiply_square(GramReader *reader, Level level, RowList rows, const d
                           double *out);
 
 /* Writes K(rows, rows), its i-th row to out[i]. */
-bool gram_block(GramReader *reader, Level level, RowList rows, void *const *out);
+bool gram_block(GramReader *reader, Level level, RowList rows, void *const *out, Reuse reuse);
 
 #endif

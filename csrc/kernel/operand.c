@@ -6,8 +6,8 @@
 #include "kernel/packing.h"
 #include "runtime/base.h"
 
-/* A sparse panel's memory can grow as the square of its lanes. This many columns take 32 MB. */
-enum { MOST_PANEL_COLUMNS = 1 << 16 };
+/* A sparse panel's memory can grow as the square of its lanes. This many columns take 8 MB. */
+enum { MOST_PANEL_COLUMNS = 1 << 14 };
 
 static Way way_of(const Step *step, Level level) {
     const fsvm_step *given = &step->given;

@@ -4,6 +4,8 @@
 
 #include "runtime/base.h"
 
+enum { FEW_COLUMNS = 1024 }; /* of which a panel is likely to use most */
+
 size_t panel_measure(const Routines *routines, Panel *panel) {
     const PackedRows *source = panel->source;
     int64_t entries = 0, longest = 0, layers = 0;
@@ -12,7 +14,9 @@ size_t panel_measure(const Routines *routines, Panel *panel) {
         entries += start[1] - start[0];
         longest = max_int(longest, start[1] - start[0]);
     }
-    panel->every_column = source->width <= entries;
+    /* Clearing a column costs about as much as finding the slots of this many entries. */
+    const int64_t entries_a_column = source->width <= FEW_COLUMNS ? 1 : 16;
+    panel->every_column = source->width * entries_a_column <= entries;
     panel->columns = !source->starts   ? source->width
                      : source->columns ? 1 + min_int(source->width, entries)
                                        : longest;

@@ -7,7 +7,6 @@
 _Static_assert(LOAN_ROWS % TILE_ROWS == 0, "the cache must not move the ends of float32 sums");
 
 static const double CYCLES_WORTH_MIRRORING = 2; /* about what a transposed copy of a value costs */
-static const double SHARE_WORTH_KEEPING = 0.25;
 
 /* A job on part of a larger one: its reduction sees the larger job's positions. */
 typedef struct {
@@ -147,18 +146,12 @@ bool gram_multiply_square(GramReader *reader, Level level, RowList rows, const d
     return !team_stopped(reader->worker);
 }
 
-bool gram_block(GramReader *reader, Level level, RowList rows, void *const *out) {
-    const fsvm_gram *gram = reader->gram;
-    /* A function's values are dear, and most of the rows of so large a block are asked for again.
-     */
-    if (program_has(&gram->program, FSVM_FUNCTION) &&
-        rows.count >= SHARE_WORTH_KEEPING * gram->count)
-        return gram_reduce(reader, level, rows, rows, reduce_to_rows, out, REUSE_AND_KEEP);
-    if (gram->program.cycles < CYCLES_WORTH_MIRRORING)
-        return gram_reduce(reader, level, rows, rows, reduce_to_rows, out, REUSE_CACHED);
+bool gram_block(GramReader *reader, Level level, RowList rows, void *const *out, Reuse reuse) {
+    if (reader->gram->program.cycles < CYCLES_WORTH_MIRRORING)
+        return gram_reduce(reader, level, rows, rows, reduce_to_rows, out, reuse);
     for (int32_t first = 0; first < rows.count; first += BAND_ROWS)
         if (!run_band(reader, level, rows, first, reduce_to_band_copies, &(BandCopies){out, first},
-                      REUSE_CACHED))
+                      reuse))
             return false;
     return true;
 }

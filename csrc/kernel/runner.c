@@ -41,20 +41,19 @@ bool runner_compare(Runner *runner, const int32_t *rows, int count, const int32_
                     int lane_count) {
     const Operand *a = runner->a;
     const int64_t block = (int64_t)count * lane_count;
-    int64_t blocks = 0;
+    int64_t values = 0;
     for (int32_t i = 0; i < a->program->count; i++)
-        blocks += a->parts[i].way == WAY_COMPARED;
-    double *out = runner->compared =
-        team_scratch(runner->worker, SCRATCH_COMPARED, (size_t)(blocks * block) * sizeof *out);
+        values += a->parts[i].way == WAY_COMPARED ? block : 0;
+    double *out = runner->compared = team_scratch(
+        runner->worker, SCRATCH_COMPARED, (size_t)(values + count + lane_count) * sizeof *out);
     runner->compared_rows = count;
     runner->compared_lanes = lane_count;
     for (int32_t i = 0; out && block && i < a->program->count; i++) {
         if (a->parts[i].way != WAY_COMPARED)
             continue;
-        int32_t row_sources[COMPARED_ROWS], lane_sources[COMPARED_LANES];
-        const int32_t input = a->parts[i].step->input;
-        const fsvm_objects left = objects_of(a, input, rows, count, row_sources);
-        const fsvm_objects right = objects_of(runner->b, input, lanes, lane_count, lane_sources);
+        int32_t *sources = (int32_t *)(runner->compared + values), input = a->parts[i].step->input;
+        const fsvm_objects left = objects_of(a, input, rows, count, sources);
+        const fsvm_objects right = objects_of(runner->b, input, lanes, lane_count, sources + count);
         if (!team_compare(runner->worker, &left, &right, out))
             return false;
         out += block;

@@ -4,10 +4,6 @@
 
 #include "kernel/operand.h"
 
-/* The most of a kernel matrix that the caller's function is asked for at once: enough to hide the
- * cost of a call, and 2 MB. */
-enum { COMPARED_ROWS = 5 * TILE_ROWS, COMPARED_LANES = 16 * PANEL_LANES };
-
 typedef struct {
     Worker *worker;
     const Routines *routines;

@@ -7,6 +7,9 @@ static const double READ_CYCLES = 1;        /* for a known value */
 static const double CYCLES_PER_PIECE = 2e4; /* short enough to balance, long beside its claim */
 static const double CYCLES_PER_POLL = 1e6;
 enum { STRETCH_ROWS = 32 * TILE_ROWS }; /* of a, for which packing a panel again costs little */
+/* A block for the caller's function: enough to hide the cost of a call, but 2 MB at most, and a
+ * small part of the whole matrix. */
+enum { COMPARED_ROWS = 5 * TILE_ROWS, COMPARED_VALUES = 1 << 18, FEWEST_BLOCKS = 16 };
 
 typedef struct {
     const TileJob *job;
@@ -129,6 +132,16 @@ static void run_piece(Worker *worker, void *context, int64_t piece) {
         run_panel(worker, plan, (int32_t)lane, first_row, &bench);
 }
 
+/* Pieces become the blocks of the caller's function. They run on one thread, and so in order. */
+static void plan_comparisons(Plan *plan, int64_t missing) {
+    const int64_t n = max_int(plan->job->a.operand->rows.count, plan->job->b.operand->rows.count);
+    const int64_t values = min_int(COMPARED_VALUES, n * n / FEWEST_BLOCKS);
+    plan->compares = true;
+    plan->rows_per_piece = min_int(COMPARED_ROWS, round_up(1 + n / FEWEST_BLOCKS, TILE_ROWS));
+    plan->lanes_per_piece =
+        round_up(1 + values / min_int(missing, plan->rows_per_piece), PANEL_LANES);
+}
+
 bool tiles_run(Worker *worker, const TileJob *job) {
     const Operand *a = job->a.operand;
     if (!job->a.count || !job->b.count)
@@ -146,11 +159,8 @@ bool tiles_run(Worker *worker, const TileJob *job) {
         .rows_per_piece = job->any_order ? STRETCH_ROWS : job->a.count,
         .tiles_per_poll = 1 + (int64_t)(CYCLES_PER_POLL / (value_cycles * TILE_ROWS * PANEL_LANES)),
     };
-    if (plan.computes && program_has(a->program, FSVM_FUNCTION)) {
-        plan.compares = true; /* on one thread, so that pieces come in order */
-        plan.rows_per_piece = COMPARED_ROWS;
-        plan.lanes_per_piece = COMPARED_LANES;
-    }
+    if (plan.computes && program_has(a->program, FSVM_FUNCTION))
+        plan_comparisons(&plan, missing);
     int64_t pieces = divide_up(job->b.count, plan.lanes_per_piece) *
                      divide_up(job->a.count, plan.rows_per_piece);
     return team_run(worker, pieces, lane_cycles * job->b.count, run_piece, &plan);

@@ -64,7 +64,7 @@ static void evaluate_by_halves(Worker *worker, const Evaluation *job) {
         rows[r] = job->values + r * job->height;
     if (rows)
         gram_block(&(GramReader){worker, job->gram, 0}, job->operand->level,
-                   (RowList){job->numbers, job->gram->count}, rows);
+                   (RowList){job->numbers, job->gram->count}, rows, REUSE_NOTHING);
     memory_free(rows);
 }
 

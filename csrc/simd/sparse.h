@@ -4,6 +4,8 @@
 
 #include "simd/terms.h"
 
+enum { ENTRIES_PER_TURN = 128 }; /* measured */
+
 /* Returns the last slot given out. */
 static int32_t give_slots(const Panel *panel) {
     const PackedRows source = *panel->source;
@@ -37,39 +39,72 @@ static void pack_sparse(Panel *panel) {
     }
 }
 
-/* With `blank`, the row's entries count as 0, and there are no offsets. */
-INLINE void sparse_span(const PackedRows *source, int32_t row, const Panel *panel, int lane,
-                        int vectors, Term term, bool blank, real *out) {
+/* Some of a row's entries. `out` holds the sums of any before them, and gets the result if they are
+ * the last. With `blank`, they count as 0, and there are no offsets. */
+typedef struct {
+    int32_t row;
+    int64_t first, last;
+    bool resumes, ends, blank;
+} Run;
+
+INLINE void sparse_span(const PackedRows *source, Run run, const Panel *panel, int lane,
+                        int vectors, Term term, real *out) {
     const real *values = source->values, *lane_values = (const real *)panel->values + lane;
     const int64_t lanes = panel->lanes;
     vec sum[SPAN_VECTORS];
     UNROLLED_FOR (int v = 0; v < vectors; v++)
-        sum[v] = splat(0);
-    for (int64_t e = source->starts[row]; e < source->starts[row + 1]; e++) {
+        sum[v] = run.resumes ? load(out + lane + v * LANES) : splat(0);
+    for (int64_t e = run.first; e < run.last; e++) {
         const real *column = lane_values + panel->slots[source->columns[e]] * lanes;
+        const vec x = splat(run.blank ? 0 : values[e]);
         UNROLLED_FOR (int v = 0; v < vectors; v++)
-            sum[v] = add_term(term, splat(blank ? 0 : values[e]), load(column + v * LANES), sum[v]);
+            sum[v] = add_term(term, x, load(column + v * LANES), sum[v]);
     }
-    real offset = ((const real *)source->offsets)[row];
+    real offset = ((const real *)source->offsets)[run.row];
     UNROLLED_FOR (int v = 0; v < vectors; v++) {
         vec own = load((const real *)panel->offsets + lane + v * LANES) + offset;
-        store(out + lane + v * LANES, blank ? sum[v] : own + total_of(term, sum[v]));
+        store(out + lane + v * LANES,
+              run.blank || !run.ends ? sum[v] : own + total_of(term, sum[v]));
     }
+}
+
+INLINE void sparse_run(const PackedRows *source, Run run, const Panel *panel, Term term,
+                       real *out) {
+    int lane = 0;
+    for (; lane + SPAN_VECTORS * LANES <= panel->lanes; lane += SPAN_VECTORS * LANES)
+        sparse_span(source, run, panel, lane, SPAN_VECTORS, term, out);
+    for (; lane < panel->lanes; lane += STRIP)
+        sparse_span(source, run, panel, lane, STRIP_VECTORS, term, out);
 }
 
 INLINE void sparse_row(const PackedRows *source, int32_t row, const Panel *panel, Term term,
                        bool blank, real *out) {
-    int lane = 0;
-    for (; lane + SPAN_VECTORS * LANES <= panel->lanes; lane += SPAN_VECTORS * LANES)
-        sparse_span(source, row, panel, lane, SPAN_VECTORS, term, blank, out);
-    for (; lane < panel->lanes; lane += STRIP)
-        sparse_span(source, row, panel, lane, STRIP_VECTORS, term, blank, out);
+    sparse_run(source, (Run){row, source->starts[row], source->starts[row + 1], false, true, blank},
+               panel, term, out);
 }
 
+/* Long rows take turns, a like share of each at a time, so that the panel's part for those columns
+ * stays in the cache. The sums go on in the same order, and so keep their bits. */
 INLINE void sparse_tile(const PackedRows *source, const int32_t *rows, int count,
                         const Panel *panel, Term term, real *tile) {
+    int64_t entries = 0;
     for (int r = 0; r < count; r++)
+        entries += source->starts[rows[r] + 1] - source->starts[rows[r]];
+    const int64_t turns = 1 + entries / count / ENTRIES_PER_TURN;
+    for (int r = 0; turns == 1 && r < count; r++)
         sparse_row(source, rows[r], panel, term, false, tile + r * panel->lanes);
+    for (int64_t turn = 0; turns > 1 && turn < turns; turn++)
+        for (int r = 0; r < count; r++) {
+            const int64_t start = source->starts[rows[r]];
+            const int64_t length = source->starts[rows[r] + 1] - start;
+            const Run run = {rows[r],
+                             start + length * turn / turns,
+                             start + length * (turn + 1) / turns,
+                             turn > 0,
+                             turn == turns - 1,
+                             false};
+            sparse_run(source, run, panel, term, tile + r * panel->lanes);
+        }
 }
 
 static void sparse_products(const PackedRows *source, const int32_t *rows, int count,

@@ -8,15 +8,10 @@
 #include "simd/vector.h"
 #include "text/mismatch.h"
 
-/* In a panel, a letter's negation is what it adds to a window's mismatches: past a string's end,
- * too many; outside the alphabet, one and a fraction that marks the window. */
-static const double FOREIGN_MARK = 0x1p-32, PAST_THE_END = -4 * FSVM_MOST_MISMATCHES;
+/* In a panel, this stands past a string's end and for a letter outside the alphabet. Its negation
+ * is what it adds to a window's mismatches: too many. */
+static const double NO_LETTER = -4 * FSVM_MOST_MISMATCHES;
 enum { CELLS_PER_POLL = 1 << 18 };
-
-typedef struct {
-    const double *letters;
-    int64_t length;
-} String;
 
 typedef struct {
     const Panel *panel;
@@ -37,6 +32,8 @@ static String string_in(const Panel *panel, int lane) {
 
 /* Strings of like length share a strip, so that little of it is padding. */
 static void pack_strings(Panel *panel) {
+    if (panel->step->operation == FSVM_FOREIGN_MISMATCH)
+        return;
     uint8_t *order = panel->order;
     for (int lane = 0, at; lane < panel->lanes; order[at] = (uint8_t)lane++)
         for (at = lane;
@@ -48,9 +45,7 @@ static void pack_strings(Panel *panel) {
         for (int l = 0; l < STRIP; l++) {
             const String z = string_in(panel, order[first + l]);
             for (int64_t j = 0; j < longest; j++)
-                out[j * STRIP + l] = j >= z.length      ? PAST_THE_END
-                                     : z.letters[j] < 0 ? -1 - FOREIGN_MARK
-                                                        : z.letters[j];
+                out[j * STRIP + l] = j < z.length && z.letters[j] > 0 ? z.letters[j] : NO_LETTER;
         }
     }
 }
@@ -121,30 +116,12 @@ static void subsequence(String x, Strip *strip, vec *out) {
 
 INLINE vec mismatches_at(String x, int64_t i, const Strip *strip, int64_t j, int v) {
     const vec z = letters_at(strip, j, v);
-    const double mark = x.letters[i] < 0 ? FOREIGN_MARK : 0;
-    return where((words)(z != x.letters[i]), larger(-z, splat(1)) + mark);
-}
-
-/* The marked windows that start at these places, one by one. */
-static vec foreign_windows(String x, int64_t i, const Strip *strip, int64_t j, int v, vec apart) {
-    const fsvm_step *step = strip->panel->step;
-    vec words_shared = splat(0);
-    for (int l = 0; l < LANES; l++)
-        if (apart[l] < 2 * step->a + 1 && apart[l] != (int)apart[l])
-            words_shared[l] =
-                shared_neighbours(step, x.letters + i,
-                                  string_in(strip->panel, strip->lanes[v * LANES + l]).letters + j);
-    return words_shared;
+    return where((words)(z != x.letters[i]), larger(-z, splat(x.letters[i] > 0 ? 1 : -NO_LETTER)));
 }
 
 /* Slides a window down each diagonal. Two windows that differ in d places share shared[d] words. */
 static void mismatch(String x, Strip *strip, const double *shared, vec *out) {
     const int64_t k = strip->panel->step->degree, most = 2 * (int64_t)strip->panel->step->a;
-    bool foreign = false;
-    for (int64_t i = 0; i < x.length; i++)
-        foreign |= x.letters[i] < 0;
-    for (int64_t at = 0; at < strip->longest * STRIP; at++)
-        foreign |= strip->letters[at] == -1 - FOREIGN_MARK;
     vec sum[STRIP_VECTORS] = {0};
     for (int64_t shift = k - x.length; shift <= strip->longest - k; shift++) {
         const int64_t first = max_int(0, -shift), end = min_int(x.length, strip->longest - shift);
@@ -156,27 +133,54 @@ static void mismatch(String x, Strip *strip, const double *shared, vec *out) {
                 apart[v] += mismatches_at(x, i, strip, i + shift, v);
             if (start < first)
                 continue;
-            vec found[STRIP_VECTORS] = {0};
-            for (int d = 0; d <= most; d++)
+            vec found[STRIP_VECTORS] = {0}, places = splat(0);
+            for (int d = 0; d <= most; d++, places += 1)
                 UNROLLED_FOR (int v = 0; v < STRIP_VECTORS; v++)
-                    found[v] = pick((words)(apart[v] == (double)d), splat(shared[d]), found[v]);
+                    found[v] = (vec)((words)found[v] |
+                                     (words)where((words)(apart[v] == places), splat(shared[d])));
             UNROLLED_FOR (int v = 0; v < STRIP_VECTORS; v++) {
-                if (foreign)
-                    found[v] += foreign_windows(x, start, strip, start + shift, v, apart[v]);
                 sum[v] += found[v];
                 apart[v] -= mismatches_at(x, start, strip, start + shift, v);
             }
         }
     }
-    memcpy(out, sum, sizeof sum);
+    UNROLLED_FOR (int v = 0; v < STRIP_VECTORS; v++)
+        out[v] = sum[v];
+}
+
+static bool has_foreign(String string) {
+    bool found = false;
+    for (int64_t i = 0; i < string.length; i++)
+        found |= string.letters[i] < 0;
+    return found;
+}
+
+/* Few strings have any letter outside the alphabet, so those go one pair at a time. */
+static void foreign_mismatches(const PackedRows *source, const int32_t *rows, int count,
+                               const Panel *panel, double *tile) {
+    bool in_lane[PANEL_LANES];
+    for (int lane = 0; lane < panel->lanes; lane++)
+        in_lane[lane] = has_foreign(string_in(panel, lane));
+    for (int r = 0; r < count; r++) {
+        const String x = string_of(source, rows[r]);
+        const bool in_row = has_foreign(x);
+        for (int lane = 0; lane < panel->lanes; lane++)
+            *tile++ = in_row || in_lane[lane] ? mismatch_of_foreign(panel->worker, panel->step, x,
+                                                                    string_in(panel, lane))
+                                              : 0;
+    }
 }
 
 static void string_products(const PackedRows *source, const int32_t *rows, int count,
                             const Panel *panel, void *tile) {
     const fsvm_step *step = panel->step;
+    if (step->operation == FSVM_FOREIGN_MISMATCH) {
+        foreign_mismatches(source, rows, count, panel, tile);
+        return;
+    }
     double shared[2 * FSVM_MOST_MISMATCHES + 1];
     if (step->operation == FSVM_MISMATCH)
-        tabulate_neighbours(step, shared);
+        mismatch_tabulate(step, shared);
     Strip strip = {.panel = panel};
     for (int first = 0; first < panel->lanes; first += STRIP) {
         strip.letters = (const double *)panel->values + first * panel->columns;

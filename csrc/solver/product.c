@@ -4,6 +4,8 @@
 
 #include "solver/solver.h"
 
+static const double BLOCKS_SHARE = 0.25;
+
 /* Lists the distinct rows in the order met, and gives each entry's place among them. */
 static RowList list_distinct(const Merger *merger, RowList list, int32_t *distinct) {
     int32_t count = 0;
@@ -58,8 +60,15 @@ bool read_block(Solver *s, RowList rows, void *const *out) {
     const Merger *merger = &s->merger;
     const RowList distinct = merger->needed ? list_distinct(merger, rows, merger->sum_rows) : rows;
     s->cycles += gram_value_cycles(s->reader.gram, s->level) * rows.count * rows.count;
-    if (!gram_block(&s->reader, s->level, distinct, out))
+    /* Rows that never change stay out of the cache, as do all of a linear kernel's. Once their
+     * blocks have cost a fair share of the whole matrix, it is cheaper to keep them. */
+    const double n = (double)min_int(variable_count(s), s->reader.gram->count);
+    const double cost = (double)s->block_evaluations + distinct.count * (distinct.count / 2.0);
+    const int64_t before = s->reader.evaluations;
+    if (!gram_block(&s->reader, s->level, distinct, out,
+                    cost > BLOCKS_SHARE * n * n ? REUSE_AND_KEEP : REUSE_CACHED))
         return false;
+    s->block_evaluations += s->reader.evaluations - before;
     if (distinct.count == rows.count)
         return true;
     /* A row's place is never after it, so the block can be spread out from its end. */

@@ -104,7 +104,7 @@ typedef struct {
     int32_t *term_rows, *sum_rows, *sum_variables;
     double *coefficients, *sums; /* two columns each */
     int32_t round;
-    int64_t steps;
+    int64_t steps, block_evaluations;
     double cycles; /* an estimate of the work so far */
     void *memory;
 } Solver;

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+enum { PAIRS_PER_POLL = 1 << 14 };
+
 /* ways[i + 1][j + 1] counts the beginnings of words that have missed x in i places and z in j. */
 typedef struct {
     int reach;
@@ -34,7 +36,11 @@ static double count_of(const Words *words) {
     return count;
 }
 
-double shared_neighbours(const fsvm_step *step, const double *x, const double *z) {
+static double shared_words(const fsvm_step *step, const double *x, const double *z) {
+    int64_t apart = 0;
+    for (int64_t place = 0; place < step->degree; place++)
+        if ((apart += x[place] != z[place] || x[place] < 0) > 2 * (int64_t)step->a)
+            return 0;
     Words words;
     begin(step, &words);
     for (int64_t place = 0; place < step->degree; place++)
@@ -42,7 +48,36 @@ double shared_neighbours(const fsvm_step *step, const double *x, const double *z
     return count_of(&words);
 }
 
-void tabulate_neighbours(const fsvm_step *step, double *shared) {
+/* The letters outside the alphabet in the substring that ends at `end`, from those in the last. */
+static int64_t slide(String string, int64_t k, int64_t end, int64_t foreign) {
+    return foreign + (string.letters[end] < 0) - (end >= k && string.letters[end - k] < 0);
+}
+
+/* Each substring of x with letters outside the alphabet, against those of z that have at most
+ * `most`. One with more than the reach is near no word. */
+static double sum_from(Worker *worker, const fsvm_step *step, String x, String z, int64_t most) {
+    const int64_t k = step->degree;
+    double sum = 0;
+    for (int64_t i = 0, in_x = 0, pairs = 0; i < x.length; i++) {
+        in_x = slide(x, k, i, in_x);
+        if (i < k - 1 || !in_x || in_x > step->a)
+            continue;
+        for (int64_t j = 0, in_z = 0; j < z.length; j++) {
+            in_z = slide(z, k, j, in_z);
+            if (j >= k - 1 && in_z <= most)
+                sum += shared_words(step, x.letters + i + 1 - k, z.letters + j + 1 - k);
+            if (pairs++ % PAIRS_PER_POLL == 0 && team_stopped(worker))
+                return 0;
+        }
+    }
+    return sum;
+}
+
+double mismatch_of_foreign(Worker *worker, const fsvm_step *step, String x, String z) {
+    return sum_from(worker, step, x, z, (int64_t)step->a) + sum_from(worker, step, z, x, 0);
+}
+
+void mismatch_tabulate(const fsvm_step *step, double *shared) {
     for (int apart = 0; apart <= 2 * step->a; apart++) {
         Words words;
         begin(step, &words);

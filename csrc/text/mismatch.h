@@ -1,12 +1,19 @@
-/* How many words lie within a mismatch step's reach of both of two substrings. */
+/* The mismatch kernel adds up, over pairs of substrings, the words that are within reach of both.
+ */
 #ifndef FSVM_MISMATCH_H
 #define FSVM_MISMATCH_H
 
-#include "fastsvm.h"
+#include "runtime/team.h"
 
-double shared_neighbours(const fsvm_step *step, const double *x, const double *z);
+typedef struct {
+    const double *letters;
+    int64_t length;
+} String;
 
 /* shared[d], for substrings within the alphabet that differ in d places, up to twice the reach. */
-void tabulate_neighbours(const fsvm_step *step, double *shared);
+void mismatch_tabulate(const fsvm_step *step, double *shared);
+
+/* The sum over the pairs that are not both within the alphabet. */
+double mismatch_of_foreign(Worker *worker, const fsvm_step *step, String x, String z);
 
 #endif

@@ -1,20 +1,23 @@
 /* Checks of the core that need no Python, so that they can run under sanitizers and emulators:
  * the proven float32 bound, linear systems, KKT gaps recomputed in plain C, and equal bits for any
- * threads and cache, for every kernel, layout and instruction set. */
+ * threads and cache, for every kernel, layout and instruction set; and the bound on random
+ * programs. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "algebra/system.h"
+#include "programs.h"
 
-enum { ROWS = 420, WIDEST = 150 };
+enum { ROWS = 420, WIDEST = 150, RANDOM_PROGRAMS = 140 };
 static const double C = 3;
 
 static double X[ROWS * WIDEST], K[ROWS][ROWS], p[ROWS], upper[ROWS];
 static int32_t rows[ROWS];
 static int8_t y[ROWS];
-static int passed, failed, low_rank_systems;
+static int passed, failed, low_rank_systems, single_programs;
+static double tightest;
 static char setting[100];
 
 static void expect(bool holds, const char *what) {
@@ -23,52 +26,46 @@ static void expect(bool holds, const char *what) {
         printf("FAILED %s: %s\n", setting, what);
 }
 
-static double kernel_value(const fsvm_kernel *kernel, const double *a, const double *b, int width) {
-    double dot = 0, distance = 0;
-    for (int k = 0; k < width; k++) {
-        dot += a[k] * b[k];
-        distance += (a[k] - b[k]) * (a[k] - b[k]);
-    }
-    double argument = kernel->gamma * dot + kernel->coef0;
-    return kernel->kind == FSVM_RBF       ? exp(-kernel->gamma * distance)
-           : kernel->kind == FSVM_LINEAR  ? dot
-           : kernel->kind == FSVM_SIGMOID ? tanh(argument)
-                                          : pow(argument, kernel->degree);
-}
-
-static void make_problem(const fsvm_kernel *kernel, int width, double density) {
-    srand48(1);
-    for (int i = 0; i < ROWS; i++) {
+/* A few rows lie far out, and all lie `offset` from the origin. */
+static void make_problem(const Sample *sample, int count, int width, double density,
+                         double offset) {
+    for (int i = 0; i < count; i++) {
         rows[i] = i, y[i] = i < ROWS / 2 ? 1 : -1, p[i] = -1, upper[i] = C;
-        double scale = (i % 97 ? 2 : 8) / sqrt(width * density);
-        for (int k = 0; k < width; k++)
-            X[i * width + k] = drand48() < density ? (drand48() - 0.5 + 0.05 * y[i]) * scale : 0;
+        const double scale = (i % 97 ? 2 : 8) / sqrt(width * density);
+        for (int k = 0; k < width; k++) {
+            const double x = drand48() < density ? (drand48() - 0.5 + 0.05 * y[i]) * scale : 0;
+            X[i * width + k] = (sample->non_negative ? fabs(x) : x) + offset / sqrt(width);
+        }
     }
-    for (int i = 0; i < ROWS; i++)
-        for (int j = 0; j < ROWS; j++)
-            K[i][j] = kernel_value(kernel, X + i * width, X + j * width, width);
+    for (int i = 0; i < count; i++)
+        for (int j = 0; j <= i; j++)
+            K[i][j] = K[j][i] = value_of(sample->steps, sample->kernel.count - 1, X + i * width,
+                                         X + j * width, width);
 }
 
 static void check_bound(Worker *worker, void *context, int64_t unused) {
     (void)unused;
     static float values[ROWS][ROWS];
     fsvm_gram *gram = context;
-    void *out[ROWS];
-    for (int i = 0; i < ROWS; i++)
+    void *out[ROWS] = {0};
+    const RowList all = {rows, gram->count};
+    for (int i = 0; i < all.count; i++)
         out[i] = values[i];
-    gram_block(&(GramReader){worker, gram, 0}, LEVEL_SINGLE, (RowList){rows, ROWS}, out);
+    gram_reduce(&(GramReader){worker, gram, 0}, LEVEL_SINGLE, all, all, reduce_to_rows, out,
+                REUSE_NOTHING);
     const Rounding *rounding = &gram->rounding;
     double worst = 0;
     bool symmetric = true;
-    for (int i = 0; i < ROWS; i++)
-        for (int j = 0; j < ROWS; j++) {
+    for (int i = 0; i < all.count; i++)
+        for (int j = 0; j < all.count; j++) {
             double bound = rounding->slacks[i] * rounding->slacks[j];
             bound = bound * (rounding->relative ? values[i][j] : 1) + SINGLE_FLOOR;
-            worst = fmax(worst, fabs(values[i][j] - K[i][j]) / bound);
+            const double share = fabs(values[i][j] - K[i][j]) / bound;
+            worst = fmax(worst, isnan(share) ? INFINITY : share);
             symmetric &= values[i][j] == values[j][i];
         }
     expect(worst < 1, "float32 values are within their bound");
-    expect(worst > 1e-3, "the bound is tight enough to be of use");
+    tightest = worst;
     expect(symmetric, "values are symmetric to the bit");
 }
 
@@ -136,6 +133,7 @@ static void check(int isa, const fsvm_kernel *kernel, int width, double tol) {
         if (fsvm_predict(&call, &model, &matrix, &(fsvm_decisions){.values = values}) ||
             team_call(&call, check_bound, gram) || team_call(&call, check_systems, gram))
             abort();
+        expect(tightest > 1e-3, "the bound is tight enough to be of use");
         expect(proof.status == FSVM_CONVERGED, "the solver converges");
         check_solution(alpha[run], values, proof.multipliers[0], tol);
         fsvm_gram_destroy(gram);
@@ -143,24 +141,86 @@ static void check(int isa, const fsvm_kernel *kernel, int width, double tol) {
     expect(!memcmp(alpha[0], alpha[1], sizeof alpha[0]), "threads and cache change no bit");
 }
 
+static void check_random_program(int seed) {
+    enum { SOME = 110 };
+    srand48(seed);
+    Sample sample = {0};
+    add_tree(&sample, 1 + seed % 3, seed % 2 ? base(&sample, FSVM_CENTRED, -1) : -1);
+    const int width = seed % 5 < 3 ? 4 : WIDEST;
+    make_problem(&sample, SOME, width, seed % 5 == 4 ? 0.1 : 0.9, seed % 7 < 2 ? 4 : 0);
+    for (int isa = 0; fsvm_isa_name(isa); isa++) {
+        const fsvm_call call = {.isa = isa, .threads = 1};
+        fsvm_gram *gram;
+        snprintf(setting, sizeof setting, "%s, random program %d", fsvm_isa_name(isa), seed);
+        if (fsvm_gram_create(&call, &sample.kernel, &(fsvm_matrix){SOME, width, .values = X},
+                             &(fsvm_selection){rows, (int32_t[]){0, SOME}, 1}, 0, &gram))
+            continue; /* it overflows */
+        if (gram->rounding.lowest == LEVEL_SINGLE && ++single_programs)
+            team_call(&call, check_bound, gram);
+        fsvm_gram_destroy(gram);
+    }
+}
+
+/* The values of strings are tested from Python. This runs their memory past the sanitizers. */
+static void check_strings(int isa, fsvm_operation operation) {
+    enum { SOME = 75 };
+    static int32_t places[SOME * SOME], starts[SOME + 1];
+    for (int i = 0; i < SOME; i++) {
+        starts[i + 1] = starts[i] + (int32_t)(lrand48() % 40);
+        for (int at = starts[i]; at < starts[i + 1]; at++)
+            places[at] = at - starts[i], X[at] = lrand48() % 30 ? 1 + (double)(lrand48() % 3) : -1;
+    }
+    const fsvm_matrix strings = {SOME, 40, X, starts, places, .wide_indices = false};
+    const fsvm_call call = {.isa = isa, .threads = 2};
+    Sample sample = {0};
+    add(&sample, operation, -1, -1, 3, 1, 3);
+    fsvm_gram *gram;
+    if (fsvm_gram_create(&call, &sample.kernel, &strings,
+                         &(fsvm_selection){rows, (int32_t[]){0, SOME}, 1}, 0, &gram) ||
+        fsvm_gram_evaluate(&call, gram, &strings, 0, &K[0][0]))
+        abort();
+    const double *values = (const double *)K;
+    double error = 0, trace = 0;
+    for (int i = 0; i < SOME; i++) {
+        trace += values[i * (SOME + 1)];
+        error += fabs(values[i * (SOME + 1)] - fsvm_gram_diagonal(gram)[i]);
+        for (int j = 0; j < i; j++)
+            error += fabs(values[i * SOME + j] - values[j * SOME + i]);
+    }
+    snprintf(setting, sizeof setting, "%s, string operation %d", fsvm_isa_name(isa), operation);
+    expect(trace > 0 && error == 0, "whole numbers are symmetric, and match their diagonal");
+    fsvm_gram_destroy(gram);
+}
+
 int main(void) {
-    const fsvm_kernel kernels[] = {{FSVM_RBF, 0, 1.5, 0},
-                                   {FSVM_LINEAR, 0, 1, 0},
-                                   {FSVM_POLYNOMIAL, 3, 0.3, 1},
-                                   {FSVM_SIGMOID, 0, 0.7, -0.2}};
     const struct {
         int width;
         double density, tol;
     } shapes[] = {{5, 1, 1e-3}, {WIDEST, 1, 1e-10}, {WIDEST, 0.2, 1e-10}};
-    for (int k = 0; k < 4; k++)
-        for (int s = 0; s < 3; s++) {
-            make_problem(&kernels[k], shapes[s].width, shapes[s].density);
+    for (int k = 0; k <= LEAVES; k++)
+        for (int s = 0; s < 3; s += k < 4 ? 1 : 2) {
+            Sample sample = {0};
+            srand48(1);
+            if (k < LEAVES) {
+                add_leaf(&sample, k, -1);
+            } else {
+                const int centred = base(&sample, FSVM_CENTRED, -1),
+                          rbf = add_leaf(&sample, 0, centred);
+                add(&sample, FSVM_SUM, rbf, add_leaf(&sample, 2, centred), 0, 1, 0.5);
+            }
+            make_problem(&sample, ROWS, shapes[s].width, shapes[s].density, 0);
             for (int isa = 0; fsvm_isa_name(isa); isa++) {
                 snprintf(setting, sizeof setting, "%s, kernel %d, shape %d", fsvm_isa_name(isa), k,
                          s);
-                check(isa, &kernels[k], shapes[s].width, shapes[s].tol);
+                check(isa, &sample.kernel, shapes[s].width, shapes[s].tol);
             }
         }
+    for (int seed = 0; seed < RANDOM_PROGRAMS; seed++)
+        check_random_program(seed);
+    for (int isa = 0; fsvm_isa_name(isa); isa++)
+        for (int operation = FSVM_MISMATCH; operation <= FSVM_WEIGHTED_DEGREE; operation++)
+            check_strings(isa, operation);
+    expect(single_programs > RANDOM_PROGRAMS / 2, "most programs run in float32");
     expect(low_rank_systems > 0, "some systems have low rank");
     printf("core: %d passed, %d failed\n", passed, failed);
     return failed > 0;

@@ -41,15 +41,8 @@ cdef extern from "fastsvm.h" nogil:
         int32_t length, bits
         int64_t *places
 
-    ctypedef struct fsvm_neighbours:
-        int32_t length, mismatches, letters
-        int64_t *starts
-        int32_t *columns
-        double *counts
-
     fsvm_error fsvm_find_words(const fsvm_call *, const fsvm_lexicon *, const fsvm_matrix *, bint,
                                int64_t *)
-    fsvm_error fsvm_count_neighbours(const fsvm_call *, const fsvm_matrix *, const fsvm_neighbours *)
 
     enum:
         FSVM_OPERATIONS

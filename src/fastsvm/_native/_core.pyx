@@ -242,25 +242,6 @@ cdef class Lexicon:
         return places.base
 
 
-def count_neighbours(strings, length, mismatches, letters, int threads):
-    require(0 < letters**length < INT32_MAX - 32, "the words do not fit the columns")
-    cdef Matrix matrix = Matrix(strings)
-    cdef Call call = Call(threads)
-    cdef int64_t[::1] starts = np.zeros(matrix.c.height + 1, np.int64)
-    cdef fsvm_neighbours out = fsvm_neighbours(length, mismatches, letters, &starts[0], NULL, NULL)
-    with nogil:
-        error = fsvm_count_neighbours(&call.c, &matrix.c, &out)
-    call.check(error)
-    entries = np.cumsum(starts.base, out=starts.base).max()
-    cdef int32_t[::1] columns = np.empty(entries, np.int32)
-    cdef double[::1] counts = np.empty(entries)
-    out.columns, out.counts = &columns[0], &counts[0]
-    with nogil:
-        error = fsvm_count_neighbours(&call.c, &matrix.c, &out)
-    call.check(error)
-    return counts.base, columns.base, starts.base
-
-
 cdef class Inputs:
     """Holds a matrix for each input of a kernel."""
 

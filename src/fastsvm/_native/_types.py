@@ -23,6 +23,7 @@ class Operation(IntEnum):
     MANHATTAN = auto()
     CHI_SQUARED = auto()
     MISMATCH = auto()
+    FOREIGN_MISMATCH = auto()
     SUBSEQUENCE = auto()
     WEIGHTED_DEGREE = auto()
     PRECOMPUTED = auto()

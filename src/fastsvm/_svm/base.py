@@ -50,7 +50,7 @@ class Machine(Estimator):
         self.kernel_, self.gamma_ = _resolve.resolve(
             self.kernel, X, run.names, weights, run.threads, options
         )
-        return Program(_resolve.as_object(self.kernel_), X, run.threads)
+        return Program(_resolve.as_object(self.kernel_), X, run.threads, training=True)
 
     def _run_fit(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Self:
         names = [name for name in self._rules if name in vars(self)]

@@ -112,7 +112,7 @@ def separability(X: Any, y: ArrayLike, *, kernel: Any = "linear") -> Separabilit
 def _decide(X: Any, labels: NDArray[np.intp], kernel: Any) -> tuple[Separability, Any, float]:
     """The answer, and if it is a linear yes, w and b."""
     run, ones = Run(_TOL, thread_count(None)), np.ones(len(labels))
-    program = Program(kernel, X, run.threads)
+    program = Program(kernel, X, run.threads, training=True)
     rows, starts = arrange(labels, ones, 2)
     hulls = Hulls(program, rows, starts)
     with run.reading(program, rows, starts):

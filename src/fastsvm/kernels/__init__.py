@@ -21,7 +21,8 @@ from fastsvm.kernels._documents import TfidfCosine
 from fastsvm.kernels._functions import Function, Pairwise
 from fastsvm.kernels._gaussian import Gaussian
 from fastsvm.kernels._mercer import MercerFeatures, check_mercer
-from fastsvm.kernels._strings import Mismatch, Spectrum, Subsequence, WeightedDegree
+from fastsvm.kernels._mismatch import Mismatch
+from fastsvm.kernels._strings import Spectrum, Subsequence, WeightedDegree
 from fastsvm.kernels._vectors import (
     RBF,
     ChiSquared,

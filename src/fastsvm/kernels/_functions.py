@@ -14,7 +14,7 @@ from fastsvm.kernels._graph import Node
 from fastsvm.kernels._parameters import literal
 from fastsvm.kernels._scope import Scope
 
-_DIAGONAL_ROWS = 64  # a block costs its square, and a call about as much as this one
+_DIAGONAL_ROWS = 32  # a block costs its square, and a call about as much as this one
 _SAMPLE_ROWS = 24
 # Beside the largest value: more than a function that computes in float32 is off by.
 _ASYMMETRY, _NEGATIVITY = 1e-3, 1e-5
@@ -74,9 +74,9 @@ class Function(Callback):
     Parameters
     ----------
     f : callable
-        `f(X, Y)` returns the matrix of k(x, y), with a row for each of X. It gets blocks of about a
-        thousand rows at most, on the calling thread: arrays of the data's own type, CSR arrays, or
-        for strings and other objects one-dimensional arrays.
+        `f(X, Y)` returns the matrix of k(x, y), with a row for each of X. It is asked for about
+        260,000 values at most, on the calling thread. It gets arrays of the data's own type, CSR
+        arrays, or for strings and other objects one-dimensional arrays.
     is_mercer : bool, default=None
         What you know of it. None is unknown.
     """

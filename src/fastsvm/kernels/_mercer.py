@@ -60,7 +60,7 @@ class Spectral:
         self.kernel, _ = _resolve.resolve(kernel, rows, names_of(X), np.ones(count), threads)
         precision: Any = np.float64
         if isinstance(self.kernel, Kernel):
-            K = Program(self.kernel, rows, threads).matrix(tol=0)
+            K = Program(self.kernel, rows, threads, training=True).matrix(tol=0)
         else:
             K = _validation.check_precomputed(rows, square=True).copy()
             precision = np.float32 if getattr(X, "dtype", None) == np.float32 else precision

@@ -37,7 +37,7 @@ class Scope:
     rows: Rows
     names: tuple[Any, ...] | None = None  # of the columns
     checked: bool = False  # the rows, and all others, are vectors from `check_matrix`
-    training: bool = False  # a kernel that was not fitted may learn from the rows
+    training: bool = False  # no other rows will come, and an unfitted kernel may learn from these
     columns: tuple[int, ...] | None = None  # of the whole table
     # By the columns and the kind of each: its place, and its encoder of those columns.
     inputs: dict[tuple[Any, Hashable], tuple[int, Encoder]] = field(default_factory=dict)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
-from fastsvm._native import Lexicon, Matrix, count_neighbours
+from fastsvm._native import Lexicon, Matrix
 from fastsvm._validation import Rows
 from fastsvm.kernels._scope import Encoder, Scope
 
@@ -49,6 +49,13 @@ def _by_row(values: Any, columns: Any, counts: NDArray[np.int64], width: int) ->
     return sparse.csr_array((values, columns, starts), (len(counts), width))
 
 
+def tally(columns: NDArray[np.int64], entries: NDArray[Any], width: int) -> Matrix:
+    """How often each row, which has so many of the entries, names each column."""
+    counts = _by_row(np.ones(len(columns)), columns, entries, width)
+    counts.sum_duplicates()
+    return counts  # type: ignore[no-any-return]
+
+
 def letters_of(strings: list[str], alphabet: NDArray[np.uint32] | None = None) -> Any:
     """The core's strings: code points from 1 up, or places in a sorted alphabet, or there -1."""
     lengths = np.fromiter(map(len, strings), np.int64, len(strings))
@@ -74,14 +81,6 @@ def substring_counter(known: list[str], length: int, kernel: object) -> Encoder:
         if (new := columns < 0).any():  # they still count in k(x, x)
             columns[new] = reference.nnz + Lexicon(strings, length).own_words[new]
         words = np.maximum(np.diff(strings.indptr) - (length - 1), 0)
-        counts = _by_row(np.ones(len(columns)), columns, words, _ANY_WIDTH)
-        counts.sum_duplicates()
-        return counts  # type: ignore[no-any-return]
+        return tally(columns, words, _ANY_WIDTH)
 
     return encode
-
-
-def neighbour_counts(strings: Any, length: int, mismatches: int, letters: int, threads: int) -> Any:
-    counts, columns, starts = count_neighbours(strings, length, mismatches, letters, threads)
-    narrow = starts.astype(np.int32) if starts[-1] < 2**31 else starts  # or SciPy widens both
-    return sparse.csr_array((counts, columns, narrow), (strings.shape[0], letters**length))

@@ -1,0 +1,130 @@
+"""Time kernel matrices against their peers, and a composition's values against plain RBF's."""
+
+import argparse
+import timeit
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.metrics.pairwise import rbf_kernel
+
+from bench import cases, report
+from fastsvm import SVR
+from fastsvm._resources import thread_count
+from fastsvm._svm.problems import one_problem
+from fastsvm.kernels import RBF, Mismatch, Polynomial, Spectrum
+from fastsvm.kernels._program import Program, whole_gram
+
+MATRICES = ("kernel", "rows", "fastsvm s", "peer", "its s", "ratio", "equal")
+VALUES = ("use", "RBF ns", "composed ns", "ratio")
+GAMMA = 0.1
+STRKERNELS_ROWS = 300
+Task = Callable[[], Any]
+
+
+def in_turns(tasks: list[Task], repeats: int) -> list[float]:
+    """The best time of each. A slow spell of the machine falls on all alike."""
+    times = [[timeit.timeit(task, number=1) for task in tasks] for _ in range(repeats)]
+    return [min(own) for own in zip(*times, strict=True)]
+
+
+def by_feature_map(strings: list[str], k: int, m: int, alphabet: str | None = None) -> Any:
+    """The baseline for strings of one length: each word's count in NumPy, then one BLAS product."""
+    letters = sorted(alphabet or set().union(*strings))
+    size, places = len(letters), {letter: place for place, letter in enumerate(letters)}
+    codes = np.array([[places.get(letter, -1) for letter in string] for string in strings])
+    windows = np.lib.stride_tricks.sliding_window_view(codes, k, axis=1)
+    digits = (size + 1) ** np.arange(k)
+    _, firsts, which = np.unique((windows + 1) @ digits, return_index=True, return_inverse=True)
+    owners = np.repeat(np.arange(len(strings)), windows.shape[1])
+    spectra = sparse.csr_array((np.ones(which.size), (owners, which.ravel())))
+    words, distinct = np.indices([size] * k, np.int8).reshape(k, -1), windows.reshape(-1, k)[firsts]
+    apart = sum((distinct[:, [at]] != words[at]).view(np.int8) for at in range(k))
+    features = spectra @ sparse.csr_array(np.asarray(apart) <= m)
+    used = features[:, np.unique(features.indices)].toarray()
+    return used @ used.T
+
+
+def comparisons(X: Any, strings: list[str]) -> Iterator[tuple[Any, Any, str, Task]]:
+    yield RBF(GAMMA), X, "rbf_kernel", partial(rbf_kernel, X, gamma=GAMMA)
+    if find_spec("strkernels"):
+        from strkernels import SpectrumStringKernel
+
+        # It adds up all lengths to its order, knows only ACGT, and takes minutes on all the rows.
+        theirs = SpectrumStringKernel(normalizer=None, order=3)
+        some = [string for string in strings if set(string) <= set("ACGT")][:STRKERNELS_ROWS]
+        ours = Spectrum(1) + Spectrum(2) + Spectrum(3)
+        yield ours, some, "strkernels", partial(theirs, some, some)
+    yield Spectrum(3), strings, "NumPy", partial(by_feature_map, strings, 3, 0)
+    yield Mismatch(5), strings, "NumPy", partial(by_feature_map, strings, 5, 1)
+    yield (
+        Mismatch(5, alphabet="ACGT"),
+        strings,
+        "NumPy",
+        partial(by_feature_map, strings, 5, 1, "ACGT"),
+    )
+
+
+def uses(kernel: Any, X: Any) -> dict[str, Task]:
+    """Tasks that each compute the kernel's values for all pairs of rows, and little else."""
+    count, threads = len(X), thread_count(None)
+    gram = whole_gram(Program(kernel, X, threads).steps, [X])
+    # Its start must move every variable to its bound, and a rough solve follows that in float32.
+    small = np.full(count, 1e-3)
+    problem = one_problem(
+        rows=np.arange(count, dtype=np.int32),
+        y=np.ones(count, np.int8),
+        p=-np.ones(count),
+        upper=small,
+        alpha=0 * small,
+        tol=1,
+        total=small.sum(),
+    )._replace(gradient=np.ones(count))
+    model = SVR(kernel=kernel, C=1e-9, epsilon=0).fit(X, np.arange(count))
+    return {
+        "solver steps": partial(gram.solve, problem, threads=threads),
+        "prediction": partial(model.predict, X),
+        "k(X)": partial(kernel, X),
+    }
+
+
+def load(folder: Path | None, rows: int | None) -> tuple[Any, list[str]]:
+    if folder is None:
+        letters = np.random.default_rng(0).choice(list("ACGT"), (rows or 3000, 60))
+        return cases.load("generated-narrow", None, rows or 10_000).X, list(map("".join, letters))
+    lines = (folder / "splice.tsv").read_text().splitlines()[:rows]
+    return cases.load("magic", folder, rows).X, [line.partition("\t")[2] for line in lines]
+
+
+def main(arguments: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python -m bench.matrices", description=__doc__)
+    parser.add_argument("--data", type=Path, help="the folder of magic and splice; else generated")
+    parser.add_argument("--repeats", type=int, default=5, help="the best of this many counts")
+    parser.add_argument("--rows", type=int, help="in place of each data set's own number")
+    options = parser.parse_args(arguments)
+    X, strings = load(options.data, options.rows)
+
+    all_equal = True
+    print(report.heading(MATRICES))
+    for kernel, rows, peer, task in comparisons(X, strings):
+        equal = np.allclose(kernel(rows)[::7], task()[::7], rtol=1e-9, atol=1e-12)
+        ours, theirs = in_turns([partial(kernel, rows), task], options.repeats)
+        cells = str(len(rows)), f"{ours:.3f}", peer, f"{theirs:.3f}", f"{theirs / ours:.1f}x"
+        print(report.line(MATRICES, repr(kernel), *cells, "yes" if equal else "no"), flush=True)
+        all_equal &= equal
+
+    print("", report.heading(VALUES), sep="\n")
+    plain, composed = (uses(kernel, X) for kernel in (RBF(GAMMA), RBF(GAMMA) + 0.5 * Polynomial(2)))
+    for use in plain:
+        times = in_turns([plain[use], composed[use]], options.repeats)
+        each = (f"{1e9 * seconds / len(X) ** 2:.2f}" for seconds in times)
+        print(report.line(VALUES, use, *each, f"{times[1] / times[0]:.2f}x"), flush=True)
+    return 0 if all_equal else 1
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,167 @@
+"""Users' own kernels."""
+
+import threading
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn import svm
+from sklearn.base import clone
+from sklearn.gaussian_process import kernels as gaussian_process
+from sklearn.metrics.pairwise import rbf_kernel
+
+from fastsvm import SVC, SVDD
+from fastsvm.kernels import RBF, Function, Linear, Pairwise, normalize
+from tests.kernels.formulas import evaluate
+from tests.oracles import assert_certified, kernel_matrix
+from tests.samples import blobs
+
+
+class Spy:
+    def __init__(self):
+        self.sizes, self.threads = [], set()
+
+    def __call__(self, X, Y):
+        self.sizes.append(len(X) * len(Y))
+        self.threads.add(threading.get_ident())
+        return kernel_matrix("rbf", X, Y, 0.5)
+
+
+def jaccard(a, b):
+    return len(a & b) / len(a | b)
+
+
+def sets(count):
+    rng = np.random.default_rng(0)
+    return [{*rng.integers(9, size=4).tolist(), 9 + i % 2} for i in range(count)]
+
+
+@pytest.mark.parametrize("rows", [300, 3000])
+def test_a_function_is_asked_for_blocks_and_its_values_are_cached(rows):
+    X, y = blobs(rows, classes=3)
+    model = SVC(kernel=(spy := Spy()), C=30, probability=True, n_jobs=4).fit(X, y)
+    model.predict(X[:5])
+    assert max(spy.sizes) < min(rows**2 / 4, 300_000)
+    assert sum(spy.sizes) < 2 * rows**2
+    assert spy.threads == {threading.get_ident()}
+    assert_certified(model, X, y)
+
+
+def test_a_function_works_with_next_to_no_cache():
+    X, y = blobs(700)
+    first, second = (SVC(kernel=Spy(), cache_size=size).fit(X, y) for size in (0.05, None))
+    assert_array_equal(first.dual_coef_, second.dual_coef_)
+    assert first.certificate_.kernel_evaluations > second.certificate_.kernel_evaluations
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+def test_a_bare_callable_gives_scikit_learns_model(container):
+    X, y = blobs(200, classes=3)
+    ours, theirs = (
+        make(kernel=rbf_kernel, gamma=7, tol=1e-9).fit(container(X), y) for make in (SVC, svm.SVC)
+    )
+    assert_allclose(*(model.decision_function(container(X)) for model in (ours, theirs)), atol=1e-5)
+
+
+def test_a_function_gets_integers_strings_and_missing_values_as_they_are():
+    X, y = blobs(90)
+    K, expected = rbf_kernel(X), SVC(gamma=0.25, tol=1e-9).fit(X, y).decision_function(X)
+    for f, rows in [
+        (lambda A, B: K[np.ix_(A[:, 0], B[:, 0])], np.arange(90)[:, None]),
+        (lambda A, B: K[np.ix_([*map(int, A)], [*map(int, B)])], [str(i) for i in range(90)]),
+        (lambda A, B: rbf_kernel(A[:, :4], B[:, :4]), np.c_[X, np.full(90, np.nan)]),
+    ]:
+        assert_allclose(
+            SVC(kernel=f, tol=1e-9).fit(rows, y).decision_function(rows), expected, atol=1e-6
+        )
+
+
+def test_a_function_that_overwrites_its_arguments_harms_nothing():
+    def careless(A, B):
+        K = rbf_kernel(A, B)
+        A[:], B[:] = 0, 0
+        return K
+
+    X, y = blobs()
+    model = SVC(kernel=careless).fit(X, y)
+    assert_array_equal(X, blobs()[0])
+    assert_array_equal(model.predict(X), SVC(gamma=0.25).fit(X, y).predict(X))
+
+
+@pytest.mark.parametrize("make", [SVC, SVDD])
+def test_pairwise_takes_any_objects(make):
+    X, y = sets(70), np.arange(70) % 2
+    model = make(kernel=normalize(Pairwise(jaccard) + 1)).fit(X, y)
+    assert_certified(model, X, y)
+    assert model.support_vectors_[0] is X[model.support_[0]]
+    assert model.predict([{9, 1}]).shape == (1,)
+
+
+@pytest.mark.parametrize("item", [[1, 2], (1, 2), {1: 0, 2: 0}, np.array([1, 2]), "12"], ids=repr)
+def test_pairwise_gets_a_lists_items_whole(item):
+    assert_array_equal(
+        Pairwise(lambda a, b: (a is item) + (b is item))([item, item]), np.full((2, 2), 2)
+    )
+
+
+def test_functions_join_compiled_kernels_on_one_list_of_lists():
+    X = blobs(80)[0]
+    kernel = Pairwise(np.dot) * RBF(0.2) + Function(rbf_kernel) + Function(lambda A, B: A @ B.T)
+    assert_allclose(kernel(X[:9].tolist(), X.tolist()), evaluate(kernel, X[:9], X), atol=1e-12)
+
+
+def test_a_function_is_called_with_its_arguments_in_order():
+    X, kernel = blobs(300)[0], Function(lambda A, B: A[:, :1] - 2 * B[:, 0])
+    assert_array_equal(kernel(X[:70], X), kernel.f(X[:70], X))
+    assert_array_equal(kernel(X), kernel.f(X, X))
+
+
+def test_an_indefinite_function_reaches_a_kkt_point_without_a_duality_gap():
+    X, y = blobs()
+    model = SVC(kernel=lambda A, B: -Linear().distance(A, B)).fit(X, y)
+    assert_certified(model, X, y)
+    assert np.isnan(model.certificate_.duality_gap)
+
+
+def test_a_callable_with_parameters_is_cloned_and_can_be_searched():
+    kernel = Function(gaussian_process.RBF(2.0))
+    twin = clone(SVC(kernel=kernel)).set_params(kernel__f__length_scale=1.0)
+    assert kernel.f.length_scale == 2
+    assert_allclose(twin.kernel(X := blobs()[0]), RBF(0.5)(X), atol=1e-14)
+
+
+@pytest.mark.parametrize("calls", [0, 4, 9])
+@pytest.mark.parametrize("error", [ZeroDivisionError, KeyboardInterrupt])
+def test_a_functions_exception_comes_through_and_loses_nothing(error, calls):
+    X, y = blobs(200, classes=3)
+    model, left = SVC().fit(X, y), iter(range(calls, -1, -1))
+    before = model.decision_function(X)
+
+    def fails(A, B):
+        if not next(left):
+            raise error("mine")
+        return A @ B.T
+
+    with pytest.raises(error, match="mine"):
+        model.set_params(kernel=fails).fit(X, y)
+    assert_array_equal(model.decision_function(X), before)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "cause"),
+    [
+        (lambda A, B: A, r"must return a matrix.*shape \(24, 4\)"),
+        (lambda A, B: 1.0, "Pairwise takes a function of two rows"),
+        (lambda A, B: None, "gave object"),
+        (lambda A, B: A @ B.T * 1j, "complex"),
+        (lambda A, B: np.where(A @ B.T > 9, np.nan, A @ B.T), "NaN or infinity"),
+        (lambda A, B: A @ B.T + A[:, :1], "not symmetric"),
+        (Pairwise(lambda a, b: a * b), "one real number a pair"),
+        (Pairwise(lambda a, b: "1"), "one real number a pair"),
+        (RBF, r"such as RBF\(\)"),
+    ],
+)
+def test_a_faulty_function_is_named(kernel, cause):
+    with pytest.raises(ValueError, match=cause):
+        SVC(kernel=kernel).fit(*blobs())
