@@ -13,6 +13,7 @@ from scipy import sparse
 from sklearn.metrics.pairwise import rbf_kernel
 
 from bench import cases, report
+from bench.worker import ENOUGH_SECONDS
 from fastsvm import SVR
 from fastsvm._resources import thread_count
 from fastsvm._svm.problems import one_problem
@@ -22,7 +23,6 @@ from fastsvm.kernels._program import Program, whole_gram
 MATRICES = ("kernel", "rows", "fastsvm s", "peer", "its s", "ratio", "equal")
 VALUES = ("use", "RBF ns", "composed ns", "ratio")
 GAMMA = 0.1
-STRKERNELS_ROWS = 300
 Task = Callable[[], Any]
 
 
@@ -54,9 +54,9 @@ def comparisons(X: Any, strings: list[str]) -> Iterator[tuple[Any, Any, str, Tas
     if find_spec("strkernels"):
         from strkernels import SpectrumStringKernel
 
-        # It adds up all lengths to its order, knows only ACGT, and takes minutes on all the rows.
+        # It adds up all lengths to its order, and knows only ACGT.
         theirs = SpectrumStringKernel(normalizer=None, order=3)
-        some = [string for string in strings if set(string) <= set("ACGT")][:STRKERNELS_ROWS]
+        some = [string for string in strings if set(string) <= set("ACGT")]
         ours = Spectrum(1) + Spectrum(2) + Spectrum(3)
         yield ours, some, "strkernels", partial(theirs, some, some)
     yield Spectrum(3), strings, "NumPy", partial(by_feature_map, strings, 3, 0)
@@ -111,8 +111,13 @@ def main(arguments: list[str] | None = None) -> int:
     all_equal = True
     print(report.heading(MATRICES))
     for kernel, rows, peer, task in comparisons(X, strings):
-        equal = np.allclose(kernel(rows)[::7], task()[::7], rtol=1e-9, atol=1e-12)
-        ours, theirs = in_turns([partial(kernel, rows), task], options.repeats)
+        start = timeit.default_timer()
+        expected, once = task()[::7].copy(), timeit.default_timer() - start
+        equal = np.allclose(kernel(rows)[::7], expected, rtol=1e-9, atol=1e-12)
+        ours, *more = in_turns(
+            [partial(kernel, rows)] + [task] * (once < ENOUGH_SECONDS), options.repeats
+        )
+        theirs = min([once, *more])
         cells = str(len(rows)), f"{ours:.3f}", peer, f"{theirs:.3f}", f"{theirs / ours:.1f}x"
         print(report.line(MATRICES, repr(kernel), *cells, "yes" if equal else "no"), flush=True)
         all_equal &= equal

@@ -54,7 +54,7 @@ def test_weighted_degree(data, length, degree):
     assert_allclose(WeightedDegree(degree)(A, B), evaluate(WeightedDegree(degree), A, B), 1e-13)
 
 
-@pytest.mark.parametrize("by_features", [True, False])
+@pytest.mark.parametrize("way", ["words", "patterns", "strings"])
 @given(
     lists("abc🐍", max_size=14),
     lists("abcd🐍", max_size=14),
@@ -62,9 +62,11 @@ def test_weighted_degree(data, length, degree):
     st.integers(0, 4),
     st.sampled_from([None, "a", "ab", "🐍bax"]),
 )
-def test_mismatch_by_both_methods_with_letters_outside_the_alphabet(by_features, A, B, k, m, given):
+def test_mismatch_each_way_with_letters_outside_the_alphabet(way, A, B, k, m, given):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_mismatch, "_features_pay", lambda k, weights, size, _: by_features and size)
+        patch.setattr(
+            _mismatch, "_cheapest", lambda k, m, letters, _: way if letters else "strings"
+        )
         kernel = Mismatch(k, m=m, alphabet=given).fit(A)
         assert_array_equal(kernel(A), evaluate(kernel, A))
         assert_array_equal(kernel(B, A), evaluate(kernel, B, A))

@@ -4,6 +4,7 @@ import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from numpy.testing import assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import SVC
+from fastsvm.kernels import Mismatch, Pairwise, Subsequence
 from tests.oracles import assert_identical, audit
 from tests.processes import run_python
 from tests.samples import blobs
@@ -94,22 +96,38 @@ def test_ctrl_c_leaves_no_thread_no_memory_and_the_estimator_as_it_was(n_jobs):
     """)
 
 
-def test_the_gil_is_released_and_a_signal_handlers_exception_comes_through():
-    X, y = blobs(30_000, spread=5)
-
+@contextmanager
+def signal_soon():
     def give_up(number, frame):
         raise TimeoutError("from the handler")
 
     previous = signal.signal(signal.SIGUSR1, give_up)
-    # The fit would take minutes, so this thread can only have run while it was going on.
     timer = threading.Timer(0.3, signal.pthread_kill, (threading.get_ident(), signal.SIGUSR1))
     try:
         timer.start()
-        with pytest.raises(TimeoutError, match="from the handler"):
-            SVC(**ENDLESS).fit(X, y)
+        yield
     finally:
         timer.join()
         signal.signal(signal.SIGUSR1, previous)
+
+
+def test_the_gil_is_released_and_a_signal_handlers_exception_comes_through():
+    X, y = blobs(30_000, spread=5)
+    # The fit would take minutes, so the timer's thread can only have run while it was going on.
+    with pytest.raises(TimeoutError, match="from the handler"), signal_soon():
+        SVC(**ENDLESS).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [Subsequence(), Mismatch(40, m=3), Mismatch(9, m=3, alphabet="ACG"), Pairwise(lambda a, b: 1)],
+    ids=repr,
+)
+def test_a_signal_comes_through_between_two_very_long_strings(kernel):
+    letters = "".join(np.random.default_rng(0).choice(list("ACGT"), 500_000))
+    X = [letters, letters[::-1]] * (2500 if isinstance(kernel, Pairwise) else 1)
+    with pytest.raises(TimeoutError, match="from the handler"), signal_soon():
+        kernel(X)  # hours of work, or for Pairwise 25 million calls
 
 
 def test_python_threads_get_the_results_of_running_one_by_one():

@@ -1,12 +1,7 @@
-"""The mismatch kernel.
+"""The mismatch kernel, and which way to compute it."""
 
-By inclusion and exclusion, a substring's neighbourhood is a signed sum of patterns with wildcards.
-So the kernel is a weighted sum of spectrum kernels that each ignore some places, up to 2m (Kuksa,
-Huang and Pavlovic, 2008), and their feature maps do not grow with the alphabet.
-"""
-
-from functools import partial, reduce
-from itertools import combinations, compress
+from functools import reduce
+from itertools import compress
 from math import comb
 from typing import Any, ClassVar
 
@@ -17,51 +12,23 @@ from fastsvm._native import LONGEST_MISMATCH_WORD, MOST_MISMATCHES, Floats, Oper
 from fastsvm._validation import Rows
 from fastsvm.kernels import _text
 from fastsvm.kernels._graph import Node, added, polynomial
-from fastsvm.kernels._scope import Encoder, Scope
+from fastsvm.kernels._neighbourhoods import pattern_counts, pattern_weights, word_counts
+from fastsvm.kernels._scope import Scope
 from fastsvm.kernels._strings import StringKernel, between
 
-# Beyond these, strings are compared directly: the features of a substring, and of all the strings
-# (about 2 GB). Otherwise, a feature costs about as much as a pair of letters.
-_MOST_PATTERNS, _MOST_ENTRIES = 256, 2**26
+_MOST_WORDS = 2048  # that each get a dense column
+_MOST_PATTERNS, _MOST_ENTRIES = 256, 2**26  # of a substring, and in all (about 2 GB)
 
 
-def _weights(k: int, m: int, letters: int) -> dict[int, int]:
-    """Of the spectrum kernels that ignore each number of places."""
-    signs = [(-1) ** (m - i) * comb(k - i - 1, m - i) for i in range(m)] + [1]
-    weights = {
-        ignored: sum(
-            signs[i] * signs[j] * comb(ignored, i) * comb(i, both) * letters**both
-            for i in range(m + 1)
-            for j in range(m + 1)
-            if (both := i + j - ignored) >= 0
-        )
-        for ignored in range(min(2 * m, k) + 1)
-    }
-    return {ignored: weight for ignored, weight in weights.items() if weight}
-
-
-def _features_pay(k: int, weights: dict[int, int], letters: int, lengths: list[int]) -> bool:
-    """Both ways give the same whole numbers."""
-    patterns = sum(comb(k, ignored) for ignored in weights)
-    most = min(_MOST_ENTRIES, sum(length**2 for length in lengths))
-    fits = k < 62 and 0 < patterns * letters**k < 2**62
-    return fits and patterns <= _MOST_PATTERNS and patterns * sum(lengths) <= most
-
-
-def _pattern_counts(read: Encoder, k: int, ignored: int, letters: int, rows: Rows, _: int) -> Any:
-    """A column is a choice of places, and the letters there as digits."""
-    strings, kept = read(rows, 1), k - ignored
-    choices = list(combinations(range(k), kept))
-    places, ends = np.arange(strings.nnz), np.repeat(strings.indptr[1:], np.diff(strings.indptr))
-    foreign = np.cumulative_sum(strings.data < 0, include_initial=True)
-    firsts = places[places + k <= ends]
-    firsts = firsts[foreign[firsts + k] == foreign[firsts]]
-    digits = strings.data[firsts + np.arange(k)[:, None]].astype(np.int64) - 1
-    columns = np.empty((len(firsts), len(choices)), np.int64)
-    for number, choice in enumerate(choices):
-        columns[:, number] = reduce(lambda code, at: code * letters + digits[at], choice, number)
-    entries = np.diff(np.searchsorted(firsts, strings.indptr)) * len(choices)
-    return _text.tally(columns.ravel(), entries, len(choices) * letters**kept)
+def _cheapest(k: int, m: int, letters: int, lengths: list[int]) -> str:
+    """All give the same whole numbers. A pattern costs about two words, or one pair of letters."""
+    patterns = sum(comb(k, ignored) for ignored in range(min(2 * m, k) + 1))
+    entries, words = patterns * sum(lengths), max(letters, 2) ** k
+    if letters and words <= _MOST_WORDS and words * len(lengths) <= 2 * entries:
+        return "words"
+    fits = letters and patterns <= _MOST_PATTERNS and patterns * words < 2**62
+    pairs = sum(length**2 for length in lengths)
+    return "patterns" if fits and entries <= min(_MOST_ENTRIES, pairs) else "strings"
 
 
 def _is_alphabet(value: Any) -> bool:
@@ -111,24 +78,26 @@ class Mismatch(StringKernel):
         alphabet = np.unique(_text.code_points("".join(given)))
         k, m, size = int(self.k), int(min(self.m, self.k)), len(alphabet)
 
-        def letters(rows: Rows, threads: int) -> Any:
-            return _text.letters_of(_text.as_strings(rows, self), alphabet)
+        def node(operation: Operation, features: Any, *shape: int) -> Node:
+            def encode(rows: Rows, threads: int) -> Any:
+                letters = _text.letters_of(_text.as_strings(rows, self), alphabet)
+                return features(letters, *shape) if features else letters
 
-        key, weights = alphabet.tobytes(), _weights(k, m, size)
+            input = scope.input((alphabet.tobytes(), features, shape), encode)
+            plain = Node(operation, input=input)
+            return plain if features else plain._replace(degree=k, a=m, b=size)
 
-        def direct(operation: Operation) -> Node:
-            input = scope.input(("letters", key), letters)
-            return Node(operation, degree=k, a=m, b=size, input=input)
-
-        def spectrum(ignored: int) -> Node:
-            encoder = partial(_pattern_counts, letters, k, ignored, size)
-            input = scope.input(("patterns", key, k, ignored), encoder)
-            return polynomial(Node(Operation.PRODUCT, input=input), weights[ignored])
-
-        if _features_pay(k, weights, size, list(map(len, strings))):
-            within = reduce(added, map(spectrum, weights))
+        way = _cheapest(k, m, size, list(map(len, strings)))
+        if way == "words":
+            return node(Operation.PRODUCT, word_counts, k, m, size)
+        if way == "patterns":
+            terms = (
+                polynomial(node(Operation.PRODUCT, pattern_counts, k, ignored, size), weight)
+                for ignored, weight in pattern_weights(k, m, size).items()
+            )
+            within = reduce(added, terms)
         else:
-            within = direct(Operation.MISMATCH)
+            within = node(Operation.MISMATCH, None)
         if not m or (scope.training and set(given).issuperset("".join(strings))):
             return within
-        return added(within, direct(Operation.FOREIGN_MISMATCH))
+        return added(within, node(Operation.FOREIGN_MISMATCH, None))
