@@ -31,15 +31,22 @@ def test_the_last_kernel_classifies_raw_text_well(run, data_folder, capsys, name
 
 
 def test_a_file_from_a_windows_editor_reads_like_a_clean_one(run, tmp_path):
-    (path := tmp_path / "text.tsv").write_bytes('\ufeffa\t"é\u2028x \r\n\r\nb\ty\tz'.encode())
+    (path := tmp_path / "text.tsv").write_bytes(
+        ("\ufeff" + 5 * 'a\t"é\u2028x \r\n\t\r\nb\ty\t\r\n').encode()
+    )
     read = run("labelled_text.py", path)["read_argument"]
-    assert read("") == (['"é\u2028x', "y\tz"], ["a", "b"])
+    assert read("") == (5 * ['"é\u2028x', "y"], 5 * ["a", "b"])
 
 
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"a\tx\nb,y", "line 2: expected a label"),
+        (b"a\tx\nb,y", "line 2: expected an unquoted label"),
+        (b"a\tx\ty", "one tab"),
+        (
+            b"label\ttext\n" + 5 * b"a\tx\nb\ty\n",
+            "line 1: fewer than 5 lines have the label 'label'",
+        ),
         ("a\tx".encode("utf-16"), "as UTF-8"),
         (b"", "two labels"),
     ],

@@ -188,12 +188,17 @@ static Level level_for(const Solver *s, Terms terms) {
                           NOISE_SHARE * s->tol);
 }
 
-/* A pass at the level of the steps, then in float64 half of the support vectors' square. */
-double certificate_cycles(const Solver *s) {
-    const fsvm_gram *gram = s->reader.gram;
+double support_count(const Solver *s) {
     double support = 0;
     for (int32_t i = 0; i < variable_count(s); i++)
         support += s->beta[i] != 0;
+    return support;
+}
+
+/* A pass at the level of the steps, then in float64 half of the support vectors' square. */
+double certificate_cycles(const Solver *s) {
+    const fsvm_gram *gram = s->reader.gram;
+    const double support = support_count(s);
     return gram_product_cycles(gram, s->level, support, variable_count(s)) +
            gram_product_cycles(gram, LEVEL_DOUBLE, support, support / 2);
 }

@@ -175,6 +175,7 @@ void solver_close(Solver *s);
 /* start.c */
 void clip_to_bounds(Solver *s);
 void mend_sums(Solver *s); /* before each certificate: old rounding can outlast large variables */
+void audit_from_zero(Solver *s);    /* where the gradient is known, so a certificate can start */
 bool drop_harmful_start(Solver *s); /* one that is worse than 0, and too large to certify */
 
 /* product.c: as gram_multiply and gram_block */
@@ -203,6 +204,7 @@ bool direct_round(Solver *s, double goal, double deadline);
 
 /* certify.c and report.c */
 bool certify(Solver *s);
+double support_count(const Solver *s);
 double certificate_cycles(const Solver *s);
 void report(const Solver *s, fsvm_status status, fsvm_certificate *certificate);
 

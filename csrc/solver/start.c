@@ -1,4 +1,6 @@
 /* Making a start feasible with as few changes as will do, and keeping it so. */
+#include <string.h>
+
 #include "solver/solver.h"
 
 /* Shares of a bound, and of a sum's terms, that are only rounding. */
@@ -52,13 +54,19 @@ void clip_to_bounds(Solver *s) {
     }
 }
 
+void audit_from_zero(Solver *s) {
+    for (int32_t i = 0; i < variable_count(s); i++) {
+        s->audit.beta[i] = s->audit.error[i] = 0;
+        s->audit.v[i] = s->target[i];
+        s->audit.exact[i] = false;
+    }
+}
+
 bool drop_harmful_start(Solver *s) {
     const double *totals = s->problem->totals;
     if (totals[0] || totals[1] || !(s->audit.objective < 0 && s->audit.doubt > s->tol / 8))
         return false;
-    for (int32_t i = 0; i < variable_count(s); i++) {
-        s->beta[i] = s->audit.beta[i] = s->audit.error[i] = 0;
-        s->audit.v[i] = s->target[i];
-    }
+    memset(s->beta, 0, (size_t)variable_count(s) * sizeof *s->beta);
+    audit_from_zero(s);
     return true;
 }

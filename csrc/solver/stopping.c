@@ -27,10 +27,8 @@ bool out_of_time(const Solver *s, const Course *course) {
     if (gram_is_linear(s->reader.gram)) /* whose certificate costs no more than a round */
         return clock_seconds() >= course->deadline;
     const fsvm_gram *gram = s->reader.gram;
-    double now = clock_seconds(), n = (double)min_int(variable_count(s), gram->count), support = 0;
-    for (int32_t i = 0; i < variable_count(s); i++)
-        support += s->beta[i] != 0;
-    support = min_real(support, n); /* variables may share rows */
+    double now = clock_seconds(), n = (double)min_int(variable_count(s), gram->count);
+    double support = min_real(support_count(s), n); /* variables may share rows */
     double doubtful = (n - support) * min_real(1, s->active.gap / course->first_gap);
     double values = support * (n + level_cost(LEVEL_DOUBLE) * (support / 2 + doubtful));
     double done = max_real((double)s->reader.evaluations, s->cycles / gram->program.cycles);
@@ -84,7 +82,8 @@ double goal_of(Solver *s, double start_gap) {
         const double multipliers[] = {active_multiplier(s, 0), active_multiplier(s, 1)};
         s->tol = tol_at(s, multipliers, s->active.gap);
         if (s->active.gap < start_gap &&
-            (hulls_touch(s, active_square(s)) || margin_is_lost(s, multipliers, s->active.gap)))
+            ((s->problem->touching > 0 && hulls_touch(s, active_square(s))) ||
+             margin_is_lost(s, multipliers, s->active.gap)))
             return INFINITY;
     }
     const double reach = s->level == LEVEL_SINGLE && !s->direct.on ? SINGLE_REACH : DOUBLE_REACH;

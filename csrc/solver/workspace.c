@@ -65,11 +65,11 @@ bool solver_open(Solver *s) {
         s->lower[i] = positive ? 0 : -problem->upper[i];
         s->upper[i] = positive ? problem->upper[i] : 0;
         s->target[i] = positive ? -problem->p[i] : problem->p[i];
-        /* At beta = 0 the gradient is known, which gives the first certificate a place to start. */
-        s->audit.beta[i] = s->settings->rough ? s->beta[i] : 0;
-        s->audit.v[i] = s->settings->rough ? problem->gradient[i] : s->target[i];
-        s->audit.error[i] = 0;
-        s->audit.exact[i] = false;
+    }
+    audit_from_zero(s);
+    for (int32_t i = 0; s->settings->rough && i < problem->size; i++) {
+        s->audit.beta[i] = s->beta[i];
+        s->audit.v[i] = problem->gradient[i];
     }
     clip_to_bounds(s);
     return true;

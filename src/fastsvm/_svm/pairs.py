@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsvm._native import Floats, Indices, Problems
+from fastsvm._svm.problems import end_to_end
 
 # Enough to keep the threads busy, and it holds the problems' arrays to about 30 MB.
 BATCH_VARIABLES = 500_000
@@ -67,18 +68,7 @@ class Pairs:
         A class with no rows needs no special case: no variable of its pairs can move, and their
         intercepts come out as the other class's y.
         """
-        count = len(self.classes)
-        return Problems(
-            starts=self.starts,
-            splits=np.zeros(count, np.int32),
-            rows=self.rows,
-            y=self.y,
-            p=np.full(len(self.rows), -1.0),
-            upper=upper,
-            alpha=alpha,
-            totals=np.zeros((count, 2)),
-            tols=np.full(count, float(tol)),
-        )
+        return end_to_end(np.diff(self.starts), self.rows, self.y, -1, upper, alpha, tol)
 
 
 def in_batches(starts: Indices, copies: int) -> Iterator[tuple[Pairs, float]]:

@@ -11,13 +11,13 @@ from fastsvm._native import (
     STATUSES,
     Floats,
     Indices,
-    Problems,
     couple,
     fingerprints,
     fit_sigmoids,
 )
 from fastsvm._svm.margins import Fitted, Solve
 from fastsvm._svm.pairs import Pairs, all_pairs
+from fastsvm._svm.problems import end_to_end
 from fastsvm._svm.solving import Run
 from fastsvm.kernels._program import Program
 
@@ -100,21 +100,12 @@ def _held_out_values(
     sizes = np.concatenate([np.diff(np.searchsorted(some, pairs.starts)) for some in members])
     held_out = np.concatenate([folds[some] == fold for fold, some in enumerate(members)])
     at = np.concatenate(members)
-    problems = Problems(
-        starts=np.cumulative_sum(sizes, include_initial=True, dtype=np.int64),
-        splits=np.zeros(len(sizes), np.int32),
-        rows=pairs.rows[at],
-        y=pairs.y[at],
-        p=np.full(len(at), -1.0),
-        upper=fitted.upper[at] * ~held_out,
-        alpha=fitted.alpha[at],
-        totals=np.zeros((len(sizes), 2)),
-        tols=np.tile(
-            _rough_tols(pairs, fitted, run.tol) if rough else np.full(count, run.tol), FOLDS
-        ),
-        gradient=fitted.gradient[at] if rough else None,
+    tols = np.tile(_rough_tols(pairs, fitted, run.tol), FOLDS) if rough else run.tol
+    upper = fitted.upper[at] * ~held_out
+    problems = end_to_end(sizes, pairs.rows[at], pairs.y[at], -1, upper, fitted.alpha[at], tols)
+    _, gradients, records = solve(
+        problems._replace(gradient=fitted.gradient[at] if rough else None)
     )
-    _, gradients, records = solve(problems)
     for limit in {"max_iter", "max_time"}.intersection(
         np.take(STATUSES, records["status"]).tolist()
     ):

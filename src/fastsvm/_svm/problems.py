@@ -1,7 +1,7 @@
 """Helpers for stating problems and restating their solutions."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fastsvm._native import Floats, Indices, Problems, Records
 
@@ -10,6 +10,25 @@ def one_group(weights: Floats) -> tuple[Indices, Indices]:
     """The rows that have any weight, and the start and end of the one group that they form."""
     rows = np.flatnonzero(weights).astype(np.int32)
     return rows, np.array([0, len(rows)], np.int32)
+
+
+def end_to_end(
+    sizes: ArrayLike,
+    rows: Indices,
+    y: NDArray[np.int8],
+    p: Floats | float,
+    upper: Floats,
+    alpha: Floats,
+    tols: Floats | float,
+) -> Problems:
+    """Problems of these sizes, each with one sum of 0."""
+    count, starts = (
+        np.size(sizes),
+        np.cumulative_sum(np.asarray(sizes, np.int64), include_initial=True),
+    )
+    splits, totals = np.zeros(count, np.int32), np.zeros((count, 2))
+    p, tols = np.full(len(rows), p, np.float64), np.full(count, tols, np.float64)
+    return Problems(starts, splits, rows, y, p, upper, alpha, totals, tols)
 
 
 def one_problem(
@@ -22,9 +41,8 @@ def one_problem(
     tol: float,
     total: float = 0.0,
 ) -> Problems:
-    starts, splits = np.array([0, len(rows)], np.int64), np.zeros(1, np.int32)
-    return Problems(
-        starts, splits, rows, y, p, upper, alpha, np.array([[total, 0.0]]), np.array([float(tol)])
+    return end_to_end([len(rows)], rows, y, p, upper, alpha, tol)._replace(
+        totals=np.array([[total, 0.0]])
     )
 
 
