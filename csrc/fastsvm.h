@@ -15,7 +15,7 @@ typedef enum {
     FSVM_INTERRUPTED,
     FSVM_OVERFLOW,
     FSVM_NOT_SYMMETRIC,
-    FSVM_NEGATIVE_DIAGONAL,
+    FSVM_BAD_DIAGONAL, /* for a step that divides by it */
 } fsvm_error;
 
 /* ---- Calls ---- */
@@ -83,7 +83,7 @@ typedef enum {
     FSVM_PRODUCT,     /* x.z */
     FSVM_CENTRED,     /* one product that both a FSVM_PRODUCT and a FSVM_DISTANCE name as `first` */
     FSVM_MINIMUM,     /* the sum of min(x, z), of entries from 0 up */
-    FSVM_DISTANCE,    /* -|x - z|^2 / 2 */
+    FSVM_DISTANCE,    /* -|x - z|^2 / 2, of rows that are off by a units of their lengths */
     FSVM_MANHATTAN,   /* the sum of -|x - z| / 2 */
     FSVM_CHI_SQUARED, /* the sum of -(x - z)^2 / 2(x + z), of entries from 0 up */
     /* Kernels on two of its strings. */
@@ -188,8 +188,7 @@ typedef struct {
     /* The multiplier clears the gradient of every variable that can grow, rather than being the
      * free ones' mean, so that rows on a one-class boundary count as inside. */
     bool generous;
-    /* Nothing is certified where float32 takes the steps, and `gradient` comes in as the start's.
-     */
+    /* Nothing is certified where float32 takes the steps. `gradient` comes in as the start's. */
     bool rough;
 } fsvm_settings;
 
@@ -236,8 +235,7 @@ typedef struct {
     double *margins; /* one a class: the sum of its pairs' values, signed in its favour */
 } fsvm_decisions;
 
-/* `queries` has a matrix for each input. Any number of threads may predict with one model at once.
- */
+/* `queries` has a matrix for each input. Any number of threads may share one model. */
 fsvm_error fsvm_predict(const fsvm_call *call, const fsvm_model *model, const fsvm_matrix *queries,
                         const fsvm_decisions *decisions);
 

@@ -73,6 +73,11 @@ static Bound of_vectors(const Analysis *job, int32_t index, int64_t row) {
         bound.single += job->bounds[step->given.first].single;
         bound.usual += job->bounds[step->given.first].usual;
         bound.exact = norm;
+        /* A row near the origin has the centre's rounding, and need not rule out a level by that.
+         */
+        bound.size += job->centre_lengths[index] * job->centre_lengths[index] / 64;
+    } else if (step->given.a) { /* of the distance itself, not of its square */
+        bound.exact = 2 * step->given.a * sqrt(job->spreads[index].largest_usual);
     }
     return bound;
 }
@@ -107,8 +112,9 @@ static Bound power(Bound u, int64_t degree) {
 /* Of a function of a distance that is at most about 1, and whose slope is at most `slope`. Rounding
  * can take the distance past 0, by no more than its error. */
 static Bound of_distance(Bound u, double slope) {
+    const double exact = 1 + sqrt(slope) * u.exact;
     u = scaled(u, slope);
-    return (Bound){1, expm1(u.single), 1 + u.usual, 1};
+    return (Bound){1, expm1(u.single), exact + u.usual, exact};
 }
 
 static Bound of_function(const fsvm_step *step, Bound u, Bound v, double own) {
@@ -116,7 +122,8 @@ static Bound of_function(const fsvm_step *step, Bound u, Bound v, double own) {
     case FSVM_DECAY:
         return of_distance(u, 2 * step->a);
     case FSVM_MATERN: /* of order 1/2, it has a cusp at 0 */
-        return step->degree ? of_distance(u, step->a) : (Bound){1, INFINITY, INFINITY, 1};
+        u = of_distance(u, step->a);
+        return step->degree ? u : (Bound){1, INFINITY, INFINITY, u.exact};
     case FSVM_POLYNOMIAL:
         return power(shifted(u, step->a, step->b), step->degree);
     case FSVM_TANH: { /* unless it is saturated, its argument's terms are about as large as b */
@@ -137,8 +144,7 @@ static Bound of_function(const fsvm_step *step, Bound u, Bound v, double own) {
     case FSVM_NORMALIZE:
         return own > 0 ? (Bound){u.size / own, u.single / own, u.usual / own, u.exact / own}
                        : (Bound){0};
-    default: /* Tanimoto's slope is at most 2 over the root of both norms, and a little more off it
-              */
+    default: /* Tanimoto's slope is at most 2 over the root of both norms; 3 allows for errors */
         return own > 0 ? (Bound){1, u.single < own / 8 ? 3 * u.single / own : INFINITY,
                                  2 * u.usual / own, 2}
                        : (Bound){0};
@@ -200,6 +206,9 @@ bool bounds_find(Worker *worker, const Program *program, int32_t count, const Ex
             job.bounds[i] = bound_of(&job, i, row);
             job.bounds[i].single += UNDERFLOW;
             *largest = max_real(job.bounds[i].size, *largest);
+            const fsvm_step *step = &program->steps[i].given;
+            if (uses_diagonal(step) && diagonals[step->first * job.count + row] > 0)
+                *largest = max_real(1 / diagonals[step->first * job.count + row], *largest);
         }
         bounds[row] = job.bounds[program->count - 1];
     }

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "kernel/operand.h"
 #include "kernel/panel.h"
+#include "kernel/rounding.h"
 #include "runtime/base.h"
 
 static const double CYCLES_PER_STRING = 1e4; /* only decides whether to share the work */
@@ -57,8 +57,8 @@ static void find_function(Worker *worker, const fsvm_step *step, const double *u
                           int64_t count, double *out) {
     for (int64_t i = 0; uses_diagonal(step) && i < count; i++) {
         out[i] = u[i] > 0;
-        if (u[i] < 0)
-            team_fail(worker, FSVM_NEGATIVE_DIAGONAL);
+        if (u[i] != 0 && (u[i] < 1 / DOUBLE_RANGE || u[i] > DOUBLE_RANGE))
+            team_fail(worker, FSVM_BAD_DIAGONAL);
     }
     for (int64_t first = 0; !uses_diagonal(step) && first < count; first += PANEL_LANES) {
         double some_u[PANEL_LANES] = {0}, some_v[PANEL_LANES] = {0};

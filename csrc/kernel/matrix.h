@@ -1,5 +1,4 @@
-/* Reading the caller's rows. Dense and CSR input read alike, so nothing later can tell them apart.
- */
+/* Reading the caller's rows. Dense and CSR read alike, so nothing later tells them apart. */
 #ifndef FSVM_MATRIX_H
 #define FSVM_MATRIX_H
 

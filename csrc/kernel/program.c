@@ -14,8 +14,7 @@ static int32_t source_of(const Program *program, int32_t index) {
     return program->steps[index].given.first < 0 ? index : program->steps[index].given.first;
 }
 
-/* A power of two that brings the arguments of a step's readers near 1, and so float32 into range.
- */
+/* A power of two that brings what a step's readers take near 1, within float32's range. */
 static double scale_of(const Program *program, int32_t source) {
     double largest = 0;
     for (int32_t i = source + 1; i < program->count; i++) {

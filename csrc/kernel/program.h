@@ -1,5 +1,4 @@
-/* A kernel's program, made ready to run on one set of rows and on any that are compared with them.
- */
+/* A kernel's program, made ready to run on one set of rows and any compared with them. */
 #ifndef FSVM_PROGRAM_H
 #define FSVM_PROGRAM_H
 

@@ -7,7 +7,6 @@
 
 /* In units of float32 rounding: a tile's sum, the coefficient and a last step. */
 static const double SUM_ERRORS = TILE_ROWS + 16;
-static const double DOUBLE_RANGE = 1e300; /* leaves room for sums of kernel values */
 static const double WORST_ERROR = 0.02; /* the usual share of a value that a level may be off by */
 
 static Level lowest_level(const Rounding *rounding, bool fits_single) {
@@ -33,7 +32,8 @@ static void assess_decay(const Step *distance, double gamma, const Extent *exten
     rounding->cancellation = 1 + 2 * reach;
     rounding->relative = true;
     rounding->highest = LEVEL_EXACT;
-    rounding->exact_cancellation = 1;
+    rounding->exact_cancellation =
+        1 + (distance->given.a ? 2 * distance->given.a * sqrt(reach) : 0);
     rounding->lowest = lowest_level(rounding, largest < SINGLE_RANGE && worst < 1);
 
     double typical = SUM_ERRORS * SINGLE_UNIT / 2 + mean;

@@ -13,8 +13,7 @@ typedef struct {
     double *slacks;
     bool relative;
     double largest_size;
-    /* How much distances from products, powers and the like magnify rounding; and at LEVEL_EXACT.
-     */
+    /* How much distances from products, and powers, magnify rounding, and at LEVEL_EXACT. */
     double cancellation, exact_cancellation;
 } Rounding;
 
@@ -22,6 +21,7 @@ typedef struct {
 static const double SINGLE_FLOOR = 1e-18;
 /* Within this range and its inverse, the product of two numbers is safe in float32. */
 static const double SINGLE_RANGE = 1e15;
+static const double DOUBLE_RANGE = 1e300; /* leaves room for sums of kernel values */
 
 /* Fails the call if the kernel overflows. The arguments are those of bounds_find. */
 bool rounding_assess(Worker *worker, const Program *program, int32_t count, const Extent *extents,

@@ -11,8 +11,7 @@ typedef struct {
     Panel *panels; /* one a step */
     char *tiles;
     char *values; /* the tile that takes the kernel's values */
-    /* What the caller's functions gave, one block after another, and the next tile's place in each.
-     */
+    /* What the caller's functions gave, block after block, and the next tile's place in each. */
     double *compared;
     int64_t compared_rows, compared_lanes, next_compared;
 } Runner;

@@ -7,8 +7,7 @@
 
 /* Each chunk packs all panels again, and writes rows that no other thread's pages hold. */
 enum { CHUNK_ROWS = 10 * TILE_ROWS };
-static const double CYCLES_WORTH_MIRRORING =
-    4; /* what it costs to write a large matrix by columns */
+static const double COLUMN_WRITE_CYCLES = 4; /* for a value of a large matrix */
 
 typedef struct {
     fsvm_gram *gram;
@@ -92,7 +91,7 @@ static void evaluate(Worker *worker, void *context, int64_t unused) {
     if (!job->numbers)
         return;
     const double count = gram->count * (double)job->height;
-    if (!job->queries && cycles >= CYCLES_WORTH_MIRRORING)
+    if (!job->queries && cycles >= COLUMN_WRITE_CYCLES)
         evaluate_by_halves(worker, job);
     else
         team_run(worker, divide_up(job->height, CHUNK_ROWS),

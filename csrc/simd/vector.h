@@ -19,8 +19,7 @@ typedef uint64_t word;
 #define REAL_MIN BY_PRECISION(FLT_MIN, DBL_MIN)
 #define REAL_EPSILON BY_PRECISION(FLT_EPSILON, DBL_EPSILON)
 
-/* A dense micro-kernel keeps STRIP_ROWS x STRIP_VECTORS sums in registers: 12 of 16, or 24 of 32.
- */
+/* A dense strip keeps STRIP_ROWS x STRIP_VECTORS sums in registers: 12 of 16, or 24 of 32. */
 #if defined(ISA_avx512)
 #include <immintrin.h>
 enum { VECTOR_BYTES = 64, STRIP_VECTORS = 4 };

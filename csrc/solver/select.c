@@ -1,5 +1,4 @@
-/* Choosing a working set: free variables from the last one, then the worst violators on each side.
- */
+/* Choosing a working set: the last one's free variables, then each side's worst violators. */
 #include <string.h>
 
 #include "solver/solver.h"

@@ -62,8 +62,7 @@ typedef struct {
 } Merger;
 
 /* One proximal step, by place in the active list. The point is Newton's iterate, and the aim is
- * where its last step pointed. Each is coefficients that stand for a w, and need not be feasible.
- */
+ * where its last step pointed. Each is coefficients of a w, and need not be feasible. */
 typedef struct {
     double ridge, per_ridge;
     double *centre, *lower, *upper;
@@ -140,8 +139,7 @@ static inline void widen(Extremes *extremes, unsigned moves, double high, double
 
 static const Extremes NO_EXTREMES = {-INFINITY, INFINITY};
 
-/* As in LIBSVM: the mean v of the free variables, or with none the middle of what the rest allow.
- */
+/* As in LIBSVM: the free variables' mean v, or with none the middle of what the rest allow. */
 static inline double multiplier_of(double free_sum, int32_t free_count, Extremes allowed) {
     if (free_count)
         return free_sum / free_count;

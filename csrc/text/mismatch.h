@@ -1,5 +1,4 @@
-/* The mismatch kernel adds up, over pairs of substrings, the words that are within reach of both.
- */
+/* The mismatch kernel adds up, over pairs of substrings, the words within reach of both. */
 #ifndef FSVM_MISMATCH_H
 #define FSVM_MISMATCH_H
 

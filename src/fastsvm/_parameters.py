@@ -55,7 +55,9 @@ def check_parameters(estimator: object, rules: Mapping[str, Rule], *names: str) 
     for name in names or rules:
         value = getattr(estimator, name)
         if not rules[name].accepts(value):
+            owner = type(estimator).__name__
+            owner = "a composite kernel" if owner.startswith("_") else owner
             raise ValueError(
-                f"The {name!r} parameter of {type(estimator).__name__} must be "
+                f"The {name!r} parameter of {owner} must be "
                 f"{rules[name].words}. Got {value!r} instead."
             )

@@ -14,8 +14,9 @@ from sklearn.utils.validation import validate_data
 
 from fastsvm._native import Floats, Matrix
 
-# Checked numbers, as vectors or as a kernel's values; any array; or a list whose items stay whole.
-Form: TypeAlias = Literal["vectors", "precomputed", "table", "objects"]
+# Checked numbers, as vectors or as a kernel's values; any array; one in which a DataFrame's columns
+# keep their types; or a list whose items stay whole.
+Form: TypeAlias = Literal["vectors", "precomputed", "table", "cells", "objects"]
 Rows: TypeAlias = Any  # an array of any type, with a row along its first axis, or canonical CSR
 
 MAX_CLASSES = 2000  # two million class pairs, each with a certificate
@@ -63,7 +64,7 @@ def narrowed(table: NDArray[Any]) -> NDArray[Any]:
     return table.astype(object) if table.dtype.kind in "SUT" else table
 
 
-def _check_table(X: Any, name: str, whole_items: bool) -> Rows:
+def _check_table(X: Any, name: str, form: Form) -> Rows:
     if sparse.issparse(X):
         return check_matrix(X, name)
     if isinstance(X, str | bytes) or not (isinstance(X, Sequence) or hasattr(X, "__array__")):
@@ -72,12 +73,13 @@ def _check_table(X: Any, name: str, whole_items: bool) -> Rows:
             "Put it in a list."
         )
     if hasattr(X, "__array__"):
-        table = np.asarray(X)
+        mixed = form == "cells" and hasattr(X, "columns") and len(set(getattr(X, "dtypes", ()))) > 1
+        table = np.asarray(X.astype(object) if mixed and hasattr(X, "astype") else X)
         table = table if table.dtype == object else narrowed(table)
     else:
         table = np.fromiter(X, object, len(X))
         with suppress(ValueError):  # arrays of unequal shapes stay whole
-            table = table if whole_items else narrowed(np.array(X, object))
+            table = table if form == "objects" else narrowed(np.array(X, object))
     if not table.ndim or not len(table):
         raise ValueError(f"{name} has no rows, and needs at least one.")
     return table
@@ -85,9 +87,9 @@ def _check_table(X: Any, name: str, whole_items: bool) -> Rows:
 
 def check_form(X: Any, name: str, form: Form, **options: Any) -> Rows:
     """The rows as a kernel of this form takes them."""
-    if form in ("table", "objects"):
-        return _check_table(X, name, whole_items=form == "objects")
-    return check_matrix(X, name, **options)
+    if form in ("vectors", "precomputed"):
+        return check_matrix(X, name, **options)
+    return _check_table(X, name, form)
 
 
 def width_of(rows: Rows) -> int | None:
@@ -106,9 +108,9 @@ def check_rows(estimator: Any, X: Any, *, reset: bool, form: Form) -> Rows:
         if width is not None:
             estimator.n_features_in_ = width
     elif (expected := getattr(estimator, "n_features_in_", width)) != width:
+        found = f"has {width} features" if width else "is a list of items, not a table"
         raise ValueError(
-            f"X has {width or 'no'} features, but {type(estimator).__name__} is expecting "
-            f"{expected} features as input."
+            f"X {found}, but {type(estimator).__name__} is expecting {expected} features as input."
         )
     return check_precomputed(rows, square=reset) if form == "precomputed" else rows
 

@@ -147,3 +147,30 @@ def test_nothing_else_is_public():
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+def test_a_fitted_kernel_that_is_changed_predicts_as_its_stored_copy():
+    X, y = blobs()
+    model = SVC(kernel=RBF(0.1) + Linear()).fit(X, y)
+    before = model.decision_function(X)
+    model.kernel_.set_params(k1__gamma=3)
+    assert_array_equal(outputs(model, X), outputs(pickle.loads(pickle.dumps(model)), X))
+    assert not np.allclose(model.decision_function(X), before)
+
+
+def test_weights_that_add_up_to_1_keep_the_idf():
+    X, y = ["red fox", "red hen", "red red cow", "old fox", "tan hen", "an owl"], [0, 1] * 3
+    plain, shares = (SVC(kernel=TfidfCosine()).fit(X, y, weight) for weight in (1, 1 / 6))
+    assert_array_equal(plain.kernel_(X, X), shares.kernel_(X, X))
+
+
+def test_string_kernels_that_could_only_give_0_are_refused():
+    with pytest.raises(ValueError, match="Case counts"):
+        SVC(kernel=Mismatch(alphabet="ACGT")).fit(["acgtac", "ggctaa"], [0, 1])
+    with pytest.raises(ValueError, match="underflow"):
+        Subsequence(52, decay=0.001)
+
+
+def test_long_new_strings_get_the_same_values_in_any_batch():
+    model, X = SVC(kernel=Spectrum()).fit(dna(20, 9), np.arange(20) % 2), dna(5, 120_000)
+    assert_array_equal(model.decision_function(X), [model.decision_function([x])[0] for x in X])

@@ -3,6 +3,7 @@
 import threading
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -165,3 +166,39 @@ def test_a_functions_exception_comes_through_and_loses_nothing(error, calls):
 def test_a_faulty_function_is_named(kernel, cause):
     with pytest.raises(ValueError, match=cause):
         SVC(kernel=kernel).fit(*blobs())
+
+
+def test_a_function_gets_float32_rows_as_float64():
+    X, y = blobs(300)
+    X = (X + 30).astype(np.float32)
+    model = SVC(kernel=rbf_kernel, C=100, tol=1e-6).fit(X, y)
+    assert_certified(model, X.astype(float), y)
+
+
+def test_what_a_function_gets_does_not_depend_on_the_rows_predicted_beside():
+    def overlap(A, B):
+        return [[len(set(a) & set(b)) for b in B] for a in A]
+
+    def same(A, B):
+        assert A.dtype == object
+        return A[:, None] == B
+
+    tokens = [["a"], ["a", "b"], ["c", "d", "e"], ["c", "e"]]
+    table = np.array([[1], [None], [2], [2]])
+    for kernel, X in [(overlap, tokens), (Function(same).on(0), table)]:
+        model = SVC(kernel=kernel).fit(X, [0, 0, 1, 1])
+        alone = [model.decision_function(X[row : row + 1])[0] for row in range(4)]
+        assert_array_equal(alone, model.decision_function(X))
+
+
+def test_a_frames_integers_stay_integers_beside_floats():
+    frame = pd.DataFrame({"id": 2**60 + np.arange(3), "x": [0.5, 1, 2]})
+    for same in (Function(lambda A, B: A == B.T), Pairwise(lambda a, b: a == b)):
+        assert_allclose(
+            (same.on("id") + Linear().on("x"))(frame), np.eye(3) + Linear()(frame[["x"]])
+        )
+
+
+def test_numpys_false_says_that_a_function_is_not_mercer():
+    model = SVC(kernel=Function(rbf_kernel, is_mercer=np.False_)).fit(*blobs())
+    assert np.isnan(model.certificate_.duality_gap)

@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -83,3 +84,10 @@ def test_an_indefinite_kernel_has_no_features():
 @parametrize_with_checks([MercerFeatures(RBF(0.1) + Linear(), n_components=2)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+def test_a_functions_own_rounding_is_no_failure():
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    assert check_mercer(lambda A, B: rbf_kernel(A, B) + 1e-10 * np.sin(1e6 * A[:, :1] + B[:, 0]), X)
+    assert check_mercer(lambda A, B: rbf_kernel(A, B).astype(np.float32), X)
+    assert not check_mercer(lambda A, B: rbf_kernel(A, B) - 1e-8 * (A[:, :1] == B[:, 0]), X)

@@ -1,10 +1,12 @@
 """Kernels on vectors: their values on hard data, and what they refuse."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import pairwise
 
 from fastsvm import SVC
@@ -172,7 +174,7 @@ def test_a_bad_covariance_is_refused(cov, cause):
         (lambda X: exp(Linear())(30 * X), "overflow"),
         (lambda X: exp(Linear())(1e3 * X, X), "overflow"),
         (lambda X: normalize(Polynomial(9))(1e30 * X, X), "overflow"),
-        (lambda X: normalize(Sigmoid(coef0=-9))(X), r"root of k\(x, x\), which is negative"),
+        (lambda X: normalize(Sigmoid(coef0=-9))(X), r"k\(x, x\), which .* is negative"),
     ],
 )
 def test_bad_parameters_and_rows_are_refused_by_name(call, cause):
@@ -183,3 +185,39 @@ def test_bad_parameters_and_rows_are_refused_by_name(call, cause):
 def test_a_matrix_that_cannot_fit_is_refused_with_its_size():
     with pytest.raises(MemoryError, match=r"32,000\.0 GB"):
         RBF()(np.zeros((2_000_000, 1)))
+
+
+@pytest.mark.parametrize(
+    "kernel", [Gaussian([0.3, 0.7]), Matern(0.5, length_scale=[0.3, 0.7]) + 1], ids=repr
+)
+def test_the_rounding_of_rescaled_rows_is_not_certified_away(kernel):
+    X, y = blobs(200, 2)
+    X[::2] += 1e13
+    with pytest.warns(ConvergenceWarning, match="float64"):
+        SVC(kernel=kernel, C=10).fit(X, y)
+
+
+def test_a_normalised_product_is_right_for_a_new_row_near_the_origin():
+    X, kernel = blobs()[0] + 100, normalize(Linear()) + RBF()
+    assert_allclose(kernel(1e-14 * X[:5], X), evaluate(kernel, 1e-14 * X[:5], X), atol=1e-12)
+
+
+def test_normalising_rows_below_float32s_range_changes_no_probability():
+    X, y = blobs()
+    model = SVC(kernel=normalize(Linear()), probability=True, random_state=0, tol=1e-6)
+    assert_allclose(model.fit(X * 1e-21, y).probA_, model.fit(X, y).probA_, rtol=0.2)
+    assert_certified(model.set_params(tol=1e-3).fit(X * 1e-21, y), X * 1e-21, y)
+
+
+@pytest.mark.parametrize(("kernel", "scale"), [(normalize(Linear()), 1e-158), (Tanimoto(), 9e153)])
+def test_a_diagonal_that_cannot_divide_is_refused(kernel, scale):
+    with pytest.raises(ValueError, match="overflows or underflows"):
+        kernel(np.eye(2) * scale)
+
+
+def test_frames_with_reordered_columns_are_refused():
+    frame = pd.DataFrame(blobs()[0], columns=list("abcd"))
+    with pytest.raises(ValueError, match="same order"):
+        RBF()(frame, frame[list("dcba")])
+    with pytest.raises(ValueError, match="same order"):
+        Gaussian(frame.cov())(frame[list("dcba")])

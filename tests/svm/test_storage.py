@@ -69,7 +69,10 @@ def test_a_newer_format_is_refused():
         SVC().__setstate__(state)
 
 
-@pytest.mark.parametrize(("file", "count"), [("svc-format-1.pickle", 3), ("format-2.pickle", 18)])
+@pytest.mark.parametrize(
+    ("file", "count"),
+    [("svc-format-1.pickle", 3), ("format-2.pickle", 18), ("format-3.pickle", 12)],
+)
 def test_models_stored_in_each_format_still_open(file, count):
     """Each file holds (model, rows, outputs) triples, and must never be rewritten."""
     triples = pickle.loads((Path(__file__).parent / "stored" / file).read_bytes())
@@ -77,5 +80,12 @@ def test_models_stored_in_each_format_still_open(file, count):
     for model, X, values in triples:
         assert model.certificate_.converged
         assert model.get_params().keys() == type(model)().get_params().keys()
-        assert model.predict(X).shape == X.shape[:1]
+        assert model.predict(X).shape == values.shape[:1]
         assert_allclose(outputs(model, X), values, atol=1e-10)
+
+
+def test_a_stored_kernel_and_feature_map_still_open():
+    file = Path(__file__).parent / "stored" / "kernels-format-3.pickle"
+    (features, strings, mapped), (by_name, X, K) = pickle.loads(file.read_bytes())
+    assert_allclose(features.transform(strings), mapped, atol=1e-10)
+    assert_allclose(by_name(X), K, atol=1e-10)

@@ -9,7 +9,7 @@ cdef extern from "fastsvm.h" nogil:
         FSVM_INTERRUPTED
         FSVM_OVERFLOW
         FSVM_NOT_SYMMETRIC
-        FSVM_NEGATIVE_DIAGONAL
+        FSVM_BAD_DIAGONAL
 
     const char *fsvm_isa_name(int isa)
 

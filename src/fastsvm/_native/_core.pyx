@@ -101,8 +101,11 @@ cdef class Call:
                 "The matrix is not symmetric, as a precomputed kernel's k(x_i, x_j), or Q, must be. "
                 "(K + K.T) / 2 makes it so."
             )
-        if error == FSVM_NEGATIVE_DIAGONAL:
-            raise ValueError("normalize takes the root of k(x, x), which is negative for some rows.")
+        if error == FSVM_BAD_DIAGONAL:
+            raise ValueError(
+                "normalize and Tanimoto divide by k(x, x), which for some rows is negative, or "
+                "overflows or underflows float64 (it must be 0, or from 1e-300 to 1e300)."
+            )
 
 
 cdef int poll(void *context, double share_done) noexcept with gil:

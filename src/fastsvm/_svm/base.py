@@ -60,7 +60,9 @@ class Machine(Estimator):
             run.names = names_of(X)
             self._fit(run, rows, y, _validation.check_sample_weight(sample_weight, rows.shape[0]))
         if not self.certificate_.converged:
-            remedy = "centre and scale the features" + ", or lower C" * hasattr(self, "C")
+            numeric = rows.dtype != object
+            remedy = "centre and scale the features" if numeric else "normalize the kernel"
+            remedy += ", or lower C" * hasattr(self, "C")
             run.warning = _certificate.explain(
                 self.certificate_, self.tol, self._suspects(), remedy
             )

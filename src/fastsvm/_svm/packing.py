@@ -58,7 +58,7 @@ class PackedVectors:
     """Packs on first use, so that a fit does not pay for it and a prediction changes no state."""
 
     def __init__(self) -> None:
-        self._packed: tuple[Any, Any, Any, Packed] | None = None
+        self._packed: tuple[list[Any], Any, Packed] | None = None
 
     def pack(self, model: Any, groups: int, coefficients: Floats) -> Packed:
         vectors, counts = model.support_vectors_, np.asarray(model.n_support_)
@@ -77,13 +77,16 @@ class PackedVectors:
             source = coefficients if through_w else support if isinstance(kernel, str) else counts
             return counts.tolist(), source.tobytes()
 
-        if last := self._packed:
-            through_w = last[3].coefficients is None
-            if last[0] is vectors and last[1] is kernel and last[2] == key(through_w):
-                return last[3] if through_w else last[3]._replace(coefficients=coefficients)
+        parts = [] if isinstance(kernel, str) else kernel._parts()
+        sources = [vectors, kernel, *(value for part in parts for value in vars(part).values())]
+        if self._packed:
+            last_sources, last_key, last = self._packed
+            through_w = last.coefficients is None
+            if [*map(id, sources)] == [*map(id, last_sources)] and last_key == key(through_w):
+                return last if through_w else last._replace(coefficients=coefficients)
         packed = _pack(model, counts, coefficients)
         freeze(vectors)
-        self._packed = vectors, kernel, key(packed.coefficients is None), packed
+        self._packed = sources, key(packed.coefficients is None), packed
         return packed
 
 
@@ -104,8 +107,9 @@ def _pack(model: Any, counts: NDArray[Any], coefficients: Floats) -> Packed:
     program = Program(kernel, vectors, threads=1)
     # With very many classes, the pairs can outnumber the vectors.
     if program.is_linear and len(counts) * (len(counts) - 1) // 2 <= len(rows):
-        weights = check_matrix(weight_vectors(counts, coefficients, program.inputs.pop()), "coef_")
-        return Packed(program, whole_gram(program.steps, [weights]), None)
+        weights = check_matrix(weight_vectors(counts, coefficients, program.inputs[0]), "coef_")
+        program.inputs = [weights]
+        return Packed(program, whole_gram(program.steps, program.inputs), None)
     return Packed(program, Gram(program.steps, program.inputs, rows, starts), coefficients)
 
 

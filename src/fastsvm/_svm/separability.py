@@ -86,7 +86,7 @@ def separability(X: Any, y: ArrayLike, *, kernel: Any = "linear") -> Separabilit
         kernel, data, names_of(X), np.ones(len(labels)), thread_count(None)
     )
     kernel = _resolve.as_object(fitted)
-    if kernel.is_mercer is False:
+    if kernel._not_mercer:
         raise ValueError(
             f"separability needs a Mercer kernel, for its feature space. Got {kernel}."
         )

@@ -9,6 +9,7 @@ from fastsvm import _parameters as rules
 from fastsvm._native import Floats, Operation
 from fastsvm._validation import Form, width_of
 from fastsvm.kernels._base import Kernel
+from fastsvm.kernels._functions import Callback
 from fastsvm.kernels._graph import Node, added, polynomial
 from fastsvm.kernels._parameters import literal
 from fastsvm.kernels._scope import Scope
@@ -44,8 +45,8 @@ class Composite(Kernel):
 
     @property
     def _form(self) -> Form:
-        forms = [child._form for child in self._children().values()]
-        return "objects" if "objects" in forms else "table" if "table" in forms else "vectors"
+        forms = {child._form for child in self._children().values()}
+        return forms.pop() if len(forms) == 1 else "cells" if "cells" in forms else "table"
 
 
 class Binary(Composite):
@@ -229,7 +230,7 @@ class _Columns(Unary):
 
     @property
     def _form(self) -> Form:
-        return "table"
+        return "cells" if any(isinstance(part, Callback) for part in self._parts()) else "table"
 
     def __repr__(self) -> str:
         return f"{_bracketed(self.kernel, _ATOM)}.on({literal(self.columns)})"

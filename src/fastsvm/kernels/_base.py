@@ -23,6 +23,11 @@ def names_of(X: Any) -> tuple[Any, ...] | None:
     return tuple(X.columns) if hasattr(X, "columns") else None
 
 
+def refuse_reordering(first: Any, second: Any, owners: str) -> None:
+    if first and second and first != second and set(first) == set(second):
+        raise ValueError(f"{owners} must have the same columns, in the same order.")
+
+
 def _algebra() -> Any:
     from fastsvm.kernels import _algebra  # whose classes are kernels themselves
 
@@ -51,6 +56,10 @@ class Kernel(Parameterised):
     @property
     def _form(self) -> Form:
         return self._takes
+
+    @property
+    def _not_mercer(self) -> bool:
+        return self.is_mercer is not None and not self.is_mercer
 
     def _children(self) -> dict[str, "Kernel"]:
         return {}
@@ -93,6 +102,7 @@ class Kernel(Parameterised):
             raise ValueError(f"X has {width_of(rows)} columns, but Y has {width_of(others)}.")
         if self._form != "vectors" and names != (names_of(X) or names):
             raise ValueError("X and Y must have the same columns, in the same order.")
+        refuse_reordering(names_of(X), names, "X and Y")
         return Program(self, others, threads, names), rows
 
     def __call__(self, X: Any, Y: Any = None) -> Floats:

@@ -26,8 +26,11 @@ class TfidfCosine(Kernel):
     """The cosine of log(1 + count_j) * log(N / (1 + df_j)), on word counts or raw strings.
 
     `fit` learns N, the number of documents, and df_j, how many of them hold word j. Words that none
-    of them holds are dropped, and a document with no others has the value 0. Strings are split by
-    scikit-learn's `CountVectorizer`, with its defaults; for others, put one first in a pipeline.
+    of them holds are dropped, and a document with no others has the value 0. In an estimator, a
+    document counts as often as its sample weight says, and at least once unless that is 0.
+
+    Strings are split by scikit-learn's `CountVectorizer`, with its defaults; for others, put one
+    first in a pipeline.
     """
 
     __module__ = "fastsvm.kernels"
@@ -37,7 +40,7 @@ class TfidfCosine(Kernel):
     _learned: dict[str, Any] | None = None
 
     def _study(self, rows: Rows, weights: Floats) -> dict[str, Any]:
-        words = None
+        words, weights = None, np.where(weights > 0, np.maximum(weights, 1), 0)
         if _is_text(rows):
             strings, vectorizer = _text.as_strings(rows, self), CountVectorizer()
             if not any(map(vectorizer.build_analyzer(), compress(strings, weights))):
@@ -54,6 +57,10 @@ class TfidfCosine(Kernel):
         return {"words": words, "width": counts.shape[1], "columns": columns[held], "idf": idf}
 
     def _counts(self, rows: Rows) -> Any:
+        if rows.dtype == object and (
+            rows.ndim != 2 or any(isinstance(it, str) for it in rows.flat)
+        ):
+            raise ValueError("TfidfCosine needs one string a row, or a matrix of word counts.")
         return sparse.csr_array(refuse_negatives(as_vectors(rows), self))
 
     def _learn(self, scope: Scope, weights: Floats) -> None:

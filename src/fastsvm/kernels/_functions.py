@@ -8,7 +8,7 @@ from scipy import sparse
 
 from fastsvm import _parameters as rules
 from fastsvm._native import Floats, Indices, Operation
-from fastsvm._validation import Form, Rows, check_form, narrowed
+from fastsvm._validation import Form, Rows, narrowed
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._graph import Node
 from fastsvm.kernels._parameters import literal
@@ -20,23 +20,47 @@ _SAMPLE_ROWS = 24
 _ASYMMETRY, _NEGATIVITY = 1e-3, 1e-5
 
 
+def _kind_of(rows: Rows) -> str:
+    """One of "floats", other "numbers", "objects" in a table, or "items" of a list."""
+    kind = "f" if sparse.issparse(rows) else narrowed(rows).dtype.kind
+    return (
+        "floats"
+        if kind == "f"
+        else "numbers"
+        if kind != "O"
+        else "objects"
+        if rows.ndim > 1
+        else "items"
+    )
+
+
 class Callback(Kernel):
     _rules: ClassVar[dict[str, rules.Rule]] = {
         "f": rules.Rule("callable", callable),
         "is_mercer": rules.NONE.otherwise(rules.BOOLEAN),
     }
     is_mercer: bool | None = None
+    _held: str | None = None  # the kind of the training rows
 
     def __init__(self, f: Callable[[Any, Any], Any], *, is_mercer: bool | None = None) -> None:
         self.f, self.is_mercer = f, is_mercer
         self._check()
 
-    def _prepare(self, rows: Rows, selected: bool) -> Rows:
-        """As `f` takes them. One `selected` column of text or objects is a list of those."""
-        if selected and not sparse.issparse(rows):
-            rows = narrowed(rows)
-            return rows[:, 0] if rows.dtype == object and rows.shape[1] == 1 else rows
-        return rows
+    def _learn(self, scope: Scope, weights: Floats) -> None:
+        self._held = _kind_of(scope.rows)
+
+    def _prepare(self, rows: Rows, kind: str, selected: bool) -> Rows:
+        """As `f` takes them, which must not depend on the rows beside them.
+
+        Floats are widened, or the last bits of f's values would vary with a block's shape.
+        """
+        if sparse.issparse(rows):
+            return rows
+        rows = narrowed(rows) if kind in ("floats", "numbers") else rows.astype(object, copy=False)
+        if rows.dtype.kind == "f" or (kind == "floats" and rows.dtype.kind in "biu"):
+            rows = rows.astype(np.float64, copy=False)
+        one_item = rows.dtype == object or self._takes == "objects"
+        return rows[:, 0] if selected and one_item and rows.shape[1] == 1 else rows
 
     def _block(self, X: Rows, Y: Rows) -> Floats:
         raise NotImplementedError
@@ -61,9 +85,10 @@ class Callback(Kernel):
         return np.asarray(values, np.float64)
 
     def _compile(self, scope: Scope) -> Node:
-        selected = scope.columns is not None
+        kind, selected = self._held or _kind_of(scope.rows), scope.columns is not None
         input = scope.input(
-            (self._takes, id(self.f)), lambda rows, _: Objects(self, self._prepare(rows, selected))
+            (self._takes, id(self.f)),
+            lambda rows, _: Objects(self, self._prepare(rows, kind, selected)),
         )
         return Node(Operation.FUNCTION, input=input)
 
@@ -75,8 +100,8 @@ class Function(Callback):
     ----------
     f : callable
         `f(X, Y)` returns the matrix of k(x, y), with a row for each of X. It is asked for about
-        260,000 values at most, on the calling thread. It gets arrays of the data's own type, CSR
-        arrays, or for strings and other objects one-dimensional arrays.
+        260,000 values at most, on the calling thread. It gets arrays of float64 or of the data's
+        integers, CSR arrays, or for strings and other objects one-dimensional arrays.
     is_mercer : bool, default=None
         What you know of it. None is unknown.
     """
@@ -84,12 +109,10 @@ class Function(Callback):
     __module__ = "fastsvm.kernels"
     _takes: ClassVar[Form] = "table"
 
-    def _prepare(self, rows: Rows, selected: bool) -> Rows:
-        if (
-            rows.ndim == 1 and rows.dtype == object and len(rows)
-        ):  # as Pairwise beside it reads them
-            return check_form(rows.tolist(), "X", "table")
-        return super()._prepare(rows, selected)
+    @property
+    def _form(self) -> Form:
+        """Lists that were ragged in training stay whole, even where a few are equally long."""
+        return "objects" if self._held == "items" else "table"
 
     def _block(self, X: Rows, Y: Rows) -> Floats:
         wanted = "a matrix of real numbers (Pairwise takes a function of two rows)"

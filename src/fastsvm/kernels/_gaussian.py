@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 
-from fastsvm._native import Floats, Operation
-from fastsvm.kernels._base import Kernel
+from fastsvm._native import Floats
+from fastsvm.kernels._base import Kernel, names_of, refuse_reordering
 from fastsvm.kernels._graph import Node
 from fastsvm.kernels._scope import Scope
-from fastsvm.kernels._vectors import decay
+from fastsvm.kernels._vectors import decay, euclidean
 from fastsvm.kernels._whitening import whitened
 
 _ASYMMETRY = 1e-6  # of a correlation: more than float32's rounding
@@ -71,6 +71,11 @@ class Gaussian(Kernel):
         self._factors()
 
     def _compile(self, scope: Scope) -> Node:
-        if not np.ndim(self.cov):
-            return decay(Operation.DISTANCE, scope.vectors(), 0.5 / np.asarray(self.cov).item())
-        return decay(Operation.DISTANCE, whitened(scope, self._factors(), "cov"), 0.5)
+        cov = np.asarray(self.cov)
+        if not cov.ndim:
+            return decay(euclidean(scope), 0.5 / cov.item())
+        refuse_reordering(names_of(self.cov), scope.names, "X and the cov of Gaussian")
+        factors, rounding = self._factors(), 1.0
+        if cov.ndim == 2:
+            rounding = float(np.linalg.norm(factors * np.sqrt(np.diag(cov)), axis=0).max())
+        return decay(whitened(scope, factors, "cov", rounding), 0.5)

@@ -6,6 +6,8 @@ import numpy as np
 
 from fastsvm._native import STEP, Operation, Records
 
+_GROUND = 1e-3  # a normalisation magnifies rounding by its inverse root at most
+
 
 class Node(NamedTuple):
     """An `fsvm_step` that holds the nodes that it reads. Equal nodes are computed once."""
@@ -53,11 +55,33 @@ def _in_order(root: Node, shared: set[int]) -> dict[Node, tuple[float, ...]]:
     return steps
 
 
+def _is_grounded(node: Node | None) -> bool:
+    """Whether k(x, x) stays well above 0 for rows near the origin."""
+    if node is None or node.operation in (Operation.DECAY, Operation.MATERN, Operation.EXP):
+        return node is not None
+    if node.operation == Operation.POLYNOMIAL:
+        return node.b >= _GROUND or (node.b >= 0 and node.a >= _GROUND and _is_grounded(node.first))
+    first, second = _is_grounded(node.first), _is_grounded(node.second)
+    if node.operation == Operation.SUM:
+        return (first and node.a >= _GROUND) or (second and node.b >= _GROUND)
+    return node.operation == Operation.TIMES and first and second
+
+
 def as_steps(root: Node) -> Records:
-    """An input that needs both products and distances gets them from one centred product."""
+    """An input that needs both products and distances gets them from one centred product.
+
+    But not below a normalisation that would magnify its rounding for a new row near the origin.
+    """
     nodes = _in_order(root, set())
     products, distances = (
         {node.input for node in nodes if node.operation == operation}
         for operation in (Operation.PRODUCT, Operation.DISTANCE)
     )
-    return np.array(list(_in_order(root, products & distances).values()), STEP)
+    shared, normalised = products & distances, set[Node | None]()
+    for node in reversed(nodes) if shared else ():
+        if node in normalised or (
+            node.operation == Operation.NORMALIZE and not _is_grounded(node.first)
+        ):
+            normalised |= {node.first, node.second}
+            shared -= {node.input} if node.operation == Operation.PRODUCT else set()
+    return np.array(list(_in_order(root, shared).values()), STEP)

@@ -49,6 +49,14 @@ class MercerCheck:
         return self.is_symmetric and self.is_psd
 
 
+def _foreign_rounding(K: Floats, asymmetry: float) -> float:
+    """Of values from elsewhere, beside the largest. A slight asymmetry measures it."""
+    with np.errstate(over="ignore"):
+        from_single = np.array_equal(K, K.astype(np.float32)) and (np.rint(K) != K).any()
+    single = float(np.finfo(np.float32).eps)
+    return max(single * from_single, 4 * asymmetry * (asymmetry < single * (1 + 15 * from_single)))
+
+
 class Spectral:
     """A fitted kernel's Gram matrix, as `unit` times a symmetric one whose entries are within 1."""
 
@@ -58,17 +66,17 @@ class Spectral:
             _MATRICES * count**2, f"The eigenvectors of {count:,} rows' matrix", "Use a sample."
         )
         self.kernel, _ = _resolve.resolve(kernel, rows, names_of(X), np.ones(count), threads)
-        precision: Any = np.float64
         if isinstance(self.kernel, Kernel):
-            K = Program(self.kernel, rows, threads, training=True).matrix(tol=0)
+            program = Program(self.kernel, rows, threads, training=True)
+            K, foreign = program.matrix(tol=0), program.calls_functions
         else:
-            K = _validation.check_precomputed(rows, square=True).copy()
-            precision = np.float32 if getattr(X, "dtype", None) == np.float32 else precision
-        self.unit = float(np.abs(K).max() or 1)
+            K, foreign = _validation.check_precomputed(rows, square=True).copy(), True
+        self.unit, asymmetry = float(np.abs(K).max() or 1), float(np.abs(K - K.T).max())
         self.tolerance = _UNITS * count * float(np.finfo(np.float64).eps)
-        self.tolerance += count**0.5 * float(np.finfo(precision).eps)
+        if foreign:
+            self.tolerance += count**0.5 * _foreign_rounding(K, asymmetry / self.unit)
         K /= self.unit
-        self.is_symmetric = bool(np.abs(K - K.T).max() <= self.tolerance)
+        self.is_symmetric = asymmetry / self.unit <= self.tolerance
         self.matrix = (K + K.T) / 2
 
 
@@ -76,7 +84,8 @@ def check_mercer(k: Any, X: Any) -> MercerCheck:
     """Test whether a kernel's Gram matrix on some rows is symmetric and positive semidefinite.
 
     A failure proves that the kernel is not Mercer; a pass speaks only for these rows. Both tests
-    allow for rounding: 32 units of float64 in the largest entry, for each row.
+    allow for rounding: 32 units of float64 in the largest entry, for each row, and more where
+    a function's or a precomputed matrix's values show float32's rounding, or a smaller asymmetry.
 
     Parameters
     ----------

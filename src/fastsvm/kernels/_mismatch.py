@@ -68,6 +68,12 @@ class Mismatch(StringKernel):
     def _learn(self, scope: Scope, weights: Floats) -> None:
         strings = compress(_text.as_strings(scope.rows, self), weights)
         self._seen = "".join(sorted(set().union(*strings)))
+        given = set(() if self.alphabet is None else self.alphabet)
+        if given.isdisjoint(self._seen) and not given.isdisjoint(self._seen.swapcase()):
+            raise ValueError(
+                f"No letter of the training strings, such as {self._seen[:20]!r}, is in the "
+                f"alphabet of {self!r}. Case counts."
+            )
 
     def _compile(self, scope: Scope) -> Node:
         strings = _text.as_strings(scope.rows, self)

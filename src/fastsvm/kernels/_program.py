@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,7 +20,8 @@ if TYPE_CHECKING:
 
 ACCURACY = 1e-13  # of a kernel matrix, beside its largest value
 _STIRRING = np.uint64(0x9E3779B97F4A7C15)
-_ROWS_AT_ONCE = 4096  # of new rows, whose features can be much larger than they are
+# Of new rows, whose features can be much larger than they are.
+_ROWS_AT_ONCE, _LETTERS_AT_ONCE = 4096, 1 << 18
 
 
 def single_step(operation: Operation) -> Steps:
@@ -46,14 +48,19 @@ class Program:
         self.kernel, self.threads = kernel, threads
         scope = Scope(rows, names, kernel._form in ("vectors", "precomputed"), training)
         steps = as_steps(kernel._node(scope))
-        self.steps = Steps(steps, any(part.is_mercer is False for part in kernel._parts()))
+        self.steps = Steps(steps, any(part._not_mercer for part in kernel._parts()))
         self.is_linear = steps["operation"].tolist() == [Operation.PRODUCT]
+        self._on_strings = any(part._on_strings for part in kernel._parts())
         self.is_precomputed = kernel._form == "precomputed"
         self._encoders = [(key[0], encoder) for key, (_, encoder) in scope.inputs.items()]
         self._reads_in_place = scope.checked and list(scope.inputs) == [(None, "vectors")]
         self.inputs = self.encode(rows, threads)
         for objects in self._objects().values():
             objects.mark_as_reference()
+
+    @property
+    def calls_functions(self) -> bool:
+        return bool(self._objects())
 
     def _objects(self) -> dict[int, Any]:
         steps = self.steps.steps
@@ -65,11 +72,16 @@ class Program:
 
     def in_batches(self, rows: Rows, threads: int) -> Iterator[list[Any]]:
         """The inputs for new rows, some at a time."""
-        if self._reads_in_place or rows.shape[0] <= _ROWS_AT_ONCE:
+        if self._reads_in_place or rows.shape[0] <= 1:
             yield self.encode(rows, threads)
             return
-        for first in range(0, rows.shape[0], _ROWS_AT_ONCE):
-            yield self.encode(rows[first : first + _ROWS_AT_ONCE], threads)
+        shares = np.full(rows.shape[0], 1 / _ROWS_AT_ONCE)
+        if self._on_strings and rows.dtype == object:
+            letters = [len(item) if isinstance(item, str) else 0 for item in rows.flat]
+            shares += np.reshape(letters, (len(rows), -1)).sum(axis=1) / _LETTERS_AT_ONCE
+        cuts = np.flatnonzero(np.diff(np.ceil(np.cumsum(shares)))) + 1
+        for first, last in pairwise([0, *cuts, len(shares)]):
+            yield self.encode(rows[first:last] if len(cuts) else rows, threads)
 
     def inspect(self, rows: Indices) -> None:
         """Before a solve: sample users' functions, of which nothing is known by construction."""
@@ -95,7 +107,7 @@ class Program:
         )
         gram = whole_gram(steps or self.steps, self.inputs, self.threads)
         out = np.empty((height, width))
-        if rows is None and not self._objects():
+        if rows is None and not self.calls_functions:
             gram.evaluate(None, out, tol=tol, threads=self.threads)
             return out
         # A function may not be symmetric, so it is asked for both halves.

@@ -95,9 +95,10 @@ def resolve(
         return named(kernel, gamma, options["coef0"], options["degree"]), gamma
     for name, value in options.items():
         if isinstance(kernel, Kernel) and value != DEFAULTS[name]:
+            nested = [key for key in kernel.get_params() if key.split("__")[-1] == name]
             raise ValueError(
                 f"{name}={value!r} would have no effect beside the kernel object {kernel!r}. Set "
-                f"it on the kernel; in a search, with a name such as kernel__{name}."
+                f"it on the kernel; in a search, with a name such as kernel__{[*nested, name][0]}."
             )
     fitted: Kernel = clone(kernel if isinstance(kernel, Kernel) else Function(kernel))
     fitted._fit(rows, names, weights)

@@ -18,7 +18,12 @@ def select(rows: Rows, columns: tuple[int, ...] | None) -> Rows:
 
 
 def as_vectors(rows: Rows) -> Matrix:
-    return check_matrix(rows.tolist() if rows.ndim == 1 else rows, "X", ensure_min_samples=0)
+    try:
+        return check_matrix(rows, "X", ensure_min_samples=0)
+    except TypeError as error:
+        raise ValueError(
+            f"A kernel on vectors met a missing value or an object: {error}"
+        ) from error
 
 
 def refuse_negatives(X: Matrix, kernel: object) -> Matrix:

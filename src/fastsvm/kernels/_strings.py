@@ -59,6 +59,11 @@ class Subsequence(StringKernel):
         self.k, self.decay = k, decay
         self._check()
 
+    def _check(self) -> None:
+        super()._check()
+        if float(self.decay) ** (2 * int(self.k)) < 1e-290:
+            raise ValueError(f"The values of {self!r} underflow float64. Raise decay, or lower k.")
+
     def _compile(self, scope: Scope) -> Node:
         input = scope.input("letters", self._letters)
         return Node(Operation.SUBSEQUENCE, degree=int(self.k), a=float(self.decay), input=input)

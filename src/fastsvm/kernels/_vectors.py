@@ -21,8 +21,12 @@ def _product(scope: Scope) -> Node:
     return Node(Operation.PRODUCT, input=scope.vectors())
 
 
-def decay(operation: Operation, input: int, gamma: float) -> Node:
-    return Node(Operation.DECAY, Node(operation, input=input), a=float(gamma))
+def euclidean(scope: Scope) -> Node:
+    return Node(Operation.DISTANCE, input=scope.vectors())
+
+
+def decay(distance: Node, gamma: float) -> Node:
+    return Node(Operation.DECAY, distance, a=float(gamma))
 
 
 def _histograms(kernel: Kernel, scope: Scope) -> int:
@@ -111,7 +115,7 @@ class RBF(Kernel):
         return 1.0 if self.gamma is None else float(self.gamma)
 
     def _compile(self, scope: Scope) -> Node:
-        return decay(Operation.DISTANCE, scope.vectors(), self._gamma())
+        return decay(euclidean(scope), self._gamma())
 
 
 class Sigmoid(Kernel):
@@ -152,7 +156,7 @@ class Laplacian(Kernel):
         self._check()
 
     def _compile(self, scope: Scope) -> Node:
-        return decay(Operation.MANHATTAN, scope.vectors(), self.gamma)
+        return decay(Node(Operation.MANHATTAN, input=scope.vectors()), self.gamma)
 
 
 class Matern(Kernel):
@@ -182,11 +186,12 @@ class Matern(Kernel):
 
     def _compile(self, scope: Scope) -> Node:
         lengths = np.asarray(self.length_scale, float)
-        input = whitened(scope, 1 / lengths, "length_scale") if lengths.ndim else scope.vectors()
+        distance = (
+            whitened(scope, 1 / lengths, "length_scale") if lengths.ndim else euclidean(scope)
+        )
         gamma = 1.0 if lengths.ndim else float(1 / lengths**2)
         if math.isinf(self.nu):
-            return decay(Operation.DISTANCE, input, gamma / 2)
-        distance = Node(Operation.DISTANCE, input=input)
+            return decay(distance, gamma / 2)
         return Node(Operation.MATERN, distance, degree=int(self.nu), a=2 * float(self.nu) * gamma)
 
 
@@ -202,7 +207,7 @@ class ChiSquared(Kernel):
         self._check()
 
     def _compile(self, scope: Scope) -> Node:
-        return decay(Operation.CHI_SQUARED, _histograms(self, scope), self.gamma)
+        return decay(Node(Operation.CHI_SQUARED, input=_histograms(self, scope)), self.gamma)
 
 
 class Intersection(Kernel):

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from fastsvm._native import Floats, Matrix, Operation
+from fastsvm.kernels._graph import Node
 from fastsvm.kernels._program import single_step, whole_gram
 from fastsvm.kernels._scope import Scope, as_vectors
 
@@ -33,8 +34,11 @@ def _less(X: Any, anchor: Floats) -> Any:
     return (X - anchors).sorted_indices()
 
 
-def whitened(scope: Scope, factors: Floats, name: str) -> int:
-    """The input of the rows times a factor for each column, or times a matrix's transpose."""
+def whitened(scope: Scope, factors: Floats, name: str, rounding: float = 1.0) -> Node:
+    """The distance of the rows times a factor for each column, or times a matrix's transpose.
+
+    That moves a row by about `rounding` units of its length.
+    """
     anchor = _anchor(scope, len(factors), name)
     # The tile engine's product, unlike BLAS's, gives a row the same bits beside any others.
     matrix = whole_gram(single_step(Operation.PRODUCT), [factors]) if factors.ndim == 2 else None
@@ -53,4 +57,5 @@ def whitened(scope: Scope, factors: Floats, name: str) -> int:
             raise ValueError(f"The features overflow float64 in the units of {name}. Scale them.")
         return X  # type: ignore[no-any-return]
 
-    return scope.vectors(("whitened", factors.tobytes()), encode)
+    input = scope.vectors(("whitened", factors.tobytes()), encode)
+    return Node(Operation.DISTANCE, a=rounding, input=input)
