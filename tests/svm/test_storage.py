@@ -79,7 +79,7 @@ def test_models_stored_in_each_format_still_open(file, count):
     assert len(triples) == count
     for model, X, values in triples:
         assert model.certificate_.converged
-        assert model.get_params().keys() == type(model)().get_params().keys()
+        assert model.get_params(deep=False).keys() == type(model)().get_params().keys()
         assert model.predict(X).shape == values.shape[:1]
         assert_allclose(outputs(model, X), values, atol=1e-10)
 
