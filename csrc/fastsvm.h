@@ -95,8 +95,8 @@ typedef enum {
     /* Values from the caller. A precomputed matrix is a whole program. */
     FSVM_PRECOMPUTED,
     FSVM_FUNCTION, /* whose |k(x, z)| exceeds the root of k(x, x) k(z, z) by about a at most */
-    /* Functions of the values u and v of the steps `first` and `second`. Only the first two take
-     * the three distances. */
+    /* Functions of the values u and v of the steps `first` and `second`. Only the first two, and
+     * multiples and sums that end a program, take the three distances. */
     FSVM_DECAY,      /* exp(2 a u) */
     FSVM_MATERN,     /* of order `degree` + 1/2, up to 5/2, at the root of -2 a u */
     FSVM_POLYNOMIAL, /* (a u + b)^degree */
@@ -150,6 +150,9 @@ void fsvm_gram_destroy(fsvm_gram *gram);
 /* The memory that the row cache holds. */
 size_t fsvm_gram_cached_bytes(const fsvm_gram *gram);
 
+/* About what it costs to compute one value in float64. */
+double fsvm_gram_value_cycles(const fsvm_gram *gram);
+
 /* k(x, x) for each of its rows. The array is the Gram matrix's. */
 const double *fsvm_gram_diagonal(const fsvm_gram *gram);
 
@@ -157,6 +160,39 @@ const double *fsvm_gram_diagonal(const fsvm_gram *gram);
  * rounding is below `tol` times their size if float64 allows it. Not for a precomputed kernel. */
 fsvm_error fsvm_gram_evaluate(const fsvm_call *call, fsvm_gram *gram, const fsvm_matrix *queries,
                               double tol, double *values);
+
+/* The same matrix times each of `count` vectors, end to end, and the products likewise. A
+ * precomputed kernel needs queries. */
+fsvm_error fsvm_gram_multiply(const fsvm_call *call, fsvm_gram *gram, const fsvm_matrix *queries,
+                              double tol, int32_t count, const double *vectors, double *products);
+
+/* ---- Distances in feature space ---- */
+
+/* A squared distance within this share of k(x, x) + k(z, z), or below 0, counts as 0. */
+#define FSVM_DISTANCE_ROUNDING 0x1p-49
+
+typedef struct {
+    int32_t count;          /* for each query: from 1 to the Gram matrix's rows */
+    const double *diagonal; /* of the Gram matrix, which a precomputed one may not hold */
+    /* Out, a row for each query: nearest first, and of two equally near the earlier. */
+    int32_t *rows;
+    double *values; /* of the kernel, which may be just a distance step */
+} fsvm_neighbours;
+
+fsvm_error fsvm_find_neighbours(const fsvm_call *call, fsvm_gram *gram, const fsvm_matrix *queries,
+                                const fsvm_neighbours *neighbours);
+
+typedef struct {
+    int32_t count;
+    int32_t *rows;         /* distinct; in: the start; out: medoids that no one swap improves */
+    const double *weights; /* one for each of the Gram matrix's rows, at most 1 */
+    size_t most_bytes;     /* for held distances */
+    int64_t most_passes, passes;
+    bool converged;
+} fsvm_medoids;
+
+/* Candidates are tried in the order of the Gram matrix's rows. */
+fsvm_error fsvm_find_medoids(const fsvm_call *call, fsvm_gram *gram, fsvm_medoids *medoids);
 
 /* ---- Solving ---- */
 

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from bench import cases, matrices, measure, options
+from bench import cases, machines, matrices, measure, options
 from bench.__main__ import main
 
 
@@ -73,6 +73,11 @@ def test_a_composed_kernel_agrees_with_the_peers_callable():
 def test_kernel_matrices_agree_with_their_peers(capsys):
     assert matrices.main(["--rows", "150", "--repeats", "1"]) == 0
     assert capsys.readouterr().out.count("| yes") >= 4
+
+
+def test_another_machine_agrees_with_its_peer(capsys):
+    assert machines.main(["ridge", "--rows", "300", "--repeats", "1"]) == 0
+    assert float(capsys.readouterr().out.split("|")[-2]) < 1e-9
 
 
 @pytest.mark.parametrize("name", cases.GENERATED)

@@ -120,6 +120,10 @@ const double *fsvm_gram_diagonal(const fsvm_gram *gram) {
     return gram->diagonals + (int64_t)(gram->program.count - 1) * gram->count;
 }
 
+double fsvm_gram_value_cycles(const fsvm_gram *gram) {
+    return level_cost(LEVEL_DOUBLE) * gram->program.cycles;
+}
+
 size_t fsvm_gram_cached_bytes(const fsvm_gram *gram) {
     return gram->cache ? cache_bytes(gram->cache) : 0;
 }

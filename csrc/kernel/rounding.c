@@ -45,8 +45,8 @@ static void assess_decay(const Step *distance, double gamma, const Extent *exten
 }
 
 static bool has_distance(const Program *program) {
-    return program_has(program, FSVM_DECAY) || program_has(program, FSVM_MATERN) ||
-           program_is(program, FSVM_DISTANCE);
+    return program_has(program, FSVM_DISTANCE) || program_has(program, FSVM_MANHATTAN) ||
+           program_has(program, FSVM_CHI_SQUARED);
 }
 
 /* A ratio that is NaN comes from an overflow, and so counts as infinite. */

@@ -35,4 +35,10 @@ double rounding_noise(const Rounding *rounding, Level level, double mass);
 /* The cheapest level, from `least` up, whose noise is within `tolerance` for every row. */
 Level rounding_level(const Rounding *rounding, Level least, double mass, double tolerance);
 
+/* The cheapest float64 level whose noise is within `tol` times the largest value. */
+static inline Level rounding_level_for_values(const Rounding *rounding, double tol) {
+    const double size = rounding->largest_size;
+    return rounding_level(rounding, LEVEL_DOUBLE, size, tol * size * size);
+}
+
 #endif

@@ -3,20 +3,19 @@
 #include <string.h>
 
 #include "kernel/gram.h"
+#include "kernel/queries.h"
 #include "runtime/base.h"
 
 static const double NOISE_SHARE = 0.01; /* of tol, above which distances come from differences */
-enum { CHUNK_ROWS = 4 * PANEL_LANES };  /* few enough that a chunk's packed rows stay in cache */
 
 typedef struct {
     const fsvm_model *model;
     const fsvm_matrix *queries;
     const fsvm_decisions *decisions;
-    const Operand *vectors;
-    int32_t *numbers; /* 0, 1, 2 and so on, for any list of consecutive rows */
 } Prediction;
 
 typedef struct {
+    Side vectors, queries;
     int64_t first;
     int32_t count;
     double *sums;   /* of one class: a row for each of its opponents */
@@ -31,15 +30,15 @@ static int64_t pair_of(int64_t classes, int64_t i, int64_t j) {
     return i * (2 * classes - i - 1) / 2 + j - i - 1;
 }
 
-static bool add_class(Worker *worker, const Prediction *job, const Operand *queries, int32_t own,
-                      const Chunk *chunk) {
+static bool add_class(Worker *worker, const Prediction *job, int32_t own, const Chunk *chunk) {
     const fsvm_gram *gram = job->model->vectors;
     const int32_t classes = gram->groups, first = gram->group_starts[own];
     const int64_t pairs = pair_count(job->model);
     memset(chunk->sums, 0, (size_t)(classes - 1) * (size_t)chunk->count * sizeof(double));
     TileJob tiles = {
-        .a = {job->vectors, job->numbers + first, gram->group_starts[own + 1] - first},
-        .b = {queries, job->numbers, chunk->count},
+        .a = {chunk->vectors.operand, chunk->vectors.rows + first,
+              gram->group_starts[own + 1] - first},
+        .b = chunk->queries,
         .reduce = reduce_to_sums,
         .context = &(Sums){classes - 1, job->model->coefficients + first, gram->count, chunk->sums,
                            chunk->count},
@@ -68,13 +67,11 @@ static void add_to_pairs(const Tile *tile, const void *context) {
 }
 
 /* Each pair's value is one product, with its own w. */
-static bool add_weights(Worker *worker, const Prediction *job, const Operand *queries,
-                        const Chunk *chunk) {
-    const int32_t pairs = job->model->vectors->count;
-    TileJob tiles = {.a = {job->vectors, job->numbers, pairs},
-                     .b = {queries, job->numbers, chunk->count},
+static bool add_weights(Worker *worker, const Chunk *chunk) {
+    TileJob tiles = {.a = chunk->vectors,
+                     .b = chunk->queries,
                      .reduce = add_to_pairs,
-                     .context = &(PairValues){chunk->values, pairs}};
+                     .context = &(PairValues){chunk->values, chunk->vectors.count}};
     return tiles_run(worker, &tiles);
 }
 
@@ -89,17 +86,16 @@ static void count_votes(const double *values, int32_t classes, int32_t *votes, d
         }
 }
 
-static void decide(Worker *worker, const Prediction *job, const Operand *queries,
-                   const Chunk *chunk) {
+static void decide(Worker *worker, const Prediction *job, const Chunk *chunk) {
     const fsvm_decisions *out = job->decisions;
     const int32_t classes = job->model->classes;
     const int64_t pairs = pair_count(job->model);
     for (int64_t q = 0; q < chunk->count; q++)
         memcpy(chunk->values + q * pairs, job->model->intercepts, (size_t)pairs * sizeof(double));
-    if (!job->model->coefficients && !add_weights(worker, job, queries, chunk))
+    if (!job->model->coefficients && !add_weights(worker, chunk))
         return;
     for (int32_t own = 0; job->model->coefficients && own < classes; own++)
-        if (!add_class(worker, job, queries, own, chunk))
+        if (!add_class(worker, job, own, chunk))
             return;
     for (int64_t at = 0; at < chunk->count * pairs; at++)
         if (!isfinite(chunk->values[at]))
@@ -111,29 +107,20 @@ static void decide(Worker *worker, const Prediction *job, const Operand *queries
 
 /* With very many classes a chunk has fewer rows, to hold its pairs' values to 32 MB. */
 static int64_t chunk_rows(const fsvm_model *model) {
-    return min_int(CHUNK_ROWS, divide_up(4 << 20, pair_count(model)));
+    return min_int(CHUNK_LANES, divide_up(4 << 20, pair_count(model)));
 }
 
-static void predict_chunk(Worker *worker, void *context, int64_t index) {
+static void predict_chunk(Worker *worker, void *context, Side vectors, Side queries,
+                          int64_t first) {
     const Prediction *job = context;
-    const fsvm_gram *gram = job->model->vectors;
-    const int64_t pairs = pair_count(job->model);
-    Chunk chunk = {.first = index * chunk_rows(job->model)};
-    chunk.count = (int32_t)min_int(chunk_rows(job->model), job->queries->height - chunk.first);
-    int32_t rows[CHUNK_ROWS];
-    for (int32_t q = 0; q < chunk.count; q++)
-        rows[q] = (int32_t)chunk.first + q;
+    const int64_t pairs = pair_count(job->model), opponents = job->model->classes - 1;
     double *wanted = job->decisions->values;
-    int64_t doubles = chunk.count * (job->model->classes - 1 + (wanted ? 0 : pairs));
-    chunk.sums = team_scratch(worker, SCRATCH_BLOCK, (size_t)doubles * sizeof(double));
-    Operand *queries = operand_create(worker, &gram->program, job->vectors->level,
-                                      (Rows){job->queries, rows, chunk.count}, NULL);
-    if (chunk.sums && queries) {
-        chunk.values = wanted ? wanted + chunk.first * pairs
-                              : chunk.sums + (int64_t)chunk.count * (job->model->classes - 1);
-        decide(worker, job, queries, &chunk);
-    }
-    operand_destroy(queries);
+    const int64_t doubles = queries.count * (opponents + (wanted ? 0 : pairs));
+    double *sums = team_scratch(worker, SCRATCH_BLOCK, (size_t)doubles * sizeof *sums);
+    if (sums)
+        decide(worker, job,
+               &(Chunk){vectors, queries, first, queries.count, sums,
+                        wanted ? wanted + first * pairs : sums + queries.count * opponents});
 }
 
 /* The level depends on the model alone, so a row's value never depends on the rows beside it. */
@@ -153,13 +140,9 @@ static void predict(Worker *worker, void *context, int64_t unused) {
     (void)unused;
     Prediction *job = context;
     fsvm_gram *gram = job->model->vectors;
-    const int64_t height = job->queries->height, numbers = max_int(gram->count, CHUNK_ROWS);
-    job->vectors = gram_operand(worker, gram, level_for(job->model));
-    job->numbers = matrix_numbers(worker, numbers);
-    double cycles = level_cost(LEVEL_DOUBLE) * (gram->program.cycles + gram->groups / 16.0) *
-                    gram->count * (double)height;
-    team_run(worker, divide_up(height, chunk_rows(job->model)), cycles, predict_chunk, job);
-    memory_free(job->numbers);
+    queries_visit(worker,
+                  (Queries){gram_operand(worker, gram, level_for(job->model)), job->queries,
+                            chunk_rows(job->model), gram->groups / 16.0, predict_chunk, job});
 }
 
 fsvm_error fsvm_predict(const fsvm_call *call, const fsvm_model *model, const fsvm_matrix *queries,

@@ -3,10 +3,9 @@
 #include <string.h>
 
 #include "kernel/gram.h"
+#include "kernel/queries.h"
 #include "runtime/base.h"
 
-/* Each chunk packs all panels again, and writes rows that no other thread's pages hold. */
-enum { CHUNK_ROWS = 10 * TILE_ROWS };
 static const double COLUMN_WRITE_CYCLES = 4; /* for a value of a large matrix */
 
 typedef struct {
@@ -14,8 +13,6 @@ typedef struct {
     const fsvm_matrix *queries;
     double tol, *values;
     const Operand *operand;
-    int32_t *numbers; /* 0, 1, 2 and so on */
-    int64_t height;
 } Evaluation;
 
 typedef struct {
@@ -35,43 +32,36 @@ static void reduce_to_finite_rows(const Tile *tile, const void *context) {
         team_fail(out->worker, FSVM_OVERFLOW);
 }
 
-static void evaluate_chunk(Worker *worker, void *context, int64_t index) {
+static void evaluate_chunk(Worker *worker, void *context, Side known, Side chunk, int64_t first) {
     const Evaluation *job = context;
-    const int64_t first = index * CHUNK_ROWS, width = job->gram->count;
-    Side side = {job->operand, job->numbers + first,
-                 (int32_t)min_int(CHUNK_ROWS, job->height - first)};
-    Operand *queries = NULL;
-    if (job->queries) {
-        queries = operand_create(worker, &job->gram->program, job->operand->level,
-                                 (Rows){job->queries, side.rows, side.count}, NULL);
-        side = (Side){queries, job->numbers, side.count};
-    }
-    void *rows[CHUNK_ROWS];
-    for (int32_t r = 0; r < side.count; r++)
-        rows[r] = job->values + (first + r) * width;
-    if (side.operand)
-        tiles_run(worker, &(TileJob){.a = side,
-                                     .b = {job->operand, job->numbers, (int32_t)width},
-                                     .reduce = reduce_to_finite_rows,
-                                     .context = &(Checked){worker, rows}});
-    operand_destroy(queries);
+    void *rows[MOST_CHUNK_ROWS];
+    for (int32_t r = 0; r < chunk.count; r++)
+        rows[r] = job->values + (first + r) * known.count;
+    tiles_run(worker, &(TileJob){.a = chunk,
+                                 .b = known,
+                                 .reduce = reduce_to_finite_rows,
+                                 .context = &(Checked){worker, rows}});
 }
 
 static void evaluate_by_halves(Worker *worker, const Evaluation *job) {
-    void **rows = team_allocate(worker, job->height, sizeof *rows);
-    for (int64_t r = 0; rows && r < job->height; r++)
-        rows[r] = job->values + r * job->height;
-    if (rows)
+    const int32_t count = job->gram->count;
+    int32_t *numbers = matrix_numbers(worker, count);
+    void **rows = team_allocate(worker, count, sizeof *rows);
+    for (int64_t r = 0; rows && r < count; r++)
+        rows[r] = job->values + r * count;
+    if (numbers && rows)
         gram_block(&(GramReader){worker, job->gram, 0}, job->operand->level,
-                   (RowList){job->numbers, job->gram->count}, rows, REUSE_NOTHING);
+                   (RowList){numbers, count}, rows, REUSE_NOTHING);
     memory_free(rows);
+    memory_free(numbers);
 }
 
 /* Gives some rows the diagonal that `diag` gives, and their mirror image's bits. */
 static void finish_rows(Worker *worker, void *context, int64_t piece) {
     (void)worker;
     const Evaluation *job = context;
-    const int64_t n = job->height, first = piece * TILE_ROWS, last = min_int(first + TILE_ROWS, n);
+    const int64_t n = job->gram->count, first = piece * TILE_ROWS,
+                  last = min_int(first + TILE_ROWS, n);
     for (int64_t column = 0; !job->operand->symmetric && column < last; column++)
         for (int64_t row = max_int(first, column + 1); row < last; row++)
             job->values[row * n + column] = job->values[column * n + row];
@@ -83,22 +73,17 @@ static void evaluate(Worker *worker, void *context, int64_t unused) {
     (void)unused;
     Evaluation *job = context;
     fsvm_gram *gram = job->gram;
-    const double size = gram->rounding.largest_size, cycles = gram->program.cycles;
-    job->operand = gram_operand(
-        worker, gram, rounding_level(&gram->rounding, LEVEL_DOUBLE, size, job->tol * size * size));
-    job->height = job->queries ? job->queries->height : gram->count;
-    job->numbers = job->operand ? matrix_numbers(worker, max_int(job->height, gram->count)) : NULL;
-    if (!job->numbers)
+    job->operand = gram_operand(worker, gram, rounding_level_for_values(&gram->rounding, job->tol));
+    if (!job->operand)
         return;
-    const double count = gram->count * (double)job->height;
-    if (!job->queries && cycles >= COLUMN_WRITE_CYCLES)
+    if (!job->queries && gram->program.cycles >= COLUMN_WRITE_CYCLES)
         evaluate_by_halves(worker, job);
-    else
-        team_run(worker, divide_up(job->height, CHUNK_ROWS),
-                 level_cost(LEVEL_DOUBLE) * cycles * count, evaluate_chunk, job);
+    else /* each chunk packs all panels again, and writes rows that no other thread's pages hold */
+        queries_visit(
+            worker, (Queries){job->operand, job->queries, MOST_CHUNK_ROWS, 0, evaluate_chunk, job});
     if (!job->queries)
-        team_run(worker, divide_up(job->height, TILE_ROWS), count, finish_rows, job);
-    memory_free(job->numbers);
+        team_run(worker, divide_up(gram->count, TILE_ROWS), (double)gram->count * gram->count,
+                 finish_rows, job);
 }
 
 fsvm_error fsvm_gram_evaluate(const fsvm_call *call, fsvm_gram *gram, const fsvm_matrix *queries,

@@ -30,6 +30,25 @@ static void accumulate(const void *const *rows, const double *coefficients, int 
         accumulate_span(rows, rounded, count, lane, STRIP_VECTORS, out);
 }
 
+static uint64_t reaching(const void *row, double shift, int lanes, const void *limits) {
+    uint64_t below = 0;
+    for (int first = 0; first < lanes; first += STRIP)
+        UNROLLED_FOR (int at = first, v = 0; v < STRIP_VECTORS; v++, at += LANES)
+            below |= bits_below(load((const real *)row + at) + (real)shift,
+                                load((const real *)limits + at))
+                     << at;
+    return ~below;
+}
+
+static void separate(const void *row, double own, const void *diagonals, int lanes, void *out) {
+    for (int at = 0; at < lanes; at += LANES) {
+        const vec sum = load((const real *)diagonals + at) + (real)own;
+        const vec square = sum - 2 * load((const real *)row + at);
+        const words apart = (words)(square > (real)FSVM_DISTANCE_ROUNDING * magnitude(sum));
+        store((real *)out + at, root(where(apart, square)));
+    }
+}
+
 static void gather(const void *row, const int32_t *places, int lanes, void *out) {
     for (int lane = 0; lane < lanes; lane += LANES)
         UNROLLED_FOR (int l = 0; l < LANES; l++)

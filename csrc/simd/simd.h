@@ -88,6 +88,10 @@ typedef struct {
     /* out[i] = the sum over the lanes of coefficients[lane] * rows[i][lane] */
     void (*project)(const void *const *rows, const double *coefficients, int count, int lanes,
                     double *out);
+    /* A bit for each lane where row[lane] + shift is not below limits[lane]. */
+    uint64_t (*reaching)(const void *row, double shift, int lanes, const void *limits);
+    /* From kernel values, and the diagonal of their row and of each lane, to distances. */
+    void (*separate)(const void *row, double own, const void *diagonals, int lanes, void *out);
     void (*gather)(const void *row, const int32_t *places, int lanes, void *out);
     void (*column)(const void *const *rows, int count, int lane, void *out);
     int64_t (*descend)(const Block *block, const Descent *descent); /* returns the steps taken */

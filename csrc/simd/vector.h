@@ -76,6 +76,20 @@ INLINE vec smaller(vec a, vec b) { return SMALLER(a, b); } /* likewise */
 INLINE vec where(words mask, vec x) { return (vec)(mask & (words)x); }
 INLINE vec magnitude(vec x) { return where(~(words)splat((real)-0.0), x); }
 
+/* A bit for each lane where a < b. */
+INLINE uint64_t bits_below(vec a, vec b) {
+#if defined(ISA_avx512)
+    return BY_PRECISION(_mm512_cmp_ps_mask, _mm512_cmp_pd_mask)(a, b, _CMP_LT_OQ);
+#elif defined(ISA_avx2)
+    return (uint64_t)BY_PRECISION(_mm256_movemask_ps, _mm256_movemask_pd)((vec)(a < b));
+#else
+    uint64_t bits = 0;
+    UNROLLED_FOR (int l = 0; l < LANES; l++)
+        bits |= (uint64_t)(a[l] < b[l]) << l;
+    return bits;
+#endif
+}
+
 INLINE vec root(vec x) {
     UNROLLED_FOR (int l = 0; l < LANES; l++)
         x[l] = BY_PRECISION(__builtin_sqrtf, __builtin_sqrt)(x[l]);

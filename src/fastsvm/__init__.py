@@ -4,6 +4,10 @@ from importlib.metadata import version as _version
 
 from fastsvm import kernels
 from fastsvm._config import show_config
+from fastsvm._machines.medoids import KernelKMedoids
+from fastsvm._machines.neighbours import KernelNeighborsClassifier
+from fastsvm._machines.pca import KernelPCA
+from fastsvm._machines.ridge import KernelRidge, KernelRidgeCV
 from fastsvm._svm.hard_margin import NotSeparableError
 from fastsvm._svm.novelty import SVDD, OneClassSVM
 from fastsvm._svm.qp import solve_qp
@@ -16,6 +20,11 @@ __all__ = [
     "SVC",
     "SVDD",
     "SVR",
+    "KernelKMedoids",
+    "KernelNeighborsClassifier",
+    "KernelPCA",
+    "KernelRidge",
+    "KernelRidgeCV",
     "NotSeparableError",
     "NuSVC",
     "NuSVR",

@@ -1,11 +1,14 @@
 """Rules for estimators' parameters."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from numbers import Integral, Real
+from textwrap import indent
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 
 class Rule(NamedTuple):
@@ -43,11 +46,23 @@ POSITIVE = number("a number above 0", lambda value: value > 0)
 FINITE_POSITIVE = number("a finite number above 0", lambda value: 0 < value < math.inf)
 FINITE_NON_NEGATIVE = number("a finite number from 0 up", lambda value: 0 <= value < math.inf)
 NATURAL = integer("an integer from 0 up", lambda value: value >= 0)
+COUNT = integer("an integer from 1 up", lambda value: value > 0)
+CACHE_SIZE = NONE.otherwise(POSITIVE)
 DEGREE = integer("an integer from 0 to 2**31 - 1", lambda value: 0 <= value < 2**31)
 N_JOBS = NONE.otherwise(integer("an integer other than 0", lambda value: value != 0))
 RANDOM_STATE = NONE.otherwise(NATURAL).otherwise(
     Rule("a RandomState", lambda value: isinstance(value, np.random.RandomState))
 )
+
+
+def random_source(random_state: Any) -> np.random.RandomState:
+    """None is a fixed seed."""
+    return check_random_state(0 if random_state is None else random_state)  # type: ignore[no-any-return]
+
+
+def describe(docstring: str, **parts: str) -> str:
+    """Fill in each `{name}` that stands on a line of its own."""
+    return re.sub(r"( *)\{(\w+)\}\n", lambda at: indent(parts[at[2]], at[1]), docstring)
 
 
 def check_parameters(estimator: object, rules: Mapping[str, Rule], *names: str) -> None:

@@ -126,10 +126,11 @@ def check_precomputed(matrix: Matrix, *, square: bool) -> Floats:
     return matrix
 
 
-def _check_column(y: Any, n_rows: int, dtype: type | None) -> NDArray[Any]:
+def _check_column(y: Any, n_rows: int, dtype: type | None, several: bool = False) -> NDArray[Any]:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=dtype, input_name="y")
+    y = y if several else column_or_1d(y, warn=True)
+    y = check_array(y, ensure_2d=False, dtype=dtype, input_name="y")
     if len(y) != n_rows:
         raise ValueError(
             f"Found inconsistent numbers of samples: X has {n_rows} rows, but y has {len(y)}."
@@ -137,8 +138,8 @@ def _check_column(y: Any, n_rows: int, dtype: type | None) -> NDArray[Any]:
     return np.asarray(y)
 
 
-def check_targets(y: Any, n_rows: int) -> Floats:
-    targets = _check_column(y, n_rows, np.float64)
+def check_targets(y: Any, n_rows: int, several: bool = False) -> Floats:
+    targets = _check_column(y, n_rows, np.float64, several)
     if np.abs(targets).max() > MAX_TARGET:
         raise ValueError(f"y has values beyond {MAX_TARGET:g}, whose squares overflow. Scale it.")
     return targets
@@ -153,7 +154,7 @@ def check_known_labels(y: Any, n_rows: int, classes: NDArray[Any]) -> NDArray[np
         raise ValueError(f"y has the label {error}, which is not in classes_.") from None
 
 
-def check_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
+def check_labels(y: Any, n_rows: int, fewest: int = 2) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """The sorted classes, and each row's place among them."""
     y = _check_column(y, n_rows, None)
     chunks = np.split(y, range(LABEL_CHUNK, len(y), LABEL_CHUNK))
@@ -168,7 +169,7 @@ def check_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
             f"Unknown label type: {kind}. A classifier needs discrete classes, as integers or "
             "strings; continuous targets need a regressor."
         )
-    if len(classes) < 2:
+    if len(classes) < fewest:
         raise ValueError("The number of classes has to be greater than one; got 1 class.")
     if len(classes) > MAX_CLASSES:
         raise ValueError(

@@ -1,7 +1,7 @@
 /* Checks of the core that need no Python, so that they can run under sanitizers and emulators:
  * the proven float32 bound, linear systems, KKT gaps recomputed in plain C, and equal bits for any
- * threads and cache, for every kernel, layout and instruction set; and the bound on random
- * programs. */
+ * threads and cache, for every kernel, layout and instruction set; the other machines; and the
+ * bound on random programs. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -110,6 +110,62 @@ static void check_solution(const double *alpha, const double *values, double b, 
     expect(error < 1e-8, "decision values are right");
 }
 
+/* Neighbours, medoids and products, against the plain matrix. */
+static void check_machines(const fsvm_call *call, fsvm_gram *gram, const fsvm_matrix *matrix) {
+    enum { NEAREST = 3, VECTORS = 2 };
+    static double values[ROWS][NEAREST], products[VECTORS][ROWS], weights[ROWS];
+    static int32_t found[ROWS][NEAREST];
+    int32_t medoids[] = {0, 1, ROWS - 1};
+    for (int i = 0; i < ROWS; i++)
+        weights[i] = 1;
+    fsvm_medoids search = {3, medoids, weights, 400000, 100, 0, false};
+    if (fsvm_find_neighbours(
+            call, gram, matrix,
+            &(fsvm_neighbours){NEAREST, fsvm_gram_diagonal(gram), found[0], values[0]}) ||
+        fsvm_gram_multiply(call, gram, NULL, 0, VECTORS, X, products[0]) ||
+        fsvm_find_medoids(call, gram, &search))
+        abort();
+    double error = 0, loss = 0, changes[ROWS] = {0}, least = 0;
+    int nearer = 0;
+    for (int i = 0; i < ROWS; i++) {
+        double distances[ROWS], product = 0;
+        for (int j = 0; j < ROWS; j++) {
+            distances[j] = sqrt(fmax(K[i][i] + K[j][j] - 2 * K[i][j], 0));
+            product += K[i][j] * X[ROWS + j];
+        }
+        const double others = fmin(distances[medoids[1]], distances[medoids[2]]);
+        int count = 0;
+        for (int j = 0; j < ROWS; j++) {
+            count += distances[j] < distances[found[i][NEAREST - 1]] - 1e-6;
+            changes[j] += fmin(others, distances[j]) - fmin(others, distances[medoids[0]]);
+        }
+        nearer = count > nearer ? count : nearer;
+        loss += fmin(others, distances[medoids[0]]);
+        error = fmax(error, fabs(product - products[1][i]) / (1 + fabs(product)));
+    }
+    for (int j = 0; j < ROWS; j++)
+        least = fmin(least, changes[j]);
+    expect(nearer < NEAREST, "no row is nearer than the neighbours");
+    expect(search.converged && least >= -1e-6 * loss, "no row improves on the first medoid");
+    expect(error < 1e-10, "products are right");
+}
+
+/* A program that is just a distance, which float32 screens. */
+static void check_screening(int isa, int width, double density) {
+    Sample sample = {0};
+    base(&sample, FSVM_DISTANCE, -1);
+    make_problem(&sample, ROWS, width, density, 0);
+    const fsvm_matrix matrix = {.height = ROWS, .width = width, .values = X};
+    const fsvm_call call = {.isa = isa, .threads = 3};
+    fsvm_gram *gram;
+    if (fsvm_gram_create(&call, &sample.kernel, &matrix,
+                         &(fsvm_selection){rows, (int32_t[]){0, ROWS}, 1}, 0, &gram))
+        abort();
+    snprintf(setting, sizeof setting, "%s, distances of %d columns", fsvm_isa_name(isa), width);
+    check_machines(&call, gram, &matrix);
+    fsvm_gram_destroy(gram);
+}
+
 static void check(int isa, const fsvm_kernel *kernel, int width, double tol) {
     const fsvm_matrix matrix = {.height = ROWS, .width = width, .values = X};
     const fsvm_selection classes = {rows, (int32_t[]){0, ROWS / 2, ROWS}, 2};
@@ -136,6 +192,8 @@ static void check(int isa, const fsvm_kernel *kernel, int width, double tol) {
         expect(tightest > 1e-3, "the bound is tight enough to be of use");
         expect(proof.status == FSVM_CONVERGED, "the solver converges");
         check_solution(alpha[run], values, proof.multipliers[0], tol);
+        if (run)
+            check_machines(&call, gram, &matrix);
         fsvm_gram_destroy(gram);
     }
     expect(!memcmp(alpha[0], alpha[1], sizeof alpha[0]), "threads and cache change no bit");
@@ -154,7 +212,7 @@ static void check_random_program(int seed) {
         snprintf(setting, sizeof setting, "%s, random program %d", fsvm_isa_name(isa), seed);
         if (fsvm_gram_create(&call, &sample.kernel, &(fsvm_matrix){SOME, width, .values = X},
                              &(fsvm_selection){rows, (int32_t[]){0, SOME}, 1}, 0, &gram))
-            continue; /* it overflows */
+            continue; /* it overflows, or cannot be normalised */
         if (gram->rounding.lowest == LEVEL_SINGLE && ++single_programs)
             team_call(&call, check_bound, gram);
         fsvm_gram_destroy(gram);
@@ -220,6 +278,9 @@ int main(void) {
     for (int isa = 0; fsvm_isa_name(isa); isa++)
         for (int operation = FSVM_MISMATCH; operation <= FSVM_WEIGHTED_DEGREE; operation++)
             check_strings(isa, operation);
+    for (int isa = 0; fsvm_isa_name(isa); isa++)
+        for (int s = 0; s < 3; s++)
+            check_screening(isa, shapes[s].width, shapes[s].density / (1 + s));
     expect(single_programs > RANDOM_PROGRAMS / 2, "most programs run in float32");
     expect(low_rank_systems > 0, "some systems have low rank");
     printf("core: %d passed, %d failed\n", passed, failed);

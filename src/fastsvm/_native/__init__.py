@@ -1,6 +1,7 @@
 """The compiled core."""
 
 from fastsvm._native._core import (
+    DISTANCE_ROUNDING,
     ISA,
     ISAS,
     LONGEST_MISMATCH_WORD,
@@ -29,6 +30,7 @@ from fastsvm._native._types import (
 )
 
 __all__ = [
+    "DISTANCE_ROUNDING",
     "ISA",
     "ISAS",
     "LONGEST_MISMATCH_WORD",

@@ -71,8 +71,32 @@ cdef extern from "fastsvm.h" nogil:
                                 const fsvm_selection *, size_t, fsvm_gram **)
     void fsvm_gram_destroy(fsvm_gram *)
     size_t fsvm_gram_cached_bytes(const fsvm_gram *)
+    double fsvm_gram_value_cycles(const fsvm_gram *)
     const double *fsvm_gram_diagonal(const fsvm_gram *)
     fsvm_error fsvm_gram_evaluate(const fsvm_call *, fsvm_gram *, const fsvm_matrix *, double, double *)
+    fsvm_error fsvm_gram_multiply(const fsvm_call *, fsvm_gram *, const fsvm_matrix *, double, int32_t,
+                                  const double *, double *)
+
+    const double FSVM_DISTANCE_ROUNDING
+
+    ctypedef struct fsvm_neighbours:
+        int32_t count
+        const double *diagonal
+        int32_t *rows
+        double *values
+
+    fsvm_error fsvm_find_neighbours(const fsvm_call *, fsvm_gram *, const fsvm_matrix *,
+                                    const fsvm_neighbours *)
+
+    ctypedef struct fsvm_medoids:
+        int32_t count
+        int32_t *rows
+        const double *weights
+        size_t most_bytes
+        int64_t most_passes, passes
+        bint converged
+
+    fsvm_error fsvm_find_medoids(const fsvm_call *, fsvm_gram *, fsvm_medoids *)
 
     ctypedef struct fsvm_problem:
         int32_t size, split

@@ -9,6 +9,7 @@ STATUSES: tuple[str, ...]
 RECORD: np.dtype[np.void]
 MOST_MISMATCHES: int
 LONGEST_MISMATCH_WORD: int
+DISTANCE_ROUNDING: float
 ISAS: tuple[str, ...]
 ISA: str
 
@@ -39,10 +40,27 @@ class Gram:
     ) -> None: ...
     @property
     def cached_bytes(self) -> int: ...
+    @property
+    def value_cycles(self) -> float: ...
     def diagonal(self) -> Floats: ...
     def evaluate(
         self, inputs: Inputs | None, out: Floats, *, tol: float, threads: int = 1
     ) -> None: ...
+    def multiply(
+        self, inputs: Inputs | None, vectors: Floats, *, tol: float, threads: int = 1
+    ) -> Floats: ...
+    def neighbours(
+        self, inputs: Inputs, count: int, diagonal: Floats, *, threads: int = 1
+    ) -> tuple[Indices, Floats]: ...
+    def medoids(
+        self,
+        start: Indices,
+        weights: Floats,
+        *,
+        most_bytes: int,
+        most_passes: int,
+        threads: int = 1,
+    ) -> tuple[Indices, int, bool]: ...
     def solve(
         self,
         problems: Problems,

@@ -34,6 +34,7 @@ assert RECORD.itemsize == sizeof(fsvm_certificate)
 assert STEP.itemsize == sizeof(fsvm_step) and len(Operation) == FSVM_OPERATIONS
 
 MOST_MISMATCHES, LONGEST_MISMATCH_WORD = FSVM_MOST_MISMATCHES, FSVM_LONGEST_MISMATCH_WORD
+DISTANCE_ROUNDING = FSVM_DISTANCE_ROUNDING
 
 
 cdef tuple available_isas():
@@ -333,6 +334,10 @@ cdef class Gram:
     def cached_bytes(self):
         return fsvm_gram_cached_bytes(self.c)
 
+    @property
+    def value_cycles(self):
+        return fsvm_gram_value_cycles(self.c)
+
     def diagonal(self):
         cdef double[::1] values = np.empty(self.count)
         memcpy(&values[0], fsvm_gram_diagonal(self.c), self.count * sizeof(double))
@@ -359,6 +364,46 @@ cdef class Gram:
         with nogil:
             error = fsvm_gram_evaluate(&call.c, self.c, matrices, tol, &out[0, 0])
         call.check(error)
+
+    def multiply(self, inputs, const double[:, ::1] vectors, *, double tol, int threads=1):
+        cdef Inputs queries = self.inputs if inputs is None else self.queries(inputs)
+        cdef const fsvm_matrix *matrices = NULL if inputs is None else queries.c
+        cdef Call call = self.inputs.call(threads)
+        require(vectors.shape[1] == self.count and vectors.shape[0] <= INT32_MAX
+                and (matrices or not self.precomputed), "the vectors do not match the rows")
+        cdef double[:, ::1] products = np.empty(
+            (vectors.shape[0], queries.c.height if matrices else self.count))
+        with nogil:
+            error = fsvm_gram_multiply(&call.c, self.c, matrices, tol, vectors.shape[0],
+                                       &vectors[0, 0], &products[0, 0])
+        call.check(error)
+        return products.base
+
+    def neighbours(self, inputs, int32_t count, const double[::1] diagonal, *, int threads=1):
+        cdef Inputs queries = self.queries(inputs)
+        cdef Call call = self.inputs.call(threads)
+        require(0 < count <= self.count == diagonal.shape[0], "the neighbours outnumber the rows")
+        cdef int32_t[:, ::1] rows = np.empty((queries.c.height, count), np.int32)
+        cdef double[:, ::1] values = np.empty((queries.c.height, count))
+        cdef fsvm_neighbours out = fsvm_neighbours(count, &diagonal[0], &rows[0, 0], &values[0, 0])
+        with nogil:
+            error = fsvm_find_neighbours(&call.c, self.c, queries.c, &out)
+        call.check(error)
+        return rows.base, values.base
+
+    def medoids(self, start, const double[::1] weights, *, size_t most_bytes, int64_t most_passes,
+                int threads=1):
+        cdef int32_t[::1] rows = np.array(start, np.int32)
+        cdef Call call = self.inputs.call(threads)
+        require(0 < rows.shape[0] == len(np.unique(rows)) and within(rows, self.count)
+                and weights.shape[0] == self.count and self.inputs.c.height,
+                "the medoids do not match the rows")
+        cdef fsvm_medoids task = fsvm_medoids(
+            rows.shape[0], &rows[0], &weights[0], most_bytes, most_passes, 0, False)
+        with nogil:
+            error = fsvm_find_medoids(&call.c, self.c, &task)
+        call.check(error)
+        return rows.base, task.passes, task.converged
 
     def solve(self, problems, *, bint shrinking=True, int64_t max_steps=-1,
               seconds=(np.inf, np.inf), int threads=1, progress=None):

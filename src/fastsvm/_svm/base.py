@@ -8,33 +8,26 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn import get_config
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import _certificate, _validation
 from fastsvm import _parameters as rules
-from fastsvm._estimator import Estimator
+from fastsvm._kernel_estimator import KernelEstimator
 from fastsvm._native import Floats, Indices, Records
-from fastsvm._resources import thread_count
 from fastsvm._svm.packing import Packed, PackedVectors, freeze, weight_vectors
 from fastsvm._svm.parameters import RULES, describe
 from fastsvm._svm.solving import Run, start_run
 from fastsvm._validation import Rows
 from fastsvm.kernels import Linear, _resolve
-from fastsvm.kernels._base import Kernel, names_of
+from fastsvm.kernels._base import names_of
 from fastsvm.kernels._program import Program
 
-_FEW_ROWS = 64  # one panel of the tile engine, which no second thread could share
 
-
-class Machine(Estimator):
+class Machine(KernelEstimator):
     """A subclass states its problems in `_fit`, and hands their solutions to `_keep`."""
 
     _rules: ClassVar[dict[str, rules.Rule]] = RULES
-    kernel: Any
-    kernel_: Kernel | str
     tol: float
-    n_jobs: int | None
     warm_start: bool
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -53,10 +46,9 @@ class Machine(Estimator):
         return Program(_resolve.as_object(self.kernel_), X, run.threads, training=True)
 
     def _run_fit(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Self:
-        names = [name for name in self._rules if name in vars(self)]
-        rules.check_parameters(self, self._rules, *names)
+        self._check_parameters()
         with self._all_or_nothing(), start_run(self) as run:
-            rows = _validation.check_rows(self, X, reset=True, form=_resolve.form_of(self.kernel))
+            rows = self._check_training_rows(X)
             run.names = names_of(X)
             self._fit(run, rows, y, _validation.check_sample_weight(sample_weight, rows.shape[0]))
         if not self.certificate_.converged:
@@ -141,14 +133,6 @@ class Machine(Estimator):
         freeze(weights)
         return weights
 
-    def _check_rows(self, X: Any) -> Rows:
-        check_is_fitted(self)
-        rules.check_parameters(self, self._rules, "n_jobs")
-        return _validation.check_rows(self, X, reset=False, form=_resolve.form_of(self.kernel_))
-
-    def _threads(self, X: Rows) -> int:
-        return 1 if X.shape[0] <= _FEW_ROWS else thread_count(self.n_jobs)
-
     def _pack(self) -> Packed:
         return self._packed.pack(self, self._group_count(), self._core_coefficients())
 
@@ -166,9 +150,6 @@ class Machine(Estimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_certificates")
-
-    def __sklearn_tags__(self) -> Tags:
-        return _resolve.set_tags(super().__sklearn_tags__(), self.kernel)
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()

@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from fastsvm._native import Floats, Gram
+from fastsvm._sparse import combinations
 from fastsvm._svm.pairs import Pairs, all_pairs
 from fastsvm._validation import check_matrix
 from fastsvm.kernels._program import Program, whole_gram
-from fastsvm.kernels._resolve import as_object
+from fastsvm.kernels._resolve import as_object, snapshot
 
 
 def freeze(vectors: Any) -> None:
@@ -35,15 +36,7 @@ def weight_vectors(counts: NDArray[Any], coefficients: Floats, vectors: Any) -> 
     by_pair = sparse.csr_array(
         (coefficients[pairs.layers, pairs.rows], pairs.rows, pairs.starts), shape=shape
     )
-    if isinstance(vectors, np.ndarray):
-        return by_pair @ vectors
-    # SciPy's product takes memory for every column, so leave out the empty ones.
-    used, columns = np.unique(vectors.indices, return_inverse=True)
-    product = by_pair @ sparse.csr_array(
-        (vectors.data, columns, vectors.indptr), (shape[1], len(used))
-    )
-    parts = product.data, used[product.indices], product.indptr
-    return sparse.csr_array(parts, shape=(shape[0], vectors.shape[1])).sorted_indices()
+    return combinations(by_pair, vectors)
 
 
 class Packed(NamedTuple):
@@ -77,8 +70,7 @@ class PackedVectors:
             source = coefficients if through_w else support if isinstance(kernel, str) else counts
             return counts.tolist(), source.tobytes()
 
-        parts = [] if isinstance(kernel, str) else kernel._parts()
-        sources = [vectors, kernel, *(value for part in parts for value in vars(part).values())]
+        sources = [vectors, *snapshot(kernel)]
         if self._packed:
             last_sources, last_key, last = self._packed
             through_w = last.coefficients is None

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from textwrap import indent
 
 from fastsvm import _parameters as rules
 from fastsvm.kernels import _resolve
@@ -21,7 +20,7 @@ RULES = {
         "a boolean", rules.BOOLEAN.otherwise(rules.one_of("deprecated")).accepts
     ),
     "tol": rules.FINITE_POSITIVE,
-    "cache_size": rules.NONE.otherwise(rules.POSITIVE),
+    "cache_size": rules.CACHE_SIZE,
     "class_weight": rules.NONE.otherwise(rules.one_of("balanced")).otherwise(rules.MAPPING),
     "verbose": rules.BOOLEAN.otherwise(rules.NATURAL),
     "max_iter": rules.integer("an integer from -1 up", lambda value: value >= -1),
@@ -96,10 +95,5 @@ dual_coef_, intercept_, coef_, n_support_, n_iter_, n_features_in_, feature_name
 def describe(docstring: str, names: Iterable[str]) -> str:
     """Fill in `{parameters}` and `{attributes}`, each on a line of its own."""
     entries = re.split(r"(?m)^(?=\w)", _PARAMETERS)
-    parts = {
-        "parameters": "".join(entry for entry in entries if entry.partition(" ")[0] in names),
-        "attributes": _ATTRIBUTES,
-    }
-    return re.sub(
-        r"( *)\{(parameters|attributes)\}\n", lambda at: indent(parts[at[2]], at[1]), docstring
-    )
+    own = "".join(entry for entry in entries if entry.partition(" ")[0] in names)
+    return rules.describe(docstring, parameters=own, attributes=_ATTRIBUTES)

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
-from sklearn.utils import check_random_state
 
 from fastsvm._native import (
     STATUSES,
@@ -15,6 +14,7 @@ from fastsvm._native import (
     fingerprints,
     fit_sigmoids,
 )
+from fastsvm._parameters import random_source
 from fastsvm._svm.margins import Fitted, Solve
 from fastsvm._svm.pairs import Pairs, all_pairs
 from fastsvm._svm.problems import end_to_end
@@ -42,7 +42,7 @@ def deal_folds(
     are never held out, if they are alone in their class, or if new data will hold them again: they
     weigh as much as a copy a fold, and stand in two classes or among very few distinct rows.
     """
-    odd = check_random_state(0 if seed is None else seed).randint(2**63, dtype=np.uint64) * 2 + 1
+    odd = random_source(seed).randint(2**63, dtype=np.uint64) * 2 + 1
     _, kinds = np.unique(keys * odd, return_inverse=True)
     totals = np.bincount(kinds, weights)
     classes = np.repeat(np.arange(len(starts) - 1), np.diff(starts))

@@ -22,6 +22,7 @@ from fastsvm.kernels._functions import Function, Pairwise
 from fastsvm.kernels._gaussian import Gaussian
 from fastsvm.kernels._mercer import MercerFeatures, check_mercer
 from fastsvm.kernels._mismatch import Mismatch
+from fastsvm.kernels._pairwise_names import _AdditiveChiSquared, _Rowwise  # noqa: F401
 from fastsvm.kernels._strings import Spectrum, Subsequence, WeightedDegree
 from fastsvm.kernels._vectors import (
     RBF,

@@ -229,6 +229,10 @@ class _Columns(Unary):
         return self.kernel.is_mercer
 
     @property
+    def _has_width(self) -> bool:
+        return True
+
+    @property
     def _form(self) -> Form:
         return "cells" if any(isinstance(part, Callback) for part in self._parts()) else "table"
 

@@ -7,16 +7,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import clone
 
-from fastsvm._native import Floats, Operation
+from fastsvm._native import Floats
 from fastsvm._resources import thread_count
 from fastsvm._validation import Form, Rows, check_form, width_of
 from fastsvm.kernels._graph import Node
 from fastsvm.kernels._parameters import Parameterised
-from fastsvm.kernels._program import Program, single_step
+from fastsvm.kernels._program import Program
 from fastsvm.kernels._scope import Scope
-
-_ROUNDING = 8 * np.finfo(float).eps  # of k(x, x) + k(z, z): a smaller squared distance is 0
-_VALUES_AT_ONCE = 1 << 16
+from fastsvm.kernels._space import Space
 
 
 def names_of(X: Any) -> tuple[Any, ...] | None:
@@ -60,6 +58,17 @@ class Kernel(Parameterised):
     @property
     def _not_mercer(self) -> bool:
         return self.is_mercer is not None and not self.is_mercer
+
+    @property
+    def _takes_any_vectors(self) -> bool:
+        """Of any width and sign."""
+        return not any(
+            part._on_strings or part._non_negative or part._has_width for part in self._parts()
+        )
+
+    @property
+    def _has_width(self) -> bool:
+        return False
 
     def _children(self) -> dict[str, "Kernel"]:
         return {}
@@ -120,17 +129,7 @@ class Kernel(Parameterised):
         Where a kernel that is not Mercer makes that negative, the distance is 0.
         """
         program, rows = self._bind(X, Y)
-        # The features of a linear program are at hand, and their differences lose no digits.
-        steps = single_step(Operation.DISTANCE) if program.is_linear else None
-        values = program.matrix(rows, steps, tol=0)
-        right = np.zeros(values.shape[1]) if steps else program.diagonal()
-        left = np.zeros(len(values)) if steps else right if rows is None else program.diagonal(rows)
-        height = max(1, _VALUES_AT_ONCE // len(right))
-        for first in range(0, len(left), height):
-            some, sums = values[first : first + height], left[first : first + height, None] + right
-            squares = sums - 2 * some
-            np.sqrt(np.where(squares > _ROUNDING * np.abs(sums), squares, 0), out=some)
-        return values
+        return Space(program).distances(rows, program.threads)
 
     def on(self, columns: Any) -> "Kernel":
         """The kernel on some of the columns.

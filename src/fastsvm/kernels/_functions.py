@@ -46,6 +46,11 @@ class Callback(Kernel):
         self.f, self.is_mercer = f, is_mercer
         self._check()
 
+    @property
+    def _form(self) -> Form:
+        """Lists that were ragged in training stay whole, even where a few are equally long."""
+        return "objects" if self._held == "items" else self._takes
+
     def _learn(self, scope: Scope, weights: Floats) -> None:
         self._held = _kind_of(scope.rows)
 
@@ -59,7 +64,7 @@ class Callback(Kernel):
         rows = narrowed(rows) if kind in ("floats", "numbers") else rows.astype(object, copy=False)
         if rows.dtype.kind == "f" or (kind == "floats" and rows.dtype.kind in "biu"):
             rows = rows.astype(np.float64, copy=False)
-        one_item = rows.dtype == object or self._takes == "objects"
+        one_item = rows.dtype == object or isinstance(self, Pairwise)
         return rows[:, 0] if selected and one_item and rows.shape[1] == 1 else rows
 
     def _block(self, X: Rows, Y: Rows) -> Floats:
@@ -87,7 +92,7 @@ class Callback(Kernel):
     def _compile(self, scope: Scope) -> Node:
         kind, selected = self._held or _kind_of(scope.rows), scope.columns is not None
         input = scope.input(
-            (self._takes, id(self.f)),
+            (type(self).__name__, id(self.f)),
             lambda rows, _: Objects(self, self._prepare(rows, kind, selected)),
         )
         return Node(Operation.FUNCTION, input=input)
@@ -108,11 +113,6 @@ class Function(Callback):
 
     __module__ = "fastsvm.kernels"
     _takes: ClassVar[Form] = "table"
-
-    @property
-    def _form(self) -> Form:
-        """Lists that were ragged in training stay whole, even where a few are equally long."""
-        return "objects" if self._held == "items" else "table"
 
     def _block(self, X: Rows, Y: Rows) -> Floats:
         wanted = "a matrix of real numbers (Pairwise takes a function of two rows)"

@@ -67,6 +67,10 @@ class Gaussian(Kernel):
             raise _refuse(f"it has the variance {least:g}")
         return _inverse_root(cov) if cov.ndim == 2 else 1 / np.sqrt(cov)
 
+    @property
+    def _has_width(self) -> bool:
+        return np.ndim(self.cov) > 0
+
     def _check(self) -> None:
         self._factors()
 

@@ -49,6 +49,13 @@ class MercerCheck:
         return self.is_symmetric and self.is_psd
 
 
+def with_fixed_signs(vectors: Floats) -> Floats:
+    """Makes each column's largest entry positive; or the first, where rounding alone ranks them."""
+    sizes = np.abs(vectors)
+    largest = (sizes >= (1 - 1e-8) * sizes.max(axis=0)).argmax(axis=0)
+    return np.asarray(vectors * np.sign(vectors[largest, np.arange(len(largest))]))
+
+
 def _foreign_rounding(K: Floats, asymmetry: float) -> float:
     """Of values from elsewhere, beside the largest. A slight asymmetry measures it."""
     with np.errstate(over="ignore"):
@@ -135,9 +142,7 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
     __module__ = "fastsvm.kernels"
     _rules: ClassVar[dict[str, rules.Rule]] = {
         "kernel": _resolve.RULE,
-        "n_components": rules.NONE.otherwise(
-            rules.integer("an integer from 1 up", lambda n: n > 0)
-        ),
+        "n_components": rules.NONE.otherwise(rules.COUNT),
     }
 
     def __init__(self, kernel: Any, *, n_components: int | None = None) -> None:
@@ -158,9 +163,8 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
                     f"{fault if gram.is_symmetric else 'is not symmetric'}. See check_mercer."
                 )
             kept = np.flatnonzero(values > gram.tolerance)[::-1][: self.n_components]
-            vectors = vectors[:, kept]
-            signs = np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(kept))])
-            self.eigenvalues_, self.eigenvectors_ = values[kept] * gram.unit, vectors * signs
+            self.eigenvalues_ = values[kept] * gram.unit
+            self.eigenvectors_ = with_fixed_signs(vectors[:, kept])
             self.kernel_ = gram.kernel
             self._rows = None if isinstance(gram.kernel, str) else rows.copy()
         return self

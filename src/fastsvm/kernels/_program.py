@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fastsvm import _native
 from fastsvm._native import Floats, Gram, Indices, Operation, Steps
 from fastsvm._resources import check_memory
+from fastsvm._sparse import far_centre, less
 from fastsvm._validation import Rows
 from fastsvm.kernels._graph import Node, as_steps
 from fastsvm.kernels._scope import Scope, select
@@ -47,7 +48,8 @@ class Program:
     ) -> None:
         self.kernel, self.threads = kernel, threads
         scope = Scope(rows, names, kernel._form in ("vectors", "precomputed"), training)
-        steps = as_steps(kernel._node(scope))
+        self.root = kernel._node(scope)
+        steps = as_steps(self.root)
         self.steps = Steps(steps, any(part._not_mercer for part in kernel._parts()))
         self.is_linear = steps["operation"].tolist() == [Operation.PRODUCT]
         self._on_strings = any(part._on_strings for part in kernel._parts())
@@ -70,6 +72,17 @@ class Program:
     def encode(self, rows: Rows, threads: int) -> list[Any]:
         return [encoder(select(rows, columns), threads) for columns, encoder in self._encoders]
 
+    def moved_to_origin(self) -> Self:
+        """Centres a linear program's features, for uses to which their origin does not matter.
+
+        Only columns that are never 0 can lie far from it, so sparse rows stay as sparse.
+        """
+        if self.is_linear and (anchor := far_centre(self.inputs[0])).nnz:
+            ((columns, encoder),) = self._encoders
+            self._encoders = [(columns, lambda rows, threads: less(encoder(rows, threads), anchor))]
+            self.inputs, self._reads_in_place = [less(self.inputs[0], anchor)], False
+        return self
+
     def in_batches(self, rows: Rows, threads: int) -> Iterator[list[Any]]:
         """The inputs for new rows, some at a time."""
         if self._reads_in_place or rows.shape[0] <= 1:
@@ -89,31 +102,37 @@ class Program:
             self.steps.steps["a"][place], indefinite = objects.inspect(rows)
             self.steps = self.steps._replace(indefinite=self.steps.indefinite or indefinite)
 
-    def diagonal(self, rows: Rows = None, threads: int | None = None) -> Floats:
-        threads = threads or self.threads
+    def diagonal(
+        self, rows: Rows = None, threads: int | None = None, steps: Steps | None = None
+    ) -> Floats:
+        threads, steps = threads or self.threads, steps or self.steps
         batches = [self.inputs] if rows is None else self.in_batches(rows, threads)
-        return np.concatenate([_native.diagonal(self.steps, some, threads) for some in batches])
+        return np.concatenate([_native.diagonal(steps, some, threads) for some in batches])
 
     def matrix(
-        self, rows: Rows = None, steps: Steps | None = None, tol: float = ACCURACY
+        self,
+        rows: Rows = None,
+        steps: Steps | None = None,
+        tol: float = ACCURACY,
+        threads: int | None = None,
     ) -> Floats:
         """Some rows, or the program's own, against its own."""
-        width = self.inputs[0].shape[0]
+        width, threads = self.inputs[0].shape[0], threads or self.threads
         height = width if rows is None else rows.shape[0]
         check_memory(
             height * width,
             f"A kernel matrix of {height:,} by {width:,} rows",
             "Ask for fewer rows at a time; an SVM takes the kernel itself, and needs no matrix.",
         )
-        gram = whole_gram(steps or self.steps, self.inputs, self.threads)
+        gram = whole_gram(steps or self.steps, self.inputs, threads)
         out = np.empty((height, width))
         if rows is None and not self.calls_functions:
-            gram.evaluate(None, out, tol=tol, threads=self.threads)
+            gram.evaluate(None, out, tol=tol, threads=threads)
             return out
         # A function may not be symmetric, so it is asked for both halves.
         rest = out
-        for some in [self.inputs] if rows is None else self.in_batches(rows, self.threads):
-            gram.evaluate(some, rest[: some[0].shape[0]], tol=tol, threads=self.threads)
+        for some in [self.inputs] if rows is None else self.in_batches(rows, threads):
+            gram.evaluate(some, rest[: some[0].shape[0]], tol=tol, threads=threads)
             rest = rest[some[0].shape[0] :]
         return out
 

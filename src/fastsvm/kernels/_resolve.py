@@ -40,6 +40,12 @@ def as_object(fitted: Kernel | str) -> Kernel:
     return Precomputed() if isinstance(fitted, str) else fitted
 
 
+def snapshot(fitted: Kernel | str) -> list[Any]:
+    """Objects of which one is replaced by any change to a kernel."""
+    parts = [] if isinstance(fitted, str) else fitted._parts()
+    return [fitted, *(value for part in parts for value in vars(part).values())]
+
+
 def form_of(kernel: Any) -> Form:
     if isinstance(kernel, str):
         return "precomputed" if kernel == "precomputed" else "vectors"
@@ -81,6 +87,17 @@ def _gamma(name: str, gamma: float | str, X: Matrix, weights: Floats, threads: i
     return float(value)
 
 
+def refuse_options(kernel: Kernel, options: dict[str, Any], defaults: dict[str, Any]) -> None:
+    for name, default in defaults.items():
+        if options[name] != default:
+            nested = [key for key in kernel.get_params() if key.split("__")[-1] == name]
+            raise ValueError(
+                f"{name}={options[name]!r} would have no effect beside the kernel object "
+                f"{kernel!r}. Set it on the kernel; in a search, with a name such as "
+                f"kernel__{[*nested, name][0]}."
+            )
+
+
 def resolve(
     kernel: Any,
     rows: Rows,
@@ -93,13 +110,8 @@ def resolve(
     if isinstance(kernel, str):
         gamma = _gamma(kernel, options["gamma"], rows, weights, threads)
         return named(kernel, gamma, options["coef0"], options["degree"]), gamma
-    for name, value in options.items():
-        if isinstance(kernel, Kernel) and value != DEFAULTS[name]:
-            nested = [key for key in kernel.get_params() if key.split("__")[-1] == name]
-            raise ValueError(
-                f"{name}={value!r} would have no effect beside the kernel object {kernel!r}. Set "
-                f"it on the kernel; in a search, with a name such as kernel__{[*nested, name][0]}."
-            )
+    if isinstance(kernel, Kernel):
+        refuse_options(kernel, options, DEFAULTS)
     fitted: Kernel = clone(kernel if isinstance(kernel, Kernel) else Function(kernel))
     fitted._fit(rows, names, weights)
     return fitted, fitted._gamma() if isinstance(fitted, RBF) else float(

@@ -29,7 +29,7 @@ def decay(distance: Node, gamma: float) -> Node:
     return Node(Operation.DECAY, distance, a=float(gamma))
 
 
-def _histograms(kernel: Kernel, scope: Scope) -> int:
+def histograms(kernel: Kernel, scope: Scope) -> int:
     return scope.vectors("histograms", lambda X, _: refuse_negatives(X, kernel))
 
 
@@ -184,6 +184,10 @@ class Matern(Kernel):
         self.nu, self.length_scale = nu, length_scale
         self._check()
 
+    @property
+    def _has_width(self) -> bool:
+        return np.ndim(self.length_scale) > 0
+
     def _compile(self, scope: Scope) -> Node:
         lengths = np.asarray(self.length_scale, float)
         distance = (
@@ -207,7 +211,7 @@ class ChiSquared(Kernel):
         self._check()
 
     def _compile(self, scope: Scope) -> Node:
-        return decay(Node(Operation.CHI_SQUARED, input=_histograms(self, scope)), self.gamma)
+        return decay(Node(Operation.CHI_SQUARED, input=histograms(self, scope)), self.gamma)
 
 
 class Intersection(Kernel):
@@ -217,7 +221,7 @@ class Intersection(Kernel):
     _non_negative = True
 
     def _compile(self, scope: Scope) -> Node:
-        return Node(Operation.MINIMUM, input=_histograms(self, scope))
+        return Node(Operation.MINIMUM, input=histograms(self, scope))
 
 
 class Tanimoto(Kernel):

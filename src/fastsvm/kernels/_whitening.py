@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from fastsvm._native import Floats, Matrix, Operation
+from fastsvm._sparse import less
 from fastsvm.kernels._graph import Node
 from fastsvm.kernels._program import single_step, whole_gram
 from fastsvm.kernels._scope import Scope, as_vectors
@@ -27,25 +28,18 @@ def _anchor(scope: Scope, width: int, name: str) -> Floats:
     return np.asarray(np.sort(sample, axis=0)[(len(sample) - 1) // 2])
 
 
-def _less(X: Any, anchor: Floats) -> Any:
-    if isinstance(X, np.ndarray):
-        return X - anchor
-    anchors = sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(anchor[None])
-    return (X - anchors).sorted_indices()
-
-
 def whitened(scope: Scope, factors: Floats, name: str, rounding: float = 1.0) -> Node:
     """The distance of the rows times a factor for each column, or times a matrix's transpose.
 
     That moves a row by about `rounding` units of its length.
     """
-    anchor = _anchor(scope, len(factors), name)
+    anchor = sparse.csr_array(_anchor(scope, len(factors), name)[None])
     # The tile engine's product, unlike BLAS's, gives a row the same bits beside any others.
     matrix = whole_gram(single_step(Operation.PRODUCT), [factors]) if factors.ndim == 2 else None
 
     def encode(rows: Matrix, threads: int) -> Matrix:
         with np.errstate(over="ignore", invalid="ignore"):
-            X = _less(rows, anchor)
+            X = less(rows, anchor)
             if matrix:
                 values = np.empty(X.shape)
                 matrix.evaluate([X], values, tol=1, threads=threads)

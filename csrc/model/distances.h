@@ -1,0 +1,32 @@
+/* Distances in feature space between a Gram matrix's rows, in blocks of rows. Blocks are held while
+ * they fit a budget, and the rest are computed again. Either way gives the same bits. */
+#ifndef FSVM_DISTANCES_H
+#define FSVM_DISTANCES_H
+
+#include "kernel/gram.h"
+
+enum { DISTANCE_ROWS = 2 * TILE_ROWS }; /* enough to pay for packing every panel */
+
+typedef struct {
+    GramReader reader;
+    Level level;
+    int32_t *numbers; /* 0, 1, 2 and so on */
+    double **held;    /* one a block, or NULL */
+    double *passing;  /* for a block that is not held */
+    size_t bytes_left;
+} Distances;
+
+bool distances_open(Worker *worker, fsvm_gram *gram, size_t budget, Distances *distances);
+void distances_close(Distances *distances);
+
+/* The block's rows against all rows, until the next call. NULL on failure. */
+const double *distances_block(Distances *distances, int64_t block);
+
+/* Takes the distance from a's i-th row to the Gram matrix's row `row`. Different rows may come on
+ * different threads. */
+typedef void (*DistanceTaker)(void *context, int32_t i, int32_t row, double distance);
+
+bool distances_between(Distances *distances, RowList a, RowList b, DistanceTaker take,
+                       void *context);
+
+#endif

@@ -1,0 +1,40 @@
+"""What every estimator with a `kernel` and `n_jobs` shares."""
+
+from typing import Any, ClassVar
+
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from fastsvm import _parameters as rules
+from fastsvm._estimator import Estimator
+from fastsvm._resources import thread_count
+from fastsvm._validation import Rows, check_rows
+from fastsvm.kernels import _resolve
+from fastsvm.kernels._base import Kernel
+
+_FEW_ROWS = 64  # one panel of the tile engine, which no second thread could share
+
+
+class KernelEstimator(Estimator):
+    _rules: ClassVar[dict[str, rules.Rule]]
+    kernel: Any
+    kernel_: Kernel | str
+    n_jobs: int | None
+
+    def _check_parameters(self) -> None:
+        names = [name for name in self._rules if name in vars(self)]
+        rules.check_parameters(self, self._rules, *names)
+
+    def _check_training_rows(self, X: Any) -> Rows:
+        return check_rows(self, X, reset=True, form=_resolve.form_of(self.kernel))
+
+    def _check_rows(self, X: Any) -> Rows:
+        check_is_fitted(self)
+        rules.check_parameters(self, self._rules, "n_jobs")
+        return check_rows(self, X, reset=False, form=_resolve.form_of(self.kernel_))
+
+    def _threads(self, X: Rows) -> int:
+        return 1 if X.shape[0] <= _FEW_ROWS else thread_count(self.n_jobs)
+
+    def __sklearn_tags__(self) -> Tags:
+        return _resolve.set_tags(super().__sklearn_tags__(), self.kernel)

@@ -1,0 +1,1 @@
+"""Kernel machines other than support vector machines."""

@@ -1,0 +1,63 @@
+"""A machine that keeps some rows, and compiles its kernel for them on first use."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from fastsvm._kernel_estimator import KernelEstimator
+from fastsvm._validation import Rows, check_matrix
+from fastsvm.kernels._base import Kernel
+from fastsvm.kernels._program import Program
+from fastsvm.kernels._resolve import as_object, snapshot
+
+T = TypeVar("T")
+
+
+def program_for(kernel: Kernel | str, rows: Rows, threads: int) -> Program:
+    """For comparing new rows with some that a fit kept, and that a user may have replaced."""
+    fitted = as_object(kernel)
+    if isinstance(kernel, str):
+        rows = np.empty((0, rows.shape[1]))
+    elif fitted._form == "vectors" or sparse.issparse(rows):
+        rows = check_matrix(rows, "The fitted rows")
+    return Program(fitted, rows, threads)
+
+
+def training_program(kernel: Kernel | str, rows: Rows, threads: int) -> Program:
+    program = Program(as_object(kernel), rows, threads, training=True)
+    program.inspect(np.arange(rows.shape[0], dtype=np.int32))
+    return program
+
+
+class Machine(KernelEstimator):
+    _prepared: dict[str, tuple[list[Any], Any]]  # filled in place: a prediction changes no state
+
+    @contextmanager
+    def _fitting(self, X: Any) -> Iterator[Rows]:
+        self._check_parameters()
+        with self._all_or_nothing():
+            self._prepared = {}
+            yield self._check_training_rows(X)
+
+    def _once(self, use: str, kernel: Kernel | str, rows: Rows, build: Callable[[], T]) -> T:
+        """What `build` makes of a kernel and some rows, made again only if they were replaced."""
+        sources, last = [rows, *snapshot(kernel)], self._prepared.get(use)
+        if last is None or [*map(id, sources)] != [*map(id, last[0])]:
+            last = self._prepared[use] = sources, build()
+        return last[1]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "kernel_")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            name: value for name, value in super().__getstate__().items() if name != "_prepared"
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if self.__sklearn_is_fitted__():
+            self._prepared = {}

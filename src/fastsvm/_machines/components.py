@@ -1,0 +1,165 @@
+"""The leading eigenpairs of a doubly centred Gram matrix."""
+
+import inspect
+import warnings
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from scipy import linalg
+from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh, lobpcg
+
+from fastsvm._machines.blas import product, upper_square
+from fastsvm._machines.nystrom import Nystrom
+from fastsvm._machines.operator import FLOP, Operator
+from fastsvm._native import Floats
+from fastsvm._resources import check_memory
+from fastsvm.kernels._mercer import with_fixed_signs
+
+_LEAST_SHARE = 1e-12  # of the largest eigenvalue, as in scikit-learn
+_SLOWNESS = 5  # of a reduction to tridiagonal form, beside a matrix product
+_WORTH_BLOCKS = 2e7  # cycles in a pass, which then outweigh LOBPCG's own work
+_BLOCK_TOL, _BLOCK_PASSES = 1e-12, 15  # of a residual, beside the largest eigenvalue
+_USABLE = 1e-4  # a smaller eigenvalue's vector would be too inexact at that residual
+_SHARE = 1 / 6  # of what Lanczos iteration would cost, that an approximation may take
+
+Pairs: TypeAlias = tuple[Floats, Floats]
+
+
+class Settings(NamedTuple):
+    solver: str
+    tol: float
+    restarts: int | None
+    random: np.random.RandomState
+
+
+class Components(NamedTuple):
+    values: Floats  # from the largest down, and 0 where negative or lost in rounding
+    vectors: Floats  # a column for each
+    means: Floats  # of the Gram matrix's columns
+
+
+def _densely(operator: Operator, wanted: int) -> Components:
+    count = operator.count
+    few = wanted < count // 4
+    check_memory(
+        count * (count + wanted if few else 3 * count),
+        f"A dense eigendecomposition for {count:,} rows",
+        'Set n_components to a few, with eigen_solver="auto", which then needs no matrix.',
+    )
+    K = operator.dense()
+    means = K.mean(axis=1)
+    K -= means
+    K -= K.mean(axis=1)[:, None]
+    options: Any = {"subset_by_index": (count - wanted, count - 1)} if few else {"driver": "evd"}
+    values, vectors = linalg.eigh(K.T, overwrite_a=True, **options)
+    return Components(values[-wanted:], vectors[:, -wanted:], means)
+
+
+def _centred(operator: Operator, unit: float, shift: float) -> Any:
+    """The doubly centred matrix over `unit`, plus `shift` times the identity."""
+
+    def times(vectors: Floats) -> Floats:
+        rows = vectors.reshape(operator.count, -1).T
+        images = operator.times((rows - rows.mean(axis=1)[:, None]) / unit)
+        return np.asarray(images - images.mean(axis=1)[:, None] + shift * rows).T
+
+    return LinearOperator((operator.count,) * 2, times, matmat=times, dtype=float)
+
+
+def _by_lanczos(operator: Operator, wanted: int, settings: Settings) -> Pairs:
+    unit, random = float(np.abs(operator.diagonal).max() or 1), settings.random
+    options: Any = {"tol": settings.tol, "maxiter": settings.restarts}
+    options["v0"] = random.normal(size=operator.count)
+    if "rng" in inspect.signature(eigsh).parameters:  # before SciPy 1.17, restarts have one seed
+        options["rng"] = random.randint(2**31)
+    try:  # shifted, so that eigenvalues of 0 converge as others do
+        values, vectors = eigsh(_centred(operator, unit, 1), wanted, which="LA", **options)
+    except ArpackNoConvergence as error:
+        raise RuntimeError(f"{error}. Raise max_iter or tol.") from error
+    return (values - 1) * unit, vectors
+
+
+def _approximate(operator: Operator, wanted: int) -> tuple[Floats, Floats, int] | None:
+    """Some eigenpairs of a close approximation, from the largest down, and how many may be wanted.
+
+    What it lacks is small enough to hide no component, and to change the order of only a few.
+    """
+    nystrom, allowance = (
+        Nystrom(operator, np.ones(operator.count)),
+        _SHARE * _lanczos(operator, wanted),
+    )
+    while nystrom.cycles < allowance and nystrom.grow():
+        if nystrom.rank <= 2 * wanted:
+            continue
+        F = nystrom.factor - nystrom.factor.mean(axis=1)[:, None]
+        values, vectors = linalg.eigh(-upper_square(F), lower=False, driver="evd")
+        values, last = -values, -values[wanted - 1]
+        if nystrom.remainder < last / 2 and nystrom.trace_left < 4 * last > _USABLE * values[0]:
+            some = values > last / 20
+            count = np.count_nonzero(values >= last - min(nystrom.remainder, last / 4))
+            return (
+                values[some],
+                product(vectors[:, some].T, F).T / np.sqrt(values[some]),
+                int(count),
+            )
+    return None
+
+
+def _by_blocks(operator: Operator, wanted: int, settings: Settings) -> Pairs | None:
+    """LOBPCG, for which each pass over the matrix serves every component. None where it fails."""
+    if operator.program.steps.indefinite or not (start := _approximate(operator, wanted)):
+        return None
+    values, vectors, count = start
+    tail, tol = vectors[:, count:], max(settings.tol, _BLOCK_TOL)
+    gains = values[count:, None] / (1.01 * values[:count] - values[count:, None])
+
+    def precondition(residuals: Floats) -> Floats:
+        """Davidson's, from the approximation. The vectors that are not yet done are the last."""
+        inner = gains[:, -residuals.shape[1] :] * product(residuals.T, tail).T
+        return residuals + product(inner.T, tail.T).T
+
+    options: Any = {"M": precondition, "tol": tol, "maxiter": _BLOCK_PASSES}
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", category=UserWarning, module=__name__)
+        found, vectors, history = lobpcg(
+            _centred(operator, values[0], 0),
+            vectors[:, :count].copy(),
+            retResidualNormsHistory=True,
+            **options,
+        )
+    return (found * values[0], vectors) if np.max(history[-1]) <= tol else None
+
+
+def _lanczos(operator: Operator, wanted: int) -> float:
+    """About what it costs, with Python's overhead."""
+    return (30 + 3 * wanted) * (operator.pass_cycles(1) + 8 * operator.count * (wanted + 10) + 3e5)
+
+
+def _iteratively(operator: Operator, wanted: int, settings: Settings) -> Components:
+    count = operator.count
+    check_memory(
+        count * (5 * wanted + 30),
+        f"Finding {wanted:,} components of {count:,} rows",
+        "Lower n_components.",
+    )
+    long_passes = operator.pass_cycles(1) > _WORTH_BLOCKS and 20 * wanted < count
+    blocks = long_passes and settings.solver != "arpack" and _by_blocks(operator, wanted, settings)
+    values, vectors = blocks or _by_lanczos(operator, wanted, settings)
+    order, means = np.argsort(values)[-wanted:], operator.times(np.full((1, count), 1 / count))[0]
+    return Components(values[order], vectors[:, order], means)
+
+
+def find_components(operator: Operator, wanted: int, settings: Settings) -> Components:
+    count, dense = operator.count, settings.solver == "dense"
+    if settings.solver == "auto":
+        cycles = count * (operator.row_cycles + _SLOWNESS * FLOP * count**2 * 4 / 3)
+        dense = cycles < _lanczos(operator, wanted) and (operator.fits or 5 * wanted > count)
+    if dense or wanted >= count - 1:
+        values, vectors, means = _densely(operator, wanted)
+    else:
+        values, vectors, means = _iteratively(operator, wanted, settings)
+    # Centring cancels digits, so rounding follows the size of the values before it.
+    size = max(np.abs(operator.diagonal).mean(), np.abs(means).max())
+    noise = max(_LEAST_SHARE * values.max(), 8 * np.finfo(float).eps * count * size)
+    values = np.where(values > noise, values, 0)
+    return Components(values[::-1].copy(), with_fixed_signs(vectors[:, ::-1]), means)

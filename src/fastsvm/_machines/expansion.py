@@ -1,0 +1,111 @@
+"""What ridge regression and PCA share: scikit-learn's kernel parameters, and sums over all rows."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils import Tags
+
+from fastsvm import _parameters as rules
+from fastsvm._machines.base import Machine, program_for
+from fastsvm._native import Floats, Gram
+from fastsvm._resources import thread_count
+from fastsvm._sparse import combinations
+from fastsvm._validation import Rows, check_matrix
+from fastsvm.kernels import _pairwise_names
+from fastsvm.kernels._base import Kernel, names_of
+from fastsvm.kernels._program import ACCURACY, Program, whole_gram
+
+PARAMETERS = """\
+kernel : str, kernel or callable, default="linear"
+    "linear", "rbf", "poly" or "polynomial", "sigmoid", "cosine", "laplacian", "chi2",
+    "additive_chi2" or "precomputed"; a kernel from `fastsvm.kernels`, which brings its own
+    parameters and may take strings or objects; or a callable that takes two rows.
+gamma : float, default=None
+    Of a named kernel. None is 1 / n_features, or 1 for "chi2".
+degree : float, default=3
+    Of the polynomial kernel, which is compiled only if it is a whole number.
+coef0 : float, default=1
+    The constant in the polynomial and sigmoid kernels.
+kernel_params : dict, default=None
+    Keyword arguments for a callable.
+n_jobs : int, default=None
+    Threads for kernel values; None and -1 are all the cores that the process may use.
+"""
+ATTRIBUTES = """\
+X_fit_ : ndarray or sparse array
+    The training rows.
+kernel_ : kernel or "precomputed"
+    A fitted clone of the kernel, or the object that its name stands for.
+gamma_ : float
+    The value of gamma that was used, or 0 for a kernel object that has none.
+n_features_in_, feature_names_in_
+    If X has columns.
+"""
+
+
+class Expansion:
+    """Sums of coefficients times k(x, z), over the rows z of a program."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._count = program.inputs[0].shape[program.is_precomputed]
+        if not program.is_linear:
+            rows, starts = np.arange(self._count, dtype=np.int32), [0, self._count]
+            self._gram = Gram(program.steps, program.inputs, rows, np.array(starts, np.int32))
+        self._weights: tuple[bytes, Gram] | None = None
+
+    def _through_w(self, coefficients: Floats) -> Gram:
+        last, key = self._weights, coefficients.tobytes()
+        if last is None or last[0] != key:
+            (features,) = self._program.inputs
+            weights = check_matrix(combinations(coefficients, features), "The weight vectors")
+            last = self._weights = key, whole_gram(self._program.steps, [weights])
+        return last[1]
+
+    def values(self, rows: Rows, coefficients: Floats, threads: int) -> Floats:
+        """A row for each of `rows`, and a column for each row of `coefficients`."""
+        coefficients = np.ascontiguousarray(coefficients, np.float64)
+        if coefficients.shape[1:] != (self._count,):
+            raise ValueError("The model was altered: it has not one coefficient a training row.")
+        out = rest = np.empty((rows.shape[0], len(coefficients)))
+        for inputs in self._program.in_batches(rows, threads) if len(coefficients) else ():
+            some, rest = np.split(rest, [inputs[0].shape[0]])
+            if self._program.is_linear:
+                self._through_w(coefficients).evaluate(inputs, some, tol=1, threads=threads)
+            else:
+                some[:] = self._gram.multiply(inputs, coefficients, tol=ACCURACY, threads=threads).T
+        return out
+
+
+class ExpansionMachine(Machine):
+    _rules: ClassVar[dict[str, rules.Rule]] = _pairwise_names.RULES | {
+        "n_jobs": rules.N_JOBS,
+        "cache_size": rules.CACHE_SIZE,
+    }
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.__module__ == "fastsvm" and cls.__doc__:
+            cls.__doc__ = rules.describe(cls.__doc__, parameters=PARAMETERS, attributes=ATTRIBUTES)
+
+    def _fit_kernel(self, X: Any, rows: Rows, weights: Floats, copy: bool = True) -> None:
+        threads = thread_count(self.n_jobs)
+        self.kernel_, self.gamma_ = _pairwise_names.resolve(
+            self, rows, names_of(X), weights, threads
+        )
+        self.X_fit_ = rows.copy() if copy and not isinstance(self.kernel_, str) else rows
+
+    def _program(self, kernel: Kernel | str, rows: Rows) -> Program:
+        return program_for(kernel, rows, thread_count(self.n_jobs))
+
+    def _expand(self, rows: Rows, coefficients: Floats) -> Floats:
+        kernel, known = self.kernel_, self.X_fit_
+        expansion = self._once(
+            "fit", kernel, known, lambda: Expansion(self._program(kernel, known))
+        )
+        return expansion.values(rows, coefficients, self._threads(rows))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only |= isinstance(self.kernel, str) and "chi2" in self.kernel
+        return tags

@@ -1,0 +1,160 @@
+"""Clustering around the rows that are most central in a kernel's feature space."""
+
+import sys
+import warnings
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+
+from fastsvm import _parameters as rules
+from fastsvm._machines.base import training_program
+from fastsvm._machines.metric import MetricMachine
+from fastsvm._native import Floats, Gram, Indices
+from fastsvm._resources import cache_bytes, thread_count
+from fastsvm._validation import Rows, check_sample_weight
+from fastsvm.kernels._base import names_of
+from fastsvm.kernels._space import Space
+
+
+class KernelKMedoids(
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, MetricMachine
+):
+    """The k rows that minimise the sum of every row's distance to the nearest of them.
+
+    The distance is the root of k(x, x) + k(z, z) - 2 k(x, z). FasterPAM (Schubert and Rousseeuw,
+    2021) swaps medoids for other rows, from a random start, until no one swap lowers the sum.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+    kernel : {"linear", "rbf", "poly", "sigmoid", "precomputed"}, kernel or callable
+        The default, "linear", gives the Euclidean distance. A name has `SVC`'s default parameters,
+        and a callable takes two blocks of rows. With "precomputed", X holds kernel values against
+        the training rows, and new rows have distances only if the diagonal is constant.
+    random_state : int or RandomState, default=None
+        Seeds the start, and the order in which rows are tried. None is a fixed seed.
+    max_iter : int, default=100
+        The most passes over the rows.
+    cache_size : float, default=None
+        The most memory for distances, in MB; None is a quarter of what the process may use. Those
+        that do not fit are computed again in each pass. Never changes the result.
+    n_jobs : int, default=None
+        Threads; None and -1 are all the cores that the process may use. Never changes the result.
+
+    Attributes
+    ----------
+    medoid_indices_ : ndarray of shape (n_clusters,)
+        Distinct rows of X, in increasing order.
+    cluster_centers_ : ndarray or sparse array
+        Those rows.
+    labels_ : ndarray of shape (n_samples,)
+        Each row's nearest medoid, or the earlier of two. A medoid is always in its own cluster.
+    inertia_ : float
+        The sum of the rows' weights times their distances to their medoids.
+    n_iter_ : int
+        The passes that were begun.
+    kernel_ : kernel or "precomputed"
+        A fitted clone of the kernel, or the object that its name stands for.
+    n_features_in_, feature_names_in_
+        If X has columns.
+    """
+
+    __module__ = "fastsvm"
+    _rules: ClassVar[dict[str, rules.Rule]] = MetricMachine._rules | {
+        "n_clusters": rules.COUNT,
+        "random_state": rules.RANDOM_STATE,
+        "max_iter": rules.COUNT,
+        "cache_size": rules.CACHE_SIZE,
+    }
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        kernel: Any = "linear",
+        random_state: int | np.random.RandomState | None = None,
+        max_iter: int = 100,
+        cache_size: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.kernel = kernel
+        self.random_state = random_state
+        self.max_iter = max_iter
+        self.cache_size = cache_size
+        self.n_jobs = n_jobs
+
+    def _search(self, rows: Rows, weights: Floats) -> tuple[Indices, int, bool]:
+        kept, threads = np.flatnonzero(weights).astype(np.int32), thread_count(self.n_jobs)
+        if len(kept) < self.n_clusters:
+            raise ValueError(
+                f"n_clusters={self.n_clusters} is more than the n_samples={len(kept)} that have "
+                "any weight."
+            )
+        # Each row comes next with a chance in proportion to its weight, and the first ones start.
+        weights = weights[kept] / weights.max()
+        times = rules.random_source(self.random_state).standard_exponential(len(kept))
+        order = np.argsort(np.log(times) - np.log(weights), kind="stable")
+        program, starts = training_program(self.kernel_, rows, threads), [0, len(kept)]
+        steps, candidates = Space(program).steps, kept[order]
+        gram = Gram(steps, program.inputs, candidates, np.array(starts, np.int32), threads=threads)
+        medoids, passes, converged = gram.medoids(
+            np.arange(self.n_clusters, dtype=np.int32),
+            weights[order],
+            most_bytes=cache_bytes(self.cache_size),
+            most_passes=min(self.max_iter, sys.maxsize),
+            threads=threads,
+        )
+        return np.sort(candidates[medoids]), passes, converged
+
+    def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Find the medoids. `y` is ignored. A row of weight 0 gets a label, and is no medoid."""
+        with self._fitting(X) as rows:
+            weights = check_sample_weight(sample_weight, rows.shape[0])
+            self._fit_kernel(rows, names_of(X), weights)
+            medoids, self.n_iter_, converged = self._search(rows, weights)
+            self.medoid_indices_, self.cluster_centers_ = medoids.astype(np.intp), rows[medoids]
+            labels, distances = self._assign(rows, measure=True, own=True)
+            labels[medoids], distances[medoids] = np.arange(len(medoids)), 0
+            self.labels_, self.inertia_ = labels, float(weights @ distances)
+        if not converged:
+            message = f"Swaps still lowered the inertia after max_iter={self.max_iter} passes."
+            warnings.warn(message + " Raise it.", ConvergenceWarning, stacklevel=2)
+        return self
+
+    def _medoids(self, own: bool = False) -> Space:
+        return self._space(self.cluster_centers_, self.medoid_indices_.astype(np.int32), own)
+
+    def _assign(
+        self, rows: Rows, measure: bool, own: bool = False
+    ) -> tuple[NDArray[np.intp], Floats]:
+        found, distances = self._medoids(own).nearest(rows, 1, self._threads(rows), measure)
+        return found.ravel().astype(np.intp), distances.ravel()
+
+    def predict(self, X: Any) -> NDArray[np.intp]:
+        """Each row's nearest medoid, as a place in `medoid_indices_`."""
+        return self._assign(self._check_rows(X), measure=False)[0]
+
+    def transform(self, X: Any) -> Floats:
+        """Each row's distance to each medoid."""
+        rows = self._check_rows(X)
+        return self._medoids().distances(rows, self._threads(rows))
+
+    def fit_transform(
+        self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None
+    ) -> Floats:
+        """Fit, and return the training rows' distances to each medoid."""
+        rows = self.fit(X, y, sample_weight)._check_rows(X)
+        return self._medoids(own=True).distances(rows, self._threads(rows))
+
+    def score(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
+        """The inertia of some rows, negated so that more is better."""
+        distances = self._assign(self._check_rows(X), measure=True)[1]
+        return -float(check_sample_weight(sample_weight, len(distances)) @ distances)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.medoid_indices_)

@@ -1,0 +1,36 @@
+"""What the machines that go by distances share."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from fastsvm import _parameters as rules
+from fastsvm._machines.base import Machine, program_for
+from fastsvm._native import Floats, Indices
+from fastsvm._resources import thread_count
+from fastsvm._validation import Rows
+from fastsvm.kernels import _resolve
+from fastsvm.kernels._space import PrecomputedSpace, Space
+
+
+class MetricMachine(Machine):
+    _rules: ClassVar[dict[str, rules.Rule]] = {"kernel": _resolve.RULE, "n_jobs": rules.N_JOBS}
+    _diagonal: Floats | None  # of a precomputed training matrix
+
+    def _fit_kernel(self, rows: Rows, names: tuple[str, ...] | None, weights: Floats) -> None:
+        threads = thread_count(self.n_jobs)
+        self.kernel_, _ = _resolve.resolve(self.kernel, rows, names, weights, threads)
+        self._diagonal = rows.diagonal().copy() if isinstance(self.kernel_, str) else None
+
+    def _space(self, points: Rows, places: Indices | None = None, own: bool = False) -> Space:
+        """Of the training rows, or those at `places`. With `own`, the queries are training rows."""
+
+        def build() -> Space:
+            program = program_for(self.kernel_, points, thread_count(self.n_jobs))
+            if self._diagonal is None:
+                return Space(program)
+            columns = np.arange(len(self._diagonal)) if places is None else places
+            return PrecomputedSpace(program, self._diagonal, np.array(columns, np.int32), own)
+
+        use = "own" if own and self._diagonal is not None else "new"
+        return self._once(use, self.kernel_, points, build)

@@ -1,0 +1,155 @@
+"""Classification by the nearest rows in a kernel's feature space."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from fastsvm import _parameters as rules
+from fastsvm._machines.base import training_program
+from fastsvm._machines.metric import MetricMachine
+from fastsvm._native import Floats, Indices
+from fastsvm._resources import check_memory, thread_count
+from fastsvm._validation import Rows, check_labels
+from fastsvm.kernels._base import names_of
+from fastsvm.kernels._program import whole_gram
+
+_VOTES_AT_ONCE = 1 << 20
+
+
+class KernelNeighborsClassifier(ClassifierMixin, MetricMachine):
+    """The vote of the nearest training rows, under d(x, z)^2 = k(x, x) + k(z, z) - 2 k(x, z).
+
+    The search is exact, and holds no matrix. Of two rows that are equally near, the earlier comes
+    first; a tie in votes goes to the earlier class in `classes_`.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=5
+    kernel : {"linear", "rbf", "poly", "sigmoid", "precomputed"}, kernel or callable
+        The default, "linear", gives the Euclidean distance. A name has `SVC`'s default parameters,
+        and a callable takes two blocks of rows. With "precomputed", X holds kernel values against
+        the training rows, and new rows have distances only if the diagonal is constant.
+    weights : {"uniform", "distance"}, default="uniform"
+        "distance" weighs a vote by 1 / d. If any neighbours are at 0, only they vote.
+    n_jobs : int, default=None
+        Threads; None and -1 are all the cores that the process may use. Never changes a result.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    kernel_ : kernel or "precomputed"
+        A fitted clone of the kernel, or the object that its name stands for.
+    n_samples_fit_ : int
+    n_features_in_, feature_names_in_
+        If X has columns.
+    """
+
+    __module__ = "fastsvm"
+    _rules: ClassVar[dict[str, rules.Rule]] = MetricMachine._rules | {
+        "n_neighbors": rules.COUNT,
+        "weights": rules.one_of("uniform", "distance"),
+    }
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        kernel: Any = "linear",
+        weights: str = "uniform",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.kernel = kernel
+        self.weights = weights
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Keep a copy of the training rows, and their labels."""
+        with self._fitting(X) as rows:
+            self.n_samples_fit_, threads = rows.shape[0], thread_count(self.n_jobs)
+            self.classes_, self._labels = check_labels(y, self.n_samples_fit_, fewest=1)
+            self._fit_kernel(rows, names_of(X), np.ones(self.n_samples_fit_))
+            self._rows = rows if isinstance(self.kernel_, str) else rows.copy()
+            # What the kernel cannot take is refused now, and not at the first prediction.
+            self._space(self._rows).prepare()
+            if isinstance(self.kernel_, str):
+                whole_gram(training_program(self.kernel_, rows, threads).steps, [rows], threads)
+        return self
+
+    def _check_count(self, count: Any, others: bool = False) -> int:
+        if not rules.COUNT.accepts(count):
+            raise ValueError(f"n_neighbors must be {rules.COUNT.words}. Got {count!r} instead.")
+        if count > self.n_samples_fit_ - others:
+            raise ValueError(
+                f"n_neighbors is {count}, but there are only {self.n_samples_fit_ - others} "
+                f"{'other ' * others}training rows."
+            )
+        return int(count)
+
+    def _nearest(self, rows: Rows, count: int, measure: bool) -> tuple[Indices, Floats]:
+        space = self._space(self._rows, own=rows is self._rows)
+        return space.nearest(rows, count, self._threads(rows), measure)
+
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Any:
+        """Each row's nearest training rows, nearest first.
+
+        Parameters
+        ----------
+        X : rows, default=None
+            None stands for the training rows, none of which is then its own neighbour.
+        n_neighbors : int, default=None
+            None is the estimator's.
+        return_distance : bool, default=True
+
+        Returns
+        -------
+        distances : ndarray of shape (n_queries, n_neighbors)
+            Only with `return_distance`.
+        indices : ndarray of shape (n_queries, n_neighbors)
+        """
+        check_is_fitted(self)
+        own = X is None
+        rows = self._rows if own else self._check_rows(X)
+        count = self._check_count(self.n_neighbors if n_neighbors is None else n_neighbors, own)
+        check_memory(
+            4 * rows.shape[0] * count,
+            f"A list of {count:,} neighbours for each of {rows.shape[0]:,} rows",
+            "Ask for fewer rows at a time.",
+        )
+        found, distances = self._nearest(rows, count + own, return_distance)
+        if own:
+            others = found != np.arange(len(found))[:, None]
+            others[others.all(axis=1), -1] = False  # its copies have crowded a row out
+            found, distances = (array[others].reshape(-1, count) for array in (found, distances))
+        return (distances, found.astype(np.intp)) if return_distance else found.astype(np.intp)
+
+    def _shares(self, rows: Rows, count: int) -> Floats:
+        found, distances = self._nearest(rows, count, self.weights == "distance")
+        weights = np.ones(found.shape)
+        if self.weights == "distance":  # beside the nearest, so that none overflows
+            np.divide(distances.min(axis=1)[:, None], distances, weights, where=distances > 0)
+        parts = weights.ravel(), self._labels[found].ravel(), np.arange(0, found.size + 1, count)
+        votes = sparse.csr_array(parts, (len(found), len(self.classes_))).toarray()
+        return np.asarray(votes / votes.sum(axis=1)[:, None])
+
+    def _in_batches(self, X: Any, finish: Any) -> NDArray[Any]:
+        rows = self._check_rows(X)
+        rules.check_parameters(self, self._rules, "weights")
+        count = self._check_count(self.n_neighbors)
+        height = max(256, _VOTES_AT_ONCE // max(count, len(self.classes_)))
+        firsts = range(0, rows.shape[0], height)
+        return np.concatenate([finish(self._shares(rows[i : i + height], count)) for i in firsts])
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each class's share of the votes, in the order of `classes_`."""
+        return self._in_batches(X, lambda shares: shares)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class with the most votes."""
+        return self._in_batches(X, lambda shares: self.classes_[shares.argmax(axis=1)])

@@ -1,0 +1,62 @@
+"""The training rows' Gram matrix, for linear algebra that need not hold it."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastsvm._machines.blas import times_symmetric
+from fastsvm._native import Floats
+from fastsvm.kernels._program import ACCURACY, Program, whole_gram
+
+# Costs are in cycles of one AVX2 core, as the tile engine's are. Only their ratios matter.
+FLOP = 1 / 12  # in a blocked factorisation or product
+_READ, _WRITE = 1.5, 4  # a value in main memory
+_COLUMN = 0.25  # a value times one more vector
+_WORTH_HOLDING = 10  # for one value, as with the solver's cache
+
+
+class Operator:
+    """Holds the matrix if its values are costly and it fits `budget` bytes; else computes tiles."""
+
+    def __init__(self, program: Program, budget: int) -> None:
+        self.program, self.threads = program, program.threads
+        self._gram = whole_gram(program.steps, program.inputs, self.threads)
+        self.diagonal = self._gram.diagonal()
+        self.count, self._value = len(self.diagonal), self._gram.value_cycles
+        self.budget, self.fits = budget, 8 * self.count**2 <= budget
+        self._held: Floats | None = program.inputs[0] if program.is_precomputed else None
+        costly = self._value >= _WORTH_HOLDING and not program.is_linear
+        self._holds = program.is_precomputed or (costly and self.fits)
+
+    def _matrix(self) -> Floats:
+        if self._held is None:
+            self._held = self.program.matrix()
+        return self._held
+
+    def dense(self) -> Floats:
+        """The matrix, for the caller to overwrite."""
+        return self.program.matrix() if self._held is None else self._held.copy()
+
+    def rows(self, some: NDArray[np.intp]) -> Floats:
+        if self._holds:
+            return self._matrix()[some]
+        out, inputs = np.empty((len(some), self.count)), [X[some] for X in self.program.inputs]
+        self._gram.evaluate(inputs, out, tol=ACCURACY, threads=self.threads)
+        return out
+
+    def times(self, vectors: Floats) -> Floats:
+        """Each row of `vectors` times the matrix."""
+        if not self._holds:
+            vectors = np.ascontiguousarray(vectors)
+            return self._gram.multiply(None, vectors, tol=ACCURACY, threads=self.threads)
+        return times_symmetric(vectors, self._matrix())
+
+    @property
+    def row_cycles(self) -> float:
+        return self.count * (_WRITE + (_READ if self._holds else self._value))
+
+    def pass_cycles(self, vectors: int) -> float:
+        if self._holds:
+            return self.count**2 * (_READ + 2 * FLOP * vectors)
+        if self.program.is_linear:
+            return 8 * self._value * self.count * vectors
+        return self.count**2 * (self._value / (2 if vectors == 1 else 1) + _COLUMN * vectors)

@@ -1,0 +1,217 @@
+"""Principal components in a kernel's feature space."""
+
+import warnings
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from fastsvm import _parameters as rules
+from fastsvm._machines.base import program_for, training_program
+from fastsvm._machines.components import Settings, find_components
+from fastsvm._machines.expansion import Expansion, ExpansionMachine
+from fastsvm._machines.operator import Operator
+from fastsvm._machines.ridge_system import RidgeSystem
+from fastsvm._native import Floats
+from fastsvm._resources import cache_bytes, check_memory, thread_count
+from fastsvm._validation import Rows, check_matrix
+from fastsvm.kernels._base import Kernel
+from fastsvm.kernels._program import Program
+
+
+class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMachine):
+    """Kernel principal component analysis.
+
+    A replacement for `sklearn.decomposition.KernelPCA` that finds a few components of many rows
+    without the kernel matrix.
+
+    Parameters
+    ----------
+    n_components : int, default=None
+        None keeps all whose eigenvalue is above 0. There are never more than the rows.
+    {parameters}
+    alpha : float, default=1.0
+        Of the ridge regression behind `inverse_transform`.
+    fit_inverse_transform : bool, default=False
+        Whether to learn `inverse_transform`, which needs a kernel on vectors.
+    eigen_solver : {"auto", "dense", "arpack", "randomized"}, default="auto"
+        The last two need no matrix. "arpack" is Lanczos iteration. "randomized" refines a random
+        low-rank approximation until it is as accurate, or is "arpack" where none is close.
+        "auto" takes that or "dense", whichever it estimates to be cheaper.
+    tol : float, default=0
+        The relative accuracy of those two. 0 is about float64's.
+    max_iter : int, default=None
+        The most restarts of Lanczos iteration.
+    iterated_power : int or "auto", default="auto"
+        Has no effect.
+    remove_zero_eig : bool, default=False
+        Whether to drop components whose eigenvalue is 0, rather than give columns of zeros.
+    random_state : int or RandomState, default=None
+        Seeds the start of Lanczos iteration. None is a fixed seed.
+    copy_X : bool, default=True
+        Whether `X_fit_` is a copy, which later changes to X cannot reach.
+    cache_size : float, default=None
+        The most memory, in MB, in which Lanczos iteration may hold a costly kernel's matrix; None
+        is a quarter of what the process may use.
+
+    Attributes
+    ----------
+    eigenvalues_ : ndarray of shape (n_components,)
+        Of the centred kernel matrix, from the largest down. Negative ones count as 0.
+    eigenvectors_ : ndarray of shape (n_samples, n_components)
+        The largest entry of each is positive.
+    dual_coef_, X_transformed_fit_
+        With `fit_inverse_transform`: its coefficients, and the training rows' components.
+    {attributes}
+    """
+
+    __module__ = "fastsvm"
+    _rules: ClassVar[dict[str, rules.Rule]] = ExpansionMachine._rules | {
+        "n_components": rules.NONE.otherwise(rules.COUNT),
+        "alpha": rules.FINITE_NON_NEGATIVE,
+        "fit_inverse_transform": rules.BOOLEAN,
+        "eigen_solver": rules.one_of("auto", "dense", "arpack", "randomized"),
+        "tol": rules.FINITE_NON_NEGATIVE,
+        "max_iter": rules.NONE.otherwise(rules.COUNT),
+        "iterated_power": rules.one_of("auto").otherwise(rules.NATURAL),
+        "remove_zero_eig": rules.BOOLEAN,
+        "random_state": rules.RANDOM_STATE,
+        "copy_X": rules.BOOLEAN,
+    }
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        kernel: Any = "linear",
+        gamma: float | None = None,
+        degree: float = 3,
+        coef0: float = 1,
+        kernel_params: dict[str, Any] | None = None,
+        alpha: float = 1.0,
+        fit_inverse_transform: bool = False,
+        eigen_solver: str = "auto",
+        tol: float = 0,
+        max_iter: int | None = None,
+        iterated_power: int | str = "auto",
+        remove_zero_eig: bool = False,
+        random_state: int | np.random.RandomState | None = None,
+        copy_X: bool = True,
+        n_jobs: int | None = None,
+        cache_size: float | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.kernel_params = kernel_params
+        self.alpha = alpha
+        self.fit_inverse_transform = fit_inverse_transform
+        self.eigen_solver = eigen_solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.iterated_power = iterated_power
+        self.remove_zero_eig = remove_zero_eig
+        self.random_state = random_state
+        self.copy_X = copy_X
+        self.n_jobs = n_jobs
+        self.cache_size = cache_size
+
+    def _operator(self, program: Program) -> Operator:
+        return Operator(program, cache_bytes(self.cache_size))
+
+    def _program(self, kernel: Kernel | str, rows: Rows) -> Program:
+        return super()._program(kernel, rows).moved_to_origin()
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the components. `y` is ignored."""
+        with self._fitting(X) as rows:
+            count, threads = rows.shape[0], thread_count(self.n_jobs)
+            self._fit_kernel(X, rows, np.ones(count), self.copy_X)
+            originals = self._originals(rows) if self.fit_inverse_transform else None
+            values, vectors, self._means = find_components(
+                self._operator(training_program(self.kernel_, rows, threads).moved_to_origin()),
+                int(min(self.n_components or count, count)),
+                Settings(
+                    self.eigen_solver,
+                    self.tol,
+                    self.max_iter,
+                    rules.random_source(self.random_state),
+                ),
+            )
+            if self.remove_zero_eig or self.n_components is None:
+                values, vectors = values[values > 0], vectors[:, values > 0]
+            self.eigenvalues_, self.eigenvectors_ = values, np.ascontiguousarray(vectors)
+            for name in ("dual_coef_", "X_transformed_fit_", "_inverse_kernel"):
+                self.__dict__.pop(name, None)
+            warning = "" if originals is None else self._fit_inverse(originals)
+        if warning:
+            warnings.warn(warning, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def _originals(self, rows: Rows) -> Floats:
+        if isinstance(self.kernel_, str):
+            raise ValueError("Cannot fit_inverse_transform with a precomputed kernel.")
+        if not self.kernel_._takes_any_vectors or rows.ndim != 2 or rows.dtype == object:
+            raise ValueError(
+                "fit_inverse_transform applies the kernel to components, and regresses X on them, "
+                f"so it needs a table of numbers and a kernel on any vectors, not {self.kernel_!r}."
+            )
+        check_memory(
+            8 * rows.shape[0] * rows.shape[1],
+            "fit_inverse_transform",
+            "Use fewer features or rows.",
+        )
+        return np.asarray(rows if isinstance(rows, np.ndarray) else rows.toarray(), np.float64)
+
+    def _fit_inverse(self, originals: Floats) -> str:
+        self.X_transformed_fit_ = self.eigenvectors_ * np.sqrt(self.eigenvalues_)
+        points, ones = _with_a_column(self.X_transformed_fit_), np.ones(len(originals))
+        self._inverse_kernel = clone(self.kernel_)._fit(points, None, ones)
+        program = training_program(self._inverse_kernel, points, thread_count(self.n_jobs))
+        alphas = np.full(originals.shape[1], float(self.alpha))
+        solution = RidgeSystem(self._operator(program), originals.T, alphas, ones).solve()
+        self.dual_coef_ = np.ascontiguousarray(solution.coefficients.T)
+        return solution.warning
+
+    def fit_transform(self, X: Any, y: Any = None) -> Floats:
+        """Fit, and return the training rows' components."""
+        return np.asarray(self.fit(X).eigenvectors_ * np.sqrt(self.eigenvalues_))
+
+    def transform(self, X: Any) -> Floats:
+        """The components of any rows, which are centred on the training rows' mean."""
+        rows, roots = self._check_rows(X), np.sqrt(self.eigenvalues_)
+        weights = (self.eigenvectors_ / np.where(roots > 0, roots, np.inf)).T
+        weights -= weights.mean(axis=1)[:, None]  # which centres each new row's kernel values
+        return np.asarray(self._expand(rows, weights) - np.einsum("ij,j", weights, self._means))
+
+    def inverse_transform(self, X: Any) -> Floats:
+        """Rows that have about these components, by the ridge regression that `fit` learned."""
+        check_is_fitted(self)
+        if not hasattr(self, "dual_coef_"):
+            raise NotFittedError("inverse_transform needs a fit with fit_inverse_transform=True.")
+        rows = check_matrix(X, "X", ensure_min_features=0)
+        kernel, points = self._inverse_kernel, self.X_transformed_fit_
+        if rows.shape[1] != points.shape[1]:
+            raise ValueError(
+                f"X has {rows.shape[1]} components, but the fit has {points.shape[1]}."
+            )
+        expansion = self._once(
+            "inverse",
+            kernel,
+            points,
+            lambda: Expansion(program_for(kernel, _with_a_column(points), 1)),
+        )
+        return expansion.values(_with_a_column(rows), self.dual_coef_.T, self._threads(rows))
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.eigenvalues_)
+
+
+def _with_a_column(points: Any) -> Any:
+    """Rows that are all alike have no components."""
+    return points if points.shape[1] else np.zeros((points.shape[0], 1))

@@ -1,0 +1,113 @@
+"""Distances in a kernel's feature space."""
+
+from functools import cached_property
+
+import numpy as np
+
+from fastsvm import _native
+from fastsvm._native import DISTANCE_ROUNDING, Floats, Gram, Indices, Inputs, Steps
+from fastsvm._validation import Rows
+from fastsvm.kernels._graph import Node, as_steps
+from fastsvm.kernels._program import Program, whole_gram
+from fastsvm.kernels._radial import Radial, radial, without_origin
+
+_VALUES_AT_ONCE = 1 << 16
+_CONSTANT = 1e-6  # a diagonal that varies less than this may have been computed in float32
+
+
+def to_distances(values: Floats, left: Floats, right: Floats) -> Floats:
+    """In place, from k(x, z), k(x, x) for each row, and k(z, z) for each column or each value."""
+    height, right = max(1, _VALUES_AT_ONCE // values.shape[1]), np.broadcast_to(right, values.shape)
+    for first in range(0, len(values), height):
+        some = slice(first, first + height)
+        sums = left[some, None] + right[some]
+        squares = sums - 2 * values[some]
+        np.sqrt(np.where(squares > DISTANCE_ROUNDING * np.abs(sums), squares, 0), out=values[some])
+    return values
+
+
+class Space:
+    """A program's rows, as points to measure from."""
+
+    def __init__(self, program: Program) -> None:
+        self.program, self._root = program, without_origin(program.root)
+        self.steps = self._steps(self._root)
+
+    def _steps(self, root: Node) -> Steps:
+        return self.program.steps if root == self.program.root else Steps(as_steps(root))
+
+    @cached_property
+    def diagonal(self) -> Floats:
+        return self._diagonal_of(self.program.inputs, self.program.threads)
+
+    def _diagonal_of(self, inputs: Inputs, threads: int) -> Floats:
+        return _native.diagonal(self.steps, inputs, threads)
+
+    def distances(self, rows: Rows, threads: int) -> Floats:
+        """From some rows, or with None from its own, to its own."""
+        values = self.program.matrix(rows, self.steps, tol=0, threads=threads)
+        left = self.diagonal if rows is None else self.program.diagonal(rows, threads, self.steps)
+        return to_distances(values, left, self.diagonal)
+
+    @cached_property
+    def _radial(self) -> Radial | None:
+        first = [X[np.zeros(1, np.int32)] for X in self.program.inputs]
+        return radial(self._root, self._diagonal_of(first, 1).item())
+
+    @cached_property
+    def _ranking(self) -> tuple[Gram, Floats]:
+        steps = self._steps(self._radial.key) if self._radial else self.steps
+        gram = whole_gram(steps, self.program.inputs, self.program.threads)
+        return gram, gram.diagonal()
+
+    def prepare(self) -> None:
+        """Do now what the first search would, and sample users' functions."""
+        self.program.inspect(np.arange(len(self._ranking[1]), dtype=np.int32))
+
+    def _measured(self, inputs: Inputs, found: Indices, values: Floats, threads: int) -> Floats:
+        if not self._radial:
+            return to_distances(values, self._diagonal_of(inputs, threads), self._ranking[1][found])
+        line = whole_gram(Steps(as_steps(self._radial.profile)), [np.zeros((1, 1))])
+        points, peak = -2 * values.reshape(-1, 1), line.diagonal()
+        values = line.multiply([points], np.ones((1, 1)), tol=0, threads=threads)
+        return to_distances(values.reshape(found.shape), peak.repeat(len(found)), peak)
+
+    def nearest(
+        self, rows: Rows, count: int, threads: int, measure: bool
+    ) -> tuple[Indices, Floats]:
+        """Each row's nearest points, nearest first; and if `measure`, how far they are."""
+        (gram, diagonal), places, distances = self._ranking, [], []
+        for inputs in self.program.in_batches(rows, threads):
+            found, values = gram.neighbours(inputs, count, diagonal, threads=threads)
+            places.append(found)
+            distances.append(self._measured(inputs, found, values, threads) if measure else values)
+        return np.concatenate(places), np.concatenate(distances)
+
+
+class PrecomputedSpace(Space):
+    """Some columns of a precomputed matrix. New rows do not come with their own k(x, x).
+
+    That is known if they are the training matrix itself, or if its diagonal is constant.
+    """
+
+    _radial = None
+
+    def __init__(self, program: Program, diagonal: Floats, columns: Indices, own: bool) -> None:
+        super().__init__(program)
+        self._whole, self._columns, self._own = diagonal, columns, own
+        starts = np.array([0, len(columns)], np.int32)
+        self._ranking = Gram(self.steps, program.inputs, columns, starts), diagonal[columns]
+
+    def _diagonal_of(self, inputs: Inputs, threads: int) -> Floats:
+        if self._own:
+            return self._whole
+        if np.ptp(self._whole) > _CONSTANT * np.abs(self._whole).max():
+            raise ValueError(
+                "A distance needs k(x, x) for each new row, so a precomputed kernel must have a "
+                "constant diagonal. Pass the kernel as an object or a callable, or normalise it."
+            )
+        return np.full(inputs[0].shape[0], np.median(self._whole))
+
+    def distances(self, rows: Rows, threads: int) -> Floats:
+        left = self._diagonal_of([rows], threads)
+        return to_distances(rows[:, self._columns], left, self._ranking[1])
