@@ -6,11 +6,17 @@
 
 void reduce_to_sums(const Tile *tile, const void *context) {
     const Sums *sums = context;
-    for (int c = 0; c < sums->count; c++) {
+    const bool whole = tile->lane_count == tile->padded_lanes;
+    int c = 0;
+    for (; whole && c + SUM_GROUP <= sums->count; c += SUM_GROUP)
+        tile->routines->accumulate_group(
+            tile->rows, sums->coefficients + c * sums->coefficient_stride + tile->first_row,
+            sums->coefficient_stride, tile->row_count, tile->padded_lanes,
+            sums->out + c * sums->out_stride + tile->first_lane, sums->out_stride);
+    for (; c < sums->count; c++) {
         const double *coefficients = sums->coefficients + c * sums->coefficient_stride;
         double *out = sums->out + c * sums->out_stride + tile->first_lane;
         double padded[PANEL_LANES];
-        bool whole = tile->lane_count == tile->padded_lanes;
         if (!whole)
             memset(padded, 0, sizeof padded);
         tile->routines->accumulate(tile->rows, coefficients + tile->first_row, tile->row_count,

@@ -30,6 +30,30 @@ static void accumulate(const void *const *rows, const double *coefficients, int 
         accumulate_span(rows, rounded, count, lane, STRIP_VECTORS, out);
 }
 
+/* Each load serves several sums, which get the bits that they would get alone. */
+static void accumulate_group(const void *const *rows, const double *coefficients,
+                             int64_t coefficient_stride, int count, int lanes, double *out,
+                             int64_t out_stride) {
+    real rounded[TILE_ROWS][SUM_GROUP], sums[STRIP];
+    for (int r = 0; r < count; r++)
+        UNROLLED_FOR (int c = 0; c < SUM_GROUP; c++)
+            rounded[r][c] = (real)coefficients[c * coefficient_stride + r];
+    for (int lane = 0; lane < lanes; lane += STRIP) {
+        vec sum[SUM_GROUP][STRIP_VECTORS] = {0};
+        for (int r = 0; r < count; r++)
+            UNROLLED_FOR (int c = 0; c < SUM_GROUP; c++)
+                UNROLLED_FOR (int v = 0; v < STRIP_VECTORS; v++)
+                    sum[c][v] = fuse(load((const real *)rows[r] + lane + v * LANES),
+                                     splat(rounded[r][c]), sum[c][v]);
+        UNROLLED_FOR (int c = 0; c < SUM_GROUP; c++) {
+            UNROLLED_FOR (int v = 0; v < STRIP_VECTORS; v++)
+                store(sums + v * LANES, sum[c][v]);
+            for (int l = 0; l < STRIP; l++)
+                out[c * out_stride + lane + l] += sums[l];
+        }
+    }
+}
+
 static uint64_t reaching(const void *row, double shift, int lanes, const void *limits) {
     uint64_t below = 0;
     for (int first = 0; first < lanes; first += STRIP)

@@ -21,6 +21,7 @@ const Routines TABLE = {
     .transform = transform,
     .join = join,
     .accumulate = accumulate,
+    .accumulate_group = accumulate_group,
     .project = project,
     .reaching = reaching,
     .separate = separate,

@@ -12,6 +12,7 @@ enum {
     TILE_ROWS = 48,   /* also the longest sum in float32, which bounds its rounding */
     DENSE_RUN = 128,  /* the longest sum of dense products, likewise */
     PANEL_LANES = 64, /* a multiple of every strip */
+    SUM_GROUP = 5,    /* sums that one pass over a tile can keep in registers */
     BLOCK_MOST = 2048 /* variables in a Block: an index must fit the low bits of a float32 */
 };
 
@@ -85,6 +86,10 @@ typedef struct {
     /* out[lane] += the sum over i, in order, of coefficients[i] * rows[i][lane] */
     void (*accumulate)(const void *const *rows, const double *coefficients, int count, int lanes,
                        double *out);
+    /* The same for SUM_GROUP sets of coefficients, and as many rows of `out`. */
+    void (*accumulate_group)(const void *const *rows, const double *coefficients,
+                             int64_t coefficient_stride, int count, int lanes, double *out,
+                             int64_t out_stride);
     /* out[i] = the sum over the lanes of coefficients[lane] * rows[i][lane] */
     void (*project)(const void *const *rows, const double *coefficients, int count, int lanes,
                     double *out);

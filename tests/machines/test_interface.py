@@ -15,6 +15,7 @@ from scipy import sparse
 from sklearn import decomposition, kernel_ridge
 from sklearn.model_selection import cross_val_predict
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_info
 
 from fastsvm import KernelKMedoids, KernelNeighborsClassifier, KernelPCA, KernelRidge, KernelRidgeCV
 from fastsvm.kernels import RBF, Pairwise, Polynomial, Spectrum, normalize
@@ -143,8 +144,10 @@ def test_python_threads_get_the_results_of_one_at_a_time(make):
         X, y = blobs(700, seed=seed)
         return outputs(build(make, kernel="rbf", cache_size=1).fit(X, y), X)
 
+    before = threadpool_info()
     with ThreadPoolExecutor(4) as pool:
         assert_allclose(list(pool.map(run, range(4))), list(map(run, range(4))), atol=1e-9)
+    assert threadpool_info() == before
 
 
 @each_machine

@@ -74,6 +74,13 @@ def test_many_rows_take_a_few_passes_from_a_low_rank_start(X, monkeypatch):
     assert sparse.linalg.eigsh(rest, 1, tol=1e-9)[0] <= values[-1] * (1 + 1e-8)
 
 
+@pytest.mark.parametrize("count", [3, 15, 19])
+def test_lanczos_finds_every_copy_of_a_repeated_eigenvalue(count):
+    grid = np.indices([9] * 3).reshape(3, -1).T
+    models = (KernelPCA(count, kernel=RBF(0.4), eigen_solver=name) for name in ("arpack", "dense"))
+    assert_allclose(*(model.fit(grid).eigenvalues_ for model in models), rtol=1e-10)
+
+
 def test_a_flat_spectrum_is_left_to_lanczos(monkeypatch):
     monkeypatch.setattr(components, "_WORTH_BLOCKS", 0)
     X = blobs(900, 20)[0]

@@ -18,8 +18,11 @@ from fastsvm.kernels._mercer import with_fixed_signs
 _LEAST_SHARE = 1e-12  # of the largest eigenvalue, as in scikit-learn
 _SLOWNESS = 5  # of a reduction to tridiagonal form, beside a matrix product
 _WORTH_BLOCKS = 2e7  # cycles in a pass, which then outweigh LOBPCG's own work
-_BLOCK_TOL, _BLOCK_PASSES = 1e-12, 15  # of a residual, beside the largest eigenvalue
-_USABLE = 1e-4  # a smaller eigenvalue's vector would be too inexact at that residual
+_RESIDUAL, _BLOCK_PASSES = 1e-10, 15  # the first is beside the largest eigenvalue
+_ROUGHLY, _ROUGH_STEPS = 1e-2, 12
+_DRAWS = 14  # expected from a wanted component, which then escapes them all once in a million
+_HOPELESS = 200  # times the last eigenvalue: a trace that no affordable rank would remove
+_USABLE = 1e-3  # a smaller eigenvalue's vector would be too inexact at that residual
 _SHARE = 1 / 6  # of what Lanczos iteration would cost, that an approximation may take
 
 Pairs: TypeAlias = tuple[Floats, Floats]
@@ -55,28 +58,46 @@ def _densely(operator: Operator, wanted: int) -> Components:
     return Components(values[-wanted:], vectors[:, -wanted:], means)
 
 
-def _centred(operator: Operator, unit: float, shift: float) -> Any:
-    """The doubly centred matrix over `unit`, plus `shift` times the identity."""
+def _centred(operator: Operator, unit: float, shift: float, found: Floats | None = None) -> Any:
+    """The doubly centred matrix over `unit`, less its `found` rows, plus `shift` times I."""
+
+    def project(rows: Floats) -> Floats:
+        rows = rows - rows.mean(axis=1)[:, None]
+        return rows if found is None else rows - product(product(rows, found.T), found)
 
     def times(vectors: Floats) -> Floats:
         rows = vectors.reshape(operator.count, -1).T
-        images = operator.times((rows - rows.mean(axis=1)[:, None]) / unit)
-        return np.asarray(images - images.mean(axis=1)[:, None] + shift * rows).T
+        return np.asarray(project(operator.times(project(rows) / unit)) + shift * rows).T
 
     return LinearOperator((operator.count,) * 2, times, matmat=times, dtype=float)
 
 
 def _by_lanczos(operator: Operator, wanted: int, settings: Settings) -> Pairs:
+    """One run can miss copies of a repeated eigenvalue, so a rough one then looks at the rest."""
     unit, random = float(np.abs(operator.diagonal).max() or 1), settings.random
-    options: Any = {"tol": settings.tol, "maxiter": settings.restarts}
-    options["v0"] = random.normal(size=operator.count)
-    if "rng" in inspect.signature(eigsh).parameters:  # before SciPy 1.17, restarts have one seed
-        options["rng"] = random.randint(2**31)
-    try:  # shifted, so that eigenvalues of 0 converge as others do
-        values, vectors = eigsh(_centred(operator, unit, 1), wanted, which="LA", **options)
-    except ArpackNoConvergence as error:
-        raise RuntimeError(f"{error}. Raise max_iter or tol.") from error
-    return (values - 1) * unit, vectors
+
+    def run(count: int, found: Floats | None, **changes: Any) -> Pairs:
+        options: Any = {"tol": settings.tol, "v0": random.normal(size=operator.count)} | changes
+        if "rng" in inspect.signature(eigsh).parameters:  # before SciPy 1.17, it has its own seed
+            options["rng"] = random.randint(2**31)
+        shifted = _centred(operator, unit, 1, found)  # so that eigenvalues of 0 converge too
+        try:
+            with operator.iterating():
+                values, vectors = eigsh(
+                    shifted, count, which="LA", maxiter=settings.restarts, **options
+                )
+        except ArpackNoConvergence as error:
+            raise RuntimeError(f"{error}. Raise max_iter or tol.") from error
+        return (values - 1) * unit, vectors
+
+    values, vectors = run(wanted, None)
+    slack = max(settings.tol, _RESIDUAL) * (unit + abs(values.max()))
+    while values.max() > values[last := values.argmin()] + slack:
+        (value,), start = run(1, vectors.T, tol=_ROUGHLY, ncv=min(_ROUGH_STEPS, operator.count))
+        if value <= max(values[last], 0) + slack:
+            break
+        values[[last]], vectors[:, [last]] = run(1, vectors.T, v0=start.ravel())
+    return values, vectors
 
 
 def _approximate(operator: Operator, wanted: int) -> tuple[Floats, Floats, int] | None:
@@ -84,24 +105,24 @@ def _approximate(operator: Operator, wanted: int) -> tuple[Floats, Floats, int] 
 
     What it lacks is small enough to hide no component, and to change the order of only a few.
     """
-    nystrom, allowance = (
-        Nystrom(operator, np.ones(operator.count)),
-        _SHARE * _lanczos(operator, wanted),
-    )
+    nystrom = Nystrom(operator, np.ones(operator.count))
+    allowance = _SHARE * _lanczos(operator, wanted)
     while nystrom.cycles < allowance and nystrom.grow():
         if nystrom.rank <= 2 * wanted:
             continue
-        F = nystrom.factor - nystrom.factor.mean(axis=1)[:, None]
-        values, vectors = linalg.eigh(-upper_square(F), lower=False, driver="evd")
+        F, means = nystrom.factor, nystrom.factor.mean(axis=1)
+        square = operator.count * np.outer(means, means) - upper_square(F)
+        values, vectors = linalg.eigh(square, lower=False, driver="evd")
         values, last = -values, -values[wanted - 1]
-        if nystrom.remainder < last / 2 and nystrom.trace_left < 4 * last > _USABLE * values[0]:
+        if last < _USABLE * values[0] or nystrom.trace_left > _HOPELESS * last:
+            return None
+        if nystrom.remainder < last / 6 and (
+            not nystrom.trace_left or nystrom.exposure * last > _DRAWS
+        ):
             some = values > last / 20
-            count = np.count_nonzero(values >= last - min(nystrom.remainder, last / 4))
-            return (
-                values[some],
-                product(vectors[:, some].T, F).T / np.sqrt(values[some]),
-                int(count),
-            )
+            count = int(np.count_nonzero(values >= last - nystrom.remainder))
+            rows = product((vectors[:, some] / np.sqrt(values[some])).T, F)
+            return values[some], rows - rows.mean(axis=1)[:, None], count
     return None
 
 
@@ -109,30 +130,30 @@ def _by_blocks(operator: Operator, wanted: int, settings: Settings) -> Pairs | N
     """LOBPCG, for which each pass over the matrix serves every component. None where it fails."""
     if operator.program.steps.indefinite or not (start := _approximate(operator, wanted)):
         return None
-    values, vectors, count = start
-    tail, tol = vectors[:, count:], max(settings.tol, _BLOCK_TOL)
-    gains = values[count:, None] / (1.01 * values[:count] - values[count:, None])
+    values, rows, count = start
+    tail, tol = rows[count:], max(settings.tol, _RESIDUAL)
+    gains = values[count:] / (1.01 * values[:count, None] - values[count:])
 
     def precondition(residuals: Floats) -> Floats:
         """Davidson's, from the approximation. The vectors that are not yet done are the last."""
-        inner = gains[:, -residuals.shape[1] :] * product(residuals.T, tail).T
-        return residuals + product(inner.T, tail.T).T
+        inner = gains[-residuals.shape[1] :] * product(residuals.T, tail.T)
+        return residuals + product(inner, tail).T
 
     options: Any = {"M": precondition, "tol": tol, "maxiter": _BLOCK_PASSES}
-    with warnings.catch_warnings():
+    with operator.iterating(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", category=UserWarning, module=__name__)
         found, vectors, history = lobpcg(
             _centred(operator, values[0], 0),
-            vectors[:, :count].copy(),
+            rows[:count].T,
             retResidualNormsHistory=True,
             **options,
         )
-    return (found * values[0], vectors) if np.max(history[-1]) <= tol else None
+    return (found * values[0], vectors) if np.max(history[-1]) <= 2 * tol else None
 
 
 def _lanczos(operator: Operator, wanted: int) -> float:
     """About what it costs, with Python's overhead."""
-    return (30 + 3 * wanted) * (operator.pass_cycles(1) + 8 * operator.count * (wanted + 10) + 3e5)
+    return (40 + 3 * wanted) * (operator.pass_cycles(1) + 8 * operator.count * (wanted + 10) + 3e5)
 
 
 def _iteratively(operator: Operator, wanted: int, settings: Settings) -> Components:
@@ -142,8 +163,10 @@ def _iteratively(operator: Operator, wanted: int, settings: Settings) -> Compone
         f"Finding {wanted:,} components of {count:,} rows",
         "Lower n_components.",
     )
-    long_passes = operator.pass_cycles(1) > _WORTH_BLOCKS and 20 * wanted < count
-    blocks = long_passes and settings.solver != "arpack" and _by_blocks(operator, wanted, settings)
+    long_passes = (
+        not operator.holds and operator.pass_cycles(1) > _WORTH_BLOCKS and 20 * wanted < count
+    )
+    blocks = long_passes and _by_blocks(operator, wanted, settings)
     values, vectors = blocks or _by_lanczos(operator, wanted, settings)
     order, means = np.argsort(values)[-wanted:], operator.times(np.full((1, count), 1 / count))[0]
     return Components(values[order], vectors[:, order], means)

@@ -1,11 +1,14 @@
 """What ridge regression and PCA share: scikit-learn's kernel parameters, and sums over all rows."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils import Tags
 
 from fastsvm import _parameters as rules
+from fastsvm._machines import blas
 from fastsvm._machines.base import Machine, program_for
 from fastsvm._native import Floats, Gram
 from fastsvm._resources import thread_count
@@ -29,7 +32,7 @@ coef0 : float, default=1
 kernel_params : dict, default=None
     Keyword arguments for a callable.
 n_jobs : int, default=None
-    Threads for kernel values; None and -1 are all the cores that the process may use.
+    Threads, BLAS's too; None and -1 are all the cores that the process may use.
 """
 ATTRIBUTES = """\
 X_fit_ : ndarray or sparse array
@@ -87,6 +90,11 @@ class ExpansionMachine(Machine):
         super().__init_subclass__(**options)
         if cls.__module__ == "fastsvm" and cls.__doc__:
             cls.__doc__ = rules.describe(cls.__doc__, parameters=PARAMETERS, attributes=ATTRIBUTES)
+
+    @contextmanager
+    def _fitting(self, X: Any) -> Iterator[Rows]:
+        with super()._fitting(X) as rows, blas.at_most(thread_count(self.n_jobs)):
+            yield rows
 
     def _fit_kernel(self, X: Any, rows: Rows, weights: Floats, copy: bool = True) -> None:
         threads = thread_count(self.n_jobs)

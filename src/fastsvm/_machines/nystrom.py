@@ -14,6 +14,7 @@ from fastsvm._machines.operator import FLOP, Operator
 from fastsvm._native import Floats
 
 _BLOCK = 128
+_OVERHEAD = 80  # cycles for each entry of a block, in products with itself and passes over it
 _MOST_BYTES = 1 << 29
 _NOISE = 1e-12  # beside the matrix's own entries, what is left below this is rounding
 
@@ -28,7 +29,8 @@ class Nystrom:
         most = min(count, max(_BLOCK, min(operator.budget, _MOST_BYTES) // (8 * count)))
         self._room, self.rank = np.empty((most, count)), 0
         self.remainder = float(self._left.sum())  # about the largest eigenvalue that is left
-        self.cycles = 0.0  # spent so far, and for what remains to be set up
+        self.cycles = 0.0  # spent so far
+        self.exposure = 0.0  # the pivots that rows holding one unit of the trace would have drawn
 
     @property
     def factor(self) -> Floats:
@@ -54,12 +56,15 @@ class Nystrom:
         block = product((vectors[:, kept] / np.sqrt(values[kept])).T, rows)
         self._room[self.rank : self.rank + len(block)] = block
         self.rank += len(block)
+        self.exposure += size / total
         self._left -= np.einsum("ij,ij->j", block, block)
         self._left[pivots] = 0
         self._left[self._left < _NOISE * self._diagonal] = 0
         top = linalg.eigvalsh(upper_square(block), lower=False)[-1] if len(block) else 0
         self.remainder = min(float(top), self.trace_left)
-        self.cycles += size * (self._operator.row_cycles + 4 * FLOP * self.rank * len(self._left))
+        self.cycles += size * (
+            self._operator.row_cycles + (_OVERHEAD + 4 * FLOP * self.rank) * len(self._left)
+        )
         return bool(len(block))
 
     def inverse(self) -> Callable[[Floats, Floats], Floats]:

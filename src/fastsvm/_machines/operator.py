@@ -1,9 +1,11 @@
 """The training rows' Gram matrix, for linear algebra that need not hold it."""
 
+from contextlib import AbstractContextManager
+
 import numpy as np
 from numpy.typing import NDArray
 
-from fastsvm._machines.blas import times_symmetric
+from fastsvm._machines.blas import at_most, times_symmetric
 from fastsvm._native import Floats
 from fastsvm.kernels._program import ACCURACY, Program, whole_gram
 
@@ -25,7 +27,7 @@ class Operator:
         self.budget, self.fits = budget, 8 * self.count**2 <= budget
         self._held: Floats | None = program.inputs[0] if program.is_precomputed else None
         costly = self._value >= _WORTH_HOLDING and not program.is_linear
-        self._holds = program.is_precomputed or (costly and self.fits)
+        self.holds = program.is_precomputed or (costly and self.fits)
 
     def _matrix(self) -> Floats:
         if self._held is None:
@@ -37,25 +39,29 @@ class Operator:
         return self.program.matrix() if self._held is None else self._held.copy()
 
     def rows(self, some: NDArray[np.intp]) -> Floats:
-        if self._holds:
+        if self.holds:
             return self._matrix()[some]
         out, inputs = np.empty((len(some), self.count)), [X[some] for X in self.program.inputs]
         self._gram.evaluate(inputs, out, tol=ACCURACY, threads=self.threads)
         return out
 
+    def iterating(self) -> AbstractContextManager[None]:
+        """For a loop of products, between which BLAS's threads would only be in the way."""
+        return at_most(self.threads if self.holds else 1)
+
     def times(self, vectors: Floats) -> Floats:
         """Each row of `vectors` times the matrix."""
-        if not self._holds:
+        if not self.holds:
             vectors = np.ascontiguousarray(vectors)
             return self._gram.multiply(None, vectors, tol=ACCURACY, threads=self.threads)
         return times_symmetric(vectors, self._matrix())
 
     @property
     def row_cycles(self) -> float:
-        return self.count * (_WRITE + (_READ if self._holds else self._value))
+        return self.count * (_WRITE + (_READ if self.holds else self._value))
 
     def pass_cycles(self, vectors: int) -> float:
-        if self._holds:
+        if self.holds:
             return self.count**2 * (_READ + 2 * FLOP * vectors)
         if self.program.is_linear:
             return 8 * self._value * self.count * vectors

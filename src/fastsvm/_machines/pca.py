@@ -37,11 +37,11 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
     fit_inverse_transform : bool, default=False
         Whether to learn `inverse_transform`, which needs a kernel on vectors.
     eigen_solver : {"auto", "dense", "arpack", "randomized"}, default="auto"
-        The last two need no matrix. "arpack" is Lanczos iteration. "randomized" refines a random
-        low-rank approximation until it is as accurate, or is "arpack" where none is close.
-        "auto" takes that or "dense", whichever it estimates to be cheaper.
+        The last two both stand for an iteration that needs no matrix: LOBPCG from a low-rank
+        approximation if one is close, and else Lanczos. "auto" takes that or "dense", whichever it
+        estimates to be cheaper.
     tol : float, default=0
-        The relative accuracy of those two. 0 is about float64's.
+        The relative accuracy of the iteration. 0 is 1e-10 of the largest eigenvalue, or better.
     max_iter : int, default=None
         The most restarts of Lanczos iteration.
     iterated_power : int or "auto", default="auto"
@@ -53,7 +53,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
     copy_X : bool, default=True
         Whether `X_fit_` is a copy, which later changes to X cannot reach.
     cache_size : float, default=None
-        The most memory, in MB, in which Lanczos iteration may hold a costly kernel's matrix; None
+        The most memory, in MB, in which the iteration may hold a costly kernel's matrix; None
         is a quarter of what the process may use.
 
     Attributes

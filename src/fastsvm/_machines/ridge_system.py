@@ -18,7 +18,7 @@ TOL, MOST_PASSES = 1e-8, 1000
 _FEWEST_PASSES, _SET_UP_CYCLES = 6, 2e7  # that conjugate gradients take, however easy the system
 _DIRECT_RESIDUAL = 1e-4  # above this, a factorisation has met a singular matrix
 # The bound on passes is cautious by about this factor; this share of it goes to preconditioning.
-_CAUTION, _SHARE = 3, 0.15
+_CAUTION, _SHARE = 3, 0.25
 _WAY_OUT = 'Use solver="cg", whose memory grows only linearly.'
 
 
@@ -141,7 +141,8 @@ class RidgeSystem:
         least = np.linalg.norm(residuals, axis=1) / self._norms
         while least.max() > tol and passes < most:
             b = best.copy()
-            passes += self._descend(b, residuals, precondition, tol / 2, most - passes)
+            with self._operator.iterating():
+                passes += self._descend(b, residuals, precondition, tol / 2, most - passes)
             left, shares = self._residuals(b)
             better, halved = shares < least, ((shares < least / 2) & (least > tol)).any()
             best[better], least[better] = b[better], shares[better]
