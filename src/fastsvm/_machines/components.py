@@ -63,7 +63,7 @@ def _centred(operator: Operator, unit: float, shift: float, found: Floats | None
 
     def project(rows: Floats) -> Floats:
         rows = rows - rows.mean(axis=1)[:, None]
-        return rows if found is None else rows - product(product(rows, found.T), found)
+        return np.asarray(rows if found is None else rows - product(product(rows, found.T), found))
 
     def times(vectors: Floats) -> Floats:
         rows = vectors.reshape(operator.count, -1).T
