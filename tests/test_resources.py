@@ -59,7 +59,7 @@ def test_the_default_cache_is_a_quarter_of_the_tightest_limit(monkeypatch):
     monkeypatch.setattr(resource, "getrlimit", lambda kind: (400 << 20, -1))
     assert cache_bytes(None) == 100 << 20
     assert cache_bytes(1.5) == 3 << 19
-    assert cache_bytes(np.int32(4096)) == 1 << 32
+    assert cache_bytes(np.int32(4096)) == 0.6 * 4 * cache_bytes(None)
 
 
 def test_limits_are_read_from_both_kinds_of_cgroup_and_their_ancestors(tmp_path):

@@ -54,7 +54,9 @@ static bool assign(Search *search, RowList rows) {
     search->loss = 0;
     for (int32_t row = 0; row < search->gram->count; row++)
         search->loss += search->task->weights[row] * search->assignments[row].nearest;
-    return done;
+    if (!isfinite(search->loss))
+        team_fail(search->distances.reader.worker, FSVM_OVERFLOW);
+    return done && isfinite(search->loss);
 }
 
 /* A row that is nearer to the candidate gains whichever medoid goes. Any other loses only if its

@@ -2,7 +2,6 @@
 
 import os
 import resource
-import sys
 import threading
 from contextlib import suppress
 from functools import cache
@@ -15,6 +14,7 @@ from threadpoolctl import ThreadpoolController
 
 MAX_THREADS = 256
 CACHE_SHARE = 0.25  # of the memory limit: leaves room for the data, its copies and other programs
+MOST_CACHE_SHARE = 0.6  # whatever is asked: a held matrix and its factor must both fit
 
 _OPENMP = ThreadpoolController().select(user_api="openmp")
 
@@ -79,4 +79,4 @@ def cache_bytes(cache_size: float | None) -> int:
     if cache_size is None:
         cores = joblib.cpu_count()
         return int(CACHE_SHARE * _memory_limit() * _allowed_threads(cores) / cores)
-    return int(min(float(cache_size) * 2**20, sys.maxsize))
+    return int(min(float(cache_size) * 2**20, MOST_CACHE_SHARE * _memory_limit()))

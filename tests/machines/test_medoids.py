@@ -108,3 +108,13 @@ def test_too_few_passes_give_a_warning_and_a_usable_model():
         model = KernelKMedoids(max_iter=1).fit(X := blobs(300)[0])
     assert model.n_iter_ == 1
     assert model.inertia_ == pytest.approx(model.transform(X).min(axis=1).sum())
+
+
+def test_distances_in_place_of_a_kernel_are_refused_and_the_remedy_works():
+    D = cdist(X := blobs()[0], X)
+    with pytest.raises(ValueError, match="seems to hold distances"):
+        KernelKMedoids(kernel="precomputed").fit(D)
+    labels = KernelKMedoids(kernel="precomputed").fit_predict(-(D**2) / 2)
+    assert_array_equal(labels, KernelKMedoids().fit_predict(X))
+    with pytest.raises(ValueError, match="overflow"):
+        KernelKMedoids(2, kernel="precomputed").fit(np.where(np.eye(9), 1, -1e308))

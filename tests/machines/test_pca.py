@@ -141,3 +141,10 @@ def test_the_inverse_needs_vectors_and_a_fit_of_its_own():
         model.inverse_transform(np.eye(3))
     with pytest.raises(NotFittedError):
         model.set_params(fit_inverse_transform=False).fit(X).inverse_transform(np.eye(2))
+
+
+@each_solver
+@pytest.mark.parametrize("rows", [64, 178, 200])
+def test_a_kernel_that_is_the_identity(rows, solver):
+    model = KernelPCA(5, kernel="rbf", gamma=1e9, eigen_solver=solver).fit(blobs(rows)[0])
+    assert_allclose(model.eigenvalues_, np.ones(5))

@@ -179,3 +179,28 @@ def test_an_alpha_that_rounding_swallows_is_never_chosen():
 def test_refusals(model, cause):
     with pytest.raises(ValueError, match=cause):
         model.fit(*waves(20))
+
+
+def test_one_unscaled_column_gets_a_warning_and_still_a_good_model():
+    X = np.random.default_rng(0).normal(size=(1500, 4)) * [1e6, 1, 1, 0.3]
+    y = X[:, 3] + 0.03 * np.sin(np.arange(1500))
+    with pytest.warns(ConvergenceWarning, match="singular"):
+        assert KernelRidge().fit(X, y).score(X, y) > 0.95
+
+
+@pytest.mark.parametrize(("alpha", "steps", "score"), [(1e-8, 300, 0.9), (1e-6, 40, 0.4)])
+def test_steps_that_are_cut_short_leave_a_usable_model(alpha, steps, score):
+    X, noise = np.split(np.random.default_rng(0).normal(size=(700, 6)), [5], axis=1)
+    y = np.sin(X[:, 0]) + 0.1 * noise[:, 0]
+    model = KernelRidge(alpha, kernel="rbf", gamma=0.3, cache_size=0.1, max_iter=steps)
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        assert model.fit(X, y).score(X, y) > score
+
+
+def test_a_row_of_weight_0_may_hold_anything():
+    X, Y = waves(20)
+    X[0] = 1e120
+    whole = KernelRidge(0, kernel="poly").fit(X, Y, np.arange(20) > 0)
+    assert_allclose(
+        whole.dual_coef_[1:], KernelRidge(0, kernel="poly").fit(X[1:], Y[1:]).dual_coef_
+    )

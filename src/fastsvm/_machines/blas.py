@@ -19,9 +19,6 @@ from fastsvm._native import Floats
 
 # The limit is the whole process's, so calls that overlap must restore it together.
 _lock, _limits, _usual = threading.Lock(), list[int](), list[int]()
-os.register_at_fork(
-    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-)
 
 
 @cache
@@ -33,6 +30,18 @@ def _apply_limits() -> None:
     for pool, usual in zip(_pools(), _usual, strict=True):
         if pool.num_threads != (threads := min([usual, *_limits])):
             pool.set_num_threads(threads)
+
+
+def _forget_other_threads() -> None:
+    if _limits:
+        _limits.clear()
+        _apply_limits()
+    _lock.release()
+
+
+os.register_at_fork(
+    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_forget_other_threads
+)
 
 
 @contextmanager
@@ -47,7 +56,8 @@ def at_most(threads: int) -> Iterator[None]:
         yield
     finally:
         with _lock:
-            _limits.remove(threads)
+            if threads in _limits:  # unless this is a forked child
+                _limits.remove(threads)
             _apply_limits()
 
 

@@ -41,9 +41,8 @@ class Components(NamedTuple):
     means: Floats  # of the Gram matrix's columns
 
 
-def _densely(operator: Operator, wanted: int) -> Components:
+def _densely(operator: Operator, wanted: int, few: bool) -> Components:
     count = operator.count
-    few = wanted < count // 4
     check_memory(
         count * (count + wanted if few else 3 * count),
         f"A dense eigendecomposition for {count:,} rows",
@@ -55,6 +54,9 @@ def _densely(operator: Operator, wanted: int) -> Components:
     K -= K.mean(axis=1)[:, None]
     options: Any = {"subset_by_index": (count - wanted, count - 1)} if few else {"driver": "evd"}
     values, vectors = linalg.eigh(K.T, overwrite_a=True, **options)
+    if len(values) < wanted:  # LAPACK's bisection cannot cut a cluster of equal eigenvalues
+        del K
+        return _densely(operator, wanted, few=False)
     return Components(values[-wanted:], vectors[:, -wanted:], means)
 
 
@@ -178,7 +180,7 @@ def find_components(operator: Operator, wanted: int, settings: Settings) -> Comp
         cycles = count * (operator.row_cycles + _SLOWNESS * FLOP * count**2 * 4 / 3)
         dense = cycles < _lanczos(operator, wanted) and (operator.fits or 5 * wanted > count)
     if dense or wanted >= count - 1:
-        values, vectors, means = _densely(operator, wanted)
+        values, vectors, means = _densely(operator, wanted, few=wanted < count // 4)
     else:
         values, vectors, means = _iteratively(operator, wanted, settings)
     # Centring cancels digits, so rounding follows the size of the values before it.

@@ -21,6 +21,11 @@ class MetricMachine(Machine):
         threads = thread_count(self.n_jobs)
         self.kernel_, _ = _resolve.resolve(self.kernel, rows, names, weights, threads)
         self._diagonal = rows.diagonal().copy() if isinstance(self.kernel_, str) else None
+        if self._diagonal is not None and not self._diagonal.any() and rows.max() > 0:
+            raise ValueError(
+                "A precomputed matrix must hold kernel values, but with 0 on its diagonal this one "
+                "seems to hold distances. For distances D, pass -D**2 / 2."
+            )
 
     def _space(self, points: Rows, places: Indices | None = None, own: bool = False) -> Space:
         """Of the training rows, or those at `places`. With `own`, the queries are training rows."""

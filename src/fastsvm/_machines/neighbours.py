@@ -68,7 +68,7 @@ class KernelNeighborsClassifier(ClassifierMixin, MetricMachine):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Keep a copy of the training rows, and their labels."""
+        """Keep the labels, and a copy of the training rows or a precomputed matrix itself."""
         with self._fitting(X) as rows:
             self.n_samples_fit_, threads = rows.shape[0], thread_count(self.n_jobs)
             self.classes_, self._labels = check_labels(y, self.n_samples_fit_, fewest=1)
@@ -90,9 +90,10 @@ class KernelNeighborsClassifier(ClassifierMixin, MetricMachine):
             )
         return int(count)
 
-    def _nearest(self, rows: Rows, count: int, measure: bool) -> tuple[Indices, Floats]:
-        space = self._space(self._rows, own=rows is self._rows)
-        return space.nearest(rows, count, self._threads(rows), measure)
+    def _nearest(
+        self, rows: Rows, count: int, measure: bool, own: bool = False
+    ) -> tuple[Indices, Floats]:
+        return self._space(self._rows, own=own).nearest(rows, count, self._threads(rows), measure)
 
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
@@ -122,7 +123,7 @@ class KernelNeighborsClassifier(ClassifierMixin, MetricMachine):
             f"A list of {count:,} neighbours for each of {rows.shape[0]:,} rows",
             "Ask for fewer rows at a time.",
         )
-        found, distances = self._nearest(rows, count + own, return_distance)
+        found, distances = self._nearest(rows, count + own, return_distance, own)
         if own:
             others = found != np.arange(len(found))[:, None]
             others[others.all(axis=1), -1] = False  # its copies have crowded a row out

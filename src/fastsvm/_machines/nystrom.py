@@ -73,7 +73,8 @@ class Nystrom:
             return lambda rows, _: rows
         F = self.factor
         values, vectors = linalg.eigh(upper_square(F), lower=False, driver="evd")
-        least = _NOISE * max(values[-1], self.remainder)  # or the subtraction would cancel
+        # What is left out acts as a shift too, and without any the subtraction would cancel.
+        least = max(min(values[0], self.remainder), _NOISE * values[-1])
 
         def apply(rows: Floats, shifts: Floats) -> Floats:
             """But for a factor, which conjugate gradients ignore."""

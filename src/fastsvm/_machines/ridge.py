@@ -116,11 +116,15 @@ class KernelRidge(Ridge):
             if len(alphas) not in (1, len(columns)):
                 raise ValueError(f"There are {len(alphas)} alphas, but {len(columns)} targets.")
             self._fit_kernel(X, rows, weights)
+            kept = np.flatnonzero(weights)
+            if len(kept) < len(weights):
+                rows = rows[np.ix_(kept, kept)] if isinstance(self.kernel_, str) else rows[kept]
             program = training_program(self.kernel_, rows, thread_count(self.n_jobs))
             operator = Operator(program, cache_bytes(self.cache_size))
-            system = RidgeSystem(operator, columns, np.resize(alphas, len(columns)), weights)
+            alphas, coefficients = np.resize(alphas, len(columns)), np.zeros(columns.shape)
+            system = RidgeSystem(operator, columns[:, kept], alphas, weights[kept])
             solution = system.solve(self.solver, self.tol, self.max_iter)
-            coefficients, self.solver_, self.n_iter_, self.residual_, warning = solution
+            coefficients[:, kept], self.solver_, self.n_iter_, self.residual_, warning = solution
             self._keep(coefficients, targets)
         if warning:
             warnings.warn(warning, ConvergenceWarning, stacklevel=2)

@@ -16,7 +16,8 @@ from fastsvm._resources import check_memory
 
 TOL, MOST_PASSES = 1e-8, 1000
 _FEWEST_PASSES, _SET_UP_CYCLES = 6, 2e7  # that conjugate gradients take, however easy the system
-_DIRECT_RESIDUAL = 1e-4  # above this, a factorisation has met a singular matrix
+# A factorisation has met a nearly singular matrix; and has done no better than least squares would.
+_DIRECT_RESIDUAL, _HOPELESS_RESIDUAL = 1e-4, 1
 # The bound on passes is cautious by about this factor; this share of it goes to preconditioning.
 _CAUTION, _SHARE = 3, 0.25
 _WAY_OUT = 'Use solver="cg", whose memory grows only linearly.'
@@ -93,17 +94,18 @@ class RidgeSystem:
         if shares.max() <= _DIRECT_RESIDUAL:
             return self._solution(b, "cholesky", 1, shares, "")
         for alpha, some in groups:
-            if shares[some].max() > _DIRECT_RESIDUAL:
+            if shares[some].max() > (_HOPELESS_RESIDUAL if alpha else _DIRECT_RESIDUAL):
                 matrix, cutoff = (
                     self._whole(alpha, "Least squares"),
                     b.shape[1] * np.finfo(float).eps,
                 )
                 b[some] = linalg.lstsq(matrix, self._right[some].T, cutoff, overwrite_a=True)[0].T
+        shares = self._residuals(b)[1]
         warning = (
-            "The kernel matrix plus alpha is singular in float64, so this is a least-squares "
-            "solution. Raise alpha, or scale the features."
+            "The kernel matrix plus alpha is singular in float64, or nearly, and leaves a relative "
+            f"residual of {shares.max():.3g}. Raise alpha, or scale the features."
         )
-        return self._solution(b, "cholesky", 1, self._residuals(b)[1], warning)
+        return self._solution(b, "cholesky", 1, shares, warning)
 
     def _descend(
         self,
@@ -145,6 +147,8 @@ class RidgeSystem:
                 passes += self._descend(b, residuals, precondition, tol / 2, most - passes)
             left, shares = self._residuals(b)
             better, halved = shares < least, ((shares < least / 2) & (least > tol)).any()
+            # Cut short, the steps have lowered the objective, even if not the residual.
+            better |= (passes == most) & (self._alphas > 0) & (least > tol) & np.isfinite(shares)
             best[better], least[better] = b[better], shares[better]
             residuals = np.where(better[:, None], left, residuals)
             if not halved:
