@@ -83,7 +83,7 @@ def uses(kernel: Any, X: Any) -> dict[str, Task]:
         alpha=0 * small,
         tol=1,
         total=small.sum(),
-    )._replace(gradient=np.ones(count))
+    )._replace(gradient=np.ones(count), rough=True)
     model = SVR(kernel=kernel, C=1e-9, epsilon=0).fit(X, np.arange(count))
     return {
         "solver steps": partial(gram.solve, problem, threads=threads),

@@ -151,7 +151,7 @@ void fsvm_gram_destroy(fsvm_gram *gram);
 size_t fsvm_gram_cached_bytes(const fsvm_gram *gram);
 
 /* About what it costs to compute one value in float64. */
-double fsvm_gram_value_cycles(const fsvm_gram *gram);
+double fsvm_gram_computing_cycles(const fsvm_gram *gram);
 
 /* k(x, x) for each of its rows. The array is the Gram matrix's. */
 const double *fsvm_gram_diagonal(const fsvm_gram *gram);
@@ -210,6 +210,9 @@ typedef struct {
     double touching;
     double *alpha;    /* in: a start from 0 up, which need not be feasible; out: the solution */
     double *gradient; /* out: -y (Qa + p), to float32's accuracy at least; may be NULL */
+    /* NULL, or a row of the Gram matrix. A solve with one sum then ends as FSVM_SETTLED once the
+     * sign of that row's decision value at the optimum is proven. */
+    const int32_t *probe;
 } fsvm_problem;
 
 typedef struct {
@@ -224,8 +227,8 @@ typedef struct {
     /* The multiplier clears the gradient of every variable that can grow, rather than being the
      * free ones' mean, so that rows on a one-class boundary count as inside. */
     bool generous;
-    /* Nothing is certified where float32 takes the steps. `gradient` comes in as the start's. */
-    bool rough;
+    bool hinted; /* `gradient` comes in as about the start's, which saves a certificate */
+    bool rough;  /* and then nothing is certified where float32 takes the steps */
 } fsvm_settings;
 
 typedef enum {
@@ -234,6 +237,7 @@ typedef enum {
     FSVM_MAX_TIME,
     FSVM_PRECISION_LIMIT,
     FSVM_TOUCHING,
+    FSVM_SETTLED,
 } fsvm_status;
 
 /* What float64 says of a solution. */
@@ -243,6 +247,7 @@ typedef struct {
     double noise;               /* how far rounding may have moved a support vector's gradient */
     double kkt_gap, dual_objective;
     double duality_gap; /* primal less dual */
+    double probe_value;
     int64_t steps, kernel_evaluations;
     int64_t status; /* an fsvm_status */
 } fsvm_certificate;
@@ -253,15 +258,16 @@ fsvm_error fsvm_solve(const fsvm_call *call, fsvm_gram *gram, const fsvm_problem
 
 /* ---- Predicting ---- */
 
-/* A one-against-one model whose classes are the groups of `vectors`, in LIBSVM's layout: for the
+/* A one-against-one model on some rows of `vectors`, in LIBSVM's layout: for the
  * pair i < j, class i's coefficients stand in row j - 1 and class j's in row i. Without
  * coefficients, each pair has one vector of its own: a linear kernel's w. */
 typedef struct {
     fsvm_gram *vectors;
     int32_t classes;
-    const double *coefficients; /* (classes - 1) x vectors, or NULL */
-    const double *intercepts;   /* one a pair */
-    double tol;                 /* rounding stays well below this */
+    const int32_t *rows, *class_starts; /* classes + 1 offsets into rows; NULL for its groups */
+    const double *coefficients;         /* (classes - 1) x vectors, or NULL */
+    const double *intercepts;           /* one a pair */
+    double tol;                         /* rounding stays well below this */
 } fsvm_model;
 
 /* Row-major, a row for each query. Either `values`, or both of the others, may be NULL. */
@@ -271,8 +277,15 @@ typedef struct {
     double *margins; /* one a class: the sum of its pairs' values, signed in its favour */
 } fsvm_decisions;
 
-/* `queries` has a matrix for each input. Any number of threads may share one model. */
-fsvm_error fsvm_predict(const fsvm_call *call, const fsvm_model *model, const fsvm_matrix *queries,
+/* New rows, as a matrix for each input; or if that is NULL, some of the Gram matrix's own. */
+typedef struct {
+    const fsvm_matrix *inputs;
+    const int32_t *rows;
+    int64_t count;
+} fsvm_queries;
+
+/* Any number of threads may share one model. */
+fsvm_error fsvm_predict(const fsvm_call *call, const fsvm_model *model, fsvm_queries queries,
                         const fsvm_decisions *decisions);
 
 /* ---- Probabilities ---- */

@@ -120,7 +120,7 @@ const double *fsvm_gram_diagonal(const fsvm_gram *gram) {
     return gram->diagonals + (int64_t)(gram->program.count - 1) * gram->count;
 }
 
-double fsvm_gram_value_cycles(const fsvm_gram *gram) {
+double fsvm_gram_computing_cycles(const fsvm_gram *gram) {
     return level_cost(LEVEL_DOUBLE) * gram->program.cycles;
 }
 

@@ -13,13 +13,17 @@ enum {
 typedef void (*ChunkVisitor)(Worker *worker, void *context, Side known, Side chunk, int64_t first);
 
 typedef struct {
-    const Operand *operand;     /* NULL if making it failed */
-    const fsvm_matrix *queries; /* one for each input, or NULL for the operand's own rows */
+    const Operand *operand; /* NULL if making it failed */
+    fsvm_queries queries;   /* with neither inputs nor rows, all of the operand's own */
     int64_t chunk_rows;
     double extra_cycles; /* of the reduction, for each value */
     ChunkVisitor visit;
     void *context;
 } Queries;
+
+static inline fsvm_queries queries_of(const fsvm_matrix *inputs) {
+    return (fsvm_queries){.inputs = inputs, .count = inputs ? inputs->height : 0};
+}
 
 bool queries_visit(Worker *worker, Queries job);
 

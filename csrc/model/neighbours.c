@@ -179,7 +179,8 @@ static void search_at(Worker *worker, Search *search, Level level) {
     const Operand *known = gram_operand(worker, search->gram, level);
     for (int32_t row = 0; known && search->screens && row < search->gram->count; row++)
         search->row_errors[row] = error_of(known, row);
-    queries_visit(worker, (Queries){known, search->queries, PANEL_LANES, 0, search_chunk, search});
+    queries_visit(worker, (Queries){known, queries_of(search->queries), PANEL_LANES, 0,
+                                    search_chunk, search});
 }
 
 static void find(Worker *worker, void *context, int64_t unused) {

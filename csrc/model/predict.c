@@ -10,7 +10,7 @@ static const double NOISE_SHARE = 0.01; /* of tol, above which distances come fr
 
 typedef struct {
     const fsvm_model *model;
-    const fsvm_matrix *queries;
+    fsvm_queries queries;
     const fsvm_decisions *decisions;
 } Prediction;
 
@@ -26,24 +26,34 @@ static int64_t pair_count(const fsvm_model *model) {
     return (int64_t)model->classes * (model->classes - 1) / 2;
 }
 
+static const int32_t *class_starts(const fsvm_model *model) {
+    return model->rows ? model->class_starts : model->vectors->group_starts;
+}
+
 static int64_t pair_of(int64_t classes, int64_t i, int64_t j) {
     return i * (2 * classes - i - 1) / 2 + j - i - 1;
 }
 
 static bool add_class(Worker *worker, const Prediction *job, int32_t own, const Chunk *chunk) {
-    const fsvm_gram *gram = job->model->vectors;
-    const int32_t classes = gram->groups, first = gram->group_starts[own];
-    const int64_t pairs = pair_count(job->model);
+    const fsvm_model *model = job->model;
+    const int32_t classes = model->classes, *starts = class_starts(model), first = starts[own];
+    const int64_t pairs = pair_count(model);
+    const RowList vectors = {(model->rows ? model->rows : chunk->vectors.rows) + first,
+                             starts[own + 1] - first};
+    const Operand *operand = chunk->vectors.operand;
+    const Sums sums = {classes - 1, model->coefficients + first, starts[classes], chunk->sums,
+                       chunk->count};
     memset(chunk->sums, 0, (size_t)(classes - 1) * (size_t)chunk->count * sizeof(double));
-    TileJob tiles = {
-        .a = {chunk->vectors.operand, chunk->vectors.rows + first,
-              gram->group_starts[own + 1] - first},
-        .b = chunk->queries,
-        .reduce = reduce_to_sums,
-        .context = &(Sums){classes - 1, job->model->coefficients + first, gram->count, chunk->sums,
-                           chunk->count},
-    };
-    if (!tiles_run(worker, &tiles))
+    if (job->queries.inputs)
+        tiles_run(worker, &(TileJob){.a = {operand, vectors.rows, vectors.count},
+                                     .b = chunk->queries,
+                                     .reduce = reduce_to_sums,
+                                     .context = &sums});
+    else
+        gram_reduce(&(GramReader){worker, model->vectors, 0}, operand->level, vectors,
+                    (RowList){chunk->queries.rows, chunk->count}, reduce_to_sums, &sums,
+                    REUSE_CACHED);
+    if (team_stopped(worker))
         return false;
     for (int32_t row = 0; row < classes - 1; row++) {
         int64_t pair = row < own ? pair_of(classes, row, own) : pair_of(classes, own, row + 1);
@@ -127,10 +137,11 @@ static void predict_chunk(Worker *worker, void *context, Side vectors, Side quer
 static Level level_for(const fsvm_model *model) {
     const fsvm_gram *gram = model->vectors;
     double heaviest = 0;
-    for (int64_t row = 0; model->coefficients && row < gram->groups - 1; row++) {
+    for (int64_t row = 0; model->coefficients && row < model->classes - 1; row++) {
         double mass = 0;
-        for (int32_t i = 0; i < gram->count; i++)
-            mass += fabs(model->coefficients[row * gram->count + i]) * gram->rounding.sizes[i];
+        for (int32_t i = 0, count = class_starts(model)[model->classes]; i < count; i++)
+            mass += fabs(model->coefficients[row * count + i]) *
+                    gram->rounding.sizes[model->rows ? model->rows[i] : i];
         heaviest = max_real(heaviest, mass);
     }
     return rounding_level(&gram->rounding, LEVEL_DOUBLE, heaviest, NOISE_SHARE * model->tol);
@@ -140,12 +151,12 @@ static void predict(Worker *worker, void *context, int64_t unused) {
     (void)unused;
     Prediction *job = context;
     fsvm_gram *gram = job->model->vectors;
-    queries_visit(worker,
-                  (Queries){gram_operand(worker, gram, level_for(job->model)), job->queries,
-                            chunk_rows(job->model), gram->groups / 16.0, predict_chunk, job});
+    queries_visit(worker, (Queries){gram_operand(worker, gram, level_for(job->model)), job->queries,
+                                    chunk_rows(job->model), job->model->classes / 16.0,
+                                    predict_chunk, job});
 }
 
-fsvm_error fsvm_predict(const fsvm_call *call, const fsvm_model *model, const fsvm_matrix *queries,
+fsvm_error fsvm_predict(const fsvm_call *call, const fsvm_model *model, fsvm_queries queries,
                         const fsvm_decisions *decisions) {
     Prediction job = {.model = model, .queries = queries, .decisions = decisions};
     return team_call(call, predict, &job);

@@ -44,8 +44,9 @@ static void multiply(Worker *worker, void *context, int64_t unused) {
     if (!job->queries && (job->sums.count == 1 || gram_is_linear(job->gram)))
         multiply_each(worker, job, level);
     else
-        queries_visit(worker, (Queries){gram_operand(worker, job->gram, level), job->queries,
-                                        CHUNK_LANES, job->sums.count / 16.0, multiply_chunk, job});
+        queries_visit(worker,
+                      (Queries){gram_operand(worker, job->gram, level), queries_of(job->queries),
+                                CHUNK_LANES, job->sums.count / 16.0, multiply_chunk, job});
     for (int64_t at = 0; at < outputs; at++)
         if (!isfinite(job->sums.out[at]))
             team_fail(worker, FSVM_OVERFLOW);

@@ -79,8 +79,8 @@ static void evaluate(Worker *worker, void *context, int64_t unused) {
     if (!job->queries && gram->program.cycles >= COLUMN_WRITE_CYCLES)
         evaluate_by_halves(worker, job);
     else /* each chunk packs all panels again, and writes rows that no other thread's pages hold */
-        queries_visit(
-            worker, (Queries){job->operand, job->queries, MOST_CHUNK_ROWS, 0, evaluate_chunk, job});
+        queries_visit(worker, (Queries){job->operand, queries_of(job->queries), MOST_CHUNK_ROWS, 0,
+                                        evaluate_chunk, job});
     if (!job->queries)
         team_run(worker, divide_up(gram->count, TILE_ROWS), (double)gram->count * gram->count,
                  finish_rows, job);

@@ -167,13 +167,13 @@ static void summarise(Solver *s) {
     memcpy(audit->beta, s->beta, (size_t)variable_count(s) * sizeof *s->beta);
 }
 
-/* Takes float32's word for the changes. */
-static bool estimate(Solver *s) {
+bool estimate(Solver *s) {
+    mend_sums(s);
     const Terms changes = list_terms(s, s->audit.beta);
     int32_t count = 0;
     for (int32_t i = 0; i < variable_count(s); i++)
         list_sum(s, i, &count);
-    if (!sum_terms(s, LEVEL_SINGLE, changes, count, 1))
+    if (!sum_terms(s, s->level, changes, count, 1))
         return false;
     for (int32_t i = 0; i < variable_count(s); i++) {
         s->audit.v[i] += s->sums[i];
@@ -204,9 +204,9 @@ double certificate_cycles(const Solver *s) {
 }
 
 bool certify(Solver *s) {
-    mend_sums(s);
     if (s->settings->rough && s->level == LEVEL_SINGLE)
         return estimate(s);
+    mend_sums(s);
     const bool screens = s->level == LEVEL_SINGLE && !gram_is_linear(s->reader.gram);
     const Terms changes = list_terms(s, s->audit.beta);
     if ((screens && !screen(s, changes)) || !carry_over(s, changes, screens))

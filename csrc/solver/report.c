@@ -27,6 +27,7 @@ void report(const Solver *s, fsvm_status status, fsvm_certificate *certificate) 
         .kkt_gap = isfinite(audit->gap) ? audit->gap : 0, /* no pair can move at all */
         .noise = audit->noise,
         .dual_objective = audit->objective,
+        .probe_value = probe_sum(s) + audit->multipliers[0],
         .steps = s->steps,
         .kernel_evaluations = s->reader.evaluations,
         .status = status,

@@ -43,12 +43,12 @@ static bool smo_round(Solver *s, double goal) {
 }
 
 /* Runs rounds until the gap, as the steps see it, is down to their goal, or they should stop. True
- * if that is to change to direct steps. */
-static bool descend(Solver *s, Course *course) {
+ * if that is to change to direct steps. A probe gets one chance to end them early. */
+static bool descend(Solver *s, Course *course, bool trusts_probe) {
     const double start_gap = s->audit.gap;
     double lowest = s->active.gap, goal = goal_of(s, start_gap);
     s->direct.ridge = 0;
-    for (int64_t idle = 0; s->active.gap > goal;) {
+    for (int64_t idle = 0; s->active.gap > goal && !(trusts_probe && probe_seems_settled(s));) {
         if (s->direct.on && !direct_round(s, goal, course->deadline)) {
             s->direct.on = false;
             if (s->active.gap < start_gap / 2) /* and so has drifted, perhaps */
@@ -108,21 +108,25 @@ void solve(Solver *s, double deadline, double share, fsvm_certificate *certifica
                      .patience = FIRST_PATIENCE};
     s->tol = s->problem->tol;
     s->level = first_level(s);
-    if (!certify(s) || (drop_harmful_start(s) && !certify(s)))
+    bool unproven = s->settings->hinted && !s->settings->rough;
+    if (!probe_open(s) ||
+        (unproven ? !estimate(s) : !certify(s) || (drop_harmful_start(s) && !certify(s))))
         return;
     course.best_gap = s->direct.looked_gap = s->audit.gap;
     course.first_gap = max_real(s->audit.gap, course.range);
     course.best_objective = s->audit.objective;
 
     fsvm_status status;
-    while (!finished(s, &course, &status)) {
+    for (; unproven || !finished(s, &course, &status); unproven = false) {
         const double start_gap = s->audit.gap;
         activate_all(s);
-        const bool turns_direct = descend(s, &course);
+        if (unproven)
+            audit_from_zero(s);
+        const bool turns_direct = descend(s, &course, unproven);
         s->direct.on |= turns_direct;
         if (!certify(s))
             return;
-        if (!turns_direct)
+        if (!turns_direct && !unproven)
             review(s, &course, start_gap);
     }
     show_progress(s, &course, 0);

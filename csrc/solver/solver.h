@@ -91,8 +91,9 @@ typedef struct {
     int32_t starts[PARTS + 1];
     const int32_t *rows;
     double *beta, *lower, *upper, *target;
-    int32_t *entered; /* the round in which each variable last joined the working set */
-    Level level;      /* of the steps */
+    int32_t *entered;     /* the round in which each variable last joined the working set */
+    double *probe_values; /* of the kernel, with each variable's row */
+    Level level;          /* of the steps */
     Active active;
     WorkingSet set;
     Audit audit;
@@ -200,7 +201,14 @@ bool update_gradient(Solver *s);
 bool direct_pays(Solver *s, double goal, double first_gap);
 bool direct_round(Solver *s, double goal, double deadline);
 
+/* probe.c. Without a probe, nothing is settled. */
+bool probe_open(Solver *s);
+double probe_sum(const Solver *s); /* its decision value, less the multiplier */
+bool probe_seems_settled(const Solver *s);
+bool probe_is_settled(const Solver *s); /* by the last certificate */
+
 /* certify.c and report.c */
+bool estimate(Solver *s); /* fills the audit as a certificate would, on the word of the steps */
 bool certify(Solver *s);
 double support_count(const Solver *s);
 double certificate_cycles(const Solver *s);

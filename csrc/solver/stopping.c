@@ -100,6 +100,8 @@ bool finished(const Solver *s, const Course *course, fsvm_status *status) {
         *status = FSVM_TOUCHING;
     else if (audit->gap + audit->doubt <= s->tol && !lost_margin)
         *status = FSVM_CONVERGED;
+    else if (probe_is_settled(s))
+        *status = FSVM_SETTLED;
     else if (out_of_steps(s))
         *status = FSVM_MAX_ITER;
     else if (course->out_of_time)

@@ -14,6 +14,7 @@ static void lay_out(Solver *s, Arena *arena) {
     TAKE(s->audit.beta, n), TAKE(s->audit.v, n), TAKE(s->audit.error, n), TAKE(s->audit.exact, n);
     TAKE(s->term_rows, n), TAKE(s->sum_rows, n), TAKE(s->sum_variables, n);
     TAKE(s->coefficients, 2 * n), TAKE(s->sums, 2 * n);
+    TAKE(s->probe_values, s->problem->probe ? n : 0);
     if (!s->merger.needed)
         return;
     TAKE(s->merger.slots, s->reader.gram->count), TAKE(s->merger.places, n + PANEL_LANES);
@@ -67,7 +68,7 @@ bool solver_open(Solver *s) {
         s->target[i] = positive ? -problem->p[i] : problem->p[i];
     }
     audit_from_zero(s);
-    for (int32_t i = 0; s->settings->rough && i < problem->size; i++) {
+    for (int32_t i = 0; s->settings->hinted && i < problem->size; i++) {
         s->audit.beta[i] = s->beta[i];
         s->audit.v[i] = problem->gradient[i];
     }

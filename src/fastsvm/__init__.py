@@ -1,6 +1,8 @@
 """Exact support vector machines, many times faster, with a certificate on every fit."""
 
+from importlib import import_module as _import_module
 from importlib.metadata import version as _version
+from types import ModuleType as _ModuleType
 
 from fastsvm import kernels
 from fastsvm._config import show_config
@@ -30,7 +32,14 @@ __all__ = [
     "NuSVR",
     "OneClassSVM",
     "kernels",
+    "model_selection",
     "separability",
     "show_config",
     "solve_qp",
 ]
+
+
+def __getattr__(name: str) -> _ModuleType:
+    if name != "model_selection":
+        raise AttributeError(f"module 'fastsvm' has no attribute {name!r}")
+    return _import_module(f"fastsvm.{name}")

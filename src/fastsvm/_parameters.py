@@ -49,6 +49,9 @@ NATURAL = integer("an integer from 0 up", lambda value: value >= 0)
 COUNT = integer("an integer from 1 up", lambda value: value > 0)
 CACHE_SIZE = NONE.otherwise(POSITIVE)
 DEGREE = integer("an integer from 0 to 2**31 - 1", lambda value: 0 <= value < 2**31)
+ESTIMATOR = Rule(
+    "an estimator", lambda value: hasattr(value, "fit") and not isinstance(value, type)
+)
 N_JOBS = NONE.otherwise(integer("an integer other than 0", lambda value: value != 0))
 RANDOM_STATE = NONE.otherwise(NATURAL).otherwise(
     Rule("a RandomState", lambda value: isinstance(value, np.random.RandomState))

@@ -172,7 +172,8 @@ static void check(int isa, const fsvm_kernel *kernel, int width, double tol) {
     double alpha[2][ROWS] = {0}, coefficients[ROWS], values[ROWS];
     for (int run = 0; run < 2; run++) {
         const fsvm_call call = {.isa = isa, .threads = run ? 3 : 1};
-        const fsvm_problem problem = {ROWS, 0, rows, y, p, upper, {0, 0}, tol, 0, alpha[run], NULL};
+        const fsvm_problem problem = {ROWS,   0,   rows, y,          p,    upper,
+                                      {0, 0}, tol, 0,    alpha[run], NULL, NULL};
         fsvm_certificate proof;
         fsvm_gram *gram;
         if (fsvm_gram_create(&call, kernel, &matrix, &classes, run ? 200000 : 0, &gram) ||
@@ -185,8 +186,9 @@ static void check(int isa, const fsvm_kernel *kernel, int width, double tol) {
             abort();
         for (int i = 0; i < ROWS; i++)
             coefficients[i] = alpha[run][i] * y[i];
-        const fsvm_model model = {gram, 2, coefficients, proof.multipliers, tol};
-        if (fsvm_predict(&call, &model, &matrix, &(fsvm_decisions){.values = values}) ||
+        const fsvm_model model = {gram, 2, NULL, NULL, coefficients, proof.multipliers, tol};
+        if (fsvm_predict(&call, &model, (fsvm_queries){&matrix, NULL, ROWS},
+                         &(fsvm_decisions){.values = values}) ||
             team_call(&call, check_bound, gram) || team_call(&call, check_systems, gram))
             abort();
         expect(tightest > 1e-3, "the bound is tight enough to be of use");

@@ -179,6 +179,7 @@ def test_stored_models_still_open():
     [
         (KernelRidge(kernel="rbf"), "dual_coef_"),
         (KernelRidge(), "X_fit_"),
+        (KernelNeighborsClassifier(), "classes_"),
         (KernelPCA(2, kernel="rbf"), "eigenvectors_"),
         (KernelKMedoids(kernel="rbf"), "cluster_centers_"),
     ],
@@ -187,7 +188,7 @@ def test_an_edited_model_raises(model, name):
     X, y = blobs()
     outputs(model.fit(X, y), X)
     setattr(
-        model, name, getattr(model, name).T[:2].T if name[0] == "c" else getattr(model, name)[:9]
+        model, name, getattr(model, name).T[:1].T if name[0] == "c" else getattr(model, name)[:9]
     )
     with pytest.raises(ValueError, match=r"altered|Inconsistent"):
         outputs(model, X)

@@ -148,3 +148,12 @@ def test_the_inverse_needs_vectors_and_a_fit_of_its_own():
 def test_a_kernel_that_is_the_identity(rows, solver):
     model = KernelPCA(5, kernel="rbf", gamma=1e9, eigen_solver=solver).fit(blobs(rows)[0])
     assert_allclose(model.eigenvalues_, np.ones(5))
+
+
+@pytest.mark.parametrize("gamma", [1e-6, 1e-9, 1e-13])
+def test_a_kernel_that_is_nearly_constant(gamma, monkeypatch):
+    X = blobs(600, 8)[0]
+    expected = KernelPCA(30, kernel=RBF(gamma), eigen_solver="dense").fit(X).eigenvalues_
+    monkeypatch.setattr(components, "_densely", None)
+    model = KernelPCA(30, kernel=RBF(gamma), eigen_solver="arpack").fit(X)
+    assert_allclose(model.eigenvalues_, expected, atol=2e-12)

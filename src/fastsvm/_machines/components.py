@@ -20,6 +20,7 @@ _SLOWNESS = 5  # of a reduction to tridiagonal form, beside a matrix product
 _WORTH_BLOCKS = 2e7  # cycles in a pass, which then outweigh LOBPCG's own work
 _RESIDUAL, _BLOCK_PASSES = 1e-10, 15  # the first is beside the largest eigenvalue
 _ROUGHLY, _ROUGH_STEPS = 1e-2, 12
+_ORTHOGONAL = 1e-8  # vectors further from it show that an iteration has failed
 _DRAWS = 14  # expected from a wanted component, which then escapes them all once in a million
 _HOPELESS = 200  # times the last eigenvalue: a trace that no affordable rank would remove
 _USABLE = 1e-3  # a smaller eigenvalue's vector would be too inexact at that residual
@@ -39,6 +40,12 @@ class Components(NamedTuple):
     values: Floats  # from the largest down, and 0 where negative or lost in rounding
     vectors: Floats  # a column for each
     means: Floats  # of the Gram matrix's columns
+
+
+def _noise(operator: Operator, means: Floats) -> float:
+    """Of an eigenvalue. Centring cancels digits, so it follows the size of the values before."""
+    size = max(np.abs(operator.diagonal).mean(), np.abs(means).max())
+    return float(8 * np.finfo(float).eps * operator.count * size)
 
 
 def _densely(operator: Operator, wanted: int, few: bool) -> Components:
@@ -74,9 +81,11 @@ def _centred(operator: Operator, unit: float, shift: float, found: Floats | None
     return LinearOperator((operator.count,) * 2, times, matmat=times, dtype=float)
 
 
-def _by_lanczos(operator: Operator, wanted: int, settings: Settings) -> Pairs:
+def _by_lanczos(operator: Operator, wanted: int, settings: Settings, means: Floats) -> Pairs:
     """One run can miss copies of a repeated eigenvalue, so a rough one then looks at the rest."""
-    unit, random = float(np.abs(operator.diagonal).max() or 1), settings.random
+    # The mean eigenvalue. A much larger shift would cost ARPACK's vectors their orthogonality.
+    noise, random = _noise(operator, means), settings.random
+    unit = max(float(np.abs(operator.diagonal - means).mean()), noise) or 1
 
     def run(count: int, found: Floats | None, **changes: Any) -> Pairs:
         options: Any = {"tol": settings.tol, "v0": random.normal(size=operator.count)} | changes
@@ -93,7 +102,7 @@ def _by_lanczos(operator: Operator, wanted: int, settings: Settings) -> Pairs:
         return (values - 1) * unit, vectors
 
     values, vectors = run(wanted, None)
-    slack = max(settings.tol, _RESIDUAL) * (unit + abs(values.max()))
+    slack = max(settings.tol, _RESIDUAL) * (unit + abs(values.max())) + noise
     while values.max() > values[last := values.argmin()] + slack:
         (value,), start = run(1, vectors.T, tol=_ROUGHLY, ncv=min(_ROUGH_STEPS, operator.count))
         if value <= max(values[last], 0) + slack:
@@ -169,8 +178,11 @@ def _iteratively(operator: Operator, wanted: int, settings: Settings) -> Compone
         not operator.holds and operator.pass_cycles(1) > _WORTH_BLOCKS and 20 * wanted < count
     )
     blocks = long_passes and _by_blocks(operator, wanted, settings)
-    values, vectors = blocks or _by_lanczos(operator, wanted, settings)
-    order, means = np.argsort(values)[-wanted:], operator.times(np.full((1, count), 1 / count))[0]
+    means = operator.times(np.full((1, count), 1 / count))[0]
+    values, vectors = blocks or _by_lanczos(operator, wanted, settings, means)
+    if np.abs(product(vectors.T, vectors) - np.eye(len(values))).max() > _ORTHOGONAL:
+        return _densely(operator, wanted, few=True)
+    order = np.argsort(values)[-wanted:]
     return Components(values[order], vectors[:, order], means)
 
 
@@ -183,8 +195,6 @@ def find_components(operator: Operator, wanted: int, settings: Settings) -> Comp
         values, vectors, means = _densely(operator, wanted, few=wanted < count // 4)
     else:
         values, vectors, means = _iteratively(operator, wanted, settings)
-    # Centring cancels digits, so rounding follows the size of the values before it.
-    size = max(np.abs(operator.diagonal).mean(), np.abs(means).max())
-    noise = max(_LEAST_SHARE * values.max(), 8 * np.finfo(float).eps * count * size)
+    noise = max(_LEAST_SHARE * values.max(), _noise(operator, means))
     values = np.where(values > noise, values, 0)
     return Components(values[::-1].copy(), with_fixed_signs(vectors[:, ::-1]), means)

@@ -142,6 +142,8 @@ class KernelNeighborsClassifier(ClassifierMixin, MetricMachine):
     def _in_batches(self, X: Any, finish: Any) -> NDArray[Any]:
         rows = self._check_rows(X)
         rules.check_parameters(self, self._rules, "weights")
+        if self._labels.max() >= len(self.classes_):
+            raise ValueError("The model was altered: classes_ does not match its labels.")
         count = self._check_count(self.n_neighbors)
         height = max(256, _VOTES_AT_ONCE // max(count, len(self.classes_)))
         firsts = range(0, rows.shape[0], height)

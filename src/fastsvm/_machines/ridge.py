@@ -16,7 +16,7 @@ from fastsvm._machines.operator import Operator
 from fastsvm._machines.ridge_system import MOST_PASSES, TOL, RidgeSystem
 from fastsvm._native import Floats
 from fastsvm._resources import cache_bytes, check_memory, thread_count
-from fastsvm._validation import check_sample_weight, check_targets
+from fastsvm._validation import Rows, check_sample_weight, check_targets
 
 
 def _one_or_some(rule: rules.Rule) -> rules.Rule:
@@ -34,6 +34,35 @@ class Ridge(MultiOutputMixin, RegressorMixin, ExpansionMachine):
         if not np.isfinite(coefficients).all():
             raise ValueError("The model's coefficients overflow float64. Raise alpha, or scale y.")
         self.dual_coef_ = np.ascontiguousarray(coefficients.T).reshape(targets.shape)
+
+    def _leave_one_out(
+        self, X: Any, rows: Rows, targets: Floats, alphas: Floats, weights: Floats
+    ) -> tuple[Floats, Floats]:
+        """For each alpha and each row of `targets`: the coefficients, and the held-out residuals.
+
+        With G the inverse of K + alpha / weights, and a = G y, row i's residual is a_i / G_ii. It
+        is NaN at a weight of 0, and wherever an eigenvalue is lost in rounding.
+        """
+        check_memory(
+            3 * len(weights) ** 2,
+            f"Exact leave-one-out for {len(weights):,} rows",
+            "Choose alpha on a sample, or by k folds with KernelRidge, which needs no matrix.",
+        )
+        self._fit_kernel(X, rows, weights)
+        program = training_program(self.kernel_, rows, thread_count(self.n_jobs))
+        matrix, roots = Operator(program, 0).dense(), np.sqrt(weights)
+        matrix *= roots
+        matrix *= roots[:, None]
+        values, vectors = linalg.eigh(matrix.T, overwrite_a=True, driver="evd")
+        vectors *= roots[:, None]
+        shifted = values + np.asarray(alphas, float)[:, None]
+        regular = np.abs(shifted) > 8 * np.finfo(float).eps * np.abs(values).max()
+        with np.errstate(all="ignore"):
+            inverses = 1 / np.where(regular, shifted, np.nan)
+            scaled = inverses[:, None] * (targets @ vectors)
+            coefficients = (scaled.reshape(-1, len(values)) @ vectors.T).reshape(scaled.shape)
+            diagonals = inverses @ np.square(vectors, out=vectors).T
+            return coefficients, coefficients / diagonals[:, None]
 
     def predict(self, X: Any) -> Floats:
         """One value a row, or a row of them if y had columns."""
@@ -130,6 +159,15 @@ class KernelRidge(Ridge):
             warnings.warn(warning, ConvergenceWarning, stacklevel=2)
         return self
 
+    def _held_out(self, X: Any, y: Any, sample_weight: Any, alphas: Floats, threads: int) -> Floats:
+        """For each alpha, every row's prediction without it, or NaN where that is not known."""
+        self.n_jobs = threads
+        with self._fitting(X) as rows:
+            targets = check_targets(y, rows.shape[0], several=True)
+            weights = check_sample_weight(sample_weight, len(targets))
+            _, residuals = self._leave_one_out(X, rows, np.atleast_2d(targets.T), alphas, weights)
+        return np.asarray(targets - residuals.transpose(0, 2, 1).reshape(-1, *targets.shape))
+
 
 class KernelRidgeCV(Ridge):
     """Kernel ridge regression, with the alpha that has the least leave-one-out error.
@@ -180,14 +218,8 @@ class KernelRidgeCV(Ridge):
         """Choose alpha, and fit all the rows with it."""
         with self._fitting(X) as rows:
             targets, alphas = check_targets(y, rows.shape[0], several=True), np.ravel(self.alphas)
-            check_memory(
-                3 * len(targets) ** 2,
-                f"Exact leave-one-out for {len(targets):,} rows",
-                "Choose alpha on a sample, or search over KernelRidge, which needs no matrix.",
-            )
-            self._fit_kernel(X, rows, np.ones(len(targets)))
-            program = training_program(self.kernel_, rows, thread_count(self.n_jobs))
-            paths, residuals = leave_one_out(Operator(program, 0), np.atleast_2d(targets.T), alphas)
+            columns, ones = np.atleast_2d(targets.T), np.ones(len(targets))
+            paths, residuals = self._leave_one_out(X, rows, columns, alphas, ones)
             with np.errstate(over="ignore"):
                 errors = np.mean(residuals**2, axis=(1, 2))
             self.loo_errors_ = np.where(np.isnan(errors), np.inf, errors)
@@ -200,20 +232,3 @@ class KernelRidgeCV(Ridge):
             self.alpha_ = float(alphas[best])
             self._keep(paths[best], targets)
         return self
-
-
-def leave_one_out(operator: Operator, targets: Floats, alphas: Floats) -> tuple[Floats, Floats]:
-    """For each alpha and each row of `targets`: the coefficients, and the held-out residuals.
-
-    With G the inverse of K + alpha I, and a = G y, row i's residual is a_i / G_ii. Both are NaN
-    where an eigenvalue of K + alpha I is lost in rounding.
-    """
-    values, vectors = linalg.eigh(operator.dense().T, overwrite_a=True, driver="evd")
-    shifted = values + np.asarray(alphas, float)[:, None]
-    regular = np.abs(shifted) > 8 * np.finfo(float).eps * np.abs(values).max()
-    with np.errstate(all="ignore"):
-        inverses = 1 / np.where(regular, shifted, np.nan)
-        scaled = inverses[:, None] * (targets @ vectors)
-        coefficients = (scaled.reshape(-1, len(values)) @ vectors.T).reshape(scaled.shape)
-        diagonals = inverses @ np.square(vectors, out=vectors).T
-        return coefficients, coefficients / diagonals[:, None]

@@ -71,7 +71,7 @@ cdef extern from "fastsvm.h" nogil:
                                 const fsvm_selection *, size_t, fsvm_gram **)
     void fsvm_gram_destroy(fsvm_gram *)
     size_t fsvm_gram_cached_bytes(const fsvm_gram *)
-    double fsvm_gram_value_cycles(const fsvm_gram *)
+    double fsvm_gram_computing_cycles(const fsvm_gram *)
     const double *fsvm_gram_diagonal(const fsvm_gram *)
     fsvm_error fsvm_gram_evaluate(const fsvm_call *, fsvm_gram *, const fsvm_matrix *, double, double *)
     fsvm_error fsvm_gram_multiply(const fsvm_call *, fsvm_gram *, const fsvm_matrix *, double, int32_t,
@@ -108,12 +108,13 @@ cdef extern from "fastsvm.h" nogil:
         double tol, touching
         double *alpha
         double *gradient
+        const int32_t *probe
 
     ctypedef struct fsvm_settings:
         double earliest_stop, latest_stop
         int64_t max_steps
         bint shrinking, by_margin
-        bint generous, rough
+        bint generous, hinted, rough
 
     ctypedef struct fsvm_certificate:
         pass
@@ -124,6 +125,8 @@ cdef extern from "fastsvm.h" nogil:
     ctypedef struct fsvm_model:
         fsvm_gram *vectors
         int32_t classes
+        const int32_t *rows
+        const int32_t *class_starts
         const double *coefficients
         const double *intercepts
         double tol
@@ -133,8 +136,12 @@ cdef extern from "fastsvm.h" nogil:
         int32_t *votes
         double *margins
 
-    fsvm_error fsvm_predict(const fsvm_call *, const fsvm_model *, const fsvm_matrix *,
-                            const fsvm_decisions *)
+    ctypedef struct fsvm_queries:
+        const fsvm_matrix *inputs
+        const int32_t *rows
+        int64_t count
+
+    fsvm_error fsvm_predict(const fsvm_call *, const fsvm_model *, fsvm_queries, const fsvm_decisions *)
 
     ctypedef struct fsvm_samples:
         int64_t count

@@ -3,7 +3,16 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from fastsvm._native._types import Floats, Indices, Inputs, Matrix, Problems, Solutions, Steps
+from fastsvm._native._types import (
+    Floats,
+    Indices,
+    Inputs,
+    Matrix,
+    OwnRows,
+    Problems,
+    Solutions,
+    Steps,
+)
 
 STATUSES: tuple[str, ...]
 RECORD: np.dtype[np.void]
@@ -73,7 +82,7 @@ class Gram:
     ) -> Solutions: ...
     def values(
         self,
-        inputs: Inputs,
+        inputs: Inputs | OwnRows,
         coefficients: Floats | None,
         intercepts: Floats,
         *,
@@ -82,7 +91,7 @@ class Gram:
     ) -> Floats: ...
     def votes(
         self,
-        inputs: Inputs,
+        inputs: Inputs | OwnRows,
         coefficients: Floats | None,
         intercepts: Floats,
         *,

@@ -14,10 +14,10 @@ import threading
 
 import numpy as np
 
-from fastsvm._native._types import STEP, Operation, Solutions
+from fastsvm._native._types import STEP, Operation, OwnRows, Solutions
 
 # Mirrors of fsvm_status and fsvm_certificate.
-STATUSES = ("converged", "max_iter", "max_time", "precision_limit", "touching")
+STATUSES = ("converged", "max_iter", "max_time", "precision_limit", "touching", "settled")
 RECORD = np.dtype([
     ("multipliers", "f8", 2),
     ("tops", "f8", 2),
@@ -26,6 +26,7 @@ RECORD = np.dtype([
     ("kkt_gap", "f8"),
     ("dual_objective", "f8"),
     ("duality_gap", "f8"),
+    ("probe_value", "f8"),
     ("n_iter", "i8"),
     ("kernel_evaluations", "i8"),
     ("status", "i8"),
@@ -304,6 +305,10 @@ def diagonal(kernel, inputs, int threads):
     return values.base
 
 
+cdef int64_t height_of(inputs) except -1:
+    return len(inputs.queries) if isinstance(inputs, OwnRows) else inputs[0].shape[0]
+
+
 cdef class Gram:
     cdef fsvm_gram *c
     cdef Inputs inputs
@@ -336,7 +341,7 @@ cdef class Gram:
 
     @property
     def value_cycles(self):
-        return fsvm_gram_value_cycles(self.c)
+        return fsvm_gram_computing_cycles(self.c)
 
     def diagonal(self):
         cdef double[::1] values = np.empty(self.count)
@@ -413,10 +418,11 @@ cdef class Gram:
         cdef const double[::1] p = problems.p, upper = problems.upper, tols = problems.tols
         cdef const double[:, ::1] totals = problems.totals
         cdef const double[::1] touching = np.full(splits.shape[0], problems.touching, np.float64)
-        cdef bint rough = problems.gradient is not None
+        cdef bint hinted = problems.gradient is not None
+        cdef const int32_t[::1] probes = problems.probes
         solution = np.array(problems.alpha, dtype=np.float64)
         cdef double[::1] alpha = solution
-        cdef double[::1] gradient = np.array(problems.gradient) if rough else np.empty_like(solution)
+        cdef double[::1] gradient = np.array(problems.gradient) if hinted else np.empty_like(solution)
         cdef int64_t count = splits.shape[0], k, at
         require(starts.shape[0] == count + 1 and partitions(starts, rows.shape[0])
                 and rows.shape[0] == y.shape[0] == p.shape[0] == upper.shape[0] == alpha.shape[0]
@@ -426,6 +432,8 @@ cdef class Gram:
                 "the problems' arrays differ in length")
         require(within(rows, self.count) and (self.inputs.c.height or not self.count),
                 "a row index is out of range")
+        require(probes is None or (probes.shape[0] == count and within(probes, self.count)),
+                "there is not one probe a problem")
         require(within(solution, np.inf) and within(upper, np.inf),
                 "a start or a bound is negative, or is not finite")
 
@@ -434,7 +442,7 @@ cdef class Gram:
         cdef Call call = self.inputs.call(threads, progress)
         cdef fsvm_settings settings = fsvm_settings(
             seconds[0], seconds[1], max_steps, shrinking, problems.by_margin, problems.generous,
-            rough)
+            hinted, hinted and problems.rough)
         cdef fsvm_problem *batch = <fsvm_problem *>PyMem_Malloc(count * sizeof(fsvm_problem))
         if not batch:
             raise MemoryError()
@@ -446,6 +454,7 @@ cdef class Gram:
                 batch[k].p, batch[k].upper, batch[k].tol = &p[at], &upper[at], tols[k]
                 batch[k].totals[0], batch[k].totals[1] = totals[k, 0], totals[k, 1]
                 batch[k].touching = touching[k]
+                batch[k].probe = NULL if probes is None else &probes[k]
                 batch[k].alpha, batch[k].gradient = &alpha[at], &gradient[at]
             error = fsvm_solve(&call.c, self.c, batch, count, &settings, <fsvm_certificate *>&out[0])
         PyMem_Free(batch)
@@ -453,13 +462,13 @@ cdef class Gram:
         return Solutions(solution, gradient.base, records)
 
     def values(self, inputs, coefficients, intercepts, *, double tol, int threads=1):
-        cdef double[:, ::1] values = np.empty((inputs[0].shape[0], len(intercepts)))
+        cdef double[:, ::1] values = np.empty((height_of(inputs), len(intercepts)))
         self.predict(inputs, coefficients, intercepts, tol, threads,
                      fsvm_decisions(&values[0, 0], NULL, NULL))
         return values.base
 
     def votes(self, inputs, coefficients, intercepts, *, double tol, int threads=1):
-        cdef int32_t[:, ::1] votes = np.empty((inputs[0].shape[0], class_count(len(intercepts))), np.int32)
+        cdef int32_t[:, ::1] votes = np.empty((height_of(inputs), class_count(len(intercepts))), np.int32)
         cdef double[:, ::1] margins = np.empty(votes.base.shape)
         self.predict(inputs, coefficients, intercepts, tol, threads,
                      fsvm_decisions(NULL, &votes[0, 0], &margins[0, 0]))
@@ -467,16 +476,28 @@ cdef class Gram:
 
     cdef predict(self, inputs, const double[:, ::1] coefficients, const double[::1] intercepts,
                  double tol, int threads, fsvm_decisions decisions):
-        cdef Inputs queries = self.queries(inputs)
-        cdef Call call = queries.call(threads)
-        cdef int64_t pairs = intercepts.shape[0], classes = class_count(pairs)
-        cdef fsvm_model model = fsvm_model(self.c, classes, NULL, &intercepts[0], tol)
-        require(pairs == self.count if coefficients is None else classes == self.groups,
-                "there is not one intercept a class pair")
+        cdef Call call = self.inputs.call(threads)
+        cdef int64_t pairs = intercepts.shape[0], classes = class_count(pairs), count = self.count
+        cdef fsvm_model model = fsvm_model(self.c, classes, NULL, NULL, NULL, &intercepts[0], tol)
+        cdef fsvm_queries queries = fsvm_queries(NULL, NULL, height_of(inputs))
+        cdef const int32_t[::1] own, vectors, starts
+        cdef Inputs matrices
+        if isinstance(inputs, OwnRows):
+            own, vectors, starts = inputs
+            count = vectors.shape[0]
+            require(within(own, self.count) and within(vectors, self.count) and self.inputs.c.height
+                    and starts.shape[0] == classes + 1 and partitions(starts, count)
+                    and coefficients is not None, "a row index is out of range")
+            queries.rows, model.rows, model.class_starts = &own[0], &vectors[0], &starts[0]
+        else:
+            matrices = self.queries(inputs)
+            queries.inputs = matrices.c
+            require(pairs == self.count if coefficients is None else classes == self.groups,
+                    "there is not one intercept a class pair")
         if coefficients is not None:
-            require(coefficients.shape[0] == classes - 1 and coefficients.shape[1] == self.count,
+            require(coefficients.shape[0] == classes - 1 and coefficients.shape[1] == count,
                     "the coefficients do not match the support vectors")
             model.coefficients = &coefficients[0, 0]
         with nogil:
-            error = fsvm_predict(&call.c, &model, queries.c, &decisions)
+            error = fsvm_predict(&call.c, &model, queries, &decisions)
         call.check(error)

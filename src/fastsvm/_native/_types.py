@@ -65,6 +65,14 @@ class Objects(Protocol):
 Inputs: TypeAlias = "Sequence[Matrix | Objects]"
 
 
+class OwnRows(NamedTuple):
+    """In place of inputs: a model's queries and vectors, as rows of the Gram matrix itself."""
+
+    queries: Indices
+    vectors: Indices
+    class_starts: Indices
+
+
 class Problems(NamedTuple):
     """Quadratic programmes laid end to end; see `fsvm_problem` and `fsvm_settings`."""
 
@@ -80,7 +88,9 @@ class Problems(NamedTuple):
     by_margin: bool = False
     touching: Floats | float = 0.0
     generous: bool = False
-    gradient: Floats | None = None  # the start's, which makes the solve a rough one
+    gradient: Floats | None = None  # about the start's
+    rough: bool = False
+    probes: Indices | None = None
 
 
 class Solutions(NamedTuple):

@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from fastsvm import _certificate, _validation
 from fastsvm import _parameters as rules
 from fastsvm._kernel_estimator import KernelEstimator
-from fastsvm._native import Floats, Indices, Records
-from fastsvm._svm.packing import Packed, PackedVectors, freeze, weight_vectors
+from fastsvm._native import Floats, Indices, OwnRows, Records
+from fastsvm._svm.packing import Packed, PackedVectors, class_starts, freeze, weight_vectors
 from fastsvm._svm.parameters import RULES, describe
 from fastsvm._svm.solving import Run, start_run
 from fastsvm._validation import Rows
@@ -40,26 +40,25 @@ class Machine(KernelEstimator):
 
     def _fit_kernel(self, run: Run, X: Rows, weights: Floats) -> Program:
         options = {name: getattr(self, name) for name in _resolve.DEFAULTS}
-        self.kernel_, self.gamma_ = _resolve.resolve(
-            self.kernel, X, run.names, weights, run.threads, options
-        )
-        return Program(_resolve.as_object(self.kernel_), X, run.threads, training=True)
+        self.kernel_, self.gamma_, program = run.fit_kernel(self.kernel, X, weights, options)
+        return program
+
+    def _fit_checked(self, run: Run, rows: Rows, y: Any, sample_weight: ArrayLike | None) -> str:
+        """Returns a warning for the user, if there is one."""
+        self._fit(run, rows, y, _validation.check_sample_weight(sample_weight, rows.shape[0]))
+        if self.certificate_.converged:
+            return run.warning
+        remedy = "normalize the kernel" if rows.dtype == object else "centre and scale the features"
+        remedy += ", or lower C" * hasattr(self, "C")
+        return _certificate.explain(self.certificate_, self.tol, self._suspects(), remedy)
 
     def _run_fit(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Self:
         self._check_parameters()
         with self._all_or_nothing(), start_run(self) as run:
-            rows = self._check_training_rows(X)
             run.names = names_of(X)
-            self._fit(run, rows, y, _validation.check_sample_weight(sample_weight, rows.shape[0]))
-        if not self.certificate_.converged:
-            numeric = rows.dtype != object
-            remedy = "centre and scale the features" if numeric else "normalize the kernel"
-            remedy += ", or lower C" * hasattr(self, "C")
-            run.warning = _certificate.explain(
-                self.certificate_, self.tol, self._suspects(), remedy
-            )
-        if run.warning:
-            warnings.warn(run.warning, ConvergenceWarning, stacklevel=3)
+            warning = self._fit_checked(run, self._check_training_rows(X), y, sample_weight)
+        if warning:
+            warnings.warn(warning, ConvergenceWarning, stacklevel=3)
         return self
 
     def _suspects(self) -> list[str]:
@@ -133,13 +132,24 @@ class Machine(KernelEstimator):
         freeze(weights)
         return weights
 
+    def _check_rows(self, X: Any) -> Rows:
+        for known in self._packed.known if self.__sklearn_is_fitted__() else ():
+            if X is known.given:
+                return known.checked
+        return super()._check_rows(X)
+
     def _pack(self) -> Packed:
         return self._packed.pack(self, self._group_count(), self._core_coefficients())
 
     def _evaluate(self, method: Any, X: Rows) -> Any:
         """Call `Gram.values` or `Gram.votes` on checked rows."""
-        (program, gram, coefficients), threads = self._pack(), self._threads(X)
         intercepts = self._oriented(np.ascontiguousarray(self.intercept_, np.float64))
+        for known in self._packed.known:
+            if X is known.checked:
+                own = OwnRows(known.places, known.vectors, class_starts(self.n_support_))
+                options = {"tol": self._tol, "threads": known.threads}
+                return method(known.gram, own, self._core_coefficients(), intercepts, **options)
+        (program, gram, coefficients), threads = self._pack(), self._threads(X)
         first, *rest = (
             method(gram, some, coefficients, intercepts, tol=self._tol, threads=threads)
             for some in program.in_batches(X, threads)

@@ -138,7 +138,7 @@ class OneClassSVM(Detector):
     __module__ = "fastsvm"
 
     def _solve(self, run: Run, problem: Problems, program: Program, rows: Indices) -> Solutions:
-        squares = run.gram.diagonal()
+        squares = run.diagonal()
         unit = min(1, problem.totals[0, 0]) * min(1, _kernel_scale(squares))
         solutions = run.solve(problem._replace(tols=problem.tols * unit))
         self.offset_ = -solutions.records["multipliers"][:, 0]
@@ -171,7 +171,7 @@ class SVDD(Detector):
     __module__ = "fastsvm"
 
     def _solve(self, run: Run, problem: Problems, program: Program, rows: Indices) -> Solutions:
-        squares = run.gram.diagonal()
+        squares = run.diagonal()
         total, scale, largest = problem.totals[0, 0], _kernel_scale(squares), float(squares.max())
         if program.is_precomputed and np.ptp(squares) > _CONSTANT * scale:
             raise ValueError(

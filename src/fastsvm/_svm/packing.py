@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from fastsvm._native import Floats, Gram
+from fastsvm._native import Floats, Gram, Indices
 from fastsvm._sparse import combinations
 from fastsvm._svm.pairs import Pairs, all_pairs
 from fastsvm._validation import check_matrix
@@ -22,7 +22,7 @@ def freeze(vectors: Any) -> None:
             array.flags.writeable = False
 
 
-def _class_starts(counts: NDArray[Any]) -> NDArray[np.int32]:
+def class_starts(counts: NDArray[Any]) -> NDArray[np.int32]:
     """A model of one group is that of a pair whose second class is empty."""
     counts = np.append(counts, 0) if len(counts) == 1 else counts
     return np.cumulative_sum(counts, include_initial=True, dtype=np.int32)
@@ -30,7 +30,7 @@ def _class_starts(counts: NDArray[Any]) -> NDArray[np.int32]:
 
 def weight_vectors(counts: NDArray[Any], coefficients: Floats, vectors: Any) -> Any:
     """Each pair's sum of coefficients times vectors, as sparse as the vectors are."""
-    starts = _class_starts(counts)
+    starts = class_starts(counts)
     pairs = Pairs(starts, all_pairs(len(starts) - 1))
     shape = (len(pairs.classes), coefficients.shape[1])
     by_pair = sparse.csr_array(
@@ -47,11 +47,23 @@ class Packed(NamedTuple):
     coefficients: Floats | None
 
 
+class KnownRows(NamedTuple):
+    """Rows that a search will ask about, which are in one Gram matrix with the support vectors."""
+
+    given: Any
+    checked: Any
+    places: Indices
+    gram: Gram
+    vectors: Indices
+    threads: int
+
+
 class PackedVectors:
     """Packs on first use, so that a fit does not pay for it and a prediction changes no state."""
 
     def __init__(self) -> None:
         self._packed: tuple[list[Any], Any, Packed] | None = None
+        self.known: list[KnownRows] = []
 
     def pack(self, model: Any, groups: int, coefficients: Floats) -> Packed:
         vectors, counts = model.support_vectors_, np.asarray(model.n_support_)
@@ -85,7 +97,7 @@ class PackedVectors:
 def _pack(model: Any, counts: NDArray[Any], coefficients: Floats) -> Packed:
     kernel, starts, vectors = (
         as_object(model.kernel_),
-        _class_starts(counts),
+        class_starts(counts),
         model.support_vectors_,
     )
     rows = np.arange(coefficients.shape[1], dtype=np.int32)

@@ -104,7 +104,7 @@ def _held_out_values(
     upper = fitted.upper[at] * ~held_out
     problems = end_to_end(sizes, pairs.rows[at], pairs.y[at], -1, upper, fitted.alpha[at], tols)
     _, gradients, records = solve(
-        problems._replace(gradient=fitted.gradient[at] if rough else None)
+        problems._replace(gradient=fitted.gradient[at] if rough else None, rough=rough)
     )
     for limit in {"max_iter", "max_time"}.intersection(
         np.take(STATUSES, records["status"]).tolist()

@@ -3,16 +3,19 @@
 import math
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 from tqdm.auto import tqdm
 
-from fastsvm._native import Gram, Indices, Problems, Solutions
+from fastsvm._native import Floats, Gram, Indices, Problems, Solutions
 from fastsvm._resources import cache_bytes, thread_count
+from fastsvm._validation import Rows
+from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._program import Program
+from fastsvm.kernels._resolve import as_object, resolve
 
 
 @dataclass
@@ -27,10 +30,22 @@ class Run:
     started: float = 0.0
     max_time: float = math.inf
     bar: "tqdm[Any] | None" = None
+    poll: Callable[[float], None] | None = None  # without a bar; it may raise to interrupt
     done: float = 0.0
     names: tuple[Any, ...] | None = None  # of X's columns
     warning: str = ""  # for the user, once the fit has ended
-    gram: Gram = field(init=False)
+    gram: Gram = field(init=False, repr=False, compare=False)
+
+    @property
+    def is_limited(self) -> bool:
+        """Whether it may stop short, at a point that depends on its start."""
+        return self.max_steps >= 0 or math.isfinite(self.max_time)
+
+    def fit_kernel(
+        self, kernel: Any, X: Rows, weights: Floats, options: dict[str, Any]
+    ) -> tuple[Kernel | str, float, Program]:
+        fitted, gamma = resolve(kernel, X, self.names, weights, self.threads, options)
+        return fitted, gamma, Program(as_object(fitted), X, self.threads, training=True)
 
     @contextmanager
     def reading(self, program: Program, rows: Indices, starts: Indices) -> Iterator[None]:
@@ -49,6 +64,12 @@ class Run:
         finally:
             del self.gram
 
+    def diagonal(self) -> Floats:
+        return self.gram.diagonal()
+
+    def _progress(self, share: float) -> Callable[[float], None] | None:
+        return self.poll if self.bar is None else lambda x: self._show(self.done + share * x)
+
     def solve(self, problems: Problems, share: float = 1.0) -> Solutions:
         """Solve problems that make up `share` of the fit."""
         result = self.gram.solve(
@@ -57,7 +78,7 @@ class Run:
             max_steps=self.max_steps,
             seconds=(self._time_left(self.done), self._time_left(self.done + share)),
             threads=self.threads,
-            progress=None if self.bar is None else lambda x: self._show(self.done + share * x),
+            progress=self._progress(share),
         )
         self.done += share
         self._show(self.done)
@@ -73,25 +94,27 @@ class Run:
             self.bar.update(min(round(100 * done), 100) - self.bar.n)
 
 
+def settings_of(estimator: Any) -> dict[str, Any]:
+    """For a run that starts now, but for its threads."""
+    return {
+        "tol": float(estimator.tol),
+        "shrinking": estimator.shrinking,
+        "cache_size": estimator.cache_size,
+        "max_steps": min(estimator.max_iter, sys.maxsize),
+        "started": time.monotonic(),
+        "max_time": float(estimator.max_time or math.inf),
+    }
+
+
 @contextmanager
 def start_run(estimator: Any) -> Iterator[Run]:
     """Start the clock, and under `verbose` the bar, from an estimator's parameters."""
-    started, max_time = time.monotonic(), float(estimator.max_time or math.inf)
-    bar = None
+    settings, bar = settings_of(estimator), None
     if estimator.verbose:
         layout = "{l_bar}{bar}| {elapsed}"
         bar = tqdm(desc=type(estimator).__name__, total=100, miniters=0, bar_format=layout)
     try:
-        yield Run(
-            tol=float(estimator.tol),
-            threads=thread_count(estimator.n_jobs),
-            shrinking=estimator.shrinking,
-            cache_size=estimator.cache_size,
-            max_steps=min(estimator.max_iter, sys.maxsize),
-            started=started,
-            max_time=max_time,
-            bar=bar,
-        )
+        yield Run(**settings, threads=thread_count(estimator.n_jobs), bar=bar)
     finally:
         if bar is not None:
             bar.close()

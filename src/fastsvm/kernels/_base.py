@@ -67,6 +67,11 @@ class Kernel(Parameterised):
         )
 
     @property
+    def _learns(self) -> bool:
+        """Whether its values depend on the training rows."""
+        return False
+
+    @property
     def _has_width(self) -> bool:
         return False
 

@@ -39,6 +39,10 @@ class TfidfCosine(Kernel):
     # `words`, or None for counts; the counts' `width`; and the `columns` that have an `idf`.
     _learned: dict[str, Any] | None = None
 
+    @property
+    def _learns(self) -> bool:
+        return True
+
     def _study(self, rows: Rows, weights: Floats) -> dict[str, Any]:
         words, weights = None, np.where(weights > 0, np.maximum(weights, 1), 0)
         if _is_text(rows):

@@ -65,6 +65,10 @@ class Mismatch(StringKernel):
         self.k, self.m, self.alphabet = k, m, alphabet
         self._check()
 
+    @property
+    def _learns(self) -> bool:
+        return self.alphabet is None
+
     def _learn(self, scope: Scope, weights: Floats) -> None:
         strings = compress(_text.as_strings(scope.rows, self), weights)
         self._seen = "".join(sorted(set().union(*strings)))

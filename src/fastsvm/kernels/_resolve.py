@@ -46,6 +46,13 @@ def snapshot(fitted: Kernel | str) -> list[Any]:
     return [fitted, *(value for part in parts for value in vars(part).values())]
 
 
+def parts_of(kernel: Any) -> list[Kernel]:
+    """Of a `kernel` parameter. A name has none."""
+    if isinstance(kernel, Kernel):
+        return list(kernel._parts())
+    return [Function(kernel)] if callable(kernel) else []
+
+
 def form_of(kernel: Any) -> Form:
     if isinstance(kernel, str):
         return "precomputed" if kernel == "precomputed" else "vectors"
@@ -53,7 +60,7 @@ def form_of(kernel: Any) -> Form:
 
 
 def set_tags(tags: Tags, kernel: Any) -> Tags:
-    parts = list(kernel._parts()) if isinstance(kernel, Kernel) else []
+    parts = parts_of(kernel)
     inputs = tags.input_tags
     inputs.pairwise = is_precomputed(kernel)
     inputs.string = any(part._on_strings for part in parts)

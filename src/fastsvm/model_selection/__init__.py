@@ -1,0 +1,21 @@
+"""Splitters, estimates of prediction error, and a search that shares work between its fits."""
+
+from fastsvm.model_selection._error import _ErrorEstimate, cv_error  # noqa: F401  (as pickles name it)
+from fastsvm.model_selection._search import GridSearchCV
+from fastsvm.model_selection._splitters import (
+    Holdout,
+    KFold,
+    LeaveOneOut,
+    LeavePOut,
+    RepeatedSubsampling,
+)
+
+__all__ = [
+    "GridSearchCV",
+    "Holdout",
+    "KFold",
+    "LeaveOneOut",
+    "LeavePOut",
+    "RepeatedSubsampling",
+    "cv_error",
+]

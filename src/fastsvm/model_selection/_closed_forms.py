@@ -1,0 +1,77 @@
+"""Leave-one-out's predictions without a fit for each row, where that is exact."""
+
+import math
+import time
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+
+from fastsvm._machines.ridge import KernelRidge
+from fastsvm._svm.leave_one_out import held_out_labels
+from fastsvm._svm.svc import SVC
+from fastsvm.kernels._resolve import parts_of
+from fastsvm.model_selection._chains import key_of, learns
+from fastsvm.model_selection._trials import Outcome, Trials
+
+Found = tuple[int, NDArray[Any], NDArray[np.bool_]]  # a candidate, predictions, and which hold
+
+
+def _suits_svc(model: Any) -> bool:
+    if (
+        type(model) is not SVC
+        or learns(model)
+        or model.break_ties
+        or isinstance(model.class_weight, str)
+    ):
+        return False
+    return bool(model.max_iter == -1 and model.max_time is None and math.inf != model.C)
+
+
+def _suits_ridge(model: Any) -> bool:
+    if type(model) is not KernelRidge or np.ndim(model.alpha):
+        return False
+    return not any(part._learns for part in parts_of(model.kernel))
+
+
+def _predictions(trials: Trials, models: dict[int, Any], threads: int) -> Iterator[list[Found]]:
+    """Input that a fit would refuse gives none, and is left for the fits to report."""
+    data = trials.X, trials.y, trials.fit_params.get("sample_weight")
+    kernels: dict[Hashable, list[int]] = {}
+    for number, model in models.items():
+        if _suits_ridge(model):
+            kernels.setdefault(key_of(trials.candidates[number], "alpha".__ne__), []).append(number)
+        elif _suits_svc(model):
+            with suppress(ValueError):
+                yield [(number, *held_out_labels(clone(model), *data, threads))]
+    for numbers in kernels.values():
+        with suppress(ValueError, MemoryError):
+            for number in numbers:
+                models[number]._check_parameters()
+            alphas = np.array([models[number].alpha for number in numbers], float)
+            values = clone(models[numbers[0]])._held_out(*data, alphas, threads)
+            known = np.isfinite(values).reshape(*values.shape[:2], -1).all(axis=2)
+            yield list(zip(numbers, values, known, strict=True))
+
+
+def exact_outcomes(trials: Trials, models: dict[int, Any], threads: int) -> Iterator[list[Outcome]]:
+    if not (
+        trials.shortcut
+        and trials.folds.leaves_one_out
+        and set(trials.fit_params) <= {"sample_weight"}
+    ):
+        return
+    rows, start = np.concatenate(trials.folds.tests), time.perf_counter()
+    for found in _predictions(trials, models, threads):
+        seconds = (time.perf_counter() - start) / len(found) / len(rows)
+        for number, predictions, known in found:
+            verdicts = trials.shortcut(predictions)
+            yield [
+                Outcome(number, fold, verdicts[row], fit_time=seconds)
+                for fold, row in enumerate(rows.tolist())
+                if known[row] and verdicts[row] is not None
+            ]
+        start = time.perf_counter()

@@ -1,0 +1,199 @@
+"""An estimate of prediction error from held-out rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn import model_selection as theirs
+from sklearn.base import is_classifier, is_regressor
+from sklearn.utils import indexable
+
+from fastsvm import _parameters as rules
+from fastsvm._native import Floats
+from fastsvm._validation import check_sample_weight
+from fastsvm.model_selection._chains import for_last_step
+from fastsvm.model_selection._folds import make_folds, splitter_of
+from fastsvm.model_selection._running import run_trials
+from fastsvm.model_selection._search import GridSearchCV
+from fastsvm.model_selection._trials import Part, Trials, row_losses
+
+
+@dataclass(frozen=True, eq=False)
+class _ErrorEstimate:
+    """What `cv_error` found.
+
+    Attributes
+    ----------
+    error : float
+        The mean loss over all held-out predictions, by their rows' weights.
+    std_error : float
+        The sample deviation of the rows' mean losses, over the root of how many rows were held
+        out. It ignores the dependence between folds. NaN for one row.
+    fold_errors : ndarray of shape (n_splits,)
+    predictions : ndarray or None
+        In the order of the rows, if each was held out once.
+    """
+
+    __module__ = "fastsvm.model_selection"
+
+    error: float
+    std_error: float
+    fold_errors: Floats = field(repr=False)
+    predictions: NDArray[Any] | None = field(repr=False)
+
+
+def _collect(method: str, classes: NDArray[Any] | None, model: Any, part: Part) -> NDArray[Any]:
+    """Columns stand for all of `classes`, even where a fold lacks one."""
+    values = np.asarray(getattr(model, method)(part.X))
+    if classes is None or len(model.classes_) == len(classes):
+        return values
+    if method == "decision_function":
+        raise ValueError(
+            f"A fold trains on {len(model.classes_)} of the {len(classes)} classes, so its "
+            "decision values do not match the others'. Stratify, or drop classes of one row."
+        )
+    wider = np.full((len(values), len(classes)), 0.0 if method == "predict_proba" else -np.inf)
+    wider[:, np.searchsorted(classes, model.classes_)] = values
+    return wider
+
+
+def _each_row(predictions: NDArray[Any]) -> list[NDArray[Any]]:
+    return list(predictions[:, None])
+
+
+def _default_loss(estimator: Any, y: Any, method: str) -> Callable[[Any, Any], Any]:
+    if (
+        method != "predict"
+        or y is None
+        or not (is_classifier(estimator) or is_regressor(estimator))
+    ):
+        raise ValueError(
+            "cv_error needs a loss, f(y_true, y_pred), unless it is to compare a classifier's or a "
+            "regressor's predict with y."
+        )
+    return partial(row_losses, "zero-one" if is_classifier(estimator) else "squared")
+
+
+def _fit_params(estimator: Any, groups: Any, sample_weight: Any) -> dict[str, Any]:
+    """A search gets the groups too, or its own folds would leak."""
+    params = {}
+    searches = isinstance(estimator, theirs.GridSearchCV | theirs.RandomizedSearchCV)
+    if (
+        groups is not None
+        and searches
+        and (isinstance(estimator, GridSearchCV) or hasattr(estimator.cv, "split"))
+    ):
+        params["groups"] = groups
+    if sample_weight is not None:
+        inner = (
+            estimator.estimator
+            if searches and not isinstance(estimator, GridSearchCV)
+            else estimator
+        )
+        params |= for_last_step(inner, {"sample_weight": sample_weight})
+    return params
+
+
+def _standard_error(rows: NDArray[np.intp], losses: Floats, weights: Floats) -> float:
+    times = np.bincount(rows, minlength=len(weights))
+    seen = (times > 0) & (weights > 0)
+    if (count := np.count_nonzero(seen)) < 2:
+        return np.nan
+    means, shares = np.bincount(rows, losses, len(weights))[seen] / times[seen], weights[seen]
+    shares = shares / shares.sum()
+    return float(np.hypot.reduce(shares * (means - shares @ means)) * (count / (count - 1)) ** 0.5)
+
+
+def cv_error(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    cv: Any = 10,
+    loss: Callable[[Any, Any], ArrayLike] | None = None,
+    method: str = "predict",
+    groups: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    n_jobs: int | None = None,
+) -> _ErrorEstimate:
+    """Estimate an estimator's prediction error, from clones that are fitted without some rows.
+
+    Parameters
+    ----------
+    estimator : estimator
+        Any of scikit-learn's kind. For a search, this is nested cross-validation.
+    X, y : array-like
+    cv : int, splitter or iterable of splits, default=10
+        An integer gives scikit-learn's folds, or with `groups`, folds that keep those whole.
+    loss : callable, default=None
+        `loss(y_true, y_pred)` returns one loss a row. None is zero-one loss for a classifier, and
+        squared error for a regressor.
+    method : str, default="predict"
+        What to collect from each model. Any other needs a `loss`.
+    groups : array-like of shape (n_samples,), default=None
+        Rows of one group are never on both sides of a split, nor of a search's own.
+    sample_weight : array-like of shape (n_samples,), default=None
+        For the fits (in a pipeline, for its last step) and for the losses.
+    n_jobs : int, default=None
+        Cores; None and -1 are all that the process may use. Never changes the result.
+
+    Returns
+    -------
+    estimate
+        `error`, `std_error`, `fold_errors` and `predictions`.
+    """
+    for name, value, rule in (
+        ("estimator", estimator, rules.ESTIMATOR),
+        ("loss", loss, rules.NONE.otherwise(rules.Rule("callable", callable))),
+        ("n_jobs", n_jobs, rules.N_JOBS),
+    ):
+        if not rule.accepts(value):
+            raise ValueError(
+                f"The {name!r} of cv_error must be {rule.words}. Got {value!r:.80} instead."
+            )
+    if not (isinstance(method, str) and hasattr(estimator, method)):
+        raise ValueError(f"{type(estimator).__name__} has no method {method!r} to collect.")
+    measure, classifier = loss or _default_loss(estimator, y, method), is_classifier(estimator)
+    X, y, groups = indexable(X, y, groups)
+    splitter = splitter_of(cv, y, classifier, groups is not None)
+    folds = make_folds(splitter, X, y, classifier, **{} if groups is None else {"groups": groups})
+    weights = check_sample_weight(sample_weight, folds.count)
+    has_columns = (
+        classifier
+        and np.ndim(y) == 1
+        and method in ("predict_proba", "predict_log_proba", "decision_function")
+    )
+    judge = partial(_collect, method, np.unique(y) if has_columns else None)
+    params = _fit_params(estimator, groups, None if sample_weight is None else weights)
+    trials = Trials(
+        estimator,
+        [{}],
+        X,
+        y,
+        params,
+        folds,
+        judge,
+        shortcut=_each_row if method == "predict" else None,
+    )
+
+    predictions = np.concatenate([outcome.test for outcome in run_trials(trials, n_jobs)])
+    rows = np.concatenate(folds.tests)
+    losses = np.asarray(measure(None if y is None else np.asarray(y)[rows], predictions))
+    if losses.shape != rows.shape or losses.dtype.kind not in "biuf":
+        raise ValueError(
+            f"loss must return one number a row, but for {len(rows)} rows it gave "
+            f"{losses.dtype} of shape {losses.shape}. A mean, such as accuracy_score, is no loss."
+        )
+    own = weights[rows] / weights.max()
+    losses = np.where(own > 0, losses, 0.0)
+    owners = np.repeat(np.arange(len(folds.tests)), list(map(len, folds.tests)))
+    with np.errstate(invalid="ignore"):  # rows that all have weight 0, or infinite losses
+        return _ErrorEstimate(
+            float(own @ losses / own.sum()),
+            _standard_error(rows, losses, weights / weights.max()),
+            np.bincount(owners, own * losses) / np.bincount(owners, own),
+            predictions[np.argsort(rows)] if folds.is_partition else None,
+        )

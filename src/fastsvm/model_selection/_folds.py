@@ -1,0 +1,100 @@
+"""From a `cv` parameter to the splits that will be run."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+from sklearn import model_selection as theirs
+
+from fastsvm.model_selection._groups import Places, numbered
+from fastsvm.model_selection._splitters import (
+    KFold,
+    Splitter,
+    complement,
+    has_classes,
+    row_count,
+    warn_of_lost_classes,
+)
+
+MOST_SPLITS = 1_000_000  # unless there are even more rows
+
+
+@dataclass
+class Folds:
+    """A training set is held only if it is not simply the other rows."""
+
+    count: int
+    tests: list[Places]
+    trains: dict[int, Places]
+
+    def train(self, fold: int) -> Places:
+        return (
+            self.trains[fold] if fold in self.trains else complement(self.tests[fold], self.count)
+        )
+
+    @property
+    def is_partition(self) -> bool:
+        return bool((np.bincount(np.concatenate(self.tests), minlength=self.count) == 1).all())
+
+    @property
+    def leaves_one_out(self) -> bool:
+        return len(self.tests) == self.count and not self.trains and self.is_partition
+
+
+def splitter_of(cv: Any, y: Any, classifier: bool, grouped: bool) -> Any:
+    """An integer gives scikit-learn's folds, or with groups their like that keep those whole."""
+    if grouped and (cv is None or isinstance(cv, Integral)):
+        return KFold(
+            5 if cv is None else int(cv), shuffle=False, stratify=classifier and has_classes(y)
+        )
+    return theirs.check_cv(cv, y, classifier=classifier)
+
+
+def _checked(rows: Any, count: int) -> Places:
+    places = np.arange(count)[rows] if len(rows) else ()
+    if not len(places):
+        raise ValueError("A split has no training rows, or no test rows.")
+    return np.asarray(places)
+
+
+def _refuse_split_groups(splitter: Any, groups: Places, train: Places, test: Places) -> None:
+    if np.isin(groups[test], groups[train]).any():
+        raise ValueError(
+            f"{type(splitter).__name__.lstrip('_')} puts rows of one group on both sides of a "
+            "split. Pass an integer as cv, or a splitter that keeps groups whole, as fastsvm's do."
+        )
+
+
+def make_folds(splitter: Any, X: Any, y: Any, classifier: bool, **metadata: Any) -> Folds:
+    """`metadata` is for the splitter, and has `groups` if there are any."""
+    count, groups = row_count(X), metadata.get("groups")
+    if not get_config()["enable_metadata_routing"]:
+        metadata = {"groups": groups}
+    if (splits := splitter.get_n_splits(X, y, **metadata)) > max(MOST_SPLITS, count):
+        exactly = f"{splits:,}" if splits < 10**100 else f"{Decimal(splits):.6g}"
+        raise ValueError(
+            f"{splitter!r} gives {exactly} splits, and at most {MOST_SPLITS:,} can be run. "
+            "RepeatedSubsampling takes a random sample of them."
+        )
+    if type(splitter) is theirs.LeaveOneOut and groups is None and count > 1:
+        return Folds(count, list(np.arange(count)[:, None]), {})
+    folds = Folds(count, [], {})
+    if isinstance(splitter, Splitter):
+        folds.tests.extend(splitter._held_out(X, y, groups))
+    else:
+        numbers = None if groups is None else numbered(groups, "groups")
+        for fold, sides in enumerate(splitter.split(X, y, **metadata)):
+            train, test = (_checked(side, count) for side in sides)
+            if numbers is not None:
+                _refuse_split_groups(splitter, numbers, train, test)
+            folds.tests.append(test)
+            if not np.array_equal(train, complement(test, count)):
+                folds.trains[fold] = train
+    if not folds.tests:
+        raise ValueError("cv gave no splits. Was it an iterator that had been used up?")
+    if classifier and not getattr(splitter, "_warns", False) and has_classes(y):
+        warn_of_lost_classes(y, folds.tests)
+    return folds

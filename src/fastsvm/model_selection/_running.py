@@ -1,0 +1,218 @@
+"""Runs all the trials through joblib, and divides the cores and the memory between them."""
+
+import math
+import threading
+import time
+import warnings
+from collections.abc import Generator, Iterator
+from contextlib import closing, nullcontext
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import joblib
+from joblib.parallel import get_active_backend
+from sklearn import config_context, get_config
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import parallel
+from tqdm.auto import tqdm
+
+from fastsvm import _parameters as rules
+from fastsvm._resources import cache_bytes, thread_count
+from fastsvm.kernels._functions import Callback
+from fastsvm.kernels._resolve import parts_of
+from fastsvm.model_selection._chains import (
+    Chain,
+    Share,
+    can_share,
+    count_users,
+    last_step,
+    plan_chains,
+)
+from fastsvm.model_selection._closed_forms import exact_outcomes
+from fastsvm.model_selection._trials import Outcome, Trials
+
+_WORTH_PROCESSES = 3.0  # seconds of work; starting them takes about one
+
+# A chain, or a candidate and a fold that get a fit of their own.
+Job: TypeAlias = Chain | tuple[int, int]
+
+
+@dataclass
+class Task:
+    """Jobs for one worker. Dask does not scatter such an object, so no worker's death loses it."""
+
+    trials: Trials
+    jobs: list[Job]
+    cache_size: float | None
+    workers: int
+    share: Share | None = None  # in a worker process, that process's
+
+    def __call__(self) -> list[Outcome]:
+        share, outcomes = self.share, list[Outcome]()
+        if share is None:
+            count_users([job for job in self.jobs if isinstance(job, Chain)])
+            share = Share(
+                thread_count(None), cache_bytes(self.cache_size and self.cache_size / self.workers)
+            )
+        for job in self.jobs:
+            outcomes += (
+                job.run(self.trials, share)
+                if isinstance(job, Chain)
+                else [self.trials.plainly(*job)]
+            )
+        return outcomes
+
+
+class Crew:
+    """Runs tasks on threads, which see no signal, and so must be told to stop."""
+
+    def __init__(self) -> None:
+        self._config, self._stopped, self._busy = get_config(), False, 0
+        self._change = threading.Condition()
+
+    def poll(self, _: float = 0) -> None:
+        if self._stopped:
+            raise KeyboardInterrupt
+
+    def run(self, task: Task) -> list[Outcome]:
+        with self._change:
+            self._busy += 1
+        try:
+            with config_context(**self._config):
+                return [] if self._stopped else task()
+        except KeyboardInterrupt:
+            if self._stopped:
+                return []
+            raise
+        finally:
+            with self._change:
+                self._busy -= 1
+                self._change.notify()
+
+    def close(self) -> None:
+        self._stopped = True
+        with self._change:
+            self._change.wait_for(lambda: not self._busy, timeout=0.15)
+
+
+def _results(make: Any, calls: Any, workers: int, **options: Any) -> Iterator[list[Outcome]]:
+    streams = get_active_backend()[0].supports_return_generator
+    yield from make(workers, return_as="generator_unordered" if streams else "list", **options)(
+        calls
+    )
+
+
+def _on_threads(whole: Task, cores: int) -> Iterator[list[Outcome]]:
+    """Chains that share a matrix run side by side, so no more matrices are alive than threads."""
+    workers = min(cores, len(whole.jobs))
+    count_users([job for job in whole.jobs if isinstance(job, Chain)])
+    with closing(Crew()) as crew:
+        share = Share(cores // workers, cache_bytes(whole.cache_size) // workers, crew.poll)
+        tasks = (replace(whole, jobs=[job], share=share) for job in whole.jobs)
+        if workers == 1:
+            yield from (task() for task in tasks)
+        else:
+            calls = map(joblib.delayed(crew.run), tasks)
+            yield from _results(
+                joblib.Parallel,
+                calls,
+                workers,
+                backend="threading",
+                pre_dispatch="all" if len(whole.jobs) < 1000 else "4*n_jobs",
+            )
+
+
+def _in_processes(
+    whole: Task, lists: list[list[Job]], pre_dispatch: Any
+) -> Iterator[list[Outcome]]:
+    """A list is cut only as far as it takes to keep every worker busy."""
+    pieces = math.ceil(2 * whole.workers / max(len(lists), 1))
+    sizes = (math.ceil(len(jobs) / pieces) for jobs in lists)
+    tasks = (
+        replace(whole, jobs=jobs[first : first + size])
+        for jobs, size in zip(lists, sizes, strict=True)
+        for first in range(0, len(jobs), size)
+    )
+    calls = (parallel.delayed(Task.__call__)(task) for task in tasks)
+    return _results(parallel.Parallel, calls, whole.workers, pre_dispatch=pre_dispatch)
+
+
+def _is_thread_safe(estimator: Any) -> bool:
+    kernel = last_step(estimator)[1].kernel
+    return not any(isinstance(part, Callback) for part in parts_of(kernel))
+
+
+def _chosen_backend() -> Any:
+    """That of a `joblib.parallel_config`, or None."""
+    backend = get_active_backend(prefer="threads")[0]
+    return backend if backend is get_active_backend(prefer="processes")[0] else None
+
+
+def _outcomes(
+    trials: Trials, n_jobs: int | None, pre_dispatch: Any
+) -> Generator[list[Outcome], None, None]:
+    models = {number: trials.unfitted(number) for number in range(len(trials.candidates))}
+    cores, backend = thread_count(n_jobs), _chosen_backend()
+    wanted = {number: set(range(len(trials.folds.tests))) for number in models}
+    for outcomes in exact_outcomes(trials, models, cores):
+        for outcome in outcomes:
+            wanted[outcome.candidate].remove(outcome.fold)
+        yield outcomes
+
+    ours = {
+        number: model
+        for number, model in models.items()
+        if wanted[number] and can_share(trials, model)
+    }
+    lists: list[list[Any]] = plan_chains(trials, ours, wanted)
+    sizes = [last_step(model)[1].cache_size for model in ours.values()]
+    whole = Task(trials, [], min(filter(rules.POSITIVE.accepts, sizes), default=None), cores)
+    remote = (
+        backend is not None
+        and not backend.nesting_level
+        and not getattr(backend, "supports_sharedmem", False)
+    )
+    if remote:
+        configured = get_active_backend()[1]
+        whole.workers = joblib.effective_n_jobs(n_jobs or configured or -1)
+    elif lists and (cores == 1 or backend or all(map(_is_thread_safe, ours.values()))):
+        yield from _on_threads(replace(whole, jobs=[job for jobs in lists for job in jobs]), cores)
+        lists = []
+    lists += [
+        [(number, fold)]
+        for number in models
+        if number not in ours
+        for fold in sorted(wanted[number])
+    ]
+
+    # Unless the user asked for them, processes start only if the work would pay for it.
+    start, done = time.perf_counter(), 0
+    while n_jobs is None and backend is None and done < len(lists):
+        if done and (time.perf_counter() - start) * (len(lists) - done) / done > _WORTH_PROCESSES:
+            break
+        yield replace(whole, jobs=lists[done], workers=1)()
+        done += 1
+    if lists[done:]:
+        yield from _in_processes(whole, lists[done:], pre_dispatch)
+
+
+def run_trials(
+    trials: Trials, n_jobs: int | None, verbose: bool = False, pre_dispatch: Any = "2*n_jobs"
+) -> list[Outcome]:
+    """By candidate, and then by fold."""
+    found: dict[tuple[int, int], Outcome] = {}
+    total = len(trials.candidates) * len(trials.folds.tests)
+    with (
+        tqdm(total=total, unit="fit") if verbose else nullcontext() as bar,
+        closing(_outcomes(trials, n_jobs, pre_dispatch)) as batches,
+    ):
+        for outcomes in batches:
+            for outcome in outcomes:
+                found.setdefault((outcome.candidate, outcome.fold), outcome)
+            if bar is not None:
+                bar.update(len(found) - bar.n)
+    ordered = [found[key] for key in sorted(found)]
+    if messages := [message for outcome in ordered for message in outcome.warnings]:
+        summary = f"{len(messages)} of {total} fits gave a warning. The first: {messages[0]}"
+        warnings.warn(summary, ConvergenceWarning, stacklevel=3)
+    return ordered

@@ -1,0 +1,212 @@
+"""An exhaustive search over parameters."""
+
+import time
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn import get_config
+from sklearn import model_selection as theirs
+from sklearn.base import clone, is_classifier
+from sklearn.utils import indexable
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+
+from fastsvm import _parameters as rules
+from fastsvm._estimator import Estimator
+from fastsvm.model_selection._chains import for_last_step
+from fastsvm.model_selection._folds import make_folds, splitter_of
+from fastsvm.model_selection._grids import default_grid
+from fastsvm.model_selection._results import metric_names, tabulate
+from fastsvm.model_selection._running import run_trials
+from fastsvm.model_selection._scoring import Scoring
+from fastsvm.model_selection._splitters import KFold
+from fastsvm.model_selection._trials import Trials
+
+
+class GridSearchCV(Estimator, theirs.GridSearchCV):
+    """scikit-learn's `GridSearchCV`, which shares work between the fits of fastsvm's SVMs.
+
+    It works for any estimator, and has the same attributes and methods. For one of fastsvm's SVMs,
+    alone or ending a `Pipeline`, earlier steps are fitted once a fold, kernel values serve every C
+    and where possible every fold, and inside a fold each C starts from the last.
+
+    Parameters
+    ----------
+    estimator : estimator
+    param_grid : dict or list of dicts, default=None
+        None picks a grid from the data, for fastsvm's classifiers and regressors.
+    scoring : str, callable, list, tuple or dict, default=None
+    n_jobs : int, default=None
+        Cores; None and -1 are all that the process may use, or all the workers of a joblib
+        backend. Never changes the results.
+    refit : bool, str or callable, default=True
+    cv : int, splitter or iterable of splits, default=None
+        An integer, or None for 5, gives scikit-learn's folds, or with `groups`, folds that keep
+        those whole.
+    verbose : int, default=0
+        Whether to show a progress bar.
+    pre_dispatch : int or str, default="2*n_jobs"
+    error_score : "raise" or float, default=np.nan
+    return_train_score : bool, default=False
+
+    Attributes
+    ----------
+    param_grid_ : dict or list of dicts
+        The grid that was searched.
+    cv_results_, best_estimator_, best_score_, best_params_, best_index_, scorer_, n_splits_
+        As in scikit-learn, as are `refit_time_`, `multimetric_` and the rest.
+    """
+
+    __module__ = "fastsvm.model_selection"
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        "estimator": rules.ESTIMATOR,
+        "param_grid": rules.Rule(
+            "None, a dict or a list of dicts",
+            lambda grid: isinstance(grid, dict | list | tuple | None),
+        ),
+        "n_jobs": rules.N_JOBS,
+        "refit": rules.Rule(
+            "a boolean, a scorer's name or a callable",
+            lambda value: isinstance(value, bool | np.bool_ | str) or callable(value),
+        ),
+        "verbose": rules.BOOLEAN.otherwise(rules.NATURAL),
+        "pre_dispatch": rules.Rule(
+            "an integer or a string", lambda value: isinstance(value, Integral | str)
+        ),
+        "error_score": rules.one_of("raise").otherwise(
+            rules.Rule("a number", lambda value: isinstance(value, Real))
+        ),
+        "return_train_score": rules.BOOLEAN,
+    }
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_grid: Any = None,
+        *,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        refit: Any = True,
+        cv: Any = None,
+        verbose: int = 0,
+        pre_dispatch: int | str = "2*n_jobs",
+        error_score: float | str = np.nan,
+        return_train_score: bool = False,
+    ) -> None:
+        super().__init__(
+            estimator,
+            param_grid,
+            scoring=scoring,
+            n_jobs=n_jobs,
+            refit=refit,
+            cv=cv,
+            verbose=verbose,
+            pre_dispatch=pre_dispatch,
+            error_score=error_score,
+            return_train_score=return_train_score,
+        )
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """As scikit-learn's, and an integer `cv` asks for groups too."""
+        router = super().get_metadata_routing()
+        if self.cv is None or isinstance(self.cv, Integral):
+            router.add(
+                splitter=KFold(), method_mapping=MethodMapping().add(caller="fit", callee="split")
+            )
+        return router
+
+    def _route(self, params: dict[str, Any]) -> tuple[dict[str, Any], ...]:
+        """To the estimator, the splitter and the scorers."""
+        if get_config()["enable_metadata_routing"]:
+            routed = process_routing(self, "fit", **params)
+            return (
+                dict(routed.estimator.fit),
+                dict(routed.splitter.split),
+                dict(routed.scorer.score),
+            )
+        given = {name: value for name, value in params.items() if value is not None}
+        fit = {name: value for name, value in params.items() if name != "groups"}
+        routes: Any = (
+            {name: given[name]} if name in given else {} for name in ("groups", "sample_weight")
+        )
+        return for_last_step(self.estimator, fit), *routes
+
+    def _check_refit(self, names: Any) -> None:
+        if self.refit is not False and not callable(self.refit) and self.refit not in list(names):
+            raise ValueError(
+                "For multi-metric scoring, the parameter refit must be set to a scorer key or a "
+                f"callable, or to False. The keys are {list(names)}; {self.refit!r} was passed."
+            )
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """Try every candidate on every fold, and refit the best.
+
+        `groups` goes to the splitter, and other parameters to the estimator's `fit`.
+        `sample_weight` goes to the scorers too, and in a pipeline to the last step.
+        """
+        rules.check_parameters(self, self._rules)
+        raises, classifier = self.error_score == "raise", is_classifier(self.estimator)
+        scoring = Scoring(self.estimator, self.scoring, raises)
+        if scoring.is_several:
+            self._check_refit(scoring.public)
+        X, y = indexable(X, y)
+        fit_params, split_params, scoring.metadata = self._route(params)
+        splitter = splitter_of(self.cv, y, classifier, split_params.get("groups") is not None)
+        folds = make_folds(splitter, X, y, classifier, **split_params)
+        scoring.count, grid = folds.count, self.param_grid
+        if grid is None:
+            grid = default_grid(self.estimator, X, y, folds.count - max(map(len, folds.tests)))
+        if not (candidates := list(theirs.ParameterGrid(grid))):
+            raise ValueError("No fits were performed: param_grid has no candidates.")
+        trials = Trials(
+            self.estimator,
+            candidates,
+            X,
+            y,
+            fit_params,
+            folds,
+            scoring,
+            bool(self.return_train_score),
+            raises,
+            scoring.is_plain,
+        )
+        trials.shortcut = None if self.return_train_score else scoring.by_row(y)
+        outcomes = run_trials(trials, self.n_jobs, bool(self.verbose), self.pre_dispatch)
+
+        names = list(scoring.public) if scoring.is_several else metric_names(outcomes)
+        sides = ["test", "train"][: 1 + bool(self.return_train_score)]
+        results = tabulate(outcomes, candidates, names or ["score"], sides, self.error_score)
+        with self._all_or_nothing():
+            for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+                delattr(self, name)
+            self.param_grid_, self.cv_results_, self.n_splits_ = grid, results, len(folds.tests)
+            self.scorer_, self.multimetric_ = scoring.public, names is not None
+            if names is not None:
+                self._check_refit(names)
+            if self.refit or names is None:
+                self._choose(results, self.refit if names else "score")
+            if self.refit:
+                self._refit((X,) if y is None else (X, y), fit_params)
+        return self
+
+    def _choose(self, results: dict[str, Any], metric: str) -> None:
+        if callable(self.refit):
+            index = self.refit(results)
+            if not isinstance(index, Integral):
+                raise TypeError("best_index_ returned is not an integer")
+            if not 0 <= int(index) < len(results["params"]):
+                raise IndexError("best_index_ index out of range")
+        else:
+            index = results[f"rank_test_{metric}"].argmin()
+            self.best_score_ = results[f"mean_test_{metric}"][index]
+        self.best_index_, self.best_params_ = index, results["params"][index]
+
+    def _refit(self, data: tuple[Any, ...], fit_params: dict[str, Any]) -> None:
+        self.best_estimator_ = clone(self.estimator).set_params(
+            **clone(self.best_params_, safe=False)
+        )
+        start = time.perf_counter()
+        self.best_estimator_.fit(*data, **fit_params)
+        self.refit_time_ = time.perf_counter() - start
+        if hasattr(self.best_estimator_, "feature_names_in_"):
+            self.feature_names_in_ = self.best_estimator_.feature_names_in_
