@@ -12,6 +12,9 @@
  * reading it back a few times would cost as much. */
 static const double CYCLES_WORTH_CACHING = 4;
 static const double CACHED_CYCLES = 2;
+/* Many fits repay the writing, as long as the rows that they read stay near the processor. */
+static const double CYCLES_WORTH_KEEPING = 2;
+enum { MOST_KEPT_ROWS = 2500 };
 
 typedef struct {
     const fsvm_kernel *kernel;
@@ -49,7 +52,7 @@ static void survey(Worker *worker, fsvm_gram *gram) {
 }
 
 static bool worth_caching(const fsvm_gram *gram) {
-    return gram->program.cycles >= CYCLES_WORTH_CACHING;
+    return gram->keeps_all || gram->program.cycles >= CYCLES_WORTH_CACHING;
 }
 
 double gram_value_cycles(const fsvm_gram *gram, Level level) {
@@ -85,6 +88,8 @@ static void create(Worker *worker, void *context, int64_t unused) {
     if (team_stopped(worker) || !program_create(worker, job->kernel, &gram->program))
         return;
     survey(worker, gram);
+    gram->keeps_all = selection->reused && count <= MOST_KEPT_ROWS &&
+                      gram->program.cycles >= CYCLES_WORTH_KEEPING && !gram_is_linear(gram);
     if (job->cache_bytes && worth_caching(gram))
         gram->cache = cache_create(worker, count, (size_t)count * sizeof(double), job->cache_bytes);
 }

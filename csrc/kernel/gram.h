@@ -16,6 +16,7 @@ struct fsvm_gram {
     double *diagonals; /* [step][row] */
     Rounding rounding;
     bool indefinite;                     /* known or likely not to be positive semidefinite */
+    bool keeps_all;                      /* every row that is read goes to the cache, if any */
     _Atomic(Operand *) operands[LEVELS]; /* each made on first use */
     Cache *cache; /* NULL where computing a value is as cheap as reading it */
 };

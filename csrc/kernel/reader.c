@@ -102,6 +102,8 @@ bool gram_reduce(GramReader *reader, Level level, RowList a, RowList b, Reductio
                    .b = {operand, b.rows, b.count},
                    .reduce = reduce,
                    .context = context};
+    if (reader->gram->keeps_all && level == LEVEL_SINGLE)
+        reuse = REUSE_AND_KEEP;
     if (!reader->gram->cache || reuse == REUSE_NOTHING)
         return run_counted(reader, &job);
     for (int32_t lane = 0; lane < b.count;)

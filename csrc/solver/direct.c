@@ -48,6 +48,8 @@ bool direct_pays(Solver *s, double goal, double first_gap) {
     direct->looked_cycles = spent;
     direct->next_look = LOOK_AGAIN * spent;
     direct->room = 0;
+    if ((double)s->steps < support_count(s)) /* the gap stands still while they fill their bounds */
+        return false;
 
     const double decades = min_real(max_real(log10(1e4 * gap / first_gap), 0), 3);
     const double allowance = (min_real(STAKE * spent, to_come) - certificate_cycles(s)) /

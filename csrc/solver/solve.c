@@ -1,8 +1,9 @@
 /* The outer loop: rounds of SMO or direct steps, until a certificate ends them. */
 #include "solver/solver.h"
 
-/* float32 takes the steps if one variable at its bound adds less noise than this to v. */
-static const double SINGLE_NOISE = 0.02;
+/* float32 takes the steps if one variable at its bound adds less noise than this to v. From a
+ * neighbouring problem's solution, few variables move that far. */
+static const double SINGLE_NOISE = 0.02, WARM_NOISE = 0.6;
 /* A descent that drifts by this share of the gap that it started from needed more precision. */
 static const double DRIFT = 0.25;
 enum {
@@ -17,7 +18,7 @@ static Level first_level(const Solver *s) {
         scale = max_real(scale, fabs(s->target[i]));
     }
     double noise = rounding_noise(rounding, LEVEL_SINGLE, bound * rounding->largest_size);
-    bool single = noise * rounding->largest_size <= SINGLE_NOISE * (scale > 0 ? scale : 1) &&
+    bool single = noise * rounding->largest_size <= (s->settings->hinted ? WARM_NOISE : SINGLE_NOISE) * (scale > 0 ? scale : 1) &&
                   bound < SINGLE_RANGE && bound > 1 / SINGLE_RANGE;
     return rounding->lowest == LEVEL_SINGLE && !single ? LEVEL_DOUBLE : rounding->lowest;
 }

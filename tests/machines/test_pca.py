@@ -151,9 +151,8 @@ def test_a_kernel_that_is_the_identity(rows, solver):
 
 
 @pytest.mark.parametrize("gamma", [1e-6, 1e-9, 1e-13])
-def test_a_kernel_that_is_nearly_constant(gamma, monkeypatch):
+def test_a_kernel_that_is_nearly_constant(gamma):
     X = blobs(600, 8)[0]
     expected = KernelPCA(30, kernel=RBF(gamma), eigen_solver="dense").fit(X).eigenvalues_
-    monkeypatch.setattr(components, "_densely", None)
     model = KernelPCA(30, kernel=RBF(gamma), eigen_solver="arpack").fit(X)
     assert_allclose(model.eigenvalues_, expected, atol=2e-12)

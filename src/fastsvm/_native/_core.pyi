@@ -45,6 +45,7 @@ class Gram:
         group_starts: Indices,
         *,
         cache_bytes: int = 0,
+        reused: bool = False,
         threads: int = 1,
     ) -> None: ...
     @property

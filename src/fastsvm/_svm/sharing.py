@@ -31,7 +31,7 @@ def shared_gram(kernel: Kernel | str, table: Rows, cache_bytes: int, threads: in
     )
     program.inspect(rows)
     return Gram(
-        program.steps, program.inputs, rows, starts, cache_bytes=cache_bytes, threads=threads
+        program.steps, program.inputs, rows, starts, cache_bytes=cache_bytes, reused=True, threads=threads
     )
 
 
