@@ -135,7 +135,7 @@ typedef struct {
     const int32_t *rows;
     const int32_t *group_starts; /* groups + 1 offsets into rows, from 0 */
     int32_t groups;
-    bool reused; /* by many fits, for which cheaper values are worth keeping, at every level */
+    bool reused; /* by many fits, for which cheaper values are worth keeping */
 } fsvm_selection;
 
 /* The Gram matrix of some rows, evaluated on demand. Its row i is the selection's i-th. */

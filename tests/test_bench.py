@@ -2,10 +2,11 @@
 
 import json
 
+import joblib
 import numpy as np
 import pytest
 
-from bench import cases, machines, matrices, measure, options
+from bench import cases, machines, matrices, measure, options, searches
 from bench.__main__ import main
 
 
@@ -78,6 +79,12 @@ def test_kernel_matrices_agree_with_their_peers(capsys):
 def test_another_machine_agrees_with_its_peer(capsys):
     assert machines.main(["ridge", "--rows", "300", "--repeats", "1"]) == 0
     assert float(capsys.readouterr().out.split("|")[-2]) < 1e-9
+
+
+def test_a_search_and_leave_one_out_agree_with_their_peers(monkeypatch):
+    monkeypatch.setattr(searches, "GRID", {"C": [0.5, 8], "gamma": [0.1]})
+    with joblib.parallel_config(backend="threading"):
+        assert searches.main(["--rows", "100", "--repeats", "1"]) == 0
 
 
 @pytest.mark.parametrize("name", cases.GENERATED)

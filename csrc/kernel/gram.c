@@ -14,7 +14,7 @@ static const double CYCLES_WORTH_CACHING = 4;
 static const double CACHED_CYCLES = 2;
 /* Many fits repay the writing, as long as the rows that they read stay near the processor. */
 static const double CYCLES_WORTH_KEEPING = 2;
-enum { MOST_KEPT_ROWS = 2500 };
+enum { MOST_KEPT_ROWS = 6000 };
 
 typedef struct {
     const fsvm_kernel *kernel;

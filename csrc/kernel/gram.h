@@ -15,8 +15,8 @@ struct fsvm_gram {
     Program program;
     double *diagonals; /* [step][row] */
     Rounding rounding;
-    bool indefinite;                     /* known or likely not to be positive semidefinite */
-    bool keeps_all;                      /* every row that is read goes to the cache, if any */
+    bool indefinite; /* known or likely not to be positive semidefinite */
+    bool keeps_all;  /* its float32 products keep whole rows in the cache, if any */
     _Atomic(Operand *) operands[LEVELS]; /* each made on first use */
     Cache *cache; /* NULL where computing a value is as cheap as reading it */
 };

@@ -18,7 +18,8 @@ static Level first_level(const Solver *s) {
         scale = max_real(scale, fabs(s->target[i]));
     }
     double noise = rounding_noise(rounding, LEVEL_SINGLE, bound * rounding->largest_size);
-    bool single = noise * rounding->largest_size <= (s->settings->hinted ? WARM_NOISE : SINGLE_NOISE) * (scale > 0 ? scale : 1) &&
+    bool single = noise * rounding->largest_size <=
+                      (s->settings->hinted ? WARM_NOISE : SINGLE_NOISE) * (scale > 0 ? scale : 1) &&
                   bound < SINGLE_RANGE && bound > 1 / SINGLE_RANGE;
     return rounding->lowest == LEVEL_SINGLE && !single ? LEVEL_DOUBLE : rounding->lowest;
 }

@@ -95,7 +95,7 @@ class Classifier(ClassifierMixin, Machine):
         return start
 
     def _fit(self, run: Run, X: Rows, y: Any, sample_weight: Floats) -> None:
-        classes, labels = _validation.check_labels(y, X.shape[0])
+        classes, labels = run.check_labels(y, X.shape[0])
         start = self._start(classes, labels)
         self.classes_ = classes
         self.class_weight_ = _validation.check_class_weight(

@@ -31,7 +31,13 @@ def shared_gram(kernel: Kernel | str, table: Rows, cache_bytes: int, threads: in
     )
     program.inspect(rows)
     return Gram(
-        program.steps, program.inputs, rows, starts, cache_bytes=cache_bytes, reused=True, threads=threads
+        program.steps,
+        program.inputs,
+        rows,
+        starts,
+        cache_bytes=cache_bytes,
+        reused=True,
+        threads=threads,
     )
 
 
@@ -85,6 +91,7 @@ class Fold:
 
     gram: Gram
     places: Indices  # of the training rows in it
+    labels: Any = None  # once checked
 
     def __init__(self, estimator: Machine, X: Any, weights: Any, run: Run) -> None:
         self._run, self._probe = replace(run, names=names_of(X)), copy(estimator)
@@ -132,6 +139,10 @@ class FoldRun(Run):
     fold: Fold
     places: Indices = field(init=False)
     solves: int = 0
+
+    def check_labels(self, y: Any, count: int) -> Any:
+        self.fold.labels = self.fold.labels or super().check_labels(y, count)
+        return self.fold.labels
 
     def fit_kernel(self, *_: Any) -> tuple[Kernel | str, float, Program]:
         return self.fold.kernel, self.fold.gamma, self.fold.program

@@ -8,11 +8,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
 from fastsvm._native import Floats, Gram, Indices, Problems, Solutions
 from fastsvm._resources import cache_bytes, thread_count
-from fastsvm._validation import Rows
+from fastsvm._validation import Rows, check_labels
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._program import Program
 from fastsvm.kernels._resolve import as_object, resolve
@@ -40,6 +42,9 @@ class Run:
     def is_limited(self) -> bool:
         """Whether it may stop short, at a point that depends on its start."""
         return self.max_steps >= 0 or math.isfinite(self.max_time)
+
+    def check_labels(self, y: Any, count: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
+        return check_labels(y, count)
 
     def fit_kernel(
         self, kernel: Any, X: Rows, weights: Floats, options: dict[str, Any]

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 
+from fastsvm.model_selection._chains import is_ours
 from fastsvm.model_selection._trials import Part, row_losses, take_each
 
 # Scores of one row that follow from its prediction: the kind of loss, and the score at no loss.
@@ -50,6 +51,14 @@ class Scoring:
         return all(type(scorer).__module__.startswith("sklearn.") for scorer in scorers)
 
     def _score(self, model: Any, part: Part) -> Any:
+        # scikit-learn's checks of labels that a fit has passed would take a tenth of a search.
+        if (
+            self._specs == {None: "accuracy"}
+            and is_ours(model)
+            and not self.metadata
+            and np.ndim(part.y) == 1
+        ):
+            return np.mean(model.predict(part.X) == np.asarray(part.y))
         data = (part.X,) if part.y is None else (part.X, part.y)
         try:
             return self.scorer(model, *data, **take_each(self.metadata, part.rows, self.count))

@@ -1,0 +1,348 @@
+import inspect
+import pickle
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
+from sklearn import model_selection as theirs
+from sklearn.compose import make_column_transformer
+from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import accuracy_score, make_scorer
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from fastsvm import SVC, SVR, KernelNeighborsClassifier, KernelRidge, NuSVC, NuSVR, OneClassSVM
+from fastsvm.kernels import RBF, Linear
+from fastsvm.model_selection import GridSearchCV, KFold, LeaveOneOut
+from tests.kernels.test_functions import Spy
+from tests.oracles import assert_certified
+from tests.processes import run_python
+from tests.samples import blobs
+
+GRID = {"C": [10, 0.1, 1], "gamma": [0.1, 1.0]}
+EXACT = {"tol": 1e-8}
+
+
+def assert_same_results(ours, expected, **tolerance):
+    assert list(ours.cv_results_) == list(expected.cv_results_)
+    for name, values in expected.cv_results_.items():
+        if name.startswith("param_"):
+            assert ours.cv_results_[name].tolist() == values.tolist()
+        elif name.startswith(("split", "mean", "std")) and not name.endswith("time"):
+            assert_allclose(
+                ours.cv_results_[name], values, err_msg=name, **tolerance or {"rtol": 0}
+            )
+        elif name.startswith("rank"):
+            assert_array_equal(ours.cv_results_[name], values)
+    for name in ("best_params_", "best_index_", "n_splits_", "multimetric_", "n_features_in_"):
+        assert getattr(ours, name, None) == getattr(expected, name, None)
+
+
+def support_share(model, X, y=None):
+    last = model[-1] if hasattr(model, "steps") else model
+    return {"vectors": len(last.support_), "sum": model.decision_function(X).sum()}
+
+
+def named(X):
+    return pd.DataFrame(X, columns=list("abcd"))
+
+
+@pytest.mark.parametrize(
+    ("estimator", "grid", "options", "convert"),
+    [
+        (SVC(**EXACT), GRID, {"return_train_score": True}, np.asarray),
+        (SVC(**EXACT), GRID, {"scoring": ["f1_macro", "accuracy"], "refit": "accuracy"}, named),
+        (SVC(**EXACT), GRID, {"cv": LeaveOneOut(), "refit": lambda results: 2}, np.asarray),
+        (
+            SVC(**EXACT),
+            {"C": [1, 4], "class_weight": [None, {0: 5}]},
+            {"cv": theirs.TimeSeriesSplit(2)},
+            list,
+        ),
+        (SVC(**EXACT, probability=True), {"C": [1, 4]}, {"scoring": "neg_log_loss"}, np.asarray),
+        (
+            SVC(**EXACT),
+            [{"kernel": [RBF() + Linear()], "kernel__k1__gamma": [1, 2]}, GRID],
+            {},
+            named,
+        ),
+        (SVC(**EXACT, kernel="precomputed"), {"C": [1, 4]}, {}, RBF(0.1)),
+        (
+            NuSVC(**EXACT),
+            {"nu": [0.2, 0.5], "gamma": [0.3]},
+            {"scoring": support_share, "refit": False},
+            named,
+        ),
+        (SVR(**EXACT), GRID | {"epsilon": [0.1, 0.3]}, {"cv": KFold(3)}, np.asarray),
+        (NuSVR(**EXACT), {"C": [1, 4], "nu": [0.3, 0.6]}, {}, np.asarray),
+        (
+            OneClassSVM(**EXACT),
+            {"nu": [0.2, 0.5]},
+            {"scoring": support_share, "refit": "sum"},
+            named,
+        ),
+        (
+            KernelRidge(kernel="rbf"),
+            {"alpha": [1, 0.1]},
+            {"cv": LeaveOneOut(), "scoring": "neg_mean_squared_error"},
+            named,
+        ),
+        (
+            LogisticRegression(),
+            {"C": [0.1, 1]},
+            {"scoring": {"a": "accuracy"}, "refit": "a"},
+            named,
+        ),
+        (
+            Pipeline(
+                [
+                    ("first", make_column_transformer((StandardScaler(), ["a", "c"]))),
+                    ("svc", SVC(**EXACT)),
+                ]
+            ),
+            {"first__remainder": ["drop", "passthrough"], "svc__C": [1, 4]},
+            {"scoring": support_share, "refit": "sum"},
+            named,
+        ),
+        (
+            Pipeline([("first", StandardScaler()), ("last", SVC(**EXACT))]),
+            {
+                "first": ["passthrough", FunctionTransformer(np.tanh)],
+                "last": [SVC(**EXACT), LogisticRegression()],
+                "last__C": [1, 4],
+            },
+            {},
+            np.asarray,
+        ),
+    ],
+)
+def test_the_results_are_scikit_learns(estimator, grid, options, convert):
+    X, y = blobs(60, classes=3)
+    ours, expected = (
+        make(estimator, grid, **options).fit(convert(X), y)
+        for make in (GridSearchCV, theirs.GridSearchCV)
+    )
+    assert_same_results(ours, expected, atol=2e-5)
+    if ours.refit:
+        assert_allclose(ours.predict(convert(X)), expected.predict(convert(X)), atol=1e-9)
+
+
+def test_parameters_are_scikit_learns():
+    ours = inspect.signature(GridSearchCV).parameters
+    for name, parameter in inspect.signature(theirs.GridSearchCV).parameters.items():
+        assert ours[name].kind == parameter.kind
+        assert name == "param_grid" or repr(ours[name].default) == repr(parameter.default)
+
+
+@pytest.mark.filterwarnings("ignore")
+@parametrize_with_checks([GridSearchCV(SVR(), {"C": [0.1, 1.0]}, cv=2, error_score="raise")])
+def test_scikit_learns_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_weights_reach_fits_and_scorers_and_groups_reach_an_integer_cv(routing):
+    (X, y), metadata = blobs(90), {"sample_weight": np.arange(90) % 4, "groups": np.arange(90) % 7}
+    with config_context(enable_metadata_routing=routing):
+        model, scorer = SVC(**EXACT), make_scorer(accuracy_score)
+        if routing:
+            model.set_fit_request(sample_weight=True), scorer.set_score_request(sample_weight=True)
+        ours = GridSearchCV(model, GRID, cv=3, scoring=scorer).fit(X, y, **metadata)
+        folds = KFold(3, shuffle=False, stratify=True)
+        expected = theirs.GridSearchCV(model, GRID, cv=folds, scoring=scorer).fit(X, y, **metadata)
+    assert_same_results(ours, expected)
+
+
+def test_a_scorer_that_takes_no_weights_gets_a_warning():
+    with pytest.warns(UserWarning, match="does not support sample_weight"):
+        GridSearchCV(SVC(), {}, scoring=lambda model, X, y: 1).fit(
+            *blobs(), sample_weight=np.ones(120)
+        )
+
+
+def test_every_fit_is_certified_on_its_own_training_rows():
+    def audit(model, X, y):
+        if len(y) == 400:
+            assert_certified(model, X, y)
+        return 1
+
+    grid = {"C": [0.01, 1, 100, 1e4], "gamma": [1e-3, 0.05]}
+    options = {"scoring": audit, "return_train_score": True, "error_score": "raise", "cv": KFold(3)}
+    search = GridSearchCV(SVC(), grid, **options).fit(*blobs(600, 40, classes=3))
+    assert_array_equal(search.cv_results_["mean_train_score"], np.ones(8))
+
+
+def test_kernel_values_serve_every_c_and_fold_and_earlier_steps_every_candidate():
+    class Counted(StandardScaler):
+        def fit(self, X, y=None):
+            fits.append(len(X))
+            return super().fit(X)
+
+    (X, y), fits = blobs(1000), []
+    GridSearchCV(SVC(kernel=(spy := Spy())), {"C": [0.1, 1, 10, 100]}, refit=False, n_jobs=1).fit(
+        X, y
+    )
+    assert sum(spy.sizes) < 2 * 1000**2
+    grid = {f"svc__{name}": values for name, values in GRID.items()}
+    GridSearchCV(make_pipeline(Counted(), SVC()), grid).fit(X, y)
+    assert fits == [800] * 5 + [1000]
+
+
+def test_each_c_starts_from_the_last():
+    def steps(model, X, y):
+        return model.certificate_.n_iter
+
+    grid, data = {"C": [1, 1.0001]}, blobs(400)
+    cold, warm = GridSearchCV(SVC(), grid, scoring=steps).fit(*data).cv_results_["mean_test_score"]
+    assert warm < cold / 5
+
+
+def decisions(model, X, y):
+    return model.decision_function(X).sum()
+
+
+@pytest.mark.parametrize("scoring", ["roc_auc", decisions])
+def test_results_depend_on_neither_cores_nor_memory_nor_backend(scoring):
+    def search(cache_size=None, **options):
+        model = SVC(cache_size=cache_size, tol=0.1)
+        return GridSearchCV(
+            model, {"C": [1, 9], "gamma": [0.01, 0.02]}, scoring=scoring, **options
+        ).fit(*blobs(500, 40))
+
+    expected = search(n_jobs=1)
+    assert_same_results(search(0.05, n_jobs=5), expected)
+    for backend in ("loky", "threading", "multiprocessing", "sequential"):
+        with joblib.parallel_config(backend=backend):
+            assert_same_results(search(n_jobs=2), expected)
+
+
+def test_a_dask_cluster_gives_the_same_results_also_when_a_worker_dies(tmp_path):
+    (tmp_path / "alive").touch()
+    script = f"""
+        import os, joblib
+        from distributed import Client, LocalCluster
+        from fastsvm.model_selection import GridSearchCV
+
+        def search(deadly=False):
+            def score(model, X, y):
+                open(f"{tmp_path}/{{os.getpid()}}.pid", "w").close()
+                if deadly and model.gamma == 1 and os.path.exists("{tmp_path}/alive"):
+                    try:
+                        os.remove("{tmp_path}/alive")
+                    finally:
+                        os._exit(1)
+                return model.decision_function(X).sum()
+
+            grid = {{"C": [0.1, 1, 10], "gamma": [0.01, 0.1, 1, 3]}}
+            found = GridSearchCV(SVC(), grid, scoring=score).fit(*blobs(600))
+            return found.cv_results_["mean_test_score"].tolist()
+
+        options = {{"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}}
+        with LocalCluster(n_workers=2, **options) as cluster, Client(cluster):
+            with joblib.parallel_config(backend="dask"):
+                results = search(), search(deadly=True)
+        assert not os.path.exists("{tmp_path}/{{}}.pid".format(os.getpid()))
+        assert results == (search(),) * 2
+    """
+    run_python(script)
+    assert not (tmp_path / "alive").exists()
+    assert len(list(tmp_path.glob("*.pid"))) >= 3
+
+
+def test_ctrl_c_stops_every_thread_and_loses_nothing():
+    run_python("""
+        import os, signal, threading, time
+        from fastsvm.model_selection import GridSearchCV
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        search = GridSearchCV(SVC(), {"C": [1]}, n_jobs=2).fit(*blobs())
+        before = search.cv_results_
+        threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+        try:
+            search.fit(*blobs(500_000, 3, spread=9))
+            raise AssertionError
+        except KeyboardInterrupt:
+            while threading.active_count() > 1:  # or the fits would go on for hours
+                time.sleep(0.05)
+        assert search.cv_results_ is before
+    """)
+
+
+def test_failed_fits_and_scores_follow_error_score():
+    data, grid = blobs(), {"C": [1, -1, 2]}
+    with pytest.warns(FitFailedWarning, match=r"(?s)5 fits failed out of a total of 15.*'C'"):
+        results = GridSearchCV(SVC(), grid, error_score=-7).fit(*data).cv_results_
+    assert (results["mean_test_score"][1], results["rank_test_score"][1]) == (-7, 3)
+    with pytest.raises(ValueError, match="'C' parameter"):
+        GridSearchCV(SVC(), grid, error_score="raise").fit(*data)
+    with pytest.raises(ValueError, match=r"(?s)All the 5 fits failed.*NaN"):
+        GridSearchCV(SVC(), {}).fit(data[0] * np.nan, data[1])
+    with pytest.warns(UserWarning, match="Scoring failed"):
+        assert (
+            GridSearchCV(SVC(), {}, scoring="neg_log_loss", error_score=0).fit(*data).best_score_
+            == 0
+        )
+    with pytest.raises(ValueError, match="Invalid parameter 'c'"):
+        GridSearchCV(SVC(), {"c": [1]}).fit(*data)
+    with pytest.raises(ValueError, match="refit must be set"):
+        GridSearchCV(SVC(), {}, scoring=["accuracy", "f1"]).fit(*data)
+
+
+def test_fits_that_stop_short_start_cold_and_warn_once():
+    model, data = SVC(max_iter=20), blobs()
+    with pytest.warns(ConvergenceWarning, match="30 of 30 fits.*max_iter") as caught:
+        ours = GridSearchCV(model, GRID, refit=False).fit(*data)
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        assert_same_results(
+            ours, theirs.GridSearchCV(model, GRID, refit=False).fit(*data), atol=0.02
+        )
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1e3])
+@pytest.mark.parametrize(
+    "model",
+    [
+        SVC(),
+        SVC(kernel="linear"),
+        NuSVC(),
+        SVR(epsilon=0),
+        KernelRidge(kernel="rbf"),
+        KernelNeighborsClassifier(),
+        make_pipeline(StandardScaler(), SVC()),
+    ],
+    ids=repr,
+)
+def test_the_default_grid_follows_the_data(model, scale):
+    X = blobs(100, 2)[0]
+    y = (
+        X[:, 0] > X[:, 1]
+        if hasattr(model, "decision_function") or hasattr(model, "kneighbors")
+        else np.sin(X[:, 0]) / scale
+    )
+    search = GridSearchCV(model, cv=3).fit(X * scale, y)
+    assert search.best_score_ > 0.9
+    assert (
+        len(search.cv_results_["params"]) == np.prod([*map(len, search.param_grid_.values())]) > 5
+    )
+    assert search.param_grid is None
+
+
+def test_another_estimator_needs_a_grid():
+    with pytest.raises(ValueError, match="Give a grid for DecisionTreeClassifier"):
+        GridSearchCV(DecisionTreeClassifier()).fit(*blobs())
+
+
+def test_progress_and_pickling(capsys):
+    X, y = blobs()
+    search = GridSearchCV(SVC(), GRID, cv=KFold(3), verbose=1).fit(X, y)
+    assert "18/18" in capsys.readouterr().err
+    stored = pickle.dumps(search)
+    assert b"fastsvm.model_selection._" not in stored
+    assert_array_equal(pickle.loads(stored).decision_function(X), search.decision_function(X))
