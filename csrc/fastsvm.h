@@ -216,6 +216,20 @@ typedef struct {
     const int32_t *probe;
 } fsvm_problem;
 
+typedef enum {
+    FSVM_SELECT, /* with shrinking, and all else between rounds */
+    FSVM_BLOCK,
+    FSVM_STEPS,
+    FSVM_UPDATE,
+    FSVM_DIRECT,
+    FSVM_CERTIFY,
+    FSVM_STAGES,
+} fsvm_stage;
+
+typedef struct {
+    int64_t nanoseconds, kernel_evaluations, visits;
+} fsvm_effort;
+
 typedef struct {
     /* The problems' time limits are spread evenly from after the one to the other, in seconds from
      * the start of the call. Both may be infinite. */
@@ -230,6 +244,7 @@ typedef struct {
     bool generous;
     bool hinted; /* `gradient` comes in as about the start's, which saves a certificate */
     bool rough;  /* and then nothing is certified where float32 takes the steps */
+    fsvm_effort *profile; /* NULL, or one for each fsvm_stage, to which every problem adds */
 } fsvm_settings;
 
 typedef enum {

@@ -7,8 +7,6 @@
 
 #include "solver/solver.h"
 
-static const double NOISE_SHARE = 0.01; /* of tol, above which distances come from differences */
-
 typedef struct {
     RowList rows;
     double mass; /* the sum of |coefficient| * size */

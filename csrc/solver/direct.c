@@ -71,6 +71,7 @@ bool direct_round(Solver *s, double goal, double deadline) {
     const int iterations = isnormal(ridge) ? newton_solve(s, goal, last_cycle, deadline) : 0;
     direct->cycles += s->cycles - before;
     measure_gap(s);
+    end_stage(s, FSVM_DIRECT);
     if (!iterations) {
         direct->next_look = 2 * by_smo;
         return false;

@@ -10,9 +10,16 @@
 static const double PROOF = 1.01, PROMISE = 1.2;
 
 bool probe_open(Solver *s) {
+    if (!s->problem->probe)
+        return true;
     const RowList probe = {s->problem->probe, 1}, all = {s->rows, variable_count(s)};
-    return !probe.rows || gram_reduce(&s->reader, s->reader.gram->rounding.highest, probe, all,
-                                      reduce_to_rows, &(void *){s->probe_values}, REUSE_CACHED);
+    const Rounding *rounding = &s->reader.gram->rounding;
+    double mass = 0;
+    for (int32_t i = 0; i < all.count; i++)
+        mass += (s->upper[i] - s->lower[i]) * rounding->sizes[s->rows[i]];
+    const Level level = rounding_level(rounding, LEVEL_DOUBLE, mass, NOISE_SHARE * s->tol);
+    return gram_reduce(&s->reader, level, probe, all, reduce_to_rows, &(void *){s->probe_values},
+                       REUSE_CACHED);
 }
 
 double probe_sum(const Solver *s) {

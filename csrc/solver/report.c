@@ -43,3 +43,17 @@ void report(const Solver *s, fsvm_status status, fsvm_certificate *certificate) 
     }
     certificate->duality_gap = duality_gap(s, certificate->multipliers);
 }
+
+void end_stage(Solver *s, fsvm_stage stage) {
+    if (!s->settings->profile)
+        return;
+    const fsvm_effort now = {(int64_t)(1e9 * clock_seconds()), s->reader.evaluations, 0};
+    fsvm_effort *sum = &s->settings->profile[stage];
+    if (s->booked.nanoseconds) {
+        __sync_fetch_and_add(&sum->nanoseconds, now.nanoseconds - s->booked.nanoseconds);
+        __sync_fetch_and_add(&sum->kernel_evaluations,
+                             now.kernel_evaluations - s->booked.kernel_evaluations);
+        __sync_fetch_and_add(&sum->visits, 1);
+    }
+    s->booked = now;
+}

@@ -38,8 +38,10 @@ static bool smo_round(Solver *s, double goal) {
     select_working_set(s);
     if (s->settings->shrinking)
         shrink(s, 0);
+    end_stage(s, FSVM_SELECT);
     if (!solve_working_set(s, goal) || !update_gradient(s))
         return false;
+    end_stage(s, FSVM_UPDATE);
     measure_gap(s);
     return true;
 }
@@ -108,12 +110,14 @@ void solve(Solver *s, double deadline, double share, fsvm_certificate *certifica
                      .share = share,
                      .range = target_range(s),
                      .patience = FIRST_PATIENCE};
+    end_stage(s, FSVM_SELECT);
     s->tol = s->problem->tol;
     s->level = first_level(s);
     bool unproven = s->settings->hinted && !s->settings->rough;
     if (!probe_open(s) ||
         (unproven ? !estimate(s) : !certify(s) || (drop_harmful_start(s) && !certify(s))))
         return;
+    end_stage(s, FSVM_CERTIFY);
     course.best_gap = s->direct.looked_gap = s->audit.gap;
     course.first_gap = max_real(s->audit.gap, course.range);
     course.best_objective = s->audit.objective;
@@ -128,6 +132,7 @@ void solve(Solver *s, double deadline, double share, fsvm_certificate *certifica
         s->direct.on |= turns_direct;
         if (!certify(s))
             return;
+        end_stage(s, FSVM_CERTIFY);
         if (!turns_direct && !unproven)
             review(s, &course, start_gap);
     }

@@ -106,6 +106,7 @@ typedef struct {
     int32_t round;
     int64_t steps, block_evaluations;
     double cycles; /* an estimate of the work so far */
+    fsvm_effort booked; /* the clock and the count at the end of the last stage */
     void *memory;
 } Solver;
 
@@ -156,6 +157,7 @@ static inline Level float64_level(const Solver *s) {
 
 static inline bool has_two_parts(const Solver *s) { return s->starts[1] < s->starts[2]; }
 
+static const double NOISE_SHARE = 0.01; /* of tol, above which distances come from differences */
 static const double LEAST_MARGIN = DBL_MIN / DBL_EPSILON; /* below it, gaps underflow */
 
 /* The gap to reach. While a margin is smaller than the gap, it is not yet known. */
@@ -170,6 +172,9 @@ static inline double tol_at(const Solver *s, const double multipliers[PARTS], do
 bool solver_open(Solver *s);
 bool solver_open_newton(Solver *s);
 void solver_close(Solver *s);
+
+/* report.c: books all since the last stage ended */
+void end_stage(Solver *s, fsvm_stage stage);
 
 /* start.c */
 void clip_to_bounds(Solver *s);

@@ -45,6 +45,7 @@ bool solve_working_set(Solver *s, double goal) {
     Block block;
     if (!gather_block(s, &block))
         return false;
+    end_stage(s, FSVM_BLOCK);
     const Routines *routines = level_routines(s->reader.worker, s->level);
     const int32_t *starts = s->set.starts;
     const int64_t turn = starts[1] > 0 && starts[1] < starts[2] ? STEPS_PER_TURN : STEPS_PER_POLL;
@@ -67,5 +68,6 @@ bool solve_working_set(Solver *s, double goal) {
             again |= turn == STEPS_PER_TURN ? steps > 0 : steps == turn;
         }
     }
+    end_stage(s, FSVM_STEPS);
     return !team_stopped(s->reader.worker);
 }

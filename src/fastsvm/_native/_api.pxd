@@ -111,11 +111,17 @@ cdef extern from "fastsvm.h" nogil:
         double *gradient
         const int32_t *probe
 
+    enum: FSVM_STAGES
+
+    ctypedef struct fsvm_effort:
+        pass
+
     ctypedef struct fsvm_settings:
         double earliest_stop, latest_stop
         int64_t max_steps
         bint shrinking, by_margin
         bint generous, hinted, rough
+        fsvm_effort *profile
 
     ctypedef struct fsvm_certificate:
         pass

@@ -14,6 +14,7 @@ from fastsvm._native._types import (
     Steps,
 )
 
+STAGES: tuple[str, ...]
 STATUSES: tuple[str, ...]
 RECORD: np.dtype[np.void]
 MOST_MISMATCHES: int
@@ -80,6 +81,7 @@ class Gram:
         seconds: tuple[float, float] = ...,
         threads: int = 1,
         progress: Callable[[float], None] | None = None,
+        profile: NDArray[np.int64] | None = None,
     ) -> Solutions: ...
     def values(
         self,

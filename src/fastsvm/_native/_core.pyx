@@ -16,7 +16,8 @@ import numpy as np
 
 from fastsvm._native._types import STEP, Operation, OwnRows, Solutions
 
-# Mirrors of fsvm_status and fsvm_certificate.
+# Mirrors of fsvm_stage, fsvm_status and fsvm_certificate.
+STAGES = ("select", "block", "steps", "update", "direct", "certify")
 STATUSES = ("converged", "max_iter", "max_time", "precision_limit", "touching", "settled")
 RECORD = np.dtype([
     ("multipliers", "f8", 2),
@@ -411,7 +412,7 @@ cdef class Gram:
         return rows.base, task.passes, task.converged
 
     def solve(self, problems, *, bint shrinking=True, int64_t max_steps=-1,
-              seconds=(np.inf, np.inf), int threads=1, progress=None):
+              seconds=(np.inf, np.inf), int threads=1, progress=None, int64_t[:, ::1] profile=None):
         cdef const int64_t[::1] starts = problems.starts
         cdef const int32_t[::1] splits = problems.splits, rows = problems.rows
         cdef const int8_t[::1] y = problems.y
@@ -436,13 +437,17 @@ cdef class Gram:
                 "there is not one probe a problem")
         require(within(solution, np.inf) and within(upper, np.inf),
                 "a start or a bound is negative, or is not finite")
+        require(profile is None or (profile.shape[0] == FSVM_STAGES and profile.strides[0] == sizeof(fsvm_effort)),
+                "the profile does not match the stages")
 
         records = np.zeros(count, RECORD)
         cdef unsigned char[::1] out = records.view(np.uint8)
         cdef Call call = self.inputs.call(threads, progress)
         cdef fsvm_settings settings = fsvm_settings(
             seconds[0], seconds[1], max_steps, shrinking, problems.by_margin, problems.generous,
-            hinted, hinted and problems.rough)
+            hinted, hinted and problems.rough, NULL)
+        if profile is not None:
+            settings.profile = <fsvm_effort *>&profile[0, 0]
         cdef fsvm_problem *batch = <fsvm_problem *>PyMem_Malloc(count * sizeof(fsvm_problem))
         if not batch:
             raise MemoryError()

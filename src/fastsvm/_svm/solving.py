@@ -33,6 +33,7 @@ class Run:
     max_time: float = math.inf
     bar: "tqdm[Any] | None" = None
     poll: Callable[[float], None] | None = None  # without a bar; it may raise to interrupt
+    profile: NDArray[np.int64] | None = None  # for benchmarks: an `fsvm_effort` for each stage
     done: float = 0.0
     names: tuple[Any, ...] | None = None  # of X's columns
     warning: str = ""  # for the user, once the fit has ended
@@ -84,6 +85,7 @@ class Run:
             seconds=(self._time_left(self.done), self._time_left(self.done + share)),
             threads=self.threads,
             progress=self._progress(share),
+            profile=self.profile,
         )
         self.done += share
         self._show(self.done)
