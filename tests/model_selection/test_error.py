@@ -7,9 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn import config_context
 from sklearn import model_selection as theirs
 from sklearn import svm
 from sklearn.base import clone
+from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import accuracy_score
@@ -196,6 +198,41 @@ def test_a_search_is_nested_and_gets_the_groups():
     assert cv_error(*data).error < 0.05 < 0.3 < cv_error(*data, groups=groups[order]).error
 
 
+class Wary(SVC):
+    """Its rows' first column is their group, and it refuses to be scored on one that it has seen."""
+
+    def fit(self, X, y):
+        self.seen_ = X[:, 0]
+        return super().fit(X, y)
+
+    def score(self, X, y):
+        assert not np.isin(X[:, 0], self.seen_).any()
+        return super().score(X, y)
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize(
+    "wrap", [lambda search: search, lambda search: make_pipeline(make_pipeline(search))]
+)
+@pytest.mark.parametrize("make", [GridSearchCV, theirs.GridSearchCV, theirs.HalvingGridSearchCV])
+@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
+def test_no_inner_fold_divides_a_group(make, wrap, routing):
+    (X, y), groups = blobs(120), np.arange(120) % 12
+    X[:, 0], search = groups, make(Wary(), {"C": [1, 2]}, cv=3, error_score="raise", n_jobs=1)
+    search.set_params(return_train_score=False)
+    options = {"cv": 2, "groups": groups, "n_jobs": 1}
+    with config_context(enable_metadata_routing=routing):
+        assert cv_error(wrap(search), X, y, **options).error < 1
+        assert search.cv == 3
+        with pytest.raises(ValueError, match="one group on both sides"):
+            cv_error(wrap(search.set_params(cv=theirs.KFold(3))), X, y, **options)
+
+
+def test_targets_may_be_numbers_held_as_objects():
+    X, y = blobs(30)[0], np.sin(np.arange(30))
+    assert cv_error(SVR(), X, y.astype(object)).error == cv_error(SVR(), X, y).error
+
+
 def test_selection_before_cross_validation_reports_an_error_that_is_not_there(tmp_path):
     errors = np.array([simulate(seed) for seed in range(50)])
     assert_allclose(errors.mean(axis=0), [0.03, 0.5], atol=0.03)
@@ -210,6 +247,7 @@ def test_selection_before_cross_validation_reports_an_error_that_is_not_there(tm
         ({"method": "predict_proba"}, "no method 'predict_proba'"),
         ({"loss": accuracy_score}, "one number a row"),
         ({"loss": "squared"}, "callable"),
+        ({"cv": KFold}, "not its class"),
         ({"cv": iter([])}, "no splits"),
         ({"cv": [([0, 1], [])]}, "no test rows"),
         ({"cv": theirs.ShuffleSplit(), "groups": np.arange(120) % 9}, "one group on both sides"),

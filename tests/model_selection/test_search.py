@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn import config_context
 from sklearn import model_selection as theirs
 from sklearn.compose import make_column_transformer
@@ -27,6 +28,7 @@ from tests.samples import blobs
 
 GRID = {"C": [10, 0.1, 1], "gamma": [0.1, 1.0]}
 EXACT = {"tol": 1e-8}
+SEARCHES = GridSearchCV, theirs.GridSearchCV
 
 
 def assert_same_results(ours, expected, **tolerance):
@@ -346,3 +348,86 @@ def test_progress_and_pickling(capsys):
     stored = pickle.dumps(search)
     assert b"fastsvm.model_selection._" not in stored
     assert_array_equal(pickle.loads(stored).decision_function(X), search.decision_function(X))
+
+
+def test_a_step_that_works_in_place_does_not_reach_a_scorer_twice():
+    X, y = blobs(80)
+    model, grid = make_pipeline(StandardScaler(copy=False), SVC(**EXACT)), {"svc__C": [1, 4]}
+    options = {"scoring": support_share, "refit": False}
+    found = GridSearchCV(model, grid, **options).fit(5 * X + 9, y)
+    assert_same_results(
+        found, theirs.GridSearchCV(model, grid, **options).fit(5 * X + 9, y), atol=1e-5
+    )
+
+
+class Forgetful(FunctionTransformer):
+    """Like a target encoder, it gives its training rows other values while it fits."""
+
+    def fit_transform(self, X, y):
+        return self.fit(X).transform(X) + y[:, None]
+
+
+def test_training_scores_are_of_transformed_rows():
+    X, y = blobs(80, spread=5)
+    model, grid = Pipeline([("code", Forgetful()), ("svc", SVC(**EXACT))]), {"svc__C": [1, 4]}
+    both = (make(model, grid, return_train_score=True).fit(X, y) for make in SEARCHES)
+    assert_same_results(*both)
+
+
+@pytest.mark.parametrize("cv", [3, LeaveOneOut()])
+def test_fits_do_not_share_a_generator(cv):
+    X, y = blobs(30)
+    model = SVC(**EXACT, probability=True, random_state=np.random.RandomState(0))
+    options = {"cv": cv, "scoring": lambda model, X, y: model.predict_proba(X)[:, 0].mean()}
+    both = (make(model, {"C": [1, 4]}, **options).fit(X, y) for make in SEARCHES)
+    assert_same_results(*both, atol=1e-4)
+
+
+def test_weights_reach_the_scorers_that_take_them_and_a_nested_last_step():
+    (X, y), weights = blobs(80, spread=5), np.arange(80) % 4 + 0.5
+    scoring = {"own": lambda model, X, y: model.score(X, y), "accuracy": "accuracy"}
+    nested = Pipeline([("outer", Pipeline([("inner", SVC(**EXACT))]))])
+    search = GridSearchCV(
+        nested, {"outer__inner__C": [4]}, scoring=scoring, refit=False, cv=KFold()
+    )
+    with pytest.warns(UserWarning, match="does not support sample_weight"):
+        results = search.fit(X, y, sample_weight=weights).cv_results_
+    train, test = next(KFold().split(X))
+    model = SVC(**EXACT, C=4).fit(X[train], y[train], weights[train])
+    assert results["split0_test_own"] == model.score(X[test], y[test])
+    assert results["split0_test_accuracy"] == model.score(X[test], y[test], weights[test])
+
+
+@pytest.mark.filterwarnings("ignore:One or more of the test scores")
+@pytest.mark.parametrize(
+    ("model", "grid"),
+    [
+        (SVC(gamma=1), {"C": [1, np.ones(2), 1j]}),
+        (SVC(gamma=1), {"kernel": ["rbf", lambda A, B: 1 / 0]}),
+        (KernelRidge(), {"alpha": [1, [[1], 2]]}),
+    ],
+)
+def test_leave_one_out_gives_failures_the_error_score(model, grid):
+    search = GridSearchCV(model, grid, cv=LeaveOneOut(), scoring="neg_mean_squared_error", n_jobs=1)
+    with pytest.warns(FitFailedWarning):
+        means = search.fit(*blobs(12)).cv_results_["mean_test_score"]
+    assert np.isfinite(means[0])
+    assert np.isnan(means[1:]).all()
+
+
+@pytest.mark.parametrize("cv", [3, LeaveOneOut()])
+def test_accuracy_is_no_score_for_a_regressor(cv):
+    search = GridSearchCV(KernelRidge() if cv != 3 else SVR(), {}, scoring="accuracy", cv=cv)
+    with pytest.raises(ValueError, match="continuous"):
+        search.set_params(error_score="raise").fit(*blobs(12))
+
+
+def test_the_default_grid_does_not_depend_on_the_layout_and_needs_targets():
+    X, y = blobs(40)
+    X += [0, 100, 0, 0]
+    grids = [
+        GridSearchCV(SVC(), cv=2).fit(rows, y).param_grid_ for rows in (X, sparse.csr_array(X))
+    ]
+    assert grids[0] == grids[1]
+    with pytest.raises(ValueError, match="requires y"):
+        GridSearchCV(SVR()).fit(X)

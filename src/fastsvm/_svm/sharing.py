@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -62,9 +62,17 @@ def _continued(problems: Problems, last: Problems, solved: Solutions) -> Problem
     return problems._replace(alpha=factors * solved.alpha, gradient=hint)
 
 
+def _own_copy(model: Machine, estimator: Machine) -> Machine:
+    """With a generator of its own, so that no fit moves another's."""
+    own = copy(model)
+    if hasattr(estimator, "random_state"):
+        vars(own)["random_state"] = deepcopy(estimator.random_state)
+    return own
+
+
 def fit_for_starts(estimator: Machine, X: Any, y: Any, weights: Any, run: Run) -> Machine | None:
     """A fitted copy, if refits from it will end where they would from nothing."""
-    model = copy(estimator)
+    model = _own_copy(estimator, estimator)
     try:
         model._check_parameters()
         run = replace(run, **settings_of(model), names=names_of(X))
@@ -113,7 +121,7 @@ class Fold:
 
     def fit(self, estimator: Machine, y: Any, start: Machine | None = None) -> tuple[Machine, str]:
         """A fitted copy, and any warning."""
-        model = start or copy(estimator)
+        model = _own_copy(start or estimator, estimator)
         model._check_parameters()
         model.__dict__.update(self._shape)
         run = FoldRun(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterator
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
-from numbers import Number
+from numbers import Number, Real
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -65,10 +65,16 @@ def last_step(estimator: Any) -> tuple[str, Any]:
     return "", estimator
 
 
-def for_last_step(estimator: Any, params: dict[str, Any]) -> dict[str, Any]:
-    """Without metadata routing, a pipeline takes `sample_weight` only by a step's name."""
-    prefix = "" if get_config()["enable_metadata_routing"] else last_step(estimator)[0]
-    return {prefix * (name == "sample_weight") + name: value for name, value in params.items()}
+def innermost(estimator: Any) -> tuple[str, Any]:
+    """As `last_step`, through pipelines that end in pipelines."""
+    prefix, step = last_step(estimator)
+    more, step = innermost(step) if prefix else ("", step)
+    return prefix + more, step
+
+
+def address(estimator: Any, name: str) -> str:
+    """Without metadata routing, a pipeline takes a parameter of `fit` only by a step's name."""
+    return name if get_config()["enable_metadata_routing"] else innermost(estimator)[0] + name
 
 
 def is_ours(estimator: Any) -> bool:
@@ -107,12 +113,19 @@ def key_of(params: dict[str, Any], chosen: Callable[[str], bool]) -> Hashable:
 
 
 class Prepared(NamedTuple):
-    """A fold, as it is given and after the steps that come before the machine."""
+    """A fold, after the steps that come before the machine."""
 
-    given: tuple[Part, Part]
     steps: list[tuple[str, Any]]
     parts: tuple[Part, Part]
     weights: Any
+    judged: Part  # the training rows by `transform`, which may differ from `fit_transform`
+
+
+def _transformed(steps: list[tuple[str, Any]], part: Part) -> Part:
+    for _, step in steps:  # a pipeline that ends in a stateless step never counts as fitted
+        if step is not None and not isinstance(step, str):
+            part = part._replace(X=step.transform(part.X))
+    return part
 
 
 def prepare(trials: Trials, estimator: Any, train: Any, test: Any) -> Prepared:
@@ -120,14 +133,12 @@ def prepare(trials: Trials, estimator: Any, train: Any, test: Any) -> Prepared:
     params = take_each(trials.fit_params, train, trials.folds.count)
     weights = params.pop(prefix + "sample_weight", None)
     if not prefix or len(estimator) == 1:
-        return Prepared(given, [], given, weights)
+        return Prepared([], given, weights, given[0])
     earlier = clone(estimator[:-1])
-    first = given[0]._replace(X=earlier.fit_transform(given[0].X, given[0].y, **params))
-    second = given[1]
-    for _, step in earlier.steps:  # a pipeline that ends in a stateless step never counts as fitted
-        if step is not None and not isinstance(step, str):
-            second = second._replace(X=step.transform(second.X))
-    return Prepared(given, earlier.steps, (first, second), weights)
+    first = judged = given[0]._replace(X=earlier.fit_transform(given[0].X, given[0].y, **params))
+    if trials.judges_train:
+        judged = _transformed(earlier.steps, trials.parts(estimator, train, test)[0])
+    return Prepared(earlier.steps, (first, _transformed(earlier.steps, given[1])), weights, judged)
 
 
 def _stacked(first: Rows, second: Rows) -> Rows:
@@ -201,10 +212,11 @@ class Chain:
             whole = copy(estimator) if prefix else model
             if prefix:
                 whole.steps = [*ready.steps, (prefix[:-2], model)]
-            return whole, *ready.given
+            rows = (part.rows for part in ready.parts)
+            return whole, *trials.parts(estimator, *rows)  # afresh, as a step may work in place
         for part, rows, places in sides:
             fold.introduce(model, part.X, rows, places)
-        return model, *ready.parts
+        return model, ready.judged, ready.parts[1]
 
     def run(self, trials: Trials, share: Share) -> Iterator[Outcome]:
         try:
@@ -223,7 +235,7 @@ class Chain:
 
 def _rank(estimator: Any) -> float:
     C = getattr(last_step(estimator)[1], "C", 0)
-    return float(C) if isinstance(C, Number) else 0.0  # type: ignore[arg-type]
+    return float(C) if isinstance(C, Real) else 0.0
 
 
 def plan_chains(

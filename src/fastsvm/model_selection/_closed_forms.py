@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ def _suits_svc(model: Any) -> bool:
 
 
 def _suits_ridge(model: Any) -> bool:
-    if type(model) is not KernelRidge or np.ndim(model.alpha):
+    if type(model) is not KernelRidge or not isinstance(model.alpha, Real):
         return False
     return not any(part._learns for part in parts_of(model.kernel))
 
@@ -42,13 +43,15 @@ def _predictions(trials: Trials, models: dict[int, Any], threads: int) -> Iterat
     data = trials.X, trials.y, trials.fit_params.get("sample_weight")
     kernels: dict[Hashable, list[int]] = {}
     for number, model in models.items():
-        if _suits_ridge(model):
-            kernels.setdefault(key_of(trials.candidates[number], "alpha".__ne__), []).append(number)
-        elif _suits_svc(model):
-            with suppress(ValueError):
+        with suppress(Exception):
+            if _suits_ridge(model):
+                kernels.setdefault(key_of(trials.candidates[number], "alpha".__ne__), []).append(
+                    number
+                )
+            elif _suits_svc(model):
                 yield [(number, *held_out_labels(clone(model), *data, threads))]
     for numbers in kernels.values():
-        with suppress(ValueError, MemoryError):
+        with suppress(Exception):
             for number in numbers:
                 models[number]._check_parameters()
             alphas = np.array([models[number].alpha for number in numbers], float)

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn import model_selection as theirs
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils import indexable
 
 from fastsvm import _parameters as rules
 from fastsvm._native import Floats
 from fastsvm._validation import check_sample_weight
-from fastsvm.model_selection._chains import for_last_step
-from fastsvm.model_selection._folds import make_folds, splitter_of
+from fastsvm.model_selection._chains import address, innermost
+from fastsvm.model_selection._folds import WholeGroups, make_folds, splitter_of
 from fastsvm.model_selection._running import run_trials
 from fastsvm.model_selection._search import GridSearchCV
 from fastsvm.model_selection._trials import Part, Trials, row_losses
@@ -77,24 +77,19 @@ def _default_loss(estimator: Any, y: Any, method: str) -> Callable[[Any, Any], A
     return partial(row_losses, "zero-one" if is_classifier(estimator) else "squared")
 
 
-def _fit_params(estimator: Any, groups: Any, sample_weight: Any) -> dict[str, Any]:
-    """A search gets the groups too, or its own folds would leak."""
-    params = {}
-    searches = isinstance(estimator, theirs.GridSearchCV | theirs.RandomizedSearchCV)
-    if (
-        groups is not None
-        and searches
-        and (isinstance(estimator, GridSearchCV) or hasattr(estimator.cv, "split"))
-    ):
-        params["groups"] = groups
-    if sample_weight is not None:
-        inner = (
-            estimator.estimator
-            if searches and not isinstance(estimator, GridSearchCV)
-            else estimator
-        )
-        params |= for_last_step(inner, {"sample_weight": sample_weight})
-    return params
+def _equipped(estimator: Any, groups: Any, weights: Any) -> tuple[Any, dict[str, Any]]:
+    """And its parameters for `fit`. A search gets the groups too, or its own folds would leak."""
+    params, (prefix, last) = {}, innermost(estimator)
+    searches = isinstance(last, theirs.GridSearchCV.__base__)
+    if searches and groups is not None:
+        splitter = WholeGroups(last.cv, is_classifier(last))
+        estimator = clone(estimator).set_params(**{prefix + "cv": splitter})
+        params[address(estimator, "groups")] = groups
+    if weights is not None:
+        by_name = searches and not isinstance(last, GridSearchCV)
+        name = address(last.estimator, "sample_weight") if by_name else "sample_weight"
+        params[address(estimator, name)] = weights
+    return estimator, params
 
 
 def _standard_error(rows: NDArray[np.intp], losses: Floats, weights: Floats) -> float:
@@ -167,7 +162,7 @@ def cv_error(
         and method in ("predict_proba", "predict_log_proba", "decision_function")
     )
     judge = partial(_collect, method, np.unique(y) if has_columns else None)
-    params = _fit_params(estimator, groups, None if sample_weight is None else weights)
+    estimator, params = _equipped(estimator, groups, None if sample_weight is None else weights)
     trials = Trials(
         estimator,
         [{}],

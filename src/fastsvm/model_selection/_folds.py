@@ -1,9 +1,10 @@
 """From a `cv` parameter to the splits that will be run."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn import get_config
@@ -46,6 +47,8 @@ class Folds:
 
 def splitter_of(cv: Any, y: Any, classifier: bool, grouped: bool) -> Any:
     """An integer gives scikit-learn's folds, or with groups their like that keep those whole."""
+    if isinstance(cv, type):
+        raise ValueError(f"cv must be a splitter, not its class: write {cv.__name__}(...).")
     if grouped and (cv is None or isinstance(cv, Integral)):
         return KFold(
             5 if cv is None else int(cv), shuffle=False, stratify=classifier and has_classes(y)
@@ -96,5 +99,26 @@ def make_folds(splitter: Any, X: Any, y: Any, classifier: bool, **metadata: Any)
     if not folds.tests:
         raise ValueError("cv gave no splits. Was it an iterator that had been used up?")
     if classifier and not getattr(splitter, "_warns", False) and has_classes(y):
-        warn_of_lost_classes(y, folds.tests)
+        warn_of_lost_classes(y, folds.tests, stacklevel=4)
     return folds
+
+
+class WholeGroups(theirs.BaseCrossValidator):
+    """Any `cv` as a search of ours would take it with groups, for a search that may be another's."""
+
+    __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}
+
+    def __init__(self, cv: Any, classifier: bool) -> None:
+        self.cv, self.classifier = cv, classifier
+        # From these, a halving search tells whether the splits are the same each time.
+        self.shuffle = getattr(cv, "shuffle", hasattr(cv, "random_state"))
+        self.random_state = getattr(cv, "random_state", None)
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return int(splitter_of(self.cv, y, self.classifier, True).get_n_splits(X, y, groups))
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Places, Places]]:
+        folds = make_folds(
+            splitter_of(self.cv, y, self.classifier, True), X, y, False, groups=groups
+        )
+        return ((folds.train(fold), test) for fold, test in enumerate(folds.tests))

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from fastsvm._machines.neighbours import KernelNeighborsClassifier
 from fastsvm._machines.ridge import KernelRidge
@@ -27,8 +28,9 @@ def _spread(estimator: Any, X: Any, y: Any) -> float:
     if last_step(estimator)[0] and len(estimator) > 1:
         X = clone(estimator[:-1]).fit_transform(X, y)
     rows = check_matrix(X, "X")
-    if last_step(estimator)[1].kernel == "rbf" and isinstance(rows, np.ndarray):
-        rows = rows - rows.mean(axis=0)
+    if last_step(estimator)[1].kernel == "rbf":  # which no shift of a column changes
+        dense = isinstance(rows, np.ndarray)
+        return float(np.sum(np.var(rows, 0) if dense else mean_variance_axis(rows, 0)[1])) or 1.0
     return float(rows.shape[1] * variance(rows, np.ones(rows.shape[0]), 1)) or 1.0
 
 
@@ -43,6 +45,10 @@ def default_grid(estimator: Any, X: Any, y: Any, fewest_rows: int) -> dict[str, 
         raise ValueError(
             "param_grid=None needs one of fastsvm's classifiers or regressors, alone or ending a "
             f"Pipeline. Give a grid for {type(model).__name__}."
+        )
+    if y is None:
+        raise ValueError(
+            f"{type(model).__name__} requires y to be passed, but the target y is None."
         )
     name = model.kernel if isinstance(model.kernel, str) else None
     size = _spread(estimator, X, y) if name == "linear" else 1.0  # of the kernel's values

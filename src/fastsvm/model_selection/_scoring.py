@@ -7,6 +7,7 @@ from numbers import Number
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 
@@ -31,7 +32,8 @@ class Scoring:
     def __init__(self, estimator: Any, scoring: Any, raises: bool) -> None:
         self.is_several = isinstance(scoring, list | tuple | set | dict)
         self.scorer, self._raises = check_scoring(estimator, scoring, raise_exc=raises), raises
-        default = "accuracy" if is_classifier(estimator) else None
+        self._classifies = is_classifier(estimator)
+        default = "accuracy" if self._classifies else None
         self._specs: dict[Any, Any] = {None: default if scoring is None else scoring}
         self.public: Any = self.scorer  # as `scorer_`
         if self.is_several:
@@ -50,30 +52,30 @@ class Scoring:
         scorers = self.public.values() if self.is_several else [self.scorer]
         return all(type(scorer).__module__.startswith("sklearn.") for scorer in scorers)
 
-    def _score(self, model: Any, part: Part) -> Any:
+    def _score(self, scorer: Any, model: Any, part: Part) -> Any:
         # scikit-learn's checks of labels that a fit has passed would take a tenth of a search.
         if (
             self._specs == {None: "accuracy"}
             and is_ours(model)
+            and is_classifier(model)
             and not self.metadata
             and np.ndim(part.y) == 1
         ):
             return np.mean(model.predict(part.X) == np.asarray(part.y))
         data = (part.X,) if part.y is None else (part.X, part.y)
         try:
-            return self.scorer(model, *data, **take_each(self.metadata, part.rows, self.count))
+            return scorer(model, *data, **take_each(self.metadata, part.rows, self.count))
         except TypeError as error:
             if "sample_weight" not in self.metadata or "argument 'sample_weight'" not in str(error):
                 raise
         warnings.warn(
-            f"The scoring {self.scorer} does not support sample_weight, and ignores it.",
-            stacklevel=2,
+            f"The scoring {scorer} does not support sample_weight, and ignores it.", stacklevel=2
         )
-        return self.scorer(model, *data)
+        return scorer(model, *data)
 
-    def __call__(self, model: Any, part: Part) -> Any:
+    def _verdict(self, scorer: Any, model: Any, part: Part) -> Any:
         try:
-            scores = self._score(model, part)
+            scores = self._score(scorer, model, part)
         except Exception:
             if self._raises:
                 raise
@@ -86,10 +88,19 @@ class Scoring:
             for name, score in scores.items()
         }
 
+    def __call__(self, model: Any, part: Part) -> Any:
+        """Several scorers share the model's outputs, unless they may differ in taking weights."""
+        if self.is_several and self.metadata and not get_config()["enable_metadata_routing"]:
+            return {name: self._verdict(one, model, part) for name, one in self.public.items()}
+        return self._verdict(self.scorer, model, part)
+
     def by_row(self, y: Any) -> Any:
         """A function from leave-one-out's predictions to each row's scores, or None."""
+        kinds = {"zero-one"} if self._classifies else set()
+        kinds |= {"squared", "absolute"} if np.asarray(y).dtype.kind in "iuf" else set()
         if not all(
-            isinstance(spec, str) and spec in _BY_ROW for spec in self._specs.values()
+            isinstance(spec, str) and spec in _BY_ROW and _BY_ROW[spec][0] in kinds
+            for spec in self._specs.values()
         ) or set(self.metadata) - {"sample_weight"}:
             return None
         return partial(self._rows_scores, y)

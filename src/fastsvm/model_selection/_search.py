@@ -13,7 +13,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 
 from fastsvm import _parameters as rules
 from fastsvm._estimator import Estimator
-from fastsvm.model_selection._chains import for_last_step
+from fastsvm.model_selection._chains import address
 from fastsvm.model_selection._folds import make_folds, splitter_of
 from fastsvm.model_selection._grids import default_grid
 from fastsvm.model_selection._results import metric_names, tabulate
@@ -125,11 +125,15 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
                 dict(routed.scorer.score),
             )
         given = {name: value for name, value in params.items() if value is not None}
-        fit = {name: value for name, value in params.items() if name != "groups"}
+        fit = {
+            address(self.estimator, name) if name == "sample_weight" else name: value
+            for name, value in params.items()
+            if name != "groups"
+        }
         routes: Any = (
             {name: given[name]} if name in given else {} for name in ("groups", "sample_weight")
         )
-        return for_last_step(self.estimator, fit), *routes
+        return fit, *routes
 
     def _check_refit(self, names: Any) -> None:
         if self.refit is not False and not callable(self.refit) and self.refit not in list(names):
@@ -170,7 +174,9 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
             raises,
             scoring.is_plain,
         )
-        trials.shortcut = None if self.return_train_score else scoring.by_row(y)
+        trials.shortcut = (
+            None if self.return_train_score or not folds.leaves_one_out else scoring.by_row(y)
+        )
         outcomes = run_trials(trials, self.n_jobs, bool(self.verbose), self.pre_dispatch)
 
         names = list(scoring.public) if scoring.is_several else metric_names(outcomes)

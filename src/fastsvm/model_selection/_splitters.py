@@ -33,7 +33,7 @@ def complement(rows: Places, count: int) -> Places:
     return np.delete(np.arange(count), rows)
 
 
-def warn_of_lost_classes(y: Any, tests: list[Places]) -> None:
+def warn_of_lost_classes(y: Any, tests: list[Places], stacklevel: int = 3) -> None:
     """If a test set holds all of a class that is not rare."""
     classes = numbered(y, "y")
     sizes = np.bincount(classes)
@@ -47,7 +47,7 @@ def warn_of_lost_classes(y: Any, tests: list[Places]) -> None:
             warnings.warn(
                 f"One fold holds out every row of the class {name!r}, so its model cannot predict "
                 "that class. Are the rows sorted by class? Use stratify=True.",
-                stacklevel=3,
+                stacklevel=stacklevel,
             )
             return
 

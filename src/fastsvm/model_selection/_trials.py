@@ -120,4 +120,6 @@ def row_losses(kind: str, y: Any, predictions: Any) -> Any:
     truth, found = (np.reshape(np.asarray(side), (len(side), -1)) for side in (y, predictions))
     if kind == "zero-one":
         return (truth != found).any(axis=1) * 1.0
-    return np.mean(np.abs(truth - found.astype(float)) ** (2 if kind == "squared" else 1), axis=1)
+    return np.mean(
+        np.abs(truth.astype(float) - found.astype(float)) ** (2 if kind == "squared" else 1), axis=1
+    )
