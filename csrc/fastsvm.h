@@ -135,7 +135,6 @@ typedef struct {
     const int32_t *rows;
     const int32_t *group_starts; /* groups + 1 offsets into rows, from 0 */
     int32_t groups;
-    bool reused; /* by many fits, for which cheaper values are worth keeping */
 } fsvm_selection;
 
 /* The Gram matrix of some rows, evaluated on demand. Its row i is the selection's i-th. */
@@ -209,8 +208,10 @@ typedef struct {
     /* If positive, the parts' totals are 1 and -1, and a'Qa is the squared distance between points
      * of two hulls. A solve ends as FSVM_TOUCHING once it is down to this. */
     double touching;
-    double *alpha;    /* in: a start from 0 up, which need not be feasible; out: the solution */
-    double *gradient; /* out: -y (Qa + p), to float32's accuracy at least; may be NULL */
+    double *alpha; /* in: a start from 0 up, which need not be feasible; out: the solution */
+    /* Out, unless NULL: -y (Qa + p), to float32's accuracy at least. A variable at 0 that is far
+     * from violating may have an earlier value, which is on the same side of the multiplier. */
+    double *gradient;
     /* NULL, or a row of the Gram matrix. A solve with one sum then ends as FSVM_SETTLED once the
      * sign of that row's decision value at the optimum is proven. */
     const int32_t *probe;
@@ -242,8 +243,8 @@ typedef struct {
     /* The multiplier clears the gradient of every variable that can grow, rather than being the
      * free ones' mean, so that rows on a one-class boundary count as inside. */
     bool generous;
-    bool hinted; /* `gradient` comes in as about the start's, which saves a certificate */
-    bool rough;  /* and then nothing is certified where float32 takes the steps */
+    bool hinted;          /* `gradient` comes in as about the start's, which saves a certificate */
+    bool rough;           /* and then nothing is certified where float32 takes the steps */
     fsvm_effort *profile; /* NULL, or one for each fsvm_stage, to which every problem adds */
 } fsvm_settings;
 

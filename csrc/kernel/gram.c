@@ -12,9 +12,6 @@
  * reading it back a few times would cost as much. */
 static const double CYCLES_WORTH_CACHING = 4;
 static const double CACHED_CYCLES = 2;
-/* Many fits repay the writing, as long as the rows that they read stay near the processor. */
-static const double CYCLES_WORTH_KEEPING = 2;
-enum { MOST_KEPT_ROWS = 6000 };
 
 typedef struct {
     const fsvm_kernel *kernel;
@@ -52,12 +49,13 @@ static void survey(Worker *worker, fsvm_gram *gram) {
 }
 
 static bool worth_caching(const fsvm_gram *gram) {
-    return gram->keeps_all || gram->program.cycles >= CYCLES_WORTH_CACHING;
+    return gram->program.cycles >= CYCLES_WORTH_CACHING;
 }
 
+bool gram_keeps_rows(const fsvm_gram *gram) { return worth_caching(gram) && !gram_is_linear(gram); }
+
 double gram_value_cycles(const fsvm_gram *gram, Level level) {
-    const bool cached = worth_caching(gram) && !gram_is_linear(gram); /* which seldom keeps rows */
-    return level_cost(level) * (cached ? CACHED_CYCLES : gram->program.cycles);
+    return level_cost(level) * (gram_keeps_rows(gram) ? CACHED_CYCLES : gram->program.cycles);
 }
 
 double gram_product_cycles(const fsvm_gram *gram, Level level, double a_count, double b_count) {
@@ -88,8 +86,6 @@ static void create(Worker *worker, void *context, int64_t unused) {
     if (team_stopped(worker) || !program_create(worker, job->kernel, &gram->program))
         return;
     survey(worker, gram);
-    gram->keeps_all = selection->reused && count <= MOST_KEPT_ROWS &&
-                      gram->program.cycles >= CYCLES_WORTH_KEEPING && !gram_is_linear(gram);
     if (job->cache_bytes && worth_caching(gram))
         gram->cache = cache_create(worker, count, (size_t)count * sizeof(double), job->cache_bytes);
 }

@@ -15,8 +15,7 @@ struct fsvm_gram {
     Program program;
     double *diagonals; /* [step][row] */
     Rounding rounding;
-    bool indefinite; /* known or likely not to be positive semidefinite */
-    bool keeps_all;  /* its float32 products keep whole rows in the cache, if any */
+    bool indefinite;                     /* known or likely not to be positive semidefinite */
     _Atomic(Operand *) operands[LEVELS]; /* each made on first use */
     Cache *cache; /* NULL where computing a value is as cheap as reading it */
 };
@@ -43,6 +42,9 @@ typedef enum { REUSE_NOTHING, REUSE_CACHED, REUSE_AND_KEEP } Reuse;
 static inline bool gram_is_linear(const fsvm_gram *gram) {
     return program_is(&gram->program, FSVM_PRODUCT);
 }
+
+/* Whether products read rows that were computed before, if there is room to keep them. */
+bool gram_keeps_rows(const fsvm_gram *gram);
 
 /* Estimates for choices of method. So that those never depend on the cache, they take it to hold
  * whatever is worth caching. */

@@ -10,8 +10,6 @@ _Static_assert(LOAN_ROWS % TILE_ROWS == 0, "the cache must not move the ends of 
 
 static const double CYCLES_WORTH_MIRRORING = 2; /* about what a transposed copy of a value costs */
 
-enum { WHOLE_ROW_SPEED = 6 }; /* how much faster cached values stream than they are gathered */
-
 /* A job on part of a larger one: its reduction sees the larger job's positions. */
 typedef struct {
     const TileJob *whole;
@@ -113,35 +111,8 @@ bool gram_reduce(GramReader *reader, Level level, RowList a, RowList b, Reductio
     return !team_stopped(reader->worker);
 }
 
-/* The same bits, from sums for all rows, of which b's must be distinct. */
-static bool multiply_whole_rows(GramReader *reader, Level level, RowList a, RowList b,
-                                const Sums *sums) {
-    const int64_t n = reader->gram->count;
-    int32_t *all = matrix_numbers(reader->worker, n);
-    double *out = team_allocate(reader->worker, sums->count * n, sizeof *out);
-    if (all && out) {
-        memset(out, 0, (size_t)(sums->count * n) * sizeof *out);
-        for (int c = 0; c < sums->count; c++)
-            for (int32_t j = 0; j < b.count; j++)
-                out[c * n + b.rows[j]] = sums->out[c * sums->out_stride + j];
-        gram_reduce(reader, level, a, (RowList){all, (int32_t)n}, reduce_to_sums,
-                    &(Sums){sums->count, sums->coefficients, sums->coefficient_stride, out, n},
-                    REUSE_AND_KEEP);
-        for (int c = 0; c < sums->count; c++)
-            for (int32_t j = 0; j < b.count; j++)
-                sums->out[c * sums->out_stride + j] = out[c * n + b.rows[j]];
-    }
-    memory_free(all);
-    memory_free(out);
-    return !team_stopped(reader->worker);
-}
-
 bool gram_multiply(GramReader *reader, Level level, RowList a, RowList b, const Sums *sums,
                    Reuse reuse) {
-    const fsvm_gram *gram = reader->gram;
-    if (gram->keeps_all && gram->cache && level == LEVEL_SINGLE &&
-        b.count > gram->count / WHOLE_ROW_SPEED)
-        return multiply_whole_rows(reader, level, a, b, sums);
     if (!gram_is_linear(reader->gram) || !a.count || !b.count)
         return gram_reduce(reader, level, a, b, reduce_to_sums, sums, reuse);
     const Operand *operand = gram_operand(reader->worker, reader->gram, LEVEL_DOUBLE);

@@ -5,17 +5,34 @@ static const double WORTH_SHRINKING = 0.9; /* the share of the list that may sta
 
 void activate_all(Solver *s) {
     Active *active = &s->active;
-    for (int part = 0; part <= PARTS; part++)
-        active->starts[part] = s->starts[part];
-    for (int32_t i = 0; i < variable_count(s); i++) {
-        active->variables[i] = i;
-        active->rows[i] = s->rows[i];
-        active->v[i] = s->audit.v[i];
-        active->flags[i] = moves_of(s, i);
-        s->entered[i] = 0;
+    int32_t count = 0;
+    for (int part = 0; part < PARTS; part++) {
+        for (int32_t i = s->starts[part]; i < s->starts[part + 1]; i++) {
+            active->variables[count] = i;
+            active->rows[count] = s->rows[i];
+            active->v[count] = s->audit.v[i];
+            count += !s->audit.stale[i];
+        }
+        active->starts[part + 1] = count;
+    }
+    begin_rounds(s);
+}
+
+void begin_rounds(Solver *s) {
+    Active *active = &s->active;
+    for (int32_t at = 0; at < active->starts[PARTS]; at++) {
+        active->flags[at] = moves_of(s, active->variables[at]);
+        s->entered[active->variables[at]] = 0;
     }
     s->set.starts[PARTS] = 0;
     measure_gap(s);
+}
+
+int32_t free_count(const Solver *s) {
+    int32_t count = 0;
+    for (int32_t at = 0; at < s->active.starts[PARTS]; at++)
+        count += s->active.flags[at] == FREE;
+    return count;
 }
 
 void measure_gap(Solver *s) {

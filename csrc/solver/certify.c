@@ -7,24 +7,10 @@
 
 #include "solver/solver.h"
 
-typedef struct {
-    RowList rows;
-    double mass; /* the sum of |coefficient| * size */
-} Terms;
-
-/* Lists the terms of K (from - beta), where NULL stands for 0. */
-static Terms list_terms(Solver *s, const double *from) {
-    const double *sizes = s->reader.gram->rounding.sizes;
-    Terms terms = {.rows = {s->term_rows, 0}};
-    for (int32_t i = 0; i < variable_count(s); i++) {
-        double coefficient = (from ? from[i] : 0) - s->beta[i];
-        s->term_rows[terms.rows.count] = s->rows[i];
-        s->coefficients[terms.rows.count] = coefficient;
-        terms.rows.count += coefficient != 0;
-        terms.mass += fabs(coefficient) * sizes[s->rows[i]];
-    }
-    return terms;
-}
+static const double PLAINLY_OVER = 2;     /* times tol */
+static const double WORTH_BOUNDING = 1e6; /* cycles of screening */
+/* Times the usual rounding of a squared length; and times its error, a stale v's room. */
+static const double CAUTION = 1000, ROOM_FOR_STALE = 1.25;
 
 static void list_sum(Solver *s, int32_t i, int32_t *count) {
     s->sum_variables[*count] = i;
@@ -39,21 +25,60 @@ static bool sum_terms(Solver *s, Level level, Terms terms, int32_t count, int co
                     level == s->level ? REUSE_CACHED : REUSE_NOTHING);
 }
 
+/* The length of the change in w, which by Cauchy and Schwarz bounds that of any v for each unit of
+ * its row's size. Infinite where finding it would not pay. */
+static double length_of(Solver *s, Terms changes) {
+    const fsvm_gram *gram = s->reader.gram;
+    const double count = changes.rows.count, others = variable_count(s) - support_count(s);
+    if (gram->indefinite || level_cost(LEVEL_DOUBLE) * count > others / 2 ||
+        gram_product_cycles(gram, LEVEL_SINGLE, count, others) < WORTH_BOUNDING ||
+        s->audit.is_fresh)
+        return INFINITY;
+    memset(s->sums, 0, (size_t)changes.rows.count * sizeof *s->sums);
+    multiply(s, LEVEL_DOUBLE, changes.rows, changes.rows,
+             &(Sums){.count = 1, .coefficients = s->coefficients, .out = s->sums}, REUSE_NOTHING);
+    double square =
+        CAUTION * rounding_noise(&gram->rounding, LEVEL_DOUBLE, changes.mass) * changes.mass;
+    for (int32_t k = 0; k < changes.rows.count; k++)
+        square += s->coefficients[k] * s->sums[k];
+    return square >= 0 ? sqrt(square) : INFINITY;
+}
+
+/* Lists the variables that float32 must bring up to date. The rest of those that will not be exact
+ * are so far from the margin that a bound on their change will do. */
+static int32_t list_screened(Solver *s, double length) {
+    Audit *audit = &s->audit;
+    int32_t count = 0;
+    for (int part = 0; part < PARTS; part++) {
+        const double multiplier = active_multiplier(s, part);
+        for (int32_t i = s->starts[part]; i < s->starts[part + 1]; i++) {
+            if (audit->support[i])
+                continue;
+            const double error =
+                audit->error[i] + length * s->reader.gram->rounding.sizes[s->rows[i]];
+            const double room =
+                s->upper[i] > 0 ? multiplier - audit->v[i] : audit->v[i] - multiplier;
+            if (ROOM_FOR_STALE * error + s->active.gap < room)
+                audit->error[i] = error, audit->stale[i] = true;
+            else
+                list_sum(s, i, &count);
+        }
+    }
+    return count;
+}
+
 /* Brings v up to date in float32 for the variables at 0, from what has changed since the last
  * certificate, and adds the bound on that sum's error to theirs. */
 static bool screen(Solver *s, Terms terms) {
     const Rounding *rounding = &s->reader.gram->rounding;
     const int64_t n = variable_count(s);
+    const int32_t count = list_screened(s, length_of(s, terms));
     double slack = 0, total = 0;
     for (int32_t k = 0; k < terms.rows.count; k++) {
         s->coefficients[n + k] = fabs(s->coefficients[k]) * rounding->slacks[s->term_rows[k]];
         slack += s->coefficients[n + k];
         total += fabs(s->coefficients[k]) + 1;
     }
-    int32_t count = 0;
-    for (int32_t i = 0; i < n; i++)
-        if (s->beta[i] == 0)
-            list_sum(s, i, &count);
     if (!sum_terms(s, LEVEL_SINGLE, terms, count, rounding->relative ? 2 : 1))
         return false;
     for (int32_t k = 0; k < count; k++) {
@@ -109,7 +134,7 @@ static bool make_exact(Solver *s, Level level, Terms terms, int32_t count) {
         audit->v[i] = start + s->sums[k];
         audit->error[i] = (audit->exact[i] ? audit->error[i] : 0) + DBL_EPSILON * fabs(start) +
                           noise * rounding->sizes[s->rows[i]];
-        audit->exact[i] = true;
+        audit->exact[i] = true, audit->stale[i] = false;
         if (!isfinite(audit->v[i] + audit->error[i]))
             team_fail(s->reader.worker, FSVM_OVERFLOW);
     }
@@ -124,7 +149,7 @@ static bool carry_over(Solver *s, Terms changes, bool allowed) {
     int32_t count = 0;
     for (int32_t i = 0; i < variable_count(s); i++) {
         double error = s->audit.error[i] + noise * rounding->sizes[s->rows[i]];
-        s->audit.exact[i] &= allowed && s->beta[i] != 0 && error <= NOISE_SHARE * s->tol;
+        s->audit.exact[i] &= allowed && s->audit.support[i] && error <= NOISE_SHARE * s->tol;
         if (s->audit.exact[i])
             list_sum(s, i, &count);
     }
@@ -142,13 +167,13 @@ static void summarise(Solver *s) {
             widen(&active, moves_of(s, i), audit->v[i], audit->v[i]);
         }
         double free_sum = 0;
-        int32_t free_count = 0;
+        int32_t count = 0;
         for (int32_t i = s->starts[part]; i < s->starts[part + 1]; i++) {
             free_sum += moves_of(s, i) == FREE ? audit->v[i] : 0;
-            free_count += moves_of(s, i) == FREE;
+            count += moves_of(s, i) == FREE;
         }
         audit->extremes[part] = found;
-        audit->multipliers[part] = multiplier_of(free_sum, free_count, found);
+        audit->multipliers[part] = multiplier_of(free_sum, count, found);
         audit->gap = max_real(audit->gap, found.top - found.bottom);
         audit->active_gap = max_real(audit->active_gap, active.top - active.bottom);
         doubted_gap = max_real(doubted_gap, doubted.top - doubted.bottom);
@@ -162,6 +187,7 @@ static void summarise(Solver *s) {
             audit->objective_noise += fabs(s->beta[i]) * audit->error[i];
             audit->noise = max_real(audit->noise, audit->error[i]);
         }
+    audit->is_fresh = !support_count(s);
     memcpy(audit->beta, s->beta, (size_t)variable_count(s) * sizeof *s->beta);
 }
 
@@ -201,25 +227,50 @@ double certificate_cycles(const Solver *s) {
            gram_product_cycles(gram, LEVEL_DOUBLE, support, support / 2);
 }
 
-bool certify(Solver *s) {
+/* The least that the gap can be. */
+static double proven_gap(const Solver *s) {
+    const Audit *audit = &s->audit;
+    double gap = -INFINITY;
+    for (int part = 0; part < PARTS; part++) {
+        Extremes extremes = NO_EXTREMES;
+        for (int32_t i = s->starts[part]; i < s->starts[part + 1]; i++)
+            widen(&extremes, moves_of(s, i), audit->v[i] - audit->error[i],
+                  audit->v[i] + audit->error[i]);
+        gap = max_real(gap, extremes.top - extremes.bottom);
+    }
+    return gap;
+}
+
+bool certify(Solver *s, bool in_full) {
     if (s->settings->rough && s->level == LEVEL_SINGLE)
         return estimate(s);
     mend_sums(s);
     const bool screens = s->level == LEVEL_SINGLE && !gram_is_linear(s->reader.gram);
+    if (list_terms(s, s->audit.beta).rows.count > support_count(s))
+        audit_from_zero(s);
+    mark_support(s);
     const Terms changes = list_terms(s, s->audit.beta);
-    if ((screens && !screen(s, changes)) || !carry_over(s, changes, screens))
+    if ((screens && !screen(s, changes)) ||
+        !carry_over(s, changes, screens && 2 * changes.rows.count <= support_count(s)))
         return false;
     const Terms terms = list_terms(s, NULL);
     const Level level = level_for(s, terms);
     int32_t count = 0;
-    for (int32_t i = 0; i < variable_count(s); i++)
-        if (!s->audit.exact[i] && (!screens || s->beta[i] != 0))
-            list_sum(s, i, &count);
+    for (int zero = 0; zero < 2; zero++) /* in the order of the terms, whose square costs half */
+        for (int32_t i = 0; i < variable_count(s); i++)
+            if (!s->audit.exact[i] && (!screens || s->audit.support[i]) &&
+                (s->beta[i] == 0) == zero)
+                list_sum(s, i, &count);
+    double gap;
     do {
         if (!make_exact(s, level, terms, count))
             return false;
-    } while ((count = list_doubtful(s)));
+        gap = screens && !in_full ? proven_gap(s) : 0;
+        s->audit.is_partial = gap > PLAINLY_OVER * s->tol;
+    } while (!s->audit.is_partial && (count = list_doubtful(s)));
     summarise(s);
+    if (s->audit.is_partial)
+        s->audit.gap = max_real(s->audit.gap, gap);
     /* The margin may have turned out too small for this level. */
-    return level_for(s, terms) <= level || certify(s);
+    return level_for(s, terms) <= level || certify(s, in_full);
 }

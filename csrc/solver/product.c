@@ -6,6 +6,19 @@
 
 static const double BLOCKS_SHARE = 0.25;
 
+Terms list_terms(Solver *s, const double *from) {
+    const double *sizes = s->reader.gram->rounding.sizes;
+    Terms terms = {.rows = {s->term_rows, 0}};
+    for (int32_t i = 0; i < variable_count(s); i++) {
+        double coefficient = (from ? from[i] : 0) - s->beta[i];
+        s->term_rows[terms.rows.count] = s->rows[i];
+        s->coefficients[terms.rows.count] = coefficient;
+        terms.rows.count += coefficient != 0;
+        terms.mass += fabs(coefficient) * sizes[s->rows[i]];
+    }
+    return terms;
+}
+
 /* Lists the distinct rows in the order met, and gives each entry's place among them. */
 static RowList list_distinct(const Merger *merger, RowList list, int32_t *distinct) {
     int32_t count = 0;
@@ -81,4 +94,15 @@ bool read_block(Solver *s, RowList rows, void *const *out) {
         memcpy(out[k], spread, (size_t)rows.count * routines->real_size);
     }
     return true;
+}
+
+void mark_support(Solver *s) {
+    int32_t *slots = s->merger.slots;
+    for (int32_t i = 0; i < variable_count(s); i++)
+        if ((s->audit.support[i] = s->beta[i] != 0) && s->merger.needed)
+            slots[s->rows[i]] = 1;
+    for (int32_t i = 0; s->merger.needed && i < variable_count(s); i++)
+        s->audit.support[i] = slots[s->rows[i]];
+    for (int32_t i = 0; s->merger.needed && i < variable_count(s); i++)
+        slots[s->rows[i]] = 0;
 }

@@ -21,9 +21,7 @@ typedef struct {
 } Ranking;
 
 /* A key holds a score above a scrambled place, so that ties (at the start, every score) give a
- * spread of rows however the caller sorted them. These two are inverses modulo 2^32. */
-static const uint32_t SCRAMBLE = 0x9e3779b1u, UNSCRAMBLE = 0x0e8b2f51u;
-
+ * spread of rows however the caller sorted them. */
 static uint64_t key_of(float score, int32_t place) {
     uint32_t bits; /* ordered like the score, which is not negative */
     memcpy(&bits, &score, sizeof bits);
@@ -107,11 +105,8 @@ int32_t largest_working_set(int32_t variables) {
 }
 
 static int32_t working_set_size(const Solver *s) {
-    int32_t free_count = 0;
-    for (int32_t at = 0; at < s->active.starts[PARTS]; at++)
-        free_count += s->active.flags[at] == FREE;
-    double size =
-        max_real(FEWEST_PER_ROOT * sqrt(s->active.starts[PARTS]), PER_FREE_VARIABLE * free_count);
+    double size = max_real(FEWEST_PER_ROOT * sqrt(s->active.starts[PARTS]),
+                           PER_FREE_VARIABLE * free_count(s));
     size = min_real(size, MOST_PER_ROOT * sqrt(variable_count(s)));
     return (int32_t)min_int(s->set.capacity, round_up((int64_t)size + 1, PANEL_LANES));
 }

@@ -34,7 +34,7 @@ static void show_progress(const Solver *s, Course *course, double gap) {
     }
 }
 
-static bool smo_round(Solver *s, double goal) {
+bool smo_round(Solver *s, double goal) {
     select_working_set(s);
     if (s->settings->shrinking)
         shrink(s, 0);
@@ -104,6 +104,32 @@ static double target_range(const Solver *s) {
     return extremes.top - extremes.bottom;
 }
 
+/* What the first descent starts from. Only a certified start may already be the answer. */
+typedef enum { CERTIFIED, ESTIMATED, GUESSED } Start;
+
+static Start find_start(Solver *s, double range) {
+    const bool cold = !s->settings->hinted && !support_count(s);
+    if (cold && guess_start(s)) {
+        s->audit.gap = range > 0 ? min_real(range, s->active.gap) : s->active.gap;
+        return GUESSED;
+    }
+    const bool moves = cold && (s->problem->totals[0] || s->problem->totals[1]);
+    if (moves || (s->settings->hinted && !s->settings->rough)) {
+        estimate(s);
+        return ESTIMATED;
+    }
+    if (certify(s, true) && drop_harmful_start(s))
+        certify(s, true);
+    return CERTIFIED;
+}
+
+/* Only a full certificate has the last word. */
+static bool is_over(Solver *s, const Course *course, fsvm_status *status) {
+    if (s->audit.is_partial && finished(s, course, status) && !certify(s, true))
+        return true;
+    return !s->audit.is_partial && finished(s, course, status);
+}
+
 void solve(Solver *s, double deadline, double share, fsvm_certificate *certificate) {
     Course course = {.started = clock_seconds(),
                      .deadline = deadline,
@@ -113,29 +139,33 @@ void solve(Solver *s, double deadline, double share, fsvm_certificate *certifica
     end_stage(s, FSVM_SELECT);
     s->tol = s->problem->tol;
     s->level = first_level(s);
-    bool unproven = s->settings->hinted && !s->settings->rough;
-    if (!probe_open(s) ||
-        (unproven ? !estimate(s) : !certify(s) || (drop_harmful_start(s) && !certify(s))))
+    probe_open(s);
+    Start start = find_start(s, course.range);
+    if (team_stopped(s->reader.worker))
         return;
-    end_stage(s, FSVM_CERTIFY);
-    course.best_gap = s->direct.looked_gap = s->audit.gap;
+    end_stage(s, start == CERTIFIED ? FSVM_CERTIFY : FSVM_UPDATE);
+    course.best_gap = s->audit.gap;
+    s->direct.looked_gap = start == GUESSED ? s->active.gap : s->audit.gap;
     course.first_gap = max_real(s->audit.gap, course.range);
-    course.best_objective = s->audit.objective;
+    course.best_objective = start == GUESSED ? -INFINITY : s->audit.objective;
 
     fsvm_status status;
-    for (; unproven || !finished(s, &course, &status); unproven = false) {
+    for (; start != CERTIFIED || !is_over(s, &course, &status); start = CERTIFIED) {
         const double start_gap = s->audit.gap;
-        activate_all(s);
-        if (unproven)
+        if (start != GUESSED)
+            activate_all(s);
+        if (start == ESTIMATED)
             audit_from_zero(s);
-        const bool turns_direct = descend(s, &course, unproven);
+        const bool turns_direct = descend(s, &course, start != CERTIFIED);
         s->direct.on |= turns_direct;
-        if (!certify(s))
+        if (!certify(s, s->problem->probe))
             return;
         end_stage(s, FSVM_CERTIFY);
-        if (!turns_direct && !unproven)
+        if (!turns_direct && start == CERTIFIED)
             review(s, &course, start_gap);
     }
+    if (team_stopped(s->reader.worker))
+        return;
     show_progress(s, &course, 0);
     report(s, status, certificate);
 }

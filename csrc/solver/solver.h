@@ -43,7 +43,11 @@ typedef struct {
 /* What the last certificate found, for every variable. */
 typedef struct {
     double *beta, *v, *error;
-    bool *exact; /* from float64, rather than proven harmless from float32 */
+    bool *exact;     /* from float64, rather than proven harmless from float32 */
+    bool *stale;     /* so far from the margin that some changes went into its error, not its v */
+    bool *support;   /* its row is a support vector */
+    bool is_fresh;   /* its beta is 0 */
+    bool is_partial; /* it stopped once the gap was proven too large, and so may understate it */
     Extremes extremes[PARTS];
     double multipliers[PARTS];
     double gap;
@@ -105,10 +109,15 @@ typedef struct {
     double *coefficients, *sums; /* two columns each */
     int32_t round;
     int64_t steps, block_evaluations;
-    double cycles; /* an estimate of the work so far */
+    double cycles;      /* an estimate of the work so far */
     fsvm_effort booked; /* the clock and the count at the end of the last stage */
     void *memory;
 } Solver;
+
+typedef struct {
+    RowList rows;
+    double mass; /* the sum of |coefficient| * size */
+} Terms;
 
 /* How a solve is going. */
 typedef struct {
@@ -139,12 +148,15 @@ static inline void widen(Extremes *extremes, unsigned moves, double high, double
     extremes->bottom = min_real(low + NO_SHRINK[moves & FREE], extremes->bottom);
 }
 
+/* Inverses modulo 2^32. The first spreads any run of numbers evenly. */
+static const uint32_t SCRAMBLE = 0x9e3779b1u, UNSCRAMBLE = 0x0e8b2f51u;
+
 static const Extremes NO_EXTREMES = {-INFINITY, INFINITY};
 
 /* As in LIBSVM: the free variables' mean v, or with none the middle of what the rest allow. */
-static inline double multiplier_of(double free_sum, int32_t free_count, Extremes allowed) {
-    if (free_count)
-        return free_sum / free_count;
+static inline double multiplier_of(double free_sum, int32_t count, Extremes allowed) {
+    if (count)
+        return free_sum / count;
     if (isfinite(allowed.top) && isfinite(allowed.bottom))
         return allowed.top / 2 + allowed.bottom / 2;
     return isfinite(allowed.top) ? allowed.top : isfinite(allowed.bottom) ? allowed.bottom : 0;
@@ -157,6 +169,8 @@ static inline Level float64_level(const Solver *s) {
 
 static inline bool has_two_parts(const Solver *s) { return s->starts[1] < s->starts[2]; }
 
+/* How far the gap can usefully fall between certificates, in float32 and in float64. */
+static const double SINGLE_REACH = 1e-4, DOUBLE_REACH = 1e-12;
 static const double NOISE_SHARE = 0.01; /* of tol, above which distances come from differences */
 static const double LEAST_MARGIN = DBL_MIN / DBL_EPSILON; /* below it, gaps underflow */
 
@@ -179,15 +193,23 @@ void end_stage(Solver *s, fsvm_stage stage);
 /* start.c */
 void clip_to_bounds(Solver *s);
 void mend_sums(Solver *s); /* before each certificate: old rounding can outlast large variables */
+void mend_active_sums(Solver *s, double share); /* to this share of the totals, if they can */
 void audit_from_zero(Solver *s);    /* where the gradient is known, so a certificate can start */
 bool drop_harmful_start(Solver *s); /* one that is worse than 0, and too large to certify */
 
+/* guess.c: from 0 to a start and its active list, unless that would not pay */
+bool guess_start(Solver *s);
+
 /* product.c: as gram_multiply and gram_block */
+Terms list_terms(Solver *s, const double *from); /* of K (from - beta); NULL stands for 0 */
+void mark_support(Solver *s);                    /* in the audit */
 bool multiply(Solver *s, Level level, RowList terms, RowList rows, const Sums *sums, Reuse reuse);
 bool read_block(Solver *s, RowList rows, void *const *out);
 
 /* active.c */
 void activate_all(Solver *s);
+void begin_rounds(Solver *s); /* on a new list with its v */
+int32_t free_count(const Solver *s);
 void measure_gap(Solver *s);
 double active_multiplier(const Solver *s, int part);
 void shrink(Solver *s, double room); /* keeps those within `room` of violating */
@@ -198,6 +220,9 @@ void select_working_set(Solver *s);
 
 /* subproblem.c */
 bool solve_working_set(Solver *s, double goal);
+
+/* relax.c: after the steps, while their block is at hand */
+void overrelax(Solver *s);
 
 /* update.c: false if nothing changed */
 bool update_gradient(Solver *s);
@@ -214,7 +239,7 @@ bool probe_is_settled(const Solver *s); /* by the last certificate */
 
 /* certify.c and report.c */
 bool estimate(Solver *s); /* fills the audit as a certificate would, on the word of the steps */
-bool certify(Solver *s);
+bool certify(Solver *s, bool in_full); /* or only until it is plain that the rounds must go on */
 double support_count(const Solver *s);
 double certificate_cycles(const Solver *s);
 void report(const Solver *s, fsvm_status status, fsvm_certificate *certificate);
@@ -228,6 +253,7 @@ double goal_of(Solver *s, double start_gap); /* of this descent; also brings `to
 bool finished(const Solver *s, const Course *course, fsvm_status *status);
 
 /* solve.c. `share` is this problem's share of the call's progress. */
+bool smo_round(Solver *s, double goal); /* false if nothing changed */
 void solve(Solver *s, double deadline, double share, fsvm_certificate *certificate);
 
 #endif

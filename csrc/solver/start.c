@@ -12,8 +12,8 @@ static const int64_t STRIDE = 2654435761;
 typedef enum { FREE_TOWARDS_ZERO, ANY_FREE, TOWARDS_ZERO, ANY, PASSES } Pass;
 
 /* By Knuth's two-sum, so that it is not mostly the rounding of the sum itself. */
-static double missing_from(const Solver *s, int part, double *mass) {
-    double missing = s->problem->totals[part], lost = 0;
+static double missing_from(const Solver *s, int part, double total, double *mass) {
+    double missing = total, lost = 0;
     *mass = 0;
     for (int32_t i = s->starts[part]; i < s->starts[part + 1]; i++) {
         const double next = missing - s->beta[i], taken = next - missing;
@@ -24,13 +24,16 @@ static double missing_from(const Solver *s, int part, double *mass) {
     return missing + lost;
 }
 
-static void reach_total(Solver *s, int part) {
-    const int64_t first = s->starts[part], count = s->starts[part + 1] - first;
-    double mass, missing = missing_from(s, part, &mass);
-    const double rounding = SUM_ROUNDING * max_real(mass, fabs(s->problem->totals[part]));
+/* By moving the active variables, or with NULL any. */
+static void reach_total(Solver *s, int part, double total, const Active *active) {
+    const int32_t *starts = active ? active->starts : s->starts;
+    const int64_t first = starts[part], count = starts[part + 1] - first;
+    double mass, missing = missing_from(s, part, total, &mass);
+    const double rounding = SUM_ROUNDING * max_real(mass, fabs(total));
     for (Pass pass = 0; pass < PASSES; pass++)
         for (int64_t k = 0; k < count && fabs(missing) > rounding; k++) {
-            const int32_t i = (int32_t)(first + k * STRIDE % count);
+            const int32_t at = (int32_t)(first + k * STRIDE % count);
+            const int32_t i = active ? active->variables[at] : at;
             const double bound = missing > 0 ? s->upper[i] : s->lower[i], room = bound - s->beta[i];
             if ((pass <= ANY_FREE && moves_of(s, i) != FREE) ||
                 ((pass == FREE_TOWARDS_ZERO || pass == TOWARDS_ZERO) && bound != 0))
@@ -43,7 +46,12 @@ static void reach_total(Solver *s, int part) {
 
 void mend_sums(Solver *s) {
     for (int part = 0; part < PARTS; part++)
-        reach_total(s, part);
+        reach_total(s, part, s->problem->totals[part], NULL);
+}
+
+void mend_active_sums(Solver *s, double share) {
+    for (int part = 0; part < PARTS; part++)
+        reach_total(s, part, share * s->problem->totals[part], &s->active);
 }
 
 void clip_to_bounds(Solver *s) {
@@ -55,10 +63,11 @@ void clip_to_bounds(Solver *s) {
 }
 
 void audit_from_zero(Solver *s) {
+    s->audit.is_fresh = true;
     for (int32_t i = 0; i < variable_count(s); i++) {
         s->audit.beta[i] = s->audit.error[i] = 0;
         s->audit.v[i] = s->target[i];
-        s->audit.exact[i] = false;
+        s->audit.exact[i] = s->audit.stale[i] = false;
     }
 }
 

@@ -3,8 +3,6 @@
 
 /* Steps aim at this share of tol, which usually leaves room for their drift. */
 static const double AIM = 0.75;
-/* How far the gap can usefully fall between certificates, in float32 and in float64. */
-static const double SINGLE_REACH = 1e-4, DOUBLE_REACH = 1e-12;
 /* Multiples of float64's noise: a margin or a w that has vanished, and a gap that rounding may
  * explain. */
 static const double LOST_MARGIN = 100, LOST_W = 10, NEAR_NOISE = 1e4;

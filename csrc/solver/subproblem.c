@@ -68,6 +68,7 @@ bool solve_working_set(Solver *s, double goal) {
             again |= turn == STEPS_PER_TURN ? steps > 0 : steps == turn;
         }
     }
+    overrelax(s);
     end_stage(s, FSVM_STEPS);
     return !team_stopped(s->reader.worker);
 }

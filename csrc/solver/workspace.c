@@ -12,6 +12,7 @@ static void lay_out(Solver *s, Arena *arena) {
     TAKE(s->set.v, q), TAKE(s->set.beta, q), TAKE(s->set.lower, q), TAKE(s->set.upper, q);
     TAKE(s->set.keys, 4 * q);
     TAKE(s->audit.beta, n), TAKE(s->audit.v, n), TAKE(s->audit.error, n), TAKE(s->audit.exact, n);
+    TAKE(s->audit.stale, n), TAKE(s->audit.support, n);
     TAKE(s->term_rows, n), TAKE(s->sum_rows, n), TAKE(s->sum_variables, n);
     TAKE(s->coefficients, 2 * n), TAKE(s->sums, 2 * n);
     TAKE(s->probe_values, s->problem->probe ? n : 0);

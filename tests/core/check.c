@@ -159,7 +159,7 @@ static void check_screening(int isa, int width, double density) {
     const fsvm_call call = {.isa = isa, .threads = 3};
     fsvm_gram *gram;
     if (fsvm_gram_create(&call, &sample.kernel, &matrix,
-                         &(fsvm_selection){rows, (int32_t[]){0, ROWS}, 1, false}, 0, &gram))
+                         &(fsvm_selection){rows, (int32_t[]){0, ROWS}, 1}, 0, &gram))
         abort();
     snprintf(setting, sizeof setting, "%s, distances of %d columns", fsvm_isa_name(isa), width);
     check_machines(&call, gram, &matrix);
@@ -168,7 +168,7 @@ static void check_screening(int isa, int width, double density) {
 
 static void check(int isa, const fsvm_kernel *kernel, int width, double tol) {
     const fsvm_matrix matrix = {.height = ROWS, .width = width, .values = X};
-    const fsvm_selection classes = {rows, (int32_t[]){0, ROWS / 2, ROWS}, 2, width == WIDEST};
+    const fsvm_selection classes = {rows, (int32_t[]){0, ROWS / 2, ROWS}, 2};
     double alpha[2][ROWS] = {0}, coefficients[ROWS], values[ROWS];
     for (int run = 0; run < 2; run++) {
         const fsvm_call call = {.isa = isa, .threads = run ? 3 : 1};
@@ -213,7 +213,7 @@ static void check_random_program(int seed) {
         fsvm_gram *gram;
         snprintf(setting, sizeof setting, "%s, random program %d", fsvm_isa_name(isa), seed);
         if (fsvm_gram_create(&call, &sample.kernel, &(fsvm_matrix){SOME, width, .values = X},
-                             &(fsvm_selection){rows, (int32_t[]){0, SOME}, 1, false}, 0, &gram))
+                             &(fsvm_selection){rows, (int32_t[]){0, SOME}, 1}, 0, &gram))
             continue; /* it overflows, or cannot be normalised */
         if (gram->rounding.lowest == LEVEL_SINGLE && ++single_programs)
             team_call(&call, check_bound, gram);
@@ -236,7 +236,7 @@ static void check_strings(int isa, fsvm_operation operation) {
     add(&sample, operation, -1, -1, 3, 1, 3);
     fsvm_gram *gram;
     if (fsvm_gram_create(&call, &sample.kernel, &strings,
-                         &(fsvm_selection){rows, (int32_t[]){0, SOME}, 1, false}, 0, &gram) ||
+                         &(fsvm_selection){rows, (int32_t[]){0, SOME}, 1}, 0, &gram) ||
         fsvm_gram_evaluate(&call, gram, &strings, 0, &K[0][0]))
         abort();
     const double *values = (const double *)K;

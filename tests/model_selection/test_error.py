@@ -7,9 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn import config_context
+from sklearn import config_context, svm
 from sklearn import model_selection as theirs
-from sklearn import svm
 from sklearn.base import clone
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.feature_selection import SelectKBest
@@ -199,7 +198,7 @@ def test_a_search_is_nested_and_gets_the_groups():
 
 
 class Wary(SVC):
-    """Its rows' first column is their group, and it refuses to be scored on one that it has seen."""
+    """The first column is a row's group. It refuses to be scored on one that it has seen."""
 
     def fit(self, X, y):
         self.seen_ = X[:, 0]

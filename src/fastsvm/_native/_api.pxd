@@ -63,7 +63,6 @@ cdef extern from "fastsvm.h" nogil:
         const int32_t *rows
         const int32_t *group_starts
         int32_t groups
-        bint reused
 
     ctypedef struct fsvm_gram:
         pass

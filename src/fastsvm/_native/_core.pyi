@@ -46,7 +46,6 @@ class Gram:
         group_starts: Indices,
         *,
         cache_bytes: int = 0,
-        reused: bool = False,
         threads: int = 1,
     ) -> None: ...
     @property

@@ -317,14 +317,14 @@ cdef class Gram:
     cdef int64_t count, groups
 
     def __cinit__(self, kernel, inputs, const int32_t[::1] rows, const int32_t[::1] group_starts, *,
-                  size_t cache_bytes=0, bint reused=False, int threads=1):
+                  size_t cache_bytes=0, int threads=1):
         self.inputs = Inputs(inputs)
         cdef Call call = self.inputs.call(threads)
         cdef Kernel program = Kernel(kernel, self.inputs)
         self.precomputed = program.precomputed
         self.count, self.groups = rows.shape[0], group_starts.shape[0] - 1
         cdef fsvm_matrix *matrices = self.inputs.c
-        cdef fsvm_selection selection = fsvm_selection(&rows[0], &group_starts[0], self.groups, reused)
+        cdef fsvm_selection selection = fsvm_selection(&rows[0], &group_starts[0], self.groups)
         require(partitions(group_starts, self.count), "the groups do not add up to the rows")
         require(within(rows, matrices.width if self.precomputed else matrices.height),
                 "a row index is out of range")

@@ -36,7 +36,6 @@ def shared_gram(kernel: Kernel | str, table: Rows, cache_bytes: int, threads: in
         rows,
         starts,
         cache_bytes=cache_bytes,
-        reused=True,
         threads=threads,
     )
 
@@ -66,7 +65,7 @@ def _own_copy(model: Machine, estimator: Machine) -> Machine:
     """With a generator of its own, so that no fit moves another's."""
     own = copy(model)
     if hasattr(estimator, "random_state"):
-        vars(own)["random_state"] = deepcopy(estimator.random_state)
+        own.__dict__["random_state"] = deepcopy(estimator.random_state)
     return own
 
 

@@ -104,7 +104,7 @@ def make_folds(splitter: Any, X: Any, y: Any, classifier: bool, **metadata: Any)
 
 
 class WholeGroups(theirs.BaseCrossValidator):
-    """Any `cv` as a search of ours would take it with groups, for a search that may be another's."""
+    """Any `cv`, as our search takes it with groups, for a search that may be another's."""
 
     __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}
 

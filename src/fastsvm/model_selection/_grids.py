@@ -27,7 +27,7 @@ def _spread(estimator: Any, X: Any, y: Any) -> float:
     """About half of the mean squared distance between rows, as the machine gets them."""
     if last_step(estimator)[0] and len(estimator) > 1:
         X = clone(estimator[:-1]).fit_transform(X, y)
-    rows = check_matrix(X, "X")
+    rows: Any = check_matrix(X, "X")
     if last_step(estimator)[1].kernel == "rbf":  # which no shift of a column changes
         dense = isinstance(rows, np.ndarray)
         return float(np.sum(np.var(rows, 0) if dense else mean_variance_axis(rows, 0)[1])) or 1.0
