@@ -12,7 +12,7 @@ from fastsvm._resources import cache_bytes, thread_count
 @pytest.fixture
 def eight_cores(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    monkeypatch.setattr(joblib, "cpu_count", lambda: 8)
+    monkeypatch.setattr(_resources, "_cores", lambda: 8)
     with threadpool_limits(8, user_api="openmp"):
         yield
 

@@ -47,10 +47,8 @@ void reduce_to_rows(const Tile *tile, const void *context) {
 }
 
 static void copy_columns(const Tile *tile, int from_lane, void *const *rows) {
-    void *const *out = rows + tile->first_lane;
-    const size_t skip = (size_t)tile->first_row * tile->routines->real_size;
-    for (int lane = from_lane; lane < tile->lane_count; lane++)
-        tile->routines->column(tile->rows, tile->row_count, lane, (char *)out[lane] + skip);
+    tile->routines->transpose(tile->rows, tile->row_count, from_lane, tile->lane_count,
+                              rows + tile->first_lane, tile->first_row);
 }
 
 void reduce_to_columns(const Tile *tile, const void *context) { copy_columns(tile, 0, context); }

@@ -5,16 +5,23 @@
 static void pack_dense(Panel *panel) {
     const int64_t width = panel->source->width;
     const real *values = panel->source->values, *offsets = panel->source->offsets;
-    real *out = panel->values;
-    for (int lane = 0; lane < panel->lanes; lane += STRIP) {
-        const real *row[STRIP];
-        for (int l = 0; l < STRIP; l++) {
+    for (int lane = 0; lane < panel->lanes; lane += LANES) {
+        real *out = (real *)panel->values + lane / STRIP * STRIP * width + lane % STRIP;
+        const void *row[LANES];
+        for (int l = 0; l < LANES; l++) {
             row[l] = values + panel->rows[lane + l] * width;
             ((real *)panel->offsets)[lane + l] = offsets[panel->rows[lane + l]];
         }
-        for (int64_t k = 0; k < width; k++, out += STRIP)
-            UNROLLED_FOR (int l = 0; l < STRIP; l++)
-                out[l] = row[l][k];
+        for (int64_t k = 0; width < LANES && k < width; k++)
+            UNROLLED_FOR (int l = 0; l < LANES; l++)
+                out[k * STRIP + l] = ((const real *)row[l])[k];
+        for (int64_t k = 0; width >= LANES && k < width; k += LANES) {
+            const int64_t first = min_int(k, width - LANES); /* the last square may overlap */
+            vec square[LANES];
+            load_columns(row, first, square);
+            UNROLLED_FOR (int c = 0; c < LANES; c++)
+                store(out + (first + c) * STRIP, square[c]);
+        }
     }
 }
 

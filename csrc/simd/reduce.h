@@ -79,9 +79,22 @@ static void gather(const void *row, const int32_t *places, int lanes, void *out)
             ((real *)out)[lane + l] = ((const real *)row)[places[lane + l]];
 }
 
-static void column(const void *const *rows, int count, int lane, void *out) {
-    UNROLLED_FOR (int r = 0; r < count; r++)
-        ((real *)out)[r] = ((const real *)rows[r])[lane];
+static void transpose(const void *const *rows, int count, int first_lane, int last_lane,
+                      void *const *out, int64_t skip) {
+    for (int lane = first_lane; lane < last_lane; lane += LANES) {
+        const int lanes = last_lane - lane < LANES ? last_lane - lane : LANES;
+        int r = 0;
+        for (; r + LANES <= count; r += LANES) {
+            vec square[LANES];
+            load_columns(rows + r, lane, square);
+            UNROLLED_FOR (int l = 0; l < LANES; l++)
+                if (l < lanes)
+                    store((real *)out[lane + l] + skip + r, square[l]);
+        }
+        for (; r < count; r++)
+            for (int l = lane; l < lane + lanes; l++)
+                ((real *)out[l])[skip + r] = ((const real *)rows[r])[l];
+    }
 }
 
 static void project(const void *const *rows, const double *coefficients, int count, int lanes,

@@ -26,6 +26,6 @@ const Routines TABLE = {
     .reaching = reaching,
     .separate = separate,
     .gather = gather,
-    .column = column,
+    .transpose = transpose,
     .descend = descend,
 };

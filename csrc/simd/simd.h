@@ -98,7 +98,9 @@ typedef struct {
     /* From kernel values, and the diagonal of their row and of each lane, to distances. */
     void (*separate)(const void *row, double own, const void *diagonals, int lanes, void *out);
     void (*gather)(const void *row, const int32_t *places, int lanes, void *out);
-    void (*column)(const void *const *rows, int count, int lane, void *out);
+    /* out[lane][skip + r] = rows[r][lane], from a lane that begins a vector */
+    void (*transpose)(const void *const *rows, int count, int first_lane, int last_lane,
+                      void *const *out, int64_t skip);
     int64_t (*descend)(const Block *block, const Descent *descent); /* returns the steps taken */
 } Routines;
 

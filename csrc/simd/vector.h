@@ -90,6 +90,39 @@ INLINE uint64_t bits_below(vec a, vec b) {
 #endif
 }
 
+/* The lanes of a and b in turn: those of their first halves, or of their second. */
+INLINE vec interleave(vec a, vec b, int half) {
+#if defined(ISA_avx512)
+    words index;
+    UNROLLED_FOR (int l = 0; l < LANES; l++)
+        index[l] = (word)(l % 2 * LANES + half * LANES / 2 + l / 2);
+    return BY_PRECISION(_mm512_permutex2var_ps, _mm512_permutex2var_pd)(a, (__m512i)index, b);
+#elif defined(ISA_avx2)
+    const __m256 low = (__m256)BY_PRECISION(_mm256_unpacklo_ps, _mm256_unpacklo_pd)(a, b);
+    const __m256 high = (__m256)BY_PRECISION(_mm256_unpackhi_ps, _mm256_unpackhi_pd)(a, b);
+    return (vec)(half ? _mm256_permute2f128_ps(low, high, 0x31)
+                      : _mm256_permute2f128_ps(low, high, 0x20));
+#else
+    vec mixed;
+    UNROLLED_FOR (int l = 0; l < LANES; l++)
+        mixed[l] = (l % 2 ? b : a)[half * LANES / 2 + l / 2];
+    return mixed;
+#endif
+}
+
+/* The square at `column` of LANES rows, transposed. */
+INLINE void load_columns(const void *const *rows, int64_t column, vec square[LANES]) {
+    UNROLLED_FOR (int r = 0; r < LANES; r++)
+        square[r] = load((const real *)rows[r] + column);
+    UNROLLED_FOR (int turn = 0; turn < __builtin_ctz(LANES); turn++) {
+        vec next[LANES];
+        UNROLLED_FOR (int r = 0; r < LANES; r++)
+            next[r] = interleave(square[r / 2], square[r / 2 + LANES / 2], r % 2);
+        UNROLLED_FOR (int r = 0; r < LANES; r++)
+            square[r] = next[r];
+    }
+}
+
 INLINE vec root(vec x) {
     UNROLLED_FOR (int l = 0; l < LANES; l++)
         x[l] = BY_PRECISION(__builtin_sqrtf, __builtin_sqrt)(x[l]);

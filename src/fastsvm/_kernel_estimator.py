@@ -29,7 +29,8 @@ class KernelEstimator(Estimator):
         return check_rows(self, X, reset=True, form=_resolve.form_of(self.kernel))
 
     def _check_rows(self, X: Any) -> Rows:
-        check_is_fitted(self)
+        if not hasattr(self, "kernel_"):  # the check itself takes a fifth of a row's prediction
+            check_is_fitted(self)
         rules.check_parameters(self, self._rules, "n_jobs")
         return check_rows(self, X, reset=False, form=_resolve.form_of(self.kernel_))
 

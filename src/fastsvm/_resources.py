@@ -19,6 +19,17 @@ MOST_CACHE_SHARE = 0.6  # whatever is asked: a held matrix and its factor must b
 _OPENMP = ThreadpoolController().select(user_api="openmp")
 
 
+@cache
+def _cores_under(*_: object) -> int:
+    return int(joblib.cpu_count())
+
+
+def _cores() -> int:
+    """By affinity and control groups. Reading those is slow, so only a new setting does."""
+    affinity = getattr(os, "sched_getaffinity", lambda _: ())(0)
+    return _cores_under(len(affinity), os.environ.get("LOKY_MAX_CPU_COUNT"))
+
+
 def _allowed_threads(cores: int) -> int:
     """The cores that `OMP_NUM_THREADS`, threadpoolctl and joblib leave to this thread."""
     limits = [cores, *(pool.num_threads for pool in _OPENMP.lib_controllers)]
@@ -38,7 +49,7 @@ def thread_count(n_jobs: int | None) -> int:
         backend, configured = get_active_backend()
         n_jobs = configured if configured and not backend.nesting_level else -1
     if n_jobs < 0:
-        n_jobs = int(n_jobs) + 1 + _allowed_threads(joblib.cpu_count())  # affinity and cgroups
+        n_jobs = int(n_jobs) + 1 + _allowed_threads(_cores())
     return int(min(max(n_jobs, 1), MAX_THREADS))
 
 
@@ -77,6 +88,6 @@ def check_memory(doubles: int, what: str, remedy: str) -> None:
 def cache_bytes(cache_size: float | None) -> int:
     """The row cache's budget. By default, a worker's share of it is its share of the cores."""
     if cache_size is None:
-        cores = joblib.cpu_count()
+        cores = _cores()
         return int(CACHE_SHARE * _memory_limit() * _allowed_threads(cores) / cores)
     return int(min(float(cache_size) * 2**20, MOST_CACHE_SHARE * _memory_limit()))

@@ -21,11 +21,26 @@ Rows: TypeAlias = Any  # an array of any type, with a row along its first axis, 
 
 MAX_CLASSES = 2000  # two million class pairs, each with a certificate
 MAX_TARGET = 1e150
+_SMALL = 100_000
+_DISCRETE = np.typecodes["AllInteger"] + "?U"
 LABEL_CHUNK = 50_000  # NumPy ignores Ctrl-C while it sorts, and strings sort slowly
 
 
 def _plain(array: NDArray[Any]) -> NDArray[Any]:
-    return np.require(np.asarray(array), requirements=["C_CONTIGUOUS", "ALIGNED"])
+    array = np.asarray(array, order="C")
+    return array if array.flags.aligned else array.copy()
+
+
+def _is_clean(array: Any, ndim: int, kinds: str = "d") -> bool:
+    """Whether scikit-learn's checks would pass it as it is. They cost more than a small fit."""
+    return (
+        type(array) is np.ndarray
+        and array.ndim == ndim
+        and 0 < array.size <= _SMALL
+        and array.dtype.char in kinds
+        and array.dtype.isnative
+        and (array.dtype.kind != "f" or bool(np.isfinite(array).all()))
+    )
 
 
 def _canonical(X: Any) -> Any:
@@ -39,7 +54,7 @@ def _canonical(X: Any) -> Any:
         container = sparse.csr_array if X.format == "csr" else sparse.csc_array
         X = container((X.data, X.indices, X.indptr), shape=X.shape)
         X.check_format(full_check=True)
-    X = sparse.csr_array(X)
+    X = X if X.format == "csr" else sparse.csr_array(X)
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
@@ -50,7 +65,8 @@ def check_matrix(X: Any, name: str, **options: Any) -> Matrix:
     """Finite float64 rows, in C order or as canonical CSR."""
     if sparse.issparse(X):
         X = _canonical(X)
-    X = check_array(X, accept_sparse="csr", dtype=np.float64, order="C", input_name=name, **options)
+    if not (_is_clean(X.data, 1) if sparse.issparse(X) else _is_clean(X, 2)):
+        X = check_array(X, "csr", dtype=np.float64, order="C", input_name=name, **options)
     if isinstance(X, np.ndarray):
         return _plain(X)
     X.data, X.indices, X.indptr = map(_plain, (X.data, X.indices, X.indptr))
@@ -100,7 +116,8 @@ def width_of(rows: Rows) -> int | None:
 def check_rows(estimator: Any, X: Any, *, reset: bool, form: Form) -> Rows:
     """As `check_form`, and records or checks the estimator's feature count and names."""
     # Names come first: a wrong column is the cause of any NaN or text that it brings.
-    validate_data(estimator, X, reset=reset, skip_check_array=True, ensure_2d=False)
+    if hasattr(estimator, "feature_names_in_") or not (type(X) is np.ndarray or sparse.issparse(X)):
+        validate_data(estimator, X, reset=reset, skip_check_array=True, ensure_2d=False)
     rows = check_form(X, "X", form, estimator=estimator)
     width = width_of(rows)
     if reset:
@@ -129,8 +146,9 @@ def check_precomputed(matrix: Matrix, *, square: bool) -> Floats:
 def _check_column(y: Any, n_rows: int, dtype: type | None, several: bool = False) -> NDArray[Any]:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    y = y if several else column_or_1d(y, warn=True)
-    y = check_array(y, ensure_2d=False, dtype=dtype, input_name="y")
+    if not _is_clean(y, 1, "d" if dtype else "d" + _DISCRETE):
+        y = y if several else column_or_1d(y, warn=True)
+        y = check_array(y, ensure_2d=False, dtype=dtype, input_name="y")
     if len(y) != n_rows:
         raise ValueError(
             f"Found inconsistent numbers of samples: X has {n_rows} rows, but y has {len(y)}."
@@ -157,14 +175,16 @@ def check_known_labels(y: Any, n_rows: int, classes: NDArray[Any]) -> NDArray[np
 def check_labels(y: Any, n_rows: int, fewest: int = 2) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """The sorted classes, and each row's place among them."""
     y = _check_column(y, n_rows, None)
-    chunks = np.split(y, range(LABEL_CHUNK, len(y), LABEL_CHUNK))
+    chunks = [y[first : first + LABEL_CHUNK] for first in range(0, len(y), LABEL_CHUNK)]
     try:
         classes = np.unique(np.concatenate([np.unique(chunk) for chunk in chunks]))
     except TypeError as error:
         raise ValueError(f"y has missing labels, or labels of mixed types: {error}.") from error
+    whole = _is_clean(classes, 1) and (classes == np.clip(classes, -1e15, 1e15).round()).all()
     # Every class twice, or scikit-learn would warn that the labels are nearly all distinct.
-    kind = type_of_target(np.repeat(classes, 2), input_name="y")
-    if kind not in ("binary", "multiclass"):
+    if not (whole or _is_clean(classes, 1, _DISCRETE)) and (
+        kind := type_of_target(np.repeat(classes, 2), input_name="y")
+    ) not in ("binary", "multiclass"):
         raise ValueError(
             f"Unknown label type: {kind}. A classifier needs discrete classes, as integers or "
             "strings; continuous targets need a regressor."
@@ -180,7 +200,7 @@ def check_labels(y: Any, n_rows: int, fewest: int = 2) -> tuple[NDArray[Any], ND
 
 
 def _check_weights(weights: Any, name: str) -> Floats:
-    checked = check_array(weights, ensure_2d=False, dtype=np.float64, order="C", input_name=name)
+    checked = check_array(weights, ensure_2d=False, dtype=np.float64, input_name=name)
     if checked.min() < 0:
         raise ValueError(f"Negative values in {name} are not allowed; got {checked.min()}.")
     return _plain(checked)

@@ -31,7 +31,7 @@ def arrange(labels: NDArray[np.intp], weights: Floats, classes: int) -> tuple[In
 
 
 def all_pairs(classes: int) -> NDArray[np.intp]:
-    return np.column_stack(np.triu_indices(classes, 1))
+    return np.argwhere(np.arange(classes)[:, None] < np.arange(classes))
 
 
 class Pairs:
@@ -76,6 +76,6 @@ def in_batches(starts: Indices, copies: int) -> Iterator[tuple[Pairs, float]]:
     classes = all_pairs(len(starts) - 1)
     sizes = np.diff(starts)[classes].sum(axis=1)
     cuts = np.flatnonzero(np.diff(np.cumsum(sizes) * copies // BATCH_VARIABLES)) + 1
-    for batch in np.split(classes, cuts):
+    for batch in np.split(classes, cuts) if len(cuts) else [classes]:
         pairs = Pairs(starts, batch)
         yield pairs, len(pairs.rows) / sizes.sum()
