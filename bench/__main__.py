@@ -7,7 +7,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 import fastsvm
-from bench import cases, measure, report
+from bench import cases, inside, measure, report
 from bench.contenders import CONTENDERS, OURS
 
 
@@ -56,11 +56,13 @@ def main(arguments: list[str] | None = None) -> int:
         for library, result in results.items():
             print(report.details(name, library, result, verdicts[name]["reference"]), flush=True)
 
-    print("", report.summary(verdicts), sep="\n")
+    rate = inside.product_rate()
+    tables = report.summary(verdicts), report.limits(verdicts, rate), report.stages(verdicts)
+    print("", *tables, f"float32 matrix products: {rate / 1e9:.0f} GFLOP/s", sep="\n\n")
     for name, reason in skipped.items():
         print(f"skipped {name}: {reason}")
     facts = dict(line.split(": ", 1) for line in config.getvalue().splitlines())
-    document = {"config": facts, "cases": verdicts, "skipped": skipped}
+    document = {"config": facts, "product_rate": rate, "cases": verdicts, "skipped": skipped}
     options.json.write_text(json.dumps(document, indent=2) + "\n")
     ours = [verdict["results"].get(OURS, {"right": True}) for verdict in verdicts.values()]
     return 0 if ours and all(result.get("right") for result in ours) else 1

@@ -2,7 +2,7 @@
 
 import gzip
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -118,11 +118,22 @@ def _documents(rows: int, words: int = 50_000, length: int = 120) -> tuple[Any, 
     return sparse.csr_matrix((np.ones(ranks.size), where), shape=(rows, words)), y
 
 
+def _islands(rows: int, features: int, classes: int, spread: float) -> tuple[Any, Any]:
+    """Unit Gaussians, whose centres are about `spread` apart."""
+    rng = np.random.default_rng(0)
+    y, centres = rng.integers(classes, size=rows), rng.normal(size=(classes, features))
+    centres *= spread / np.linalg.norm(centres[0] - centres[1])
+    return centres[y] + rng.normal(size=(rows, features)), y
+
+
 GENERATORS: dict[str, Callable[[int], tuple[Any, Any]]] = {
     "narrow": lambda rows: _clusters(rows, 12, 2),
     "wide": lambda rows: _clusters(rows, 400, 2),
     "classes": lambda rows: _clusters(rows, 20, 10),
     "documents": _documents,
+    "vocabulary": partial(_documents, words=1_000_000),
+    "two islands": lambda rows: _islands(rows, 8, 2, 9),
+    "many islands": lambda rows: _islands(rows, 20, 100, 9),
 }
 GENERATED = {
     "generated-narrow": _svc("narrow", 20000, "standard", 10, 1 / 12),
@@ -131,7 +142,16 @@ GENERATED = {
     "generated-composed": _composed("narrow", 8000, 1, 1 / 12),
     "generated-documents": _svc("documents", 5000, "tfidf", 4, 0.5),
 }
-CASES = REAL | GENERATED
+# Run only by name.
+LARGE = {
+    "covtype-20k": replace(REAL["covtype-50k"], rows=20_000),
+    "covtype-200k": replace(REAL["covtype-50k"], rows=200_000),
+    "fashion-60k": replace(REAL["fashion"], rows=60_000),
+    "hundred-classes": _svc("many islands", 20_000, "standard", 1, 1 / 20),
+    "million-rows": _svc("two islands", 1_000_000, "standard", 1, 1 / 8),
+    "million-columns": _svc("vocabulary", 10_000, "tfidf", 4, 0.5),
+}
+CASES = REAL | GENERATED | LARGE
 
 
 def _read(source: str, folder: Path) -> tuple[Any, Any]:
@@ -152,7 +172,7 @@ def load(name: str, folder: Path | None, rows: int | None = None) -> Split:
     """Shuffled, scaled float64 rows. Scaling sees the test rows, as cases time and don't score."""
     case = CASES[name]
     rows = rows or case.rows
-    if name in GENERATED:
+    if case.source in GENERATORS:
         X, y = GENERATORS[case.source](rows + TEST_ROWS)
     elif folder is None:
         raise FileNotFoundError("it needs --data")
@@ -166,4 +186,5 @@ def load(name: str, folder: Path | None, rows: int | None = None) -> Split:
         y = scale(y.astype(np.float64))
     if isinstance(X, sparse.csr_matrix):
         X.sort_indices()
-    return Split(X[:rows], y[:rows], X[rows:], y[rows:])
+    test = slice(rows, None) if len(y) > rows else slice(TEST_ROWS)  # or training rows again
+    return Split(X[:rows], y[:rows], X[test], y[test])

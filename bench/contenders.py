@@ -16,10 +16,11 @@ class Contender:
         return find_spec(self.module.partition(".")[0]) is not None
 
 
-OURS = "fastsvm"
+OURS, ONE_THREAD = "fastsvm", "fastsvm-1"
 REFERENCE = "scikit-learn"
 CONTENDERS = {
     OURS: Contender("fastsvm"),
+    ONE_THREAD: Contender("fastsvm", params={"n_jobs": 1}),
     REFERENCE: Contender("sklearn.svm", params=PEER_CACHE),
     "intelex-64": Contender("sklearnex.svm", params=PEER_CACHE),
     "intelex-32": Contender("sklearnex.svm", "float32", PEER_CACHE),

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from bench.cases import Case, Split
-from bench.contenders import CONTENDERS, OURS, REFERENCE
+from bench.contenders import CONTENDERS, ONE_THREAD, OURS, REFERENCE
 
 # Right answers differ only on rows within about tol of the boundary, a few in 4,000 at most.
 LEAST_AGREEMENT = 0.995
@@ -71,7 +71,11 @@ def judge(case: Case, results: dict[str, Result]) -> Result:
             and result["certified"] is not False
         )
     verdict: Result = {"reference": reference, "results": results}
-    peers = [name for name, result in finished.items() if name != OURS and result["right"]]
+    peers = [
+        name
+        for name, result in finished.items()
+        if name not in (OURS, ONE_THREAD) and result["right"]
+    ]
     if peers and ours.get("right"):
         for step in ("fit", "predict"):
             seconds, peer = min((finished[name][f"{step}_seconds"], name) for name in peers)

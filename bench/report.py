@@ -2,11 +2,14 @@
 
 from statistics import geometric_mean
 
-from bench.contenders import OURS
+from bench.contenders import ONE_THREAD, OURS
 from bench.measure import Result
+from fastsvm._native import STAGES
 
 DETAILS = ("case", "library", "fit s", "predict s", "peak MB", "fit MB", "agreement", "note")
 SUMMARY = ("case", "fit s", "fastest right peer", "its fit s", "fit ratio", "predict ratio")
+LIMITS = ("case", "fit s", "support vectors", "passes", "distance", "other MB", "input MB")
+BREAKDOWN = ("case", "one thread s", "speed-up", *STAGES, "outside", "serial")
 WIDTHS = {"case": 19, "library": 12, "kernel": 45, "peer": 10, "use": 12}
 
 
@@ -54,4 +57,40 @@ def summary(verdicts: dict[str, Result]) -> str:
         for ratio in ("fit_ratio", "predict_ratio")
     )
     lines.append(line(SUMMARY, "geometric mean", "", "", "", *means))
+    return "\n".join(lines)
+
+
+def _finished(verdicts: dict[str, Result], library: str) -> dict[str, Result]:
+    results = {case: verdict["results"].get(library, {}) for case, verdict in verdicts.items()}
+    return {case: result for case, result in results.items() if "fit_seconds" in result}
+
+
+def limits(verdicts: dict[str, Result], rate: float) -> str:
+    """The distance is a fit's time over that of one pass at `rate`. Other memory is not cache."""
+    lines = [heading(LIMITS)]
+    for case, result in _finished(verdicts, OURS).items():
+        cells = (
+            f"{result['fit_seconds']:.3f}",
+            f"{result['support_vectors']:,}",
+            f"{sum(result['stage_values'].values()) / result['pass_values']:.1f}",
+            f"{result['fit_seconds'] * rate / result['pass_flops']:.1f}",
+            f"{result['fit_mb'] - result['cache_mb']:.0f}",
+            f"{result['input_mb']:.0f}",
+        )
+        lines.append(line(LIMITS, case, *cells))
+    return "\n".join(lines)
+
+
+def stages(verdicts: dict[str, Result]) -> str:
+    """Shares of a fit on one thread. Class pairs run side by side, so then only the time outside
+    the solver counts as serial."""
+    lines, threaded = [heading(BREAKDOWN)], _finished(verdicts, OURS)
+    for case, result in _finished(verdicts, ONE_THREAD).items():
+        seconds, whole = result["fit_seconds"], result["first_fit_seconds"]
+        shares = {stage: part / whole for stage, part in result["stage_seconds"].items()}
+        outside = 1 - sum(shares.values())
+        serial = outside + (shares["select"] + shares["steps"]) * (result["problems"] == 1)
+        gain = f"{seconds / threaded[case]['fit_seconds']:.2f}x" if case in threaded else ""
+        cells = (f"{share:.0%}" for share in (*shares.values(), outside, serial))
+        lines.append(line(BREAKDOWN, case, f"{seconds:.3f}", gain, *cells))
     return "\n".join(lines)

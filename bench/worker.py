@@ -11,6 +11,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from bench import inside
+
 ENOUGH_SECONDS = 10  # no more repeats once they have taken this long
 WARM_UP_ROWS = 200
 
@@ -49,19 +51,21 @@ def measure(job: dict[str, Any]) -> dict[str, Any]:
     if estimator is None:
         return {"error": "not offered"}
 
-    params = case.params | contender.params
-    params |= {} if contender.module == "fastsvm" else case.peer_params
+    ours = contender.module == "fastsvm"
+    params = case.params | contender.params | ({} if ours else case.peer_params)
 
     def fit(X: Any = X, y: Any = y) -> Any:
         return estimator(**params).fit(X, y)
 
     fit(X[:WARM_UP_ROWS], y[:WARM_UP_ROWS])  # loads whatever the library loads lazily
     before = peak_megabytes()
-    first_fit, model = limited(fit, limit)
+    with inside.observed() as facts:
+        first_fit, model = limited(fit, limit)
     peak = peak_megabytes()
+    facts = facts | inside.describe(model, X, y) if ours else {}
     first_predict, predictions = limited(lambda: model.predict(X_test), limit)
     certificate = getattr(model, "certificate_", None)
-    return {
+    return facts | {
         "fit_seconds": best_time(fit, first_fit, job["repeats"], limit),
         "first_fit_seconds": first_fit,
         "predict_seconds": best_time(

@@ -6,8 +6,11 @@ import joblib
 import numpy as np
 import pytest
 
-from bench import cases, machines, matrices, measure, options, searches
+from bench import cases, chart, extremes, inside, machines, matrices, measure, options, searches
 from bench.__main__ import main
+from fastsvm import SVC
+from tests.oracles import pair_models
+from tests.samples import blobs
 
 
 def result(seconds, predictions, certified=None):
@@ -22,6 +25,7 @@ def result(seconds, predictions, certified=None):
 def test_a_fast_wrong_peer_does_not_count():
     results = {
         "fastsvm": result(1, [0, 1], True),
+        "fastsvm-1": result(2, [0, 1], True),
         "scikit-learn": result(10, [0, 1]),
         "intelex-64": result(4, [0, 1]),
         "intelex-32": result(2, [1, 1]),
@@ -45,17 +49,37 @@ def test_a_fit_past_the_time_limit_is_stopped_and_reported():
 
 def test_a_whole_run_writes_a_table_and_json(tmp_path, capsys):
     path = tmp_path / "results.json"
-    flags = "--rows 300 --repeats 1 --libraries fastsvm scikit-learn"
+    flags = "--rows 300 --repeats 1 --libraries fastsvm fastsvm-1 scikit-learn"
     assert main(["generated-documents", "magic", *flags.split(), "--json", str(path)]) == 0
     document = json.loads(path.read_text())
     verdict = document["cases"]["generated-documents"]
-    ours, theirs = verdict["results"].values()
+    ours, alone, theirs = verdict["results"].values()
     assert ours["certified"]
     assert ours["right"]
     assert ours["peak_mb"] > 0
     assert verdict["fit_ratio"] == theirs["fit_seconds"] / ours["fit_seconds"]
     assert document["skipped"] == {"magic": "it needs --data"}
-    assert "| geometric mean" in capsys.readouterr().out
+    assert 0 < sum(alone["stage_seconds"].values()) < alone["first_fit_seconds"]
+    assert capsys.readouterr().out.count("| generated-documents") == 6
+    chart.main([str(path), str(tmp_path / "chart.png")])
+    assert (tmp_path / "chart.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_pass_counts_each_row_and_vector_that_share_a_pair_once():
+    X, y = blobs(90, 300, classes=4)
+    with inside.observed() as facts:
+        model = SVC(C=10, gamma=1e-4).fit(X, y)
+    assert sum(facts["stage_values"].values()) == model.certificate_.kernel_evaluations
+    assert facts["cache_mb"] > 0
+    model = SVC(C=10).fit(*(data := blobs(90, classes=4, spread=0.5)))
+    met = sum(np.outer(np.isin(data[1], (i, j)), beta != 0) for i, j, beta, _ in pair_models(model))
+    assert inside.pass_values(model, data[1]) == np.count_nonzero(met) < met.size
+
+
+def test_the_extremes_get_their_rows(capsys):
+    extremes.main(["--rows", "200", "--repeats", "1"])
+    uses = [line.split("|")[2].strip() for line in capsys.readouterr().out.splitlines()[2:]]
+    assert uses == ["tile", "tile", "fit 100", "predict 1", "linear"]
 
 
 def test_the_cost_of_options_gets_a_row_a_case(capsys):

@@ -28,23 +28,20 @@ void begin_rounds(Solver *s) {
     measure_gap(s);
 }
 
-int32_t free_count(const Solver *s) {
-    int32_t count = 0;
-    for (int32_t at = 0; at < s->active.starts[PARTS]; at++)
-        count += s->active.flags[at] == FREE;
-    return count;
-}
-
 void measure_gap(Solver *s) {
     Active *active = &s->active;
+    int32_t free_count = 0;
     active->gap = -INFINITY;
     for (int part = 0; part < PARTS; part++) {
         Extremes extremes = NO_EXTREMES;
-        for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++)
+        for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++) {
             widen(&extremes, active->flags[at], active->v[at], active->v[at]);
+            free_count += active->flags[at] == FREE;
+        }
         active->extremes[part] = extremes;
         active->gap = max_real(active->gap, extremes.top - extremes.bottom);
     }
+    active->free_count = free_count;
 }
 
 double active_multiplier(const Solver *s, int part) {

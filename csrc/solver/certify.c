@@ -58,8 +58,9 @@ static int32_t list_screened(Solver *s, double length) {
                 audit->error[i] + length * s->reader.gram->rounding.sizes[s->rows[i]];
             const double room =
                 s->upper[i] > 0 ? multiplier - audit->v[i] : audit->v[i] - multiplier;
-            if (ROOM_FOR_STALE * error + s->active.gap < room)
-                audit->error[i] = error, audit->stale[i] = true;
+            audit->stale[i] = ROOM_FOR_STALE * error + s->active.gap < room;
+            if (audit->stale[i])
+                audit->error[i] = error;
             else
                 list_sum(s, i, &count);
         }

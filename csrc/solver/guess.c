@@ -116,10 +116,10 @@ static bool solve_sample(Solver *s, double share) {
     const double most_free = WIDEST_BAND * variable_count(s) * sqrt(share / GROWTH) / (2 * BAND);
     const double goal = max_real(share * s->tol, SINGLE_REACH * s->active.gap);
     while (s->active.gap > goal && smo_round(s, goal) &&
-           undecided_count(&s->active) > UNDECIDED * free_count(s) + SLACK)
+           undecided_count(&s->active) > UNDECIDED * s->active.free_count + SLACK)
         if ((double)s->steps > last_step)
             return false;
-    return free_count(s) <= most_free;
+    return s->active.free_count <= most_free;
 }
 
 static bool is_worth_guessing(const Solver *s) {
@@ -148,8 +148,8 @@ bool guess_start(Solver *s) {
             return true;
         if (!solve_sample(s, share))
             break;
-        const double width = BAND * GROWTH * (free_count(s) + SLACK);
-        const double most_bounded = SURPRISE * GROWTH * (support_count(s) - free_count(s));
+        const double width = BAND * GROWTH * (s->active.free_count + SLACK);
+        const double most_bounded = SURPRISE * GROWTH * (support_count(s) - s->active.free_count);
         activate_sample(s, GROWTH * share);
         if (!find_gradient(s, share))
             break;

@@ -27,7 +27,7 @@ static void find_extras(const Solver *s, int part, double *extras) {
 void overrelax(Solver *s) {
     WorkingSet *set = &s->set;
     const int32_t count = set->starts[PARTS];
-    if (s->reader.gram->indefinite || free_count(s) < FEWEST_SETS * count)
+    if (s->reader.gram->indefinite || s->active.free_count < FEWEST_SETS * count)
         return;
     double extras[BLOCK_MOST], products[BLOCK_MOST] = {0}, gain = 0, loss = 0;
     for (int part = 0; part < PARTS; part++)

@@ -106,7 +106,7 @@ int32_t largest_working_set(int32_t variables) {
 
 static int32_t working_set_size(const Solver *s) {
     double size = max_real(FEWEST_PER_ROOT * sqrt(s->active.starts[PARTS]),
-                           PER_FREE_VARIABLE * free_count(s));
+                           PER_FREE_VARIABLE * s->active.free_count);
     size = min_real(size, MOST_PER_ROOT * sqrt(variable_count(s)));
     return (int32_t)min_int(s->set.capacity, round_up((int64_t)size + 1, PANEL_LANES));
 }

@@ -28,6 +28,7 @@ typedef struct {
     uint8_t *flags;
     Extremes extremes[PARTS];
     double gap;
+    int32_t free_count;
 } Active;
 
 typedef struct {
@@ -209,7 +210,6 @@ bool read_block(Solver *s, RowList rows, void *const *out);
 /* active.c */
 void activate_all(Solver *s);
 void begin_rounds(Solver *s); /* on a new list with its v */
-int32_t free_count(const Solver *s);
 void measure_gap(Solver *s);
 double active_multiplier(const Solver *s, int part);
 void shrink(Solver *s, double room); /* keeps those within `room` of violating */

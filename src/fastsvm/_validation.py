@@ -63,9 +63,10 @@ def _canonical(X: Any) -> Any:
 
 def check_matrix(X: Any, name: str, **options: Any) -> Matrix:
     """Finite float64 rows, in C order or as canonical CSR."""
-    if sparse.issparse(X):
+    is_sparse: bool = sparse.issparse(X)
+    if is_sparse:
         X = _canonical(X)
-    if not (_is_clean(X.data, 1) if sparse.issparse(X) else _is_clean(X, 2)):
+    if not (_is_clean(X.data, 1) if is_sparse else _is_clean(X, 2)):
         X = check_array(X, "csr", dtype=np.float64, order="C", input_name=name, **options)
     if isinstance(X, np.ndarray):
         return _plain(X)

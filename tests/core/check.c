@@ -252,6 +252,51 @@ static void check_strings(int isa, fsvm_operation operation) {
     fsvm_gram_destroy(gram);
 }
 
+/* Enough rows for a start from samples; then one is left out, from the solution and its hint. */
+static void check_large(double gamma) {
+    enum { MANY = 6100, WIDTH = 3 };
+    static double alpha[MANY], gradient[MANY], targets[MANY], bounds[MANY];
+    static int32_t all[MANY];
+    static int8_t signs[MANY];
+    for (int i = 0; i < MANY; i++) {
+        all[i] = i, signs[i] = i % 2 ? 1 : -1, targets[i] = -1, bounds[i] = 1, alpha[i] = 0;
+        for (int k = 0; k < WIDTH; k++)
+            X[i * WIDTH + k] = drand48() + drand48() + 0.3 * signs[i];
+    }
+    Sample sample = {0};
+    add(&sample, FSVM_DECAY, base(&sample, FSVM_DISTANCE, -1), -1, 0, gamma, 0);
+    const fsvm_call call = {.threads = 2};
+    fsvm_settings settings = {INFINITY, INFINITY, -1, .shrinking = true};
+    fsvm_problem problem = {MANY, 0,    all, signs, targets,  bounds,
+                            {0},  1e-3, 0,   alpha, gradient, NULL};
+    fsvm_certificate proof;
+    fsvm_gram *gram;
+    if (fsvm_gram_create(&call, &sample.kernel, &(fsvm_matrix){MANY, WIDTH, .values = X},
+                         &(fsvm_selection){all, (int32_t[]){0, MANY}, 1}, 0, &gram) ||
+        fsvm_solve(&call, gram, &problem, 1, &settings, &proof))
+        abort();
+    double top = -INFINITY, bottom = INFINITY;
+    int32_t probe = 0;
+    for (int i = 0; i < MANY; i++) {
+        double v = signs[i];
+        for (int j = 0; j < MANY; j++)
+            if (alpha[j])
+                v -= alpha[j] * signs[j] *
+                     value_of(sample.steps, 1, X + i * WIDTH, X + j * WIDTH, WIDTH);
+        top = (signs[i] > 0 ? alpha[i] < 1 : alpha[i] > 0) ? fmax(top, v) : top;
+        bottom = (signs[i] > 0 ? alpha[i] > 0 : alpha[i] < 1) ? fmin(bottom, v) : bottom;
+        probe = alpha[i] > 0 && alpha[i] < 0.5 ? i : probe;
+    }
+    snprintf(setting, sizeof setting, "many rows, gamma %g", gamma);
+    expect(top - bottom <= problem.tol, "the KKT gap is within tol");
+    bounds[probe] = 0, problem.probe = &probe, settings.hinted = true;
+    if (fsvm_solve(&call, gram, &problem, 1, &settings, &proof))
+        abort();
+    expect(proof.probe_value * signs[probe] > 0, "a light support vector keeps its label");
+    expect(proof.status == FSVM_SETTLED, "that is proven before the end");
+    fsvm_gram_destroy(gram);
+}
+
 int main(void) {
     const struct {
         int width;
@@ -283,6 +328,8 @@ int main(void) {
     for (int isa = 0; fsvm_isa_name(isa); isa++)
         for (int s = 0; s < 3; s++)
             check_screening(isa, shapes[s].width, shapes[s].density / (1 + s));
+    check_large(1);
+    check_large(40);
     expect(single_programs > RANDOM_PROGRAMS / 2, "most programs run in float32");
     expect(low_rank_systems > 0, "some systems have low rank");
     printf("core: %d passed, %d failed\n", passed, failed);

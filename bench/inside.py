@@ -1,0 +1,66 @@
+"""What only fastsvm can tell of a fit: its stages, its cache, and the least work it could take."""
+
+import timeit
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from fastsvm._native import STAGES
+from fastsvm._svm import solving
+
+SIDE = 2048  # of the matrices whose product gives the machine's rate
+
+
+@contextmanager
+def observed() -> Iterator[dict[str, Any]]:
+    """Fills a dict with the cache's size, and each stage's kernel values and threads' seconds."""
+    profile, facts = np.zeros((len(STAGES), 3), np.int64), dict[str, Any](cache_mb=0.0)
+
+    @dataclass
+    class Run(solving.Run):
+        def solve(self, *arguments: Any, **options: Any) -> Any:
+            self.profile = profile
+            solutions = super().solve(*arguments, **options)
+            facts["cache_mb"] = self.gram.cached_bytes / 2**20
+            return solutions
+
+    with patch.object(solving, "Run", Run):
+        yield facts
+    facts["stage_seconds"] = dict(zip(STAGES, (profile[:, 0] / 1e9).tolist(), strict=True))
+    facts["stage_values"] = dict(zip(STAGES, profile[:, 1].tolist(), strict=True))
+
+
+def pass_values(model: Any, y: Any) -> int:
+    """Every row against the support vectors of the class pairs that it is in."""
+    if len(getattr(model, "classes_", ())) <= 2:
+        return len(y) * len(model.support_)
+    sizes, used = np.unique(y, return_counts=True)[1], model.dual_coef_ != 0
+    used = used.toarray() if hasattr(used, "toarray") else used
+    own, layers = np.repeat(np.arange(len(sizes)), model.n_support_), np.arange(len(used))[:, None]
+    return int(sizes[own].sum() + sizes[layers + (layers >= own)][used].sum())
+
+
+def describe(model: Any, X: Any, y: Any) -> dict[str, Any]:
+    """A value takes a multiply-add for each feature, or for each stored entry of a sparse row."""
+    arrays = (X.data, X.indices, X.indptr) if hasattr(X, "indptr") else (X,)
+    return {
+        "pass_values": pass_values(model, y),
+        "pass_flops": 2 * pass_values(model, y) * arrays[0].size / X.shape[0],
+        "input_mb": sum(array.nbytes for array in arrays) / 2**20,
+        "problems": len(model.intercept_),
+    }
+
+
+@cache
+def product_rate(threads: int | None = None) -> float:
+    """NumPy's float32 operations a second."""
+    square = np.ones((SIDE, SIDE), np.float32)
+    other = square.copy()
+    with threadpool_limits(threads, user_api="blas"):
+        return 2 * SIDE**3 / min(timeit.repeat(lambda: square @ other, number=1, repeat=10))

@@ -1,0 +1,89 @@
+"""Fits that are large enough for a start from samples, and for bounds in place of a pass."""
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+
+from fastsvm import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM
+from tests.oracles import assert_certified, assert_identical, audit
+
+pytestmark = pytest.mark.numerical
+ROWS = 8000
+
+
+def rings(noise=0.3, share=0.5, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(ROWS, 3))
+    radii = np.linalg.norm(X, axis=1) + noise * rng.normal(size=ROWS)
+    return X, radii, radii < np.quantile(radii, share)
+
+
+def assert_right(model, X, y, weights=None):
+    """The gap is the one reported, and the optimum is that of a fit from 0."""
+    assert_certified(model.fit(X, y, sample_weight=weights), X, y, weights)
+    (found,) = audit(model, X, y, weights)
+    assert found.kkt_gap == pytest.approx(model.certificate_.kkt_gap, abs=1e-8)
+    plain = clone(model).set_params(shrinking=False).fit(X, y, sample_weight=weights)
+    expected = plain.certificate_.dual_objective
+    assert model.certificate_.dual_objective == pytest.approx(expected, rel=model.tol)
+    return plain
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        SVC(),
+        SVC(kernel="linear"),
+        SVC(kernel="poly", degree=2),
+        NuSVC(nu=0.4),
+        OneClassSVM(nu=0.2),
+        SVDD(nu=0.2),
+        SVR(epsilon=0.3),
+        NuSVR(nu=0.3),
+    ],
+    ids=repr,
+)
+def test_every_formulation_is_certified_from_a_guess(model):
+    X, radii, y = rings()
+    assert_right(model, X, radii if isinstance(model, SVR | NuSVR) else y)
+    assert_identical(
+        model,
+        clone(model).set_params(n_jobs=1).fit(X, radii if isinstance(model, SVR | NuSVR) else y),
+    )
+
+
+def test_a_guess_saves_kernel_values_where_most_vectors_are_bounded():
+    X, _, y = rings()
+    plain = assert_right(model := SVC(), X, y)
+    assert model.certificate_.kernel_evaluations < 0.7 * plain.certificate_.kernel_evaluations
+
+
+@pytest.mark.parametrize("share", [0.0003, 0.003, 0.03])
+def test_a_rare_class_does_not_mislead_the_samples(share):
+    X, _, y = rings(0.1, share)
+    plain = assert_right(model := SVC(C=10), X, y)
+    assert model.certificate_.kernel_evaluations < 2 * plain.certificate_.kernel_evaluations
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_lopsided_weights_and_repeated_rows(seed):
+    X, _, y = rings(seed=seed)
+    weights = np.random.default_rng(seed).lognormal(0, seed, ROWS) * (np.arange(ROWS) % 9 > 0)
+    assert_right(SVC(), X.round(seed), y, weights)
+
+
+def test_rounds_that_go_past_their_optimum_still_end_on_it():
+    X, _, y = rings(1)
+    model = SVC(C=3, gamma=60)
+    assert_right(model, X[:4000], y[:4000])
+    assert np.count_nonzero(np.abs(model.dual_coef_) < 3) > 2048
+
+
+@pytest.mark.parametrize("steps", [300, 1500, 2500])
+def test_a_fit_that_is_cut_short_reports_its_whole_gap(steps):
+    X, _, y = rings()
+    with pytest.warns(ConvergenceWarning):
+        model = SVC(C=30, max_iter=steps).fit(X, y)
+    (found,), certificate = audit(model, X, y), model.certificate_
+    assert found[:2] == pytest.approx((certificate.kkt_gap, certificate.duality_gap))
