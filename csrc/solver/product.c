@@ -2,6 +2,7 @@
  * row's values are computed once. */
 #include <string.h>
 
+#include "kernel/excerpt.h"
 #include "solver/solver.h"
 
 static const double BLOCKS_SHARE = 0.25;
@@ -34,15 +35,29 @@ static RowList list_distinct(const Merger *merger, RowList list, int32_t *distin
     return (RowList){distinct, count};
 }
 
+/* A square is the support vectors against themselves. */
+static bool read_product(GramReader *reader, Level level, RowList terms, RowList rows, bool square,
+                         const Sums *sums, Reuse reuse) {
+    return square ? gram_multiply_square(reader, level, terms, sums->coefficients, sums->out)
+                  : gram_multiply(reader, level, terms, rows, sums, reuse);
+}
+
 static bool multiply_distinct(Solver *s, Level level, RowList terms, RowList rows, const Sums *sums,
                               Reuse reuse) {
-    s->cycles += gram_product_cycles(s->reader.gram, level, terms.count, rows.count);
-    /* The support vectors against themselves, in a precision that the cache does not hold. */
-    if (reuse == REUSE_NOTHING && !gram_is_linear(s->reader.gram) && rows.count > 0 &&
-        rows.count == terms.count &&
-        !memcmp(rows.rows, terms.rows, (size_t)rows.count * sizeof *rows.rows))
-        return gram_multiply_square(&s->reader, level, rows, sums->coefficients, sums->out);
-    return gram_multiply(&s->reader, level, terms, rows, sums, reuse);
+    const fsvm_gram *gram = s->reader.gram;
+    s->cycles += gram_product_cycles(gram, level, terms.count, rows.count);
+    const bool afresh =
+        reuse == REUSE_NOTHING && !gram_is_linear(gram) && terms.count && rows.count;
+    const bool square = afresh && sums->count == 1 && rows.count == terms.count &&
+                        !memcmp(rows.rows, terms.rows, (size_t)rows.count * sizeof *rows.rows);
+    if (!afresh || !excerpt_pays(gram, level, (int64_t)terms.count + (square ? 0 : rows.count)))
+        return read_product(&s->reader, level, terms, rows, square, sums, reuse);
+    Excerpt excerpt;
+    const bool done =
+        excerpt_open(&excerpt, &s->reader, terms, square ? (RowList){0} : rows) &&
+        read_product(&excerpt.reader, level, excerpt.a, excerpt.b, square, sums, reuse);
+    excerpt_close(&excerpt, &s->reader);
+    return done;
 }
 
 bool multiply(Solver *s, Level level, RowList terms, RowList rows, const Sums *sums, Reuse reuse) {

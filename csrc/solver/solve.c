@@ -6,8 +6,10 @@
 static const double SINGLE_NOISE = 0.02, WARM_NOISE = 0.6;
 /* A descent that drifts by this share of the gap that it started from needed more precision. */
 static const double DRIFT = 0.25;
+static const double CLOSER = 0.9; /* of a gap */
 enum {
     FIRST_PATIENCE = 256, /* rounds without a new lowest gap before a certificate checks on them */
+    PATIENT_SWEEPS = 4,   /* and more, that give each variable so many turns in a working set */
 };
 
 static Level first_level(const Solver *s) {
@@ -36,7 +38,7 @@ static void show_progress(const Solver *s, Course *course, double gap) {
 
 bool smo_round(Solver *s, double goal) {
     select_working_set(s);
-    if (s->settings->shrinking)
+    if (s->shrinks)
         shrink(s, 0);
     end_stage(s, FSVM_SELECT);
     if (!solve_working_set(s, goal) || !update_gradient(s))
@@ -77,13 +79,14 @@ static bool descend(Solver *s, Course *course, bool trusts_probe) {
     return false;
 }
 
-/* Judges a descent by its certificate, and raises the precision after a setback. Each descent
- * either gains on a bounded objective or is a setback, so every solve ends. */
+/* Judges a descent by its certificate, and after a setback raises the precision, or stops shrinking
+ * if that was to blame. Each descent either gains on a bounded objective or is a setback, so every
+ * solve ends. */
 static void review(Solver *s, Course *course, double start_gap) {
     const Audit *audit = &s->audit;
     bool drifted = audit->active_gap - s->active.gap > DRIFT * start_gap;
     bool gained = audit->objective > course->best_objective + audit->objective_noise;
-    bool closer = audit->gap < 0.9 * course->best_gap;
+    bool closer = audit->gap < CLOSER * course->best_gap;
     course->best_objective = max_real(course->best_objective, audit->objective);
     if (closer) {
         course->best_gap = audit->gap;
@@ -91,7 +94,9 @@ static void review(Solver *s, Course *course, double start_gap) {
     }
     if (!drifted && (gained || closer))
         return;
-    if (s->level < s->reader.gram->rounding.highest)
+    if (s->shrinks && !drifted && audit->active_gap < CLOSER * audit->gap)
+        s->shrinks = false;
+    else if (s->level < s->reader.gram->rounding.highest)
         s->level++;
     else
         course->setbacks++;
@@ -135,10 +140,12 @@ void solve(Solver *s, double deadline, double share, fsvm_certificate *certifica
                      .deadline = deadline,
                      .share = share,
                      .range = target_range(s),
-                     .patience = FIRST_PATIENCE};
+                     .patience =
+                         FIRST_PATIENCE + PATIENT_SWEEPS * (variable_count(s) / s->set.capacity)};
     end_stage(s, FSVM_SELECT);
     s->tol = s->problem->tol;
     s->level = first_level(s);
+    s->shrinks = s->settings->shrinking;
     probe_open(s);
     Start start = find_start(s, course.range);
     if (team_stopped(s->reader.worker))

@@ -99,6 +99,7 @@ typedef struct {
     int32_t *entered;     /* the round in which each variable last joined the working set */
     double *probe_values; /* of the kernel, with each variable's row */
     Level level;          /* of the steps */
+    bool shrinks;         /* in rounds of SMO */
     Active active;
     WorkingSet set;
     Audit audit;

@@ -6,7 +6,9 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM
-from tests.oracles import assert_certified, assert_identical, audit
+from fastsvm.kernels import RBF, Polynomial, normalize
+from tests.oracles import assert_certified, assert_identical, audit, kkt_gap
+from tests.samples import blobs
 
 pytestmark = pytest.mark.numerical
 ROWS = 8000
@@ -87,3 +89,16 @@ def test_a_fit_that_is_cut_short_reports_its_whole_gap(steps):
         model = SVC(C=30, max_iter=steps).fit(X, y)
     (found,), certificate = audit(model, X, y), model.certificate_
     assert found[:2] == pytest.approx((certificate.kkt_gap, certificate.duality_gap))
+
+
+@pytest.mark.parametrize("kernel", [RBF(0.2), normalize(Polynomial(degree=2)) + RBF(0.2)], ids=repr)
+def test_few_vectors_among_many_rows(kernel):
+    X, y = blobs(30_000, spread=0.25)
+    model = SVC(kernel=kernel).fit(X, y)
+    values = kernel(X, model.support_vectors_) @ model.dual_coef_[0]
+    beta, signs = np.zeros(len(y)), 2 * y - 1
+    beta[model.support_] = model.dual_coef_[0]
+    gap = kkt_gap(signs - values, beta, np.minimum(signs, 0), np.maximum(signs, 0))
+    assert len(model.support_) < 500
+    assert gap == pytest.approx(model.certificate_.kkt_gap, abs=1e-10)
+    assert gap <= model.tol

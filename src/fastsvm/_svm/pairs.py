@@ -47,7 +47,8 @@ class Pairs:
         shifts = starts[classes].ravel() - (np.cumsum(self.counts) - self.counts.ravel())
         self.rows = (np.arange(self.starts[-1]) + self.by_class(shifts)).astype(np.int32)
         self.y = self.by_class(np.tile(np.array([1, -1], np.int8), len(classes)))
-        self.layers = self.by_class(classes[:, ::-1] - [1, 0])  # each one's row of coefficients
+        layers = (classes[:, ::-1] - [1, 0]).astype(np.int16)
+        self.layers = self.by_class(layers)  # each one's row of coefficients
 
     def by_class(self, values: NDArray[Any]) -> NDArray[Any]:
         """From a value for each class of each pair, to one for each variable."""
