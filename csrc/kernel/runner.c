@@ -75,14 +75,15 @@ static bool has_rows(const Part *part) {
     return part->way == WAY_PRODUCTS || part->way == WAY_DIFFERENCES;
 }
 
-bool runner_pack(Runner *runner, const int32_t *rows, int lanes, int64_t first) {
+bool runner_pack(Runner *runner, const int32_t *rows, int wanted, int64_t first) {
     const Operand *b = runner->b;
+    const int lanes = (int)round_up(wanted, runner->routines->strip);
     size_t bytes = 0, slot_count = 0;
     for (int32_t i = 0; i < b->program->count; i++) {
         Panel *panel = &runner->panels[i];
         const Part *part = &b->parts[i];
         panel->step = part->step, panel->source = &part->packed, panel->worker = runner->worker;
-        panel->rows = rows, panel->lanes = lanes, panel->slots = NULL;
+        panel->rows = rows, panel->lanes = lanes, panel->wanted = wanted, panel->slots = NULL;
         bytes += has_rows(part) ? panel_measure(runner->routines, panel) : 0;
         slot_count += part->packed.columns ? (size_t)part->packed.width : 0;
     }

@@ -24,7 +24,7 @@ bool runner_compare(Runner *runner, const int32_t *rows, int count, const int32_
                     int lane_count);
 
 /* `rows` fills whole strips, and starts at lane `first` of those compared. */
-bool runner_pack(Runner *runner, const int32_t *rows, int lanes, int64_t first);
+bool runner_pack(Runner *runner, const int32_t *rows, int wanted, int64_t first);
 void runner_unpack(Runner *runner);
 
 /* Fills the first `count` rows of `values`. */

@@ -85,7 +85,7 @@ static void run_panel(Worker *worker, const Plan *plan, int32_t first_lane, int6
     tile.lane_count = (int)min_int(job->b.operand->panel_lanes, job->b.count - first_lane);
     tile.padded_lanes = (int)round_up(tile.lane_count, plan->routines->strip);
     set_up_bench(plan, &tile, bench);
-    if (plan->computes && !runner_pack(&bench->runner, bench->rows, tile.padded_lanes,
+    if (plan->computes && !runner_pack(&bench->runner, bench->rows, tile.lane_count,
                                        first_lane % plan->lanes_per_piece))
         return;
     const int64_t last_row = min_int(first_row + plan->rows_per_piece, job->a.count);

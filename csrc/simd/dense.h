@@ -2,10 +2,13 @@
 #include "runtime/base.h"
 #include "simd/terms.h"
 
+/* Such as one query's. It takes a fraction of a strip's time, and gets the same bits. */
+INLINE bool is_one_vector(const Panel *panel) { return panel->wanted <= LANES; }
+
 static void pack_dense(Panel *panel) {
     const int64_t width = panel->source->width;
     const real *values = panel->source->values, *offsets = panel->source->offsets;
-    for (int lane = 0; lane < panel->lanes; lane += LANES) {
+    for (int lane = 0; lane < (is_one_vector(panel) ? LANES : panel->lanes); lane += LANES) {
         real *out = (real *)panel->values + lane / STRIP * STRIP * width + lane % STRIP;
         const void *row[LANES];
         for (int l = 0; l < LANES; l++) {
@@ -28,8 +31,8 @@ static void pack_dense(Panel *panel) {
 /* out = start + the sum over columns `first` to `last`, where start is both offsets, or for a
  * later run of columns, out itself. */
 INLINE void dense_strip(const real *const row[STRIP_ROWS], const real *strip, int64_t first,
-                        int64_t last, Term term, const real *row_offsets, const real *lane_offsets,
-                        real *out, int64_t stride) {
+                        int64_t last, Term term, int vectors, const real *row_offsets,
+                        const real *lane_offsets, real *out, int64_t stride) {
     vec sum[STRIP_ROWS][STRIP_VECTORS];
     UNROLLED_FOR (int r = 0; r < STRIP_ROWS; r++)
         UNROLLED_FOR (int v = 0; v < STRIP_VECTORS; v++)
@@ -37,7 +40,7 @@ INLINE void dense_strip(const real *const row[STRIP_ROWS], const real *strip, in
     int64_t k = first;
     do {
         UNROLLED_FOR (int r = 0; r < STRIP_ROWS; r++)
-            UNROLLED_FOR (int v = 0; v < STRIP_VECTORS; v++) {
+            UNROLLED_FOR (int v = 0; v < vectors; v++) {
                 vec x = splat(row[r][k]), z = load(strip + k * STRIP + v * LANES);
                 sum[r][v] = add_term(term, x, z, sum[r][v]);
             }
@@ -45,8 +48,9 @@ INLINE void dense_strip(const real *const row[STRIP_ROWS], const real *strip, in
     UNROLLED_FOR (int r = 0; r < STRIP_ROWS; r++)
         UNROLLED_FOR (int v = 0; v < STRIP_VECTORS; v++) {
             real *at = out + r * stride + v * LANES;
-            vec start = first ? load(at) : load(lane_offsets + v * LANES) + row_offsets[r];
-            store(at, start + total_of(term, sum[r][v]));
+            vec start =
+                first ? load(at) : load(lane_offsets + v % vectors * LANES) + row_offsets[r];
+            store(at, start + total_of(term, sum[r][v % vectors]));
         }
 }
 
@@ -57,7 +61,7 @@ INLINE void prefetch_run(const real *const row[STRIP_ROWS], int64_t first, int64
 }
 
 INLINE void dense_run(const PackedRows *source, const int32_t *rows, int count, const Panel *panel,
-                      int64_t first, Term term, real *tile) {
+                      int64_t first, Term term, int vectors, real *tile) {
     const int64_t width = source->width, lanes = panel->lanes;
     const int64_t last = min_int(first + DENSE_RUN, width);
     const real *row[TILE_ROWS];
@@ -75,16 +79,21 @@ INLINE void dense_run(const PackedRows *source, const int32_t *rows, int count, 
             prefetch_run(row, last, min_int(last + DENSE_RUN, width));
         for (int64_t lane = 0; lane < lanes; lane += STRIP)
             dense_strip(row + r, (const real *)panel->values + lane * width, first, last, term,
-                        offsets + r, (const real *)panel->offsets + lane, tile + r * lanes + lane,
-                        lanes);
+                        vectors, offsets + r, (const real *)panel->offsets + lane,
+                        tile + r * lanes + lane, lanes);
     }
 }
 
 INLINE void dense_tile(const PackedRows *source, const int32_t *rows, int count, const Panel *panel,
                        Term term, real *tile) {
-    dense_run(source, rows, count, panel, 0, term, tile);
+    if (is_one_vector(panel)) {
+        for (int64_t first = 0; first < source->width; first += DENSE_RUN)
+            dense_run(source, rows, count, panel, first, term, 1, tile);
+        return;
+    }
+    dense_run(source, rows, count, panel, 0, term, STRIP_VECTORS, tile);
     for (int64_t first = DENSE_RUN; first < source->width; first += DENSE_RUN)
-        dense_run(source, rows, count, panel, first, term, tile);
+        dense_run(source, rows, count, panel, first, term, STRIP_VECTORS, tile);
 }
 
 static void dense_products(const PackedRows *source, const int32_t *rows, int count,

@@ -32,6 +32,7 @@ typedef struct {
     const PackedRows *source;
     const int32_t *rows; /* one a lane */
     int lanes;           /* a multiple of the strip, and the length of a tile's rows */
+    int wanted;          /* the first lanes; the rest may get the values of any row */
     void *values;        /* dense, strings: [strip][column][lane]; sparse: [slot][lane] */
     int32_t *slots;      /* sparse: each column's slot; slot 0 is zeros. All 0 between panels. */
     bool every_column;   /* sparse: all get a slot, as there are fewer of them than entries */

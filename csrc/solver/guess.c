@@ -122,20 +122,30 @@ static bool solve_sample(Solver *s, double share) {
     return s->active.free_count <= most_free;
 }
 
+/* Kish's effective size, as a sample may miss the few rows that have most of the weight. */
+static double effective_count(const Solver *s) {
+    double sum = 0, squares = 0;
+    for (int32_t i = 0; i < variable_count(s); i++) {
+        sum += s->upper[i] - s->lower[i];
+        squares += (s->upper[i] - s->lower[i]) * (s->upper[i] - s->lower[i]);
+    }
+    return squares > 0 ? sum * sum / squares : 0;
+}
+
 static bool is_worth_guessing(const Solver *s) {
     const fsvm_settings *settings = s->settings;
     /* A guess that is cut short is no model, and cached rows are computed whole anyway. */
     return settings->shrinking && settings->max_steps < 0 && isinf(settings->latest_stop) &&
-           s->level == LEVEL_SINGLE && !gram_keeps_rows(s->reader.gram) && !s->problem->touching &&
-           variable_count(s) >= GROWTH * SMALLEST_SAMPLE;
+           s->level == LEVEL_SINGLE && !gram_keeps_rows(s->reader.gram) && !s->problem->touching;
 }
 
 bool guess_start(Solver *s) {
-    if (!is_worth_guessing(s))
-        return false;
+    const double count = is_worth_guessing(s) ? effective_count(s) : 0;
     double share = 1;
-    while (share * variable_count(s) >= GROWTH * SMALLEST_SAMPLE)
+    while (share * count >= GROWTH * SMALLEST_SAMPLE)
         share /= GROWTH;
+    if (share == 1)
+        return false;
     activate_sample(s, share);
     for (;; share *= GROWTH) {
         mend_active_sums(s, share);
