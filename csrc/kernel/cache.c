@@ -47,8 +47,9 @@ Cache *cache_create(Worker *worker, int32_t rows, size_t longest, size_t budget)
         return NULL;
     }
     size_t slab_bytes = CACHE_LINE + FEWEST_SLAB_ENTRIES * entry_size(longest);
-    if (slab_bytes < SLAB_BYTES)
-        slab_bytes = SLAB_BYTES;
+    const size_t usual = (size_t)min_real(SLAB_BYTES, (double)rows * (double)entry_size(longest));
+    if (slab_bytes < usual)
+        slab_bytes = usual;
     if (slab_bytes > budget / FEWEST_SLABS)
         slab_bytes = budget / FEWEST_SLABS;
     *cache = (Cache){.rows = memset(heads, 0, (size_t)rows * sizeof *heads),

@@ -49,6 +49,7 @@ bool solve_working_set(Solver *s, double goal) {
     const Routines *routines = level_routines(s->reader.worker, s->level);
     const int32_t *starts = s->set.starts;
     const int64_t turn = starts[1] > 0 && starts[1] < starts[2] ? STEPS_PER_TURN : STEPS_PER_POLL;
+    const double reduction = block.count < variable_count(s) ? GAP_REDUCTION : 0;
     int64_t last_step = s->steps + STEPS_PER_VARIABLE * block.count;
     if (s->settings->max_steps >= 0)
         last_step = min_int(last_step, s->settings->max_steps);
@@ -59,7 +60,7 @@ bool solve_working_set(Solver *s, double goal) {
             if (starts[part] == starts[part + 1])
                 continue;
             Descent descent = {starts[part], starts[part + 1],
-                               max_real(goal * OVERSHOOT, GAP_REDUCTION * s->active.gap),
+                               max_real(goal * OVERSHOOT, reduction * s->active.gap),
                                min_int(turn, last_step - s->steps)};
             int64_t steps = routines->descend(&block, &descent);
             s->steps += steps;
