@@ -76,6 +76,34 @@ typedef struct {
 fsvm_error fsvm_find_words(const fsvm_call *call, const fsvm_lexicon *lexicon,
                            const fsvm_matrix *strings, bool learn, int64_t *places);
 
+/* ---- LIBSVM's text ---- */
+
+typedef enum {
+    FSVM_NO_FAULT,
+    FSVM_NO_NUMBER,
+    FSVM_NO_PAIR,
+    FSVM_NO_VALUE,
+    FSVM_LOW_INDEX,
+    FSVM_HIGH_INDEX,
+    FSVM_REPEATED_INDEX,
+    FSVM_FALLING_INDEX,
+} fsvm_fault;
+
+/* Lines of `leading` numbers and then index:value pairs. Blank lines and comments are skipped. */
+typedef struct {
+    int64_t leading, first_index, last_index; /* which differ by less than 2^31 */
+    /* Out, with room for: every field and a row more; a row a line; and an entry a colon. */
+    double *numbers;
+    int64_t *ends; /* of each row's entries */
+    int32_t *columns;
+    double *values;
+    int64_t rows, entries;
+    int64_t place; /* of the field at fault, in the text */
+} fsvm_table;
+
+/* The text must end with a newline. */
+fsvm_fault fsvm_read_table(const char *text, int64_t length, fsvm_table *table);
+
 /* ---- Kernels ---- */
 
 typedef enum {

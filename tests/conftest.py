@@ -1,5 +1,6 @@
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -31,8 +32,13 @@ def data_folder():
     return folder
 
 
-@pytest.fixture(scope="session")
-def svm_train():
-    program = shutil.which("svm-train")
-    _need(program, "LIBSVM's svm-train")
-    return program
+@pytest.fixture
+def libsvm(tmp_path, monkeypatch):
+    """Runs one of LIBSVM's programs in a scratch folder, which is the test's too."""
+    _need(shutil.which("svm-train"), "LIBSVM's programs")
+    monkeypatch.chdir(tmp_path)
+
+    def run(line):
+        return subprocess.run(line.split(), capture_output=True, text=True, check=True).stdout
+
+    return run

@@ -6,7 +6,18 @@ import joblib
 import numpy as np
 import pytest
 
-from bench import cases, chart, extremes, inside, machines, matrices, measure, options, searches
+from bench import (
+    cases,
+    chart,
+    extremes,
+    files,
+    inside,
+    machines,
+    matrices,
+    measure,
+    options,
+    searches,
+)
 from bench.__main__ import main
 from fastsvm import SVC
 from tests.oracles import pair_models
@@ -109,6 +120,11 @@ def test_a_search_and_leave_one_out_agree_with_their_peers(monkeypatch):
     monkeypatch.setattr(searches, "GRID", {"C": [0.5, 8], "gamma": [0.1]})
     with joblib.parallel_config(backend="threading"):
         assert searches.main(["--rows", "100", "--repeats", "1"]) == 0
+
+
+def test_the_train_command_agrees_with_svm_train(libsvm, capsys):
+    assert files.main(["--rows", "300", "--repeats", "1"]) == 0
+    assert "| read" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("name", cases.GENERATED)

@@ -1,23 +1,24 @@
 """Exact support vector machines, many times faster, with a certificate on every fit."""
 
+import typing as _typing
 from importlib import import_module as _import_module
-from importlib.metadata import version as _version
-from types import ModuleType as _ModuleType
 
-from fastsvm import kernels
-from fastsvm._config import show_config
-from fastsvm._machines.medoids import KernelKMedoids
-from fastsvm._machines.neighbours import KernelNeighborsClassifier
-from fastsvm._machines.pca import KernelPCA
-from fastsvm._machines.ridge import KernelRidge, KernelRidgeCV
-from fastsvm._svm.hard_margin import NotSeparableError
-from fastsvm._svm.novelty import SVDD, OneClassSVM
-from fastsvm._svm.qp import solve_qp
-from fastsvm._svm.separability import separability
-from fastsvm._svm.svc import SVC, NuSVC
-from fastsvm._svm.svr import SVR, NuSVR
+if _typing.TYPE_CHECKING:
+    from fastsvm import io, kernels, model_selection, plot
+    from fastsvm._config import show_config
+    from fastsvm._machines.medoids import KernelKMedoids
+    from fastsvm._machines.neighbours import KernelNeighborsClassifier
+    from fastsvm._machines.pca import KernelPCA
+    from fastsvm._machines.ridge import KernelRidge, KernelRidgeCV
+    from fastsvm._svm.hard_margin import NotSeparableError
+    from fastsvm._svm.novelty import SVDD, OneClassSVM
+    from fastsvm._svm.qp import solve_qp
+    from fastsvm._svm.separability import separability
+    from fastsvm._svm.svc import SVC, NuSVC
+    from fastsvm._svm.svr import SVR, NuSVR
 
-__version__ = _version("fastsvm")
+    __version__: str
+
 __all__ = [
     "SVC",
     "SVDD",
@@ -31,15 +32,44 @@ __all__ = [
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "io",
     "kernels",
     "model_selection",
+    "plot",
     "separability",
     "show_config",
     "solve_qp",
 ]
 
+# Each is imported on first use: scikit-learn takes a second, which `fastsvm --help` must not.
+_PACKAGES = "io", "kernels", "model_selection", "plot"
+_HOMES = {
+    "_config": ["show_config", "__version__"],
+    "_machines.medoids": ["KernelKMedoids"],
+    "_machines.neighbours": ["KernelNeighborsClassifier"],
+    "_machines.pca": ["KernelPCA"],
+    "_machines.ridge": ["KernelRidge", "KernelRidgeCV"],
+    "_svm.hard_margin": ["NotSeparableError"],
+    "_svm.novelty": ["SVDD", "OneClassSVM"],
+    "_svm.qp": ["solve_qp"],
+    "_svm.separability": ["separability"],
+    "_svm.svc": ["SVC", "NuSVC"],
+    "_svm.svr": ["SVR", "NuSVR"],
+}
 
-def __getattr__(name: str) -> _ModuleType:
-    if name != "model_selection":
-        raise AttributeError(f"module 'fastsvm' has no attribute {name!r}")
-    return _import_module(f"fastsvm.{name}")
+
+def _load(name: str) -> object:
+    if name in _PACKAGES:
+        return _import_module(f"fastsvm.{name}")
+    for home, names in _HOMES.items():
+        if name in names:
+            return globals().setdefault(name, getattr(_import_module(f"fastsvm.{home}"), name))
+    raise AttributeError(f"module 'fastsvm' has no attribute {name!r}")
+
+
+if not _typing.TYPE_CHECKING:  # or a type checker would accept any name
+    __getattr__ = _load
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__, "__version__"})

@@ -6,11 +6,13 @@ from importlib.metadata import version
 from fastsvm import _native
 from fastsvm._resources import cache_bytes, thread_count
 
+__version__ = version("fastsvm")
+
 
 def show_config() -> None:
     """Print the instruction set in use, the default threads and cache, and library versions."""
     facts = {
-        "fastsvm": version("fastsvm"),
+        "fastsvm": __version__,
         "instruction set": _native.ISA,
         "available": ", ".join(_native.ISAS),
         "threads": thread_count(None),

@@ -6,7 +6,7 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
-FORMAT = 3
+FORMAT = 4
 
 
 class Stored:

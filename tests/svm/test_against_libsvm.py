@@ -1,7 +1,7 @@
 """The same models as LIBSVM, through scikit-learn and as a program."""
 
 import re
-import subprocess
+import shutil
 
 import numpy as np
 import pytest
@@ -116,10 +116,9 @@ def test_a_large_fit_is_certified_and_the_same_on_any_number_of_threads(data_fol
 
 
 @pytest.mark.parametrize("file", ["heart_scale", "svmguide1", "svmguide3"])
-def test_the_objective_and_intercept_of_svm_train(data_folder, svm_train, tmp_path, file):
-    path = data_folder / "libsvm" / file
-    command = [svm_train, "-c", "2", "-g", "0.01", "-e", "1e-6", path, tmp_path / "model"]
-    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+def test_the_objective_and_intercept_of_svm_train(data_folder, libsvm, file):
+    path = shutil.copy(data_folder / "libsvm" / file, "train")
+    printed = libsvm("svm-train -c 2 -g 0.01 -e 1e-6 train")
     objective, rho = map(float, re.search(r"obj = (\S+), rho = (\S+)", printed).groups())
     model = SVC(C=2, gamma=0.01, tol=1e-6).fit(*datasets.load_svmlight_file(path))
     assert model.certificate_.dual_objective == pytest.approx(-objective, rel=1e-6)

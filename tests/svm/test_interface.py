@@ -58,8 +58,8 @@ def test_parameters_and_defaults_are_scikit_learns(make):
 def test_nothing_else_is_public():
     others = {"NotSeparableError", "kernels", "separability", "show_config", "solve_qp"}
     others |= {"KernelKMedoids", "KernelNeighborsClassifier", "KernelPCA"}
-    others |= {"KernelRidge", "KernelRidgeCV", "model_selection"}
-    assert fastsvm.model_selection.cv_error
+    others |= {"KernelRidge", "KernelRidgeCV", "model_selection", "io", "plot"}
+    assert all(getattr(fastsvm, name) for name in fastsvm.__all__)
     names = {make.__name__ for make in MACHINES} | others
     assert {name for name in vars(fastsvm) if name[0] != "_"} == set(fastsvm.__all__) == names
 

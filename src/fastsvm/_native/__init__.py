@@ -15,6 +15,7 @@ from fastsvm._native._core import (
     diagonal,
     fingerprints,
     fit_sigmoids,
+    read_table,
     variance,
 )
 from fastsvm._native._types import (
@@ -57,5 +58,6 @@ __all__ = [
     "diagonal",
     "fingerprints",
     "fit_sigmoids",
+    "read_table",
     "variance",
 ]

@@ -44,6 +44,16 @@ cdef extern from "fastsvm.h" nogil:
     fsvm_error fsvm_find_words(const fsvm_call *, const fsvm_lexicon *, const fsvm_matrix *, bint,
                                int64_t *)
 
+    ctypedef struct fsvm_table:
+        int64_t leading, first_index, last_index
+        double *numbers
+        int64_t *ends
+        int32_t *columns
+        double *values
+        int64_t rows, entries, place
+
+    int fsvm_read_table(const char *, int64_t, fsvm_table *)
+
     enum:
         FSVM_OPERATIONS
         FSVM_MOST_MISMATCHES

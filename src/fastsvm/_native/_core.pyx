@@ -16,7 +16,9 @@ import numpy as np
 
 from fastsvm._native._types import STEP, Operation, OwnRows, Solutions
 
-# Mirrors of fsvm_stage, fsvm_status and fsvm_certificate.
+# Mirrors of fsvm_fault, fsvm_stage, fsvm_status and fsvm_certificate.
+FAULTS = ("", "no number", "no pair", "no value", "low index", "high index", "repeated index",
+          "falling index")
 STAGES = ("select", "block", "steps", "update", "direct", "certify")
 STATUSES = ("converged", "max_iter", "max_time", "precision_limit", "touching", "settled")
 RECORD = np.dtype([
@@ -217,6 +219,23 @@ def couple(const double[:, ::1] wins, int threads):
         error = fsvm_couple(&call.c, wins.shape[0], classes, &wins[0, 0], &probabilities[0, 0])
     call.check(error)
     return probabilities.base
+
+
+def read_table(bytes text, int64_t leading, int64_t first_index, int64_t last_index):
+    require(text.endswith(b"\n") and leading > 0 and last_index - first_index < INT32_MAX,
+            "the text has no end, or its indices have no limit")
+    cdef const char *letters = text
+    cdef int64_t length = len(text), lines = text.count(b"\n"), pairs = text.count(b":") + 1
+    cdef double[::1] numbers = np.empty(min(lines * leading, length) + leading), values = np.empty(pairs)
+    cdef int64_t[::1] ends = np.empty(lines, np.int64)
+    cdef int32_t[::1] columns = np.empty(pairs, np.int32)
+    cdef fsvm_table table = fsvm_table(leading, first_index, last_index, &numbers[0], &ends[0],
+                                       &columns[0], &values[0], 0, 0, 0)
+    with nogil:
+        fault = fsvm_read_table(letters, length, &table)
+    return FAULTS[fault], table.place, (
+        numbers.base[:table.rows * leading].reshape(-1, leading), ends.base[:table.rows],
+        columns.base[:table.entries], values.base[:table.entries])
 
 
 cdef class Lexicon:

@@ -14,7 +14,16 @@ from fastsvm import _certificate, _validation
 from fastsvm import _parameters as rules
 from fastsvm._kernel_estimator import KernelEstimator
 from fastsvm._native import Floats, Indices, OwnRows, Records
-from fastsvm._svm.packing import Packed, PackedVectors, class_starts, freeze, weight_vectors
+from fastsvm._svm.ordering import Expansion, Order
+from fastsvm._svm.packing import (
+    Packed,
+    PackedVectors,
+    as_wide_as,
+    class_starts,
+    freeze,
+    takes_any_width,
+    weight_vectors,
+)
 from fastsvm._svm.parameters import RULES, describe
 from fastsvm._svm.solving import Run, start_run
 from fastsvm._validation import Rows
@@ -29,6 +38,10 @@ class Machine(KernelEstimator):
     _rules: ClassVar[dict[str, rules.Rule]] = RULES
     tol: float
     warm_start: bool
+    # What LIBSVM's files add. Classes' places in the file's order, by which ties go; and for
+    # regression a Laplace scale, or for one class the marks of its density.
+    _class_order: Order | None = None
+    _calibration: Floats | None = None
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -45,6 +58,8 @@ class Machine(KernelEstimator):
 
     def _fit_checked(self, run: Run, rows: Rows, y: Any, sample_weight: ArrayLike | None) -> str:
         """Returns a warning for the user, if there is one."""
+        for name in "_class_order", "_calibration":
+            self.__dict__.pop(name, None)
         self._fit(run, rows, y, _validation.check_sample_weight(sample_weight, rows.shape[0]))
         if self.certificate_.converged:
             return run.warning
@@ -100,9 +115,31 @@ class Machine(KernelEstimator):
         self.fit_status_ = int(records["status"].any())
         self._derive()
 
+    def _expansion(self) -> Expansion:
+        intercepts, counts = self._oriented(self.intercept_), self.n_support_
+        return Expansion(
+            self.support_vectors_, self.support_, counts, self._core_coefficients(), intercepts
+        )
+
+    def _adopt(self, kernel: Any, gamma: float, expansion: Expansion, width: int | None) -> None:
+        """Become a model that was fitted elsewhere, and so has no certificate."""
+        vectors, self.kernel_, self.gamma_ = expansion.vectors, kernel, gamma
+        if width is not None:
+            self.n_features_in_ = width
+        self.support_ = expansion.support.astype(np.int32)
+        self.n_support_ = expansion.counts.astype(np.int32)
+        self.support_vectors_ = _like(vectors, vectors)
+        self.dual_coef_ = _like(vectors, self._oriented(expansion.coefficients))
+        self.intercept_ = self._oriented(expansion.intercepts)
+        self.shape_fit_, self._tol, self.fit_status_ = vectors.shape, float(self.tol), 0
+        self.n_iter_ = np.zeros(len(self.intercept_), np.int64) if len(self.n_support_) > 1 else 0
+        self._certificates = {}
+        self._derive()
+
     def _derive(self) -> None:
         """Set up what is not stored."""
-        self.certificate_ = _certificate.from_columns(self._certificates)
+        columns = self._certificates
+        self.certificate_: Any = _certificate.from_columns(columns) if columns else None
         self._packed = PackedVectors()
 
     def _group_count(self) -> int:
@@ -150,6 +187,8 @@ class Machine(KernelEstimator):
                 options = {"tol": self._tol, "threads": known.threads}
                 return method(known.gram, own, self._core_coefficients(), intercepts, **options)
         (program, gram, coefficients), threads = self._pack(), self._threads(X)
+        if takes_any_width(self):
+            X = as_wide_as(X, program)
         first, *rest = (
             method(gram, some, coefficients, intercepts, tol=self._tol, threads=threads)
             for some in program.in_batches(X, threads)

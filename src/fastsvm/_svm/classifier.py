@@ -1,6 +1,6 @@
 """What the classifiers share: one model for each class pair, and their votes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, Self, TypeVar, cast
 
@@ -19,11 +19,14 @@ from fastsvm._native import Floats, Gram, Indices
 from fastsvm._svm import probability
 from fastsvm._svm.base import Machine
 from fastsvm._svm.margins import Fitted, Solve
+from fastsvm._svm.ordering import Expansion, Order, moved_pairs, votes_of
+from fastsvm._svm.packing import class_starts
 from fastsvm._svm.pairs import Pairs, all_pairs, arrange, in_batches
 from fastsvm._svm.solving import Run
 from fastsvm._validation import Rows
 from fastsvm.kernels import Linear
 from fastsvm.kernels._program import Program
+from fastsvm.kernels._resolve import form_of
 
 _FOLDS_SHARE = 0.6  # of a fit with probabilities, for its progress and its time limit
 
@@ -136,6 +139,15 @@ class Classifier(ClassifierMixin, Machine):
         self.probA_, self.probB_ = (column.copy() for column in np.concatenate(sigmoids).T)
         self._present = np.diff(starts) > 0
 
+    def _expansion(self) -> Expansion:
+        return super()._expansion()._replace(slopes=self.probA_, offsets=self.probB_)
+
+    def _adopt(self, kernel: Any, gamma: float, expansion: Expansion, width: int | None) -> None:
+        super()._adopt(kernel, gamma, expansion, width)
+        self.probA_, self.probB_ = expansion.slopes.copy(), expansion.offsets.copy()
+        self.probability, count = bool(len(self.probA_)), len(self.classes_)
+        self.class_weight_, self._present = np.ones(count), np.ones(count, bool)
+
     def _row_weights(self, factor: float, starts: Indices, weights: Floats) -> Floats:
         """The sample weights times their class weights, and a factor."""
         with np.errstate(over="ignore", invalid="ignore"):
@@ -153,6 +165,13 @@ class Classifier(ClassifierMixin, Machine):
     def _check_rows(self, X: Any) -> Rows:
         rules.check_parameters(self, self._rules, "decision_function_shape", "break_ties")
         return super()._check_rows(X)
+
+    def _ordered_values(self, X: Rows, order: Order) -> Iterator[Floats]:
+        """The pairs' values for classes in this order, some rows at a time."""
+        pairs, signs = moved_pairs(order)
+        for batch in gen_batches(X.shape[0], probability.rows_at_once(len(pairs))):
+            whole = batch == slice(0, X.shape[0])
+            yield signs * self._evaluate(Gram.values, X if whole else X[batch]).take(pairs, axis=1)
 
     def _class_scores(self, X: Rows) -> Floats:
         """Votes, plus margins squeezed into (-1/3, 1/3) so that they only ever break ties."""
@@ -179,6 +198,9 @@ class Classifier(ClassifierMixin, Machine):
         rows = self._check_rows(X)
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        if (order := self._class_order) is not None and not self.break_ties:
+            votes = [votes_of(some, len(order)) for some in self._ordered_values(rows, order)]
+            return np.asarray(self.classes_[order[np.vstack(votes).argmax(axis=1)]])
         scores = (
             self._class_scores(rows) if self.break_ties else self._evaluate(Gram.votes, rows)[0]
         )
@@ -196,12 +218,12 @@ class Classifier(ClassifierMixin, Machine):
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
             )
-        sigmoids, threads = (self.probA_, self.probB_, self._present), self._threads(rows)
-        batches = gen_batches(rows.shape[0], probability.rows_at_once(len(self.probA_)))
-        values = (self._evaluate(Gram.values, rows[batch]) for batch in batches)
-        return np.vstack(
-            [probability.class_probabilities(some, *sigmoids, threads) for some in values]
-        )
+        order = np.arange(len(self.classes_)) if self._class_order is None else self._class_order
+        (pairs, signs), threads = moved_pairs(order), self._threads(rows)
+        sigmoids = self.probA_[pairs], signs * self.probB_[pairs], self._present[order]
+        values = self._ordered_values(rows, order)
+        parts = [probability.class_probabilities(some, *sigmoids, threads) for some in values]
+        return np.vstack(parts).take(np.argsort(order), axis=1)
 
     @_if_probability
     def predict_log_proba(self, X: Any) -> Floats:
@@ -209,12 +231,26 @@ class Classifier(ClassifierMixin, Machine):
         with np.errstate(divide="ignore"):  # a class of weight 0
             return np.asarray(np.log(self.predict_proba(X)))
 
+    def _measured_norms(self) -> Floats:
+        """Of each pair's w, squared, from its values at the support vectors."""
+        if isinstance(self.kernel_, str):
+            raise AttributeError("margin_ is not known for an imported precomputed model")
+        rows = _validation.check_form(self.support_vectors_, "X", form_of(self.kernel_))
+        values = self._evaluate(Gram.values, rows) - self._oriented(self.intercept_)
+        pairs = Pairs(class_starts(self.n_support_), all_pairs(len(self.classes_)))
+        terms = values[pairs.rows, pairs.by_pair(np.arange(len(pairs.classes)))]
+        terms *= self._core_coefficients()[pairs.layers, pairs.rows]
+        return np.asarray(pairs.class_sums(terms).sum(axis=1))
+
     @property
     def margin_(self) -> float | Floats:
         """1 / |w| in feature space: a float for two classes, else one for each pair."""
         check_is_fitted(self)
         linear = isinstance(self.kernel_, Linear)
-        squares = row_norms(self.coef_, squared=True) if linear else self._squared_norms()
+        if linear:
+            squares = row_norms(self.coef_, squared=True)
+        else:
+            squares = self._squared_norms() if self.certificate_ else self._measured_norms()
         with np.errstate(divide="ignore", invalid="ignore"):
             margins: Floats = 1 / np.sqrt(squares + 0.0)
         return float(margins[0]) if len(self.classes_) == 2 else margins

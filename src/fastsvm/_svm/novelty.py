@@ -13,6 +13,7 @@ from sklearn.base import OutlierMixin
 from fastsvm import _validation
 from fastsvm._native import Floats, Gram, Indices, Problems, Solutions
 from fastsvm._svm.base import Machine
+from fastsvm._svm.ordering import Expansion
 from fastsvm._svm.problems import one_group, one_problem, rescale
 from fastsvm._svm.radius import squared_radius
 from fastsvm._svm.solving import Run
@@ -107,7 +108,8 @@ class Detector(OutlierMixin, Machine):
 
     def predict(self, X: Any) -> NDArray[np.intp]:
         """1 for inliers, and -1 for outliers."""
-        return np.where(self.decision_function(X) < 0, -1, 1)
+        values = self.decision_function(X)
+        return np.where(values < 0 if self.certificate_ else values <= 0, -1, 1)  # as its source
 
 
 def _kernel_scale(squares: Floats) -> float:
@@ -136,6 +138,10 @@ class OneClassSVM(Detector):
     """
 
     __module__ = "fastsvm"
+
+    def _adopt(self, kernel: Any, gamma: float, expansion: Expansion, width: int | None) -> None:
+        super()._adopt(kernel, gamma, expansion, width)
+        self.offset_ = -self.intercept_
 
     def _solve(self, run: Run, problem: Problems, program: Program, rows: Indices) -> Solutions:
         squares = run.diagonal()

@@ -11,7 +11,9 @@ from fastsvm._sparse import combinations
 from fastsvm._svm.pairs import Pairs, all_pairs
 from fastsvm._validation import check_matrix
 from fastsvm.kernels._program import Program, whole_gram
-from fastsvm.kernels._resolve import as_object, snapshot
+from fastsvm.kernels._resolve import as_object, form_of, snapshot
+
+_ANY_WIDTH = 2**31 - 1  # of sparse rows, whose empty columns cost nothing
 
 
 def freeze(vectors: Any) -> None:
@@ -37,6 +39,29 @@ def weight_vectors(counts: NDArray[Any], coefficients: Floats, vectors: Any) -> 
         (coefficients[pairs.layers, pairs.rows], pairs.rows, pairs.starts), shape=shape
     )
     return combinations(by_pair, vectors)
+
+
+def takes_any_width(model: Any) -> bool:
+    """As one from a LIBSVM file, which does not state its own."""
+    return not hasattr(model, "n_features_in_") and form_of(model.kernel_) in (
+        "vectors",
+        "precomputed",
+    )
+
+
+def _widened(rows: Any) -> Any:
+    if rows.shape[1] > _ANY_WIDTH:
+        raise ValueError(f"X has {rows.shape[1]:,} features, and the limit is {_ANY_WIDTH:,}.")
+    rows = sparse.csr_array(rows)
+    return sparse.csr_array((rows.data, rows.indices, rows.indptr), (rows.shape[0], _ANY_WIDTH))
+
+
+def as_wide_as(X: Any, program: Program) -> Any:
+    if not program.is_precomputed:
+        return _widened(X)
+    if X.shape[1] < (width := program.inputs[0].shape[1]):
+        raise ValueError(f"X has {X.shape[1]} kernel values a row, and the model needs {width}.")
+    return np.ascontiguousarray(X[:, :width])
 
 
 class Packed(NamedTuple):
@@ -102,10 +127,12 @@ def _pack(model: Any, counts: NDArray[Any], coefficients: Floats) -> Packed:
     )
     rows = np.arange(coefficients.shape[1], dtype=np.int32)
     if kernel._form == "precomputed":
-        vectors, rows = np.empty((0, model.n_features_in_)), np.array(model.support_, np.int32)
+        rows = np.array(model.support_, np.int32)
+        vectors = np.empty((0, getattr(model, "n_features_in_", int(rows.max(initial=0)) + 1)))
     elif kernel._form == "vectors" or sparse.issparse(vectors):
         vectors = check_matrix(vectors, "support_vectors_", ensure_min_samples=0)
         vectors = vectors if isinstance(vectors, np.ndarray) else vectors.copy()  # valid indices
+        vectors = _widened(vectors) if takes_any_width(model) else vectors
     else:
         vectors = np.asarray(vectors)
     program = Program(kernel, vectors, threads=1)

@@ -87,6 +87,12 @@ class Spectral:
         self.matrix = (K + K.T) / 2
 
 
+def spectral_of(k: Any, X: Any) -> Spectral:
+    if not _resolve.RULE.accepts(k):
+        raise ValueError(f"The kernel must be {_resolve.RULE.words}. Got {k!r:.80} instead.")
+    return Spectral(k, X, _validation.check_form(X, "X", _resolve.form_of(k)))
+
+
 def check_mercer(k: Any, X: Any) -> MercerCheck:
     """Test whether a kernel's Gram matrix on some rows is symmetric and positive semidefinite.
 
@@ -106,9 +112,7 @@ def check_mercer(k: Any, X: Any) -> MercerCheck:
     MercerCheck
         `is_symmetric`, `is_psd`, `min_eigenvalue` and `witness`.
     """
-    if not _resolve.RULE.accepts(k):
-        raise ValueError(f"k must be {_resolve.RULE.words}. Got {k!r:.80} instead.")
-    gram = Spectral(k, X, _validation.check_form(X, "X", _resolve.form_of(k)))
+    gram = spectral_of(k, X)
     (least,), vectors = linalg.eigh(gram.matrix, subset_by_index=(0, 0), overwrite_a=True)
     is_psd = bool(least >= -gram.tolerance)
     witness = None if is_psd else vectors[:, 0].copy()

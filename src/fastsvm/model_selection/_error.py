@@ -14,7 +14,7 @@ from sklearn.utils import indexable
 from fastsvm import _parameters as rules
 from fastsvm._native import Floats
 from fastsvm._validation import check_sample_weight
-from fastsvm.model_selection._chains import address, innermost
+from fastsvm.model_selection._chains import address, innermost, is_ours, last_step
 from fastsvm.model_selection._folds import WholeGroups, make_folds, splitter_of
 from fastsvm.model_selection._running import run_trials
 from fastsvm.model_selection._search import GridSearchCV
@@ -174,7 +174,8 @@ def cv_error(
         shortcut=_each_row if method == "predict" else None,
     )
 
-    predictions = np.concatenate([outcome.test for outcome in run_trials(trials, n_jobs)])
+    verbose = is_ours(svm := last_step(estimator)[1]) and bool(svm.verbose)
+    predictions = np.concatenate([outcome.test for outcome in run_trials(trials, n_jobs, verbose)])
     rows = np.concatenate(folds.tests)
     losses = np.asarray(measure(None if y is None else np.asarray(y)[rows], predictions))
     if losses.shape != rows.shape or losses.dtype.kind not in "biuf":

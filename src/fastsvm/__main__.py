@@ -1,0 +1,3 @@
+from fastsvm._cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,58 @@
+"""What LIBSVM's -b 1 means where there are no classes."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier, is_regressor
+
+from fastsvm._cli.common import folds_for
+from fastsvm._native import Floats
+from fastsvm.io._header import DENSITY_MARKS
+from fastsvm.model_selection import cv_error
+
+_FOLDS, _OUTLYING = 5, 5 * 2**0.5  # five deviations of a Laplace distribution, in its scales
+_LEAST_PROBABILITY = 0.001
+
+
+def _laplace_scale(model: Any, X: Any, y: Floats) -> Floats:
+    folds = folds_for(model, min(_FOLDS, len(y)), y)
+    predictions: Any = cv_error(model, X, y, cv=folds, n_jobs=model.n_jobs).predictions
+    errors = np.abs(y - predictions)
+    return np.array([errors[errors <= _OUTLYING * errors.mean()].mean()])
+
+
+def _density_marks(values: Floats) -> Floats | None:
+    """Between the fifths of the outliers' values, 0, and the fifths of the inliers'."""
+    values, half = np.sort(values), DENSITY_MARKS // 2
+    outside, fifths = np.count_nonzero(values < 0), np.arange(half)
+    inside = len(values) - outside
+    if min(outside, inside) < half:
+        warnings.warn(
+            f"probabilities need {half} rows on each side, so there are none", stacklevel=1
+        )
+        return None
+    places = fifths * outside // half, outside - 1 + (fifths + 1) * inside // half
+    edges = np.concatenate([values[places[0]], [0], values[places[1]]])
+    return np.asarray((edges[:-1] + edges[1:]) / 2)
+
+
+def calibrate(model: Any, X: Any, y: Floats) -> None:
+    if is_regressor(model):
+        model._calibration = _laplace_scale(model, X, y)
+    elif not is_classifier(model):
+        model._calibration = _density_marks(model.decision_function(X))
+
+
+def inlier_probabilities(model: Any, X: Any) -> Floats:
+    shares = (
+        np.searchsorted(model._calibration, model.decision_function(X), "right") / DENSITY_MARKS
+    )
+    return np.asarray(shares.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
+
+
+def noise_model(model: Any) -> str:
+    return (
+        "Prob. model for test data: target value = predicted value + z,\n"
+        f"z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma={model._calibration[0]:g}"
+    )

@@ -1,0 +1,67 @@
+"""`fastsvm predict`."""
+
+from argparse import Namespace
+from typing import IO, Any
+
+import numpy as np
+from sklearn.base import is_classifier, is_regressor
+from sklearn.utils import gen_batches
+from tqdm.auto import tqdm
+
+from fastsvm._cli import calibration, common
+from fastsvm._files import writing
+from fastsvm._native import Floats
+from fastsvm.io import read_data, read_model
+from fastsvm.io._table import exact
+
+_ROWS_AT_ONCE = 4096
+
+
+def _predict(model: Any, X: Any, columns: bool) -> tuple[Floats, Floats]:
+    """The labels, and any probabilities."""
+    if columns and is_classifier(model):
+        probabilities = model.predict_proba(X)[:, model._class_order]
+        return model.classes_[model._class_order][probabilities.argmax(axis=1)], probabilities
+    if columns:
+        inside = calibration.inlier_probabilities(model, X)
+        return model.predict(X), np.column_stack([inside, 1 - inside])
+    return model.predict(X), np.empty((X.shape[0], 0))
+
+
+def _write(file: IO[str], model: Any, X: Any, options: Namespace) -> Floats:
+    columns, predictions = options.probability and not is_regressor(model), []
+    if columns and is_classifier(model):
+        file.write(f"labels{exact(model.classes_[model._class_order])}\n")
+    elif columns:
+        file.write("label normal outlier\n")
+    with tqdm(total=X.shape[0], unit="row", disable=not common.shows_progress(options)) as bar:
+        for batch in gen_batches(X.shape[0], _ROWS_AT_ONCE):
+            labels, probabilities = _predict(model, X[batch], columns)
+            layout = "%.17g" + " %g" * probabilities.shape[1]
+            np.savetxt(file, np.column_stack([labels, probabilities]), layout)
+            predictions.append(labels)
+            bar.update(len(labels))
+    return np.concatenate(predictions)
+
+
+def run(options: Namespace) -> None:
+    common.refuse_overwriting([options.output_file], [options.test_file, options.model_file])
+    model = read_model(options.model_file).set_params(n_jobs=options.threads)
+    calibrated = model.probability if is_classifier(model) else model._calibration is not None
+    if options.probability and not calibrated:
+        raise ValueError(f"{options.model_file} has no probabilities. Train it with -b 1.")
+    precomputed = model.kernel == "precomputed"
+    X, y = read_data(options.test_file, zero_based=options.zero_based or precomputed)
+    if precomputed:
+        X = common.kernel_values(
+            X, options.test_file, np.arange(model.support_.max(initial=0) + 1) + 1
+        )
+    with writing(options.output_file) as file:
+        predictions = _write(file, model, X, options)
+    if options.quiet:
+        return
+    if calibrated and not options.probability:
+        print("Model supports probability estimates, but disabled in prediction.")
+    elif calibrated and is_regressor(model):
+        print(calibration.noise_model(model))
+    print(common.verdict(is_regressor(model), y, predictions))

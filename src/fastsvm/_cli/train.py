@@ -1,0 +1,108 @@
+"""`fastsvm train`."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier, is_regressor
+
+from fastsvm import SVC, SVR, NuSVC, NuSVR
+from fastsvm._cli import calibration, common
+from fastsvm._files import writing
+from fastsvm._native import Floats
+from fastsvm._svm.ordering import moved_pairs
+from fastsvm._svm.pairs import all_pairs
+from fastsvm.io import read_data
+from fastsvm.io._model_writer import model_lines
+from fastsvm.model_selection import cv_error
+
+
+def _row_numbers(X: Any, path: str) -> Any:
+    numbers = X[:, [0]].toarray().ravel()
+    if (wrong := numbers != numbers.round().clip(1, X.shape[1] - 1)).any():
+        raise ValueError(
+            f"{path}: row {wrong.argmax() + 1} must start with 0:its_number, from 1 to "
+            f"{X.shape[1] - 1}, as the kernel is precomputed."
+        )
+    return numbers.astype(np.int32)
+
+
+def _cross_validate(model: Any, X: Any, y: Floats, count: int) -> str:
+    by_probability = is_classifier(model) and model.probability
+    predictions: Any = cv_error(
+        model,
+        X,
+        y,
+        cv=common.folds_for(model, count, y),
+        loss=lambda truth, _: np.zeros(len(truth)),
+        method="predict_proba" if by_probability else "predict",
+        n_jobs=model.n_jobs,
+    ).predictions
+    if is_regressor(model):
+        error, correlation = common.squared_error(y, predictions)
+        return (
+            f"Cross Validation Mean squared error = {error:g}\n"
+            f"Cross Validation Squared correlation coefficient = {correlation:g}"
+        )
+    labels = np.unique(y)[predictions.argmax(axis=1)] if by_probability else predictions
+    return f"Cross Validation Accuracy = {100 * np.mean(labels == y):g}%"
+
+
+def _problems(model: Any, y: Floats) -> Iterator[tuple[Any, float, Floats, Floats, int]]:
+    """In the file's order, each one's certificate, rho, alpha above 0, their bounds, and rows."""
+    expansion, certificate = model._expansion(), model.certificate_
+    alpha, C = np.abs(expansion.coefficients), getattr(model, "C", 1)
+    if not is_classifier(model):
+        yield certificate, -expansion.intercepts[0], alpha[0], np.full(alpha.size, C), len(y)
+        return
+    groups = np.split(alpha, np.cumsum(expansion.counts)[:-1], axis=1)
+    sizes, pairs = np.unique(y, return_counts=True)[1], all_pairs(len(groups))
+    for pair, sign in zip(*moved_pairs(model._class_order), strict=True):
+        first, second = own = pairs[pair]
+        values = np.concatenate([groups[first][second - 1], groups[second][first]])
+        bounds = np.repeat(C * model.class_weight_[own], expansion.counts[own])
+        part, rho = (certificate.parts or [certificate])[pair], -sign * expansion.intercepts[pair]
+        yield part, rho, values[values > 0], bounds[values > 0], sizes[own].sum()
+
+
+def _summary(model: Any, X: Any, y: Floats) -> Iterator[str]:
+    for part, rho, alpha, bounds, rows in _problems(model, y):
+        yield f"optimization finished, #iter = {part.n_iter}"
+        if isinstance(model, NuSVC):
+            bounds = np.full(len(alpha), C := alpha.sum() / (model.nu * rows))
+            yield f"C = {C:f}"
+        elif isinstance(model, SVC | SVR) and len(set(bounds.tolist())) == 1:
+            yield f"nu = {alpha.sum() / (bounds[0] * rows):f}"
+        elif isinstance(model, NuSVR) and len(free := model.support_[alpha < bounds]):
+            yield f"epsilon = {np.abs(y[free] - model.predict(X[free])).mean():f}"
+        yield f"obj = {0.0 - part.dual_objective:f}, rho = {rho:f}"
+        yield f"nSV = {len(alpha)}, nBSV = {np.count_nonzero(alpha >= bounds * (1 - 1e-12))}"
+    if is_classifier(model):
+        yield f"Total nSV = {len(model.support_)}"
+
+
+def run(options: Namespace) -> None:
+    path, precomputed = options.training_file, options.kernel_type == 4
+    X, y = read_data(path, zero_based=options.zero_based or precomputed)
+    options.gamma = options.gamma or 1 / X.shape[1]
+    if precomputed:
+        numbers = _row_numbers(X, path)
+        X = common.kernel_values(X, path, numbers)
+    model = common.unfitted(options, y)
+    if options.folds:
+        print(_cross_validate(model, X, y, options.folds))
+        return
+    output = options.model_file or common.beside_user(options, ".model")
+    common.refuse_overwriting([output], [path])
+    with writing(output) as file:  # first, so that a bad name costs no fit
+        common.order_as_seen(model.fit(X, y), y)
+        if options.probability:
+            calibration.calibrate(model, X, y)
+        lines = [] if options.quiet else list(_summary(model, X, y))
+        if precomputed:
+            model.support_, model.n_features_in_ = numbers[model.support_] - 1, int(numbers.max())
+        file.writelines(model_lines(model))
+    if lines and options.probability and is_regressor(model):
+        lines.append(calibration.noise_model(model))
+    print(*lines, sep="\n", end="\n" * bool(lines))

@@ -1,0 +1,96 @@
+"""Data files: a label and index:value pairs on each line."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastsvm import _parameters as rules
+from fastsvm._files import Name, reading, writing
+from fastsvm._native import Floats
+from fastsvm._validation import check_matrix
+from fastsvm.io._table import MOST_FEATURES, format_rows, read_rows
+
+_WIDTH = rules.NONE.otherwise(
+    rules.integer(f"an integer from 1 to {MOST_FEATURES:,}", lambda n: 0 < n <= MOST_FEATURES)
+)
+
+
+def check_width(n_features: Any) -> int | None:
+    if not _WIDTH.accepts(n_features):
+        raise ValueError(f"n_features must be {_WIDTH.words}. Got {n_features!r:.80} instead.")
+    return None if n_features is None else int(n_features)
+
+
+def read_data(
+    path: Name, n_features: int | None = None, zero_based: bool = False
+) -> tuple[Any, Floats]:
+    """Read a data file in LIBSVM's format.
+
+    Parameters
+    ----------
+    path : str or path
+        A name that ends in .gz, .bz2 or .xz is decompressed.
+    n_features : int, default=None
+        The columns of X; a larger index is an error. None is as many as the largest index needs.
+    zero_based : bool, default=False
+        Whether indices start at 0, as in scikit-learn's files. For a precomputed kernel's file,
+        pass True: the first column is then each row's number, and the rest is the matrix.
+
+    Returns
+    -------
+    X : scipy.sparse.csr_array of float64
+    y : ndarray of float64
+
+    Raises
+    ------
+    ValueError
+        With the file, the line and the cause, if it is malformed.
+    """
+    if not rules.BOOLEAN.accepts(zero_based):
+        raise ValueError(f"zero_based must be True or False. Got {zero_based!r:.80} instead.")
+    advice = (
+        "A file from scikit-learn needs zero_based=True (in a command, --zero-based), and so does "
+        "a precomputed kernel's (-t 4)"
+    )
+    with reading(path) as file:
+        labels, X, _ = read_rows(
+            file,
+            path,
+            first_index=int(not zero_based),
+            width=check_width(n_features),
+            zero_advice=advice,
+        )
+    if not len(labels):
+        raise ValueError(f"{path}: it has no rows.")
+    X.eliminate_zeros()
+    return X, labels.ravel()
+
+
+def _check_labels(y: ArrayLike, count: int) -> Floats:
+    given = np.asarray(y)
+    given = np.array(given.tolist()) if given.dtype == object else given
+    if given.shape not in ((count,), (count, 1)):
+        raise ValueError(f"y must have one label for each of {count} rows, not {given.shape}.")
+    if given.dtype.kind not in "biuf" or not np.isfinite(given).all():
+        raise ValueError("The format's labels are finite numbers. Encode others with LabelEncoder.")
+    if given.dtype.kind in "iu" and max(-int(given.min()), int(given.max())) > 2**53:
+        raise ValueError("y has integers beyond 2**53, which the format would round.")
+    return given.astype(np.float64).reshape(count, 1)
+
+
+def write_data(path: Name, X: Any, y: ArrayLike) -> None:
+    """Write rows and labels in LIBSVM's format, so that `read_data` gives them back to the bit.
+
+    Indices start at 1. If the last column is all 0, the first row holds it, to keep the width. The
+    file is written whole or not at all, and compressed if its name ends in .gz, .bz2 or .xz.
+    """
+    rows: Any = check_matrix(X, "X")
+    labels, width = _check_labels(y, rows.shape[0]), rows.shape[1]
+    if width > MOST_FEATURES:
+        raise ValueError(f"X has {width:,} columns, and the format's limit is {MOST_FEATURES:,}.")
+    is_shown = (rows[:, -1] if isinstance(rows, np.ndarray) else rows.indices == width - 1).any()
+    with writing(path) as file:
+        lines = format_rows(labels, rows)
+        file.write(next(lines).replace("\n", "\n" if is_shown else f"{width}:0 \n", 1))
+        file.writelines(lines)

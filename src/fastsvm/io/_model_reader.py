@@ -1,0 +1,114 @@
+"""From a LIBSVM model file to a fitted estimator."""
+
+from typing import IO, Any
+
+import numpy as np
+
+from fastsvm._files import Name, reading
+from fastsvm._svm.classifier import Classifier
+from fastsvm._svm.novelty import OneClassSVM
+from fastsvm._svm.ordering import Expansion
+from fastsvm._validation import MAX_CLASSES
+from fastsvm.io._data import check_width
+from fastsvm.io._header import DENSITY_MARKS, KERNELS, MACHINES, MOST_INTEGER, Header
+from fastsvm.io._table import read_rows
+from fastsvm.kernels._resolve import named
+
+
+def _unfitted(header: Header) -> Any:
+    kernel, words = header.choice("kernel_type", KERNELS)
+    model = header.choice("svm_type", MACHINES)(kernel=kernel)
+    for word in words:
+        read = header.integers if word == "degree" else header.numbers
+        setattr(model, word, read(word, **{} if word == "coef0" else {"least": 0}).item())
+    return model
+
+
+def _row_numbers(header: Header, pairs: Any, width: int | None) -> Any:
+    """A precomputed kernel's vector is its number among the training rows, from 1."""
+    numbers, most = pairs.data, width or MOST_INTEGER
+    if pairs.indices.any() or (np.diff(pairs.indptr) != 1).any():
+        raise header.error("each vector of a precomputed kernel must be just 0:its_row_number")
+    if (wrong := numbers != numbers.round().clip(1, most)).any():
+        raise header.error(f"the row number {numbers[wrong][0]:g} is not one from 1 to {most:,}")
+    return numbers.astype(np.int32) - 1
+
+
+def _expansion(file: IO[str], header: Header, model: Any, width: int | None) -> Expansion:
+    classes, total = header.integers("nr_class").item(), header.integers("total_sv").item()
+    classifies, precomputed = isinstance(model, Classifier), model.kernel == "precomputed"
+    if not 2 <= classes <= (most := MAX_CLASSES if classifies else 2):
+        raise header.error(f"nr_class is {classes}, and must be from 2 to {most:,}", "nr_class")
+    counts = header.integers("nr_sv", classes) if classifies else np.array([total])
+    if counts.sum() != total:
+        raise header.error(f"nr_sv adds up to {counts.sum()}, but total_sv is {total}", "nr_sv")
+    pairs = classes * (classes - 1) // 2
+    intercepts = 0.0 - header.numbers("rho", pairs)
+    has_sigmoids = classifies and ("probA" in header or "probB" in header)
+    sigmoids = [header.numbers(word, pairs) for word in ("probA", "probB") if has_sigmoids]
+
+    coefficients, vectors, ended = read_rows(
+        file,
+        header.path,
+        leading=classes - 1,
+        first_index=int(not precomputed),
+        width=None if precomputed else width,
+        lines_before=header.lines,
+        zero_advice="Train it on a file whose indices do",
+    )
+    if len(coefficients) != total:
+        cause = f"total_sv is {total}, but {len(coefficients)} vectors follow"
+        raise header.error(
+            cause + ": the file is truncated" * (len(coefficients) < total), "total_sv"
+        )
+    if not ended:
+        raise ValueError(
+            f"{header.path}: no newline ends its last line, so it may be truncated. If it is "
+            "whole, add one."
+        )
+    support = _row_numbers(header, vectors, width) if precomputed else np.arange(total)
+    vectors.eliminate_zeros()
+    vectors = np.empty((0, 0)) if precomputed else vectors
+    return Expansion(vectors, support, counts, coefficients.T.copy(), intercepts, *sigmoids)
+
+
+def read_model(path: Name, n_features: int | None = None) -> Any:
+    """Read a LIBSVM model file, as an estimator that predicts what LIBSVM does from it.
+
+    The file holds no C, nu or training rows, so those parameters have their defaults, and
+    `certificate_` is None. `classes_` is sorted, but ties go by the file's order.
+
+    Parameters
+    ----------
+    path : str or path
+        A name that ends in .gz, .bz2 or .xz is decompressed.
+    n_features : int, default=None
+        The width that the model will insist on; for a precomputed kernel, the training rows. With
+        None it takes any, as LIBSVM does: what a row lacks is 0, and what it adds counts.
+
+    Returns
+    -------
+    SVC, NuSVC, OneClassSVM, SVR or NuSVR
+
+    Raises
+    ------
+    ValueError
+        With the file, the line and the cause, if it is truncated or inconsistent.
+    """
+    width = check_width(n_features)
+    with reading(path) as file:
+        model = _unfitted(header := Header(file, path))
+        expansion = _expansion(file, header, model, width)
+    if isinstance(model, Classifier):
+        labels = header.integers("label", len(expansion.counts), -MOST_INTEGER - 1)
+        model.classes_, order, places = np.unique(labels, return_index=True, return_inverse=True)
+        if len(order) < len(labels):
+            raise header.error("a label stands twice", "label")
+        model._class_order, expansion = places, expansion.reordered(order)
+    elif isinstance(model, OneClassSVM) and "prob_density_marks" in header:
+        model._calibration = header.numbers("prob_density_marks", DENSITY_MARKS)
+    elif not isinstance(model, OneClassSVM) and "probA" in header:
+        model._calibration = header.numbers("probA")
+    gamma = 0.0 if isinstance(model.gamma, str) else model.gamma
+    model._adopt(named(model.kernel, gamma, model.coef0, model.degree), gamma, expansion, width)
+    return model

@@ -1,0 +1,100 @@
+"""From one of scikit-learn's fitted SVMs to ours."""
+
+from copy import copy, deepcopy
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import svm
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from fastsvm._svm.classifier import Classifier
+from fastsvm._svm.ordering import Expansion
+from fastsvm._validation import check_form
+from fastsvm.io._header import MACHINES
+from fastsvm.kernels import _resolve
+
+_TRIED_ROWS, _AGREEMENT = 32, 1e-6  # of the size of a decision value's terms
+
+
+def _kernel_and_vectors(source: Any, model: Any) -> tuple[Any, float, Any]:
+    if callable(source.kernel):
+        rows = check_form(source._BaseLibSVM__Xfit, "X", _resolve.form_of(source.kernel))
+        kernel, gamma = _resolve.resolve(source.kernel, rows, None, np.ones(rows.shape[0]), 1)
+        model.set_params(**_resolve.DEFAULTS)  # which scikit-learn ignores beside a callable
+        return kernel, gamma, rows[source.support_]
+    gamma, vectors = float(source._gamma), source.support_vectors_.astype(np.float64)
+    return _resolve.named(source.kernel, gamma, source.coef0, source.degree), gamma, vectors
+
+
+def _check_agreement(source: Any, model: Any) -> None:
+    """Some of what was read is private, and so may mean something else in another version."""
+    rows = model.support_vectors_[:_TRIED_ROWS]
+    if isinstance(model.kernel_, str):
+        rows = np.random.default_rng(0).random((_TRIED_ROWS, model.n_features_in_))
+    if not rows.shape[0]:
+        return
+    outputs = []
+    for one in map(copy, (source, model)):
+        vars(one).pop("feature_names_in_", None)
+        one.decision_function_shape = "ovo"
+        outputs.append(getattr(one, "decision_function", one.predict)(rows))
+    largest = 1 if isinstance(model.kernel_, str) else np.abs(model.kernel_(rows)).max()
+    size = np.abs(model._dense_coefficients()).sum() * largest + np.abs(outputs[0]).max()
+    if not (difference := np.abs(outputs[0] - outputs[1]).max()) <= _AGREEMENT * size:
+        raise ValueError(
+            f"The converted model's decision values differ from this {type(source).__name__}'s by "
+            f"{difference:.3g}. Was it changed after its fit? Fit fastsvm's on the data instead."
+        )
+
+
+def from_sklearn(fitted_model: Any) -> Any:
+    """The same model as one of scikit-learn's fitted SVMs, at fastsvm's speed.
+
+    Nothing is solved again, so `certificate_` is None. The result is checked against its source's
+    decision values, and shares no array with it.
+
+    Parameters
+    ----------
+    fitted_model : SVC, NuSVC, OneClassSVM, SVR or NuSVR, or a Pipeline that ends in one
+
+    Returns
+    -------
+    estimator
+        fastsvm's class of that name, or a copy of the pipeline that ends in it.
+    """
+    source = fitted_model
+    if isinstance(source, Pipeline):
+        converted, (name, last) = deepcopy(source), source.steps[-1]
+        converted.steps = [*converted.steps[:-1], (name, from_sklearn(last))]
+        return converted
+    kinds = [make for make in MACHINES.values() if isinstance(source, getattr(svm, make.__name__))]
+    if not kinds:
+        raise ValueError(
+            "from_sklearn takes scikit-learn's SVC, NuSVC, OneClassSVM, SVR or NuSVR, or a "
+            f"Pipeline that ends in one (of a search, its best_estimator_). Got {source!r:.80}."
+        )
+    check_is_fitted(source)
+    model = kinds[0]()
+    names = model.get_params().keys() & source.get_params().keys() - {"cache_size", "probability"}
+    model.set_params(**{name: copy(getattr(source, name)) for name in names})
+    kernel, gamma, vectors = _kernel_and_vectors(source, model)
+    stored, counts, sigmoids = source.dual_coef_, [len(source.support_)], []
+    if isinstance(model, Classifier):
+        model.classes_, counts = source.classes_.copy(), source.n_support_
+        sigmoids = [np.array(source._probA), np.array(source._probB)]
+    dense = sparse.csr_array(stored).toarray()
+    core = (model._oriented(np.array(part, np.float64)) for part in (dense, source.intercept_))
+    expansion = Expansion(vectors, source.support_.copy(), np.array(counts), *core, *sigmoids)
+    if isinstance(model, Classifier) and len(counts) != len(model.classes_):
+        raise ValueError("One of this model's classes had no weight, and so has no vectors.")
+    width = (
+        source.shape_fit_[0] if isinstance(kernel, str) else getattr(source, "n_features_in_", None)
+    )
+    model._adopt(kernel, gamma, expansion, width)
+    for name in "feature_names_in_", "class_weight_", "shape_fit_", "n_iter_", "fit_status_":
+        if hasattr(source, name) and (name != "class_weight_" or isinstance(model, Classifier)):
+            setattr(model, name, copy(getattr(source, name)))
+    _check_agreement(source, model)
+    return model

@@ -1,0 +1,157 @@
+"""A model's regions in a plane, with its margins, support vectors and slack."""
+
+from copy import copy
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+from sklearn.base import is_classifier, is_outlier_detector
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
+from sklearn.utils.validation import check_is_fitted
+
+from fastsvm._native import Floats
+from fastsvm._svm.base import Machine
+from fastsvm._svm.classifier import Classifier
+from fastsvm._svm.ordering import votes_of
+from fastsvm._svm.pairs import all_pairs
+from fastsvm._validation import check_known_labels
+from fastsvm.plot import _style as style
+
+_SIDE, _BORDER = 300, 0.08  # the grid's points, and its room around the rows
+_MOST_MARGINED = 12  # classes: each pair's values on the grid take 0.7 MB
+_RING, _HALO, _MOST_SLACK = 2.6, 5, 3  # areas in dots, the halo's for a margin; and margins shown
+
+
+def _plane(X: Any) -> Floats:
+    points = check_array(X, accept_sparse=True, dtype=np.float64, input_name="X")
+    if points.shape[1] != 2:
+        raise ValueError(
+            f"A decision boundary needs 2 features, and X has {points.shape[1]}. Fit a model on "
+            "two columns, or on two principal components."
+        )
+    return np.asarray(points.toarray() if hasattr(points, "toarray") else points)
+
+
+def _grid(points: Floats) -> list[Floats]:
+    low, high = points.min(axis=0), points.max(axis=0)
+    room = np.where(high > low, _BORDER * (high - low), np.maximum(np.abs(low), 1))
+    return list(np.meshgrid(*np.linspace(low - room, high + room, _SIDE).T))
+
+
+def _last_step(model: Any, *sides: Any) -> tuple[Any, ...]:
+    """And the rows as it gets them."""
+    while isinstance(model, Pipeline):
+        sides = tuple(model[:-1].transform(X) if len(model) > 1 else X for X in sides)
+        model = model[-1]
+    return model, *sides
+
+
+def _contour(ax: Any, grid: list[Floats], values: Floats, level: float, shown: Any = True) -> None:
+    field = np.ma.masked_array(values, ~np.broadcast_to(shown, values.shape))
+    if field.count() and field.min() < level < field.max():
+        looks = {"linewidths": 0.8, "linestyles": "dashed"} if level else {"linewidths": 1.4}
+        ax.contour(*grid, field.reshape(grid[0].shape), [level], colors=style.INK, **looks)
+
+
+def _draw_margins(ax: Any, grid: list[Floats], model: Classifier, rows: Any, regions: Any) -> None:
+    """A pair's lines are drawn where no third class beats either of the two.
+
+    Where the votes tie, a region's edge can be any pair's boundary.
+    """
+    by_pair, count = copy(model).set_params(decision_function_shape="ovo"), len(model.classes_)
+    values = model._oriented(by_pair.decision_function(rows)).reshape(grid[0].size, -1)
+    votes = votes_of(values, count)
+    tied = ndimage.maximum_filter((votes.max(axis=1) < count - 1).reshape(regions.shape), 3)
+    tied_edges = (tied & (ndimage.morphological_gradient(regions, (3, 3)) > 0)).ravel()
+    for own, pair in zip(values.T, all_pairs(count), strict=True):
+        leads = votes[:, pair].sum(axis=1) == 2 * count - 3
+        for level, shown in (-1, leads), (0, leads | tied_edges), (1, leads):
+            _contour(ax, grid, own, level, shown)
+
+
+def _slack(model: Machine, rows: Any, y: Any) -> Floats:
+    """In margins, and 0 within tol. One class has no margin, so its worst row sets the scale."""
+    if isinstance(model, Classifier):
+        slack = np.nanmax(model.slack(rows, y).reshape(len(y), -1), axis=1)
+        return np.where(slack > model.tol, slack.clip(max=_MOST_SLACK), 0)
+    slack = -model.decision_function(rows)
+    return np.where(slack > model.tol, _MOST_SLACK * slack / max(slack.max(), model.tol), 0)
+
+
+def _support_points(model: Any, last: Machine, points: Floats) -> Floats:
+    """Behind other steps, they are known only as rows of the training data."""
+    if last is model and np.shape(last.support_vectors_)[1:] == (2,) and len(last.support_):
+        return _plane(last.support_vectors_)
+    return points[last.support_] if len(points) == last.shape_fit_[0] else points[:0]
+
+
+def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> Any:
+    """Draw a fitted model's regions, and rows of two features on them.
+
+    For fastsvm's SVMs, margins are dashed, support vectors are ringed, and a row's halo grows
+    with its slack, up to three margins.
+
+    Parameters
+    ----------
+    model : classifier or one-class model, or a Pipeline or a refitted search around one
+    X : array-like of shape (n_samples, 2)
+    y : array-like of shape (n_samples,), default=None
+        The classes. Without them, and for one class, rows are coloured by their prediction.
+    ax : matplotlib Axes, default=None
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    model, points = getattr(model, "best_estimator_", model), _plane(X)
+    if not (is_classifier(model) or is_outlier_detector(model)):
+        raise ValueError(f"{type(model).__name__} is neither a classifier nor a one-class model.")
+    check_is_fitted(model)
+    grid, columns = _grid(points), getattr(X, "columns", None)
+    cells: Any = np.column_stack([side.ravel() for side in grid])
+    if columns is not None:
+        cells = type(X)(dict(zip(columns, cells.T, strict=True)))
+    last, cells, rows = _last_step(model, cells, X)
+    classes = last.classes_ if is_classifier(model) else np.array([1, -1])
+    names = classes.tolist() if is_classifier(model) else ["inside", "outside"]
+    labelled = y is not None and is_classifier(model)
+    check_consistent_length(X, y)
+    labels = check_known_labels(
+        column_or_1d(y) if labelled else last.predict(rows), len(points), classes
+    )
+    regions = check_known_labels(last.predict(cells), grid[0].size, classes).reshape(grid[0].shape)
+
+    ax, line, entries = style.axes_of(ax), style.matplotlib("lines").Line2D, []
+    size = float(np.clip(4000 / len(points), 4, 20))
+    for place, name in enumerate(names):
+        colour, marker = style.colour_of(place), style.MARKERS[place % len(style.MARKERS)]
+        if (regions == place).any():
+            ax.contourf(*grid, regions == place, [0.5, 1.5], colors=colour, alpha=0.13)
+        dots = ax.scatter(*points[labels == place].T, size, colour, marker=marker, lw=0, zorder=3)
+        entries += [(dots, name)] * (len(names) <= style.MOST_ENTRIES)
+    if isinstance(last, Classifier) and len(classes) <= _MOST_MARGINED:
+        _draw_margins(ax, grid, last, cells, regions)
+        entries.append((line([], [], color=style.INK, lw=0.8, ls="dashed"), "margin"))
+    elif is_outlier_detector(model) and hasattr(last, "decision_function"):
+        _contour(ax, grid, last.decision_function(cells), 0)
+    if isinstance(last, Machine) and len(vectors := _support_points(model, last, points)):
+        ring = ax.scatter(
+            *vectors.T, _RING * size, fc="none", ec=style.INK, lw=0.5, zorder=4, gid="support"
+        )
+        entries.append((ring, "support vector"))
+    if isinstance(last, Machine) and (labelled or is_outlier_detector(model)):
+        slack = _slack(last, rows, y)
+        if len(short := np.flatnonzero(slack)):
+            areas = size * (_RING + _HALO * slack[short])
+            colours = [style.colour_of(place) for place in labels[short]]
+            ax.scatter(*points[short].T, areas, colours, alpha=0.25, lw=0, zorder=2, gid="slack")
+            halo = line([], [], color=style.INK, alpha=0.25, marker="o", ms=10, mew=0, ls="")
+            entries.append((halo, "slack"))
+    ax.set(xlim=grid[0][0, [0, -1]], ylim=grid[1][[0, -1], 0])
+    if columns is not None:
+        ax.set_xlabel(str(columns[0]), **style.AS_TYPED)
+        ax.set_ylabel(str(columns[1]), **style.AS_TYPED)
+    if entries:
+        style.add_legend(ax, entries)
+    return ax

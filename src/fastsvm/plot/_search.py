@@ -1,0 +1,83 @@
+"""A search's scores over its grid."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from fastsvm.plot import _style as style
+
+_MOST_WRITTEN = 100  # cells whose scores fit in them
+
+
+def _levels(values: list[Any]) -> tuple[list[str], list[int]]:
+    """The distinct values' labels, numbers first and in order; and each value's place."""
+    numbers = sorted({value for value in values if isinstance(value, Real)}, key=float)
+    others = dict.fromkeys(str(value) for value in values if not isinstance(value, Real))
+    places = {key: place for place, key in enumerate([*numbers, *others])}
+    labels = [f"{value:.4g}" if isinstance(value, float) else str(value) for value in places]
+    return labels, [places[value if isinstance(value, Real) else str(value)] for value in values]
+
+
+def _metric(search: Any) -> str:
+    names = [key[10:] for key in search.cv_results_ if key.startswith("mean_test_")]
+    return str(search.refit if search.refit in names else names[0])
+
+
+def search(search: Any, *, ax: Any = None) -> Any:
+    """Draw a fitted search's mean test scores as a heat map, with its best cell outlined.
+
+    The axes are the two parameters with the most values, and a cell is the best over any others.
+    With several scorers, it shows the one of `refit`, or else the first.
+
+    Parameters
+    ----------
+    search : fitted GridSearchCV, fastsvm's or scikit-learn's
+    ax : matplotlib Axes, default=None
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    if not hasattr(search, "cv_results_"):
+        raise ValueError(f"{type(search).__name__} has no cv_results_. Pass a fitted search.")
+    metric, candidates = _metric(search), search.cv_results_["params"]
+    scores = np.asarray(search.cv_results_[f"mean_test_{metric}"], float)
+    if not np.isfinite(scores).any():
+        raise ValueError("The search has no finite score to draw.")
+    names = dict.fromkeys(name for params in candidates for name in params)
+    levels = {name: _levels([params.get(name, "") for params in candidates]) for name in names}
+    varied = [name for name in names if len(levels[name][0]) > 1]
+    shown = sorted(sorted(varied or names, key=lambda name: -len(levels[name][0]))[:2])
+    down, across = ([None, None, *shown])[-2:]
+    (y_labels, rows), (x_labels, columns) = (
+        levels.get(name, ([""], [0] * len(scores))) for name in (down, across)
+    )
+    table = np.full((len(y_labels), len(x_labels)), np.nan)
+    np.fmax.at(table, (rows, columns), np.where(np.isfinite(scores), scores, np.nan))
+
+    ax = style.axes_of(ax)
+    # The worst cells would take up the colours that tell the good ones apart.
+    floor = np.nanquantile(table, 0.25, method="lower")
+    floor = floor if floor < np.nanmax(table) else np.nanmin(table)
+    image = ax.imshow(table, "cividis", vmin=floor, origin="lower", aspect="auto")
+    bar = ax.figure.colorbar(image, ax=ax, extend="min" if floor > np.nanmin(table) else "neither")
+    name = search.scoring if isinstance(search.scoring, str) else metric
+    bar.set_label(f"mean test {name}", **style.AS_TYPED)
+    for (row, column), score in np.ndenumerate(table) if table.size <= _MOST_WRITTEN else ():
+        if np.isfinite(score):
+            ink = "white" if image.norm(score) < 0.5 else "black"
+            ax.text(column, row, f"{score:#.3g}", ha="center", va="center", size=8, color=ink)
+    best = getattr(search, "best_index_", np.nanargmax(scores))
+    corner, outline = (columns[best] - 0.5, rows[best] - 0.5), style.matplotlib("patches").Rectangle
+    ax.add_patch(
+        outline(corner, 1, 1, fill=False, ec=style.VERMILION, lw=2.5, clip_on=False, zorder=5)
+    )
+    slant = {"rotation": 35, "ha": "right"} if sum(map(len, x_labels)) > 45 else {}
+    ax.set_xticks(range(len(x_labels)), x_labels, **slant, **style.AS_TYPED)
+    ax.set_yticks(range(len(y_labels)) if down else [], y_labels if down else [], **style.AS_TYPED)
+    ax.set_xlabel(across or "", **style.AS_TYPED)
+    ax.set_ylabel(down or "", **style.AS_TYPED)
+    if hidden := [name for name in varied if name not in shown]:
+        ax.set_title(f"best over {', '.join(hidden)}", size="medium", **style.AS_TYPED)
+    return ax

@@ -1,0 +1,120 @@
+"""Every public estimator and kernel, through each way of storing it."""
+
+import io
+import pickle
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+import skops.io
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn import svm
+from sklearn.base import BaseEstimator
+
+import fastsvm
+from fastsvm import kernels as k
+from fastsvm._estimator import FORMAT
+from fastsvm.io import from_sklearn, write_model
+from fastsvm.model_selection import GridSearchCV, KFold
+from tests.oracles import outputs
+from tests.processes import run_python
+from tests.samples import blobs, machine
+
+X, Y = np.abs(blobs(30, classes=3)[0]), blobs(30, classes=3)[1]
+WORDS = ["".join(row) for row in np.random.default_rng(0).choice([*"ACGT"], (30, 12))]
+
+
+def inner(A, B):
+    return A @ B.T
+
+
+def shared_letters(a, b):
+    return len(set(a[:3]) & set(b[:3]))
+
+
+def everything():
+    """Fitted models, each with its rows."""
+    for name in fastsvm.__all__:
+        make = getattr(fastsvm, name)
+        if isinstance(make, type) and issubclass(make, BaseEstimator):
+            for rows in X, sparse.csr_array(X):
+                yield machine(make, kernel="rbf", probability=True, n_clusters=3).fit(rows, Y), rows
+    plain = k.RBF, k.ChiSquared, k.Cosine, k.Intersection, k.Laplacian, k.Linear, k.Matern
+    on_vectors = [make() for make in (*plain, k.Polynomial, k.Sigmoid, k.Tanimoto, k.TfidfCosine)]
+    on_vectors += [k.Gaussian(np.eye(4) + 1), k.Function(inner)]
+    on_vectors += [
+        k.normalize(2 * k.RBF().on([0, 2]) * k.exp(0.1 * k.Linear()) + k.Cosine() ** 2 + 1)
+    ]
+    on_strings = [k.Spectrum(2), k.Mismatch(3), k.Subsequence(2), k.WeightedDegree(3)]
+    on_strings += [k.TfidfCosine(), k.Pairwise(shared_letters)]
+    for kernels, rows in (on_vectors, X), (on_strings, WORDS):
+        for kernel in kernels:
+            yield fastsvm.SVC(kernel=kernel).fit(rows, Y), rows
+    yield k.MercerFeatures(k.RBF()).fit(X), X
+    yield from_sklearn(svm.SVC().fit(X, Y)), X
+    yield GridSearchCV(fastsvm.SVC(), {"C": [1, 9]}, cv=KFold(2)).fit(X, Y), X
+
+
+def values(model, rows):
+    if hasattr(model, "transform"):
+        return model.transform(rows)
+    if isinstance(model, fastsvm.KernelNeighborsClassifier):
+        return model.predict_proba(rows)
+    return outputs(model, rows)
+
+
+def through_joblib(model):
+    joblib.dump(model, file := io.BytesIO(), compress=1)
+    return joblib.load(io.BytesIO(file.getvalue()))
+
+
+def through_skops(model):
+    data = skops.io.dumps(model)
+    return skops.io.loads(data, trusted=skops.io.get_untrusted_types(data=data))
+
+
+@pytest.mark.parametrize(
+    "store", [lambda model: pickle.loads(pickle.dumps(model)), through_joblib, through_skops]
+)
+def test_every_estimator_and_kernel_survives(store):
+    for model, rows in everything():
+        expected = values(model, rows)
+        assert_array_equal(values(twin := store(model), rows), expected, err_msg=repr(model))
+        assert repr(twin) == repr(model)
+
+
+def test_no_kernel_is_left_out():
+    used = " ".join(repr(model) for model, _ in everything())
+    assert [name for name in k.__all__ if name not in used] == ["check_mercer"]
+
+
+def test_they_load_under_another_instruction_set(tmp_path):
+    triples = [(model, rows, values(model, rows)) for model, rows in everything()]
+    (path := tmp_path / "models").write_bytes(pickle.dumps(triples))
+    run_python(
+        f"""
+        import pickle
+        from tests.test_storage import values
+        for model, rows, expected in pickle.load(open({str(path)!r}, "rb")):
+            np.testing.assert_allclose(values(model, rows), expected, atol=1e-7)
+        """,
+        FASTSVM_ISA="baseline",
+    )
+
+
+def test_state_from_a_newer_format_is_refused():
+    for stored in [*(model for model, _ in everything()), k.RBF(), k.RBF() + k.Linear()]:
+        with pytest.raises(ValueError, match=rf"format {FORMAT + 1}.*Upgrade fastsvm"):
+            stored.__setstate__(stored.__getstate__() | {"_fastsvm_format": FORMAT + 1})
+
+
+def test_imported_models_that_were_stored_still_open(tmp_path):
+    """The file holds (model, rows, outputs, model file) tuples, and must never be rewritten."""
+    stored = pickle.loads((Path(__file__).parent / "io/stored/format-4.pickle").read_bytes())
+    assert len(stored) == 5
+    for model, rows, expected, text in stored:
+        assert_allclose(outputs(model, rows), expected, atol=1e-10)
+        write_model(tmp_path / "model", model)
+        assert (tmp_path / "model").read_text() == text
