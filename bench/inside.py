@@ -20,7 +20,7 @@ SIDE = 2048  # of the matrices whose product gives the machine's rate
 @contextmanager
 def observed() -> Iterator[dict[str, Any]]:
     """Fills a dict with the cache's size, and each stage's kernel values and threads' seconds."""
-    profile, facts = np.zeros((len(STAGES), 3), np.int64), dict[str, Any](cache_mb=0.0)
+    profile, facts = np.zeros((len(STAGES), 2), np.int64), dict[str, Any](cache_mb=0.0)
 
     @dataclass
     class Run(solving.Run):

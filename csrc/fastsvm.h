@@ -256,7 +256,7 @@ typedef enum {
 } fsvm_stage;
 
 typedef struct {
-    int64_t nanoseconds, kernel_evaluations, visits;
+    int64_t nanoseconds, kernel_evaluations;
 } fsvm_effort;
 
 typedef struct {

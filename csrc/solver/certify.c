@@ -7,7 +7,9 @@
 
 #include "solver/solver.h"
 
-static const double PLAINLY_OVER = 2;     /* times tol */
+/* Times tol; and times float32's usual error, which the next steps would chase between a row that
+ * is exact and a copy that is not. A tol that follows the margin can fall that far at any step. */
+static const double PLAINLY_OVER = 2, ABOVE_NOISE = 10;
 static const double WORTH_BOUNDING = 1e6; /* cycles of screening */
 /* Times the usual rounding of a squared length; and times its error, a stale v's room. */
 static const double CAUTION = 1000, ROOM_FOR_STALE = 1.25;
@@ -262,12 +264,15 @@ bool certify(Solver *s, bool in_full) {
             if (!s->audit.exact[i] && (!screens || s->audit.support[i]) &&
                 (s->beta[i] == 0) == zero)
                 list_sum(s, i, &count);
+    const Rounding *rounding = &s->reader.gram->rounding;
+    const double noise =
+        rounding_noise(rounding, LEVEL_SINGLE, terms.mass) * rounding->largest_size;
     double gap;
     do {
         if (!make_exact(s, level, terms, count))
             return false;
-        gap = screens && !in_full ? proven_gap(s) : 0;
-        s->audit.is_partial = gap > PLAINLY_OVER * s->tol;
+        gap = screens && !in_full && !s->settings->by_margin ? proven_gap(s) : 0;
+        s->audit.is_partial = gap > max_real(PLAINLY_OVER * s->tol, ABOVE_NOISE * noise);
     } while (!s->audit.is_partial && (count = list_doubtful(s)));
     summarise(s);
     if (s->audit.is_partial)

@@ -36,9 +36,11 @@ static bool find_gradient(Solver *s, double share) {
     const int32_t count = active->starts[PARTS];
     for (int32_t at = 0; at < count; at++)
         active->v[at] = share * s->target[active->variables[at]];
-    return multiply(s, s->level, list_terms(s, NULL).rows, (RowList){active->rows, count},
-                    &(Sums){.count = 1, .coefficients = s->coefficients, .out = active->v},
-                    REUSE_NOTHING);
+    const bool found = multiply(
+        s, s->level, list_terms(s, NULL).rows, (RowList){active->rows, count},
+        &(Sums){.count = 1, .coefficients = s->coefficients, .out = active->v}, REUSE_NOTHING);
+    end_stage(s, FSVM_UPDATE);
+    return found;
 }
 
 static double bound_towards(const Solver *s, int32_t i, double pull) {
@@ -109,6 +111,13 @@ static int32_t undecided_count(const Active *active) {
     return count;
 }
 
+/* With nu, the parts' multipliers differ by the margin or the tube. If that is within the gap, it
+ * may be 0, where variables cancel each other and their pulls tell nothing. */
+static bool margin_is_unknown(const Solver *s) {
+    return has_two_parts(s) &&
+           fabs(active_multiplier(s, 1) - active_multiplier(s, 0)) < s->active.gap;
+}
+
 /* Until the gap spans fewer variables than the next band will. False if SMO crawls, or if the last
  * band would save too little: free variables grow about as the root of the rows. */
 static bool solve_sample(Solver *s, double share) {
@@ -119,7 +128,7 @@ static bool solve_sample(Solver *s, double share) {
            undecided_count(&s->active) > UNDECIDED * s->active.free_count + SLACK)
         if ((double)s->steps > last_step)
             return false;
-    return s->active.free_count <= most_free;
+    return s->active.free_count <= most_free && !margin_is_unknown(s);
 }
 
 /* Kish's effective size, as a sample may miss the few rows that have most of the weight. */

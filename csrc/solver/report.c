@@ -47,13 +47,12 @@ void report(const Solver *s, fsvm_status status, fsvm_certificate *certificate) 
 void end_stage(Solver *s, fsvm_stage stage) {
     if (!s->settings->profile)
         return;
-    const fsvm_effort now = {(int64_t)(1e9 * clock_seconds()), s->reader.evaluations, 0};
+    const fsvm_effort now = {(int64_t)(1e9 * clock_seconds()), s->reader.evaluations};
     fsvm_effort *sum = &s->settings->profile[stage];
     if (s->booked.nanoseconds) {
         __sync_fetch_and_add(&sum->nanoseconds, now.nanoseconds - s->booked.nanoseconds);
         __sync_fetch_and_add(&sum->kernel_evaluations,
                              now.kernel_evaluations - s->booked.kernel_evaluations);
-        __sync_fetch_and_add(&sum->visits, 1);
     }
     s->booked = now;
 }

@@ -164,10 +164,12 @@ void solve(Solver *s, double deadline, double share, fsvm_certificate *certifica
         if (start == ESTIMATED)
             audit_from_zero(s);
         const bool turns_direct = descend(s, &course, start != CERTIFIED);
-        s->direct.on |= turns_direct;
+        s->direct.on |= turns_direct && start != GUESSED; /* or its price was the band's alone */
         if (!certify(s, s->problem->probe))
             return;
         end_stage(s, FSVM_CERTIFY);
+        if (turns_direct && start == GUESSED)
+            s->direct.looked_gap = s->audit.gap;
         if (!turns_direct && start == CERTIFIED)
             review(s, &course, start_gap);
     }

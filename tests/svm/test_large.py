@@ -102,3 +102,24 @@ def test_few_vectors_among_many_rows(kernel):
     assert len(model.support_) < 500
     assert gap == pytest.approx(model.certificate_.kkt_gap, abs=1e-10)
     assert gap <= model.tol
+
+
+def test_copies_of_rows_do_not_keep_a_vanishing_margin_busy():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(900, 17))[rng.integers(900, size=9000)]
+    z = X[:, 0] + 0.5 * rng.normal(size=len(X))
+    with pytest.warns(ConvergenceWarning, match="margin vanishes"):
+        assert NuSVC(nu=0.009).fit(X, z > np.quantile(z, 0.02)).n_iter_ < 2 * len(X)
+
+
+@pytest.mark.parametrize(
+    ("model", "rows"), [(OneClassSVM(nu=0.015), 12_000), (NuSVR(nu=0.15, gamma=4, tol=0.1), 3100)]
+)
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_guess_does_little_harm_on_a_line(model, rows, seed):
+    """The kernel matrix has a low rank there, and the tube of an exact target has no width."""
+    X = np.random.default_rng(seed).normal(size=(rows, 1))
+    unguessed = clone(model).set_params(max_iter=10**9)
+    ours, plain = (one.fit(X, X[:, 0]).certificate_ for one in (model, unguessed))
+    assert ours.converged
+    assert ours.kernel_evaluations < 2.5 * plain.kernel_evaluations

@@ -92,7 +92,8 @@ def _held_out_values(
 ) -> Floats:
     """Each row's decision value in the fold that holds it out.
 
-    It stays in that fold's problem with a bound of 0, and its gradient gives its value.
+    It stays in that fold's problem with a bound of 0, and its gradient gives its value. Rough
+    folds start from the fit's gradients, which far from the margin are only estimates.
     """
     rough, count = run.tol >= LEAST_ROUGH_TOL, len(pairs.classes)
     candidates = _candidates(pairs, fitted) if rough else np.ones(len(folds), bool)
