@@ -5,15 +5,16 @@ import gzip
 import lzma
 import os
 import shutil
-import uuid
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, Any, TypeAlias
 
 Name: TypeAlias = str | os.PathLike[str]
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_STREAMS = "/dev", "/dev/fd", "/proc/self/fd"
 
 
 def _opener(path: Name) -> Any:
@@ -32,29 +33,32 @@ def reading(path: Name) -> Iterator[IO[str]]:
 
 @contextmanager
 def replacing(path: Name) -> Iterator[Path]:
-    """An empty file, which takes the place of `path` unless the body raises."""
+    """An empty file of the same name, which takes the place of `path` unless the body raises."""
     target = Path(path)
-    if target.is_dir():
+    if target.is_dir() or os.fspath(path).endswith(os.sep):
         raise IsADirectoryError(f"{path} is a folder, not a file.")
-    if target.exists() and (not target.is_file() or target.parent == Path("/dev")):
-        yield target  # a pipe or a device
+    if target.exists() and (not target.is_file() or str(target.parent) in _STREAMS):
+        yield target  # a pipe, a device, or a stream that the shell has opened
         return
     target = target.resolve()
-    draft = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        draft.touch(exist_ok=False)
+        folder = TemporaryDirectory(".part", ".", target.parent)
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    try:
+    with folder:
+        (draft := Path(folder.name, target.name)).touch()
         if target.exists():
             shutil.copymode(target, draft)
         yield draft
         draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 @contextmanager
 def writing(path: Name) -> Iterator[IO[str]]:
-    with replacing(path) as draft, _opener(path)(draft, "at", encoding="ascii") as file:
-        yield file
+    try:
+        with replacing(path) as draft, _opener(path)(draft, "at", encoding="ascii") as file:
+            yield file
+    except OSError as error:
+        if error.errno and not error.filename:  # as for a full disk
+            error.filename = os.fspath(path)
+        raise

@@ -1,15 +1,20 @@
 import contextlib
 import os
 import pty
+import re
+import signal
 import subprocess
 import sys
 import termios
+import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from fastsvm import __version__
 from fastsvm._cli.flags import COMMANDS
+from fastsvm.io import write_data
 from tests.io.files import make_files
 
 pytestmark = pytest.mark.filterwarnings("always::UserWarning")
@@ -60,6 +65,8 @@ def test_info(fastsvm):
         ("train -s 1 -n 1 lopsided", "infeasible"),
         ("train -t 4 train", "must start with 0:its_number"),
         ("train -w7 -1 train", "weight"),
+        ("train -v 4 lopsided", "in a fold"),
+        ("train train new/", "is a folder"),
         ("train train train", "would be overwritten"),
         ("train train absent/model", "absent/model: No such file"),
         ("predict test train out", "train, line 1"),
@@ -106,12 +113,42 @@ def test_what_is_ignored_gets_a_warning(fastsvm):
     assert "ranges lacks feature 2, 3, 4" in fastsvm("scale -r ranges train")
 
 
-def test_indices_from_zero(fastsvm):
-    Path("zero").write_text("1 0:1 1:3\n2 0:2\n")
-    Path("one").write_text("1 1:1 2:3\n2 1:2\n")
-    assert "--zero-based" in fastsvm("train zero", fails=True)
-    assert fastsvm("train --zero-based zero") == fastsvm("train one")
-    assert Path("zero.model").read_text() == Path("one.model").read_text()
+def test_indices_from_zero_mean_what_they_do_to_libsvm(fastsvm, libsvm):
+    make_files()
+    for path in Path("train"), Path("test"):
+        path.write_text(re.sub(r"(\d):", lambda index: f"{int(index[1]) - 1}:", path.read_text()))
+    assert "--zero-based" in fastsvm("train train", fails=True)
+    fastsvm("train --zero-based -e 1e-7 train ours")
+    libsvm("svm-train -e 1e-7 train theirs")
+    assert "--zero-based" in fastsvm("predict test theirs out", fails=True)
+    labels = set()
+    for model in "ours", "theirs":
+        for run, command in (fastsvm, "predict --zero-based"), (libsvm, "svm-predict"):
+            run(f"{command} test {model} out")
+            labels.add(Path("out").read_text())
+    assert len(labels) == 1
+
+
+def test_being_killed_leaves_no_draft(fastsvm):
+    rng = np.random.default_rng(0)
+    write_data("hard", rng.random((20_000, 5)), rng.integers(2, size=20_000))
+    with subprocess.Popen(["fastsvm", "train", "-c", "1e7", "-g", "9", "hard"]) as process:
+        while len(os.listdir()) < 2 and process.poll() is None:
+            time.sleep(0.05)
+        time.sleep(0.2)
+        process.terminate()
+    assert (process.returncode, os.listdir()) == (128 + signal.SIGTERM, ["hard"])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_streams_are_added_to_and_a_full_disk_is_named(fastsvm):
+    make_files()
+    assert "/dev/full: No space left" in fastsvm("train train /dev/full", fails=True)
+    fastsvm("train train model")
+    script = "(echo first; fastsvm predict -q test model /dev/fd/1; echo last) >> log"
+    subprocess.run(["sh", "-c", script], check=True)
+    lines = Path("log").read_text().splitlines()
+    assert (lines[0], len(lines), lines[-1]) == ("first", 122, "last")
 
 
 @pytest.mark.parametrize(

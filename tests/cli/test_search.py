@@ -59,6 +59,7 @@ def test_sparse_rows_stay_sparse(fastsvm):
         ("--heat-map absent/map.png", "absent/map.png: No such file"),
         ("--ranges train", "would be overwritten"),
         ("--ranges same --model same", "would be overwritten"),
+        ("-s 1 -n 0.2", "searched for"),
         ("-l 2", "must be below"),
     ],
 )

@@ -58,6 +58,7 @@ def test_compressed_files(suffix, module, tmp_path):
     path = tmp_path / f"rows.{suffix}"
     write_data(path, ROWS, LABELS)
     whole = path.read_bytes()
+    assert b".part" not in whole
     assert module.decompress(whole).startswith(b"1 1:0.5 3:-2")
     assert_array_equal(read_data(path)[0].toarray(), ROWS)
     for broken in whole[:-9], CLEAN.encode():
@@ -78,7 +79,8 @@ def test_compressed_files(suffix, module, tmp_path):
         ("1 1:nan", "'nan' is not a finite number"),
         ("1 1:1e999", "not a finite number"),
         ("inf 1:1", "'inf' is not a finite number"),
-        ("1 1:", "not a finite number"),
+        ("1 1: 2", "no value straight after"),
+        ("1\xa01:2", "a kind of space"),
         ("1 1:0x10", "not a finite number"),
         ("1 1:2:3", "not a finite number|not index:value"),
         ("1 2147483648:1", "past the limit of 2,147,483,647"),

@@ -13,7 +13,7 @@ from sklearn import svm
 from sklearn.exceptions import NotFittedError
 
 from fastsvm import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM
-from fastsvm.io import read_model, write_data, write_model
+from fastsvm.io import read_data, read_model, write_data, write_model
 from fastsvm.kernels import RBF, Laplacian
 from tests.io.files import make_files
 from tests.oracles import outputs
@@ -109,6 +109,15 @@ def test_a_model_takes_any_width_and_extra_features_count():
         from_text(MODEL, n_features=1)
 
 
+def test_row_numbers_taken_for_kernel_values_get_a_warning(libsvm):
+    make_files(0, 4)
+    libsvm("svm-train -t 4 train model")
+    X, model = read_data("test", zero_based=True)[0].toarray(), read_model("model")
+    assert_libsvm_predicts_the_same(libsvm, model, X[:, 1:])
+    with pytest.warns(UserWarning, match=r"pass X\[:, 1:\]"):
+        model.predict(X)
+
+
 def test_a_model_that_was_read_can_be_fitted_anew():
     X, y = blobs(classes=3)
     model = from_text(MODEL).set_params(warm_start=True).fit(X, y)
@@ -140,6 +149,8 @@ def test_a_file_that_windows_saved():
         ("rho 0.25", "rho 1\nprobA 2", "lacks probB"),
         ("rho 0.25", "bias 1", "line 6: 'bias' is no word"),
         ("nr_class 2", "nr_class 2000000000", "line 4: nr_class is 2000000000"),
+        ("nr_class 2", "nr_class 1", "line 4: .*one class"),
+        ("nr_class 2", "nr_class 0", "line 4: nr_class is 0"),
         ("label 4 1", "label 4 4", "line 7: a label stands twice"),
         ("label 4 1", "label 4 1.5", "line 7: label must be whole"),
         ("nr_sv 1 1", "nr_sv 1 2", "line 8: nr_sv adds up to 3"),

@@ -62,6 +62,11 @@ def test_the_boundary_margins_vectors_and_slack_are_the_models(scales, ax):
     assert_array_equal(marked(ax, "slack").get_sizes().argsort(), slack[slack > 1e-3].argsort())
 
 
+def test_other_rows_behind_a_step_are_not_taken_for_support_vectors(ax):
+    model = make_pipeline(StandardScaler(), SVC()).fit(X[::2], Y[::2])
+    assert "support vector" not in legend(plot.decision_boundary(model, X[1::2], Y[1::2], ax=ax))
+
+
 @pytest.mark.parametrize("make", [OneClassSVM, SVDD])
 def test_one_class(make, ax):
     plot.decision_boundary(model := make(nu=0.2).fit(X), X, ax=ax)

@@ -17,6 +17,8 @@ def _say(prefix: str, message: object, *_: object) -> None:
 def main(arguments: list[str] | None = None, command: str | None = None) -> int:
     """With a command, as the executable of that alone."""
     options = parse(sys.argv[1:] if arguments is None else arguments, command)
+    # So that `kill` and `timeout` unwind, which removes unfinished files.
+    handler = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         with warnings.catch_warnings():
             warnings.showwarning = partial(_say, f"{options.program}: warning")
@@ -32,6 +34,8 @@ def main(arguments: list[str] | None = None, command: str | None = None) -> int:
         cause = f"{name}: {error.strerror}" if name and isinstance(error, OSError) else error
         _say(f"{options.program}: error", str(cause) or "out of memory")
         return 1
+    finally:
+        signal.signal(signal.SIGTERM, handler)
     return 0
 
 

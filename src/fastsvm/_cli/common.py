@@ -4,6 +4,8 @@ import os
 import sys
 import warnings
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -74,6 +76,14 @@ def folds_for(model: Any, count: int, y: Floats) -> KFold:
         warnings.warn("there are more folds than rows, so each row is a fold", stacklevel=1)
     stratify = is_classifier(model) and np.unique(y, return_counts=True)[1].max() >= count
     return KFold(min(count, len(y)), stratify=bool(stratify))
+
+
+@contextmanager
+def blaming_folds() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"in a fold, which lacks some of the rows: {error}") from error
 
 
 def kernel_values(X: Any, path: str, needed: Any) -> Floats:

@@ -52,7 +52,7 @@ def _flag(parser: Parser, flag: str, name: str, kind: Any, default: Any, text: s
 
 def _common(parser: Parser, solves: bool = True) -> None:
     add = parser.add_argument
-    add("--zero-based", action="store_true", help="the data files' indices start at 0")
+    add("--zero-based", action="store_true", help="indices start at 0, in every file")
     if solves:
         add("-q", dest="quiet", action="store_true", help="print only what was asked for")
         count = _number("an integer from 1 up", lambda value: value >= 1, int)

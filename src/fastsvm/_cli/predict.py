@@ -46,7 +46,8 @@ def _write(file: IO[str], model: Any, X: Any, options: Namespace) -> Floats:
 
 def run(options: Namespace) -> None:
     common.refuse_overwriting([options.output_file], [options.test_file, options.model_file])
-    model = read_model(options.model_file).set_params(n_jobs=options.threads)
+    model = read_model(options.model_file, zero_based=options.zero_based)
+    model.n_jobs = options.threads
     calibrated = model.probability if is_classifier(model) else model._calibration is not None
     if options.probability and not calibrated:
         raise ValueError(f"{options.model_file} has no probabilities. Train it with -b 1.")

@@ -109,7 +109,8 @@ def read_ranges(path: str, first_index: int) -> tuple[Ranges, list[float] | None
     columns = table[:, 0] - first_index
     wrong = (np.diff(columns, prepend=-1) <= 0) | (columns % 1 != 0) | (columns >= MOST_FEATURES)
     if wrong.any():
-        raise error(start + 2 + int(wrong.argmax()), "a whole index, above the one before")
+        wanted = "a whole index, above the one before" + " (0 needs --zero-based)" * first_index
+        raise error(start + 2 + int(wrong.argmax()), wanted)
     varies = table[:, 1] < table[:, 2]
     ranges.columns_ = columns[varies].astype(np.int64)
     ranges.least_, ranges.most_ = table[varies, 1:].T

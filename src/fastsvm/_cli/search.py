@@ -8,7 +8,7 @@ from typing import Any
 from sklearn.base import is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 
-from fastsvm import plot
+from fastsvm import NuSVC, plot
 from fastsvm._cli import calibration, common
 from fastsvm._cli.ranges import Ranges, range_lines
 from fastsvm._files import replacing, writing
@@ -26,6 +26,8 @@ def _unfitted_search(options: Namespace, X: Any, y: Any) -> GridSearchCV:
     model = common.unfitted(options, y).set_params(verbose=False)
     if not (is_classifier(model) or is_regressor(model)):
         raise ValueError("A one-class model has no score to search by.")
+    if isinstance(model, NuSVC) and model.nu != NuSVC().nu:
+        raise ValueError("-n cannot be set for nu-SVC, as it is searched for.")
     if is_classifier(model):
         model.probability = False  # until the refit
     is_sparse = X.nnz < _SPARSE * X.shape[0] * X.shape[1] and X.data.min(initial=0) >= 0
@@ -70,11 +72,15 @@ def run(options: Namespace) -> None:
     with ExitStack() as stack:  # first, so that a bad name costs no search
         files = [stack.enter_context(writing(names[name])) for name in ("model", "ranges")]
         picture = figure and stack.enter_context(replacing(options.heat_map))
-        pipeline = _refitted(search.fit(X, y), options, X, y)
-        files[0].writelines(model_lines(pipeline[1]))
+        with common.blaming_folds():
+            search.fit(X, y)
+        pipeline = _refitted(search, options, X, y)
+        files[0].writelines(model_lines(pipeline[1], options.zero_based))
         files[1].writelines(range_lines(pipeline[0], None, int(not options.zero_based)))
         if figure:
-            plot.search(search, ax=figure.subplots())
+            ax = plot.search(search, ax=figure.subplots())
+            for label in ax.xaxis.label, ax.yaxis.label:
+                label.set_text(label.get_text().removeprefix("svm__"))
             figure.savefig(picture, format=kind, dpi=150)
 
     regresses, best = is_regressor(pipeline), search.best_params_

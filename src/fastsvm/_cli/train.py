@@ -85,13 +85,14 @@ def _summary(model: Any, X: Any, y: Floats) -> Iterator[str]:
 def run(options: Namespace) -> None:
     path, precomputed = options.training_file, options.kernel_type == 4
     X, y = read_data(path, zero_based=options.zero_based or precomputed)
-    options.gamma = options.gamma or 1 / X.shape[1]
+    options.gamma = options.gamma or 1 / max(X.shape[1] - options.zero_based, 1)
     if precomputed:
         numbers = _row_numbers(X, path)
         X = common.kernel_values(X, path, numbers)
     model = common.unfitted(options, y)
     if options.folds:
-        print(_cross_validate(model, X, y, options.folds))
+        with common.blaming_folds():
+            print(_cross_validate(model, X, y, options.folds))
         return
     output = options.model_file or common.beside_user(options, ".model")
     common.refuse_overwriting([output], [path])
@@ -102,7 +103,7 @@ def run(options: Namespace) -> None:
         lines = [] if options.quiet else list(_summary(model, X, y))
         if precomputed:
             model.support_, model.n_features_in_ = numbers[model.support_] - 1, int(numbers.max())
-        file.writelines(model_lines(model))
+        file.writelines(model_lines(model, options.zero_based))
     if lines and options.probability and is_regressor(model):
         lines.append(calibration.noise_model(model))
     print(*lines, sep="\n", end="\n" * bool(lines))

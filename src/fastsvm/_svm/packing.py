@@ -1,5 +1,6 @@
 """A fitted model's support vectors, packed for the core once, or again if they are replaced."""
 
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,6 +62,12 @@ def as_wide_as(X: Any, program: Program) -> Any:
         return _widened(X)
     if X.shape[1] < (width := program.inputs[0].shape[1]):
         raise ValueError(f"X has {X.shape[1]} kernel values a row, and the model needs {width}.")
+    if X.shape[1] > width and len(X) > 2 and (X[:, 0] == np.arange(1, len(X) + 1)).all():
+        warnings.warn(
+            "X's first column is 1, 2, 3 ..., and is taken for kernel values. If those are the row "
+            "numbers of a LIBSVM file, pass X[:, 1:].",
+            stacklevel=4,
+        )
     return np.ascontiguousarray(X[:, :width])
 
 

@@ -22,6 +22,13 @@ def check_width(n_features: Any) -> int | None:
     return None if n_features is None else int(n_features)
 
 
+def check_base(zero_based: Any) -> int:
+    """The first index."""
+    if not rules.BOOLEAN.accepts(zero_based):
+        raise ValueError(f"zero_based must be True or False. Got {zero_based!r:.80} instead.")
+    return int(not zero_based)
+
+
 def read_data(
     path: Name, n_features: int | None = None, zero_based: bool = False
 ) -> tuple[Any, Floats]:
@@ -35,7 +42,7 @@ def read_data(
         The columns of X; a larger index is an error. None is as many as the largest index needs.
     zero_based : bool, default=False
         Whether indices start at 0, as in scikit-learn's files. For a precomputed kernel's file,
-        pass True: the first column is then each row's number, and the rest is the matrix.
+        pass True: the first column is then each row's number, and `X[:, 1:]` is the matrix.
 
     Returns
     -------
@@ -47,8 +54,6 @@ def read_data(
     ValueError
         With the file, the line and the cause, if it is malformed.
     """
-    if not rules.BOOLEAN.accepts(zero_based):
-        raise ValueError(f"zero_based must be True or False. Got {zero_based!r:.80} instead.")
     advice = (
         "A file from scikit-learn needs zero_based=True (in a command, --zero-based), and so does "
         "a precomputed kernel's (-t 4)"
@@ -57,7 +62,7 @@ def read_data(
         labels, X, _ = read_rows(
             file,
             path,
-            first_index=int(not zero_based),
+            first_index=check_base(zero_based),
             width=check_width(n_features),
             zero_advice=advice,
         )

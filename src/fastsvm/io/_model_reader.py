@@ -9,7 +9,7 @@ from fastsvm._svm.classifier import Classifier
 from fastsvm._svm.novelty import OneClassSVM
 from fastsvm._svm.ordering import Expansion
 from fastsvm._validation import MAX_CLASSES
-from fastsvm.io._data import check_width
+from fastsvm.io._data import check_base, check_width
 from fastsvm.io._header import DENSITY_MARKS, KERNELS, MACHINES, MOST_INTEGER, Header
 from fastsvm.io._table import read_rows
 from fastsvm.kernels._resolve import named
@@ -34,10 +34,17 @@ def _row_numbers(header: Header, pairs: Any, width: int | None) -> Any:
     return numbers.astype(np.int32) - 1
 
 
-def _expansion(file: IO[str], header: Header, model: Any, width: int | None) -> Expansion:
+def _expansion(
+    file: IO[str], header: Header, model: Any, width: int | None, first_index: int
+) -> Expansion:
     classes, total = header.integers("nr_class").item(), header.integers("total_sv").item()
     classifies, precomputed = isinstance(model, Classifier), model.kernel == "precomputed"
-    if not 2 <= classes <= (most := MAX_CLASSES if classifies else 2):
+    most = MAX_CLASSES if classifies else 2
+    if classes == 1:
+        raise header.error(
+            "it was trained on rows of one class, and so decides nothing", "nr_class"
+        )
+    if not 2 <= classes <= most:
         raise header.error(f"nr_class is {classes}, and must be from 2 to {most:,}", "nr_class")
     counts = header.integers("nr_sv", classes) if classifies else np.array([total])
     if counts.sum() != total:
@@ -51,10 +58,10 @@ def _expansion(file: IO[str], header: Header, model: Any, width: int | None) -> 
         file,
         header.path,
         leading=classes - 1,
-        first_index=int(not precomputed),
+        first_index=0 if precomputed else first_index,
         width=None if precomputed else width,
         lines_before=header.lines,
-        zero_advice="Train it on a file whose indices do",
+        zero_advice="If its training file's did, use zero_based=True (in a command, --zero-based)",
     )
     if len(coefficients) != total:
         cause = f"total_sv is {total}, but {len(coefficients)} vectors follow"
@@ -72,7 +79,7 @@ def _expansion(file: IO[str], header: Header, model: Any, width: int | None) -> 
     return Expansion(vectors, support, counts, coefficients.T.copy(), intercepts, *sigmoids)
 
 
-def read_model(path: Name, n_features: int | None = None) -> Any:
+def read_model(path: Name, n_features: int | None = None, *, zero_based: bool = False) -> Any:
     """Read a LIBSVM model file, as an estimator that predicts what LIBSVM does from it.
 
     The file holds no C, nu or training rows, so those parameters have their defaults, and
@@ -85,6 +92,8 @@ def read_model(path: Name, n_features: int | None = None) -> Any:
     n_features : int, default=None
         The width that the model will insist on; for a precomputed kernel, the training rows. With
         None it takes any, as LIBSVM does: what a row lacks is 0, and what it adds counts.
+    zero_based : bool, default=False
+        Whether indices start at 0, as they do if its training file's did.
 
     Returns
     -------
@@ -95,10 +104,10 @@ def read_model(path: Name, n_features: int | None = None) -> Any:
     ValueError
         With the file, the line and the cause, if it is truncated or inconsistent.
     """
-    width = check_width(n_features)
+    width, first_index = check_width(n_features), check_base(zero_based)
     with reading(path) as file:
         model = _unfitted(header := Header(file, path))
-        expansion = _expansion(file, header, model, width)
+        expansion = _expansion(file, header, model, width, first_index)
     if isinstance(model, Classifier):
         labels = header.integers("label", len(expansion.counts), -MOST_INTEGER - 1)
         model.classes_, order, places = np.unique(labels, return_index=True, return_inverse=True)

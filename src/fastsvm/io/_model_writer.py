@@ -43,12 +43,13 @@ def _labels(model: Classifier) -> Any:
     return labels.astype(np.int64)
 
 
-def model_lines(model: Any) -> Iterator[str]:
+def model_lines(model: Any, zero_based: bool = False) -> Iterator[str]:
     kind = next((name for name, make in MACHINES.items() if isinstance(model, make)), None)
     if kind is None:
         raise _refusal(
             f"a {type(model).__name__} of {type(model).__module__.partition('.')[0]}: only "
-            "fastsvm's SVC, NuSVC, OneClassSVM, SVR and NuSVR (from_sklearn makes those)"
+            "fastsvm's SVC, NuSVC, OneClassSVM, SVR and NuSVR (from_sklearn makes those), "
+            "with no steps before them"
         )
     check_is_fitted(model)
     header = {"svm_type": kind} | _kernel_lines(model.kernel_)
@@ -72,7 +73,7 @@ def model_lines(model: Any) -> Iterator[str]:
         if np.size(value):
             yield f"{word} {value}\n" if isinstance(value, str) else f"{word}{exact(value)}\n"
     yield "SV\n"
-    yield from format_rows(expansion.coefficients.T, vectors, int(not precomputed))
+    yield from format_rows(expansion.coefficients.T, vectors, int(not (precomputed or zero_based)))
 
 
 def write_model(path: Name, model: Any) -> None:

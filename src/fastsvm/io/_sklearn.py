@@ -73,7 +73,8 @@ def from_sklearn(fitted_model: Any) -> Any:
     if not kinds:
         raise ValueError(
             "from_sklearn takes scikit-learn's SVC, NuSVC, OneClassSVM, SVR or NuSVR, or a "
-            f"Pipeline that ends in one (of a search, its best_estimator_). Got {source!r:.80}."
+            f"Pipeline that ends in one (of a search, its best_estimator_). "
+            f"Got {type(source).__module__.partition('.')[0]}'s {type(source).__name__}."
         )
     check_is_fitted(source)
     model = kinds[0]()

@@ -35,6 +35,10 @@ def _cause(fault: str, field: str, line: str, highest: str, zero_advice: str) ->
             "repeated index": f"{shown} repeats an index",
             "falling index": f"{shown} comes after a larger index, but indices must increase",
         }[fault]
+    if re.search(r"\s", field):
+        return f"{shown} holds a kind of space that is neither a plain one nor a tab"
+    if field.endswith(":") and fault == "no value":
+        return f"{shown} has no value straight after its colon"
     if re.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?", number) and ":" in line:
         labels = ", or several labels, which are not supported" * (fault == "no number")
         return f"{shown} has a decimal comma, where a point is needed{labels}"

@@ -4,7 +4,7 @@ from copy import copy
 from typing import Any
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, sparse
 from sklearn.base import is_classifier, is_outlier_detector
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
@@ -19,6 +19,7 @@ from fastsvm._validation import check_known_labels
 from fastsvm.plot import _style as style
 
 _SIDE, _BORDER = 300, 0.08  # the grid's points, and its room around the rows
+_SAME = 1e-6  # a step's transform and its fit_transform may round differently
 _MOST_MARGINED = 12  # classes: each pair's values on the grid take 0.7 MB
 _RING, _HALO, _MOST_SLACK = 2.6, 5, 3  # areas in dots, the halo's for a margin; and margins shown
 
@@ -79,11 +80,16 @@ def _slack(model: Machine, rows: Any, y: Any) -> Floats:
     return np.where(slack > model.tol, _MOST_SLACK * slack / max(slack.max(), model.tol), 0)
 
 
-def _support_points(model: Any, last: Machine, points: Floats) -> Floats:
-    """Behind other steps, they are known only as rows of the training data."""
-    if last is model and np.shape(last.support_vectors_)[1:] == (2,) and len(last.support_):
-        return _plane(last.support_vectors_)
-    return points[last.support_] if len(points) == last.shape_fit_[0] else points[:0]
+def _support_points(model: Any, last: Machine, points: Floats, rows: Any) -> Floats:
+    """Behind other steps, they are known only if these rows are the training data."""
+    vectors = last.support_vectors_
+    if last is model and np.shape(vectors)[1:] == (2,) and len(last.support_):
+        return _plane(vectors)
+    if len(points) != last.shape_fit_[0] or not np.shape(vectors)[0]:
+        return points[:0]
+    ours, theirs = sparse.csr_array(rows)[last.support_], sparse.csr_array(vectors)
+    same = ours.shape == theirs.shape and abs(ours - theirs).max() <= _SAME * abs(theirs).max()
+    return points[last.support_] if same else points[:0]
 
 
 def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> Any:
@@ -135,7 +141,7 @@ def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> A
         entries.append((line([], [], color=style.INK, lw=0.8, ls="dashed"), "margin"))
     elif is_outlier_detector(model) and hasattr(last, "decision_function"):
         _contour(ax, grid, last.decision_function(cells), 0)
-    if isinstance(last, Machine) and len(vectors := _support_points(model, last, points)):
+    if isinstance(last, Machine) and len(vectors := _support_points(model, last, points, rows)):
         ring = ax.scatter(
             *vectors.T, _RING * size, fc="none", ec=style.INK, lw=0.5, zorder=4, gid="support"
         )

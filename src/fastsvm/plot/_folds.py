@@ -23,7 +23,7 @@ def folds(cv: Any, X: Any, y: Any = None, *, groups: Any = None, ax: Any = None)
     cv : int, splitter or iterable of splits
         As `cv_error` takes it; an integer stratifies if y holds classes.
     X, y, groups : array-like
-        Of more than 5,000 rows, evenly spaced ones are drawn.
+        Of more than 5,000 rows, a sample is drawn.
     ax : matplotlib Axes, default=None
 
     Returns
@@ -33,7 +33,8 @@ def folds(cv: Any, X: Any, y: Any = None, *, groups: Any = None, ax: Any = None)
     check_consistent_length(X, y, groups)
     count, classifies = row_count(X), has_classes(y)
     splitter = splitter_of(cv, y, classifies, groups is not None)
-    shown = np.linspace(0, count - 1, min(count, _MOST_COLUMNS)).round().astype(int)
+    # Evenly spaced rows would alias a pattern that repeats.
+    shown = np.sort(np.random.default_rng(0).choice(count, min(count, _MOST_COLUMNS), False))
     bands = []
     for train, test in islice(splitter.split(X, y, groups), _MOST_SPLITS + 1):
         uses = np.zeros(count, np.intp)

@@ -46,7 +46,9 @@ def search(search: Any, *, ax: Any = None) -> Any:
     if not np.isfinite(scores).any():
         raise ValueError("The search has no finite score to draw.")
     names = dict.fromkeys(name for params in candidates for name in params)
-    levels = {name: _levels([params.get(name, "") for params in candidates]) for name in names}
+    levels = {
+        name: _levels([params.get(name, "(not set)") for params in candidates]) for name in names
+    }
     varied = [name for name in names if len(levels[name][0]) > 1]
     shown = sorted(sorted(varied or names, key=lambda name: -len(levels[name][0]))[:2])
     down, across = ([None, None, *shown])[-2:]
@@ -67,7 +69,8 @@ def search(search: Any, *, ax: Any = None) -> Any:
     for (row, column), score in np.ndenumerate(table) if table.size <= _MOST_WRITTEN else ():
         if np.isfinite(score):
             ink = "white" if image.norm(score) < 0.5 else "black"
-            ax.text(column, row, f"{score:#.3g}", ha="center", va="center", size=8, color=ink)
+            text = f"{score:.0f}" if 100 <= abs(score) < 1e6 else f"{score:#.3g}"
+            ax.text(column, row, text, ha="center", va="center", size=8, color=ink)
     best = getattr(search, "best_index_", np.nanargmax(scores))
     corner, outline = (columns[best] - 0.5, rows[best] - 0.5), style.matplotlib("patches").Rectangle
     ax.add_patch(

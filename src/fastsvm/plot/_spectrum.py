@@ -1,5 +1,6 @@
 """The eigenvalues of a Gram matrix."""
 
+import re
 from textwrap import shorten
 from typing import Any
 
@@ -48,6 +49,7 @@ def spectrum(kernel: Any, X: Any, *, ax: Any = None) -> Any:
     ax.axhline(0, color=style.INK, lw=0.6)
     ax.set(xlabel="rank", ylabel="eigenvalue" + " of the symmetric part" * (not gram.is_symmetric))
     ax.xaxis.get_major_locator().set_params(integer=True)
-    ax.set_title(shorten(str(gram.kernel), 70, placeholder=" ..."), size="medium", **style.AS_TYPED)
+    title = re.sub(r"\d+\.\d{8,}", lambda number: f"{float(number[0]):.4g}", str(gram.kernel))
+    ax.set_title(shorten(title, 70, placeholder=" ..."), size="medium", **style.AS_TYPED)
     style.add_legend(ax, entries, beside=False)
     return ax
