@@ -1,5 +1,7 @@
 """Awkward numbers: the right answer, or a message that names the cause."""
 
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -128,11 +130,19 @@ def test_a_precomputed_matrix_must_be_symmetric_up_to_rounding():
 
 
 def test_a_slight_asymmetry_that_prevents_convergence_is_named():
+    """Whether it does depends on the path taken. A fit that converges must be right."""
     X, y = load_iris(return_X_y=True)
-    K = X @ X.T
-    K += np.random.default_rng(1).random(K.shape) * K.max() * 9e-4
-    with pytest.warns(ConvergenceWarning, match="not quite symmetric"):
-        SVC(kernel="precomputed", C=10).fit(K, y == 1)
+    K, stopped = X @ X.T, 0
+    for seed in range(20):
+        noisy = K + np.random.default_rng(seed).random(K.shape) * K.max() * 9e-4
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            model = SVC(kernel="precomputed", C=10).fit(noisy, y == 1)
+        if model.certificate_.converged:
+            assert_certified(model, noisy, y == 1)
+        else:
+            assert "not quite symmetric" in str(caught[0].message)
+            stopped += 1
+    assert stopped
 
 
 def test_one_far_row_does_not_spoil_a_precomputed_matrix():
