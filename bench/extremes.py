@@ -1,6 +1,5 @@
 """The gradient tile's rate, the smallest calls, and the linear kernel against LinearSVC."""
 
-import argparse
 import timeit
 import warnings
 from collections.abc import Callable, Iterator
@@ -14,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import fastsvm
 from bench import cases, inside, report
+from bench.flags import parser_of
 
 COLUMNS = ("case", "use", "fastsvm ms", "its ms", "ratio", "note")
 WIDTHS = 256, 784
@@ -80,10 +80,7 @@ def measure(data: Path | None, rows: int | None, repeats: int) -> Iterator[Row]:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench.extremes", description=__doc__)
-    parser.add_argument("--data", type=Path, help="the folder of real data sets")
-    parser.add_argument("--repeats", type=int, default=10, help="the best of this many counts")
-    parser.add_argument("--rows", type=int, help="training rows, in place of each case's own")
+    parser = parser_of("extremes", __doc__, repeats=10)
     options = parser.parse_args(arguments)
     print(report.heading(COLUMNS))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

@@ -1,6 +1,5 @@
 """Time `fastsvm train` against svm-train as whole processes, and their reading of a file."""
 
-import argparse
 import subprocess
 import sys
 from functools import partial
@@ -13,6 +12,7 @@ import numpy as np
 from bench import cases, report
 from bench.contenders import PEER_CACHE
 from bench.extremes import best
+from bench.flags import parser_of
 from bench.measure import LEAST_AGREEMENT
 from fastsvm.io import read_data, read_model, write_data
 
@@ -27,10 +27,7 @@ def run(*command: Any, fails: bool = False) -> None:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="python -m bench.files", description=__doc__)
-    parser.add_argument("--data", type=Path, help="the folder of real data sets")
-    parser.add_argument("--repeats", type=int, default=3, help="the best of this many counts")
-    parser.add_argument("--rows", type=int, help="training rows, in place of each case's own")
+    parser = parser_of("files", __doc__, repeats=3)
     options = parser.parse_args(arguments)
     names = READ_CASES if options.data else ["generated-narrow"]
 

@@ -49,9 +49,10 @@ def pass_values(model: Any, y: Any) -> int:
 def describe(model: Any, X: Any, y: Any) -> dict[str, Any]:
     """A value takes a multiply-add for each feature, or for each stored entry of a sparse row."""
     arrays = (X.data, X.indices, X.indptr) if hasattr(X, "indptr") else (X,)
+    values = pass_values(model, y)
     return {
-        "pass_values": pass_values(model, y),
-        "pass_flops": 2 * pass_values(model, y) * arrays[0].size / X.shape[0],
+        "pass_values": values,
+        "pass_flops": 2 * values * arrays[0].size / X.shape[0],
         "input_mb": sum(array.nbytes for array in arrays) / 2**20,
         "problems": len(model.intercept_),
     }

@@ -1,13 +1,11 @@
 """Time neighbours, k-medoids, ridge and PCA against their peers, with the RBF kernel."""
 
-import argparse
 import multiprocessing
 import timeit
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from functools import partial
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +14,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 import fastsvm
 from bench import cases, report
+from bench.flags import parser_of
 from bench.worker import best_time, peak_megabytes
 from fastsvm.kernels import RBF
 
@@ -114,11 +113,8 @@ def measure(call: Callable[[], Any], repeats: int) -> tuple[float, float, Any]:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="python -m bench.machines", description=__doc__)
+    parser = parser_of("machines", __doc__)
     parser.add_argument("tasks", nargs="*", help=f"default: all, of {', '.join(TASKS)}")
-    parser.add_argument("--data", type=Path, help="the folder of real data sets; else generated")
-    parser.add_argument("--repeats", type=int, default=5, help="the best of this many counts")
-    parser.add_argument("--rows", type=int, help="in place of each task's own number")
     options = parser.parse_args(arguments)
     if unknown := [name for name in options.tasks if name not in TASKS]:
         parser.error(f"unknown task: {', '.join(unknown)}")

@@ -1,6 +1,5 @@
 """Time kernel matrices against their peers, and a composition's values against plain RBF's."""
 
-import argparse
 import timeit
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -13,6 +12,7 @@ from scipy import sparse
 from sklearn.metrics.pairwise import rbf_kernel
 
 from bench import cases, report
+from bench.flags import parser_of
 from bench.worker import ENOUGH_SECONDS
 from fastsvm import SVR
 from fastsvm._resources import thread_count
@@ -101,10 +101,7 @@ def load(folder: Path | None, rows: int | None) -> tuple[Any, list[str]]:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="python -m bench.matrices", description=__doc__)
-    parser.add_argument("--data", type=Path, help="the folder of magic and splice; else generated")
-    parser.add_argument("--repeats", type=int, default=5, help="the best of this many counts")
-    parser.add_argument("--rows", type=int, help="in place of each data set's own number")
+    parser = parser_of("matrices", __doc__)
     options = parser.parse_args(arguments)
     X, strings = load(options.data, options.rows)
 

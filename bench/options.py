@@ -1,10 +1,8 @@
 """What `probability=True` and a tight `tol` cost beside a plain fit, with nothing else running."""
 
-import argparse
 import timeit
 import warnings
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from sklearn import svm
@@ -12,6 +10,7 @@ from sklearn.metrics import log_loss
 
 from bench import cases, report
 from bench.contenders import PEER_CACHE
+from bench.flags import parser_of
 from fastsvm import SVC
 
 COLUMNS = ("case", "fit s", "tol=1e-9", "probability", "log loss", "LIBSVM's", "difference")
@@ -46,11 +45,8 @@ def measure(name: str, split: cases.Split, repeats: int) -> list[str]:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench.options", description=__doc__)
+    parser = parser_of("options", __doc__)
     parser.add_argument("cases", nargs="*", help=f"of SVC; default: {' '.join(DEFAULT_CASES)}")
-    parser.add_argument("--data", type=Path, help="the folder of real data sets")
-    parser.add_argument("--repeats", type=int, default=5, help="the best of this many counts")
-    parser.add_argument("--rows", type=int, help="training rows, in place of each case's own")
     options = parser.parse_args(arguments)
     print(report.heading(COLUMNS))
     for name in options.cases or (DEFAULT_CASES if options.data else cases.GENERATED):

@@ -1,10 +1,8 @@
 """Time a grid search and leave-one-out against scikit-learn's, on the same folds."""
 
-import argparse
 import timeit
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from bench import cases, report
+from bench.flags import parser_of
 from bench.worker import best_time
 from fastsvm import SVC
 from fastsvm import model_selection as ours
@@ -63,10 +62,8 @@ def measure(task: Task, repeats: int) -> tuple[float, Any]:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="python -m bench.searches", description=__doc__)
-    parser.add_argument("--data", type=Path, help="the folder of spambase; else generated rows")
-    parser.add_argument("--repeats", type=int, default=5, help="the best of this many counts")
-    parser.add_argument("--rows", type=int, default=3600, help="default: %(default)s")
+    parser = parser_of("searches", __doc__)
+    parser.set_defaults(rows=3600)
     options = parser.parse_args(arguments)
     case = "spambase" if options.data else "generated-narrow"
     X, y, _, _ = cases.load(case, options.data, options.rows)

@@ -3,7 +3,8 @@
 
 static const double WORTH_SHRINKING = 0.9; /* the share of the list that may stay */
 
-void activate_all(Solver *s) {
+/* By row, so that a row's variables stay together, and each sample holds the smaller ones. */
+void activate_sample(Solver *s, double share) {
     Active *active = &s->active;
     int32_t count = 0;
     for (int part = 0; part < PARTS; part++) {
@@ -11,10 +12,14 @@ void activate_all(Solver *s) {
             active->variables[count] = i;
             active->rows[count] = s->rows[i];
             active->v[count] = s->audit.v[i];
-            count += !s->audit.stale[i];
+            count += !s->audit.stale[i] & ((uint32_t)s->rows[i] * SCRAMBLE < share * 0x1p32);
         }
         active->starts[part + 1] = count;
     }
+}
+
+void activate_all(Solver *s) {
+    activate_sample(s, 1);
     begin_rounds(s);
 }
 

@@ -16,20 +16,6 @@ static const double WIDEST_BAND = 0.75; /* of the variables */
 static const double SURPRISE = 2;       /* times the bounded variables that a sample foretells */
 enum { STEPS_PER_VARIABLE = 20, BISECTIONS = 20, BIN_SHIFT = 20, BINS = 1 << (31 - BIN_SHIFT) };
 
-/* By row, so that a row's variables stay together, and each sample holds the smaller ones. */
-static void activate_sample(Solver *s, double share) {
-    Active *active = &s->active;
-    int32_t count = 0;
-    for (int part = 0; part < PARTS; part++) {
-        for (int32_t i = s->starts[part]; i < s->starts[part + 1]; i++) {
-            active->variables[count] = i;
-            active->rows[count] = s->rows[i];
-            count += (uint32_t)s->rows[i] * SCRAMBLE < share * 0x1p32;
-        }
-        active->starts[part + 1] = count;
-    }
-}
-
 /* Of the active variables, with the target scaled by `share`. */
 static bool find_gradient(Solver *s, double share) {
     Active *active = &s->active;

@@ -209,6 +209,7 @@ bool multiply(Solver *s, Level level, RowList terms, RowList rows, const Sums *s
 bool read_block(Solver *s, RowList rows, void *const *out);
 
 /* active.c */
+void activate_sample(Solver *s, double share); /* of those not stale, with the audit's v */
 void activate_all(Solver *s);
 void begin_rounds(Solver *s); /* on a new list with its v */
 void measure_gap(Solver *s);

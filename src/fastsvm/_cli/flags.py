@@ -7,6 +7,8 @@ from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any, NoReturn
 
+_VERSION = f"fastsvm {version('fastsvm')}"
+
 
 class Parser(argparse.ArgumentParser):
     """LIBSVM's -h is shrinking, so help is only --help."""
@@ -14,7 +16,7 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         super().__init__(add_help=False, allow_abbrev=False, **options)
         self.add_argument("--help", action="help", help="show this and exit")
-        self.add_argument("--version", action="version", version=f"fastsvm {version('fastsvm')}")
+        self.add_argument("--version", action="version", version=_VERSION)
         self.set_defaults(program=self.prog)
 
     def error(self, message: str) -> NoReturn:

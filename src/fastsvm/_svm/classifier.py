@@ -19,7 +19,7 @@ from fastsvm._native import Floats, Gram, Indices
 from fastsvm._svm import probability
 from fastsvm._svm.base import Machine
 from fastsvm._svm.margins import Fitted, Solve
-from fastsvm._svm.ordering import Expansion, Order, moved_pairs, votes_of
+from fastsvm._svm.ordering import Expansion, moved_pairs, votes_of
 from fastsvm._svm.packing import class_starts
 from fastsvm._svm.pairs import Pairs, all_pairs, arrange, in_batches
 from fastsvm._svm.solving import Run
@@ -166,9 +166,8 @@ class Classifier(ClassifierMixin, Machine):
         rules.check_parameters(self, self._rules, "decision_function_shape", "break_ties")
         return super()._check_rows(X)
 
-    def _ordered_values(self, X: Rows, order: Order) -> Iterator[Floats]:
-        """The pairs' values for classes in this order, some rows at a time."""
-        pairs, signs = moved_pairs(order)
+    def _ordered_values(self, X: Rows, pairs: NDArray[np.intp], signs: Floats) -> Iterator[Floats]:
+        """The values of the pairs that `moved_pairs` gives, some rows at a time."""
         for batch in gen_batches(X.shape[0], probability.rows_at_once(len(pairs))):
             whole = batch == slice(0, X.shape[0])
             yield signs * self._evaluate(Gram.values, X if whole else X[batch]).take(pairs, axis=1)
@@ -199,7 +198,9 @@ class Classifier(ClassifierMixin, Machine):
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         if (order := self._class_order) is not None and not self.break_ties:
-            votes = [votes_of(some, len(order)) for some in self._ordered_values(rows, order)]
+            # Not the core's votes: a value of exactly 0 must go by the file's order too.
+            values = self._ordered_values(rows, *moved_pairs(order))
+            votes = [votes_of(some, len(order)) for some in values]
             return np.asarray(self.classes_[order[np.vstack(votes).argmax(axis=1)]])
         scores = (
             self._class_scores(rows) if self.break_ties else self._evaluate(Gram.votes, rows)[0]
@@ -221,7 +222,7 @@ class Classifier(ClassifierMixin, Machine):
         order = np.arange(len(self.classes_)) if self._class_order is None else self._class_order
         (pairs, signs), threads = moved_pairs(order), self._threads(rows)
         sigmoids = self.probA_[pairs], signs * self.probB_[pairs], self._present[order]
-        values = self._ordered_values(rows, order)
+        values = self._ordered_values(rows, pairs, signs)
         parts = [probability.class_probabilities(some, *sigmoids, threads) for some in values]
         return np.vstack(parts).take(np.argsort(order), axis=1)
 

@@ -4,7 +4,6 @@ from copy import copy, deepcopy
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn import svm
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
@@ -85,7 +84,7 @@ def from_sklearn(fitted_model: Any) -> Any:
     if isinstance(model, Classifier):
         model.classes_, counts = source.classes_.copy(), source.n_support_
         sigmoids = [np.array(source._probA), np.array(source._probB)]
-    dense = sparse.csr_array(stored).toarray()
+    dense = stored.toarray() if hasattr(stored, "toarray") else stored
     core = (model._oriented(np.array(part, np.float64)) for part in (dense, source.intercept_))
     expansion = Expansion(vectors, source.support_.copy(), np.array(counts), *core, *sigmoids)
     if isinstance(model, Classifier) and len(counts) != len(model.classes_):
