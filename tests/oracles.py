@@ -155,7 +155,12 @@ def kernel_diagonal(model, X):
 
 def audit(model, X, y=None, sample_weight=None):
     """Asserts that the model is feasible, and recomputes each of its certificates."""
-    K = against_support(model, X)
+    diagonal = None if is_classifier(model) or is_regressor(model) else kernel_diagonal(model, X)
+    return audit_values(model, against_support(model, X), diagonal, y, sample_weight)
+
+
+def audit_values(model, K, diagonal, y=None, sample_weight=None):
+    """`audit`, from the kernel's values against the support vectors, in their own precision."""
     weights = np.ones(len(K)) if sample_weight is None else np.asarray(sample_weight, float)
     if is_classifier(model):
         return list(_audit_classifier(model, K, y, weights))
@@ -165,7 +170,7 @@ def audit(model, X, y=None, sample_weight=None):
     beta, f = beta[rows], K[rows] @ beta[model.support_]
     if is_regressor(model):
         return [_audit_regressor(model, beta, f, np.asarray(y, float)[rows], weights[rows])]
-    return [_audit_detector(model, beta, f, kernel_diagonal(model, X)[rows], weights[rows])]
+    return [_audit_detector(model, beta, f, diagonal[rows], weights[rows])]
 
 
 def assert_certified(model, X, y=None, sample_weight=None):

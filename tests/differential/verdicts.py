@@ -1,0 +1,194 @@
+"""What counts as a fault.
+
+The objective's allowance. The dual D is concave, with gradient v at our coefficients b. If their
+KKT gap is g, some multiplier m has v <= m + g/2 wherever b can grow, and v >= m - g/2 wherever it
+can shrink. Any other feasible b' has the same sum, so
+
+    D(b') - D(b) <= v (b' - b) = (v - m) (b' - b) <= g/2 |b' - b|_1.
+
+Likewise each row adds at most g times its bound to the duality gap, if the intercept is such an m.
+That needs no concavity, and checks the intercept, of which the KKT gap says nothing.
+"""
+
+import warnings
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from tests.differential.peer import fit_libsvm
+from tests.oracles import Audit, audit_values, dense, pair_models
+
+ROUNDING = 16 * np.finfo(float).eps  # of a sum, beside the magnitudes of its terms
+IN_DOUBT = 0.1  # of the gap's limit: with this much rounding, the audit takes long double
+PREDICTED_ROWS = 40
+
+
+class Verdict(NamedTuple):
+    outcome: str
+    is_fault: bool = False
+    detail: str = ""
+
+
+class Part(NamedTuple):
+    """The solution for one class pair, or the only one."""
+
+    audit: Audit
+    beta: np.ndarray  # for every row
+    intercept: float
+    weight: float
+
+
+def gap_limit(problem, K):
+    """tol, times the factors that docs/certificate.md gives."""
+    rows, tol = problem.weights > 0, problem.params["tol"]
+    weights, squares = problem.weights[rows], K.diagonal()[rows]
+    if problem.machine.endswith("SVC"):
+        return tol
+    if problem.machine.endswith("SVR"):
+        y = problem.y[rows] - problem.y[rows][0]
+        variance = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
+        return tol * min(1, variance**0.5 or 1)
+    total, largest = problem.params["nu"] * weights.sum(), np.abs(squares).max() or 1
+    if problem.machine == "OneClassSVM":
+        return tol * min(1, total) * min(1, largest)
+    if problem.kernel.name in ("rbf", "precomputed"):
+        return tol * min(1, largest, 2 * largest * max(1 / total, 1e-6))
+    diameter = (squares + squares[:, None] - 2 * K[np.ix_(rows, rows)]).max()  # bounds the radius
+    return tol * min(1, diameter if diameter > 1e-13 * largest and problem.kernel.is_convex else 1)
+
+
+def parts_of(model, problem, K, weights):
+    """By class pair, for those that have weight on both sides. Asserts feasibility."""
+    y, support = problem.y, model.support_
+    if problem.machine.endswith("SVC"):
+        # LIBSVM's model lacks the classes that have no weight.
+        labels = np.where(np.isin(y, model.classes_), y, model.classes_[0])
+        pairs = zip(combinations(model.classes_, 2), pair_models(model), strict=True)
+        found = [(pair, np.isin(y, pair), beta, b) for pair, (_, _, beta, b) in pairs]
+    else:
+        intercept = getattr(model, "intercept_", [0])[0]
+        labels, found = y, [((), slice(None), dense(model.dual_coef_)[0], intercept)]
+    audits, parts = audit_values(model, K[:, support], K.diagonal(), labels, weights), {}
+    for audit, (pair, rows, coefficients, b) in zip(audits, found, strict=True):
+        if all(problem.weights[y == label].any() for label in pair):
+            beta = np.zeros(len(y))
+            beta[support] = coefficients
+            parts[pair] = Part(audit, beta, b, problem.weights[rows].sum())
+    return parts
+
+
+def peer_parts(peer, problem, K):
+    """Empty unless LIBSVM found a feasible point."""
+    try:
+        return parts_of(peer, problem, K, problem.weights) if peer is not None else {}
+    except AssertionError:
+        return {}
+
+
+def worst_gap(parts):
+    return np.max([part.audit.kkt_gap for part in parts.values()]) if parts else np.inf
+
+
+def sum_of_bounds(problem, part):
+    nu, C = problem.params.get("nu"), problem.params.get("C", 1)
+    if problem.machine in ("NuSVC", "SVDD"):
+        return np.abs(part.beta).sum() / nu
+    return C * part.weight
+
+
+def shortfall(problem, ours, theirs):
+    """How much better their objective is, and how far off their coefficients and their sum are."""
+    scale = 1
+    if problem.machine == "NuSVC":  # each model is divided by its own margin
+        scale = np.abs(ours.beta).sum() / np.abs(theirs.beta).sum()
+    better = scale**2 * theirs.audit.dual_objective - ours.audit.dual_objective
+    change = scale * theirs.beta - ours.beta
+    return better, np.abs(change).sum(), abs(change.sum())
+
+
+def value_errors(model, problem, K, parts):
+    X, K = problem.given[:PREDICTED_ROWS], K[:PREDICTED_ROWS]
+    pairs = [()]
+    if problem.machine.endswith("SVC"):
+        pairs, model.decision_function_shape = list(combinations(model.classes_, 2)), "ovo"
+    values = getattr(model, "decision_function", model.predict)(X).reshape(len(K), -1)
+    for pair, part in parts.items():
+        expected = K @ part.beta + part.intercept
+        if problem.machine == "SVDD":
+            expected = expected + K @ part.beta - K.diagonal()
+        sign = -1 if pair and len(pairs) == 1 else 1
+        yield np.abs(sign * values[:, pairs.index(pair)] - expected).max()
+
+
+def faults_of_converged(model, problem, K, limit, ours, theirs):
+    if not worst_gap(ours) <= limit:
+        yield "false certificate", f"the gap is {worst_gap(ours):.4g}, and its limit {limit:.4g}"
+    errors, largest = value_errors(model, problem, K, ours), np.abs(K).max()
+    targets = np.abs(problem.y).max() if problem.machine.endswith("SVR") else 0
+    for (pair, part), error in zip(ours.items(), errors, strict=True):
+        mass, (_, share, dual) = np.abs(part.beta).sum(), part.audit
+        size = largest * mass + targets + abs(part.intercept)  # of any v, and so of m
+        noise = ROUNDING * size
+        if not error <= model.tol / 10 + noise:
+            yield "wrong values", f"they are off by {error:.3g}"
+        gap = share * max(1, abs(dual) / (1 + abs(share)))  # at most primal less dual
+        if not gap <= (allowed := (limit + noise) * sum_of_bounds(problem, part)):
+            yield "wrong intercept", f"the duality gap is {gap:.3g}, and may be {allowed:.3g}"
+        if problem.kernel.is_convex and pair in theirs:
+            better, distance, drift = shortfall(problem, part, theirs[pair])
+            allowed = limit / 2 * distance + size * drift + noise * (mass + distance)
+            if better > allowed:
+                yield "worse objective", f"by {better:.3g}, where tol allows {allowed:.3g}"
+
+
+def verdict_in(K, problem, limit, model, peer):
+    """`model` may be the error that the fit raised."""
+    theirs = peer_parts(peer, problem, K)
+    passes, beside = worst_gap(theirs) <= limit, f"LIBSVM's gap is {worst_gap(theirs):.3g}"
+    if isinstance(model, ValueError):
+        outcome = "refused, but LIBSVM passes" if passes else "refused, and LIBSVM fails"
+        return Verdict(outcome, passes, f"{model} {beside}")
+    try:
+        ours = parts_of(model, problem, K, problem.sample_weight)
+    except AssertionError:
+        return Verdict("infeasible model", True, model.certificate_.status)
+    if not model.certificate_.converged:
+        outcome = "warned, but LIBSVM passes" if passes else "warned, and LIBSVM fails"
+        detail = f"{model.certificate_.status} at {worst_gap(ours):.3g} of {limit:.3g}; {beside}"
+        return Verdict(outcome, passes, detail)
+    if faults := dict(faults_of_converged(model, problem, K, limit, ours, theirs)):
+        return Verdict(", ".join(faults), True, "; ".join(faults.values()))
+    if not (problem.kernel.is_convex and theirs):
+        return Verdict(f"certified; {'indefinite' if theirs else 'LIBSVM has no feasible point'}")
+    return Verdict(f"certified, and no worse than LIBSVM, which {'passes' if passes else 'fails'}")
+
+
+def judge(problem):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        try:
+            model = problem.fit()
+        except ValueError as error:
+            model = error
+    is_fitted = not isinstance(model, ValueError)
+    converged = is_fitted and model.certificate_.converged
+    expected = [ConvergenceWarning] * (is_fitted and not converged)
+    if [warning.category for warning in caught] != expected:
+        messages = " ".join(str(warning.message) for warning in caught)
+        return Verdict("stray warning" if caught else "no warning", True, messages)
+    if not problem.weights.any():
+        return Verdict("refused, and LIBSVM fails", is_fitted)
+    with np.errstate(all="ignore"):
+        K = problem.gram(float)
+        limit = gap_limit(problem, K)
+        peer = fit_libsvm(problem, K, limit)
+        verdict = verdict_in(K, problem, limit, model, peer)
+        mass = np.abs(dense(model.dual_coef_)).sum() if converged else 0
+        if verdict.is_fault or ROUNDING * np.abs(K).max() * mass > IN_DOUBT * limit:
+            exact = verdict_in(problem.gram(np.longdouble), problem, limit, model, peer)
+            if exact.is_fault and (converged or verdict.is_fault):
+                return exact
+            if verdict.is_fault:
+                return exact._replace(outcome=f"{exact.outcome} (float64 disagrees)")
+    return verdict
