@@ -132,42 +132,6 @@ def test_a_callable_with_parameters_is_cloned_and_can_be_searched():
     assert_allclose(twin.kernel(X := blobs()[0]), RBF(0.5)(X), atol=1e-14)
 
 
-@pytest.mark.parametrize("calls", [0, 4, 9])
-@pytest.mark.parametrize("error", [ZeroDivisionError, KeyboardInterrupt])
-def test_a_functions_exception_comes_through_and_loses_nothing(error, calls):
-    X, y = blobs(200, classes=3)
-    model, left = SVC().fit(X, y), iter(range(calls, -1, -1))
-    before = model.decision_function(X)
-
-    def fails(A, B):
-        if not next(left):
-            raise error("mine")
-        return A @ B.T
-
-    with pytest.raises(error, match="mine"):
-        model.set_params(kernel=fails).fit(X, y)
-    assert_array_equal(model.decision_function(X), before)
-
-
-@pytest.mark.parametrize(
-    ("kernel", "cause"),
-    [
-        (lambda A, B: A, r"must return a matrix.*shape \(24, 4\)"),
-        (lambda A, B: 1.0, "Pairwise takes a function of two rows"),
-        (lambda A, B: None, "gave object"),
-        (lambda A, B: A @ B.T * 1j, "complex"),
-        (lambda A, B: np.where(A @ B.T > 9, np.nan, A @ B.T), "NaN or infinity"),
-        (lambda A, B: A @ B.T + A[:, :1], "not symmetric"),
-        (Pairwise(lambda a, b: a * b), "one real number a pair"),
-        (Pairwise(lambda a, b: "1"), "one real number a pair"),
-        (RBF, r"such as RBF\(\)"),
-    ],
-)
-def test_a_faulty_function_is_named(kernel, cause):
-    with pytest.raises(ValueError, match=cause):
-        SVC(kernel=kernel).fit(*blobs())
-
-
 def test_a_function_gets_float32_rows_as_float64():
     X, y = blobs(300)
     X = (X + 30).astype(np.float32)

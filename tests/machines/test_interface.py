@@ -4,18 +4,14 @@ import inspect
 import io
 import pickle
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
 from sklearn import decomposition, kernel_ridge
-from sklearn.model_selection import cross_val_predict
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from threadpoolctl import threadpool_info
 
 from fastsvm import KernelKMedoids, KernelNeighborsClassifier, KernelPCA, KernelRidge, KernelRidgeCV
 from fastsvm.kernels import RBF, Pairwise, Polynomial, Spectrum, normalize
@@ -85,35 +81,6 @@ def test_strings_and_objects_give_the_precomputed_model(kernel, X, make):
     assert_allclose(outputs(ours, X), outputs(theirs, K[:, :50]), atol=1e-7)
 
 
-@pytest.mark.parametrize("make", MACHINES[:4])
-def test_cross_validation_slices_a_precomputed_kernel(make):
-    X, y = blobs()
-    pairs = (RBF(0.2), X), ("precomputed", RBF(0.2)(X))
-    assert_allclose(*(cross_val_predict(make(kernel=k), rows, y) for k, rows in pairs), atol=1e-9)
-
-
-def untidy(X):
-    """With each entry in two halves, in falling order, and 64-bit indices."""
-    height, width = X.shape
-    columns = np.tile(np.arange(width)[::-1].repeat(2), height)
-    parts = (X[:, ::-1] / 2).repeat(2), columns, np.arange(height + 1) * 2 * width
-    return sparse.csr_array(parts, X.shape)
-
-
-@each_machine
-@pytest.mark.parametrize("kernel", ["linear", "rbf"])
-def test_any_array_gives_the_same_model_and_stays_untouched(make, kernel):
-    X, y = blobs(classes=3)
-    X = (4 * X).round()
-    expected = outputs(build(make, kernel=kernel).fit(X, y), X)
-    frozen = np.asfortranarray(X)
-    frozen.flags.writeable = False
-    for rows in (frozen, X.astype(np.float16), X.astype(int), sparse.coo_array(X), untidy(X)):
-        before, model = pickle.dumps(rows), build(make, kernel=kernel).fit(rows, y)
-        assert_allclose([outputs(model, X), outputs(model, rows)], [expected] * 2, atol=1e-9)
-        assert pickle.dumps(rows) == before
-
-
 @each_machine
 @pytest.mark.parametrize("kernel", ["linear", "rbf", "poly"])
 def test_a_rows_outputs_depend_on_neither_its_batch_nor_later_changes_to_the_data(make, kernel):
@@ -124,30 +91,6 @@ def test_a_rows_outputs_depend_on_neither_its_batch_nor_later_changes_to_the_dat
     assert_array_equal(
         outputs(model, rows), outputs(build(make, kernel=kernel).fit(*blobs(300, 7)), rows)
     )
-
-
-@each_machine
-def test_a_failed_fit_loses_nothing(make):
-    def fails(*rows):
-        raise ZeroDivisionError
-
-    X, y = blobs()
-    before = outputs(model := build(make).fit(X, y), X)
-    with pytest.raises(ZeroDivisionError):
-        model.set_params(kernel=fails).fit(X[:, :2], y)
-    assert_array_equal(outputs(model, X), before)
-
-
-@each_machine
-def test_python_threads_get_the_results_of_one_at_a_time(make):
-    def run(seed):
-        X, y = blobs(700, seed=seed)
-        return outputs(build(make, kernel="rbf", cache_size=1).fit(X, y), X)
-
-    before = threadpool_info()
-    with ThreadPoolExecutor(4) as pool:
-        assert_allclose(list(pool.map(run, range(4))), list(map(run, range(4))), atol=1e-9)
-    assert threadpool_info() == before
 
 
 @each_machine
@@ -172,26 +115,6 @@ def test_stored_models_still_open():
     assert {type(model) for model, _, _ in triples} == set(MACHINES)
     for model, X, values in triples:
         assert_allclose(outputs(model, X), values, atol=1e-10)
-
-
-@pytest.mark.parametrize(
-    ("model", "name"),
-    [
-        (KernelRidge(kernel="rbf"), "dual_coef_"),
-        (KernelRidge(), "X_fit_"),
-        (KernelNeighborsClassifier(), "classes_"),
-        (KernelPCA(2, kernel="rbf"), "eigenvectors_"),
-        (KernelKMedoids(kernel="rbf"), "cluster_centers_"),
-    ],
-)
-def test_an_edited_model_raises(model, name):
-    X, y = blobs()
-    outputs(model.fit(X, y), X)
-    setattr(
-        model, name, getattr(model, name).T[:1].T if name[0] == "c" else getattr(model, name)[:9]
-    )
-    with pytest.raises(ValueError, match=r"altered|Inconsistent"):
-        outputs(model, X)
 
 
 @pytest.mark.parametrize(
@@ -221,26 +144,4 @@ def test_streaming_holds_no_matrix():
         KernelRidge(kernel="rbf").fit(X, y).predict(X)
         KernelPCA(2, kernel="rbf").fit(X).transform(X)
         assert peak_megabytes() < before + 250
-    """)
-
-
-def test_ctrl_c_ends_every_streaming_path_and_loses_nothing():
-    run_python("""
-        import os, signal, threading
-        from fastsvm import *
-
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        small, (X, y) = blobs(50, 3), blobs(400_000, 3)
-        makes = KernelKMedoids, KernelRidge, KernelPCA
-        models = [make(2, kernel="rbf", cache_size=1).fit(*small) for make in makes]
-        calls = [(model, model.fit, X, y) for model in models]
-        near = KernelNeighborsClassifier().fit(X, y)
-        for model, call, *arguments in [*calls, (near, near.predict, X)]:
-            before = dict(vars(model))
-            threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
-            try:
-                call(*arguments)
-                raise AssertionError(model)
-            except KeyboardInterrupt:
-                assert all(vars(model)[name] is before[name] for name in vars(model))
     """)

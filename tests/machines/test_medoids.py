@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist
-from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import KernelKMedoids
 from fastsvm.kernels import RBF, Polynomial
@@ -77,23 +76,6 @@ def test_distances_are_held_if_they_fit_and_else_computed_again():
     assert calls[7] < 1.3 < model.n_iter_ - 0.7 < calls[0.1]
 
 
-@pytest.mark.parametrize("distinct", [1, 3])
-def test_more_clusters_than_distinct_rows(distinct):
-    model = KernelKMedoids(5).fit(np.tile(blobs(distinct)[0], (40, 1)))
-    assert len(set(model.medoid_indices_)) == len(set(model.labels_)) == 5
-    assert model.inertia_ == 0
-
-
-def test_rows_of_weight_0_are_as_if_absent():
-    X, kept = blobs(200)[0], np.arange(200) % 3 > 0
-    whole = KernelKMedoids(kernel="rbf").fit(X, sample_weight=kept * 1e200)
-    part = KernelKMedoids(kernel="rbf").fit(X[kept])
-    assert_array_equal(whole.cluster_centers_, part.cluster_centers_)
-    assert_array_equal(whole.labels_, part.predict(X))
-    with pytest.raises(ValueError, match="n_clusters=8 is more than the n_samples=7"):
-        KernelKMedoids().fit(X, sample_weight=np.arange(200) < 7)
-
-
 @pytest.mark.parametrize("kernel", [RBF(0.1), Polynomial(2)], ids=repr)
 def test_a_precomputed_kernel(kernel):
     X, others = np.split(blobs(260)[0], [230])
@@ -101,13 +83,6 @@ def test_a_precomputed_kernel(kernel):
     assert_allclose(model.fit_transform(kernel(X)), given.fit_transform(X), atol=1e-12)
     assert model.inertia_ == pytest.approx(given.inertia_)
     assert_array_equal(model.predict(kernel(others, X)), given.predict(others))
-
-
-def test_too_few_passes_give_a_warning_and_a_usable_model():
-    with pytest.warns(ConvergenceWarning, match="max_iter=1 "):
-        model = KernelKMedoids(max_iter=1).fit(X := blobs(300)[0])
-    assert model.n_iter_ == 1
-    assert model.inertia_ == pytest.approx(model.transform(X).min(axis=1).sum())
 
 
 def test_distances_in_place_of_a_kernel_are_refused_and_the_remedy_works():

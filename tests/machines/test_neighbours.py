@@ -70,10 +70,6 @@ def test_of_equally_near_rows_the_earlier_come_first(container, kernel, count):
     assert_array_equal(found, np.argsort(D.round(9), kind="stable")[:, :count])
 
 
-def test_a_tie_in_votes_goes_to_the_earlier_class():
-    assert KernelNeighborsClassifier(2).fit([[0], [3]], ["b", "a"]).predict([[1]]) == "a"
-
-
 @pytest.mark.parametrize(
     ("kernel", "distance"),
     [

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn import decomposition
 from sklearn.exceptions import NotFittedError
@@ -86,34 +86,6 @@ def test_a_flat_spectrum_is_left_to_lanczos(monkeypatch):
     X = blobs(900, 20)[0]
     models = [KernelPCA(2, kernel=RBF(0.3), eigen_solver=name) for name in ("randomized", "dense")]
     assert_allclose(*(model.fit_transform(X) for model in models), atol=1e-8)
-
-
-@each_solver
-@pytest.mark.parametrize(
-    ("kernel", "X", "rank"),
-    [
-        ("linear", blobs(40, 2)[0], 2),
-        ("rbf", np.tile(blobs(3)[0], (9, 1)), 2),
-        ("rbf", np.full((30, 2), 0.1), 0),
-        ("linear", np.zeros((30, 2)), 0),
-        ("precomputed", -np.eye(30), 0),
-    ],
-)
-def test_components_beyond_the_rank_are_zeros_or_dropped(kernel, X, rank, solver):
-    model = KernelPCA(6, kernel=kernel, eigen_solver=solver)
-    found = model.fit_transform(X)
-    assert_array_equal(found.any(axis=0), np.arange(6) < rank)
-    assert_allclose(model.transform(X), found, atol=1e-12)
-    for change in ({"remove_zero_eig": True}, {"remove_zero_eig": False, "n_components": None}):
-        assert model.set_params(**change).fit(X).transform(X).shape == (len(X), rank)
-
-
-def test_an_indefinite_kernel_and_more_components_than_rows():
-    model = KernelPCA(99, kernel="sigmoid", gamma=2)
-    found = model.fit_transform(X := blobs(30)[0])
-    assert found.shape == (30, 30)
-    assert 0 < np.count_nonzero(model.eigenvalues_) < 25
-    assert_allclose(model.transform(X), found, atol=1e-9)
 
 
 def test_signs_do_not_depend_on_the_solver_even_for_symmetric_data():

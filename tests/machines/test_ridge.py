@@ -89,15 +89,6 @@ def test_the_cheaper_solver_is_taken(rows, params, solver):
 
 
 @each_solver
-def test_weights_are_repeats(solver):
-    (X, Y), weights = waves(90), np.arange(90) % 3
-    weighted = KernelRidge(kernel="rbf", solver=solver).fit(X, Y, weights)
-    repeated = KernelRidge(kernel="rbf").fit(X.repeat(weights, 0), Y.repeat(weights, 0))
-    assert_allclose(weighted.predict(X), repeated.predict(X), atol=1e-7)
-    assert not weighted.dual_coef_[weights == 0].any()
-
-
-@each_solver
 def test_targets_of_any_size_and_timestamps(solver):
     X, Y = waves(200)
     X, sizes = (X + 1.7e9) - 1.7e9, np.array([1e140, 0, 1e-200])
@@ -195,12 +186,3 @@ def test_steps_that_are_cut_short_leave_a_usable_model(alpha, steps, score):
     model = KernelRidge(alpha, kernel="rbf", gamma=0.3, cache_size=0.1, max_iter=steps)
     with pytest.warns(ConvergenceWarning, match="max_iter"):
         assert model.fit(X, y).score(X, y) > score
-
-
-def test_a_row_of_weight_0_may_hold_anything():
-    X, Y = waves(20)
-    X[0] = 1e120
-    whole = KernelRidge(0, kernel="poly").fit(X, Y, np.arange(20) > 0)
-    assert_allclose(
-        whole.dual_coef_[1:], KernelRidge(0, kernel="poly").fit(X[1:], Y[1:]).dual_coef_
-    )

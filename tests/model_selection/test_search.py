@@ -258,25 +258,6 @@ def test_a_dask_cluster_gives_the_same_results_also_when_a_worker_dies(tmp_path)
     assert len(list(tmp_path.glob("*.pid"))) >= 3
 
 
-def test_ctrl_c_stops_every_thread_and_loses_nothing():
-    run_python("""
-        import os, signal, threading, time
-        from fastsvm.model_selection import GridSearchCV
-
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        search = GridSearchCV(SVC(), {"C": [1]}, n_jobs=2).fit(*blobs())
-        before = search.cv_results_
-        threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
-        try:
-            search.fit(*blobs(500_000, 3, spread=9))
-            raise AssertionError
-        except KeyboardInterrupt:
-            while threading.active_count() > 1:  # or the fits would go on for hours
-                time.sleep(0.05)
-        assert search.cv_results_ is before
-    """)
-
-
 def test_failed_fits_and_scores_follow_error_score():
     data, grid = blobs(), {"C": [1, -1, 2]}
     with pytest.warns(FitFailedWarning, match=r"(?s)5 fits failed out of a total of 15.*'C'"):

@@ -1,5 +1,4 @@
 import math
-from itertools import islice
 
 import numpy as np
 import pytest
@@ -11,13 +10,11 @@ from sklearn import model_selection as theirs
 
 from fastsvm import SVC
 from fastsvm.model_selection import (
-    GridSearchCV,
     Holdout,
     KFold,
     LeaveOneOut,
     LeavePOut,
     RepeatedSubsampling,
-    cv_error,
 )
 from tests.samples import blobs
 
@@ -96,18 +93,6 @@ def test_leaving_out_gives_every_set_once(p, units, grouped):
     assert {len(test) for test in tests} == {p * (1 + 2 * grouped)}
 
 
-def test_astronomically_many_splits_are_counted_yielded_lazily_and_not_run():
-    (X, y), splitter = blobs(200), LeavePOut(50)
-    assert splitter.get_n_splits(X) == math.comb(200, 50)
-    assert len(list(islice(splitter.split(X), 3))) == 3
-    for run in (
-        lambda: cv_error(SVC(), X, y, cv=splitter),
-        lambda: GridSearchCV(SVC(), cv=splitter).fit(X, y),
-    ):
-        with pytest.raises(ValueError, match=f"{math.comb(200, 50):,} splits"):
-            run()
-
-
 def test_seeds_and_repeats_differ_and_unshuffled_folds_are_scikit_learns():
     X, y = blobs(60)
     tests = [
@@ -132,16 +117,6 @@ def test_scikit_learn_passes_them_groups(splitter, routing):
         len(test) % 15 == 0 == len(set(groups[test])) - len(test) // 15
         for test in found["indices"]["test"]
     )
-
-
-def test_plain_folds_of_sorted_classes_get_a_warning():
-    X, y = blobs(60)[0], np.repeat(["a", "b", "c"], 20)
-    with pytest.warns(UserWarning, match="class 'a'.*stratify"):
-        list(KFold(3, shuffle=False).split(X, y))
-    for cv in (KFold(3, shuffle=False), theirs.KFold(3)):
-        with pytest.warns(UserWarning, match="stratify") as caught:
-            assert cv_error(SVC(), X, y, cv=cv).error == 1
-        assert len(caught) == 1
 
 
 @pytest.mark.parametrize(

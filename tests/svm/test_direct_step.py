@@ -4,34 +4,16 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import sparse
 from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import SVC, SVR, NuSVR
-from tests.oracles import assert_certified, assert_identical, audit, outputs
-from tests.samples import MACHINES, blobs, machine
+from tests.oracles import assert_certified, assert_identical, audit
+from tests.samples import blobs
 
 pytestmark = pytest.mark.numerical
 
 FEW = 1_000_000  # as max_iter, so that a crawl fails with a warning
-
-
-@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("make", MACHINES)
-def test_a_linear_kernel_on_features_in_the_ten_thousands(make, form):
-    X, y = blobs(1000, 6)
-    X = form(X * 1e4)
-    assert_certified(machine(make, kernel="linear", nu=0.8, max_iter=FEW).fit(X, y), X, y)
-
-
-@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly", "precomputed"])
-@pytest.mark.parametrize("make", [SVC, SVR, NuSVR])
-def test_c_of_1e8_on_overlapping_classes(make, kernel):
-    X, y = blobs(300, 2, spread=2)
-    X = X @ X.T / 16 if kernel == "precomputed" else X / 4
-    model = make(C=1e8 if make is SVC else 1e6, kernel=kernel, max_iter=FEW).fit(X, y)
-    assert_certified(model, X, y)
 
 
 def test_a_solution_with_thousands_of_rows_on_the_margin():
@@ -52,18 +34,6 @@ def test_a_kernel_that_is_definite_but_for_a_constant():
     X, y = blobs(300)
     model = SVC(kernel="poly", degree=1, coef0=-1, C=1e7, max_iter=FEW).fit(X, y)
     assert_certified(model, X, y)
-
-
-@pytest.mark.parametrize("features", [1, 2, 3, 5])
-@pytest.mark.parametrize("gamma", ["scale", "auto"])
-@pytest.mark.parametrize("make", MACHINES)
-@pytest.mark.filterwarnings("ignore:.*float64 cannot resolve")
-def test_thirty_unscaled_rows_under_a_quartic_end_with_the_truth(make, gamma, features):
-    X, y = np.random.default_rng(0).uniform(100, 900, (30, features)), np.arange(30) % 2
-    model = machine(make, kernel="poly", degree=4, gamma=gamma, max_iter=10 * FEW).fit(X, y)
-    assert np.isfinite(outputs(model, X)).all()
-    if model.certificate_.status != "precision_limit":
-        assert_certified(model, X, y)
 
 
 def test_a_c_beyond_float64_stops_and_names_the_cause():

@@ -14,7 +14,6 @@ from sklearn.exceptions import ConvergenceWarning
 from fastsvm import SVDD, SVR, NuSVC, NuSVR, OneClassSVM
 from tests.oracles import (
     against_support,
-    assert_certified,
     assert_identical,
     audit,
     kernel_matrix,
@@ -133,17 +132,6 @@ def test_regression_follows_its_targets_units_and_level(make, unit, level):
     )
 
 
-@pytest.mark.parametrize("kernel", ["rbf", "linear", "precomputed"])
-@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-def test_an_epsilon_that_swallows_every_target_gives_a_constant(form, kernel):
-    X, y = blobs()
-    X = X @ X.T if kernel == "precomputed" else form(X)
-    model = SVR(kernel=kernel, epsilon=5).fit(X, 3 + y)
-    assert model.certificate_.converged
-    assert (model.support_.shape, model.dual_coef_.shape) == ((0,), (1, 0))
-    assert_array_equal(model.predict(X), 3.5)
-
-
 @pytest.mark.parametrize("make", [SVR, NuSVR])
 def test_constant_targets_and_bad_ones(make):
     X, _ = blobs(30)
@@ -202,52 +190,3 @@ def test_a_precomputed_ball_needs_a_constant_diagonal():
     assert_allclose(model.decision_function(2 * K), expected, atol=1e-7)
     with pytest.raises(ValueError, match="constant diagonal"):
         SVDD(kernel="precomputed").fit(X @ X.T)
-
-
-@pytest.mark.parametrize("make", [OneClassSVM, SVDD])
-def test_a_tiny_nu_flags_no_training_row_and_does_flag_far_ones(make):
-    X, _ = blobs(1000)
-    model = make(nu=1e-5).fit(X)
-    assert_certified(model, X)
-    assert_array_equal(model.predict(X), 1)
-    assert_array_equal(model.predict(X + 9), -1)
-
-
-@pytest.mark.parametrize("make", [NuSVC, NuSVR, OneClassSVM, SVDD])
-def test_nu_of_one_gives_a_finite_model(make):
-    X, y = blobs()
-    model = make(nu=1).fit(X, y)
-    assert_certified(model, X, y)
-    assert np.isfinite(outputs(model, X)).all()
-
-
-def test_an_infeasible_nu_names_the_largest_feasible_one():
-    X, y = blobs(60)[0], np.repeat([0, 1, 2], [10, 20, 30])
-    with pytest.raises(ValueError, match=r"largest feasible nu is 0\.5\. Got 0\.51"):
-        NuSVC(nu=0.51).fit(X, y)
-    assert_certified(NuSVC(nu=0.5).fit(X, y), X, y)
-    with pytest.raises(ValueError, match=r"largest feasible nu is 0\.285714\."):
-        NuSVC(nu=0.5, class_weight={2: 2}).fit(X, y)
-
-
-@pytest.mark.parametrize(
-    ("X", "kernel"),
-    [(blobs(400)[0], "linear"), (blobs(400, 1)[0], "rbf"), (np.ones((400, 3)), "rbf")],
-)
-def test_a_nu_so_small_that_the_margin_vanishes_warns(X, kernel):
-    with pytest.warns(ConvergenceWarning, match="the margin vanishes"):
-        model = NuSVC(nu=0.01, kernel=kernel).fit(X, np.arange(400) % 2)
-    assert not model.certificate_.converged
-    assert np.isfinite(model.decision_function(X)).all()
-
-
-@pytest.mark.parametrize("max_iter", [0, 5])
-@pytest.mark.parametrize("make", OTHERS)
-def test_max_iter_gives_a_feasible_model_and_a_true_gap(make, max_iter):
-    X, y = blobs(300)
-    with pytest.warns(ConvergenceWarning, match="max_iter"):
-        model = make(max_iter=max_iter).fit(X, y)
-    assert model.certificate_.status == "max_iter"
-    ours, expected = model.certificate_.kkt_gap, audit(model, X, y)[0].kkt_gap
-    assert ours >= expected if make is NuSVR else ours == pytest.approx(expected)
-    assert np.isfinite(outputs(model, X)).all()

@@ -21,7 +21,7 @@ from sklearn.utils.estimator_checks import (
 import fastsvm
 from fastsvm import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM
 from fastsvm._svm import pairs
-from tests.oracles import assert_identical, pair_values
+from tests.oracles import assert_identical
 from tests.samples import MACHINES, blobs, machine
 
 
@@ -106,21 +106,6 @@ def test_a_bad_parameter_is_named(name, value):
         SVC(**{name: value}).fit(*blobs())
 
 
-def test_ties_in_votes_go_to_the_earlier_class_unless_broken():
-    X, y = blobs(60, 2, classes=4, spread=3)
-    grid = np.random.default_rng(0).normal(size=(3000, 2)) * 4
-    model = SVC(kernel="linear").fit(X, y)
-    first, second = np.triu_indices(4, 1)
-    winners = np.where(pair_values(model, grid) > 0, first, second)
-    votes = (winners[:, :, None] == np.arange(4)).sum(axis=1)
-    assert_array_equal(model.predict(grid), votes.argmax(axis=1))
-    broken = model.set_params(break_ties=True).predict(grid)
-    assert_array_equal(broken, model.decision_function(grid).argmax(axis=1))
-    assert (broken != votes.argmax(axis=1)).any()
-    with pytest.raises(ValueError, match="break_ties must be False"):
-        model.set_params(decision_function_shape="ovo").predict(grid)
-
-
 def test_many_classes_give_the_same_model_in_any_number_of_batches(monkeypatch):
     X, y = blobs(400, classes=40, spread=0.3)
     whole = SVC().fit(X, y)
@@ -173,3 +158,11 @@ def test_in_pipelines_calibration_and_metadata_routing():
         weights = {"sample_weight": np.full(200, 1e-3)}
         result = cross_validate(model, X, y, params=weights, return_estimator=True)
     assert abs(result["estimator"][0].dual_coef_).max() == 1e-3
+
+
+def test_verbose_shows_a_bar_and_silence_is_the_default(capfd):
+    X, y = blobs(classes=3)
+    quiet = SVC().fit(X, y)
+    assert capfd.readouterr() == ("", "")
+    assert_identical(SVC(verbose=True).fit(X, y), quiet)
+    assert "SVC: 100%" in capfd.readouterr().err

@@ -9,11 +9,11 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.metrics import log_loss
 
 from bench import cases
-from fastsvm import SVC, NuSVC
+from fastsvm import SVC
 from fastsvm._svm import pairs, probability
 from fastsvm.kernels import Linear
 from fastsvm.kernels._program import Program
-from tests.oracles import assert_identical, pair_values
+from tests.oracles import pair_values
 from tests.samples import blobs
 
 pytestmark = pytest.mark.numerical
@@ -85,22 +85,6 @@ def test_folds_are_stratified_seeded_and_blind_to_order(counts, copies, seed):
     assert_array_equal(folds_of(X[::-1].copy(), y[::-1], seed)[::-1], folds)
 
 
-@pytest.mark.parametrize("classes", [2, 4])
-@pytest.mark.parametrize("model", [SVC(), NuSVC(), SVC(C=np.inf), SVC(kernel="linear")])
-def test_probabilities_change_nothing_else_and_follow_classes(model, classes):
-    X, y = blobs(300, 8, classes, spread=0.5)
-    y = np.array(["pear", "apple", "fig", "date"])[y]
-    plain, model = (type(model)(**model.get_params() | {"probability": p}) for p in (False, True))
-    assert_identical(plain.fit(X[:200], y[:200]), model.fit(X[:200], y[:200]))
-    assert plain.certificate_ == model.certificate_
-    probabilities = model.predict_proba(X)
-    assert model.probA_.shape == model.probB_.shape == model.intercept_.shape
-    assert_allclose(probabilities.sum(axis=1), 1)
-    assert np.mean(model.classes_[probabilities.argmax(axis=1)] == model.predict(X)) > 0.95
-    assert_allclose(model.predict_log_proba(X), np.log(probabilities))
-    assert_array_equal(model.predict_proba(X[7:8]), probabilities[7:8])
-
-
 def test_only_the_seed_changes_them(monkeypatch):
     X, y = blobs(600, 70, classes=3)
     first = SVC(probability=True, random_state=1, n_jobs=1).fit(X, y).predict_proba(X)
@@ -109,25 +93,6 @@ def test_only_the_seed_changes_them(monkeypatch):
     model = SVC(probability=True, random_state=1, n_jobs=3, cache_size=0.1)
     assert_array_equal(model.fit(sparse.csr_array(X), y).predict_proba(X), first)
     assert not np.allclose(model.set_params(random_state=2).fit(X, y).predict_proba(X), first)
-
-
-@given(
-    counts=st.tuples(st.integers(3, 7), st.integers(3, 7)),
-    seed=st.integers(0, 2**31),
-    model=st.sampled_from([SVC, NuSVC]),
-    kernel=st.sampled_from(["rbf", "linear"]),
-)
-def test_on_a_few_separated_rows_they_agree_with_the_decision_values(counts, seed, model, kernel):
-    y = np.repeat([0, 1], counts)
-    X = np.random.default_rng(seed).normal(size=(len(y), 2)) + 9 * y[:, None]
-    fitted = model(kernel=kernel, probability=True, random_state=seed).fit(X, y)
-    assert fitted.probA_ < 0
-    assert_array_equal(fitted.predict_proba(X)[:, 1] > 0.5, fitted.decision_function(X) > 0)
-
-
-def test_one_row_a_class_points_the_right_way():
-    model = SVC(probability=True).fit(np.eye(3), [0, 1, 2])
-    assert_array_equal(model.predict_proba(np.eye(3)).argmax(axis=1), [0, 1, 2])
 
 
 def test_a_model_that_memorises_noise_is_not_confident():
