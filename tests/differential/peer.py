@@ -23,6 +23,8 @@ def fit_libsvm(problem, K, limit):
     params = {key: params[key] for key in params.keys() - {"class_weight", "cache_size"}}
     params["tol"] = limit / (1000 if name == "NuSVC" else 2)  # which it divides by the margin
     params["max_iter"] = max(FEWEST_STEPS, WORK // len(K))
+    if name in ("OneClassSVM", "SVDD") and params["nu"] == 1:
+        return None  # one point is feasible, and with weights it may write past its last variable
     if name == "SVDD":
         K = K - (K.diagonal() + K.diagonal()[:, None]) / 2
         params["tol"] *= params["nu"] * weights.sum() / 2

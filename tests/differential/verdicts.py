@@ -55,8 +55,9 @@ def gap_limit(problem, K):
         return tol * min(1, total) * min(1, largest)
     if problem.kernel.name in ("rbf", "precomputed"):
         return tol * min(1, largest, 2 * largest * max(1 / total, 1e-6))
-    diameter = (squares + squares[:, None] - 2 * K[np.ix_(rows, rows)]).max()  # bounds the radius
-    return tol * min(1, diameter if diameter > 1e-13 * largest and problem.kernel.is_convex else 1)
+    means = K[np.ix_(rows, rows)].mean(axis=1)
+    spread = (squares - 2 * means + means.mean()).max()  # about another centre, up to 4 times this
+    return tol * min(1, 4 * spread if spread > 1e-13 * largest else 1)
 
 
 def parts_of(model, problem, K, weights):
@@ -91,21 +92,33 @@ def worst_gap(parts):
     return np.max([part.audit.kkt_gap for part in parts.values()]) if parts else np.inf
 
 
-def sum_of_bounds(problem, part):
-    nu, C = problem.params.get("nu"), problem.params.get("C", 1)
-    if problem.machine in ("NuSVC", "SVDD"):
-        return np.abs(part.beta).sum() / nu
-    return C * part.weight
+def size_of_v(problem, K, part):
+    targets = np.abs(problem.y).max() if problem.machine.endswith("SVR") else 0
+    return np.abs(K).max() * np.abs(part.beta).sum() + targets + abs(part.intercept)
 
 
-def shortfall(problem, ours, theirs):
-    """How much better their objective is, and how far off their coefficients and their sum are."""
-    scale = 1
-    if problem.machine == "NuSVC":  # each model is divided by its own margin
-        scale = np.abs(ours.beta).sum() / np.abs(theirs.beta).sum()
-    better = scale**2 * theirs.audit.dual_objective - ours.audit.dual_objective
-    change = scale * theirs.beta - ours.beta
-    return better, np.abs(change).sum(), abs(change.sum())
+def objective_faults(problem, K, limit, ours, theirs):
+    """Beside the allowance for tol, one for rounding, in the objectives and in the two sums."""
+    for pair in theirs if problem.kernel.is_convex else ():
+        part, other = ours[pair], theirs[pair]
+        mass, size, scale = np.abs(part.beta).sum(), size_of_v(problem, K, part), 1
+        if problem.machine == "NuSVC":  # each model is divided by its own margin
+            scale = mass / np.abs(other.beta).sum()
+        change = scale * other.beta - part.beta
+        distance = np.abs(change).sum()
+        allowed = limit / 2 * distance + size * (abs(change.sum()) + ROUNDING * (mass + distance))
+        if (better := scale**2 * other.audit.dual_objective - part.audit.dual_objective) > allowed:
+            yield "worse objective", f"by {better:.3g}, where tol allows {allowed:.3g}"
+
+
+def intercept_faults(problem, K, limit, parts):
+    for part in parts.values():
+        bounds, (_, share, dual) = problem.params.get("C", 1) * part.weight, part.audit
+        if problem.machine in ("NuSVC", "SVDD"):
+            bounds = np.abs(part.beta).sum() / problem.params["nu"]
+        gap = share * max(1, abs(dual) / (1 + abs(share)))  # at most primal less dual
+        if not gap <= (allowed := (limit + ROUNDING * size_of_v(problem, K, part)) * bounds):
+            yield "wrong intercept", f"the duality gap is {gap:.3g}, and may be {allowed:.3g}"
 
 
 def value_errors(model, problem, K, parts):
@@ -122,47 +135,61 @@ def value_errors(model, problem, K, parts):
         yield np.abs(sign * values[:, pairs.index(pair)] - expected).max()
 
 
-def faults_of_converged(model, problem, K, limit, ours, theirs):
-    if not worst_gap(ours) <= limit:
-        yield "false certificate", f"the gap is {worst_gap(ours):.4g}, and its limit {limit:.4g}"
-    errors, largest = value_errors(model, problem, K, ours), np.abs(K).max()
-    targets = np.abs(problem.y).max() if problem.machine.endswith("SVR") else 0
-    for (pair, part), error in zip(ours.items(), errors, strict=True):
-        mass, (_, share, dual) = np.abs(part.beta).sum(), part.audit
-        size = largest * mass + targets + abs(part.intercept)  # of any v, and so of m
-        noise = ROUNDING * size
-        if not error <= model.tol / 10 + noise:
+def certificate_faults(model, problem, K, limit, parts):
+    if not worst_gap(parts) <= limit:
+        yield "false certificate", f"the gap is {worst_gap(parts):.4g}, and its limit {limit:.4g}"
+    for part, error in zip(parts.values(), value_errors(model, problem, K, parts), strict=True):
+        if not error <= model.tol / 10 + ROUNDING * size_of_v(problem, K, part):
             yield "wrong values", f"they are off by {error:.3g}"
-        gap = share * max(1, abs(dual) / (1 + abs(share)))  # at most primal less dual
-        if not gap <= (allowed := (limit + noise) * sum_of_bounds(problem, part)):
-            yield "wrong intercept", f"the duality gap is {gap:.3g}, and may be {allowed:.3g}"
-        if problem.kernel.is_convex and pair in theirs:
-            better, distance, drift = shortfall(problem, part, theirs[pair])
-            allowed = limit / 2 * distance + size * drift + noise * (mass + distance)
-            if better > allowed:
-                yield "worse objective", f"by {better:.3g}, where tol allows {allowed:.3g}"
+    yield from intercept_faults(problem, K, limit, parts)
+
+
+def passes(problem, K, limit, theirs):
+    """A NuSVC with the wrong margin has coefficients so small that the KKT gap alone is met."""
+    wrong = problem.machine == "NuSVC" and any(intercept_faults(problem, K, limit, theirs))
+    return worst_gap(theirs) <= limit and not wrong
+
+
+def giving_up(what, detail, problem, K, limit, theirs):
+    """A fault, unless LIBSVM fails too, or passes by less than the rounding of the audit itself.
+
+    Nobody can certify such a gap for every order of summation. But one of exactly 0 is a row's v
+    less its own, which no rounding changes.
+    """
+    gap = worst_gap(theirs)
+    detail += f" LIBSVM's gap is {gap:.3g}, and the limit {limit:.3g}."
+    if not passes(problem, K, limit, theirs):
+        return Verdict(f"{what}, and LIBSVM fails", False, detail)
+    noise = ROUNDING * max((np.abs(K) @ np.abs(part.beta)).max() for part in theirs.values())
+    if gap and gap + noise > limit:
+        return Verdict(f"{what}, and LIBSVM passes only within rounding", False, detail)
+    return Verdict(f"{what}, but LIBSVM passes", True, detail)
 
 
 def verdict_in(K, problem, limit, model, peer):
     """`model` may be the error that the fit raised."""
     theirs = peer_parts(peer, problem, K)
-    passes, beside = worst_gap(theirs) <= limit, f"LIBSVM's gap is {worst_gap(theirs):.3g}"
     if isinstance(model, ValueError):
-        outcome = "refused, but LIBSVM passes" if passes else "refused, and LIBSVM fails"
-        return Verdict(outcome, passes, f"{model} {beside}")
+        return giving_up("refused", str(model), problem, K, limit, theirs)
     try:
         ours = parts_of(model, problem, K, problem.sample_weight)
     except AssertionError:
         return Verdict("infeasible model", True, model.certificate_.status)
-    if not model.certificate_.converged:
-        outcome = "warned, but LIBSVM passes" if passes else "warned, and LIBSVM fails"
-        detail = f"{model.certificate_.status} at {worst_gap(ours):.3g} of {limit:.3g}; {beside}"
-        return Verdict(outcome, passes, detail)
-    if faults := dict(faults_of_converged(model, problem, K, limit, ours, theirs)):
+    faults = dict(objective_faults(problem, K, limit, ours, theirs))
+    if model.certificate_.converged:
+        faults |= certificate_faults(model, problem, K, limit, ours)
+    else:
+        detail = f"{model.certificate_.status} at a gap of {worst_gap(ours):.3g}."
+        verdict = giving_up("warned", detail, problem, K, limit, theirs)
+        if verdict.is_fault or not faults:
+            return verdict
+        faults = {"warned": verdict.detail} | faults
+    if faults:
         return Verdict(", ".join(faults), True, "; ".join(faults.values()))
     if not (problem.kernel.is_convex and theirs):
-        return Verdict(f"certified; {'indefinite' if theirs else 'LIBSVM has no feasible point'}")
-    return Verdict(f"certified, and no worse than LIBSVM, which {'passes' if passes else 'fails'}")
+        return Verdict(f"certified; {'indefinite' if theirs else 'LIBSVM gives no feasible point'}")
+    fate = "passes" if passes(problem, K, limit, theirs) else "fails"
+    return Verdict(f"certified, and no worse than LIBSVM, which {fate}")
 
 
 def judge(problem):
