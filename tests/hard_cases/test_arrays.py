@@ -257,10 +257,13 @@ def test_a_precomputed_kernel_in_cross_validation_and_searches(make):
 
     given = build(make, kernel="precomputed", tol=1e-8)
     found = cv_error(given, K, y, cv=cv, method=method, loss=lambda y, _: y, n_jobs=1)
-    assert_allclose(found.predictions, expected, atol=1e-6)
+    close = {"atol": 1e-6 if make in SVMS else 1e-9}
+    assert_allclose(found.predictions, expected, **close)
     if make in CLASSIFIERS + REGRESSORS:
         found = theirs.cross_val_predict(given, K, y, cv=cv, method=method)
-        assert_allclose(found, expected, atol=1e-6)
+        assert_allclose(found, expected, **close)
+    elif make is KernelKMedoids:
+        assert_array_equal(theirs.cross_val_predict(given, K, y, cv=cv), expected.argmin(axis=1))
     for search in GridSearchCV, theirs.GridSearchCV:
         found = search(given, {}, cv=cv, scoring=summed, n_jobs=1).fit(K, y)
         assert found.best_score_ == pytest.approx(np.mean(scores), 1e-6)

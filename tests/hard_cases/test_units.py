@@ -160,15 +160,16 @@ def test_an_error_estimate_follows_the_targets_units(cv, unit):
     assert_allclose(found, [plain.error, plain.std_error, *plain.fold_errors], rtol=1e-7)
 
 
-@pytest.mark.parametrize("unit", [1e-150, 1e-21, 1e21, 1e150])
+@pytest.mark.parametrize("unit", [2.0**-498, 2.0**70, 2.0**498], ids="{:.0e}".format)
 @each([SVC, SVR, KernelRidge])
 def test_the_default_grid_scores_the_same_in_any_units(make, unit):
-    X, y = small_rows()
+    X, y = blobs(40, spread=0.5)
+    X /= 4
     plain, scaled = (
         GridSearchCV(build(make, tol=1e-7), cv=KFold(2), n_jobs=1).fit(X * size, y).cv_results_
         for size in (1, unit)
     )
-    assert_allclose(np.max(scaled["mean_test_score"]), np.max(plain["mean_test_score"]), atol=0.08)
+    assert_allclose(scaled["mean_test_score"], plain["mean_test_score"], atol=1e-4)
 
 
 @pytest.mark.parametrize("unit", SQUARED_UNITS)

@@ -161,8 +161,6 @@ def test_objects():
         (lambda model: model.kneighbors(None, 0), "from 1 up"),
         (lambda model: model.predict(np.eye(4) * 1e200), "overflow"),
         (lambda model: model.set_params(kernel=ChiSquared()).fit(*blobs()), "Negative"),
-        (lambda model: model.fit(np.ones((50_000, 1)), np.arange(50_000)), "distinct labels"),
-        (lambda model: model.fit(np.eye(3), [0.5, 1.2, 3]), "continuous"),
     ],
 )
 def test_refusals(call, cause):

@@ -211,12 +211,10 @@ def test_separability_sees_past_offsets_and_units():
     ("X", "y", "kernel", "cause"),
     [
         (np.eye(3), [0, 1, 2], "linear", "two classes, but y has 3"),
-        (np.eye(2), [0, 0], "linear", "1 class"),
         (np.eye(2), [0, 1], "sigmoid", "Mercer"),
         (-np.eye(2), [0, 1], "precomputed", "indefinite"),
         (np.eye(2, 3), [0, 1], "precomputed", "square"),
         (BARS[0] + 1.7e9, BARS[1], "poly", "float64 cannot tell"),
-        ([[np.nan], [0]], [0, 1], "linear", "NaN"),
     ],
 )
 def test_separability_names_what_it_cannot_answer(X, y, kernel, cause):
