@@ -8,7 +8,7 @@
 /* In units of float32 rounding: what rounding the rows, the offsets and gamma adds to the terms of
  * a sum over columns; and the most that a step adds to its own result. */
 static const double COLUMN_ERRORS = 16, STEP_ERRORS = 16;
-static const double UNDERFLOW = 1e-30; /* more than a step can lose to it in float32 */
+static const double TINY_LOSS = 1e-30; /* more than a step can lose to it in float32 */
 static const double STRING_ERRORS = 8; /* usual; their sums have only positive terms */
 enum { ROWS_PER_POLL = 1024 };
 
@@ -56,7 +56,7 @@ static Bound added_errors(const Analysis *job, int32_t index, int64_t row) {
 
 /* a + b is at most the root of (t + a^2 / t) (t + b^2 / t), for any t above 0. */
 static Bound as_product(Bound added, Spread spread) {
-    const double t = spread.mean_single + UNDERFLOW;
+    const double t = spread.mean_single + TINY_LOSS;
     return (Bound){.single = t + added.single / t * added.single,
                    .usual = 2 * spread.largest_usual};
 }
@@ -204,7 +204,7 @@ bool bounds_find(Worker *worker, const Program *program, int32_t count, const Ex
     for (int32_t row = 0; row < count && (row % ROWS_PER_POLL || !team_stopped(worker)); row++) {
         for (int32_t i = 0; i < program->count; i++) {
             job.bounds[i] = bound_of(&job, i, row);
-            job.bounds[i].single += UNDERFLOW;
+            job.bounds[i].single += TINY_LOSS;
             *largest = max_real(job.bounds[i].size, *largest);
             const fsvm_step *step = &program->steps[i].given;
             if (uses_diagonal(step) && diagonals[step->first * job.count + row] > 0)
