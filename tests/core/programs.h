@@ -1,10 +1,10 @@
 /* Programs for the core's checks, and their values in plain C. */
-#include <math.h>
-#include <stdlib.h>
+#ifndef CHECK_PROGRAMS_H
+#define CHECK_PROGRAMS_H
 
-#include "kernel/operations.h"
+#include "check.h"
 
-enum { MOST_STEPS = 64 };
+enum { MOST_STEPS = 64, LEAVES = 9 };
 
 typedef struct {
     fsvm_step steps[MOST_STEPS];
@@ -12,105 +12,13 @@ typedef struct {
     bool non_negative; /* its rows must be */
 } Sample;
 
-static int add(Sample *sample, fsvm_operation operation, int first, int second, int degree,
-               double a, double b) {
-    fsvm_step *step = &sample->steps[sample->kernel.count];
-    *step = (fsvm_step){operation, 0, first, second, degree, a, b};
-    sample->kernel = (fsvm_kernel){sample->steps, sample->kernel.count + 1, 1,
-                                   sample->kernel.indefinite || operation == FSVM_TANH};
-    sample->non_negative |= operation == FSVM_MINIMUM || operation == FSVM_CHI_SQUARED;
-    return sample->kernel.count - 1;
-}
+/* Each gives the last step that it added. `centred` is a step whose product to share, or -1. */
+int add(Sample *sample, fsvm_operation operation, int first, int second, int degree, double a,
+        double b);
+int base(Sample *sample, fsvm_operation operation, int centred);
+int add_leaf(Sample *sample, int kind, int centred);
+int add_tree(Sample *sample, int depth, int centred);
 
-static int base(Sample *sample, fsvm_operation operation, int centred) {
-    return add(sample, operation, centred, -1, 0, 0, 0);
-}
+double value_of(const fsvm_step *steps, int at, const double *x, const double *z, int width);
 
-enum { LEAVES = 9 };
-
-/* `centred` is a step whose product to share, or -1. */
-static int add_leaf(Sample *s, int kind, int centred) {
-    switch (kind) {
-    case 0:
-        return add(s, FSVM_DECAY, base(s, FSVM_DISTANCE, centred), -1, 0, 1.5, 0);
-    case 1:
-        return base(s, FSVM_PRODUCT, centred);
-    case 2:
-        return add(s, FSVM_POLYNOMIAL, base(s, FSVM_PRODUCT, centred), -1, 3, 0.3, 1);
-    case 3:
-        return add(s, FSVM_TANH, base(s, FSVM_PRODUCT, centred), -1, 0, 0.7, -0.2);
-    case 4:
-        return add(s, FSVM_DECAY, base(s, FSVM_MANHATTAN, -1), -1, 0, 0.2, 0);
-    case 5:
-        return add(s, FSVM_DECAY, base(s, FSVM_CHI_SQUARED, -1), -1, 0, 0.2, 0);
-    case 6:
-        return base(s, FSVM_MINIMUM, -1);
-    case 7:
-        return add(s, FSVM_MATERN, base(s, FSVM_DISTANCE, centred), -1, 1 + lrand48() % 2, 5, 0);
-    default:
-        return add(s, FSVM_TANIMOTO, base(s, FSVM_PRODUCT, centred), -1, 0, 0, 0);
-    }
-}
-
-static int add_tree(Sample *s, int depth, int centred) {
-    if (!depth)
-        return add_leaf(s, (int)(lrand48() % LEAVES), centred);
-    const int first = add_tree(s, depth - 1, centred);
-    switch (lrand48() % 6) {
-    case 0:
-        return add(s, FSVM_EXP, add(s, FSVM_POLYNOMIAL, first, -1, 1, 0.01, 0), -1, 0, 0, 0);
-    case 1:
-        return add(s, FSVM_POLYNOMIAL, first, -1, 2, 0.5, 0.25);
-    case 2:
-        return s->kernel.indefinite ? first : add(s, FSVM_NORMALIZE, first, -1, 0, 0, 0);
-    case 3:
-        return add(s, FSVM_TIMES, first, add_tree(s, depth - 1, centred), 0, 0, 0);
-    default:
-        return add(s, FSVM_SUM, first, add_tree(s, depth - 1, centred), 0, 1, 0.3);
-    }
-}
-
-static double column_sum(int operation, const double *x, const double *z, int width) {
-    double sum = 0;
-    for (int k = 0; k < width; k++) {
-        const double d = x[k] - z[k];
-        sum += operation == FSVM_PRODUCT     ? x[k] * z[k]
-               : operation == FSVM_MINIMUM   ? fmin(x[k], z[k])
-               : operation == FSVM_DISTANCE  ? -d * d / 2
-               : operation == FSVM_MANHATTAN ? -fabs(d) / 2
-               : d                           ? -d * d / (x[k] + z[k]) / 2
-                                             : 0;
-    }
-    return sum;
-}
-
-static double value_of(const fsvm_step *steps, int at, const double *x, const double *z,
-                       int width) {
-    const fsvm_step *step = &steps[at];
-    if (reads_input(step))
-        return column_sum(step->operation, x, z, width);
-    const double u = value_of(steps, step->first, x, z, width), a = step->a, b = step->b;
-    const double v = step->second < 0 ? 0 : value_of(steps, step->second, x, z, width);
-    const double xx = uses_diagonal(step) ? value_of(steps, step->first, x, x, width) : 0;
-    const double zz = uses_diagonal(step) ? value_of(steps, step->first, z, z, width) : 0;
-    const double r = sqrt(fabs(2 * a * u));
-    switch (step->operation) {
-    case FSVM_DECAY:
-        return exp(2 * a * u);
-    case FSVM_MATERN:
-        return exp(-r) * (1 + r + (step->degree == 2) * r * r / 3);
-    case FSVM_POLYNOMIAL:
-        return pow(a * u + b, (double)step->degree);
-    case FSVM_TANH:
-        return tanh(a * u + b);
-    case FSVM_EXP:
-        return exp(u);
-    case FSVM_SUM:
-        return a * u + b * v;
-    case FSVM_TIMES:
-        return u * v;
-    default:
-        return xx * zz == 0 ? 0
-                            : u / (step->operation == FSVM_NORMALIZE ? sqrt(xx * zz) : xx + zz - u);
-    }
-}
+#endif

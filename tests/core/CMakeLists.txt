@@ -1,0 +1,9 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(check_core ${sources})
+target_link_libraries(check_core PRIVATE core core_options)
+set_target_properties(check_core PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# faults.c stands between the core and these. Apple's linker has no --wrap.
+foreach(name posix_memalign free mmap munmap pthread_create pthread_join clock_gettime)
+  target_link_options(check_core PRIVATE LINKER:--wrap=${name})
+endforeach()

@@ -1,0 +1,162 @@
+/* The scenarios of all calls but fsvm_solve. */
+#include "scenarios.h"
+
+static double *waves(Run *run, int64_t count, double middle, double height) {
+    double *values = ARRAY(double, count);
+    for (int64_t i = 0; i < count; i++)
+        values[i] = middle + height * sin((double)i);
+    return values;
+}
+
+static fsvm_error variance(Run *run) {
+    const Subject *s = run->subject;
+    return fsvm_variance(run->call, s->inputs, waves(run, s->count, 1, 0.5), ARRAY(double, 1));
+}
+
+static fsvm_error fingerprints(Run *run) {
+    return fsvm_fingerprints(run->call, run->subject->inputs, ARRAY(uint64_t, run->subject->count));
+}
+
+static fsvm_error words(Run *run) {
+    enum { WORD = 3, BITS = 14 };
+    const fsvm_matrix *strings = run->subject->inputs;
+    const int32_t *starts = strings->starts;
+    int64_t count = 0;
+    for (int64_t row = 0; row < strings->height; row++)
+        count +=
+            starts[row + 1] - starts[row] >= WORD ? starts[row + 1] - starts[row] - WORD + 1 : 0;
+    const fsvm_lexicon lexicon = {strings->values, WORD, BITS, ARRAY(int64_t, 1 << BITS)};
+    return fsvm_find_words(run->call, &lexicon, strings, true, ARRAY(int64_t, count));
+}
+
+static fsvm_error diagonal(Run *run) {
+    const Subject *s = run->subject;
+    return fsvm_diagonal(run->call, &s->sample.kernel, s->inputs, ARRAY(double, s->count));
+}
+
+static fsvm_error creation(Run *run) {
+    fsvm_gram *gram;
+    const fsvm_error error = subject_gram(run->call, run->subject, 1 << 20, &gram);
+    if (!error) {
+        const size_t count = (size_t)run->subject->count;
+        memcpy(ARRAY(double, run->subject->count), fsvm_gram_diagonal(gram),
+               count * sizeof(double));
+        *ARRAY(double, 1) = fsvm_gram_computing_cycles(gram);
+        run->strayed = fsvm_gram_cached_bytes(gram) > 0;
+    }
+    fsvm_gram_destroy(gram);
+    return error;
+}
+
+static fsvm_error own_values(Run *run) {
+    const int64_t count = run->subject->count;
+    return fsvm_gram_evaluate(run->call, run->gram, NULL, 1e-6, ARRAY(double, count *count));
+}
+
+static fsvm_error exact_values(Run *run) {
+    const Subject *s = run->subject;
+    return fsvm_gram_evaluate(run->call, run->gram, s->queries, 0,
+                              ARRAY(double, QUERIES * s->count));
+}
+
+static fsvm_error multiply(Run *run, const fsvm_matrix *queries, int32_t vectors) {
+    const int64_t count = run->subject->count;
+    return fsvm_gram_multiply(run->call, run->gram, queries, 1e-6, vectors,
+                              waves(run, vectors * count, 0, 1),
+                              ARRAY(double, vectors *(queries ? QUERIES : count)));
+}
+
+static fsvm_error own_product(Run *run) { return multiply(run, NULL, 1); }
+static fsvm_error products(Run *run) { return multiply(run, run->subject->queries, 5); }
+
+static fsvm_error neighbours(Run *run) {
+    enum { NEAREST = 3 };
+    const fsvm_neighbours out = {NEAREST, fsvm_gram_diagonal(run->gram),
+                                 ARRAY(int32_t, QUERIES *NEAREST), ARRAY(double, QUERIES *NEAREST)};
+    return fsvm_find_neighbours(run->call, run->gram, run->subject->queries, &out);
+}
+
+/* With room for most of the distances. */
+static fsvm_error medoids(Run *run) {
+    enum { MEDOIDS = 3 };
+    const Subject *s = run->subject;
+    fsvm_medoids task = {
+        MEDOIDS, memcpy(ARRAY(int32_t, MEDOIDS), s->starts, sizeof(int32_t[MEDOIDS])),
+        waves(run, s->count, 0.75, 0.25), (size_t)(6 * s->count * s->count), .most_passes = 100};
+    const fsvm_error error = fsvm_find_medoids(run->call, run->gram, &task);
+    run->strayed = !task.converged;
+    return error;
+}
+
+static fsvm_error predict(Run *run, fsvm_queries queries, fsvm_decisions decisions) {
+    const Subject *s = run->subject;
+    const fsvm_model model = {run->gram,
+                              CLASSES,
+                              queries.inputs ? NULL : s->numbers,
+                              s->starts,
+                              waves(run, (CLASSES - 1) * s->count, 0, 1),
+                              waves(run, PAIRS, 0, 1),
+                              1e-3};
+    return fsvm_predict(run->call, &model, queries, &decisions);
+}
+
+static fsvm_error votes(Run *run) {
+    return predict(
+        run, (fsvm_queries){run->subject->queries, NULL, QUERIES},
+        (fsvm_decisions){NULL, ARRAY(int32_t, QUERIES *CLASSES), ARRAY(double, QUERIES *CLASSES)});
+}
+
+static fsvm_error own_decisions(Run *run) {
+    const Subject *s = run->subject;
+    return predict(run, (fsvm_queries){NULL, s->numbers, s->count},
+                   (fsvm_decisions){.values = ARRAY(double, s->count *PAIRS)});
+}
+
+/* Each pair has one of the rows for its w. */
+static fsvm_error weights(Run *run) {
+    const fsvm_model model = {run->gram, CLASSES, .intercepts = waves(run, PAIRS, 0, 1),
+                              .tol = 1e-3};
+    return fsvm_predict(run->call, &model, (fsvm_queries){run->subject->queries, NULL, QUERIES},
+                        &(fsvm_decisions){.values = ARRAY(double, QUERIES *PAIRS)});
+}
+
+/* The samples are empty, of one value, and long. */
+static fsvm_error sigmoids(Run *run) {
+    enum { VALUES = 4000 };
+    const int64_t starts[] = {0, 0, 1, VALUES / 2, VALUES};
+    const double *values = waves(run, VALUES, 0, 2);
+    int8_t *y = ARRAY(int8_t, VALUES);
+    for (int i = 0; i < VALUES; i++)
+        y[i] = values[i] > cos(7 * i) ? 1 : -1;
+    const fsvm_samples samples = {LENGTH(starts) - 1, starts, values, waves(run, VALUES, 1, 0.5),
+                                  y};
+    return fsvm_fit_sigmoids(run->call, &samples, ARRAY(double, 2 * samples.count));
+}
+
+static fsvm_error coupling(Run *run) {
+    enum { COUNT = 1200, MANY = 10 };
+    return fsvm_couple(run->call, COUNT, MANY, waves(run, COUNT * MANY * (MANY - 1) / 2, 0.5, 0.45),
+                       ARRAY(double, COUNT *MANY));
+}
+
+enum { COMPUTED = ALL_KINDS - ONLY(PRECOMPUTED) };
+
+const Scenario CALLS[] = {
+    {"variance", variance, .kinds = MATRICES},
+    {"fingerprints", fingerprints, .kinds = MATRICES},
+    {"words", words, .kinds = ONLY(STRINGS)},
+    {"diagonal", diagonal, .kinds = ALL_KINDS},
+    {"creation", creation, .kinds = ALL_KINDS},
+    {"own values", own_values, .kinds = COMPUTED},
+    {"exact values", exact_values, .kinds = COMPUTED},
+    {"own product", own_product, .kinds = COMPUTED},
+    {"products", products, .kinds = ALL_KINDS},
+    {"neighbours", neighbours, .kinds = ALL_KINDS},
+    {"medoids", medoids, .kinds = ALL_KINDS},
+    {"votes", votes, .kinds = KERNELS},
+    {"own decisions", own_decisions, .kinds = KERNELS},
+    {"weights", weights, ONLY(LINEAR) | ONLY(SPARSE_LINEAR), .count = PAIRS},
+    {"sigmoids", sigmoids, .kinds = ONLY(DENSE)},
+    {"coupling", coupling, .kinds = ONLY(DENSE)},
+    {0},
+};

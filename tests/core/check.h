@@ -1,0 +1,31 @@
+/* Checks of the core that need no Python, so that they can run under sanitizers and emulators. */
+#ifndef CHECK_H
+#define CHECK_H
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "fastsvm.h"
+
+#define LENGTH(array) ((int)(sizeof(array) / sizeof *(array)))
+
+/* Names the case that the next failures belong to. */
+void describe(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void expect(bool holds, const char *what);
+
+/* For a call without which the checks cannot go on. */
+#define MUST(call) must(call, __FILE__, __LINE__)
+void must(fsvm_error error, const char *file, int line);
+
+/* The jobs. These compare with plain C: */
+void check_kernels(void);
+void check_solver(void);
+void check_machines(void);
+void check_text(void);
+/* and these with an undisturbed call. */
+void check_threads(void);
+void check_memory(void);
+void check_interruption(void);
+
+#endif

@@ -1,0 +1,182 @@
+/* The scenarios of fsvm_solve: each formulation, each way to start, step and stop. */
+#include "scenarios.h"
+
+static const fsvm_settings UNLIMITED = {INFINITY, INFINITY, -1, .shrinking = true};
+
+/* A problem whose arrays can still be changed. */
+typedef struct {
+    fsvm_problem problem;
+    int32_t *rows;
+    int8_t *y;
+    double *p;
+} Draft;
+
+/* The variables go round the rows from `first`. Those before `positives` have y = 1. */
+static Draft draft(Run *run, int32_t first, int32_t size, int32_t positives, double C) {
+    Draft d = {.rows = ARRAY(int32_t, size), .y = ARRAY(int8_t, size), .p = ARRAY(double, size)};
+    double *upper = ARRAY(double, size), *alpha = ARRAY(double, size);
+    for (int32_t i = 0; i < size; i++) {
+        d.rows[i] = (first + i) % run->subject->count, d.y[i] = i < positives ? 1 : -1;
+        d.p[i] = -1, upper[i] = C, alpha[i] = 0;
+    }
+    d.problem = (fsvm_problem){size,
+                               0,
+                               d.rows,
+                               d.y,
+                               d.p,
+                               upper,
+                               .tol = 1e-3,
+                               .alpha = alpha,
+                               .gradient = ARRAY(double, size)};
+    return d;
+}
+
+static Draft one_against_rest(Run *run, double C) {
+    return draft(run, 0, run->subject->count, run->subject->starts[1], C);
+}
+
+/* Two parts that each sum to `total`, with no linear term. */
+static Draft two_hulls(Run *run, double total) {
+    Draft d = one_against_rest(run, 1);
+    memset(d.p, 0, (size_t)d.problem.size * sizeof *d.p);
+    d.problem.split = run->subject->starts[1];
+    d.problem.totals[0] = total, d.problem.totals[1] = -total;
+    return d;
+}
+
+static fsvm_error solve(Run *run, const fsvm_problem *problems, int count, fsvm_settings settings,
+                        fsvm_status status) {
+    fsvm_certificate *certificates = ARRAY(fsvm_certificate, count);
+    const fsvm_error error =
+        fsvm_solve(run->call, run->gram, problems, count, &settings, certificates);
+    for (int k = 0; k < count; k++) {
+        run->strayed |= certificates[k].status != status;
+        certificates[k].kernel_evaluations = 0; /* all that the cache may change */
+    }
+    return error;
+}
+
+static fsvm_error solve_pairs(Run *run, fsvm_settings settings, fsvm_status status) {
+    const int32_t *starts = run->subject->starts;
+    fsvm_problem problems[PAIRS];
+    for (int k = 0; k < PAIRS; k++) {
+        const int32_t own = starts[k + 1] - starts[k], next = (k + 1) % CLASSES;
+        problems[k] = draft(run, starts[k], own + starts[next + 1] - starts[next], own, 1).problem;
+    }
+    return solve(run, problems, PAIRS, settings, status);
+}
+
+static fsvm_error pairs(Run *run) {
+    fsvm_settings settings = UNLIMITED;
+    settings.profile = (fsvm_effort[FSVM_STAGES]){{0}};
+    return solve_pairs(run, settings, FSVM_CONVERGED);
+}
+
+static fsvm_error few_steps(Run *run) {
+    return solve_pairs(run, (fsvm_settings){INFINITY, INFINITY, .max_steps = 5}, FSVM_MAX_ITER);
+}
+
+static fsvm_error no_time(Run *run) {
+    return solve_pairs(run, (fsvm_settings){.max_steps = -1}, FSVM_MAX_TIME);
+}
+
+static fsvm_error regression(Run *run) {
+    const int32_t count = run->subject->count;
+    const Draft d = draft(run, 0, 2 * count, count, 1);
+    for (int32_t i = 0; i < 2 * count; i++)
+        d.p[i] = 0.1 - d.y[i] * sin(3.0 * d.rows[i] / count);
+    return solve(run, &d.problem, 1, UNLIMITED, FSVM_CONVERGED);
+}
+
+static fsvm_error one_class(Run *run) {
+    Draft d = two_hulls(run, run->subject->count / 10.0);
+    memset(d.y, 1, (size_t)d.problem.size);
+    d.problem.split = 0, d.problem.totals[1] = 0;
+    fsvm_settings settings = UNLIMITED;
+    settings.generous = true;
+    return solve(run, &d.problem, 1, settings, FSVM_CONVERGED);
+}
+
+static fsvm_error solve_by_margin(Run *run, double total, double touching, fsvm_status status) {
+    Draft d = two_hulls(run, total);
+    d.problem.touching = touching;
+    fsvm_settings settings = UNLIMITED;
+    settings.by_margin = true;
+    return solve(run, &d.problem, 1, settings, status);
+}
+
+static fsvm_error nu(Run *run) {
+    return solve_by_margin(run, run->subject->count / 4.0, 0, FSVM_CONVERGED);
+}
+
+static fsvm_error overlapping_hulls(Run *run) {
+    return solve_by_margin(run, 1, 1e-12, FSVM_TOUCHING);
+}
+
+/* From its own solution with C doubled, as in a search; then without a row. */
+static fsvm_error warm_starts(Run *run) {
+    Draft d = one_against_rest(run, 1);
+    double *upper = (double *)d.problem.upper;
+    fsvm_settings settings = UNLIMITED;
+    fsvm_error error = solve(run, &d.problem, 1, settings, FSVM_CONVERGED);
+    for (int32_t i = 0; i < d.problem.size; i++)
+        upper[i] *= 2;
+    settings.hinted = settings.rough = true;
+    error = error ? error : solve(run, &d.problem, 1, settings, FSVM_CONVERGED);
+    int32_t probe = 0;
+    for (int32_t i = 0; i < d.problem.size; i++)
+        probe = d.problem.alpha[i] > d.problem.alpha[probe] ? i : probe;
+    upper[probe] = 0, d.problem.probe = &probe, d.problem.tol = 1e-12, settings.rough = false;
+    return error ? error : solve(run, &d.problem, 1, settings, FSVM_SETTLED);
+}
+
+static fsvm_error beyond_float64(Run *run) {
+    Draft d = one_against_rest(run, 1);
+    d.problem.tol = 1e-30;
+    return solve(run, &d.problem, 1, UNLIMITED, FSVM_PRECISION_LIMIT);
+}
+
+static fsvm_error direct_steps(Run *run) {
+    const Draft d = one_against_rest(run, 1e5);
+    fsvm_settings settings = UNLIMITED;
+    settings.profile = (fsvm_effort[FSVM_STAGES]){{0}};
+    const fsvm_error error = solve(run, &d.problem, 1, settings, FSVM_CONVERGED);
+    run->strayed |= !settings.profile[FSVM_DIRECT].nanoseconds;
+    return error;
+}
+
+static fsvm_error binary(Run *run) {
+    const Draft d = one_against_rest(run, 1);
+    return solve(run, &d.problem, 1, UNLIMITED, FSVM_CONVERGED);
+}
+
+/* An excerpt needs one group, where the subjects have three. */
+static fsvm_error excerpts(Run *run) {
+    const Subject *s = run->subject;
+    const fsvm_selection all = {s->numbers, (int32_t[]){0, s->count}, 1};
+    fsvm_error error =
+        fsvm_gram_create(run->call, &s->sample.kernel, s->inputs, &all, 0, &run->gram);
+    error = error ? error : binary(run);
+    fsvm_gram_destroy(run->gram);
+    return error;
+}
+
+enum { USUAL = ONLY(DENSE) | ONLY(CACHED) | ONLY(LINEAR) };
+
+const Scenario SOLVES[] = {
+    {"pairs", pairs, .kinds = KERNELS},
+    {"few steps", few_steps, .kinds = USUAL},
+    {"no time", no_time, .kinds = USUAL},
+    {"regression", regression, .kinds = USUAL},
+    {"one class", one_class, .kinds = USUAL},
+    {"nu", nu, .kinds = USUAL},
+    {"overlapping hulls", overlapping_hulls, .kinds = ONLY(LINEAR)},
+    {"warm starts", warm_starts, .kinds = USUAL},
+    {"beyond float64", beyond_float64, .kinds = USUAL | ONLY(SPARSE)},
+    {"direct steps", direct_steps, ONLY(DENSE), .count = 200},
+    {"direct steps of low rank", direct_steps, ONLY(LINEAR), .count = 600},
+    {"a cache in mappings", binary, ONLY(CACHED), .count = 1200, .separation = 1},
+    {"a start from samples", binary, ONLY(DENSE), .count = 6100, .separation = 0.6},
+    {"excerpts", excerpts, ONLY(DENSE), .count = 20000, .separation = 1.5},
+    {0},
+};
