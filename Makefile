@@ -5,7 +5,9 @@ PIP := $(BIN)/python -m pip --disable-pip-version-check
 C_FILES := $(shell find csrc tests -name '*.[ch]')
 SOURCES := pyproject.toml CMakeLists.txt $(shell find csrc src -not -path '*/__pycache__*')
 
-.PHONY: demo test bench lint format clean
+CORE_CHECKS := core-address core-thread core-cross
+
+.PHONY: demo test differential bench docs core $(CORE_CHECKS) lint format tools clean
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/demo.py
@@ -13,33 +15,47 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed
 	$(BIN)/python -m pytest $(ARGS)
 
+differential: $(VENV)/.installed
+	$(BIN)/python -m tests.differential $(ARGS)
+
 # make bench DATA=folder ARGS="magic --repeats 3"
 bench: $(VENV)/.installed
 	$(PIP) install --quiet ".[bench]" || echo "Going on without scikit-learn-intelex."
 	$(BIN)/python -m bench $(if $(DATA),--data "$(DATA)") $(ARGS)
 
-lint: $(VENV)/.installed $(VENV)/.linters
+docs: $(VENV)/.installed $(VENV)/.group-docs
+	PATH="$(abspath $(BIN)):$$PATH" mkdocs build --strict
+
+core: $(CORE_CHECKS)
+
+# make core-address ARGS=memory
+$(CORE_CHECKS): core-%: tools
+	PATH="$(abspath $(BIN)):$$PATH" .ci/core $* $(ARGS)
+
+lint: $(VENV)/.installed $(VENV)/.group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 
-format: $(VENV)/.linters
+format: $(VENV)/.group-lint
 	$(BIN)/ruff format .
 	$(BIN)/clang-format -i $(C_FILES)
+
+tools: $(VENV)/.group-tools
 
 clean:
 	rm -rf $(VENV) build dist
 
 $(VENV)/.created:
 	$(PYTHON) -m venv $(VENV)
-	$(PIP) install --quiet "pip>=25.1"
+	$(PIP) install --quiet "pip>=25.3"
 	touch $@
 
 $(VENV)/.installed: $(VENV)/.created $(SOURCES)
 	$(PIP) install --quiet ".[test]"
 	touch $@
 
-$(VENV)/.linters: $(VENV)/.created pyproject.toml
-	$(PIP) install --quiet --group lint
+$(VENV)/.group-%: $(VENV)/.created pyproject.toml
+	$(PIP) install --quiet --group $*
 	touch $@
