@@ -251,11 +251,17 @@ def test_a_variance_that_is_rounding_noise_is_zero(make, form, noisy):
 
 
 @pytest.mark.parametrize("noisy", [False, True])
-def test_rounding_noise_neither_centres_a_grid_nor_separates_classes(noisy):
+def test_rounding_noise_does_not_centre_a_default_grid(noisy):
     X, y = tenths(noisy)
     grids = [GridSearchCV(SVC(), cv=2).fit(rows, y).param_grid_ for rows in (X, 0 * X)]
     assert grids[0] == grids[1]
-    assert not separability(X, np.arange(42) % 3 == 0, kernel="rbf")
+
+
+def test_rounding_noise_is_no_margin():
+    y = np.arange(42) % 3 == 0
+    assert not separability(tenths(False)[0], y, kernel="rbf")
+    with pytest.raises(ValueError, match="float64 cannot tell"):
+        separability(tenths(True)[0], y, kernel="rbf")
 
 
 def copies(distinct):
