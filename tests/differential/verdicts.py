@@ -23,6 +23,7 @@ from tests.oracles import Audit, audit_values, dense, pair_models
 ROUNDING = 16 * np.finfo(float).eps  # of a sum, beside the magnitudes of its terms
 IN_DOUBT = 0.1  # of the gap's limit: with this much rounding, the audit takes long double
 PREDICTED_ROWS = 40
+CENTRE_ROWS = 256  # beyond which SVDD measures its radius about the mean of a sample
 
 
 class Verdict(NamedTuple):
@@ -37,7 +38,7 @@ class Part(NamedTuple):
     audit: Audit
     beta: np.ndarray  # for every row
     intercept: float
-    weight: float
+    weights: np.ndarray  # 0 outside the pair
 
 
 def gap_limit(problem, K):
@@ -56,8 +57,9 @@ def gap_limit(problem, K):
     if problem.kernel.name in ("rbf", "precomputed"):
         return tol * min(1, largest, 2 * largest * max(1 / total, 1e-6))
     means = K[np.ix_(rows, rows)].mean(axis=1)
-    spread = (squares - 2 * means + means.mean()).max()  # about another centre, up to 4 times this
-    return tol * min(1, 4 * spread if spread > 1e-13 * largest else 1)
+    spread = (squares - 2 * means + means.mean()).max()
+    room = 4 if len(means) > CENTRE_ROWS else 1.01  # another centre at most doubles the radius
+    return tol * min(1, room * spread if spread > 1e-13 * largest else 1)
 
 
 def parts_of(model, problem, K, weights):
@@ -70,13 +72,13 @@ def parts_of(model, problem, K, weights):
         found = [(pair, np.isin(y, pair), beta, b) for pair, (_, _, beta, b) in pairs]
     else:
         intercept = getattr(model, "intercept_", [0])[0]
-        labels, found = y, [((), slice(None), dense(model.dual_coef_)[0], intercept)]
+        labels, found = y, [((), True, dense(model.dual_coef_)[0], intercept)]
     audits, parts = audit_values(model, K[:, support], K.diagonal(), labels, weights), {}
     for audit, (pair, rows, coefficients, b) in zip(audits, found, strict=True):
         if all(problem.weights[y == label].any() for label in pair):
             beta = np.zeros(len(y))
             beta[support] = coefficients
-            parts[pair] = Part(audit, beta, b, problem.weights[rows].sum())
+            parts[pair] = Part(audit, beta, b, problem.weights * rows)
     return parts
 
 
@@ -113,7 +115,7 @@ def objective_faults(problem, K, limit, ours, theirs):
 
 def intercept_faults(problem, K, limit, parts):
     for part in parts.values():
-        bounds, (_, share, dual) = problem.params.get("C", 1) * part.weight, part.audit
+        bounds, (_, share, dual) = problem.params.get("C", 1) * part.weights.sum(), part.audit
         if problem.machine in ("NuSVC", "SVDD"):
             bounds = np.abs(part.beta).sum() / problem.params["nu"]
         gap = share * max(1, abs(dual) / (1 + abs(share)))  # at most primal less dual
@@ -145,9 +147,12 @@ def certificate_faults(model, problem, K, limit, parts):
 
 
 def passes(problem, K, limit, theirs):
-    """A NuSVC with the wrong margin has coefficients so small that the KKT gap alone is met."""
-    wrong = problem.machine == "NuSVC" and any(intercept_faults(problem, K, limit, theirs))
-    return worst_gap(theirs) <= limit and not wrong
+    """A NuSVC divided by too large a margin meets any KKT gap, but leaves idle rows inside it."""
+    for part in theirs.values() if problem.machine == "NuSVC" else ():
+        idle = (part.weights > 0) & (part.beta == 0)
+        if (np.abs(K[idle] @ part.beta + part.intercept) < 1 - 2 * limit).any():
+            return False
+    return worst_gap(theirs) <= limit
 
 
 def giving_up(what, detail, problem, K, limit, theirs):
