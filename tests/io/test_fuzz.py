@@ -186,7 +186,8 @@ def check_predictions(model, X):
     try:
         values, labels = outputs(model, X), model.predict(X)
     except ValueError as error:
-        if "overflow" in str(error) or model.support_.max(initial=0) >= X.shape[1] == ROWS:
+        lacks_row = model.kernel == "precomputed" and model.support_.max(initial=0) >= ROWS
+        if lacks_row or re.search("overflow|too large", str(error)):
             return  # a sound file may hold huge numbers, or name a row that X lacks
         raise
     assert np.isfinite(values).all()
