@@ -1,4 +1,5 @@
-/* Runs the jobs that the command line names, or all of them. */
+/* Runs the jobs that the command line names, or all of them. After --fastest, they leave out the
+ * other instruction sets. */
 #include "check.h"
 
 #include <stdarg.h>
@@ -12,6 +13,7 @@ static const struct {
             {"threads", check_threads},          {"memory", check_memory},
             {"interruption", check_interruption}};
 
+int isa_count;
 static int passed, failed;
 static char setting[200];
 
@@ -47,9 +49,12 @@ static bool run(const char *name) {
 
 int main(int count, char **names) {
     setvbuf(stdout, NULL, _IOLBF, 0);
+    const bool fastest = count > 1 && !strcmp(names[1], "--fastest");
+    count -= fastest, names += fastest;
     printf("instruction sets:");
-    for (int isa = 0; fsvm_isa_name(isa); isa++)
-        printf(" %s", fsvm_isa_name(isa));
+    do
+        printf(" %s", fsvm_isa_name(isa_count++));
+    while (!fastest && fsvm_isa_name(isa_count));
     printf("\n");
     bool good = true;
     for (int k = 0; k < (count > 1 ? count - 1 : LENGTH(JOBS)); k++)

@@ -10,6 +10,8 @@
 
 #define LENGTH(array) ((int)(sizeof(array) / sizeof *(array)))
 
+extern int isa_count; /* the instruction sets to check */
+
 /* Names the case that the next failures belong to. */
 void describe(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void expect(bool holds, const char *what);

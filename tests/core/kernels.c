@@ -74,7 +74,7 @@ static void check_random_program(int seed) {
     add_tree(&sample, 1 + seed % 3, seed % 2 ? base(&sample, FSVM_CENTRED, -1) : -1);
     const int width = seed % 5 < 3 ? 4 : WIDEST;
     make_problem(&sample, SOME, width, seed % 5 == 4 ? 0.1 : 0.9, seed % 7 < 2 ? 4 : 0);
-    for (int isa = 0; fsvm_isa_name(isa); isa++) {
+    for (int isa = 0; isa < isa_count; isa++) {
         const fsvm_call call = {.isa = isa, .threads = 1};
         fsvm_gram *gram;
         describe("%s, random program %d", fsvm_isa_name(isa), seed);
@@ -119,7 +119,7 @@ void check_kernels(void) {
     each_problem(check_kernel);
     for (int seed = 0; seed < RANDOM_PROGRAMS; seed++)
         check_random_program(seed);
-    for (int isa = 0; fsvm_isa_name(isa); isa++)
+    for (int isa = 0; isa < isa_count; isa++)
         for (int operation = FSVM_MISMATCH; operation <= FSVM_WEIGHTED_DEGREE; operation++)
             check_strings(isa, operation);
     describe("all programs");

@@ -47,7 +47,7 @@ static void check_screening(int width, double density) {
     Sample sample = {0};
     base(&sample, FSVM_DISTANCE, -1);
     const fsvm_matrix matrix = make_problem(&sample, ROWS, width, density, 0);
-    for (int isa = 0; fsvm_isa_name(isa); isa++) {
+    for (int isa = 0; isa < isa_count; isa++) {
         describe("%s, distances of %d columns", fsvm_isa_name(isa), width);
         check_each(isa, &sample.kernel, &matrix);
     }

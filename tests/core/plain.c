@@ -44,7 +44,7 @@ void each_problem(void (*check)(int isa, const fsvm_kernel *kernel, const fsvm_m
             }
             const fsvm_matrix matrix =
                 make_problem(&sample, ROWS, shape ? WIDEST : 5, shape < 2 ? 1 : 0.2, 0);
-            for (int isa = 0; fsvm_isa_name(isa); isa++) {
+            for (int isa = 0; isa < isa_count; isa++) {
                 describe("%s, kernel %d, shape %d", fsvm_isa_name(isa), k, shape);
                 check(isa, &sample.kernel, &matrix);
             }
