@@ -95,7 +95,8 @@ def worst_gap(parts):
 
 
 def size_of_v(problem, K, part):
-    targets = np.abs(problem.y).max() if problem.machine.endswith("SVR") else 0
+    is_regression = problem.machine.endswith("SVR")
+    targets = np.abs(problem.y).max() if is_regression else int(problem.machine == "SVC")
     return np.abs(K).max() * np.abs(part.beta).sum() + targets + abs(part.intercept)
 
 
