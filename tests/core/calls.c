@@ -139,6 +139,33 @@ static fsvm_error coupling(Run *run) {
                        ARRAY(double, COUNT *MANY));
 }
 
+/* Plays a scenario with one value of its rows, or of its queries, replaced. Its result is only
+ * that it was refused. */
+static fsvm_error spoil(Run *run, fsvm_error (*play)(Run *), bool queries, double value,
+                        fsvm_error refusal) {
+    Subject spoilt = *run->subject;
+    fsvm_matrix *matrix = queries ? spoilt.queries : spoilt.inputs;
+    const int64_t count = matrix->height * matrix->width;
+    double *values = memcpy(ARRAY(double, count), matrix->values, (size_t)count * sizeof *values);
+    values[count - 2] = value;
+    matrix->values = values, run->subject = &spoilt;
+    const fsvm_error error = play(run);
+    for (int k = 0; k < run->array_count; k++)
+        memset(run->arrays[k].start, 0, run->arrays[k].bytes);
+    run->strayed = error != refusal;
+    return error == refusal ? FSVM_OK : error;
+}
+
+static fsvm_error asymmetry(Run *run) { return spoil(run, creation, false, 5, FSVM_NOT_SYMMETRIC); }
+static fsvm_error huge_row(Run *run) { return spoil(run, creation, false, 1e200, FSVM_OVERFLOW); }
+static fsvm_error huge_diagonal(Run *run) {
+    return spoil(run, diagonal, false, 1e51, FSVM_BAD_DIAGONAL);
+}
+static fsvm_error huge_voter(Run *run) { return spoil(run, votes, true, 1e200, FSVM_OVERFLOW); }
+static fsvm_error huge_neighbour(Run *run) {
+    return spoil(run, neighbours, true, 1e200, FSVM_OVERFLOW);
+}
+
 enum { COMPUTED = ALL_KINDS - ONLY(PRECOMPUTED) };
 
 const Scenario CALLS[] = {
@@ -158,5 +185,10 @@ const Scenario CALLS[] = {
     {"weights", weights, ONLY(LINEAR) | ONLY(SPARSE_LINEAR), .count = PAIRS},
     {"sigmoids", sigmoids, .kinds = ONLY(DENSE)},
     {"coupling", coupling, .kinds = ONLY(DENSE)},
+    {"asymmetry", asymmetry, .kinds = ONLY(PRECOMPUTED)},
+    {"a huge row", huge_row, .kinds = ONLY(LINEAR)},
+    {"a huge diagonal", huge_diagonal, .kinds = ONLY(COMPOUND)},
+    {"votes on a huge row", huge_voter, .kinds = ONLY(LINEAR)},
+    {"neighbours of a huge row", huge_neighbour, .kinds = ONLY(LINEAR) | ONLY(DISTANCE)},
     {0},
 };

@@ -145,9 +145,25 @@ static fsvm_error direct_steps(Run *run) {
     return error;
 }
 
+static fsvm_error stalling_direct_steps(Run *run) {
+    Draft d = one_against_rest(run, 1e9);
+    d.problem.tol = 1e-30;
+    return solve(run, &d.problem, 1, UNLIMITED, FSVM_PRECISION_LIMIT);
+}
+
+static fsvm_error harmful_start(Run *run) {
+    const Draft d = one_against_rest(run, 1e15);
+    memcpy(d.problem.alpha, d.problem.upper, (size_t)d.problem.size * sizeof(double));
+    return solve(run, &d.problem, 1, UNLIMITED, FSVM_CONVERGED);
+}
+
+/* Then again with some bounds raised, so that the second certificate has few terms to add. */
 static fsvm_error binary(Run *run) {
     const Draft d = one_against_rest(run, 1);
-    return solve(run, &d.problem, 1, UNLIMITED, FSVM_CONVERGED);
+    const fsvm_error error = solve(run, &d.problem, 1, UNLIMITED, FSVM_CONVERGED);
+    for (int32_t i = 0; i < d.problem.size; i += 2)
+        ((double *)d.problem.upper)[i] *= 1.01;
+    return error ? error : solve(run, &d.problem, 1, UNLIMITED, FSVM_CONVERGED);
 }
 
 /* An excerpt needs one group, where the subjects have three. */
@@ -175,8 +191,10 @@ const Scenario SOLVES[] = {
     {"beyond float64", beyond_float64, .kinds = USUAL | ONLY(SPARSE)},
     {"direct steps", direct_steps, ONLY(DENSE), .count = 200},
     {"direct steps of low rank", direct_steps, ONLY(LINEAR), .count = 600},
+    {"stalling direct steps", stalling_direct_steps, ONLY(DENSE) | ONLY(LINEAR), .count = 100},
+    {"a harmful start", harmful_start, .kinds = ONLY(CACHED)},
     {"a cache in mappings", binary, ONLY(CACHED), .count = 1200, .separation = 1},
     {"a start from samples", binary, ONLY(DENSE), .count = 6100, .separation = 0.6},
-    {"excerpts", excerpts, ONLY(DENSE), .count = 20000, .separation = 1.5},
+    {"excerpts", excerpts, ONLY(DENSE), .count = 20000, .separation = 0.78},
     {0},
 };

@@ -125,8 +125,10 @@ static void add_steps(Sample *s, Kind kind) {
         add_compound(s);
     else if (kind == STRINGS)
         add_strings(s);
-    else if (kind == PRECOMPUTED || kind == FUNCTION)
-        base(s, kind == FUNCTION ? FSVM_FUNCTION : FSVM_PRECOMPUTED, -1);
+    else if (kind == PRECOMPUTED)
+        base(s, FSVM_PRECOMPUTED, -1);
+    else if (kind == FUNCTION)
+        add(s, FSVM_NORMALIZE, base(s, FSVM_FUNCTION, -1), -1, 0, 0, 0);
     else
         add(s, FSVM_DECAY, base(s, FSVM_DISTANCE, -1), -1, 0, kind == DENSE ? 1 : 0.2, 0);
 }
