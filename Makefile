@@ -30,7 +30,7 @@ core: $(CORE_CHECKS)
 
 # make core-address ARGS=memory
 $(CORE_CHECKS): core-%: tools
-	PATH="$(abspath $(BIN)):$$PATH" .ci/core $* $(ARGS)
+	MAKEFLAGS= PATH="$(abspath $(BIN)):$$PATH" .ci/core $* $(ARGS)
 
 lint: $(VENV)/.installed $(VENV)/.group-lint
 	$(BIN)/ruff check .
