@@ -1,5 +1,5 @@
-/* Runs the jobs that the command line names, or all of them. After --fastest, they leave out the
- * other instruction sets. */
+/* Runs the jobs that the command line names, or all of them. --brief, for emulators, leaves out all
+ * but the fastest instruction set, and the largest problems. */
 #include "check.h"
 
 #include <stdarg.h>
@@ -13,6 +13,7 @@ static const struct {
             {"threads", check_threads},          {"memory", check_memory},
             {"interruption", check_interruption}};
 
+bool brief;
 int isa_count;
 static int passed, failed;
 static char setting[200];
@@ -49,12 +50,12 @@ static bool run(const char *name) {
 
 int main(int count, char **names) {
     setvbuf(stdout, NULL, _IOLBF, 0);
-    const bool fastest = count > 1 && !strcmp(names[1], "--fastest");
-    count -= fastest, names += fastest;
+    brief = count > 1 && !strcmp(names[1], "--brief");
+    count -= brief, names += brief;
     printf("instruction sets:");
     do
         printf(" %s", fsvm_isa_name(isa_count++));
-    while (!fastest && fsvm_isa_name(isa_count));
+    while (!brief && fsvm_isa_name(isa_count));
     printf("\n");
     bool good = true;
     for (int k = 0; k < (count > 1 ? count - 1 : LENGTH(JOBS)); k++)

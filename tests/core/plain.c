@@ -31,6 +31,7 @@ fsvm_gram *make_gram(const fsvm_call *call, const fsvm_kernel *kernel, const fsv
 }
 
 void each_problem(void (*check)(int isa, const fsvm_kernel *kernel, const fsvm_matrix *matrix)) {
+    const int wide = brief ? WIDEST / 4 : WIDEST;
     for (int k = 0; k <= LEAVES; k++)
         for (int shape = 0; shape < 3; shape += k < 4 ? 1 : 2) {
             Sample sample = {0};
@@ -43,7 +44,7 @@ void each_problem(void (*check)(int isa, const fsvm_kernel *kernel, const fsvm_m
                 add(&sample, FSVM_SUM, rbf, add_leaf(&sample, 2, centred), 0, 1, 0.5);
             }
             const fsvm_matrix matrix =
-                make_problem(&sample, ROWS, shape ? WIDEST : 5, shape < 2 ? 1 : 0.2, 0);
+                make_problem(&sample, ROWS, shape ? wide : 5, shape < 2 ? 1 : 0.2, 0);
             for (int isa = 0; isa < isa_count; isa++) {
                 describe("%s, kernel %d, shape %d", fsvm_isa_name(isa), k, shape);
                 check(isa, &sample.kernel, &matrix);

@@ -21,7 +21,7 @@ static void check_solution(const double *alpha, const double *values, double b, 
 }
 
 static void check_small(int isa, const fsvm_kernel *kernel, const fsvm_matrix *matrix) {
-    const double tol = matrix->width < WIDEST ? 1e-3 : 1e-10;
+    const double tol = matrix->width < 10 ? 1e-3 : 1e-10;
     double p[ROWS], upper[ROWS], alpha[2][ROWS] = {0}, coefficients[ROWS], values[ROWS];
     for (int i = 0; i < ROWS; i++)
         p[i] = -1, upper[i] = C;
@@ -88,6 +88,8 @@ static void check_large(double gamma) {
 
 void check_solver(void) {
     each_problem(check_small);
+    if (brief)
+        return;
     check_large(1);
     check_large(40);
 }
