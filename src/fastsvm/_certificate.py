@@ -96,7 +96,8 @@ def explain(certificate: Certificate, tol: float, suspects: list[str], remedy: s
         rounding = "float64 cannot resolve the gap to within tol beside these values"
         cause = "either " * bool(suspects) + ", or ".join([*suspects, rounding])
         cause += f". Raise tol, or {remedy}"
+    # Programs written for scikit-learn filter on the first three words.
     return (
-        f"The solver stopped before it could certify tol={tol:g}, at a computed KKT gap of "
+        f"Solver terminated early, before it could certify tol={tol:g}, at a computed KKT gap of "
         f"{certificate.kkt_gap:.3g}: {cause}."
     )

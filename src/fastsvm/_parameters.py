@@ -40,6 +40,7 @@ def integer(words: str, accepts: Callable[[Any], bool]) -> Rule:
 
 NONE = Rule("None", lambda value: value is None)
 BOOLEAN = Rule("a boolean", lambda value: isinstance(value, bool | np.bool_))
+CALLABLE = Rule("callable", callable)
 MAPPING = Rule("a dict", lambda value: isinstance(value, Mapping))
 FINITE = number("a finite number", lambda value: -math.inf < value < math.inf)
 POSITIVE = number("a number above 0", lambda value: value > 0)
@@ -68,14 +69,14 @@ def describe(docstring: str, **parts: str) -> str:
     return re.sub(r"( *)\{(\w+)\}\n", lambda at: indent(parts[at[2]], at[1]), docstring)
 
 
+def check(value: Any, rule: Rule, what: str) -> None:
+    if not rule.accepts(value):
+        raise ValueError(f"{what} must be {rule.words}. Got {value!r:.200} instead.")
+
+
 def check_parameters(estimator: object, rules: Mapping[str, Rule], *names: str) -> None:
     """Check the named parameters, or with no names all that have a rule."""
+    owner = type(estimator).__name__
+    owner = "a composite kernel" if owner.startswith("_") else owner
     for name in names or rules:
-        value = getattr(estimator, name)
-        if not rules[name].accepts(value):
-            owner = type(estimator).__name__
-            owner = "a composite kernel" if owner.startswith("_") else owner
-            raise ValueError(
-                f"The {name!r} parameter of {owner} must be "
-                f"{rules[name].words}. Got {value!r} instead."
-            )
+        check(getattr(estimator, name), rules[name], f"The {name!r} parameter of {owner}")

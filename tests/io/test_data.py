@@ -178,7 +178,7 @@ def test_scikit_learn_reads_our_files_and_we_read_its(tmp_path):
     assert_array_equal(labels, y)
     dump_svmlight_file(theirs, y, str(path))
     assert (
-        read_data(path, 5000, zero_based=True)[0]
+        read_data(path, n_features=5000, zero_based=True)[0]
         != load_svmlight_file(path, n_features=5000, zero_based=True)[0]
     ).nnz == 0
 

@@ -1,4 +1,4 @@
-"""What LIBSVM's -b 1 means where there are no classes."""
+"""What a LIBSVM model holds beyond a fit: its classes' order, or else what -b 1 adds."""
 
 import warnings
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
-from fastsvm._cli.common import folds_for
+from fastsvm._cli.models import folds_for
 from fastsvm._native import Floats
 from fastsvm.io._header import DENSITY_MARKS
 from fastsvm.model_selection import cv_error
@@ -37,10 +37,14 @@ def _density_marks(values: Floats) -> Floats | None:
     return np.asarray((edges[:-1] + edges[1:]) / 2)
 
 
-def calibrate(model: Any, X: Any, y: Floats) -> None:
-    if is_regressor(model):
+def complete(model: Any, X: Any, y: Floats, probability: bool) -> None:
+    """Classes go in the order first seen, on which a file's signs and columns depend."""
+    if is_classifier(model):
+        order = np.argsort(np.unique(y, return_index=True)[1])
+        model._class_order = np.array([1, 0]) if model.classes_.tolist() == [-1, 1] else order
+    elif probability and is_regressor(model):
         model._calibration = _laplace_scale(model, X, y)
-    elif not is_classifier(model):
+    elif probability:
         model._calibration = _density_marks(model.decision_function(X))
 
 

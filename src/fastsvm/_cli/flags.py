@@ -3,6 +3,7 @@
 import argparse
 import math
 import re
+import sys
 from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any, NoReturn
@@ -145,6 +146,10 @@ def _separated(arguments: list[str]) -> list[str]:
     for word in arguments:
         words += ["-w", word[2:]] if re.match(r"-w[-+\d]", word) else [word]
     return [" " * bool(re.fullmatch(r"-[\d.]+([eE][-+]?\d+)?", word)) + word for word in words]
+
+
+def shows_progress(options: argparse.Namespace) -> bool:
+    return sys.stderr.isatty() and not options.quiet
 
 
 def parse(arguments: list[str], command: str | None) -> argparse.Namespace:

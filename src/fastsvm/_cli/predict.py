@@ -8,7 +8,7 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import gen_batches
 from tqdm.auto import tqdm
 
-from fastsvm._cli import calibration, common
+from fastsvm._cli import calibration, flags, paths, verdicts
 from fastsvm._files import writing
 from fastsvm._native import Floats
 from fastsvm.io import read_data, read_model
@@ -34,7 +34,7 @@ def _write(file: IO[str], model: Any, X: Any, options: Namespace) -> Floats:
         file.write(f"labels{exact(model.classes_[model._class_order])}\n")
     elif columns:
         file.write("label normal outlier\n")
-    with tqdm(total=X.shape[0], unit="row", disable=not common.shows_progress(options)) as bar:
+    with tqdm(total=X.shape[0], unit="row", disable=not flags.shows_progress(options)) as bar:
         for batch in gen_batches(X.shape[0], _ROWS_AT_ONCE):
             labels, probabilities = _predict(model, X[batch], columns)
             layout = "%.17g" + " %g" * probabilities.shape[1]
@@ -45,7 +45,7 @@ def _write(file: IO[str], model: Any, X: Any, options: Namespace) -> Floats:
 
 
 def run(options: Namespace) -> None:
-    common.refuse_overwriting([options.output_file], [options.test_file, options.model_file])
+    paths.refuse_overwriting([options.output_file], [options.test_file, options.model_file])
     model = read_model(options.model_file, zero_based=options.zero_based)
     model.n_jobs = options.threads
     calibrated = model.probability if is_classifier(model) else model._calibration is not None
@@ -54,7 +54,7 @@ def run(options: Namespace) -> None:
     precomputed = model.kernel == "precomputed"
     X, y = read_data(options.test_file, zero_based=options.zero_based or precomputed)
     if precomputed:
-        X = common.kernel_values(
+        X = paths.kernel_values(
             X, options.test_file, np.arange(model.support_.max(initial=0) + 1) + 1
         )
     with writing(options.output_file) as file:
@@ -65,4 +65,4 @@ def run(options: Namespace) -> None:
         print("Model supports probability estimates, but disabled in prediction.")
     elif calibrated and is_regressor(model):
         print(calibration.noise_model(model))
-    print(common.verdict(is_regressor(model), y, predictions))
+    print(verdicts.verdict(is_regressor(model), y, predictions))

@@ -104,7 +104,10 @@ def read_ranges(path: str, first_index: int) -> tuple[Ranges, list[float] | None
     targets = numbers(1, 2) + numbers(2, 2) if words[:1] == ["y"] else None
     if words[(start := 3 if targets else 0) :][:1] != ["x"]:
         raise error(start, "the line 'x' of a file of ranges")
-    ranges = Ranges(*numbers(start + 1, 2))
+    lower, upper = numbers(start + 1, 2)
+    if lower == upper:
+        raise error(start + 1, "two different limits")
+    ranges = Ranges(lower, upper)
     table = np.reshape([numbers(place, 3) for place in range(start + 2, len(lines))], (-1, 3))
     columns = table[:, 0] - first_index
     wrong = (np.diff(columns, prepend=-1) <= 0) | (columns % 1 != 0) | (columns >= MOST_FEATURES)

@@ -7,7 +7,7 @@ from argparse import Namespace
 import numpy as np
 from tqdm.auto import tqdm
 
-from fastsvm._cli.common import refuse_overwriting
+from fastsvm._cli.paths import refuse_overwriting
 from fastsvm._cli.ranges import Ranges, range_lines, read_ranges, stretched
 from fastsvm._files import writing
 from fastsvm.io import read_data

@@ -8,10 +8,11 @@ from typing import Any
 from sklearn.base import is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 
-from fastsvm import NuSVC, plot
-from fastsvm._cli import calibration, common
+from fastsvm import plot
+from fastsvm._cli import calibration, flags, models, paths, verdicts
 from fastsvm._cli.ranges import Ranges, range_lines
 from fastsvm._files import replacing, writing
+from fastsvm._svm.svc import NuSVC
 from fastsvm.io import read_data
 from fastsvm.io._model_writer import model_lines
 from fastsvm.model_selection import GridSearchCV
@@ -23,7 +24,7 @@ _FLAGS = {"svm__C": "-c", "svm__nu": "-n", "svm__gamma": "-g"}
 
 
 def _unfitted_search(options: Namespace, X: Any, y: Any) -> GridSearchCV:
-    model = common.unfitted(options, y).set_params(verbose=False)
+    model = models.unfitted(options, y).set_params(verbose=False)
     if not (is_classifier(model) or is_regressor(model)):
         raise ValueError("A one-class model has no score to search by.")
     if isinstance(model, NuSVC) and model.nu != NuSVC().nu:
@@ -37,8 +38,8 @@ def _unfitted_search(options: Namespace, X: Any, y: Any) -> GridSearchCV:
         scoring="accuracy" if is_classifier(model) else "neg_mean_squared_error",
         n_jobs=options.threads,
         refit=False,
-        cv=common.folds_for(model, options.folds, y),
-        verbose=common.shows_progress(options),
+        cv=models.folds_for(model, options.folds, y),
+        verbose=flags.shows_progress(options),
         error_score="raise",
     )
 
@@ -48,19 +49,17 @@ def _refitted(search: GridSearchCV, options: Namespace, X: Any, y: Any) -> Any:
     scaled, model = pipeline[0].fit_transform(X), pipeline[1]
     if is_classifier(model):
         model.probability = bool(options.probability)
-    common.order_as_seen(model.fit(scaled, y), y)
-    if options.probability:
-        calibration.calibrate(model, scaled, y)
+    calibration.complete(model.fit(scaled, y), scaled, y, options.probability)
     return pipeline
 
 
 def run(options: Namespace) -> None:
     names = {
-        "model": options.model or common.beside_user(options, ".model"),
-        "ranges": options.ranges or common.beside_user(options, ".range"),
+        "model": options.model or paths.beside_user(options, ".model"),
+        "ranges": options.ranges or paths.beside_user(options, ".range"),
         "heat map": options.heat_map,
     }
-    common.refuse_overwriting([*names.values()], [options.training_file, options.test_file])
+    paths.refuse_overwriting([*names.values()], [options.training_file, options.test_file])
     kind = Path(options.heat_map or "").suffix[1:].lower()
     if options.heat_map and kind not in _PICTURES:
         raise ValueError(f"{options.heat_map} must end in .{', .'.join(_PICTURES)}.")
@@ -72,7 +71,7 @@ def run(options: Namespace) -> None:
     with ExitStack() as stack:  # first, so that a bad name costs no search
         files = [stack.enter_context(writing(names[name])) for name in ("model", "ranges")]
         picture = figure and stack.enter_context(replacing(options.heat_map))
-        with common.blaming_folds():
+        with models.blaming_folds():
             search.fit(X, y)
         pipeline = _refitted(search, options, X, y)
         files[0].writelines(model_lines(pipeline[1], options.zero_based))
@@ -90,6 +89,6 @@ def run(options: Namespace) -> None:
     else:
         print(f"Cross Validation Accuracy = {100 * search.best_score_:g}%")
     if test:
-        print(common.verdict(regresses, test[1], pipeline.predict(test[0])))
+        print(verdicts.verdict(regresses, test[1], pipeline.predict(test[0])))
     if not options.quiet:
         print(*(f"Saved the {what} as {name}" for what, name in names.items() if name), sep="\n")

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
-from fastsvm import SVC, SVR, NuSVC, NuSVR
-from fastsvm._cli import calibration, common
+from fastsvm._cli import calibration, models, paths, verdicts
 from fastsvm._files import writing
 from fastsvm._native import Floats
 from fastsvm._svm.ordering import moved_pairs
 from fastsvm._svm.pairs import all_pairs
+from fastsvm._svm.svc import SVC, NuSVC
+from fastsvm._svm.svr import SVR, NuSVR
 from fastsvm.io import read_data
 from fastsvm.io._model_writer import model_lines
 from fastsvm.model_selection import cv_error
@@ -34,13 +35,13 @@ def _cross_validate(model: Any, X: Any, y: Floats, count: int) -> str:
         model,
         X,
         y,
-        cv=common.folds_for(model, count, y),
+        cv=models.folds_for(model, count, y),
         loss=lambda truth, _: np.zeros(len(truth)),
         method="predict_proba" if by_probability else "predict",
         n_jobs=model.n_jobs,
     ).predictions
     if is_regressor(model):
-        error, correlation = common.squared_error(y, predictions)
+        error, correlation = verdicts.squared_error(y, predictions)
         return (
             f"Cross Validation Mean squared error = {error:g}\n"
             f"Cross Validation Squared correlation coefficient = {correlation:g}"
@@ -88,18 +89,16 @@ def run(options: Namespace) -> None:
     options.gamma = options.gamma or 1 / max(X.shape[1] - options.zero_based, 1)
     if precomputed:
         numbers = _row_numbers(X, path)
-        X = common.kernel_values(X, path, numbers)
-    model = common.unfitted(options, y)
+        X = paths.kernel_values(X, path, numbers)
+    model = models.unfitted(options, y)
     if options.folds:
-        with common.blaming_folds():
+        with models.blaming_folds():
             print(_cross_validate(model, X, y, options.folds))
         return
-    output = options.model_file or common.beside_user(options, ".model")
-    common.refuse_overwriting([output], [path])
+    output = options.model_file or paths.beside_user(options, ".model")
+    paths.refuse_overwriting([output], [path])
     with writing(output) as file:  # first, so that a bad name costs no fit
-        common.order_as_seen(model.fit(X, y), y)
-        if options.probability:
-            calibration.calibrate(model, X, y)
+        calibration.complete(model.fit(X, y), X, y, options.probability)
         lines = [] if options.quiet else list(_summary(model, X, y))
         if precomputed:
             model.support_, model.n_features_in_ = numbers[model.support_] - 1, int(numbers.max())

@@ -26,12 +26,6 @@ def program_for(kernel: Kernel | str, rows: Rows, threads: int) -> Program:
     return Program(fitted, rows, threads)
 
 
-def training_program(kernel: Kernel | str, rows: Rows, threads: int) -> Program:
-    program = Program(as_object(kernel), rows, threads, training=True)
-    program.inspect(np.arange(rows.shape[0], dtype=np.int32))
-    return program
-
-
 class Machine(KernelEstimator):
     _prepared: dict[str, tuple[list[Any], Any]]  # filled in place: a prediction changes no state
 

@@ -16,7 +16,7 @@ from fastsvm._sparse import combinations
 from fastsvm._validation import Rows, check_matrix
 from fastsvm.kernels import _pairwise_names
 from fastsvm.kernels._base import Kernel, names_of
-from fastsvm.kernels._program import ACCURACY, Program, whole_gram
+from fastsvm.kernels._program import ACCURACY, Program, gram_of
 
 PARAMETERS = """\
 kernel : str, kernel or callable, default="linear"
@@ -46,15 +46,14 @@ n_features_in_, feature_names_in_
 """
 
 
-class Expansion:
+class KernelSums:
     """Sums of coefficients times k(x, z), over the rows z of a program."""
 
     def __init__(self, program: Program) -> None:
         self._program = program
         self._count = program.inputs[0].shape[program.is_precomputed]
         if not program.is_linear:
-            rows, starts = np.arange(self._count, dtype=np.int32), [0, self._count]
-            self._gram = Gram(program.steps, program.inputs, rows, np.array(starts, np.int32))
+            self._gram = gram_of(program.steps, program.inputs)
         self._weights: tuple[bytes, Gram] | None = None
 
     def _through_w(self, coefficients: Floats) -> Gram:
@@ -62,7 +61,7 @@ class Expansion:
         if last is None or last[0] != key:
             (features,) = self._program.inputs
             weights = check_matrix(combinations(coefficients, features), "The weight vectors")
-            last = self._weights = key, whole_gram(self._program.steps, [weights])
+            last = self._weights = key, gram_of(self._program.steps, [weights])
         return last[1]
 
     def values(self, rows: Rows, coefficients: Floats, threads: int) -> Floats:
@@ -109,7 +108,7 @@ class ExpansionMachine(Machine):
     def _expand(self, rows: Rows, coefficients: Floats) -> Floats:
         kernel, known = self.kernel_, self.X_fit_
         expansion = self._once(
-            "fit", kernel, known, lambda: Expansion(self._program(kernel, known))
+            "fit", kernel, known, lambda: KernelSums(self._program(kernel, known))
         )
         return expansion.values(rows, coefficients, self._threads(rows))
 

@@ -10,12 +10,14 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import _parameters as rules
-from fastsvm._machines.base import training_program
 from fastsvm._machines.metric import MetricMachine
-from fastsvm._native import Floats, Gram, Indices
+from fastsvm._native import Floats, Indices
 from fastsvm._resources import cache_bytes, thread_count
-from fastsvm._validation import Rows, check_sample_weight
+from fastsvm._targets import check_bounds, check_sample_weight
+from fastsvm._validation import Rows
 from fastsvm.kernels._base import names_of
+from fastsvm.kernels._program import gram_of
+from fastsvm.kernels._resolve import training_program
 from fastsvm.kernels._space import Space
 
 
@@ -30,6 +32,7 @@ class KernelKMedoids(
     Parameters
     ----------
     n_clusters : int, default=8
+        The number of medoids.
     kernel : {"linear", "rbf", "poly", "sigmoid", "precomputed"}, kernel or callable
         The default, "linear", gives the Euclidean distance. A name has `SVC`'s default parameters,
         and a callable takes two blocks of rows. With "precomputed", X holds kernel values against
@@ -98,9 +101,8 @@ class KernelKMedoids(
         weights = weights[kept] / weights.max()
         times = rules.random_source(self.random_state).standard_exponential(len(kept))
         order = np.argsort(np.log(times) - np.log(weights), kind="stable")
-        program, starts = training_program(self.kernel_, rows, threads), [0, len(kept)]
-        steps, candidates = Space(program).steps, kept[order]
-        gram = Gram(steps, program.inputs, candidates, np.array(starts, np.int32), threads=threads)
+        program, candidates = training_program(self.kernel_, rows, threads), kept[order]
+        gram = gram_of(Space(program).steps, program.inputs, threads, candidates)
         medoids, passes, converged = gram.medoids(
             np.arange(self.n_clusters, dtype=np.int32),
             weights[order],
@@ -113,7 +115,7 @@ class KernelKMedoids(
     def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Find the medoids. `y` is ignored. A row of weight 0 gets a label, and is no medoid."""
         with self._fitting(X) as rows:
-            weights = check_sample_weight(sample_weight, rows.shape[0])
+            weights = check_bounds(check_sample_weight(sample_weight, rows.shape[0]))
             self._fit_kernel(rows, names_of(X), weights)
             medoids, self.n_iter_, converged = self._search(rows, weights)
             self.medoid_indices_, self.cluster_centers_ = medoids.astype(np.intp), rows[medoids]

@@ -9,14 +9,16 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import _parameters as rules
-from fastsvm._machines.base import training_program
 from fastsvm._machines.metric import MetricMachine
 from fastsvm._native import Floats, Indices
 from fastsvm._resources import check_memory, thread_count
-from fastsvm._validation import Rows, check_labels
+from fastsvm._targets import check_labels
+from fastsvm._validation import Rows
 from fastsvm.kernels._base import names_of
-from fastsvm.kernels._program import whole_gram
+from fastsvm.kernels._program import gram_of
+from fastsvm.kernels._resolve import training_program
 
+MOST_CLASSES = 20_000  # more labels than these are measurements or row numbers
 _VOTES_AT_ONCE = 1 << 20
 
 
@@ -29,6 +31,7 @@ class KernelNeighborsClassifier(ClassifierMixin, MetricMachine):
     Parameters
     ----------
     n_neighbors : int, default=5
+        How many rows vote.
     kernel : {"linear", "rbf", "poly", "sigmoid", "precomputed"}, kernel or callable
         The default, "linear", gives the Euclidean distance. A name has `SVC`'s default parameters,
         and a callable takes two blocks of rows. With "precomputed", X holds kernel values against
@@ -41,9 +44,11 @@ class KernelNeighborsClassifier(ClassifierMixin, MetricMachine):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
     kernel_ : kernel or "precomputed"
         A fitted clone of the kernel, or the object that its name stands for.
     n_samples_fit_ : int
+        The number of training rows.
     n_features_in_, feature_names_in_
         If X has columns.
     """
@@ -71,18 +76,17 @@ class KernelNeighborsClassifier(ClassifierMixin, MetricMachine):
         """Keep the labels, and a copy of the training rows or a precomputed matrix itself."""
         with self._fitting(X) as rows:
             self.n_samples_fit_, threads = rows.shape[0], thread_count(self.n_jobs)
-            self.classes_, self._labels = check_labels(y, self.n_samples_fit_, fewest=1)
+            self.classes_, self._labels = check_labels(y, self.n_samples_fit_, 1, MOST_CLASSES)
             self._fit_kernel(rows, names_of(X), np.ones(self.n_samples_fit_))
             self._rows = rows if isinstance(self.kernel_, str) else rows.copy()
             # What the kernel cannot take is refused now, and not at the first prediction.
             self._space(self._rows).prepare()
             if isinstance(self.kernel_, str):
-                whole_gram(training_program(self.kernel_, rows, threads).steps, [rows], threads)
+                gram_of(training_program(self.kernel_, rows, threads).steps, [rows], threads)
         return self
 
     def _check_count(self, count: Any, others: bool = False) -> int:
-        if not rules.COUNT.accepts(count):
-            raise ValueError(f"n_neighbors must be {rules.COUNT.words}. Got {count!r} instead.")
+        rules.check(count, rules.COUNT, "n_neighbors")
         if count > self.n_samples_fit_ - others:
             raise ValueError(
                 f"n_neighbors is {count}, but there are only {self.n_samples_fit_ - others} "
@@ -107,6 +111,7 @@ class KernelNeighborsClassifier(ClassifierMixin, MetricMachine):
         n_neighbors : int, default=None
             None is the estimator's.
         return_distance : bool, default=True
+            Whether to measure them too.
 
         Returns
         -------

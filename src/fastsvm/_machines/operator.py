@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fastsvm._machines.blas import at_most, times_symmetric
 from fastsvm._native import Floats
-from fastsvm.kernels._program import ACCURACY, Program, whole_gram
+from fastsvm.kernels._program import ACCURACY, Program, gram_of
 
 # Costs are in cycles of one AVX2 core, as the tile engine's are. Only their ratios matter.
 FLOP = 1 / 12  # in a blocked factorisation or product
@@ -21,7 +21,7 @@ class Operator:
 
     def __init__(self, program: Program, budget: int) -> None:
         self.program, self.threads = program, program.threads
-        self._gram = whole_gram(program.steps, program.inputs, self.threads)
+        self._gram = gram_of(program.steps, program.inputs, self.threads)
         self.diagonal = self._gram.diagonal()
         self.count, self._value = len(self.diagonal), self._gram.value_cycles
         self.budget, self.fits = budget, 8 * self.count**2 <= budget

@@ -9,16 +9,20 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import _parameters as rules
-from fastsvm._machines.base import program_for, training_program
+from fastsvm._machines.base import program_for
 from fastsvm._machines.components import Settings, find_components
-from fastsvm._machines.expansion import Expansion, ExpansionMachine
+from fastsvm._machines.expansion import ExpansionMachine, KernelSums
 from fastsvm._machines.operator import Operator
+from fastsvm._machines.ridge import KernelRidge
 from fastsvm._machines.ridge_system import RidgeSystem
 from fastsvm._native import Floats
 from fastsvm._resources import cache_bytes, check_memory, thread_count
+from fastsvm._sparse import dense
 from fastsvm._validation import Rows, check_matrix
 from fastsvm.kernels._base import Kernel
+from fastsvm.kernels._mercer import projection
 from fastsvm.kernels._program import Program
+from fastsvm.kernels._resolve import training_program
 
 
 class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMachine):
@@ -165,7 +169,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
             "fit_inverse_transform",
             "Use fewer features or rows.",
         )
-        return np.asarray(rows if isinstance(rows, np.ndarray) else rows.toarray(), np.float64)
+        return np.asarray(dense(rows), np.float64)
 
     def _fit_inverse(self, originals: Floats) -> str:
         self.X_transformed_fit_ = self.eigenvectors_ * np.sqrt(self.eigenvalues_)
@@ -173,7 +177,11 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
         self._inverse_kernel = clone(self.kernel_)._fit(points, None, ones)
         program = training_program(self._inverse_kernel, points, thread_count(self.n_jobs))
         alphas = np.full(originals.shape[1], float(self.alpha))
-        solution = RidgeSystem(self._operator(program), originals.T, alphas, ones).solve()
+        system, usual = (
+            RidgeSystem(self._operator(program), originals.T, alphas, ones),
+            KernelRidge(),
+        )
+        solution = system.solve(usual.solver, usual.tol, usual.max_iter)
         self.dual_coef_ = np.ascontiguousarray(solution.coefficients.T)
         return solution.warning
 
@@ -183,8 +191,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
 
     def transform(self, X: Any) -> Floats:
         """The components of any rows, which are centred on the training rows' mean."""
-        rows, roots = self._check_rows(X), np.sqrt(self.eigenvalues_)
-        weights = (self.eigenvectors_ / np.where(roots > 0, roots, np.inf)).T
+        rows, weights = self._check_rows(X), projection(self.eigenvalues_, self.eigenvectors_).T
         weights -= weights.mean(axis=1)[:, None]  # which centres each new row's kernel values
         return np.asarray(self._expand(rows, weights) - np.einsum("ij,j", weights, self._means))
 
@@ -203,7 +210,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
             "inverse",
             kernel,
             points,
-            lambda: Expansion(program_for(kernel, _with_a_column(points), 1)),
+            lambda: KernelSums(program_for(kernel, _with_a_column(points), 1)),
         )
         return expansion.values(_with_a_column(rows), self.dual_coef_.T, self._threads(rows))
 

@@ -10,13 +10,14 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import _parameters as rules
-from fastsvm._machines.base import training_program
 from fastsvm._machines.expansion import ExpansionMachine
 from fastsvm._machines.operator import Operator
-from fastsvm._machines.ridge_system import MOST_PASSES, TOL, RidgeSystem
+from fastsvm._machines.ridge_system import RidgeSystem
 from fastsvm._native import Floats
 from fastsvm._resources import cache_bytes, check_memory, thread_count
-from fastsvm._validation import Rows, check_sample_weight, check_targets
+from fastsvm._targets import check_bounds, check_sample_weight, check_targets
+from fastsvm._validation import Rows
+from fastsvm.kernels._resolve import training_program
 
 
 def _one_or_some(rule: rules.Rule) -> rules.Rule:
@@ -78,6 +79,7 @@ class KernelRidge(Ridge):
     Parameters
     ----------
     alpha : float or array-like of shape (n_targets,), default=1
+        The ridge: one for all targets, or one for each.
     {parameters}
     solver : {"auto", "cholesky", "cg"}, default="auto"
         "cg" is preconditioned conjugate gradients, in memory linear in the rows. "auto" takes the
@@ -93,7 +95,9 @@ class KernelRidge(Ridge):
     Attributes
     ----------
     dual_coef_ : ndarray of shape (n_samples,) or (n_samples, n_targets)
+        A coefficient for each training row and target.
     solver_ : {"cholesky", "cg"}
+        The one that was used.
     residual_ : float
         The largest relative residual of a target, computed afresh from `dual_coef_`.
     n_iter_ : int
@@ -119,8 +123,8 @@ class KernelRidge(Ridge):
         coef0: float = 1,
         kernel_params: dict[str, Any] | None = None,
         solver: str = "auto",
-        tol: float = TOL,
-        max_iter: int = MOST_PASSES,
+        tol: float = 1e-8,
+        max_iter: int = 1000,
         cache_size: float | None = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -140,7 +144,7 @@ class KernelRidge(Ridge):
         """Fit one target or several. A row of weight w counts as w copies of it."""
         with self._fitting(X) as rows:
             targets = check_targets(y, rows.shape[0], several=True)
-            weights = check_sample_weight(sample_weight, len(targets))
+            weights = check_bounds(check_sample_weight(sample_weight, len(targets)))
             columns, alphas = np.atleast_2d(targets.T), np.array(self.alpha, float).ravel()
             if len(alphas) not in (1, len(columns)):
                 raise ValueError(f"There are {len(alphas)} alphas, but {len(columns)} targets.")
@@ -164,7 +168,7 @@ class KernelRidge(Ridge):
         self.n_jobs = threads
         with self._fitting(X) as rows:
             targets = check_targets(y, rows.shape[0], several=True)
-            weights = check_sample_weight(sample_weight, len(targets))
+            weights = check_bounds(check_sample_weight(sample_weight, len(targets)))
             _, residuals = self._leave_one_out(X, rows, np.atleast_2d(targets.T), alphas, weights)
         return np.asarray(targets - residuals.transpose(0, 2, 1).reshape(-1, *targets.shape))
 
@@ -178,6 +182,7 @@ class KernelRidgeCV(Ridge):
     Parameters
     ----------
     alphas : array-like of floats above 0, default=(0.1, 1.0, 10.0)
+        The ridges to choose from.
     {parameters}
 
     Attributes
@@ -187,6 +192,7 @@ class KernelRidgeCV(Ridge):
     loo_errors_ : ndarray of shape (n_alphas,)
         Mean squared errors, over rows and targets. Infinite where K + alpha I is singular.
     dual_coef_ : ndarray of shape (n_samples,) or (n_samples, n_targets)
+        A coefficient for each training row and target.
     {attributes}
     """
 
@@ -220,11 +226,12 @@ class KernelRidgeCV(Ridge):
             targets, alphas = check_targets(y, rows.shape[0], several=True), np.ravel(self.alphas)
             columns, ones = np.atleast_2d(targets.T), np.ones(len(targets))
             paths, residuals = self._leave_one_out(X, rows, columns, alphas, ones)
+            unit = np.abs(targets).max() or 1  # so that no square underflows
             with np.errstate(over="ignore"):
-                errors = np.mean(residuals**2, axis=(1, 2))
-            self.loo_errors_ = np.where(np.isnan(errors), np.inf, errors)
-            best = self.loo_errors_.argmin()
-            if np.isinf(self.loo_errors_[best]):
+                errors = np.mean((residuals / unit) ** 2, axis=(1, 2))
+                errors[np.isnan(errors)] = np.inf
+                self.loo_errors_, best = errors * unit * unit, errors.argmin()
+            if np.isinf(errors[best]):
                 raise ValueError(
                     "The kernel matrix plus any of the alphas is singular in float64. Add larger "
                     "ones, or scale the features."

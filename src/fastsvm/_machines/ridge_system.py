@@ -14,16 +14,16 @@ from fastsvm._machines.operator import FLOP, Operator
 from fastsvm._native import Floats
 from fastsvm._resources import check_memory
 
-TOL, MOST_PASSES = 1e-8, 1000
 _FEWEST_PASSES, _SET_UP_CYCLES = 6, 2e7  # that conjugate gradients take, however easy the system
 # A factorisation has met a nearly singular matrix; and has done no better than least squares would.
 _DIRECT_RESIDUAL, _HOPELESS_RESIDUAL = 1e-4, 1
 # The bound on passes is cautious by about this factor; this share of it goes to preconditioning.
 _CAUTION, _SHARE = 3, 0.25
+_RUNAWAY = 1e150  # over the matrix's size: such a solution's residual would overflow
 _WAY_OUT = 'Use solver="cg", whose memory grows only linearly.'
 
 
-class Solution(NamedTuple):
+class RidgeSolution(NamedTuple):
     coefficients: Floats  # a row for each target
     solver: str
     passes: int
@@ -53,8 +53,8 @@ class RidgeSystem:
 
     def _solution(
         self, b: Floats, solver: str, passes: int, shares: Floats, warning: str
-    ) -> Solution:
-        return Solution(
+    ) -> RidgeSolution:
+        return RidgeSolution(
             b * self._scales * self._units, solver, passes, float(shares.max()), warning
         )
 
@@ -84,21 +84,20 @@ class RidgeSystem:
         *_, columns, failed = linalg.lapack.dsysv(matrix, right.T, 64 * count, overwrite_a=True)
         return np.asarray(columns.T * (math.nan if failed else 1))
 
-    def _directly(self) -> Solution:
+    def _directly(self) -> RidgeSolution:
         b = np.empty_like(self._right)
         groups = [(alpha, self._alphas == alpha) for alpha in np.unique(self._alphas).tolist()]
         for alpha, some in groups:
             b[some] = self._factor_and_solve(alpha, self._right[some])
-        b[~(np.abs(b) < 1e150)] = 0
+        size = max(np.abs(self._operator.diagonal * self._scales**2).max(), self._alphas.max())
+        b[~(np.abs(b) < _RUNAWAY / np.clip(size, 1 / _RUNAWAY, 1))] = 0
         shares = self._residuals(b)[1]
         if shares.max() <= _DIRECT_RESIDUAL:
             return self._solution(b, "cholesky", 1, shares, "")
         for alpha, some in groups:
             if shares[some].max() > (_HOPELESS_RESIDUAL if alpha else _DIRECT_RESIDUAL):
-                matrix, cutoff = (
-                    self._whole(alpha, "Least squares"),
-                    b.shape[1] * np.finfo(float).eps,
-                )
+                matrix = self._whole(alpha, "Least squares")
+                cutoff = len(matrix) * np.finfo(float).eps
                 b[some] = linalg.lstsq(matrix, self._right[some].T, cutoff, overwrite_a=True)[0].T
         shares = self._residuals(b)[1]
         warning = (
@@ -136,7 +135,7 @@ class RidgeSystem:
             residuals = residuals - steps * images
         return most
 
-    def _iteratively(self, nystrom: Nystrom, tol: float, most: int) -> Solution:
+    def _iteratively(self, nystrom: Nystrom, tol: float, most: int) -> RidgeSolution:
         """Restarts from the true residual, which the recurrence drifts from, while that helps."""
         precondition, passes = nystrom.inverse(), 0
         best, residuals = np.zeros_like(self._right), self._right
@@ -164,9 +163,7 @@ class RidgeSystem:
         )
         return self._solution(best, "cg", passes, least, warning * bool(least.max() > tol))
 
-    def solve(
-        self, solver: str = "auto", tol: float = TOL, most_passes: int = MOST_PASSES
-    ) -> Solution:
+    def solve(self, solver: str, tol: float, most_passes: int) -> RidgeSolution:
         operator, count = self._operator, self._operator.count
         each, direct = operator.pass_cycles(len(self._right)), math.inf
         if solver == "auto" and operator.fits:

@@ -10,10 +10,11 @@ from sklearn import get_config
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from fastsvm import _certificate, _validation
+from fastsvm import _certificate, _targets
 from fastsvm import _parameters as rules
 from fastsvm._kernel_estimator import KernelEstimator
 from fastsvm._native import Floats, Indices, OwnRows, Records
+from fastsvm._sparse import dense
 from fastsvm._svm.ordering import Expansion, Order
 from fastsvm._svm.packing import (
     Packed,
@@ -32,7 +33,7 @@ from fastsvm.kernels._base import names_of
 from fastsvm.kernels._program import Program
 
 
-class Machine(KernelEstimator):
+class SupportMachine(KernelEstimator):
     """A subclass states its problems in `_fit`, and hands their solutions to `_keep`."""
 
     _rules: ClassVar[dict[str, rules.Rule]] = RULES
@@ -60,7 +61,7 @@ class Machine(KernelEstimator):
         """Returns a warning for the user, if there is one."""
         for name in "_class_order", "_calibration":
             self.__dict__.pop(name, None)
-        self._fit(run, rows, y, _validation.check_sample_weight(sample_weight, rows.shape[0]))
+        self._fit(run, rows, y, _targets.check_sample_weight(sample_weight, rows.shape[0]))
         if self.certificate_.converged:
             return run.warning
         remedy = "normalize the kernel" if rows.dtype == object else "centre and scale the features"
@@ -151,9 +152,7 @@ class Machine(KernelEstimator):
         return values
 
     def _dense_coefficients(self) -> Floats:
-        stored: Any = self.dual_coef_
-        dense = stored.toarray() if hasattr(stored, "toarray") else stored
-        return np.ascontiguousarray(dense, np.float64)
+        return np.ascontiguousarray(dense(self.dual_coef_), np.float64)
 
     def _core_coefficients(self) -> Floats:
         return self._oriented(self._dense_coefficients())

@@ -14,10 +14,11 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import _parameters as rules
-from fastsvm import _validation
+from fastsvm import _targets, _validation
 from fastsvm._native import Floats, Gram, Indices
+from fastsvm._resources import check_memory
 from fastsvm._svm import probability
-from fastsvm._svm.base import Machine
+from fastsvm._svm.base import SupportMachine
 from fastsvm._svm.margins import Fitted, Solve
 from fastsvm._svm.ordering import Expansion, moved_pairs, votes_of
 from fastsvm._svm.packing import class_starts
@@ -28,6 +29,7 @@ from fastsvm.kernels import Linear
 from fastsvm.kernels._program import Program
 from fastsvm.kernels._resolve import form_of
 
+_DOUBLES_A_PAIR = 40  # for its certificate, and the copies of that
 _FOLDS_SHARE = 0.6  # of a fit with probabilities, for its progress and its time limit
 
 # From the solver, some pairs and their start, to their solutions.
@@ -47,7 +49,7 @@ def _if_probability(method: _Method) -> _Method:
     return cast(_Method, available_if(_has_probability)(method))
 
 
-class Classifier(ClassifierMixin, Machine):
+class Classifier(ClassifierMixin, SupportMachine):
     probability: bool
     class_weight: dict[Any, float] | str | None
     decision_function_shape: str
@@ -99,9 +101,11 @@ class Classifier(ClassifierMixin, Machine):
 
     def _fit(self, run: Run, X: Rows, y: Any, sample_weight: Floats) -> None:
         classes, labels = run.check_labels(y, X.shape[0])
+        doubles = len(classes) * (len(labels) + _DOUBLES_A_PAIR * len(classes) // 2)
+        check_memory(doubles, f"A model of {len(classes):,} classes", "Use fewer rows or classes.")
         start = self._start(classes, labels)
         self.classes_ = classes
-        self.class_weight_ = _validation.check_class_weight(
+        self.class_weight_ = _targets.check_class_weight(
             self.class_weight, classes, labels, sample_weight
         )
         rows, starts = arrange(
@@ -151,7 +155,7 @@ class Classifier(ClassifierMixin, Machine):
     def _row_weights(self, factor: float, starts: Indices, weights: Floats) -> Floats:
         """The sample weights times their class weights, and a factor."""
         with np.errstate(over="ignore", invalid="ignore"):
-            return _validation.check_bounds(
+            return _targets.check_bounds(
                 np.repeat(factor * self.class_weight_, np.diff(starts)) * weights
             )
 
@@ -175,7 +179,8 @@ class Classifier(ClassifierMixin, Machine):
     def _class_scores(self, X: Rows) -> Floats:
         """Votes, plus margins squeezed into (-1/3, 1/3) so that they only ever break ties."""
         votes, margins = self._evaluate(Gram.votes, X)
-        return np.asarray(votes + margins / (3 * (np.abs(margins) + 1)))
+        margins = np.nan_to_num(margins, copy=False)  # their sums can overflow
+        return np.asarray(votes + margins / (np.abs(margins) + 1) / 3)
 
     def decision_function(self, X: Any) -> Floats:
         """The decision values of some rows.
@@ -194,9 +199,9 @@ class Classifier(ClassifierMixin, Machine):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class with the most votes for each row; see `break_ties`."""
-        rows = self._check_rows(X)
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        rows = self._check_rows(X)
         if (order := self._class_order) is not None and not self.break_ties:
             # Not the core's votes: a value of exactly 0 must go by the file's order too.
             values = self._ordered_values(rows, *moved_pairs(order))
@@ -266,7 +271,7 @@ class Classifier(ClassifierMixin, Machine):
             that a row's class is not in.
         """
         rows = self._check_rows(X)
-        labels = _validation.check_known_labels(y, rows.shape[0], self.classes_)[:, None]
+        labels = _targets.check_known_labels(y, rows.shape[0], self.classes_)[:, None]
         first, second = all_pairs(len(self.classes_)).T
         signs = np.where(labels == first, 1, np.where(labels == second, -1, np.nan))
         slacks: Floats = np.maximum(0, 1 - signs * self._evaluate(Gram.values, rows))

@@ -7,12 +7,14 @@ from numpy.typing import NDArray
 from sklearn.utils import gen_batches
 
 from fastsvm._native import STATUSES, Floats, Gram, Problems, Solutions
+from fastsvm._svm.ordering import votes_of
 from fastsvm._svm.pairs import BATCH_VARIABLES, Pairs, all_pairs, arrange, in_batches
 from fastsvm._svm.probability import rows_at_once
 from fastsvm._svm.problems import end_to_end
 from fastsvm._svm.solving import Run, settings_of
 from fastsvm._svm.svc import SVC
-from fastsvm._validation import Rows, check_class_weight, check_labels, check_sample_weight
+from fastsvm._targets import check_class_weight, check_labels, check_sample_weight
+from fastsvm._validation import Rows
 from fastsvm.kernels._base import names_of
 
 # The whole problem is solved this far, so that its own gap does not stand in the way of proofs.
@@ -98,8 +100,6 @@ def _votes_of_other_pairs(model: SVC, X: Rows, labels: NDArray[np.intp]) -> NDAr
     count, (first, second) = len(model.classes_), all_pairs(len(model.classes_)).T
     votes = []
     for batch in gen_batches(len(labels), rows_at_once(len(first))):
-        own = labels[batch, None]
-        winners = np.where(model._evaluate(Gram.values, X[batch]) > 0, first, second)
-        cells = (np.arange(len(own))[:, None] * count + winners)[(first != own) & (second != own)]
-        votes.append(np.bincount(cells, minlength=len(own) * count).reshape(-1, count))
+        own, values = labels[batch, None], model._evaluate(Gram.values, X[batch])
+        votes.append(votes_of(values, count, (first != own) & (second != own)))
     return np.vstack(votes)

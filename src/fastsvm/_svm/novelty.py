@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import OutlierMixin
 
-from fastsvm import _validation
+from fastsvm import _targets
 from fastsvm._native import Floats, Gram, Indices, Problems, Solutions
-from fastsvm._svm.base import Machine
+from fastsvm._svm.base import SupportMachine
 from fastsvm._svm.ordering import Expansion
 from fastsvm._svm.problems import one_group, one_problem, rescale
 from fastsvm._svm.radius import squared_radius
@@ -20,13 +20,13 @@ from fastsvm._svm.solving import Run
 from fastsvm._validation import Rows
 from fastsvm.kernels import RBF
 from fastsvm.kernels._program import Program
+from fastsvm.kernels._space import is_constant
 
-_CONSTANT = 1e-6  # of a precomputed diagonal: a spread that is only float32's rounding
 _FINEST = 1e-6  # of tol: heavy weights do not change a ball, and need not sharpen its gap further
 _LEAST_SPREAD = 1e-14  # of k(x, x): a squared radius below this is only rounding
 
 
-class Detector(OutlierMixin, Machine):
+class Detector(OutlierMixin, SupportMachine):
     offset_: Any
 
     def __init__(
@@ -76,7 +76,7 @@ class Detector(OutlierMixin, Machine):
     def _fit(self, run: Run, X: Rows, y: Any, sample_weight: Floats) -> None:
         rows, starts = one_group(sample_weight)
         program = self._fit_kernel(run, X, sample_weight)
-        weights = _validation.check_bounds(sample_weight[rows])
+        weights = _targets.check_bounds(sample_weight[rows])
         total = float(self.nu) * weights.sum()
         last = self._last_solution(X.shape[0])
         start = np.zeros(len(rows)) if last is None else last[0, rows]
@@ -179,15 +179,14 @@ class SVDD(Detector):
     def _solve(self, run: Run, problem: Problems, program: Program, rows: Indices) -> Solutions:
         squares = run.diagonal()
         total, scale, largest = problem.totals[0, 0], _kernel_scale(squares), float(squares.max())
-        if program.is_precomputed and np.ptp(squares) > _CONSTANT * scale:
+        if program.is_precomputed and not is_constant(squares):
             raise ValueError(
                 "SVDD needs k(x, x) for new rows, so a precomputed kernel must have a constant "
                 f"diagonal. This one runs from {squares.min():g} to {largest:g}."
             )
         p = total / 2 * (largest - squares)
-        if program.is_precomputed or isinstance(
-            program.kernel, RBF
-        ):  # as the one-class SVM would stop
+        if program.is_precomputed or isinstance(program.kernel, RBF):
+            # As the one-class SVM would stop.
             unit = min(total / 2 * min(1, scale), scale * max(1, _FINEST * total))
         else:
             spread = squared_radius(program, rows)

@@ -18,12 +18,11 @@ def moved_pairs(order: Order) -> tuple[NDArray[np.intp], Floats]:
     return low * (2 * len(order) - low - 1) // 2 + high - low - 1, np.sign(second - first) * 1.0
 
 
-def votes_of(values: Floats, classes: int) -> NDArray[np.intp]:
-    """A positive value votes for its pair's first class."""
-    winners = (
-        np.where(values > 0, *all_pairs(classes).T) + classes * np.arange(len(values))[:, None]
-    )
-    return np.bincount(winners.ravel(), minlength=len(values) * classes).reshape(-1, classes)
+def votes_of(values: Floats, classes: int, counted: Any = Ellipsis) -> NDArray[np.intp]:
+    """A positive value votes for its pair's first class. `counted` may be a mask of the values."""
+    winners = np.where(values > 0, *all_pairs(classes).T)
+    cells = (winners + classes * np.arange(len(values))[:, None])[counted]
+    return np.bincount(cells.ravel(), minlength=len(values) * classes).reshape(-1, classes)
 
 
 class Expansion(NamedTuple):

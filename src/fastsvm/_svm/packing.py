@@ -11,7 +11,7 @@ from fastsvm._native import Floats, Gram, Indices
 from fastsvm._sparse import combinations
 from fastsvm._svm.pairs import Pairs, all_pairs
 from fastsvm._validation import check_matrix
-from fastsvm.kernels._program import Program, whole_gram
+from fastsvm.kernels._program import Program, gram_of
 from fastsvm.kernels._resolve import as_object, form_of, snapshot
 
 _ANY_WIDTH = 2**31 - 1  # of sparse rows, whose empty columns cost nothing
@@ -44,10 +44,8 @@ def weight_vectors(counts: NDArray[Any], coefficients: Floats, vectors: Any) -> 
 
 def takes_any_width(model: Any) -> bool:
     """As one from a LIBSVM file, which does not state its own."""
-    return not hasattr(model, "n_features_in_") and form_of(model.kernel_) in (
-        "vectors",
-        "precomputed",
-    )
+    has_columns = form_of(model.kernel_) in ("vectors", "precomputed")
+    return has_columns and not hasattr(model, "n_features_in_")
 
 
 def _widened(rows: Any) -> Any:
@@ -127,11 +125,8 @@ class PackedVectors:
 
 
 def _pack(model: Any, counts: NDArray[Any], coefficients: Floats) -> Packed:
-    kernel, starts, vectors = (
-        as_object(model.kernel_),
-        class_starts(counts),
-        model.support_vectors_,
-    )
+    kernel, vectors = as_object(model.kernel_), model.support_vectors_
+    starts = class_starts(counts)
     rows = np.arange(coefficients.shape[1], dtype=np.int32)
     if kernel._form == "precomputed":
         rows = np.array(model.support_, np.int32)
@@ -147,7 +142,7 @@ def _pack(model: Any, counts: NDArray[Any], coefficients: Floats) -> Packed:
     if program.is_linear and len(counts) * (len(counts) - 1) // 2 <= len(rows):
         weights = check_matrix(weight_vectors(counts, coefficients, program.inputs[0]), "coef_")
         program.inputs = [weights]
-        return Packed(program, whole_gram(program.steps, program.inputs), None)
+        return Packed(program, gram_of(program.steps, program.inputs), None)
     return Packed(program, Gram(program.steps, program.inputs, rows, starts), coefficients)
 
 

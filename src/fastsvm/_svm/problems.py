@@ -22,10 +22,8 @@ def end_to_end(
     tols: Floats | float,
 ) -> Problems:
     """Problems of these sizes, each with one sum of 0."""
-    count, starts = (
-        np.size(sizes),
-        np.cumulative_sum(np.asarray(sizes, np.int64), include_initial=True),
-    )
+    starts = np.cumulative_sum(np.asarray(sizes, np.int64), include_initial=True)
+    count = len(starts) - 1
     splits, totals = np.zeros(count, np.int32), np.zeros((count, 2))
     p, tols = np.full(len(rows), p, np.float64), np.full(count, tols, np.float64)
     return Problems(starts, splits, rows, y, p, upper, alpha, totals, tols)

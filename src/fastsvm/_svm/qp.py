@@ -1,9 +1,7 @@
 """The solver itself, for a quadratic programme that the caller states."""
 
-import math
 import warnings
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import _certificate, _validation
+from fastsvm import _parameters as rules
 from fastsvm._certificate import Certificate
 from fastsvm._native import Floats
 from fastsvm._resources import thread_count
@@ -40,15 +39,12 @@ def _vector(values: Any, name: str, size: int) -> Floats:
 
 
 def _check(p: Floats, y: Floats, upper: Floats, total: Any, tol: Any) -> None:
+    rules.check(total, rules.FINITE, "total")
+    rules.check(tol, rules.FINITE_POSITIVE, "tol")
     for holds, rule in [
         (np.isfinite(p).all(), "p must be finite"),
         ((np.abs(y) == 1).all(), "y must hold only 1 and -1"),
         ((upper >= 0).all(), "upper must be 0 or more, and not NaN"),
-        (isinstance(total, Real) and math.isfinite(total), "total must be a finite number"),
-        (
-            isinstance(tol, Real) and 0 < float(tol) < math.inf,
-            "tol must be a finite number above 0",
-        ),
     ]:
         if not holds:
             raise ValueError(f"{rule}.")
@@ -71,11 +67,13 @@ def solve_qp(
     Q : array-like of shape (n, n)
         Symmetric. If it is indefinite, the result is a KKT point, but may not be the minimum.
     p : float or array-like of shape (n,)
+        The linear term.
     y : int or array-like of shape (n,)
         1 or -1.
     upper : float or array-like of shape (n,)
         Each variable lies between 0 and this, which may be infinite.
     total : float, default=0.0
+        What `y @ alpha` must come to.
     tol : float, default=1e-3
         The largest KKT gap that counts as converged.
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastsvm._native import Gram, Indices, diagonal
-from fastsvm.kernels._program import Program
+from fastsvm._native import Indices, diagonal
+from fastsvm.kernels._program import Program, gram_of
 
 _CENTRE_ROWS = 256
 
@@ -14,13 +14,13 @@ def squared_radius(program: Program, rows: Indices) -> float:
         return 0.0
     every, threads = slice(None, None, -(-len(rows) // _CENTRE_ROWS)), program.threads
     sample = rows[every].copy()
-    shares, starts = np.full((1, len(sample)), 1 / len(sample)), np.array([0, 1, 1], np.int32)
     if program.is_precomputed:
         (K,) = program.inputs
         squares, products = K[rows, rows], K[np.ix_(rows, sample)].mean(axis=1)
     else:
-        gram = Gram(program.steps, program.inputs, sample, starts * len(sample))
+        gram = gram_of(program.steps, program.inputs, rows=sample)
         own = [X[rows] for X in program.inputs]
         squares = diagonal(program.steps, own, threads)
-        products = gram.values(own, shares, np.zeros(1), tol=0, threads=threads).ravel()
+        shares = np.full((1, len(sample)), 1 / len(sample))
+        (products,) = gram.multiply(own, shares, tol=0, threads=threads)
     return float(np.max(squares - 2 * products + products[every].mean()))

@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import linalg
 
-from fastsvm import _validation
+from fastsvm import _parameters as rules
+from fastsvm import _targets, _validation
 from fastsvm._native import STATUSES, Floats
-from fastsvm._resources import thread_count
+from fastsvm._resources import check_memory, thread_count
+from fastsvm._sparse import dense
 from fastsvm._svm.hard_margin import Hulls, are_touching
 from fastsvm._svm.pairs import Pairs, all_pairs, arrange
 from fastsvm._svm.solving import Run
@@ -74,12 +76,11 @@ def separability(X: Any, y: ArrayLike, *, kernel: Any = "linear") -> Separabilit
         `separable`; then `margin` (if linear, `coef` and `intercept` too), or `weights` and
         `distance`.
     """
-    if not _resolve.RULE.accepts(kernel):
-        raise ValueError(f"kernel must be {_resolve.RULE.words}. Got {kernel!r} instead.")
+    rules.check(kernel, _resolve.RULE, "kernel")
     data = _validation.check_form(X, "X", _resolve.form_of(kernel))
     if _resolve.is_precomputed(kernel):
         _validation.check_precomputed(data, square=True)
-    classes, labels = _validation.check_labels(y, data.shape[0])
+    classes, labels = _targets.check_labels(y, data.shape[0])
     if len(classes) != 2:
         raise ValueError(f"separability compares two classes, but y has {len(classes)}.")
     fitted, _ = _resolve.resolve(
@@ -92,14 +93,14 @@ def separability(X: Any, y: ArrayLike, *, kernel: Any = "linear") -> Separabilit
         )
     if not isinstance(kernel, Linear):
         return _decide(data, labels, kernel)[0]
+    check_memory(4 * data.shape[1], f"A hyperplane in {data.shape[1]:,} features", "Use fewer.")
     # An offset would cost digits, and a feature in large units can hide a margin in the others.
     centre = np.median(data, axis=0) if isinstance(data, np.ndarray) else np.zeros(data.shape[1])
     data = data - centre if centre.any() else data
     units = np.ones(data.shape[1])
     answer, w, b = _decide(data, labels, kernel)
     if not answer:
-        sizes = abs(data).max(axis=0)
-        units = sizes if isinstance(sizes, np.ndarray) else sizes.toarray().ravel()
+        units = dense(abs(data).max(axis=0)).ravel()
         units[units == 0] = 1
         answer, w, b = _decide(_validation.check_matrix(data / units, "X"), labels, kernel)
     if answer.weights is not None:

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from fastsvm._native import Floats, Gram, Indices, Problems, Solutions
-from fastsvm._svm.base import Machine
+from fastsvm._svm.base import SupportMachine
 from fastsvm._svm.packing import KnownRows
 from fastsvm._svm.solving import Run, settings_of
-from fastsvm._validation import Rows, check_rows, check_sample_weight
+from fastsvm._targets import check_sample_weight
+from fastsvm._validation import Rows, check_rows
 from fastsvm.kernels._base import Kernel, names_of
-from fastsvm.kernels._program import Program
-from fastsvm.kernels._resolve import as_object, form_of
+from fastsvm.kernels._program import Program, gram_of
+from fastsvm.kernels._resolve import form_of, training_program
 
 # The parameters that leave the kernel's values as they are.
 FREE = {"C", "nu", "epsilon", "class_weight", "tol", "shrinking", "probability", "random_state"}
@@ -24,20 +25,8 @@ FREE |= {"max_iter", "max_time", "break_ties", "decision_function_shape", "verbo
 
 def shared_gram(kernel: Kernel | str, table: Rows, cache_bytes: int, threads: int) -> Gram:
     """Its rows are in the table's order, so that no label has a say in its rounding."""
-    program = Program(as_object(kernel), table, threads, training=True)
-    rows, starts = (
-        np.arange(table.shape[0], dtype=np.int32),
-        np.array([0, table.shape[0]], np.int32),
-    )
-    program.inspect(rows)
-    return Gram(
-        program.steps,
-        program.inputs,
-        rows,
-        starts,
-        cache_bytes=cache_bytes,
-        threads=threads,
-    )
+    program = training_program(kernel, table, threads)
+    return gram_of(program.steps, program.inputs, threads, cache_bytes=cache_bytes)
 
 
 def _sums(problems: Problems, values: Floats) -> Floats:
@@ -61,7 +50,7 @@ def _continued(problems: Problems, last: Problems, solved: Solutions) -> Problem
     return problems._replace(alpha=factors * solved.alpha, gradient=hint)
 
 
-def _own_copy(model: Machine, estimator: Machine) -> Machine:
+def _own_copy(model: SupportMachine, estimator: SupportMachine) -> SupportMachine:
     """With a generator of its own, so that no fit moves another's."""
     own = copy(model)
     if hasattr(estimator, "random_state"):
@@ -69,7 +58,9 @@ def _own_copy(model: Machine, estimator: Machine) -> Machine:
     return own
 
 
-def fit_for_starts(estimator: Machine, X: Any, y: Any, weights: Any, run: Run) -> Machine | None:
+def fit_for_starts(
+    estimator: SupportMachine, X: Any, y: Any, weights: Any, run: Run
+) -> SupportMachine | None:
     """A fitted copy, if refits from it will end where they would from nothing."""
     model = _own_copy(estimator, estimator)
     try:
@@ -83,7 +74,7 @@ def fit_for_starts(estimator: Machine, X: Any, y: Any, weights: Any, run: Run) -
     return None if warning or np.isnan(model.certificate_.duality_gap) else model
 
 
-def without_row(whole: Machine | None, row: int) -> Machine | None:
+def without_row(whole: SupportMachine | None, row: int) -> SupportMachine | None:
     """A copy that starts from the other rows' coefficients, which all move up past this one."""
     if whole is None:
         return None
@@ -100,7 +91,7 @@ class Fold:
     places: Indices  # of the training rows in it
     labels: Any = None  # once checked
 
-    def __init__(self, estimator: Machine, X: Any, weights: Any, run: Run) -> None:
+    def __init__(self, estimator: SupportMachine, X: Any, weights: Any, run: Run) -> None:
         self._run, self._probe = replace(run, names=names_of(X)), copy(estimator)
         self._probe._check_parameters()
         self.rows = self._probe._check_training_rows(X)
@@ -118,7 +109,9 @@ class Fold:
     def join(self, gram: Gram, places: Any) -> None:
         self.gram, self.places = gram, np.asarray(places, np.int32)
 
-    def fit(self, estimator: Machine, y: Any, start: Machine | None = None) -> tuple[Machine, str]:
+    def fit(
+        self, estimator: SupportMachine, y: Any, start: SupportMachine | None = None
+    ) -> tuple[SupportMachine, str]:
         """A fitted copy, and any warning."""
         model = _own_copy(start or estimator, estimator)
         model._check_parameters()
@@ -133,7 +126,7 @@ class Fold:
             self.solved.clear()
         return model, warning
 
-    def introduce(self, model: Machine, X: Any, rows: Rows, places: Any) -> None:
+    def introduce(self, model: SupportMachine, X: Any, rows: Rows, places: Any) -> None:
         """Let the model evaluate X, which is `rows` once checked, as those rows of the matrix."""
         vectors, places = self.places[model.support_], np.asarray(places, np.int32)
         model._packed.known.append(

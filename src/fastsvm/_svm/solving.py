@@ -14,7 +14,8 @@ from tqdm.auto import tqdm
 
 from fastsvm._native import Floats, Gram, Indices, Problems, Solutions
 from fastsvm._resources import cache_bytes, thread_count
-from fastsvm._validation import Rows, check_labels
+from fastsvm._targets import check_labels
+from fastsvm._validation import Rows
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._program import Program
 from fastsvm.kernels._resolve import as_object, resolve

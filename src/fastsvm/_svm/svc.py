@@ -94,18 +94,12 @@ class SVC(Classifier):
         return partial(margins.soft_margin, bounds=upper, tol=run.tol)
 
     def _squared_norms(self) -> Floats:
-        ends = np.cumulative_sum(self.n_support_, include_initial=True)
-        sums = np.array(
-            [
-                part.sum(axis=1)
-                for part in np.split(np.abs(self._dense_coefficients()), ends[1:-1], axis=1)
-            ]
-        )
+        cuts = np.cumsum(self.n_support_)[:-1]
+        classes = np.split(np.abs(self._dense_coefficients()), cuts, axis=1)
+        sums = np.array([own.sum(axis=1) for own in classes])
         first, second = all_pairs(len(sums)).T
-        return np.asarray(
-            2
-            * (sums[first, second - 1] + sums[second, first] - self._certificates["dual_objective"])
-        )
+        totals = sums[first, second - 1] + sums[second, first]
+        return np.asarray(2 * (totals - self._certificates["dual_objective"]))
 
 
 class NuSVC(Classifier):

@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
-from fastsvm import _validation
+from fastsvm import _targets
 from fastsvm._native import Floats, Gram, Problems, Solutions
-from fastsvm._svm.base import Machine
+from fastsvm._svm.base import SupportMachine
 from fastsvm._svm.problems import one_group, one_problem
 from fastsvm._svm.solving import Run
 from fastsvm._validation import Rows
 
 
-class Regressor(RegressorMixin, Machine):
+class Regressor(RegressorMixin, SupportMachine):
     C: float
 
     def _solve(self, run: Run, problem: Problems) -> Solutions:
@@ -40,9 +40,9 @@ class Regressor(RegressorMixin, Machine):
 
     def _fit(self, run: Run, X: Rows, y: Any, sample_weight: Floats) -> None:
         rows, starts = one_group(sample_weight)
-        targets, weights = _validation.check_targets(y, X.shape[0])[rows], sample_weight[rows]
+        targets, weights = _targets.check_targets(y, X.shape[0])[rows], sample_weight[rows]
         with np.errstate(over="ignore"):
-            upper = _validation.check_bounds(float(self.C) * weights)
+            upper = _targets.check_bounds(float(self.C) * weights)
         level = np.median(targets)  # only the intercept depends on it, so it costs no precision
         targets -= level
         last = self._last_solution(X.shape[0])

@@ -17,20 +17,18 @@ _WIDTH = rules.NONE.otherwise(
 
 
 def check_width(n_features: Any) -> int | None:
-    if not _WIDTH.accepts(n_features):
-        raise ValueError(f"n_features must be {_WIDTH.words}. Got {n_features!r:.80} instead.")
+    rules.check(n_features, _WIDTH, "n_features")
     return None if n_features is None else int(n_features)
 
 
 def check_base(zero_based: Any) -> int:
     """The first index."""
-    if not rules.BOOLEAN.accepts(zero_based):
-        raise ValueError(f"zero_based must be True or False. Got {zero_based!r:.80} instead.")
+    rules.check(zero_based, rules.BOOLEAN, "zero_based")
     return int(not zero_based)
 
 
 def read_data(
-    path: Name, n_features: int | None = None, zero_based: bool = False
+    path: Name, *, n_features: int | None = None, zero_based: bool = False
 ) -> tuple[Any, Floats]:
     """Read a data file in LIBSVM's format.
 
@@ -47,7 +45,9 @@ def read_data(
     Returns
     -------
     X : scipy.sparse.csr_array of float64
+        A row for each line.
     y : ndarray of float64
+        The labels.
 
     Raises
     ------

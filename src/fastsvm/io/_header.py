@@ -9,7 +9,7 @@ from fastsvm._files import Name
 from fastsvm._svm.novelty import OneClassSVM
 from fastsvm._svm.svc import SVC, NuSVC
 from fastsvm._svm.svr import SVR, NuSVR
-from fastsvm._validation import MAX_CLASSES
+from fastsvm._targets import MAX_CLASSES
 from fastsvm.io._table import foreign_text
 
 # In the order of LIBSVM's -s and -t.

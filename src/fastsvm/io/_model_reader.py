@@ -8,7 +8,7 @@ from fastsvm._files import Name, reading
 from fastsvm._svm.classifier import Classifier
 from fastsvm._svm.novelty import OneClassSVM
 from fastsvm._svm.ordering import Expansion
-from fastsvm._validation import MAX_CLASSES
+from fastsvm._targets import MAX_CLASSES
 from fastsvm.io._data import check_base, check_width
 from fastsvm.io._header import DENSITY_MARKS, KERNELS, MACHINES, MOST_INTEGER, Header
 from fastsvm.io._table import read_rows
@@ -79,7 +79,7 @@ def _expansion(
     return Expansion(vectors, support, counts, coefficients.T.copy(), intercepts, *sigmoids)
 
 
-def read_model(path: Name, n_features: int | None = None, *, zero_based: bool = False) -> Any:
+def read_model(path: Name, *, n_features: int | None = None, zero_based: bool = False) -> Any:
     """Read a LIBSVM model file, as an estimator that predicts what LIBSVM does from it.
 
     The file holds no C, nu or training rows, so those parameters have their defaults, and

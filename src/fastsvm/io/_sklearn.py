@@ -8,6 +8,7 @@ from sklearn import svm
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from fastsvm._sparse import dense
 from fastsvm._svm.classifier import Classifier
 from fastsvm._svm.ordering import Expansion
 from fastsvm._validation import check_form
@@ -80,12 +81,12 @@ def from_sklearn(fitted_model: Any) -> Any:
     names = model.get_params().keys() & source.get_params().keys() - {"cache_size", "probability"}
     model.set_params(**{name: copy(getattr(source, name)) for name in names})
     kernel, gamma, vectors = _kernel_and_vectors(source, model)
-    stored, counts, sigmoids = source.dual_coef_, [len(source.support_)], []
+    counts, sigmoids = [len(source.support_)], []
     if isinstance(model, Classifier):
         model.classes_, counts = source.classes_.copy(), source.n_support_
         sigmoids = [np.array(source._probA), np.array(source._probB)]
-    dense = stored.toarray() if hasattr(stored, "toarray") else stored
-    core = (model._oriented(np.array(part, np.float64)) for part in (dense, source.intercept_))
+    stored = dense(source.dual_coef_), source.intercept_
+    core = (model._oriented(np.array(part, np.float64)) for part in stored)
     expansion = Expansion(vectors, source.support_.copy(), np.array(counts), *core, *sigmoids)
     if isinstance(model, Classifier) and len(counts) != len(model.classes_):
         raise ValueError("One of this model's classes had no weight, and so has no vectors.")

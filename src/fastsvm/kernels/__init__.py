@@ -6,7 +6,6 @@ estimator. See `help(RBF)` for what all kernels can do.
 
 # Stored kernels name these classes here, so they must stay, though they are not public.
 from fastsvm.kernels._algebra import (  # noqa: F401
-    _Columns,
     _Exp,
     _Normalized,
     _Power,
@@ -17,10 +16,12 @@ from fastsvm.kernels._algebra import (  # noqa: F401
     exp,
     normalize,
 )
+from fastsvm.kernels._columns import _Columns  # noqa: F401
 from fastsvm.kernels._documents import TfidfCosine
+from fastsvm.kernels._features import MercerFeatures
 from fastsvm.kernels._functions import Function, Pairwise
 from fastsvm.kernels._gaussian import Gaussian
-from fastsvm.kernels._mercer import MercerFeatures, check_mercer
+from fastsvm.kernels._mercer import check_mercer
 from fastsvm.kernels._mismatch import Mismatch
 from fastsvm.kernels._pairwise_names import _AdditiveChiSquared, _Rowwise  # noqa: F401
 from fastsvm.kernels._strings import Spectrum, Subsequence, WeightedDegree

@@ -1,15 +1,12 @@
 """Kernels that are built from others. Each keeps Mercer's condition."""
 
-from numbers import Integral
-from typing import Any, ClassVar
-
-import numpy as np
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
 from fastsvm import _parameters as rules
 from fastsvm._native import Floats, Operation
-from fastsvm._validation import Form, width_of
+from fastsvm._validation import Form
 from fastsvm.kernels._base import Kernel
-from fastsvm.kernels._functions import Callback
 from fastsvm.kernels._graph import Node, added, polynomial
 from fastsvm.kernels._parameters import literal
 from fastsvm.kernels._scope import Scope
@@ -20,19 +17,57 @@ _KERNEL = rules.Rule(
 _WEIGHT = rules.FINITE_NON_NEGATIVE._replace(
     words="a finite number from 0 up, as a negative one breaks Mercer's condition"
 )
-_ADDS, _MULTIPLIES, _RAISES, _ATOM = range(4)  # how tightly an expression binds
+_ADDS, _MULTIPLIES, _RAISES, ATOM = range(4)  # how tightly an expression binds
+MOST_DEPTH, MOST_PARTS = 80, 50_000  # pickle and clone recurse, several frames a level
+_AS_WRITTEN = 32  # levels of a sum or a product, whose parameters' names follow from its text
 
 
-def _bracketed(kernel: Any, least: int) -> str:
-    return f"({kernel!r})" if getattr(kernel, "_binding", _ATOM) < least else repr(kernel)
+def bracketed(kernel: Any, least: int) -> str:
+    return f"({kernel!r})" if getattr(kernel, "_binding", ATOM) < least else repr(kernel)
 
 
 class Composite(Kernel):
-    _binding: ClassVar[int] = _ATOM
+    _binding: ClassVar[int] = ATOM
+
+    @classmethod
+    def _of(cls, *parts: Any) -> Kernel:
+        return cls(*parts)
+
+    @cached_property
+    def _extent(self) -> tuple[int, int]:
+        depths, counts = zip(
+            (0, 0), *(part._extent for part in self._children().values()), strict=True
+        )
+        return 1 + max(depths), 1 + sum(counts)
+
+    def _check_new(self) -> None:
+        self._check()
+        self._check_extent()
+
+    def _check_extent(self) -> None:
+        depth, parts = self._extent
+        if depth > MOST_DEPTH:
+            raise ValueError(
+                f"This kernel is nested more than {MOST_DEPTH} deep, which is the limit."
+            )
+        if parts > MOST_PARTS:
+            raise ValueError(f"This kernel has {parts:,} parts, and the limit is {MOST_PARTS:,}.")
+
+    def set_params(self, **params: Any) -> Self:
+        """Change parameters, nested ones too, and return the kernel."""
+        for value in params.values():
+            if isinstance(value, Kernel) and any(part is self for part in value._parts()):
+                raise ValueError("A kernel cannot be a part of itself. Pass a clone of it.")
+        super().set_params(**params)
+        self.__dict__.pop("_extent", None)
+        self._check_extent()
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_extent"}
 
     def _children(self) -> dict[str, Kernel]:
-        parts = self.get_params(deep=False).items()
-        return {name: part for name, part in parts if isinstance(part, Kernel)}
+        return {name: part for name, part in vars(self).items() if isinstance(part, Kernel)}
 
     def _learn(self, scope: Scope, weights: Floats) -> None:
         for child in self._children().values():
@@ -54,13 +89,25 @@ class Binary(Composite):
 
     def __init__(self, k1: Kernel, k2: Kernel) -> None:
         self.k1, self.k2 = k1, k2
-        self._check()
+        self._check_new()
+
+    @classmethod
+    def _of(cls, *parts: Any) -> Kernel:
+        """A long run of terms is regrouped as it grows, so that its depth is logarithmic."""
+        shallow, deep = sorted(parts, key=lambda part: part._extent)
+        return cls._tucked(deep, shallow) if deep._extent[0] >= _AS_WRITTEN else cls(*parts)
+
+    @classmethod
+    def _tucked(cls, tree: Kernel, term: Kernel) -> Kernel:
+        if isinstance(tree, cls):
+            shallow, deep = sorted((tree.k1, tree.k2), key=lambda part: part._extent)
+            if max(shallow._extent[0], term._extent[0]) < deep._extent[0]:
+                return cls(deep, cls._tucked(shallow, term))
+        return cls(tree, term)
 
     def __repr__(self) -> str:
         sign = "+" if self._binding == _ADDS else "*"
-        return (
-            f"{_bracketed(self.k1, self._binding)} {sign} {_bracketed(self.k2, self._binding + 1)}"
-        )
+        return f"{bracketed(self.k1, self._binding)} {sign} {bracketed(self.k2, self._binding + 1)}"
 
 
 class _Sum(Binary):
@@ -84,7 +131,7 @@ class Unary(Composite):
 
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
-        self._check()
+        self._check_new()
 
 
 class _Scaled(Unary):
@@ -104,7 +151,7 @@ class _Scaled(Unary):
         return self.factor == 0 or (self.factor > 0 and self.kernel.is_mercer)
 
     def __repr__(self) -> str:
-        return f"{literal(self.factor)} * {_bracketed(self.kernel, _RAISES)}"
+        return f"{literal(self.factor)} * {bracketed(self.kernel, _RAISES)}"
 
 
 class _Shifted(Unary):
@@ -136,7 +183,7 @@ class _Power(Unary):
         return polynomial(self.kernel._compile(scope), degree=self.exponent)
 
     def __repr__(self) -> str:
-        return f"{_bracketed(self.kernel, _ATOM)} ** {literal(self.exponent)}"
+        return f"{bracketed(self.kernel, ATOM)} ** {literal(self.exponent)}"
 
 
 class _Exp(Unary):
@@ -161,83 +208,6 @@ class _Normalized(Unary):
 
     def __repr__(self) -> str:
         return f"normalize({self.kernel!r})"
-
-
-def _listed(columns: Any) -> list[Any]:
-    return list(np.atleast_1d(np.array(columns, object)))
-
-
-def _are_columns(columns: Any) -> bool:
-    if isinstance(columns, slice):
-        ends = columns.start, columns.stop, columns.step
-        return columns.step != 0 and all(end is None or isinstance(end, Integral) for end in ends)
-    items = _listed(columns)
-    return bool(items) and all(isinstance(item, Integral | str | np.bool_) for item in items)
-
-
-class _Columns(Unary):
-    __module__ = "fastsvm.kernels"
-    _rules: ClassVar[dict[str, rules.Rule]] = Unary._rules | {
-        "columns": rules.Rule(
-            "a position or a name, a list of them, a slice of positions or a mask", _are_columns
-        )
-    }
-    _names: list[Any] | None = None  # of the training table's columns
-
-    def __init__(self, kernel: Kernel, columns: Any) -> None:
-        self.columns = columns
-        super().__init__(kernel)
-
-    def _places(self, width: int, names: tuple[Any, ...] | None) -> list[int]:
-        if isinstance(self.columns, slice):
-            return list(range(width)[self.columns])
-        items = _listed(self.columns)
-        if all(isinstance(item, bool | np.bool_) for item in items):
-            if len(items) != width:
-                raise ValueError(f"The mask of {self!r} is not as long as X's {width} columns.")
-            return [place for place, item in enumerate(items) if item]
-        for item in items:
-            if not isinstance(item, str):
-                if not -width <= item < width:
-                    raise ValueError(f"{self!r} asks for column {item}, but there are {width}.")
-            elif names is None or len(names) != width:
-                raise ValueError(f"{self!r} names its columns, so X must be a DataFrame.")
-            elif names.count(item) != 1:
-                raise ValueError(
-                    f"{self!r} asks for the column {item!r}, but there are "
-                    f"{names.count(item)} of that name among {list(names)}."
-                )
-        return [(names or ()).index(it) if isinstance(it, str) else it % width for it in items]
-
-    def _inner(self, scope: Scope) -> Scope:
-        width, names = width_of(scope.rows), scope.names or (tuple(self._names or ()) or None)
-        if width is None:
-            raise ValueError(f"{self!r} needs a table with columns, but X is {scope.rows.ndim}-D.")
-        if not (places := self._places(width, names)):
-            raise ValueError(f"{self!r} selects none of X's {width} columns.")
-        return scope.on(places, names if names and len(names) == width else None)
-
-    def _learn(self, scope: Scope, weights: Floats) -> None:
-        self._names = None if scope.names is None else list(scope.names)
-        self.kernel._learn(self._inner(scope), weights)
-
-    def _compile(self, scope: Scope) -> Node:
-        return self.kernel._compile(self._inner(scope))
-
-    @property
-    def is_mercer(self) -> bool | None:
-        return self.kernel.is_mercer
-
-    @property
-    def _has_width(self) -> bool:
-        return True
-
-    @property
-    def _form(self) -> Form:
-        return "cells" if any(isinstance(part, Callback) for part in self._parts()) else "table"
-
-    def __repr__(self) -> str:
-        return f"{_bracketed(self.kernel, _ATOM)}.on({literal(self.columns)})"
 
 
 def exp(kernel: Kernel) -> Kernel:

@@ -1,6 +1,7 @@
 """What every kernel can do."""
 
 from collections.abc import Iterator
+from importlib import import_module
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -26,10 +27,10 @@ def refuse_reordering(first: Any, second: Any, owners: str) -> None:
         raise ValueError(f"{owners} must have the same columns, in the same order.")
 
 
-def _algebra() -> Any:
-    from fastsvm.kernels import _algebra  # whose classes are kernels themselves
-
-    return _algebra
+def _composite(name: str, *parts: Any) -> "Kernel":
+    """Composites are kernels themselves, and so are defined after this class."""
+    kernel: Kernel = getattr(import_module(__package__), name)._of(*parts)
+    return kernel
 
 
 class Kernel(Parameterised):
@@ -74,6 +75,11 @@ class Kernel(Parameterised):
     @property
     def _has_width(self) -> bool:
         return False
+
+    @property
+    def _extent(self) -> tuple[int, int]:
+        """Its depth, and its parts, each counted as often as it stands."""
+        return 0, 1
 
     def _children(self) -> dict[str, "Kernel"]:
         return {}
@@ -120,7 +126,7 @@ class Kernel(Parameterised):
         return Program(self, others, threads, names), rows
 
     def __call__(self, X: Any, Y: Any = None) -> Floats:
-        """The float64 matrix of k(x, y), with a row for each of X. Y defaults to X."""
+        """The float64 matrix of k(x, y), of shape (len(X), len(Y)). Y defaults to X."""
         program, rows = self._bind(X, Y)
         return program.matrix(rows)
 
@@ -144,22 +150,22 @@ class Kernel(Parameterised):
         columns : int, str, slice, or list of int, str or bool
             Positions, the names of a DataFrame's columns, or a mask.
         """
-        return _algebra()._Columns(self, columns)  # type: ignore[no-any-return]
+        return _composite("_Columns", self, columns)
 
     def __add__(self, other: "Kernel | float") -> "Kernel":
-        return self._combine(other, _algebra()._Sum, _algebra()._Shifted)
+        return self._combine(other, "_Sum", "_Shifted")
 
     def __radd__(self, other: float) -> "Kernel":
         return self if type(other) is int and not other else self + other  # `sum` starts at 0
 
     def __mul__(self, other: "Kernel | float") -> "Kernel":
-        return self._combine(other, _algebra()._Product, _algebra()._Scaled)
+        return self._combine(other, "_Product", "_Scaled")
 
     def __rmul__(self, other: float) -> "Kernel":
         return self * other
 
     def __pow__(self, exponent: int) -> "Kernel":
-        return _algebra()._Power(self, exponent)  # type: ignore[no-any-return]
+        return _composite("_Power", self, exponent)
 
     def __neg__(self) -> "Kernel":
         return self * -1
@@ -170,8 +176,7 @@ class Kernel(Parameterised):
     def __rsub__(self, other: float) -> "Kernel":
         return -self + other
 
-    def _combine(self, other: Any, with_kernel: Any, with_number: Any) -> "Kernel":
+    def _combine(self, other: Any, with_kernel: str, with_number: str) -> "Kernel":
         if not isinstance(other, Kernel | Real):
             return NotImplemented  # type: ignore[no-any-return]
-        kind = with_kernel if isinstance(other, Kernel) else with_number
-        return kind(self, other)  # type: ignore[no-any-return]
+        return _composite(with_kernel if isinstance(other, Kernel) else with_number, self, other)

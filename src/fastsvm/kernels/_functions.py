@@ -1,42 +1,35 @@
 """Users' own kernels, which the core calls back for blocks of values."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
 
 from fastsvm import _parameters as rules
-from fastsvm._native import Floats, Indices, Operation
+from fastsvm._native import Floats, Operation
+from fastsvm._sparse import dense
 from fastsvm._validation import Form, Rows, narrowed
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._graph import Node
+from fastsvm.kernels._objects import Objects
 from fastsvm.kernels._parameters import literal
 from fastsvm.kernels._scope import Scope
 
 _DIAGONAL_ROWS = 32  # a block costs its square, and a call about as much as this one
-_SAMPLE_ROWS = 24
-# Beside the largest value: more than a function that computes in float32 is off by.
-_ASYMMETRY, _NEGATIVITY = 1e-3, 1e-5
 
 
 def _kind_of(rows: Rows) -> str:
     """One of "floats", other "numbers", "objects" in a table, or "items" of a list."""
     kind = "f" if sparse.issparse(rows) else narrowed(rows).dtype.kind
-    return (
-        "floats"
-        if kind == "f"
-        else "numbers"
-        if kind != "O"
-        else "objects"
-        if rows.ndim > 1
-        else "items"
-    )
+    if kind != "O":
+        return "floats" if kind == "f" else "numbers"
+    return "objects" if rows.ndim > 1 else "items"
 
 
 class Callback(Kernel):
     _rules: ClassVar[dict[str, rules.Rule]] = {
-        "f": rules.Rule("callable", callable),
+        "f": rules.CALLABLE,
         "is_mercer": rules.NONE.otherwise(rules.BOOLEAN),
     }
     is_mercer: bool | None = None
@@ -76,7 +69,7 @@ class Callback(Kernel):
     def _checked(self, values: Any, shape: tuple[int, ...], wanted: str) -> Floats:
         name = f"The kernel function {literal(self.f)}"
         try:
-            values = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
+            values = np.asarray(dense(values))
         except ValueError:
             raise ValueError(f"{name} must return {wanted}, but gave ragged values.") from None
         values = narrowed(values)
@@ -146,53 +139,3 @@ class Pairwise(Callback):
 
     def _diagonal(self, X: Rows) -> Floats:
         return self._checked([self.f(a, a) for a in X], X.shape[:1], "one real number a pair")
-
-
-class Objects:
-    """Some rows as the core's input, with the kernel that compares them."""
-
-    def __init__(self, kernel: Callback, rows: Rows, reference: bool = False) -> None:
-        self.kernel, self.rows, self.reference = kernel, rows, reference
-        self.shape = rows.shape[0], 1
-
-    def mark_as_reference(self) -> None:
-        self.reference = True
-
-    def __getitem__(self, rows: Indices) -> Self:
-        return type(self)(self.kernel, self.rows[rows], self.reference)
-
-    def compare(self, others: Self) -> Floats:
-        """`f` gets new rows first, as in scikit-learn."""
-        if self.reference and not others.reference:
-            return self.kernel._block(others.rows, self.rows).T
-        return self.kernel._block(self.rows, others.rows)
-
-    def diagonal(self) -> Floats:
-        return self.kernel._diagonal(self.rows)
-
-    def numbers(self) -> Any:
-        """A matrix whose rows are equal only where these are: they themselves, or their places."""
-        rows = self.rows
-        if sparse.issparse(rows):
-            return rows
-        if rows.dtype.kind in "biuf" and rows.size:
-            numbers = np.ascontiguousarray(rows, np.float64).reshape(len(rows), -1)
-            if rows.dtype.kind == "f" or np.abs(numbers).max() < 2**53:
-                return numbers
-        places: dict[Any, int] = {}
-        keys = (row if isinstance(row, str) else place for place, row in enumerate(rows))
-        return np.array([[places.setdefault(key, len(places))] for key in keys], np.float64)
-
-    def inspect(self, rows: Indices) -> tuple[float, bool]:
-        """From a sample: how far values exceed a Mercer kernel's, and if it is indefinite."""
-        sample = rows[:: -(-len(rows) // _SAMPLE_ROWS)]
-        K = self[sample].compare(self[sample])
-        largest, roots = np.abs(K).max(), np.sqrt(np.abs(K.diagonal()))
-        if np.abs(K / 2 - K.T / 2).max() > _ASYMMETRY * largest / 2:
-            raise ValueError(
-                f"The kernel function {literal(self.kernel.f)} is not symmetric: f(a, b) must "
-                "equal f(b, a). Their mean would be."
-            )
-        least = np.linalg.eigvalsh(K / (largest or 1))[0]
-        excess = float((np.abs(K) - np.outer(roots, roots)).max())
-        return max(excess, 0), bool(least < -_NEGATIVITY * len(K))

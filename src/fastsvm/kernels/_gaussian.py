@@ -38,7 +38,7 @@ def _inverse_root(cov: Floats) -> Floats:
 
 
 class Gaussian(Kernel):
-    """exp(-(x - z)' inverse(cov) (x - z) / 2).
+    """The Gaussian kernel with a covariance, exp(-(x - z)' inverse(cov) (x - z) / 2).
 
     Parameters
     ----------

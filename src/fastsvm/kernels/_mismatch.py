@@ -90,7 +90,10 @@ class Mismatch(StringKernel):
 
         def node(operation: Operation, features: Any, *shape: int) -> Node:
             def encode(rows: Rows, threads: int) -> Any:
-                letters = _text.letters_of(_text.as_strings(rows, self), alphabet)
+                strings = _text.as_strings(rows, self)
+                if operation == Operation.MISMATCH:
+                    _text.compared(strings, self)
+                letters = _text.letters_of(strings, alphabet)
                 return features(letters, *shape) if features else letters
 
             input = scope.input((alphabet.tobytes(), features, shape), encode)

@@ -68,9 +68,8 @@ def resolve(
         if gamma is None:
             gamma = 1 if kernel == "chi2" else 1 / (width_of(rows) or 1)
         kernel = _named(kernel, float(gamma), estimator.coef0, estimator.degree)
-        return kernel if isinstance(kernel, str) else kernel._fit(rows, names, weights), float(
-            gamma
-        )
+        fitted = kernel if isinstance(kernel, str) else kernel._fit(rows, names, weights)
+        return fitted, float(gamma)
     if isinstance(kernel, Kernel):
         _resolve.refuse_options(kernel, estimator.get_params(deep=False), _DEFAULTS)
     else:

@@ -29,10 +29,14 @@ def single_step(operation: Operation) -> Steps:
     return Steps(as_steps(Node(operation, input=0)))
 
 
-def whole_gram(steps: Steps, inputs: list[Any], threads: int = 1) -> Gram:
-    height = inputs[0].shape[0]
-    rows, starts = np.arange(height, dtype=np.int32), np.array([0, height], np.int32)
-    return Gram(steps, inputs, rows, starts, threads=threads)
+def gram_of(
+    steps: Steps, inputs: list[Any], threads: int = 1, rows: Any = None, cache_bytes: int = 0
+) -> Gram:
+    """Of some rows as one group, or by default of all: for a precomputed matrix, its columns."""
+    precomputed = steps.steps["operation"][0] == Operation.PRECOMPUTED
+    rows = np.arange(inputs[0].shape[int(precomputed)]) if rows is None else rows
+    selection = np.asarray(rows, np.int32), np.array([0, len(rows)], np.int32)
+    return Gram(steps, inputs, *selection, cache_bytes=cache_bytes, threads=threads)
 
 
 class Program:
@@ -124,7 +128,7 @@ class Program:
             f"A kernel matrix of {height:,} by {width:,} rows",
             "Ask for fewer rows at a time; an SVM takes the kernel itself, and needs no matrix.",
         )
-        gram = whole_gram(steps or self.steps, self.inputs, threads)
+        gram = gram_of(steps or self.steps, self.inputs, threads)
         out = np.empty((height, width))
         if rows is None and not self.calls_functions:
             gram.evaluate(None, out, tol=tol, threads=threads)

@@ -3,15 +3,17 @@
 import math
 from typing import Any, ClassVar
 
+import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Tags
 
 from fastsvm import _parameters as rules
-from fastsvm._native import Floats, Matrix, Operation, variance
+from fastsvm._native import Floats, Operation, variance
 from fastsvm._validation import Form, Rows
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._functions import Function
 from fastsvm.kernels._graph import Node
+from fastsvm.kernels._program import Program
 from fastsvm.kernels._scope import Scope
 from fastsvm.kernels._vectors import RBF, Linear, Polynomial, Sigmoid
 
@@ -21,6 +23,7 @@ RULE = rules.one_of("linear", "poly", "rbf", "sigmoid", "precomputed").otherwise
         lambda value: callable(value) and not isinstance(value, type),
     )
 )
+_TINY = 1e-130  # smaller values can vary, and yet have squares that underflow
 DEFAULTS: dict[str, Any] = {"gamma": "scale", "coef0": 0.0, "degree": 3}
 
 
@@ -38,6 +41,12 @@ def is_precomputed(kernel: Any) -> bool:
 def as_object(fitted: Kernel | str) -> Kernel:
     """Of a fitted estimator's `kernel_`."""
     return Precomputed() if isinstance(fitted, str) else fitted
+
+
+def training_program(kernel: Kernel | str, rows: Rows, threads: int) -> Program:
+    program = Program(as_object(kernel), rows, threads, training=True)
+    program.inspect(np.arange(rows.shape[0], dtype=np.int32))
+    return program
 
 
 def snapshot(fitted: Kernel | str) -> list[Any]:
@@ -77,15 +86,18 @@ def named(name: str, gamma: float, coef0: float, degree: int) -> Kernel | str:
     return RBF(gamma) if name == "rbf" else Linear() if name == "linear" else "precomputed"
 
 
-def _gamma(name: str, gamma: float | str, X: Matrix, weights: Floats, threads: int) -> float:
+def _gamma(name: str, gamma: float | str, X: Rows, weights: Floats, threads: int) -> float:
     if name == "precomputed":
         return 0.0
     if not isinstance(gamma, str):
         return float(gamma)
     if gamma == "auto":
         return 1 / int(X.shape[1])
-    spread = X.shape[1] * variance(X, weights / weights.max(), threads)
+    weights = weights / weights.max()
+    spread = X.shape[1] * variance(X, weights, threads)
     value = 1 / spread if spread else 1.0
+    if not spread and abs(X).max() < _TINY and variance(X / _TINY / _TINY, weights, threads):
+        value = math.inf
     if not 0 < value < math.inf and name != "linear":
         raise ValueError(
             "gamma='scale' cannot be computed: the variance of X overflows or underflows float64. "
@@ -121,6 +133,5 @@ def resolve(
         refuse_options(kernel, options, DEFAULTS)
     fitted: Kernel = clone(kernel if isinstance(kernel, Kernel) else Function(kernel))
     fitted._fit(rows, names, weights)
-    return fitted, fitted._gamma() if isinstance(fitted, RBF) else float(
-        getattr(fitted, "gamma", 0)
-    )
+    gamma = fitted._gamma() if isinstance(fitted, RBF) else getattr(fitted, "gamma", 0)
+    return fitted, float(gamma)

@@ -7,14 +7,33 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fastsvm._native import Matrix
+from fastsvm._sparse import some_columns
 from fastsvm._validation import Rows, check_matrix
 
 # From rows and a number of threads to one of the core's inputs.
 Encoder: TypeAlias = Callable[[Rows, int], Any]
+Places: TypeAlias = tuple[int, ...] | range
+
+_FEW_COLUMNS = 10_000
 
 
-def select(rows: Rows, columns: tuple[int, ...] | None) -> Rows:
-    return rows if columns is None else rows[:, np.array(columns)]
+def select(rows: Rows, columns: Places | None) -> Rows:
+    if columns is None:
+        return rows
+    return (
+        rows[:, np.array(columns)] if isinstance(rows, np.ndarray) else some_columns(rows, columns)
+    )
+
+
+def _within(outer: Places | None, places: Places) -> Places:
+    """As the whole table numbers them. Short ranges become tuples, to equal lists of the same."""
+    if outer is not None:
+        if isinstance(outer, range) and isinstance(places, range):
+            first, step = outer[places.start], outer.step * places.step
+            places = range(first, first + step * len(places), step)
+        else:
+            places = tuple(outer[place] for place in places)
+    return tuple(places) if len(places) <= _FEW_COLUMNS else places
 
 
 def as_vectors(rows: Rows) -> Matrix:
@@ -43,16 +62,16 @@ class Scope:
     names: tuple[Any, ...] | None = None  # of the columns
     checked: bool = False  # the rows, and all others, are vectors from `check_matrix`
     training: bool = False  # no other rows will come, and an unfitted kernel may learn from these
-    columns: tuple[int, ...] | None = None  # of the whole table
+    columns: Places | None = None  # of the whole table
     # By the columns and the kind of each: its place, and its encoder of those columns.
     inputs: dict[tuple[Any, Hashable], tuple[int, Encoder]] = field(default_factory=dict)
 
-    def on(self, places: list[int], names: tuple[Any, ...] | None) -> "Scope":
+    def on(self, places: Places, names: tuple[Any, ...] | None) -> "Scope":
         return replace(
             self,
-            rows=select(self.rows, tuple(places)),
+            rows=select(self.rows, places),
             names=names and tuple(names[place] for place in places),
-            columns=tuple(self.columns[place] if self.columns else place for place in places),
+            columns=_within(self.columns, places),
         )
 
     def input(self, kind: Hashable, encoder: Encoder) -> int:

@@ -8,11 +8,15 @@ from fastsvm import _native
 from fastsvm._native import DISTANCE_ROUNDING, Floats, Gram, Indices, Inputs, Steps
 from fastsvm._validation import Rows
 from fastsvm.kernels._graph import Node, as_steps
-from fastsvm.kernels._program import Program, whole_gram
+from fastsvm.kernels._program import Program, gram_of
 from fastsvm.kernels._radial import Radial, radial, without_origin
 
 _VALUES_AT_ONCE = 1 << 16
 _CONSTANT = 1e-6  # a diagonal that varies less than this may have been computed in float32
+
+
+def is_constant(diagonal: Floats) -> bool:
+    return bool(np.ptp(diagonal) <= _CONSTANT * np.abs(diagonal).max())
 
 
 def to_distances(values: Floats, left: Floats, right: Floats) -> Floats:
@@ -57,7 +61,7 @@ class Space:
     @cached_property
     def _ranking(self) -> tuple[Gram, Floats]:
         steps = self._steps(self._radial.key) if self._radial else self.steps
-        gram = whole_gram(steps, self.program.inputs, self.program.threads)
+        gram = gram_of(steps, self.program.inputs, self.program.threads)
         return gram, gram.diagonal()
 
     def prepare(self) -> None:
@@ -67,7 +71,7 @@ class Space:
     def _measured(self, inputs: Inputs, found: Indices, values: Floats, threads: int) -> Floats:
         if not self._radial:
             return to_distances(values, self._diagonal_of(inputs, threads), self._ranking[1][found])
-        line = whole_gram(Steps(as_steps(self._radial.profile)), [np.zeros((1, 1))])
+        line = gram_of(Steps(as_steps(self._radial.profile)), [np.zeros((1, 1))])
         points, peak = -2 * values.reshape(-1, 1), line.diagonal()
         values = line.multiply([points], np.ones((1, 1)), tol=0, threads=threads)
         return to_distances(values.reshape(found.shape), peak.repeat(len(found)), peak)
@@ -95,13 +99,12 @@ class PrecomputedSpace(Space):
     def __init__(self, program: Program, diagonal: Floats, columns: Indices, own: bool) -> None:
         super().__init__(program)
         self._whole, self._columns, self._own = diagonal, columns, own
-        starts = np.array([0, len(columns)], np.int32)
-        self._ranking = Gram(self.steps, program.inputs, columns, starts), diagonal[columns]
+        self._ranking = gram_of(self.steps, program.inputs, rows=columns), diagonal[columns]
 
     def _diagonal_of(self, inputs: Inputs, threads: int) -> Floats:
         if self._own:
             return self._whole
-        if np.ptp(self._whole) > _CONSTANT * np.abs(self._whole).max():
+        if not is_constant(self._whole):
             raise ValueError(
                 "A distance needs k(x, x) for each new row, so a precomputed kernel must have a "
                 "constant diagonal. Pass the kernel as an object or a callable, or normalise it."

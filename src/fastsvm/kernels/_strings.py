@@ -6,6 +6,7 @@ import numpy as np
 
 from fastsvm import _parameters as rules
 from fastsvm._native import Operation
+from fastsvm._resources import check_memory
 from fastsvm._validation import Form, Rows
 from fastsvm.kernels import _text
 from fastsvm.kernels._base import Kernel
@@ -18,18 +19,22 @@ def between(least: int, most: int) -> rules.Rule:
 
 
 _LENGTH = between(1, 2**31 - 1)
+_LAYER_LANES = 32  # strings that the core compares with one at a time, at most
 
 
 class StringKernel(Kernel):
     _takes: ClassVar[Form] = "table"
     _on_strings = True
 
-    def _letters(self, rows: Rows, threads: int) -> Any:
-        return _text.letters_of(_text.as_strings(rows, self))
-
 
 class Spectrum(StringKernel):
-    """The number of pairs of equal substrings of length `k`, one from each string."""
+    """The number of pairs of equal substrings, one from each string.
+
+    Parameters
+    ----------
+    k : int, default=3
+        Their length.
+    """
 
     __module__ = "fastsvm.kernels"
     _rules: ClassVar[dict[str, rules.Rule]] = {"k": _LENGTH}
@@ -47,6 +52,13 @@ class Subsequence(StringKernel):
     """The sum over pairs of equal subsequences of `k` letters, which need not be adjacent.
 
     Each of a pair has the weight `decay` ** (the letters that it spans in its own string).
+
+    Parameters
+    ----------
+    k : int, default=3
+        Their length.
+    decay : float, default=0.5
+        Above 0 and at most 1.
     """
 
     __module__ = "fastsvm.kernels"
@@ -65,7 +77,14 @@ class Subsequence(StringKernel):
             raise ValueError(f"The values of {self!r} underflow float64. Raise decay, or lower k.")
 
     def _compile(self, scope: Scope) -> Node:
-        input = scope.input("letters", self._letters)
+        def letters(rows: Rows, threads: int) -> Any:
+            strings = _text.compared(_text.as_strings(rows, self), self)
+            if self.k <= (longest := max(map(len, strings), default=0)):
+                doubles = _LAYER_LANES * int(self.k) * longest
+                check_memory(doubles, f"{self!r} on {longest:,} letters", "Lower k.")
+            return _text.letters_of(strings)
+
+        input = scope.input("letters", letters)
         return Node(Operation.SUBSEQUENCE, degree=int(self.k), a=float(self.decay), input=input)
 
 
@@ -74,6 +93,11 @@ class WeightedDegree(StringKernel):
 
     Those of k letters have the weight 2 (degree - k + 1) / (degree (degree + 1)). All strings must
     be equally long.
+
+    Parameters
+    ----------
+    degree : int, default=3
+        The length of the longest substrings.
     """
 
     __module__ = "fastsvm.kernels"
@@ -87,7 +111,7 @@ class WeightedDegree(StringKernel):
         known = {len(string) for string in _text.as_strings(scope.rows[:1], self)}
 
         def aligned(rows: Rows, threads: int) -> Any:
-            letters = self._letters(rows, threads)
+            letters = _text.letters_of(_text.as_strings(rows, self))
             if len(lengths := known.union(np.diff(letters.indptr).tolist())) > 1:
                 raise ValueError(
                     "WeightedDegree needs strings of equal length, but their lengths run from "

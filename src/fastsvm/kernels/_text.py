@@ -8,10 +8,13 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 from fastsvm._native import Lexicon, Matrix
+from fastsvm._resources import check_memory
 from fastsvm._validation import Rows
 from fastsvm.kernels._scope import Encoder, Scope
 
 _ANY_WIDTH = 2**62  # the core's memory follows the entries, not the columns
+_DOUBLES_A_LETTER = 6  # while it is encoded
+LONGEST_COMPARED = 100_000  # letters: one value then takes ten billion steps or more
 
 
 def as_strings(rows: Rows, kernel: object) -> list[str]:
@@ -29,6 +32,16 @@ def as_strings(rows: Rows, kernel: object) -> list[str]:
                 + " Decode it." * isinstance(string, bytes)
                 + f" It is row {row}." * (len(strings) > 1)
             )
+    return strings
+
+
+def compared(strings: list[str], kernel: object) -> list[str]:
+    """For a kernel that compares every letter of one string with every letter of another."""
+    if (longest := max(map(len, strings), default=0)) > LONGEST_COMPARED:
+        raise ValueError(
+            f"A string has {longest:,} letters, and the limit for {kernel!r}, whose time grows as "
+            f"their square, is {LONGEST_COMPARED:,}. Cut it into pieces, or use Spectrum."
+        )
     return strings
 
 
@@ -59,6 +72,8 @@ def tally(columns: NDArray[np.int64], entries: NDArray[Any], width: int) -> Matr
 def letters_of(strings: list[str], alphabet: NDArray[np.uint32] | None = None) -> Any:
     """The core's strings: code points from 1 up, or places in a sorted alphabet, or there -1."""
     lengths = np.fromiter(map(len, strings), np.int64, len(strings))
+    total = int(lengths.sum())
+    check_memory(_DOUBLES_A_LETTER * total, f"Encoding {total:,} letters", "Use fewer strings.")
     codes = code_points("".join(strings))
     if alphabet is None:
         letters = codes + 1.0

@@ -52,7 +52,7 @@ def unit_rows(X: Any, threads: int) -> Matrix:
 
 
 class Linear(Kernel):
-    """x . z"""
+    """The linear kernel, x . z."""
 
     __module__ = "fastsvm.kernels"  # stored kernels name this path, so that the file can move
 
@@ -61,7 +61,17 @@ class Linear(Kernel):
 
 
 class Polynomial(Kernel):
-    """(gamma x . z + coef0) ** degree. It is not Mercer if `coef0` is negative."""
+    """The polynomial kernel, (gamma x . z + coef0) ** degree.
+
+    Parameters
+    ----------
+    degree : int, default=3
+        From 0 up.
+    gamma : float, default=1.0
+        From 0 up.
+    coef0 : float, default=1.0
+        If it is negative, the kernel is not Mercer.
+    """
 
     __module__ = "fastsvm.kernels"
     _rules: ClassVar[dict[str, rules.Rule]] = _GAMMA | {
@@ -82,7 +92,7 @@ class Polynomial(Kernel):
 
 
 class RBF(Kernel):
-    """exp(-gamma |x - z|^2).
+    """The radial basis function, exp(-gamma |x - z|^2).
 
     As with every kernel, `k(X, Y)`, `k.diag(X)` and `k.distance(X, Y)` evaluate it, and `+`, `*`,
     `**`, `exp`, `normalize` and `k.on(columns)` build others from it.
@@ -90,6 +100,7 @@ class RBF(Kernel):
     Parameters
     ----------
     gamma : float, default=None
+        How fast the value falls with the distance.
     sigma : float, default=None
         The width, for gamma = 1 / (2 sigma^2). Give one of the two, or neither for gamma = 1.
     """
@@ -119,7 +130,15 @@ class RBF(Kernel):
 
 
 class Sigmoid(Kernel):
-    """tanh(gamma x . z + coef0), which is not a Mercer kernel."""
+    """The sigmoid kernel, tanh(gamma x . z + coef0), which is not Mercer.
+
+    Parameters
+    ----------
+    gamma : float, default=1.0
+        From 0 up.
+    coef0 : float, default=0.0
+        Of either sign.
+    """
 
     __module__ = "fastsvm.kernels"
     _rules: ClassVar[dict[str, rules.Rule]] = _GAMMA | {"coef0": rules.FINITE}
@@ -137,7 +156,7 @@ class Sigmoid(Kernel):
 
 
 class Cosine(Kernel):
-    """x . z / (|x| |z|), or 0 if either is the zero vector."""
+    """The cosine, x . z / (|x| |z|), or 0 if either is the zero vector."""
 
     __module__ = "fastsvm.kernels"
 
@@ -146,7 +165,13 @@ class Cosine(Kernel):
 
 
 class Laplacian(Kernel):
-    """exp(-gamma * the sum of |x_j - z_j|)."""
+    """The Laplacian kernel, exp(-gamma * the sum of |x_j - z_j|).
+
+    Parameters
+    ----------
+    gamma : float, default=1.0
+        From 0 up.
+    """
 
     __module__ = "fastsvm.kernels"
     _rules: ClassVar[dict[str, rules.Rule]] = _GAMMA
@@ -167,6 +192,7 @@ class Matern(Kernel):
     nu : {0.5, 1.5, 2.5, inf}, default=1.5
         The smoothness. 0.5 is exp(-|x - z| / length_scale), and inf is `RBF(sigma=length_scale)`.
     length_scale : float or array-like of shape (n_features,), default=1.0
+        One for all features, or one for each.
     """
 
     __module__ = "fastsvm.kernels"
@@ -200,7 +226,15 @@ class Matern(Kernel):
 
 
 class ChiSquared(Kernel):
-    """exp(-gamma * the sum of (x_j - z_j)^2 / (x_j + z_j)), with 0 / 0 = 0, on entries >= 0."""
+    """The chi-squared kernel, exp(-gamma * the sum of (x_j - z_j)^2 / (x_j + z_j)).
+
+    Entries must be 0 or more, and 0 / 0 is 0.
+
+    Parameters
+    ----------
+    gamma : float, default=1.0
+        From 0 up.
+    """
 
     __module__ = "fastsvm.kernels"
     _rules: ClassVar[dict[str, rules.Rule]] = _GAMMA

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from fastsvm._native import Floats, Matrix, Operation
-from fastsvm._sparse import less
+from fastsvm._sparse import dense, less
 from fastsvm.kernels._graph import Node
-from fastsvm.kernels._program import single_step, whole_gram
+from fastsvm.kernels._program import gram_of, single_step
 from fastsvm.kernels._scope import Scope, as_vectors
 
 _ANCHOR_ROWS = 15
@@ -24,8 +24,7 @@ def _anchor(scope: Scope, width: int, name: str) -> Floats:
         raise ValueError(
             f"The kernel's {name} is for {width} features, but X has {sample.shape[1]}."
         )
-    sample = sample if isinstance(sample, np.ndarray) else sample.toarray()
-    return np.asarray(np.sort(sample, axis=0)[(len(sample) - 1) // 2])
+    return np.asarray(np.sort(dense(sample), axis=0)[(sample.shape[0] - 1) // 2])
 
 
 def whitened(scope: Scope, factors: Floats, name: str, rounding: float = 1.0) -> Node:
@@ -35,7 +34,7 @@ def whitened(scope: Scope, factors: Floats, name: str, rounding: float = 1.0) ->
     """
     anchor = sparse.csr_array(_anchor(scope, len(factors), name)[None])
     # The tile engine's product, unlike BLAS's, gives a row the same bits beside any others.
-    matrix = whole_gram(single_step(Operation.PRODUCT), [factors]) if factors.ndim == 2 else None
+    matrix = gram_of(single_step(Operation.PRODUCT), [factors]) if factors.ndim == 2 else None
 
     def encode(rows: Matrix, threads: int) -> Matrix:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -44,9 +43,8 @@ def whitened(scope: Scope, factors: Floats, name: str, rounding: float = 1.0) ->
                 values = np.empty(X.shape)
                 matrix.evaluate([X], values, tol=1, threads=threads)
                 return values
-            dense = isinstance(X, np.ndarray)
-            values = X if dense else X.data
-            values *= factors if dense else factors[X.indices]
+            values = X if isinstance(X, np.ndarray) else X.data
+            values *= factors if values is X else factors[X.indices]
         if not np.isfinite(values).all():
             raise ValueError(f"The features overflow float64 in the units of {name}. Scale them.")
         return X  # type: ignore[no-any-return]

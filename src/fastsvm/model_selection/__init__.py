@@ -1,6 +1,7 @@
 """Splitters, estimates of prediction error, and a search that shares work between its fits."""
 
-from fastsvm.model_selection._error import _ErrorEstimate, cv_error  # noqa: F401  (as pickles name it)
+from fastsvm.model_selection._error import ErrorEstimate as _ErrorEstimate  # noqa: F401  (in pickles)
+from fastsvm.model_selection._error import cv_error
 from fastsvm.model_selection._search import GridSearchCV
 from fastsvm.model_selection._splitters import (
     Holdout,

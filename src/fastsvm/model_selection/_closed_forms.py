@@ -15,7 +15,7 @@ from fastsvm._machines.ridge import KernelRidge
 from fastsvm._svm.leave_one_out import held_out_labels
 from fastsvm._svm.svc import SVC
 from fastsvm.kernels._resolve import parts_of
-from fastsvm.model_selection._chains import key_of, learns
+from fastsvm.model_selection._plan import key_of, learns
 from fastsvm.model_selection._trials import Outcome, Trials
 
 Found = tuple[int, NDArray[Any], NDArray[np.bool_]]  # a candidate, predictions, and which hold
@@ -45,9 +45,8 @@ def _predictions(trials: Trials, models: dict[int, Any], threads: int) -> Iterat
     for number, model in models.items():
         with suppress(Exception):
             if _suits_ridge(model):
-                kernels.setdefault(key_of(trials.candidates[number], "alpha".__ne__), []).append(
-                    number
-                )
+                params = trials.candidates[number]
+                kernels.setdefault(key_of(params, params.keys() - {"alpha"}), []).append(number)
             elif _suits_svc(model):
                 yield [(number, *held_out_labels(clone(model), *data, threads))]
     for numbers in kernels.values():

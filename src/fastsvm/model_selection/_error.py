@@ -13,16 +13,17 @@ from sklearn.utils import indexable
 
 from fastsvm import _parameters as rules
 from fastsvm._native import Floats
-from fastsvm._validation import check_sample_weight
-from fastsvm.model_selection._chains import address, innermost, is_ours, last_step
+from fastsvm._targets import check_sample_weight
 from fastsvm.model_selection._folds import WholeGroups, make_folds, splitter_of
+from fastsvm.model_selection._pipelines import address, innermost, last_step
+from fastsvm.model_selection._plan import is_ours, refuse_many_classes
 from fastsvm.model_selection._running import run_trials
 from fastsvm.model_selection._search import GridSearchCV
 from fastsvm.model_selection._trials import Part, Trials, row_losses
 
 
 @dataclass(frozen=True, eq=False)
-class _ErrorEstimate:
+class ErrorEstimate:
     """What `cv_error` found.
 
     Attributes
@@ -33,11 +34,10 @@ class _ErrorEstimate:
         The sample deviation of the rows' mean losses, over the root of how many rows were held
         out. It ignores the dependence between folds. NaN for one row.
     fold_errors : ndarray of shape (n_splits,)
+        The mean loss of each split.
     predictions : ndarray or None
         In the order of the rows, if each was held out once.
     """
-
-    __module__ = "fastsvm.model_selection"
 
     error: float
     std_error: float
@@ -113,7 +113,7 @@ def cv_error(
     groups: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     n_jobs: int | None = None,
-) -> _ErrorEstimate:
+) -> ErrorEstimate:
     """Estimate an estimator's prediction error, from clones that are fitted without some rows.
 
     Parameters
@@ -121,6 +121,7 @@ def cv_error(
     estimator : estimator
         Any of scikit-learn's kind. For a search, this is nested cross-validation.
     X, y : array-like
+        The rows and their targets, as the estimator takes them.
     cv : int, splitter or iterable of splits, default=10
         An integer gives scikit-learn's folds, or with `groups`, folds that keep those whole.
     loss : callable, default=None
@@ -137,22 +138,18 @@ def cv_error(
 
     Returns
     -------
-    estimate
-        `error`, `std_error`, `fold_errors` and `predictions`.
+    ErrorEstimate
+        `error`, the mean loss; its `std_error`; `fold_errors`, one a split; and `predictions`, in
+        the order of the rows if each was held out once, and else None.
     """
-    for name, value, rule in (
-        ("estimator", estimator, rules.ESTIMATOR),
-        ("loss", loss, rules.NONE.otherwise(rules.Rule("callable", callable))),
-        ("n_jobs", n_jobs, rules.N_JOBS),
-    ):
-        if not rule.accepts(value):
-            raise ValueError(
-                f"The {name!r} of cv_error must be {rule.words}. Got {value!r:.80} instead."
-            )
+    rules.check(estimator, rules.ESTIMATOR, "The 'estimator' of cv_error")
+    rules.check(loss, rules.NONE.otherwise(rules.CALLABLE), "The 'loss' of cv_error")
+    rules.check(n_jobs, rules.N_JOBS, "The 'n_jobs' of cv_error")
     if not (isinstance(method, str) and hasattr(estimator, method)):
         raise ValueError(f"{type(estimator).__name__} has no method {method!r} to collect.")
     measure, classifier = loss or _default_loss(estimator, y, method), is_classifier(estimator)
     X, y, groups = indexable(X, y, groups)
+    refuse_many_classes(estimator, y)
     splitter = splitter_of(cv, y, classifier, groups is not None)
     folds = make_folds(splitter, X, y, classifier, **{} if groups is None else {"groups": groups})
     weights = check_sample_weight(sample_weight, folds.count)
@@ -187,7 +184,7 @@ def cv_error(
     losses = np.where(own > 0, losses, 0.0)
     owners = np.repeat(np.arange(len(folds.tests)), list(map(len, folds.tests)))
     with np.errstate(invalid="ignore"):  # rows that all have weight 0, or infinite losses
-        return _ErrorEstimate(
+        return ErrorEstimate(
             float(own @ losses / own.sum()),
             _standard_error(rows, losses, weights / weights.max()),
             np.bincount(owners, own * losses) / np.bincount(owners, own),

@@ -10,9 +10,11 @@ import numpy as np
 from sklearn import get_config
 from sklearn import model_selection as theirs
 
+from fastsvm._resources import check_memory
 from fastsvm.model_selection._groups import Places, numbered
 from fastsvm.model_selection._splitters import (
     KFold,
+    LeavePOut,
     Splitter,
     complement,
     has_classes,
@@ -21,6 +23,8 @@ from fastsvm.model_selection._splitters import (
 )
 
 MOST_SPLITS = 1_000_000  # unless there are even more rows
+_MOST_DIGITS = 100  # of a count that is worth working out: a million digits take minutes
+_TELLING_SPLITS = 10  # from which the size of all is estimated
 
 
 @dataclass
@@ -71,31 +75,52 @@ def _refuse_split_groups(splitter: Any, groups: Places, train: Places, test: Pla
         )
 
 
+def _count_splits(splitter: Any, X: Any, y: Any, metadata: dict[str, Any]) -> int:
+    digits = splitter._digits(X, metadata.get("groups")) if isinstance(splitter, LeavePOut) else 0
+    if digits > _MOST_DIGITS:
+        words = f"{10 ** (digits % 1):.6g}e+{int(digits)}"
+    elif (splits := splitter.get_n_splits(X, y, **metadata)) > max(MOST_SPLITS, row_count(X)):
+        words = f"{splits:,}" if splits < 10**_MOST_DIGITS else f"{Decimal(splits):.6g}"
+    else:
+        return int(splits)
+    raise ValueError(
+        f"{splitter!r} gives {words} splits, and at most {MOST_SPLITS:,} can be run. "
+        "RepeatedSubsampling takes a random sample of them."
+    )
+
+
+def _sides(
+    splitter: Any, X: Any, y: Any, metadata: dict[str, Any]
+) -> Iterator[tuple[Places | None, Places]]:
+    """Each split's training rows, unless they are simply the others, and its test rows."""
+    count, groups = row_count(X), metadata.get("groups")
+    if isinstance(splitter, Splitter):
+        yield from ((None, test) for test in splitter._held_out(X, y, groups))
+        return
+    numbers = None if groups is None else numbered(groups, "groups")
+    for sides in splitter.split(X, y, **metadata):
+        train, test = (_checked(side, count) for side in sides)
+        if numbers is not None:
+            _refuse_split_groups(splitter, numbers, train, test)
+        yield None if np.array_equal(train, complement(test, count)) else train, test
+
+
 def make_folds(splitter: Any, X: Any, y: Any, classifier: bool, **metadata: Any) -> Folds:
     """`metadata` is for the splitter, and has `groups` if there are any."""
     count, groups = row_count(X), metadata.get("groups")
     if not get_config()["enable_metadata_routing"]:
         metadata = {"groups": groups}
-    if (splits := splitter.get_n_splits(X, y, **metadata)) > max(MOST_SPLITS, count):
-        exactly = f"{splits:,}" if splits < 10**100 else f"{Decimal(splits):.6g}"
-        raise ValueError(
-            f"{splitter!r} gives {exactly} splits, and at most {MOST_SPLITS:,} can be run. "
-            "RepeatedSubsampling takes a random sample of them."
-        )
+    splits = _count_splits(splitter, X, y, metadata)
     if type(splitter) is theirs.LeaveOneOut and groups is None and count > 1:
         return Folds(count, list(np.arange(count)[:, None]), {})
     folds = Folds(count, [], {})
-    if isinstance(splitter, Splitter):
-        folds.tests.extend(splitter._held_out(X, y, groups))
-    else:
-        numbers = None if groups is None else numbered(groups, "groups")
-        for fold, sides in enumerate(splitter.split(X, y, **metadata)):
-            train, test = (_checked(side, count) for side in sides)
-            if numbers is not None:
-                _refuse_split_groups(splitter, numbers, train, test)
-            folds.tests.append(test)
-            if not np.array_equal(train, complement(test, count)):
-                folds.trains[fold] = train
+    for fold, (train, test) in enumerate(_sides(splitter, X, y, metadata)):
+        folds.tests.append(test)
+        if train is not None:
+            folds.trains[fold] = train
+        if fold == _TELLING_SPLITS:
+            doubles = splits * min(map(len, folds.tests))
+            check_memory(2 * doubles, f"Holding {splits:,} splits", "Use fewer.")
     if not folds.tests:
         raise ValueError("cv gave no splits. Was it an iterator that had been used up?")
     if classifier and not getattr(splitter, "_warns", False) and has_classes(y):

@@ -20,15 +20,10 @@ from fastsvm import _parameters as rules
 from fastsvm._resources import cache_bytes, thread_count
 from fastsvm.kernels._functions import Callback
 from fastsvm.kernels._resolve import parts_of
-from fastsvm.model_selection._chains import (
-    Chain,
-    Share,
-    can_share,
-    count_users,
-    last_step,
-    plan_chains,
-)
+from fastsvm.model_selection._chains import Chain, Share, count_users
 from fastsvm.model_selection._closed_forms import exact_outcomes
+from fastsvm.model_selection._pipelines import last_step
+from fastsvm.model_selection._plan import can_share, plan_chains
 from fastsvm.model_selection._trials import Outcome, Trials
 
 _WORTH_PROCESSES = 3.0  # seconds of work; starting them takes about one

@@ -11,7 +11,7 @@ from sklearn import get_config
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 
-from fastsvm.model_selection._chains import is_ours
+from fastsvm.model_selection._plan import is_ours
 from fastsvm.model_selection._trials import Part, row_losses, take_each
 
 # Scores of one row that follow from its prediction: the kind of loss, and the score at no loss.

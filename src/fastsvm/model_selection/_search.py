@@ -13,9 +13,10 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 
 from fastsvm import _parameters as rules
 from fastsvm._estimator import Estimator
-from fastsvm.model_selection._chains import address
 from fastsvm.model_selection._folds import make_folds, splitter_of
-from fastsvm.model_selection._grids import default_grid
+from fastsvm.model_selection._grids import candidates_of, default_grid
+from fastsvm.model_selection._pipelines import address
+from fastsvm.model_selection._plan import refuse_many_classes
 from fastsvm.model_selection._results import metric_names, tabulate
 from fastsvm.model_selection._running import run_trials
 from fastsvm.model_selection._scoring import Scoring
@@ -33,21 +34,27 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
     Parameters
     ----------
     estimator : estimator
+        As in scikit-learn.
     param_grid : dict or list of dicts, default=None
         None picks a grid from the data, for fastsvm's classifiers and regressors.
     scoring : str, callable, list, tuple or dict, default=None
+        As in scikit-learn.
     n_jobs : int, default=None
         Cores; None and -1 are all that the process may use, or all the workers of a joblib
         backend. Never changes the results.
     refit : bool, str or callable, default=True
+        As in scikit-learn.
     cv : int, splitter or iterable of splits, default=None
         An integer, or None for 5, gives scikit-learn's folds, or with `groups`, folds that keep
         those whole.
     verbose : int, default=0
         Whether to show a progress bar.
     pre_dispatch : int or str, default="2*n_jobs"
+        As in scikit-learn.
     error_score : "raise" or float, default=np.nan
+        As in scikit-learn.
     return_train_score : bool, default=False
+        As in scikit-learn.
 
     Attributes
     ----------
@@ -154,14 +161,14 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
         if scoring.is_several:
             self._check_refit(scoring.public)
         X, y = indexable(X, y)
+        refuse_many_classes(self.estimator, y)
         fit_params, split_params, scoring.metadata = self._route(params)
         splitter = splitter_of(self.cv, y, classifier, split_params.get("groups") is not None)
         folds = make_folds(splitter, X, y, classifier, **split_params)
         scoring.count, grid = folds.count, self.param_grid
         if grid is None:
             grid = default_grid(self.estimator, X, y, folds.count - max(map(len, folds.tests)))
-        if not (candidates := list(theirs.ParameterGrid(grid))):
-            raise ValueError("No fits were performed: param_grid has no candidates.")
+        candidates = candidates_of(grid, len(folds.tests))
         trials = Trials(
             self.estimator,
             candidates,
@@ -187,6 +194,7 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
                 delattr(self, name)
             self.param_grid_, self.cv_results_, self.n_splits_ = grid, results, len(folds.tests)
             self.scorer_, self.multimetric_ = scoring.public, names is not None
+            self._scoring = self.scoring
             if names is not None:
                 self._check_refit(names)
             if self.refit or names is None:
@@ -216,3 +224,17 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
         self.refit_time_ = time.perf_counter() - start
         if hasattr(self.best_estimator_, "feature_names_in_"):
             self.feature_names_in_ = self.best_estimator_.feature_names_in_
+
+    def __getstate__(self) -> dict[str, Any]:
+        """scikit-learn's scorers are private classes, which may move, so they are made anew."""
+        state = super().__getstate__()
+        if "_scoring" in state:
+            del state["scorer_"]
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_scoring" in state:
+            self.scorer_ = Scoring(
+                self.estimator, self._scoring, self.error_score == "raise"
+            ).public

@@ -53,22 +53,26 @@ def warn_of_lost_classes(y: Any, tests: list[Places], stacklevel: int = 3) -> No
 
 
 def has_classes(y: Any) -> bool:
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of many distinct labels
+    # scikit-learn warns of many distinct labels, and casts a NaN before it refuses it.
+    with (
+        warnings.catch_warnings(action="ignore", category=UserWarning),
+        np.errstate(invalid="ignore"),
+    ):
         return y is not None and type_of_target(y, input_name="y") in ("binary", "multiclass")
+
+
+def _strata(stratify: bool, y: Any, count: int) -> Places:
+    if stratify and not has_classes(y):
+        raise ValueError("stratify=True needs y, as one column of class labels.")
+    return numbered(y, "y") if stratify else np.zeros(count, np.intp)
 
 
 class Splitter(Stored, theirs.BaseCrossValidator):
     __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}
     _rules: ClassVar[dict[str, rules.Rule]] = {}
-    stratify = False
 
     def _tests(self, count: int, y: Any, groups: Places | None) -> Iterator[Places]:
         raise NotImplementedError
-
-    def _classes(self, y: Any, count: int) -> Places:
-        if self.stratify and not has_classes(y):
-            raise ValueError("stratify=True needs y, as one column of class labels.")
-        return numbered(y, "y") if self.stratify else np.zeros(count, np.intp)
 
     def _held_out(self, X: Any, y: Any, groups: Any) -> Iterator[Places]:
         rules.check_parameters(self, self._rules)
@@ -85,12 +89,8 @@ def _require(needed: int, count: int, groups: Places | None, request: str) -> in
     """Returns how many rows, or groups, there are."""
     units = count if groups is None else int(groups.max()) + 1
     if units < needed:
-        raise ValueError(
-            f"{request} needs at least {needed} {'rows' if groups is None else 'groups'}, but "
-            f"there are {units}"
-            + f" (n_samples={count})." * (groups is None)
-            + "." * (groups is not None)
-        )
+        kind, aside = ("rows", f" (n_samples={count})") if groups is None else ("groups", "")
+        raise ValueError(f"{request} needs at least {needed} {kind}, but there are {units}{aside}.")
     return units
 
 
@@ -100,6 +100,7 @@ class KFold(Splitter):
     Parameters
     ----------
     n_splits : int, default=5
+        From 2 up to the number of rows, or of groups.
     shuffle : bool, default=True
         If not, the folds are scikit-learn's: runs of rows in their order, or in each class's.
     stratify : bool, default=False
@@ -107,6 +108,7 @@ class KFold(Splitter):
     n_repeats : int, default=1
         Partitions, each shuffled anew.
     random_state : int, RandomState or None, default=0
+        Seeds the draw. With None, each call of `split` differs.
     """
 
     __module__ = "fastsvm.model_selection"
@@ -133,7 +135,7 @@ class KFold(Splitter):
 
     def _tests(self, count: int, y: Any, groups: Places | None) -> Iterator[Places]:
         _require(self.n_splits, count, groups, f"n_splits={self.n_splits}")
-        classes = self._classes(y, count)
+        classes = _strata(self.stratify, y, count)
         random = check_random_state(self.random_state) if self.shuffle else None
         for _ in range(self.n_repeats):
             if groups is None:
@@ -163,11 +165,13 @@ class RepeatedSubsampling(Splitter):
     Parameters
     ----------
     n_splits : int, default=10
+        How many test sets to draw.
     test_size : float or int, default=0.25
         A share of the rows, rounded up, or their number. Whole groups come near to it.
     stratify : bool, default=False
         Whether to hold out that share of each class.
     random_state : int, RandomState or None, default=0
+        Seeds the draw. With None, each call of `split` differs.
     """
 
     __module__ = "fastsvm.model_selection"
@@ -199,7 +203,7 @@ class RepeatedSubsampling(Splitter):
                 f"test_size={self.test_size} leaves none of the {count} rows for training."
             )
         _require(2, count, groups, "Holding out")
-        classes, random = self._classes(y, count), check_random_state(self.random_state)
+        classes, random = _strata(self.stratify, y, count), check_random_state(self.random_state)
         if groups is None:
             make = theirs.StratifiedShuffleSplit if self.stratify else theirs.ShuffleSplit
             splitter = make(self.n_splits, test_size=int(size), random_state=random)
@@ -208,12 +212,18 @@ class RepeatedSubsampling(Splitter):
         return map(np.flatnonzero, masks)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """`n_splits`."""
+        """The number of test sets."""
         return int(self.n_splits)
 
 
 class Holdout(RepeatedSubsampling):
-    """One random test set. The parameters are those of `RepeatedSubsampling`."""
+    """One random test set.
+
+    Parameters
+    ----------
+    test_size, stratify, random_state
+        As for `RepeatedSubsampling`.
+    """
 
     __module__ = "fastsvm.model_selection"
 
@@ -224,7 +234,13 @@ class Holdout(RepeatedSubsampling):
 
 
 class LeavePOut(Splitter):
-    """Every set of `p` rows, or with groups every set of `p` groups."""
+    """Every set of `p` rows, or with groups every set of `p` groups.
+
+    Parameters
+    ----------
+    p : int
+        How many are held out at a time.
+    """
 
     __module__ = "fastsvm.model_selection"
     _rules: ClassVar[dict[str, rules.Rule]] = {"p": rules.COUNT}
@@ -242,9 +258,18 @@ class LeavePOut(Splitter):
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """The exact count, however large. It needs X or the groups."""
+        return math.comb(self._units_of(X, groups), self.p)
+
+    def _units_of(self, X: Any, groups: Any) -> int:
         if groups is None:
-            return math.comb(self._units(row_count(X), None), self.p)
-        return math.comb(self._units(0, numbered(groups, "groups")), self.p)
+            return self._units(row_count(X), None)
+        return self._units(0, numbered(groups, "groups"))
+
+    def _digits(self, X: Any, groups: Any) -> float:
+        """The count's logarithm."""
+        units = self._units_of(X, groups)
+        nats = math.lgamma(units + 1) - math.lgamma(self.p + 1) - math.lgamma(units - self.p + 1)
+        return nats / math.log(10)
 
 
 class LeaveOneOut(LeavePOut):

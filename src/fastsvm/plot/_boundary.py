@@ -11,11 +11,12 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from fastsvm._native import Floats
-from fastsvm._svm.base import Machine
+from fastsvm._sparse import dense
+from fastsvm._svm.base import SupportMachine
 from fastsvm._svm.classifier import Classifier
 from fastsvm._svm.ordering import votes_of
 from fastsvm._svm.pairs import all_pairs
-from fastsvm._validation import check_known_labels
+from fastsvm._targets import check_known_labels
 from fastsvm.plot import _style as style
 
 _SIDE, _BORDER = 300, 0.08  # the grid's points, and its room around the rows
@@ -31,7 +32,7 @@ def _plane(X: Any) -> Floats:
             f"A decision boundary needs 2 features, and X has {points.shape[1]}. Fit a model on "
             "two columns, or on two principal components."
         )
-    return np.asarray(points.toarray() if hasattr(points, "toarray") else points)
+    return np.asarray(dense(points))
 
 
 def _grid(points: Floats) -> list[Floats]:
@@ -71,7 +72,7 @@ def _draw_margins(ax: Any, grid: list[Floats], model: Classifier, rows: Any, reg
             _contour(ax, grid, own, level, shown)
 
 
-def _slack(model: Machine, rows: Any, y: Any) -> Floats:
+def _slack(model: SupportMachine, rows: Any, y: Any) -> Floats:
     """In margins, and 0 within tol. One class has no margin, so its worst row sets the scale."""
     if isinstance(model, Classifier):
         slack = np.nanmax(model.slack(rows, y).reshape(len(y), -1), axis=1)
@@ -80,7 +81,7 @@ def _slack(model: Machine, rows: Any, y: Any) -> Floats:
     return np.where(slack > model.tol, _MOST_SLACK * slack / max(slack.max(), model.tol), 0)
 
 
-def _support_points(model: Any, last: Machine, points: Floats, rows: Any) -> Floats:
+def _support_points(model: Any, last: SupportMachine, points: Floats, rows: Any) -> Floats:
     """Behind other steps, they are known only if these rows are the training data."""
     vectors = last.support_vectors_
     if last is model and np.shape(vectors)[1:] == (2,) and len(last.support_):
@@ -102,9 +103,11 @@ def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> A
     ----------
     model : classifier or one-class model, or a Pipeline or a refitted search around one
     X : array-like of shape (n_samples, 2)
+        The rows to show, which also set the limits.
     y : array-like of shape (n_samples,), default=None
         The classes. Without them, and for one class, rows are coloured by their prediction.
     ax : matplotlib Axes, default=None
+        Where to draw. None makes a new figure.
 
     Returns
     -------
@@ -141,12 +144,14 @@ def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> A
         entries.append((line([], [], color=style.INK, lw=0.8, ls="dashed"), "margin"))
     elif is_outlier_detector(model) and hasattr(last, "decision_function"):
         _contour(ax, grid, last.decision_function(cells), 0)
-    if isinstance(last, Machine) and len(vectors := _support_points(model, last, points, rows)):
+    if isinstance(last, SupportMachine) and len(
+        vectors := _support_points(model, last, points, rows)
+    ):
         ring = ax.scatter(
             *vectors.T, _RING * size, fc="none", ec=style.INK, lw=0.5, zorder=4, gid="support"
         )
         entries.append((ring, "support vector"))
-    if isinstance(last, Machine) and (labelled or is_outlier_detector(model)):
+    if isinstance(last, SupportMachine) and (labelled or is_outlier_detector(model)):
         slack = _slack(last, rows, y)
         if len(short := np.flatnonzero(slack)):
             areas = size * (_RING + _HALO * slack[short])

@@ -34,6 +34,7 @@ def search(search: Any, *, ax: Any = None) -> Any:
     ----------
     search : fitted GridSearchCV, fastsvm's or scikit-learn's
     ax : matplotlib Axes, default=None
+        Where to draw. None makes a new figure.
 
     Returns
     -------

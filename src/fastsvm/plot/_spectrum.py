@@ -22,6 +22,7 @@ def spectrum(kernel: Any, X: Any, *, ax: Any = None) -> Any:
         As an estimator takes it. With "precomputed", X is the Gram matrix.
     X : array-like, sparse matrix or list
     ax : matplotlib Axes, default=None
+        Where to draw. None makes a new figure.
 
     Returns
     -------

@@ -1,0 +1,34 @@
+"""The commands' files: their names, and a precomputed kernel's columns."""
+
+import os
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fastsvm._native import Floats
+from fastsvm._resources import check_memory
+
+
+def beside_user(options: Namespace, suffix: str) -> str:
+    return Path(options.training_file).name + suffix
+
+
+def refuse_overwriting(outputs: list[Any], inputs: list[Any]) -> None:
+    seen = {os.path.realpath(name) for name in inputs if name}
+    for name in filter(None, outputs):
+        if os.path.realpath(name) in seen and (os.path.isfile(name) or not os.path.exists(name)):
+            raise ValueError(f"{name} is named twice, and would be overwritten.")
+        seen.add(os.path.realpath(name))
+
+
+def kernel_values(X: Any, path: str, needed: Any) -> Floats:
+    """The columns of a precomputed kernel's file for some training rows, numbered from 1."""
+    if len(needed) and needed.max() >= X.shape[1]:
+        raise ValueError(
+            f"{path}: its rows have {X.shape[1] - 1} kernel values, but training row "
+            f"{needed.max()} is needed."
+        )
+    check_memory(X.shape[0] * X.shape[1], f"The matrix of {path}", "Is it a precomputed kernel's?")
+    return np.asarray(X.toarray()[:, needed])

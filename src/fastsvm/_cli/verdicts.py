@@ -1,0 +1,23 @@
+"""The lines that report on predictions, as LIBSVM's programs print them."""
+
+import numpy as np
+
+from fastsvm._native import Floats
+
+
+def squared_error(y: Floats, predictions: Floats) -> tuple[float, float]:
+    """Its mean, and the squared correlation."""
+    a, b = y - y.mean(), predictions - predictions.mean()
+    with np.errstate(all="ignore"):
+        return float(np.mean((y - predictions) ** 2)), float((a @ b) ** 2 / (a @ a) / (b @ b))
+
+
+def verdict(regresses: bool, y: Floats, predictions: Floats) -> str:
+    if regresses:
+        error, correlation = squared_error(y, predictions)
+        return (
+            f"Mean squared error = {error:g} (regression)\n"
+            f"Squared correlation coefficient = {correlation:g} (regression)"
+        )
+    right = np.count_nonzero(y == predictions)
+    return f"Accuracy = {right / len(y) * 100:g}% ({right}/{len(y)}) (classification)"

@@ -1,0 +1,100 @@
+# Holders of the arrays that the core reads, and checks of their shapes.
+
+cdef require(bint condition, str what):
+    if not condition:
+        raise ValueError(f"Inconsistent arrays: {what}.")
+
+
+cdef bint within(values, double limit) except -1:
+    values = np.asarray(values)
+    return not values.size or (values.min() >= 0 and values.max() < limit)
+
+
+cdef bint partitions(starts, int64_t size) except -1:
+    starts = np.asarray(starts)
+    return len(starts) > 1 and starts[0] == 0 and starts.max() == size and within(np.diff(starts), size + 1)
+
+
+cdef int64_t class_count(int64_t pairs) except -1:
+    cdef int64_t classes = 1 + <int64_t>sqrt(2 * pairs)
+    require(pairs > 0 and 2 * pairs == classes * (classes - 1), "there is not one value a class pair")
+    return classes
+
+
+cdef const void *address(const unsigned char[::1] data) noexcept:
+    return &data[0]
+
+
+cdef class Matrix:
+    """Holds the buffers of a C-ordered float64 array or a canonical float64 CSR, or Objects."""
+
+    cdef fsvm_matrix c
+    cdef const double[::1] values
+    cdef const unsigned char[::1] starts, columns
+    cdef object objects
+
+    def __cinit__(self, X):
+        self.c.height, self.c.width = X.shape
+        if self.c.height > INT32_MAX:
+            raise ValueError(f"X has {self.c.height:,} rows, and the limit is {INT32_MAX:,}.")
+        require(self.c.width > 0, "a matrix has no columns")
+        if hasattr(X, "compare"):
+            self.objects, self.c.objects = X, <void *>X
+            return
+        if isinstance(X, np.ndarray):
+            require(X.flags.c_contiguous, "a matrix is not in C order")
+            self.values = X.reshape(-1)
+        else:
+            require(X.indptr.dtype == X.indices.dtype, "a matrix mixes index types")
+            self.values = X.data
+            self.starts, self.columns = X.indptr.view(np.uint8), X.indices.view(np.uint8)
+            self.c.starts, self.c.columns = address(self.starts), address(self.columns)
+            self.c.wide_indices = X.indices.itemsize == 8
+        self.c.values = &self.values[0]
+
+
+cdef class Inputs:
+    """Holds a matrix for each input of a kernel."""
+
+    cdef fsvm_matrix *c
+    cdef list matrices
+    cdef bint has_objects
+
+    def __cinit__(self, inputs):
+        self.matrices = [Matrix(X) for X in inputs]
+        require(len(self.matrices) > 0, "a kernel has no input")
+        self.c = <fsvm_matrix *>PyMem_Malloc(len(self.matrices) * sizeof(fsvm_matrix))
+        if not self.c:
+            raise MemoryError()
+        cdef int i
+        for i in range(len(self.matrices)):
+            self.c[i] = (<Matrix>self.matrices[i]).c
+            self.has_objects |= self.c[i].objects != NULL
+            require(self.c[i].height == self.c.height, "the inputs differ in height")
+
+    def __dealloc__(self):
+        PyMem_Free(self.c)
+
+    cdef Call call(self, int threads, progress=None):
+        """Users' functions run on the calling thread alone, so they need not be thread-safe."""
+        return Call(1 if self.has_objects else threads, progress)
+
+
+cdef class Kernel:
+    """Holds a program's steps, which must suit the inputs."""
+
+    cdef fsvm_kernel c
+    cdef const unsigned char[::1] steps
+    cdef bint precomputed
+
+    def __cinit__(self, kernel, Inputs inputs):
+        steps = kernel.steps
+        require(steps.dtype == STEP and len(steps) and steps["input"].max() < len(inputs.matrices),
+                "the steps do not match the inputs")
+        self.steps = steps.view(np.uint8)
+        self.c = fsvm_kernel(<const fsvm_step *>&self.steps[0], len(steps), len(inputs.matrices),
+                             kernel.indefinite)
+        self.precomputed = steps["operation"][0] == Operation.PRECOMPUTED
+        require(not self.precomputed
+                or (not inputs.c.starts and inputs.c.height in (0, inputs.c.width)),
+                "a precomputed matrix is not dense and square")

@@ -1,0 +1,68 @@
+# A call into the core: its threads, its signals, users' functions and its errors.
+
+cdef class Call:
+    """One call into the core, which holds what interrupted it until the core has unwound."""
+
+    cdef fsvm_call c
+    cdef object progress, interruption
+
+    def __cinit__(self, int threads, progress=None):
+        self.c = fsvm_call(isa_index, max(threads, 1), poll, compare, <void *>self)
+        self.progress = progress
+        if progress is None and threading.current_thread() is not threading.main_thread():
+            self.c.poll = NULL  # only the main thread runs signal handlers
+
+    cdef check(self, fsvm_error error):
+        if error == FSVM_INTERRUPTED or self.interruption is not None:
+            try:
+                raise self.interruption
+            finally:
+                self.interruption = None
+        if error == FSVM_NO_MEMORY:
+            raise MemoryError("fastsvm could not allocate the memory that it needs.")
+        if error == FSVM_OVERFLOW:
+            raise ValueError(
+                "The kernel's values, or their sums, overflow float64. Scale the features (with "
+                "StandardScaler, say), or lower gamma, degree or C."
+            )
+        if error == FSVM_NOT_SYMMETRIC:
+            raise ValueError(
+                "The matrix is not symmetric, as a precomputed kernel's k(x_i, x_j), or Q, must be. "
+                "(K + K.T) / 2 makes it so."
+            )
+        if error == FSVM_BAD_DIAGONAL:
+            raise ValueError(
+                "normalize and Tanimoto divide by k(x, x), which for some rows is negative, or "
+                "overflows or underflows float64 (it must be 0, or from 1e-300 to 1e300)."
+            )
+
+
+cdef int poll(void *context, double share_done) noexcept with gil:
+    cdef Call call = <Call>context
+    try:
+        PyErr_CheckSignals()
+        if call.progress is not None:
+            call.progress(share_done)
+    except BaseException as interruption:
+        call.interruption = interruption
+        return 1
+    return 0
+
+
+cdef listed(const fsvm_objects *some):
+    cdef int32_t[::1] rows = np.empty(some.count, np.int32)
+    memcpy(&rows[0], some.rows, some.count * sizeof(int32_t))
+    return (<object>some.objects)[rows.base]
+
+
+cdef int compare(void *context, const fsvm_objects *a, const fsvm_objects *b,
+                 double *out) noexcept with gil:
+    cdef const double[::1] values
+    try:
+        values = (listed(a).compare(listed(b)) if b else listed(a).diagonal()).ravel()
+        require(values.shape[0] == a.count * (b.count if b else 1), "a block has the wrong size")
+        memcpy(out, &values[0], values.shape[0] * sizeof(double))
+    except BaseException as interruption:
+        (<Call>context).interruption = interruption
+        return 1
+    return 0

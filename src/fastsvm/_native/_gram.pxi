@@ -1,0 +1,202 @@
+# A Gram matrix, and all that the core does with one.
+
+cdef int64_t height_of(inputs) except -1:
+    return len(inputs.queries) if isinstance(inputs, OwnRows) else inputs[0].shape[0]
+
+
+cdef class Gram:
+    cdef fsvm_gram *c
+    cdef Inputs inputs
+    cdef bint precomputed
+    cdef int64_t count, groups
+
+    def __cinit__(self, kernel, inputs, const int32_t[::1] rows, const int32_t[::1] group_starts, *,
+                  size_t cache_bytes=0, int threads=1):
+        self.inputs = Inputs(inputs)
+        cdef Call call = self.inputs.call(threads)
+        cdef Kernel program = Kernel(kernel, self.inputs)
+        self.precomputed = program.precomputed
+        self.count, self.groups = rows.shape[0], group_starts.shape[0] - 1
+        cdef fsvm_matrix *matrices = self.inputs.c
+        cdef fsvm_selection selection = fsvm_selection(&rows[0], &group_starts[0], self.groups)
+        require(partitions(group_starts, self.count), "the groups do not add up to the rows")
+        require(within(rows, matrices.width if self.precomputed else matrices.height),
+                "a row index is out of range")
+        with nogil:
+            error = fsvm_gram_create(&call.c, &program.c, matrices, &selection, cache_bytes, &self.c)
+        call.check(error)
+
+    def __dealloc__(self):
+        with nogil:
+            fsvm_gram_destroy(self.c)
+
+    @property
+    def cached_bytes(self):
+        return fsvm_gram_cached_bytes(self.c)
+
+    @property
+    def value_cycles(self):
+        return fsvm_gram_computing_cycles(self.c)
+
+    def diagonal(self):
+        cdef double[::1] values = np.empty(self.count)
+        memcpy(&values[0], fsvm_gram_diagonal(self.c), self.count * sizeof(double))
+        return values.base
+
+    cdef Inputs queries(self, inputs):
+        cdef Inputs queries = Inputs(inputs)
+        cdef bint alike = len(queries.matrices) == len(self.inputs.matrices)
+        cdef int i
+        for i in range(len(queries.matrices) * alike):
+            alike &= queries.c[i].width == self.inputs.c[i].width
+            alike &= (not queries.c[i].objects) == (not self.inputs.c[i].objects)
+        require(alike and not (self.precomputed and queries.c.starts),
+                "the rows do not match the support vectors")
+        return queries
+
+    def evaluate(self, inputs, double[:, ::1] out, *, double tol, int threads=1):
+        cdef Inputs queries = self.inputs if inputs is None else self.queries(inputs)
+        cdef const fsvm_matrix *matrices = NULL if inputs is None else queries.c
+        cdef Call call = self.inputs.call(threads)
+        require(out.shape[0] == (queries.c.height if matrices else self.count)
+                and out.shape[1] == self.count and not self.precomputed,
+                "the output does not match the rows")
+        with nogil:
+            error = fsvm_gram_evaluate(&call.c, self.c, matrices, tol, &out[0, 0])
+        call.check(error)
+
+    def multiply(self, inputs, const double[:, ::1] vectors, *, double tol, int threads=1):
+        cdef Inputs queries = self.inputs if inputs is None else self.queries(inputs)
+        cdef const fsvm_matrix *matrices = NULL if inputs is None else queries.c
+        cdef Call call = self.inputs.call(threads)
+        require(vectors.shape[1] == self.count and vectors.shape[0] <= INT32_MAX
+                and (matrices or not self.precomputed), "the vectors do not match the rows")
+        cdef double[:, ::1] products = np.empty(
+            (vectors.shape[0], queries.c.height if matrices else self.count))
+        with nogil:
+            error = fsvm_gram_multiply(&call.c, self.c, matrices, tol, vectors.shape[0],
+                                       &vectors[0, 0], &products[0, 0])
+        call.check(error)
+        return products.base
+
+    def neighbours(self, inputs, int32_t count, const double[::1] diagonal, *, int threads=1):
+        cdef Inputs queries = self.queries(inputs)
+        cdef Call call = self.inputs.call(threads)
+        require(0 < count <= self.count == diagonal.shape[0], "the neighbours outnumber the rows")
+        cdef int32_t[:, ::1] rows = np.empty((queries.c.height, count), np.int32)
+        cdef double[:, ::1] values = np.empty((queries.c.height, count))
+        cdef fsvm_neighbours out = fsvm_neighbours(count, &diagonal[0], &rows[0, 0], &values[0, 0])
+        with nogil:
+            error = fsvm_find_neighbours(&call.c, self.c, queries.c, &out)
+        call.check(error)
+        return rows.base, values.base
+
+    def medoids(self, start, const double[::1] weights, *, size_t most_bytes, int64_t most_passes,
+                int threads=1):
+        cdef int32_t[::1] rows = np.array(start, np.int32)
+        cdef Call call = self.inputs.call(threads)
+        require(0 < rows.shape[0] == len(np.unique(rows)) and within(rows, self.count)
+                and weights.shape[0] == self.count and self.inputs.c.height,
+                "the medoids do not match the rows")
+        cdef fsvm_medoids task = fsvm_medoids(
+            rows.shape[0], &rows[0], &weights[0], most_bytes, most_passes, 0, False)
+        with nogil:
+            error = fsvm_find_medoids(&call.c, self.c, &task)
+        call.check(error)
+        return rows.base, task.passes, task.converged
+
+    def solve(self, problems, *, bint shrinking=True, int64_t max_steps=-1,
+              seconds=(np.inf, np.inf), int threads=1, progress=None, int64_t[:, ::1] profile=None):
+        cdef const int64_t[::1] starts = problems.starts
+        cdef const int32_t[::1] splits = problems.splits, rows = problems.rows
+        cdef const int8_t[::1] y = problems.y
+        cdef const double[::1] p = problems.p, upper = problems.upper, tols = problems.tols
+        cdef const double[:, ::1] totals = problems.totals
+        cdef const double[::1] touching = np.full(splits.shape[0], problems.touching, np.float64)
+        cdef bint hinted = problems.gradient is not None
+        cdef const int32_t[::1] probes = problems.probes
+        solution = np.array(problems.alpha, dtype=np.float64)
+        cdef double[::1] alpha = solution
+        cdef double[::1] gradient = np.array(problems.gradient) if hinted else np.empty_like(solution)
+        cdef int64_t count = splits.shape[0], k, at
+        require(starts.shape[0] == count + 1 and partitions(starts, rows.shape[0])
+                and rows.shape[0] == y.shape[0] == p.shape[0] == upper.shape[0] == alpha.shape[0]
+                and gradient.shape[0] == rows.shape[0]
+                and tols.shape[0] == totals.shape[0] == count and totals.shape[1] == 2
+                and within(np.diff(starts) - splits, INT32_MAX) and within(splits, INT32_MAX),
+                "the problems' arrays differ in length")
+        require(within(rows, self.count) and (self.inputs.c.height or not self.count),
+                "a row index is out of range")
+        require(probes is None or (probes.shape[0] == count and within(probes, self.count)),
+                "there is not one probe a problem")
+        require(within(solution, np.inf) and within(upper, np.inf),
+                "a start or a bound is negative, or is not finite")
+        require(profile is None or (profile.shape[0] == FSVM_STAGES and profile.strides[0] == sizeof(fsvm_effort)),
+                "the profile does not match the stages")
+
+        records = np.zeros(count, RECORD)
+        cdef unsigned char[::1] out = records.view(np.uint8)
+        cdef Call call = self.inputs.call(threads, progress)
+        cdef fsvm_settings settings = fsvm_settings(
+            seconds[0], seconds[1], max_steps, shrinking, problems.by_margin, problems.generous,
+            hinted, hinted and problems.rough, NULL)
+        if profile is not None:
+            settings.profile = <fsvm_effort *>&profile[0, 0]
+        cdef fsvm_problem *batch = <fsvm_problem *>PyMem_Malloc(count * sizeof(fsvm_problem))
+        if not batch:
+            raise MemoryError()
+        with nogil:
+            for k in range(count):
+                at = starts[k]
+                batch[k].size, batch[k].split = starts[k + 1] - at, splits[k]
+                batch[k].rows, batch[k].y = &rows[at], &y[at]
+                batch[k].p, batch[k].upper, batch[k].tol = &p[at], &upper[at], tols[k]
+                batch[k].totals[0], batch[k].totals[1] = totals[k, 0], totals[k, 1]
+                batch[k].touching = touching[k]
+                batch[k].probe = NULL if probes is None else &probes[k]
+                batch[k].alpha, batch[k].gradient = &alpha[at], &gradient[at]
+            error = fsvm_solve(&call.c, self.c, batch, count, &settings, <fsvm_certificate *>&out[0])
+        PyMem_Free(batch)
+        call.check(error)
+        return Solutions(solution, gradient.base, records)
+
+    def values(self, inputs, coefficients, intercepts, *, double tol, int threads=1):
+        cdef double[:, ::1] values = np.empty((height_of(inputs), len(intercepts)))
+        self.predict(inputs, coefficients, intercepts, tol, threads,
+                     fsvm_decisions(&values[0, 0], NULL, NULL))
+        return values.base
+
+    def votes(self, inputs, coefficients, intercepts, *, double tol, int threads=1):
+        cdef int32_t[:, ::1] votes = np.empty((height_of(inputs), class_count(len(intercepts))), np.int32)
+        cdef double[:, ::1] margins = np.empty(votes.base.shape)
+        self.predict(inputs, coefficients, intercepts, tol, threads,
+                     fsvm_decisions(NULL, &votes[0, 0], &margins[0, 0]))
+        return votes.base, margins.base
+
+    cdef predict(self, inputs, const double[:, ::1] coefficients, const double[::1] intercepts,
+                 double tol, int threads, fsvm_decisions decisions):
+        cdef Call call = self.inputs.call(threads)
+        cdef int64_t pairs = intercepts.shape[0], classes = class_count(pairs), count = self.count
+        cdef fsvm_model model = fsvm_model(self.c, classes, NULL, NULL, NULL, &intercepts[0], tol)
+        cdef fsvm_queries queries = fsvm_queries(NULL, NULL, height_of(inputs))
+        cdef const int32_t[::1] own, vectors, starts
+        cdef Inputs matrices
+        if isinstance(inputs, OwnRows):
+            own, vectors, starts = inputs
+            count = vectors.shape[0]
+            require(within(own, self.count) and within(vectors, self.count) and self.inputs.c.height
+                    and starts.shape[0] == classes + 1 and partitions(starts, count)
+                    and coefficients is not None, "a row index is out of range")
+            queries.rows, model.rows, model.class_starts = &own[0], &vectors[0], &starts[0]
+        else:
+            matrices = self.queries(inputs)
+            queries.inputs = matrices.c
+            require(pairs == self.count if coefficients is None else classes == self.groups,
+                    "there is not one intercept a class pair")
+        if coefficients is not None:
+            require(coefficients.shape[0] == classes - 1 and coefficients.shape[1] == count,
+                    "the coefficients do not match the support vectors")
+            model.coefficients = &coefficients[0, 0]
+        with nogil:
+            error = fsvm_predict(&call.c, &model, queries, &decisions)
+        call.check(error)

@@ -1,0 +1,97 @@
+"""The feature map that a Mercer kernel's Gram matrix gives."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import linalg
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, gen_batches
+from sklearn.utils.validation import check_is_fitted
+
+from fastsvm import _parameters as rules
+from fastsvm import _validation
+from fastsvm._estimator import Estimator
+from fastsvm._native import Floats
+from fastsvm._resources import thread_count
+from fastsvm.kernels import _resolve
+from fastsvm.kernels._mercer import Spectral, projection, with_fixed_signs
+from fastsvm.kernels._program import Program
+
+_VALUES_AT_ONCE = 1 << 23
+
+
+class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+    """Features whose dot products are a kernel's values, from the eigenvectors of its Gram matrix.
+
+    That holds between a training row and any other, if no component is left out. A fit takes the
+    whole matrix, so its memory grows as the square of the rows.
+
+    Parameters
+    ----------
+    kernel : kernel, callable or str
+        As an estimator takes it. It must be positive semidefinite on the training rows.
+    n_components : int, default=None
+        The most features, from the largest eigenvalue down. Eigenvalues of 0 never give one.
+
+    Attributes
+    ----------
+    eigenvalues_ : ndarray of shape (n_features_out,)
+    eigenvectors_ : ndarray of shape (n_samples, n_features_out)
+        The largest entry of each is positive.
+    kernel_ : kernel or "precomputed"
+        A fitted clone.
+    n_features_in_, feature_names_in_
+        If X has columns.
+    """
+
+    __module__ = "fastsvm.kernels"
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        "kernel": _resolve.RULE,
+        "n_components": rules.NONE.otherwise(rules.COUNT),
+    }
+
+    def __init__(self, kernel: Any, *, n_components: int | None = None) -> None:
+        self.kernel = kernel
+        self.n_components = n_components
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the features of some training rows. `y` is ignored."""
+        rules.check_parameters(self, self._rules)
+        with self._all_or_nothing():
+            rows = _validation.check_rows(self, X, reset=True, form=_resolve.form_of(self.kernel))
+            gram = Spectral(self.kernel, X, rows)
+            values, vectors = linalg.eigh(gram.matrix, overwrite_a=True)
+            if not gram.is_symmetric or values[0] < -gram.tolerance:
+                fault = f"has the eigenvalue {values[0] * gram.unit:.3g}"
+                raise ValueError(
+                    "Only a Mercer kernel has a feature map, but this one's Gram matrix "
+                    f"{fault if gram.is_symmetric else 'is not symmetric'}. See check_mercer."
+                )
+            kept = np.flatnonzero(values > gram.tolerance)[::-1][: self.n_components]
+            self.eigenvalues_ = values[kept] * gram.unit
+            self.eigenvectors_ = with_fixed_signs(vectors[:, kept])
+            self.kernel_ = gram.kernel
+            self._rows = None if isinstance(gram.kernel, str) else rows.copy()
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Floats:
+        """Fit, and return the training rows' features."""
+        return np.asarray(self.fit(X).eigenvectors_ * np.sqrt(self.eigenvalues_))
+
+    def transform(self, X: Any) -> Floats:
+        """The features of any rows, one row each."""
+        check_is_fitted(self)
+        rows = _validation.check_rows(self, X, reset=False, form=_resolve.form_of(self.kernel_))
+        weights = projection(self.eigenvalues_, self.eigenvectors_)
+        if isinstance(self.kernel_, str):
+            return np.asarray(rows @ weights)
+        program = Program(self.kernel_, self._rows, thread_count(None))
+        batches = gen_batches(rows.shape[0], max(1, _VALUES_AT_ONCE // len(weights)))
+        return np.vstack([program.matrix(rows[batch], tol=0) @ weights for batch in batches])
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.eigenvalues_)
+
+    def __sklearn_tags__(self) -> Tags:
+        return _resolve.set_tags(super().__sklearn_tags__(), self.kernel)

@@ -1,0 +1,80 @@
+"""Rows that only a user's function can compare, as an input of the core."""
+
+from typing import Any, Protocol, Self
+
+import numpy as np
+from scipy import sparse
+
+from fastsvm._native import Floats, Indices
+from fastsvm._validation import Rows
+from fastsvm.kernels._parameters import literal
+
+_SAMPLE_ROWS = 24
+# Beside the largest value: more than a function that computes in float32 is off by.
+_ASYMMETRY, _NEGATIVITY = 1e-3, 1e-5
+
+
+def _differ(first: Floats, second: Floats, largest: float) -> bool:
+    return bool(np.abs(first / 2 - second / 2).max() > _ASYMMETRY * largest / 2)
+
+
+class Comparer(Protocol):
+    f: Any
+
+    def _block(self, X: Rows, Y: Rows) -> Floats: ...
+    def _diagonal(self, X: Rows) -> Floats: ...
+
+
+class Objects:
+    """Some rows as the core's input, with the kernel that compares them."""
+
+    def __init__(self, kernel: Comparer, rows: Rows, reference: bool = False) -> None:
+        self.kernel, self.rows, self.reference = kernel, rows, reference
+        self.shape = rows.shape[0], 1
+
+    def mark_as_reference(self) -> None:
+        self.reference = True
+
+    def __getitem__(self, rows: Indices) -> Self:
+        return type(self)(self.kernel, self.rows[rows], self.reference)
+
+    def compare(self, others: Self) -> Floats:
+        """`f` gets new rows first, as in scikit-learn."""
+        if self.reference and not others.reference:
+            return self.kernel._block(others.rows, self.rows).T
+        return self.kernel._block(self.rows, others.rows)
+
+    def diagonal(self) -> Floats:
+        return self.kernel._diagonal(self.rows)
+
+    def numbers(self) -> Any:
+        """A matrix whose rows are equal only where these are: they themselves, or their places."""
+        rows = self.rows
+        if sparse.issparse(rows):
+            return rows
+        if rows.dtype.kind in "biuf" and rows.size:
+            numbers = np.ascontiguousarray(rows, np.float64).reshape(len(rows), -1)
+            if rows.dtype.kind == "f" or np.abs(numbers).max() < 2**53:
+                return numbers
+        places: dict[Any, int] = {}
+        keys = (row if isinstance(row, str) else place for place, row in enumerate(rows))
+        return np.array([[places.setdefault(key, len(places))] for key in keys], np.float64)
+
+    def inspect(self, rows: Indices) -> tuple[float, bool]:
+        """From a sample: how far values exceed a Mercer kernel's, and if it is indefinite."""
+        sample = rows[:: -(-len(rows) // _SAMPLE_ROWS)]
+        K = self[sample].compare(self[sample])
+        largest, roots = np.abs(K).max(), np.sqrt(np.abs(K.diagonal()))
+        name, cut = f"The kernel function {literal(self.kernel.f)}", len(K) // 3
+        if _differ(K, K.T, largest):
+            raise ValueError(
+                f"{name} is not symmetric: f(a, b) must equal f(b, a). Their mean would be."
+            )
+        if cut and _differ(self[sample[cut:]].compare(self[sample[:cut]]), K[cut:, :cut], largest):
+            raise ValueError(
+                f"{name} gives two rows a value that depends on the rows beside them. It is called "
+                "on blocks, so it must learn nothing from its arguments, such as a mean or a width."
+            )
+        least = np.linalg.eigvalsh(K / (largest or 1))[0]
+        excess = float((np.abs(K) - np.outer(roots, roots)).max())
+        return max(excess, 0), bool(least < -_NEGATIVITY * len(K))

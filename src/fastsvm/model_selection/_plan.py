@@ -1,0 +1,97 @@
+"""Which trials can share work, and the chains that they form."""
+
+from collections.abc import Hashable, Iterable
+from numbers import Number, Real
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+
+from fastsvm._svm.base import SupportMachine
+from fastsvm._svm.classifier import Classifier
+from fastsvm._svm.sharing import FREE
+from fastsvm._targets import check_labels
+from fastsvm.kernels import _resolve
+from fastsvm.model_selection._chains import Chain, Once
+from fastsvm.model_selection._pipelines import innermost, last_step
+from fastsvm.model_selection._splitters import has_classes
+from fastsvm.model_selection._trials import Trials
+
+
+def is_ours(estimator: Any) -> bool:
+    """A subclass may fit in its own way."""
+    return isinstance(estimator, SupportMachine) and type(estimator).__module__ == "fastsvm"
+
+
+def refuse_many_classes(estimator: Any, y: Any) -> None:
+    """At once, and not after slow stratified splits and a failure of every fit."""
+    if isinstance(innermost(estimator)[1], Classifier) and has_classes(y):
+        check_labels(np.ravel(y), len(y), fewest=1)
+
+
+def can_share(trials: Trials, estimator: Any) -> bool:
+    prefix, svm = last_step(estimator)
+    own = {name for name in trials.fit_params if name.startswith(prefix) or "__" not in name}
+    if not is_ours(svm) or not own <= {prefix + "sample_weight"}:
+        return False
+    if prefix and (_resolve.is_precomputed(svm.kernel) or estimator.transform_input):
+        return False
+    return not (trials.fit_params and prefix and get_config()["enable_metadata_routing"])
+
+
+def learns(svm: Any) -> bool:
+    """Whether its kernel depends on the training rows."""
+    if isinstance(svm.kernel, str):
+        return (
+            svm.kernel not in ("linear", "precomputed")
+            and isinstance(svm.gamma, str)
+            and svm.gamma == "scale"
+        )
+    return any(part._learns for part in _resolve.parts_of(svm.kernel))
+
+
+def key_of(params: dict[str, Any], names: Iterable[str]) -> Hashable:
+    """Equal for two candidates only if the named parameters are."""
+    return frozenset(
+        (name, type(value), value if isinstance(value, Number | str | None) else id(value))
+        for name in names
+        for value in [params[name]]
+    )
+
+
+def _rank(estimator: Any) -> float:
+    C = getattr(last_step(estimator)[1], "C", 0)
+    return float(C) if isinstance(C, Real) else 0.0
+
+
+def _families(
+    trials: Trials, estimators: dict[int, Any]
+) -> dict[Hashable, dict[Hashable, list[int]]]:
+    """Candidates by their earlier steps, then by their kernel, then from the least C up."""
+    families: dict[Hashable, dict[Hashable, list[int]]] = {}
+    for number, estimator in sorted(estimators.items(), key=lambda item: _rank(item[1])):
+        params, prefix = trials.candidates[number], last_step(estimator)[0]
+        before = key_of(params, (name for name in params if not (name + "__").startswith(prefix)))
+        kernel = key_of(params, (name for name in params if name.removeprefix(prefix) not in FREE))
+        families.setdefault(before, {}).setdefault(kernel, []).append(number)
+    return families
+
+
+def plan_chains(
+    trials: Trials, estimators: dict[int, Any], wanted: dict[int, set[int]]
+) -> list[list[Chain]]:
+    """Lists of chains that share a matrix or a prepared fold. `wanted` has candidates' folds."""
+    lists: dict[Hashable, list[Chain]] = {}
+    one_out = trials.folds.leaves_one_out
+    for before, kernels in _families(trials, estimators).items():
+        for kernel, numbers in kernels.items():
+            members = {number: estimators[number] for number in numbers}
+            prefix, svm = last_step(first := estimators[numbers[0]])
+            of_all_rows = (not prefix or len(first) == 1) and not learns(svm)
+            shared, whole = Once(), Once() if one_out else None
+            for fold in sorted({fold for number in numbers for fold in wanted[number]}):
+                own = lists.setdefault((kernel,) if of_all_rows else (before, fold), [])
+                prepared = own[0].prepared if own and not of_all_rows else Once()
+                gram = shared if of_all_rows else Once()
+                own.append(Chain(fold, members, prepared, gram, whole, of_all_rows))
+    return list(lists.values())
