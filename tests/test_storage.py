@@ -17,7 +17,15 @@ import fastsvm
 from fastsvm import kernels as k
 from fastsvm._estimator import FORMAT
 from fastsvm.io import from_sklearn, write_model
-from fastsvm.model_selection import GridSearchCV, KFold
+from fastsvm.model_selection import (
+    GridSearchCV,
+    Holdout,
+    KFold,
+    LeaveOneOut,
+    LeavePOut,
+    RepeatedSubsampling,
+    cv_error,
+)
 from tests.oracles import outputs
 from tests.processes import run_python
 from tests.samples import blobs, machine
@@ -55,6 +63,16 @@ def everything():
     yield k.MercerFeatures(k.RBF()).fit(X), X
     yield from_sklearn(svm.SVC().fit(X, Y)), X
     yield GridSearchCV(fastsvm.SVC(), {"C": [1, 9]}, cv=KFold(2)).fit(X, Y), X
+
+
+def results():
+    """Whatever else a user may store."""
+    yield fastsvm.SVC().fit(X, Y).certificate_
+    yield fastsvm.separability(X, Y > 0)
+    yield fastsvm.solve_qp(np.eye(2), -1, [1, -1], 1)
+    yield k.check_mercer(k.Sigmoid(), X)
+    yield cv_error(fastsvm.SVC(), X, Y, cv=2)
+    yield from (KFold(3), Holdout(), RepeatedSubsampling(), LeavePOut(2), LeaveOneOut())
 
 
 def values(model, rows):
@@ -118,3 +136,26 @@ def test_imported_models_that_were_stored_still_open(tmp_path):
         assert_allclose(outputs(model, rows), expected, atol=1e-10)
         write_model(tmp_path / "model", model)
         assert (tmp_path / "model").read_text() == text
+
+
+def test_all_that_format_5_stored_still_opens():
+    """The file holds (model, rows, values) triples, then results, and must never be rewritten."""
+    triples, others = pickle.loads((Path(__file__).parent / "stored/format-5.pickle").read_bytes())
+    assert len(triples) == 45
+    for model, rows, expected in triples:
+        assert_allclose(values(model, rows), expected, atol=1e-7, err_msg=repr(model))
+    assert triples[-1][0].score(X, Y) == np.mean(triples[-1][0].predict(X) == Y)
+    assert [(type(one), vars(one).keys()) for one in others] == [
+        (type(one), vars(one).keys()) for one in results()
+    ]
+    assert len(others[0].parts) == 3
+
+
+@pytest.mark.parametrize("scoring", [None, "f1_macro", {"a": "accuracy", "b": "f1_macro"}])
+def test_a_stored_search_keeps_its_scorer_without_naming_scikit_learns_private_classes(scoring):
+    refit = "b" if isinstance(scoring, dict) else True
+    search = GridSearchCV(fastsvm.SVC(), {"C": [0.01]}, scoring=scoring, refit=refit, cv=2)
+    expected = search.fit(X, Y).score(X, Y)
+    stored = pickle.dumps(search if isinstance(scoring, dict) else search.set_params(scoring="r2"))
+    assert b"sklearn" not in stored
+    assert pickle.loads(stored).score(X, Y) == expected

@@ -83,7 +83,7 @@ static void subsequence(String x, Strip *strip, vec *out) {
     const int64_t k = panel->step->degree, longest = strip->longest, size = (longest + 1) * STRIP;
     const vec decay = splat(panel->step->a);
     double *layers = (double *)panel->values + panel->columns * panel->lanes;
-    if (k > x.length || k > longest)
+    if (k > x.length || k > longest || !goes_on(strip, k * longest))
         return;
     for (int64_t at = 0; at < size; at++)
         layers[at] = 1;

@@ -8,6 +8,7 @@ static const double SINGLE_NOISE = 0.02, WARM_NOISE = 0.6;
 static const double DRIFT = 0.25;
 static const double CLOSER = 0.9; /* of a gap */
 enum {
+    FEW_VARIABLES = 16,   /* take float64 at no cost, so that a textbook's 0.25 is not 0.24999999 */
     FIRST_PATIENCE = 256, /* rounds without a new lowest gap before a certificate checks on them */
     PATIENT_SWEEPS = 4,   /* and more, that give each variable so many turns in a working set */
 };
@@ -22,7 +23,8 @@ static Level first_level(const Solver *s) {
     double noise = rounding_noise(rounding, LEVEL_SINGLE, bound * rounding->largest_size);
     bool single = noise * rounding->largest_size <=
                       (s->settings->hinted ? WARM_NOISE : SINGLE_NOISE) * (scale > 0 ? scale : 1) &&
-                  bound < SINGLE_RANGE && bound > 1 / SINGLE_RANGE;
+                  bound < SINGLE_RANGE && bound > 1 / SINGLE_RANGE &&
+                  variable_count(s) > FEW_VARIABLES;
     return rounding->lowest == LEVEL_SINGLE && !single ? LEVEL_DOUBLE : rounding->lowest;
 }
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
-FORMAT = 4
+FORMAT = 5
 
 
 class Stored:

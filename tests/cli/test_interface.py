@@ -186,3 +186,10 @@ def test_pipes_at_both_ends(fastsvm):
     )
     process = subprocess.run(["sh", "-c", script], capture_output=True, text=True, check=True)
     assert (process.stdout.count("\n"), process.stderr) == (121, "")
+
+
+def test_a_huge_row_number_in_a_model_is_refused_before_memory_is_taken(fastsvm, tmp_path):
+    header = "svm_type epsilon_svr\nkernel_type precomputed\nnr_class 2\ntotal_sv 1\nrho 0\nSV\n"
+    (tmp_path / "huge").write_text(header + "1 0:2147483647\n")
+    (tmp_path / "row").write_text("1 0:1 1:0.5\n")
+    assert "training row 2147483647 is needed" in fastsvm("predict row huge out", fails=True)

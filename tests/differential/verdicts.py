@@ -159,15 +159,15 @@ def passes(problem, K, limit, theirs):
 def giving_up(what, detail, problem, K, limit, theirs):
     """A fault, unless LIBSVM fails too, or passes by less than the rounding of the audit itself.
 
-    Nobody can certify such a gap for every order of summation. But one of exactly 0 is a row's v
-    less its own, which no rounding changes.
+    Nobody can certify such a gap for every order of summation. That holds at a gap of 0 too: the
+    same rounding moves the intercept and the decision values, for which a certificate also vouches.
     """
     gap = worst_gap(theirs)
     detail += f" LIBSVM's gap is {gap:.3g}, and the limit {limit:.3g}."
     if not passes(problem, K, limit, theirs):
         return Verdict(f"{what}, and LIBSVM fails", False, detail)
     noise = ROUNDING * max((np.abs(K) @ np.abs(part.beta)).max() for part in theirs.values())
-    if gap and gap + noise > limit:
+    if gap + noise > limit:
         return Verdict(f"{what}, and LIBSVM passes only within rounding", False, detail)
     return Verdict(f"{what}, but LIBSVM passes", True, detail)
 

@@ -294,7 +294,7 @@ def test_string_labels_that_first_appear_in_a_later_chunk(monkeypatch):
     X, y = blobs(classes=3)
     X, names = X[np.argsort(y)], np.array(["c", "a", "b"], object)[np.sort(y)]
     expected = SVC().fit(X, names)
-    monkeypatch.setattr("fastsvm._validation.LABEL_CHUNK", 7)
+    monkeypatch.setattr("fastsvm._targets.LABEL_CHUNK", 7)
     assert_identical(SVC().fit(X, names), expected)
 
 

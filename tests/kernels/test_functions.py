@@ -166,3 +166,11 @@ def test_a_frames_integers_stay_integers_beside_floats():
 def test_numpys_false_says_that_a_function_is_not_mercer():
     model = SVC(kernel=Function(rbf_kernel, is_mercer=np.False_)).fit(*blobs())
     assert np.isnan(model.certificate_.duality_gap)
+
+
+def test_a_function_that_learns_from_its_arguments_is_refused():
+    def centred(A, B):
+        return (A - A.mean(axis=0)) @ (B - B.mean(axis=0)).T
+
+    with pytest.raises(ValueError, match="depends on the rows beside them"):
+        SVC(kernel=centred).fit(*blobs())

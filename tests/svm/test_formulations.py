@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 from sklearn.exceptions import ConvergenceWarning
 
-from fastsvm import SVDD, SVR, NuSVC, NuSVR, OneClassSVM
+from fastsvm import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM
 from tests.oracles import (
     against_support,
     assert_identical,
@@ -190,3 +190,17 @@ def test_a_precomputed_ball_needs_a_constant_diagonal():
     assert_allclose(model.decision_function(2 * K), expected, atol=1e-7)
     with pytest.raises(ValueError, match="constant diagonal"):
         SVDD(kernel="precomputed").fit(X @ X.T)
+
+
+def test_a_textbook_problem_has_its_exact_answer():
+    model = SVC(kernel="linear").fit([[-2, -1], [-1, -1], [1, 1], [2, 1]], [0, 0, 1, 1])
+    assert model.dual_coef_.tolist() == [[-0.25, 0.25]]
+
+
+def test_a_closed_tube_is_certified_by_what_is_left_of_its_variables():
+    """Each row's two variables are huge, and cancel."""
+    X, _ = blobs(30)
+    y = 1e-5 * np.sin(X[:, 0])
+    model = NuSVR(C=1e4, tol=1e-6).fit(X, y)
+    assert model.certificate_.converged
+    assert_allclose(model.predict(X), y, atol=1e-10)

@@ -23,12 +23,12 @@ def refuse_overwriting(outputs: list[Any], inputs: list[Any]) -> None:
         seen.add(os.path.realpath(name))
 
 
-def kernel_values(X: Any, path: str, needed: Any) -> Floats:
-    """The columns of a precomputed kernel's file for some training rows, numbered from 1."""
-    if len(needed) and needed.max() >= X.shape[1]:
+def kernel_values(X: Any, path: str, count: int) -> Floats:
+    """A precomputed kernel's file as a matrix, against its first `count` training rows."""
+    if count >= X.shape[1]:
         raise ValueError(
-            f"{path}: its rows have {X.shape[1] - 1} kernel values, but training row "
-            f"{needed.max()} is needed."
+            f"{path}: its rows have {X.shape[1] - 1} kernel values, but training row {count} is "
+            "needed."
         )
-    check_memory(X.shape[0] * X.shape[1], f"The matrix of {path}", "Is it a precomputed kernel's?")
-    return np.asarray(X.toarray()[:, needed])
+    check_memory(X.shape[0] * count, f"The matrix of {path}", "Is it a precomputed kernel's?")
+    return np.asarray(X[:, 1 : count + 1].toarray())

@@ -54,9 +54,7 @@ def run(options: Namespace) -> None:
     precomputed = model.kernel == "precomputed"
     X, y = read_data(options.test_file, zero_based=options.zero_based or precomputed)
     if precomputed:
-        X = paths.kernel_values(
-            X, options.test_file, np.arange(model.support_.max(initial=0) + 1) + 1
-        )
+        X = paths.kernel_values(X, options.test_file, int(model.support_.max(initial=0)) + 1)
     with writing(options.output_file) as file:
         predictions = _write(file, model, X, options)
     if options.quiet:

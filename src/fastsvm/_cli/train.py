@@ -89,7 +89,7 @@ def run(options: Namespace) -> None:
     options.gamma = options.gamma or 1 / max(X.shape[1] - options.zero_based, 1)
     if precomputed:
         numbers = _row_numbers(X, path)
-        X = paths.kernel_values(X, path, numbers)
+        X = paths.kernel_values(X, path, int(numbers.max()))[:, numbers - 1]
     model = models.unfitted(options, y)
     if options.folds:
         with models.blaming_folds():

@@ -7,8 +7,8 @@ from fastsvm._native import Floats
 
 def squared_error(y: Floats, predictions: Floats) -> tuple[float, float]:
     """Its mean, and the squared correlation."""
-    a, b = y - y.mean(), predictions - predictions.mean()
     with np.errstate(all="ignore"):
+        a, b = y - y.mean(), predictions - predictions.mean()
         return float(np.mean((y - predictions) ** 2)), float((a @ b) ** 2 / (a @ a) / (b @ b))
 
 

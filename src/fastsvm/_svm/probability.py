@@ -134,7 +134,8 @@ def class_probabilities(
 ) -> Floats:
     """From the pairs' decision values; 0 for classes that are not present."""
     used = present[all_pairs(len(present))].all(axis=1)
-    wins = expit(-(values * A + B)).compress(used, axis=1)
+    with np.errstate(over="ignore"):
+        wins = expit(-(values * A + B)).compress(used, axis=1)
     wins = wins.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
     probabilities = np.zeros((len(values), len(present)))
     probabilities[:, present] = (

@@ -39,6 +39,14 @@ def gram_of(
     return Gram(steps, inputs, *selection, cache_bytes=cache_bytes, threads=threads)
 
 
+def fingerprints_of(inputs: list[Any], threads: int) -> NDArray[np.uint64]:
+    hashes: Any = np.zeros(inputs[0].shape[0], np.uint64)
+    for X in inputs:
+        numbers = X.numbers() if hasattr(X, "numbers") else X
+        hashes = hashes * _STIRRING + _native.fingerprints(numbers, threads)
+    return np.asarray(hashes)
+
+
 class Program:
     """The core's `steps`, and its `inputs` for the rows."""
 
@@ -143,8 +151,4 @@ class Program:
     @cached_property
     def fingerprints(self) -> NDArray[np.uint64]:
         """A hash of each row, the same for equal rows unless they are users' objects."""
-        hashes: Any = np.zeros(self.inputs[0].shape[0], np.uint64)
-        for X in self.inputs:
-            numbers = X.numbers() if hasattr(X, "numbers") else X
-            hashes = hashes * _STIRRING + _native.fingerprints(numbers, self.threads)
-        return np.asarray(hashes)
+        return fingerprints_of(self.inputs, self.threads)

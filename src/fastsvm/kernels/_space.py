@@ -1,6 +1,7 @@
 """Distances in a kernel's feature space."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from fastsvm import _native
 from fastsvm._native import DISTANCE_ROUNDING, Floats, Gram, Indices, Inputs, Steps
 from fastsvm._validation import Rows
 from fastsvm.kernels._graph import Node, as_steps
-from fastsvm.kernels._program import Program, gram_of
+from fastsvm.kernels._program import Program, fingerprints_of, gram_of
 from fastsvm.kernels._radial import Radial, radial, without_origin
 
 _VALUES_AT_ONCE = 1 << 16
@@ -51,7 +52,19 @@ class Space:
         """From some rows, or with None from its own, to its own."""
         values = self.program.matrix(rows, self.steps, tol=0, threads=threads)
         left = self.diagonal if rows is None else self.program.diagonal(rows, threads, self.steps)
-        return to_distances(values, left, self.diagonal)
+        distances = to_distances(values, left, self.diagonal)
+        if self._blurs_copies:
+            batches = (
+                [self.program.inputs] if rows is None else self.program.in_batches(rows, threads)
+            )
+            hashes = np.concatenate([fingerprints_of(some, threads) for some in batches])
+            distances[hashes[:, None] == self.program.fingerprints] = 0
+        return distances
+
+    @property
+    def _blurs_copies(self) -> bool:
+        """A long product rounds differently in k(x, x) and k(x, z), and a root magnifies that."""
+        return not (self.program.is_precomputed or self.program.calls_functions or self._radial)
 
     @cached_property
     def _radial(self) -> Radial | None:
@@ -68,9 +81,13 @@ class Space:
         """Do now what the first search would, and sample users' functions."""
         self.program.inspect(np.arange(len(self._ranking[1]), dtype=np.int32))
 
-    def _measured(self, inputs: Inputs, found: Indices, values: Floats, threads: int) -> Floats:
+    def _measured(self, inputs: list[Any], found: Indices, values: Floats, threads: int) -> Floats:
         if not self._radial:
-            return to_distances(values, self._diagonal_of(inputs, threads), self._ranking[1][found])
+            to_distances(values, self._diagonal_of(inputs, threads), self._ranking[1][found])
+            if self._blurs_copies:
+                hashes = fingerprints_of(inputs, threads)
+                values[hashes[:, None] == self.program.fingerprints[found]] = 0
+            return values
         line = gram_of(Steps(as_steps(self._radial.profile)), [np.zeros((1, 1))])
         points, peak = -2 * values.reshape(-1, 1), line.diagonal()
         values = line.multiply([points], np.ones((1, 1)), tol=0, threads=threads)

@@ -1,0 +1,60 @@
+"""No layer imports from one above it, and nothing is public by accident."""
+
+import ast
+import re
+from pathlib import Path
+
+import pytest
+
+import fastsvm
+
+ROOT = Path(__file__).parent.parent
+# From the bottom up. Those that share a line do not use each other.
+PYTHON = [
+    ["_native", "_parameters", "_resources", "_sparse", "_files", "_estimator"],
+    ["_validation", "_certificate", "_config"],
+    ["_targets", "kernels"],
+    ["_kernel_estimator"],
+    ["_svm", "_machines"],
+    ["model_selection", "io"],
+    ["plot"],
+    ["_cli"],
+    ["__init__", "__main__"],
+]
+C = [["fastsvm"], ["runtime"], ["text"], ["simd"], ["kernel"], ["algebra"], ["solver", "model"]]
+
+
+def part_of(path, root):
+    return path.relative_to(root).parts[0].partition(".")[0]
+
+
+def python_uses():
+    root = ROOT / "src/fastsvm"
+    for path in root.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom | ast.Import):
+                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                for top, *rest in ((prefix + alias.name).split(".") for alias in node.names):
+                    if top == "fastsvm":
+                        yield part_of(path, root), rest[0], path.name
+
+
+def c_uses():
+    root = ROOT / "csrc"
+    for path in root.rglob("*.[ch]"):
+        for used in re.findall(r'#include "(\w+)', path.read_text()):
+            yield part_of(path, root), used, path.name
+
+
+@pytest.mark.parametrize(("layers", "uses"), [(PYTHON, python_uses), (C, c_uses)])
+def test_imports_point_down(layers, uses):
+    height = {part: level for level, parts in enumerate(layers) for part in parts}
+    crossings = {use for use in uses() if use[0] != use[1]}
+    assert len(crossings) > 50
+    assert {use for use in crossings if height.get(use[1], len(layers)) >= height[use[0]]} == set()
+
+
+@pytest.mark.parametrize("name", ["io", "kernels", "model_selection", "plot"])
+def test_a_submodule_shows_only_what_it_exports(name):
+    module = getattr(fastsvm, name)
+    assert {name for name in dir(module) if name[0] != "_"} == set(module.__all__)
