@@ -113,7 +113,10 @@ def _audit_classifier(model, K, y, weights):
 def _audit_regressor(model, beta, f, y, weights):
     C, errors = model.C * weights, np.abs(y - f - model.intercept_)
     assert np.all(np.abs(beta) <= C)
-    assert abs(beta.sum()) <= 1e-10 * (np.abs(beta).sum() + C.sum() * hasattr(model, "nu"))
+    # Only an uncertified nu-regression may have lost its sum among variables that cancel.
+    certified = getattr(getattr(model, "certificate_", None), "converged", False)
+    cancelled = C.sum() * (hasattr(model, "nu") and not certified)
+    assert abs(beta.sum()) <= 1e-10 * (np.abs(beta).sum() + cancelled)
     up, down = np.maximum(beta, 0), np.minimum(beta, 0)
     dual = (y - np.median(y)) @ beta - beta @ f / 2
     if hasattr(model, "nu"):

@@ -4,6 +4,7 @@ import copy
 import math
 import pickle
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
 from fastsvm import SVC, KernelNeighborsClassifier
 from fastsvm.kernels import RBF, Linear, Mismatch, Spectrum, Subsequence, normalize
@@ -167,3 +169,19 @@ def test_a_count_of_splits_too_long_to_work_out_is_still_right():
     count = str(math.comb(1000, 500))
     with pytest.raises(ValueError, match=rf"{count[0]}\.{count[1:5]}\de\+{len(count) - 1} splits"):
         cv_error(SVC(), *blobs(1000), cv=LeavePOut(500))
+
+
+def test_a_refused_change_leaves_the_kernel_as_it_was():
+    deep, kernel = RBF(), normalize(2 * RBF())
+    for _ in range(79):
+        deep = normalize(deep)
+    with pytest.raises(ValueError, match="more than 80 deep"):
+        kernel.set_params(kernel__kernel=deep)
+    assert kernel == normalize(2 * RBF())
+
+
+def test_a_step_that_the_grid_replaces_sets_no_limit_on_classes():
+    y, grid = np.arange(4200) % 2100, {"last": [KernelNeighborsClassifier(1)]}
+    search = GridSearchCV(Pipeline([("last", SVC())]), grid, cv=2, n_jobs=1)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of so many labels
+        assert search.fit(y[:, None], y).best_score_ == 1

@@ -159,3 +159,13 @@ def test_a_stored_search_keeps_its_scorer_without_naming_scikit_learns_private_c
     stored = pickle.dumps(search if isinstance(scoring, dict) else search.set_params(scoring="r2"))
     assert b"sklearn" not in stored
     assert pickle.loads(stored).score(X, Y) == expected
+
+
+def test_a_search_that_was_changed_after_its_fit_is_stored_as_it_stands():
+    search = GridSearchCV(fastsvm.SVC(), {"C": [0.01]}, cv=2).fit(X, Y)
+    search.set_params(estimator=fastsvm.KernelPCA())
+    assert pickle.loads(pickle.dumps(search)).score(X, Y) == search.score(X, Y)
+    search.scorer_ = "replaced"
+    assert pickle.loads(pickle.dumps(search)).scorer_ == "replaced"
+    del search.scorer_
+    assert not hasattr(pickle.loads(pickle.dumps(search)), "scorer_")

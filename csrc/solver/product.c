@@ -7,6 +7,19 @@
 
 static const double BLOCKS_SHARE = 0.25;
 
+Terms list_terms(Solver *s, const double *from) {
+    const double *sizes = s->reader.gram->rounding.sizes;
+    Terms terms = {.rows = {s->term_rows, 0}};
+    for (int32_t i = 0; i < variable_count(s); i++) {
+        double coefficient = (from ? from[i] : 0) - s->beta[i];
+        s->term_rows[terms.rows.count] = s->rows[i];
+        s->coefficients[terms.rows.count] = coefficient;
+        terms.rows.count += coefficient != 0;
+        terms.mass += fabs(coefficient) * sizes[s->rows[i]];
+    }
+    return terms;
+}
+
 /* Lists the distinct rows in the order met, and gives each entry's place among them. */
 static RowList list_distinct(const Merger *merger, RowList list, int32_t *distinct) {
     int32_t count = 0;
@@ -20,35 +33,6 @@ static RowList list_distinct(const Merger *merger, RowList list, int32_t *distin
     for (int32_t k = 0; k < count; k++)
         merger->slots[distinct[k]] = 0;
     return (RowList){distinct, count};
-}
-
-/* Adds up the coefficients of each row, after list_distinct. */
-static void merge(const Merger *merger, RowList terms, const double *coefficients, int32_t count,
-                  double *merged) {
-    memset(merged, 0, (size_t)count * sizeof *merged);
-    for (int32_t k = 0; k < terms.count; k++)
-        merged[merger->places[k]] += coefficients[k];
-}
-
-Terms list_terms(Solver *s, const double *from) {
-    Terms terms = {.rows = {s->term_rows, 0}};
-    for (int32_t i = 0; i < variable_count(s); i++) {
-        double coefficient = (from ? from[i] : 0) - s->beta[i];
-        s->term_rows[terms.rows.count] = s->rows[i];
-        s->coefficients[terms.rows.count] = coefficient;
-        terms.rows.count += coefficient != 0;
-    }
-    /* A row's variables can all but cancel. The model holds their sum, which is all that rounds. */
-    RowList rows = terms.rows;
-    const double *coefficients = s->coefficients;
-    if (s->merger.needed && !from) {
-        rows = list_distinct(&s->merger, terms.rows, s->merger.term_rows);
-        merge(&s->merger, terms.rows, coefficients, rows.count, s->merger.coefficients);
-        coefficients = s->merger.coefficients;
-    }
-    for (int32_t k = 0; k < rows.count; k++)
-        terms.mass += fabs(coefficients[k]) * s->reader.gram->rounding.sizes[rows.rows[k]];
-    return terms;
 }
 
 /* A square is the support vectors against themselves. */
@@ -82,9 +66,12 @@ bool multiply(Solver *s, Level level, RowList terms, RowList rows, const Sums *s
         return multiply_distinct(s, level, terms, rows, sums, reuse);
     const int64_t n = variable_count(s);
     const RowList merged_terms = list_distinct(merger, terms, merger->term_rows);
-    for (int c = 0; c < sums->count; c++)
-        merge(merger, terms, sums->coefficients + c * sums->coefficient_stride, merged_terms.count,
-              merger->coefficients + c * n);
+    for (int c = 0; c < sums->count; c++) {
+        double *merged =
+            memset(merger->coefficients + c * n, 0, (size_t)merged_terms.count * sizeof *merged);
+        for (int32_t k = 0; k < terms.count; k++)
+            merged[merger->places[k]] += sums->coefficients[c * sums->coefficient_stride + k];
+    }
     const RowList merged_rows = list_distinct(merger, rows, merger->sum_rows);
     for (int c = 0; c < sums->count; c++)
         memset(merger->sums + c * n, 0, (size_t)merged_rows.count * sizeof(double));

@@ -200,3 +200,10 @@ def test_a_quadratic_programme_in_any_units(what, upper, unit):
     else:
         Q, upper, tol = Q / unit, upper * unit, 1e-6
     assert_solves(solve_qp(Q, p, y, upper, tol=tol), Q, p, y, upper, tol=tol)
+
+
+@pytest.mark.parametrize(("unit", "target"), [(1e100, 1e-200), (1e-150, 1e140)])
+def test_ridge_coefficients_that_leave_float64_are_refused(unit, target):
+    X, y = blobs()
+    with pytest.raises(ValueError, match=r"coefficients (ov|und)erflow"):
+        KernelRidge(unit**2).fit(X * unit, y * target)

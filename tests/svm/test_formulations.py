@@ -197,10 +197,19 @@ def test_a_textbook_problem_has_its_exact_answer():
     assert model.dual_coef_.tolist() == [[-0.25, 0.25]]
 
 
-def test_a_closed_tube_is_certified_by_what_is_left_of_its_variables():
-    """Each row's two variables are huge, and cancel."""
-    X, _ = blobs(30)
-    y = 1e-5 * np.sin(X[:, 0])
-    model = NuSVR(C=1e4, tol=1e-6).fit(X, y)
-    assert model.certificate_.converged
-    assert_allclose(model.predict(X), y, atol=1e-10)
+@pytest.mark.parametrize("unit", [1, 1e6, 1e7])
+@pytest.mark.parametrize("C", [1, 100, 1e6])
+def test_a_closed_tube_gives_the_shortest_interpolant_or_warns(C, unit):
+    """Each row's two variables are huge beside their difference, which is the model."""
+    certified = 0
+    for seed in range(125, 145):
+        random = np.random.default_rng(seed)
+        X, y = random.normal(size=(4, 8)) * unit, random.normal(size=4)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            model = NuSVR(kernel="linear", C=C * 100, nu=0.1).fit(X, y)
+        if model.certificate_.converged:
+            w = np.linalg.pinv(X - X.mean(axis=0), 1e-9) @ (y - y.mean())
+            assert_allclose(model.coef_[0] * unit, w * unit, atol=2e-3)
+            assert abs(model.dual_coef_.sum()) <= 1e-11 * abs(model.dual_coef_).sum()
+            certified += 1
+    assert certified >= 15

@@ -233,8 +233,8 @@ class KernelRidgeCV(Ridge):
                 self.loo_errors_, best = errors * unit * unit, errors.argmin()
             if np.isinf(errors[best]):
                 raise ValueError(
-                    "The kernel matrix plus any of the alphas is singular in float64. Add larger "
-                    "ones, or scale the features."
+                    "The kernel matrix plus any of the alphas is singular in float64, or its "
+                    "solution overflows. Add larger alphas, or scale the features and y."
                 )
             self.alpha_ = float(alphas[best])
             self._keep(paths[best], targets)

@@ -54,9 +54,11 @@ class RidgeSystem:
     def _solution(
         self, b: Floats, solver: str, passes: int, shares: Floats, warning: str
     ) -> RidgeSolution:
-        return RidgeSolution(
-            b * self._scales * self._units, solver, passes, float(shares.max()), warning
-        )
+        with np.errstate(over="ignore"):
+            coefficients = b * self._scales * self._units
+        if b.any() and np.abs(coefficients).max() < np.finfo(float).tiny:
+            raise ValueError("The model's coefficients underflow float64. Lower alpha, or scale y.")
+        return RidgeSolution(coefficients, solver, passes, float(shares.max()), warning)
 
     def _rows(self, alpha: float, first: int, last: int) -> Floats:
         some = np.arange(first, last)

@@ -10,11 +10,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from fastsvm import _targets
-from fastsvm._native import Floats, Gram, Problems, Solutions
+from fastsvm._native import STATUSES, Floats, Gram, Problems, Solutions
 from fastsvm._svm.base import SupportMachine
 from fastsvm._svm.problems import one_group, one_problem
 from fastsvm._svm.solving import Run
 from fastsvm._validation import Rows
+
+_LEFT = 0.01  # of the variables, once they have cancelled: less has lost two digits or more
 
 
 class Regressor(RegressorMixin, SupportMachine):
@@ -191,13 +193,32 @@ class NuSVR(Regressor):
         total = float(self.nu) * problem.upper.sum() / 4
         # A row's two variables can both be positive once the tube has closed. The model holds only
         # their difference, and its gap is then that of both parts together: up to twice as large.
-        problem = problem._replace(
-            splits=np.array([len(problem.rows) // 2], np.int32),
-            totals=np.array([[total, -total]]),
-            tols=problem.tols / 2,
-        )
-        solutions = run.solve(problem)
-        if solutions.alpha.reshape(2, -1).all(axis=0).any():
-            records = solutions.records
-            records["kkt_gap"] = records["tops"].max() - records["bottoms"].min()
+        problem = problem._replace(tols=problem.tols / 2)
+        splits, totals = np.array([len(problem.rows) // 2], np.int32), np.array([[total, -total]])
+        solutions = run.solve(problem._replace(splits=splits, totals=totals))
+        if not solutions.alpha.reshape(2, -1).all(axis=0).any():
+            return solutions
+        records = solutions.records
+        records["kkt_gap"] = records["tops"].max() - records["bottoms"].min()
+        return _without_tube(run, problem, solutions, 2 * total)
+
+
+def _without_tube(run: Run, problem: Problems, solutions: Solutions, most: float) -> Solutions:
+    """Variables that all but cancel lose the model's digits, and its sum of 0.
+
+    The problem of epsilon = 0 has no such pairs, and has the same answer if that adds up to `most`
+    or less. `problem` is that one.
+    """
+    net, status = (
+        np.subtract(*solutions.alpha.reshape(2, -1)),
+        STATUSES[solutions.records["status"][0]],
+    )
+    if status != "precision_limit" and (status != "converged" or np.abs(net).sum() > _LEFT * most):
         return solutions
+    again = run.solve(problem._replace(alpha=np.maximum(np.concatenate([net, -net]), 0)), 0)
+    for name in "n_iter", "kernel_evaluations":
+        again.records[name] += solutions.records[name]
+    fits = np.abs(np.subtract(*again.alpha.reshape(2, -1))).sum() <= most
+    return (
+        again if fits and (status == "converged" or not again.records["status"][0]) else solutions
+    )

@@ -58,9 +58,15 @@ class Composite(Kernel):
         for value in params.values():
             if isinstance(value, Kernel) and any(part is self for part in value._parts()):
                 raise ValueError("A kernel cannot be a part of itself. Pass a clone of it.")
-        super().set_params(**params)
-        self.__dict__.pop("_extent", None)
-        self._check_extent()
+        before = {name: value for name, value in self.get_params().items() if name in params}
+        try:
+            self.__dict__.pop("_extent", None)
+            super().set_params(**params)
+            self._check_extent()
+        except ValueError:
+            self.__dict__.pop("_extent", None)
+            super().set_params(**before)
+            raise
         return self
 
     def __getstate__(self) -> dict[str, Any]:

@@ -70,7 +70,9 @@ class Objects:
             raise ValueError(
                 f"{name} is not symmetric: f(a, b) must equal f(b, a). Their mean would be."
             )
-        if cut and _differ(self[sample[cut:]].compare(self[sample[:cut]]), K[cut:, :cut], largest):
+        if cut > 1 and _differ(
+            self[sample[cut:]].compare(self[sample[:cut]]), K[cut:, :cut], largest
+        ):
             raise ValueError(
                 f"{name} gives two rows a value that depends on the rows beside them. It is called "
                 "on blocks, so it must learn nothing from its arguments, such as a mean or a width."

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn import get_config
+from sklearn.model_selection import ParameterGrid
 
 from fastsvm._svm.base import SupportMachine
 from fastsvm._svm.classifier import Classifier
@@ -23,9 +24,12 @@ def is_ours(estimator: Any) -> bool:
     return isinstance(estimator, SupportMachine) and type(estimator).__module__ == "fastsvm"
 
 
-def refuse_many_classes(estimator: Any, y: Any) -> None:
+def refuse_many_classes(estimator: Any, y: Any, grid: Any = None) -> None:
     """At once, and not after slow stratified splits and a failure of every fit."""
-    if isinstance(innermost(estimator)[1], Classifier) and has_classes(y):
+    prefix, last = innermost(estimator)
+    names = (name for some in ParameterGrid(grid or {}).param_grid for name in some)
+    is_replaced = any(prefix.startswith(f"{name}__") for name in names)
+    if isinstance(last, Classifier) and not is_replaced and has_classes(y):
         check_labels(np.ravel(y), len(y), fewest=1)
 
 

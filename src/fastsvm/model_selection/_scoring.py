@@ -47,6 +47,10 @@ class Scoring:
         self.count = 0
 
     @property
+    def is_by_name(self) -> bool:
+        return all(isinstance(spec, str | None) for spec in self._specs.values())
+
+    @property
     def is_plain(self) -> bool:
         """Whether all are scikit-learn's, which ask a model only for its outputs."""
         scorers = self.public.values() if self.is_several else [self.scorer]

@@ -161,7 +161,7 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
         if scoring.is_several:
             self._check_refit(scoring.public)
         X, y = indexable(X, y)
-        refuse_many_classes(self.estimator, y)
+        refuse_many_classes(self.estimator, y, self.param_grid)
         fit_params, split_params, scoring.metadata = self._route(params)
         splitter = splitter_of(self.cv, y, classifier, split_params.get("groups") is not None)
         folds = make_folds(splitter, X, y, classifier, **split_params)
@@ -194,7 +194,9 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
                 delattr(self, name)
             self.param_grid_, self.cv_results_, self.n_splits_ = grid, results, len(folds.tests)
             self.scorer_, self.multimetric_ = scoring.public, names is not None
-            self._scoring = self.scoring
+            self.__dict__.pop("_scoring", None)
+            if scoring.is_by_name:
+                self._scoring = self.estimator, self.scoring, self.scorer_
             if names is not None:
                 self._check_refit(names)
             if self.refit or names is None:
@@ -228,13 +230,15 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
     def __getstate__(self) -> dict[str, Any]:
         """scikit-learn's scorers are private classes, which may move, so they are made anew."""
         state = super().__getstate__()
-        if "_scoring" in state:
+        *source, scorer = state.pop("_scoring", [None])
+        if source and state.get("scorer_") is scorer:
             del state["scorer_"]
+            state["_scoring"] = source
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if "_scoring" in state:
-            self.scorer_ = Scoring(
-                self.estimator, self._scoring, self.error_score == "raise"
-            ).public
+            estimator, scoring = state["_scoring"]
+            self.scorer_ = Scoring(estimator, scoring, self.error_score == "raise").public
+            self._scoring = estimator, scoring, self.scorer_
