@@ -213,3 +213,18 @@ def test_a_closed_tube_gives_the_shortest_interpolant_or_warns(C, unit):
             assert abs(model.dual_coef_.sum()) <= 1e-11 * abs(model.dual_coef_).sum()
             certified += 1
     assert certified >= 15
+
+
+@pytest.mark.parametrize("offset", [1e4, 2e4, 4e4])
+def test_svdd_counts_the_rounding_of_its_diagonal(offset):
+    """Far from the origin, tol times the squared radius is a few units of k(x, x)."""
+    for seed in range(40):
+        X = np.random.default_rng(seed).normal(size=(60, 40)) + offset
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            model = SVDD(kernel="linear", nu=0.07, tol=1e-6).fit(X * 2**-12)
+        centred, alpha = (X - offset) * 2**-12, np.zeros(60)
+        alpha[model.support_] = model.dual_coef_[0]
+        v = ((centred - alpha @ centred) ** 2).sum(axis=1)
+        gap = v[alpha < (1 - 1e-9) / (0.07 * 60)].max() - v[alpha > 0].min()
+        limit = 1e-6 * ((centred - centred.mean(axis=0)) ** 2).sum(axis=1).max()
+        assert gap <= 1.01 * limit or not model.certificate_.converged

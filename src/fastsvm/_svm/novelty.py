@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import OutlierMixin
 
 from fastsvm import _targets
-from fastsvm._native import Floats, Gram, Indices, Problems, Solutions
+from fastsvm._native import STATUSES, Floats, Gram, Indices, Problems, Solutions
 from fastsvm._svm.base import SupportMachine
 from fastsvm._svm.ordering import Expansion
 from fastsvm._svm.problems import one_group, one_problem, rescale
@@ -23,6 +23,7 @@ from fastsvm.kernels._program import Program
 from fastsvm.kernels._space import is_constant
 
 _FINEST = 1e-6  # of tol: heavy weights do not change a ball, and need not sharpen its gap further
+_DIAGONAL_ROUNDING = 8 * float(np.finfo(float).eps)  # of k(x, x), in the difference of two
 _LEAST_SPREAD = 1e-14  # of k(x, x): a squared radius below this is only rounding
 
 
@@ -191,7 +192,13 @@ class SVDD(Detector):
         else:
             spread = squared_radius(program, rows)
             unit = total / 2 * min(1, spread if spread > _LEAST_SPREAD * scale else scale)
-        beta, gradient, records = run.solve(problem._replace(p=p, tols=problem.tols * unit))
+        # The core takes p for exact, but a computed diagonal has rounding of its own.
+        is_exact = program.is_precomputed or not p.any()
+        tols, doubt = problem.tols * unit, 0 if is_exact else total / 2 * _DIAGONAL_ROUNDING * scale
+        aims = np.maximum(tols - doubt, tols / 2)
+        beta, gradient, records = run.solve(problem._replace(p=p, tols=aims))
+        unproven = (doubt > tols / 2) & (records["kkt_gap"] + 2 * records["noise"] + doubt > tols)
+        records["status"][unproven & (records["status"] == 0)] = STATUSES.index("precision_limit")
         alpha = beta / total
         rescale(records, 1 / total, 2 / total)
         records["multipliers"] += largest

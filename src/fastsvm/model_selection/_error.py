@@ -16,7 +16,7 @@ from fastsvm._native import Floats
 from fastsvm._targets import check_sample_weight
 from fastsvm.model_selection._folds import WholeGroups, make_folds, splitter_of
 from fastsvm.model_selection._pipelines import address, innermost, last_step
-from fastsvm.model_selection._plan import is_ours, refuse_many_classes
+from fastsvm.model_selection._plan import is_ours, refuse_early
 from fastsvm.model_selection._running import run_trials
 from fastsvm.model_selection._search import GridSearchCV
 from fastsvm.model_selection._trials import Part, Trials, row_losses
@@ -149,7 +149,7 @@ def cv_error(
         raise ValueError(f"{type(estimator).__name__} has no method {method!r} to collect.")
     measure, classifier = loss or _default_loss(estimator, y, method), is_classifier(estimator)
     X, y, groups = indexable(X, y, groups)
-    refuse_many_classes(estimator, y)
+    refuse_early(estimator, y)
     splitter = splitter_of(cv, y, classifier, groups is not None)
     folds = make_folds(splitter, X, y, classifier, **{} if groups is None else {"groups": groups})
     weights = check_sample_weight(sample_weight, folds.count)

@@ -8,10 +8,11 @@ import numpy as np
 from sklearn import get_config
 from sklearn.model_selection import ParameterGrid
 
+from fastsvm._kernel_estimator import KernelEstimator
 from fastsvm._svm.base import SupportMachine
 from fastsvm._svm.classifier import Classifier
 from fastsvm._svm.sharing import FREE
-from fastsvm._targets import check_labels
+from fastsvm._targets import check_labels, check_sample_weight
 from fastsvm.kernels import _resolve
 from fastsvm.model_selection._chains import Chain, Once
 from fastsvm.model_selection._pipelines import innermost, last_step
@@ -24,13 +25,16 @@ def is_ours(estimator: Any) -> bool:
     return isinstance(estimator, SupportMachine) and type(estimator).__module__ == "fastsvm"
 
 
-def refuse_many_classes(estimator: Any, y: Any, grid: Any = None) -> None:
-    """At once, and not after slow stratified splits and a failure of every fit."""
+def refuse_early(estimator: Any, y: Any, weights: Any = None, grid: Any = None) -> None:
+    """What our own estimators would refuse, before slow splits and whichever fold fails first."""
     prefix, last = innermost(estimator)
     names = (name for some in ParameterGrid(grid or {}).param_grid for name in some)
-    is_replaced = any(prefix.startswith(f"{name}__") for name in names)
-    if isinstance(last, Classifier) and not is_replaced and has_classes(y):
+    if any(prefix.startswith(f"{name}__") for name in names):  # the grid replaces it
+        return
+    if isinstance(last, Classifier) and has_classes(y):
         check_labels(np.ravel(y), len(y), fewest=1)
+    if isinstance(last, KernelEstimator) and np.ndim(weights):
+        check_sample_weight(weights, len(weights))
 
 
 def can_share(trials: Trials, estimator: Any) -> bool:

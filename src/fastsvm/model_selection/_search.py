@@ -16,7 +16,7 @@ from fastsvm._estimator import Estimator
 from fastsvm.model_selection._folds import make_folds, splitter_of
 from fastsvm.model_selection._grids import candidates_of, default_grid
 from fastsvm.model_selection._pipelines import address
-from fastsvm.model_selection._plan import refuse_many_classes
+from fastsvm.model_selection._plan import refuse_early
 from fastsvm.model_selection._results import metric_names, tabulate
 from fastsvm.model_selection._running import run_trials
 from fastsvm.model_selection._scoring import Scoring
@@ -161,7 +161,7 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
         if scoring.is_several:
             self._check_refit(scoring.public)
         X, y = indexable(X, y)
-        refuse_many_classes(self.estimator, y, self.param_grid)
+        refuse_early(self.estimator, y, params.get("sample_weight"), self.param_grid)
         fit_params, split_params, scoring.metadata = self._route(params)
         splitter = splitter_of(self.cv, y, classifier, split_params.get("groups") is not None)
         folds = make_folds(splitter, X, y, classifier, **split_params)
