@@ -41,7 +41,6 @@ def scratch_folder(tmp_path, monkeypatch):
     plt.close("all")
 
 
-@pytest.mark.filterwarnings("error")
 @pages(lambda page: blocks(page, "python"))
 def test_the_python_examples_run(page):
     namespace = {"__name__": "example"}

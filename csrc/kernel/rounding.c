@@ -7,6 +7,7 @@
 
 /* In units of float32 rounding: a tile's sum, the coefficient and a last step. */
 static const double SUM_ERRORS = TILE_ROWS + 16;
+static const double SHORT_SUM = 6;      /* entries, whose rounding is the usual one */
 static const double WORST_ERROR = 0.02; /* the usual share of a value that a level may be off by */
 
 static Level lowest_level(const Rounding *rounding, bool fits_single) {
@@ -80,6 +81,14 @@ static void find_largest_size(int32_t count, Rounding *rounding) {
         rounding->largest_size = max_real(rounding->largest_size, rounding->sizes[i]);
 }
 
+/* Measured: sums go in runs and lanes, so their rounding grows about as the fourth root. */
+static double growth_of(const Program *program) {
+    double entries = 0;
+    for (int32_t i = 0; i < program->count; i++)
+        entries = max_real(entries, program->steps[i].frame.entries);
+    return max_real(1, sqrt(sqrt(entries / SHORT_SUM)));
+}
+
 bool rounding_assess(Worker *worker, const Program *program, int32_t count, const Extent *extents,
                      const double *diagonals, Rounding *rounding) {
     if (program->count == 2 && program->steps[1].given.operation == FSVM_DECAY) {
@@ -95,6 +104,7 @@ bool rounding_assess(Worker *worker, const Program *program, int32_t count, cons
             return false;
     }
     find_largest_size(count, rounding);
+    rounding->growth = growth_of(program);
     if (rounding->largest_size * rounding->largest_size < 1 / SINGLE_RANGE)
         rounding->lowest = max_int(rounding->lowest, LEVEL_DOUBLE);
     return true;
@@ -103,7 +113,7 @@ bool rounding_assess(Worker *worker, const Program *program, int32_t count, cons
 void rounding_assess_precomputed(int32_t count, Rounding *rounding) {
     rounding->lowest = LEVEL_DOUBLE;
     rounding->highest = LEVEL_EXACT;
-    rounding->exact_cancellation = 1;
+    rounding->exact_cancellation = rounding->growth = 1;
     rounding->cancellation = INFINITY; /* only LEVEL_EXACT reads the matrix as users do */
     find_largest_size(count, rounding);
 }

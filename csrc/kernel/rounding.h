@@ -15,6 +15,7 @@ typedef struct {
     double largest_size;
     /* How much distances from products, and powers, magnify rounding, and at LEVEL_EXACT. */
     double cancellation, exact_cancellation;
+    double growth; /* of that usual error with the length of the rows, which a certificate counts */
 } Rounding;
 
 /* Below this, float32 kernel values may have underflowed. */

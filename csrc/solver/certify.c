@@ -127,7 +127,7 @@ static int32_t list_doubtful(Solver *s) {
  * they are still exact from it, else to their targets. */
 static bool make_exact(Solver *s, Level level, Terms terms, int32_t count) {
     const Rounding *rounding = &s->reader.gram->rounding;
-    const double noise = rounding_noise(rounding, level, terms.mass);
+    const double noise = rounding->growth * rounding_noise(rounding, level, terms.mass);
     Audit *audit = &s->audit;
     if (!sum_terms(s, level, terms, count, 1))
         return false;
@@ -148,7 +148,7 @@ static bool make_exact(Solver *s, Level level, Terms terms, int32_t count) {
  * the rounding that piles up stays negligible. All other variables stop being exact. */
 static bool carry_over(Solver *s, Terms changes, bool allowed) {
     const Rounding *rounding = &s->reader.gram->rounding;
-    const double noise = rounding_noise(rounding, LEVEL_DOUBLE, changes.mass);
+    const double noise = rounding->growth * rounding_noise(rounding, LEVEL_DOUBLE, changes.mass);
     int32_t count = 0;
     for (int32_t i = 0; i < variable_count(s); i++) {
         double error = s->audit.error[i] + noise * rounding->sizes[s->rows[i]];

@@ -228,3 +228,25 @@ def test_svdd_counts_the_rounding_of_its_diagonal(offset):
         gap = v[alpha < (1 - 1e-9) / (0.07 * 60)].max() - v[alpha > 0].min()
         limit = 1e-6 * ((centred - centred.mean(axis=0)) ** 2).sum(axis=1).max()
         assert gap <= 1.01 * limit or not model.certificate_.converged
+
+
+@pytest.mark.skipif(np.finfo(np.longdouble).eps > 1e-18, reason="needs a wider float to audit")
+def test_a_certificate_counts_the_rounding_of_long_rows():
+    """With tol a few times the rounding of one kernel value."""
+    certified = 0
+    for seed in range(400, 700):
+        random = np.random.default_rng(seed)
+        width, height = random.choice([3, 40, 400, 3000]), random.choice([6, 30])
+        offset = 10 ** random.uniform(1, 3)
+        X = random.normal(size=(height, width)) + offset
+        K = (X.astype(np.longdouble) @ X.T * (1 / width)) ** 2
+        tol = 1e-16 * float(K.max()) * height / 2 * 10 ** random.uniform(0.3, 1.5)
+        model = OneClassSVM(kernel="poly", degree=2, gamma=1 / width, tol=tol)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            model.fit(X)
+        alpha = np.zeros(height)
+        alpha[model.support_] = model.dual_coef_[0]
+        v = -K @ alpha
+        certified += model.certificate_.converged
+        assert v[alpha < 1].max() - v[alpha > 0].min() <= tol or not model.certificate_.converged
+    assert certified > 100

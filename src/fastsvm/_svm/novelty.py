@@ -23,7 +23,6 @@ from fastsvm.kernels._program import Program
 from fastsvm.kernels._space import is_constant
 
 _FINEST = 1e-6  # of tol: heavy weights do not change a ball, and need not sharpen its gap further
-_DIAGONAL_ROUNDING = 8 * float(np.finfo(float).eps)  # of k(x, x), in the difference of two
 _LEAST_SPREAD = 1e-14  # of k(x, x): a squared radius below this is only rounding
 
 
@@ -118,6 +117,17 @@ def _kernel_scale(squares: Floats) -> float:
     return float(np.abs(squares).max() or 1)
 
 
+def _entries(X: Any) -> int:
+    """The same for dense and sparse rows, and none for users' objects."""
+    return int(np.count_nonzero(X if isinstance(X, np.ndarray) else getattr(X, "data", ())))
+
+
+def _diagonal_rounding(program: Program) -> float:
+    """Of the difference of two k(x, x), beside their size. It grows as the root of the entries."""
+    entries = max(_entries(X) / X.shape[0] for X in program.inputs)
+    return float(np.finfo(float).eps * max(8, entries**0.5))
+
+
 class OneClassSVM(Detector):
     """The one-class support vector machine.
 
@@ -194,7 +204,8 @@ class SVDD(Detector):
             unit = total / 2 * min(1, spread if spread > _LEAST_SPREAD * scale else scale)
         # The core takes p for exact, but a computed diagonal has rounding of its own.
         is_exact = program.is_precomputed or not p.any()
-        tols, doubt = problem.tols * unit, 0 if is_exact else total / 2 * _DIAGONAL_ROUNDING * scale
+        tols = problem.tols * unit
+        doubt = 0 if is_exact else total / 2 * scale * _diagonal_rounding(program)
         aims = np.maximum(tols - doubt, tols / 2)
         beta, gradient, records = run.solve(problem._replace(p=p, tols=aims))
         unproven = (doubt > tols / 2) & (records["kkt_gap"] + 2 * records["noise"] + doubt > tols)
