@@ -167,6 +167,7 @@ def giving_up(what, detail, problem, K, limit, theirs):
     if not passes(problem, K, limit, theirs):
         return Verdict(f"{what}, and LIBSVM fails", False, detail)
     noise = ROUNDING * max((np.abs(K) @ np.abs(part.beta)).max() for part in theirs.values())
+    noise += ROUNDING * np.abs(K.diagonal()).max() * (problem.machine == "SVDD")  # a term of its v
     if gap + noise > limit:
         return Verdict(f"{what}, and LIBSVM passes only within rounding", False, detail)
     return Verdict(f"{what}, but LIBSVM passes", True, detail)
