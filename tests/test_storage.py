@@ -26,6 +26,7 @@ from fastsvm.model_selection import (
     RepeatedSubsampling,
     cv_error,
 )
+from tests.hard_cases.estimators import results as values
 from tests.oracles import outputs
 from tests.processes import run_python
 from tests.samples import blobs, machine
@@ -73,14 +74,6 @@ def results():
     yield k.check_mercer(k.Sigmoid(), X)
     yield cv_error(fastsvm.SVC(), X, Y, cv=2)
     yield from (KFold(3), Holdout(), RepeatedSubsampling(), LeavePOut(2), LeaveOneOut())
-
-
-def values(model, rows):
-    if hasattr(model, "transform"):
-        return model.transform(rows)
-    if isinstance(model, fastsvm.KernelNeighborsClassifier):
-        return model.predict_proba(rows)
-    return outputs(model, rows)
 
 
 def through_joblib(model):

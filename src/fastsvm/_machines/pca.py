@@ -177,10 +177,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
         self._inverse_kernel = clone(self.kernel_)._fit(points, None, ones)
         program = training_program(self._inverse_kernel, points, thread_count(self.n_jobs))
         alphas = np.full(originals.shape[1], float(self.alpha))
-        system, usual = (
-            RidgeSystem(self._operator(program), originals.T, alphas, ones),
-            KernelRidge(),
-        )
+        system = RidgeSystem(self._operator(program), originals.T, alphas, ones)
+        usual = KernelRidge()
         solution = system.solve(usual.solver, usual.tol, usual.max_iter)
         self.dual_coef_ = np.ascontiguousarray(solution.coefficients.T)
         return solution.warning

@@ -209,10 +209,8 @@ def _without_tube(run: Run, problem: Problems, solutions: Solutions, most: float
     The problem of epsilon = 0 has no such pairs, and has the same answer if that adds up to `most`
     or less. `problem` is that one.
     """
-    net, status = (
-        np.subtract(*solutions.alpha.reshape(2, -1)),
-        STATUSES[solutions.records["status"][0]],
-    )
+    net = np.subtract(*solutions.alpha.reshape(2, -1))
+    status = STATUSES[solutions.records["status"][0]]
     if status != "precision_limit" and (status != "converged" or np.abs(net).sum() > _LEFT * most):
         return solutions
     again = run.solve(problem._replace(alpha=np.maximum(np.concatenate([net, -net]), 0)), 0)

@@ -114,12 +114,10 @@ class Program:
             self.steps.steps["a"][place], indefinite = objects.inspect(rows)
             self.steps = self.steps._replace(indefinite=self.steps.indefinite or indefinite)
 
-    def diagonal(
-        self, rows: Rows = None, threads: int | None = None, steps: Steps | None = None
-    ) -> Floats:
-        threads, steps = threads or self.threads, steps or self.steps
+    def diagonal(self, rows: Rows = None, threads: int | None = None) -> Floats:
+        threads = threads or self.threads
         batches = [self.inputs] if rows is None else self.in_batches(rows, threads)
-        return np.concatenate([_native.diagonal(steps, some, threads) for some in batches])
+        return np.concatenate([_native.diagonal(self.steps, some, threads) for some in batches])
 
     def matrix(
         self,

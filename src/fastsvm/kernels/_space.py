@@ -51,20 +51,20 @@ class Space:
     def distances(self, rows: Rows, threads: int) -> Floats:
         """From some rows, or with None from its own, to its own."""
         values = self.program.matrix(rows, self.steps, tol=0, threads=threads)
-        left = self.diagonal if rows is None else self.program.diagonal(rows, threads, self.steps)
-        distances = to_distances(values, left, self.diagonal)
-        if self._blurs_copies:
-            batches = (
-                [self.program.inputs] if rows is None else self.program.in_batches(rows, threads)
-            )
-            hashes = np.concatenate([fingerprints_of(some, threads) for some in batches])
-            distances[hashes[:, None] == self.program.fingerprints] = 0
-        return distances
+        rest = values
+        for inputs in (
+            [self.program.inputs] if rows is None else self.program.in_batches(rows, threads)
+        ):
+            some, rest = np.split(rest, [inputs[0].shape[0]])
+            left = self.diagonal if rows is None else self._diagonal_of(inputs, threads)
+            self._zero_copies(to_distances(some, left, self.diagonal), inputs, slice(None), threads)
+        return values
 
-    @property
-    def _blurs_copies(self) -> bool:
+    def _zero_copies(self, distances: Floats, inputs: list[Any], found: Any, threads: int) -> None:
         """A long product rounds differently in k(x, x) and k(x, z), and a root magnifies that."""
-        return not (self.program.is_precomputed or self.program.calls_functions or self._radial)
+        if not (self.program.is_precomputed or self.program.calls_functions or self._radial):
+            hashes = fingerprints_of(inputs, threads)
+            distances[hashes[:, None] == self.program.fingerprints[found]] = 0
 
     @cached_property
     def _radial(self) -> Radial | None:
@@ -84,9 +84,7 @@ class Space:
     def _measured(self, inputs: list[Any], found: Indices, values: Floats, threads: int) -> Floats:
         if not self._radial:
             to_distances(values, self._diagonal_of(inputs, threads), self._ranking[1][found])
-            if self._blurs_copies:
-                hashes = fingerprints_of(inputs, threads)
-                values[hashes[:, None] == self.program.fingerprints[found]] = 0
+            self._zero_copies(values, inputs, found, threads)
             return values
         line = gram_of(Steps(as_steps(self._radial.profile)), [np.zeros((1, 1))])
         points, peak = -2 * values.reshape(-1, 1), line.diagonal()
