@@ -215,6 +215,19 @@ def test_a_closed_tube_gives_the_shortest_interpolant_or_warns(C, unit):
     assert certified >= 15
 
 
+def test_a_tube_beyond_float64_mostly_still_follows_the_targets():
+    """Few of these fits can be certified, but the noise of 0.3 is all that a good one misses."""
+    errors = []
+    for seed in range(40):
+        random = np.random.default_rng(seed)
+        x, noise = random.normal(size=(2, 80))
+        X, y = 1e5 * np.outer(x, [1, -2]), x + 0.3 * noise
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            model = NuSVR(kernel="linear", C=1000, nu=0.7).fit(X, y)
+        errors.append(np.abs(model.predict(X) - y).mean())
+    assert np.percentile(errors, 75) < 0.4
+
+
 @pytest.mark.parametrize("offset", [1e4, 2e4, 4e4])
 def test_svdd_counts_the_rounding_of_its_diagonal(offset):
     """Far from the origin, tol times the squared radius is a few units of k(x, x)."""

@@ -207,7 +207,7 @@ def _without_tube(run: Run, problem: Problems, solutions: Solutions, most: float
     """Variables that all but cancel lose the model's digits, and its sum of 0.
 
     The problem of epsilon = 0 has no such pairs, and has the same answer if that adds up to `most`
-    or less. `problem` is that one.
+    or less. `problem` is that one. Of two uncertified answers, the one with the smaller gap stays.
     """
     net = np.subtract(*solutions.alpha.reshape(2, -1))
     status = STATUSES[solutions.records["status"][0]]
@@ -217,6 +217,6 @@ def _without_tube(run: Run, problem: Problems, solutions: Solutions, most: float
     for name in "n_iter", "kernel_evaluations":
         again.records[name] += solutions.records[name]
     fits = np.abs(np.subtract(*again.alpha.reshape(2, -1))).sum() <= most
-    return (
-        again if fits and (status == "converged" or not again.records["status"][0]) else solutions
-    )
+    second = again.records[0]
+    is_closer = not second["status"] or second["kkt_gap"] < solutions.records["kkt_gap"][0]
+    return again if fits and (status == "converged" or is_closer) else solutions
