@@ -96,7 +96,10 @@ class Program:
         return self
 
     def in_batches(self, rows: Rows, threads: int) -> Iterator[list[Any]]:
-        """The inputs for new rows, some at a time."""
+        """The inputs for new rows, some at a time; with None, the program's own at once."""
+        if rows is None:
+            yield self.inputs
+            return
         if self._reads_in_place or rows.shape[0] <= 1:
             yield self.encode(rows, threads)
             return
@@ -116,7 +119,7 @@ class Program:
 
     def diagonal(self, rows: Rows = None, threads: int | None = None) -> Floats:
         threads = threads or self.threads
-        batches = [self.inputs] if rows is None else self.in_batches(rows, threads)
+        batches = self.in_batches(rows, threads)
         return np.concatenate([_native.diagonal(self.steps, some, threads) for some in batches])
 
     def matrix(
@@ -141,7 +144,7 @@ class Program:
             return out
         # A function may not be symmetric, so it is asked for both halves.
         rest = out
-        for some in [self.inputs] if rows is None else self.in_batches(rows, threads):
+        for some in self.in_batches(rows, threads):
             gram.evaluate(some, rest[: some[0].shape[0]], tol=tol, threads=threads)
             rest = rest[some[0].shape[0] :]
         return out

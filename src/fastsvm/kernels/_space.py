@@ -52,9 +52,7 @@ class Space:
         """From some rows, or with None from its own, to its own."""
         values = self.program.matrix(rows, self.steps, tol=0, threads=threads)
         rest = values
-        for inputs in (
-            [self.program.inputs] if rows is None else self.program.in_batches(rows, threads)
-        ):
+        for inputs in self.program.in_batches(rows, threads):
             some, rest = np.split(rest, [inputs[0].shape[0]])
             left = self.diagonal if rows is None else self._diagonal_of(inputs, threads)
             self._zero_copies(to_distances(some, left, self.diagonal), inputs, slice(None), threads)
