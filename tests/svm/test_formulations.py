@@ -218,7 +218,7 @@ def test_a_closed_tube_gives_the_shortest_interpolant_or_warns(C, unit):
 def test_a_tube_beyond_float64_mostly_still_follows_the_targets():
     """Few of these fits can be certified, but the noise of 0.3 is all that a good one misses."""
     errors = []
-    for seed in range(40):
+    for seed in range(160):
         random = np.random.default_rng(seed)
         x, noise = random.normal(size=(2, 80))
         X, y = 1e5 * np.outer(x, [1, -2]), x + 0.3 * noise
@@ -226,6 +226,16 @@ def test_a_tube_beyond_float64_mostly_still_follows_the_targets():
             model = NuSVR(kernel="linear", C=1000, nu=0.7).fit(X, y)
         errors.append(np.abs(model.predict(X) - y).mean())
     assert np.percentile(errors, 75) < 0.4
+
+
+@pytest.mark.parametrize("max_iter", [150, 200, 300])
+def test_a_closed_tube_is_finished_within_max_iter(max_iter):
+    for seed in range(40):
+        random = np.random.default_rng(seed)
+        X, y = random.normal(size=(10, 8)) * 1e5, random.normal(size=10)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            model = NuSVR(kernel="linear", C=1000, nu=1, max_iter=max_iter).fit(X, y)
+        assert model.n_iter_ <= max_iter
 
 
 @pytest.mark.parametrize("offset", [1e4, 2e4, 4e4])

@@ -213,6 +213,8 @@ def _without_tube(run: Run, problem: Problems, solutions: Solutions, most: float
     status = STATUSES[solutions.records["status"][0]]
     if status != "precision_limit" and (status != "converged" or np.abs(net).sum() > _LEFT * most):
         return solutions
+    if run.max_steps > 0:
+        run.max_steps = max(run.max_steps - int(solutions.records["n_iter"][0]), 0)
     again = run.solve(problem._replace(alpha=np.maximum(np.concatenate([net, -net]), 0)), 0)
     for name in "n_iter", "kernel_evaluations":
         again.records[name] += solutions.records[name]
