@@ -123,6 +123,8 @@ def _audit_regressor(model, beta, f, y, weights):
         budget = model.nu * C.sum()
         assert np.abs(beta).sum() <= budget * (1 + 1e-10)
         gap = max(kkt_gap(y - f, up, 0, C), kkt_gap(y - f, down, -C, 0))
+        if np.abs(beta).sum() < budget * (1 - 1e-6):  # only a closed tube may leave some unspent
+            gap = max(gap, kkt_gap(y - f, beta, -C, C))
         tubes = np.append(errors, 0)  # the best epsilon is one of these
         loss = min(budget * tube + C @ np.maximum(0, errors - tube) for tube in tubes)
         return _audit(gap, beta @ f / 2 + loss, dual)

@@ -41,12 +41,12 @@ def fit_libsvm(problem, K, limit):
     model.support_ = rows[model.support_]
     if "nu" not in params:
         del model.nu  # scikit-learn sets it on every machine, and the audit goes by it
-    return as_ball(model) if name == "SVDD" else model
+    return as_ball(model, weights) if name == "SVDD" else model
 
 
-def as_ball(model):
-    """Only its coefficients mean anything."""
+def as_ball(model, weights):
+    """Only its coefficients mean anything. Their own sum drifts, and would move their bounds."""
     ball, alpha = SVDD(nu=model.nu), dense(model.dual_coef_)
-    ball.support_, ball.dual_coef_ = model.support_, alpha / alpha.sum()
+    ball.support_, ball.dual_coef_ = model.support_, alpha / (model.nu * weights.sum())
     ball.radius_, ball.offset_ = 0.0, np.zeros(1)
     return ball

@@ -84,6 +84,10 @@ def test_a_changed_coefficient_is_a_fault(machine):
     assert fault_of(problem, lambda: model) == "infeasible model"
 
 
+def test_a_nusvr_that_leaves_its_budget_unspent_has_a_false_certificate():
+    assert "false certificate" in fault_with(plain_problem("NuSVR"), nu=0.15)
+
+
 def test_a_wrong_prediction_is_a_fault():
     model = (problem := plain_problem("SVR")).fit()
     model.predict = lambda X, right=model.predict: right(X) + 1e-6

@@ -110,6 +110,9 @@ def objective_faults(problem, K, limit, ours, theirs):
         change = scale * other.beta - part.beta
         distance = np.abs(change).sum()
         allowed = limit / 2 * distance + size * (abs(change.sum()) + ROUNDING * (mass + distance))
+        if problem.machine == "NuSVR":  # what LIBSVM overspends buys an objective past the best
+            budget = problem.params["nu"] * problem.params.get("C", 1) * part.weights.sum()
+            allowed += size * max(0, np.abs(other.beta).sum() - budget)
         if (better := scale**2 * other.audit.dual_objective - part.audit.dual_objective) > allowed:
             yield "worse objective", f"by {better:.3g}, where tol allows {allowed:.3g}"
 
