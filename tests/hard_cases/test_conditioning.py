@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import model_selection as theirs
+from sklearn import svm
 from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
 
@@ -315,6 +316,20 @@ def test_indefinite_kernels_end_at_a_kkt_point_with_no_duality_gap(make, C):
         assert np.isnan(model.certificate_.duality_gap)
 
 
+@pytest.mark.parametrize("which", range(4))
+def test_an_indefinite_kernel_that_leaves_no_margin_is_named(which):
+    y, problems = indefinite_problems(100)
+    params, data = problems[which]
+    model, signs = NuSVC(nu=0.1, **params), np.where(y == y.max(), 1, -1)
+    with pytest.warns(ConvergenceWarning, match="the kernel is indefinite"):
+        model.fit(data, y)
+    with pytest.warns(ConvergenceWarning, match="the kernel is indefinite"):
+        cv_error(model, data, y, cv=KFold(3))
+    peer = svm.NuSVC(nu=0.1, **params).fit(data, y)
+    assert (model.dual_coef_[0] * signs[model.support_] > 0).all()
+    assert (peer.dual_coef_[0] * signs[peer.support_] < 0).all()
+
+
 @each([NuSVC, *OTHERS], MercerFeatures)
 def test_a_sigmoid_kernel_in_the_other_machines(make):
     fit_right(make, *blobs(), kernel="sigmoid", gamma=0.3, coef0=1, nu=0.9)
@@ -333,8 +348,9 @@ def test_an_indefinite_matrix_in_the_solver_alone():
     [(blobs(400)[0], "linear"), (blobs(400, 1)[0], "rbf"), (np.ones((400, 3)), "rbf")],
 )
 def test_a_nu_so_small_that_the_margin_vanishes_warns(X, kernel):
-    with pytest.warns(ConvergenceWarning, match="the margin vanishes"):
+    with pytest.warns(ConvergenceWarning, match="the margin vanishes") as caught:
         model = NuSVC(nu=0.01, kernel=kernel).fit(X, np.arange(400) % 2)
+    assert "indefinite" not in str(caught[0].message)
     assert not model.certificate_.converged
     assert np.isfinite(model.decision_function(X)).all()
 

@@ -189,7 +189,8 @@ class NuSVC(Classifier):
         return np.asarray(-2 * self._certificates["dual_objective"])
 
     def _suspects(self) -> list[str]:
-        return [
-            "nu is so small that the margin vanishes, which a larger nu cures",
-            *super()._suspects(),
-        ]
+        suspects = ["nu is so small that the margin vanishes, which a larger nu cures"]
+        if math.isnan(self.certificate_.duality_gap):
+            cause = "the kernel is indefinite and leaves no margin, which calls for a Mercer kernel"
+            suspects.insert(0, cause)
+        return suspects + super()._suspects()
