@@ -218,6 +218,7 @@ def _without_tube(run: Run, problem: Problems, solutions: Solutions, most: float
     again = run.solve(problem._replace(alpha=np.maximum(np.concatenate([net, -net]), 0)), 0)
     for name in "n_iter", "kernel_evaluations":
         again.records[name] += solutions.records[name]
+        solutions.records[name] = again.records[name]
     fits = np.abs(np.subtract(*again.alpha.reshape(2, -1))).sum() <= most
     second = again.records[0]
     is_closer = not second["status"] or second["kkt_gap"] < solutions.records["kkt_gap"][0]
