@@ -183,10 +183,11 @@ static void summarise(Solver *s) {
     }
     audit->doubt = isfinite(audit->gap) ? doubted_gap - audit->gap : 0;
     s->tol = tol_at(s, audit->multipliers, audit->gap);
-    audit->objective = audit->objective_noise = audit->noise = 0;
+    audit->objective = audit->objective_noise = audit->square = audit->noise = 0;
     for (int32_t i = 0; i < variable_count(s); i++)
         if (s->beta[i] != 0) {
             audit->objective += s->beta[i] * (s->target[i] + audit->v[i]) / 2;
+            audit->square += s->beta[i] * (s->target[i] - audit->v[i]);
             audit->objective_noise += fabs(s->beta[i]) * audit->error[i];
             audit->noise = max_real(audit->noise, audit->error[i]);
         }

@@ -7,18 +7,15 @@ static const double GENEROSITY = 0.01;
 /* Primal less dual objective, as a sum of terms that are each at least 0: how far each variable is
  * from the bound that its v pulls it to, times that pull. */
 static double duality_gap(const Solver *s, const double multipliers[PARTS]) {
-    double gap = 0, curvature = 0;
+    double gap = 0;
     for (int part = 0; part < PARTS; part++)
         for (int32_t i = s->starts[part]; i < s->starts[part + 1]; i++) {
             if (!s->audit.exact[i])
                 continue;
             double pull = s->audit.v[i] - multipliers[part];
             gap += pull * ((pull > 0 ? s->upper[i] : s->lower[i]) - s->beta[i]);
-            curvature += s->beta[i] * (s->target[i] - s->audit.v[i]);
         }
-    /* A precomputed matrix can pass inspection and still give beta'K beta clearly below 0. */
-    double clearly = 1e-6 * fabs(s->audit.objective) + 100 * s->audit.objective_noise;
-    return s->reader.gram->indefinite || curvature < -clearly ? NAN : gap;
+    return s->reader.gram->indefinite || shows_indefinite(&s->audit) ? NAN : gap;
 }
 
 void report(const Solver *s, fsvm_status status, fsvm_certificate *certificate) {

@@ -56,6 +56,7 @@ typedef struct {
     double active_gap; /* among just the variables that were active */
     double noise;      /* the largest error in an exact v */
     double objective, objective_noise;
+    double square; /* beta'K beta, which is |w|^2 */
 } Audit;
 
 /* For merging the variables that share a row. */
@@ -182,6 +183,11 @@ static inline double tol_at(const Solver *s, const double multipliers[PARTS], do
     const double least = max_real(gap / max_real(2, 2 * s->problem->tol), LEAST_MARGIN);
     return s->problem->tol *
            (by_margin ? max_real((multipliers[1] - multipliers[0]) / 2, least) : 1);
+}
+
+/* A caller's kernel can pass inspection and still give beta'K beta clearly below 0. */
+static inline bool shows_indefinite(const Audit *audit) {
+    return audit->square < -(1e-6 * fabs(audit->objective) + 100 * audit->objective_noise);
 }
 
 /* workspace.c */

@@ -8,6 +8,9 @@ static const double AIM = 0.75;
 static const double LOST_MARGIN = 100, LOST_W = 10, NEAR_NOISE = 1e4;
 /* Once rounding is this share of the targets' range, larger variables only do harm. */
 static const double RUINOUS_NOISE = 0.02;
+/* The work that a solve gets once it only fits rounding: some cycles, and some certificates' worth.
+ */
+static const double GRACE_CYCLES = 1e9, GRACE_CERTIFICATES = 30;
 enum {
     MOST_SETBACKS = 4, /* at the highest level, before float64 is declared not enough */
     MOST_STALLS = 2,   /* of direct steps near the noise, likewise */
@@ -62,6 +65,17 @@ static bool margin_is_lost(const Solver *s, const double multipliers[PARTS], dou
                LOST_MARGIN * s->audit.noise + LEAST_MARGIN;
 }
 
+/* A caller's kernel values may have been rounded to float32. Where that explains a negative |w|^2,
+ * the margin is mostly that rounding. Direct steps cannot help, and SMO may need billions of its
+ * own. A problem with a C can still give a good model, so it goes on unless a rough one will do. */
+static bool grinds_on_rounding(const Solver *s) {
+    const Audit *audit = &s->audit;
+    return (s->settings->by_margin || s->settings->rough) && !s->reader.gram->indefinite &&
+           shows_indefinite(audit) &&
+           audit->square >= -audit->objective_noise * FLT_EPSILON / DBL_EPSILON &&
+           s->cycles > GRACE_CYCLES + GRACE_CERTIFICATES * certificate_cycles(s);
+}
+
 /* beta'K beta in a problem of two hulls, where no variable that is shrunk away adds to it. */
 static double active_square(const Solver *s) {
     double square = 0;
@@ -105,7 +119,8 @@ bool finished(const Solver *s, const Course *course, fsvm_status *status) {
     else if (course->out_of_time)
         *status = FSVM_MAX_TIME;
     else if (audit->gap <= attainable_gap(s, audit->doubt) || course->setbacks >= MOST_SETBACKS ||
-             lost_margin || lost_w || (s->direct.on && is_ruined(s, course)) ||
+             lost_margin || lost_w || grinds_on_rounding(s) ||
+             (s->direct.on && is_ruined(s, course)) ||
              (s->direct.stalls >= MOST_STALLS && audit->gap <= NEAR_NOISE * audit->doubt))
         *status = FSVM_PRECISION_LIMIT;
     else

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import model_selection as theirs
 from sklearn import svm
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import (
@@ -59,6 +59,7 @@ from tests.oracles import (
     pair_values,
 )
 from tests.samples import blobs, documents
+from tests.solves import record_solves
 
 pytestmark = pytest.mark.numerical
 
@@ -328,6 +329,27 @@ def test_an_indefinite_kernel_that_leaves_no_margin_is_named(which):
     peer = svm.NuSVC(nu=0.1, **params).fit(data, y)
     assert (model.dual_coef_[0] * signs[model.support_] > 0).all()
     assert (peer.dual_coef_[0] * signs[peer.support_] < 0).all()
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("kernel", ["precomputed", lambda A, B: np.float32(A @ B.T)])
+def test_a_fit_to_the_rounding_of_a_float32_kernel_ends_and_names_it(kernel, seed, monkeypatch):
+    """The classes' hulls overlap, so that nothing else can part them."""
+    solves = record_solves(monkeypatch)
+    X, y = np.random.default_rng(seed).normal(size=(100, 2)), np.arange(100) % 2
+    model = NuSVC(kernel=kernel, max_iter=5 * 10**7, probability=True)
+    with pytest.warns(ConvergenceWarning, match="if only by rounding"):
+        model.fit(X if callable(kernel) else np.float32(X @ X.T), y)
+    assert model.certificate_.status == "precision_limit"
+    assert np.concatenate(solves)["n_iter"].max() < 2 * 10**7  # the folds' too
+
+
+def test_a_float32_kernel_of_unscaled_features_is_solved_however_long_it_takes():
+    X, y = load_breast_cancer(return_X_y=True)
+    K = np.float32(X @ X.T)
+    model = SVC(kernel="precomputed", C=100).fit(K, y)
+    assert model.certificate_.converged
+    assert model.score(K, y) > 0.9
 
 
 @each([NuSVC, *OTHERS], MercerFeatures)

@@ -12,7 +12,6 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM
-from fastsvm._svm.solving import Run
 from tests.oracles import (
     against_support,
     assert_identical,
@@ -21,6 +20,7 @@ from tests.oracles import (
     outputs,
 )
 from tests.samples import MACHINES, blobs, machine, tasks
+from tests.solves import record_solves
 
 pytestmark = pytest.mark.numerical
 
@@ -231,19 +231,14 @@ def test_a_tube_beyond_float64_mostly_still_follows_the_targets():
 
 @pytest.mark.parametrize("max_iter", [150, 200, 300])
 def test_a_closed_tube_is_finished_within_max_iter(max_iter, monkeypatch):
-    def counted(*arguments, solve=Run.solve):
-        solutions = solve(*arguments)
-        steps.append(solutions.records["n_iter"].item())
-        return solutions
-
-    monkeypatch.setattr(Run, "solve", counted)
+    solves = record_solves(monkeypatch)
     for seed in range(40):
-        steps = []
+        solves.clear()
         random = np.random.default_rng(seed)
         X, y = random.normal(size=(10, 8)) * 1e5, random.normal(size=10)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             model = NuSVR(kernel="linear", C=1000, nu=1, max_iter=max_iter).fit(X, y)
-        assert model.n_iter_ == sum(steps) <= max_iter
+        assert model.n_iter_ == np.concatenate(solves)["n_iter"].sum() <= max_iter
 
 
 @pytest.mark.parametrize("offset", [1e4, 2e4, 4e4])

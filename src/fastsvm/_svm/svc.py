@@ -16,6 +16,11 @@ from fastsvm._svm.parameters import RULES
 from fastsvm._svm.solving import Run
 from fastsvm.kernels._program import Program
 
+_INDEFINITE = (
+    "the kernel is indefinite (if only by rounding) and leaves no margin, which calls for a Mercer "
+    "kernel computed in float64"
+)
+
 
 class SVC(Classifier):
     """C-support vector classification, one against one for more than two classes.
@@ -189,8 +194,8 @@ class NuSVC(Classifier):
         return np.asarray(-2 * self._certificates["dual_objective"])
 
     def _suspects(self) -> list[str]:
-        suspects = ["nu is so small that the margin vanishes, which a larger nu cures"]
-        if math.isnan(self.certificate_.duality_gap):
-            cause = "the kernel is indefinite and leaves no margin, which calls for a Mercer kernel"
-            suspects.insert(0, cause)
-        return suspects + super()._suspects()
+        return [
+            *[_INDEFINITE] * math.isnan(self.certificate_.duality_gap),
+            "nu is so small that the margin vanishes, which a larger nu cures",
+            *super()._suspects(),
+        ]
