@@ -8,8 +8,7 @@ static const double AIM = 0.75;
 static const double LOST_MARGIN = 100, LOST_W = 10, NEAR_NOISE = 1e4;
 /* Once rounding is this share of the targets' range, larger variables only do harm. */
 static const double RUINOUS_NOISE = 0.02;
-/* The work that a solve gets once it only fits rounding: some cycles, and some certificates' worth.
- */
+/* The work that a solve gets when it only fits rounding, in cycles and in certificates. */
 static const double GRACE_CYCLES = 1e9, GRACE_CERTIFICATES = 30;
 enum {
     MOST_SETBACKS = 4, /* at the highest level, before float64 is declared not enough */
