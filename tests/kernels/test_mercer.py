@@ -67,6 +67,15 @@ def test_only_eigenvalues_above_zero_give_features():
     )
 
 
+def test_the_leading_feature_does_not_leak_into_the_smallest():
+    leaks = []
+    for seed in range(200):
+        X = np.random.default_rng(seed).normal(size=(100, 3)) * [1e5, 10, 1]
+        first, _, last = MercerFeatures(Linear()).fit(X).transform(X).T
+        leaks.append(abs(first @ last) * np.linalg.norm(last) / np.linalg.norm(first) ** 3)
+    assert np.mean(leaks) < np.finfo(float).eps / 12
+
+
 def test_a_linear_machine_on_the_features_of_text_is_the_kernel_machine():
     X = ["".join(row) for row in np.random.default_rng(0).choice(list("ab c"), (70, 12))]
     y, kernel = np.arange(50) % 2, Spectrum(2) + TfidfCosine()

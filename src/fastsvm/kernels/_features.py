@@ -60,7 +60,7 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         with self._all_or_nothing():
             rows = _validation.check_rows(self, X, reset=True, form=_resolve.form_of(self.kernel))
             gram = Spectral(self.kernel, X, rows)
-            values, vectors = linalg.eigh(gram.matrix, overwrite_a=True)
+            values, vectors = linalg.eigh(gram.matrix)
             if not gram.is_symmetric or values[0] < -gram.tolerance:
                 fault = f"has the eigenvalue {values[0] * gram.unit:.3g}"
                 raise ValueError(
@@ -68,6 +68,8 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
                     f"{fault if gram.is_symmetric else 'is not symmetric'}. See check_mercer."
                 )
             kept = np.flatnonzero(values > gram.tolerance)[::-1][: self.n_components]
+            leading = gram.matrix @ vectors[:, kept[:1]]  # _project needs it to the last digit
+            vectors[:, kept[:1]] = leading / linalg.norm(leading, axis=0)
             self.eigenvalues_ = values[kept] * gram.unit
             self.eigenvectors_ = with_fixed_signs(vectors[:, kept])
             self.kernel_ = gram.kernel
@@ -83,11 +85,19 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         check_is_fitted(self)
         rows = _validation.check_rows(self, X, reset=False, form=_resolve.form_of(self.kernel_))
         weights = projection(self.eigenvalues_, self.eigenvectors_)
-        if isinstance(self.kernel_, str):
-            return np.asarray(rows @ weights)
-        program = Program(self.kernel_, self._rows, thread_count(None))
         batches = gen_batches(rows.shape[0], max(1, _VALUES_AT_ONCE // len(weights)))
-        return np.vstack([program.matrix(rows[batch], tol=0) @ weights for batch in batches])
+        blocks = (rows[batch] for batch in batches)
+        if not isinstance(self.kernel_, str):
+            program = Program(self.kernel_, self._rows, thread_count(None))
+            blocks = (program.matrix(block, tol=0) for block in blocks)
+        return np.vstack([self._project(block, weights) for block in blocks])
+
+    def _project(self, K: Floats, weights: Floats) -> Floats:
+        """The leading component goes first, or its rounding would leak into the smallest ones."""
+        leading = self.eigenvectors_[:, :1]
+        along = K @ leading
+        rest = (K - along @ leading.T) @ weights[:, 1:]
+        return np.hstack([along / np.sqrt(self.eigenvalues_[:1]), rest])
 
     @property
     def _n_features_out(self) -> int:
