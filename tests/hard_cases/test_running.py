@@ -92,8 +92,8 @@ def test_max_iter_gives_a_feasible_model_and_a_true_gap(make, max_iter):
     with pytest.warns(ConvergenceWarning, match="max_iter"):
         model = make(max_iter=max_iter).fit(X, y)
     assert model.certificate_.status == "max_iter"
-    ours, expected = model.certificate_.kkt_gap, audit(model, X, y)[0].kkt_gap
-    assert ours >= expected if make is NuSVR else ours == pytest.approx(expected)
+    expected = audit(model, X, y)[0].kkt_gap
+    assert model.certificate_.kkt_gap == pytest.approx(expected, rel=1e-12)
     assert np.isfinite(outputs(model, X)).all()
 
 
