@@ -68,10 +68,11 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
                     f"{fault if gram.is_symmetric else 'is not symmetric'}. See check_mercer."
                 )
             kept = np.flatnonzero(values > gram.tolerance)[::-1][: self.n_components]
-            leading = gram.matrix @ vectors[:, kept[:1]]  # _project needs it to the last digit
-            vectors[:, kept[:1]] = leading / linalg.norm(leading, axis=0)
-            self.eigenvalues_ = values[kept] * gram.unit
-            self.eigenvectors_ = with_fixed_signs(vectors[:, kept])
+            values, vectors = values[kept], vectors[:, kept]
+            leading = gram.matrix @ vectors[:, :1]  # _project needs it to the last digit
+            vectors[:, :1] = leading / linalg.norm(leading, axis=0)
+            self.eigenvalues_ = values * gram.unit
+            self.eigenvectors_ = with_fixed_signs(vectors)
             self.kernel_ = gram.kernel
             self._rows = None if isinstance(gram.kernel, str) else rows.copy()
         return self
