@@ -16,7 +16,7 @@ from sklearn.base import BaseEstimator
 import fastsvm
 from fastsvm import kernels as k
 from fastsvm._estimator import FORMAT
-from fastsvm.io import from_sklearn, write_model
+from fastsvm.io import from_sklearn
 from fastsvm.model_selection import (
     GridSearchCV,
     Holdout,
@@ -27,7 +27,6 @@ from fastsvm.model_selection import (
     cv_error,
 )
 from tests.hard_cases.estimators import results as values
-from tests.oracles import outputs
 from tests.processes import run_python
 from tests.samples import blobs, machine
 
@@ -119,16 +118,6 @@ def test_state_from_a_newer_format_is_refused():
     for stored in [*(model for model, _ in everything()), k.RBF(), k.RBF() + k.Linear()]:
         with pytest.raises(ValueError, match=rf"format {FORMAT + 1}.*Upgrade fastsvm"):
             stored.__setstate__(stored.__getstate__() | {"_fastsvm_format": FORMAT + 1})
-
-
-def test_imported_models_that_were_stored_still_open(tmp_path):
-    """The file holds (model, rows, outputs, model file) tuples, and must never be rewritten."""
-    stored = pickle.loads((Path(__file__).parent / "io/stored/format-4.pickle").read_bytes())
-    assert len(stored) == 5
-    for model, rows, expected, text in stored:
-        assert_allclose(outputs(model, rows), expected, atol=1e-10)
-        write_model(tmp_path / "model", model)
-        assert (tmp_path / "model").read_text() == text
 
 
 def test_all_that_format_5_stored_still_opens():

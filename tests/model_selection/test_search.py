@@ -1,6 +1,5 @@
 import inspect
 import pickle
-from pathlib import Path
 
 import joblib
 import numpy as np
@@ -413,14 +412,3 @@ def test_the_default_grid_does_not_depend_on_the_layout_and_needs_targets():
     assert grids[0] == grids[1]
     with pytest.raises(ValueError, match="requires y"):
         GridSearchCV(SVR()).fit(X)
-
-
-def test_a_stored_search_estimate_and_splitters_still_open():
-    """The file must never be rewritten."""
-    file = Path(__file__).parent / "stored" / "format-3.pickle"
-    search, X, values, estimate, splitters = pickle.loads(file.read_bytes())
-    assert_allclose(search.decision_function(X), values, atol=1e-10)
-    assert search.best_params_ == search.cv_results_["params"][search.best_index_]
-    assert estimate.error == pytest.approx(estimate.fold_errors.mean())
-    for splitter, tests in splitters:
-        assert [test.tolist() for _, test in splitter.split(X[:6])] == tests

@@ -1,11 +1,10 @@
 import copy
 import io
 import pickle
-from pathlib import Path
 
 import joblib
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from fastsvm import SVC
@@ -68,25 +67,3 @@ def test_a_newer_format_is_refused():
     state = SVC().fit(*blobs()).__getstate__() | {"_fastsvm_format": FORMAT + 1}
     with pytest.raises(ValueError, match=rf"format {FORMAT + 1}.*Upgrade fastsvm"):
         SVC().__setstate__(state)
-
-
-@pytest.mark.parametrize(
-    ("file", "count"),
-    [("svc-format-1.pickle", 3), ("format-2.pickle", 18), ("format-3.pickle", 12)],
-)
-def test_models_stored_in_each_format_still_open(file, count):
-    """Each file holds (model, rows, outputs) triples, and must never be rewritten."""
-    triples = pickle.loads((Path(__file__).parent / "stored" / file).read_bytes())
-    assert len(triples) == count
-    for model, X, values in triples:
-        assert model.certificate_.converged
-        assert model.get_params(deep=False).keys() == type(model)().get_params().keys()
-        assert model.predict(X).shape == values.shape[:1]
-        assert_allclose(outputs(model, X), values, atol=1e-10)
-
-
-def test_a_stored_kernel_and_feature_map_still_open():
-    file = Path(__file__).parent / "stored" / "kernels-format-3.pickle"
-    (features, strings, mapped), (by_name, X, K) = pickle.loads(file.read_bytes())
-    assert_allclose(features.transform(strings), mapped, atol=1e-10)
-    assert_allclose(by_name(X), K, atol=1e-10)

@@ -205,9 +205,6 @@ class SupportMachine(KernelEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        self.__dict__.setdefault("warm_start", False)  # format 1 lacks it
-        if "_kernel" in state:  # formats 1 and 2 hold a name and its numbers
-            self.kernel_ = _resolve.named(**self.__dict__.pop("_kernel"))
         if self.__sklearn_is_fitted__():
             self._derive()
 
