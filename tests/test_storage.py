@@ -30,6 +30,7 @@ from tests.hard_cases.estimators import results as values
 from tests.processes import run_python
 from tests.samples import blobs, machine
 
+STORED = Path(__file__).parent / "stored"
 X, Y = np.abs(blobs(30, classes=3)[0]), blobs(30, classes=3)[1]
 WORDS = ["".join(row) for row in np.random.default_rng(0).choice([*"ACGT"], (30, 12))]
 
@@ -95,6 +96,23 @@ def test_every_estimator_and_kernel_survives(store):
         assert repr(twin) == repr(model)
 
 
+def modules_named(stored):
+    named = set()
+
+    class Spy(pickle.Unpickler):
+        def find_class(self, module, name):
+            named.add(module)
+            return super().find_class(module, name)
+
+    Spy(io.BytesIO(pickle.dumps(stored))).load()
+    return named
+
+
+def test_nothing_stored_names_a_class_of_scikit_learns():
+    named = modules_named([*everything(), *results()])
+    assert {name.partition(".")[0] for name in named} <= {"fastsvm", "numpy", "scipy", "tests"}
+
+
 def test_no_kernel_is_left_out():
     used = " ".join(repr(model) for model, _ in everything())
     assert [name for name in k.__all__ if name not in used] == ["check_mercer"]
@@ -120,10 +138,23 @@ def test_state_from_a_newer_format_is_refused():
             stored.__setstate__(stored.__getstate__() | {"_fastsvm_format": FORMAT + 1})
 
 
-def test_all_that_format_5_stored_still_opens():
-    """The file holds (model, rows, values) triples, then results, and must never be rewritten."""
-    triples, others = pickle.loads((Path(__file__).parent / "stored/format-5.pickle").read_bytes())
-    assert len(triples) == 45
+def test_a_state_with_no_known_format_is_refused_without_advice_to_upgrade():
+    with pytest.raises(ValueError, match=rf"format None.*formats 5 to {FORMAT}\.$"):
+        fastsvm.SVC().__setstate__({"C": 1})
+
+
+def write_current_format():
+    """Called by hand, once, when the format changes."""
+    triples = [(model, rows, values(model, rows)) for model, rows in everything()]
+    with (STORED / f"format-{FORMAT}.pickle").open("xb") as file:
+        pickle.dump((triples, list(results())), file)
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in STORED.glob("format-*.pickle")))
+def test_all_that_each_format_stored_still_opens(name):
+    """A file holds (model, rows, values) triples, then results, and must never be rewritten."""
+    triples, others = pickle.loads((STORED / name).read_bytes())
+    assert len(triples) >= 45
     for model, rows, expected in triples:
         assert_allclose(values(model, rows), expected, atol=1e-7, err_msg=repr(model))
     assert triples[-1][0].score(X, Y) == np.mean(triples[-1][0].predict(X) == Y)

@@ -6,27 +6,48 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
-FORMAT = 5
+from fastsvm import _routing
+
+FORMAT = 6
+OLDEST_FORMAT = 5  # the first release's
 
 
 class Stored:
-    """Pickles as its attributes and a format number."""
+    """Pickles as its attributes and a format number, with no private object of scikit-learn's."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_fastsvm_format": FORMAT}
+        state = {**vars(self), "_fastsvm_format": FORMAT}
+        if "_metadata_request" in state:
+            state["_fastsvm_requests"] = _routing.requests_of(self, state.pop("_metadata_request"))
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)
         stored = state.pop("_fastsvm_format", None)
-        if stored not in range(1, FORMAT + 1):
+        if stored not in range(OLDEST_FORMAT, FORMAT + 1):
+            newer = isinstance(stored, int) and stored > FORMAT
             raise ValueError(
-                f"This model was stored in format {stored}, and this fastsvm reads formats up "
-                f"to {FORMAT}. Upgrade fastsvm to open it."
+                f"This model was stored in format {stored}, and this fastsvm reads formats "
+                f"{OLDEST_FORMAT} to {FORMAT}.{' Upgrade fastsvm to open it.' if newer else ''}"
             )
+        if stored == 5:
+            self._migrate_from_5(state)
+        requests = state.pop("_fastsvm_requests", None)
         self.__dict__.update(state)
+        if requests:
+            _routing.set_requests(self, requests)
+
+    def _migrate_from_5(self, state: dict[str, Any]) -> None:
+        """Turn a state of format 5 into one of format 6, in place, before any of it is set.
+
+        A class whose state has changed extends this, and calls it through `super()`.
+        """
+        if "_metadata_request" in state:
+            request = state.pop("_metadata_request")
+            state["_fastsvm_requests"] = _routing.changed_requests(type(self), request)
 
 
-class Estimator(Stored, BaseEstimator):
+class Estimator(Stored, _routing.RequestsWeights, BaseEstimator):
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
         """Puts every attribute back if the body raises or is interrupted."""
