@@ -7,8 +7,54 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 
-def dense(values: Any) -> Any:
-    return values.toarray() if hasattr(values, "toarray") else values
+def _is_well_formed(matrix: Any) -> bool:
+    """Of a compressed matrix. SciPy's own check is slower, and skips one that claims no entries."""
+    data, indices, starts = matrix.data, matrix.indices, matrix.indptr
+    lines, width = matrix.shape[::-1] if matrix.format == "csc" else (1, *matrix.shape)[-2:]
+    if not (
+        type(indices) is type(starts) is np.ndarray
+        and indices.dtype.kind == starts.dtype.kind == "i"
+        and starts.shape == (lines + 1,)
+        and np.shape(data) == indices.shape == (indices.size,)
+        and 0 == starts[0] <= starts[-1] <= indices.size
+        and (lines == 1 or (starts[:-1] <= starts[1:]).all())
+    ):
+        return False
+    used = indices[: starts[-1]]
+    return not used.size or bool(used[used.argmin()] >= 0 and used[used.argmax()] < width)
+
+
+def check_indices(matrix: Any, name: str) -> Any:
+    """Returns its argument. Neither SciPy's routines nor the core look before they follow one."""
+    is_sparse: bool = sparse.issparse(matrix)
+    if not is_sparse:
+        return matrix
+    if matrix.format not in ("csr", "csc"):
+        entries = matrix.tocoo()
+        sparse.coo_array((entries.data, entries.coords), shape=matrix.shape)  # which checks them
+    elif not _is_well_formed(matrix):
+        raise ValueError(
+            f"{name} is not a valid sparse matrix: its indices or indptr are out of range, or do "
+            "not match its data."
+        )
+    return matrix
+
+
+def dense(values: Any, name: str = "The matrix") -> Any:
+    return check_indices(values, name).toarray() if hasattr(values, "toarray") else values
+
+
+def with_parts(rows: Any) -> list[Any]:
+    """The rows, and if they are sparse the arrays that hold them."""
+    names = () if isinstance(rows, np.ndarray) else ("data", "indices", "indptr")
+    return [rows, *(getattr(rows, name, None) for name in names)]
+
+
+def freeze(rows: Any) -> None:
+    """An edit in place would not reach the core's copy, so make it an error."""
+    for array in with_parts(rows):
+        if isinstance(array, np.ndarray):
+            array.flags.writeable = False
 
 
 def without_empty_columns(rows: Any) -> tuple[Any, NDArray[Any]]:

@@ -6,11 +6,11 @@ from typing import IO, Any
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import gen_batches
-from tqdm.auto import tqdm
 
 from fastsvm._cli import calibration, flags, paths, verdicts
 from fastsvm._files import writing
 from fastsvm._native import Floats
+from fastsvm._progress import progress_bar
 from fastsvm.io import read_data, read_model
 from fastsvm.io._table import exact
 
@@ -34,7 +34,9 @@ def _write(file: IO[str], model: Any, X: Any, options: Namespace) -> Floats:
         file.write(f"labels{exact(model.classes_[model._class_order])}\n")
     elif columns:
         file.write("label normal outlier\n")
-    with tqdm(total=X.shape[0], unit="row", disable=not flags.shows_progress(options)) as bar:
+    with progress_bar(
+        total=X.shape[0], unit="row", disable=not flags.shows_progress(options)
+    ) as bar:
         for batch in gen_batches(X.shape[0], _ROWS_AT_ONCE):
             labels, probabilities = _predict(model, X[batch], columns)
             layout = "%.17g" + " %g" * probabilities.shape[1]

@@ -5,11 +5,11 @@ import warnings
 from argparse import Namespace
 
 import numpy as np
-from tqdm.auto import tqdm
 
 from fastsvm._cli.paths import refuse_overwriting
 from fastsvm._cli.ranges import Ranges, range_lines, read_ranges, stretched
 from fastsvm._files import writing
+from fastsvm._progress import progress_bar
 from fastsvm.io import read_data
 from fastsvm.io._table import format_rows, row_batches
 
@@ -37,7 +37,7 @@ def run(options: Namespace) -> None:
         with writing(options.save) as file:
             file.writelines(range_lines(ranges, targets, first_index))
     hidden = not sys.stderr.isatty() or sys.stdout.isatty()
-    with tqdm(total=len(y), unit="row", disable=hidden) as bar:
+    with progress_bar(total=len(y), unit="row", disable=hidden) as bar:
         for batch in row_batches(X, len(ranges.filled)):
             scaled = ranges.transform(X[batch])
             sys.stdout.writelines(

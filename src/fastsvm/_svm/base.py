@@ -14,14 +14,16 @@ from fastsvm import _certificate, _targets
 from fastsvm import _parameters as rules
 from fastsvm._kernel_estimator import KernelEstimator
 from fastsvm._native import Floats, Indices, OwnRows, Records
-from fastsvm._sparse import dense
+from fastsvm._sparse import dense, freeze
 from fastsvm._svm.ordering import Expansion, Order
 from fastsvm._svm.packing import (
     Packed,
     PackedVectors,
     as_wide_as,
+    check_shapes,
+    check_values,
+    checked_vectors,
     class_starts,
-    freeze,
     takes_any_width,
     weight_vectors,
 )
@@ -85,7 +87,7 @@ class SupportMachine(KernelEstimator):
         """For a warm start: the coefficients, in the core's signs, of the first `height` rows."""
         if not (self.warm_start and self.__sklearn_is_fitted__()):
             return None
-        coefficients, kept = self._core_coefficients(), self.support_ < height
+        coefficients, kept = self._oriented(self._checked_coefficients()), self.support_ < height
         everywhere = np.zeros((len(coefficients), height))
         everywhere[:, self.support_[kept]] = coefficients[:, kept]
         return everywhere
@@ -117,10 +119,9 @@ class SupportMachine(KernelEstimator):
         self._derive()
 
     def _expansion(self) -> Expansion:
-        intercepts, counts = self._oriented(self.intercept_), self.n_support_
-        return Expansion(
-            self.support_vectors_, self.support_, counts, self._core_coefficients(), intercepts
-        )
+        coefficients = self._oriented(self._checked_coefficients())
+        support, counts = np.asarray(self.support_), np.asarray(self.n_support_)
+        return Expansion(checked_vectors(self), support, counts, coefficients, self._intercepts())
 
     def _adopt(self, kernel: Any, gamma: float, expansion: Expansion, width: int | None) -> None:
         """Become a model that was fitted elsewhere, and so has no certificate."""
@@ -152,7 +153,17 @@ class SupportMachine(KernelEstimator):
         return values
 
     def _dense_coefficients(self) -> Floats:
-        return np.ascontiguousarray(dense(self.dual_coef_), np.float64)
+        return np.ascontiguousarray(dense(self.dual_coef_, "dual_coef_"), np.float64)
+
+    def _checked_coefficients(self) -> Floats:
+        """For a use that does not go through the core. A user may have edited the attributes."""
+        coefficients = self._dense_coefficients()
+        check_shapes(self, coefficients)
+        check_values(self, coefficients)
+        return coefficients
+
+    def _intercepts(self) -> Floats:
+        return self._oriented(np.ascontiguousarray(self.intercept_, np.float64))
 
     def _core_coefficients(self) -> Floats:
         return self._oriented(self._dense_coefficients())
@@ -163,7 +174,9 @@ class SupportMachine(KernelEstimator):
         check_is_fitted(self)
         if not isinstance(self.kernel_, Linear):
             raise AttributeError("coef_ is only available when using a linear kernel")
-        weights = weight_vectors(self.n_support_, self._dense_coefficients(), self.support_vectors_)
+        weights = weight_vectors(
+            self.n_support_, self._checked_coefficients(), checked_vectors(self)
+        )
         weights = _like(weights, weights)
         freeze(weights)
         return weights
@@ -175,11 +188,11 @@ class SupportMachine(KernelEstimator):
         return super()._check_rows(X)
 
     def _pack(self) -> Packed:
-        return self._packed.pack(self, self._group_count(), self._core_coefficients())
+        return self._packed.pack(self, self._core_coefficients())
 
     def _evaluate(self, method: Any, X: Rows) -> Any:
         """Call `Gram.values` or `Gram.votes` on checked rows."""
-        intercepts = self._oriented(np.ascontiguousarray(self.intercept_, np.float64))
+        intercepts = self._intercepts()
         for known in self._packed.known:
             if X is known.checked:
                 own = OwnRows(known.places, known.vectors, class_starts(self.n_support_))

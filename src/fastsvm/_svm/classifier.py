@@ -21,7 +21,7 @@ from fastsvm._svm import probability
 from fastsvm._svm.base import SupportMachine
 from fastsvm._svm.margins import Fitted, Solve
 from fastsvm._svm.ordering import Expansion, moved_pairs, votes_of
-from fastsvm._svm.packing import class_starts
+from fastsvm._svm.packing import altered, checked_vectors, class_starts
 from fastsvm._svm.pairs import Pairs, all_pairs, arrange, in_batches
 from fastsvm._svm.solving import Run
 from fastsvm._validation import Rows
@@ -144,7 +144,17 @@ class Classifier(ClassifierMixin, SupportMachine):
         self._present = np.diff(starts) > 0
 
     def _expansion(self) -> Expansion:
-        return super()._expansion()._replace(slopes=self.probA_, offsets=self.probB_)
+        slopes, offsets = self._sigmoids()
+        return super()._expansion()._replace(slopes=slopes, offsets=offsets)
+
+    def _sigmoids(self) -> tuple[Floats, Floats]:
+        slopes, offsets = np.asarray(self.probA_, np.float64), np.asarray(self.probB_, np.float64)
+        pairs = len(self.classes_) * (len(self.classes_) - 1) // 2
+        if slopes.shape != offsets.shape or slopes.shape not in ((0,), (pairs,)):
+            raise altered(self, "probA_ and probB_ do not match classes_")
+        if not np.isfinite(slopes + offsets).all():
+            raise altered(self, "probA_ or probB_ holds NaN or infinity")
+        return slopes, offsets
 
     def _adopt(self, kernel: Any, gamma: float, expansion: Expansion, width: int | None) -> None:
         super()._adopt(kernel, gamma, expansion, width)
@@ -220,13 +230,14 @@ class Classifier(ClassifierMixin, SupportMachine):
         `CalibratedClassifierCV` the two always agree.
         """
         rows = self._check_rows(X)
-        if not len(self.probA_):
+        slopes, offsets = self._sigmoids()
+        if not len(slopes):
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
             )
         order = np.arange(len(self.classes_)) if self._class_order is None else self._class_order
         (pairs, signs), threads = moved_pairs(order), self._threads(rows)
-        sigmoids = self.probA_[pairs], signs * self.probB_[pairs], self._present[order]
+        sigmoids = slopes[pairs], signs * offsets[pairs], self._present[order]
         values = self._ordered_values(rows, pairs, signs)
         parts = [probability.class_probabilities(some, *sigmoids, threads) for some in values]
         return np.vstack(parts).take(np.argsort(order), axis=1)
@@ -241,8 +252,8 @@ class Classifier(ClassifierMixin, SupportMachine):
         """Of each pair's w, squared, from its values at the support vectors."""
         if isinstance(self.kernel_, str):
             raise AttributeError("margin_ is not known for an imported precomputed model")
-        rows = _validation.check_form(self.support_vectors_, "X", form_of(self.kernel_))
-        values = self._evaluate(Gram.values, rows) - self._oriented(self.intercept_)
+        rows = _validation.check_form(checked_vectors(self), "X", form_of(self.kernel_))
+        values = self._evaluate(Gram.values, rows) - self._intercepts()
         pairs = Pairs(class_starts(self.n_support_), all_pairs(len(self.classes_)))
         terms = values[pairs.rows, pairs.by_pair(np.arange(len(pairs.classes)))]
         terms *= self._core_coefficients()[pairs.layers, pairs.rows]
@@ -252,8 +263,8 @@ class Classifier(ClassifierMixin, SupportMachine):
     def margin_(self) -> float | Floats:
         """1 / |w| in feature space: a float for two classes, else one for each pair."""
         check_is_fitted(self)
-        linear = isinstance(self.kernel_, Linear)
-        if linear:
+        self._checked_coefficients()
+        if isinstance(self.kernel_, Linear):
             squares = row_norms(self.coef_, squared=True)
         else:
             squares = self._squared_norms() if self.certificate_ else self._measured_norms()

@@ -8,21 +8,14 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from fastsvm._native import Floats, Gram, Indices
-from fastsvm._sparse import combinations
+from fastsvm._sparse import check_indices, combinations, freeze, with_parts
 from fastsvm._svm.pairs import Pairs, all_pairs
 from fastsvm._validation import check_matrix
+from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._program import Program, gram_of
-from fastsvm.kernels._resolve import as_object, form_of, snapshot
+from fastsvm.kernels._resolve import as_object, form_of, is_precomputed, snapshot
 
 _ANY_WIDTH = 2**31 - 1  # of sparse rows, whose empty columns cost nothing
-
-
-def freeze(vectors: Any) -> None:
-    """An edit in place would not reach the packed copy, so make it an error."""
-    parts = [getattr(vectors, name, None) for name in ("data", "indices", "indptr")]
-    for array in (vectors, *parts):
-        if isinstance(array, np.ndarray):
-            array.flags.writeable = False
 
 
 def class_starts(counts: NDArray[Any]) -> NDArray[np.int32]:
@@ -95,24 +88,17 @@ class PackedVectors:
         self._packed: tuple[list[Any], Any, Packed] | None = None
         self.known: list[KnownRows] = []
 
-    def pack(self, model: Any, groups: int, coefficients: Floats) -> Packed:
+    def pack(self, model: Any, coefficients: Floats) -> Packed:
+        check_shapes(model, coefficients)
+        _check_vectors_shape(model)
         vectors, counts = model.support_vectors_, np.asarray(model.n_support_)
         support, kernel = np.asarray(model.support_), model.kernel_
-        width, shape = getattr(model, "n_features_in_", None), np.shape(vectors)
-        if counts.shape != (groups,) or support.shape != (counts.sum(),):
-            raise ValueError(_altered(model, "n_support_ does not match classes_ and support_"))
-        if not isinstance(kernel, str) and (
-            shape[:1] != support.shape or width not in (None, *shape[1:2])
-        ):
-            raise ValueError(_altered(model, "support_vectors_ does not match support_"))
-        if coefficients.shape != (max(groups - 1, 1), len(support)):
-            raise ValueError(_altered(model, "dual_coef_ does not match support_"))
 
         def key(through_w: bool) -> tuple[list[int], bytes]:
             source = coefficients if through_w else support if isinstance(kernel, str) else counts
             return counts.tolist(), source.tobytes()
 
-        sources = [vectors, *snapshot(kernel)]
+        sources = [*with_parts(vectors), *snapshot(kernel)]
         if self._packed:
             last_sources, last_key, last = self._packed
             through_w = last.coefficients is None
@@ -125,18 +111,16 @@ class PackedVectors:
 
 
 def _pack(model: Any, counts: NDArray[Any], coefficients: Floats) -> Packed:
-    kernel, vectors = as_object(model.kernel_), model.support_vectors_
+    check_values(model, coefficients)
+    kernel, vectors = as_object(model.kernel_), checked_vectors(model)
     starts = class_starts(counts)
     rows = np.arange(coefficients.shape[1], dtype=np.int32)
     if kernel._form == "precomputed":
         rows = np.array(model.support_, np.int32)
         vectors = np.empty((0, getattr(model, "n_features_in_", int(rows.max(initial=0)) + 1)))
     elif kernel._form == "vectors" or sparse.issparse(vectors):
-        vectors = check_matrix(vectors, "support_vectors_", ensure_min_samples=0)
         vectors = vectors if isinstance(vectors, np.ndarray) else vectors.copy()  # valid indices
         vectors = _widened(vectors) if takes_any_width(model) else vectors
-    else:
-        vectors = np.asarray(vectors)
     program = Program(kernel, vectors, threads=1)
     # With very many classes, the pairs can outnumber the vectors.
     if program.is_linear and len(counts) * (len(counts) - 1) // 2 <= len(rows):
@@ -146,5 +130,49 @@ def _pack(model: Any, counts: NDArray[Any], coefficients: Floats) -> Packed:
     return Packed(program, Gram(program.steps, program.inputs, rows, starts), coefficients)
 
 
-def _altered(model: Any, what: str) -> str:
-    return f"The internal representation of {type(model).__name__} was altered: {what}."
+def altered(model: Any, what: str) -> ValueError:
+    return ValueError(f"The internal representation of {type(model).__name__} was altered: {what}.")
+
+
+def check_shapes(model: Any, coefficients: Floats) -> None:
+    """Of all but the vectors. Quick enough for every prediction."""
+    counts, support = np.asarray(model.n_support_), np.asarray(model.support_)
+    groups = model._group_count()
+    if counts.dtype.kind not in "iu" or support.dtype.kind not in "iu":
+        raise altered(model, "n_support_ and support_ must hold integers")
+    if counts.shape != (groups,) or support.shape != (sum(counts.tolist()),):
+        raise altered(model, "n_support_ does not match classes_ and support_")
+    if coefficients.shape != (max(groups - 1, 1), len(support)):
+        raise altered(model, "dual_coef_ does not match support_")
+
+
+def check_values(model: Any, coefficients: Floats) -> None:
+    """Between two packings, the core refuses the same faults."""
+    counts, support = np.asarray(model.n_support_), np.asarray(model.support_)
+    intercepts = np.asarray(model.intercept_, np.float64)
+    if counts.min() < 0:
+        raise altered(model, "the counts in n_support_ do not add up, as one is negative")
+    if support.min(initial=0) < 0 or support.max(initial=0) > _ANY_WIDTH:
+        raise altered(model, "an index in support_ is out of range")
+    if intercepts.shape != (max(len(counts) * (len(counts) - 1) // 2, 1),):
+        raise altered(model, "intercept_ does not match n_support_")
+    if not (np.isfinite(coefficients).all() and np.isfinite(intercepts).all()):
+        raise altered(model, "dual_coef_ or intercept_ holds NaN or infinity")
+
+
+def _check_vectors_shape(model: Any) -> None:
+    if is_precomputed(model.kernel_):
+        return
+    if not isinstance(model.kernel_, Kernel):
+        raise altered(model, 'kernel_ is neither a kernel object nor "precomputed"')
+    width, shape = getattr(model, "n_features_in_", None), np.shape(model.support_vectors_)
+    if shape[:1] != (len(model.support_),) or width not in (None, *shape[1:2]):
+        raise altered(model, "support_vectors_ does not match support_")
+
+
+def checked_vectors(model: Any) -> Any:
+    _check_vectors_shape(model)
+    vectors = check_indices(model.support_vectors_, "support_vectors_")
+    if form_of(model.kernel_) == "vectors" or sparse.issparse(vectors):
+        return check_matrix(vectors, "support_vectors_", ensure_min_samples=0)
+    return np.asarray(vectors)

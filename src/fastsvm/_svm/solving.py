@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from tqdm.auto import tqdm
 
 from fastsvm._native import Floats, Gram, Indices, Problems, Solutions
+from fastsvm._progress import progress_bar
 from fastsvm._resources import cache_bytes, thread_count
 from fastsvm._targets import check_labels
 from fastsvm._validation import Rows
@@ -32,7 +32,7 @@ class Run:
     max_steps: int = -1
     started: float = 0.0
     max_time: float = math.inf
-    bar: "tqdm[Any] | None" = None
+    bar: Any = None
     poll: Callable[[float], None] | None = None  # without a bar; it may raise to interrupt
     profile: NDArray[np.int64] | None = None  # for benchmarks: an `fsvm_effort` for each stage
     done: float = 0.0
@@ -120,7 +120,7 @@ def start_run(estimator: Any) -> Iterator[Run]:
     settings, bar = settings_of(estimator), None
     if estimator.verbose:
         layout = "{l_bar}{bar}| {elapsed}"
-        bar = tqdm(desc=type(estimator).__name__, total=100, miniters=0, bar_format=layout)
+        bar = progress_bar(desc=type(estimator).__name__, total=100, miniters=0, bar_format=layout)
     try:
         yield Run(**settings, threads=thread_count(estimator.n_jobs), bar=bar)
     finally:
