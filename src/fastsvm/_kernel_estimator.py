@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 from fastsvm import _parameters as rules
 from fastsvm._estimator import Estimator
 from fastsvm._resources import thread_count
-from fastsvm._validation import Rows, check_rows
+from fastsvm._validation import Form, Rows, check_rows
 from fastsvm.kernels import _resolve
 from fastsvm.kernels._base import Kernel
 
@@ -17,6 +17,7 @@ _FEW_ROWS = 64  # one panel of the tile engine, which no second thread could sha
 
 class KernelEstimator(Estimator):
     _rules: ClassVar[dict[str, rules.Rule]]
+    _bare_form: ClassVar[Form] = "container"  # of the rows that a bare callable gets
     kernel: Any
     kernel_: Kernel | str
     n_jobs: int | None
@@ -26,7 +27,7 @@ class KernelEstimator(Estimator):
         rules.check_parameters(self, self._rules, *names)
 
     def _check_training_rows(self, X: Any) -> Rows:
-        return check_rows(self, X, reset=True, form=_resolve.form_of(self.kernel))
+        return check_rows(self, X, reset=True, form=_resolve.form_of(self.kernel, self._bare_form))
 
     def _check_rows(self, X: Any) -> Rows:
         if not hasattr(self, "kernel_"):  # the check itself takes a fifth of a row's prediction

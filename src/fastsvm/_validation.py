@@ -11,12 +11,20 @@ from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
+from fastsvm._containers import Container
 from fastsvm._native import Floats, Matrix
 
-# Checked numbers, as vectors or as a kernel's values; any array; one in which a DataFrame's columns
-# keep their types; or a list whose items stay whole.
-Form: TypeAlias = Literal["vectors", "precomputed", "table", "cells", "objects"]
-Rows: TypeAlias = Any  # an array of any type, with a row along its first axis, or canonical CSR
+Form: TypeAlias = Literal[
+    "vectors",  # finite float64 numbers
+    "precomputed",  # the same, as a kernel's values
+    "table",  # an array of any type, or sparse vectors
+    "array",  # the same, but a sparse matrix keeps its class and its type
+    "cells",  # a table in which a DataFrame's columns keep their types
+    "objects",  # a table, or a list whose items stay whole
+    "container",  # whatever the caller passed
+]
+# An array of any type, with a row along its first axis; canonical CSR; or a Container.
+Rows: TypeAlias = Any
 
 _SMALL = 100_000
 
@@ -80,14 +88,30 @@ def narrowed(table: NDArray[Any]) -> NDArray[Any]:
     return table.astype(object) if table.dtype.kind in "SUT" else table
 
 
-def _check_table(X: Any, name: str, form: Form) -> Rows:
-    if sparse.issparse(X):
-        return check_matrix(X, name)
+def _in_own_class(X: Any) -> Any:
+    """As canonical CSR. In a `csr_matrix`, unlike a `csr_array`, `*` is the matrix product."""
+    return _canonical(X) if isinstance(X, sparse.sparray) else sparse.csr_matrix(_canonical(X))
+
+
+def _check_collection(X: Any, name: str) -> None:
     if isinstance(X, str | bytes) or not (isinstance(X, Sequence) or hasattr(X, "__array__")):
         raise ValueError(
             f"{name} must be a list, array or DataFrame of rows, but is one {type(X).__name__}. "
             "Put it in a list."
         )
+
+
+def _container(X: Any, name: str) -> Container:
+    if sparse.issparse(X):
+        return Container(_in_own_class(X), X.format)
+    _check_collection(X, name)
+    return Container(X if hasattr(X, "__getitem__") else np.asarray(X))
+
+
+def _table(X: Any, name: str, form: Form) -> Rows:
+    if sparse.issparse(X):
+        return _in_own_class(X) if form == "array" else check_matrix(X, name)
+    _check_collection(X, name)
     if hasattr(X, "__array__"):
         mixed = form == "cells" and hasattr(X, "columns") and len(set(getattr(X, "dtypes", ()))) > 1
         table = np.asarray(X.astype(object) if mixed and hasattr(X, "astype") else X)
@@ -96,8 +120,6 @@ def _check_table(X: Any, name: str, form: Form) -> Rows:
         table = np.fromiter(X, object, len(X))
         with suppress(ValueError):  # arrays of unequal shapes stay whole
             table = table if form == "objects" else narrowed(np.array(X, object))
-    if not table.ndim or not len(table):
-        raise ValueError(f"{name} has no rows, and needs at least one.")
     return table
 
 
@@ -105,7 +127,21 @@ def check_form(X: Any, name: str, form: Form, **options: Any) -> Rows:
     """The rows as a kernel of this form takes them."""
     if form in ("vectors", "precomputed"):
         return check_matrix(X, name, **options)
-    return _check_table(X, name, form)
+    rows = _container(X, name) if form == "container" else _table(X, name, form)
+    if not rows.ndim or not rows.shape[0]:
+        raise ValueError(f"{name} has no rows, and needs at least one.")
+    return rows
+
+
+def check_kept(rows: Any, name: str, form: Form) -> Rows:
+    """Rows that a fit kept, which may be none, and which a user may have replaced."""
+    if form == "container":
+        return _container(rows, name)
+    if form == "array" and sparse.issparse(rows):
+        return _in_own_class(rows)
+    if form == "vectors" or sparse.issparse(rows):
+        return check_matrix(rows, name, ensure_min_samples=0)
+    return np.asarray(rows)
 
 
 def width_of(rows: Rows) -> int | None:
@@ -125,6 +161,8 @@ def check_rows(estimator: Any, X: Any, *, reset: bool, form: Form) -> Rows:
         if width is not None:
             estimator.n_features_in_ = width
     elif (expected := getattr(estimator, "n_features_in_", width)) != width:
+        if form == "container" and isinstance(X, Sequence):  # only the function can read its items
+            return rows
         found = f"has {width} features" if width else "is a list of items, not a table"
         raise ValueError(
             f"X {found}, but {type(estimator).__name__} is expecting {expected} features as input."

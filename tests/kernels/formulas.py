@@ -131,6 +131,7 @@ def evaluate(k, A, B=None, training=None):
     return {
         "TfidfCosine": lambda: tfidf(A, B, training),
         "Function": lambda: k.f(A, B),
+        "_OnContainers": lambda: k.f(A, B),
         "Pairwise": lambda: np.array([[k.f(a, b) for b in B] for a in A], float),
         "_Sum": lambda: part(k.k1) + part(k.k2),
         "_Product": lambda: part(k.k1) * part(k.k2),

@@ -135,7 +135,7 @@ def test_a_callable_with_parameters_is_cloned_and_can_be_searched():
 def test_a_function_gets_float32_rows_as_float64():
     X, y = blobs(300)
     X = (X + 30).astype(np.float32)
-    model = SVC(kernel=rbf_kernel, C=100, tol=1e-6).fit(X, y)
+    model = SVC(kernel=Function(rbf_kernel), C=100, tol=1e-6).fit(X, y)
     assert_certified(model, X.astype(float), y)
 
 
@@ -149,7 +149,11 @@ def test_what_a_function_gets_does_not_depend_on_the_rows_predicted_beside():
 
     tokens = [["a"], ["a", "b"], ["c", "d", "e"], ["c", "e"]]
     table = np.array([[1], [None], [2], [2]])
-    for kernel, X in [(overlap, tokens), (Function(same).on(0), table)]:
+    for kernel, X in [
+        (overlap, tokens),
+        (Function(overlap), tokens),
+        (Function(same).on(0), table),
+    ]:
         model = SVC(kernel=kernel).fit(X, [0, 0, 1, 1])
         alone = [model.decision_function(X[row : row + 1])[0] for row in range(4)]
         assert_array_equal(alone, model.decision_function(X))

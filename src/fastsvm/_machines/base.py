@@ -5,10 +5,9 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
-from scipy import sparse
 
 from fastsvm._kernel_estimator import KernelEstimator
-from fastsvm._validation import Rows, check_matrix
+from fastsvm._validation import Rows, check_kept
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._program import Program
 from fastsvm.kernels._resolve import as_object, snapshot
@@ -21,8 +20,8 @@ def program_for(kernel: Kernel | str, rows: Rows, threads: int) -> Program:
     fitted = as_object(kernel)
     if isinstance(kernel, str):
         rows = np.empty((0, rows.shape[1]))
-    elif fitted._form == "vectors" or sparse.issparse(rows):
-        rows = check_matrix(rows, "The fitted rows")
+    else:
+        rows = check_kept(rows, "The fitted rows", fitted._form)
     return Program(fitted, rows, threads)
 
 

@@ -16,6 +16,7 @@ from fastsvm.kernels._algebra import (  # noqa: F401
     exp,
     normalize,
 )
+from fastsvm.kernels._bare import _OnArrays, _OnContainers, _OnRows  # noqa: F401
 from fastsvm.kernels._columns import _Columns  # noqa: F401
 from fastsvm.kernels._documents import TfidfCosine
 from fastsvm.kernels._features import MercerFeatures

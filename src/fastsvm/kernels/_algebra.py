@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 from fastsvm import _parameters as rules
 from fastsvm._native import Floats, Operation
 from fastsvm._validation import Form
-from fastsvm.kernels._base import Kernel
+from fastsvm.kernels._base import Kernel, as_part
 from fastsvm.kernels._graph import Node, added, polynomial
 from fastsvm.kernels._parameters import literal
 from fastsvm.kernels._scope import Scope
@@ -218,7 +218,7 @@ class _Normalized(Unary):
 
 def exp(kernel: Kernel) -> Kernel:
     """The kernel exp(k(x, z)). Its parameter for searches is `kernel`."""
-    return _Exp(kernel)
+    return _Exp(as_part(kernel))
 
 
 def normalize(kernel: Kernel) -> Kernel:
@@ -226,4 +226,4 @@ def normalize(kernel: Kernel) -> Kernel:
 
     Its parameter for searches is `kernel`.
     """
-    return _Normalized(kernel)
+    return _Normalized(as_part(kernel))

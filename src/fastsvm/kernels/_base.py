@@ -12,7 +12,7 @@ from fastsvm._native import Floats
 from fastsvm._resources import thread_count
 from fastsvm._validation import Form, Rows, check_form, width_of
 from fastsvm.kernels._graph import Node
-from fastsvm.kernels._parameters import Parameterised
+from fastsvm.kernels._parameters import Parameterised, is_gaussian_process_kernel
 from fastsvm.kernels._program import Program
 from fastsvm.kernels._scope import Scope
 from fastsvm.kernels._space import Space
@@ -31,6 +31,12 @@ def _composite(name: str, *parts: Any) -> "Kernel":
     """Composites are kernels themselves, and so are defined after this class."""
     kernel: Kernel = getattr(import_module(__package__), name)._of(*parts)
     return kernel
+
+
+def as_part(value: Any) -> Any:
+    """A Gaussian process's kernel joins an expression as a `Function`."""
+    is_foreign = not isinstance(value, Kernel | Real) and is_gaussian_process_kernel(value)
+    return import_module(__package__).Function(value) if is_foreign else value
 
 
 class Kernel(Parameterised):
@@ -177,6 +183,6 @@ class Kernel(Parameterised):
         return -self + other
 
     def _combine(self, other: Any, with_kernel: str, with_number: str) -> "Kernel":
-        if not isinstance(other, Kernel | Real):
+        if not isinstance(other := as_part(other), Kernel | Real):
             return NotImplemented  # type: ignore[no-any-return]
         return _composite(with_kernel if isinstance(other, Kernel) else with_number, self, other)

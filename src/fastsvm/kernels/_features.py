@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import _parameters as rules
 from fastsvm import _validation
+from fastsvm._containers import as_given
 from fastsvm._estimator import Estimator
 from fastsvm._native import Floats
 from fastsvm._resources import thread_count
@@ -74,7 +75,7 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
             self.eigenvalues_ = values * gram.unit
             self.eigenvectors_ = with_fixed_signs(vectors)
             self.kernel_ = gram.kernel
-            self._rows = None if isinstance(gram.kernel, str) else rows.copy()
+            self._rows = None if isinstance(gram.kernel, str) else as_given(rows.copy())
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Floats:
@@ -89,7 +90,8 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         batches = gen_batches(rows.shape[0], max(1, _VALUES_AT_ONCE // len(weights)))
         blocks = (rows[batch] for batch in batches)
         if not isinstance(self.kernel_, str):
-            program = Program(self.kernel_, self._rows, thread_count(None))
+            known = _validation.check_kept(self._rows, "The fitted rows", self.kernel_._form)
+            program = Program(self.kernel_, known, thread_count(None))
             blocks = (program.matrix(block, tol=0) for block in blocks)
         return np.vstack([self._project(block, weights) for block in blocks])
 

@@ -7,9 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from fastsvm import _parameters as rules
+from fastsvm._containers import Container, as_given
 from fastsvm._native import Floats, Operation
 from fastsvm._sparse import dense
-from fastsvm._validation import Form, Rows, narrowed
+from fastsvm._validation import Form, Rows, check_form, narrowed
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._graph import Node
 from fastsvm.kernels._objects import Objects
@@ -20,11 +21,25 @@ _DIAGONAL_ROWS = 32  # a block costs its square, and a call about as much as thi
 
 
 def _kind_of(rows: Rows) -> str:
-    """One of "floats", other "numbers", "objects" in a table, or "items" of a list."""
+    """One of "floats", other "numbers", "objects" in a table, "items" of a list, or "given"."""
+    if isinstance(rows, Container):
+        return "given"
     kind = "f" if sparse.issparse(rows) else narrowed(rows).dtype.kind
     if kind != "O":
         return "floats" if kind == "f" else "numbers"
     return "objects" if rows.ndim > 1 else "items"
+
+
+def _shape_returned(
+    f: Callable[[Any, Any], Any], first: Any, second: Any
+) -> tuple[int, ...] | None:
+    """Of the numbers that a trial call gives, or None if it fails."""
+    try:
+        with np.errstate(all="ignore"):
+            values = narrowed(np.asarray(dense(f(first, second))))
+    except Exception:
+        return None
+    return values.shape if values.dtype.kind in "biuf" else None
 
 
 class Callback(Kernel):
@@ -50,12 +65,14 @@ class Callback(Kernel):
     def _prepare(self, rows: Rows, kind: str, selected: bool) -> Rows:
         """As `f` takes them, which must not depend on the rows beside them.
 
-        Floats are widened, or the last bits of f's values would vary with a block's shape.
+        Floats are widened, or the last bits of f's values would vary with a block's shape. But
+        a bare callable gets them as it would from scikit-learn.
         """
-        if sparse.issparse(rows):
+        if sparse.issparse(rows) or isinstance(rows, Container):
             return rows
         rows = narrowed(rows) if kind in ("floats", "numbers") else rows.astype(object, copy=False)
-        if rows.dtype.kind == "f" or (kind == "floats" and rows.dtype.kind in "biu"):
+        floats = rows.dtype.kind == "f" or (kind == "floats" and rows.dtype.kind in "biu")
+        if floats and self._takes != "array":
             rows = rows.astype(np.float64, copy=False)
         one_item = rows.dtype == object or isinstance(self, Pairwise)
         return rows[:, 0] if selected and one_item and rows.shape[1] == 1 else rows
@@ -107,9 +124,39 @@ class Function(Callback):
     __module__ = "fastsvm.kernels"
     _takes: ClassVar[Form] = "table"
 
+    def _call(self, X: Rows, Y: Rows) -> Any:
+        return self.f(X, Y)
+
     def _block(self, X: Rows, Y: Rows) -> Floats:
+        # With as many rows as columns, a function of two rows can give the right shape by chance.
+        if Y.shape[1:] == Y.shape[:1] != (1,):
+            self._explain(Y, None)
+        try:
+            values = self._call(X, Y)
+        except Exception as error:
+            self._explain(Y, error)
+            raise
         wanted = "a matrix of real numbers (Pairwise takes a function of two rows)"
-        return self._checked(self.f(X, Y), (X.shape[0], Y.shape[0]), wanted)
+        return self._checked(values, (X.shape[0], Y.shape[0]), wanted)
+
+    def _takes_blocks(self, X: Rows) -> bool:
+        """Tried on copies of the first row, in two shapes that no one width lets pass by chance."""
+        return all(
+            _shape_returned(self._call, *(X[np.zeros(count, int)] for count in shape)) == shape
+            for shape in ((1, 1), (2, 3))
+        )
+
+    def _explain(self, X: Rows, error: Exception | None) -> None:
+        """Raises if `f` is a function of two single rows."""
+        if self._takes_blocks(X):
+            return
+        row = as_given(X[:1])
+        item = row if sparse.issparse(row) else check_form(row, "X", "objects")[0]
+        if _shape_returned(self.f, item, item) in ((), (1,), (1, 1)):
+            raise ValueError(
+                f"The kernel function {literal(self.f)} takes two single rows, but here it gets "
+                "blocks of rows, and must return their matrix. Wrap it in fastsvm.kernels.Pairwise."
+            ) from error
 
     def _diagonal(self, X: Rows) -> Floats:
         blocks = (
@@ -132,10 +179,14 @@ class Pairwise(Callback):
     __module__ = "fastsvm.kernels"
     _takes: ClassVar[Form] = "objects"
 
+    def _items(self, X: Rows) -> list[Any]:
+        return list(X)
+
     def _block(self, X: Rows, Y: Rows) -> Floats:
-        f, others = self.f, list(Y)
-        values = [[f(a, b) for b in others] for a in X]
+        f, others = self.f, self._items(Y)
+        values = [[f(a, b) for b in others] for a in self._items(X)]
         return self._checked(values, (len(values), len(others)), "one real number a pair")
 
     def _diagonal(self, X: Rows) -> Floats:
-        return self._checked([self.f(a, a) for a in X], X.shape[:1], "one real number a pair")
+        values = [self.f(a, a) for a in self._items(X)]
+        return self._checked(values, X.shape[:1], "one real number a pair")

@@ -5,8 +5,9 @@ from typing import Any, Protocol, Self
 import numpy as np
 from scipy import sparse
 
+from fastsvm._containers import Container, as_given
 from fastsvm._native import Floats, Indices
-from fastsvm._validation import Rows
+from fastsvm._validation import Rows, check_form, narrowed
 from fastsvm.kernels._parameters import literal
 
 _SAMPLE_ROWS = 24
@@ -16,6 +17,18 @@ _ASYMMETRY, _NEGATIVITY = 1e-3, 1e-5
 
 def _differ(first: Floats, second: Floats, largest: float) -> bool:
     return bool(np.abs(first / 2 - second / 2).max() > _ASYMMETRY * largest / 2)
+
+
+def _as_numbers(rows: Rows) -> Any:
+    if not isinstance(rows, np.ndarray):
+        return sparse.csr_array(rows, dtype=np.float64)
+    if rows.dtype.kind in "biuf" and rows.size:
+        numbers = np.ascontiguousarray(rows, np.float64).reshape(len(rows), -1)
+        if rows.dtype.kind == "f" or np.abs(numbers).max() < 2**53:
+            return numbers
+    places: dict[Any, int] = {}
+    keys = (row if isinstance(row, str) else place for place, row in enumerate(rows))
+    return np.array([[places.setdefault(key, len(places))] for key in keys], np.float64)
 
 
 class Comparer(Protocol):
@@ -49,16 +62,27 @@ class Objects:
 
     def numbers(self) -> Any:
         """A matrix whose rows are equal only where these are: they themselves, or their places."""
-        rows = self.rows
-        if sparse.issparse(rows):
-            return rows
-        if rows.dtype.kind in "biuf" and rows.size:
-            numbers = np.ascontiguousarray(rows, np.float64).reshape(len(rows), -1)
-            if rows.dtype.kind == "f" or np.abs(numbers).max() < 2**53:
-                return numbers
-        places: dict[Any, int] = {}
-        keys = (row if isinstance(row, str) else place for place, row in enumerate(rows))
-        return np.array([[places.setdefault(key, len(places))] for key in keys], np.float64)
+        if not isinstance(self.rows, Container):
+            return _as_numbers(self.rows)
+        given = as_given(self.rows)
+        table = check_form(given, "X", "array")
+        if sparse.issparse(table):
+            return _as_numbers(table)
+        numbers = _as_numbers(narrowed(table))
+        if isinstance(given, np.ndarray) or not self._tells_apart(numbers):
+            return numbers
+        return np.arange(float(len(numbers)))[:, None]
+
+    def _tells_apart(self, numbers: Floats) -> bool:
+        """Whether `f` reads more than these numbers, such as a DataFrame's index."""
+        _, firsts, kinds = np.unique(numbers, return_index=True, return_inverse=True, axis=0)
+        originals = firsts[kinds.ravel()]
+        copies = np.flatnonzero(originals != np.arange(len(numbers)))[:_SAMPLE_ROWS]
+        if not len(copies):
+            return False
+        both = np.concatenate([copies, originals[copies]]).astype(np.int32)
+        K = self[both].compare(self[both])
+        return _differ(K[: len(copies)], K[len(copies) :], np.abs(K).max())
 
     def inspect(self, rows: Indices) -> tuple[float, bool]:
         """From a sample: how far values exceed a Mercer kernel's, and if it is indefinite."""

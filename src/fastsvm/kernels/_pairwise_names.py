@@ -8,7 +8,7 @@ from sklearn.metrics.pairwise import polynomial_kernel
 from fastsvm import _parameters as rules
 from fastsvm._native import Floats, Operation
 from fastsvm._validation import Form, Rows, width_of
-from fastsvm.kernels import _resolve
+from fastsvm.kernels import _bare, _resolve
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._functions import Function, Pairwise
 from fastsvm.kernels._graph import Node, polynomial
@@ -39,7 +39,7 @@ class _AdditiveChiSquared(Kernel):
 
 
 class _Rowwise(Pairwise):
-    """Gets the rows of a list of lists as arrays."""
+    """What format 5 made of a bare callable. It gets the rows of a list of lists as arrays."""
 
     __module__ = "fastsvm.kernels"
     _takes: ClassVar[Form] = "table"
@@ -62,7 +62,7 @@ def _named(name: str, gamma: float, coef0: float, degree: float) -> Kernel | str
 def resolve(
     estimator: Any, rows: Rows, names: tuple[Any, ...] | None, weights: Floats, threads: int
 ) -> tuple[Kernel | str, float]:
-    """The `kernel_` and the `gamma_` of a fit. A bare callable takes two rows."""
+    """The `kernel_` and the `gamma_` of a fit."""
     kernel, gamma = estimator.kernel, estimator.gamma
     if isinstance(kernel, str):
         if gamma is None:
@@ -72,7 +72,5 @@ def resolve(
         return fitted, float(gamma)
     if isinstance(kernel, Kernel):
         _resolve.refuse_options(kernel, estimator.get_params(deep=False), _DEFAULTS)
-    else:
-        options = estimator.kernel_params
-        kernel = _Rowwise(partial(kernel, **options) if options else kernel)
-    return _resolve.resolve(kernel, rows, names, weights, threads)
+        return _resolve.resolve(kernel, rows, names, weights, threads)
+    return _bare.of_rows(kernel, estimator.kernel_params)._fit(rows, names, weights), 0.0

@@ -11,8 +11,14 @@ from fastsvm import _parameters as rules
 from fastsvm._estimator import Stored
 
 
-def _has_parameters(value: Any) -> bool:
+def has_parameters(value: Any) -> bool:
     return hasattr(value, "get_params") and not isinstance(value, type)
+
+
+def is_gaussian_process_kernel(value: Any) -> bool:
+    from sklearn.gaussian_process.kernels import Kernel  # only users of callables pay for this
+
+    return isinstance(value, Kernel)
 
 
 def _same(first: Any, second: Any) -> bool:
@@ -57,7 +63,7 @@ class Parameterised(Stored):
         """The parameters; if `deep`, also those of the parts, with names such as `k1__gamma`."""
         params = {name: getattr(self, name) for name in self._defaults}
         for name, value in list(params.items()) if deep else ():
-            if _has_parameters(value):
+            if has_parameters(value):
                 params |= {f"{name}__{key}": item for key, item in value.get_params().items()}
         return params
 
@@ -77,7 +83,7 @@ class Parameterised(Stored):
             else:
                 setattr(self, name, value)
         for name, own in nested.items():
-            if not _has_parameters(part := getattr(self, name)):
+            if not has_parameters(part := getattr(self, name)):
                 raise ValueError(f"The {name!r} of {self!r} has no parameters, such as {[*own]}.")
             part.set_params(**own)
         return self
@@ -86,7 +92,7 @@ class Parameterised(Stored):
         """Users' functions are shared: they may hold a large table, or count their calls."""
         twin = type(self).__new__(type(self))
         for name, value in self.get_params(deep=False).items():
-            shared = callable(value) and not _has_parameters(value)
+            shared = callable(value) and not has_parameters(value)
             setattr(twin, name, value if shared else clone(value, safe=False))
         twin._given = list(self._given)
         return twin

@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from fastsvm import _parameters as rules
 from fastsvm._native import Floats, Operation, variance
 from fastsvm._validation import Form, Rows
+from fastsvm.kernels import _bare
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._functions import Function
 from fastsvm.kernels._graph import Node
@@ -62,10 +63,10 @@ def parts_of(kernel: Any) -> list[Kernel]:
     return [Function(kernel)] if callable(kernel) else []
 
 
-def form_of(kernel: Any) -> Form:
+def form_of(kernel: Any, bare: Form = "container") -> Form:
     if isinstance(kernel, str):
         return "precomputed" if kernel == "precomputed" else "vectors"
-    return kernel._form if isinstance(kernel, Kernel) else "table"
+    return kernel._form if isinstance(kernel, Kernel) else bare
 
 
 def set_tags(tags: Tags, kernel: Any) -> Tags:
@@ -131,7 +132,7 @@ def resolve(
         return named(kernel, gamma, options["coef0"], options["degree"]), gamma
     if isinstance(kernel, Kernel):
         refuse_options(kernel, options, DEFAULTS)
-    fitted: Kernel = clone(kernel if isinstance(kernel, Kernel) else Function(kernel))
+    fitted: Kernel = clone(kernel) if isinstance(kernel, Kernel) else _bare.of_blocks(kernel)
     fitted._fit(rows, names, weights)
     gamma = fitted._gamma() if isinstance(fitted, RBF) else getattr(fitted, "gamma", 0)
     return fitted, float(gamma)

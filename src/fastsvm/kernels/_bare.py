@@ -1,0 +1,86 @@
+"""Bare callables, which get what scikit-learn's estimators would give them."""
+
+from copy import deepcopy
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fastsvm._containers import as_given
+from fastsvm._native import Floats
+from fastsvm._sparse import dense
+from fastsvm._validation import Form, Rows, check_form
+from fastsvm.kernels._functions import Function, Pairwise
+from fastsvm.kernels._parameters import has_parameters, is_gaussian_process_kernel, literal
+
+
+class _OnContainers(Function):
+    """As in scikit-learn's SVMs: blocks of X, in its own container and with its own types."""
+
+    __module__ = "fastsvm.kernels"
+    _takes: ClassVar[Form] = "container"
+
+    def _call(self, X: Rows, Y: Rows) -> Any:
+        values = self.f(as_given(X), as_given(Y))
+        # scikit-learn never asks for a single row of the Gram matrix, which f may have squeezed.
+        shape = X.shape[0], Y.shape[0]
+        if 1 in shape and isinstance(values, np.ndarray | np.number | float):
+            squeezed = tuple(length for length in shape if length != 1)
+            return np.reshape(values, shape) if np.shape(values) == squeezed else values
+        return values
+
+    def _explain(self, X: Rows, error: Exception | None) -> None:
+        row = as_given(X[:1])
+        if error and type(row) is not np.ndarray and not self._takes_blocks(X):
+            arrays = check_form(row, "X", "table")
+            if Function(self.f)._takes_blocks(arrays):
+                error.add_note(
+                    f"The kernel function {literal(self.f)} got a {type(row).__name__}, as in "
+                    "scikit-learn. To give it arrays, wrap it in fastsvm.kernels.Function."
+                )
+                return
+        super()._explain(X, error)
+
+
+class _OnArrays(Function):
+    """As a Gaussian process's kernel in scikit-learn's ridge and PCA: blocks of an array."""
+
+    __module__ = "fastsvm.kernels"
+    _takes: ClassVar[Form] = "array"
+
+
+class _OnRows(Pairwise):
+    """As any other callable there: two rows of an array, or two sparse matrices of one row."""
+
+    __module__ = "fastsvm.kernels"
+    _takes: ClassVar[Form] = "array"
+
+    def _items(self, X: Rows) -> list[Any]:
+        return list(X) if isinstance(X, np.ndarray) else [X[i : i + 1] for i in range(X.shape[0])]
+
+    def _checked(self, values: Any, shape: tuple[int, ...], wanted: str) -> Floats:
+        """A number may come as a matrix of one value."""
+        lines = values if len(shape) == 2 else [values]
+        numbers = [[_number(value) for value in line] for line in lines]
+        return super()._checked(numbers if len(shape) == 2 else numbers[0], shape, wanted)
+
+
+def _number(value: Any) -> Any:
+    if isinstance(value, float) or getattr(value, "shape", None) not in ((1,), (1, 1)):
+        return value
+    return np.asarray(dense(value)).flat[0]
+
+
+def _own(f: Any) -> Any:
+    """One that a later `set_params` cannot reach. A clone would forget what it has learned."""
+    return deepcopy(f) if has_parameters(f) else f
+
+
+def of_blocks(f: Any) -> Function:
+    return _OnContainers(_own(f))
+
+
+def of_rows(f: Any, options: dict[str, Any] | None) -> Function | Pairwise:
+    """The options are keyword arguments for `f`."""
+    kind = _OnArrays if is_gaussian_process_kernel(f) else _OnRows
+    return kind(partial(_own(f), **options) if options else _own(f))
