@@ -12,7 +12,16 @@ ROOT = Path(__file__).parent.parent
 # From the bottom up. Those that share a line do not use each other.
 PYTHON = [
     ["_routing"],
-    ["_native", "_containers", "_parameters", "_resources", "_sparse", "_progress", "_files", "_estimator"],
+    [
+        "_native",
+        "_containers",
+        "_parameters",
+        "_resources",
+        "_sparse",
+        "_progress",
+        "_files",
+        "_estimator",
+    ],
     ["_validation", "_certificate", "_config"],
     ["_targets", "kernels"],
     ["_kernel_estimator"],

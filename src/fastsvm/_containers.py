@@ -57,6 +57,5 @@ def stacked(first: Any, second: Any) -> Any:
     """Two sets of checked rows as one."""
     if isinstance(first, Container):
         return first.followed_by(second)
-    if sparse.issparse(first):
-        return sparse.vstack([first, second], "csr")
-    return np.concatenate([first, second])
+    is_sparse: bool = sparse.issparse(first)
+    return sparse.vstack([first, second], "csr") if is_sparse else np.concatenate([first, second])

@@ -102,7 +102,8 @@ def _check_collection(X: Any, name: str) -> None:
 
 
 def _container(X: Any, name: str) -> Container:
-    if sparse.issparse(X):
+    is_sparse: bool = sparse.issparse(X)
+    if is_sparse:
         return Container(_in_own_class(X), X.format)
     _check_collection(X, name)
     return Container(X if hasattr(X, "__getitem__") else np.asarray(X))

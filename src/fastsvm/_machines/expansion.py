@@ -13,7 +13,7 @@ from fastsvm._machines.base import Machine, program_for
 from fastsvm._native import Floats, Gram
 from fastsvm._resources import thread_count
 from fastsvm._sparse import combinations
-from fastsvm._validation import Rows, check_matrix
+from fastsvm._validation import Form, Rows, check_matrix
 from fastsvm.kernels import _pairwise_names
 from fastsvm.kernels._base import Kernel, names_of
 from fastsvm.kernels._program import ACCURACY, Program, gram_of
@@ -84,6 +84,7 @@ class ExpansionMachine(Machine):
         "n_jobs": rules.N_JOBS,
         "cache_size": rules.CACHE_SIZE,
     }
+    _bare_form: ClassVar[Form] = "array"
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

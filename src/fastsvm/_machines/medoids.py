@@ -10,6 +10,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import _parameters as rules
+from fastsvm._containers import as_given
 from fastsvm._machines.metric import MetricMachine
 from fastsvm._native import Floats, Indices
 from fastsvm._resources import cache_bytes, thread_count
@@ -52,7 +53,7 @@ class KernelKMedoids(
     medoid_indices_ : ndarray of shape (n_clusters,)
         Distinct rows of X, in increasing order.
     cluster_centers_ : ndarray or sparse array
-        Those rows.
+        Those rows; with a bare callable, in X's own container.
     labels_ : ndarray of shape (n_samples,)
         Each row's nearest medoid, or the earlier of two. A medoid is always in its own cluster.
     inertia_ : float
@@ -118,7 +119,8 @@ class KernelKMedoids(
             weights = check_bounds(check_sample_weight(sample_weight, rows.shape[0]))
             self._fit_kernel(rows, names_of(X), weights)
             medoids, self.n_iter_, converged = self._search(rows, weights)
-            self.medoid_indices_, self.cluster_centers_ = medoids.astype(np.intp), rows[medoids]
+            self.medoid_indices_ = medoids.astype(np.intp)
+            self.cluster_centers_ = as_given(rows[medoids])
             labels, distances = self._assign(rows, measure=True, own=True)
             labels[medoids], distances[medoids] = np.arange(len(medoids)), 0
             self.labels_, self.inertia_ = labels, float(weights @ distances)

@@ -9,14 +9,15 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import _parameters as rules
+from fastsvm._containers import as_given
 from fastsvm._machines.metric import MetricMachine
 from fastsvm._native import Floats, Indices
 from fastsvm._resources import check_memory, thread_count
 from fastsvm._targets import check_labels
-from fastsvm._validation import Rows
+from fastsvm._validation import Rows, check_kept
 from fastsvm.kernels._base import names_of
 from fastsvm.kernels._program import gram_of
-from fastsvm.kernels._resolve import training_program
+from fastsvm.kernels._resolve import form_of, training_program
 
 MOST_CLASSES = 20_000  # more labels than these are measurements or row numbers
 _VOTES_AT_ONCE = 1 << 20
@@ -78,7 +79,7 @@ class KernelNeighborsClassifier(ClassifierMixin, MetricMachine):
             self.n_samples_fit_, threads = rows.shape[0], thread_count(self.n_jobs)
             self.classes_, self._labels = check_labels(y, self.n_samples_fit_, 1, MOST_CLASSES)
             self._fit_kernel(rows, names_of(X), np.ones(self.n_samples_fit_))
-            self._rows = rows if isinstance(self.kernel_, str) else rows.copy()
+            self._rows = rows if isinstance(self.kernel_, str) else as_given(rows.copy())
             # What the kernel cannot take is refused now, and not at the first prediction.
             self._space(self._rows).prepare()
             if isinstance(self.kernel_, str):
@@ -121,7 +122,7 @@ class KernelNeighborsClassifier(ClassifierMixin, MetricMachine):
         """
         check_is_fitted(self)
         own = X is None
-        rows = self._rows if own else self._check_rows(X)
+        rows = check_kept(self._rows, "X", form_of(self.kernel_)) if own else self._check_rows(X)
         count = self._check_count(self.n_neighbors if n_neighbors is None else n_neighbors, own)
         check_memory(
             4 * rows.shape[0] * count,

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import _certificate, _targets
 from fastsvm import _parameters as rules
+from fastsvm._containers import as_given
 from fastsvm._kernel_estimator import KernelEstimator
 from fastsvm._native import Floats, Indices, OwnRows, Records
 from fastsvm._sparse import dense, freeze
@@ -225,6 +226,6 @@ class SupportMachine(KernelEstimator):
 def _like(X: Any, values: Any) -> Any:
     """`values`, as sparse as X is, in the container that scikit-learn is set to return."""
     if not sparse.issparse(X):
-        return values
+        return as_given(values)
     arrays = get_config().get("sparse_interface") == "sparray"
     return sparse.csr_array(values) if arrays else sparse.csr_matrix(values)

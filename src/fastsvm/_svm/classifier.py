@@ -14,7 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import _parameters as rules
-from fastsvm import _targets, _validation
+from fastsvm import _targets
 from fastsvm._native import Floats, Gram, Indices
 from fastsvm._resources import check_memory
 from fastsvm._svm import probability
@@ -27,7 +27,6 @@ from fastsvm._svm.solving import Run
 from fastsvm._validation import Rows
 from fastsvm.kernels import Linear
 from fastsvm.kernels._program import Program
-from fastsvm.kernels._resolve import form_of
 
 _DOUBLES_A_PAIR = 40  # for its certificate, and the copies of that
 _FOLDS_SHARE = 0.6  # of a fit with probabilities, for its progress and its time limit
@@ -252,7 +251,7 @@ class Classifier(ClassifierMixin, SupportMachine):
         """Of each pair's w, squared, from its values at the support vectors."""
         if isinstance(self.kernel_, str):
             raise AttributeError("margin_ is not known for an imported precomputed model")
-        rows = _validation.check_form(checked_vectors(self), "X", form_of(self.kernel_))
+        rows = checked_vectors(self)
         values = self._evaluate(Gram.values, rows) - self._intercepts()
         pairs = Pairs(class_starts(self.n_support_), all_pairs(len(self.classes_)))
         terms = values[pairs.rows, pairs.by_pair(np.arange(len(pairs.classes)))]

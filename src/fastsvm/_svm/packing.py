@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from fastsvm._containers import shape_of
 from fastsvm._native import Floats, Gram, Indices
 from fastsvm._sparse import check_indices, combinations, freeze, with_parts
 from fastsvm._svm.pairs import Pairs, all_pairs
-from fastsvm._validation import check_matrix
+from fastsvm._validation import check_kept, check_matrix
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._program import Program, gram_of
 from fastsvm.kernels._resolve import as_object, form_of, is_precomputed, snapshot
@@ -165,7 +166,8 @@ def _check_vectors_shape(model: Any) -> None:
         return
     if not isinstance(model.kernel_, Kernel):
         raise altered(model, 'kernel_ is neither a kernel object nor "precomputed"')
-    width, shape = getattr(model, "n_features_in_", None), np.shape(model.support_vectors_)
+    width, vectors = getattr(model, "n_features_in_", None), model.support_vectors_
+    shape = shape_of(vectors) if form_of(model.kernel_) == "container" else np.shape(vectors)
     if shape[:1] != (len(model.support_),) or width not in (None, *shape[1:2]):
         raise altered(model, "support_vectors_ does not match support_")
 
@@ -173,6 +175,4 @@ def _check_vectors_shape(model: Any) -> None:
 def checked_vectors(model: Any) -> Any:
     _check_vectors_shape(model)
     vectors = check_indices(model.support_vectors_, "support_vectors_")
-    if form_of(model.kernel_) == "vectors" or sparse.issparse(vectors):
-        return check_matrix(vectors, "support_vectors_", ensure_min_samples=0)
-    return np.asarray(vectors)
+    return check_kept(vectors, "support_vectors_", form_of(model.kernel_))

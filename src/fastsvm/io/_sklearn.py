@@ -8,10 +8,11 @@ from sklearn import svm
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from fastsvm._containers import as_given
 from fastsvm._sparse import dense
 from fastsvm._svm.classifier import Classifier
 from fastsvm._svm.ordering import Expansion
-from fastsvm._validation import check_form
+from fastsvm._validation import check_kept, check_rows
 from fastsvm.io._header import MACHINES
 from fastsvm.kernels import _resolve
 
@@ -20,7 +21,7 @@ _TRIED_ROWS, _AGREEMENT = 32, 1e-6  # of the size of a decision value's terms
 
 def _kernel_and_vectors(source: Any, model: Any) -> tuple[Any, float, Any]:
     if callable(source.kernel):
-        rows = check_form(source._BaseLibSVM__Xfit, "X", _resolve.form_of(source.kernel))
+        rows = check_rows(model, source._BaseLibSVM__Xfit, reset=True, form="container")
         kernel, gamma = _resolve.resolve(source.kernel, rows, None, np.ones(rows.shape[0]), 1)
         model.set_params(**_resolve.DEFAULTS)  # which scikit-learn ignores beside a callable
         return kernel, gamma, rows[source.support_]
@@ -30,14 +31,16 @@ def _kernel_and_vectors(source: Any, model: Any) -> tuple[Any, float, Any]:
 
 def _check_agreement(source: Any, model: Any) -> None:
     """Some of what was read is private, and so may mean something else in another version."""
-    rows = model.support_vectors_[:_TRIED_ROWS]
+    form = _resolve.form_of(model.kernel_)
+    rows = check_kept(model.support_vectors_, "support_vectors_", form)[:_TRIED_ROWS]
     if isinstance(model.kernel_, str):
         rows = np.random.default_rng(0).random((_TRIED_ROWS, model.n_features_in_))
     if not rows.shape[0]:
         return
-    outputs = []
+    rows, outputs = as_given(rows), []
     for one in map(copy, (source, model)):
-        vars(one).pop("feature_names_in_", None)
+        if form != "container":  # whose rows keep their names
+            vars(one).pop("feature_names_in_", None)
         one.decision_function_shape = "ovo"
         outputs.append(getattr(one, "decision_function", one.predict)(rows))
     largest = 1 if isinstance(model.kernel_, str) else np.abs(model.kernel_(rows)).max()

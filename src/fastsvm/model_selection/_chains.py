@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from scipy import sparse
 
+from fastsvm._containers import stacked
 from fastsvm._native import Gram
 from fastsvm._svm.base import SupportMachine
 from fastsvm._svm.sharing import Fold, fit_for_starts, shared_gram, without_row
@@ -55,12 +55,6 @@ class Share(NamedTuple):
         return Run(tol=0, threads=self.threads, poll=self.poll)
 
 
-def _stacked(first: Rows, second: Rows) -> Rows:
-    if isinstance(first, np.ndarray):
-        return np.concatenate([first, second])
-    return sparse.vstack([first, second], "csr")
-
-
 @dataclass
 class Chain:
     fold: int
@@ -73,7 +67,7 @@ class Chain:
     def _gram(self, trials: Trials, sides: list[Rows], share: Share, kernel: Any) -> Gram:
         def make() -> Gram:
             form = _resolve.form_of(kernel)
-            table = check_form(trials.X, "X", form) if self.of_all_rows else _stacked(*sides)
+            table = check_form(trials.X, "X", form) if self.of_all_rows else stacked(*sides)
             return shared_gram(kernel, table, share.cache_bytes, share.threads)
 
         return self.gram.get(make)
