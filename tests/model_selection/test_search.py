@@ -7,11 +7,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn import config_context
+from sklearn import config_context, svm
 from sklearn import model_selection as theirs
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, make_scorer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
@@ -96,7 +95,7 @@ def named(X):
             named,
         ),
         (
-            LogisticRegression(),
+            svm.SVC(**EXACT),
             {"C": [0.1, 1]},
             {"scoring": {"a": "accuracy"}, "refit": "a"},
             named,
@@ -116,7 +115,7 @@ def named(X):
             Pipeline([("first", StandardScaler()), ("last", SVC(**EXACT))]),
             {
                 "first": ["passthrough", FunctionTransformer(np.tanh)],
-                "last": [SVC(**EXACT), LogisticRegression()],
+                "last": [SVC(**EXACT), svm.SVC(**EXACT)],
                 "last__C": [1, 4],
             },
             {},

@@ -1,13 +1,16 @@
 """The trials of an SVM, as chains: one fold and one kernel, from the least C up."""
 
 import threading
+import warnings
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from sklearn.exceptions import EfficiencyWarning
 
 from fastsvm._containers import stacked
 from fastsvm._native import Gram
@@ -16,8 +19,9 @@ from fastsvm._svm.sharing import Fold, fit_for_starts, shared_gram, without_row
 from fastsvm._svm.solving import Run
 from fastsvm._validation import Rows, check_form
 from fastsvm.kernels import _resolve
-from fastsvm.model_selection._pipelines import Prepared, last_step, prepare
+from fastsvm.model_selection._pipelines import Prepared, prepare
 from fastsvm.model_selection._trials import Outcome, Part, Trials
+from fastsvm.model_selection._wrappers import last_step
 
 T = TypeVar("T")
 
@@ -72,11 +76,19 @@ class Chain:
 
         return self.gram.get(make)
 
-    def _open(self, trials: Trials, share: Share) -> tuple[Prepared, Fold, list[Any]]:
-        first, folds = next(iter(self.estimators.values())), trials.folds
-        train, test = folds.train(self.fold), folds.tests[self.fold]
-        ready = self.prepared.get(partial(prepare, trials, first, train, test))
-        fold = Fold(last_step(first)[1], ready.parts[0].X, ready.weights, share.run())
+    @property
+    def _first(self) -> Any:
+        return next(iter(self.estimators.values()))
+
+    def _prepare(self, trials: Trials) -> Prepared:
+        train, test = trials.folds.train(self.fold), trials.folds.tests[self.fold]
+        return prepare(trials, self._first, self.fold, train, test)
+
+    def _open(
+        self, trials: Trials, share: Share, ready: Prepared
+    ) -> tuple[Prepared, Fold, list[Any]]:
+        train, test = (part.rows for part in ready.parts)
+        fold = Fold(last_step(self._first)[1], ready.parts[0].X, ready.weights, share.run())
         sides = [fold.rows, fold.check(ready.parts[1].X)]
         places = (
             (train, test)
@@ -92,8 +104,8 @@ class Chain:
             return None
 
         def fit_all() -> dict[int, SupportMachine | None]:
-            first, everything = next(iter(self.estimators.values())), np.arange(trials.folds.count)
-            ready = prepare(trials, first, everything, everything[:1])
+            everything = np.arange(trials.folds.count)
+            ready = prepare(trials, self._first, len(everything), everything, everything[:1])
             return {
                 number: fit_for_starts(
                     last_step(estimator)[1], *ready.parts[0][:2], ready.weights, share.run()
@@ -126,16 +138,33 @@ class Chain:
             fold.introduce(model, part.X, rows, places)
         return model, ready.judged, ready.parts[1]
 
+    def _separately(self, trials: Trials, steps_error: Exception | None) -> list[Outcome]:
+        """Fits of their own tell whose fault an error is, as in scikit-learn."""
+        outcomes = [trials.plainly(candidate, self.fold) for candidate in self.estimators]
+        if steps_error and any(outcome.is_sound for outcome in outcomes):
+            warnings.warn(
+                "The pipeline's steps are fitted again for every candidate, as sharing them failed "
+                f"with {steps_error!r}.",
+                EfficiencyWarning,
+                stacklevel=2,
+            )
+        return outcomes
+
     def run(self, trials: Trials, share: Share) -> Iterator[Outcome]:
+        ready = None
         try:
             try:
-                opened = self._open(trials, share)
-            except Exception:  # fits of their own tell whose fault it is, as in scikit-learn
-                yield from (trials.plainly(candidate, self.fold) for candidate in self.estimators)
+                ready = self.prepared.get(partial(self._prepare, trials))
+                opened = self._open(trials, share, ready)
+            except Exception as error:
+                yield from self._separately(trials, None if ready else error)
                 return
-            for candidate in self.estimators:
+            for candidate, estimator in self.estimators.items():
                 outcome = Outcome(candidate, self.fold)
-                yield trials.attempt(outcome, partial(self._fit, trials, share, opened, outcome))
+                runs_steps = ready.steps and not trials.judge_is_plain
+                turn = trials.turn(estimator, self.fold) if runs_steps else nullcontext()
+                fit = partial(self._fit, trials, share, opened, outcome)
+                yield trials.attempt(outcome, fit, turn)
         finally:
             self.prepared.release()
             self.gram.release()

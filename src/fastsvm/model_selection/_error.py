@@ -7,19 +7,21 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn import get_config
 from sklearn import model_selection as theirs
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils import indexable
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
 from fastsvm import _parameters as rules
 from fastsvm._native import Floats
 from fastsvm._targets import check_sample_weight
 from fastsvm.model_selection._folds import WholeGroups, make_folds, splitter_of
-from fastsvm.model_selection._pipelines import address, innermost, last_step
 from fastsvm.model_selection._plan import is_ours, refuse_early
-from fastsvm.model_selection._running import run_trials
+from fastsvm.model_selection._running import progress, run_trials, warn_once
 from fastsvm.model_selection._search import GridSearchCV
 from fastsvm.model_selection._trials import Part, Trials, row_losses
+from fastsvm.model_selection._wrappers import address, innermost, last_step
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +87,12 @@ def _equipped(estimator: Any, groups: Any, weights: Any) -> tuple[Any, dict[str,
         splitter = WholeGroups(last.cv, is_classifier(last))
         estimator = clone(estimator).set_params(**{prefix + "cv": splitter})
         params[address(estimator, "groups")] = groups
-    if weights is not None:
+    if weights is not None and get_config()["enable_metadata_routing"]:
+        router = MetadataRouter(owner="cv_error").add(
+            estimator=estimator, method_mapping=MethodMapping().add(caller="fit", callee="fit")
+        )
+        params |= router.route_params(caller="fit", params={"sample_weight": weights}).estimator.fit
+    elif weights is not None:
         by_name = searches and not isinstance(last, GridSearchCV)
         name = address(last.estimator, "sample_weight") if by_name else "sample_weight"
         params[address(estimator, name)] = weights
@@ -132,7 +139,8 @@ def cv_error(
     groups : array-like of shape (n_samples,), default=None
         Rows of one group are never on both sides of a split, nor of a search's own.
     sample_weight : array-like of shape (n_samples,), default=None
-        For the fits (in a pipeline, for its last step) and for the losses.
+        For the losses and the fits: in a pipeline, its last step's, or under metadata routing,
+        those that request it.
     n_jobs : int, default=None
         Cores; None and -1 are all that the process may use. Never changes the result.
 
@@ -172,7 +180,10 @@ def cv_error(
     )
 
     verbose = is_ours(svm := last_step(estimator)[1]) and bool(svm.verbose)
-    predictions = np.concatenate([outcome.test for outcome in run_trials(trials, n_jobs, verbose)])
+    with progress(verbose) as bar:
+        outcomes = run_trials(trials, n_jobs, bar)
+    warn_once(outcomes)
+    predictions = np.concatenate([outcome.test for outcome in outcomes])
     rows = np.concatenate(folds.tests)
     losses = np.asarray(measure(None if y is None else np.asarray(y)[rows], predictions))
     if losses.shape != rows.shape or losses.dtype.kind not in "biuf":

@@ -16,7 +16,7 @@ from fastsvm._svm.base import SupportMachine
 from fastsvm._targets import check_targets
 from fastsvm._validation import check_matrix
 from fastsvm.model_selection._groups import numbered
-from fastsvm.model_selection._pipelines import last_step
+from fastsvm.model_selection._wrappers import last_step
 
 MOST_CANDIDATES, MOST_FITS = 1_000_000, 20_000_000
 _DOUBLES_A_FIT = 64

@@ -1,31 +1,9 @@
-"""A pipeline's last step, and a fold as that step gets it."""
+"""A fold as a pipeline's last step gets it."""
 
 from typing import Any, NamedTuple
 
-from sklearn import get_config
-from sklearn.base import clone
-from sklearn.pipeline import Pipeline
-
-from fastsvm.model_selection._trials import Part, Trials, take_each
-
-
-def last_step(estimator: Any) -> tuple[str, Any]:
-    """The prefix of its parameters, and the estimator itself."""
-    if type(estimator) is Pipeline and estimator.steps:
-        return estimator.steps[-1][0] + "__", estimator.steps[-1][1]
-    return "", estimator
-
-
-def innermost(estimator: Any) -> tuple[str, Any]:
-    """As `last_step`, through pipelines that end in pipelines."""
-    prefix, step = last_step(estimator)
-    more, step = innermost(step) if prefix else ("", step)
-    return prefix + more, step
-
-
-def address(estimator: Any, name: str) -> str:
-    """Without metadata routing, a pipeline takes a parameter of `fit` only by a step's name."""
-    return name if get_config()["enable_metadata_routing"] else innermost(estimator)[0] + name
+from fastsvm.model_selection._trials import Part, Trials
+from fastsvm.model_selection._wrappers import intercepted, last_step
 
 
 class Prepared(NamedTuple):
@@ -44,14 +22,16 @@ def _transformed(steps: list[tuple[str, Any]], part: Part) -> Part:
     return part
 
 
-def prepare(trials: Trials, estimator: Any, train: Any, test: Any) -> Prepared:
-    prefix, given = last_step(estimator)[0], trials.parts(estimator, train, test)
-    params = take_each(trials.fit_params, train, trials.folds.count)
-    weights = params.pop(prefix + "sample_weight", None)
-    if not prefix or len(estimator) == 1:
-        return Prepared([], given, weights, given[0])
-    earlier = clone(estimator[:-1])
-    first = judged = given[0]._replace(X=earlier.fit_transform(given[0].X, given[0].y, **params))
-    if trials.judges_train:
-        judged = _transformed(earlier.steps, trials.parts(estimator, train, test)[0])
-    return Prepared(earlier.steps, (first, _transformed(earlier.steps, given[1])), weights, judged)
+def prepare(trials: Trials, estimator: Any, fold: int, train: Any, test: Any) -> Prepared:
+    """The pipeline's own `fit` runs the steps, so its parameters mean what scikit-learn says."""
+    prefix, (first, second) = last_step(estimator)[0], trials.parts(estimator, train, test)
+    if not prefix:
+        return Prepared([], (first, second), trials.params_for(train).get("sample_weight"), first)
+    with trials.turn(estimator, fold), intercepted(estimator, prefix) as (pipeline, problems):
+        trials.fit(pipeline, first)
+        ((X, _, weights),), steps = problems, pipeline.steps[:-1]
+        first = judged = first._replace(X=X)
+        second = _transformed(steps, second)
+        if trials.judges_train:
+            judged = _transformed(steps, trials.parts(estimator, train, test)[0])
+    return Prepared(steps, (first, second), weights, judged)

@@ -5,7 +5,6 @@ from numbers import Number, Real
 from typing import Any
 
 import numpy as np
-from sklearn import get_config
 from sklearn.model_selection import ParameterGrid
 
 from fastsvm._kernel_estimator import KernelEstimator
@@ -15,14 +14,14 @@ from fastsvm._svm.sharing import FREE
 from fastsvm._targets import check_labels, check_sample_weight
 from fastsvm.kernels import _resolve
 from fastsvm.model_selection._chains import Chain, Once
-from fastsvm.model_selection._pipelines import innermost, last_step
 from fastsvm.model_selection._splitters import has_classes
-from fastsvm.model_selection._trials import Trials
+from fastsvm.model_selection._trials import Trials, is_native
+from fastsvm.model_selection._wrappers import innermost, last_step
 
 
 def is_ours(estimator: Any) -> bool:
     """A subclass may fit in its own way."""
-    return isinstance(estimator, SupportMachine) and type(estimator).__module__ == "fastsvm"
+    return isinstance(estimator, SupportMachine) and is_native(estimator)
 
 
 def refuse_early(estimator: Any, y: Any, weights: Any = None, grid: Any = None) -> None:
@@ -38,13 +37,12 @@ def refuse_early(estimator: Any, y: Any, weights: Any = None, grid: Any = None) 
 
 
 def can_share(trials: Trials, estimator: Any) -> bool:
+    """This asks nothing of a pipeline's own parameters, whose defaults scikit-learn may change."""
     prefix, svm = last_step(estimator)
-    own = {name for name in trials.fit_params if name.startswith(prefix) or "__" not in name}
+    own = {name for name in trials.fit_params if name.startswith(prefix)}
     if not is_ours(svm) or not own <= {prefix + "sample_weight"}:
         return False
-    if prefix and (_resolve.is_precomputed(svm.kernel) or estimator.transform_input):
-        return False
-    return not (trials.fit_params and prefix and get_config()["enable_metadata_routing"])
+    return not (prefix and _resolve.is_precomputed(svm.kernel))
 
 
 def learns(svm: Any) -> bool:

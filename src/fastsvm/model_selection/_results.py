@@ -8,8 +8,7 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.exceptions import FitFailedWarning
 
-from fastsvm.model_selection._scoring import Failed
-from fastsvm.model_selection._trials import Outcome
+from fastsvm.model_selection._trials import Failed, Outcome
 
 _STACK = 4  # to the caller of `fit`
 

@@ -5,7 +5,7 @@ import threading
 import time
 import warnings
 from collections.abc import Generator, Iterator
-from contextlib import closing, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -22,9 +22,9 @@ from fastsvm.kernels._functions import Callback
 from fastsvm.kernels._resolve import parts_of
 from fastsvm.model_selection._chains import Chain, Share, count_users
 from fastsvm.model_selection._closed_forms import exact_outcomes
-from fastsvm.model_selection._pipelines import last_step
 from fastsvm.model_selection._plan import can_share, plan_chains
-from fastsvm.model_selection._trials import Outcome, Trials
+from fastsvm.model_selection._trials import Outcome, Trials, is_wrapper
+from fastsvm.model_selection._wrappers import last_step
 
 _WORTH_PROCESSES = 3.0  # seconds of work; starting them takes about one
 
@@ -139,8 +139,8 @@ def _is_thread_safe(estimator: Any) -> bool:
 
 def _chosen_backend() -> Any:
     """That of a `joblib.parallel_config`, or None."""
-    backend = get_active_backend(prefer="threads")[0]
-    return backend if backend is get_active_backend(prefer="processes")[0] else None
+    first, second = (get_active_backend(hint, None)[0] for hint in ("threads", "processes"))
+    return get_active_backend()[0] if first is second else None
 
 
 def _outcomes(
@@ -180,6 +180,11 @@ def _outcomes(
         for fold in sorted(wanted[number])
     ]
 
+    # Wrappers take turns on threads, so one at a time with all the cores is faster.
+    if getattr(get_active_backend()[0], "uses_threads", False) and is_wrapper(trials.estimator):
+        yield from (replace(whole, jobs=jobs, workers=1)() for jobs in lists)
+        return
+
     # Unless the user asked for them, processes start only if the work would pay for it.
     start, done = time.perf_counter(), 0
     while n_jobs is None and backend is None and done < len(lists):
@@ -191,23 +196,31 @@ def _outcomes(
         yield from _in_processes(whole, lists[done:], pre_dispatch)
 
 
+def progress(verbose: bool) -> AbstractContextManager[Any]:
+    """A bar for any number of calls of `run_trials`, or None."""
+    return tqdm(total=0, unit="fit") if verbose else nullcontext()
+
+
 def run_trials(
-    trials: Trials, n_jobs: int | None, verbose: bool = False, pre_dispatch: Any = "2*n_jobs"
+    trials: Trials, n_jobs: int | None, bar: Any, pre_dispatch: Any = "2*n_jobs"
 ) -> list[Outcome]:
     """By candidate, and then by fold."""
     found: dict[tuple[int, int], Outcome] = {}
-    total = len(trials.candidates) * len(trials.folds.tests)
-    with (
-        tqdm(total=total, unit="fit") if verbose else nullcontext() as bar,
-        closing(_outcomes(trials, n_jobs, pre_dispatch)) as batches,
-    ):
+    if bar is not None:
+        bar.total += len(trials.candidates) * len(trials.folds.tests)
+        bar.refresh()
+    with closing(_outcomes(trials, n_jobs, pre_dispatch)) as batches:
         for outcomes in batches:
+            before = len(found)
             for outcome in outcomes:
                 found.setdefault((outcome.candidate, outcome.fold), outcome)
             if bar is not None:
-                bar.update(len(found) - bar.n)
-    ordered = [found[key] for key in sorted(found)]
-    if messages := [message for outcome in ordered for message in outcome.warnings]:
-        summary = f"{len(messages)} of {total} fits gave a warning. The first: {messages[0]}"
-        warnings.warn(summary, ConvergenceWarning, stacklevel=3)
-    return ordered
+                bar.update(len(found) - before)
+    return [found[key] for key in sorted(found)]
+
+
+def warn_once(outcomes: list[Outcome]) -> None:
+    """For all the fits that did not converge."""
+    if messages := [message for outcome in outcomes for message in outcome.warnings]:
+        summary = f"{len(messages)} of {len(outcomes)} fits gave a warning. The first: "
+        warnings.warn(summary + messages[0], ConvergenceWarning, stacklevel=3)

@@ -12,7 +12,7 @@ from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 
 from fastsvm.model_selection._plan import is_ours
-from fastsvm.model_selection._trials import Part, row_losses, take_each
+from fastsvm.model_selection._trials import Failed, Part, row_losses, take_each
 
 # Scores of one row that follow from its prediction: the kind of loss, and the score at no loss.
 _BY_ROW = {
@@ -20,10 +20,6 @@ _BY_ROW = {
     "neg_mean_squared_error": ("squared", 0),
     "neg_mean_absolute_error": ("absolute", 0),
 }
-
-
-class Failed(str):
-    """A scorer's traceback, in place of its score."""
 
 
 class Scoring:
@@ -53,6 +49,8 @@ class Scoring:
     @property
     def is_plain(self) -> bool:
         """Whether all are scikit-learn's, which ask a model only for its outputs."""
+        if self.metadata and get_config()["enable_metadata_routing"]:
+            return False  # a pipeline's `score` routes it to the steps
         scorers = self.public.values() if self.is_several else [self.scorer]
         return all(type(scorer).__module__.startswith("sklearn.") for scorer in scorers)
 

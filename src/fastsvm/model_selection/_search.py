@@ -15,13 +15,13 @@ from fastsvm import _parameters as rules
 from fastsvm._estimator import Estimator
 from fastsvm.model_selection._folds import make_folds, splitter_of
 from fastsvm.model_selection._grids import candidates_of, default_grid
-from fastsvm.model_selection._pipelines import address
 from fastsvm.model_selection._plan import refuse_early
 from fastsvm.model_selection._results import metric_names, tabulate
-from fastsvm.model_selection._running import run_trials
+from fastsvm.model_selection._running import progress, run_trials, warn_once
 from fastsvm.model_selection._scoring import Scoring
 from fastsvm.model_selection._splitters import KFold
 from fastsvm.model_selection._trials import Trials
+from fastsvm.model_selection._wrappers import address
 
 
 class GridSearchCV(Estimator, theirs.GridSearchCV):
@@ -184,7 +184,9 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
         trials.shortcut = (
             None if self.return_train_score or not folds.leaves_one_out else scoring.by_row(y)
         )
-        outcomes = run_trials(trials, self.n_jobs, bool(self.verbose), self.pre_dispatch)
+        with progress(bool(self.verbose)) as bar:
+            outcomes = run_trials(trials, self.n_jobs, bar, self.pre_dispatch)
+        warn_once(outcomes)
 
         names = list(scoring.public) if scoring.is_several else metric_names(outcomes)
         sides = ["test", "train"][: 1 + bool(self.return_train_score)]
@@ -202,7 +204,7 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
             if self.refit or names is None:
                 self._choose(results, self.refit if names else "score")
             if self.refit:
-                self._refit((X,) if y is None else (X, y), fit_params)
+                self._refit(trials)
         return self
 
     def _choose(self, results: dict[str, Any], metric: str) -> None:
@@ -217,12 +219,12 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
             self.best_score_ = results[f"mean_test_{metric}"][index]
         self.best_index_, self.best_params_ = index, results["params"][index]
 
-    def _refit(self, data: tuple[Any, ...], fit_params: dict[str, Any]) -> None:
+    def _refit(self, trials: Trials) -> None:
         self.best_estimator_ = clone(self.estimator).set_params(
             **clone(self.best_params_, safe=False)
         )
         start = time.perf_counter()
-        self.best_estimator_.fit(*data, **fit_params)
+        trials.fit_all(self.best_estimator_)
         self.refit_time_ = time.perf_counter() - start
         if hasattr(self.best_estimator_, "feature_names_in_"):
             self.feature_names_in_ = self.best_estimator_.feature_names_in_

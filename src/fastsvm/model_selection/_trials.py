@@ -1,8 +1,11 @@
 """One candidate on one fold: the data that it gets, and what comes of it."""
 
+import threading
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
@@ -10,8 +13,11 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing, get_tags  # both are documented as public
 
+from fastsvm._kernel_estimator import KernelEstimator
 from fastsvm.model_selection._folds import Folds
+from fastsvm.model_selection._generators import Generators
 from fastsvm.model_selection._groups import Places
+from fastsvm.model_selection._wrappers import nested
 
 
 class Part(NamedTuple):
@@ -20,6 +26,10 @@ class Part(NamedTuple):
     X: Any
     y: Any
     rows: Places
+
+
+class Failed(str):
+    """A scorer's traceback, in place of its score."""
 
 
 @dataclass
@@ -33,6 +43,12 @@ class Outcome:
     failure: str = ""  # the fit's traceback
     warnings: list[str] = field(default_factory=list)  # that it did not converge
 
+    @property
+    def is_sound(self) -> bool:
+        """Whether neither the fit nor a scorer failed."""
+        scores = self.test.values() if isinstance(self.test, dict) else [self.test]
+        return not (self.failure or any(isinstance(score, Failed) for score in scores))
+
 
 Judge: TypeAlias = Callable[[Any, Part], Any]
 
@@ -41,8 +57,15 @@ def take(values: Any, rows: Places) -> Any:
     return None if values is None else _safe_indexing(values, rows)
 
 
+def copied(value: Any) -> Any:
+    """An array or a table that a step may overwrite. Anything else is passed as it is."""
+    if hasattr(value, "shape"):
+        return value.copy() if hasattr(value, "copy") else deepcopy(value)
+    return value.copy() if isinstance(value, list) else value
+
+
 def take_each(metadata: dict[str, Any], rows: Places, count: int) -> dict[str, Any]:
-    """Of the values that have an entry for every row."""
+    """Of the values that have an entry for every row, and copies of the others."""
 
     def per_row(value: Any) -> bool:
         if hasattr(value, "shape"):
@@ -50,8 +73,18 @@ def take_each(metadata: dict[str, Any], rows: Places, count: int) -> dict[str, A
         return isinstance(value, list | tuple) and len(value) == count
 
     return {
-        name: take(value, rows) if per_row(value) else value for name, value in metadata.items()
+        name: take(value, rows) if per_row(value) else copied(value)
+        for name, value in metadata.items()
     }
+
+
+def is_native(estimator: Any) -> bool:
+    """Whether it is one of ours, which neither write to their input nor draw global numbers."""
+    return isinstance(estimator, KernelEstimator) and type(estimator).__module__ == "fastsvm"
+
+
+def is_wrapper(estimator: Any) -> bool:
+    return not is_native(estimator) and len(nested(estimator)) > 1
 
 
 @dataclass
@@ -71,6 +104,20 @@ class Trials:
     judge_is_plain: bool = True
     # From leave-one-out's predictions to what the judge would give for each row, if they decide it.
     shortcut: Callable[[Any], list[Any]] | None = None
+    generators: Generators = field(default_factory=Generators)
+
+    def turn(self, estimator: Any, fold: int) -> AbstractContextManager[None]:
+        """For other libraries' code. On threads, a lone estimator's fits still run side by side."""
+        alone = threading.current_thread() is threading.main_thread()
+        waits = not is_native(estimator) and (alone or is_wrapper(estimator))
+        return self.generators.lent(fold) if waits else nullcontext()
+
+    def params_for(self, rows: Places) -> dict[str, Any]:
+        return take_each(self.fit_params, rows, self.folds.count)
+
+    def fit(self, model: Any, part: Part) -> None:
+        data = (part.X,) if part.y is None else (part.X, part.y)
+        model.fit(*data, **self.params_for(part.rows))
 
     def unfitted(self, candidate: int) -> Any:
         return clone(self.estimator).set_params(**clone(self.candidates[candidate], safe=False))
@@ -86,7 +133,12 @@ class Trials:
             first, second = take(X, train), take(X, test)
         return Part(first, take(self.y, train), train), Part(second, take(self.y, test), test)
 
-    def attempt(self, outcome: Outcome, fit: Callable[[], tuple[Any, Part, Part]]) -> Outcome:
+    def attempt(
+        self,
+        outcome: Outcome,
+        fit: Callable[[], tuple[Any, Part, Part]],
+        judging: AbstractContextManager[None],
+    ) -> Outcome:
         """`fit` gives a model, and the training and test parts as it takes them."""
         start = time.perf_counter()
         try:
@@ -97,9 +149,11 @@ class Trials:
             outcome.failure = traceback.format_exc()
         outcome.fit_time = time.perf_counter() - start
         if not outcome.failure:
-            outcome.test = self.judge(model, test)
-            outcome.score_time = time.perf_counter() - start - outcome.fit_time
-            outcome.train = self.judge(model, train) if self.judges_train else None
+            with judging:
+                start = time.perf_counter()
+                outcome.test = self.judge(model, test)
+                outcome.score_time = time.perf_counter() - start
+                outcome.train = self.judge(model, train) if self.judges_train else None
         return outcome
 
     def plainly(self, candidate: int, fold: int) -> Outcome:
@@ -108,11 +162,20 @@ class Trials:
         train, test = self.parts(model, self.folds.train(fold), self.folds.tests[fold])
 
         def fit() -> tuple[Any, Part, Part]:
-            data = (train.X,) if train.y is None else (train.X, train.y)
-            model.fit(*data, **take_each(self.fit_params, train.rows, self.folds.count))
+            self.fit(model, train)
+            if self.judges_train:  # afresh, as a step may work in place
+                return model, *self.parts(model, train.rows, test.rows)
             return model, train, test
 
-        return self.attempt(Outcome(candidate, fold), fit)
+        with self.turn(model, fold):
+            return self.attempt(Outcome(candidate, fold), fit, nullcontext())
+
+    def fit_all(self, model: Any) -> None:
+        """On all the rows, which stay as they are."""
+        own = (lambda value: value) if is_native(model) else copied
+        data = (self.X,) if self.y is None else (self.X, self.y)
+        with self.turn(model, len(self.folds.tests)):
+            model.fit(*map(own, data), **{name: own(it) for name, it in self.fit_params.items()})
 
 
 def row_losses(kind: str, y: Any, predictions: Any) -> Any:

@@ -1,0 +1,92 @@
+"""Our estimators inside others: where they are, and what they are given to fit."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import wraps
+from typing import Any, NamedTuple
+
+from sklearn import get_config
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from fastsvm._kernel_estimator import KernelEstimator
+
+_MOST_PROBLEMS = 64  # of a wrapper that fits many copies, these stand for the rest
+
+
+def last_step(estimator: Any) -> tuple[str, Any]:
+    """The prefix of its parameters, and the estimator itself. A subclass may fit in its own way."""
+    if type(estimator) is Pipeline and estimator.steps:
+        return estimator.steps[-1][0] + "__", estimator.steps[-1][1]
+    return "", estimator
+
+
+def innermost(estimator: Any) -> tuple[str, Any]:
+    """As `last_step`, through pipelines of any class that end in pipelines."""
+    if not (isinstance(estimator, Pipeline) and estimator.steps):
+        return "", estimator
+    name, step = estimator.steps[-1]
+    more, step = innermost(step)
+    return f"{name}__{more}", step
+
+
+def address(estimator: Any, name: str) -> str:
+    """Without metadata routing, a pipeline takes a parameter of `fit` only by a step's name."""
+    if get_config()["enable_metadata_routing"] or has_fit_parameter(estimator, name):
+        return name
+    return innermost(estimator)[0] + name
+
+
+def nested(estimator: Any) -> dict[str, Any]:
+    """It and all the estimators within it, by the prefixes of their parameters."""
+    params = estimator.get_params().items()
+    return {"": estimator} | {f"{name}__": part for name, part in params if hasattr(part, "fit")}
+
+
+def machines_in(estimator: Any) -> dict[str, Any]:
+    """Our classifiers and regressors, by prefix. A pipeline's last step has priority."""
+    parts, last = nested(estimator), innermost(estimator)[0]
+    frozen = tuple(prefix for prefix, part in parts.items() if isinstance(part, FrozenEstimator))
+    machines = {
+        prefix: part
+        for prefix, part in parts.items()
+        if isinstance(part, KernelEstimator)
+        and (is_classifier(part) or is_regressor(part))
+        and not prefix.startswith(frozen)
+    }
+    return {prefix: machines[prefix] for prefix in machines if prefix.startswith(last)} or machines
+
+
+class Problem(NamedTuple):
+    """The arguments of one call of a machine's `fit`."""
+
+    X: Any
+    y: Any
+    weights: Any
+
+
+@contextmanager
+def intercepted(estimator: Any, prefix: str) -> Iterator[tuple[Any, list[Problem]]]:
+    """A clone whose machine at `prefix` only adds what it is asked to fit to a list.
+
+    So the wrapper itself transforms, resamples and routes, and nothing here imitates it. The list
+    is emptied at the end, as the stand-in lives until the next garbage collection.
+    """
+    problems: list[Problem] = []
+    stand_in = clone(nested(estimator)[prefix])
+
+    @wraps(stand_in.fit)  # wrappers read the signature
+    def record(X: Any, y: Any = None, sample_weight: Any = None, **_: Any) -> Any:
+        if len(problems) == _MOST_PROBLEMS:
+            raise RuntimeError("Enough fits have been seen.")
+        problems.append(Problem(X, y, sample_weight))
+        return stand_in
+
+    stand_in.fit, stand_in.__sklearn_clone__ = record, lambda: stand_in
+    whole = clone(estimator).set_params(**{prefix[:-2]: stand_in}) if prefix else stand_in
+    try:
+        yield whole, problems
+    finally:
+        problems.clear()
