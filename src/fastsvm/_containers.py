@@ -7,10 +7,17 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import _safe_indexing  # which is documented as public
 
+from fastsvm._frames import in_chunks, is_column
+
 
 def shape_of(rows: Any) -> tuple[int, ...]:
     """A list's items stay whole, even where they are equally long."""
     return tuple(rows.shape) if hasattr(rows, "shape") else (len(rows),)
+
+
+def take_rows(values: Any, places: Any) -> Any:
+    """A copy of some rows, in the same container."""
+    return _safe_indexing(values if is_column(values) else in_chunks(values), places)
 
 
 class Container:
@@ -25,7 +32,7 @@ class Container:
     def __getitem__(self, key: Any) -> "Container":
         """Always a copy, which a function may overwrite."""
         places = np.arange(*key.indices(self.shape[0])) if isinstance(key, slice) else key
-        rows = _safe_indexing(self._rows, np.asarray(places))
+        rows = take_rows(self._rows, np.asarray(places))
         return Container(
             tuple(rows) if isinstance(self._rows, tuple) else rows, self._sparse_format
         )
@@ -34,7 +41,7 @@ class Container:
         return self[:]
 
     def followed_by(self, other: "Container") -> "Container":
-        first, second = self._rows, other._rows
+        first, second = in_chunks(self._rows), in_chunks(other._rows)
         if nw.dependencies.is_into_dataframe(first):
             rows = nw.concat([nw.from_native(first), nw.from_native(second)]).to_native()
         elif nw.dependencies.is_into_series(first):

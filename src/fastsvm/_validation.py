@@ -12,6 +12,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from fastsvm._containers import Container
+from fastsvm._frames import as_array, in_chunks, with_nulls_kept
 from fastsvm._native import Floats, Matrix
 
 Form: TypeAlias = Literal[
@@ -74,6 +75,7 @@ def check_matrix(X: Any, name: str, **options: Any) -> Matrix:
     if is_sparse:
         X = _canonical(X)
     if not (is_clean(X.data, 1) if is_sparse else is_clean(X, 2)):
+        X = with_nulls_kept(X)
         X = check_array(X, "csr", dtype=np.float64, order="C", input_name=name, **options)
     if isinstance(X, np.ndarray):
         return plain(X)
@@ -114,8 +116,7 @@ def _table(X: Any, name: str, form: Form) -> Rows:
         return _in_own_class(X) if form == "array" else check_matrix(X, name)
     _check_collection(X, name)
     if hasattr(X, "__array__"):
-        mixed = form == "cells" and hasattr(X, "columns") and len(set(getattr(X, "dtypes", ()))) > 1
-        table = np.asarray(X.astype(object) if mixed and hasattr(X, "astype") else X)
+        table = as_array(X, cells=form == "cells")
         table = table if table.dtype == object else narrowed(table)
     else:
         table = np.fromiter(X, object, len(X))
@@ -154,7 +155,7 @@ def check_rows(estimator: Any, X: Any, *, reset: bool, form: Form) -> Rows:
     """As `check_form`, and records or checks the estimator's feature count and names."""
     # Names come first: a wrong column is the cause of any NaN or text that it brings.
     if hasattr(estimator, "feature_names_in_") or not (type(X) is np.ndarray or sparse.issparse(X)):
-        validate_data(estimator, X, reset=reset, skip_check_array=True, ensure_2d=False)
+        validate_data(estimator, in_chunks(X), reset=reset, skip_check_array=True, ensure_2d=False)
     rows = check_form(X, "X", form, estimator=estimator)
     width = width_of(rows)
     if reset:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import clone
 
+from fastsvm._frames import names_of as names_of
 from fastsvm._native import Floats
 from fastsvm._resources import thread_count
 from fastsvm._validation import Form, Rows, check_form, width_of
@@ -16,10 +17,6 @@ from fastsvm.kernels._parameters import Parameterised, is_gaussian_process_kerne
 from fastsvm.kernels._program import Program
 from fastsvm.kernels._scope import Scope
 from fastsvm.kernels._space import Space
-
-
-def names_of(X: Any) -> tuple[Any, ...] | None:
-    return tuple(X.columns) if hasattr(X, "columns") else None
 
 
 def refuse_reordering(first: Any, second: Any, owners: str) -> None:

@@ -8,11 +8,12 @@ from scipy import linalg
 
 from fastsvm import _parameters as rules
 from fastsvm import _validation
+from fastsvm._frames import names_of
 from fastsvm._native import Floats
 from fastsvm._resources import check_memory, thread_count
 from fastsvm._validation import Rows
 from fastsvm.kernels import _resolve
-from fastsvm.kernels._base import Kernel, names_of
+from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._program import Program
 
 # Rounding moves an eigenvalue by less than this many units of the largest entry, for each row.

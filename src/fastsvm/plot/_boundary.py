@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
+from fastsvm._frames import names_of, table_like, with_nulls_kept
 from fastsvm._native import Floats
 from fastsvm._sparse import dense
 from fastsvm._svm.base import SupportMachine
@@ -26,7 +27,7 @@ _RING, _HALO, _MOST_SLACK = 2.6, 5, 3  # areas in dots, the halo's for a margin;
 
 
 def _plane(X: Any) -> Floats:
-    points = check_array(X, accept_sparse=True, dtype=np.float64, input_name="X")
+    points = check_array(with_nulls_kept(X), accept_sparse=True, dtype=np.float64, input_name="X")
     if points.shape[1] != 2:
         raise ValueError(
             f"A decision boundary needs 2 features, and X has {points.shape[1]}. Fit a model on "
@@ -39,6 +40,14 @@ def _grid(points: Floats) -> list[Floats]:
     low, high = points.min(axis=0), points.max(axis=0)
     room = np.where(high > low, _BORDER * (high - low), np.maximum(np.abs(low), 1))
     return list(np.meshgrid(*np.linspace(low - room, high + room, _SIDE).T))
+
+
+def _held_like(X: Any, points: Floats) -> Any:
+    """In X's container, which a pipeline's steps or a kernel function may expect."""
+    if names_of(X):
+        return table_like(X, points)
+    is_sparse: bool = sparse.issparse(X)
+    return type(X)(points) if is_sparse else points.tolist() if type(X) is list else points
 
 
 def _last_step(model: Any, *sides: Any) -> tuple[Any, ...]:
@@ -117,17 +126,15 @@ def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> A
     if not (is_classifier(model) or is_outlier_detector(model)):
         raise ValueError(f"{type(model).__name__} is neither a classifier nor a one-class model.")
     check_is_fitted(model)
-    grid, columns = _grid(points), getattr(X, "columns", None)
-    cells: Any = np.column_stack([side.ravel() for side in grid])
-    if columns is not None:
-        cells = type(X)(dict(zip(columns, cells.T, strict=True)))
+    grid, columns = _grid(points), names_of(X)
+    cells = _held_like(X, np.column_stack([side.ravel() for side in grid]))
     last, cells, rows = _last_step(model, cells, X)
     classes = last.classes_ if is_classifier(model) else np.array([1, -1])
     names = classes.tolist() if is_classifier(model) else ["inside", "outside"]
     labelled = y is not None and is_classifier(model)
     check_consistent_length(X, y)
     labels = check_known_labels(
-        column_or_1d(y) if labelled else last.predict(rows), len(points), classes
+        column_or_1d(with_nulls_kept(y)) if labelled else last.predict(rows), len(points), classes
     )
     regions = check_known_labels(last.predict(cells), grid[0].size, classes).reshape(grid[0].shape)
 
