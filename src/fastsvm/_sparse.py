@@ -46,7 +46,7 @@ def dense(values: Any, name: str = "The matrix") -> Any:
 
 def with_parts(rows: Any) -> list[Any]:
     """The rows, and if they are sparse the arrays that hold them."""
-    names = () if isinstance(rows, np.ndarray) else ("data", "indices", "indptr")
+    names = ("data", "indices", "indptr") if sparse.issparse(rows) else ()
     return [rows, *(getattr(rows, name, None) for name in names)]
 
 

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from fastsvm import _parameters as rules
 from fastsvm._files import Name, reading, writing
+from fastsvm._frames import as_array
 from fastsvm._native import Floats
 from fastsvm._validation import check_matrix
 from fastsvm.io._table import MOST_FEATURES, format_rows, read_rows
@@ -73,7 +74,7 @@ def read_data(
 
 
 def _check_labels(y: ArrayLike, count: int) -> Floats:
-    given = np.asarray(y)
+    given = as_array(y)
     given = np.array(given.tolist()) if given.dtype == object else given
     if given.shape not in ((count,), (count, 1)):
         raise ValueError(f"y must have one label for each of {count} rows, not {given.shape}.")

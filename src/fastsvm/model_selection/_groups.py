@@ -7,12 +7,15 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_array, column_or_1d
 
+from fastsvm._frames import with_nulls_kept
+
 Places: TypeAlias = NDArray[np.intp]
 
 
 def numbered(values: Any, name: str) -> Places:
     """Each value's place among the distinct ones."""
-    column = check_array(column_or_1d(values), ensure_2d=False, dtype=None, input_name=name)
+    column = column_or_1d(with_nulls_kept(values))
+    column = check_array(column, ensure_2d=False, dtype=None, input_name=name)
     try:
         return np.unique(column, return_inverse=True)[1]
     except TypeError as error:

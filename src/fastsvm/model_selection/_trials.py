@@ -11,8 +11,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils import _safe_indexing, get_tags  # both are documented as public
+from sklearn.utils import get_tags
 
+from fastsvm._containers import take_rows
+from fastsvm._frames import is_column
 from fastsvm._kernel_estimator import KernelEstimator
 from fastsvm.model_selection._folds import Folds
 from fastsvm.model_selection._generators import Generators
@@ -54,7 +56,7 @@ Judge: TypeAlias = Callable[[Any, Part], Any]
 
 
 def take(values: Any, rows: Places) -> Any:
-    return None if values is None else _safe_indexing(values, rows)
+    return None if values is None else take_rows(values, rows)
 
 
 def copied(value: Any) -> Any:
@@ -70,7 +72,7 @@ def take_each(metadata: dict[str, Any], rows: Places, count: int) -> dict[str, A
     def per_row(value: Any) -> bool:
         if hasattr(value, "shape"):
             return bool(value.shape[:1] == (count,))
-        return isinstance(value, list | tuple) and len(value) == count
+        return (isinstance(value, list | tuple) or is_column(value)) and len(value) == count
 
     return {
         name: take(value, rows) if per_row(value) else copied(value)
