@@ -27,6 +27,7 @@ from fastsvm import (
 from fastsvm.kernels import RBF, Linear, MercerFeatures, Polynomial, Sigmoid
 from tests import oracles
 from tests.kernels.formulas import dense, evaluate
+from tests.machines.exact import linear_ridge
 from tests.machines.oracles import best_swap, centred
 from tests.samples import MACHINES as SVMS
 
@@ -162,6 +163,13 @@ def _check_medoids(model, X, y, weights):
 def _check_ridge(model, X, y, weights):
     K, y, a = _gram(model, X), np.asarray(y, float), model.dual_coef_
     alpha, unit = getattr(model, "alpha_", None) or model.alpha, np.abs(y).max() or 1
+    if isinstance(model.kernel_, Linear) and alpha and X.shape[1] <= 10:
+        fitted, residuals = linear_ridge(dense(X), y, alpha, weights)
+        assert_allclose(model.predict(X), fitted, rtol=0, atol=1e-7 * unit)
+        assert_allclose(alpha * a, weights * (y - fitted), rtol=0, atol=1e-7 * unit * weights.max())
+        if isinstance(model, KernelRidgeCV):
+            assert_allclose(model.loo_errors_.min(), np.mean(residuals**2), rtol=1e-6)
+        return
     kept, fitted, noise = weights > 0, K @ a, ROUNDING * np.abs(K) @ np.abs(a)
     assert np.all(np.abs(model.predict(X) - fitted) <= noise + 1e-9 * unit)
     assert not a[~kept].any()

@@ -148,10 +148,10 @@ def test_leave_one_out_equals_refitting(kernel, targets):
 
 def test_an_alpha_that_rounding_swallows_is_never_chosen():
     X, Y = waves(40)
-    model = KernelRidgeCV([1e-30, 1]).fit(X, Y)
+    model = KernelRidgeCV([1e-30, 1], kernel="poly", degree=2).fit(X, Y)
     assert (model.loo_errors_[0], model.alpha_) == (np.inf, 1)
     with pytest.raises(ValueError, match="singular"):
-        KernelRidgeCV([1e-30]).fit(X, Y)
+        KernelRidgeCV([1e-30], kernel="poly", degree=2).fit(X, Y)
 
 
 @pytest.mark.parametrize(
@@ -170,13 +170,6 @@ def test_an_alpha_that_rounding_swallows_is_never_chosen():
 def test_refusals(model, cause):
     with pytest.raises(ValueError, match=cause):
         model.fit(*waves(20))
-
-
-def test_one_unscaled_column_gets_a_warning_and_still_a_good_model():
-    X = np.random.default_rng(0).normal(size=(1500, 4)) * [1e6, 1, 1, 0.3]
-    y = X[:, 3] + 0.03 * np.sin(np.arange(1500))
-    with pytest.warns(ConvergenceWarning, match="singular"):
-        assert KernelRidge().fit(X, y).score(X, y) > 0.95
 
 
 @pytest.mark.parametrize(("alpha", "steps", "score"), [(1e-8, 300, 0.9), (1e-6, 40, 0.4)])

@@ -34,6 +34,7 @@ class Settings(NamedTuple):
     tol: float
     restarts: int | None
     random: np.random.RandomState
+    blocks: bool = True  # whether LOBPCG may run, which stops short of the last digits
 
 
 class Components(NamedTuple):
@@ -42,7 +43,7 @@ class Components(NamedTuple):
     means: Floats  # of the Gram matrix's columns
 
 
-def _noise(operator: Operator, means: Floats) -> float:
+def noise_of(operator: Operator, means: Floats) -> float:
     """Of an eigenvalue. Centring cancels digits, so it follows the size of the values before."""
     size = max(np.abs(operator.diagonal).mean(), np.abs(means).max())
     return float(8 * np.finfo(float).eps * operator.count * size)
@@ -84,7 +85,7 @@ def _centred(operator: Operator, unit: float, shift: float, found: Floats | None
 def _by_lanczos(operator: Operator, wanted: int, settings: Settings, means: Floats) -> Pairs:
     """One run can miss copies of a repeated eigenvalue, so a rough one then looks at the rest."""
     # The mean eigenvalue. A much larger shift would cost ARPACK's vectors their orthogonality.
-    noise, random = _noise(operator, means), settings.random
+    noise, random = noise_of(operator, means), settings.random
     unit = max(float(np.abs(operator.diagonal - means).mean()), noise) or 1
 
     def run(count: int, found: Floats | None, **changes: Any) -> Pairs:
@@ -177,7 +178,7 @@ def _iteratively(operator: Operator, wanted: int, settings: Settings) -> Compone
     long_passes = (
         not operator.holds and operator.pass_cycles(1) > _WORTH_BLOCKS and 20 * wanted < count
     )
-    blocks = long_passes and _by_blocks(operator, wanted, settings)
+    blocks = settings.blocks and long_passes and _by_blocks(operator, wanted, settings)
     means = operator.times(np.full((1, count), 1 / count))[0]
     values, vectors = blocks or _by_lanczos(operator, wanted, settings, means)
     if np.abs(product(vectors.T, vectors) - np.eye(len(values))).max() > _ORTHOGONAL:
@@ -195,6 +196,6 @@ def find_components(operator: Operator, wanted: int, settings: Settings) -> Comp
         values, vectors, means = _densely(operator, wanted, few=wanted < count // 4)
     else:
         values, vectors, means = _iteratively(operator, wanted, settings)
-    noise = max(_LEAST_SHARE * values.max(), _noise(operator, means))
+    noise = max(_LEAST_SHARE * values.max(), noise_of(operator, means))
     values = np.where(values > noise, values, 0)
     return Components(values[::-1].copy(), with_fixed_signs(vectors[:, ::-1]), means)

@@ -10,13 +10,15 @@ from sklearn.utils import Tags
 from fastsvm import _parameters as rules
 from fastsvm._machines import blas
 from fastsvm._machines.base import Machine, program_for
+from fastsvm._machines.primal import Primal
 from fastsvm._native import Floats, Gram
 from fastsvm._resources import thread_count
-from fastsvm._sparse import combinations
+from fastsvm._sparse import check_indices, combinations
 from fastsvm._validation import Form, Rows, check_matrix
 from fastsvm.kernels import _pairwise_names
 from fastsvm.kernels._base import Kernel, names_of
 from fastsvm.kernels._program import ACCURACY, Program, gram_of
+from fastsvm.kernels._split import Split
 
 PARAMETERS = """\
 kernel : str, kernel or callable, default="linear"
@@ -79,7 +81,24 @@ class KernelSums:
         return out
 
 
+class SplitSums:
+    """The same sums, where a `Primal` stands in for the large columns of the kernel."""
+
+    def __init__(self, program: Program, primal: Primal) -> None:
+        self._primal, self._split = primal, Split(program, primal.columns)
+        self._rest = self._split.rest and KernelSums(self._split.rest)
+
+    def values(self, rows: Rows, coefficients: Floats, threads: int) -> Floats:
+        _, weights, centre, offsets, kept = self._primal
+        out = self._split.products(rows, centre, weights, threads) - offsets
+        if self._rest:
+            some = coefficients if kept is None else coefficients[:, kept]
+            out += self._rest.values(rows, some, threads)
+        return out
+
+
 class ExpansionMachine(Machine):
+    _primal: tuple[Any, ...] | None = None  # a `Primal`, if the fit set any columns apart
     _rules: ClassVar[dict[str, rules.Rule]] = _pairwise_names.RULES | {
         "n_jobs": rules.N_JOBS,
         "cache_size": rules.CACHE_SIZE,
@@ -106,10 +125,22 @@ class ExpansionMachine(Machine):
     def _program(self, kernel: Kernel | str, rows: Rows) -> Program:
         return program_for(kernel, rows, thread_count(self.n_jobs))
 
+    def _sums(self, kernel: Kernel | str, rows: Rows, stored: Any) -> KernelSums | SplitSums:
+        if stored is None:
+            return KernelSums(self._program(kernel, rows))
+        if (primal := Primal(*stored)).kept is not None:
+            rows = check_indices(rows, "X_fit_")[primal.kept]
+        return SplitSums(self._program(kernel, rows), primal)
+
     def _expand(self, rows: Rows, coefficients: Floats) -> Floats:
         kernel, known = self.kernel_, self.X_fit_
+        if self._primal and (
+            coefficients.shape != (len(Primal(*self._primal).weights), known.shape[0])
+            or known.shape[1:] != rows.shape[1:]
+        ):
+            raise ValueError("The model was altered: its coefficients do not match its rows.")
         expansion = self._once(
-            "fit", kernel, known, lambda: KernelSums(self._program(kernel, known))
+            "fit", kernel, known, lambda: self._sums(kernel, known, self._primal)
         )
         return expansion.values(rows, coefficients, self._threads(rows))
 

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 import numpy as np
 from numpy.typing import NDArray
 
-from fastsvm._machines.blas import at_most, times_symmetric
+from fastsvm._machines.blas import at_most, product, times_symmetric
 from fastsvm._native import Floats
 from fastsvm.kernels._program import ACCURACY, Program, gram_of
 
@@ -66,3 +66,23 @@ class Operator:
         if self.program.is_linear:
             return 8 * self._value * self.count * vectors
         return self.count**2 * (self._value / (2 if vectors == 1 else 1) + _COLUMN * vectors)
+
+
+class Updated(Operator):
+    """Another's matrix plus A'B, which must be symmetric, for a few rows A and B."""
+
+    def __init__(self, base: Operator, A: Floats, B: Floats) -> None:
+        vars(self).update(vars(base))
+        self._base, self._A, self._B = base, np.ascontiguousarray(A), np.ascontiguousarray(B)
+        self.diagonal = base.diagonal + np.einsum("ij,ij->j", A, B)
+
+    def dense(self) -> Floats:
+        matrix = self._base.dense()
+        matrix += product(self._A.T, self._B)
+        return matrix
+
+    def rows(self, some: NDArray[np.intp]) -> Floats:
+        return self._base.rows(some) + product(self._A[:, some].T, self._B)
+
+    def times(self, vectors: Floats) -> Floats:
+        return self._base.times(vectors) + product(product(vectors, self._A.T), self._B)

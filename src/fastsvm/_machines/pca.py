@@ -9,12 +9,13 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import _parameters as rules
+from fastsvm._machines import ridge_split
 from fastsvm._machines.base import program_for
-from fastsvm._machines.components import Settings, find_components
-from fastsvm._machines.expansion import ExpansionMachine, KernelSums
-from fastsvm._machines.operator import Operator
+from fastsvm._machines.components import Settings
+from fastsvm._machines.components_split import components_of
+from fastsvm._machines.expansion import ExpansionMachine, KernelSums, SplitSums
+from fastsvm._machines.primal import Primal
 from fastsvm._machines.ridge import KernelRidge
-from fastsvm._machines.ridge_system import RidgeSystem
 from fastsvm._native import Floats
 from fastsvm._resources import cache_bytes, check_memory, thread_count
 from fastsvm._sparse import dense
@@ -72,6 +73,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
     """
 
     __module__ = "fastsvm"
+    _inverse_primal: tuple[Any, ...] | None = None
     _rules: ClassVar[dict[str, rules.Rule]] = ExpansionMachine._rules | {
         "n_components": rules.NONE.otherwise(rules.COUNT),
         "alpha": rules.FINITE_NON_NEGATIVE,
@@ -124,9 +126,6 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
         self.n_jobs = n_jobs
         self.cache_size = cache_size
 
-    def _operator(self, program: Program) -> Operator:
-        return Operator(program, cache_bytes(self.cache_size))
-
     def _program(self, kernel: Kernel | str, rows: Rows) -> Program:
         return super()._program(kernel, rows).moved_to_origin()
 
@@ -136,8 +135,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
             count, threads = rows.shape[0], thread_count(self.n_jobs)
             self._fit_kernel(X, rows, np.ones(count), self.copy_X)
             originals = self._originals(rows) if self.fit_inverse_transform else None
-            values, vectors, self._means = find_components(
-                self._operator(training_program(self.kernel_, rows, threads).moved_to_origin()),
+            (values, vectors, self._means), primal = components_of(
+                training_program(self.kernel_, rows, threads).moved_to_origin(),
                 int(min(self.n_components or count, count)),
                 Settings(
                     self.eigen_solver,
@@ -145,11 +144,18 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
                     self.max_iter,
                     rules.random_source(self.random_state),
                 ),
+                cache_bytes(self.cache_size),
             )
             if self.remove_zero_eig or self.n_components is None:
-                values, vectors = values[values > 0], vectors[:, values > 0]
+                kept = values > 0
+                values, vectors = values[kept], vectors[:, kept]
+                if primal:
+                    primal = primal._replace(
+                        weights=primal.weights[kept], offsets=primal.offsets[kept]
+                    )
+            self._primal = primal and tuple(primal)
             self.eigenvalues_, self.eigenvectors_ = values, np.ascontiguousarray(vectors)
-            for name in ("dual_coef_", "X_transformed_fit_", "_inverse_kernel"):
+            for name in ("dual_coef_", "X_transformed_fit_", "_inverse_kernel", "_inverse_primal"):
                 self.__dict__.pop(name, None)
             warning = "" if originals is None else self._fit_inverse(originals)
         if warning:
@@ -177,9 +183,10 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
         self._inverse_kernel = clone(self.kernel_)._fit(points, None, ones)
         program = training_program(self._inverse_kernel, points, thread_count(self.n_jobs))
         alphas = np.full(originals.shape[1], float(self.alpha))
-        system = RidgeSystem(self._operator(program), originals.T, alphas, ones)
-        usual = KernelRidge()
-        solution = system.solve(usual.solver, usual.tol, usual.max_iter)
+        usual, budget = KernelRidge(), cache_bytes(self.cache_size)
+        settings = ridge_split.Settings(usual.solver, usual.tol, usual.max_iter, budget)
+        solution, primal = ridge_split.solve(program, originals.T, alphas, ones, settings)
+        self._inverse_primal = primal and tuple(primal)
         self.dual_coef_ = np.ascontiguousarray(solution.coefficients.T)
         return solution.warning
 
@@ -204,12 +211,12 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
             raise ValueError(
                 f"X has {rows.shape[1]} components, but the fit has {points.shape[1]}."
             )
-        expansion = self._once(
-            "inverse",
-            kernel,
-            points,
-            lambda: KernelSums(program_for(kernel, _with_a_column(points), 1)),
-        )
+
+        def build() -> KernelSums | SplitSums:
+            program, stored = program_for(kernel, _with_a_column(points), 1), self._inverse_primal
+            return SplitSums(program, Primal(*stored)) if stored else KernelSums(program)
+
+        expansion = self._once("inverse", kernel, points, build)
         return expansion.values(_with_a_column(rows), self.dual_coef_.T, self._threads(rows))
 
     @property

@@ -4,19 +4,20 @@ import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy import linalg
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import _parameters as rules
 from fastsvm._machines.expansion import ExpansionMachine
-from fastsvm._machines.operator import Operator
-from fastsvm._machines.ridge_system import RidgeSystem
+from fastsvm._machines.primal import Primal
+from fastsvm._machines.ridge_path import ridge_path
+from fastsvm._machines.ridge_split import Settings, solve
 from fastsvm._native import Floats
-from fastsvm._resources import cache_bytes, check_memory, thread_count
+from fastsvm._resources import cache_bytes, thread_count
 from fastsvm._targets import check_bounds, check_sample_weight, check_targets
 from fastsvm._validation import Rows
+from fastsvm.kernels._program import Program
 from fastsvm.kernels._resolve import training_program
 
 
@@ -31,39 +32,21 @@ def _one_or_some(rule: rules.Rule) -> rules.Rule:
 class Ridge(MultiOutputMixin, RegressorMixin, ExpansionMachine):
     dual_coef_: Floats
 
-    def _keep(self, coefficients: Floats, targets: Floats) -> None:
-        if not np.isfinite(coefficients).all():
+    def _keep(self, coefficients: Floats, primal: Primal | None, targets: Floats) -> None:
+        if not (
+            np.isfinite(coefficients).all() and (not primal or np.isfinite(primal.weights).all())
+        ):
             raise ValueError("The model's coefficients overflow float64. Raise alpha, or scale y.")
         self.dual_coef_ = np.ascontiguousarray(coefficients.T).reshape(targets.shape)
+        self._primal = primal and tuple(primal)
 
-    def _leave_one_out(
-        self, X: Any, rows: Rows, targets: Floats, alphas: Floats, weights: Floats
-    ) -> tuple[Floats, Floats]:
-        """For each alpha and each row of `targets`: the coefficients, and the held-out residuals.
-
-        With G the inverse of K + alpha / weights, and a = G y, row i's residual is a_i / G_ii. It
-        is NaN at a weight of 0, and wherever an eigenvalue is lost in rounding.
-        """
-        check_memory(
-            3 * len(weights) ** 2,
-            f"Exact leave-one-out for {len(weights):,} rows",
-            "Choose alpha on a sample, or by k folds with KernelRidge, which needs no matrix.",
-        )
+    def _fit_program(self, X: Any, rows: Rows, weights: Floats) -> tuple[Program, NDArray[np.intp]]:
+        """Of the rows whose weight is above 0; and those."""
         self._fit_kernel(X, rows, weights)
-        program = training_program(self.kernel_, rows, thread_count(self.n_jobs))
-        matrix, roots = Operator(program, 0).dense(), np.sqrt(weights)
-        matrix *= roots
-        matrix *= roots[:, None]
-        values, vectors = linalg.eigh(matrix.T, overwrite_a=True, driver="evd")
-        vectors *= roots[:, None]
-        shifted = values + np.asarray(alphas, float)[:, None]
-        regular = np.abs(shifted) > 8 * np.finfo(float).eps * np.abs(values).max()
-        with np.errstate(all="ignore"):
-            inverses = 1 / np.where(regular, shifted, np.nan)
-            scaled = inverses[:, None] * (targets @ vectors)
-            coefficients = (scaled.reshape(-1, len(values)) @ vectors.T).reshape(scaled.shape)
-            diagonals = inverses @ np.square(vectors, out=vectors).T
-            return coefficients, coefficients / diagonals[:, None]
+        kept = np.flatnonzero(weights)
+        if len(kept) < len(weights):
+            rows = rows[np.ix_(kept, kept)] if isinstance(self.kernel_, str) else rows[kept]
+        return training_program(self.kernel_, rows, thread_count(self.n_jobs)), kept
 
     def predict(self, X: Any) -> Floats:
         """One value a row, or a row of them if y had columns."""
@@ -96,10 +79,11 @@ class KernelRidge(Ridge):
     ----------
     dual_coef_ : ndarray of shape (n_samples,) or (n_samples, n_targets)
         A coefficient for each training row and target.
-    solver_ : {"cholesky", "cg"}
-        The one that was used.
+    solver_ : {"cholesky", "cg", "svd"}
+        The one that was used. "svd" is for a linear kernel whose matrix would lose digits, as on
+        dates or prices: it decomposes the features, and predicts from a weight on each.
     residual_ : float
-        The largest relative residual of a target, computed afresh from `dual_coef_`.
+        The largest relative residual of a target, computed afresh from the model.
     n_iter_ : int
         The steps of conjugate gradients, or 1.
     {attributes}
@@ -148,17 +132,14 @@ class KernelRidge(Ridge):
             columns, alphas = np.atleast_2d(targets.T), np.array(self.alpha, float).ravel()
             if len(alphas) not in (1, len(columns)):
                 raise ValueError(f"There are {len(alphas)} alphas, but {len(columns)} targets.")
-            self._fit_kernel(X, rows, weights)
-            kept = np.flatnonzero(weights)
-            if len(kept) < len(weights):
-                rows = rows[np.ix_(kept, kept)] if isinstance(self.kernel_, str) else rows[kept]
-            program = training_program(self.kernel_, rows, thread_count(self.n_jobs))
-            operator = Operator(program, cache_bytes(self.cache_size))
+            program, kept = self._fit_program(X, rows, weights)
             alphas, coefficients = np.resize(alphas, len(columns)), np.zeros(columns.shape)
-            system = RidgeSystem(operator, columns[:, kept], alphas, weights[kept])
-            solution = system.solve(self.solver, self.tol, self.max_iter)
+            settings = Settings(self.solver, self.tol, self.max_iter, cache_bytes(self.cache_size))
+            solution, primal = solve(program, columns[:, kept], alphas, weights[kept], settings)
             coefficients[:, kept], self.solver_, self.n_iter_, self.residual_, warning = solution
-            self._keep(coefficients, targets)
+            if primal and len(kept) < len(weights):
+                primal = primal._replace(kept=kept)
+            self._keep(coefficients, primal, targets)
         if warning:
             warnings.warn(warning, ConvergenceWarning, stacklevel=2)
         return self
@@ -169,15 +150,20 @@ class KernelRidge(Ridge):
         with self._fitting(X) as rows:
             targets = check_targets(y, rows.shape[0], several=True)
             weights = check_bounds(check_sample_weight(sample_weight, len(targets)))
-            _, residuals = self._leave_one_out(X, rows, np.atleast_2d(targets.T), alphas, weights)
+            (program, kept), columns = self._fit_program(X, rows, weights), np.atleast_2d(targets.T)
+            residuals = np.full((len(alphas), *columns.shape), np.nan)
+            residuals[..., kept] = ridge_path(
+                program, columns[:, kept], alphas, weights[kept]
+            ).residuals
         return np.asarray(targets - residuals.transpose(0, 2, 1).reshape(-1, *targets.shape))
 
 
 class KernelRidgeCV(Ridge):
     """Kernel ridge regression, with the alpha that has the least leave-one-out error.
 
-    One eigendecomposition gives every alpha's exact errors, so memory grows as the square of the
-    rows. The kernel learns from all of them, and is not fitted again for each row left out.
+    One decomposition gives every alpha's exact errors. Its memory grows as the square of the rows,
+    but for a linear kernel on few features. The kernel learns from all the rows, and is not fitted
+    again for each one left out.
 
     Parameters
     ----------
@@ -225,7 +211,8 @@ class KernelRidgeCV(Ridge):
         with self._fitting(X) as rows:
             targets, alphas = check_targets(y, rows.shape[0], several=True), np.ravel(self.alphas)
             columns, ones = np.atleast_2d(targets.T), np.ones(len(targets))
-            paths, residuals = self._leave_one_out(X, rows, columns, alphas, ones)
+            program, _ = self._fit_program(X, rows, ones)
+            paths, residuals, primals = ridge_path(program, columns, alphas.astype(float), ones)
             unit = np.abs(targets).max() or 1  # so that no square underflows
             with np.errstate(over="ignore"):
                 errors = np.mean((residuals / unit) ** 2, axis=(1, 2))
@@ -237,5 +224,5 @@ class KernelRidgeCV(Ridge):
                     "solution overflows. Add larger alphas, or scale the features and y."
                 )
             self.alpha_ = float(alphas[best])
-            self._keep(paths[best], targets)
+            self._keep(paths[best], primals[best], targets)
         return self

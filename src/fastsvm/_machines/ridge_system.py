@@ -16,7 +16,7 @@ from fastsvm._resources import check_memory
 
 _FEWEST_PASSES, _SET_UP_CYCLES = 6, 2e7  # that conjugate gradients take, however easy the system
 # A factorisation has met a nearly singular matrix; and has done no better than least squares would.
-_DIRECT_RESIDUAL, _HOPELESS_RESIDUAL = 1e-4, 1
+DIRECT_RESIDUAL, _HOPELESS_RESIDUAL = 1e-4, 1
 # The bound on passes is cautious by about this factor; this share of it goes to preconditioning.
 _CAUTION, _SHARE = 3, 0.25
 _RUNAWAY = 1e150  # over the matrix's size: such a solution's residual would overflow
@@ -31,6 +31,27 @@ class RidgeSolution(NamedTuple):
     warning: str
 
 
+def in_units(right: Floats) -> tuple[Floats, Floats]:
+    """Each row over its largest entry, so that no square overflows; and those entries."""
+    units = np.abs(right).max(axis=1)[:, None]
+    return np.ascontiguousarray(right / np.where(units, units, 1)), units
+
+
+def coefficients_of(b: Floats, scales: Floats, units: Floats) -> Floats:
+    with np.errstate(over="ignore", invalid="ignore"):
+        coefficients = b * scales * units
+    if b.any() and np.abs(coefficients).max() < np.finfo(float).tiny:
+        raise ValueError("The model's coefficients underflow float64. Lower alpha, or scale y.")
+    return coefficients
+
+
+def singular(residual: float) -> str:
+    return (
+        "The kernel matrix plus alpha is singular in float64, or nearly, and leaves a relative "
+        f"residual of {residual:.3g}. Raise alpha, or scale the features."
+    )
+
+
 class RidgeSystem:
     """With S the roots of the weights: (S K S + alpha) b = S y, and a = S b."""
 
@@ -39,9 +60,7 @@ class RidgeSystem:
     ) -> None:
         """A row of `targets`, and an alpha, for each system."""
         self._operator, self._alphas, self._scales = operator, alphas, np.sqrt(weights)
-        right = targets * self._scales
-        self._units = np.abs(right).max(axis=1)[:, None]  # so that no square overflows
-        self._right = np.ascontiguousarray(right / np.where(self._units, self._units, 1))
+        self._right, self._units = in_units(targets * self._scales)
         self._norms = np.maximum(np.linalg.norm(self._right, axis=1), 1)
 
     def _times(self, b: Floats, alphas: Floats) -> Floats:
@@ -54,10 +73,7 @@ class RidgeSystem:
     def _solution(
         self, b: Floats, solver: str, passes: int, shares: Floats, warning: str
     ) -> RidgeSolution:
-        with np.errstate(over="ignore"):
-            coefficients = b * self._scales * self._units
-        if b.any() and np.abs(coefficients).max() < np.finfo(float).tiny:
-            raise ValueError("The model's coefficients underflow float64. Lower alpha, or scale y.")
+        coefficients = coefficients_of(b, self._scales, self._units)
         return RidgeSolution(coefficients, solver, passes, float(shares.max()), warning)
 
     def _rows(self, alpha: float, first: int, last: int) -> Floats:
@@ -94,19 +110,15 @@ class RidgeSystem:
         size = max(np.abs(self._operator.diagonal * self._scales**2).max(), self._alphas.max())
         b[~(np.abs(b) < _RUNAWAY / np.clip(size, 1 / _RUNAWAY, 1))] = 0
         shares = self._residuals(b)[1]
-        if shares.max() <= _DIRECT_RESIDUAL:
+        if shares.max() <= DIRECT_RESIDUAL:
             return self._solution(b, "cholesky", 1, shares, "")
         for alpha, some in groups:
-            if shares[some].max() > (_HOPELESS_RESIDUAL if alpha else _DIRECT_RESIDUAL):
+            if shares[some].max() > (_HOPELESS_RESIDUAL if alpha else DIRECT_RESIDUAL):
                 matrix = self._whole(alpha, "Least squares")
                 cutoff = len(matrix) * np.finfo(float).eps
                 b[some] = linalg.lstsq(matrix, self._right[some].T, cutoff, overwrite_a=True)[0].T
         shares = self._residuals(b)[1]
-        warning = (
-            "The kernel matrix plus alpha is singular in float64, or nearly, and leaves a relative "
-            f"residual of {shares.max():.3g}. Raise alpha, or scale the features."
-        )
-        return self._solution(b, "cholesky", 1, shares, warning)
+        return self._solution(b, "cholesky", 1, shares, singular(shares.max()))
 
     def _descend(
         self,

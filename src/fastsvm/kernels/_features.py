@@ -17,6 +17,8 @@ from fastsvm._resources import thread_count
 from fastsvm.kernels import _resolve
 from fastsvm.kernels._mercer import Spectral, projection, with_fixed_signs
 from fastsvm.kernels._program import Program
+from fastsvm.kernels._split import Columns, Split
+from fastsvm.kernels._svd import RANK_NOISE, graded_svd
 
 _VALUES_AT_ONCE = 1 << 23
 
@@ -46,6 +48,8 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
     """
 
     __module__ = "fastsvm.kernels"
+    # If large columns were set apart: the `Split`'s, their weights, and the rest's coefficients.
+    _primal: tuple[Any, ...] | None = None
     _rules: ClassVar[dict[str, rules.Rule]] = {
         "kernel": _resolve.RULE,
         "n_components": rules.NONE.otherwise(rules.COUNT),
@@ -76,7 +80,36 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
             self.eigenvectors_ = with_fixed_signs(vectors)
             self.kernel_ = gram.kernel
             self._rows = None if isinstance(gram.kernel, str) else as_given(rows.copy())
+            self._primal, tolerance = None, gram.tolerance
+            if not isinstance(self.kernel_, str):
+                del gram
+                self._recover(
+                    Program(self.kernel_, rows, thread_count(None), training=True), tolerance
+                )
         return self
+
+    def _recover(self, program: Program, tolerance: float) -> None:
+        """If large columns drown the last feature, decompose them beside a root of the rest."""
+        count = len(self.eigenvectors_)
+        columns = Columns(program, np.ones(count))
+        rank = columns.rank(min(self.n_components or count, count))
+        last = self.eigenvalues_[rank - 1] if rank <= len(self.eigenvalues_) else 0
+        if not (chosen := columns.drowning(last, columns.none)).any():
+            return
+        split, root, values = columns.split(chosen), np.zeros((count, 0)), np.zeros(0)
+        if split.rest:
+            values, root = linalg.eigh(split.rest.matrix(tol=0), overwrite_a=True)
+            kept = values > tolerance * np.abs(split.rest.diagonal()).max()
+            values, root = values[kept], root[:, kept] * np.sqrt(values[kept])
+        features = np.hstack([split.values(program.inputs) * split.roots, root])
+        U, s, V = (part[..., : self.n_components] for part in graded_svd(features, RANK_NOISE))
+        self.eigenvalues_, self.eigenvectors_ = s**2, with_fixed_signs(U)
+        own, others = np.split(V * np.sign(np.sum(U * self.eigenvectors_, 0)), [len(split.roots)])
+        self._primal = (
+            split.columns,
+            own.T * split.roots,
+            root / values @ others if split.rest else None,
+        )
 
     def fit_transform(self, X: Any, y: Any = None) -> Floats:
         """Fit, and return the training rows' features."""
@@ -92,6 +125,15 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         if not isinstance(self.kernel_, str):
             known = _validation.check_kept(self._rows, "The fitted rows", self.kernel_._form)
             program = Program(self.kernel_, known, thread_count(None))
+            if self._primal:
+                columns, own, coefficients = self._primal
+                split = Split(program, columns)
+                features = split.products(rows, np.zeros(len(split.roots)), own, program.threads)
+                if rest := split.rest:
+                    features += np.vstack(
+                        [rest.matrix(some, tol=0) @ coefficients for some in blocks]
+                    )
+                return features
             blocks = (program.matrix(block, tol=0) for block in blocks)
         return np.vstack([self._project(block, weights) for block in blocks])
 

@@ -1,0 +1,126 @@
+"""Ridge regression that sets large columns apart, where the kernel matrix would lose the others."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from fastsvm._machines.operator import Operator
+from fastsvm._machines.primal import Primal, rest_of
+from fastsvm._machines.ridge_system import (
+    DIRECT_RESIDUAL,
+    RidgeSolution,
+    RidgeSystem,
+    coefficients_of,
+    in_units,
+    singular,
+)
+from fastsvm._native import Floats
+from fastsvm.kernels._program import Program
+from fastsvm.kernels._split import Chosen, Columns, Split
+from fastsvm.kernels._svd import SVD, graded_svd
+
+CONDITION = 1e8  # beyond which a solve in the kernel matrix keeps fewer than eight digits
+_LARGE = 1e5  # times the least eigenvalue: once any columns are set apart, these are too
+_GOOD_RESIDUAL = 1e-8
+_COPIES = 4  # of the features, that their decomposition holds
+
+
+class Settings(NamedTuple):
+    solver: str
+    tol: float
+    passes: int
+    budget: int  # in bytes
+
+
+def choices(columns: Columns, count: int, alpha: float, budget: int = 0) -> Iterator[Chosen]:
+    """Of columns to set apart: first by their sizes, and then more, for a solve that fell short."""
+    chosen, norm = columns.none, columns.norm(columns.none)
+    # With more columns than rows, those left over usually lift the least eigenvalue to about this.
+    least = alpha + np.sort(columns.spreads)[:-count].sum() / count
+    floor = least or columns.spreads[columns.spreads > 0].min(initial=np.inf)
+    # Nothing is gained where other terms are as large.
+    if norm / CONDITION > floor and norm > columns.other_trace:
+        chosen = columns.above(_LARGE * least)
+    yield chosen
+    if columns.norm(chosen) / _LARGE > (alpha or floor) and norm > columns.other_trace:
+        fits = columns.is_whole and 8 * _COPIES * count * len(chosen) <= budget
+        if ((more := columns.above(_LARGE * alpha) | fits) > chosen).any():
+            yield more
+
+
+def features_of(split: Split, scales: Floats) -> Floats:
+    return np.asarray(split.values(split.program.inputs) * split.roots * scales[:, None])
+
+
+def outside(U: Floats, rows: Floats) -> Floats:
+    """Each row less its part in the span of orthonormal columns."""
+    if len(U) == U.shape[1]:
+        return np.zeros(rows.shape)
+    rows = rows - rows @ U @ U.T
+    return rows - rows @ U @ U.T  # again, for a row that lay nearly within it
+
+
+def by_svd(svd: SVD, right: Floats, alphas: Floats) -> tuple[Floats, Floats]:
+    """For each row of `right`: the b of (F F' + alpha) b = right, and the weights F' b."""
+    U, s, V = svd
+    inner = right @ U / (s + alphas[:, None] / s)
+    b = outside(U, right) / np.where(alphas, alphas, np.inf)[:, None] + inner / s @ U.T
+    return b, inner @ V.T
+
+
+def _solve_split(
+    split: Split, targets: Floats, alphas: Floats, weights: Floats, settings: Settings
+) -> tuple[RidgeSolution, Primal]:
+    """With F = U S V' and M the rest plus alpha: (S^-2 + U' M^-1 U) S V' w = U' M^-1 y."""
+    scales, rest = np.sqrt(weights), rest_of(split, settings.budget)
+    (right, units), F = in_units(targets * scales), features_of(split, scales)
+    U, s, V = svd = graded_svd(F)
+    if rest is None:
+        with np.errstate(over="ignore", invalid="ignore"):
+            b, w = by_svd(svd, right, alphas)
+        solution = RidgeSolution(b, "svd", 1, 0, "")
+    else:
+        distinct = np.unique(alphas)
+        sides = np.vstack([right, *[U.T] * len(distinct)]) / scales
+        system = RidgeSystem(rest, sides, np.r_[alphas, distinct.repeat(len(s))], weights)
+        solution = system.solve(settings.solver, settings.tol, settings.passes)
+        b, solved = np.split(solution.coefficients / scales, [len(right)])
+        w = np.empty((len(right), len(V)))
+        for alpha, Z in zip(distinct, np.split(solved, len(distinct)), strict=True):
+            some, lengths = alphas == alpha, np.hypot(s, alpha**0.5)
+            shares = s / lengths  # so that no tiny feature's S^-2 swamps the system
+            matrix = np.diag(lengths**-2.0) + shares[:, None] * (Z @ U).T * shares
+            inner = np.linalg.lstsq(matrix, (b[some] @ U * shares).T)[0].T
+            b[some] -= inner * shares @ Z
+            w[some] = inner / lengths @ V.T
+    coefficients = coefficients_of(b, scales, units)
+    with np.errstate(over="ignore", invalid="ignore"):
+        residuals = right - w @ F.T - alphas[:, None] * b
+        if rest is not None:
+            residuals -= rest.times(b * scales) * scales
+        norms = np.maximum(np.linalg.norm(right, axis=1), 1)
+        residual = float(np.max(np.linalg.norm(residuals, axis=1) / norms))
+        primal = Primal.of(split, w * units)
+    warning = solution.warning or singular(residual) * (
+        residual > max(DIRECT_RESIDUAL, 10 * settings.tol)
+    )
+    return solution._replace(coefficients=coefficients, residual=residual, warning=warning), primal
+
+
+def solve(
+    program: Program, targets: Floats, alphas: Floats, weights: Floats, settings: Settings
+) -> tuple[RidgeSolution, Primal | None]:
+    """A row of `targets`, and an alpha, for each system."""
+    columns = Columns(program, weights)
+    found: tuple[RidgeSolution, Primal | None]
+    for chosen in choices(columns, len(weights), float(alphas.min()), settings.budget):
+        if chosen.any():
+            found = _solve_split(columns.split(chosen), targets, alphas, weights, settings)
+        else:
+            system = RidgeSystem(Operator(program, settings.budget), targets, alphas, weights)
+            found = system.solve(settings.solver, settings.tol, settings.passes), None
+            del system
+        if found[0].residual <= max(settings.tol, _GOOD_RESIDUAL):
+            break
+    return found

@@ -1,0 +1,235 @@
+"""Splits a kernel matrix into F F' and a rest, where F holds the large columns of linear terms.
+
+A date or a price makes dot products so large that their rounding hides every other column. Set
+apart as features, such columns keep their digits, and what they leave is well scaled.
+"""
+
+import copy
+from collections import defaultdict
+from functools import cache, cached_property, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils import gen_batches
+
+from fastsvm._native import Floats, Operation, Steps
+from fastsvm._sparse import dense, without_empty_columns
+from fastsvm._validation import Rows
+from fastsvm.kernels._graph import Node, added, as_steps, polynomial
+from fastsvm.kernels._program import Program, gram_of, single_step
+from fastsvm.kernels._scope import select
+
+Chosen = NDArray[np.bool_]  # a mark for each column that `Columns` lists
+
+_LARGEST = 1e300  # of a kernel's value
+_GROWTH, _FEW_VALUES = 8, 1 << 22  # F may be this many times the rows' entries, or else this large
+_STANDS_OUT = 1e3  # in squared length, for a column to be worth setting apart
+_RANGE = 1e7  # an eigenvalue further below the largest would keep fewer than nine digits
+_NARROW = 256  # columns, whose decomposition costs less than any solve beside it
+
+
+class Terms(NamedTuple):
+    """A kernel as a sum, with each term's factor."""
+
+    linear: dict[int, float]  # dot products, by their inputs
+    others: dict[Node, float]
+    constant: float
+
+
+def terms_of(root: Node) -> Terms:
+    linear, others = defaultdict[int, float](float), defaultdict[Node, float](float)
+    constant, pending = 0.0, [(root, 1.0)]
+    while pending:
+        node, factor = pending.pop()
+        if node.first and node.second and node.operation == Operation.SUM:
+            pending += [(node.second, factor * node.b), (node.first, factor * node.a)]
+        elif node.first and node.operation == Operation.POLYNOMIAL and node.degree == 1:
+            pending.append((node.first, factor * node.a))
+            constant += factor * node.b
+        elif node.operation == Operation.PRODUCT and factor >= 0:
+            linear[node.input] += factor
+        else:
+            others[node] += factor
+    return Terms(linear, others, constant)
+
+
+def _program_of(whole: Program, terms: Terms, masked: dict[int, Any]) -> Program | None:
+    """Of some of a program's terms. Its dot products read `masked` in place of its own rows."""
+    sources: dict[tuple[int, bool], int] = {}
+
+    def place(source: int, is_masked: bool) -> int:
+        return sources.setdefault((source, is_masked), len(sources))
+
+    @cache
+    def renumbered(node: Node) -> Node:
+        return node._replace(
+            first=node.first and renumbered(node.first),
+            second=node.second and renumbered(node.second),
+            input=place(node.input, False) if node.input >= 0 else -1,
+        )
+
+    parts = [(Node(Operation.PRODUCT, input=place(at, True)), terms.linear[at]) for at in masked]
+    parts += [(renumbered(node), factor) for node, factor in terms.others.items()]
+    nodes = [node if factor == 1 else polynomial(node, factor) for node, factor in parts]
+    if not nodes:
+        return None
+    while len(nodes) > 1:  # in pairs, as a long chain would be too deep to walk
+        nodes = [reduce(added, nodes[first : first + 2]) for first in range(0, len(nodes), 2)]
+    part = copy.copy(whole)
+    part.root = polynomial(nodes[0], b=terms.constant) if terms.constant else nodes[0]
+    part.steps = Steps(as_steps(part.root), whole.steps.indefinite)
+    part.is_linear = part.root.operation == Operation.PRODUCT
+    part.inputs = [masked[at] if is_masked else whole.inputs[at] for at, is_masked in sources]
+    part._encoders = [whole._encoders[at] for at, _ in sources]
+    return part
+
+
+def _without(X: Any, columns: NDArray[np.int64]) -> Any:
+    """With those columns at 0, or None if that leaves nothing."""
+    if isinstance(X, np.ndarray):
+        if len(columns) == X.shape[1]:
+            return None
+        X = X.copy()
+        X[:, columns] = 0
+        return X if X.any() else None
+    X = X.copy()
+    X.data[np.isin(X.indices, columns)] = 0
+    X.eliminate_zeros()
+    return X if X.nnz else None
+
+
+class Split:
+    """F is some `columns` of each linear term, and ones for a positive constant, times `roots`."""
+
+    def __init__(self, program: Program, columns: list[NDArray[np.int64]]) -> None:
+        self.program, self.columns, self._terms = program, columns, terms_of(program.root)
+        self._ones = int(self._terms.constant > 0)
+        factors = [*self._terms.linear.values(), self._terms.constant]
+        self.roots = np.sqrt(np.repeat(factors, [*map(len, columns), self._ones]))
+        self._places = {
+            at: tuple(some.tolist())
+            for at, some in zip(self._terms.linear, columns, strict=True)
+            if len(some)
+        }
+
+    def values(self, inputs: list[Any]) -> Floats:
+        """Of those columns, as they are."""
+        blocks = [dense(select(inputs[at], places)) for at, places in self._places.items()]
+        return np.hstack([*blocks, np.ones((inputs[0].shape[0], self._ones))])
+
+    @cached_property
+    def rest(self) -> Program | None:
+        """The kernel less F F', or None if that is 0."""
+        terms, inputs = (
+            self._terms._replace(constant=min(self._terms.constant, 0)),
+            self.program.inputs,
+        )
+        masked = {
+            at: X
+            for at, some in zip(terms.linear, self.columns, strict=True)
+            if (X := _without(inputs[at], some)) is not None
+        }
+        if terms.constant and not masked:  # it needs a term to be added to
+            masked = {at: sparse.csr_array(inputs[at].shape) for at in list(terms.linear)[:1]}
+        return _program_of(self.program, terms, masked)
+
+    def products(self, rows: Rows, centre: Floats, weights: Floats, threads: int) -> Floats:
+        """Of some rows' values less `centre`, with each row of `weights`."""
+        out = rest = np.zeros((rows.shape[0], len(weights)))
+        if not weights.size:
+            return out
+        # The tile engine's product, unlike BLAS's, gives a row the same bits beside any others.
+        gram = gram_of(single_step(Operation.PRODUCT), [np.ascontiguousarray(weights)])
+        for inputs in self.program.in_batches(rows, threads):
+            height = inputs[0].shape[0]
+            for batch in gen_batches(height, 1 + _FEW_VALUES // weights.shape[1]):
+                some = inputs
+                if batch.stop - batch.start < height:
+                    some = [X[np.arange(batch.start, batch.stop)] for X in inputs]
+                values = np.ascontiguousarray(self.values(some) - centre)
+                gram.evaluate([values], rest[batch], tol=1, threads=threads)
+            rest = rest[height:]
+        return out
+
+
+def _moments(X: Any, weights: Floats) -> tuple[NDArray[np.int64], Floats, Floats]:
+    """Some columns, outside which all is 0; and their weighted sums, and those of their squares."""
+    if isinstance(X, np.ndarray):
+        sums, squares = np.einsum("i,ij->j", weights, X), np.einsum("i,ij,ij->j", weights, X, X)
+        return np.arange(X.shape[1]), sums, squares
+    X, used = without_empty_columns(X) if X.shape[1] > X.nnz else (X, np.arange(X.shape[1]))
+    squared = sparse.csr_array((np.square(X.data), X.indices, X.indptr), X.shape)
+    return used, weights @ X, weights @ squared
+
+
+class Columns:
+    """The columns of a program's linear terms, by what each adds to the weighted matrix's trace."""
+
+    def __init__(self, program: Program, weights: Floats) -> None:
+        self._program, self._weights, self._terms = program, weights, terms_of(program.root)
+        self._used, sizes, shifts, self._entries = [], [np.zeros(0)], [np.zeros(0)], 0
+        total = weights.sum()
+        with np.errstate(all="ignore"):
+            for at, factor in self._terms.linear.items():
+                used, sums, squares = _moments(program.inputs[at], weights)
+                some = factor * squares != 0
+                self._used.append(used[some].astype(np.int64))
+                sizes.append(factor * squares[some])
+                shifts.append(factor * (sums[some] / total) * sums[some])
+                self._entries += program.inputs[at].size
+            self.sizes, self._shifts = np.concatenate(sizes), np.concatenate(shifts)
+            self._constant = max(self._terms.constant, 0) * total
+            self.spreads = np.maximum(self.sizes - self._shifts, 0)
+            self._finite = bool(np.isfinite(4 * (self.sizes.sum() + self._constant)))
+            if not self.sizes.sum() + self._constant < _LARGEST * weights.min():
+                program.diagonal()  # which refuses values that overflow
+        self.is_whole = not self._terms.others and self._terms.constant >= 0
+        self.none: Chosen = np.zeros(len(self.sizes), bool)
+
+    @property
+    def are_dense(self) -> bool:
+        return len(self._weights) * len(self.sizes) <= max(_GROWTH * self._entries, 1 << 18)
+
+    @cached_property
+    def other_trace(self) -> float:
+        """Of the terms that are not linear."""
+        others = _program_of(self._program, self._terms._replace(constant=0), {})
+        return 0.0 if others is None else float(np.abs(others.diagonal()) @ self._weights)
+
+    def norm(self, beside: Chosen) -> float:
+        """About the largest eigenvalue that they give, without some; or 0 if it overflows."""
+        if not (self._finite and len(self.sizes)):
+            return 0.0
+        constant = 0 if beside.any() else self._constant
+        return float(self.spreads[~beside].max(initial=0) + self._shifts[~beside].sum() + constant)
+
+    def above(self, size: float) -> Chosen:
+        """Those, as far as memory stays linear; or all, if they are most of the kernel or few."""
+        most = max(_GROWTH * self._entries, _FEW_VALUES) // len(self._weights)
+        if len(self.sizes) > most:
+            return self.sizes > max(size, _STANDS_OUT * np.sort(self.sizes)[-most - 1])
+        chosen = self.sizes > min(size, self.sizes.max() / 2)
+        few = len(chosen) <= max(_NARROW, 4 * int(chosen.sum()))
+        return np.asarray(chosen | (self.is_whole and few))
+
+    def drowning(self, eigenvalue: float, chosen: Chosen) -> Chosen:
+        """Those already chosen; and more, if the others' rounding would cost that its digits."""
+        if not self.norm(chosen) / _RANGE > eigenvalue:
+            return chosen
+        # Among sparse columns, an eigenvalue of 0 is usual, and no reason to make them dense.
+        typical = 0 if self.are_dense else float(np.median(self.sizes))
+        floor = max(eigenvalue, typical, self.other_trace / len(self._weights))
+        lost = self.norm(chosen) / _RANGE > floor
+        return chosen | self.above(_STANDS_OUT * floor) if lost else chosen
+
+    def rank(self, most: int) -> int:
+        """Of the matrix, at most."""
+        return max(1, min(most, len(self.sizes)) if self.is_whole else most)
+
+    def split(self, chosen: Chosen) -> Split:
+        marks = np.split(chosen, np.cumsum([len(used) for used in self._used])[:-1])
+        return Split(
+            self._program, [used[some] for used, some in zip(self._used, marks, strict=True)]
+        )

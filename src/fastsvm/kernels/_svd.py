@@ -1,0 +1,61 @@
+"""A singular value decomposition that keeps the digits of columns of very different sizes."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from fastsvm._native import Floats
+from fastsvm._resources import check_memory
+
+RANK_NOISE = 1e-12  # of a column: the rounding that it may have come with, if computed from others
+_ALIKE = 1e4  # among columns whose lengths differ less, the usual and faster method loses little
+
+
+class SVD(NamedTuple):
+    """The matrix is `left * values @ right.T`. Values fall, and none is 0."""
+
+    left: Floats
+    values: Floats
+    right: Floats
+
+
+def _by_jacobi(matrix: Floats) -> SVD:
+    """Accurate under any scaling of the rows and columns (Drmac and Veselic, 2008)."""
+    if len(matrix) < matrix.shape[1]:
+        return SVD(*_by_jacobi(matrix.T)[::-1])
+    values, left, right, scales, _, failed = linalg.lapack.dgejsv(matrix, joba=2, jobp=0)
+    if failed:
+        raise linalg.LinAlgError("The singular value decomposition did not converge.")
+    return SVD(left, values * (scales[0] / scales[1]), right)
+
+
+def graded_svd(matrix: Floats, noise: float = 0) -> SVD:
+    """Leaves out what is only the rounding of its columns, or the share `noise` of each."""
+    height, width = matrix.shape
+    check_memory(
+        4 * matrix.size + 4 * min(height, width) ** 2,
+        f"The singular vectors of {height:,} rows of {width:,} features",
+        "Scale the features.",
+    )
+    noise = max(noise, (8 + height**0.5) * float(np.finfo(float).eps))
+    squares = np.square(matrix)
+    lengths, rows = np.sqrt(squares.sum(axis=0)), np.argsort(-squares.sum(axis=1), kind="stable")
+    del squares
+    # Householder's method keeps the digits of small rows and columns if the large ones come first.
+    columns = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
+    if not len(columns):
+        return SVD(np.zeros((height, 0)), np.zeros(0), np.zeros((width, 0)))
+    lengths = lengths[columns]
+    Q, R = linalg.qr(matrix.T[np.ix_(columns, rows)].T, mode="economic", overwrite_a=True)
+    # The rounding that is left of a column that repeats larger ones could outweigh a small column.
+    R[np.cumsum(np.square(R / lengths)[::-1], axis=0)[::-1] < noise**2] = 0
+    if lengths[0] < _ALIKE * lengths[-1]:
+        left, values, turned = linalg.svd(R, full_matrices=False)
+        right, floor = turned.T, (8 + len(R) ** 0.5) * np.finfo(float).eps * values[0]
+    else:
+        (left, values, right), floor = _by_jacobi(R), 0
+    kept = values > floor + noise * linalg.norm(right * lengths[:, None], axis=0)
+    found = SVD(np.empty((height, kept.sum())), values[kept], np.zeros((width, kept.sum())))
+    found.left[rows], found.right[columns] = Q @ left[:, kept], right[:, kept]
+    return found
