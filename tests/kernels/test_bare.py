@@ -292,6 +292,11 @@ def test_it_joins_an_expression():
     assert_allclose(kernel(X), rbf_kernel(X, gamma=0.8) + (X @ X.T + 1) / np.outer(norms, norms))
 
 
+def test_an_expression_that_starts_with_it_says_what_to_do():
+    with pytest.raises(ValueError, match="Put that on the left"):
+        KernelRidge(kernel=gp.RBF() + RBF()).fit(X, Y)
+
+
 def bell(a, b):
     return np.exp(-np.sum((a - b) ** 2))
 
@@ -319,6 +324,14 @@ def test_a_function_of_two_rows_is_pointed_to_pairwise(f, rows, wrap):
     for make in SVC, fastsvm.KernelNeighborsClassifier, MercerFeatures:
         with pytest.raises(ValueError, match="Pairwise"):
             make(kernel=wrap(f)).fit(rows, y)
+
+
+@pytest.mark.parametrize(
+    ("f", "rows"), [(bell, X.tolist()), (lambda a, b: float(a.b * b.b), pd.DataFrame(COLUMNS))]
+)
+def test_so_is_one_that_expects_arrays_or_names(f, rows):
+    with pytest.raises(ValueError, match="Pairwise"):
+        SVC(kernel=f).fit(rows, Y)
 
 
 def test_a_fault_in_one_row_is_not_taken_for_a_function_of_two_rows():

@@ -10,11 +10,17 @@ from fastsvm._containers import as_given
 from fastsvm._native import Floats
 from fastsvm._sparse import dense
 from fastsvm._validation import Form, Rows, check_form
-from fastsvm.kernels._functions import Function, Pairwise
+from fastsvm.kernels._base import Kernel
+from fastsvm.kernels._functions import Callback, Function, Pairwise
 from fastsvm.kernels._parameters import has_parameters, is_gaussian_process_kernel, literal
 
 
-class _OnContainers(Function):
+class _Bare(Callback):
+    def __repr__(self) -> str:
+        return literal(self.f)
+
+
+class _OnContainers(_Bare, Function):
     """As in scikit-learn's SVMs: blocks of X, in its own container and with its own types."""
 
     __module__ = "fastsvm.kernels"
@@ -42,14 +48,14 @@ class _OnContainers(Function):
         super()._explain(X, error)
 
 
-class _OnArrays(Function):
+class _OnArrays(_Bare, Function):
     """As a Gaussian process's kernel in scikit-learn's ridge and PCA: blocks of an array."""
 
     __module__ = "fastsvm.kernels"
     _takes: ClassVar[Form] = "array"
 
 
-class _OnRows(Pairwise):
+class _OnRows(_Bare, Pairwise):
     """As any other callable there: two rows of an array, or two sparse matrices of one row."""
 
     __module__ = "fastsvm.kernels"
@@ -73,7 +79,15 @@ def _number(value: Any) -> Any:
 
 def _own(f: Any) -> Any:
     """One that a later `set_params` cannot reach. A clone would forget what it has learned."""
-    return deepcopy(f) if has_parameters(f) else f
+    if not has_parameters(f):
+        return f
+    for name, value in f.get_params().items():
+        if name.endswith("constant_value") and isinstance(value, Kernel):
+            raise ValueError(
+                f"A Gaussian process's kernel took {value!r}, on its right, for a number. Put that "
+                "on the left, or wrap the other in fastsvm.kernels.Function."
+            )
+    return deepcopy(f)
 
 
 def of_blocks(f: Any) -> Function:

@@ -42,6 +42,14 @@ def _shape_returned(
     return values.shape if values.dtype.kind in "biuf" else None
 
 
+def _single_rows(block: Any) -> list[Any]:
+    """The one row of a block, in each form that a function of two rows may expect."""
+    if sparse.issparse(block):
+        return [block]
+    rows = [check_form(block, "X", "objects")[0], check_form(block, "X", "table")[0]]
+    return [*rows, block.iloc[0]] if hasattr(block, "iloc") else rows
+
+
 class Callback(Kernel):
     _rules: ClassVar[dict[str, rules.Rule]] = {
         "f": rules.CALLABLE,
@@ -150,12 +158,12 @@ class Function(Callback):
         """Raises if `f` is a function of two single rows."""
         if self._takes_blocks(X):
             return
-        row = as_given(X[:1])
-        item = row if sparse.issparse(row) else check_form(row, "X", "objects")[0]
-        if _shape_returned(self.f, item, item) in ((), (1,), (1, 1)):
+        shapes = (_shape_returned(self.f, row, row) for row in _single_rows(as_given(X[:1])))
+        if any(shape in ((), (1,), (1, 1)) for shape in shapes):
             raise ValueError(
                 f"The kernel function {literal(self.f)} takes two single rows, but here it gets "
-                "blocks of rows, and must return their matrix. Wrap it in fastsvm.kernels.Pairwise."
+                "blocks of rows, and must return their matrix. Wrap it in fastsvm.kernels.Pairwise, "
+                "which passes the items of a list or the rows of an array."
             ) from error
 
     def _diagonal(self, X: Rows) -> Floats:
