@@ -162,8 +162,8 @@ class Function(Callback):
         if any(shape in ((), (1,), (1, 1)) for shape in shapes):
             raise ValueError(
                 f"The kernel function {literal(self.f)} takes two single rows, but here it gets "
-                "blocks of rows, and must return their matrix. Wrap it in fastsvm.kernels.Pairwise, "
-                "which passes the items of a list or the rows of an array."
+                "blocks of rows, and must return their matrix. Wrap it in "
+                "fastsvm.kernels.Pairwise, which passes a list's items or an array's rows."
             ) from error
 
     def _diagonal(self, X: Rows) -> Floats:
