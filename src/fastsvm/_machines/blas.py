@@ -17,25 +17,40 @@ from threadpoolctl import ThreadpoolController
 
 from fastsvm._native import Floats
 
-# The limit is the whole process's, so calls that overlap must restore it together.
-_lock, _limits, _usual = threading.Lock(), list[int](), list[int]()
+# A pool's limit may be the whole process's, so calls that overlap must restore it together.
+_lock, _limits, _usual, _applied = threading.Lock(), list[int](), list[int](), list[int]()
 
 
 @cache
-def _pools() -> list[Any]:
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+def _controller() -> Any:
+    return ThreadpoolController().select(user_api="blas")
 
 
-def _apply_limits() -> None:
-    for pool, usual in zip(_pools(), _usual, strict=True):
-        if pool.num_threads != (threads := min([usual, *_limits])):
-            pool.set_num_threads(threads)
+def _set_limits(limits: list[int]) -> None:
+    for pool, threads in zip(_controller().lib_controllers, limits, strict=True):
+        pool.set_num_threads(threads)
+
+
+def _apply_shared_limits() -> None:
+    """From a thread that ends at once, since a caller's thread would keep two things.
+
+    One is any limit that belongs to a single thread, as MKL's does. The other is control of
+    OpenBLAS: threadpoolctl 3.8 ignores every other thread while the first to set a limit lives.
+    """
+    if (wanted := [min([usual, *_limits]) for usual in _usual]) != _applied:
+        _applied[:] = wanted
+        setter = threading.Thread(target=_set_limits, args=[wanted])
+        try:
+            setter.start()
+        except RuntimeError:  # the system has no thread to give
+            _set_limits(wanted)
+        else:
+            setter.join()
 
 
 def _forget_other_threads() -> None:
-    if _limits:
-        _limits.clear()
-        _apply_limits()
+    _limits.clear()
+    _apply_shared_limits()
     _lock.release()
 
 
@@ -46,19 +61,23 @@ os.register_at_fork(
 
 @contextmanager
 def at_most(threads: int) -> Iterator[None]:
+    pools = _controller().lib_controllers
     with _lock:
         if not _limits:
-            _usual[:] = [pool.num_threads for pool in _pools()]
+            _usual[:] = _applied[:] = [pool.num_threads for pool in pools]
         _limits.append(threads)
     try:
         with _lock:
-            _apply_limits()
-        yield
+            _apply_shared_limits()
+        # What is still too high is a limit that only this thread can set, if any can.
+        higher = [pool.filepath for pool in pools if pool.num_threads > threads]
+        with _controller().select(filepath=higher).limit(limits=threads):
+            yield
     finally:
         with _lock:
             if threads in _limits:  # unless this is a forked child
                 _limits.remove(threads)
-            _apply_limits()
+            _apply_shared_limits()
 
 
 def product(A: Floats, B: Floats) -> Floats:
