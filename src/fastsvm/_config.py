@@ -3,12 +3,13 @@
 import platform
 from importlib.metadata import version
 
-from fastsvm import _native
+from fastsvm import _native, _openmp
 from fastsvm._resources import cache_bytes, thread_count
 
 __version__ = version("fastsvm")
 
 
+@_openmp.unbound()
 def show_config() -> None:
     """Print the instruction set in use, the default threads and cache, and library versions."""
     facts = {

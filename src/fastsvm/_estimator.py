@@ -6,7 +6,7 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
-from fastsvm import _routing
+from fastsvm import _openmp, _routing
 
 FORMAT = 6
 OLDEST_FORMAT = 5  # the first release's
@@ -50,10 +50,11 @@ class Stored:
 class Estimator(Stored, _routing.RequestsWeights, BaseEstimator):
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
-        """Puts every attribute back if the body raises or is interrupted."""
+        """Surrounds a fit, and puts every attribute back if it raises or is interrupted."""
         before = vars(self).copy()
         try:
-            yield
+            with _openmp.unbound():
+                yield
         except BaseException:
             self.__dict__ = before
             raise
