@@ -49,13 +49,13 @@ def test_the_python_examples_run(page):
 
 
 @pages(commands)
-def test_the_commands_run(page, capsys):
+def test_the_commands_run(page, capfd):
     X, y = load_wine(return_X_y=True)
     for first, name in enumerate(["train.txt", "test.txt", "new.txt"]):
         fastsvm.io.write_data(name, X[first::3], y[first::3])
     for _, *words in commands(page):
         arguments, file = (words[:-2], words[-1]) if ">" in words else (words, None)
-        status, printed = main(arguments), capsys.readouterr()
+        status, printed = main(arguments), capfd.readouterr()
         assert not status, (words, printed.err)
         if file:
             Path(file).write_text(printed.out)

@@ -8,8 +8,16 @@
 enum { LONGEST_NUMBER = 400, EXACT_POWERS = 22, EXACT_DIGITS = 15, HUGE_EXPONENT = 100000 };
 
 static bool is_digit(char c) { return c >= '0' && c <= '9'; }
-static bool is_blank(char c) { return c == ' ' || c == '\t'; }
+static bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\v' || c == '\f'; }
 static bool ends_field(char c) { return is_blank(c) || c == '\n' || c == '#'; }
+
+static bool is_hex_digit(char c) { return is_digit(c) || ((c | 32) >= 'a' && (c | 32) <= 'f'); }
+
+static const char *past_blanks(const char *at) {
+    while (is_blank(*at))
+        at++;
+    return at;
+}
 
 /* Stops growing once it is past `most`. NULL without a digit. */
 static const char *read_whole(const char *at, int64_t most, int64_t *value) {
@@ -20,8 +28,18 @@ static const char *read_whole(const char *at, int64_t most, int64_t *value) {
     return at;
 }
 
+/* strtod gets the digits without their point, which depends on the locale. */
+static double by_strtod(char *digits, int count, char marker, int64_t exponent) {
+    char *end = digits + count;
+    *end++ = marker, *end++ = exponent < 0 ? '-' : '+';
+    for (int64_t unit = 100 * HUGE_EXPONENT; unit; unit /= 10)
+        *end++ = (char)('0' + llabs(exponent) / unit % 10);
+    *end = 0;
+    return strtod(digits, NULL);
+}
+
 /* Correctly rounded. Few digits and a small power are both exact, and so need one operation
- * (Clinger, 1990). The rest go to strtod without their point, which depends on the locale. */
+ * (Clinger, 1990). */
 static double value_of(char *digits, int count, int64_t exponent) {
     static const double POWERS[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                                     1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
@@ -32,35 +50,37 @@ static double value_of(char *digits, int count, int64_t exponent) {
             whole = 10 * whole + (digits[k] - '0');
         return exponent < 0 ? (double)whole / POWERS[-exponent] : (double)whole * POWERS[exponent];
     }
-    char *end = digits + count;
-    *end++ = 'e', *end++ = exponent < 0 ? '-' : '+';
-    for (int64_t unit = 100 * HUGE_EXPONENT; unit; unit /= 10)
-        *end++ = (char)('0' + llabs(exponent) / unit % 10);
-    *end = 0;
-    return count ? strtod(digits, NULL) : 0;
+    return count ? by_strtod(digits, count, 'e', exponent) : 0;
 }
 
-/* A finite decimal number that ends its field, or NULL. */
+/* A finite number that ends its field, or NULL. It is decimal, or hexadecimal as from C's %a. */
 static const char *read_number(const char *at, double *value) {
     char digits[LONGEST_NUMBER + 16];
     const bool negative = *at == '-';
-    const char *first = at += negative || *at == '+', *point = NULL;
+    at += negative || *at == '+';
+    const bool hex = at[0] == '0' && (at[1] == 'x' || at[1] == 'X');
     int count = 0;
-    for (; (is_digit(*at) || (*at == '.' && !point)) && at - first < LONGEST_NUMBER; at++)
-        if (*at == '.')
+    if (hex)
+        memcpy(digits, "0x0", 3), count = 3, at += 2;
+    const char *first = at, *point = NULL;
+    for (; at - first < LONGEST_NUMBER; at++)
+        if (*at == '.' && !point)
             point = at;
+        else if (!is_digit(*at) && !(hex && is_hex_digit(*at)))
+            break;
         else if (count || *at != '0')
             digits[count++] = *at;
     if (at - first == (point != NULL))
         return NULL;
-    int64_t exponent = point ? point + 1 - at : 0, written;
-    if (*at == 'e' || *at == 'E') {
+    int64_t exponent = point ? (point + 1 - at) * (hex ? 4 : 1) : 0, written;
+    if (hex ? *at == 'p' || *at == 'P' : *at == 'e' || *at == 'E') {
         const bool down = *++at == '-';
         if (!(at = read_whole(at + (down || *at == '+'), HUGE_EXPONENT, &written)))
             return NULL;
         exponent += down ? -written : written;
     }
-    *value = (negative ? -1 : 1) * value_of(digits, count, exponent);
+    *value = hex ? by_strtod(digits, count, 'p', exponent) : value_of(digits, count, exponent);
+    *value = negative ? -*value : *value;
     return ends_field(*at) && isfinite(*value) ? at : NULL;
 }
 
@@ -69,13 +89,13 @@ static fsvm_fault read_pair(fsvm_table *table, int64_t *last, const char **field
     int64_t index;
     double value;
     const char *at = read_whole(*field + (**field == '+'), table->last_index, &index);
-    if (!at || *at != ':')
+    if (!at || *(at = past_blanks(at)) != ':')
         return FSVM_NO_PAIR;
     if (index < table->first_index || index > table->last_index)
         return index > table->last_index ? FSVM_HIGH_INDEX : FSVM_LOW_INDEX;
     if (index <= *last)
         return index == *last ? FSVM_REPEATED_INDEX : FSVM_FALLING_INDEX;
-    if (!(at = read_number(at + 1, &value)))
+    if (!(at = read_number(past_blanks(at + 1), &value)))
         return FSVM_NO_VALUE;
     table->columns[table->entries] = (int32_t)((*last = index) - table->first_index);
     table->values[table->entries++] = value;
@@ -87,8 +107,7 @@ static fsvm_fault read_pair(fsvm_table *table, int64_t *last, const char **field
 static fsvm_fault read_line(fsvm_table *table, const char **field) {
     int64_t count = 0, last = -1, query;
     for (;; count++) {
-        while (is_blank(**field))
-            ++*field;
+        *field = past_blanks(*field);
         const char *next;
         fsvm_fault fault;
         if (ends_field(**field))

@@ -2,18 +2,20 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import os
 import shutil
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any, TypeAlias
 
 Name: TypeAlias = str | os.PathLike[str]
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_STANDARD_OUTPUT = "standard output"
 _STREAMS = "/dev", "/dev/fd", "/proc/self/fd"
 
 
@@ -54,11 +56,39 @@ def replacing(path: Name) -> Iterator[Path]:
 
 
 @contextmanager
-def writing(path: Name) -> Iterator[IO[str]]:
+def _naming(path: Name) -> Iterator[None]:
     try:
-        with replacing(path) as draft, _opener(path)(draft, "at", encoding="ascii") as file:
-            yield file
+        yield
     except OSError as error:
         if error.errno and not error.filename:  # as for a full disk
             error.filename = os.fspath(path)
         raise
+
+
+@contextmanager
+def writing(path: Name) -> Iterator[IO[str]]:
+    with (
+        _naming(path),
+        replacing(path) as draft,
+        _opener(path)(draft, "at", encoding="ascii") as file,
+    ):
+        yield file
+
+
+class _StandardOutput(io.FileIO):
+    def write(self, data: Any) -> int:
+        with _naming(_STANDARD_OUTPUT):
+            return super().write(data)
+
+
+@contextmanager
+def checked_standard_output() -> Iterator[None]:
+    """Whatever the body prints is written in full, or this raises.
+
+    Python's own stream ignores a short write if it is unbuffered, and otherwise fails only at exit.
+    """
+    with _naming(_STANDARD_OUTPUT):
+        raw = _StandardOutput(1, "w", closefd=False)
+    options: dict[str, Any] = {"errors": "surrogateescape", "line_buffering": raw.isatty()}
+    with io.TextIOWrapper(io.BufferedWriter(raw), **options) as file, redirect_stdout(file):
+        yield

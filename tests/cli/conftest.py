@@ -8,7 +8,7 @@ from fastsvm._cli import main
 
 
 @pytest.fixture
-def fastsvm(capsys, tmp_path, monkeypatch):
+def fastsvm(capfd, tmp_path, monkeypatch):
     """Runs a command in this process, in a scratch folder. Gives its output, or else its error."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
@@ -18,7 +18,7 @@ def fastsvm(capsys, tmp_path, monkeypatch):
             status = main(line.split())
         except SystemExit as stop:
             status = stop.code
-        out, error = capsys.readouterr()
+        out, error = capfd.readouterr()
         assert bool(status) == fails, error
         assert not fails or error.count("\n") == 1, error
         return error if fails else out + error

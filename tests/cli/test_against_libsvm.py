@@ -77,6 +77,28 @@ def test_leave_one_out_prints_what_svm_train_does(flags, fastsvm, libsvm):
     assert not Path("train.model").exists()
 
 
+@pytest.mark.parametrize("flags", ["-b 0", "-b 1", "-s 1 -t 1 -b 1", "-t 4 -b 0"])
+def test_rows_of_one_class_train_and_predict_as_in_libsvm(flags, fastsvm, libsvm):
+    numbers = ("0:1 ", "0:2 ") if "-t 4" in flags else ("", "")
+    Path("train").write_text("7 {}1:1 2:3\n7 {}1:3 2:9\n".format(*numbers))
+    printed = fastsvm(f"train {flags} train ours")
+    assert printed.startswith("Total nSV = 0\nfastsvm train: warning: train has only one class")
+    libsvm(f"svm-train {flags} train theirs")
+    assert Path("ours").read_text() == Path("theirs").read_text()
+    for line in f"{flags[-4:]} train theirs", "train theirs":
+        assert fastsvm(f"predict {line} a") == libsvm(f"svm-predict {line} b")
+        assert Path("a").read_text() == Path("b").read_text()
+
+
+@pytest.mark.parametrize("labels", ["7777", "7773", "73", "777733"])
+def test_a_fold_of_one_class_predicts_it(labels, fastsvm, libsvm):
+    Path("train").write_text("".join(f"{y} 1:{y}.{k}\n" for k, y in enumerate(labels)))
+    flags = f"-q -v {len(labels)} train"
+    assert figures(fastsvm(f"train {flags}"), "Accuracy") == figures(
+        libsvm(f"svm-train {flags}"), "Accuracy"
+    )
+
+
 def test_the_laplace_scale_is_near_libsvms(fastsvm, libsvm):
     make_files(3)
     ours = figures(fastsvm("train -s 3 -b 1 train"), "sigma")

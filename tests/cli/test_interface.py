@@ -61,11 +61,11 @@ def test_info(fastsvm):
         ("train .", "Is a directory"),
         ("train bad", "bad, line 2: '1:0,5' has a decimal comma"),
         ("train real", "label 1.5 is no 32-bit integer"),
-        ("train one", "only one class"),
+        ("search one", "only one class"),
         ("train -s 1 -n 1 lopsided", "infeasible"),
         ("train -t 4 train", "must start with 0:its_number"),
         ("train -w7 -1 train", "weight"),
-        ("train -v 4 lopsided", "in a fold"),
+        ("train -s 1 -n 0.9 -v 4 lopsided", "in a fold"),
         ("train train new/", "is a folder"),
         ("train train train", "would be overwritten"),
         ("train train absent/model", "absent/model: No such file"),
@@ -149,6 +149,50 @@ def test_streams_are_added_to_and_a_full_disk_is_named(fastsvm):
     subprocess.run(["sh", "-c", script], check=True)
     lines = Path("log").read_text().splitlines()
     assert (lines[0], len(lines), lines[-1]) == ("first", 122, "last")
+
+
+LIMITED = """
+import resource, signal, sys
+import joblib  # which makes a semaphore, in a file
+from fastsvm._cli import main
+sys.dont_write_bytecode = True
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+for line in sys.argv[1:]:
+    open(1, "w", closefd=False).truncate(0)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (9, resource.RLIM_INFINITY))
+    print("status", main(line.split()), file=sys.stderr)
+"""
+
+
+@pytest.mark.parametrize("buffering", ["", "1"])
+def test_a_short_write_is_one_error_and_leaves_no_file(buffering, fastsvm, monkeypatch):
+    """Files may grow to 9 bytes, so that each first write succeeds in part."""
+    make_files()
+    fastsvm("train train model")
+    targets = {
+        "--help": "standard output",
+        "info": "standard output",
+        "scale train": "standard output",
+        "train train /dev/null": "standard output",
+        "predict test model /dev/null": "standard output",
+        "scale -s ranges train": "ranges",
+        "train train new.gz": "new.gz",
+        "predict test model out": "out",
+    }
+    monkeypatch.setenv("PYTHONUNBUFFERED", buffering)
+    with open("log", "a") as log:
+        command = [sys.executable, "-c", LIMITED, *targets]
+        done = subprocess.run(command, stdout=log, stderr=subprocess.PIPE, text=True, check=True)
+    assert re.sub("(?m)^fastsvm.*error: ", "", done.stderr) == "".join(
+        f"{name}: File too large\nstatus 1\n" for name in targets.values()
+    )
+    assert sorted(os.listdir()) == ["log", "model", "test", "train"]
+
+
+def test_a_closed_standard_output_is_an_error(fastsvm):
+    done = subprocess.run(["sh", "-c", "fastsvm --version >&-"], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stderr == "fastsvm: error: standard output: Bad file descriptor\n"
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,9 @@
 #include "faults.h"
 
 void check_text(void) {
-    static const char *const PIECES[] = {"1 ", " 2:", " 3:", ":", "0",  "7",    ".",   "e",
-                                         "-",  "+",   "\n",  "#", "\t", "qid:", "\n1 "};
+    static const char *const PIECES[] = {
+        "1 ", " 2:", " 3:", ":",    "0",    "7",    ".",  "e", "-", "+",
+        "\n", "#",   "\t",  "qid:", "\n1 ", " 4: ", "0x", "f", "p"};
     int read = 0, sound = 0;
     describe("random text");
     for (int trial = 0; trial < 20000; trial++) {

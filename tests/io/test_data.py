@@ -40,6 +40,10 @@ def read(path, content, **options):
         CLEAN.replace(" ", "\t"),
         CLEAN.replace("\n", "\t\t \n").replace(" ", "  "),
         CLEAN.rstrip(),
+        CLEAN.replace(":", ": "),
+        CLEAN.replace(":", " :\t"),
+        CLEAN.replace(" ", "\v \f"),
+        "0x1 1:0x.8 3:-0X1P+1\n-0x10p-4\n1 2:0x1.0624dd2F1a9fcp-10 4:0x0.ep3\n",
         CLEAN.encode("utf-8-sig"),
         "# caf\xe9: 1,2\n".encode("cp1252") + CLEAN.encode(),
         "\n\n+1 1:.5 3:-2. # 4:5\n \n  -1.0#\n1e0 qid:7 +2:+1E-03 004:7\n\n",
@@ -51,6 +55,11 @@ def test_every_ordinary_form_is_the_clean_file(content, scratch):
     assert_array_equal(X.toarray(), ROWS)
     assert_array_equal(y, LABELS)
     assert (type(X), X.dtype, X.nnz) == (sparse.csr_array, np.float64, 4)
+
+
+@given(FINITE)
+def test_hexadecimal_numbers_are_exact(scratch, number):
+    assert read(scratch, number.hex())[1].tolist() == [number]
 
 
 @pytest.mark.parametrize(("suffix", "module"), [("gz", gzip), ("bz2", bz2), ("XZ", lzma)])
@@ -79,9 +88,14 @@ def test_compressed_files(suffix, module, tmp_path):
         ("1 1:nan", "'nan' is not a finite number"),
         ("1 1:1e999", "not a finite number"),
         ("inf 1:1", "'inf' is not a finite number"),
-        ("1 1: 2", "no value straight after"),
+        ("1 1: 2:3", "'1:' has no value after"),
+        ("1 1: ", "'1:' has no value after"),
+        ("1 1: 0,5", "decimal comma"),
+        ("1 1: nan", "'nan' is not a finite number"),
+        ("1 1:1 2", "'2' is not index:value"),
         ("1\xa01:2", "a kind of space"),
-        ("1 1:0x10", "not a finite number"),
+        ("1 1:0x1p9999", "not a finite number"),
+        ("1 1:0x", "not a finite number"),
         ("1 1:2:3", "not a finite number|not index:value"),
         ("1 2147483648:1", "past the limit of 2,147,483,647"),
         (f"1 {10**40}:1", "past the limit"),

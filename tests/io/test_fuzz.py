@@ -107,17 +107,22 @@ def read(reader, path, **options):
     return None
 
 
+def value_of(word):
+    return float.fromhex(word) if "x" in word.lower() else float(word)
+
+
 def parse(text, n_features=None, zero_based=False):
     """Each row's label and its entries that are not 0, or None if the text is not a data file."""
     number, first, rows = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", int(not zero_based), []
-    grammar = re.compile(rf"({number})(?: +qid:\d+)?((?: +\+?\d+:{number})*)", re.ASCII)
+    number = rf"(?:{number}|[-+]?0x(?:[\da-f]+\.?[\da-f]*|\.[\da-f]+)(?:p[-+]?\d+)?)"
+    grammar = re.compile(rf"(?ai:({number}))(?: +qid:[0-9]+)?(?ai:((?: +\+?\d+ *: *{number})*))")
     for line in re.split(r"\r\n|\r|\n", text.decode("utf-8-sig", "replace")):
-        if not (line := line.partition("#")[0].replace("\t", " ").strip(" ")):
+        if not (line := re.sub("[\t\v\f]", " ", line.partition("#")[0]).strip(" ")):
             continue
         if not (match := grammar.fullmatch(line)):
             return None
-        fields = (field.split(":") for field in match[2].split())
-        label, pairs = float(match[1]), [(int(j) - first, float(value)) for j, value in fields]
+        fields = re.findall(r"(\d+) *: *(\S+)", match[2])
+        label, pairs = value_of(match[1]), [(int(j) - first, value_of(word)) for j, word in fields]
         columns = [-1, *(j for j, _ in pairs), n_features or 2**31 - 1]
         if any(left >= right for left, right in pairwise(columns)):
             return None
@@ -134,13 +139,13 @@ def as_rows(X, y):
 
 
 @pytest.fixture
-def command(capsys, monkeypatch):
+def command(capfd, monkeypatch):
     """Gives a command's output and its error, of which one is None."""
     monkeypatch.setattr(_cli, "parse", cache(_cli.parse))  # or it takes most of the time
 
     def run(line):
         status = _cli.main(tuple(line.split()))
-        out, said = capsys.readouterr()
+        out, said = capfd.readouterr()
         kinds = "".join(re.findall(r"(?m)^fastsvm \w+: (warning|error): .+\n", said))
         assert kinds == "warning" * (said.count("\n") - status) + "error" * status
         assert not re.search("memory|allocate", said)

@@ -149,7 +149,7 @@ def test_a_file_that_windows_saved():
         ("rho 0.25", "rho 1\nprobA 2", "lacks probB"),
         ("rho 0.25", "bias 1", "line 6: 'bias' is no word"),
         ("nr_class 2", "nr_class 2000000000", "line 4: nr_class is 2000000000"),
-        ("nr_class 2", "nr_class 1", "line 4: .*one class"),
+        ("nr_class 2", "nr_class 1", "line 5: .*one class has no vectors"),
         ("nr_class 2", "nr_class 0", "line 4: nr_class is 0"),
         ("label 4 1", "label 4 4", "line 7: a label stands twice"),
         ("label 4 1", "label 4 1.5", "line 7: label must be whole"),
@@ -166,10 +166,63 @@ def test_an_inconsistent_file_is_named_with_its_cause(old, new, cause):
         from_text(MODEL.replace(old, new))
 
 
-def test_every_truncation_is_an_error():
-    for length in range(len(MODEL)):
-        with pytest.raises(ValueError, match=r"^model"):
-            from_text(MODEL[:length])
+def test_every_truncation_is_an_error_unless_it_leaves_a_whole_model():
+    whole = [MODEL.removesuffix(end) for end in ("\n", "2:1\n", " 2:1\n")]
+    for text in (MODEL[:length] for length in range(len(MODEL))):
+        if text in whole:
+            assert from_text(text).dual_coef_.shape == (1, 2)
+        else:
+            with pytest.raises(ValueError, match=r"^model"):
+                from_text(text)
+
+
+def test_a_likely_cut_between_two_pairs_gets_a_warning():
+    X, y = blobs(classes=2)
+    write_model("model", model := SVC().fit(X, y))
+    text = Path("model").read_text().rstrip()
+    assert_allclose(outputs(from_text(text), X), outputs(model, X), atol=1e-9)
+    for cut in text.rpartition(" ")[0], text[: text.rindex("\n") + 3]:
+        with pytest.warns(UserWarning, match="model may be truncated"):
+            from_text(cut)
+        from_text(cut + "\n")
+
+
+@pytest.mark.parametrize(
+    "respell",
+    [
+        str.rstrip,
+        lambda text: text.removesuffix("\n"),
+        lambda text: text.replace(":", ": "),
+        lambda text: text.replace(":", " : "),
+        lambda text: text.replace("\n", " ", 8),
+        lambda text: text.replace(" ", "\n", 11),
+        lambda text: re.sub(r"-?\d+\.\d+(e-\d+)?", lambda number: float(number[0]).hex(), text),
+    ],
+)
+def test_other_spellings_that_libsvm_reads(respell, libsvm):
+    _, (X, _) = make_files()
+    libsvm("svm-train train model")
+    text = Path("model").read_text()
+    expected, model = outputs(from_text(text), X), from_text(respell(text))
+    assert_array_equal(outputs(model, X), expected)
+    assert_libsvm_predicts_the_same(libsvm, model, X)
+
+
+@pytest.mark.parametrize("flags", ["-s 0 -t 0", "-s 0 -b 1", "-s 1 -t 1 -b 1", "-t 4"])
+@pytest.mark.parametrize("width", [None, 2])
+def test_a_model_of_one_class(flags, width, libsvm):
+    Path("train").write_text("7 0:1 1:1 2:3\n7 0:2 1:3 2:9\n")
+    libsvm(f"svm-train {flags} train theirs")
+    model = pickle.loads(pickle.dumps(read_model("theirs", n_features=width)))
+    assert type(model) is (NuSVC if "-s 1" in flags else SVC)
+    for break_ties in False, True:
+        assert model.set_params(break_ties=break_ties).predict(np.eye(2)).tolist() == [7, 7]
+    assert model.score(np.eye(2), [7, 3]) == 0.5
+    assert model.decision_function(np.eye(2)).tolist() == [[1], [1]]
+    write_model("ours", model)
+    assert Path("ours").read_text() == Path("theirs").read_text()
+    model.set_params(warm_start=True, probability=False).fit(np.eye(2), [7, 3])
+    assert model.predict(np.eye(2)).tolist() == [7, 3]
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

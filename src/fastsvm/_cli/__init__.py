@@ -1,6 +1,5 @@
 """The commands. Nothing heavy is imported until their flags have been parsed."""
 
-import os
 import signal
 import sys
 import warnings
@@ -8,6 +7,7 @@ from functools import partial
 from importlib import import_module
 
 from fastsvm._cli.flags import parse
+from fastsvm._files import checked_standard_output
 
 
 def _say(prefix: str, message: object, *_: object) -> None:
@@ -16,23 +16,23 @@ def _say(prefix: str, message: object, *_: object) -> None:
 
 def main(arguments: list[str] | None = None, command: str | None = None) -> int:
     """With a command, as the executable of that alone."""
-    options = parse(sys.argv[1:] if arguments is None else arguments, command)
+    program = f"fastsvm-{command}" if command else "fastsvm"
     # So that `kill` and `timeout` unwind, which removes unfinished files.
     handler = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = partial(_say, f"{options.program}: warning")
+        with checked_standard_output(), warnings.catch_warnings():
+            options = parse(sys.argv[1:] if arguments is None else arguments, command)
+            program = options.program
+            warnings.showwarning = partial(_say, f"{program}: warning")
             import_module(f"fastsvm._cli.{options.command}").run(options)
-            sys.stdout.flush()
     except BrokenPipeError:  # as in `fastsvm scale | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except (ValueError, OSError, MemoryError, ImportError) as error:
         name = getattr(error, "filename", None)
         cause = f"{name}: {error.strerror}" if name and isinstance(error, OSError) else error
-        _say(f"{options.program}: error", str(cause) or "out of memory")
+        _say(f"{program}: error", str(cause) or "out of memory")
         return 1
     finally:
         signal.signal(signal.SIGTERM, handler)

@@ -32,7 +32,10 @@ def unfitted(options: Namespace, y: Floats) -> Any:
                 "class must be. For regression, use -s 3."
             )
         if (y == y[0]).all():
-            raise ValueError(f"{options.training_file}: it has only one class. For that, use -s 2.")
+            message = f"{options.training_file} has only one class"
+            if options.command == "search":
+                raise ValueError(f"{message}, so there is nothing to search for.")
+            warnings.warn(f"{message}, which every row will get. -s 2 finds outliers", stacklevel=1)
     if options.weights and options.svm_type == 0:
         model.class_weight = dict.fromkeys(np.unique(y).tolist(), 1.0)
         for label, weight in options.weights:

@@ -12,6 +12,7 @@ from fastsvm._files import writing
 from fastsvm._native import Floats
 from fastsvm._progress import progress_bar
 from fastsvm.io import read_data, read_model
+from fastsvm.io._model_writer import file_order
 from fastsvm.io._table import exact
 
 _ROWS_AT_ONCE = 4096
@@ -20,8 +21,10 @@ _ROWS_AT_ONCE = 4096
 def _predict(model: Any, X: Any, columns: bool) -> tuple[Floats, Floats]:
     """The labels, and any probabilities."""
     if columns and is_classifier(model):
-        probabilities = model.predict_proba(X)[:, model._class_order]
-        return model.classes_[model._class_order][probabilities.argmax(axis=1)], probabilities
+        order, probabilities = file_order(model), np.ones((X.shape[0], 1))
+        if len(order) > 1:
+            probabilities = model.predict_proba(X)[:, order]
+        return model.classes_[order][probabilities.argmax(axis=1)], probabilities
     if columns:
         inside = calibration.inlier_probabilities(model, X)
         return model.predict(X), np.column_stack([inside, 1 - inside])
@@ -31,7 +34,7 @@ def _predict(model: Any, X: Any, columns: bool) -> tuple[Floats, Floats]:
 def _write(file: IO[str], model: Any, X: Any, options: Namespace) -> Floats:
     columns, predictions = options.probability and not is_regressor(model), []
     if columns and is_classifier(model):
-        file.write(f"labels{exact(model.classes_[model._class_order])}\n")
+        file.write(f"labels{exact(model.classes_[file_order(model)])}\n")
     elif columns:
         file.write("label normal outlier\n")
     with progress_bar(

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from fastsvm._files import reading
 from fastsvm._native import Floats
 from fastsvm._resources import check_memory
-from fastsvm.io._table import MOST_FEATURES, foreign_text
+from fastsvm.io._table import MOST_FEATURES, foreign_text, to_float
 
 
 def stretched(values: Any, lower: float, upper: float, least: Any, most: Any) -> Floats:
@@ -93,7 +93,7 @@ def read_ranges(path: str, first_index: int) -> tuple[Ranges, list[float] | None
     def numbers(place: int, count: int) -> list[float]:
         wanted = "an index and " * (count > 2) + "two numbers, the lower first"
         try:
-            values = [float(word) for word in lines[place][1].split()]
+            values = [to_float(word) for word in lines[place][1].split()]
         except (ValueError, IndexError):
             raise error(place, wanted) from None
         if len(values) != count or not np.isfinite(values).all() or values[-2] > values[-1]:

@@ -15,8 +15,9 @@ from fastsvm._svm.pairs import all_pairs
 from fastsvm._svm.svc import SVC, NuSVC
 from fastsvm._svm.svr import SVR, NuSVR
 from fastsvm.io import read_data
-from fastsvm.io._model_writer import model_lines
-from fastsvm.model_selection import cv_error
+from fastsvm.io._model_reader import with_one_class
+from fastsvm.io._model_writer import file_order, model_lines
+from fastsvm.model_selection import KFold, cv_error
 
 
 def _row_numbers(X: Any, path: str) -> Any:
@@ -29,25 +30,37 @@ def _row_numbers(X: Any, path: str) -> Any:
     return numbers.astype(np.int32)
 
 
+def _misclassified(model: Any, X: Any, y: Floats, folds: KFold) -> int:
+    """A fold that trains on one class predicts it, as in LIBSVM."""
+    classes, by_probability = np.unique(y), is_classifier(model) and model.probability
+
+    def is_mixed(rows: Any) -> bool:
+        return not is_classifier(model) or bool(np.ptp(y[rows]))
+
+    def loss(truth: Floats, found: Any) -> Any:
+        return truth != (classes[found.argmax(axis=1)] if by_probability else found)
+
+    unmixed = [y[test] != y[train[0]] for train, test in folds.split(X, y) if not is_mixed(train)]
+    wrong, rest = sum(map(np.count_nonzero, unmixed)), len(y) - sum(map(len, unmixed))
+    if rest:
+        cv = [split for split in folds.split(X, y) if is_mixed(split[0])] if unmixed else folds
+        method = "predict_proba" if by_probability else "predict"
+        estimate = cv_error(model, X, y, cv=cv, loss=loss, method=method, n_jobs=model.n_jobs)
+        wrong += round(estimate.error * rest)
+    return int(wrong)
+
+
 def _cross_validate(model: Any, X: Any, y: Floats, count: int) -> str:
-    by_probability = is_classifier(model) and model.probability
-    predictions: Any = cv_error(
-        model,
-        X,
-        y,
-        cv=models.folds_for(model, count, y),
-        loss=lambda truth, _: np.zeros(len(truth)),
-        method="predict_proba" if by_probability else "predict",
-        n_jobs=model.n_jobs,
-    ).predictions
-    if is_regressor(model):
-        error, correlation = verdicts.squared_error(y, predictions)
-        return (
-            f"Cross Validation Mean squared error = {error:g}\n"
-            f"Cross Validation Squared correlation coefficient = {correlation:g}"
-        )
-    labels = np.unique(y)[predictions.argmax(axis=1)] if by_probability else predictions
-    return f"Cross Validation Accuracy = {100 * np.mean(labels == y):g}%"
+    folds = models.folds_for(model, count, y)
+    if not is_regressor(model):
+        right = len(y) - _misclassified(model, X, y, folds)
+        return f"Cross Validation Accuracy = {100 * right / len(y):g}%"
+    predictions: Any = cv_error(model, X, y, cv=folds, n_jobs=model.n_jobs).predictions
+    error, correlation = verdicts.squared_error(y, predictions)
+    return (
+        f"Cross Validation Mean squared error = {error:g}\n"
+        f"Cross Validation Squared correlation coefficient = {correlation:g}"
+    )
 
 
 def _problems(model: Any, y: Floats) -> Iterator[tuple[Any, float, Floats, Floats, int]]:
@@ -59,7 +72,7 @@ def _problems(model: Any, y: Floats) -> Iterator[tuple[Any, float, Floats, Float
         return
     groups = np.split(alpha, np.cumsum(expansion.counts)[:-1], axis=1)
     sizes, pairs = np.unique(y, return_counts=True)[1], all_pairs(len(groups))
-    for pair, sign in zip(*moved_pairs(model._class_order), strict=True):
+    for pair, sign in zip(*moved_pairs(file_order(model)), strict=True):
         first, second = own = pairs[pair]
         values = np.concatenate([groups[first][second - 1], groups[second][first]])
         bounds = np.repeat(C * model.class_weight_[own], expansion.counts[own])
@@ -98,7 +111,10 @@ def run(options: Namespace) -> None:
     output = options.model_file or paths.beside_user(options, ".model")
     paths.refuse_overwriting([output], [path])
     with writing(output) as file:  # first, so that a bad name costs no fit
-        calibration.complete(model.fit(X, y), X, y, options.probability)
+        if is_classifier(model) and not np.ptp(y):
+            with_one_class(model, int(y[0]), X.shape[1])
+        else:
+            calibration.complete(model.fit(X, y), X, y, options.probability)
         lines = [] if options.quiet else list(_summary(model, X, y))
         if precomputed:
             model.support_, model.n_features_in_ = numbers[model.support_] - 1, int(numbers.max())

@@ -10,7 +10,7 @@ from fastsvm._svm.novelty import OneClassSVM
 from fastsvm._svm.svc import SVC, NuSVC
 from fastsvm._svm.svr import SVR, NuSVR
 from fastsvm._targets import MAX_CLASSES
-from fastsvm.io._table import foreign_text
+from fastsvm.io._table import foreign_text, to_float
 
 # In the order of LIBSVM's -s and -t.
 MACHINES: dict[str, Any] = {
@@ -36,19 +36,23 @@ _LONGEST_LINE = 32 * MAX_CLASSES**2
 class Header:
     def __init__(self, file: IO[str], path: Name) -> None:
         self.path, self.lines, self._fields = path, 0, dict[str, tuple[int, list[str]]]()
+        values: list[str] | None = None
         while line := file.readline(_LONGEST_LINE):
             self.lines += 1
-            word, *values = line.split() or [""]
-            if word == "SV":
-                return
-            if word in self._fields:
-                raise self.error(f"{word} stands twice")
-            if word in _WORDS:
-                self._fields[word] = self.lines, values
-            elif word:
-                raise self.error(
-                    foreign_text(line) or f"{word[:40]!r} is no word of a LIBSVM model's header"
-                )
+            # LIBSVM reads words, not lines: a field may share a line, or run over several.
+            for place, word in enumerate(line.split()):
+                if word == "SV":
+                    return
+                if word in self._fields:
+                    raise self.error(f"{word} stands twice")
+                if word in _WORDS:
+                    self._fields[word] = self.lines, (values := [])
+                elif values is not None and (place or not values or word[0] in "+-.0123456789"):
+                    values.append(word)
+                else:
+                    raise self.error(
+                        foreign_text(line) or f"{word[:40]!r} is no word of a LIBSVM model's header"
+                    )
         raise self.error("the file ends before the line 'SV', so it is truncated or is no model")
 
     def error(self, cause: str, word: str = "") -> ValueError:
@@ -73,7 +77,7 @@ class Header:
     def numbers(self, word: str, count: int = 1, least: float = -math.inf) -> Any:
         texts = self._values(word, count)
         try:
-            values = np.array(texts, np.float64)
+            values = np.fromiter(map(to_float, texts), np.float64, count)
         except ValueError as error:
             raise self.error(f"{word}: {error!s:.80}", word) from None
         if not (np.isfinite(values) & (values >= least)).all():

@@ -1,8 +1,10 @@
 """From a LIBSVM model file to a fitted estimator."""
 
+import warnings
 from typing import IO, Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from fastsvm._files import Name, reading
 from fastsvm._svm.classifier import Classifier
@@ -13,6 +15,8 @@ from fastsvm.io._data import check_base, check_width
 from fastsvm.io._header import DENSITY_MARKS, KERNELS, MACHINES, MOST_INTEGER, Header
 from fastsvm.io._table import read_rows
 from fastsvm.kernels._resolve import named
+
+_ENOUGH_TO_COMPARE = 10  # vectors: among fewer, the last is often the shortest by chance
 
 
 def _unfitted(header: Header) -> Any:
@@ -34,18 +38,24 @@ def _row_numbers(header: Header, pairs: Any, width: int | None) -> Any:
     return numbers.astype(np.int32) - 1
 
 
+def _ends_early(vectors: Any) -> bool:
+    """Nothing proves a cut between two pairs of the last line, but this makes one likely."""
+    last_columns = np.append(-1, vectors.indices)[vectors.indptr[1:]]
+    last_columns[np.diff(vectors.indptr) == 0] = -1
+    return len(last_columns) > _ENOUGH_TO_COMPARE and last_columns[-1] < last_columns[:-1].min()
+
+
 def _expansion(
     file: IO[str], header: Header, model: Any, width: int | None, first_index: int
 ) -> Expansion:
     classes, total = header.integers("nr_class").item(), header.integers("total_sv").item()
     classifies, precomputed = isinstance(model, Classifier), model.kernel == "precomputed"
-    most = MAX_CLASSES if classifies else 2
-    if classes == 1:
-        raise header.error(
-            "it was trained on rows of one class, and so decides nothing", "nr_class"
-        )
-    if not 2 <= classes <= most:
-        raise header.error(f"nr_class is {classes}, and must be from 2 to {most:,}", "nr_class")
+    least, most = (1, MAX_CLASSES) if classifies else (2, 2)
+    if not least <= classes <= most:
+        wanted = f"from {least} to {most:,}" if classifies else "2"
+        raise header.error(f"nr_class is {classes}, and must be {wanted}", "nr_class")
+    if classes == 1 and total:
+        raise header.error(f"total_sv is {total}, but one class has no vectors", "total_sv")
     counts = header.integers("nr_sv", classes) if classifies else np.array([total])
     if counts.sum() != total:
         raise header.error(f"nr_sv adds up to {counts.sum()}, but total_sv is {total}", "nr_sv")
@@ -57,7 +67,7 @@ def _expansion(
     coefficients, vectors, ended = read_rows(
         file,
         header.path,
-        leading=classes - 1,
+        leading=max(classes - 1, 1),
         first_index=0 if precomputed else first_index,
         width=None if precomputed else width,
         lines_before=header.lines,
@@ -68,10 +78,11 @@ def _expansion(
         raise header.error(
             cause + ": the file is truncated" * (len(coefficients) < total), "total_sv"
         )
-    if not ended:
-        raise ValueError(
-            f"{header.path}: no newline ends its last line, so it may be truncated. If it is "
-            "whole, add one."
+    if not ended and _ends_early(vectors):
+        warnings.warn(
+            f"{header.path} may be truncated: no newline ends it, and its last vector stops at an "
+            "earlier feature than any other does. If it is whole, add the newline.",
+            stacklevel=3,
         )
     support = _row_numbers(header, vectors, width) if precomputed else np.arange(total)
     vectors.eliminate_zeros()
@@ -79,11 +90,30 @@ def _expansion(
     return Expansion(vectors, support, counts, coefficients.T.copy(), intercepts, *sigmoids)
 
 
+def _adopt(model: Any, expansion: Expansion, width: int | None) -> None:
+    gamma = 0.0 if isinstance(model.gamma, str) else model.gamma
+    model._adopt(named(model.kernel, gamma, model.coef0, model.degree), gamma, expansion, width)
+
+
+def with_one_class(model: Any, label: int, width: int | None = None) -> Any:
+    """Makes a classifier what LIBSVM trains on rows of one class, which `fit` refuses.
+
+    It has no vectors, and one positive intercept, which votes for that class against nothing.
+    """
+    probability, nothing = model.probability, np.empty(0, np.int32)
+    vectors = np.empty((0, 0)) if model.kernel == "precomputed" else csr_array((0, width or 1))
+    model.classes_ = np.array([label], np.int64)
+    _adopt(model, Expansion(vectors, nothing, np.zeros(1), np.empty((1, 0)), np.ones(1)), width)
+    model.probability = probability
+    return model
+
+
 def read_model(path: Name, *, n_features: int | None = None, zero_based: bool = False) -> Any:
     """Read a LIBSVM model file, as an estimator that predicts what LIBSVM does from it.
 
     The file holds no C, nu or training rows, so those parameters have their defaults, and
-    `certificate_` is None. `classes_` is sorted, but ties go by the file's order.
+    `certificate_` is None. `classes_` is sorted, but ties go by the file's order. A model of one
+    class gives that class to every row.
 
     Parameters
     ----------
@@ -110,6 +140,9 @@ def read_model(path: Name, *, n_features: int | None = None, zero_based: bool = 
         expansion = _expansion(file, header, model, width, first_index)
     if isinstance(model, Classifier):
         labels = header.integers("label", len(expansion.counts), -MOST_INTEGER - 1)
+        if len(labels) == 1:
+            model.probability = "probA" in header
+            return with_one_class(model, labels[0], width)
         model.classes_, order, places = np.unique(labels, return_index=True, return_inverse=True)
         if len(order) < len(labels):
             raise header.error("a label stands twice", "label")
@@ -118,6 +151,5 @@ def read_model(path: Name, *, n_features: int | None = None, zero_based: bool = 
         model._calibration = header.numbers("prob_density_marks", DENSITY_MARKS)
     elif not isinstance(model, OneClassSVM) and "probA" in header:
         model._calibration = header.numbers("probA")
-    gamma = 0.0 if isinstance(model.gamma, str) else model.gamma
-    model._adopt(named(model.kernel, gamma, model.coef0, model.degree), gamma, expansion, width)
+    _adopt(model, expansion, width)
     return model

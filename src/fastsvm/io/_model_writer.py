@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastsvm._files import Name, writing
 from fastsvm._svm.classifier import Classifier
+from fastsvm._svm.ordering import Order
 from fastsvm.io._header import KERNELS, MACHINES, MOST_INTEGER
 from fastsvm.io._table import MOST_FEATURES, exact, format_rows
 from fastsvm.kernels import RBF, Linear, Polynomial, Sigmoid
@@ -43,6 +44,11 @@ def _labels(model: Classifier) -> Any:
     return labels.astype(np.int64)
 
 
+def file_order(model: Classifier) -> Order:
+    """The places in `classes_` of the labels that a file lists."""
+    return np.arange(len(model.classes_)) if model._class_order is None else model._class_order
+
+
 def model_lines(model: Any, zero_based: bool = False) -> Iterator[str]:
     kind = next((name for name, make in MACHINES.items() if isinstance(model, make)), None)
     if kind is None:
@@ -56,22 +62,23 @@ def model_lines(model: Any, zero_based: bool = False) -> Iterator[str]:
     model._pack()  # which checks that its attributes still agree
     expansion, more = model._expansion(), {}
     if isinstance(model, Classifier):
-        order = np.arange(len(model.classes_)) if model._class_order is None else model._class_order
+        order = file_order(model)
         expansion = expansion.reordered(order)
-        more = {"label": _labels(model)[order], "probA": expansion.slopes}
-        more |= {"probB": expansion.offsets, "nr_sv": expansion.counts}
+        more = {"label": _labels(model)[order]}
+        if len(expansion.slopes) or (len(order) == 1 and model.probability):
+            more |= {"probA": expansion.slopes, "probB": expansion.offsets}
+        more |= {"nr_sv": expansion.counts}
     elif model._calibration is not None:
         more = {"prob_density_marks" if kind == "one_class" else "probA": model._calibration}
     total, vectors = len(expansion.support), expansion.vectors
-    header |= {"nr_class": max(len(expansion.counts), 2), "total_sv": total}
+    header |= {"nr_class": np.size(more["label"]) if "label" in more else 2, "total_sv": total}
     header |= {"rho": 0.0 - expansion.intercepts} | more
     if precomputed := isinstance(model.kernel_, str):
         vectors = sparse.csr_array(expansion.support[:, None] + 1.0)
     if vectors.shape[1] > MOST_FEATURES:
         raise _refusal(f"more than {MOST_FEATURES:,} features")
     for word, value in header.items():
-        if np.size(value):
-            yield f"{word} {value}\n" if isinstance(value, str) else f"{word}{exact(value)}\n"
+        yield f"{word} {value}\n" if isinstance(value, str) else f"{word}{exact(value)}\n"
     yield "SV\n"
     yield from format_rows(expansion.coefficients.T, vectors, int(not (precomputed or zero_based)))
 

@@ -1,5 +1,6 @@
 """The lines that data and model files share: some numbers, then index:value pairs."""
 
+import math
 import re
 from collections.abc import Iterator
 from itertools import pairwise
@@ -14,6 +15,9 @@ from fastsvm._native import Floats, read_table
 MOST_FEATURES = 2**31 - 1  # as in LIBSVM
 _CHUNK, _LONGEST_LINE = 1 << 22, 1 << 28  # characters
 _ENTRIES_AT_ONCE = 1 << 16
+_BLANKS = " \t\v\f"
+# Up to a blank, or past the blanks after a colon unless another pair follows them.
+_FIELD = re.compile(rf"^[^{_BLANKS}#]*(?:(?<=:)[{_BLANKS}]+[^{_BLANKS}#:]++(?!:))?")
 
 
 def foreign_text(line: str) -> str:
@@ -26,8 +30,16 @@ def foreign_text(line: str) -> str:
     return ""
 
 
+def to_float(word: str) -> float:
+    """Decimal or hexadecimal, as C reads a number."""
+    try:
+        return float.fromhex(word) if re.match("[-+]?0[xX]", word) else float(word)
+    except OverflowError:
+        return math.inf
+
+
 def _cause(fault: str, field: str, line: str, highest: str, zero_advice: str) -> str:
-    shown, number = repr(field[:40]), field.rpartition(":")[2]
+    shown, number = repr(field[:40]), field.rpartition(":")[2].lstrip(_BLANKS)
     if fault.endswith("index"):
         return {
             "low index": f"{shown} has the index 0, but indices start at 1. {zero_advice}",
@@ -35,10 +47,10 @@ def _cause(fault: str, field: str, line: str, highest: str, zero_advice: str) ->
             "repeated index": f"{shown} repeats an index",
             "falling index": f"{shown} comes after a larger index, but indices must increase",
         }[fault]
-    if re.search(r"\s", field):
+    if re.search(rf"[^\S{_BLANKS}]", field):
         return f"{shown} holds a kind of space that is neither a plain one nor a tab"
     if field.endswith(":") and fault == "no value":
-        return f"{shown} has no value straight after its colon"
+        return f"{shown} has no value after its colon"
     if re.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?", number) and ":" in line:
         labels = ", or several labels, which are not supported" * (fault == "no number")
         return f"{shown} has a decimal comma, where a point is needed{labels}"
@@ -78,7 +90,7 @@ def read_rows(
             place = min(place, len(text) - 1)
             start, end = text.rfind(b"\n", 0, place) + 1, text.index(b"\n", place)
             line = text[start:end].partition(b"#")[0].decode()
-            field = re.split(r"[ \t#]", text[place:end].decode(), maxsplit=1)[0]
+            field = _FIELD.findall(text[place:end].decode())[0]
             cause = foreign_text(line) or (
                 _cause(fault, field, line, limit, zero_advice)
                 if fault
