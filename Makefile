@@ -7,13 +7,17 @@ SOURCES := pyproject.toml CMakeLists.txt $(shell find csrc src -not -path '*/__p
 
 CORE_CHECKS := core-address core-thread core-cross
 
-.PHONY: demo test differential bench docs core $(CORE_CHECKS) lint format tools clean
+.PHONY: demo test thorough differential bench docs core $(CORE_CHECKS) lint format tools clean
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/demo.py
 
 test: $(VENV)/.installed
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses auto $(ARGS)
+
+# The long sweeps in full, of which `make test` and `make core` run a sample.
+thorough:
+	FASTSVM_EFFORT=thorough FASTSVM_FUZZ=20000 $(MAKE) test core
 
 differential: $(VENV)/.installed
 	$(BIN)/python -m tests.differential $(ARGS)

@@ -6,18 +6,28 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.effort import EFFORT, by_effort, cases_left_out
+
+# The tests share the cores, and then BLAS's threads mostly wait for each other. A test of those
+# threads sets their number itself. This must come before NumPy is imported.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 settings.register_profile(
-    "quick",
-    max_examples=60,
-    derandomize=True,
+    "fastsvm",
+    max_examples=by_effort(brief=10, usual=30, thorough=500),
+    derandomize=EFFORT != "thorough",
     deadline=None,
     database=None,
     suppress_health_check=[HealthCheck.too_slow],
 )
-settings.register_profile(
-    "thorough", settings.get_profile("quick"), max_examples=500, derandomize=False
-)
-settings.load_profile(os.environ.get("FASTSVM_HYPOTHESIS", "quick"))
+settings.load_profile("fastsvm")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    left_out = cases_left_out(items)
+    config.hook.pytest_deselected(items=[item for item in items if item in left_out])
+    items[:] = [item for item in items if item not in left_out]
 
 
 def _need(present, what):

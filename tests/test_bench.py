@@ -23,6 +23,8 @@ from fastsvm import SVC
 from tests.oracles import pair_models
 from tests.samples import blobs
 
+pytestmark = pytest.mark.once
+
 
 def result(seconds, predictions, certified=None):
     return {

@@ -17,6 +17,7 @@ from scipy import sparse
 
 import fastsvm
 from fastsvm import SVC, SVR, NuSVC, kernels
+from tests.effort import EFFORT
 from tests.oracles import kernel_matrix
 from tests.processes import run_python
 from tests.samples import MACHINES, blobs, machine
@@ -26,9 +27,10 @@ pytestmark = pytest.mark.skipif(
     reason="needs glibc 2.33 or later",
 )
 
-FITS, WARM_UP, STAGES = 10_000, 1_000, 5
+FITS, WARM_UP = (10_000, 1_000) if EFFORT == "thorough" else (1_500, 500)
+STAGES = 5
 THREADED_EVERY = 100  # fits
-MOST_BYTES = 1  # a fit, on average. The noise is a twentieth of that.
+MOST_BYTES = 1  # a fit, on average. The noise is about 100 bytes a stage.
 MOST_MAPPED = 2 << 20  # the least that the core maps for itself
 FIELDS = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost"
 OTHERS = [
@@ -147,13 +149,13 @@ def growth(fits, count, warm_up):
         f"from tests.test_leaks import *; report({fits}, {count}, {warm_up})",
         PYTHONMALLOC="malloc",  # so that one measure covers objects too
         GLIBC_TUNABLES="glibc.malloc.tcache_count=0",  # whose free blocks count as used
-        OPENBLAS_NUM_THREADS="1",
     ).stdout
     stages = [json.loads(line) for line in printed.splitlines()]
     return {name: np.diff([stage[name] for stage in stages]) for name in stages[0]}
 
 
-def test_ten_thousand_fits_leak_nothing():
+@pytest.mark.once
+def test_thousands_of_fits_leak_nothing():
     grown = growth("all_fits()", FITS, WARM_UP)
     assert grown["threads"].sum() <= 0
     assert grown["descriptors"].sum() <= 0

@@ -1,5 +1,6 @@
 /* Runs the jobs that the command line names, or all of them. --brief, for emulators, leaves out all
- * but the fastest instruction set, and the largest problems. */
+ * but the fastest instruction set, and the largest problems. Large scenarios meet a sample of their
+ * faults, unless FASTSVM_EFFORT is "thorough". */
 #include "check.h"
 
 #include <stdarg.h>
@@ -13,7 +14,7 @@ static const struct {
             {"threads", check_threads},          {"memory", check_memory},
             {"interruption", check_interruption}};
 
-bool brief;
+bool brief, thorough;
 int isa_count;
 static int passed, failed;
 static char setting[200];
@@ -52,6 +53,8 @@ int main(int count, char **names) {
     setvbuf(stdout, NULL, _IOLBF, 0);
     brief = count > 1 && !strcmp(names[1], "--brief");
     count -= brief, names += brief;
+    const char *effort = getenv("FASTSVM_EFFORT");
+    thorough = effort && !strcmp(effort, "thorough");
     printf("instruction sets:");
     do
         printf(" %s", fsvm_isa_name(isa_count++));

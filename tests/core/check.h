@@ -10,7 +10,7 @@
 
 #define LENGTH(array) ((int)(sizeof(array) / sizeof *(array)))
 
-extern bool brief;
+extern bool brief, thorough;
 extern int isa_count; /* the instruction sets to check */
 
 /* Names the case that the next failures belong to. */

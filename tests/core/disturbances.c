@@ -134,9 +134,17 @@ static void share_gram(Trial *trial) {
     fsvm_gram_destroy(trial->gram);
 }
 
+/* How far it is to the next request that fails. A scenario with rows of its own is slow, so it gets
+ * a seeded sample. */
+static long stride(const Trial *trial) {
+    enum { LONGEST = 12 };
+    static unsigned short seed[3] = {1};
+    return thorough || !trial->scenario->count ? 1 : 1 + nrand48(seed) % LONGEST;
+}
+
 static void sweep_threads(Trial *trial) {
     for (long k = 0; disturb(trial, THREADS, (Fault){THREAD, k, false});)
-        k++;
+        k += stride(trial);
     share_gram(trial);
 }
 
@@ -144,9 +152,9 @@ static void sweep_threads(Trial *trial) {
  */
 static void sweep_allocations(Trial *trial) {
     for (long k = 0; disturb(trial, 1, (Fault){ALLOCATION, k, false});)
-        k++;
+        k += stride(trial);
     for (long k = 0; disturb(trial, THREADS, (Fault){ALLOCATION, k, true});)
-        k++;
+        k += stride(trial);
 }
 
 static void sweep_polls(Trial *trial) {

@@ -14,15 +14,18 @@ from tests.differential.kernels import Kernel, distances
 from tests.differential.problems import MACHINES, Problem, draw_problem
 from tests.differential.verdicts import Verdict, judge
 from tests.differential.worker import verdicts
+from tests.effort import by_effort
 from tests.samples import blobs
 
 EACH_MACHINE = pytest.mark.parametrize("machine", sorted(set(MACHINES)))
 
 
 @pytest.mark.numerical
+@pytest.mark.timeout(0)  # each problem has its own deadline
 def test_no_fault_in_the_first_problems(capsys):
-    assert main(["--count", "400", "--seed", "0", "--deadline", "100"]) == 0
-    assert "0 faults in 400 problems" in capsys.readouterr().out
+    count = by_effort(brief=100, usual=200, thorough=5000)
+    assert main(["--count", str(count), "--seed", "0", "--deadline", "100"]) == 0
+    assert f"0 faults in {count:,} problems" in capsys.readouterr().out
 
 
 def test_a_problem_depends_on_its_seed_and_index_alone():
@@ -115,6 +118,7 @@ def misbehave(problem):
     return Verdict("fine") if index == 3 else {}["fault"]
 
 
+@pytest.mark.once
 def test_a_crash_a_hang_and_an_exception_are_named_and_the_run_goes_on():
     found = [(index, verdict[:2]) for index, *_, verdict in verdicts(0, range(4), 2, misbehave)]
     expected = ("crash", True), ("hang", True), ("exception", True), ("fine", False)

@@ -150,6 +150,7 @@ def test_limits_that_are_not_reached_change_nothing(make):
 
 
 @linux_only
+@pytest.mark.once
 @pytest.mark.parametrize("n_jobs", [1, 3])
 def test_ctrl_c_leaves_no_thread_no_memory_and_the_estimator_as_it_was(n_jobs):
     run_python(f"""
@@ -189,6 +190,7 @@ def test_ctrl_c_leaves_no_thread_no_memory_and_the_estimator_as_it_was(n_jobs):
     """)
 
 
+@pytest.mark.once
 def test_ctrl_c_ends_every_streaming_path_and_loses_nothing():
     run_python("""
         import os, signal, threading
@@ -308,7 +310,7 @@ def test_the_gil_is_released_and_a_signal_handlers_exception_comes_through():
 @pytest.mark.parametrize(
     "kernel",
     [Subsequence(), Mismatch(40, m=3), Mismatch(9, m=3, alphabet="ACG"), Pairwise(lambda a, b: 1)],
-    ids=repr,
+    ids=["subsequence", "mismatch", "mismatch in an alphabet", "pairwise"],
 )
 def test_a_signal_comes_through_between_two_very_long_strings(kernel):
     letters = "".join(np.random.default_rng(0).choice(list("ACGT"), 500_000))
@@ -407,6 +409,7 @@ def test_validation_with_a_cache_of_a_kilobyte_or_a_terabyte(cv):
 
 
 @linux_only
+@pytest.mark.once
 def test_a_cache_of_a_terabyte_is_taken_only_as_needed():
     run_python("""
         from bench.worker import peak_megabytes
@@ -420,6 +423,7 @@ def test_a_cache_of_a_terabyte_is_taken_only_as_needed():
 
 
 @linux_only
+@pytest.mark.once
 def test_running_out_of_memory_raises_and_the_process_goes_on():
     run_python("""
         import os, resource
@@ -478,6 +482,7 @@ def test_everything_else_runs_out_of_memory_with_the_same_grace():
 
 
 @linux_only
+@pytest.mark.once
 def test_the_cache_gives_way_to_memory_that_is_needed():
     run_python("""
         import os, resource

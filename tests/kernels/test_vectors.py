@@ -67,7 +67,7 @@ ANY_WIDTH = [
         (Laplacian(0.25), pairwise.laplacian_kernel),
         (ChiSquared(), pairwise.chi2_kernel),
     ],
-    ids=repr,
+    ids=lambda value: getattr(value, "__name__", repr(value)),
 )
 def test_values_are_scikit_learns(ours, theirs):
     X, Y = np.split(np.abs(blobs(1300)[0]), [1000])
