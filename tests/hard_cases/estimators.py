@@ -47,7 +47,6 @@ WEIGHTED = [*SVMS, KernelKMedoids, KernelRidge]
 SCALING = [*SVMS, KernelNeighborsClassifier, KernelKMedoids, MercerFeatures]  # gamma="scale"
 MEASURING = [KernelNeighborsClassifier, KernelKMedoids]
 
-FEW = 1_000_000  # as an SVM's max_iter, so that a crawl fails with a warning
 ROUNDING = 1e-13  # of a sum, as a share of its terms' sizes
 _DEFAULTS = {"kernel": "rbf", "n_components": 3, "n_clusters": 3, "weights": "distance"}
 
@@ -64,7 +63,7 @@ each_kernel_and_form = pytest.mark.parametrize(
 def build(make, **params):
     """With those of the parameters that it takes. A kernel's go into an object if they must."""
     takes = inspect.signature(make).parameters
-    params = _DEFAULTS | ({"max_iter": FEW} if make in SVMS else {}) | params
+    params = _DEFAULTS | params
     if "gamma" not in takes and not isinstance(gamma := params.get("gamma", "scale"), str):
         coef0 = params.get("coef0", 0)
         params["kernel"] = {

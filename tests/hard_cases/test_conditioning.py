@@ -37,7 +37,6 @@ from tests.hard_cases.estimators import (
     ALL,
     CLASSIFIERS,
     DETECTORS,
-    FEW,
     OTHERS,
     REGRESSORS,
     SCALING,
@@ -100,7 +99,7 @@ def unscaled(features):
     ("make", "gamma"), [*product(SVMS, ["scale", "auto"]), *product(OTHERS, [0.5])]
 )
 def test_thirty_unscaled_rows_under_a_quartic_end_with_the_truth(make, gamma, features):
-    params = {"kernel": "poly", "degree": 4, "gamma": gamma, "max_iter": 10 * FEW}
+    params = {"kernel": "poly", "degree": 4, "gamma": gamma}
     assert_right_or_told(make, *unscaled(features), **params)
 
 
@@ -112,7 +111,7 @@ def test_thirty_unscaled_rows_under_a_quartic_are_separable_with_enough_features
 
 @each_cv
 def test_thirty_unscaled_rows_under_a_quartic_are_validated_or_blame_float64(cv):
-    model = SVC(kernel="poly", degree=4, gamma=0.5, max_iter=10 * FEW)
+    model = SVC(kernel="poly", degree=4, gamma=0.5)
     with pytest.warns(ConvergenceWarning, match="float64 cannot resolve") as caught:
         cv_error(model, *unscaled(2), cv=cv)
     assert len(caught) == 1
@@ -146,10 +145,10 @@ def test_the_solver_alone_on_large_features_or_a_large_c(unit, C):
 @pytest.mark.parametrize(("unit", "C"), [(1e4, 1), (1, 1e8)])
 def test_shared_fits_on_large_features_or_a_large_c_are_separate_ones(unit, C, cv):
     X, y = blobs(40, 2, spread=2)
-    X, model = X * unit / 4, SVC(kernel="linear", C=C, max_iter=FEW)
+    X, model = X * unit / 4, SVC(kernel="linear", C=C)
     expected = theirs.cross_val_predict(model, X, y, cv=cv)
     assert_array_equal(cv_error(model, X, y, cv=cv).predictions, expected)
-    search = GridSearchCV(model.set_params(max_iter=-1), {"C": [C / 1e4, C]}, cv=cv).fit(X, y)
+    search = GridSearchCV(model, {"C": [C / 1e4, C]}, cv=cv).fit(X, y)
     score = theirs.cross_val_score(model, X, y, cv=cv).mean()
     assert search.cv_results_["mean_test_score"][1] == pytest.approx(score)
 
@@ -159,7 +158,7 @@ def test_shared_fits_on_large_features_or_a_large_c_are_separate_ones(unit, C, c
 def test_c_of_1e8_on_overlapping_classes(make, kernel):
     X, y = blobs(300, 2, spread=2)
     X = X @ X.T / 16 if kernel == "precomputed" else X / 4
-    model = make(C=1e8 if make is SVC else 1e6, kernel=kernel, max_iter=FEW).fit(X, y)
+    model = make(C=1e8 if make is SVC else 1e6, kernel=kernel).fit(X, y)
     assert_certified(model, X, y)
 
 
@@ -313,7 +312,7 @@ def indefinite_problems(rows):
 def test_indefinite_kernels_end_at_a_kkt_point_with_no_duality_gap(make, C):
     y, problems = indefinite_problems(400 if make is SVC else 100)
     for params, data in problems[:2] if make is SVDD else problems:  # it needs k(x, x)
-        model = fit_right(make, data, y, C=C, max_iter=-1, **params)
+        model = fit_right(make, data, y, C=C, **params)
         assert np.isnan(model.certificate_.duality_gap)
 
 
@@ -337,7 +336,7 @@ def test_a_fit_to_the_rounding_of_a_float32_kernel_ends_and_names_it(kernel, see
     """The classes' hulls overlap, so that nothing else can part them."""
     solves = record_solves(monkeypatch)
     X, y = np.random.default_rng(seed).normal(size=(100, 2)), np.arange(100) % 2
-    model = NuSVC(kernel=kernel, max_iter=5 * 10**7, probability=True)
+    model = NuSVC(kernel=kernel, probability=True)
     with pytest.warns(ConvergenceWarning, match="if only by rounding"):
         model.fit(X if callable(kernel) else np.float32(X @ X.T), y)
     assert model.certificate_.status == "precision_limit"
