@@ -128,3 +128,10 @@ def test_a_kernel_that_is_nearly_constant(gamma):
     expected = KernelPCA(30, kernel=RBF(gamma), eigen_solver="dense").fit(X).eigenvalues_
     model = KernelPCA(30, kernel=RBF(gamma), eigen_solver="arpack").fit(X)
     assert_allclose(model.eigenvalues_, expected, atol=2e-12)
+
+
+def test_the_rounding_of_a_float32_matrix_gives_no_components():
+    X = blobs(300, 5)[0] * [300, 30, 1, 1, 1]
+    single = X.astype(np.float32)
+    found = KernelPCA(kernel="precomputed").fit(single @ single.T).eigenvalues_
+    assert_allclose(found, np.linalg.svd(X - X.mean(axis=0))[1] ** 2, rtol=1e-3)

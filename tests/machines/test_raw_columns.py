@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import KernelKMedoids, KernelNeighborsClassifier, KernelPCA, KernelRidge, KernelRidgeCV
+from fastsvm._machines import ridge_path
 from fastsvm.kernels import RBF, Cosine, Linear, MercerFeatures, Polynomial, Spectrum
 from fastsvm.model_selection import LeaveOneOut, cv_error
 from tests.machines import exact
@@ -188,6 +189,15 @@ def test_rows_of_weight_zero_leave_no_trace_beside_a_kernel_on_strings():
         model.predict(table[kept]), exact.ridge(K, Y[kept], 1, np.ones(ROWS - 3))[0]
     )
     assert not model.dual_coef_[:3].any()
+
+
+@pytest.mark.parametrize("name", ["linear", "with RBF"])
+def test_repeated_rows_of_a_wide_table_need_no_fit_for_each_row(name, monkeypatch):
+    monkeypatch.setattr(ridge_path, "_refitted", None)
+    (kernel, X, Y, K), rows = problem("wide, all raw", name), [1, *range(1, ROWS)]
+    residuals = exact.ridge(K[np.ix_(rows, rows)], Y, 1, np.ones(ROWS))[2]
+    model = KernelRidgeCV([1], kernel=kernel).fit(X[rows], Y)
+    assert_allclose(model.loo_errors_, np.mean(residuals**2), rtol=1e-6)
 
 
 def test_no_alpha_gives_least_squares():

@@ -16,6 +16,7 @@ from fastsvm._resources import check_memory
 from fastsvm.kernels._mercer import with_fixed_signs
 
 _LEAST_SHARE = 1e-12  # of the largest eigenvalue, as in scikit-learn
+_SCATTER = 1.5  # how much further above 0 than below it rounding may put an eigenvalue
 _SLOWNESS = 5  # of a reduction to tridiagonal form, beside a matrix product
 _WORTH_BLOCKS = 2e7  # cycles in a pass, which then outweigh LOBPCG's own work
 _RESIDUAL, _BLOCK_PASSES = 1e-10, 15  # the first is beside the largest eigenvalue
@@ -65,6 +66,10 @@ def _densely(operator: Operator, wanted: int, few: bool) -> Components:
     if len(values) < wanted:  # LAPACK's bisection cannot cut a cluster of equal eigenvalues
         del K
         return _densely(operator, wanted, few=False)
+    if not few and (operator.program.is_precomputed or operator.program.calls_functions):
+        # Values from elsewhere may have been rounded to float32, which scatters eigenvalues of 0.
+        bound = count**0.5 * np.finfo(np.float32).eps * np.abs(operator.diagonal).max()
+        values[values < -_SCATTER * values[0] * (-values[0] < bound)] = 0
     return Components(values[-wanted:], vectors[:, -wanted:], means)
 
 

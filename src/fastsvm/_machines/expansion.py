@@ -18,7 +18,7 @@ from fastsvm._validation import Form, Rows, check_matrix
 from fastsvm.kernels import _pairwise_names
 from fastsvm.kernels._base import Kernel, names_of
 from fastsvm.kernels._program import ACCURACY, Program, gram_of
-from fastsvm.kernels._split import Split
+from fastsvm.kernels._split import Products, Split
 
 PARAMETERS = """\
 kernel : str, kernel or callable, default="linear"
@@ -85,12 +85,12 @@ class SplitSums:
     """The same sums, where a `Primal` stands in for the large columns of the kernel."""
 
     def __init__(self, program: Program, primal: Primal) -> None:
-        self._primal, self._split = primal, Split(program, primal.columns)
-        self._rest = self._split.rest and KernelSums(self._split.rest)
+        self._primal, split = primal, Split(program, primal.columns)
+        self._products = Products(split, primal.weights, primal.centre)
+        self._rest = split.rest and KernelSums(split.rest)
 
     def values(self, rows: Rows, coefficients: Floats, threads: int) -> Floats:
-        _, weights, centre, offsets, kept = self._primal
-        out = self._split.products(rows, centre, weights, threads) - offsets
+        out, kept = self._products.of(rows, threads) - self._primal.offsets, self._primal.kept
         if self._rest:
             some = coefficients if kept is None else coefficients[:, kept]
             out += self._rest.values(rows, some, threads)

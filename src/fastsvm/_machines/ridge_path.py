@@ -20,7 +20,7 @@ from fastsvm.kernels._svd import graded_svd
 
 _EPS = float(np.finfo(float).eps)
 _LEVERED = 1e-3  # one less a row's leverage, below which that subtraction loses digits
-_LOST = 1e-8  # a G_ii this far below the rest of G is at the mercy of its rounding
+_LOST = 1e-10  # a G_ii this far below what it is computed from keeps fewer than six digits
 
 
 class _Path(NamedTuple):
@@ -68,6 +68,12 @@ def _inverses(values: Floats, alphas: Floats, size: float) -> Floats:
     return 1 / np.where(np.abs(shifted) > 8 * _EPS * size, shifted, np.nan)
 
 
+def _without_noise(parts: Floats, count: int) -> Floats:
+    """Of unit vectors outside U's span. Over alpha, rounding there would swamp all the rest."""
+    parts[np.einsum("ij,ij->i", parts, parts) < count * (64 * _EPS) ** 2] = 0
+    return parts
+
+
 def _of_features(F: Floats, right: Floats, alphas: Floats) -> _Path:
     """G is (I - U U') / alpha + U (S^2 + alpha)^-1 U'."""
     U, s, _ = svd = graded_svd(F)
@@ -78,13 +84,12 @@ def _of_features(F: Floats, right: Floats, alphas: Floats) -> _Path:
     if len(levered := np.flatnonzero(free < _LEVERED)):
         units = np.zeros((len(levered), len(U)))
         units[np.arange(len(levered)), levered] = 1
-        beyond = outside(U, units)
-        beyond[linalg.norm(beyond, axis=1) < 64 * _EPS * len(U) ** 0.5] = 0
+        beyond = _without_noise(outside(U, units), len(U))
         free[levered] = np.square(beyond).sum(axis=1)
         within = inverses[:, None] * (right @ U) @ U[levered].T
         b[..., levered] = within + right @ beyond.T / ridges[:, None]
     diagonals = free / ridges + inverses @ squares.T
-    rounding = (free > 0) / ridges * _LOST**0.5 + inverses.max(axis=1, initial=0)[:, None]
+    rounding = np.sqrt(free) / ridges + inverses.max(axis=1, initial=0)[:, None]
     return _Path(b, w, diagonals, (diagonals < _LOST * rounding).any(axis=0))
 
 
@@ -96,12 +101,13 @@ def _of_both(F: Floats, rest: Floats, right: Floats, alphas: Floats) -> _Path:
     U, s, V = graded_svd(F)
     E, across, size = linalg.qr(U)[0][:, len(s) :], rest @ U, np.abs(rest.diagonal()).max()
     values, vectors = linalg.eigh(E.T @ (rest @ E), overwrite_a=True, driver="evd")
-    E = E @ vectors
+    E = _without_noise(E @ vectors, len(E))
     del vectors
     A, B = U.T @ across, E.T @ across
     b, w = np.full((len(alphas), *right.shape), np.nan), np.zeros((len(alphas), len(right), len(V)))
     inverses = _inverses(values, alphas, np.abs(values).max(initial=size))
     diagonals = inverses @ np.square(E).T
+    rounding = np.outer(np.abs(inverses).max(axis=1, initial=0), linalg.norm(E, axis=1))
     for at in np.flatnonzero(np.isfinite(inverses).all(axis=1)):
         solved = inverses[at, :, None] * B
         H, W = np.diag(s**2 + alphas[at]) + A - B.T @ solved, U - E @ solved
@@ -109,9 +115,9 @@ def _of_both(F: Floats, rest: Floats, right: Floats, alphas: Floats) -> _Path:
         turned = np.linalg.solve(H * scales * scales[:, None], (W * scales).T).T * scales
         inner = right @ turned
         b[at], w[at] = right @ E * inverses[at] @ E.T + inner @ W.T, inner * s @ V.T
-        diagonals[at] += np.einsum("ij,ij->i", turned, W)
-    sizes = np.abs(diagonals)
-    lost = (sizes < _LOST * sizes.max(axis=1)[:, None]).any(axis=0)
+        diagonals[at] += (within := np.einsum("ij,ij->i", turned, W))
+        rounding[at] += np.abs(within).max()
+    lost = (np.abs(diagonals) < _LOST * rounding).any(axis=0)
     return _Path(
         b, w, diagonals, lost, np.abs(values).max(initial=0) * np.abs(inverses).max(initial=0)
     )

@@ -17,7 +17,7 @@ from fastsvm._resources import thread_count
 from fastsvm.kernels import _resolve
 from fastsvm.kernels._mercer import Spectral, projection, with_fixed_signs
 from fastsvm.kernels._program import Program
-from fastsvm.kernels._split import Columns, Split
+from fastsvm.kernels._split import Columns, Products, Split
 from fastsvm.kernels._svd import RANK_NOISE, graded_svd
 
 _VALUES_AT_ONCE = 1 << 23
@@ -128,7 +128,7 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
             if self._primal:
                 columns, own, coefficients = self._primal
                 split = Split(program, columns)
-                features = split.products(rows, np.zeros(len(split.roots)), own, program.threads)
+                features = Products(split, own).of(rows, program.threads)
                 if rest := split.rest:
                     features += np.vstack(
                         [rest.matrix(some, tol=0) @ coefficients for some in blocks]

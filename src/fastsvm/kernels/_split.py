@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.utils import gen_batches
 
 from fastsvm._native import Floats, Operation, Steps
 from fastsvm._sparse import dense, without_empty_columns
@@ -105,19 +104,22 @@ class Split:
 
     def __init__(self, program: Program, columns: list[NDArray[np.int64]]) -> None:
         self.program, self.columns, self._terms = program, columns, terms_of(program.root)
-        self._ones = int(self._terms.constant > 0)
         factors = [*self._terms.linear.values(), self._terms.constant]
-        self.roots = np.sqrt(np.repeat(factors, [*map(len, columns), self._ones]))
+        self.roots = np.sqrt(np.repeat(factors, [*map(len, columns), self._terms.constant > 0]))
         self._places = {
             at: tuple(some.tolist())
             for at, some in zip(self._terms.linear, columns, strict=True)
             if len(some)
         }
 
-    def values(self, inputs: list[Any]) -> Floats:
+    def values(self, inputs: list[Any], rows: slice = slice(None)) -> Floats:
         """Of those columns, as they are."""
-        blocks = [dense(select(inputs[at], places)) for at, places in self._places.items()]
-        return np.hstack([*blocks, np.ones((inputs[0].shape[0], self._ones))])
+        out = rest = np.ones((len(range(inputs[0].shape[0])[rows]), len(self.roots)))
+        for at, places in self._places.items():
+            X = inputs[at] if len(out) == inputs[at].shape[0] else inputs[at][rows]
+            rest[:, : len(places)] = dense(X if len(places) == X.shape[1] else select(X, places))
+            rest = rest[:, len(places) :]
+        return out
 
     @cached_property
     def rest(self) -> Program | None:
@@ -135,22 +137,25 @@ class Split:
             masked = {at: sparse.csr_array(inputs[at].shape) for at in list(terms.linear)[:1]}
         return _program_of(self.program, terms, masked)
 
-    def products(self, rows: Rows, centre: Floats, weights: Floats, threads: int) -> Floats:
-        """Of some rows' values less `centre`, with each row of `weights`."""
-        out = rest = np.zeros((rows.shape[0], len(weights)))
-        if not weights.size:
-            return out
-        # The tile engine's product, unlike BLAS's, gives a row the same bits beside any others.
-        gram = gram_of(single_step(Operation.PRODUCT), [np.ascontiguousarray(weights)])
-        for inputs in self.program.in_batches(rows, threads):
-            height = inputs[0].shape[0]
-            for batch in gen_batches(height, 1 + _FEW_VALUES // weights.shape[1]):
-                some = inputs
-                if batch.stop - batch.start < height:
-                    some = [X[np.arange(batch.start, batch.stop)] for X in inputs]
-                values = np.ascontiguousarray(self.values(some) - centre)
-                gram.evaluate([values], rest[batch], tol=1, threads=threads)
-            rest = rest[height:]
+
+class Products:
+    """Of rows' values in a split, less `centre`, with each row of `weights`."""
+
+    def __init__(self, split: Split, weights: Floats, centre: Floats | float = 0) -> None:
+        self._split, self._centre, (self._count, width) = split, centre, weights.shape
+        self._step = 1 + _FEW_VALUES // width
+        if self._count:
+            # The tile engine's product, unlike BLAS's, gives a row the same bits beside any others.
+            self._gram = gram_of(single_step(Operation.PRODUCT), [np.ascontiguousarray(weights)])
+
+    def of(self, rows: Rows, threads: int) -> Floats:
+        out = rest = np.empty((rows.shape[0], self._count))
+        for inputs in self._split.program.in_batches(rows, threads) if self._count else ():
+            for first in range(0, inputs[0].shape[0], self._step):
+                values = self._split.values(inputs, slice(first, first + self._step))
+                values -= self._centre
+                some, rest = rest[: len(values)], rest[len(values) :]
+                self._gram.evaluate([values], some, tol=1, threads=threads)
         return out
 
 
