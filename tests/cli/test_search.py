@@ -32,8 +32,10 @@ def test_the_score_is_of_scaling_inside_the_folds(fastsvm):
     X[0, 0] = 50
     write_data("train", X, y)
     printed = fastsvm("search -q -s 3 -e 1e-6 train")
-    C, gamma, error = map(float, re.findall(r"(?:-c|-g|=) (\S+)", printed))
-    model = make_pipeline(MinMaxScaler((-1, 1)), svm.SVR(C=C, gamma=gamma, tol=1e-6))
+    C, gamma, epsilon, error = map(float, re.findall(r"(?:-c|-g|-p|=) (\S+)", printed))
+    model = make_pipeline(
+        MinMaxScaler((-1, 1)), svm.SVR(C=C, gamma=gamma, epsilon=epsilon, tol=1e-6)
+    )
     scores = cross_val_score(model, X, y, cv=KFold(5), scoring="neg_mean_squared_error")
     assert error == pytest.approx(-scores.mean(), rel=1e-3)
 
@@ -67,3 +69,13 @@ def test_a_refusal_writes_nothing(flags, cause, fastsvm):
     make_files()
     assert cause in fastsvm(f"search {flags} train", fails=True)
     assert sorted(os.listdir()) == ["test", "train"]
+
+
+def test_the_tube_follows_the_targets_unless_it_is_given(fastsvm):
+    X = np.random.default_rng(0).uniform(size=(60, 2))
+    write_data("train", X, np.sin(3 * X[:, 0]) / 1e4)
+    epsilon, error = map(float, re.findall(r"(?:-p|=) (\S+)", fastsvm("search -q -s 3 train")))
+    assert epsilon < 1e-5
+    assert error < 1e-10
+    printed = fastsvm("search -q -s 3 -p 0.5 train")  # all fits tie, and so the default wins
+    assert re.match(r"Best: -c 1.0 -g [\d.]+\n", printed)

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
 from sklearn import config_context, svm
 from sklearn import model_selection as theirs
 from sklearn.compose import make_column_transformer
@@ -14,10 +13,9 @@ from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.metrics import accuracy_score, make_scorer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
-from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fastsvm import SVC, SVR, KernelNeighborsClassifier, KernelRidge, NuSVC, NuSVR, OneClassSVM
+from fastsvm import SVC, SVR, KernelRidge, NuSVC, NuSVR, OneClassSVM
 from fastsvm.kernels import RBF, Linear
 from fastsvm.model_selection import GridSearchCV, KFold, LeaveOneOut
 from tests.kernels.test_functions import Spy
@@ -287,40 +285,6 @@ def test_fits_that_stop_short_start_cold_and_warn_once():
     assert len(caught) == 1
 
 
-@pytest.mark.parametrize("scale", [1e-3, 1e3])
-@pytest.mark.parametrize(
-    "model",
-    [
-        SVC(),
-        SVC(kernel="linear"),
-        NuSVC(),
-        SVR(epsilon=0),
-        KernelRidge(kernel="rbf"),
-        KernelNeighborsClassifier(),
-        make_pipeline(StandardScaler(), SVC()),
-    ],
-    ids=repr,
-)
-def test_the_default_grid_follows_the_data(model, scale):
-    X = blobs(100, 2)[0]
-    y = (
-        X[:, 0] > X[:, 1]
-        if hasattr(model, "decision_function") or hasattr(model, "kneighbors")
-        else np.sin(X[:, 0]) / scale
-    )
-    search = GridSearchCV(model, cv=3).fit(X * scale, y)
-    assert search.best_score_ > 0.9
-    assert (
-        len(search.cv_results_["params"]) == np.prod([*map(len, search.param_grid_.values())]) > 5
-    )
-    assert search.param_grid is None
-
-
-def test_another_estimator_needs_a_grid():
-    with pytest.raises(ValueError, match="Give a grid for DecisionTreeClassifier"):
-        GridSearchCV(DecisionTreeClassifier()).fit(*blobs())
-
-
 def test_progress_and_pickling(capsys):
     X, y = blobs()
     search = GridSearchCV(SVC(), GRID, cv=KFold(3), verbose=1).fit(X, y)
@@ -400,14 +364,3 @@ def test_accuracy_is_no_score_for_a_regressor(cv):
     search = GridSearchCV(KernelRidge() if cv != 3 else SVR(), {}, scoring="accuracy", cv=cv)
     with pytest.raises(ValueError, match="continuous"):
         search.set_params(error_score="raise").fit(*blobs(12))
-
-
-def test_the_default_grid_does_not_depend_on_the_layout_and_needs_targets():
-    X, y = blobs(40)
-    X += [0, 100, 0, 0]
-    grids = [
-        GridSearchCV(SVC(), cv=2).fit(rows, y).param_grid_ for rows in (X, sparse.csr_array(X))
-    ]
-    assert grids[0] == grids[1]
-    with pytest.raises(ValueError, match="requires y"):
-        GridSearchCV(SVR()).fit(X)

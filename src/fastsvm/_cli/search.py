@@ -13,6 +13,7 @@ from fastsvm._cli import calibration, flags, models, paths, verdicts
 from fastsvm._cli.ranges import Ranges, range_lines
 from fastsvm._files import replacing, writing
 from fastsvm._svm.svc import NuSVC
+from fastsvm._svm.svr import SVR
 from fastsvm.io import read_data
 from fastsvm.io._model_writer import model_lines
 from fastsvm.model_selection import GridSearchCV
@@ -20,7 +21,7 @@ from fastsvm.plot._style import new_figure
 
 _SPARSE = 0.25  # of the entries
 _PICTURES = "png", "svg", "pdf"
-_FLAGS = {"svm__C": "-c", "svm__nu": "-n", "svm__gamma": "-g"}
+_FLAGS = {"svm__C": "-c", "svm__nu": "-n", "svm__gamma": "-g", "svm__epsilon": "-p"}
 
 
 def _unfitted_search(options: Namespace, X: Any, y: Any) -> GridSearchCV:
@@ -33,7 +34,7 @@ def _unfitted_search(options: Namespace, X: Any, y: Any) -> GridSearchCV:
         model.probability = False  # until the refit
     is_sparse = X.nnz < _SPARSE * X.shape[0] * X.shape[1] and X.data.min(initial=0) >= 0
     lower = (0 if is_sparse else -1) if options.lower is None else options.lower
-    return GridSearchCV(
+    search = GridSearchCV(
         Pipeline([("scale", Ranges(lower, options.upper)), ("svm", model)]),
         scoring="accuracy" if is_classifier(model) else "neg_mean_squared_error",
         n_jobs=options.threads,
@@ -42,6 +43,9 @@ def _unfitted_search(options: Namespace, X: Any, y: Any) -> GridSearchCV:
         verbose=flags.shows_progress(options),
         error_score="raise",
     )
+    if options.epsilon != SVR().epsilon:
+        search._kept = ("epsilon",)
+    return search
 
 
 def _refitted(search: GridSearchCV, options: Namespace, X: Any, y: Any) -> Any:
@@ -82,7 +86,9 @@ def run(options: Namespace) -> None:
                 label.set_text(label.get_text().removeprefix("svm__"))
             figure.savefig(picture, format=kind, dpi=150)
 
-    regresses, best = is_regressor(pipeline), search.best_params_
+    regresses, best = is_regressor(pipeline), dict(search.best_params_)
+    if "svm__gamma" in best:
+        best["svm__gamma"] = pipeline[1].gamma_  # a number, even where the default wins
     print("Best:", *(f"{flag} {best[name]!r}" for name, flag in _FLAGS.items() if name in best))
     if regresses:
         print(f"Cross Validation Mean squared error = {-search.best_score_:g}")

@@ -1,97 +1,182 @@
-"""A search's candidates, and for one that was given none, a grid that suits its data."""
+"""The grids that suit a machine and its data. They have no edges, only a part to start with."""
 
-from typing import Any
+import math
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from functools import cache
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone, is_classifier, is_regressor
-from sklearn.model_selection import ParameterGrid
-from sklearn.utils.sparsefuncs import mean_variance_axis
+from sklearn.base import clone
 
 from fastsvm._machines.neighbours import KernelNeighborsClassifier
-from fastsvm._machines.ridge import KernelRidge
-from fastsvm._native import variance
-from fastsvm._resources import check_memory
-from fastsvm._sparse import far_centre, less, without_empty_columns
-from fastsvm._svm.base import SupportMachine
-from fastsvm._targets import check_targets
-from fastsvm._validation import check_matrix
-from fastsvm.model_selection._groups import numbered
-from fastsvm.model_selection._wrappers import last_step
+from fastsvm._machines.ridge import KernelRidge, KernelRidgeCV
+from fastsvm._svm.svc import NuSVC
+from fastsvm._svm.svr import SVR, Regressor
+from fastsvm._targets import check_sample_weight, check_targets
+from fastsvm.model_selection._nus import Nus, three_digits
+from fastsvm.model_selection._scales import (
+    Knob,
+    kernel_knobs,
+    rounded,
+    sample_of,
+    spread_of,
+    typical,
+)
+from fastsvm.model_selection._wrappers import Problem
 
-MOST_CANDIDATES, MOST_FITS = 1_000_000, 20_000_000
-_DOUBLES_A_FIT = 64
-_NUS = [0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7]
+Params = dict[str, Any]
 
+_NEIGHBOURS = 1, 3, 5, 9, 15, 25, 45, 75, 125, 225, 375, 625, 1125, 1875, 3125
+_WIDTHS, _NUS = range(6), range(-2, 6)
+_WIDEST = -2.5  # the step of the first width: a kernel of exp(-1 / 32) at the typical distance
 
-def candidates_of(grid: Any, splits: int) -> list[dict[str, Any]]:
-    candidates = ParameterGrid(grid)
-    if not (count := candidates.__len__()):  # `len` would overflow
-        raise ValueError("No fits were performed: param_grid has no candidates.")
-    if count > MOST_CANDIDATES or count * splits > max(MOST_FITS, splits):
-        raise ValueError(
-            f"{count:,} candidates on {splits:,} splits make {count * splits:,} fits, and the "
-            f"limits are {MOST_CANDIDATES:,} candidates and {MOST_FITS:,} fits. Use a coarser grid."
-        )
-    check_memory(
-        _DOUBLES_A_FIT * count * splits, f"Recording {count * splits:,} fits", "Try fewer."
-    )
-    return list(candidates)
+# Rows times the factor by which C may pass its start. A fit's cost grows with both, and at this
+# product the hardest costs about as much as all the starting ones.
+_MOST_HARDNESS = 40_000
 
 
-def _powers(centre: float, least: int, most: int) -> list[float]:
-    """Every second power of two, around the one nearest to `centre`."""
-    middle = round(np.log2(np.clip(centre, 1e-303, 1e303))) if centre > 0 else 0
-    return [2.0 ** (middle + step) for step in range(least, most + 1, 2)]
+class Grid(NamedTuple):
+    """`at` takes a step along each axis, and gives a candidate, or None where there is none."""
+
+    names: list[str]
+    start: list[range]
+    at: Callable[..., Params | None]
 
 
-def _spread(estimator: Any, X: Any, y: Any) -> float:
-    """About half of the mean squared distance between rows, as the machine gets them."""
-    if last_step(estimator)[0] and len(estimator) > 1:
-        X = clone(estimator[:-1]).fit_transform(X, y)
-    rows: Any = check_matrix(X, "X")
-    spread = rows.shape[1] * variance(rows, np.ones(rows.shape[0]), 1)
-    if spread and last_step(estimator)[1].kernel == "rbf":  # which no shift of a column changes
-        rows = less(rows, far_centre(rows))  # so that a constant column is exactly 0
-        if isinstance(rows, np.ndarray):
-            spread = np.var(rows, 0).sum()
-        else:
-            spread = (
-                mean_variance_axis(without_empty_columns(rows)[0], 0)[1].sum() if rows.nnz else 0
-            )
-    return float(spread) or 1.0
+class Axis(NamedTuple):
+    """Knobs that turn together."""
+
+    knobs: list[Knob]
+    start: range
+    offset: float = 0.0
+
+    def at(self, step: int) -> Params:
+        return {knob.name: knob.at(step + self.offset) for knob in self.knobs}
 
 
-def default_grid(estimator: Any, X: Any, y: Any, fewest_rows: int) -> dict[str, list[Any]]:
-    prefix, model = last_step(estimator)
-    grid: dict[str, list[Any]] = {}
-    if isinstance(model, KernelNeighborsClassifier):
-        return {prefix + "n_neighbors": [k for k in (1, 3, 5, 9, 15, 25, 45) if k <= fewest_rows]}
-    if not (
-        isinstance(model, SupportMachine | KernelRidge)
-        and (is_classifier(model) or is_regressor(model))
-    ):
-        raise ValueError(
-            "param_grid=None needs one of fastsvm's classifiers or regressors, alone or ending a "
-            f"Pipeline. Give a grid for {type(model).__name__}."
-        )
-    if y is None:
-        raise ValueError(
-            f"{type(model).__name__} requires y to be passed, but the target y is None."
-        )
-    name = model.kernel if isinstance(model.kernel, str) else None
-    size = _spread(estimator, X, y) if name == "linear" else 1.0  # of the kernel's values
-    if name in ("rbf", "poly", "polynomial", "sigmoid", "laplacian"):
-        centre = 1 / _spread(estimator, X, y)
-        grid["gamma"] = (
-            _powers(centre, -6, 4) if name in ("rbf", "laplacian") else _powers(centre, -4, 0)
-        )
-    if isinstance(model, KernelRidge):
-        grid["alpha"] = _powers(size, -10, 4)
-    elif hasattr(model, "C"):
-        unit = check_targets(y, len(y)).std() if is_regressor(model) else 1
-        grid["C"] = _powers(unit / size, -3, 7 if is_regressor(model) else 9)
-    else:
-        counts = np.bincount(numbered(y, "y"))
-        largest = 0.8 * 2 * counts.min() / (counts.min() + counts.max())  # a fold's may be lower
-        grid["nu"] = [nu for nu in _NUS if nu < largest] or [float(largest)]
-    return {prefix + key: values for key, values in grid.items()}
+def _product(axes: list[Axis]) -> Grid:
+    values = [cache(axis.at) for axis in axes]  # equal lists must be one object, to share a kernel
+
+    def at(*steps: int) -> Params:
+        parts = (own(step) for own, step in zip(values, steps, strict=True))
+        return {name: value for part in parts for name, value in part.items()}
+
+    names = [knob.name for axis in axes for knob in axis.knobs]
+    return Grid(names, [axis.start for axis in axes], at)
+
+
+def _strength(machine: Any, sample: Any, problems: list[Problem], unit: float) -> Axis:
+    """C or alpha, from what underfits the coarsest feature to what lets the finest count."""
+    whole, finest = spread_of(machine, sample)
+    weights = check_sample_weight(problems[0].weights, len(problems[0].y))
+    size = whole * rounded(weights[weights > 0].mean())
+    steps = 7 if not isinstance(machine, Regressor) else 6
+    start = range(max(steps, math.ceil(math.log(whole / finest, 4)) + 1))
+    if isinstance(machine, KernelRidge | KernelRidgeCV):
+        return Axis([Knob("alpha", 16 * size, -1)], range(max(8, len(start))))
+    return Axis([Knob("C", unit / size / 8)], start)
+
+
+def _deviation(problems: list[Problem]) -> float:
+    """Of the targets. It is the standard one if they are normal, but outliers do not move it."""
+    deviations = []
+    for _, y, weights in problems:
+        targets = check_targets(y, len(y))[check_sample_weight(weights, len(y)) > 0]
+        deviations.append(typical(np.abs(targets - np.median(targets))))
+    return 1.5 * typical(np.array(deviations))
+
+
+def _neighbours(widths: Axis, fewest_rows: int) -> Grid:
+    counts, kernels = [count for count in _NEIGHBOURS if count <= fewest_rows], _product([widths])
+
+    def at(width: int, step: int) -> Params | None:
+        known = 0 <= step < len(counts)
+        return {**(kernels.at(width) or {}), "n_neighbors": counts[step]} if known else None
+
+    return Grid([*kernels.names, "n_neighbors"], [widths.start, range(7)], at)
+
+
+def _by_nu(nus: Nus, widths: Axis, strength: Axis) -> Grid:
+    """The odds of nu among the feasible values halve at each step, down to the last with a margin.
+
+    That is the nu of a large C, and past the starting steps, of a few larger ones.
+    """
+    kernel_at, deepest = cache(widths.at), math.floor(math.log(_MOST_HARDNESS / nus.rows, 4))
+
+    @cache
+    def least(width: int, beyond: int) -> float:
+        flatness = max(len(widths.start) // 2 - width, 0)  # a wide kernel needs a larger C
+        C = strength.at(strength.start[-2] + flatness + beyond)["C"]
+        try:
+            return nus.least(kernel_at(width), C)
+        except ValueError:  # the kernel overflows
+            return math.inf
+
+    def at(width: int, step: int) -> Params | None:
+        floor = least(width, max(min(step - _NUS[-1], deepest), 0))
+        nu = max(three_digits(nus.largest / (1 + 2.0**step)), floor)
+        if floor >= nus.largest and (width, step) == (widths.start[-1], _NUS[0]):
+            nu = three_digits(0.9 * nus.largest)  # there may be no better one, so this is tried
+        return {**kernel_at(width), "nu": nu} if nu < nus.largest else None
+
+    return Grid([*(knob.name for knob in widths.knobs), "nu"], [widths.start, _NUS], at)
+
+
+def _with_alphas(widths: Axis, strength: Axis) -> Grid:
+    """Ridge's own leave-one-out chooses among any number of alphas for the price of one."""
+    steps = range(-4, strength.start.stop + 6)
+    alphas = Knob("alphas", tuple(strength.at(step)["alpha"] for step in steps), 0)
+    return _product([widths, Axis([alphas], range(1))])
+
+
+def _around_given(machine: Any, axes: list[Axis]) -> Grid:
+    """It starts with the machine as it is, and goes on along the axes on which that is a number."""
+    given = machine.get_params()
+
+    def is_number(knob: Knob) -> bool:
+        return isinstance(value := given.get(knob.name), Real) and 0 < float(value) < math.inf
+
+    moved = [
+        [knob._replace(centre=given[knob.name]) for knob in axis.knobs if is_number(knob)]
+        for axis in axes
+    ]
+    return _product([Axis(knobs, range(1)) for knobs in moved if knobs])
+
+
+def grids_for(
+    machine: Any,
+    problems: list[Problem],
+    of_folds: Callable[[], list[Problem]],
+    kept: Collection[str],
+) -> list[Grid]:
+    """First the one around the machine as given, and last the one that follows the data.
+
+    `problems` are what it gets from all the rows. The parameters in `kept` stay as they are.
+    """
+    sample = sample_of(machine, problems[0])
+    knobs = kernel_knobs(machine, sample)
+    has_width = any(knob.power for knob in knobs)
+    widths = Axis(knobs, _WIDTHS, _WIDEST) if has_width else Axis(knobs, range(1))
+    if isinstance(machine, KernelNeighborsClassifier):
+        fewest = min(len(problem.y) for problem in problems + of_folds())
+        given = [_around_given(machine, [])] * (machine.n_neighbors <= fewest)
+        return [*given, _neighbours(Axis(knobs, range(1)), fewest)]
+
+    unit = _deviation(problems) if isinstance(machine, Regressor) else 1.0
+    centred = clone(machine).set_params(**clone(Axis(knobs, range(1)).at(0), safe=False))
+    strength = _strength(centred, sample, problems, unit)
+    if isinstance(machine, NuSVC):
+        nus = Nus(machine, problems + of_folds())
+        return [_around_given(machine, []), _by_nu(nus, widths, strength)]
+    if isinstance(machine, KernelRidgeCV):
+        return [_around_given(machine, [widths]), _with_alphas(widths, strength)]
+
+    has_tube = isinstance(machine, SVR) and "epsilon" not in kept
+    tube = [Axis([Knob("epsilon", unit / 8)], range(1))] * has_tube
+    grids = [_around_given(machine, [widths, *tube, strength])]
+    if knobs and not isinstance(machine.kernel, str):  # its parts may be in careful balance
+        with suppress(ValueError):  # it overflows
+            grids.append(_product([*tube, _strength(machine, sample, problems, unit)]))
+    return [*grids, _product([widths, *tube, strength])]

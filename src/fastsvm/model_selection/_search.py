@@ -1,6 +1,7 @@
 """An exhaustive search over parameters."""
 
 import time
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -13,8 +14,9 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 
 from fastsvm import _parameters as rules
 from fastsvm._estimator import Estimator
+from fastsvm.model_selection._candidates import candidates_of, grid_of
+from fastsvm.model_selection._exploring import explore
 from fastsvm.model_selection._folds import make_folds, splitter_of
-from fastsvm.model_selection._grids import candidates_of, default_grid
 from fastsvm.model_selection._plan import refuse_early
 from fastsvm.model_selection._results import metric_names, tabulate
 from fastsvm.model_selection._running import progress, run_trials, warn_once
@@ -36,7 +38,8 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
     estimator : estimator
         As in scikit-learn.
     param_grid : dict or list of dicts, default=None
-        None picks a grid from the data, for fastsvm's classifiers and regressors.
+        None tunes fastsvm's classifier or regressor, alone or inside any other estimator. It tries
+        the estimator as given and a grid that suits the data, and goes on past an edge that wins.
     scoring : str, callable, list, tuple or dict, default=None
         As in scikit-learn.
     n_jobs : int, default=None
@@ -65,6 +68,7 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
     """
 
     __module__ = "fastsvm.model_selection"
+    _kept: tuple[str, ...] = ()  # what a grid of its own leaves alone, for the command's flags
     _rules: ClassVar[dict[str, rules.Rule]] = {
         "estimator": rules.ESTIMATOR,
         "param_grid": rules.Rule(
@@ -166,9 +170,7 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
         splitter = splitter_of(self.cv, y, classifier, split_params.get("groups") is not None)
         folds = make_folds(splitter, X, y, classifier, **split_params)
         scoring.count, grid = folds.count, self.param_grid
-        if grid is None:
-            grid = default_grid(self.estimator, X, y, folds.count - max(map(len, folds.tests)))
-        candidates = candidates_of(grid, len(folds.tests))
+        candidates = [] if grid is None else candidates_of(grid, len(folds.tests))
         trials = Trials(
             self.estimator,
             candidates,
@@ -185,7 +187,12 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
             None if self.return_train_score or not folds.leaves_one_out else scoring.by_row(y)
         )
         with progress(bool(self.verbose)) as bar:
-            outcomes = run_trials(trials, self.n_jobs, bar, self.pre_dispatch)
+            run = partial(run_trials, n_jobs=self.n_jobs, bar=bar, pre_dispatch=self.pre_dispatch)
+            if grid is None:
+                candidates, outcomes = explore(trials, run, self.refit, self._kept)
+                grid = grid_of(candidates)
+            else:
+                outcomes = run(trials)
         warn_once(outcomes)
 
         names = list(scoring.public) if scoring.is_several else metric_names(outcomes)

@@ -174,10 +174,11 @@ class Trials:
 
     def fit_all(self, model: Any) -> None:
         """On all the rows, which stay as they are."""
-        own = (lambda value: value) if is_native(model) else copied
-        data = (self.X,) if self.y is None else (self.X, self.y)
+        data, params = [self.X] if self.y is None else [self.X, self.y], self.fit_params
+        if not is_native(model):
+            data, params = [*map(copied, data)], {name: copied(params[name]) for name in params}
         with self.turn(model, len(self.folds.tests)):
-            model.fit(*map(own, data), **{name: own(it) for name, it in self.fit_params.items()})
+            model.fit(*data, **params)
 
 
 def row_losses(kind: str, y: Any, predictions: Any) -> Any:

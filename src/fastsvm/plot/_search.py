@@ -19,6 +19,12 @@ def _levels(values: list[Any]) -> tuple[list[str], list[int]]:
     return labels, [places[value if isinstance(value, Real) else str(value)] for value in values]
 
 
+def _pattern(places: list[int]) -> tuple[int, ...]:
+    """Which candidates have equal values, whatever those are."""
+    numbers: dict[int, int] = {}
+    return tuple(numbers.setdefault(place, len(numbers)) for place in places)
+
+
 def _metric(search: Any) -> str:
     names = [key[10:] for key in search.cv_results_ if key.startswith("mean_test_")]
     return str(search.refit if search.refit in names else names[0])
@@ -51,6 +57,8 @@ def search(search: Any, *, ax: Any = None) -> Any:
         name: _levels([params.get(name, "(not set)") for params in candidates]) for name in names
     }
     varied = [name for name in names if len(levels[name][0]) > 1]
+    # One stands for all that move together, such as the widths of a kernel's parts.
+    varied = list({_pattern(levels[name][1]): name for name in reversed(varied)}.values())[::-1]
     shown = sorted(sorted(varied or names, key=lambda name: -len(levels[name][0]))[:2])
     down, across = ([None, None, *shown])[-2:]
     (y_labels, rows), (x_labels, columns) = (

@@ -1,0 +1,185 @@
+"""A search that was given no grid: it tries some, and follows their winners past any edge."""
+
+import warnings
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from typing import Any
+
+import joblib
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from fastsvm._native import Floats
+from fastsvm.model_selection._candidates import candidates_of, grid_of
+from fastsvm.model_selection._grids import Grid, Params, grids_for
+from fastsvm.model_selection._groups import Places
+from fastsvm.model_selection._plan import key_of
+from fastsvm.model_selection._trials import Failed, Outcome, Trials
+from fastsvm.model_selection._wrappers import Problem, intercepted, machines_in
+
+Point = tuple[int, ...]
+
+_REACH = 16  # steps past a grid's start, which is a factor of 4e9
+_LEAST_GAIN = 0.01  # of a score's standard error, for a step to be worth another
+_TELLING_FOLDS = 10  # whose problems stand for those of all
+
+
+def _problems(trials: Trials, prefix: str, rows: Places) -> list[Problem]:
+    """What the machine at `prefix` gets when the estimator is fitted on these rows."""
+    with (
+        intercepted(trials.estimator, prefix) as (whole, problems),
+        trials.turn(trials.estimator, 0),
+        joblib.parallel_config(backend="sequential"),
+    ):
+        try:
+            trials.fit(whole, trials.parts(trials.estimator, rows, rows[:1])[0])
+        except Exception:  # a wrapper that goes on to use the stand-in finds it unfitted
+            if not problems:
+                raise
+        return list(problems)
+
+
+def _of_folds(trials: Trials, prefix: str) -> list[Problem]:
+    """Those of the folds that train on the fewest rows."""
+    folds = trials.folds
+    held = [
+        folds.count - len(folds.trains[fold]) if fold in folds.trains else len(test)
+        for fold, test in enumerate(folds.tests)
+    ]
+    chosen = np.argsort(np.negative(held), kind="stable")[:_TELLING_FOLDS]
+    return [one for fold in chosen for one in _problems(trials, prefix, folds.train(fold))]
+
+
+def _all_grids(trials: Trials, kept: Collection[str]) -> dict[str, list[Grid]]:
+    """By each machine's prefix."""
+    name, grids = type(trials.estimator).__name__, {}
+    if not (machines := machines_in(trials.estimator)):
+        raise ValueError(
+            "param_grid=None needs one of fastsvm's classifiers or regressors, alone or inside "
+            f"another estimator. Give a grid for {name}."
+        )
+    if trials.y is None:
+        raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+    for prefix, machine in machines.items():
+        if problems := _problems(trials, prefix, np.arange(trials.folds.count)):
+            grids[prefix] = grids_for(machine, problems, partial(_of_folds, trials, prefix), kept)
+    if not grids:
+        raise ValueError(f"{name} never fits fastsvm's estimator inside it. Give a grid for it.")
+    return grids
+
+
+def _around(point: Point, start: list[range]) -> Iterator[Point]:
+    """Diagonal steps follow the ridge along which C makes up for a width."""
+    for moves in product((-1, 0, 1), repeat=len(point)):
+        moved = [axis for axis, move in zip(start, moves, strict=True) if move]
+        if len(moved) == 1 or (not sum(moves) and all(len(axis) > 1 for axis in moved)):
+            near = tuple(step + move for step, move in zip(point, moves, strict=True))
+            pairs = zip(near, start, strict=True)
+            if all(axis.start - _REACH <= step < axis.stop + _REACH for step, axis in pairs):
+                yield near
+
+
+class Exploration:
+    """The candidates so far, with their outcomes."""
+
+    def __init__(self, trials: Trials, run: Callable[[Trials], list[Outcome]], metric: Any) -> None:
+        self._trials, self._run, self._metric = replace(trials, raises=False), run, metric
+        self.candidates: list[Params] = []
+        self.outcomes: list[list[Outcome]] = []
+        self._numbers: dict[Hashable, int] = {}
+        self._scores: list[Floats] = []
+
+    def _score(self, outcome: Outcome) -> float:
+        score = outcome.test
+        if isinstance(score, dict):
+            score = score[self._metric if self._metric in list(score) else next(iter(score))]
+        return np.nan if score is None or isinstance(score, Failed) else float(score)
+
+    def _mean(self, number: int) -> float:
+        scores = self._scores[number]
+        return float(scores.mean()) if np.isfinite(scores).all() else -np.inf
+
+    def best(self, numbers: Iterable[int]) -> int:
+        """Of equals, the earliest."""
+        return max(sorted(numbers), key=self._mean)
+
+    @property
+    def winner(self) -> int:
+        return self.best(range(len(self.candidates)))
+
+    def _number(self, params: Params) -> int:
+        number = self._numbers.setdefault(key_of(params, params), len(self.candidates))
+        if number == len(self.candidates):
+            self.candidates.append(params)
+        return number
+
+    def _run_new(self) -> None:
+        if new := self.candidates[len(self.outcomes) :]:
+            splits = len(self._trials.folds.tests)
+            outcomes = self._run(
+                replace(self._trials, candidates=candidates_of(grid_of(new), splits))
+            )
+            for first in range(0, len(outcomes), splits):
+                self.outcomes.append(outcomes[first : first + splits])
+                self._scores.append(np.array([*map(self._score, self.outcomes[-1])]))
+
+    def tune(self, prefix: str, grids: list[Grid], base: Params) -> None:
+        """One machine's parameters, with any others as in `base`."""
+        cells: list[dict[Point, int]] = [{} for _ in grids]
+
+        def add(place: int, points: Iterable[Point]) -> None:
+            for point in points:
+                if (own := grids[place].at(*point)) is not None:
+                    params = base | {prefix + name: value for name, value in own.items()}
+                    cells[place][point] = self._number(params)
+
+        def climb(place: int) -> None:
+            while True:
+                last = self.best(cells[place].values())
+                for point in [point for point, number in cells[place].items() if number == last]:
+                    add(place, _around(point, grids[place].start))
+                self._run_new()
+                best = self.best(cells[place].values())
+                scores = self._scores[best]
+                if best == last or self._mean(best) - self._mean(last) <= (
+                    _LEAST_GAIN * scores.std() / len(scores) ** 0.5
+                ):
+                    return
+
+        for place, grid in enumerate(grids):
+            add(place, product(*grid.start))
+        self._run_new()
+        for place in reversed(range(len(grids))):
+            is_last = place == len(grids) - 1
+            if cells[place] and (is_last or self.winner in cells[place].values()):
+                climb(place)
+
+
+def explore(
+    trials: Trials, run: Callable[[Trials], list[Outcome]], metric: Any, kept: Collection[str]
+) -> tuple[list[Params], list[Outcome]]:
+    """The candidates that were tried, and their outcomes. Several machines are tuned in turn.
+
+    The caller chose none of them, so those that cannot be fitted are left out, unless all are. For
+    the same reason, only the winner's fits may warn that they did not converge.
+    """
+    found = Exploration(trials, run, metric)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        grids, given = _all_grids(trials, kept), trials.estimator.get_params()
+        names = [prefix + name for prefix, own in grids.items() for name in own[-1].names]
+        base = {name: given[name] for name in names}
+        for prefix, own in grids.items():
+            found.tune(prefix, own, base)
+            base = found.candidates[found.winner]
+    everything = range(len(found.candidates))
+    fitted = [one for one in everything if not any(each.failure for each in found.outcomes[one])]
+    if not fitted and trials.raises:
+        run(replace(trials, candidates=[found.candidates[found.winner]]))
+    numbers, winner = fitted or everything, found.winner
+    return [found.candidates[number] for number in numbers], [
+        outcome if number == winner else replace(outcome, warnings=[])
+        for number in numbers
+        for outcome in found.outcomes[number]
+    ]

@@ -1,0 +1,63 @@
+"""The values of nu that are feasible, and that leave a margin.
+
+Below some nu, the classes' reduced hulls all but touch. The fit is then a C-SVC of enormous C,
+which takes very long and predicts badly. A C-SVC of moderate C tells where that begins: its
+solution is that of nu = the sum of its coefficients over the sum of their bounds.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from fastsvm._native import Floats
+from fastsvm._sparse import dense
+from fastsvm._svm.margins import largest_nu
+from fastsvm._svm.pairs import all_pairs
+from fastsvm._svm.svc import SVC
+from fastsvm._targets import check_class_weight, check_labels, check_sample_weight
+from fastsvm.model_selection._wrappers import Problem
+
+
+def _class_totals(machine: Any, problem: Problem) -> Floats:
+    classes, labels = check_labels(problem.y, len(problem.y), fewest=1)
+    weights = check_sample_weight(problem.weights, len(labels))
+    factors = check_class_weight(machine.class_weight, classes, labels, weights)
+    return factors * np.bincount(labels, weights)
+
+
+def _pair_sums(model: SVC) -> Floats:
+    """Of the sizes of each class pair's coefficients."""
+    classes = np.split(np.abs(dense(model.dual_coef_)), np.cumsum(model.n_support_)[:-1], axis=1)
+    sums = np.array([own.sum(axis=1) for own in classes])
+    first, second = all_pairs(len(sums)).T
+    return np.asarray(sums[first, second - 1] + sums[second, first])
+
+
+def three_digits(nu: float) -> float:
+    """Rounded up."""
+    unit = 10.0 ** (math.floor(math.log10(nu)) - 2)
+    return float(f"{math.ceil(nu / unit - 1e-9) * unit:.3g}")
+
+
+class Nus:
+    """For all the class pairs of some problems at once."""
+
+    def __init__(self, machine: Any, problems: list[Problem]) -> None:
+        totals = ((problem, _class_totals(machine, problem)) for problem in problems)
+        self._machine = machine
+        self._problems = [(problem, own) for problem, own in totals if np.count_nonzero(own) > 1]
+        self.largest = min((largest_nu(own) for _, own in self._problems), default=1.0)
+        self.rows = max(len(problem.y) for problem in problems)
+
+    def least(self, params: dict[str, Any], C: float) -> float:
+        """The least nu that is nowhere harder than C, with these parameters of the kernel."""
+        options = clone(self._machine).set_params(**params).get_params(deep=False)
+        options = {name: options[name] for name in options.keys() & SVC().get_params()}
+        pilot = SVC(**options).set_params(C=C, probability=False, verbose=False)
+        nu = math.ulp(1)
+        for problem, totals in self._problems:
+            bounds = C * totals[all_pairs(len(totals))].sum(axis=1)
+            nu = max(nu, (_pair_sums(clone(pilot).fit(*problem)) / (bounds + (bounds == 0))).max())
+        return three_digits(nu)
