@@ -62,6 +62,12 @@ fsvm_error fsvm_variance(const fsvm_call *call, const fsvm_matrix *matrix, const
 /* A hash of each row, the same for equal rows whether dense or sparse. */
 fsvm_error fsvm_fingerprints(const fsvm_call *call, const fsvm_matrix *matrix, uint64_t *hashes);
 
+/* The product of two matrices, with compensated sums: each entry is off by its own rounding, and by
+ * the square of n roundings of its n terms' magnitudes. `coefficients` is CSR. The values are those
+ * of the entries that `pattern` has, which must include all that have any term. */
+fsvm_error fsvm_combine(const fsvm_call *call, const fsvm_matrix *coefficients,
+                        const fsvm_matrix *rows, const fsvm_matrix *pattern, double *values);
+
 /* ---- Strings ---- */
 
 /* A hash table of the distinct substrings of one length in some strings' letters. */
@@ -108,9 +114,9 @@ fsvm_fault fsvm_read_table(const char *text, int64_t length, fsvm_table *table);
 
 typedef enum {
     /* Base quantities of two vectors x and z of the step's input. */
-    FSVM_PRODUCT,     /* x.z */
-    FSVM_CENTRED,     /* one product that both a FSVM_PRODUCT and a FSVM_DISTANCE name as `first` */
-    FSVM_MINIMUM,     /* the sum of min(x, z), of entries from 0 up */
+    FSVM_PRODUCT, /* x.z; with an a, of rows that were divided by their lengths after a roundings */
+    FSVM_CENTRED, /* one product that both a FSVM_PRODUCT and a FSVM_DISTANCE name as `first` */
+    FSVM_MINIMUM, /* the sum of min(x, z), of entries from 0 up */
     FSVM_DISTANCE,    /* -|x - z|^2 / 2, of rows that are off by a units of their lengths */
     FSVM_MANHATTAN,   /* the sum of -|x - z| / 2 */
     FSVM_CHI_SQUARED, /* the sum of -(x - z)^2 / 2(x + z), of entries from 0 up */
@@ -289,7 +295,7 @@ typedef enum {
 typedef struct {
     double multipliers[2];      /* of the sums before and after the split; one sum fills both */
     double tops[2], bottoms[2]; /* each part's gap is the one less the other */
-    double noise;               /* how far rounding may have moved a support vector's gradient */
+    double noise;               /* a proven bound on the rounding of a support vector's gradient */
     double kkt_gap, dual_objective;
     double duality_gap; /* primal less dual */
     double probe_value;

@@ -183,8 +183,27 @@ static void find_spreads(Analysis *job) {
     }
 }
 
+Peak bounds_peak(const Step *step, const Extent *extents, int32_t count) {
+    Peak peak = {.centre_norm = frame_norm(&step->given, step->frame.centre, step->frame.scale),
+                 .least_own = INFINITY};
+    const bool has_extents = reads_vectors(&step->given) || reads_strings(&step->given);
+    for (int32_t row = 0; has_extents && row < count; row++) {
+        peak.entries = max_real(peak.entries, (double)extents[row].entries);
+        peak.norm = max_real(peak.norm, extents[row].norm);
+    }
+    return peak;
+}
+
+static void raise_peak(Peak *peak, double size, double own) {
+    peak->size = max_real(peak->size, size);
+    if (own > 0) {
+        peak->size_over_own = max_real(peak->size_over_own, size / own);
+        peak->least_own = min_real(peak->least_own, own);
+    }
+}
+
 bool bounds_find(Worker *worker, const Program *program, int32_t count, const Extent *extents,
-                 const double *diagonals, Bound *bounds, double *largest) {
+                 const double *diagonals, Bound *bounds, Peak *peaks, double *largest) {
     Analysis job = {program,
                     count,
                     extents,
@@ -195,6 +214,7 @@ bool bounds_find(Worker *worker, const Program *program, int32_t count, const Ex
     *largest = 0;
     for (int32_t i = 0; i < program->count; i++) {
         const fsvm_step *step = &program->steps[i].scaled;
+        peaks[i] = bounds_peak(&program->steps[i], extents + i * job.count, count);
         *largest = max_real(*largest, max_real(fabs(step->a), fabs(step->b)));
         if (reads_input(step) && !reads_vectors(step))
             *largest = INFINITY; /* strings and functions never come in float32 */
@@ -205,12 +225,15 @@ bool bounds_find(Worker *worker, const Program *program, int32_t count, const Ex
         for (int32_t i = 0; i < program->count; i++) {
             job.bounds[i] = bound_of(&job, i, row);
             job.bounds[i].single += TINY_LOSS;
-            *largest = max_real(job.bounds[i].size, *largest);
-            const fsvm_step *step = &program->steps[i].given;
-            if (uses_diagonal(step) && diagonals[step->first * job.count + row] > 0)
-                *largest = max_real(1 / diagonals[step->first * job.count + row], *largest);
+            raise_peak(&peaks[i], job.bounds[i].size, diagonals[i * job.count + row]);
         }
         bounds[row] = job.bounds[program->count - 1];
+    }
+    for (int32_t i = 0; i < program->count; i++) {
+        const fsvm_step *step = &program->steps[i].given;
+        *largest = max_real(peaks[i].size, *largest);
+        if (uses_diagonal(step))
+            *largest = max_real(1 / peaks[step->first].least_own, *largest);
     }
     memory_free(job.spreads);
     memory_free(job.centre_lengths);

@@ -6,6 +6,7 @@
 #define FSVM_BOUNDS_H
 
 #include <float.h>
+#include <math.h>
 
 #include "kernel/program.h"
 
@@ -18,13 +19,23 @@ typedef struct {
     double usual, exact;
 } Bound;
 
+/* The extremes of one step over all rows, from which float64's errors are derived. */
+typedef struct {
+    double entries, norm, centre_norm; /* of a step that reads an input */
+    double size;
+    double size_over_own, least_own; /* among the rows whose value with themselves is above 0 */
+} Peak;
+
+/* Fills in what a step that reads an input takes from its rows' extents, and clears the rest. */
+Peak bounds_peak(const Step *step, const Extent *extents, int32_t count);
+
 /* A float32 sum over a row's columns is within this share of the sum of its terms' sizes. For a
  * product, it is the root of the product of both rows' values. */
 double bounds_sum_error(const Step *step, Extent extent);
 
-/* The kernel's bounds, and the largest number that any step meets. `extents` and `diagonals` are
- * [step][row]. */
+/* The kernel's bounds, each step's peak, and the largest number that any step meets. `extents` and
+ * `diagonals` are [step][row]. */
 bool bounds_find(Worker *worker, const Program *program, int32_t count, const Extent *extents,
-                 const double *diagonals, Bound *bounds, double *largest);
+                 const double *diagonals, Bound *bounds, Peak *peaks, double *largest);
 
 #endif

@@ -16,7 +16,7 @@ bool excerpt_open(Excerpt *excerpt, const GramReader *whole, RowList a, RowList 
     int32_t *numbers = matrix_numbers(whole->worker, count);
     *excerpt = (Excerpt){
         .gram = {.inputs = gram->inputs, .rows = rows, .count = count, .program = gram->program},
-        .reader = {whole->worker, &excerpt->gram, 0},
+        .reader = {.worker = whole->worker, .gram = &excerpt->gram},
         .numbers = numbers,
     };
     if (!rows || !numbers)

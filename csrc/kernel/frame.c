@@ -84,10 +84,13 @@ bool frame_survey(Worker *worker, const fsvm_step *step, const fsvm_matrix *matr
                   const int32_t *rows, int32_t count, Frame *frame, Extent *extents) {
     if (reads_vectors(step))
         return survey_vectors(worker, &(Survey){step, matrix, rows, frame, extents}, count, frame);
-    if (reads_strings(step))
-        survey_strings(step, matrix, frame);
-    else
+    if (!reads_strings(step)) {
         frame->cycles = step->operation == FSVM_FUNCTION ? FUNCTION_CYCLES : PRECOMPUTED_CYCLES;
+        return true;
+    }
+    survey_strings(step, matrix, frame);
+    for (int32_t i = 0; i < count; i++)
+        extents[i] = (Extent){0, matrix_start(matrix, rows[i] + 1) - matrix_start(matrix, rows[i])};
     return true;
 }
 

@@ -24,7 +24,7 @@ typedef struct {
     int64_t entries;
 } Extent;
 
-/* Also gives each vector's extent. `frame` starts zeroed but for its scale. */
+/* Also gives the extent of each vector or string. `frame` starts zeroed but for its scale. */
 bool frame_survey(Worker *worker, const fsvm_step *step, const fsvm_matrix *matrix,
                   const int32_t *rows, int32_t count, Frame *frame, Extent *extents);
 void frame_free(Frame *frame);

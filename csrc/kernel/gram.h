@@ -33,6 +33,7 @@ typedef struct {
     Worker *worker;
     fsvm_gram *gram;
     int64_t evaluations;
+    double w_length; /* in the last product that went through a compensated w */
 } GramReader;
 
 /* Whether a's rows may be in the cache, and whether they will be wanted again. */
@@ -59,9 +60,9 @@ bool gram_reduce(GramReader *reader, Level level, RowList a, RowList b, Reductio
 bool gram_multiply(GramReader *reader, Level level, RowList a, RowList b, const Sums *sums,
                    Reuse reuse);
 
-/* out += K(rows, rows) coefficients, from about half of the values, without the cache. */
-bool gram_multiply_square(GramReader *reader, Level level, RowList rows, const double *coefficients,
-                          double *out);
+/* One column of sums of the rows against themselves, from about half of the values and without the
+ * cache. Not for SUM_COMPENSATED. */
+bool gram_multiply_square(GramReader *reader, Level level, RowList rows, const Sums *sums);
 
 /* Writes K(rows, rows), its i-th row to out[i]. */
 bool gram_block(GramReader *reader, Level level, RowList rows, void *const *out, Reuse reuse);

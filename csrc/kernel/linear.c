@@ -42,17 +42,51 @@ static void clear(double *w, Side a) {
             w[packed->columns[e]] = 0;
 }
 
-bool linear_multiply(Worker *worker, Side a, Side b, const double *coefficients, double *out) {
+/* Leaves the carries zero, and returns the length of w. Its square may be beyond float64. */
+static double add_carries(double *w, double *carries, int64_t width) {
+    double largest = DBL_MIN, square = 0;
+    for (int64_t column = 0; column < width; column++) {
+        w[column] += carries[column];
+        carries[column] = 0;
+        largest = max_real(largest, fabs(w[column]));
+    }
+    const double scale = 1 / largest;
+    for (int64_t column = 0; column < width; column++)
+        square += (w[column] * scale) * (w[column] * scale);
+    return largest * sqrt(square);
+}
+
+static void combine_with_carries(Worker *worker, Side a, const double *coefficients,
+                                 int64_t per_poll, double *w, double *carries) {
     const PackedRows *packed = &a.operand->parts->packed;
-    double *w = team_scratch(worker, SCRATCH_WEIGHTS, (size_t)packed->width * sizeof *w);
+    const Routines *routines = level_routines(worker, LEVEL_DOUBLE);
+    for (int32_t i = 0; i < a.count && (i % per_poll || !team_stopped(worker)); i++) {
+        const int32_t row = a.rows[i];
+        const int64_t first = packed->starts ? packed->starts[row] : row * packed->width;
+        routines->add_multiple(coefficients[i], (const double *)packed->values + first,
+                               packed->starts ? packed->columns + first : NULL,
+                               packed->starts ? packed->starts[row + 1] - first : packed->width, w,
+                               carries);
+    }
+}
+
+bool linear_multiply(Worker *worker, Side a, Side b, const Sums *sums, double *w_length) {
+    const PackedRows *packed = &a.operand->parts->packed;
+    double *w = team_scratch(worker, SCRATCH_WEIGHTS, 2 * (size_t)packed->width * sizeof *w);
     if (!w)
         return false;
     const double cycles = linear_row_cycles(a.operand->program);
-    Pass pass = {layout_routines(level_routines(worker, LEVEL_DOUBLE), packed), b, w, out,
+    Pass pass = {layout_routines(level_routines(worker, LEVEL_DOUBLE), packed), b, w, sums->out,
                  1 + (int64_t)(CYCLES_PER_PIECE / cycles)};
-    for (int64_t first = 0; first < a.count && !team_stopped(worker); first += pass.per_piece)
-        pass.layout->combine(packed, a.rows + first, (int)min_int(pass.per_piece, a.count - first),
-                             coefficients + first, w);
+    if (sums->summation == SUM_PLAIN) {
+        for (int64_t first = 0; first < a.count && !team_stopped(worker); first += pass.per_piece)
+            pass.layout->combine(packed, a.rows + first,
+                                 (int)min_int(pass.per_piece, a.count - first),
+                                 sums->coefficients + first, w);
+    } else {
+        combine_with_carries(worker, a, sums->coefficients, pass.per_piece, w, w + packed->width);
+        *w_length = add_carries(w, w + packed->width, packed->width);
+    }
     bool done =
         team_run(worker, divide_up(b.count, pass.per_piece), cycles * b.count, dot_rows, &pass);
     clear(w, a);

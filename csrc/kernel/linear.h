@@ -2,12 +2,13 @@
 #ifndef FSVM_LINEAR_H
 #define FSVM_LINEAR_H
 
-#include "kernel/tiles.h"
+#include "kernel/reductions.h"
 
 /* For one row of either side. */
 double linear_row_cycles(const Program *program);
 
-/* out[j] += b_j . (the sum over i of coefficients[i] * a_i). Both sides are in float64. */
-bool linear_multiply(Worker *worker, Side a, Side b, const double *coefficients, double *out);
+/* out[j] += b_j . (the sum over i of coefficients[i] * a_i). Both sides are in float64.
+ * With any summation but SUM_PLAIN, that w is compensated, and its length is written. */
+bool linear_multiply(Worker *worker, Side a, Side b, const Sums *sums, double *w_length);
 
 #endif

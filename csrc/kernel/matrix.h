@@ -11,8 +11,9 @@ typedef struct {
     double *values;
 } Entries;
 
-/* Where a CSR row's entries start. */
+/* Where a CSR row's entries start, and the column of one. */
 int64_t matrix_start(const fsvm_matrix *matrix, int64_t row);
+int64_t matrix_column(const fsvm_matrix *matrix, int64_t entry);
 
 /* 0, 1, 2 and so on, to list consecutive rows. The caller frees them. */
 int32_t *matrix_numbers(Worker *worker, int64_t count);

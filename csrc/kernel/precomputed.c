@@ -74,7 +74,7 @@ void precomputed_inspect(Worker *worker, const fsvm_matrix *matrix, const int32_
             team_fail(worker, FSVM_NOT_SYMMETRIC);
         *indefinite = all.negativity > NEGATIVITY * all.largest;
         for (int32_t i = 0; i < count; i++)
-            sizes[i] = sqrt(diagonal_bound(matrix, rows[i]) + all.negativity);
+            sizes[i] = sqrt(diagonal_bound(matrix, rows[i]) + all.negativity + all.asymmetry);
     }
     memory_free(job.rows);
     memory_free(job.roots);

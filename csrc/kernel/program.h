@@ -28,7 +28,8 @@ typedef struct {
 bool program_create(Worker *worker, const fsvm_kernel *kernel, Program *program);
 void program_free(Program *program);
 
-/* Fits the frames to the rows, and gives extents[step * rows.count + row] for steps on vectors. */
+/* Fits the frames to the rows, and gives extents[step * rows.count + row] for steps on vectors
+ * and on strings. */
 bool program_survey(Worker *worker, Program *program, Rows rows, Extent *extents);
 
 bool program_has(const Program *program, fsvm_operation operation);

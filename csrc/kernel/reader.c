@@ -116,9 +116,8 @@ bool gram_multiply(GramReader *reader, Level level, RowList a, RowList b, const 
     if (!gram_is_linear(reader->gram) || !a.count || !b.count)
         return gram_reduce(reader, level, a, b, reduce_to_sums, sums, reuse);
     const Operand *operand = gram_operand(reader->worker, reader->gram, LEVEL_DOUBLE);
-    return operand &&
-           linear_multiply(reader->worker, (Side){operand, a.rows, a.count},
-                           (Side){operand, b.rows, b.count}, sums->coefficients, sums->out);
+    return operand && linear_multiply(reader->worker, (Side){operand, a.rows, a.count},
+                                      (Side){operand, b.rows, b.count}, sums, &reader->w_length);
 }
 
 static bool run_band(GramReader *reader, Level level, RowList rows, int64_t first, Reduction reduce,
@@ -128,8 +127,7 @@ static bool run_band(GramReader *reader, Level level, RowList rows, int64_t firs
     return gram_reduce(reader, level, band, rest, reduce, context, reuse);
 }
 
-bool gram_multiply_square(GramReader *reader, Level level, RowList rows, const double *coefficients,
-                          double *out) {
+bool gram_multiply_square(GramReader *reader, Level level, RowList rows, const Sums *sums) {
     const Operand *operand = gram_operand(reader->worker, reader->gram, level);
     if (!operand)
         return false;
@@ -137,12 +135,18 @@ bool gram_multiply_square(GramReader *reader, Level level, RowList rows, const d
     double (*mirrored)[BAND_ROWS] =
         team_allocate(reader->worker, divide_up(rows.count, lanes), sizeof *mirrored);
     for (int64_t first = 0; mirrored && first < rows.count; first += BAND_ROWS) {
-        BandSums sums = {{1, coefficients + first, .out = out + first}, mirrored, lanes};
-        if (!run_band(reader, level, rows, first, reduce_to_band_sums, &sums, REUSE_NOTHING))
+        double *out = sums->out + first, *carries = sums->carries ? sums->carries + first : NULL;
+        BandSums band = {
+            {1, sums->coefficients + first, 0, out, 0, sums->summation, carries}, mirrored, lanes};
+        if (!run_band(reader, level, rows, first, reduce_to_band_sums, &band, REUSE_NOTHING))
             break;
-        for (int64_t lane = BAND_ROWS; lane < rows.count - first; lane += lanes)
-            for (int i = 0; i < BAND_ROWS; i++)
-                out[first + i] += mirrored[lane / lanes][i];
+        for (int64_t lane = BAND_ROWS; lane < rows.count - first; lane += lanes) {
+            if (carries)
+                level_routines(reader->worker, level)
+                    ->add_values(mirrored[lane / lanes], BAND_ROWS, out, carries);
+            for (int i = 0; !carries && i < BAND_ROWS; i++)
+                out[i] += mirrored[lane / lanes][i];
+        }
     }
     memory_free(mirrored);
     return !team_stopped(reader->worker);

@@ -4,8 +4,27 @@
 
 #include "runtime/base.h"
 
+static void add_with_carries(const Tile *tile, const Sums *sums) {
+    const Routines *routines = tile->routines;
+    const double *coefficients = sums->coefficients + tile->first_row;
+    double *out = sums->out + tile->first_lane, *carries = sums->carries + tile->first_lane;
+    if (sums->summation == SUM_COMPENSATED) {
+        for (int r = 0; r < tile->row_count; r++)
+            routines->add_multiple(coefficients[r], tile->rows[r], NULL, tile->lane_count, out,
+                                   carries);
+        return;
+    }
+    double own[PANEL_LANES] = {0};
+    routines->accumulate(tile->rows, coefficients, tile->row_count, tile->padded_lanes, own);
+    routines->add_values(own, tile->lane_count, out, carries);
+}
+
 void reduce_to_sums(const Tile *tile, const void *context) {
     const Sums *sums = context;
+    if (sums->summation != SUM_PLAIN) {
+        add_with_carries(tile, sums);
+        return;
+    }
     const bool whole = tile->lane_count == tile->padded_lanes;
     int c = 0;
     for (; whole && c + SUM_GROUP <= sums->count; c += SUM_GROUP)

@@ -2,6 +2,7 @@
 #ifndef FSVM_REDUCTIONS_H
 #define FSVM_REDUCTIONS_H
 
+#include "kernel/rounding.h"
 #include "kernel/tiles.h"
 
 /* out[c][j] += the sum over i of coefficients[c][i] * k(a_i, b_j), for each c below `count`. */
@@ -11,6 +12,9 @@ typedef struct {
     int64_t coefficient_stride;
     double *out;
     int64_t out_stride;
+    /* Any but SUM_PLAIN takes one column in float64, and each sum is its `out` plus its carry. */
+    Summation summation;
+    double *carries;
 } Sums;
 void reduce_to_sums(const Tile *tile, const void *sums);
 

@@ -7,7 +7,7 @@
 
 /* In units of float32 rounding: a tile's sum, the coefficient and a last step. */
 static const double SUM_ERRORS = TILE_ROWS + 16;
-static const double SHORT_SUM = 6;      /* entries, whose rounding is the usual one */
+static const double SAFETY = 1.01; /* covers the rounding of the sizes, and of a bound itself */
 static const double WORST_ERROR = 0.02; /* the usual share of a value that a level may be off by */
 
 static Level lowest_level(const Rounding *rounding, bool fits_single) {
@@ -81,41 +81,72 @@ static void find_largest_size(int32_t count, Rounding *rounding) {
         rounding->largest_size = max_real(rounding->largest_size, rounding->sizes[i]);
 }
 
-/* Measured: sums go in runs and lanes, so their rounding grows about as the fourth root. */
-static double growth_of(const Program *program) {
-    double entries = 0;
-    for (int32_t i = 0; i < program->count; i++)
-        entries = max_real(entries, program->steps[i].frame.entries);
-    return max_real(1, sqrt(sqrt(entries / SHORT_SUM)));
+static bool assess_rows(Worker *worker, const Program *program, int32_t count,
+                        const Extent *extents, const double *diagonals, Peak *peaks,
+                        Rounding *rounding) {
+    if (program->count == 2 && program->steps[1].given.operation == FSVM_DECAY) {
+        assess_decay(program->steps, program->steps[1].scaled.a, extents, count, rounding);
+        peaks[0] = peaks[1] = bounds_peak(program->steps, extents, count);
+        return true;
+    }
+    Bound *bounds = team_allocate(worker, count, sizeof *bounds);
+    double largest;
+    if (bounds &&
+        bounds_find(worker, program, count, extents, diagonals, bounds, peaks, &largest) &&
+        !assess_bounds(program, bounds, count, largest, rounding))
+        team_fail(worker, FSVM_OVERFLOW);
+    memory_free(bounds);
+    return !team_stopped(worker);
 }
 
 bool rounding_assess(Worker *worker, const Program *program, int32_t count, const Extent *extents,
                      const double *diagonals, Rounding *rounding) {
-    if (program->count == 2 && program->steps[1].given.operation == FSVM_DECAY) {
-        assess_decay(program->steps, program->steps[1].scaled.a, extents, count, rounding);
-    } else {
-        Bound *bounds = team_allocate(worker, count, sizeof *bounds);
-        double largest;
-        if (bounds && bounds_find(worker, program, count, extents, diagonals, bounds, &largest) &&
-            !assess_bounds(program, bounds, count, largest, rounding))
-            team_fail(worker, FSVM_OVERFLOW);
-        memory_free(bounds);
-        if (team_stopped(worker))
-            return false;
+    Peak *peaks = team_allocate(worker, program->count, sizeof *peaks);
+    const bool assessed =
+        peaks && assess_rows(worker, program, count, extents, diagonals, peaks, rounding) &&
+        errors_find(worker, program, peaks, false, &rounding->errors[LEVEL_DOUBLE]) &&
+        errors_find(worker, program, peaks, true, &rounding->errors[LEVEL_EXACT]);
+    if (assessed) {
+        rounding->encoding = encoding_error(&program->steps->given, peaks);
+        find_largest_size(count, rounding);
+        if (rounding->largest_size * rounding->largest_size < 1 / SINGLE_RANGE)
+            rounding->lowest = max_int(rounding->lowest, LEVEL_DOUBLE);
     }
-    find_largest_size(count, rounding);
-    rounding->growth = growth_of(program);
-    if (rounding->largest_size * rounding->largest_size < 1 / SINGLE_RANGE)
-        rounding->lowest = max_int(rounding->lowest, LEVEL_DOUBLE);
-    return true;
+    memory_free(peaks);
+    return assessed;
 }
 
 void rounding_assess_precomputed(int32_t count, Rounding *rounding) {
     rounding->lowest = LEVEL_DOUBLE;
     rounding->highest = LEVEL_EXACT;
-    rounding->exact_cancellation = rounding->growth = 1;
+    rounding->exact_cancellation = 1;
     rounding->cancellation = INFINITY; /* only LEVEL_EXACT reads the matrix as users do */
     find_largest_size(count, rounding);
+}
+
+/* A compensated sum of n terms is off by its own rounding, and by the square of n roundings of the
+ * terms' magnitudes (Ogita, Rump and Oishi, Accurate sum and dot product, 2005). */
+static double sum_error(Summation summation, double count) {
+    const double all = roundings(count + TILE_ROWS);
+    return summation == SUM_PLAIN   ? all
+           : summation == SUM_TILED ? roundings(TILE_ROWS + 1) + all * all
+                                    : all * all;
+}
+
+ValueError rounding_bound(const Rounding *rounding, Level level, Summation summation, Load load) {
+    const ValueError value = rounding->errors[level];
+    const double sum = sum_error(summation, load.count);
+    if (!load.count)
+        return (ValueError){0};
+    return (ValueError){SAFETY * (value.relative * (1 + sum) + sum) * load.mass,
+                        SAFETY * value.absolute * load.total + load.count * DBL_TRUE_MIN};
+}
+
+/* A row's product with w is off like that of any two rows, and w has a rounding of its own. */
+ValueError rounding_bound_through_w(const Rounding *rounding, double length, Load load) {
+    const ValueError value = rounding->errors[LEVEL_DOUBLE];
+    const double of_w = (sum_error(SUM_COMPENSATED, load.count) + rounding->encoding) * load.mass;
+    return (ValueError){SAFETY * ((value.relative + DOUBLE_UNIT) * length + of_w), value.absolute};
 }
 
 double rounding_noise(const Rounding *rounding, Level level, double mass) {

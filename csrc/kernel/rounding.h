@@ -2,6 +2,7 @@
 #ifndef FSVM_ROUNDING_H
 #define FSVM_ROUNDING_H
 
+#include "kernel/errors.h"
 #include "kernel/operand.h"
 
 typedef struct {
@@ -13,10 +14,27 @@ typedef struct {
     double *slacks;
     bool relative;
     double largest_size;
-    /* How much distances from products, and powers, magnify rounding, and at LEVEL_EXACT. */
+    ValueError errors[LEVELS]; /* of a value at each float64 level; a proof too */
+    double encoding;           /* of a linear kernel's rows, as a share of their lengths */
+    /* How much distances from products, and powers, usually magnify rounding, and at LEVEL_EXACT.
+     * These estimates choose levels and say when to give up. No certificate rests on them. */
     double cancellation, exact_cancellation;
-    double growth; /* of that usual error with the length of the rows, which a certificate counts */
 } Rounding;
+
+/* How a product adds up its terms. Both of the last two keep what each addition loses, so that
+ * their error hardly grows with the number of terms. */
+typedef enum {
+    SUM_PLAIN,
+    SUM_TILED,       /* plain within a tile, and compensated from one to the next */
+    SUM_COMPENSATED, /* every product and addition, at about twice the cost */
+} Summation;
+
+/* The coefficients of a product. */
+typedef struct {
+    double count;
+    double total; /* of their magnitudes */
+    double mass;  /* of their magnitudes times their rows' sizes */
+} Load;
 
 /* Below this, float32 kernel values may have underflowed. */
 static const double SINGLE_FLOOR = 1e-18;
@@ -28,6 +46,13 @@ static const double DOUBLE_RANGE = 1e300; /* leaves room for sums of kernel valu
 bool rounding_assess(Worker *worker, const Program *program, int32_t count, const Extent *extents,
                      const double *diagonals, Rounding *rounding);
 void rounding_assess_precomputed(int32_t count, Rounding *rounding); /* from its sizes */
+
+/* A float64 product's result for row i is within relative * sizes[i] + absolute of the truth,
+ * before it is itself rounded. */
+ValueError rounding_bound(const Rounding *rounding, Level level, Summation summation, Load load);
+
+/* Likewise for a linear kernel's product, through a compensated w of this length. */
+ValueError rounding_bound_through_w(const Rounding *rounding, double length, Load load);
 
 /* The usual error, for each unit of its own size, of a row's sum against coefficients whose
  * magnitudes times their rows' sizes add up to `mass`. */

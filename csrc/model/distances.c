@@ -10,7 +10,7 @@ bool distances_open(Worker *worker, fsvm_gram *gram, size_t budget, Distances *d
     /* A root would magnify the rounding of a distance from products. A matrix is read by rows. */
     const bool read = program_is(&gram->program, FSVM_PRECOMPUTED);
     *distances = (Distances){
-        .reader = {worker, gram, 0},
+        .reader = {.worker = worker, .gram = gram},
         .level = read ? LEVEL_DOUBLE : gram->rounding.highest,
         .numbers = matrix_numbers(worker, gram->count),
         .passing = team_allocate(worker, (int64_t)DISTANCE_ROWS * gram->count, sizeof(double)),

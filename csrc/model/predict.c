@@ -42,7 +42,7 @@ static bool add_class(Worker *worker, const Prediction *job, int32_t own, const 
                              starts[own + 1] - first};
     const Operand *operand = chunk->vectors.operand;
     const Sums sums = {classes - 1, model->coefficients + first, starts[classes], chunk->sums,
-                       chunk->count};
+                       .out_stride = chunk->count};
     memset(chunk->sums, 0, (size_t)(classes - 1) * (size_t)chunk->count * sizeof(double));
     if (job->queries.inputs)
         tiles_run(worker, &(TileJob){.a = {operand, vectors.rows, vectors.count},
@@ -50,8 +50,8 @@ static bool add_class(Worker *worker, const Prediction *job, int32_t own, const 
                                      .reduce = reduce_to_sums,
                                      .context = &sums});
     else
-        gram_reduce(&(GramReader){worker, model->vectors, 0}, operand->level, vectors,
-                    (RowList){chunk->queries.rows, chunk->count}, reduce_to_sums, &sums,
+        gram_reduce(&(GramReader){.worker = worker, .gram = model->vectors}, operand->level,
+                    vectors, (RowList){chunk->queries.rows, chunk->count}, reduce_to_sums, &sums,
                     REUSE_CACHED);
     if (team_stopped(worker))
         return false;

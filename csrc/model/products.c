@@ -21,7 +21,7 @@ static void multiply_chunk(Worker *worker, void *context, Side known, Side chunk
 
 /* Through w, or by halves. Each vector takes a pass of its own. */
 static void multiply_each(Worker *worker, const Product *job, Level level) {
-    GramReader reader = {worker, job->gram, 0};
+    GramReader reader = {.worker = worker, .gram = job->gram};
     const int64_t count = job->gram->count;
     int32_t *numbers = matrix_numbers(worker, count);
     const RowList all = {numbers, job->gram->count};
@@ -30,7 +30,7 @@ static void multiply_each(Worker *worker, const Product *job, Level level) {
         if (gram_is_linear(job->gram))
             gram_multiply(&reader, level, all, all, &one, REUSE_NOTHING);
         else
-            gram_multiply_square(&reader, level, all, one.coefficients, one.out);
+            gram_multiply_square(&reader, level, all, &one);
     }
     memory_free(numbers);
 }
@@ -55,6 +55,7 @@ static void multiply(Worker *worker, void *context, int64_t unused) {
 fsvm_error fsvm_gram_multiply(const fsvm_call *call, fsvm_gram *gram, const fsvm_matrix *queries,
                               double tol, int32_t count, const double *vectors, double *products) {
     const int64_t height = queries ? queries->height : gram->count;
-    Product job = {gram, queries, tol, {count, vectors, gram->count, products, height}};
+    Product job = {
+        gram, queries, tol, {count, vectors, gram->count, products, .out_stride = height}};
     return team_call(call, multiply, &job);
 }

@@ -50,7 +50,7 @@ static void evaluate_by_halves(Worker *worker, const Evaluation *job) {
     for (int64_t r = 0; rows && r < count; r++)
         rows[r] = job->values + r * count;
     if (numbers && rows)
-        gram_block(&(GramReader){worker, job->gram, 0}, job->operand->level,
+        gram_block(&(GramReader){.worker = worker, .gram = job->gram}, job->operand->level,
                    (RowList){numbers, count}, rows, REUSE_NOTHING);
     memory_free(rows);
     memory_free(numbers);

@@ -1,4 +1,5 @@
 /* The one SIMD source: the build compiles it for each instruction set and each precision. */
+#include "simd/compensated.h"
 #include "simd/dense.h"
 #include "simd/join.h"
 #include "simd/linear.h"
@@ -17,6 +18,8 @@ const Routines TABLE = {
     .sparse = {pack_sparse, sparse_products, sparse_differences, sparse_combine, sparse_dot},
 #if BITS == 64
     .strings = {.pack = pack_strings, .products = string_products},
+    .add_multiple = add_multiple,
+    .add_values = add_values,
 #endif
     .transform = transform,
     .join = join,

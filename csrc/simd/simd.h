@@ -94,6 +94,11 @@ typedef struct {
     /* out[i] = the sum over the lanes of coefficients[lane] * rows[i][lane] */
     void (*project)(const void *const *rows, const double *coefficients, int count, int lanes,
                     double *out);
+    /* Only in float64. These two add to sums, and add what that loses to their carries. The values
+     * go to their places, or with NULL to the first sums. */
+    void (*add_multiple)(double coefficient, const double *values, const int32_t *places,
+                         int64_t count, double *sums, double *carries);
+    void (*add_values)(const double *values, int64_t count, double *sums, double *carries);
     /* A bit for each lane where row[lane] + shift is not below limits[lane]. */
     uint64_t (*reaching)(const void *row, double shift, int lanes, const void *limits);
     /* From kernel values, and the diagonal of their row and of each lane, to distances. */

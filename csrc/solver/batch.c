@@ -23,8 +23,9 @@ static double deadline_of(const Batch *batch, int64_t index) {
 static void solve_one(Worker *worker, void *context, int64_t index) {
     const Batch *batch = context;
     const fsvm_problem *problem = &batch->problems[index];
-    Solver s = {
-        .reader = {worker, batch->gram, 0}, .settings = batch->settings, .problem = problem};
+    Solver s = {.reader = {.worker = worker, .gram = batch->gram},
+                .settings = batch->settings,
+                .problem = problem};
     if (!solver_open(&s))
         return;
     double deadline = deadline_of(batch, index);

@@ -10,9 +10,16 @@
 /* Times tol; and times float32's usual error, which the next steps would chase between a row that
  * is exact and a copy that is not. A tol that follows the margin can fall that far at any step. */
 static const double PLAINLY_OVER = 2, ABOVE_NOISE = 10;
-static const double WORTH_BOUNDING = 1e6; /* cycles of screening */
-/* Times the usual rounding of a squared length; and times its error, a stale v's room. */
-static const double CAUTION = 1000, ROOM_FOR_STALE = 1.25;
+static const double WORTH_BOUNDING = 1e6;  /* cycles of screening */
+static const double ROOM_FOR_STALE = 1.25; /* times its error */
+
+static const double PROOF_SHARE = 0.05; /* of tol, above which an error bound calls for more care */
+
+/* How one float64 product is computed. */
+typedef struct {
+    Level level;
+    Summation summation;
+} Method;
 
 static void list_sum(Solver *s, int32_t i, int32_t *count) {
     s->sum_variables[*count] = i;
@@ -21,10 +28,34 @@ static void list_sum(Solver *s, int32_t i, int32_t *count) {
     ++*count;
 }
 
-static bool sum_terms(Solver *s, Level level, Terms terms, int32_t count, int columns) {
-    Sums sums = {columns, s->coefficients, variable_count(s), s->sums, variable_count(s)};
-    return multiply(s, level, terms.rows, (RowList){s->sum_rows, count}, &sums,
-                    level == s->level ? REUSE_CACHED : REUSE_NOTHING);
+/* Carries take the place of a second column. */
+static bool sum_terms(Solver *s, Method method, Terms terms, int32_t count, int columns) {
+    const int64_t n = variable_count(s);
+    const Sums sums = {columns,
+                       s->coefficients,
+                       n,
+                       s->sums,
+                       n,
+                       method.summation,
+                       method.summation == SUM_PLAIN ? NULL : s->sums + n};
+    return multiply(s, method.level, terms.rows, (RowList){s->sum_rows, count}, &sums,
+                    method.level == s->level ? REUSE_CACHED : REUSE_NOTHING);
+}
+
+/* Of the last product. Beside that of the sums, it has the rounding of the coefficients: a model
+ * may hold multiples of them, and a change is a difference of two, which may be merged with
+ * another. */
+static ValueError error_of(const Solver *s, Method method, Load load, bool of_changes) {
+    const Rounding *rounding = &s->reader.gram->rounding;
+    const bool linear = gram_is_linear(s->reader.gram);
+    ValueError error = linear ? rounding_bound_through_w(rounding, s->reader.w_length, load)
+                              : rounding_bound(rounding, method.level, method.summation, load);
+    error.relative += roundings(of_changes ? 4 : !linear || s->settings->by_margin) * load.mass;
+    return error;
+}
+
+static double error_at(const Solver *s, ValueError error, int32_t i) {
+    return error.relative * s->reader.gram->rounding.sizes[s->rows[i]] + error.absolute;
 }
 
 /* The length of the change in w, which by Cauchy and Schwarz bounds that of any v for each unit of
@@ -39,8 +70,8 @@ static double length_of(Solver *s, Terms changes) {
     memset(s->sums, 0, (size_t)changes.rows.count * sizeof *s->sums);
     multiply(s, LEVEL_DOUBLE, changes.rows, changes.rows,
              &(Sums){.count = 1, .coefficients = s->coefficients, .out = s->sums}, REUSE_NOTHING);
-    double square =
-        CAUTION * rounding_noise(&gram->rounding, LEVEL_DOUBLE, changes.mass) * changes.mass;
+    const ValueError error = error_of(s, (Method){LEVEL_DOUBLE, SUM_PLAIN}, changes.load, true);
+    double square = 2 * (error.relative * changes.load.mass + error.absolute * changes.load.total);
     for (int32_t k = 0; k < changes.rows.count; k++)
         square += s->coefficients[k] * s->sums[k];
     return square >= 0 ? sqrt(square) : INFINITY;
@@ -82,13 +113,13 @@ static bool screen(Solver *s, Terms terms) {
         slack += s->coefficients[n + k];
         total += fabs(s->coefficients[k]) + 1;
     }
-    if (!sum_terms(s, LEVEL_SINGLE, terms, count, rounding->relative ? 2 : 1))
+    if (!sum_terms(s, (Method){LEVEL_SINGLE, SUM_PLAIN}, terms, count, rounding->relative ? 2 : 1))
         return false;
     for (int32_t k = 0; k < count; k++) {
         int32_t i = s->sum_variables[k];
         s->audit.v[i] += s->sums[k];
         s->audit.error[i] +=
-            SINGLE_FLOOR * total +
+            SINGLE_FLOOR * total + DBL_EPSILON * (fabs(s->audit.v[i]) + fabs(s->target[i])) +
             rounding->slacks[s->rows[i]] * (rounding->relative ? s->sums[n + k] : slack);
     }
     return true;
@@ -125,18 +156,20 @@ static int32_t list_doubtful(Solver *s) {
 
 /* Adds the terms, in float64, to the listed variables' v: to what the last certificate found if
  * they are still exact from it, else to their targets. */
-static bool make_exact(Solver *s, Level level, Terms terms, int32_t count) {
-    const Rounding *rounding = &s->reader.gram->rounding;
-    const double noise = rounding->growth * rounding_noise(rounding, level, terms.mass);
+static bool make_exact(Solver *s, Method method, Terms terms, int32_t count, bool of_changes) {
     Audit *audit = &s->audit;
-    if (!sum_terms(s, level, terms, count, 1))
+    s->reader.w_length = 0;
+    if (!sum_terms(s, method, terms, count, 1))
         return false;
+    const ValueError error = error_of(s, method, terms.load, of_changes);
     for (int32_t k = 0; k < count; k++) {
         int32_t i = s->sum_variables[k];
         double start = audit->exact[i] ? audit->v[i] : s->target[i];
-        audit->v[i] = start + s->sums[k];
-        audit->error[i] = (audit->exact[i] ? audit->error[i] : 0) + DBL_EPSILON * fabs(start) +
-                          noise * rounding->sizes[s->rows[i]];
+        const double sum = s->sums[k] + s->sums[variable_count(s) + (int64_t)k];
+        audit->v[i] = start + sum;
+        /* A target may itself have been rounded twice. */
+        audit->error[i] = (audit->exact[i] ? audit->error[i] : 0) + error_at(s, error, i) +
+                          roundings(3) * fabs(start) + roundings(2) * fabs(sum);
         audit->exact[i] = true, audit->stale[i] = false;
         if (!isfinite(audit->v[i] + audit->error[i]))
             team_fail(s->reader.worker, FSVM_OVERFLOW);
@@ -147,19 +180,19 @@ static bool make_exact(Solver *s, Level level, Terms terms, int32_t count) {
 /* After a near miss few variables move, and the support vectors need only those terms, as long as
  * the rounding that piles up stays negligible. All other variables stop being exact. */
 static bool carry_over(Solver *s, Terms changes, bool allowed) {
-    const Rounding *rounding = &s->reader.gram->rounding;
-    const double noise = rounding->growth * rounding_noise(rounding, LEVEL_DOUBLE, changes.mass);
+    const Method method = {LEVEL_DOUBLE, SUM_TILED};
+    const ValueError added = error_of(s, method, changes.load, true);
     int32_t count = 0;
     for (int32_t i = 0; i < variable_count(s); i++) {
-        double error = s->audit.error[i] + noise * rounding->sizes[s->rows[i]];
-        s->audit.exact[i] &= allowed && s->audit.support[i] && error <= NOISE_SHARE * s->tol;
+        const double error = s->audit.error[i] + error_at(s, added, i);
+        s->audit.exact[i] &= allowed && s->audit.support[i] && error <= PROOF_SHARE * s->tol;
         if (s->audit.exact[i])
             list_sum(s, i, &count);
     }
-    return make_exact(s, LEVEL_DOUBLE, changes, count);
+    return make_exact(s, method, changes, count, true);
 }
 
-static void summarise(Solver *s) {
+static void summarise(Solver *s, Level level) {
     Audit *audit = &s->audit;
     double doubted_gap = audit->gap = audit->active_gap = -INFINITY;
     for (int part = 0; part < PARTS; part++) {
@@ -183,14 +216,20 @@ static void summarise(Solver *s) {
     }
     audit->doubt = isfinite(audit->gap) ? doubted_gap - audit->gap : 0;
     s->tol = tol_at(s, audit->multipliers, audit->gap);
-    audit->objective = audit->objective_noise = audit->square = audit->noise = 0;
+    const Rounding *rounding = &s->reader.gram->rounding;
+    double mass = 0, targets = 0;
+    audit->objective = audit->objective_error = audit->square = audit->noise = 0;
     for (int32_t i = 0; i < variable_count(s); i++)
         if (s->beta[i] != 0) {
             audit->objective += s->beta[i] * (s->target[i] + audit->v[i]) / 2;
             audit->square += s->beta[i] * (s->target[i] - audit->v[i]);
-            audit->objective_noise += fabs(s->beta[i]) * audit->error[i];
+            audit->objective_error += fabs(s->beta[i]) * audit->error[i];
             audit->noise = max_real(audit->noise, audit->error[i]);
+            mass += fabs(s->beta[i]) * rounding->sizes[s->rows[i]];
+            targets += fabs(s->beta[i] * s->target[i]);
         }
+    const double usual = rounding_noise(rounding, level, mass) * mass + DBL_EPSILON * targets;
+    audit->objective_noise = min_real(usual, audit->objective_error);
     audit->is_fresh = !support_count(s);
     memcpy(audit->beta, s->beta, (size_t)variable_count(s) * sizeof *s->beta);
 }
@@ -201,19 +240,36 @@ bool estimate(Solver *s) {
     int32_t count = 0;
     for (int32_t i = 0; i < variable_count(s); i++)
         list_sum(s, i, &count);
-    if (!sum_terms(s, s->level, changes, count, 1))
+    if (!sum_terms(s, (Method){s->level, SUM_PLAIN}, changes, count, 1))
         return false;
     for (int32_t i = 0; i < variable_count(s); i++) {
         s->audit.v[i] += s->sums[i];
         s->audit.exact[i] = true;
     }
-    summarise(s);
+    summarise(s, s->level);
     return true;
 }
 
-static Level level_for(const Solver *s, Terms terms) {
-    return rounding_level(&s->reader.gram->rounding, float64_level(s), terms.mass,
-                          NOISE_SHARE * s->tol);
+static bool is_negligible(const Solver *s, Method method, Load load) {
+    const ValueError error = error_of(s, method, load, false);
+    return error.relative * s->reader.gram->rounding.largest_size + error.absolute <=
+           PROOF_SHARE * s->tol;
+}
+
+/* The cheapest whose error is negligible, or else the best. The sizes of a function's values are
+ * known only from a sample, and a compensated sum does not depend on them. */
+static Method method_for(const Solver *s, Load load) {
+    const fsvm_gram *gram = s->reader.gram;
+    const Rounding *rounding = &gram->rounding;
+    Method method = {rounding_level(rounding, float64_level(s), load.mass, NOISE_SHARE * s->tol),
+                     SUM_TILED};
+    if (gram_is_linear(gram))
+        return (Method){method.level, SUM_COMPENSATED};
+    if (!is_negligible(s, method, load))
+        method.level = rounding->highest;
+    if (!is_negligible(s, method, load) || program_has(&gram->program, FSVM_FUNCTION))
+        method.summation = SUM_COMPENSATED;
+    return method;
 }
 
 double support_count(const Solver *s) {
@@ -258,7 +314,7 @@ bool certify(Solver *s, bool in_full) {
         !carry_over(s, changes, screens && 2 * changes.rows.count <= support_count(s)))
         return false;
     const Terms terms = list_terms(s, NULL);
-    const Level level = level_for(s, terms);
+    const Method method = method_for(s, terms.load);
     int32_t count = 0;
     for (int zero = 0; zero < 2; zero++) /* in the order of the terms, whose square costs half */
         for (int32_t i = 0; i < variable_count(s); i++)
@@ -267,17 +323,19 @@ bool certify(Solver *s, bool in_full) {
                 list_sum(s, i, &count);
     const Rounding *rounding = &s->reader.gram->rounding;
     const double noise =
-        rounding_noise(rounding, LEVEL_SINGLE, terms.mass) * rounding->largest_size;
+        rounding_noise(rounding, LEVEL_SINGLE, terms.load.mass) * rounding->largest_size;
     double gap;
     do {
-        if (!make_exact(s, level, terms, count))
+        if (!make_exact(s, method, terms, count, false))
             return false;
         gap = screens && !in_full && !s->settings->by_margin ? proven_gap(s) : 0;
         s->audit.is_partial = gap > max_real(PLAINLY_OVER * s->tol, ABOVE_NOISE * noise);
     } while (!s->audit.is_partial && (count = list_doubtful(s)));
-    summarise(s);
+    summarise(s, method.level);
     if (s->audit.is_partial)
         s->audit.gap = max_real(s->audit.gap, gap);
-    /* The margin may have turned out too small for this level. */
-    return level_for(s, terms) <= level || certify(s, in_full);
+    /* The margin may have turned out too small for this method. */
+    const Method needed = method_for(s, terms.load);
+    return (needed.level <= method.level && needed.summation <= method.summation) ||
+           certify(s, in_full);
 }

@@ -15,9 +15,21 @@ Terms list_terms(Solver *s, const double *from) {
         s->term_rows[terms.rows.count] = s->rows[i];
         s->coefficients[terms.rows.count] = coefficient;
         terms.rows.count += coefficient != 0;
-        terms.mass += fabs(coefficient) * sizes[s->rows[i]];
+        terms.load.total += fabs(coefficient);
+        terms.load.mass += fabs(coefficient) * sizes[s->rows[i]];
     }
+    terms.load.count = terms.rows.count;
     return terms;
+}
+
+/* A linear kernel's w is summed exactly, so a variable on its bound adds no rounding to it. */
+double noise_mass(const Solver *s) {
+    const bool only_free = gram_is_linear(s->reader.gram) && !s->settings->by_margin;
+    double mass = 0;
+    for (int32_t i = 0; i < variable_count(s); i++)
+        if (!only_free || moves_of(s, i) == FREE)
+            mass += fabs(s->beta[i]) * s->reader.gram->rounding.sizes[s->rows[i]];
+    return mass;
 }
 
 /* Lists the distinct rows in the order met, and gives each entry's place among them. */
@@ -38,7 +50,7 @@ static RowList list_distinct(const Merger *merger, RowList list, int32_t *distin
 /* A square is the support vectors against themselves. */
 static bool read_product(GramReader *reader, Level level, RowList terms, RowList rows, bool square,
                          const Sums *sums, Reuse reuse) {
-    return square ? gram_multiply_square(reader, level, terms, sums->coefficients, sums->out)
+    return square ? gram_multiply_square(reader, level, terms, sums)
                   : gram_multiply(reader, level, terms, rows, sums, reuse);
 }
 
@@ -48,7 +60,10 @@ static bool multiply_distinct(Solver *s, Level level, RowList terms, RowList row
     s->cycles += gram_product_cycles(gram, level, terms.count, rows.count);
     const bool afresh =
         reuse == REUSE_NOTHING && !gram_is_linear(gram) && terms.count && rows.count;
+    /* The caller's own values need not be quite symmetric. */
     const bool square = afresh && sums->count == 1 && rows.count == terms.count &&
+                        sums->summation != SUM_COMPENSATED &&
+                        !program_is(&gram->program, FSVM_PRECOMPUTED) &&
                         !memcmp(rows.rows, terms.rows, (size_t)rows.count * sizeof *rows.rows);
     if (!afresh || !excerpt_pays(gram, level, (int64_t)terms.count + (square ? 0 : rows.count)))
         return read_product(&s->reader, level, terms, rows, square, sums, reuse);
@@ -73,11 +88,15 @@ bool multiply(Solver *s, Level level, RowList terms, RowList rows, const Sums *s
             merged[merger->places[k]] += sums->coefficients[c * sums->coefficient_stride + k];
     }
     const RowList merged_rows = list_distinct(merger, rows, merger->sum_rows);
-    for (int c = 0; c < sums->count; c++)
+    double *carries = sums->carries ? merger->sums + n : NULL; /* in place of a second column */
+    for (int c = 0; c < sums->count + (carries != NULL); c++)
         memset(merger->sums + c * n, 0, (size_t)merged_rows.count * sizeof(double));
-    if (!multiply_distinct(s, level, merged_terms, merged_rows,
-                           &(Sums){sums->count, merger->coefficients, n, merger->sums, n}, reuse))
+    const Sums merged = {sums->count, merger->coefficients, n,      merger->sums,
+                         n,           sums->summation,      carries};
+    if (!multiply_distinct(s, level, merged_terms, merged_rows, &merged, reuse))
         return false;
+    for (int32_t k = 0; carries && k < rows.count; k++)
+        sums->carries[k] += carries[merger->places[k]];
     for (int c = 0; c < sums->count; c++)
         for (int32_t k = 0; k < rows.count; k++)
             sums->out[c * sums->out_stride + k] += merger->sums[c * n + merger->places[k]];

@@ -52,11 +52,12 @@ typedef struct {
     Extremes extremes[PARTS];
     double multipliers[PARTS];
     double gap;
-    double doubt;      /* what float64's own rounding could add to the gap */
+    double doubt;      /* what float64's own rounding is proven to add to the gap at most */
     double active_gap; /* among just the variables that were active */
     double noise;      /* the largest error in an exact v */
-    double objective, objective_noise;
-    double square; /* beta'K beta, which is |w|^2 */
+    double objective, objective_error;
+    double objective_noise; /* the usual size of that error, which is far below its bound */
+    double square;          /* beta'K beta, which is |w|^2 */
 } Audit;
 
 /* For merging the variables that share a row. */
@@ -119,7 +120,7 @@ typedef struct {
 
 typedef struct {
     RowList rows;
-    double mass; /* the sum of |coefficient| * size */
+    Load load;
 } Terms;
 
 /* How a solve is going. */
@@ -213,6 +214,7 @@ Terms list_terms(Solver *s, const double *from); /* of K (from - beta); NULL sta
 void mark_support(Solver *s);                    /* in the audit */
 bool multiply(Solver *s, Level level, RowList terms, RowList rows, const Sums *sums, Reuse reuse);
 bool read_block(Solver *s, RowList rows, void *const *out);
+double noise_mass(const Solver *s); /* of the variables whose rounding reaches a certificate */
 
 /* active.c */
 void activate_sample(Solver *s, double share); /* of those not stale, with the audit's v */

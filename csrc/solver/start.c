@@ -42,6 +42,11 @@ static void reach_total(Solver *s, int part, double total, const Active *active)
             s->beta[i] = fills ? bound : s->beta[i] + missing;
             missing = fills ? missing - room : 0;
         }
+    /* Even the rest counts where rows lie far from the origin, so a free variable takes it up. */
+    for (int64_t at = first; !active && missing && at < first + count; at++)
+        if (moves_of(s, (int32_t)at) == FREE &&
+            moves_within(s->beta[at] + missing, s->lower[at], s->upper[at]) == FREE)
+            s->beta[at] += missing, missing = 0;
 }
 
 void mend_sums(Solver *s) {

@@ -46,12 +46,10 @@ double last_goal(const Solver *s) { return AIM * attainable_gap(s, s->audit.doub
 /* Direct steps can make the variables, and so the rounding, many times larger within a descent. */
 static double noise_now(const Solver *s) {
     const Rounding *rounding = &s->reader.gram->rounding;
-    double mass = 0, size = 0;
-    for (int32_t i = 0; i < variable_count(s); i++) {
-        mass += fabs(s->beta[i]) * rounding->sizes[s->rows[i]];
+    double size = 0;
+    for (int32_t i = 0; i < variable_count(s); i++)
         size = max_real(size, moves_of(s, i) == FREE ? rounding->sizes[s->rows[i]] : 0);
-    }
-    return rounding_noise(rounding, rounding->highest, mass) * size;
+    return rounding_noise(rounding, rounding->highest, noise_mass(s)) * size;
 }
 
 bool is_ruined(const Solver *s, const Course *course) {
@@ -107,7 +105,7 @@ bool finished(const Solver *s, const Course *course, fsvm_status *status) {
     const bool lost_margin = margin_is_lost(s, audit->multipliers, audit->gap);
     const bool lost_w = s->settings->by_margin && !s->reader.gram->indefinite &&
                         fabs(audit->objective) <= LOST_W * audit->objective_noise;
-    if (hulls_touch(s, 2 * (audit->objective_noise - audit->objective)))
+    if (hulls_touch(s, 2 * (audit->objective_error - audit->objective)))
         *status = FSVM_TOUCHING;
     else if (audit->gap + audit->doubt <= s->tol && !lost_margin)
         *status = FSVM_CONVERGED;

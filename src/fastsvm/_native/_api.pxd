@@ -35,6 +35,8 @@ cdef extern from "fastsvm.h" nogil:
 
     fsvm_error fsvm_variance(const fsvm_call *, const fsvm_matrix *, const double *, double *)
     fsvm_error fsvm_fingerprints(const fsvm_call *, const fsvm_matrix *, uint64_t *)
+    fsvm_error fsvm_combine(const fsvm_call *, const fsvm_matrix *, const fsvm_matrix *,
+                            const fsvm_matrix *, double *)
 
     ctypedef struct fsvm_lexicon:
         const double *letters

@@ -81,6 +81,17 @@ def fingerprints(X, int threads):
     return hashes.base
 
 
+def combine(coefficients, X, out):
+    cdef Matrix factors = Matrix(coefficients), rows = Matrix(X), pattern = Matrix(out)
+    cdef Call call = Call(1)
+    require(factors.c.starts != NULL and factors.c.width == rows.c.height
+            and out.shape == (factors.c.height, rows.c.width), "the coefficients do not match the rows")
+    cdef double[::1] values = out.data if pattern.c.starts else out.reshape(-1)
+    with nogil:
+        error = fsvm_combine(&call.c, &factors.c, &rows.c, &pattern.c, &values[0])
+    call.check(error)
+
+
 def fit_sigmoids(const int64_t[::1] starts, const double[::1] values, const int8_t[::1] y,
                  const double[::1] weights, int threads):
     require(partitions(starts, values.shape[0]) and values.shape[0] == y.shape[0] == weights.shape[0],
