@@ -190,6 +190,9 @@ double fsvm_gram_computing_cycles(const fsvm_gram *gram);
 /* k(x, x) for each of its rows. The array is the Gram matrix's. */
 const double *fsvm_gram_diagonal(const fsvm_gram *gram);
 
+/* A proven bound on the rounding of any of those. */
+double fsvm_gram_diagonal_error(const fsvm_gram *gram);
+
 /* Writes a row of values for each query, or with NULL for each of the Gram matrix's own rows. Their
  * rounding is below `tol` times their size if float64 allows it. Not for a precomputed kernel. */
 fsvm_error fsvm_gram_evaluate(const fsvm_call *call, fsvm_gram *gram, const fsvm_matrix *queries,
@@ -296,7 +299,9 @@ typedef struct {
     double multipliers[2];      /* of the sums before and after the split; one sum fills both */
     double tops[2], bottoms[2]; /* each part's gap is the one less the other */
     double noise;               /* a proven bound on the rounding of a support vector's gradient */
-    double kkt_gap, dual_objective;
+    double kkt_gap;
+    double proven_gap; /* the most that it can be in exact arithmetic */
+    double dual_objective;
     double duality_gap; /* primal less dual */
     double probe_value;
     int64_t steps, kernel_evaluations;

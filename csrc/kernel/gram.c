@@ -121,6 +121,12 @@ const double *fsvm_gram_diagonal(const fsvm_gram *gram) {
     return gram->diagonals + (int64_t)(gram->program.count - 1) * gram->count;
 }
 
+double fsvm_gram_diagonal_error(const fsvm_gram *gram) {
+    const double size = gram->rounding.largest_size;
+    const ValueError error = gram->rounding.errors[LEVEL_EXACT];
+    return error.relative * size * size + error.absolute;
+}
+
 double fsvm_gram_computing_cycles(const fsvm_gram *gram) {
     return level_cost(LEVEL_DOUBLE) * gram->program.cycles;
 }

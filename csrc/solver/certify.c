@@ -288,7 +288,7 @@ double certificate_cycles(const Solver *s) {
 }
 
 /* The least that the gap can be. */
-static double proven_gap(const Solver *s) {
+static double least_gap(const Solver *s) {
     const Audit *audit = &s->audit;
     double gap = -INFINITY;
     for (int part = 0; part < PARTS; part++) {
@@ -328,7 +328,7 @@ bool certify(Solver *s, bool in_full) {
     do {
         if (!make_exact(s, method, terms, count, false))
             return false;
-        gap = screens && !in_full && !s->settings->by_margin ? proven_gap(s) : 0;
+        gap = screens && !in_full && !s->settings->by_margin ? least_gap(s) : 0;
         s->audit.is_partial = gap > max_real(PLAINLY_OVER * s->tol, ABOVE_NOISE * noise);
     } while (!s->audit.is_partial && (count = list_doubtful(s)));
     summarise(s, method.level);

@@ -22,6 +22,7 @@ void report(const Solver *s, fsvm_status status, fsvm_certificate *certificate) 
     const Audit *audit = &s->audit;
     *certificate = (fsvm_certificate){
         .kkt_gap = isfinite(audit->gap) ? audit->gap : 0, /* no pair can move at all */
+        .proven_gap = isfinite(audit->gap) ? audit->gap + audit->doubt : 0,
         .noise = audit->noise,
         .dual_objective = audit->objective,
         .probe_value = probe_sum(s) + audit->multipliers[0],

@@ -1,5 +1,6 @@
 """The proof that comes with a fit."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, InitVar, dataclass, field
 from functools import cached_property
 from typing import Any
@@ -19,7 +20,7 @@ class Certificate:
     Attributes
     ----------
     converged : bool
-        Whether `kkt_gap` is at most `tol`, with room to spare for float64's own rounding.
+        Whether the KKT gap is proven to be at most `tol` in exact arithmetic; but see `refined`.
     status : {"converged", "max_iter", "max_time", "precision_limit"}
         Why the solver stopped.
     kkt_gap : float
@@ -33,6 +34,13 @@ class Certificate:
     kernel_evaluations : int
         Kernel values computed. Values read from the cache do not count, so unlike the model this
         can vary with `cache_size` and `n_jobs`.
+    refined : bool
+        Whether the model is a linear one whose `dual_coef_` has too few digits for `tol`. It then
+        predicts from `coef_` and `intercept_`, both gaps are theirs, and `converged` means that
+        their objective is proven to be within a share `tol` of the least.
+    diagonal_shift : float
+        What was added to the diagonal of a kernel matrix computed in float32, to make up for its
+        rounding. The certificate holds for the matrix with that diagonal. Usually 0.
     parts : tuple of Certificate
         Empty for a single problem.
     """
@@ -45,6 +53,8 @@ class Certificate:
     n_iter: int
     kernel_evaluations: int = field(compare=False)
     _: KW_ONLY
+    refined: bool = False
+    diagonal_shift: float = 0.0
     columns: InitVar[dict[str, Any] | None]
 
     def __post_init__(self, columns: dict[str, Any] | None) -> None:
@@ -56,8 +66,17 @@ class Certificate:
         if (columns := vars(self)["_columns"]) is None:
             return ()
         rows = zip(*(columns[name].tolist() for name in _COLUMNS), strict=True)
+        refined, shift = set(columns.get("refined", ())), self.diagonal_shift
         return tuple(
-            Certificate(not status, STATUSES[status], *rest, columns=None) for status, *rest in rows
+            Certificate(
+                not status,
+                STATUSES[status],
+                *rest,
+                refined=pair in refined,
+                diagonal_shift=shift,
+                columns=None,
+            )
+            for pair, (status, *rest) in enumerate(rows)
         )
 
 
@@ -65,9 +84,14 @@ ASYMMETRY = "the matrix is not quite symmetric, which (K + K.T) / 2 cures"
 _COLUMNS = ("status", "kkt_gap", "duality_gap", "dual_objective", "n_iter", "kernel_evaluations")
 
 
-def to_columns(records: Records) -> dict[str, Any]:
-    """The core's records as plain arrays, which is also how they are stored."""
-    columns = {name: records[name].copy() for name in _COLUMNS}
+def to_columns(records: Records, refined: Sequence[int] = (), shift: float = 0.0) -> dict[str, Any]:
+    """The core's records as plain arrays, which is also how they are stored.
+
+    `refined` lists problems. It and the shift are stored only if they apply.
+    """
+    columns: dict[str, Any] = {name: records[name].copy() for name in _COLUMNS}
+    columns |= {"refined": np.array(refined)} if refined else {}
+    columns |= {"diagonal_shift": shift} if shift else {}
     gaps = records["duality_gap"]
     with np.errstate(invalid="ignore", over="ignore"):
         shares = gaps / np.maximum(1, np.abs(records["dual_objective"] + gaps))
@@ -85,6 +109,8 @@ def from_columns(columns: dict[str, Any]) -> Certificate:
         dual_objective=float(columns["dual_objective"].sum()),
         n_iter=int(columns["n_iter"].sum()),
         kernel_evaluations=int(columns["kernel_evaluations"].sum()),
+        refined="refined" in columns,
+        diagonal_shift=columns.get("diagonal_shift", 0.0),
         columns=columns if len(statuses) > 1 else None,
     )
 

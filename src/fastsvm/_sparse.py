@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from fastsvm._native import combine
+
 
 def _is_well_formed(matrix: Any) -> bool:
     """Of a compressed matrix. SciPy's own check is slower, and skips one that claims no entries."""
@@ -63,17 +65,31 @@ def without_empty_columns(rows: Any) -> tuple[Any, NDArray[Any]]:
     return sparse.csr_array((rows.data, columns, rows.indptr), (rows.shape[0], len(used))), used
 
 
-def _spread(rows: Any, columns: NDArray[Any], width: int) -> Any:
+def spread_columns(rows: Any, columns: NDArray[Any], width: int) -> Any:
     parts = rows.data, columns[rows.indices], rows.indptr
     return sparse.csr_array(parts, shape=(rows.shape[0], width)).sorted_indices()
 
 
 def combinations(coefficients: Any, rows: Any) -> Any:
-    """The product of the two, as sparse as `rows` is."""
+    """The product of the two, as sparse as `rows` is. Terms that cancel cost it no digits."""
+    coefficients = sparse.csr_array(coefficients)
     if isinstance(rows, np.ndarray):
-        return coefficients @ rows
-    narrow, used = without_empty_columns(rows)
-    return _spread(sparse.csr_array(coefficients) @ narrow, used, rows.shape[1])
+        product = np.zeros((coefficients.shape[0], rows.shape[1]))
+        if product.size and coefficients.nnz:
+            combine(coefficients, np.ascontiguousarray(rows, np.float64), product)
+        return product
+    narrow, used = (rows, None) if rows.shape[1] <= rows.nnz else without_empty_columns(rows)
+    product = _pattern(coefficients) @ _pattern(narrow)
+    if product.nnz:
+        combine(coefficients, narrow, product)
+        product.eliminate_zeros()
+    return (
+        product.sorted_indices() if used is None else spread_columns(product, used, rows.shape[1])
+    )
+
+
+def _pattern(rows: Any) -> Any:
+    return sparse.csr_array((np.ones(len(rows.data)), rows.indices, rows.indptr), rows.shape)
 
 
 def some_columns(rows: Any, columns: tuple[int, ...] | range) -> Any:
@@ -88,7 +104,7 @@ def some_columns(rows: Any, columns: tuple[int, ...] | range) -> Any:
     else:
         places = np.flatnonzero(np.isin(columns, used))
         kept = np.searchsorted(used, np.take(columns, places))
-    return _spread(narrow[:, kept], places, len(columns))
+    return spread_columns(narrow[:, kept], places, len(columns))
 
 
 def far_centre(rows: Any) -> Any:

@@ -85,6 +85,7 @@ cdef extern from "fastsvm.h" nogil:
     size_t fsvm_gram_cached_bytes(const fsvm_gram *)
     double fsvm_gram_computing_cycles(const fsvm_gram *)
     const double *fsvm_gram_diagonal(const fsvm_gram *)
+    double fsvm_gram_diagonal_error(const fsvm_gram *)
     fsvm_error fsvm_gram_evaluate(const fsvm_call *, fsvm_gram *, const fsvm_matrix *, double, double *)
     fsvm_error fsvm_gram_multiply(const fsvm_call *, fsvm_gram *, const fsvm_matrix *, double, int32_t,
                                   const double *, double *)

@@ -27,6 +27,7 @@ RECORD = np.dtype([
     ("bottoms", "f8", 2),
     ("noise", "f8"),
     ("kkt_gap", "f8"),
+    ("proven_gap", "f8"),
     ("dual_objective", "f8"),
     ("duality_gap", "f8"),
     ("probe_value", "f8"),

@@ -38,6 +38,10 @@ cdef class Gram:
     def value_cycles(self):
         return fsvm_gram_computing_cycles(self.c)
 
+    @property
+    def diagonal_error(self):
+        return fsvm_gram_diagonal_error(self.c)
+
     def diagonal(self):
         cdef double[::1] values = np.empty(self.count)
         memcpy(&values[0], fsvm_gram_diagonal(self.c), self.count * sizeof(double))

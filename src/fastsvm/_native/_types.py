@@ -1,8 +1,9 @@
 """What the binding takes and gives."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import IntEnum, auto
-from typing import NamedTuple, Protocol, Self, TypeAlias
+from types import MappingProxyType
+from typing import Any, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -97,3 +98,6 @@ class Solutions(NamedTuple):
     alpha: Floats
     gradient: Floats
     records: Records
+    # Never from the core: the problems that are certified by their duality gap, each with its w as
+    # a CSR row, or None where the variables do hold that.
+    refined: Mapping[int, Any] = MappingProxyType({})

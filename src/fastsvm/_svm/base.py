@@ -1,6 +1,7 @@
 """What every support vector machine shares: the course of a fit, and evaluating the model."""
 
 import warnings
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from fastsvm._containers import as_given
 from fastsvm._kernel_estimator import KernelEstimator
 from fastsvm._native import Floats, Indices, OwnRows, Records
 from fastsvm._sparse import dense, freeze
+from fastsvm._svm.linear_model import Digits, offsets, with_weights
 from fastsvm._svm.ordering import Expansion, Order
 from fastsvm._svm.packing import (
     Packed,
@@ -24,10 +26,9 @@ from fastsvm._svm.packing import (
     check_shapes,
     check_values,
     checked_vectors,
-    class_starts,
     takes_any_width,
-    weight_vectors,
 )
+from fastsvm._svm.pairs import class_starts
 from fastsvm._svm.parameters import RULES, describe
 from fastsvm._svm.solving import Run, start_run
 from fastsvm._validation import Rows
@@ -40,6 +41,8 @@ class SupportMachine(KernelEstimator):
     """A subclass states its problems in `_fit`, and hands their solutions to `_keep`."""
 
     _rules: ClassVar[dict[str, rules.Rule]] = RULES
+    _may_move: ClassVar[bool] = True  # the model is the same from any origin
+    _digits: dict[str, Any]  # the fields of `Digits` that are set
     tol: float
     warm_start: bool
     # What LIBSVM's files add. Classes' places in the file's order, by which ties go; and for
@@ -57,7 +60,9 @@ class SupportMachine(KernelEstimator):
 
     def _fit_kernel(self, run: Run, X: Rows, weights: Floats) -> Program:
         options = {name: getattr(self, name) for name in _resolve.DEFAULTS}
-        self.kernel_, self.gamma_, program = run.fit_kernel(self.kernel, X, weights, options)
+        self.kernel_, self.gamma_, program = run.fit_kernel(
+            self.kernel, X, weights, options, self._may_move
+        )
         return program
 
     def _fit_checked(self, run: Run, rows: Rows, y: Any, sample_weight: ArrayLike | None) -> str:
@@ -95,11 +100,13 @@ class SupportMachine(KernelEstimator):
 
     def _keep(
         self,
+        run: Run,
         X: Rows,
         rows: Indices,
         starts: Indices,
         coefficients: Floats,
         records: Records,
+        refined: Mapping[int, Any],
     ) -> None:
         intercepts = records["multipliers"][:, 0].copy()
         if not (np.isfinite(coefficients).all() and np.isfinite(intercepts).all()):
@@ -109,15 +116,26 @@ class SupportMachine(KernelEstimator):
         self.n_support_ = np.diff(np.searchsorted(used, starts)).astype(np.int32)
         vectors = np.empty((0, 0)) if isinstance(self.kernel_, str) else X[self.support_]
         self.support_vectors_ = _like(X, vectors)
-        self.dual_coef_ = _like(X, self._oriented(coefficients.take(used, axis=1)))
+        coefficients, digits = coefficients.take(used, axis=1), with_weights(refined)
+        self.dual_coef_ = _like(X, self._oriented(coefficients))
+        if run.linear and run.origin:
+            digits = digits._replace(**run.origin._asdict(), intercepts=intercepts)
+            moves = offsets(digits, run.linear, self.support_, self.n_support_, coefficients)
+            intercepts = self._from_zero(intercepts, *moves)
+            digits = digits._replace(published=intercepts.copy())
+        self._digits = {name: held for name, held in digits._asdict().items() if held is not None}
         self.intercept_ = self._oriented(intercepts)
         self.shape_fit_ = X.shape
         self._tol = float(self.tol)
-        self._certificates = _certificate.to_columns(records)
+        self._certificates = _certificate.to_columns(records, [*refined], run.diagonal_shift)
         steps = records["n_iter"]
         self.n_iter_ = steps.copy() if len(starts) > 2 else steps.item()
         self.fit_status_ = int(records["status"].any())
         self._derive()
+
+    def _from_zero(self, intercepts: Floats, products: Floats, squares: Floats) -> Floats:
+        """The intercepts for the caller's own origin; see `offsets`."""
+        return intercepts - products - squares
 
     def _expansion(self) -> Expansion:
         coefficients = self._oriented(self._checked_coefficients())
@@ -136,7 +154,7 @@ class SupportMachine(KernelEstimator):
         self.intercept_ = self._oriented(expansion.intercepts)
         self.shape_fit_, self._tol, self.fit_status_ = vectors.shape, float(self.tol), 0
         self.n_iter_ = np.zeros(len(self.intercept_), np.int64) if len(self.n_support_) > 1 else 0
-        self._certificates = {}
+        self._certificates, self._digits = {}, {}
         self._derive()
 
     def _derive(self) -> None:
@@ -166,6 +184,11 @@ class SupportMachine(KernelEstimator):
     def _intercepts(self) -> Floats:
         return self._oriented(np.ascontiguousarray(self.intercept_, np.float64))
 
+    def _own_intercepts(self) -> Floats:
+        """Those that go with the packed program."""
+        intercepts = self._intercepts()
+        return Digits(**self._digits).own_intercepts(intercepts) if self._digits else intercepts
+
     def _core_coefficients(self) -> Floats:
         return self._oriented(self._dense_coefficients())
 
@@ -175,9 +198,10 @@ class SupportMachine(KernelEstimator):
         check_is_fitted(self)
         if not isinstance(self.kernel_, Linear):
             raise AttributeError("coef_ is only available when using a linear kernel")
-        weights = weight_vectors(
-            self.n_support_, self._checked_coefficients(), checked_vectors(self)
-        )
+        coefficients, vectors = self._oriented(self._checked_coefficients()), checked_vectors(self)
+        weights = Digits(**self._digits).weight_vectors(self.n_support_, coefficients, vectors)
+        values = weights if isinstance(weights, np.ndarray) else weights.data
+        values[...] = self._oriented(values)
         weights = _like(weights, weights)
         freeze(weights)
         return weights
@@ -193,7 +217,7 @@ class SupportMachine(KernelEstimator):
 
     def _evaluate(self, method: Any, X: Rows) -> Any:
         """Call `Gram.values` or `Gram.votes` on checked rows."""
-        intercepts = self._intercepts()
+        intercepts = self._own_intercepts()
         for known in self._packed.known:
             if X is known.checked:
                 own = OwnRows(known.places, known.vectors, class_starts(self.n_support_))
@@ -216,6 +240,11 @@ class SupportMachine(KernelEstimator):
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
         return {name: state[name] for name in state if name not in ("certificate_", "_packed")}
+
+    def _migrate_from_5(self, state: dict[str, Any]) -> None:
+        super()._migrate_from_5(state)
+        if "_certificates" in state:
+            state["_digits"] = {}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)

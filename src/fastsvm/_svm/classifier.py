@@ -21,8 +21,8 @@ from fastsvm._svm import probability
 from fastsvm._svm.base import SupportMachine
 from fastsvm._svm.margins import Fitted, Solve
 from fastsvm._svm.ordering import Expansion, moved_pairs, votes_of
-from fastsvm._svm.packing import altered, checked_vectors, class_starts
-from fastsvm._svm.pairs import Pairs, all_pairs, arrange, in_batches
+from fastsvm._svm.packing import altered, checked_vectors
+from fastsvm._svm.pairs import Pairs, all_pairs, arrange, class_starts, in_batches
 from fastsvm._svm.solving import Run
 from fastsvm._validation import Rows
 from fastsvm.kernels import Linear
@@ -98,6 +98,10 @@ class Classifier(ClassifierMixin, SupportMachine):
         start[:, rows] = np.abs(last[(opponents - (opponents > own)) * still, rows]) * still
         return start
 
+    def _reach(self, run: Run, starts: Indices, weights: Floats) -> float:
+        """How large a coefficient can be, or 0 if that is not known."""
+        raise NotImplementedError
+
     def _fit(self, run: Run, X: Rows, y: Any, sample_weight: Floats) -> None:
         classes, labels = run.check_labels(y, X.shape[0])
         doubles = len(classes) * (len(labels) + _DOUBLES_A_PAIR * len(classes) // 2)
@@ -120,7 +124,8 @@ class Classifier(ClassifierMixin, SupportMachine):
 
         coefficients = np.zeros((len(classes) - 1, len(rows)))
         records, sigmoids = [], [np.empty((0, 2))]
-        with run.reading(program, rows, starts):
+        refined: dict[int, Any] = {}
+        with run.reading(program, rows, starts, self._reach(run, starts, weights)):
             for pairs, share in in_batches(starts, 1 if folds is None else probability.FOLDS):
                 for_folds = 0 if folds is None else _FOLDS_SHARE * share
                 alpha = (
@@ -130,6 +135,7 @@ class Classifier(ClassifierMixin, SupportMachine):
                 )
                 fitted = formulation(partial(run.solve, share=share - for_folds), pairs, alpha)
                 coefficients[pairs.layers, pairs.rows] = fitted.alpha * pairs.y + 0.0  # not -0.0
+                refined |= {sum(map(len, records)) + at: w for at, w in fitted.refined.items()}
                 records.append(fitted.records)
                 if folds is not None:
                     solve = partial(run.solve, share=for_folds)
@@ -138,7 +144,7 @@ class Classifier(ClassifierMixin, SupportMachine):
                             run, solve, pairs, fitted, folds[pairs.rows], weights[pairs.rows]
                         )
                     )
-        self._keep(X, rows, starts, coefficients, np.concatenate(records))
+        self._keep(run, X, rows, starts, coefficients, np.concatenate(records), refined)
         self.probA_, self.probB_ = (column.copy() for column in np.concatenate(sigmoids).T)
         self._present = np.diff(starts) > 0
 
@@ -252,7 +258,7 @@ class Classifier(ClassifierMixin, SupportMachine):
         if isinstance(self.kernel_, str):
             raise AttributeError("margin_ is not known for an imported precomputed model")
         rows = checked_vectors(self)
-        values = self._evaluate(Gram.values, rows) - self._intercepts()
+        values = self._evaluate(Gram.values, rows) - self._own_intercepts()
         pairs = Pairs(class_starts(self.n_support_), all_pairs(len(self.classes_)))
         terms = values[pairs.rows, pairs.by_pair(np.arange(len(pairs.classes)))]
         terms *= self._core_coefficients()[pairs.layers, pairs.rows]

@@ -68,11 +68,11 @@ class Hulls:
                 f"{_cause(solutions.records[index])}. Use a finite C, or if the features are not "
                 "centred and of like size, scale them."
             )
-        alpha, _, gradient, records = in_margins(pairs, np.zeros(len(start)), solutions)
+        alpha, _, gradient, records, refined = in_margins(pairs, np.zeros(len(start)), solutions)
         sums = pairs.class_sums(alpha).sum(axis=1)
         _restate(records, sums, pairs.whole)
         # No subset of the rows has a variable as large as the sum of these.
-        return Fitted(alpha, pairs.by_pair(sums), gradient, records)
+        return Fitted(alpha, pairs.by_pair(sums), gradient, records, refined)
 
 
 def are_touching(records: Records) -> NDArray[np.bool_]:

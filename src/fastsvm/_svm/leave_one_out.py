@@ -72,14 +72,16 @@ def held_out_labels(
     known, votes = np.zeros(len(labels), bool), np.zeros((len(labels), len(classes)), np.int32)
     known[rows] = (np.diff(starts) > 1)[labels[rows]]  # or its class would go with it
     coefficients, records = np.zeros((len(classes) - 1, len(rows))), []
-    with run.reading(model._fit_kernel(run, X, weights), rows, starts):
+    with run.reading(model._fit_kernel(run, X, weights), rows, starts, float(upper.max())):
         for pairs, _ in in_batches(starts, 1):
             whole = pairs.problems(
                 upper[pairs.rows], np.zeros(len(pairs.rows)), min(run.tol, _TIGHT_TOL)
             )
             solved = run.solve(whole, 0)
             if (
-                not (solved.records["kkt_gap"] + 2 * solved.records["noise"] <= run.tol).all()
+                not (solved.records["proven_gap"] <= run.tol).all()
+                or solved.refined  # the core cannot go on from there
+                or run.diagonal_shift  # which the held-out row had a say in
                 or np.isnan(solved.records["duality_gap"]).any()
             ):
                 return classes[labels], np.zeros(len(labels), bool)
@@ -90,7 +92,7 @@ def held_out_labels(
             first, second = (pairs.by_pair(side) for side in pairs.classes.T)
             np.add.at(votes, (own, np.where(values > 0, first, second)), 1)
     if len(classes) > 2:
-        model._keep(X, rows, starts, coefficients, np.concatenate(records))
+        model._keep(run, X, rows, starts, coefficients, np.concatenate(records), {})
         votes += _votes_of_other_pairs(model, X, labels)
     return classes[votes.argmax(axis=1)], known
 

@@ -1,13 +1,15 @@
 """The problems of soft margins, by C and by nu."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsvm._native import Floats, Problems, Records, Solutions
+from fastsvm._native import STATUSES, Floats, Problems, Records, Solutions
 from fastsvm._svm.pairs import Pairs
 from fastsvm._svm.problems import rescale
+
+_OWN_SHARE = 0.1  # of what a raised diagonal adds to |w|^2: less than this may be all rounding
 
 Solve = Callable[[Problems], Solutions]
 
@@ -19,12 +21,13 @@ class Fitted(NamedTuple):
     upper: Floats
     gradient: Floats
     records: Records
+    refined: Mapping[int, Any]
 
 
 def soft_margin(solve: Solve, pairs: Pairs, start: Floats, bounds: Floats, tol: float) -> Fitted:
     upper = bounds[pairs.rows]
-    alpha, gradient, records = solve(pairs.problems(upper, start, tol))
-    return Fitted(alpha, upper, gradient, records)
+    alpha, gradient, records, refined = solve(pairs.problems(upper, start, tol))
+    return Fitted(alpha, upper, gradient, records, refined)
 
 
 def hull_problems(
@@ -45,7 +48,7 @@ def hull_problems(
 
 def in_margins(pairs: Pairs, upper: Floats, solutions: Solutions) -> Fitted:
     """Divide the hulls' solutions by their margins, which puts free rows at +1 and -1."""
-    alpha, gradient, records = solutions
+    alpha, gradient, records, refined = solutions
     low, high = records["multipliers"].T
     margins = (high - low) / 2
     # A solve that was cut short may have no margin yet.
@@ -59,10 +62,19 @@ def in_margins(pairs: Pairs, upper: Floats, solutions: Solutions) -> Fitted:
             np.sign(pairs.counts[:, 0] - pairs.counts[:, 1]),
         )
         each = pairs.by_pair(scales)
-        fitted = Fitted(alpha * each, upper * each, pairs.y + gradient * each, records)
+        refined = {pair: w * scales[pair] for pair, w in refined.items()}
+        fitted = Fitted(alpha * each, upper * each, pairs.y + gradient * each, records, refined)
     if not np.isfinite(fitted.upper).all():
         raise ValueError("The margin is too small for float64. Scale the features, or raise nu.")
     return fitted
+
+
+def doubt_raised_margins(pairs: Pairs, fitted: Fitted, shift: float) -> None:
+    """A raised diagonal gives any classes a margin. Withdraws certificates that have no other."""
+    if shift:
+        records, added = fitted.records, shift * pairs.class_sums(fitted.alpha**2).sum(axis=1)
+        hollow = -2 * records["dual_objective"] < (1 + _OWN_SHARE) * added
+        records["status"][hollow & (records["status"] == 0)] = STATUSES.index("precision_limit")
 
 
 def largest_nu(class_totals: Floats) -> float:

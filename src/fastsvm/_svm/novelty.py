@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import OutlierMixin
 
 from fastsvm import _targets
-from fastsvm._native import STATUSES, Floats, Gram, Indices, Problems, Solutions
+from fastsvm._native import Floats, Gram, Indices, Problems, Solutions
 from fastsvm._svm.base import SupportMachine
 from fastsvm._svm.ordering import Expansion
+from fastsvm._svm.primal import UNIT
 from fastsvm._svm.problems import one_group, one_problem, rescale
 from fastsvm._svm.radius import squared_radius
 from fastsvm._svm.solving import Run
@@ -90,8 +91,8 @@ class Detector(OutlierMixin, SupportMachine):
             total=total,
         )._replace(generous=True)
         with run.reading(program, rows, starts):
-            alpha, _, records = self._solve(run, problem, program, rows)
-        self._keep(X, rows, starts, alpha[None], records)
+            alpha, _, records, refined = self._solve(run, problem, program, rows)
+        self._keep(run, X, rows, starts, alpha[None], records, refined)
 
     def _solve(self, run: Run, problem: Problems, program: Program, rows: Indices) -> Solutions:
         """Solve the one-class problem or one like it, and set `offset_`."""
@@ -117,17 +118,6 @@ def _kernel_scale(squares: Floats) -> float:
     return float(np.abs(squares).max() or 1)
 
 
-def _entries(X: Any) -> int:
-    """The same for dense and sparse rows, and none for users' objects."""
-    return int(np.count_nonzero(X if isinstance(X, np.ndarray) else getattr(X, "data", ())))
-
-
-def _diagonal_rounding(program: Program) -> float:
-    """Of the difference of two k(x, x), beside their size. It grows as the root of the entries."""
-    entries = max(_entries(X) / X.shape[0] for X in program.inputs)
-    return float(np.finfo(float).eps * max(8, entries**0.5))
-
-
 class OneClassSVM(Detector):
     """The one-class support vector machine.
 
@@ -149,6 +139,7 @@ class OneClassSVM(Detector):
     """
 
     __module__ = "fastsvm"
+    _may_move = False
 
     def _adopt(self, kernel: Any, gamma: float, expansion: Expansion, width: int | None) -> None:
         super()._adopt(kernel, gamma, expansion, width)
@@ -202,14 +193,14 @@ class SVDD(Detector):
         else:
             spread = squared_radius(program, rows)
             unit = total / 2 * min(1, spread if spread > _LEAST_SPREAD * scale else scale)
-        # The core takes p for exact, but a computed diagonal has rounding of its own.
-        is_exact = program.is_precomputed or not p.any()
-        tols = problem.tols * unit
-        doubt = 0 if is_exact else total / 2 * scale * _diagonal_rounding(program)
-        aims = np.maximum(tols - doubt, tols / 2)
-        beta, gradient, records = run.solve(problem._replace(p=p, tols=aims))
-        unproven = (doubt > tols / 2) & (records["kkt_gap"] + 2 * records["noise"] + doubt > tols)
-        records["status"][unproven & (records["status"] == 0)] = STATUSES.index("precision_limit")
+        # The core takes p for exact. But two diagonal values have rounding of their own, p has
+        # three more roundings, and the model's coefficients one.
+        is_exact = program.is_precomputed or isinstance(program.kernel, RBF)
+        doubt = total * (run.gram.diagonal_error * (not is_exact) + 5 * UNIT * scale)
+        problem = problem._replace(p=p, tols=problem.tols * unit)
+        beta, gradient, records, refined = run.solve(
+            problem, doubt=doubt * (p.any() or not is_exact)
+        )
         alpha = beta / total
         rescale(records, 1 / total, 2 / total)
         records["multipliers"] += largest
@@ -218,7 +209,10 @@ class SVDD(Detector):
         self.offset_ = -(records["multipliers"][:, 0] + centre)
         self.radius_ = float(np.sqrt(max(-self.offset_[0], 0)))
         self._square = largest
-        return Solutions(alpha, gradient, records)
+        return Solutions(alpha, gradient, records, refined)
+
+    def _from_zero(self, intercepts: Floats, products: Floats, squares: Floats) -> Floats:
+        return intercepts - 2 * products - squares
 
     def decision_function(self, X: Any) -> Floats:
         """R^2 - d^2, which is negative for outliers."""
@@ -226,7 +220,7 @@ class SVDD(Detector):
         squares: Any = self._square
         if not isinstance(self.kernel_, str):
             squares = self._pack().program.diagonal(rows, self._threads(rows))
-        values = 2 * self._evaluate(Gram.values, rows).ravel() - self.intercept_ - squares
+        values = 2 * self._evaluate(Gram.values, rows).ravel() - self._own_intercepts() - squares
         if not np.isfinite(values).all():
             raise ValueError("The kernel's values overflow float64. Scale the features.")
         return np.asarray(values)

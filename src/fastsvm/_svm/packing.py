@@ -9,31 +9,16 @@ from scipy import sparse
 
 from fastsvm._containers import shape_of
 from fastsvm._native import Floats, Gram, Indices
-from fastsvm._sparse import check_indices, combinations, freeze, with_parts
-from fastsvm._svm.pairs import Pairs, all_pairs
+from fastsvm._sparse import check_indices, freeze, with_parts
+from fastsvm._svm.linear_model import Digits
+from fastsvm._svm.pairs import class_starts
 from fastsvm._validation import check_kept, check_matrix
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._program import Program, gram_of
 from fastsvm.kernels._resolve import as_object, form_of, is_precomputed, snapshot
 
 _ANY_WIDTH = 2**31 - 1  # of sparse rows, whose empty columns cost nothing
-
-
-def class_starts(counts: NDArray[Any]) -> NDArray[np.int32]:
-    """A model of one group is that of a pair whose second class is empty."""
-    counts = np.append(counts, 0) if len(counts) == 1 else counts
-    return np.cumulative_sum(counts, include_initial=True, dtype=np.int32)
-
-
-def weight_vectors(counts: NDArray[Any], coefficients: Floats, vectors: Any) -> Any:
-    """Each pair's sum of coefficients times vectors, as sparse as the vectors are."""
-    starts = class_starts(counts)
-    pairs = Pairs(starts, all_pairs(len(starts) - 1))
-    shape = (len(pairs.classes), coefficients.shape[1])
-    by_pair = sparse.csr_array(
-        (coefficients[pairs.layers, pairs.rows], pairs.rows, pairs.starts), shape=shape
-    )
-    return combinations(by_pair, vectors)
+_NOISE_SHARE = 0.01
 
 
 def takes_any_width(model: Any) -> bool:
@@ -122,13 +107,24 @@ def _pack(model: Any, counts: NDArray[Any], coefficients: Floats) -> Packed:
     elif kernel._form == "vectors" or sparse.issparse(vectors):
         vectors = vectors if isinstance(vectors, np.ndarray) else vectors.copy()  # valid indices
         vectors = _widened(vectors) if takes_any_width(model) else vectors
-    program = Program(kernel, vectors, threads=1)
+    digits = Digits(**model._digits)
+    program = digits.program(Program(kernel, vectors, threads=1))
     # With very many classes, the pairs can outnumber the vectors.
-    if program.is_linear and len(counts) * (len(counts) - 1) // 2 <= len(rows):
-        weights = check_matrix(weight_vectors(counts, coefficients, program.inputs[0]), "coef_")
-        program.inputs = [weights]
-        return Packed(program, gram_of(program.steps, program.inputs), None)
-    return Packed(program, Gram(program.steps, program.inputs, rows, starts), coefficients)
+    few_pairs = len(counts) * (len(counts) - 1) // 2 <= len(rows)
+    if not (program.is_linear and (few_pairs or digits.pairs is not None)):
+        gram = Gram(program.steps, program.inputs, rows, starts)
+        if not (program.is_linear and len(rows) and _would_cancel(gram, coefficients, model._tol)):
+            return Packed(program, gram, coefficients)
+    weights = digits.weight_vectors(counts, coefficients, program.inputs[0])
+    program.inputs = [check_matrix(weights, "coef_")]
+    return Packed(program, gram_of(program.steps, program.inputs), None)
+
+
+def _would_cancel(gram: Gram, coefficients: Floats, tol: float) -> bool:
+    """Whether a sum over the vectors could round by more than a small share of tol."""
+    with np.errstate(over="ignore"):
+        terms = np.abs(coefficients).sum(axis=1).max() * gram.diagonal().max()
+    return bool(terms * np.finfo(float).eps > _NOISE_SHARE * tol)
 
 
 def altered(model: Any, what: str) -> ValueError:

@@ -30,6 +30,12 @@ def arrange(labels: NDArray[np.intp], weights: Floats, classes: int) -> tuple[In
     return rows.astype(np.int32), np.cumulative_sum(counts, include_initial=True, dtype=np.int32)
 
 
+def class_starts(counts: NDArray[Any]) -> NDArray[np.int32]:
+    """A model of one group is that of a pair whose second class is empty."""
+    counts = np.append(counts, 0) if len(counts) == 1 else counts
+    return np.cumulative_sum(counts, include_initial=True, dtype=np.int32)
+
+
 def all_pairs(classes: int) -> NDArray[np.intp]:
     return np.argwhere(np.arange(classes)[:, None] < np.arange(classes))
 

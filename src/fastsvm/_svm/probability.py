@@ -104,7 +104,7 @@ def _held_out_values(
     tols = np.tile(_rough_tols(pairs, fitted, run.tol), FOLDS) if rough else run.tol
     upper = fitted.upper[at] * ~held_out
     problems = end_to_end(sizes, pairs.rows[at], pairs.y[at], -1, upper, fitted.alpha[at], tols)
-    _, gradients, records = solve(
+    _, gradients, records, _ = solve(
         problems._replace(gradient=fitted.gradient[at] if rough else None, rough=rough)
     )
     for limit in {"max_iter", "max_time"}.intersection(

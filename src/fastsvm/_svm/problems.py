@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastsvm._native import Floats, Indices, Problems, Records
+from fastsvm._native import STATUSES, Floats, Indices, Problems, Records, Solutions
 
 
 def one_group(weights: Floats) -> tuple[Indices, Indices]:
@@ -44,11 +44,42 @@ def one_problem(
     )
 
 
+def alone(problems: Problems, index: int) -> Problems:
+    """One of them, without a hint of its gradient."""
+    own, one = slice(*problems.starts[index : index + 2]), slice(index, index + 1)
+    return problems._replace(
+        starts=np.array([0, own.stop - own.start], np.int64),
+        gradient=None,
+        **{name: getattr(problems, name)[own] for name in ("rows", "y", "p", "upper", "alpha")},
+        **{name: getattr(problems, name)[one] for name in ("splits", "totals", "tols")},
+    )
+
+
+def joined(each: list[Solutions]) -> Solutions:
+    """From those of one problem."""
+    alpha, gradient, records = (np.concatenate([one[field] for one in each]) for field in range(3))
+    refined = {index: w for index, one in enumerate(each) for w in one.refined.values()}
+    return Solutions(alpha, gradient, records, refined)
+
+
+def beyond_doubt(problems: Problems, solutions: Solutions, doubts: Floats | float) -> Solutions:
+    """Withdraws the certificates that errors unknown to the core could undo."""
+    if not np.any(doubts):
+        return solutions
+    records = solutions.records
+    tols = problems.tols * (np.diff(records["multipliers"])[:, 0] / 2) ** problems.by_margin
+    unproven = (records["status"] == 0) & (records["proven_gap"] + doubts > tols)
+    has_parts = (problems.splits > 0) & (problems.splits < np.diff(problems.starts))
+    unproven &= has_parts | (not problems.by_margin)
+    records["status"][unproven] = STATUSES.index("precision_limit")
+    return solutions
+
+
 def rescale(records: Records, coefficients: Floats | float, gradient: Floats | float) -> None:
     """Restate records, in place, for coefficients and a gradient multiplied by these factors."""
     for name in "multipliers", "tops", "bottoms":
         records[name] *= np.reshape(gradient, (-1, 1))
-    for name in "noise", "kkt_gap", "dual_objective", "duality_gap":
+    for name in "noise", "kkt_gap", "proven_gap", "dual_objective", "duality_gap":
         records[name] *= gradient
     for name in "dual_objective", "duality_gap":
         records[name] *= coefficients

@@ -112,7 +112,7 @@ def solve_qp(
     run = Run(tol, thread_count(None))
     unsigned = matrix if abs(y.sum()) == size else matrix * y[:, None] * y
     with run.reading(Program(Precomputed(), unsigned, run.threads), rows, starts):
-        alpha, gradient, records = run.solve(problem)
+        alpha, gradient, records, _ = run.solve(problem)
     largest, curvature = alpha[endless].max(initial=0), max(matrix.max(), -matrix.min())
     sizes = np.abs(p).max() + curvature * abs(total)
     if largest > _FAR / 2 or (records["status"][0] and largest * curvature > _RUNAWAY * sizes):

@@ -117,7 +117,7 @@ def _decide(X: Any, labels: NDArray[np.intp], kernel: Any) -> tuple[Separability
     rows, starts = arrange(labels, ones, 2)
     hulls = Hulls(program, rows, starts)
     with run.reading(program, rows, starts):
-        alpha, _, records = hulls.nearest_points(
+        alpha, _, records, _ = hulls.nearest_points(
             run.solve, Pairs(starts, all_pairs(2)), 0 * ones, _TOL
         )
     if np.isnan(records["duality_gap"][0]):

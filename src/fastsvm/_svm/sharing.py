@@ -1,7 +1,5 @@
 """Many fits on one Gram matrix, for the folds of a search."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from copy import copy, deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -92,14 +90,14 @@ class Fold:
     labels: Any = None  # once checked
 
     def __init__(self, estimator: SupportMachine, X: Any, weights: Any, run: Run) -> None:
-        self._run, self._probe = replace(run, names=names_of(X)), copy(estimator)
+        self.run, self._probe = replace(run, names=names_of(X)), copy(estimator)
         self._probe._check_parameters()
         self.rows = self._probe._check_training_rows(X)
         self._shape = {
             name: value for name, value in vars(self._probe).items() if name.endswith("_in_")
         }
         self._weights = check_sample_weight(weights, self.rows.shape[0])
-        self.program = self._probe._fit_kernel(self._run, self.rows, self._weights)
+        self.program = self._probe._fit_kernel(self.run, self.rows, self._weights)
         self.kernel, self.gamma = self._probe.kernel_, self._probe.gamma_
         self.solved: dict[int, tuple[Problems, Solutions]] = {}
 
@@ -116,9 +114,7 @@ class Fold:
         model = _own_copy(start or estimator, estimator)
         model._check_parameters()
         model.__dict__.update(self._shape)
-        run = FoldRun(
-            **settings_of(model), threads=self._run.threads, poll=self._run.poll, fold=self
-        )
+        run = FoldRun(**settings_of(model), threads=self.run.threads, poll=self.run.poll, fold=self)
         warning = model._fit_checked(run, self.rows, y, self._weights)
         model.warm_start = estimator.warm_start
         # Where the answer depends on the start, the next fit must not depend on this one.
@@ -128,10 +124,10 @@ class Fold:
 
     def introduce(self, model: SupportMachine, X: Any, rows: Rows, places: Any) -> None:
         """Let the model evaluate X, which is `rows` once checked, as those rows of the matrix."""
+        if model._digits:  # it predicts from more than that matrix holds
+            return
         vectors, places = self.places[model.support_], np.asarray(places, np.int32)
-        model._packed.known.append(
-            KnownRows(X, rows, places, self.gram, vectors, self._run.threads)
-        )
+        model._packed.known.append(KnownRows(X, rows, places, self.gram, vectors, self.run.threads))
 
 
 @dataclass(kw_only=True)
@@ -145,21 +141,34 @@ class FoldRun(Run):
         return self.fold.labels
 
     def fit_kernel(self, *_: Any) -> tuple[Kernel | str, float, Program]:
+        first = self.fold.run
+        self.linear, self.origin, self.rounding = first.linear, first.origin, first.rounding
         return self.fold.kernel, self.fold.gamma, self.fold.program
 
-    @contextmanager
-    def reading(self, program: Program, rows: Indices, starts: Indices) -> Iterator[None]:
-        self.gram, self.places = self.fold.gram, self.fold.places[rows]
-        yield
+    def _gram_of(self, program: Program, rows: Indices, starts: Indices) -> Gram:
+        """A new origin or a raised diagonal belongs to this fold, and so does its matrix."""
+        self.fold.run.rounding = self.rounding
+        if self.origin or self.diagonal_shift:
+            self.places = np.arange(len(rows), dtype=np.int32)
+            self.cache_size = self.fold.run.cache_size
+            return super()._gram_of(program, rows, starts)
+        self.places = self.fold.places[rows]
+        return self.fold.gram
 
     def diagonal(self) -> Floats:
         return np.asarray(self.gram.diagonal()[self.places])
 
-    def solve(self, problems: Problems, share: float = 1.0) -> Solutions:
+    def solve_aside(
+        self, gram: Gram | None, problems: Problems, spent: int | None, share: float
+    ) -> Solutions:
+        rows = problems.rows if gram else self.places[problems.rows]
+        return super().solve_aside(gram, problems._replace(rows=rows), spent, share)
+
+    def solve_plainly(self, problems: Problems, share: float, doubt: float) -> Solutions:
         """The first fit's n-th solve is the start of the next one's, unless that has its own."""
         problems, self.solves = problems._replace(rows=self.places[problems.rows]), self.solves + 1
-        if problems.alpha.any() or self.is_limited:
-            return super().solve(problems, share)
+        if problems.alpha.any() or self.is_limited or self.diagonal_shift:
+            return super().solve_plainly(problems, share, doubt)
         last = self.fold.solved.get(self.solves)
         if (
             last
@@ -167,7 +176,7 @@ class FoldRun(Run):
             and np.array_equal(last[0].y, problems.y)
         ):
             problems = _continued(problems, *last)
-        solutions = super().solve(problems, share)
+        solutions = super().solve_plainly(problems, share, doubt)
         self.fold.solved[self.solves] = (
             problems,
             solutions._replace(alpha=solutions.alpha.copy(), gradient=solutions.gradient.copy()),

@@ -14,9 +14,13 @@ from numpy.typing import NDArray
 from fastsvm._native import Floats, Gram, Indices, Problems, Solutions
 from fastsvm._progress import progress_bar
 from fastsvm._resources import cache_bytes, thread_count
+from fastsvm._svm.problems import beyond_doubt
+from fastsvm._svm.raw_columns import RawColumns
 from fastsvm._targets import check_labels
 from fastsvm._validation import Rows
 from fastsvm.kernels._base import Kernel
+from fastsvm.kernels._float32 import Rounding, with_raised_diagonal
+from fastsvm.kernels._linear_part import LinearPart, Origin
 from fastsvm.kernels._program import Program
 from fastsvm.kernels._resolve import as_object, resolve
 
@@ -39,6 +43,14 @@ class Run:
     names: tuple[Any, ...] | None = None  # of X's columns
     warning: str = ""  # for the user, once the fit has ended
     gram: Gram = field(init=False, repr=False, compare=False)
+    # Where the model does not depend on the origin: the kernel's linear part, if it has one, and
+    # the origin that it was moved to, if any.
+    linear: LinearPart | None = None
+    origin: Origin | None = None
+    rounding: Rounding | None = None  # of the caller's kernel values
+    diagonal_shift: float = 0.0
+    found_reach: float = 0.0  # of a first attempt, for a machine that has no C
+    _columns: RawColumns | None = None
 
     @property
     def is_limited(self) -> bool:
@@ -49,27 +61,41 @@ class Run:
         return check_labels(y, count)
 
     def fit_kernel(
-        self, kernel: Any, X: Rows, weights: Floats, options: dict[str, Any]
+        self, kernel: Any, X: Rows, weights: Floats, options: dict[str, Any], may_move: bool
     ) -> tuple[Kernel | str, float, Program]:
         fitted, gamma = resolve(kernel, X, self.names, weights, self.threads, options)
-        return fitted, gamma, Program(as_object(fitted), X, self.threads, training=True)
+        program = Program(as_object(fitted), X, self.threads, training=True)
+        if may_move and (part := LinearPart(program)).factors:
+            self.origin = part.far_origin(np.flatnonzero(weights).astype(np.int32))
+            self.linear = LinearPart(part.moved(self.origin)) if self.origin else part
+            program = self.linear.program
+        return fitted, gamma, program
 
     @contextmanager
-    def reading(self, program: Program, rows: Indices, starts: Indices) -> Iterator[None]:
-        """Hold the rows' Gram matrix, and its cache, for the solves within and no longer."""
+    def reading(
+        self, program: Program, rows: Indices, starts: Indices, reach: float = 0.0
+    ) -> Iterator[None]:
+        """Hold the rows' Gram matrix, and its cache, for the solves within and no longer.
+
+        `reach` is how large a coefficient can be beside the targets, where that is known.
+        """
         program.inspect(rows)
-        self.gram = Gram(
-            program.steps,
-            program.inputs,
-            rows,
-            starts,
-            cache_bytes=cache_bytes(self.cache_size),
-            threads=self.threads,
-        )
+        if self.rounding is None or not np.array_equal(self.rounding.rows, np.sort(rows)):
+            self.rounding = Rounding(program, rows)
+        self.diagonal_shift = self.rounding.shift(reach)
+        if self.diagonal_shift:
+            program = with_raised_diagonal(program, self.diagonal_shift)
+            program.inspect(rows)
+        self._columns = self.linear and RawColumns(self.linear, self.origin, rows)
+        self.gram = self._gram_of(program, rows, starts)
         try:
             yield
         finally:
             del self.gram
+
+    def _gram_of(self, program: Program, rows: Indices, starts: Indices) -> Gram:
+        options = {"cache_bytes": cache_bytes(self.cache_size), "threads": self.threads}
+        return Gram(program.steps, program.inputs, rows, starts, **options)
 
     def diagonal(self) -> Floats:
         return self.gram.diagonal()
@@ -77,20 +103,46 @@ class Run:
     def _progress(self, share: float) -> Callable[[float], None] | None:
         return self.poll if self.bar is None else lambda x: self._show(self.done + share * x)
 
-    def solve(self, problems: Problems, share: float = 1.0) -> Solutions:
-        """Solve problems that make up `share` of the fit."""
-        result = self.gram.solve(
+    def solve(self, problems: Problems, share: float = 1.0, doubt: float = 0.0) -> Solutions:
+        """Solve problems that make up `share` of the fit. Their gaps may be off by `doubt`."""
+        if self._columns:
+            return self._columns.solve(self, problems, share, doubt)
+        return beyond_doubt(problems, self.solve_plainly(problems, share, doubt), doubt)
+
+    def solve_plainly(self, problems: Problems, share: float, doubt: float) -> Solutions:
+        aims = np.maximum(problems.tols - doubt, problems.tols / 2)
+        solutions = self._call(
+            self.gram, problems._replace(tols=aims), self.max_steps, share, share
+        )
+        self.advance(share)
+        return solutions
+
+    def solve_aside(
+        self, gram: Gram | None, problems: Problems, spent: int | None, share: float
+    ) -> Solutions:
+        """One of several solves that make up `share`, on the fit's Gram matrix or on another.
+
+        It gets the steps that are left after `spent`. With None it only certifies its start.
+        """
+        steps = 0 if spent is None else max(self.max_steps - spent, min(self.max_steps, 0))
+        return self._call(gram or self.gram, problems, steps, share, 0)
+
+    def _call(
+        self, gram: Gram, problems: Problems, steps: int, share: float, shown: float
+    ) -> Solutions:
+        return gram.solve(
             problems,
             shrinking=self.shrinking,
-            max_steps=self.max_steps,
+            max_steps=steps,
             seconds=(self._time_left(self.done), self._time_left(self.done + share)),
             threads=self.threads,
-            progress=self._progress(share),
+            progress=self._progress(shown),
             profile=self.profile,
         )
+
+    def advance(self, share: float) -> None:
         self.done += share
         self._show(self.done)
-        return result
 
     def _time_left(self, done: float) -> float:
         """Until this share of the fit must be done. Nothing is cut short in the first half of the

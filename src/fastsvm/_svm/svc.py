@@ -11,9 +11,10 @@ from fastsvm._native import Floats, Indices
 from fastsvm._svm import margins
 from fastsvm._svm.classifier import Classifier, Formulation
 from fastsvm._svm.hard_margin import Hulls
-from fastsvm._svm.pairs import all_pairs
+from fastsvm._svm.pairs import Pairs, all_pairs
 from fastsvm._svm.parameters import RULES
 from fastsvm._svm.solving import Run
+from fastsvm._validation import Rows
 from fastsvm.kernels._program import Program
 
 _INDEFINITE = (
@@ -97,6 +98,11 @@ class SVC(Classifier):
             return partial(hulls.hard_margin, tol=run.tol, names=self.classes_)
         upper = self._row_weights(float(self.C), starts, weights)
         return partial(margins.soft_margin, bounds=upper, tol=run.tol)
+
+    def _reach(self, run: Run, starts: Indices, weights: Floats) -> float:
+        if math.isinf(self.C):  # a raised diagonal would separate any classes
+            return 0.0
+        return float(self._row_weights(float(self.C), starts, weights).max())
 
     def _squared_norms(self) -> Floats:
         cuts = np.cumsum(self.n_support_)[:-1]
@@ -188,14 +194,41 @@ class NuSVC(Classifier):
                 f"feasible nu is {math.floor(largest / step + 1e-7) * step:.6g}. Got {self.nu}."
             )
         nu = min(float(self.nu), largest)
-        return partial(margins.nu_margin, bounds=upper, tol=run.tol, nu=nu)
+
+        def formulation(solve: margins.Solve, pairs: Pairs, start: Floats) -> margins.Fitted:
+            fitted = margins.nu_margin(solve, pairs, start, upper, run.tol, nu)
+            margins.doubt_raised_margins(pairs, fitted, run.diagonal_shift)
+            return fitted
+
+        return formulation
+
+    def _reach(self, run: Run, starts: Indices, weights: Floats) -> float:
+        return run.found_reach
+
+    def _fit(self, run: Run, X: Rows, y: Any, sample_weight: Floats) -> None:
+        """Only the fit shows how large the coefficients get, and so whether rounding matters."""
+        super()._fit(run, X, y, sample_weight)
+        status, largest = (
+            self.certificate_.status,
+            np.abs(self._dense_coefficients()).max(initial=0),
+        )
+        run.found_reach = math.inf if status == "precision_limit" else float(largest)
+        if (
+            status in ("converged", "precision_limit")
+            and run.rounding
+            and run.rounding.shift(run.found_reach)
+        ):
+            run.done, run.warning = 0.0, ""
+            super()._fit(run, X, y, sample_weight)
 
     def _squared_norms(self) -> Floats:
         return np.asarray(-2 * self._certificates["dual_objective"])
 
     def _suspects(self) -> list[str]:
+        certificate = self.certificate_
         return [
-            *[_INDEFINITE] * math.isnan(self.certificate_.duality_gap),
+            *[_INDEFINITE]
+            * (math.isnan(certificate.duality_gap) or certificate.diagonal_shift > 0),
             "nu is so small that the margin vanishes, which a larger nu cures",
             *super()._suspects(),
         ]

@@ -50,19 +50,21 @@ class Regressor(RegressorMixin, SupportMachine):
         last = self._last_solution(X.shape[0])
         start = np.zeros(len(rows)) if last is None else last[0, rows]
         upper, start = np.tile(upper, 2), np.maximum(np.concatenate([start, -start]), 0)
+        deviation = _deviation(targets, weights) or 1
         problem = one_problem(
             rows=np.tile(np.arange(len(rows), dtype=np.int32), 2),
             y=np.repeat(np.array([1, -1], np.int8), len(rows)),
             p=np.concatenate([-targets, targets]),
             upper=upper,
             alpha=start,
-            tol=run.tol * min(1, _deviation(targets, weights) or 1),
+            tol=run.tol * min(1, deviation),
         )
-        with run.reading(self._fit_kernel(run, X, sample_weight), rows, starts):
-            alpha, _, records = self._solve(run, problem)
+        reach = float(upper.max()) / deviation
+        with run.reading(self._fit_kernel(run, X, sample_weight), rows, starts, reach):
+            alpha, _, records, refined = self._solve(run, problem)
         records["multipliers"] = records["multipliers"].mean() + level
         up, down = alpha.reshape(2, -1)
-        self._keep(X, rows, starts, (up - down)[None], records)
+        self._keep(run, X, rows, starts, (up - down)[None], records, refined)
 
     def predict(self, X: Any) -> Floats:
         """The fitted function's value at each row."""

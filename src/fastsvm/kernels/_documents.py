@@ -97,4 +97,4 @@ class TfidfCosine(Kernel):
             parts = values, places[known], np.searchsorted(known, counts.indptr)
             return unit_rows(sparse.csr_array(parts, (rows.shape[0], max(len(idf), 1))), threads)
 
-        return Node(Operation.PRODUCT, input=scope.input(id(self), encode))
+        return Node(Operation.PRODUCT, a=8.0, input=scope.input(id(self), encode))

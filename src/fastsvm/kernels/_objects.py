@@ -19,6 +19,12 @@ def _differ(first: Floats, second: Floats, largest: float) -> bool:
     return bool(np.abs(first / 2 - second / 2).max() > _ASYMMETRY * largest / 2)
 
 
+def is_rounded_to_float32(values: Floats) -> bool:
+    """Whether all fit float32, and some need its last bits, as exact counts would not."""
+    digits = np.ldexp(np.frexp(values)[0], np.finfo(np.float32).nmant + 1)
+    return bool(not (digits % 1).any() and (digits % 4).any())
+
+
 def _as_numbers(rows: Rows) -> Any:
     if not isinstance(rows, np.ndarray):
         return sparse.csr_array(rows, dtype=np.float64)
@@ -44,6 +50,7 @@ class Objects:
     def __init__(self, kernel: Comparer, rows: Rows, reference: bool = False) -> None:
         self.kernel, self.rows, self.reference = kernel, rows, reference
         self.shape = rows.shape[0], 1
+        self.is_float32 = False  # until `inspect` finds so
 
     def mark_as_reference(self) -> None:
         self.reference = True
@@ -101,6 +108,7 @@ class Objects:
                 f"{name} gives two rows a value that depends on the rows beside them. It is called "
                 "on blocks, so it must learn nothing from its arguments, such as a mean or a width."
             )
+        self.is_float32 = is_rounded_to_float32(K)
         least = np.linalg.eigvalsh(K / (largest or 1))[0]
         excess = float((np.abs(K) - np.outer(roots, roots)).max())
         return max(excess, 0), bool(least < -_NEGATIVITY * len(K))

@@ -1,6 +1,7 @@
 """A compiled kernel, with the rows that it compares others with."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Self
@@ -60,21 +61,48 @@ class Program:
     ) -> None:
         self.kernel, self.threads = kernel, threads
         scope = Scope(rows, names, kernel._form in ("vectors", "precomputed"), training)
-        self.root = kernel._node(scope)
-        steps = as_steps(self.root)
-        self.steps = Steps(steps, any(part._not_mercer for part in kernel._parts()))
-        self.is_linear = steps["operation"].tolist() == [Operation.PRODUCT]
+        self._compile(kernel._node(scope), any(part._not_mercer for part in kernel._parts()))
         self._on_strings = any(part._on_strings for part in kernel._parts())
         self.is_precomputed = kernel._form == "precomputed"
         self._encoders = [(key[0], encoder) for key, (_, encoder) in scope.inputs.items()]
+        self._changes: list[Callable[[list[Any]], list[Any]]] = []
+        # For each input: the columns of the table that it reads, and how it encodes them.
+        self.columns, self.kinds = ([key[side] for key in scope.inputs] for side in (0, 1))
         self._reads_in_place = scope.checked and list(scope.inputs) == [(None, "vectors")]
         self.inputs = self.encode(rows, threads)
         for objects in self._objects().values():
             objects.mark_as_reference()
 
+    def _compile(self, root: Node, indefinite: bool) -> None:
+        self.root, self.steps = root, Steps(as_steps(root), indefinite)
+        self.is_linear = self.steps.steps["operation"].tolist() == [Operation.PRODUCT]
+
+    def derived(
+        self, root: Node, change: Callable[[list[Any]], list[Any]], sources: Sequence[int | None]
+    ) -> Self:
+        """Another graph, on what `change` makes of the inputs.
+
+        For each new input, `sources` names the old one whose columns it has, if there is one.
+        """
+        other = copy(self)
+        vars(other).pop("fingerprints", None)
+        other._compile(root, self.steps.indefinite)
+        other.columns, other.kinds = (
+            [None if source is None else old[source] for source in sources]
+            for old in (self.columns, self.kinds)
+        )
+        other._changes, other._reads_in_place = [*self._changes, change], False
+        other.inputs = change(self.inputs)
+        return other
+
     @property
     def calls_functions(self) -> bool:
         return bool(self._objects())
+
+    @property
+    def calls_float32(self) -> bool:
+        """Whether a function's values are rounded to float32. Known after `inspect`."""
+        return any(objects.is_float32 for objects in self._objects().values())
 
     def _objects(self) -> dict[int, Any]:
         steps = self.steps.steps
@@ -82,7 +110,10 @@ class Program:
         return {place: self.inputs[steps["input"][place]] for place in places}
 
     def encode(self, rows: Rows, threads: int) -> list[Any]:
-        return [encoder(select(rows, columns), threads) for columns, encoder in self._encoders]
+        inputs = [encoder(select(rows, columns), threads) for columns, encoder in self._encoders]
+        for change in self._changes:
+            inputs = change(inputs)
+        return inputs
 
     def moved_to_origin(self) -> Self:
         """Centres a linear program's features, for uses to which their origin does not matter.
@@ -90,9 +121,7 @@ class Program:
         Only columns that are never 0 can lie far from it, so sparse rows stay as sparse.
         """
         if self.is_linear and (anchor := far_centre(self.inputs[0])).nnz:
-            ((columns, encoder),) = self._encoders
-            self._encoders = [(columns, lambda rows, threads: less(encoder(rows, threads), anchor))]
-            self.inputs, self._reads_in_place = [less(self.inputs[0], anchor)], False
+            return self.derived(self.root, lambda inputs: [less(inputs[0], anchor)], [0])
         return self
 
     def in_batches(self, rows: Rows, threads: int) -> Iterator[list[Any]]:

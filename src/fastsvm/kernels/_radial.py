@@ -22,7 +22,7 @@ _ON_A_LINE = Node(Operation.MANHATTAN, input=0)
 def without_origin(node: Node) -> Node:
     """A graph with the same distances, whose terms x . z are -|x - z|^2 / 2, and constants 0."""
     if node.operation == Operation.PRODUCT:
-        return node._replace(operation=Operation.DISTANCE)
+        return node._replace(operation=Operation.DISTANCE, a=0.0)
     if node.first and node.operation == Operation.POLYNOMIAL and node.degree == 1:
         first = without_origin(node.first)
         return first if node.a == 1 else polynomial(first, node.a)

@@ -161,7 +161,7 @@ class Cosine(Kernel):
     __module__ = "fastsvm.kernels"
 
     def _compile(self, scope: Scope) -> Node:
-        return Node(Operation.PRODUCT, input=scope.vectors("unit", unit_rows))
+        return Node(Operation.PRODUCT, a=2.0, input=scope.vectors("unit", unit_rows))
 
 
 class Laplacian(Kernel):

@@ -1,0 +1,83 @@
+"""What a fitted SVM keeps where its dual coefficients and intercepts alone would lose digits."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from fastsvm._native import Floats
+from fastsvm._sparse import combinations
+from fastsvm._svm.pairs import Pairs, all_pairs, class_starts
+from fastsvm.kernels._linear_part import LinearPart, Origin
+from fastsvm.kernels._program import Program
+
+
+class Digits(NamedTuple):
+    """All in the core's signs. It is stored as a plain dictionary."""
+
+    # The origin of the kernel's linear part, the intercepts from there, and those from 0.
+    columns: NDArray[np.int64] | None = None
+    values: Floats | None = None
+    intercepts: Floats | None = None
+    published: Floats | None = None
+    # The pairs that predict from a refined w, and a CSR row of it for each.
+    pairs: NDArray[np.intp] | None = None
+    weights: Any = None
+
+    @property
+    def origin(self) -> Origin | None:
+        if self.columns is None or self.values is None:
+            return None
+        return Origin(self.columns, self.values)
+
+    def program(self, program: Program) -> Program:
+        """The one that predicts, from the kernel's own."""
+        if origin := self.origin:
+            program = LinearPart(program).moved(origin)
+        return program if self.pairs is None else LinearPart(program).alone()
+
+    def own_intercepts(self, intercepts: Floats) -> Floats:
+        """From the model's attribute, which the user may have changed."""
+        if self.intercepts is None or np.shape(self.published) != intercepts.shape:
+            return intercepts
+        return np.asarray(self.intercepts + (intercepts - self.published))
+
+    def weight_vectors(self, counts: NDArray[Any], coefficients: Floats, vectors: Any) -> Any:
+        """Each pair's w, as sparse as the vectors are."""
+        starts = class_starts(counts)
+        pairs = Pairs(starts, all_pairs(len(starts) - 1))
+        terms = coefficients[pairs.layers, pairs.rows], pairs.rows, pairs.starts
+        shape = len(pairs.classes), coefficients.shape[1]
+        sums = combinations(sparse.csr_array(terms, shape=shape), vectors)
+        if self.pairs is None:
+            return sums
+        places = np.arange(shape[0])
+        places[self.pairs] = shape[0] + np.arange(len(self.pairs))
+        if isinstance(sums, np.ndarray):
+            return np.vstack([sums, self.weights.toarray()])[places]
+        return sparse.vstack([sums, self.weights], "csr")[places]
+
+
+def with_weights(refined: Mapping[int, Any]) -> Digits:
+    held = {pair: w for pair, w in refined.items() if w is not None}
+    if not held:
+        return Digits()
+    return Digits(pairs=np.array([*held]), weights=sparse.vstack([*held.values()], "csr"))
+
+
+def offsets(
+    digits: Digits, part: LinearPart, rows: Any, counts: NDArray[Any], coefficients: Floats
+) -> tuple[Floats, Floats]:
+    """With c the origin, each pair's c . w from there, and what its w from 0 adds to that.
+
+    The second is c . c times the sum of the coefficients, which for most machines is rounding.
+    """
+    assert digits.origin is not None
+    centre = part.features_of(digits.origin)
+    weights = digits.weight_vectors(counts, coefficients, part.alone().inputs[0][rows])
+    products = sparse.csr_array(weights).multiply(centre[np.zeros(weights.shape[0], int)])
+    sums = Digits().weight_vectors(counts, coefficients, np.ones((len(rows), 1)))[:, 0]
+    sums[[] if digits.pairs is None else digits.pairs] = 0
+    return products.sum(axis=1), sums * (centre.data**2).sum()

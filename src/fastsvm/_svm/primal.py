@@ -1,0 +1,115 @@
+"""Certifies a linear model by its own w, and not by the dual coefficients that would add up to it.
+
+The variables are the core's: beta = y alpha maximises target'beta - |X'beta|^2 / 2 within bounds,
+with a fixed sum in each part. For any w and multipliers b, with v = target - X w, the primal less
+that dual objective is |w - X'beta|^2 / 2, plus each variable's distance from the bound that v - b
+pulls it to times that pull, plus b times what the sums miss.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg, sparse
+
+from fastsvm._native import RECORD, STATUSES, Floats, Problems, Solutions
+from fastsvm._sparse import combinations
+
+UNIT = np.finfo(float).eps / 2  # of rounding
+_SAFETY = 1.01  # covers the rounding of a bound itself
+_RESOLVED = 8  # times its own rounding: the least KKT gap that can be asked for
+
+
+class Audit(NamedTuple):
+    """What is proven of one w."""
+
+    w: Floats
+    solutions: Solutions
+    share: float  # a bound on the duality gap, over the size of the objective
+    is_balanced: bool  # w meets the KKT conditions within tol, or as nearly as float64 can tell
+
+
+class LinearProblem:
+    """One problem, with a CSR row of features for each of its distinct rows.
+
+    `roundings` counts those that the coefficients or the features meet on their way to the model.
+    """
+
+    def __init__(self, problem: Problems, X: Any, roundings: int) -> None:
+        self.problem, self.X, self._roundings = problem, X, roundings
+        size, split = len(problem.rows), int(problem.splits[0])
+        self.parts = [slice(0, split), slice(split, size)] if 0 < split < size else [slice(0, size)]
+        self.totals = problem.totals[0, : len(self.parts)]
+        self.target, bounds = -problem.y * problem.p, problem.y * problem.upper
+        self.lower, self.upper = np.minimum(bounds, 0), np.maximum(bounds, 0)
+        self.sizes = np.sqrt(X.power(2).sum(axis=1))[problem.rows]
+
+    def weights(self, beta: Floats, X: Any = None) -> Floats:
+        """X'beta, good to its last digit. The model holds one coefficient a row."""
+        merged = np.bincount(self.problem.rows, beta, self.X.shape[0])
+        return np.asarray(combinations(merged[None], self.X if X is None else X).toarray()[0])
+
+    def missing(self, beta: Floats) -> Floats:
+        """From each part's sum."""
+        sums = zip(self.totals, self.parts, strict=True)
+        return np.array([math.fsum([total, *(-beta[part]).tolist()]) for total, part in sums])
+
+    def is_free(self, beta: Floats) -> NDArray[np.bool_]:
+        return (self.lower < beta) & (beta < self.upper)
+
+    def tol(self, multipliers: Floats) -> float:
+        by_margin = self.problem.by_margin and len(self.parts) == 2
+        return float(self.problem.tols[0] * ((multipliers[1] - multipliers[0]) / 2) ** by_margin)
+
+    def _extremes(self, beta: Floats, high: Floats, low: Floats) -> tuple[Floats, Floats]:
+        highs = np.where(beta < self.upper, high, -np.inf)
+        lows = np.where(beta > self.lower, low, np.inf)
+        tops, bottoms = np.full(2, -np.inf), np.full(2, np.inf)
+        for index, part in enumerate(self.parts):
+            tops[index], bottoms[index] = highs[part].max(), lows[part].min()
+        return tops, bottoms
+
+    def _gradient(self, w: Floats) -> tuple[Floats, Floats]:
+        """And a bound on its error."""
+        X, rows = self.X, self.problem.rows
+        terms = np.diff(X.indptr)[rows] + 4 + self._roundings
+        errors = _SAFETY * UNIT * terms * ((abs(X) @ np.abs(w))[rows] + np.abs(self.target))
+        return self.target - (X @ w)[rows], errors
+
+    def _duality_gap(self, beta: Floats, multipliers: Floats, v: Floats, errors: Any) -> float:
+        """Without the part of w."""
+        pulls = v.copy()
+        for part, multiplier in zip(self.parts, multipliers, strict=False):
+            pulls[part] -= multiplier
+        up, down = self.upper - beta, self.lower - beta
+        return float(np.maximum((pulls + errors) * up, (pulls - errors) * down).sum())
+
+    def audit(self, beta: Floats, w: Floats, multipliers: Floats) -> Audit:
+        (v, errors), own = self._gradient(w), self.weights(beta)
+        tops, bottoms = self._extremes(beta, v, v)
+        kkt_gap = (tops - bottoms).max()
+        doubted = np.subtract(*self._extremes(beta, v + errors, v - errors)).max()
+
+        apart, mass = linalg.norm(w - own), (np.abs(beta) * self.sizes).sum()
+        unsure = (self._roundings * UNIT + (len(beta) * UNIT) ** 2) * mass
+        unsure = _SAFETY * (unsure + 2 * UNIT * linalg.norm(own))
+        gains, square = self.target * beta, (own**2).sum()
+        objective = math.fsum(gains.tolist()) - square / 2
+        gap = self._duality_gap(beta, multipliers, v, 0) + apart**2 / 2
+        bound = self._duality_gap(beta, multipliers, v, errors) + (apart + unsure) ** 2 / 2
+        bound += np.abs(multipliers[: len(self.parts)] * self.missing(beta)).sum()
+        # A ball's objective is measured from an arbitrary level, so its terms give its size.
+        size = np.abs(gains).sum() + square / 2 if self.totals.sum() else abs(objective + gap)
+
+        records = np.zeros(1, RECORD)
+        records["multipliers"], records["tops"], records["bottoms"] = multipliers, tops, bottoms
+        records["noise"] = errors[beta != 0].max(initial=0)
+        records["kkt_gap"], records["proven_gap"] = np.nan_to_num([kkt_gap, doubted], neginf=0)
+        records["dual_objective"], records["duality_gap"] = objective, gap
+        records["status"] = STATUSES.index("precision_limit")
+        tol = self.tol(multipliers)
+        is_balanced = tol > 0 and (doubted <= tol or kkt_gap <= _RESOLVED * (doubted - kkt_gap))
+        share = _SAFETY * bound / size if size > 0 and np.isfinite(bound) else np.inf
+        solutions = Solutions(np.abs(beta), v, records, {0: sparse.csr_array(w[None])})
+        return Audit(w, solutions, float(share), bool(is_balanced))

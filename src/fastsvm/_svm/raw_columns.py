@@ -1,0 +1,169 @@
+"""Solves under a kernel with a linear part, whose columns may be raw: dates, prices, timestamps."""
+
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from fastsvm._native import STATUSES, Floats, Gram, Indices, Problems, Solutions
+from fastsvm._sparse import combinations, spread_columns, without_empty_columns
+from fastsvm._svm.primal import UNIT, LinearProblem
+from fastsvm._svm.problems import alone, beyond_doubt, joined
+from fastsvm._svm.refinement import column_sizes, refine
+from fastsvm.kernels._linear_part import LinearPart, Origin
+
+# A bound times a row's squared length, beside the targets. Above it the core is slow, or gives up.
+_HARD = 1e9
+_SAMPLE_ROWS = 64
+_PRECISION_LIMIT = STATUSES.index("precision_limit")
+
+
+class Solver(Protocol):
+    tol: float
+    threads: int
+
+    def diagonal(self) -> Floats: ...
+    def advance(self, share: float) -> None: ...
+    def solve_plainly(self, problems: Problems, share: float, doubt: float) -> Solutions: ...
+    def solve_aside(
+        self, gram: Gram | None, problems: Problems, spent: int | None, share: float
+    ) -> Solutions: ...
+
+
+class RawColumns:
+    """The linear part of a Gram matrix's rows, which may have been moved to an origin."""
+
+    def __init__(self, part: LinearPart, origin: Origin | None, rows: Indices) -> None:
+        self._part, self._origin, self._rows = part, origin, rows
+
+    @cached_property
+    def _features(self) -> Any:
+        return self._part.alone().inputs[0]
+
+    def _narrow(self, rows: Any) -> tuple[Any, NDArray[Any]]:
+        """Some rows as CSR, the same whether they came dense or sparse, and the columns used."""
+        X = sparse.csr_array(self._features[self._rows[rows]])
+        X.eliminate_zeros()
+        return without_empty_columns(X)
+
+    @cached_property
+    def _leverage(self) -> float:
+        """What a sum of coefficients that is off by 1 adds to a gap, from the caller's origin."""
+        assert self._origin is not None
+        centre = self._part.features_of(self._origin)
+        X, used = self._narrow(slice(None))
+        _, theirs, ours = np.intersect1d(centre.indices, used, return_indices=True)
+        return 2 * float((abs(X[:, ours]) @ np.abs(centre.data[theirs])).max(initial=0))
+
+    def _doubts(self, problems: Problems, solutions: Solutions) -> Floats | float:
+        """The move leaves a problem as it is only if the coefficients have exactly their sum."""
+        if self._origin is None:
+            return 0.0
+        terms = solutions.alpha * problems.y, np.arange(len(problems.y)), problems.starts
+        by_problem = sparse.csr_array(terms, shape=(len(problems.tols), len(problems.y)))
+        totals = problems.totals.sum(axis=1)
+        missing = np.abs(combinations(by_problem, np.ones((len(problems.y), 1)))[:, 0] - totals)
+        if problems.by_margin or totals.any():  # the model holds multiples of them
+            missing += 2 * UNIT * abs(by_problem).sum(axis=1)
+        return np.asarray(missing * self._leverage)
+
+    def _is_hard(self, run: Solver, problems: Problems) -> bool:
+        """Whether to go straight to the steps of `refine`."""
+        if problems.totals.sum(axis=1).any():
+            return False
+        squares = run.diagonal()
+        with np.errstate(over="ignore", under="ignore"):
+            if not problems.by_margin:
+                size = np.ptp(problems.y * problems.p) or np.inf
+                return bool(problems.upper.mean() * squares.mean() > _HARD * size)
+            X, _ = self._narrow(slice(None, None, -(-len(squares) // _SAMPLE_ROWS)))
+            return bool(squares.mean() > _HARD * column_sizes(X).min(initial=np.inf) ** 2)
+
+    def solve(self, run: Solver, problems: Problems, share: float, doubt: float) -> Solutions:
+        def checked(some: Problems, solutions: Solutions) -> Solutions:
+            return beyond_doubt(some, solutions, doubt + self._doubts(some, solutions))
+
+        refines = self._part.is_whole and problems.probes is None and not np.any(problems.touching)
+        if refines and self._is_hard(run, problems):
+            answers, sizes = [], np.diff(problems.starts)
+            for index, size in enumerate(sizes):
+                problem, own = alone(problems, index), share * size / sizes.sum()
+                answer = self._refined(run, problem, own, checked, None)
+                if answer is None or answer.records["status"][0] == _PRECISION_LIMIT:
+                    answer = self._or_plain(run, problem, own, checked, answer)
+                answers.append(answer)
+                run.advance(own)
+            return joined(answers)
+        solutions = checked(problems, run.solve_plainly(problems, share, doubt))
+        failed = np.flatnonzero(solutions.records["status"] == _PRECISION_LIMIT)
+        for index in failed if refines else ():
+            own = slice(*problems.starts[index : index + 2])
+            problem = alone(problems, index)._replace(alpha=solutions.alpha[own])
+            plain = Solutions(problem.alpha, solutions.gradient[own], solutions.records[[index]])
+            answer = _better(plain, self._refined(run, problem, 0, checked, plain))
+            solutions.alpha[own], solutions.gradient[own] = answer.alpha, answer.gradient
+            solutions.records[index] = answer.records[0]
+            found = {int(index): w for w in answer.refined.values()}
+            solutions = solutions._replace(refined={**solutions.refined, **found})
+        return solutions
+
+    def _or_plain(
+        self, run: Solver, problem: Problems, share: float, checked: Any, answer: Solutions | None
+    ) -> Solutions:
+        """Where the classes lie apart, the coefficients stay small and the core needs no help."""
+        if answer is None:
+            return checked(problem, run.solve_aside(None, problem, 0, share))  # type: ignore[no-any-return]
+        spent = int(answer.records["n_iter"][0])
+        plain = run.solve_aside(None, problem._replace(alpha=answer.alpha), spent, share)
+        return _better(answer, checked(problem, plain))
+
+    def _refined(
+        self, run: Solver, problem: Problems, share: float, checked: Any, plain: Solutions | None
+    ) -> Solutions | None:
+        rows, places = np.unique(problem.rows, return_inverse=True)
+        X, used = self._narrow(rows)
+        if not len(used):
+            return None
+        is_ball, roundings = bool(problem.totals.sum()), 2 * (not self._part.is_exact)
+        roundings += problem.by_margin or is_ball
+        linear = LinearProblem(problem._replace(rows=places.astype(np.int32)), X, roundings)
+        if plain and is_ball:
+            return _by_duality_gap(linear, plain, run.tol)
+        spent = int(plain.records["n_iter"][0]) if plain else 0
+        answer = refine(
+            linear,
+            lambda gram, step, count: run.solve_aside(gram, step, spent + count, share),
+            lambda alpha: checked(
+                problem, run.solve_aside(None, problem._replace(alpha=alpha), None, share)
+            ),
+            run.tol,
+            run.threads,
+        )
+        width = self._features.shape[1]
+        return answer and answer._replace(
+            refined={at: spread_columns(w, used, width) for at, w in answer.refined.items()}
+        )
+
+
+def _by_duality_gap(linear: LinearProblem, plain: Solutions, tol: float) -> Solutions | None:
+    """A ball's centre is a mean of rows, which keeps its digits though the KKT gap may not."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        audit = linear.audit(
+            plain.alpha, linear.weights(plain.alpha), plain.records["multipliers"][0]
+        )
+    if not (audit.is_balanced and audit.share <= tol**2):
+        return None
+    audit.solutions.records["status"] = 0
+    return audit.solutions._replace(refined={0: None})
+
+
+def _better(first: Solutions, second: Solutions | None) -> Solutions:
+    """The second's work came after the first's, and counts either way."""
+    if second is None:
+        return first
+    one, other = first.records[0], second.records[0]
+    for name in "n_iter", "kernel_evaluations":
+        one[name] = other[name] = one[name] + other[name]
+    return second if not other["status"] or other["duality_gap"] < one["duality_gap"] else first

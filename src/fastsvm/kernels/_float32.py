@@ -1,0 +1,96 @@
+"""Makes up for the rounding of kernel values that the caller computed in float32.
+
+That rounding leaves a Mercer kernel slightly indefinite, and with large coefficients a fit follows
+it and not the data. A higher diagonal takes the negative eigenvalues away.
+"""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+
+from fastsvm._native import Floats, Indices, Operation
+from fastsvm.kernels._graph import Node
+from fastsvm.kernels._objects import is_rounded_to_float32
+from fastsvm.kernels._program import ACCURACY, Program, gram_of
+
+_EPSILON = float(np.finfo(np.float32).eps)
+# A shift that would move no decision value by this share of the targets' size is left out, as the
+# rounding then does no harm either.
+_HARMLESS = 0.01
+_USUAL = 2  # times epsilon and the diagonal's length: more than a shift comes to in practice
+_SAMPLE_ROWS = 1024  # whose eigenvalues take a tenth of a second
+_FEW_ROWS = 24
+_DIGITS = 6  # of a shift, so that LAPACK's last bits reach no model
+
+
+class Rounding:
+    """That of a program's values on its training rows."""
+
+    def __init__(self, program: Program, rows: Indices) -> None:
+        self.program, self.rows = program, np.sort(rows)
+
+    def shift(self, reach: float) -> float:
+        """How far to raise the diagonal, for coefficients up to `reach` times the targets' size."""
+        if not (reach and self._is_float32) or self.program.steps.indefinite:
+            return 0.0
+        if not _USUAL * _EPSILON * float(linalg.norm(self._diagonal)) * reach > _HARMLESS:
+            return 0.0
+        return self._needed if self._needed * reach > _HARMLESS else 0.0
+
+    @cached_property
+    def _is_float32(self) -> bool:
+        if not self.program.is_precomputed:
+            return self.program.calls_float32
+        few = self.rows[:: -(-len(self.rows) // _FEW_ROWS)]
+        return is_rounded_to_float32(self.program.inputs[0][np.ix_(few, few)])
+
+    @cached_property
+    def _diagonal(self) -> Floats:
+        if self.program.is_precomputed:
+            return np.asarray(self.program.inputs[0][self.rows, self.rows])
+        return self.program.diagonal()[self.rows]
+
+    def _matrix(self, rows: Indices) -> Floats:
+        if self.program.is_precomputed:
+            return np.asarray(self.program.inputs[0][np.ix_(rows, rows)])
+        K = np.empty((len(rows), len(rows)))
+        gram_of(self.program.steps, self.program.inputs, rows=rows).evaluate(None, K, tol=ACCURACY)
+        return K
+
+    @cached_property
+    def _needed(self) -> float:
+        """Twice the most negative eigenvalue, or 0 if rounding cannot explain that one.
+
+        Values that are off by epsilon times the root of two diagonal ones move an eigenvalue by at
+        most epsilon times the trace. In practice they move it as the root of the trace, which
+        carries a sample's result over to all rows.
+        """
+        diagonal = self._diagonal
+        if diagonal.min() < 0 or not diagonal.any():
+            return 0.0
+        some = np.linspace(0, len(diagonal) - 1, min(len(diagonal), _SAMPLE_ROWS)).round()
+        some = np.union1d(some.astype(int), diagonal.argmax())
+        K = self._matrix(self.rows[some])
+        least = -linalg.eigvalsh(K / 2 + K.T / 2, subset_by_index=(0, 0))[0]
+        if not 0 < least <= _EPSILON * diagonal[some].sum():
+            return 0.0
+        shift = 2 * least * np.sqrt(diagonal.sum() / diagonal[some].sum())
+        return min(float(f"{shift:.{_DIGITS}g}"), float(_EPSILON * diagonal.sum()))
+
+
+def with_raised_diagonal(program: Program, shift: float) -> Program:
+    """For the program's own rows only."""
+    count = len(program.inputs)
+
+    def raised(inputs: list[Any]) -> list[Any]:
+        K = inputs[0].copy()
+        K.flat[:: len(K) + 1] += shift
+        return [K]
+
+    if program.is_precomputed:
+        return program.derived(program.root, raised, [0])
+    identity = sparse.eye_array(program.inputs[0].shape[0], format="csr")
+    root = Node(Operation.SUM, program.root, Node(Operation.PRODUCT, input=count), a=1.0, b=shift)
+    return program.derived(root, lambda inputs: [*inputs, identity], [*range(count), None])

@@ -1,0 +1,152 @@
+"""The terms of a kernel that are plain dot products of columns, and their move to a new origin.
+
+A machine with an intercept is the same from any origin, but loses digits far from it.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from fastsvm._native import Floats, Indices, Matrix, Operation
+from fastsvm._sparse import dense, less, some_columns, without_empty_columns
+from fastsvm.kernels._graph import Node
+from fastsvm.kernels._program import Program
+
+_SAMPLE_ROWS = 15
+_FAR = 32  # times the rows' usual distance from their median; nearer, a move would gain few digits
+
+
+class Origin(NamedTuple):
+    """A point of the caller's table, by its entries that are not 0."""
+
+    columns: NDArray[np.int64]
+    values: Floats
+
+
+def _is_multiple(node: Node) -> bool:
+    return node.operation == Operation.POLYNOMIAL and node.degree == 1
+
+
+def _terms(node: Node, factor: float = 1.0) -> list[tuple[Node | None, float]]:
+    """With their factors. None stands for a constant."""
+    if node.first and _is_multiple(node):
+        return [*_terms(node.first, factor * node.a), *[(None, node.b)] * bool(node.b)]
+    if node.first and node.second and node.operation == Operation.SUM:
+        return _terms(node.first, factor * node.a) + _terms(node.second, factor * node.b)
+    return [(node, factor)]
+
+
+def _with_terms(node: Node, change: Callable[[Node], Node]) -> Node:
+    if node.first and (_is_multiple(node) or node.operation == Operation.SUM):
+        second = node.second and _with_terms(node.second, change)
+        return node._replace(first=_with_terms(node.first, change), second=second)
+    return change(node)
+
+
+def _reads(node: Node | None, input: int) -> bool:
+    return node is not None and (
+        node.input == input or _reads(node.first, input) or _reads(node.second, input)
+    )
+
+
+def _far_medians(X: Any, rows: Indices) -> tuple[NDArray[Any], Floats]:
+    """The columns that lie far from 0, and medians that every row can lose without rounding."""
+    sample, columns = X[rows[:: -(-len(rows) // _SAMPLE_ROWS)]], None
+    if not isinstance(sample, np.ndarray):
+        sample, columns = without_empty_columns(sample)
+        sample = sample.toarray()
+    middle = (len(sample) - 1) // 2
+    medians = np.sort(sample, axis=0)[middle]
+    with np.errstate(over="ignore", invalid="ignore"):
+        spread = np.sort(np.abs(sample - medians).max(axis=1, initial=0))[middle]
+        far = np.flatnonzero(np.abs(medians) > _FAR * spread)
+        columns, medians = far if columns is None else columns[far], medians[far]
+        if not len(far):
+            return columns, medians
+        values = X[:, columns] if isinstance(X, np.ndarray) else some_columns(X, tuple(columns))
+        values = dense(values[rows])
+        moved = values - medians
+        exact = ((moved + medians == values) & (values - moved == medians)).all(axis=0)
+    return columns[exact], medians[exact]
+
+
+class LinearPart:
+    """Those terms of a program, as the dot product of one row of features."""
+
+    def __init__(self, program: Program) -> None:
+        self.program, self.is_whole = program, True
+        self.factors: dict[int, float] = {}  # by input
+        for node, factor in _terms(program.root):
+            if node and self._has(node) and factor > 0:
+                self.factors[node.input] = self.factors.get(node.input, 0) + factor
+            else:
+                self.is_whole = False
+        self.is_exact = set(self.factors.values()) == {1}  # the features are the columns themselves
+
+    def _has(self, node: Node) -> bool:
+        return node.operation == Operation.PRODUCT and self.program.kinds[node.input] == "vectors"
+
+    def _joined(self, inputs: Any) -> Matrix:
+        parts = [inputs[at] if a == 1 else inputs[at] * a**0.5 for at, a in self.factors.items()]
+        if len(parts) == 1:
+            return parts[0]  # type: ignore[no-any-return]
+        return np.hstack(parts) if isinstance(parts[0], np.ndarray) else sparse.hstack(parts, "csr")
+
+    def alone(self) -> Program:
+        """The linear program of the features."""
+        if self.program.is_linear:
+            return self.program
+        product = Node(Operation.PRODUCT, input=0)
+        return self.program.derived(product, lambda inputs: [self._joined(inputs)], [None])
+
+    def far_origin(self, rows: Indices) -> Origin | None:
+        """One near these rows, if they are far from the present one."""
+        found: dict[int, float] = {}
+        for input in self.factors:
+            places, medians = _far_medians(self.program.inputs[input], rows)
+            table = self.program.columns[input]
+            for place, median in zip(places.tolist(), medians.tolist(), strict=True):
+                found[place if table is None else table[place]] = median
+        return Origin(np.array([*found], np.int64), np.array([*found.values()])) if found else None
+
+    def _centres(self, origin: Origin) -> dict[int, Any]:
+        """The origin as a CSR row of each input."""
+        centres = {}
+        for input in self.factors:
+            table, width = self.program.columns[input], self.program.inputs[input].shape[1]
+            reach = width if table is None else 1 + max(table[0], table[-1], *origin.columns)
+            reach = max(reach, 1 + max(table)) if isinstance(table, tuple) else reach
+            places = np.zeros_like(origin.columns), origin.columns
+            point = sparse.csr_array((origin.values, places), shape=(1, reach))
+            centres[input] = point if table is None else some_columns(point, table)
+        return centres
+
+    def features_of(self, origin: Origin) -> Any:
+        """As one CSR row."""
+        return self._joined(self._centres(origin))
+
+    def moved(self, origin: Origin) -> Program:
+        """The whole program, with these terms measured from the origin. The rest keep theirs."""
+        centres, sources = self._centres(origin), [*range(len(self.program.inputs))]
+        rest = _with_terms(
+            self.program.root, lambda node: node._replace(input=-1) if self._has(node) else node
+        )
+        places = {}
+        for input in centres:
+            places[input] = len(sources) if _reads(rest, input) else input
+            sources += [input] * (places[input] != input)
+
+        def redirect(node: Node) -> Node:
+            moves = self._has(node) and node.input in places
+            return node._replace(input=places[node.input]) if moves else node
+
+        def move(inputs: list[Any]) -> list[Any]:
+            moved = [inputs[source] for source in sources]
+            for input, place in places.items():
+                moved[place] = less(inputs[input], centres[input])
+            return moved
+
+        return self.program.derived(_with_terms(self.program.root, redirect), move, sources)
