@@ -33,7 +33,7 @@ class Audit(NamedTuple):
 class LinearProblem:
     """One problem, with a CSR row of features for each of its distinct rows.
 
-    `roundings` counts those that the coefficients or the features meet on their way to the model.
+    `roundings` counts those by which the features differ from the caller's.
     """
 
     def __init__(self, problem: Problems, X: Any, roundings: int) -> None:
@@ -73,7 +73,7 @@ class LinearProblem:
     def _gradient(self, w: Floats) -> tuple[Floats, Floats]:
         """And a bound on its error."""
         X, rows = self.X, self.problem.rows
-        terms = np.diff(X.indptr)[rows] + 4 + self._roundings
+        terms = np.diff(X.indptr)[rows] + 6 + self._roundings
         errors = _SAFETY * UNIT * terms * ((abs(X) @ np.abs(w))[rows] + np.abs(self.target))
         return self.target - (X @ w)[rows], errors
 
@@ -85,20 +85,23 @@ class LinearProblem:
         up, down = self.upper - beta, self.lower - beta
         return float(np.maximum((pulls + errors) * up, (pulls - errors) * down).sum())
 
-    def audit(self, beta: Floats, w: Floats, multipliers: Floats) -> Audit:
-        (v, errors), own = self._gradient(w), self.weights(beta)
+    def audit(self, beta: Floats, low: Floats, w: Floats, multipliers: Floats) -> Audit:
+        """Against the dual point beta + low, where `low` is below beta's last digits."""
+        (v, errors), high = self._gradient(w), self.weights(beta)
+        own = high + self.weights(low)
         tops, bottoms = self._extremes(beta, v, v)
         kkt_gap = (tops - bottoms).max()
         doubted = np.subtract(*self._extremes(beta, v + errors, v - errors)).max()
 
         apart, mass = linalg.norm(w - own), (np.abs(beta) * self.sizes).sum()
-        unsure = (self._roundings * UNIT + (len(beta) * UNIT) ** 2) * mass
-        unsure = _SAFETY * (unsure + 2 * UNIT * linalg.norm(own))
+        unsure = (self._roundings * UNIT + (np.count_nonzero(beta) * UNIT) ** 2) * mass
+        unsure = _SAFETY * (unsure + 4 * UNIT * (linalg.norm(high) + linalg.norm(w)))
         gains, square = self.target * beta, (own**2).sum()
         objective = math.fsum(gains.tolist()) - square / 2
         gap = self._duality_gap(beta, multipliers, v, 0) + apart**2 / 2
         bound = self._duality_gap(beta, multipliers, v, errors) + (apart + unsure) ** 2 / 2
         bound += np.abs(multipliers[: len(self.parts)] * self.missing(beta)).sum()
+        bound += np.abs(low).sum() * (np.abs(v).max() + 2 * np.abs(multipliers).max())
         # A ball's objective is measured from an arbitrary level, so its terms give its size.
         size = np.abs(gains).sum() + square / 2 if self.totals.sum() else abs(objective + gap)
 

@@ -126,11 +126,12 @@ class RawColumns:
         X, used = self._narrow(rows)
         if not len(used):
             return None
-        is_ball, roundings = bool(problem.totals.sum()), 2 * (not self._part.is_exact)
-        roundings += problem.by_margin or is_ball
-        linear = LinearProblem(problem._replace(rows=places.astype(np.int32)), X, roundings)
-        if plain and is_ball:
-            return _by_duality_gap(linear, plain, run.tol)
+        own = problem._replace(rows=places.astype(np.int32))
+        linear = LinearProblem(own, X, 0 if self._part.is_exact else 2)
+        if plain and problem.totals.sum():
+            # A ball's centre is a mean of rows, so its coefficients hold it.
+            answer = _by_duality_gap(linear, plain, run.tol**2)
+            return answer and answer._replace(refined={0: None})
         spent = int(plain.records["n_iter"][0]) if plain else 0
         answer = refine(
             linear,
@@ -141,22 +142,23 @@ class RawColumns:
             run.tol,
             run.threads,
         )
+        if plain and (answer is None or answer.records["status"][0]):
+            answer = _by_duality_gap(linear, plain, run.tol) or answer
         width = self._features.shape[1]
         return answer and answer._replace(
             refined={at: spread_columns(w, used, width) for at, w in answer.refined.items()}
         )
 
 
-def _by_duality_gap(linear: LinearProblem, plain: Solutions, tol: float) -> Solutions | None:
-    """A ball's centre is a mean of rows, which keeps its digits though the KKT gap may not."""
+def _by_duality_gap(linear: LinearProblem, plain: Solutions, share: float) -> Solutions | None:
+    """The w that the core's variables add up to, if its objective is this near the least."""
+    beta = linear.problem.y * plain.alpha
     with np.errstate(over="ignore", invalid="ignore"):
-        audit = linear.audit(
-            plain.alpha, linear.weights(plain.alpha), plain.records["multipliers"][0]
-        )
-    if not (audit.is_balanced and audit.share <= tol**2):
+        audit = linear.audit(beta, 0 * beta, linear.weights(beta), plain.records["multipliers"][0])
+    if not (audit.is_balanced and audit.share <= share):
         return None
     audit.solutions.records["status"] = 0
-    return audit.solutions._replace(refined={0: None})
+    return audit.solutions
 
 
 def _better(first: Solutions, second: Solutions | None) -> Solutions:

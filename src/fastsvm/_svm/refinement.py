@@ -74,24 +74,29 @@ class Scaled:
         w[~self.large] = linear.weights(beta, self.rest)
         return w
 
-    def matched(self, linear: LinearProblem, beta: Floats, w: Floats) -> Floats:
-        """The nearest variables that add up to the large columns' weights, and keep their sums."""
+    def matched(self, linear: LinearProblem, beta: Floats, w: Floats) -> tuple[Floats, Floats]:
+        """The nearest variables that add up to the large columns' weights, and keep their sums.
+
+        They come as float64 numbers, and what those lack.
+        """
         free = np.flatnonzero(linear.is_free(beta))
         rooms = np.sqrt(np.minimum(beta - linear.lower, linear.upper - beta)[free])
         sums = [(part.start <= free) & (free < part.stop) for part in linear.parts]
         effects = np.vstack([self.Z[linear.problem.rows[free]].T / self.size, *sums]) * rooms
-        for _ in range(2 * bool(len(free))):  # the second pass takes up the first one's rounding
+        low = np.zeros(len(beta))
+        for _ in range(3 * bool(len(free))):  # each pass takes up the last one's rounding
             missing = linear.missing(beta)
             lacking = w[self.large] - linear.weights(beta, self.columns)
             lacking -= self.centre * missing.sum()
             wanted = np.append(linalg.solve_triangular(self.R, lacking, "T") / self.size, missing)
-            moved = beta.copy()
-            moved[free] += rooms * linalg.lstsq(effects, wanted)[0]
+            change = np.zeros(len(beta))
+            change[free] = rooms * linalg.lstsq(effects, wanted)[0]
+            moved = beta + change
             keeps_sums = np.abs(linear.missing(moved)).max() <= 8 * UNIT * np.abs(beta).sum()
             if not (keeps_sums and linear.is_free(moved)[free].all()):
                 break
-            beta = moved
-        return beta
+            beta, low = moved, change - (moved - beta)
+        return beta, low
 
 
 class Step(NamedTuple):
@@ -117,7 +122,7 @@ def _steps(linear: LinearProblem, solve: Solve, threads: int) -> Iterator[Step]:
         alpha, (record,) = solved.alpha, solved.records
         w = scaled.weights(linear, problem.y * alpha, start)
         multipliers = record["multipliers"] - scaled.centre @ w[scaled.large]
-        audit = linear.audit(scaled.matched(linear, problem.y * alpha, w), w, multipliers)
+        audit = linear.audit(*scaled.matched(linear, problem.y * alpha, w), w, multipliers)
         count += int(record["n_iter"])
         yield Step(audit, int(record["status"]), count)
         size *= 1 if audit.share * _GOOD_FALL <= last < np.inf or share == _FIRST_TOL else _GROWTH
