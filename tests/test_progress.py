@@ -11,7 +11,7 @@ for name in "IPython", "ipykernel.zmqshell":
 shell = type("ZMQInteractiveShell", (), {"config": {"IPKernelApp": {}}})
 sys.modules["IPython"].get_ipython = shell
 sys.modules["ipywidgets"] = None
-import fastsvm
+import fastsvm.io, fastsvm.model_selection, fastsvm.plot
 fastsvm.SVC(verbose=True).fit([[0], [1]], [0, 1])
 """
 

@@ -36,8 +36,9 @@ def check_indices(matrix: Any, name: str) -> Any:
         sparse.coo_array((entries.data, entries.coords), shape=matrix.shape)  # which checks them
     elif not _is_well_formed(matrix):
         raise ValueError(
-            f"{name} is not a valid sparse matrix: its indices or indptr are out of range, or do "
-            "not match its data."
+            f"{name} is not a valid sparse matrix: its indices must be < "
+            f"{matrix.shape[0 if matrix.format == 'csc' else -1]} and not negative, and they and "
+            "indptr must match its data."
         )
     return matrix
 

@@ -14,6 +14,7 @@ from sklearn.utils.validation import validate_data
 from fastsvm._containers import Container
 from fastsvm._frames import as_array, in_chunks, with_nulls_kept
 from fastsvm._native import Floats, Matrix
+from fastsvm._sparse import check_indices
 
 Form: TypeAlias = Literal[
     "vectors",  # finite float64 numbers
@@ -51,17 +52,17 @@ def is_clean(array: Any, ndim: int, kinds: str = "d") -> bool:
     )
 
 
-def _canonical(X: Any) -> Any:
+def _canonical(X: Any, name: str = "X") -> Any:
     """A CSR array with sorted, unique, valid indices, sharing the caller's arrays if it can.
 
     SciPy sorts and merges in place, even to change a dtype, so this must come before all else.
     """
     if X.ndim != 2:
         raise ValueError(f"Expected a 2D sparse matrix, got {X.ndim}D. Reshape your data.")
+    check_indices(X, name)
     if X.format in ("csr", "csc"):
         container = sparse.csr_array if X.format == "csr" else sparse.csc_array
         X = container((X.data, X.indices, X.indptr), shape=X.shape)
-        X.check_format(full_check=True)
     X = X if X.format == "csr" else sparse.csr_array(X)
     if not X.has_canonical_format:
         X = X.copy()
@@ -73,7 +74,7 @@ def check_matrix(X: Any, name: str, **options: Any) -> Matrix:
     """Finite float64 rows, in C order or as canonical CSR."""
     is_sparse: bool = sparse.issparse(X)
     if is_sparse:
-        X = _canonical(X)
+        X = _canonical(X, name)
     if not (is_clean(X.data, 1) if is_sparse else is_clean(X, 2)):
         X = with_nulls_kept(X)
         X = check_array(X, "csr", dtype=np.float64, order="C", input_name=name, **options)

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from fastsvm import SVC, SVR, OneClassSVM, io
+from fastsvm import SVC, SVR, KernelKMedoids, KernelPCA, KernelRidge, OneClassSVM, io
 
 X = sparse.csr_array(np.random.default_rng(0).normal(size=(18, 2)))
 Y = np.arange(18) % 3
@@ -111,3 +111,24 @@ def test_replaced_sparse_values_take_effect():
     before = model.predict(X)
     model.support_vectors_.data = 2 * model.support_vectors_.data
     assert_array_equal(model.predict(X / 2), before)
+
+
+@pytest.mark.parametrize("edit", SPARSE_EDITS.values(), ids=SPARSE_EDITS)
+@pytest.mark.parametrize("make", [KernelRidge, KernelPCA, KernelKMedoids])
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_edited_rows_of_the_other_machines_raise(make, edit, kernel):
+    name = "cluster_centers_" if make is KernelKMedoids else "X_fit_"
+    for used in False, True:
+        model = make(kernel=kernel).fit(X, Y)
+        use = getattr(model, "transform", None) or model.predict
+        if used:
+            use(X)
+        with pytest.raises(ValueError, match=CAUSES):  # noqa: PT012 (either step may refuse)
+            setattr(model, name, edit(getattr(model, name)))
+            use(X)
+
+
+@pytest.mark.parametrize("edit", SPARSE_EDITS.values(), ids=SPARSE_EDITS)
+def test_malformed_sparse_input_raises(edit):
+    with pytest.raises(ValueError, match=CAUSES):
+        SVC().fit(edit(X.copy()), Y)

@@ -219,6 +219,9 @@ def test_a_model_of_one_class(flags, width, libsvm):
         assert model.set_params(break_ties=break_ties).predict(np.eye(2)).tolist() == [7, 7]
     assert model.score(np.eye(2), [7, 3]) == 0.5
     assert model.decision_function(np.eye(2)).tolist() == [[1], [1]]
+    assert hasattr(model, "predict_proba") == ("-b 1" in flags)
+    if model.probability:
+        assert model.predict_proba(np.eye(2)).tolist() == [[1], [1]]
     write_model("ours", model)
     assert Path("ours").read_text() == Path("theirs").read_text()
     model.set_params(warm_start=True, probability=False).fit(np.eye(2), [7, 3])

@@ -21,9 +21,8 @@ _ROWS_AT_ONCE = 4096
 def _predict(model: Any, X: Any, columns: bool) -> tuple[Floats, Floats]:
     """The labels, and any probabilities."""
     if columns and is_classifier(model):
-        order, probabilities = file_order(model), np.ones((X.shape[0], 1))
-        if len(order) > 1:
-            probabilities = model.predict_proba(X)[:, order]
+        order = file_order(model)
+        probabilities = model.predict_proba(X)[:, order]
         return model.classes_[order][probabilities.argmax(axis=1)], probabilities
     if columns:
         inside = calibration.inlier_probabilities(model, X)

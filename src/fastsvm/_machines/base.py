@@ -5,8 +5,10 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
+from scipy import sparse
 
 from fastsvm._kernel_estimator import KernelEstimator
+from fastsvm._sparse import freeze, with_parts
 from fastsvm._validation import Rows, check_kept
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._program import Program
@@ -21,7 +23,10 @@ def program_for(kernel: Kernel | str, rows: Rows, threads: int) -> Program:
     if isinstance(kernel, str):
         rows = np.empty((0, rows.shape[1]))
     else:
-        rows = check_kept(rows, "The fitted rows", fitted._form)
+        rows = check_kept(kept := rows, "The fitted rows", fitted._form)
+        if sparse.issparse(kept):  # the core follows their indices at every prediction
+            freeze(kept)
+            rows = rows.copy()
     return Program(fitted, rows, threads)
 
 
@@ -37,7 +42,7 @@ class Machine(KernelEstimator):
 
     def _once(self, use: str, kernel: Kernel | str, rows: Rows, build: Callable[[], T]) -> T:
         """What `build` makes of a kernel and some rows, made again only if they were replaced."""
-        sources, last = [rows, *snapshot(kernel)], self._prepared.get(use)
+        sources, last = [*with_parts(rows), *snapshot(kernel)], self._prepared.get(use)
         if last is None or [*map(id, sources)] != [*map(id, last[0])]:
             last = self._prepared[use] = sources, build()
         return last[1]

@@ -235,6 +235,8 @@ class Classifier(ClassifierMixin, SupportMachine):
         `CalibratedClassifierCV` the two always agree.
         """
         rows = self._check_rows(X)
+        if self._group_count() == len(self.n_support_) == 1:  # from a LIBSVM file
+            return np.ones((rows.shape[0], 1))
         slopes, offsets = self._sigmoids()
         if not len(slopes):
             raise NotFittedError(

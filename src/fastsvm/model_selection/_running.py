@@ -14,9 +14,9 @@ from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import parallel
-from tqdm.auto import tqdm
 
 from fastsvm import _parameters as rules
+from fastsvm._progress import progress_bar
 from fastsvm._resources import cache_bytes, thread_count
 from fastsvm.kernels._functions import Callback
 from fastsvm.kernels._resolve import parts_of
@@ -198,7 +198,7 @@ def _outcomes(
 
 def progress(verbose: bool) -> AbstractContextManager[Any]:
     """A bar for any number of calls of `run_trials`, or None."""
-    return tqdm(total=0, unit="fit") if verbose else nullcontext()
+    return progress_bar(total=0, unit="fit") if verbose else nullcontext()
 
 
 def run_trials(
