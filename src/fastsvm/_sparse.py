@@ -14,7 +14,8 @@ def _is_well_formed(matrix: Any) -> bool:
     data, indices, starts = matrix.data, matrix.indices, matrix.indptr
     lines, width = matrix.shape[::-1] if matrix.format == "csc" else (1, *matrix.shape)[-2:]
     if not (
-        type(indices) is type(starts) is np.ndarray
+        isinstance(indices, np.ndarray)
+        and isinstance(starts, np.ndarray)
         and indices.dtype.kind == starts.dtype.kind == "i"
         and starts.shape == (lines + 1,)
         and np.shape(data) == indices.shape == (indices.size,)
