@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 from sklearn.base import is_classifier, is_regressor
 
 from tests.kernels.formulas import dense, evaluate
+from tests.linear_oracle import assert_linear_certificate
 
 
 def kernel_matrix(name, A, B, gamma=1.0, coef0=0.0, degree=3):
@@ -180,6 +181,8 @@ def audit_values(model, K, diagonal, y=None, sample_weight=None):
 
 def assert_certified(model, X, y=None, sample_weight=None):
     assert model.certificate_.converged
+    if model.certificate_.refined:
+        return assert_linear_certificate(model, X, y, sample_weight)
     assert max(part.kkt_gap for part in audit(model, X, y, sample_weight)) <= model.tol
 
 

@@ -11,9 +11,9 @@ import fastsvm
 ROOT = Path(__file__).parent.parent
 # From the bottom up. Those that share a line do not use each other.
 PYTHON = [
-    ["_cgroups", "_frames", "_openmp", "_routing", "_workers"],
+    ["_cgroups", "_frames", "_native", "_openmp", "_routing", "_workers"],
     [
-        "_native",
+        "_blas",
         "_containers",
         "_parameters",
         "_resources",

@@ -13,7 +13,7 @@ static const double FLUSHED = 0x1p-900; /* an exponential below this may come as
 typedef struct {
     const Program *program;
     const Peak *peaks;
-    bool by_differences;
+    Level level;
     ValueError *errors; /* one a step; a distance's relative error is a share of its own value */
 } Derivation;
 
@@ -35,16 +35,19 @@ static double differences_error(const Step *step, const Peak *peak) {
 
 static ValueError of_vectors(const Derivation *job, int32_t index) {
     const Step *step = &job->program->steps[index];
-    const bool joined = step->given.first >= 0 && !job->by_differences;
+    const bool joined = step->given.first >= 0 && job->level < LEVEL_EXACT;
     const int32_t source = joined ? step->given.first : index;
     const Frame *frame = &job->program->steps[source].frame;
     const Peak *peak = &job->peaks[source];
     const double terms = peak->entries + runs_of(frame) - 1, underflow = terms * DBL_TRUE_MIN;
     if (!is_distance(&step->given) && !joined) {
         const double encoding = encoding_error(&step->given, peak);
-        return (ValueError){both(roundings(terms), both(encoding, encoding)), underflow};
+        double sum = roundings(terms);
+        if (job->level == LEVEL_COMPENSATED && step->given.operation == FSVM_PRODUCT)
+            sum = DOUBLE_UNIT + sum * sum;
+        return (ValueError){both(sum, both(encoding, encoding)), underflow};
     }
-    if (job->by_differences)
+    if (job->level >= LEVEL_EXACT)
         return (ValueError){differences_error(step, peak), underflow};
     /* A sum of the centred rows, and each one's offset. A product's offsets hold the centre too. */
     const double length = sqrt(peak->norm) + sqrt(peak->centre_norm);
@@ -147,9 +150,12 @@ static ValueError of_function(const Derivation *job, const fsvm_step *step) {
     }
 }
 
-bool errors_find(Worker *worker, const Program *program, const Peak *peaks, bool by_differences,
+bool errors_find(Worker *worker, const Program *program, const Peak *peaks, Level level,
                  ValueError *error) {
-    const Derivation job = {program, peaks, by_differences,
+    /* The values that such steps divide by are never compensated. */
+    if (program_has(program, FSVM_NORMALIZE) || program_has(program, FSVM_TANIMOTO))
+        level = (Level)min_int(level, LEVEL_EXACT);
+    const Derivation job = {program, peaks, level,
                             team_allocate(worker, program->count, sizeof(ValueError))};
     if (!job.errors)
         return false;

@@ -7,6 +7,7 @@
 #define FSVM_ERRORS_H
 
 #include "kernel/bounds.h"
+#include "kernel/operand.h"
 
 static const double DOUBLE_UNIT = DBL_EPSILON / 2;
 
@@ -25,8 +26,8 @@ static inline double encoding_error(const fsvm_step *step, const Peak *peak) {
     return step->a ? roundings(step->a + peak->entries / 2) : 0;
 }
 
-/* With distances from products, or from differences. `peaks` has one for each step. */
-bool errors_find(Worker *worker, const Program *program, const Peak *peaks, bool by_differences,
+/* At any float64 level. `peaks` has one for each step. */
+bool errors_find(Worker *worker, const Program *program, const Peak *peaks, Level level,
                  ValueError *error);
 
 #endif

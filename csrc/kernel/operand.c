@@ -15,7 +15,9 @@ static Way way_of(const Step *step, Level level) {
         return uses_diagonal(given) ? WAY_JOINED : WAY_TRANSFORMED;
     if (given->operation >= FSVM_PRECOMPUTED)
         return given->operation == FSVM_FUNCTION ? WAY_COMPARED : WAY_READ;
-    if (level == LEVEL_EXACT)
+    if (level == LEVEL_COMPENSATED && given->operation == FSVM_PRODUCT)
+        return WAY_COMPENSATED_PRODUCTS;
+    if (level >= LEVEL_EXACT)
         return given->operation == FSVM_CENTRED ? WAY_SKIPPED
                : is_distance(given)             ? WAY_DIFFERENCES
                                                 : WAY_PRODUCTS;
@@ -37,7 +39,7 @@ static bool pack_part(Worker *worker, Operand *operand, int32_t index, const dou
     if (part->way == WAY_JOINED)
         return pack_shifts(worker, operand, part,
                            &operand->program->steps[part->step->first].frame);
-    if (part->way != WAY_PRODUCTS && part->way != WAY_DIFFERENCES)
+    if (!has_rows(part))
         return true;
     if (!pack_rows(worker, operand, part, &step->frame))
         return false;
@@ -78,7 +80,7 @@ Operand *operand_create(Worker *worker, const Program *program, Level level, Row
     for (int32_t i = 0; i < program->count; i++) {
         const Step *step = &program->steps[i];
         operand->parts[i] = (Part){.way = way_of(step, level),
-                                   .step = level == LEVEL_EXACT ? &step->given : &step->scaled};
+                                   .step = level >= LEVEL_EXACT ? &step->given : &step->scaled};
     }
     if (pack_parts(worker, operand, diagonals))
         return operand;

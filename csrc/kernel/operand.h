@@ -6,9 +6,10 @@
 #include "simd/simd.h"
 
 typedef enum {
-    LEVEL_SINGLE, /* float32 */
-    LEVEL_DOUBLE, /* float64; distances from products */
-    LEVEL_EXACT,  /* float64; distances from differences of the caller's own values */
+    LEVEL_SINGLE,      /* float32 */
+    LEVEL_DOUBLE,      /* float64; distances from products */
+    LEVEL_EXACT,       /* float64; distances from differences of the caller's own values */
+    LEVEL_COMPENSATED, /* and with compensated dot products; slow, and only for certificates */
     LEVELS,
 } Level;
 
@@ -16,6 +17,7 @@ typedef enum {
 typedef enum {
     WAY_SKIPPED,
     WAY_PRODUCTS,
+    WAY_COMPENSATED_PRODUCTS,
     WAY_DIFFERENCES,
     WAY_JOINED, /* from its first step's, and the offsets of the row and the lane */
     WAY_TRANSFORMED,
@@ -29,6 +31,11 @@ typedef struct {
     const fsvm_step *step; /* in the coordinates of `packed` */
     PackedRows packed;
 } Part;
+
+static inline bool has_rows(const Part *part) {
+    return part->way == WAY_PRODUCTS || part->way == WAY_COMPENSATED_PRODUCTS ||
+           part->way == WAY_DIFFERENCES;
+}
 
 typedef struct {
     const Program *program;

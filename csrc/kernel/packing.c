@@ -13,7 +13,7 @@ typedef struct {
 } Packing;
 
 static Packing packing_of(const Operand *operand, Part *part, const Frame *frame) {
-    const bool raw = operand->level == LEVEL_EXACT; /* even centring would round */
+    const bool raw = operand->level >= LEVEL_EXACT; /* even centring would round */
     return (Packing){operand,
                      part,
                      frame,

@@ -102,10 +102,10 @@ static bool assess_rows(Worker *worker, const Program *program, int32_t count,
 bool rounding_assess(Worker *worker, const Program *program, int32_t count, const Extent *extents,
                      const double *diagonals, Rounding *rounding) {
     Peak *peaks = team_allocate(worker, program->count, sizeof *peaks);
-    const bool assessed =
-        peaks && assess_rows(worker, program, count, extents, diagonals, peaks, rounding) &&
-        errors_find(worker, program, peaks, false, &rounding->errors[LEVEL_DOUBLE]) &&
-        errors_find(worker, program, peaks, true, &rounding->errors[LEVEL_EXACT]);
+    bool assessed =
+        peaks && assess_rows(worker, program, count, extents, diagonals, peaks, rounding);
+    for (Level level = LEVEL_DOUBLE; assessed && level < LEVELS; level++)
+        assessed = errors_find(worker, program, peaks, level, &rounding->errors[level]);
     if (assessed) {
         rounding->encoding = encoding_error(&program->steps->given, peaks);
         find_largest_size(count, rounding);
@@ -152,7 +152,7 @@ ValueError rounding_bound_through_w(const Rounding *rounding, double length, Loa
 double rounding_noise(const Rounding *rounding, Level level, double mass) {
     double unit = level == LEVEL_SINGLE ? SINGLE_UNIT : DBL_EPSILON / 2;
     return unit * mass *
-           (level == LEVEL_EXACT ? rounding->exact_cancellation : rounding->cancellation);
+           (level >= LEVEL_EXACT ? rounding->exact_cancellation : rounding->cancellation);
 }
 
 Level rounding_level(const Rounding *rounding, Level least, double mass, double tolerance) {

@@ -71,10 +71,6 @@ static void copy_compared(const Runner *runner, const double *block, int count, 
     }
 }
 
-static bool has_rows(const Part *part) {
-    return part->way == WAY_PRODUCTS || part->way == WAY_DIFFERENCES;
-}
-
 bool runner_pack(Runner *runner, const int32_t *rows, int wanted, int64_t first) {
     const Operand *b = runner->b;
     const int lanes = (int)round_up(wanted, runner->routines->strip);
@@ -126,6 +122,9 @@ void runner_run(Runner *runner, const int32_t *rows, int count) {
         case WAY_PRODUCTS:
             layout_routines(routines, panel->source)
                 ->products(&part->packed, rows, count, panel, out);
+            break;
+        case WAY_COMPENSATED_PRODUCTS:
+            routines->compensated_products(&part->packed, rows, count, panel, out);
             break;
         case WAY_DIFFERENCES:
             layout_routines(routines, panel->source)

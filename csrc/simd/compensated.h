@@ -1,5 +1,6 @@
 /* Sums that keep what rounding takes from them, in `carries`: a certificate's, and a model's w. */
 #if BITS == 64
+#include "runtime/base.h"
 #include "simd/simd.h"
 #include "simd/vector.h"
 
@@ -24,6 +25,29 @@ static void add_values(const double *restrict values, int64_t count, double *res
         const double next = sums[at] + values[at], taken = next - sums[at];
         carries[at] += (sums[at] - (next - taken)) + (values[at] - taken);
         sums[at] = next;
+    }
+}
+
+/* Dense panels hold the lanes in strips, and only as many as are wanted. */
+static void compensated_products(const PackedRows *source, const int32_t *rows, int count,
+                                 const Panel *panel, void *tile) {
+    const double *values = source->values, *lane_values = panel->values;
+    const int64_t width = source->width;
+    for (int r = 0; r < count; r++) {
+        double sums[PANEL_LANES] = {0}, carries[PANEL_LANES] = {0};
+        if (source->starts)
+            for (int64_t e = source->starts[rows[r]]; e < source->starts[rows[r] + 1]; e++)
+                add_multiple(values[e],
+                             lane_values + panel->slots[source->columns[e]] * (int64_t)panel->lanes,
+                             NULL, panel->wanted, sums, carries);
+        else
+            for (int lane = 0; lane < panel->wanted; lane += STRIP)
+                for (int64_t k = 0; k < width; k++)
+                    add_multiple(values[rows[r] * width + k],
+                                 lane_values + lane * width + k * STRIP, NULL,
+                                 min_int(STRIP, panel->wanted - lane), sums + lane, carries + lane);
+        for (int lane = 0; lane < panel->lanes; lane++)
+            ((double *)tile)[r * panel->lanes + lane] = sums[lane] + carries[lane];
     }
 }
 #endif

@@ -20,6 +20,7 @@ const Routines TABLE = {
     .strings = {.pack = pack_strings, .products = string_products},
     .add_multiple = add_multiple,
     .add_values = add_values,
+    .compensated_products = compensated_products,
 #endif
     .transform = transform,
     .join = join,

@@ -99,6 +99,7 @@ typedef struct {
     void (*add_multiple)(double coefficient, const double *values, const int32_t *places,
                          int64_t count, double *sums, double *carries);
     void (*add_values)(const double *values, int64_t count, double *sums, double *carries);
+    BaseRoutine compensated_products; /* only in float64; of dense or sparse rows */
     /* A bit for each lane where row[lane] + shift is not below limits[lane]. */
     uint64_t (*reaching)(const void *row, double shift, int lanes, const void *limits);
     /* From kernel values, and the diagonal of their row and of each lane, to distances. */

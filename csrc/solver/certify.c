@@ -269,6 +269,9 @@ static Method method_for(const Solver *s, Load load) {
         method.level = rounding->highest;
     if (!is_negligible(s, method, load) || program_has(&gram->program, FSVM_FUNCTION))
         method.summation = SUM_COMPENSATED;
+    if (!is_negligible(s, method, load) &&
+        rounding->errors[LEVEL_COMPENSATED].relative < rounding->errors[method.level].relative / 2)
+        method.level = LEVEL_COMPENSATED;
     return method;
 }
 

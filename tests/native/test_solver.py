@@ -44,7 +44,7 @@ def solve(
         totals=np.array([totals or sums], float),
         tols=np.array([tol]),
     )
-    solution, _, (record,) = gram.solve(problem, **settings)
+    solution, _, (record,), _ = gram.solve(problem, **settings)
     return solution, record
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg
 from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh, lobpcg
 
-from fastsvm._machines.blas import product, upper_square
+from fastsvm._blas import product, upper_square
 from fastsvm._machines.nystrom import Nystrom
 from fastsvm._machines.operator import FLOP, Operator
 from fastsvm._native import Floats

@@ -7,8 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import Tags
 
+from fastsvm import _blas
 from fastsvm import _parameters as rules
-from fastsvm._machines import blas
+from fastsvm._frames import names_of
 from fastsvm._machines.base import Machine, program_for
 from fastsvm._machines.primal import Primal
 from fastsvm._native import Floats, Gram
@@ -16,7 +17,7 @@ from fastsvm._resources import thread_count
 from fastsvm._sparse import check_indices, combinations
 from fastsvm._validation import Form, Rows, check_matrix
 from fastsvm.kernels import _pairwise_names
-from fastsvm.kernels._base import Kernel, names_of
+from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._program import ACCURACY, Program, gram_of
 from fastsvm.kernels._split import Products, Split
 
@@ -112,7 +113,7 @@ class ExpansionMachine(Machine):
 
     @contextmanager
     def _fitting(self, X: Any) -> Iterator[Rows]:
-        with super()._fitting(X) as rows, blas.at_most(thread_count(self.n_jobs)):
+        with super()._fitting(X) as rows, _blas.at_most(thread_count(self.n_jobs)):
             yield rows
 
     def _fit_kernel(self, X: Any, rows: Rows, weights: Floats, copy: bool = True) -> None:

@@ -11,12 +11,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import _parameters as rules
 from fastsvm._containers import as_given
+from fastsvm._frames import names_of
 from fastsvm._machines.metric import MetricMachine
 from fastsvm._native import Floats, Indices
 from fastsvm._resources import cache_bytes, thread_count
 from fastsvm._targets import check_bounds, check_sample_weight
 from fastsvm._validation import Rows
-from fastsvm.kernels._base import names_of
 from fastsvm.kernels._program import gram_of
 from fastsvm.kernels._resolve import training_program
 from fastsvm.kernels._space import Space

@@ -10,12 +10,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import _parameters as rules
 from fastsvm._containers import as_given
+from fastsvm._frames import names_of
 from fastsvm._machines.metric import MetricMachine
 from fastsvm._native import Floats, Indices
 from fastsvm._resources import check_memory, thread_count
 from fastsvm._targets import check_labels
 from fastsvm._validation import Rows, check_kept
-from fastsvm.kernels._base import names_of
 from fastsvm.kernels._program import gram_of
 from fastsvm.kernels._resolve import form_of, training_program
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import linalg
 
-from fastsvm._machines.blas import product, upper_square
+from fastsvm._blas import product, upper_square
 from fastsvm._machines.operator import FLOP, Operator
 from fastsvm._native import Floats
 

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 import numpy as np
 from numpy.typing import NDArray
 
-from fastsvm._machines.blas import at_most, product, times_symmetric
+from fastsvm._blas import at_most, product, times_symmetric
 from fastsvm._native import Floats
 from fastsvm.kernels._program import ACCURACY, Program, gram_of
 

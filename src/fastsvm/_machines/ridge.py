@@ -17,6 +17,7 @@ from fastsvm._native import Floats
 from fastsvm._resources import cache_bytes, thread_count
 from fastsvm._targets import check_bounds, check_sample_weight, check_targets
 from fastsvm._validation import Rows
+from fastsvm.kernels._float32 import Rounding
 from fastsvm.kernels._program import Program
 from fastsvm.kernels._resolve import training_program
 
@@ -29,8 +30,20 @@ def _one_or_some(rule: rules.Rule) -> rules.Rule:
     return rules.Rule(f"{rule.words}, or a list of them", accepts)
 
 
+def _diagonal_shifts(program: Program, alphas: Floats, weights: Floats) -> Floats:
+    """For each alpha, what makes up for float32's rounding, unless the alpha does so by itself."""
+    rounding = Rounding(program, np.arange(len(weights), dtype=np.int32))
+    with np.errstate(divide="ignore", over="ignore"):
+        return np.array([rounding.shift(reach, 0.5) for reach in weights.max() / alphas])
+
+
 class Ridge(MultiOutputMixin, RegressorMixin, ExpansionMachine):
     dual_coef_: Floats
+
+    def _migrate_from_5(self, state: dict[str, Any]) -> None:
+        super()._migrate_from_5(state)
+        if "dual_coef_" in state:
+            state["diagonal_shift_"] = 0.0
 
     def _keep(self, coefficients: Floats, primal: Primal | None, targets: Floats) -> None:
         if not (
@@ -79,6 +92,9 @@ class KernelRidge(Ridge):
     ----------
     dual_coef_ : ndarray of shape (n_samples,) or (n_samples, n_targets)
         A coefficient for each training row and target.
+    diagonal_shift_ : float
+        What was added to the diagonal of a kernel matrix computed in float32, to make up for its
+        rounding. Usually 0.
     solver_ : {"cholesky", "cg", "svd"}
         The one that was used. "svd" is for a linear kernel whose matrix would lose digits, as on
         dates or prices: it decomposes the features, and predicts from a weight on each.
@@ -135,6 +151,8 @@ class KernelRidge(Ridge):
             program, kept = self._fit_program(X, rows, weights)
             alphas, coefficients = np.resize(alphas, len(columns)), np.zeros(columns.shape)
             settings = Settings(self.solver, self.tol, self.max_iter, cache_bytes(self.cache_size))
+            shifts = _diagonal_shifts(program, alphas, weights[kept])
+            alphas, self.diagonal_shift_ = alphas + shifts * weights.max(), float(shifts.max())
             solution, primal = solve(program, columns[:, kept], alphas, weights[kept], settings)
             coefficients[:, kept], self.solver_, self.n_iter_, self.residual_, warning = solution
             if primal and len(kept) < len(weights):
@@ -155,6 +173,8 @@ class KernelRidge(Ridge):
             residuals[..., kept] = ridge_path(
                 program, columns[:, kept], alphas, weights[kept]
             ).residuals
+            # A fit finds its shift from its own rows.
+            residuals[_diagonal_shifts(program, alphas, weights[kept]) > 0] = np.nan
         return np.asarray(targets - residuals.transpose(0, 2, 1).reshape(-1, *targets.shape))
 
 
@@ -179,6 +199,9 @@ class KernelRidgeCV(Ridge):
         Mean squared errors, over rows and targets. Infinite where K + alpha I is singular.
     dual_coef_ : ndarray of shape (n_samples,) or (n_samples, n_targets)
         A coefficient for each training row and target.
+    diagonal_shift_ : float
+        What was added to the diagonal of a kernel matrix computed in float32, to make up for its
+        rounding. Usually 0.
     {attributes}
     """
 
@@ -209,10 +232,14 @@ class KernelRidgeCV(Ridge):
     def fit(self, X: Any, y: Any) -> Self:
         """Choose alpha, and fit all the rows with it."""
         with self._fitting(X) as rows:
-            targets, alphas = check_targets(y, rows.shape[0], several=True), np.ravel(self.alphas)
+            targets, alphas = (
+                check_targets(y, rows.shape[0], several=True),
+                np.array(self.alphas, float).ravel(),
+            )
             columns, ones = np.atleast_2d(targets.T), np.ones(len(targets))
             program, _ = self._fit_program(X, rows, ones)
-            paths, residuals, primals = ridge_path(program, columns, alphas.astype(float), ones)
+            shifts = _diagonal_shifts(program, alphas, ones)
+            paths, residuals, primals = ridge_path(program, columns, alphas + shifts, ones)
             unit = np.abs(targets).max() or 1  # so that no square underflows
             with np.errstate(over="ignore"):
                 errors = np.mean((residuals / unit) ** 2, axis=(1, 2))
@@ -223,6 +250,6 @@ class KernelRidgeCV(Ridge):
                     "The kernel matrix plus any of the alphas is singular in float64, or its "
                     "solution overflows. Add larger alphas, or scale the features and y."
                 )
-            self.alpha_ = float(alphas[best])
+            self.alpha_, self.diagonal_shift_ = float(alphas[best]), float(shifts[best])
             self._keep(paths[best], primals[best], targets)
         return self

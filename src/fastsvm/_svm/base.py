@@ -11,9 +11,10 @@ from sklearn import get_config
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from fastsvm import _certificate, _targets
+from fastsvm import _certificate, _openmp, _targets
 from fastsvm import _parameters as rules
 from fastsvm._containers import as_given
+from fastsvm._frames import names_of
 from fastsvm._kernel_estimator import KernelEstimator
 from fastsvm._native import Floats, Indices, OwnRows, Records
 from fastsvm._sparse import dense, freeze
@@ -33,7 +34,6 @@ from fastsvm._svm.parameters import RULES, describe
 from fastsvm._svm.solving import Run, start_run
 from fastsvm._validation import Rows
 from fastsvm.kernels import Linear, _resolve
-from fastsvm.kernels._base import names_of
 from fastsvm.kernels._program import Program
 
 
@@ -142,6 +142,17 @@ class SupportMachine(KernelEstimator):
         support, counts = np.asarray(self.support_), np.asarray(self.n_support_)
         return Expansion(checked_vectors(self), support, counts, coefficients, self._intercepts())
 
+    def _portable_expansion(self) -> Expansion:
+        """For a program that only adds up kernel values. Those of raw columns would cancel."""
+        expansion = self._expansion()
+        if not (self._digits and isinstance(self.kernel_, Linear)):
+            return expansion
+        return expansion.with_weights(self._weight_vectors())
+
+    def _weight_vectors(self) -> Any:
+        coefficients, vectors = self._oriented(self._checked_coefficients()), checked_vectors(self)
+        return Digits(**self._digits).weight_vectors(self.n_support_, coefficients, vectors)
+
     def _adopt(self, kernel: Any, gamma: float, expansion: Expansion, width: int | None) -> None:
         """Become a model that was fitted elsewhere, and so has no certificate."""
         vectors, self.kernel_, self.gamma_ = expansion.vectors, kernel, gamma
@@ -198,8 +209,7 @@ class SupportMachine(KernelEstimator):
         check_is_fitted(self)
         if not isinstance(self.kernel_, Linear):
             raise AttributeError("coef_ is only available when using a linear kernel")
-        coefficients, vectors = self._oriented(self._checked_coefficients()), checked_vectors(self)
-        weights = Digits(**self._digits).weight_vectors(self.n_support_, coefficients, vectors)
+        weights = self._weight_vectors()
         values = weights if isinstance(weights, np.ndarray) else weights.data
         values[...] = self._oriented(values)
         weights = _like(weights, weights)
@@ -215,6 +225,7 @@ class SupportMachine(KernelEstimator):
     def _pack(self) -> Packed:
         return self._packed.pack(self, self._core_coefficients())
 
+    @_openmp.unbound()
     def _evaluate(self, method: Any, X: Rows) -> Any:
         """Call `Gram.values` or `Gram.votes` on checked rows."""
         intercepts = self._own_intercepts()

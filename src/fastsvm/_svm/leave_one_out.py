@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import gen_batches
 
+from fastsvm._frames import names_of
 from fastsvm._native import STATUSES, Floats, Gram, Problems, Solutions
 from fastsvm._svm.ordering import votes_of
 from fastsvm._svm.pairs import BATCH_VARIABLES, Pairs, all_pairs, arrange, in_batches
@@ -15,7 +16,6 @@ from fastsvm._svm.solving import Run, settings_of
 from fastsvm._svm.svc import SVC
 from fastsvm._targets import check_class_weight, check_labels, check_sample_weight
 from fastsvm._validation import Rows
-from fastsvm.kernels._base import names_of
 
 # The whole problem is solved this far, so that its own gap does not stand in the way of proofs.
 _TIGHT_TOL = 1e-6

@@ -36,6 +36,17 @@ class Expansion(NamedTuple):
     slopes: Floats = np.empty(0)  # of the pairs' sigmoids, if any
     offsets: Floats = np.empty(0)
 
+    def with_weights(self, weights: Any) -> "Expansion":
+        """A linear model whose only vectors are the pairs' own w, each in its first class."""
+        first, second = all_pairs(max(len(self.counts), 2)).T
+        coefficients = np.zeros((len(self.coefficients), len(first)))
+        coefficients[second - 1, np.arange(len(first))] = 1
+        counts = np.bincount(first, minlength=len(self.counts))
+        support = np.arange(len(first))
+        return self._replace(
+            vectors=weights, support=support, counts=counts, coefficients=coefficients
+        )
+
     def reordered(self, order: Order) -> "Expansion":
         pairs, signs = moved_pairs(order)
         groups = np.split(np.arange(len(self.support)), np.cumsum(self.counts)[:-1])

@@ -18,7 +18,6 @@ from fastsvm._sparse import combinations
 
 UNIT = np.finfo(float).eps / 2  # of rounding
 _SAFETY = 1.01  # covers the rounding of a bound itself
-_RESOLVED = 8  # times its own rounding: the least KKT gap that can be asked for
 
 
 class Audit(NamedTuple):
@@ -27,7 +26,7 @@ class Audit(NamedTuple):
     w: Floats
     solutions: Solutions
     share: float  # a bound on the duality gap, over the size of the objective
-    is_balanced: bool  # w meets the KKT conditions within tol, or as nearly as float64 can tell
+    is_balanced: bool  # w is proven to meet the KKT conditions
 
 
 class LinearProblem:
@@ -54,6 +53,13 @@ class LinearProblem:
         """From each part's sum."""
         sums = zip(self.totals, self.parts, strict=True)
         return np.array([math.fsum([total, *(-beta[part]).tolist()]) for total, part in sums])
+
+    def without_cancelling(self, beta: Floats) -> Floats:
+        """Within one sum, a row needs only one of its two variables."""
+        if len(self.parts) > 1:
+            return beta
+        merged = np.bincount(self.problem.rows, beta)[self.problem.rows]
+        return np.clip(merged, self.lower, self.upper)
 
     def is_free(self, beta: Floats) -> NDArray[np.bool_]:
         return (self.lower < beta) & (beta < self.upper)
@@ -111,8 +117,7 @@ class LinearProblem:
         records["kkt_gap"], records["proven_gap"] = np.nan_to_num([kkt_gap, doubted], neginf=0)
         records["dual_objective"], records["duality_gap"] = objective, gap
         records["status"] = STATUSES.index("precision_limit")
-        tol = self.tol(multipliers)
-        is_balanced = tol > 0 and (doubted <= tol or kkt_gap <= _RESOLVED * (doubted - kkt_gap))
+        is_balanced = doubted <= self.tol(multipliers) > 0
         share = _SAFETY * bound / size if size > 0 and np.isfinite(bound) else np.inf
         solutions = Solutions(np.abs(beta), v, records, {0: sparse.csr_array(w[None])})
         return Audit(w, solutions, float(share), bool(is_balanced))

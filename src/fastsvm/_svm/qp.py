@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from fastsvm import _certificate, _validation
+from fastsvm import _certificate, _openmp, _validation
 from fastsvm import _parameters as rules
 from fastsvm._certificate import Certificate
 from fastsvm._native import Floats
@@ -57,6 +57,7 @@ def _check(p: Floats, y: Floats, upper: Floats, total: Any, tol: Any) -> None:
         )
 
 
+@_openmp.unbound()
 def solve_qp(
     Q: Any, p: ArrayLike, y: ArrayLike, upper: ArrayLike, *, total: float = 0.0, tol: float = 1e-3
 ) -> Solution:

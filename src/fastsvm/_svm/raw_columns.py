@@ -116,7 +116,7 @@ class RawColumns:
         if answer is None:
             return checked(problem, run.solve_aside(None, problem, 0, share))  # type: ignore[no-any-return]
         spent = int(answer.records["n_iter"][0])
-        plain = run.solve_aside(None, problem._replace(alpha=answer.alpha), spent, share)
+        plain = run.solve_aside(None, problem, spent, share)
         return _better(answer, checked(problem, plain))
 
     def _refined(
@@ -130,7 +130,7 @@ class RawColumns:
         linear = LinearProblem(own, X, 0 if self._part.is_exact else 2)
         if plain and problem.totals.sum():
             # A ball's centre is a mean of rows, so its coefficients hold it.
-            answer = _by_duality_gap(linear, plain, run.tol**2)
+            answer = _by_duality_gap(linear, plain, run.tol)
             return answer and answer._replace(refined={0: None})
         spent = int(plain.records["n_iter"][0]) if plain else 0
         answer = refine(
@@ -150,14 +150,19 @@ class RawColumns:
         )
 
 
-def _by_duality_gap(linear: LinearProblem, plain: Solutions, share: float) -> Solutions | None:
-    """The w that the core's variables add up to, if its objective is this near the least."""
+def _by_duality_gap(linear: LinearProblem, plain: Solutions, tol: float) -> Solutions | None:
+    """The w that the core's variables add up to, if that can be certified by itself."""
     beta = linear.problem.y * plain.alpha
     with np.errstate(over="ignore", invalid="ignore"):
         audit = linear.audit(beta, 0 * beta, linear.weights(beta), plain.records["multipliers"][0])
-    if not (audit.is_balanced and audit.share <= share):
+    (record,), holds = audit.solutions.records, audit.is_balanced and audit.share <= tol
+    if linear.totals.sum():
+        # A ball's gradients are squared distances, so their gap counts beside how they vary.
+        spread = np.subtract(*np.percentile(audit.solutions.gradient, [75, 25]))
+        holds = max(record["proven_gap"], record["noise"]) < tol**2 * spread and audit.share <= tol
+    if not holds:
         return None
-    audit.solutions.records["status"] = 0
+    record["status"] = 0
     return audit.solutions
 
 

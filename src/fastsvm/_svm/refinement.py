@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
-from fastsvm._machines import blas
+from fastsvm import _blas
 from fastsvm._native import STATUSES, Floats, Gram, Operation, Problems, Solutions
 from fastsvm._svm.primal import UNIT, Audit, LinearProblem
 from fastsvm.kernels._program import gram_of, single_step
@@ -119,10 +119,10 @@ def _steps(linear: LinearProblem, solve: Solve, threads: int) -> Iterator[Step]:
         p = problem.p + problem.y * (scaled.Z @ start)[problem.rows]
         step = problem._replace(p=p, alpha=alpha, tols=problem.tols * share)
         solved = solve(scaled.gram, step, count)
-        alpha, (record,) = solved.alpha, solved.records
-        w = scaled.weights(linear, problem.y * alpha, start)
+        beta, (record,) = linear.without_cancelling(problem.y * solved.alpha), solved.records
+        w, alpha = scaled.weights(linear, beta, start), np.abs(beta)
         multipliers = record["multipliers"] - scaled.centre @ w[scaled.large]
-        audit = linear.audit(*scaled.matched(linear, problem.y * alpha, w), w, multipliers)
+        audit = linear.audit(*scaled.matched(linear, beta, w), w, multipliers)
         count += int(record["n_iter"])
         yield Step(audit, int(record["status"]), count)
         size *= 1 if audit.share * _GOOD_FALL <= last < np.inf or share == _FIRST_TOL else _GROWTH
@@ -150,7 +150,7 @@ def refine(
     Otherwise the model is w, certified once its duality gap is a share `tol` of the objective.
     """
     best, status, count, failures = None, 0, 0, 0
-    with blas.at_most(1), np.errstate(over="ignore", invalid="ignore"):
+    with _blas.at_most(1), np.errstate(over="ignore", invalid="ignore"):
         for number, step in enumerate(_steps(linear, solve, threads), 1):
             audit, status, count = step
             tries = number <= _TRIES_AT_DUAL or audit.share > tol

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import linalg
 
+from fastsvm import _openmp, _targets, _validation
 from fastsvm import _parameters as rules
-from fastsvm import _targets, _validation
+from fastsvm._frames import names_of
 from fastsvm._native import STATUSES, Floats
 from fastsvm._resources import check_memory, thread_count
 from fastsvm._sparse import dense
@@ -17,7 +18,6 @@ from fastsvm._svm.hard_margin import Hulls, are_touching
 from fastsvm._svm.pairs import Pairs, all_pairs, arrange
 from fastsvm._svm.solving import Run
 from fastsvm.kernels import Linear, _resolve
-from fastsvm.kernels._base import names_of
 from fastsvm.kernels._program import Program
 
 _UNPROVEN = 1e4  # times the squared distance of touching: weights this far out prove nothing
@@ -54,6 +54,7 @@ class Separability:
         return self.separable
 
 
+@_openmp.unbound()
 def separability(X: Any, y: ArrayLike, *, kernel: Any = "linear") -> Separability:
     """Find a hyperplane between two classes, or a point that lies in both their convex hulls.
 

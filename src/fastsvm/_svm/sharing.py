@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from fastsvm._frames import names_of
 from fastsvm._native import Floats, Gram, Indices, Problems, Solutions
 from fastsvm._svm.base import SupportMachine
 from fastsvm._svm.packing import KnownRows
 from fastsvm._svm.solving import Run, settings_of
 from fastsvm._targets import check_sample_weight
 from fastsvm._validation import Rows, check_rows
-from fastsvm.kernels._base import Kernel, names_of
+from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._program import Program, gram_of
 from fastsvm.kernels._resolve import form_of, training_program
 

@@ -60,7 +60,7 @@ def model_lines(model: Any, zero_based: bool = False) -> Iterator[str]:
     check_is_fitted(model)
     header = {"svm_type": kind} | _kernel_lines(model.kernel_)
     model._pack()  # which checks that its attributes still agree
-    expansion, more = model._expansion(), {}
+    expansion, more = model._portable_expansion(), {}
     if isinstance(model, Classifier):
         order = file_order(model)
         expansion = expansion.reordered(order)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import clone
 
-from fastsvm._frames import names_of as names_of
+from fastsvm._frames import names_of
 from fastsvm._native import Floats
 from fastsvm._resources import thread_count
 from fastsvm._validation import Form, Rows, check_form, width_of

@@ -31,13 +31,13 @@ class Rounding:
     def __init__(self, program: Program, rows: Indices) -> None:
         self.program, self.rows = program, np.sort(rows)
 
-    def shift(self, reach: float) -> float:
+    def shift(self, reach: float, harmless: float = _HARMLESS) -> float:
         """How far to raise the diagonal, for coefficients up to `reach` times the targets' size."""
         if not (reach and self._is_float32) or self.program.steps.indefinite:
             return 0.0
-        if not _USUAL * _EPSILON * float(linalg.norm(self._diagonal)) * reach > _HARMLESS:
+        if not _USUAL * _EPSILON * float(linalg.norm(self._diagonal)) * reach > harmless:
             return 0.0
-        return self._needed if self._needed * reach > _HARMLESS else 0.0
+        return self._needed if self._needed * reach > harmless else 0.0
 
     @cached_property
     def _is_float32(self) -> bool:

@@ -1,5 +1,6 @@
 """The graph that a kernel compiles to, and its order as steps of the core."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,31 @@ def added(first: Node, second: Node) -> Node:
     """A sum, which takes over its terms' factors."""
     (first, a), (second, b) = _unscaled(first), _unscaled(second)
     return Node(Operation.SUM, first, second, a=a, b=b)
+
+
+class Terms(NamedTuple):
+    """A kernel as a sum, with each term's factor."""
+
+    linear: dict[int, float]  # dot products, by their inputs
+    others: dict[Node, float]
+    constant: float
+
+
+def terms_of(root: Node) -> Terms:
+    linear, others = defaultdict[int, float](float), defaultdict[Node, float](float)
+    constant, pending = 0.0, [(root, 1.0)]
+    while pending:
+        node, factor = pending.pop()
+        if node.first and node.second and node.operation == Operation.SUM:
+            pending += [(node.second, factor * node.b), (node.first, factor * node.a)]
+        elif node.first and node.operation == Operation.POLYNOMIAL and node.degree == 1:
+            pending.append((node.first, factor * node.a))
+            constant += factor * node.b
+        elif node.operation == Operation.PRODUCT and factor >= 0:
+            linear[node.input] += factor
+        else:
+            others[node] += factor
+    return Terms(linear, others, constant)
 
 
 def _in_order(root: Node, shared: set[int]) -> dict[Node, tuple[float, ...]]:

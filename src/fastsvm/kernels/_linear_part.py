@@ -12,7 +12,7 @@ from scipy import sparse
 
 from fastsvm._native import Floats, Indices, Matrix, Operation
 from fastsvm._sparse import dense, less, some_columns, without_empty_columns
-from fastsvm.kernels._graph import Node
+from fastsvm.kernels._graph import Node, terms_of
 from fastsvm.kernels._program import Program
 
 _SAMPLE_ROWS = 15
@@ -26,21 +26,9 @@ class Origin(NamedTuple):
     values: Floats
 
 
-def _is_multiple(node: Node) -> bool:
-    return node.operation == Operation.POLYNOMIAL and node.degree == 1
-
-
-def _terms(node: Node, factor: float = 1.0) -> list[tuple[Node | None, float]]:
-    """With their factors. None stands for a constant."""
-    if node.first and _is_multiple(node):
-        return [*_terms(node.first, factor * node.a), *[(None, node.b)] * bool(node.b)]
-    if node.first and node.second and node.operation == Operation.SUM:
-        return _terms(node.first, factor * node.a) + _terms(node.second, factor * node.b)
-    return [(node, factor)]
-
-
 def _with_terms(node: Node, change: Callable[[Node], Node]) -> Node:
-    if node.first and (_is_multiple(node) or node.operation == Operation.SUM):
+    is_multiple = node.operation == Operation.POLYNOMIAL and node.degree == 1
+    if node.first and (is_multiple or node.operation == Operation.SUM):
         second = node.second and _with_terms(node.second, change)
         return node._replace(first=_with_terms(node.first, change), second=second)
     return change(node)
@@ -77,17 +65,13 @@ class LinearPart:
     """Those terms of a program, as the dot product of one row of features."""
 
     def __init__(self, program: Program) -> None:
-        self.program, self.is_whole = program, True
-        self.factors: dict[int, float] = {}  # by input
-        for node, factor in _terms(program.root):
-            if node and self._has(node) and factor > 0:
-                self.factors[node.input] = self.factors.get(node.input, 0) + factor
-            else:
-                self.is_whole = False
+        self.program, (linear, others, constant) = program, terms_of(program.root)
+        self.factors = {at: a for at, a in linear.items() if a and program.kinds[at] == "vectors"}
+        self.is_whole = len(self.factors) == len(linear) and not others and not constant
         self.is_exact = set(self.factors.values()) == {1}  # the features are the columns themselves
 
     def _has(self, node: Node) -> bool:
-        return node.operation == Operation.PRODUCT and self.program.kinds[node.input] == "vectors"
+        return node.operation == Operation.PRODUCT and node.input in self.factors
 
     def _joined(self, inputs: Any) -> Matrix:
         parts = [inputs[at] if a == 1 else inputs[at] * a**0.5 for at, a in self.factors.items()]
@@ -117,8 +101,8 @@ class LinearPart:
         centres = {}
         for input in self.factors:
             table, width = self.program.columns[input], self.program.inputs[input].shape[1]
-            reach = width if table is None else 1 + max(table[0], table[-1], *origin.columns)
-            reach = max(reach, 1 + max(table)) if isinstance(table, tuple) else reach
+            ends = table if isinstance(table, tuple) else table and (table[0], table[-1])
+            reach = 1 + max(*(ends or [width - 1]), *origin.columns)
             places = np.zeros_like(origin.columns), origin.columns
             point = sparse.csr_array((origin.values, places), shape=(1, reach))
             centres[input] = point if table is None else some_columns(point, table)
@@ -140,8 +124,7 @@ class LinearPart:
             sources += [input] * (places[input] != input)
 
         def redirect(node: Node) -> Node:
-            moves = self._has(node) and node.input in places
-            return node._replace(input=places[node.input]) if moves else node
+            return node._replace(input=places[node.input]) if self._has(node) else node
 
         def move(inputs: list[Any]) -> list[Any]:
             moved = [inputs[source] for source in sources]

@@ -4,19 +4,17 @@ A date or a price makes dot products so large that their rounding hides every ot
 apart as features, such columns keep their digits, and what they leave is well scaled.
 """
 
-import copy
-from collections import defaultdict
 from functools import cache, cached_property, reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from fastsvm._native import Floats, Operation, Steps
+from fastsvm._native import Floats, Operation
 from fastsvm._sparse import dense, without_empty_columns
 from fastsvm._validation import Rows
-from fastsvm.kernels._graph import Node, added, as_steps, polynomial
+from fastsvm.kernels._graph import Node, Terms, added, polynomial, terms_of
 from fastsvm.kernels._program import Program, gram_of, single_step
 from fastsvm.kernels._scope import select
 
@@ -27,31 +25,6 @@ _GROWTH, _FEW_VALUES = 8, 1 << 22  # F may be this many times the rows' entries,
 _STANDS_OUT = 1e3  # in squared length, for a column to be worth setting apart
 _RANGE = 1e7  # an eigenvalue further below the largest would keep fewer than nine digits
 _NARROW = 256  # columns, whose decomposition costs less than any solve beside it
-
-
-class Terms(NamedTuple):
-    """A kernel as a sum, with each term's factor."""
-
-    linear: dict[int, float]  # dot products, by their inputs
-    others: dict[Node, float]
-    constant: float
-
-
-def terms_of(root: Node) -> Terms:
-    linear, others = defaultdict[int, float](float), defaultdict[Node, float](float)
-    constant, pending = 0.0, [(root, 1.0)]
-    while pending:
-        node, factor = pending.pop()
-        if node.first and node.second and node.operation == Operation.SUM:
-            pending += [(node.second, factor * node.b), (node.first, factor * node.a)]
-        elif node.first and node.operation == Operation.POLYNOMIAL and node.degree == 1:
-            pending.append((node.first, factor * node.a))
-            constant += factor * node.b
-        elif node.operation == Operation.PRODUCT and factor >= 0:
-            linear[node.input] += factor
-        else:
-            others[node] += factor
-    return Terms(linear, others, constant)
 
 
 def _program_of(whole: Program, terms: Terms, masked: dict[int, Any]) -> Program | None:
@@ -76,12 +49,10 @@ def _program_of(whole: Program, terms: Terms, masked: dict[int, Any]) -> Program
         return None
     while len(nodes) > 1:  # in pairs, as a long chain would be too deep to walk
         nodes = [reduce(added, nodes[first : first + 2]) for first in range(0, len(nodes), 2)]
-    part = copy.copy(whole)
-    part.root = polynomial(nodes[0], b=terms.constant) if terms.constant else nodes[0]
-    part.steps = Steps(as_steps(part.root), whole.steps.indefinite)
-    part.is_linear = part.root.operation == Operation.PRODUCT
+    root = polynomial(nodes[0], b=terms.constant) if terms.constant else nodes[0]
+    used = [at for at, _ in sources]
+    part = whole.derived(root, lambda inputs: [inputs[at] for at in used], used)
     part.inputs = [masked[at] if is_masked else whole.inputs[at] for at, is_masked in sources]
-    part._encoders = [whole._encoders[at] for at, _ in sources]
     return part
 
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 import pytest
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
-from fastsvm._machines import blas
+from fastsvm import _blas as blas
 
 POOLS = ThreadpoolController().select(user_api="blas")
 pytestmark = pytest.mark.skipif(not POOLS.lib_controllers, reason="this BLAS takes no limit")
