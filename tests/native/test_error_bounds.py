@@ -1,6 +1,7 @@
 """The bound on a certificate's rounding, against 60-digit arithmetic."""
 
 import decimal
+import math
 from decimal import Decimal
 
 import numpy as np
@@ -74,7 +75,7 @@ def certified(program, copies, beta, tol):
     """The core's gradient of these coefficients on copies of the rows, and its bound."""
     rows = np.arange(len(beta), dtype=np.int32)
     signs = np.where(beta > 0, 1, -1).astype(np.int8)
-    total = float(exact(beta).sum())
+    total = math.fsum(beta)
     problem = one_problem(
         rows=rows, y=signs, p=0 * beta, upper=np.abs(beta), alpha=np.abs(beta), tol=tol, total=total
     )
@@ -89,12 +90,16 @@ def assert_bounded(program, values, terms, most):
     distinct = len(values)
     copies = np.sort(np.arange(terms) % distinct)
     beta = np.where(np.arange(terms) <= terms // 2, 0.1, -0.1)
-    truth = -(values @ np.add.reduceat(wide(beta), np.searchsorted(copies, range(distinct))))
+    truth = -(
+        values
+        @ (np.bincount(copies, np.sign(beta)).astype(int).astype(object) * Decimal.from_float(0.1))
+    )
     size = float(np.abs(values).max()) * np.abs(beta).sum() * np.finfo(float).eps
     for tol in TOLS:
         gradient, bound = certified(program, copies, beta, tol)
-        found = np.unique(np.c_[copies, gradient], axis=0)
-        assert np.abs(wide(found[:, 1]) - truth[found[:, 0].astype(int)]).max() <= bound
+        for extreme in np.minimum, np.maximum:
+            found = extreme.reduceat(gradient, np.searchsorted(copies, range(distinct)))
+            assert np.abs(wide(found) - truth).max() <= bound
     assert bound <= most * size
 
 

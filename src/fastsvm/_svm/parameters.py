@@ -35,7 +35,8 @@ RULES = {
 _PARAMETERS = """\
 kernel : {"rbf", "linear", "poly", "sigmoid", "precomputed"}, kernel or callable, default="rbf"
     A kernel from `fastsvm.kernels` brings its own parameters, and may take strings or objects. A
-    callable takes two blocks of X, in X's own container. With "precomputed", X holds kernel values against the training rows.
+    callable takes two blocks of X, in X's own container. With "precomputed", X holds kernel values
+    against the training rows.
 degree : int, default=3
     Of the polynomial kernel.
 gamma : {"scale", "auto"} or float, default="scale"
