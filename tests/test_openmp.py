@@ -15,19 +15,25 @@ PROGRAM = """
 import json, os, sys
 start, later = json.loads(sys.argv[1])
 os.sched_setaffinity(0, start)
-from fastsvm import SVC, KernelPCA, kernels
+from fastsvm import SVC, KernelKMedoids, KernelPCA, kernels
+from fastsvm.model_selection import cv_error
+
+X, y = [[float(x)] for x in range(8)], [0, 1] * 4
 
 def kernel(A, B):
-    seen.update(os.sched_getaffinity(0))
+    seen.add(tuple(sorted(os.sched_getaffinity(0))))
     return A @ B.T
 
-models = [make(kernel=kernels.Function(kernel)) for make in (SVC, KernelPCA)]
+models = [make(kernel=kernels.Function(kernel)) for make in (SVC, KernelPCA, KernelKMedoids)]
 if later:
     os.sched_setaffinity(0, later)
 before, found = os.sched_getaffinity(0), []
 for model in models:
     seen = set()
-    model.fit([[0.0], [1.0], [3.0]], [0, 1, 1])
+    model.fit(X, y)
+    (model.predict if hasattr(model, "predict") else model.transform)(X)
+    model.kernel(X)
+    cv_error(SVC(kernel=model.kernel), X, y, cv=2)
     found.append(sorted(seen))
     assert os.sched_getaffinity(0) == before
 print(json.dumps(found))
@@ -45,11 +51,11 @@ print(json.dumps(found))
         ("OMP_PLACES", CORES, CORES[1:], CORES[1:]),
     ],
 )
-def test_the_cores_that_a_fit_may_use(variable, start, later, expected):
+def test_the_cores_that_fits_predictions_and_searches_may_use(variable, start, later, expected):
     settings = {"OMP_PROC_BIND": "true", "OMP_PLACES": "threads"}
     setting = settings.get(variable, " ".join(map(str, CORES)))
     output = subprocess.check_output(
         [sys.executable, "-c", PROGRAM, json.dumps([start, later])],
         env=os.environ | {variable: setting},
     )
-    assert json.loads(output) == [expected, expected]
+    assert json.loads(output) == [[expected]] * 3

@@ -32,6 +32,7 @@ from tests.samples import blobs, machine
 
 STORED = Path(__file__).parent / "stored"
 X, Y = np.abs(blobs(30, classes=3)[0]), blobs(30, classes=3)[1]
+RAW = (20240101, 1), (1.7e9, 4e6)  # the first of some days or timestamps, and their step
 WORDS = ["".join(row) for row in np.random.default_rng(0).choice([*"ACGT"], (30, 12))]
 
 
@@ -61,6 +62,13 @@ def everything():
     for kernels, rows in (on_vectors, X), (on_strings, WORDS):
         for kernel in kernels:
             yield fastsvm.SVC(kernel=kernel).fit(rows, Y), rows
+    dated, stamped = (np.c_[X, first + step * np.arange(30.0) % (7 * step)] for first, step in RAW)
+    yield fastsvm.SVC(kernel=k.Linear() + k.RBF()).fit(dated, Y), dated
+    for make in fastsvm.SVC, fastsvm.SVDD, fastsvm.KernelRidge, fastsvm.KernelPCA:
+        for rows in dated, sparse.csr_array(stamped):
+            yield make(kernel="linear").fit(rows, Y), rows
+    rounded = np.float32(X + 1000) @ np.float32(X + 1000).T
+    yield fastsvm.SVC(kernel="precomputed").fit(rounded, Y), rounded
     yield k.MercerFeatures(k.RBF()).fit(X), X
     yield from_sklearn(svm.SVC().fit(X, Y)), X
     yield GridSearchCV(fastsvm.SVC(), {"C": [1, 9]}, cv=KFold(2)).fit(X, Y), X

@@ -14,6 +14,7 @@ static const double WORTH_BOUNDING = 1e6;  /* cycles of screening */
 static const double ROOM_FOR_STALE = 1.25; /* times its error */
 
 static const double PROOF_SHARE = 0.05; /* of tol, above which an error bound calls for more care */
+static const double WORTH_CARE = 1.2;   /* times its error, for the slowest method to be taken */
 
 /* How one float64 product is computed. */
 typedef struct {
@@ -250,10 +251,9 @@ bool estimate(Solver *s) {
     return true;
 }
 
-static bool is_negligible(const Solver *s, Method method, Load load) {
+static double largest_error(const Solver *s, Method method, Load load) {
     const ValueError error = error_of(s, method, load, false);
-    return error.relative * s->reader.gram->rounding.largest_size + error.absolute <=
-           PROOF_SHARE * s->tol;
+    return error.relative * s->reader.gram->rounding.largest_size + error.absolute;
 }
 
 /* The cheapest whose error is negligible, or else the best. The sizes of a function's values are
@@ -265,13 +265,15 @@ static Method method_for(const Solver *s, Load load) {
                      SUM_TILED};
     if (gram_is_linear(gram))
         return (Method){method.level, SUM_COMPENSATED};
-    if (!is_negligible(s, method, load))
+    const double negligible = PROOF_SHARE * s->tol;
+    if (largest_error(s, method, load) > negligible)
         method.level = rounding->highest;
-    if (!is_negligible(s, method, load) || program_has(&gram->program, FSVM_FUNCTION))
+    if (largest_error(s, method, load) > negligible || program_has(&gram->program, FSVM_FUNCTION))
         method.summation = SUM_COMPENSATED;
-    if (!is_negligible(s, method, load) &&
-        rounding->errors[LEVEL_COMPENSATED].relative < rounding->errors[method.level].relative / 2)
-        method.level = LEVEL_COMPENSATED;
+    const Method best = {LEVEL_COMPENSATED, SUM_COMPENSATED};
+    if (largest_error(s, method, load) >
+        max_real(negligible, WORTH_CARE * largest_error(s, best, load)))
+        return best;
     return method;
 }
 

@@ -60,6 +60,9 @@ class Certificate:
     def __post_init__(self, columns: dict[str, Any] | None) -> None:
         vars(self)["_columns"] = columns
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"refined": False, "diagonal_shift": 0.0} | state)  # format 5 lacks them
+
     @cached_property
     def parts(self) -> tuple["Certificate", ...]:
         # Made on demand, because a thousand classes have half a million pairs.

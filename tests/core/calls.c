@@ -133,6 +133,23 @@ static fsvm_error sigmoids(Run *run) {
     return fsvm_fit_sigmoids(run->call, &samples, ARRAY(double, 2 * samples.count));
 }
 
+/* Two sums of all the rows: into a dense matrix, or into a CSR one with every entry. */
+static fsvm_error combination(Run *run) {
+    const fsvm_matrix *rows = run->subject->inputs;
+    const int32_t height = (int32_t)rows->height, width = (int32_t)rows->width;
+    int32_t *terms = ARRAY(int32_t, 2 * height), *columns = ARRAY(int32_t, 2 * width);
+    for (int32_t at = 0; at < 2 * height; at++)
+        terms[at] = at % height;
+    for (int32_t at = 0; at < 2 * width; at++)
+        columns[at] = at % width;
+    const int32_t term_starts[] = {0, height, 2 * height}, starts[] = {0, width, 2 * width};
+    const fsvm_matrix coefficients = {2, height, waves(run, 2 * height, 0, 1), term_starts,
+                                      .columns = terms};
+    const fsvm_matrix pattern = {2, width, .starts = rows->starts ? starts : NULL,
+                                 .columns = columns};
+    return fsvm_combine(run->call, &coefficients, rows, &pattern, ARRAY(double, 2 * width));
+}
+
 static fsvm_error coupling(Run *run) {
     enum { COUNT = 1200, MANY = 10 };
     return fsvm_couple(run->call, COUNT, MANY, waves(run, COUNT * MANY * (MANY - 1) / 2, 0.5, 0.45),
@@ -183,6 +200,7 @@ const Scenario CALLS[] = {
     {"votes", votes, .kinds = KERNELS},
     {"own decisions", own_decisions, .kinds = KERNELS},
     {"weights", weights, ONLY(LINEAR) | ONLY(SPARSE_LINEAR), .count = PAIRS},
+    {"combination", combination, .kinds = ONLY(LINEAR) | ONLY(SPARSE_LINEAR)},
     {"sigmoids", sigmoids, .kinds = ONLY(DENSE)},
     {"coupling", coupling, .kinds = ONLY(DENSE)},
     {"asymmetry", asymmetry, .kinds = ONLY(PRECOMPUTED)},

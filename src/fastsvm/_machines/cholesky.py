@@ -18,7 +18,7 @@ WIDTH = 512
 def _subtract(target: Floats, A: Floats, B: Floats, **turned: Any) -> None:
     """Of their product, in place. All are in Fortran's order."""
     if target.size and B.size:
-        blas.dgemm(-1.0, A, B, 1.0, target, overwrite_c=True, **turned)
+        blas.dgemm(-1.0, A, B, beta=1.0, c=target, overwrite_c=True, **turned)
 
 
 def _factor(rows_of: Callable[[int, int], Floats], count: int) -> list[Floats] | None:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import Tags
 
-from fastsvm import _blas
+from fastsvm import _blas, _openmp
 from fastsvm import _parameters as rules
 from fastsvm._frames import names_of
 from fastsvm._machines.base import Machine, program_for
@@ -133,6 +133,7 @@ class ExpansionMachine(Machine):
             rows = check_indices(rows, "X_fit_")[primal.kept]
         return SplitSums(self._program(kernel, rows), primal)
 
+    @_openmp.unbound()
     def _expand(self, rows: Rows, coefficients: Floats) -> Floats:
         kernel, known = self.kernel_, self.X_fit_
         if self._primal and (

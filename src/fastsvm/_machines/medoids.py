@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 
+from fastsvm import _openmp
 from fastsvm import _parameters as rules
 from fastsvm._containers import as_given
 from fastsvm._frames import names_of
@@ -132,6 +133,7 @@ class KernelKMedoids(
     def _medoids(self, own: bool = False) -> Space:
         return self._space(self.cluster_centers_, self.medoid_indices_.astype(np.int32), own)
 
+    @_openmp.unbound()
     def _assign(
         self, rows: Rows, measure: bool, own: bool = False
     ) -> tuple[NDArray[np.intp], Floats]:
@@ -142,6 +144,7 @@ class KernelKMedoids(
         """Each row's nearest medoid, as a place in `medoid_indices_`."""
         return self._assign(self._check_rows(X), measure=False)[0]
 
+    @_openmp.unbound()
     def transform(self, X: Any) -> Floats:
         """Each row's distance to each medoid."""
         rows = self._check_rows(X)

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from fastsvm import _openmp
 from fastsvm import _parameters as rules
 from fastsvm._containers import as_given
 from fastsvm._frames import names_of
@@ -95,6 +96,7 @@ class KernelNeighborsClassifier(ClassifierMixin, MetricMachine):
             )
         return int(count)
 
+    @_openmp.unbound()
     def _nearest(
         self, rows: Rows, count: int, measure: bool, own: bool = False
     ) -> tuple[Indices, Floats]:

@@ -8,6 +8,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clon
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
+from fastsvm import _openmp
 from fastsvm import _parameters as rules
 from fastsvm._machines import ridge_split
 from fastsvm._machines.base import program_for
@@ -200,6 +201,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
         weights -= weights.mean(axis=1)[:, None]  # which centres each new row's kernel values
         return np.asarray(self._expand(rows, weights) - np.einsum("ij,j", weights, self._means))
 
+    @_openmp.unbound()
     def inverse_transform(self, X: Any) -> Floats:
         """Rows that have about these components, by the ridge regression that `fit` learned."""
         check_is_fitted(self)

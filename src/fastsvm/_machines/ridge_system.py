@@ -99,7 +99,9 @@ class RidgeSystem:
             if (b := cholesky.solve(partial(self._rows, alpha), right)) is not None:
                 return b
         matrix = self._whole(alpha, "Factorising a matrix that is not positive definite")
-        *_, columns, failed = linalg.lapack.dsysv(matrix, right.T, 64 * count, overwrite_a=True)
+        *_, columns, failed = linalg.lapack.dsysv(
+            matrix, right.T, lwork=64 * count, overwrite_a=True
+        )
         return np.asarray(columns.T * (math.nan if failed else 1))
 
     def _directly(self) -> RidgeSolution:

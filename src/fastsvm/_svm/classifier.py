@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import _parameters as rules
 from fastsvm import _targets
-from fastsvm._native import Floats, Gram, Indices
+from fastsvm._native import Floats, Gram, Indices, Records
 from fastsvm._resources import check_memory
 from fastsvm._svm import probability
 from fastsvm._svm.base import SupportMachine
@@ -123,7 +123,7 @@ class Classifier(ClassifierMixin, SupportMachine):
             folds = probability.deal_folds(keys, starts, weights, self.random_state)
 
         coefficients = np.zeros((len(classes) - 1, len(rows)))
-        records, sigmoids = [], [np.empty((0, 2))]
+        records, sigmoids = list[Records](), [np.empty((0, 2))]
         refined: dict[int, Any] = {}
         with run.reading(program, rows, starts, self._reach(run, starts, weights)):
             for pairs, share in in_batches(starts, 1 if folds is None else probability.FOLDS):

@@ -40,8 +40,9 @@ class Digits(NamedTuple):
 
     def own_intercepts(self, intercepts: Floats) -> Floats:
         """From the model's attribute, which the user may have changed."""
-        if self.intercepts is None or np.shape(self.published) != intercepts.shape:
+        if self.published is None or self.published.shape != intercepts.shape:
             return intercepts
+        assert self.intercepts is not None
         return np.asarray(self.intercepts + (intercepts - self.published))
 
     def weight_vectors(self, counts: NDArray[Any], coefficients: Floats, vectors: Any) -> Any:

@@ -98,15 +98,17 @@ class RawColumns:
             return joined(answers)
         solutions = checked(problems, run.solve_plainly(problems, share, doubt))
         failed = np.flatnonzero(solutions.records["status"] == _PRECISION_LIMIT)
-        for index in failed if refines else ():
+        for index in failed.tolist() if refines else ():
             own = slice(*problems.starts[index : index + 2])
             problem = alone(problems, index)._replace(alpha=solutions.alpha[own])
             plain = Solutions(problem.alpha, solutions.gradient[own], solutions.records[[index]])
             answer = _better(plain, self._refined(run, problem, 0, checked, plain))
             solutions.alpha[own], solutions.gradient[own] = answer.alpha, answer.gradient
             solutions.records[index] = answer.records[0]
-            found = {int(index): w for w in answer.refined.values()}
-            solutions = solutions._replace(refined={**solutions.refined, **found})
+            if answer.refined:
+                solutions = solutions._replace(
+                    refined={**solutions.refined, index: answer.refined[0]}
+                )
         return solutions
 
     def _or_plain(

@@ -32,7 +32,7 @@ _LIMITS = STATUSES.index("max_iter"), STATUSES.index("max_time")
 
 def column_sizes(X: Any) -> Floats:
     """The root mean squares of a CSR matrix's columns."""
-    return np.sqrt(np.bincount(X.indices, X.data**2, X.shape[1]) / X.shape[0])
+    return np.asarray(np.sqrt(np.bincount(X.indices, X.data**2, X.shape[1]) / X.shape[0]))
 
 
 def _first_size(linear: LinearProblem, sizes: Floats) -> float:
@@ -102,7 +102,7 @@ class Scaled:
 class Step(NamedTuple):
     audit: Audit
     status: int  # of its own solve
-    count: int  # of SMO's steps so far
+    spent: int  # SMO's steps so far
 
 
 def _steps(linear: LinearProblem, solve: Solve, threads: int) -> Iterator[Step]:

@@ -151,7 +151,7 @@ class FoldRun(Run):
         self.fold.run.rounding = self.rounding
         if self.origin or self.diagonal_shift:
             self.places = np.arange(len(rows), dtype=np.int32)
-            self.cache_size = self.fold.run.cache_size
+            self.cache_size = self.fold.run.cache_size  # the chain's share
             return super()._gram_of(program, rows, starts)
         self.places = self.fold.places[rows]
         return self.fold.gram

@@ -86,7 +86,7 @@ class Run:
         if self.diagonal_shift:
             program = with_raised_diagonal(program, self.diagonal_shift)
             program.inspect(rows)
-        self._columns = self.linear and RawColumns(self.linear, self.origin, rows)
+        self._columns = RawColumns(self.linear, self.origin, rows) if self.linear else None
         self.gram = self._gram_of(program, rows, starts)
         try:
             yield

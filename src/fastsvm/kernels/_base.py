@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import clone
 
+from fastsvm import _openmp
 from fastsvm._frames import names_of
 from fastsvm._native import Floats
 from fastsvm._resources import thread_count
@@ -128,6 +129,7 @@ class Kernel(Parameterised):
         refuse_reordering(names_of(X), names, "X and Y")
         return Program(self, others, threads, names), rows
 
+    @_openmp.unbound()
     def __call__(self, X: Any, Y: Any = None) -> Floats:
         """The float64 matrix of k(x, y), of shape (len(X), len(Y)). Y defaults to X."""
         program, rows = self._bind(X, Y)

@@ -8,8 +8,8 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
+from fastsvm import _openmp, _validation
 from fastsvm import _parameters as rules
-from fastsvm import _validation
 from fastsvm._containers import as_given
 from fastsvm._estimator import Estimator
 from fastsvm._native import Floats
@@ -115,6 +115,7 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         """Fit, and return the training rows' features."""
         return np.asarray(self.fit(X).eigenvectors_ * np.sqrt(self.eigenvalues_))
 
+    @_openmp.unbound()
     def transform(self, X: Any) -> Floats:
         """The features of any rows, one row each."""
         check_is_fitted(self)

@@ -70,8 +70,8 @@ class Rounding:
         diagonal = self._diagonal
         if diagonal.min() < 0 or not diagonal.any():
             return 0.0
-        some = np.linspace(0, len(diagonal) - 1, min(len(diagonal), _SAMPLE_ROWS)).round()
-        some = np.union1d(some.astype(int), diagonal.argmax())
+        even = np.linspace(0, len(diagonal) - 1, min(len(diagonal), _SAMPLE_ROWS)).round()
+        some = np.union1d(even.astype(np.intp), [diagonal.argmax()])
         K = self._matrix(self.rows[some])
         least = -linalg.eigvalsh(K / 2 + K.T / 2, subset_by_index=(0, 0))[0]
         if not 0 < least <= _EPSILON * diagonal[some].sum():

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
+from fastsvm import _openmp, _validation
 from fastsvm import _parameters as rules
-from fastsvm import _validation
 from fastsvm._frames import names_of
 from fastsvm._native import Floats
 from fastsvm._resources import check_memory, thread_count
@@ -90,6 +90,7 @@ class Spectral:
         self.matrix = (K + K.T) / 2
 
 
+@_openmp.unbound()
 def spectral_of(k: Any, X: Any) -> Spectral:
     rules.check(k, _resolve.RULE, "The kernel")
     return Spectral(k, X, _validation.check_form(X, "X", _resolve.form_of(k)))

@@ -67,7 +67,8 @@ class Program:
         self._encoders = [(key[0], encoder) for key, (_, encoder) in scope.inputs.items()]
         self._changes: list[Callable[[list[Any]], list[Any]]] = []
         # For each input: the columns of the table that it reads, and how it encodes them.
-        self.columns, self.kinds = ([key[side] for key in scope.inputs] for side in (0, 1))
+        self.columns: list[Any] = [columns for columns, _ in scope.inputs]
+        self.kinds: list[Any] = [kind for _, kind in scope.inputs]
         self._reads_in_place = scope.checked and list(scope.inputs) == [(None, "vectors")]
         self.inputs = self.encode(rows, threads)
         for objects in self._objects().values():

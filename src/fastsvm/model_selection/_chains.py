@@ -56,7 +56,7 @@ class Share(NamedTuple):
     poll: Callable[[float], None] | None = None
 
     def run(self) -> Run:
-        return Run(tol=0, threads=self.threads, poll=self.poll)
+        return Run(0, self.threads, cache_size=self.cache_bytes / 2**20, poll=self.poll)
 
 
 @dataclass

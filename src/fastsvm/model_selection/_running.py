@@ -15,6 +15,7 @@ from sklearn import config_context, get_config
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import parallel
 
+from fastsvm import _openmp
 from fastsvm import _parameters as rules
 from fastsvm._progress import progress_bar
 from fastsvm._resources import cache_bytes, thread_count
@@ -201,6 +202,7 @@ def progress(verbose: bool) -> AbstractContextManager[Any]:
     return progress_bar(total=0, unit="fit") if verbose else nullcontext()
 
 
+@_openmp.unbound()
 def run_trials(
     trials: Trials, n_jobs: int | None, bar: Any, pre_dispatch: Any = "2*n_jobs"
 ) -> list[Outcome]:

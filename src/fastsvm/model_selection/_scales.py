@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.gaussian_process import kernels as processes
 from sklearn.utils import indexable
 
+from fastsvm._frames import names_of
 from fastsvm._machines.ridge import Ridge
 from fastsvm._native import Floats, Steps, variance
 from fastsvm._sparse import far_centre, less, without_empty_columns
@@ -28,7 +29,7 @@ from fastsvm.kernels import (
     _pairwise_names,
     _resolve,
 )
-from fastsvm.kernels._base import Kernel, names_of
+from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._columns import _Columns
 from fastsvm.kernels._graph import as_steps
 from fastsvm.kernels._space import is_constant
