@@ -16,6 +16,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import EfficiencyWarning, UnsetMetadataPassedError
 from sklearn.feature_selection import SelectFromModel
+from sklearn.metrics import accuracy_score, make_scorer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -40,6 +41,7 @@ class Scribbler(TransformerMixin, BaseEstimator):
         return X
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("convert", [np.array, pd.DataFrame, sparse.csr_array])
 @pytest.mark.parametrize("machine", [SVR(), KernelRidge()], ids=repr)
 def test_nothing_that_is_passed_is_altered(machine, convert):
@@ -83,7 +85,11 @@ def weighted(scaler=True, machine=True, make=SVC):
     """Its requests are explicit, as their defaults vary between releases of scikit-learn."""
     last = make(tol=1e-8, gamma=0.3).set_fit_request(sample_weight=machine)
     first = Counted().set_fit_request(sample_weight=scaler)
-    return make_pipeline(first, last.set_score_request(sample_weight=True))
+    return make_pipeline(first, last)
+
+
+def weighing():
+    return {"scoring": make_scorer(accuracy_score).set_score_request(sample_weight=True)}
 
 
 @pytest.mark.parametrize("routing", [False, True])
@@ -94,7 +100,8 @@ def test_a_pipeline_with_the_installed_defaults_fits_its_steps_once_a_fold(routi
         models += [weighted().set_params(transform_input=["X_val"])] if routing else []
         for model in models:
             Counted.fits = 0
-            GridSearchCV(model, GRID, refit=False).fit(*blobs(), sample_weight=weights)
+            search = GridSearchCV(model, GRID, refit=False, **weighing() if routing else {})
+            search.fit(*blobs(), sample_weight=weights)
             assert Counted.fits == 5
 
 
@@ -112,8 +119,10 @@ def test_routed_weights_go_where_scikit_learn_sends_them(scaler, machine):
     folds = list(KFold(3).split(X))
     with config_context(enable_metadata_routing=True):
         ours, reference = (weighted(scaler, machine, make) for make in (SVC, svm.SVC))
-        found = GridSearchCV(ours, GRID, cv=folds).fit(X, y, sample_weight=weights)
-        expected = theirs.GridSearchCV(reference, GRID, cv=folds).fit(X, y, sample_weight=weights)
+        found, expected = (
+            make(model, GRID, cv=folds, **weighing()).fit(X, y, sample_weight=weights)
+            for make, model in [(GridSearchCV, ours), (theirs.GridSearchCV, reference)]
+        )
         assert_allclose(*(one.cv_results_["mean_test_score"] for one in (found, expected)))
         options = {"cv": folds, "method": "decision_function"}
         for model, plain in (ours, reference), (ours[-1], reference[-1]):
@@ -126,6 +135,26 @@ def test_routed_weights_go_where_scikit_learn_sends_them(scaler, machine):
                 theirs.cross_val_predict(plain, X, y, params=params, **options),
                 atol=1e-4,
             )
+
+
+@pytest.mark.parametrize("scoring", [None, "roc_auc", ["accuracy", "f1"]], ids=str)
+@pytest.mark.parametrize("steps", [[], [StandardScaler()]], ids=len)
+def test_weights_that_nobody_requests_fare_as_in_the_installed_scikit_learn(steps, scoring):
+    """From 1.10 they reach every step and scorer, and before that they are refused."""
+
+    def scores(search, make):
+        model = make_pipeline(*steps, make(tol=1e-8, gamma=0.3))
+        model, grid = (model, GRID) if steps else (model[0], {"C": [1, 9]})
+        try:
+            found = search(model, grid, scoring=scoring, refit=False, error_score="raise").fit(
+                *blobs(60, spread=2), sample_weight=np.arange(60) % 5 + 0.5
+            )
+        except UnsetMetadataPassedError:
+            return -1
+        return [values for name, values in found.cv_results_.items() if "mean_test" in name]
+
+    with config_context(enable_metadata_routing=True):
+        assert_allclose(scores(GridSearchCV, SVC), scores(theirs.GridSearchCV, svm.SVC))
 
 
 def test_weights_that_are_neither_requested_nor_declined_raise_as_in_scikit_learn():
@@ -154,6 +183,7 @@ def summed(model, X, y):
     return model.predict(X).sum()
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("scoring", ["r2", summed])
 @pytest.mark.parametrize("machine", [SVR(), KernelRidge()], ids=repr)
 def test_steps_that_draw_global_numbers_score_the_same_however_they_are_run(machine, scoring):

@@ -7,16 +7,17 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn import config_context, datasets
+from sklearn import config_context, datasets, svm
 from sklearn import model_selection as theirs
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import BaggingClassifier, StackingRegressor, VotingClassifier
-from sklearn.feature_selection import SelectKBest
+from sklearn.feature_selection import SelectFromModel, SelectKBest
 from sklearn.frozen import FrozenEstimator
 from sklearn.gaussian_process import kernels as processes
 from sklearn.linear_model import LinearRegression
+from sklearn.metrics import make_scorer, r2_score
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -31,8 +32,8 @@ from tests.samples import blobs
 FOLDS = KFold(3)
 
 
-def searched(model, X, y, cv=FOLDS, **params):
-    return GridSearchCV(model, cv=cv, n_jobs=1, error_score="raise").fit(X, y, **params)
+def searched(model, X, y, cv=FOLDS):
+    return GridSearchCV(model, cv=cv, n_jobs=1, error_score="raise").fit(X, y)
 
 
 def curved(model, rows=90, seed=0):
@@ -59,7 +60,8 @@ CURVED = [
     SVR(kernel=k.Matern().on(0) * k.ChiSquared().on(1)),
     KernelRidge(kernel=(k.Linear() + 1) ** 4),
     KernelRidge(kernel=k.RBF() + 0.5 * k.Intersection()),
-    KernelRidge(kernel=processes.RationalQuadratic()),
+    SVR(kernel=2 * processes.RationalQuadratic()),
+    SVC(kernel=k.Function(processes.Matern()).on([0]) * k.RBF().on(1)),
     KernelNeighborsClassifier(),
     KernelNeighborsClassifier(kernel=k.RBF().on(0) + k.RBF().on(1)),
 ]
@@ -102,6 +104,7 @@ def test_each_part_of_a_kernel_follows_its_own_columns():
     assert search.best_score_ > 0.95
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("unit", [1e-6, 1, 1e3])
 @pytest.mark.parametrize(
     ("model", "convert"),
@@ -169,7 +172,7 @@ def test_it_goes_on_past_an_edge(model, name, frequency):
     values = [params[name] for params in search.cv_results_["params"][1:]]
     assert search.best_params_[name] not in values[:36]
     assert search.best_params_[name] < max(values)
-    assert search.best_score_ > (0.8 if frequency > 1 else 0.9999)
+    assert search.best_score_ > (0.8 if frequency > 1 else 0.999)
 
 
 def test_it_goes_on_from_the_estimator_as_given_where_that_wins():
@@ -177,6 +180,22 @@ def test_it_goes_on_from_the_estimator_as_given_where_that_wins():
     X = np.c_[rng.integers(0, 4, 200) * 1e4 + rng.uniform(0, 1, 200)]  # four far clusters
     search = searched(KernelRidge(kernel="rbf", gamma=0.1), X, np.sin(6 * (X[:, 0] % 1e4)))
     assert search.cv_results_["mean_test_score"][0] < 0.6 < 0.95 < search.best_score_
+
+
+def test_it_stops_short_of_a_perfect_fit_of_exact_targets():
+    search = searched(SVR(), *curved(SVR()))
+    assert search.best_score_ > 0.999
+    assert len(search.cv_results_["params"]) < 80
+
+
+def test_nu_on_a_raw_table_of_overlapping_classes(data_folder):
+    """A nu without a margin would take far more steps."""
+    table = np.load(data_folder / "magic04.npz")
+    X, y = table["X"][::32], table["y"][::32]
+    scoring = {"accuracy": "accuracy", "steps": lambda model, X, y: model.certificate_.n_iter}
+    search = GridSearchCV(NuSVC(), cv=FOLDS, scoring=scoring, refit="accuracy").fit(X, y)
+    assert search.cv_results_["mean_test_steps"].max() < 500 * len(y)
+    assert search.best_score_ > search.cv_results_["mean_test_accuracy"][0]
 
 
 def test_neighbours_go_as_far_as_the_folds_allow():
@@ -257,7 +276,7 @@ WRAPPERS = [
         func=lambda y: y / 1e5,
         inverse_func=lambda y: y * 1e5,
     ),
-    make_pipeline(magnified(), OneVsRestClassifier(NuSVC(**FIXED), n_jobs=2)),
+    make_pipeline(magnified(), OneVsRestClassifier(NuSVC(**FIXED))),
     CalibratedClassifierCV(make_pipeline(magnified(), SVC(**FIXED)), cv=2),
     make_pipeline(magnified(), BaggingClassifier(SVC(**FIXED), 2, random_state=0)),
     make_pipeline(magnified(), MultiOutputRegressor(NuSVR(**FIXED))),
@@ -279,6 +298,13 @@ def test_it_tunes_the_machine_in_any_wrapper_to_what_that_gives_it(model):
     search = searched(model, X, y, KFold(2))
     assert search.cv_results_["mean_test_score"][0] < 0.7 < 0.82 < search.best_score_
     assert repr(model.get_params()) == before
+
+
+def test_a_machine_in_a_cached_step_is_tuned_only_if_the_last_step_has_none(tmp_path):
+    X, y = blobs(40)
+    for last, name in (svm.SVC(), "select__estimator__C"), (SVC(kernel="linear"), "last__C"):
+        steps = [("select", SelectFromModel(SVC(kernel="linear"))), ("last", last)]
+        assert list(searched(Pipeline(steps, memory=str(tmp_path)), X, y, 2).best_params_) == [name]
 
 
 def test_imbalanced_learns_pipeline():
@@ -314,12 +340,13 @@ def test_the_grid_follows_the_weights_and_ignores_rows_without_any(routing):
     X, y = curved(SVR())
     weights = (np.arange(90) % 3 > 0) * 1e-6
     with config_context(enable_metadata_routing=routing):
-        model = SVR()
+        model, scorer = SVR(), make_scorer(r2_score)
         if routing:
-            model.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
-        search = searched(make_pipeline(model), X, y, sample_weight=weights)
+            model.set_fit_request(sample_weight=True), scorer.set_score_request(sample_weight=True)
+        search = GridSearchCV(make_pipeline(model), cv=FOLDS, scoring=scorer)
+        search.fit(X, y, sample_weight=weights)
         X[::3], y[::3] = 1e3 * X[::3], 1e3
-        spoilt = searched(make_pipeline(model), X, y, sample_weight=weights)
+        spoilt = clone(search).fit(X, y, sample_weight=weights)
     assert search.best_score_ > 0.99
     assert spoilt.param_grid_ == search.param_grid_
 

@@ -10,6 +10,7 @@ from typing import Any
 import joblib
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.pipeline import Pipeline
 
 from fastsvm._native import Floats
 from fastsvm.model_selection._candidates import candidates_of, grid_of
@@ -17,12 +18,14 @@ from fastsvm.model_selection._grids import Grid, Params, grids_for
 from fastsvm.model_selection._groups import Places
 from fastsvm.model_selection._plan import key_of
 from fastsvm.model_selection._trials import Failed, Outcome, Trials
-from fastsvm.model_selection._wrappers import Problem, intercepted, machines_in
+from fastsvm.model_selection._wrappers import Problem, intercepted, machines_in, nested
 
 Point = tuple[int, ...]
 
 _REACH = 16  # steps past a grid's start, which is a factor of 4e9
-_LEAST_GAIN = 0.01  # of a score's standard error, for a step to be worth another
+# A step is worth another if it gains this share of the score's standard error, and of what all the
+# steps have gained. The second ends the approach to a perfect fit of exact targets.
+_LEAST_GAIN = 0.01
 _TELLING_FOLDS = 10  # whose problems stand for those of all
 
 
@@ -33,6 +36,9 @@ def _problems(trials: Trials, prefix: str, rows: Places) -> list[Problem]:
         trials.turn(trials.estimator, 0),
         joblib.parallel_config(backend="sequential"),
     ):
+        for part in nested(whole).values():
+            if isinstance(part, Pipeline):
+                part.memory = None  # which could not hash a stand-in
         try:
             trials.fit(whole, trials.parts(trials.estimator, rows, rows[:1])[0])
         except Exception:  # a wrapper that goes on to use the stand-in finds it unfitted
@@ -125,6 +131,13 @@ class Exploration:
                 self.outcomes.append(outcomes[first : first + splits])
                 self._scores.append(np.array([*map(self._score, self.outcomes[-1])]))
 
+    def _is_progress(self, first: int, last: int, best: int) -> bool:
+        if self._mean(best) <= self._mean(last):
+            return False
+        scores = self._scores[best]
+        error, total = scores.std() / len(scores) ** 0.5, scores.mean() - self._mean(first)
+        return bool(scores.mean() - self._mean(last) >= _LEAST_GAIN * max(error, total))
+
     def tune(self, prefix: str, grids: list[Grid], base: Params) -> None:
         """One machine's parameters, with any others as in `base`."""
         cells: list[dict[Point, int]] = [{} for _ in grids]
@@ -136,16 +149,13 @@ class Exploration:
                     cells[place][point] = self._number(params)
 
         def climb(place: int) -> None:
+            first = best = self.best(cells[place].values())
             while True:
-                last = self.best(cells[place].values())
+                last = best
                 for point in [point for point, number in cells[place].items() if number == last]:
                     add(place, _around(point, grids[place].start))
                 self._run_new()
-                best = self.best(cells[place].values())
-                scores = self._scores[best]
-                if best == last or self._mean(best) - self._mean(last) <= (
-                    _LEAST_GAIN * scores.std() / len(scores) ** 0.5
-                ):
+                if not self._is_progress(first, last, best := self.best(cells[place].values())):
                     return
 
         for place, grid in enumerate(grids):

@@ -18,6 +18,7 @@ from fastsvm._targets import check_sample_weight
 from fastsvm.kernels import (
     RBF,
     ChiSquared,
+    Function,
     Gaussian,
     Intersection,
     Laplacian,
@@ -132,14 +133,14 @@ def _product_knob(name: str, kernel: Any, is_polynomial: bool, squares: Floats) 
     return Knob(name, unit * (abs(kernel.coef0) if is_polynomial else 1) / 4, 0.5)
 
 
-def _length_knobs(kernel: Any, path: str, sample: Any) -> Iterator[Knob]:
+def _length_knobs(kernel: Any, path: str, columns: list[Any], sample: Any) -> Iterator[Knob]:
     """Of a Gaussian process's kernel. A periodic one's length has no unit."""
     params = kernel.get_params()
     parts = {f"{path}__{name}": part for name, part in params.items()} | {path: kernel}
     for name, part in parts.items():
         if isinstance(part, processes.RBF | processes.RationalQuadratic):
             twin = Matern(np.inf, length_scale=part.length_scale)
-            yield Knob(f"{name}__length_scale", *_width(twin, [], sample)[1:])
+            yield Knob(f"{name}__length_scale", *_width(twin, columns, sample)[1:])
 
 
 def _knobs(kernel: Any, path: str, columns: list[Any], mixed: bool, sample: Any) -> Iterator[Knob]:
@@ -149,6 +150,8 @@ def _knobs(kernel: Any, path: str, columns: list[Any], mixed: bool, sample: Any)
     elif isinstance(kernel, Polynomial | Sigmoid):
         squares = _on(Linear(), columns).diag(sample)
         yield _product_knob(f"{path}__gamma", kernel, isinstance(kernel, Polynomial), squares)
+    elif isinstance(kernel, Function) and isinstance(kernel.f, processes.Kernel):
+        yield from _length_knobs(kernel.f, f"{path}__f", columns, sample)
     elif mixed and isinstance(kernel, _WITH_UNITS):
         yield Knob(path, 1 / rounded(_on(kernel, columns).diag(sample).mean()) * kernel, 0)
     elif mixed and isinstance(kernel, _algebra._Scaled) and isinstance(kernel.kernel, _WITH_UNITS):
@@ -168,7 +171,7 @@ def kernel_knobs(machine: Any, sample: Any) -> list[Knob]:
     if isinstance(kernel, Kernel):
         return list(_knobs(kernel, "kernel", [], False, sample))
     if isinstance(kernel, processes.Kernel):
-        return list(_length_knobs(kernel, "kernel", sample))
+        return list(_length_knobs(kernel, "kernel", [], sample))
     if not isinstance(kernel, str) or not hasattr(machine, "gamma"):
         return []
     if kernel in _NAMED:
