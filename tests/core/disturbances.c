@@ -134,17 +134,16 @@ static void share_gram(Trial *trial) {
     fsvm_gram_destroy(trial->gram);
 }
 
-/* How far it is to the next request that fails. A scenario with rows of its own is slow, so it gets
- * a seeded sample. */
-static long stride(const Trial *trial) {
+/* How far it is to the next request that fails. A slow sweep takes a seeded sample of them. */
+static long stride(bool slow) {
     enum { LONGEST = 12 };
     static unsigned short seed[3] = {1};
-    return thorough || !trial->scenario->count ? 1 : 1 + nrand48(seed) % LONGEST;
+    return slow && !thorough ? 1 + nrand48(seed) % LONGEST : 1;
 }
 
 static void sweep_threads(Trial *trial) {
     for (long k = 0; disturb(trial, THREADS, (Fault){THREAD, k, false});)
-        k += stride(trial);
+        k += stride(trial->scenario->count > 0);
     share_gram(trial);
 }
 
@@ -152,9 +151,9 @@ static void sweep_threads(Trial *trial) {
  */
 static void sweep_allocations(Trial *trial) {
     for (long k = 0; disturb(trial, 1, (Fault){ALLOCATION, k, false});)
-        k += stride(trial);
+        k += stride(trial->scenario->count > 0);
     for (long k = 0; disturb(trial, THREADS, (Fault){ALLOCATION, k, true});)
-        k += stride(trial);
+        k += stride(true);
 }
 
 static void sweep_polls(Trial *trial) {
