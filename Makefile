@@ -13,11 +13,12 @@ demo: $(VENV)/.installed
 	$(BIN)/python examples/demo.py
 
 test: $(VENV)/.installed
-	$(BIN)/python -m pytest --numprocesses auto $(ARGS)
+	$(BIN)/python -m pytest --numprocesses auto -m "not slow" $(ARGS)
 
-# The long sweeps in full, of which `make test` and `make core` run a sample.
+# The slow tests too, and in full the sweeps of which `make test` and `make core` run a sample.
 thorough:
-	FASTSVM_EFFORT=thorough FASTSVM_FUZZ=20000 $(MAKE) test core
+	FASTSVM_EFFORT=thorough FASTSVM_FUZZ=20000 $(MAKE) test ARGS='-m ""'
+	FASTSVM_EFFORT=thorough $(MAKE) core
 
 differential: $(VENV)/.installed
 	$(BIN)/python -m tests.differential $(ARGS)

@@ -14,7 +14,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile(
     "fastsvm",
-    max_examples=by_effort(brief=10, usual=30, thorough=500),
+    max_examples=by_effort(brief=10, usual=25, thorough=500),
     derandomize=EFFORT != "thorough",
     deadline=None,
     database=None,

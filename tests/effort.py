@@ -13,7 +13,7 @@ def by_effort(**choices):
 
 
 def covering_sample(cases, seed):
-    """The indices of a few cases, among which each parameter still takes each of its values.
+    """The indices of a few cases among which each parameter still takes each of its values.
 
     A case maps the parameters' names to their values.
     """
@@ -22,10 +22,10 @@ def covering_sample(cases, seed):
         for index, case in enumerate(cases)
     }
     order = random.Random(seed).sample(list(values), len(values))
-    missing, chosen = set().union(*values.values()), set()
+    missing, chosen = set().union(*values.values()), []
     while missing:
         best = max(order, key=lambda index: len(values[index] & missing))
-        chosen.add(best)
+        chosen.append(best)
         missing -= values[best]
     return chosen
 
@@ -40,5 +40,7 @@ def cases_left_out(items):
     left_out = set()
     for name, sweep in sweeps.items():
         chosen = covering_sample([item.callspec.params for item in sweep], seed=name)
-        left_out.update(item for index, item in enumerate(sweep) if index not in chosen)
+        mark = sweep[0].get_closest_marker("sweep")
+        kept = chosen[: mark.kwargs.get("most") if mark else None]
+        left_out.update(item for index, item in enumerate(sweep) if index not in kept)
     return left_out

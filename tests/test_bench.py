@@ -23,7 +23,7 @@ from fastsvm import SVC
 from tests.oracles import pair_models
 from tests.samples import blobs
 
-pytestmark = pytest.mark.once
+pytestmark = pytest.mark.slow
 
 
 def result(seconds, predictions, certified=None):

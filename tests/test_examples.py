@@ -21,7 +21,7 @@ def run(monkeypatch):
     return run
 
 
-@pytest.mark.once
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "file", "least"),
     [("spam.py", "sms_spam.tsv", 0.985), ("splice.py", "splice.tsv", 0.95)],

@@ -154,7 +154,7 @@ def growth(fits, count, warm_up):
     return {name: np.diff([stage[name] for stage in stages]) for name in stages[0]}
 
 
-@pytest.mark.once
+@pytest.mark.slow
 def test_thousands_of_fits_leak_nothing():
     grown = growth("all_fits()", FITS, WARM_UP)
     assert grown["threads"].sum() <= 0

@@ -205,6 +205,7 @@ def test_a_closed_standard_output_is_an_error(fastsvm):
         "search -t 0 train",
     ],
 )
+@pytest.mark.sweep(most=2)
 def test_a_bar_shows_on_a_terminal_and_not_in_a_pipe(line, fastsvm):
     make_files()
     fastsvm("train train model")

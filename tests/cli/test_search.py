@@ -16,6 +16,7 @@ from tests.samples import documents
 
 
 @pytest.mark.parametrize("flags", ["-s 0 -b 1", "-s 0 -t 0", "-s 1", "-s 3", "-s 4 -t 1 -d 2"])
+@pytest.mark.sweep(most=2)
 def test_libsvm_repeats_the_test_from_the_saved_files(flags, fastsvm, libsvm):
     make_files(int(flags[3]), classes=3)
     printed = fastsvm(f"search {flags} train test")

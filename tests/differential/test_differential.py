@@ -118,7 +118,7 @@ def misbehave(problem):
     return Verdict("fine") if index == 3 else {}["fault"]
 
 
-@pytest.mark.once
+@pytest.mark.slow
 def test_a_crash_a_hang_and_an_exception_are_named_and_the_run_goes_on():
     found = [(index, verdict[:2]) for index, *_, verdict in verdicts(0, range(4), 2, misbehave)]
     expected = ("crash", True), ("hang", True), ("exception", True), ("fine", False)

@@ -150,7 +150,7 @@ def test_limits_that_are_not_reached_change_nothing(make):
 
 
 @linux_only
-@pytest.mark.once
+@pytest.mark.slow
 @pytest.mark.parametrize("n_jobs", [1, 3])
 def test_ctrl_c_leaves_no_thread_no_memory_and_the_estimator_as_it_was(n_jobs):
     run_python(f"""
@@ -190,7 +190,7 @@ def test_ctrl_c_leaves_no_thread_no_memory_and_the_estimator_as_it_was(n_jobs):
     """)
 
 
-@pytest.mark.once
+@pytest.mark.slow
 def test_ctrl_c_ends_every_streaming_path_and_loses_nothing():
     run_python("""
         import os, signal, threading
@@ -409,7 +409,7 @@ def test_validation_with_a_cache_of_a_kilobyte_or_a_terabyte(cv):
 
 
 @linux_only
-@pytest.mark.once
+@pytest.mark.slow
 def test_a_cache_of_a_terabyte_is_taken_only_as_needed():
     run_python("""
         from bench.worker import peak_megabytes
@@ -423,7 +423,7 @@ def test_a_cache_of_a_terabyte_is_taken_only_as_needed():
 
 
 @linux_only
-@pytest.mark.once
+@pytest.mark.slow
 def test_running_out_of_memory_raises_and_the_process_goes_on():
     run_python("""
         import os, resource
@@ -482,7 +482,7 @@ def test_everything_else_runs_out_of_memory_with_the_same_grace():
 
 
 @linux_only
-@pytest.mark.once
+@pytest.mark.slow
 def test_the_cache_gives_way_to_memory_that_is_needed():
     run_python("""
         import os, resource
@@ -494,6 +494,7 @@ def test_the_cache_gives_way_to_memory_that_is_needed():
 
 
 @pytest.mark.parametrize("verbose", [False, True])
+@pytest.mark.sweep(most=1)
 def test_python_can_exit_while_a_daemon_thread_fits(verbose):
     run_python(f"""
         import threading, time

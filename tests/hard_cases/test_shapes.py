@@ -115,6 +115,7 @@ TABLES = degenerate_tables()
 @each_kernel_and_form
 @pytest.mark.parametrize("table", TABLES)
 @each(ALL)
+@pytest.mark.sweep
 def test_degenerate_tables(make, table, kernel, form):
     X, y = TABLES[table]
     fit_right(make, form(X), y, kernel=kernel, nu=0.95 if make is NuSVC else 0.5)

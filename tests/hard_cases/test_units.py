@@ -162,6 +162,7 @@ def test_an_error_estimate_follows_the_targets_units(cv, unit):
 
 @pytest.mark.parametrize("unit", [2.0**-498, 2.0**70, 2.0**498], ids="{:.0e}".format)
 @each([SVC, SVR, KernelRidge])
+@pytest.mark.sweep
 def test_the_default_grid_scores_the_same_in_any_units(make, unit):
     X, y = blobs(40, spread=0.5)
     X /= 4

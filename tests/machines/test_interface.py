@@ -124,6 +124,7 @@ def test_dense_work_that_cannot_fit_is_refused_with_its_size(model, way_out):
 
 
 @linux_only
+@pytest.mark.slow
 def test_streaming_holds_no_matrix():
     run_python("""
         from fastsvm import *

@@ -109,6 +109,7 @@ def test_leave_one_out_is_exact(table, name):
 
 
 @each_case
+@pytest.mark.sweep(most=12)
 def test_components_are_exact(table, name):
     kernel, X, _, K = problem(table, name)
     wanted = 3 if table == "a constant" else 4
@@ -124,6 +125,7 @@ def test_components_are_exact(table, name):
 
 
 @each_case
+@pytest.mark.sweep(most=12)
 def test_mercer_features_are_exact(table, name):
     kernel, X, _, K = problem(table, name)
     values, expected = exact.components(K, ROWS, 4, False)

@@ -131,6 +131,7 @@ def test_too_few_steps_give_a_warning_and_the_true_residual():
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf", "sigmoid"])
 @pytest.mark.parametrize("targets", [0, slice(1), slice(None)])
+@pytest.mark.sweep
 def test_leave_one_out_equals_refitting(kernel, targets):
     (X, Y), alphas = waves(30), [3, 1e-3, 0.1, 100]
     y = Y[:, targets]

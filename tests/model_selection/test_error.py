@@ -91,6 +91,7 @@ def test_probabilities_keep_their_columns_where_a_fold_lacks_a_class():
     ],
     ids=lambda value: type(value).__name__,
 )
+@pytest.mark.sweep
 def test_shared_fits_give_the_values_of_separate_ones(model, convert, cv):
     X, y = blobs(36, classes=3)
     model = clone(model).set_params(**{"svc__tol" if hasattr(model, "steps") else "tol": 1e-8})
@@ -232,6 +233,7 @@ def test_targets_may_be_numbers_held_as_objects():
     assert cv_error(SVR(), X, y.astype(object)).error == cv_error(SVR(), X, y).error
 
 
+@pytest.mark.slow
 def test_selection_before_cross_validation_reports_an_error_that_is_not_there(tmp_path):
     errors = np.array([simulate(seed) for seed in range(50)])
     assert_allclose(errors.mean(axis=0), [0.03, 0.5], atol=0.03)

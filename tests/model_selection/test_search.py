@@ -221,6 +221,7 @@ def test_results_depend_on_neither_cores_nor_memory_nor_backend(scoring):
             assert_same_results(search(n_jobs=2), expected)
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_gives_the_same_results_also_when_a_worker_dies(tmp_path):
     (tmp_path / "alive").touch()
     script = f"""

@@ -92,6 +92,7 @@ def test_class_pairs_share_cached_rows():
 
 @pytest.mark.parametrize("C", [3, 1e7], ids=["float32", "float64"])
 @pytest.mark.parametrize("layout", ["dense", "sparse"])
+@pytest.mark.sweep(most=2)
 def test_no_cache_size_or_thread_count_changes_a_bit(layout, C):
     X, y = blobs(2400, 140, classes=3)
     if layout == "sparse":

@@ -37,6 +37,7 @@ ATTRIBUTES = [
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "poly", "sigmoid", "precomputed"])
 @pytest.mark.parametrize("load", [datasets.load_wine, datasets.load_breast_cancer])
 @pytest.mark.parametrize("name", ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"])
+@pytest.mark.sweep
 def test_every_attribute_and_output_on_bundled_data(name, load, kernel):
     X, y = load(return_X_y=True)
     X = scale(X) + (name == "OneClassSVM")  # about the origin, a linear kernel has no margin
@@ -76,6 +77,7 @@ def test_every_attribute_and_output_on_bundled_data(name, load, kernel):
         ("a9a-linear", "SVC", {"kernel": "linear"}),
     ],
 )
+@pytest.mark.sweep
 def test_each_machine_on_real_data_at_a_tight_tol(data_folder, case, name, params):
     X, y, X_test, _ = cases.load(case, data_folder, rows=1500)
     ours, theirs = (
@@ -98,6 +100,7 @@ def test_sparse_input_gives_scikit_learns_sparse_attributes():
     "name",
     ["spambase", "magic", "letter", "shuttle", "ijcnn1", "covtype-50k", "usps", "w8a", "news20"],
 )
+@pytest.mark.sweep(most=4)
 def test_real_data(data_folder, name):
     X, y, X_test, _ = cases.load(name, data_folder, rows=600 if name == "news20" else 2500)
     X_test = X_test[:500]

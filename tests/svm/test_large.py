@@ -46,6 +46,7 @@ def assert_right(model, X, y, weights=None):
     ],
     ids=repr,
 )
+@pytest.mark.sweep(most=4)
 def test_every_formulation_is_certified_from_a_guess(model):
     X, radii, y = rings()
     assert_right(model, X, radii if isinstance(model, SVR | NuSVR) else y)
