@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM, io
-from fastsvm.kernels import RBF, Linear, Polynomial
+from fastsvm.kernels import RBF, Cosine, Linear, Polynomial
 from fastsvm.model_selection import GridSearchCV, KFold, LeaveOneOut, cv_error
 from tests.linear_oracle import assert_linear_certificate, exact
 from tests.oracles import assert_certified, assert_identical, outputs
@@ -123,6 +123,21 @@ def test_a_timestamp_that_carries_the_signal_is_all_but_free(make):
     near, far = X * [1e3, 1, 1], X * [1e7, 1, 1] + [1.7e9, 0, 0]
     found, expected = (outputs(make(kernel="linear", tol=1e-6).fit(Z, y), Z) for Z in (far, near))
     assert_allclose(found, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("other", [RBF(0.3).on([0, 1, 2]), Cosine().on([0, 1]) + 1], ids=repr)
+@pytest.mark.parametrize("make", MACHINES[:-1])
+def test_a_trend_in_time_beside_other_terms_is_all_but_free_too(make, other):
+    far, y = table(make, "seconds", classes=3)
+    near = (far - [0, 0, 0, 1.7e9]) / [1, 1, 1, 1e5]
+    model = make(
+        kernel=Linear().on([3]) + other, tol=1e-5, **({"nu": 0.7} if make is NuSVC else {})
+    )
+    expected, labels = outputs(model.fit(near, y), near), model.predict(near)
+    model = pickle.loads(pickle.dumps(model.fit(far, y)))
+    assert model.certificate_.refined
+    assert_allclose(outputs(model, far), expected, atol=2e-3)
+    assert_allclose(model.predict(far), labels, atol=2e-3)
 
 
 def test_the_difference_of_two_timestamps_can_be_the_signal():

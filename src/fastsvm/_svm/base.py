@@ -16,10 +16,10 @@ from fastsvm import _parameters as rules
 from fastsvm._containers import as_given
 from fastsvm._frames import names_of
 from fastsvm._kernel_estimator import KernelEstimator
-from fastsvm._native import Floats, Indices, OwnRows, Records
+from fastsvm._native import Floats, Gram, Indices, OwnRows, Records
 from fastsvm._sparse import dense, freeze
 from fastsvm._svm.linear_model import Digits, offsets, with_weights
-from fastsvm._svm.ordering import Expansion, Order
+from fastsvm._svm.ordering import Expansion, Order, tally
 from fastsvm._svm.packing import (
     Packed,
     PackedVectors,
@@ -234,7 +234,15 @@ class SupportMachine(KernelEstimator):
                 own = OwnRows(known.places, known.vectors, class_starts(self.n_support_))
                 options = {"tol": self._tol, "threads": known.threads}
                 return method(known.gram, own, self._core_coefficients(), intercepts, **options)
-        (program, gram, coefficients), threads = self._pack(), self._threads(X)
+        packed = self._pack()
+        if not packed.rest:
+            return self._evaluate_packed(packed, method, X, intercepts)
+        values = self._evaluate_packed(packed, Gram.values, X, intercepts)
+        values += self._evaluate_packed(packed.rest, Gram.values, X, 0 * intercepts)
+        return values if method is Gram.values else tally(values, self._group_count())
+
+    def _evaluate_packed(self, packed: Packed, method: Any, X: Rows, intercepts: Floats) -> Any:
+        (program, gram, coefficients, _), threads = packed, self._threads(X)
         if takes_any_width(self):
             X = as_wide_as(X, program)
         first, *rest = (

@@ -32,11 +32,14 @@ class Digits(NamedTuple):
             return None
         return Origin(self.columns, self.values)
 
-    def program(self, program: Program) -> Program:
-        """The one that predicts, from the kernel's own."""
+    def programs(self, program: Program) -> tuple[Program, Program | None]:
+        """The one that predicts, from the kernel's own; and beside a refined w, the other terms."""
         if origin := self.origin:
             program = LinearPart(program).moved(origin)
-        return program if self.pairs is None else LinearPart(program).alone()
+        if self.pairs is None:
+            return program, None
+        part = LinearPart(program)
+        return part.alone(), part.rest
 
     def own_intercepts(self, intercepts: Floats) -> Floats:
         """From the model's attribute, which the user may have changed."""

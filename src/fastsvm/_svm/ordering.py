@@ -25,6 +25,14 @@ def votes_of(values: Floats, classes: int, counted: Any = Ellipsis) -> NDArray[n
     return np.bincount(cells.ravel(), minlength=len(values) * classes).reshape(-1, classes)
 
 
+def tally(values: Floats, classes: int) -> tuple[NDArray[np.intp], Floats]:
+    """What `Gram.votes` gives, from the pairs' values."""
+    margins, (first, second) = np.zeros((classes, len(values))), all_pairs(classes).T
+    np.add.at(margins, first, values.T)
+    np.subtract.at(margins, second, values.T)
+    return votes_of(values, classes), margins.T
+
+
 class Expansion(NamedTuple):
     """All of an SVM but its kernel, in the core's signs. Without classes, it has one group."""
 

@@ -54,6 +54,7 @@ class Packed(NamedTuple):
     program: Program
     gram: Gram
     coefficients: Floats | None
+    rest: "Packed | None" = None  # beside refined weights: the kernel's other terms
 
 
 class KnownRows(NamedTuple):
@@ -108,7 +109,7 @@ def _pack(model: Any, counts: NDArray[Any], coefficients: Floats) -> Packed:
         vectors = vectors if isinstance(vectors, np.ndarray) else vectors.copy()  # valid indices
         vectors = _widened(vectors) if takes_any_width(model) else vectors
     digits = Digits(**model._digits)
-    program = digits.program(Program(kernel, vectors, threads=1))
+    program, rest = digits.programs(Program(kernel, vectors, threads=1))
     # With very many classes, the pairs can outnumber the vectors.
     few_pairs = len(counts) * (len(counts) - 1) // 2 <= len(rows)
     if not (program.is_linear and (few_pairs or digits.pairs is not None)):
@@ -117,7 +118,11 @@ def _pack(model: Any, counts: NDArray[Any], coefficients: Floats) -> Packed:
             return Packed(program, gram, coefficients)
     weights = digits.weight_vectors(counts, coefficients, program.inputs[0])
     program.inputs = [check_matrix(weights, "coef_")]
-    return Packed(program, gram_of(program.steps, program.inputs), None)
+    packed = Packed(program, gram_of(program.steps, program.inputs), None)
+    if rest is None:
+        return packed
+    gram = Gram(rest.steps, rest.inputs, rows, starts)
+    return packed._replace(rest=Packed(rest, gram, coefficients.copy()))
 
 
 def _would_cancel(gram: Gram, coefficients: Floats, tol: float) -> bool:

@@ -4,6 +4,9 @@ The variables are the core's: beta = y alpha maximises target'beta - |X'beta|^2 
 with a fixed sum in each part. For any w and multipliers b, with v = target - X w, the primal less
 that dual objective is |w - X'beta|^2 / 2, plus each variable's distance from the bound that v - b
 pulls it to times that pull, plus b times what the sums miss.
+
+Any other terms of the kernel, with their matrix K, stay with beta: v loses K beta too, and the dual
+objective beta'K beta / 2.
 """
 
 import math
@@ -15,6 +18,7 @@ from scipy import linalg, sparse
 
 from fastsvm._native import RECORD, STATUSES, Floats, Problems, Solutions
 from fastsvm._sparse import combinations
+from fastsvm.kernels._program import Program, gram_of
 
 UNIT = np.finfo(float).eps / 2  # of rounding
 _SAFETY = 1.01  # covers the rounding of a bound itself
@@ -29,14 +33,34 @@ class Audit(NamedTuple):
     is_balanced: bool  # w is proven to meet the KKT conditions
 
 
+class Rest:
+    """A kernel's other terms on a problem's distinct rows: a Mercer program, and a constant."""
+
+    def __init__(self, program: Program | None, constant: float) -> None:
+        self.program, self._constant = program, constant
+        self._gram = program and gram_of(program.steps, program.inputs, program.threads)
+        self._diagonal = self._gram.diagonal() if self._gram else np.zeros(1)
+        self.size = float(self._diagonal.mean() ** 0.5)
+
+    def times(self, beta: Floats, total: float) -> tuple[Floats, float]:
+        """K beta, where beta should add up to `total`; and a bound on its error."""
+        values, error = np.full(len(beta), self._constant * total), UNIT * self._constant * total
+        if self._gram and self.program:
+            values += self._gram.multiply(None, beta[None], tol=0, threads=self.program.threads)[0]
+            # Twice a value's error also covers that of encoding the rows.
+            each = 2 * self._gram.diagonal_error + UNIT * (len(beta) + 64) * self._diagonal.max()
+            error += each * np.abs(beta).sum()
+        return values, _SAFETY * abs(error)
+
+
 class LinearProblem:
     """One problem, with a CSR row of features for each of its distinct rows.
 
     `roundings` counts those by which the features differ from the caller's.
     """
 
-    def __init__(self, problem: Problems, X: Any, roundings: int) -> None:
-        self.problem, self.X, self._roundings = problem, X, roundings
+    def __init__(self, problem: Problems, X: Any, roundings: int, rest: Rest) -> None:
+        self.problem, self.X, self._roundings, self.rest = problem, X, roundings, rest
         size, split = len(problem.rows), int(problem.splits[0])
         self.parts = [slice(0, split), slice(split, size)] if 0 < split < size else [slice(0, size)]
         self.totals = problem.totals[0, : len(self.parts)]
@@ -44,10 +68,15 @@ class LinearProblem:
         self.lower, self.upper = np.minimum(bounds, 0), np.maximum(bounds, 0)
         self.sizes = np.sqrt(X.power(2).sum(axis=1))[problem.rows]
 
+    def _merged(self, beta: Floats) -> Floats:
+        """The model holds one coefficient a row."""
+        return np.bincount(self.problem.rows, beta, self.X.shape[0]).astype(float, copy=False)
+
     def weights(self, beta: Floats, X: Any = None) -> Floats:
-        """X'beta, good to its last digit. The model holds one coefficient a row."""
-        merged = np.bincount(self.problem.rows, beta, self.X.shape[0])
-        return np.asarray(combinations(merged[None], self.X if X is None else X).toarray()[0])
+        """X'beta, good to its last digit."""
+        return np.asarray(
+            combinations(self._merged(beta)[None], self.X if X is None else X).toarray()[0]
+        )
 
     def missing(self, beta: Floats) -> Floats:
         """From each part's sum."""
@@ -58,8 +87,7 @@ class LinearProblem:
         """Within one sum, a row needs only one of its two variables."""
         if len(self.parts) > 1:
             return beta
-        merged = np.bincount(self.problem.rows, beta)[self.problem.rows]
-        return np.clip(merged, self.lower, self.upper)
+        return np.clip(self._merged(beta)[self.problem.rows], self.lower, self.upper)
 
     def is_free(self, beta: Floats) -> NDArray[np.bool_]:
         return (self.lower < beta) & (beta < self.upper)
@@ -94,6 +122,8 @@ class LinearProblem:
     def audit(self, beta: Floats, low: Floats, w: Floats, multipliers: Floats) -> Audit:
         """Against the dual point beta + low, where `low` is below beta's last digits."""
         (v, errors), high = self._gradient(w), self.weights(beta)
+        rest, rest_error = self.rest.times(self._merged(beta), float(self.totals.sum()))
+        v, errors = v - rest[self.problem.rows], errors + rest_error
         own = high + self.weights(low)
         tops, bottoms = self._extremes(beta, v, v)
         kkt_gap = (tops - bottoms).max()
@@ -102,7 +132,7 @@ class LinearProblem:
         apart, mass = linalg.norm(w - own), (np.abs(beta) * self.sizes).sum()
         unsure = (self._roundings * UNIT + (np.count_nonzero(beta) * UNIT) ** 2) * mass
         unsure = _SAFETY * (unsure + 4 * UNIT * (linalg.norm(high) + linalg.norm(w)))
-        gains, square = self.target * beta, (own**2).sum()
+        gains, square = self.target * beta, (own**2).sum() + (self._merged(beta) * rest).sum()
         objective = math.fsum(gains.tolist()) - square / 2
         gap = self._duality_gap(beta, multipliers, v, 0) + apart**2 / 2
         bound = self._duality_gap(beta, multipliers, v, errors) + (apart + unsure) ** 2 / 2

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from fastsvm._native import STATUSES, Floats, Gram, Indices, Problems, Solutions
 from fastsvm._sparse import combinations, spread_columns, without_empty_columns
-from fastsvm._svm.primal import UNIT, LinearProblem
+from fastsvm._svm.primal import UNIT, LinearProblem, Rest
 from fastsvm._svm.problems import alone, beyond_doubt, joined
 from fastsvm._svm.refinement import column_sizes, refine
 from fastsvm.kernels._linear_part import LinearPart, Origin
@@ -85,7 +85,9 @@ class RawColumns:
         def checked(some: Problems, solutions: Solutions) -> Solutions:
             return beyond_doubt(some, solutions, doubt + self._doubts(some, solutions))
 
-        refines = self._part.is_whole and problems.probes is None and not np.any(problems.touching)
+        # The sizes of other terms' values must be known, for a bound on their rounding.
+        is_mercer = not (self._part.program.steps.indefinite or self._part.program.calls_functions)
+        refines = is_mercer and problems.probes is None and not np.any(problems.touching)
         if refines and self._is_hard(run, problems):
             answers, sizes = [], np.diff(problems.starts)
             for index, size in enumerate(sizes):
@@ -129,7 +131,13 @@ class RawColumns:
         if not len(used):
             return None
         own = problem._replace(rows=places.astype(np.int32))
-        linear = LinearProblem(own, X, 0 if self._part.is_exact else 2)
+        others, chosen = self._part.rest, self._rows[rows]
+        others = others and others.derived(
+            others.root, lambda inputs: [one[chosen] for one in inputs], range(len(others.inputs))
+        )
+        linear = LinearProblem(
+            own, X, 0 if self._part.is_exact else 2, Rest(others, self._part.constant)
+        )
         if plain and problem.totals.sum():
             # A ball's centre is a mean of rows, so its coefficients hold it.
             answer = _by_duality_gap(linear, plain, run.tol)

@@ -12,9 +12,10 @@ import numpy as np
 from scipy import linalg, sparse
 
 from fastsvm import _blas
-from fastsvm._native import STATUSES, Floats, Gram, Operation, Problems, Solutions
+from fastsvm._native import STATUSES, Floats, Gram, Operation, Problems, Solutions, Steps
 from fastsvm._svm.primal import UNIT, Audit, LinearProblem
-from fastsvm.kernels._program import gram_of, single_step
+from fastsvm.kernels._graph import Node, added, as_steps
+from fastsvm.kernels._program import gram_of
 
 # Solves a problem on a Gram matrix, with the steps that are left after so many.
 Solve = Callable[[Gram, Problems, int], Solutions]
@@ -39,10 +40,10 @@ def _first_size(linear: LinearProblem, sizes: Floats) -> float:
     """That columns are brought down to. It would not help to go below those that must stay."""
     falling = np.sort(sizes)[::-1]
     if linear.problem.by_margin:
-        size = _ABOVE_SMALLEST * falling[:_MOST_COLUMNS][-1]
+        size = _ABOVE_SMALLEST * min(falling[:_MOST_COLUMNS][-1], linear.rest.size or np.inf)
     else:
         size = np.sqrt(_EASY * (np.ptp(linear.target) or 1) / linear.problem.upper.mean())
-    return float(max(size, linalg.norm(falling[_MOST_COLUMNS:])))
+    return float(max(size, linalg.norm(falling[_MOST_COLUMNS:]), linear.rest.size))
 
 
 class Scaled:
@@ -52,16 +53,20 @@ class Scaled:
     R'R is the Hessian of that and the regulariser, the step is an ordinary problem in Z R^-1.
     """
 
-    def __init__(self, X: Any, large: Any, size: float, threads: int) -> None:
+    def __init__(self, linear: LinearProblem, large: Any, size: float, threads: int) -> None:
+        X, others = linear.X, linear.rest.program
         self.large, self.size, self._unit = large, size, size * X.shape[0] ** 0.5
-        self.columns, self.rest = X[:, np.flatnonzero(large)], X[:, np.flatnonzero(~large)]
+        self.columns, self.small = X[:, np.flatnonzero(large)], X[:, np.flatnonzero(~large)]
         Z = self.columns.toarray()
         self.centre = np.median(Z, axis=0)
         stacked = np.vstack([(Z - self.centre) / self._unit, np.eye(Z.shape[1])])
         Q, self.R = linalg.qr(stacked, mode="economic")
         self.Z = np.ascontiguousarray(Q[: len(Z)] * self._unit)
-        features = sparse.hstack([self.rest, sparse.csr_array(self.Z)], "csr")
-        self.gram = gram_of(single_step(Operation.PRODUCT), [features], threads)
+        features = sparse.hstack([self.small, sparse.csr_array(self.Z)], "csr")
+        inputs = [*(others.inputs if others else ()), features]
+        product = Node(Operation.PRODUCT, input=len(inputs) - 1)
+        steps = as_steps(added(others.root, product) if others else product)
+        self.gram = gram_of(Steps(steps), inputs, threads)
 
     def start_of(self, w: Floats) -> Floats:
         """The scaled columns' weights where every dual variable is 0, in a step from this w."""
@@ -71,7 +76,7 @@ class Scaled:
         scaled = start + linear.weights(beta, sparse.csr_array(self.Z))
         w = np.empty(len(self.large))
         w[self.large] = linalg.solve_triangular(self.R, scaled)
-        w[~self.large] = linear.weights(beta, self.rest)
+        w[~self.large] = linear.weights(beta, self.small)
         return w
 
     def matched(self, linear: LinearProblem, beta: Floats, w: Floats) -> tuple[Floats, Floats]:
@@ -114,7 +119,7 @@ def _steps(linear: LinearProblem, solve: Solve, threads: int) -> Iterator[Step]:
         if not (sizes > size).any():
             return
         if scaled is None or scaled.size != size:
-            scaled = Scaled(linear.X, sizes > size, size, threads)
+            scaled = Scaled(linear, sizes > size, size, threads)
         start = scaled.start_of(w)
         p = problem.p + problem.y * (scaled.Z @ start)[problem.rows]
         step = problem._replace(p=p, alpha=alpha, tols=problem.tols * share)

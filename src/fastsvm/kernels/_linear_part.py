@@ -4,6 +4,7 @@ A machine with an intercept is the same from any origin, but loses digits far fr
 """
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from fastsvm._native import Floats, Indices, Matrix, Operation
 from fastsvm._sparse import dense, less, some_columns, without_empty_columns
 from fastsvm.kernels._graph import Node, terms_of
 from fastsvm.kernels._program import Program
+from fastsvm.kernels._split import program_of
 
 _SAMPLE_ROWS = 15
 _FAR = 32  # times the rows' usual distance from their median; nearer, a move would gain few digits
@@ -65,9 +67,9 @@ class LinearPart:
     """Those terms of a program, as the dot product of one row of features."""
 
     def __init__(self, program: Program) -> None:
-        self.program, (linear, others, constant) = program, terms_of(program.root)
+        self.program, self._terms = program, terms_of(program.root)
+        linear, self.constant = self._terms.linear, self._terms.constant
         self.factors = {at: a for at, a in linear.items() if a and program.kinds[at] == "vectors"}
-        self.is_whole = len(self.factors) == len(linear) and not others and not constant
         self.is_exact = set(self.factors.values()) == {1}  # the features are the columns themselves
 
     def _has(self, node: Node) -> bool:
@@ -85,6 +87,15 @@ class LinearPart:
             return self.program
         product = Node(Operation.PRODUCT, input=0)
         return self.program.derived(product, lambda inputs: [self._joined(inputs)], [None])
+
+    @cached_property
+    def rest(self) -> Program | None:
+        """The program's other terms, without its constant."""
+        inputs = self.program.inputs
+        encoded = {
+            at: inputs[at] for at, a in self._terms.linear.items() if a and at not in self.factors
+        }
+        return program_of(self.program, self._terms._replace(constant=0), encoded)
 
     def far_origin(self, rows: Indices) -> Origin | None:
         """One near these rows, if they are far from the present one."""

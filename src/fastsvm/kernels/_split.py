@@ -27,7 +27,7 @@ _RANGE = 1e7  # an eigenvalue further below the largest would keep fewer than ni
 _NARROW = 256  # columns, whose decomposition costs less than any solve beside it
 
 
-def _program_of(whole: Program, terms: Terms, masked: dict[int, Any]) -> Program | None:
+def program_of(whole: Program, terms: Terms, masked: dict[int, Any]) -> Program | None:
     """Of some of a program's terms. Its dot products read `masked` in place of its own rows."""
     sources: dict[tuple[int, bool], int] = {}
 
@@ -106,7 +106,7 @@ class Split:
         }
         if terms.constant and not masked:  # it needs a term to be added to
             masked = {at: sparse.csr_array(inputs[at].shape) for at in list(terms.linear)[:1]}
-        return _program_of(self.program, terms, masked)
+        return program_of(self.program, terms, masked)
 
 
 class Products:
@@ -171,7 +171,7 @@ class Columns:
     @cached_property
     def other_trace(self) -> float:
         """Of the terms that are not linear."""
-        others = _program_of(self._program, self._terms._replace(constant=0), {})
+        others = program_of(self._program, self._terms._replace(constant=0), {})
         return 0.0 if others is None else float(np.abs(others.diagonal()) @ self._weights)
 
     def norm(self, beside: Chosen) -> float:
