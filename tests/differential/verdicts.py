@@ -18,6 +18,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from tests.differential.peer import fit_libsvm
+from tests.linear_oracle import assert_linear_certificate
 from tests.oracles import Audit, audit_values, dense, pair_models
 
 ROUNDING = 16 * np.finfo(float).eps  # of a sum, beside the magnitudes of its terms
@@ -150,6 +151,14 @@ def certificate_faults(model, problem, K, limit, parts):
     yield from intercept_faults(problem, K, limit, parts)
 
 
+def refined_faults(model, problem):
+    """A refined model is its `coef_`, to which its `dual_coef_` does not add up."""
+    try:
+        assert_linear_certificate(model, problem.X, problem.y, problem.sample_weight)
+    except AssertionError:
+        yield "false certificate", "the refined model fails its audit in exact arithmetic"
+
+
 def passes(problem, K, limit, theirs):
     """A NuSVC divided by too large a margin meets any KKT gap, but leaves idle rows inside it."""
     for part in theirs.values() if problem.machine == "NuSVC" else ():
@@ -186,7 +195,9 @@ def verdict_in(K, problem, limit, model, peer):
     except AssertionError:
         return Verdict("infeasible model", True, model.certificate_.status)
     faults = dict(objective_faults(problem, K, limit, ours, theirs))
-    if model.certificate_.converged:
+    if model.certificate_.converged and model.certificate_.refined:
+        faults |= refined_faults(model, problem)
+    elif model.certificate_.converged:
         faults |= certificate_faults(model, problem, K, limit, ours)
     else:
         detail = f"{model.certificate_.status} at a gap of {worst_gap(ours):.3g}."

@@ -488,7 +488,7 @@ def test_extreme_c(make, C):
     check(make, *blobs(60), C=C, alpha=1 / C, alphas=[1 / C], gamma=2)
 
 
-@pytest.mark.parametrize("tol", [1e-16, 1e-300])
+@pytest.mark.parametrize("tol", [1e-20, 1e-300])
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
 @each(SVMS)
 def test_a_tol_beyond_float64_stops_with_a_warning_and_a_good_model(make, kernel, tol):

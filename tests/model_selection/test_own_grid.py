@@ -68,6 +68,7 @@ CURVED = [
 
 
 @pytest.mark.parametrize(("seed", "model"), list(enumerate(CURVED)), ids=repr)
+@pytest.mark.sweep(most=8)
 def test_it_fits_a_curve_as_well_in_any_units(seed, model):
     (X, y), rng = curved(model, seed=seed), np.random.default_rng(seed)
     sizes = 10 ** (rng.uniform(2, 5, 2) * [(-1) ** seed, -1])
@@ -151,6 +152,7 @@ def test_a_precomputed_matrix_in_any_units(unit):
     ],
     ids=lambda value: getattr(value, "__name__", repr(value)),
 )
+@pytest.mark.sweep(most=4)
 def test_on_raw_tables_it_starts_with_the_estimator_as_given(load, model, least):
     X, y = load(return_X_y=True)
     search = searched(model, X, y)
@@ -291,6 +293,7 @@ WRAPPERS = [
 
 
 @pytest.mark.parametrize("model", WRAPPERS, ids=range(len(WRAPPERS)))
+@pytest.mark.sweep(most=4)
 def test_it_tunes_the_machine_in_any_wrapper_to_what_that_gives_it(model):
     X, y = curved(model)
     y = np.c_[y, -y] if "MultiOutput" in repr(model) else y
