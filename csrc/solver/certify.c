@@ -218,7 +218,7 @@ static void summarise(Solver *s, Level level) {
     audit->doubt = isfinite(audit->gap) ? doubted_gap - audit->gap : 0;
     s->tol = tol_at(s, audit->multipliers, audit->gap);
     const Rounding *rounding = &s->reader.gram->rounding;
-    double mass = 0, targets = 0;
+    double mass = 0, targets = 0, free_size = 0;
     audit->objective = audit->objective_error = audit->square = audit->noise = 0;
     for (int32_t i = 0; i < variable_count(s); i++)
         if (s->beta[i] != 0) {
@@ -227,8 +227,10 @@ static void summarise(Solver *s, Level level) {
             audit->objective_error += fabs(s->beta[i]) * audit->error[i];
             audit->noise = max_real(audit->noise, audit->error[i]);
             mass += fabs(s->beta[i]) * rounding->sizes[s->rows[i]];
+            free_size = max_real(free_size, (moves_of(s, i) == FREE) * rounding->sizes[s->rows[i]]);
             targets += fabs(s->beta[i] * s->target[i]);
         }
+    audit->usual_doubt = 2 * rounding_noise(rounding, rounding->highest, mass) * free_size;
     const double usual = rounding_noise(rounding, level, mass) * mass + DBL_EPSILON * targets;
     audit->objective_noise = min_real(usual, audit->objective_error);
     audit->is_fresh = !support_count(s);

@@ -22,16 +22,6 @@ Terms list_terms(Solver *s, const double *from) {
     return terms;
 }
 
-/* A linear kernel's w is summed exactly, so a variable on its bound adds no rounding to it. */
-double noise_mass(const Solver *s) {
-    const bool only_free = gram_is_linear(s->reader.gram) && !s->settings->by_margin;
-    double mass = 0;
-    for (int32_t i = 0; i < variable_count(s); i++)
-        if (!only_free || moves_of(s, i) == FREE)
-            mass += fabs(s->beta[i]) * s->reader.gram->rounding.sizes[s->rows[i]];
-    return mass;
-}
-
 /* Lists the distinct rows in the order met, and gives each entry's place among them. */
 static RowList list_distinct(const Merger *merger, RowList list, int32_t *distinct) {
     int32_t count = 0;

@@ -52,9 +52,10 @@ typedef struct {
     Extremes extremes[PARTS];
     double multipliers[PARTS];
     double gap;
-    double doubt;      /* what float64's own rounding is proven to add to the gap at most */
-    double active_gap; /* among just the variables that were active */
-    double noise;      /* the largest error in an exact v */
+    double doubt;       /* what float64's own rounding is proven to add to the gap at most */
+    double usual_doubt; /* what the steps' rounding usually adds, which can be more */
+    double active_gap;  /* among just the variables that were active */
+    double noise;       /* the largest error in an exact v */
     double objective, objective_error;
     double objective_noise; /* the usual size of that error, which is far below its bound */
     double square;          /* beta'K beta, which is |w|^2 */
@@ -214,7 +215,6 @@ Terms list_terms(Solver *s, const double *from); /* of K (from - beta); NULL sta
 void mark_support(Solver *s);                    /* in the audit */
 bool multiply(Solver *s, Level level, RowList terms, RowList rows, const Sums *sums, Reuse reuse);
 bool read_block(Solver *s, RowList rows, void *const *out);
-double noise_mass(const Solver *s); /* of the variables whose rounding reaches a certificate */
 
 /* active.c */
 void activate_sample(Solver *s, double share); /* of those not stale, with the audit's v */

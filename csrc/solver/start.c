@@ -78,7 +78,8 @@ void audit_from_zero(Solver *s) {
 
 bool drop_harmful_start(Solver *s) {
     const double *totals = s->problem->totals;
-    if (totals[0] || totals[1] || !(s->audit.objective < 0 && s->audit.doubt > s->tol / 8))
+    if (totals[0] || totals[1] ||
+        !(s->audit.objective < 0 && max_real(s->audit.doubt, s->audit.usual_doubt) > s->tol / 8))
         return false;
     memset(s->beta, 0, (size_t)variable_count(s) * sizeof *s->beta);
     audit_from_zero(s);

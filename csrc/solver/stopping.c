@@ -41,15 +41,20 @@ static double attainable_gap(const Solver *s, double doubt) {
     return max_real(max_real(s->tol - doubt, doubt / 8), 2 * (doubt - 8 * s->tol));
 }
 
-double last_goal(const Solver *s) { return AIM * attainable_gap(s, s->audit.doubt); }
+/* A linear kernel's certificate is far more exact than its steps can be. */
+static double doubt_of(const Solver *s) { return max_real(s->audit.doubt, s->audit.usual_doubt); }
+
+double last_goal(const Solver *s) { return AIM * attainable_gap(s, doubt_of(s)); }
 
 /* Direct steps can make the variables, and so the rounding, many times larger within a descent. */
 static double noise_now(const Solver *s) {
     const Rounding *rounding = &s->reader.gram->rounding;
-    double size = 0;
-    for (int32_t i = 0; i < variable_count(s); i++)
+    double mass = 0, size = 0;
+    for (int32_t i = 0; i < variable_count(s); i++) {
+        mass += fabs(s->beta[i]) * rounding->sizes[s->rows[i]];
         size = max_real(size, moves_of(s, i) == FREE ? rounding->sizes[s->rows[i]] : 0);
-    return rounding_noise(rounding, rounding->highest, noise_mass(s)) * size;
+    }
+    return rounding_noise(rounding, rounding->highest, mass) * size;
 }
 
 bool is_ruined(const Solver *s, const Course *course) {
@@ -96,7 +101,7 @@ double goal_of(Solver *s, double start_gap) {
             return INFINITY;
     }
     const double reach = s->level == LEVEL_SINGLE && !s->direct.on ? SINGLE_REACH : DOUBLE_REACH;
-    const double doubt = s->direct.on ? max_real(s->audit.doubt, noise_now(s)) : s->audit.doubt;
+    const double doubt = s->direct.on ? max_real(doubt_of(s), noise_now(s)) : doubt_of(s);
     return max_real(AIM * attainable_gap(s, doubt), reach * start_gap);
 }
 
@@ -115,10 +120,10 @@ bool finished(const Solver *s, const Course *course, fsvm_status *status) {
         *status = FSVM_MAX_ITER;
     else if (course->out_of_time)
         *status = FSVM_MAX_TIME;
-    else if (audit->gap <= attainable_gap(s, audit->doubt) || course->setbacks >= MOST_SETBACKS ||
+    else if (audit->gap <= attainable_gap(s, doubt_of(s)) || course->setbacks >= MOST_SETBACKS ||
              lost_margin || lost_w || grinds_on_rounding(s) ||
              (s->direct.on && is_ruined(s, course)) ||
-             (s->direct.stalls >= MOST_STALLS && audit->gap <= NEAR_NOISE * audit->doubt))
+             (s->direct.stalls >= MOST_STALLS && audit->gap <= NEAR_NOISE * doubt_of(s)))
         *status = FSVM_PRECISION_LIMIT;
     else
         return false;

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import model_selection as theirs
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.metrics.pairwise import linear_kernel, polynomial_kernel, rbf_kernel
 
 from fastsvm import SVC, SVR, KernelRidge, KernelRidgeCV, NotSeparableError, NuSVC, NuSVR
 from fastsvm.kernels import Function
@@ -99,6 +99,22 @@ def test_a_well_scaled_matrix_is_left_as_it_is(make):
         )
         assert model.fit(K, y).certificate_.diagonal_shift == 0
         assert_certified(model, np.float64(K), y)
+
+
+@pytest.mark.parametrize(("kernel", "C"), [(linear_kernel, 1e3), (polynomial_kernel, 1e4)])
+def test_standardised_rows_at_a_large_c_are_left_as_they_are(kernel, C):
+    X, y = table(SVC, 300)
+    assert SVC(kernel="precomputed", C=C).fit(kernel(X[:, :4]), y).certificate_.diagonal_shift == 0
+
+
+def test_a_tube_that_the_shift_closes_is_that_of_epsilon_zero():
+    X, y = table(SVC, 300, 20_000)
+    K = in_single(X, X)
+    model = NuSVR(kernel="precomputed").fit(K, y)
+    assert model.n_iter_ < 10**6
+    assert_allclose(
+        model.predict(K), SVR(kernel="precomputed", epsilon=0).fit(K, y).predict(K), atol=5e-3
+    )
 
 
 def test_a_truly_indefinite_matrix_is_never_repaired():

@@ -8,9 +8,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import model_selection as theirs
 from sklearn.base import clone
+from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM, io
+from fastsvm._svm import raw_columns
 from fastsvm.kernels import RBF, Cosine, Linear, Polynomial
 from fastsvm.model_selection import GridSearchCV, KFold, LeaveOneOut, cv_error
 from tests.linear_oracle import assert_linear_certificate, exact
@@ -138,6 +140,34 @@ def test_a_trend_in_time_beside_other_terms_is_all_but_free_too(make, other):
     assert model.certificate_.refined
     assert_allclose(outputs(model, far), expected, atol=2e-3)
     assert_allclose(model.predict(far), labels, atol=2e-3)
+
+
+@pytest.mark.parametrize("noise", [0, 1, 60])
+@pytest.mark.parametrize("make", [SVR, NuSVR])
+def test_a_target_that_follows_a_timestamp(make, noise):
+    X, y = table(make, "seconds", 300)
+    y = X[:, 3] + noise * y
+    model = make(kernel="linear").fit(X, y)
+    assert_linear_certificate(model, X, y)
+    assert np.abs(model.predict(X) - y).mean() < 0.11 + 0.3 * noise
+
+
+@pytest.mark.parametrize("model", [SVC(kernel="linear", C=1e6), NuSVC(kernel="linear", nu=0.1)])
+def test_classes_that_lie_apart_are_left_to_the_core(model, monkeypatch):
+    monkeypatch.delattr(raw_columns, "refine")
+    X, y = load_digits(return_X_y=True)
+    X, y = X[:300] * np.r_[1e-6, np.ones(63)][::-1] * 16, y[:300]
+    assert_certified(model.fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("step", [0, 1])
+@pytest.mark.parametrize("make", MACHINES[:-1])
+def test_the_weights_and_intercept_of_a_sixteen_digit_column_are_the_model(make, step):
+    X, y = table(make, "days")
+    X[:, 3] = 4e15 + step * np.arange(len(X))
+    model = make(kernel="linear").fit(X, y)
+    found = (exact(X) @ exact(model.coef_[0])).astype(float) + model.intercept_
+    assert_allclose(found, outputs(model, X), atol=0.01)
 
 
 def test_the_difference_of_two_timestamps_can_be_the_signal():

@@ -33,8 +33,9 @@ def _one_or_some(rule: rules.Rule) -> rules.Rule:
 def _diagonal_shifts(program: Program, alphas: Floats, weights: Floats) -> Floats:
     """For each alpha, what makes up for float32's rounding, unless the alpha does so by itself."""
     rounding = Rounding(program, np.arange(len(weights), dtype=np.int32))
-    with np.errstate(divide="ignore", over="ignore"):
-        return np.array([rounding.shift(reach, 0.5) for reach in weights.max() / alphas])
+    return np.array(
+        [rounding.shift_beside(alpha / float(weights.max())) for alpha in alphas.tolist()]
+    )
 
 
 class Ridge(MultiOutputMixin, RegressorMixin, ExpansionMachine):

@@ -18,7 +18,7 @@ from fastsvm._frames import names_of
 from fastsvm._kernel_estimator import KernelEstimator
 from fastsvm._native import Floats, Gram, Indices, OwnRows, Records
 from fastsvm._sparse import dense, freeze
-from fastsvm._svm.linear_model import Digits, offsets, with_weights
+from fastsvm._svm.linear_model import Digits, products_with_origin, with_weights
 from fastsvm._svm.ordering import Expansion, Order, tally
 from fastsvm._svm.packing import (
     Packed,
@@ -120,7 +120,9 @@ class SupportMachine(KernelEstimator):
         self.dual_coef_ = _like(X, self._oriented(coefficients))
         if run.linear and run.origin:
             digits = digits._replace(**run.origin._asdict(), intercepts=intercepts)
-            moves = offsets(digits, run.linear, self.support_, self.n_support_, coefficients)
+            moves = products_with_origin(
+                digits, run.linear, self.support_, self.n_support_, coefficients
+            )
             intercepts = self._from_zero(intercepts, *moves)
             digits = digits._replace(published=intercepts.copy())
         self._digits = {name: held for name, held in digits._asdict().items() if held is not None}
@@ -133,9 +135,9 @@ class SupportMachine(KernelEstimator):
         self.fit_status_ = int(records["status"].any())
         self._derive()
 
-    def _from_zero(self, intercepts: Floats, products: Floats, squares: Floats) -> Floats:
-        """The intercepts for the caller's own origin; see `offsets`."""
-        return intercepts - products - squares
+    def _from_zero(self, intercepts: Floats, products: Floats, square: float) -> Floats:
+        """The intercepts for the caller's own origin; see `products_with_origin`."""
+        return intercepts - products
 
     def _expansion(self) -> Expansion:
         coefficients = self._oriented(self._checked_coefficients())
@@ -150,8 +152,12 @@ class SupportMachine(KernelEstimator):
         return expansion.with_weights(self._weight_vectors())
 
     def _weight_vectors(self) -> Any:
+        """As predictions use them. From far away, the coefficients' sum of 0 would not cancel."""
         coefficients, vectors = self._oriented(self._checked_coefficients()), checked_vectors(self)
-        return Digits(**self._digits).weight_vectors(self.n_support_, coefficients, vectors)
+        digits = Digits(**self._digits)
+        if digits.origin:
+            (vectors,) = digits.programs(Program(Linear(), vectors, 1))[0].inputs
+        return digits.weight_vectors(self.n_support_, coefficients, vectors)
 
     def _adopt(self, kernel: Any, gamma: float, expansion: Expansion, width: int | None) -> None:
         """Become a model that was fitted elsewhere, and so has no certificate."""

@@ -71,17 +71,12 @@ def with_weights(refined: Mapping[int, Any]) -> Digits:
     return Digits(pairs=np.array([*held]), weights=sparse.vstack([*held.values()], "csr"))
 
 
-def offsets(
+def products_with_origin(
     digits: Digits, part: LinearPart, rows: Any, counts: NDArray[Any], coefficients: Floats
-) -> tuple[Floats, Floats]:
-    """With c the origin, each pair's c . w from there, and what its w from 0 adds to that.
-
-    The second is c . c times the sum of the coefficients, which for most machines is rounding.
-    """
+) -> tuple[Floats, float]:
+    """With c the origin: each pair's c . w, where w is measured from there; and c . c."""
     assert digits.origin is not None
     centre = part.features_of(digits.origin)
     weights = digits.weight_vectors(counts, coefficients, part.alone().inputs[0][rows])
     products = sparse.csr_array(weights).multiply(centre[np.zeros(weights.shape[0], int)])
-    sums = Digits().weight_vectors(counts, coefficients, np.ones((len(rows), 1)))[:, 0]
-    sums[[] if digits.pairs is None else digits.pairs] = 0
-    return products.sum(axis=1), sums * (centre.data**2).sum()
+    return products.sum(axis=1), float((centre.data**2).sum())

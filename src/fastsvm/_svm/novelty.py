@@ -13,7 +13,9 @@ from sklearn.base import OutlierMixin
 from fastsvm import _targets
 from fastsvm._native import Floats, Gram, Indices, Problems, Solutions
 from fastsvm._svm.base import SupportMachine
+from fastsvm._svm.linear_model import Digits
 from fastsvm._svm.ordering import Expansion
+from fastsvm._svm.packing import checked_vectors
 from fastsvm._svm.primal import UNIT
 from fastsvm._svm.problems import one_group, one_problem, rescale
 from fastsvm._svm.radius import squared_radius
@@ -211,8 +213,13 @@ class SVDD(Detector):
         self._square = largest
         return Solutions(alpha, gradient, records, refined)
 
-    def _from_zero(self, intercepts: Floats, products: Floats, squares: Floats) -> Floats:
-        return intercepts - 2 * products - squares
+    def _from_zero(self, intercepts: Floats, products: Floats, square: float) -> Floats:
+        return intercepts - 2 * products - square
+
+    def _weight_vectors(self) -> Any:
+        """The centre, from the caller's own origin."""
+        coefficients, vectors = self._checked_coefficients(), checked_vectors(self)
+        return Digits().weight_vectors(self.n_support_, coefficients, vectors)
 
     def decision_function(self, X: Any) -> Floats:
         """R^2 - d^2, which is negative for outliers."""

@@ -55,13 +55,6 @@ def alone(problems: Problems, index: int) -> Problems:
     )
 
 
-def joined(each: list[Solutions]) -> Solutions:
-    """From those of one problem."""
-    alpha, gradient, records = (np.concatenate([one[field] for one in each]) for field in range(3))
-    refined = {index: w for index, one in enumerate(each) for w in one.refined.values()}
-    return Solutions(alpha, gradient, records, refined)
-
-
 def beyond_doubt(problems: Problems, solutions: Solutions, doubts: Floats | float) -> Solutions:
     """Withdraws the certificates that errors unknown to the core could undo."""
     if not np.any(doubts):

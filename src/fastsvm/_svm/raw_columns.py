@@ -10,12 +10,13 @@ from scipy import sparse
 from fastsvm._native import STATUSES, Floats, Gram, Indices, Problems, Solutions
 from fastsvm._sparse import combinations, spread_columns, without_empty_columns
 from fastsvm._svm.primal import UNIT, LinearProblem, Rest
-from fastsvm._svm.problems import alone, beyond_doubt, joined
+from fastsvm._svm.problems import alone, beyond_doubt
 from fastsvm._svm.refinement import column_sizes, refine
 from fastsvm.kernels._linear_part import LinearPart, Origin
 
-# A bound times a row's squared length, beside the targets. Above it the core is slow, or gives up.
+# A bound times a row's squared length, beside the targets. Above it the core may crawl.
 _HARD = 1e9
+_TRIAL, _STEP = 5, 500  # of SMO's steps a variable: for the core's trial, and for a refining step
 _SAMPLE_ROWS = 64
 _PRECISION_LIMIT = STATUSES.index("precision_limit")
 
@@ -23,13 +24,20 @@ _PRECISION_LIMIT = STATUSES.index("precision_limit")
 class Solver(Protocol):
     tol: float
     threads: int
+    max_steps: int
 
     def diagonal(self) -> Floats: ...
-    def advance(self, share: float) -> None: ...
-    def solve_plainly(self, problems: Problems, share: float, doubt: float) -> Solutions: ...
-    def solve_aside(
-        self, gram: Gram | None, problems: Problems, spent: int | None, share: float
+    def solve_plainly(
+        self, problems: Problems, share: float, doubt: float, most: int | None = None
     ) -> Solutions: ...
+    def solve_aside(
+        self, gram: Gram | None, problems: Problems, spent: int, most: int | None = None
+    ) -> Solutions: ...
+
+
+def _patience(problems: Problems, steps: int) -> int:
+    """So many steps for each variable, and for some more than there are."""
+    return steps * (int(np.diff(problems.starts).max()) + 2000)
 
 
 class RawColumns:
@@ -69,68 +77,56 @@ class RawColumns:
             missing += 2 * UNIT * abs(by_problem).sum(axis=1)
         return np.asarray(missing * self._leverage)
 
-    def _is_hard(self, run: Solver, problems: Problems) -> bool:
-        """Whether to go straight to the steps of `refine`."""
+    def _may_crawl(self, run: Solver, problems: Problems) -> bool:
+        """It will not if the classes lie apart, but only a trial shows that."""
         if problems.totals.sum(axis=1).any():
             return False
         squares = run.diagonal()
         with np.errstate(over="ignore", under="ignore"):
             if not problems.by_margin:
-                size = np.ptp(problems.y * problems.p) or np.inf
-                return bool(problems.upper.mean() * squares.mean() > _HARD * size)
-            X, _ = self._narrow(slice(None, None, -(-len(squares) // _SAMPLE_ROWS)))
-            return bool(squares.mean() > _HARD * column_sizes(X).min(initial=np.inf) ** 2)
+                unit = min(problems.tols.max() / run.tol, 1)
+                return bool(problems.upper.mean() * squares.mean() > _HARD * unit)
+            X, used = self._narrow(slice(None, None, -(-len(squares) // _SAMPLE_ROWS)))
+            small = np.percentile(column_sizes(X), 25, method="lower") if len(used) else np.inf
+            return bool(squares.mean() > _HARD * small**2)
 
     def solve(self, run: Solver, problems: Problems, share: float, doubt: float) -> Solutions:
+        """The core goes first, and what it cannot finish is refined."""
+
         def checked(some: Problems, solutions: Solutions) -> Solutions:
             return beyond_doubt(some, solutions, doubt + self._doubts(some, solutions))
 
         # The sizes of other terms' values must be known, for a bound on their rounding.
         is_mercer = not (self._part.program.steps.indefinite or self._part.program.calls_functions)
-        refines = is_mercer and problems.probes is None and not np.any(problems.touching)
-        if refines and self._is_hard(run, problems):
-            answers, sizes = [], np.diff(problems.starts)
-            for index, size in enumerate(sizes):
-                problem, own = alone(problems, index), share * size / sizes.sum()
-                answer = self._refined(run, problem, own, checked, None)
-                if answer is None or answer.records["status"][0] == _PRECISION_LIMIT:
-                    answer = self._or_plain(run, problem, own, checked, answer)
-                answers.append(answer)
-                run.advance(own)
-            return joined(answers)
-        solutions = checked(problems, run.solve_plainly(problems, share, doubt))
-        failed = np.flatnonzero(solutions.records["status"] == _PRECISION_LIMIT)
-        for index in failed.tolist() if refines else ():
-            own = slice(*problems.starts[index : index + 2])
-            problem = alone(problems, index)._replace(alpha=solutions.alpha[own])
-            plain = Solutions(problem.alpha, solutions.gradient[own], solutions.records[[index]])
-            answer = _better(plain, self._refined(run, problem, 0, checked, plain))
+        if not is_mercer or problems.probes is not None or np.any(problems.touching):
+            return checked(problems, run.solve_plainly(problems, share, doubt))
+        most = _patience(problems, _TRIAL) if self._may_crawl(run, problems) else None
+        if most and run.max_steps > 0:
+            most = min(most, run.max_steps // 2)
+        solutions = checked(problems, run.solve_plainly(problems, share, doubt, most))
+        records, refined = solutions.records, dict[int, Any]()
+        for index in np.flatnonzero(records["status"] == _PRECISION_LIMIT).tolist():
+            own, problem = slice(*problems.starts[index : index + 2]), alone(problems, index)
+            plain = Solutions(solutions.alpha[own], solutions.gradient[own], records[[index]])
+            was_cut_short = most is not None and records["n_iter"][index] >= most
+            answer = _better(plain, self._refined(run, problem, checked, plain))
+            if was_cut_short and answer.records["status"][0] == _PRECISION_LIMIT:
+                spent = int(answer.records["n_iter"][0])
+                rest = run.solve_aside(None, problem._replace(alpha=plain.alpha), spent)
+                answer = _better(answer, checked(problem, rest))
             solutions.alpha[own], solutions.gradient[own] = answer.alpha, answer.gradient
-            solutions.records[index] = answer.records[0]
-            if answer.refined:
-                solutions = solutions._replace(
-                    refined={**solutions.refined, index: answer.refined[0]}
-                )
-        return solutions
-
-    def _or_plain(
-        self, run: Solver, problem: Problems, share: float, checked: Any, answer: Solutions | None
-    ) -> Solutions:
-        """Where the classes lie apart, the coefficients stay small and the core needs no help."""
-        if answer is None:
-            return checked(problem, run.solve_aside(None, problem, 0, share))  # type: ignore[no-any-return]
-        spent = int(answer.records["n_iter"][0])
-        plain = run.solve_aside(None, problem, spent, share)
-        return _better(answer, checked(problem, plain))
+            records[index] = answer.records[0]
+            refined |= {index: answer.refined[0]} if answer.refined else {}
+        return solutions._replace(refined=refined)
 
     def _refined(
-        self, run: Solver, problem: Problems, share: float, checked: Any, plain: Solutions | None
+        self, run: Solver, problem: Problems, checked: Any, plain: Solutions
     ) -> Solutions | None:
         rows, places = np.unique(problem.rows, return_inverse=True)
         X, used = self._narrow(rows)
         if not len(used):
             return None
-        own = problem._replace(rows=places.astype(np.int32))
+        own = problem._replace(rows=places.astype(np.int32), alpha=plain.alpha)
         others, chosen = self._part.rest, self._rows[rows]
         others = others and others.derived(
             others.root, lambda inputs: [one[chosen] for one in inputs], range(len(others.inputs))
@@ -138,21 +134,23 @@ class RawColumns:
         linear = LinearProblem(
             own, X, 0 if self._part.is_exact else 2, Rest(others, self._part.constant)
         )
-        if plain and problem.totals.sum():
+        if problem.totals.sum():
             # A ball's centre is a mean of rows, so its coefficients hold it.
             answer = _by_duality_gap(linear, plain, run.tol)
             return answer and answer._replace(refined={0: None})
-        spent = int(plain.records["n_iter"][0]) if plain else 0
+        spent = int(plain.records["n_iter"][0])
         answer = refine(
             linear,
-            lambda gram, step, count: run.solve_aside(gram, step, spent + count, share),
+            lambda gram, step, count: run.solve_aside(
+                gram, step, spent + count, _patience(step, _STEP)
+            ),
             lambda alpha: checked(
-                problem, run.solve_aside(None, problem._replace(alpha=alpha), None, share)
+                problem, run.solve_aside(None, problem._replace(alpha=alpha), 0, 0)
             ),
             run.tol,
             run.threads,
         )
-        if plain and (answer is None or answer.records["status"][0]):
+        if answer is None or answer.records["status"][0]:
             answer = _by_duality_gap(linear, plain, run.tol) or answer
         width = self._features.shape[1]
         return answer and answer._replace(
@@ -183,4 +181,6 @@ def _better(first: Solutions, second: Solutions | None) -> Solutions:
     one, other = first.records[0], second.records[0]
     for name in "n_iter", "kernel_evaluations":
         one[name] = other[name] = one[name] + other[name]
-    return second if not other["status"] or other["duality_gap"] < one["duality_gap"] else first
+    better = second if not other["status"] or other["duality_gap"] < one["duality_gap"] else first
+    better.records["status"] = other["status"]
+    return better

@@ -20,7 +20,7 @@ from fastsvm.kernels._program import gram_of
 # Solves a problem on a Gram matrix, with the steps that are left after so many.
 Solve = Callable[[Gram, Problems, int], Solutions]
 
-_MOST_COLUMNS = 256  # that are scaled down; they become dense
+_MOST_COLUMNS = 1024  # that are scaled down; they become dense
 # A bound times a squared size, beside the targets: SMO is quick up to here. Without a C, sizes go
 # by the smallest column's.
 _EASY, _ABOVE_SMALLEST = 100, 10

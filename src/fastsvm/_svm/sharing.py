@@ -160,16 +160,18 @@ class FoldRun(Run):
         return np.asarray(self.gram.diagonal()[self.places])
 
     def solve_aside(
-        self, gram: Gram | None, problems: Problems, spent: int | None, share: float
+        self, gram: Gram | None, problems: Problems, spent: int, most: int | None = None
     ) -> Solutions:
         rows = problems.rows if gram else self.places[problems.rows]
-        return super().solve_aside(gram, problems._replace(rows=rows), spent, share)
+        return super().solve_aside(gram, problems._replace(rows=rows), spent, most)
 
-    def solve_plainly(self, problems: Problems, share: float, doubt: float) -> Solutions:
+    def solve_plainly(
+        self, problems: Problems, share: float, doubt: float, most: int | None = None
+    ) -> Solutions:
         """The first fit's n-th solve is the start of the next one's, unless that has its own."""
         problems, self.solves = problems._replace(rows=self.places[problems.rows]), self.solves + 1
         if problems.alpha.any() or self.is_limited or self.diagonal_shift:
-            return super().solve_plainly(problems, share, doubt)
+            return super().solve_plainly(problems, share, doubt, most)
         last = self.fold.solved.get(self.solves)
         if (
             last
@@ -177,7 +179,7 @@ class FoldRun(Run):
             and np.array_equal(last[0].y, problems.y)
         ):
             problems = _continued(problems, *last)
-        solutions = super().solve_plainly(problems, share, doubt)
+        solutions = super().solve_plainly(problems, share, doubt, most)
         self.fold.solved[self.solves] = (
             problems,
             solutions._replace(alpha=solutions.alpha.copy(), gradient=solutions.gradient.copy()),

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastsvm._native import Floats, Gram, Indices, Problems, Solutions
+from fastsvm._native import STATUSES, Floats, Gram, Indices, Problems, Solutions
 from fastsvm._progress import progress_bar
 from fastsvm._resources import cache_bytes, thread_count
 from fastsvm._svm.problems import beyond_doubt
@@ -77,7 +77,7 @@ class Run:
     ) -> Iterator[None]:
         """Hold the rows' Gram matrix, and its cache, for the solves within and no longer.
 
-        `reach` is how large a coefficient can be beside the targets, where that is known.
+        `reach` is how large a coefficient can be beside the margin, where that is known.
         """
         program.inspect(rows)
         if self.rounding is None or not np.array_equal(self.rounding.rows, np.sort(rows)):
@@ -109,40 +109,41 @@ class Run:
             return self._columns.solve(self, problems, share, doubt)
         return beyond_doubt(problems, self.solve_plainly(problems, share, doubt), doubt)
 
-    def solve_plainly(self, problems: Problems, share: float, doubt: float) -> Solutions:
+    def solve_plainly(
+        self, problems: Problems, share: float, doubt: float, most: int | None = None
+    ) -> Solutions:
+        """By the core alone."""
         aims = np.maximum(problems.tols - doubt, problems.tols / 2)
-        solutions = self._call(
-            self.gram, problems._replace(tols=aims), self.max_steps, share, share
-        )
-        self.advance(share)
+        solutions = self._call(self.gram, problems._replace(tols=aims), share, 0, most)
+        self.done += share
+        self._show(self.done)
         return solutions
 
     def solve_aside(
-        self, gram: Gram | None, problems: Problems, spent: int | None, share: float
+        self, gram: Gram | None, problems: Problems, spent: int, most: int | None = None
     ) -> Solutions:
-        """One of several solves that make up `share`, on the fit's Gram matrix or on another.
-
-        It gets the steps that are left after `spent`. With None it only certifies its start.
-        """
-        steps = 0 if spent is None else max(self.max_steps - spent, min(self.max_steps, 0))
-        return self._call(gram or self.gram, problems, steps, share, 0)
+        """More work on a problem that has had `spent` steps, on the fit's matrix or another."""
+        return self._call(gram or self.gram, problems, 0, spent, most)
 
     def _call(
-        self, gram: Gram, problems: Problems, steps: int, share: float, shown: float
+        self, gram: Gram, problems: Problems, share: float, spent: int, most: int | None
     ) -> Solutions:
-        return gram.solve(
+        """`most` limits the steps on our own account, so to reach it is a precision limit."""
+        left = max(self.max_steps - spent, 0) if self.max_steps >= 0 else -1
+        own = most if most is not None and not 0 <= left <= most else None
+        solutions = gram.solve(
             problems,
             shrinking=self.shrinking,
-            max_steps=steps,
+            max_steps=left if own is None else own,
             seconds=(self._time_left(self.done), self._time_left(self.done + share)),
             threads=self.threads,
-            progress=self._progress(shown),
+            progress=self._progress(share),
             profile=self.profile,
         )
-
-    def advance(self, share: float) -> None:
-        self.done += share
-        self._show(self.done)
+        if own is not None:
+            statuses = solutions.records["status"]
+            statuses[statuses == STATUSES.index("max_iter")] = STATUSES.index("precision_limit")
+        return solutions
 
     def _time_left(self, done: float) -> float:
         """Until this share of the fit must be done. Nothing is cut short in the first half of the

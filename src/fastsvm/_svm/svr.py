@@ -16,6 +16,7 @@ from fastsvm._svm.problems import one_group, one_problem
 from fastsvm._svm.solving import Run
 from fastsvm._validation import Rows
 
+_MARGIN = 0.2  # of the targets' deviation: what stands for a margin, beside float32's rounding
 _LEFT = 0.01  # of the variables, once they have cancelled: less has lost two digits or more
 
 
@@ -59,7 +60,7 @@ class Regressor(RegressorMixin, SupportMachine):
             alpha=start,
             tol=run.tol * min(1, deviation),
         )
-        reach = float(upper.max()) / deviation
+        reach = float(upper.max()) / (_MARGIN * deviation)
         with run.reading(self._fit_kernel(run, X, sample_weight), rows, starts, reach):
             alpha, _, records, refined = self._solve(run, problem)
         records["multipliers"] = records["multipliers"].mean() + level
@@ -196,8 +197,15 @@ class NuSVR(Regressor):
         # A row's two variables can both be positive once the tube has closed. The model holds only
         # their difference, and its gap is then that of both parts together: up to twice as large.
         problem = problem._replace(tols=problem.tols / 2)
+        share = 1.0
+        if run.diagonal_shift:  # which often closes the tube, where the two sums would crawl
+            closed, share = run.solve(problem, 0.5), 0.5
+            if np.abs(np.subtract(*closed.alpha.reshape(2, -1))).sum() <= 2 * total:
+                return closed
+            if run.max_steps > 0:
+                run.max_steps = max(run.max_steps - int(closed.records["n_iter"][0]), 0)
         splits, totals = np.array([len(problem.rows) // 2], np.int32), np.array([[total, -total]])
-        solutions = run.solve(problem._replace(splits=splits, totals=totals))
+        solutions = run.solve(problem._replace(splits=splits, totals=totals), share)
         if not solutions.alpha.reshape(2, -1).all(axis=0).any():
             return solutions
         records = solutions.records

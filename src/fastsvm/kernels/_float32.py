@@ -10,16 +10,17 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
+from fastsvm import _blas
 from fastsvm._native import Floats, Indices, Operation
 from fastsvm.kernels._graph import Node
 from fastsvm.kernels._objects import is_rounded_to_float32
 from fastsvm.kernels._program import ACCURACY, Program, gram_of
 
 _EPSILON = float(np.finfo(np.float32).eps)
-# A shift that would move no decision value by this share of the targets' size is left out, as the
-# rounding then does no harm either.
-_HARMLESS = 0.01
-_USUAL = 2  # times epsilon and the diagonal's length: more than a shift comes to in practice
+# Measured: until rounding can move a usual decision value by this share of the margin, a fit is
+# nearer to float64's without a shift than with one.
+_HARMLESS = 0.25
+_MOST_USUAL = 2  # times epsilon and the diagonal's length: more than a shift comes to in practice
 _SAMPLE_ROWS = 1024  # whose eigenvalues take a tenth of a second
 _FEW_ROWS = 24
 _DIGITS = 6  # of a shift, so that LAPACK's last bits reach no model
@@ -31,15 +32,32 @@ class Rounding:
     def __init__(self, program: Program, rows: Indices) -> None:
         self.program, self.rows = program, np.sort(rows)
 
-    def shift(self, reach: float, harmless: float = _HARMLESS) -> float:
-        """How far to raise the diagonal, for coefficients up to `reach` times the targets' size."""
-        if not (reach and self._is_float32) or self.program.steps.indefinite:
+    def shift(self, reach: float) -> float:
+        """How far to raise the diagonal, for coefficients up to `reach` times the margin."""
+        if not (reach and self._may_be_raised):
             return 0.0
-        if not _USUAL * _EPSILON * float(linalg.norm(self._diagonal)) * reach > harmless:
+        noise = _EPSILON / 2 * np.sqrt(np.median(self._diagonal) * self._diagonal.sum())
+        return self._needed if float(noise) * reach > _HARMLESS else 0.0
+
+    def shift_beside(self, ridge: float) -> float:
+        """The same for a diagonal that gets a ridge anyway."""
+        if (
+            not self._may_be_raised
+            or _MOST_USUAL * _EPSILON * linalg.norm(self._diagonal) < ridge / 2
+        ):
             return 0.0
-        return self._needed if self._needed * reach > harmless else 0.0
+        return self._needed if self._needed > ridge / 2 else 0.0
 
     @cached_property
+    def _may_be_raised(self) -> bool:
+        is_mercer = not self.program.steps.indefinite
+        return (
+            is_mercer
+            and self._is_float32
+            and bool(self._diagonal.min() >= 0 and self._diagonal.any())
+        )
+
+    @property
     def _is_float32(self) -> bool:
         if not self.program.is_precomputed:
             return self.program.calls_float32
@@ -68,12 +86,11 @@ class Rounding:
         carries a sample's result over to all rows.
         """
         diagonal = self._diagonal
-        if diagonal.min() < 0 or not diagonal.any():
-            return 0.0
         even = np.linspace(0, len(diagonal) - 1, min(len(diagonal), _SAMPLE_ROWS)).round()
         some = np.union1d(even.astype(np.intp), [diagonal.argmax()])
         K = self._matrix(self.rows[some])
-        least = -linalg.eigvalsh(K / 2 + K.T / 2, subset_by_index=(0, 0))[0]
+        with _blas.at_most(1):
+            least = -linalg.eigvalsh(K / 2 + K.T / 2, subset_by_index=(0, 0))[0]
         if not 0 < least <= _EPSILON * diagonal[some].sum():
             return 0.0
         shift = 2 * least * np.sqrt(diagonal.sum() / diagonal[some].sum())
