@@ -181,9 +181,13 @@ def audit_values(model, K, diagonal, y=None, sample_weight=None):
 
 def assert_certified(model, X, y=None, sample_weight=None):
     assert model.certificate_.converged
-    if model.certificate_.refined:
-        return assert_linear_certificate(model, X, y, sample_weight)
-    assert max(part.kkt_gap for part in audit(model, X, y, sample_weight)) <= model.tol
+    if not model.certificate_.refined:
+        gap = max(part.kkt_gap for part in audit(model, X, y, sample_weight))
+        if gap <= model.tol:
+            return
+        # A linear certificate can be right where this audit's own sums round by more than tol.
+        assert model.kernel == "linear", gap
+    assert_linear_certificate(model, X, y, sample_weight)
 
 
 def outputs(model, X):

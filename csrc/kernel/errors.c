@@ -15,6 +15,7 @@ typedef struct {
     const Peak *peaks;
     Level level;
     ValueError *errors; /* one a step; a distance's relative error is a share of its own value */
+    const ValueError *own_errors; /* of rows' values with themselves; NULL while deriving those */
 } Derivation;
 
 static double both(double first, double second) { return first + second + first * second; }
@@ -112,10 +113,35 @@ static ValueError power(ValueError u, double size, int64_t degree) {
     return result;
 }
 
-/* The error of a value, or of a row's value with itself, beside the root of both rows' own. */
+/* Beside the root of both rows' values with themselves. */
 static double beside_diagonal(ValueError u, const Peak *peak) {
-    const double share = u.relative * peak->size_over_own + u.absolute / peak->least_own;
-    return share < 1.0 / 8 ? share : INFINITY;
+    return u.relative * peak->size_over_own + u.absolute / peak->least_own;
+}
+
+/* A normalised value has its own error, and half of each diagonal's. Tanimoto's slope is at most 2
+ * in the value and 1 in each diagonal, and twice that allows for their errors. */
+static ValueError of_quotient(const fsvm_step *step, ValueError u, ValueError own,
+                              const Peak *peak) {
+    const double value = beside_diagonal(u, peak), diagonal = beside_diagonal(own, peak);
+    if (!(value + diagonal < 1.0 / 8))
+        return (ValueError){0, INFINITY};
+    const double error = both(value, diagonal / (1 - diagonal));
+    return (ValueError){
+        both(step->operation == FSVM_NORMALIZE ? error : 4 * error, roundings(FUNCTION)), 0};
+}
+
+/* The slope is at most 1. But a compensated product is off by a share of itself, not of its terms,
+ * and z times the slope at z is below 1 too. */
+static ValueError of_tanh(const Derivation *job, const fsvm_step *step, ValueError u) {
+    const fsvm_step *first = &job->program->steps[step->first].given;
+    const Peak *peak = &job->peaks[step->first];
+    const double size = fabs(step->a) * peak->size + fabs(step->b);
+    const ValueError argument = shifted(u, step);
+    if (job->level < LEVEL_COMPENSATED || first->operation != FSVM_PRODUCT || first->a)
+        return (ValueError){0, argument.relative * size + argument.absolute + roundings(FUNCTION)};
+    const double sum = roundings(peak->entries);
+    return (ValueError){0, sum * sum * size + fabs(step->a) * u.absolute +
+                               roundings(FUNCTION + 4 * (1 + fabs(step->b)))};
 }
 
 static ValueError of_function(const Derivation *job, const fsvm_step *step) {
@@ -129,11 +155,8 @@ static ValueError of_function(const Derivation *job, const fsvm_step *step) {
         return of_distance(job, step, u);
     case FSVM_POLYNOMIAL:
         return power(shifted(u, step), shifted_size, step->degree);
-    case FSVM_TANH: { /* whose slope is at most 1 */
-        const ValueError argument = shifted(u, step);
-        return (ValueError){0, argument.relative * shifted_size + argument.absolute +
-                                   roundings(FUNCTION)};
-    }
+    case FSVM_TANH:
+        return of_tanh(job, step, u);
     case FSVM_EXP: {
         const double argument = both(u.relative, roundings(2)) * peak->size + u.absolute;
         return (ValueError){both(expm1(argument), roundings(SERIES)) + FLUSHED, 0};
@@ -143,32 +166,33 @@ static ValueError of_function(const Derivation *job, const fsvm_step *step) {
                             fabs(step->a) * u.absolute + fabs(step->b) * v.absolute + DBL_TRUE_MIN};
     case FSVM_TIMES:
         return product(u, peak->size, v, job->peaks[second].size);
-    case FSVM_NORMALIZE: /* the value's error, and half of each diagonal's */
-        return (ValueError){2.5 * beside_diagonal(u, peak) + roundings(FUNCTION), 0};
-    default: /* Tanimoto's slope is at most 2 in the value, and 1 in each diagonal */
-        return (ValueError){6 * beside_diagonal(u, peak) + roundings(FUNCTION), 0};
+    default:
+        return job->own_errors ? of_quotient(step, u, job->own_errors[step->first], peak)
+                               : (ValueError){0}; /* exactly 0 or 1 */
+    }
+}
+
+static void derive(const Derivation *job) {
+    for (int32_t i = 0; i < job->program->count; i++) {
+        const fsvm_step *step = &job->program->steps[i].scaled;
+        const ValueError error = reads_vectors(step)   ? of_vectors(job, i)
+                                 : reads_strings(step) ? of_strings(step, &job->peaks[i])
+                                 : reads_input(step)   ? (ValueError){0}
+                                                       /* the caller's values are the kernel */
+                                                       : of_function(job, step);
+        job->errors[i] = isnan(error.relative + error.absolute) ? (ValueError){0, INFINITY} : error;
     }
 }
 
 bool errors_find(Worker *worker, const Program *program, const Peak *peaks, Level level,
                  ValueError *error) {
-    /* The values that such steps divide by are never compensated. */
-    if (program_has(program, FSVM_NORMALIZE) || program_has(program, FSVM_TANIMOTO))
-        level = (Level)min_int(level, LEVEL_EXACT);
-    const Derivation job = {program, peaks, level,
-                            team_allocate(worker, program->count, sizeof(ValueError))};
-    if (!job.errors)
+    ValueError *errors = team_allocate(worker, 2 * (int64_t)program->count, sizeof *errors);
+    if (!errors)
         return false;
-    for (int32_t i = 0; i < program->count; i++) {
-        const fsvm_step *step = &program->steps[i].scaled;
-        *error = reads_vectors(step)   ? of_vectors(&job, i)
-                 : reads_strings(step) ? of_strings(step, &peaks[i])
-                 : reads_input(step)   ? (ValueError){0} /* the caller's values are the kernel */
-                                       : of_function(&job, step);
-        if (isnan(error->relative + error->absolute))
-            *error = (ValueError){0, INFINITY};
-        job.errors[i] = *error;
-    }
-    memory_free(job.errors);
+    ValueError *own_errors = errors + program->count;
+    derive(&(Derivation){program, peaks, LEVEL_EXACT, own_errors, NULL});
+    derive(&(Derivation){program, peaks, level, errors, own_errors});
+    *error = errors[program->count - 1];
+    memory_free(errors);
     return true;
 }

@@ -6,6 +6,8 @@ static const double AIM = 0.75;
 /* Multiples of float64's noise: a margin or a w that has vanished, and a gap that rounding may
  * explain. */
 static const double LOST_MARGIN = 100, LOST_W = 10, NEAR_NOISE = 1e4;
+static const double SLACK =
+    16; /* about how far a proven bound on rounding lies above the real one */
 /* Once rounding is this share of the targets' range, larger variables only do harm. */
 static const double RUINOUS_NOISE = 0.02;
 /* The work that a solve gets when it only fits rounding, in cycles and in certificates. */
@@ -41,8 +43,13 @@ static double attainable_gap(const Solver *s, double doubt) {
     return max_real(max_real(s->tol - doubt, doubt / 8), 2 * (doubt - 8 * s->tol));
 }
 
-/* A linear kernel's certificate is far more exact than its steps can be. */
-static double doubt_of(const Solver *s) { return max_real(s->audit.doubt, s->audit.usual_doubt); }
+/* That steers the steps. A linear kernel's certificate is far more exact than they can be. Where no
+ * gap could be proven, they still go on as far as the real rounding is likely to let them. */
+static double doubt_of(const Solver *s) {
+    const double proven = s->audit.doubt,
+                 likely = min_real(proven, max_real(s->tol, proven / SLACK));
+    return max_real(likely, s->audit.usual_doubt);
+}
 
 double last_goal(const Solver *s) { return AIM * attainable_gap(s, doubt_of(s)); }
 

@@ -39,7 +39,7 @@ def test_a_kernel_that_is_definite_but_for_a_constant():
 def test_a_c_beyond_float64_stops_and_names_the_cause():
     X, y = blobs(500)
     with pytest.warns(ConvergenceWarning, match="float64 cannot resolve"):
-        model = SVC(kernel="poly", degree=1, coef0=1, C=1e18, max_iter=FEW).fit(X, y)
+        model = SVC(kernel="poly", degree=2, coef0=1, C=1e18, max_iter=FEW).fit(X, y)
     assert model.score(X, y) > 0.95 * SVC(kernel="linear").fit(X, y).score(X, y)
 
 

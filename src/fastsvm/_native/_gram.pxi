@@ -157,7 +157,9 @@ cdef class Gram:
                 batch[k].p, batch[k].upper, batch[k].tol = &p[at], &upper[at], tols[k]
                 batch[k].totals[0], batch[k].totals[1] = totals[k, 0], totals[k, 1]
                 batch[k].touching = touching[k]
-                batch[k].probe = NULL if probes is None else &probes[k]
+                batch[k].probe = NULL
+                if probes is not None:
+                    batch[k].probe = &probes[k]
                 batch[k].alpha, batch[k].gradient = &alpha[at], &gradient[at]
             error = fsvm_solve(&call.c, self.c, batch, count, &settings, <fsvm_certificate *>&out[0])
         PyMem_Free(batch)

@@ -195,14 +195,11 @@ class SVDD(Detector):
         else:
             spread = squared_radius(program, rows)
             unit = total / 2 * min(1, spread if spread > _LEAST_SPREAD * scale else scale)
-        # The core takes p for exact. But two diagonal values have rounding of their own, p has
-        # three more roundings, and the model's coefficients one.
+        # The core knows nothing of the diagonal's rounding, nor through w of the coefficients'.
         is_exact = program.is_precomputed or isinstance(program.kernel, RBF)
-        doubt = total * (run.gram.diagonal_error * (not is_exact) + 5 * UNIT * scale)
+        doubt = total * (run.gram.diagonal_error + 2 * UNIT * scale * program.is_linear)
         problem = problem._replace(p=p, tols=problem.tols * unit)
-        beta, gradient, records, refined = run.solve(
-            problem, doubt=doubt * (p.any() or not is_exact)
-        )
+        beta, gradient, records, refined = run.solve(problem, doubt=0 if is_exact else doubt)
         alpha = beta / total
         rescale(records, 1 / total, 2 / total)
         records["multipliers"] += largest

@@ -17,6 +17,7 @@ from fastsvm.kernels._linear_part import LinearPart, Origin
 # A bound times a row's squared length, beside the targets. Above it the core may crawl.
 _HARD = 1e9
 _TRIAL, _STEP = 5, 500  # of SMO's steps a variable: for the core's trial, and for a refining step
+_FINER = 1e-3  # of tol, for a ball's KKT gap beside the spread of its gradients
 _SAMPLE_ROWS = 64
 _PRECISION_LIMIT = STATUSES.index("precision_limit")
 
@@ -167,7 +168,10 @@ def _by_duality_gap(linear: LinearProblem, plain: Solutions, tol: float) -> Solu
     if linear.totals.sum():
         # A ball's gradients are squared distances, so their gap counts beside how they vary.
         spread = np.subtract(*np.percentile(audit.solutions.gradient, [75, 25]))
-        holds = max(record["proven_gap"], record["noise"]) < tol**2 * spread and audit.share <= tol
+        holds = (
+            max(record["proven_gap"], record["noise"]) < _FINER * tol * spread
+            and audit.share <= tol
+        )
     if not holds:
         return None
     record["status"] = 0
