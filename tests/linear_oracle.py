@@ -102,14 +102,16 @@ def _gap_and_size(problem):
     return gap, abs(target @ beta - w @ w / 2 + gap)
 
 
-def assert_linear_certificate(model, X, y=None, sample_weight=None):
+def assert_linear_certificate(model, X, y=None, sample_weight=None, limit=np.inf):
     """What the certificate claims holds, and the model's outputs are those of its `coef_`."""
     certificate, problems = model.certificate_, problems_of(model, X, y, sample_weight)
     is_ball = hasattr(model, "radius_")
     assert certificate.converged
     for part, problem in zip(certificate.parts or [certificate], problems, strict=True):
         if not part.refined:
-            assert kkt_gap(problem, problem.beta @ problem.X) <= problem.tol
+            assert kkt_gap(problem, problem.beta @ problem.X) <= min(
+                problem.tol, limit / (1 + is_ball)
+            )
             continue
         gap, size = _gap_and_size(problem)
         assert gap <= model.tol * size

@@ -94,11 +94,11 @@ def _audit_pair(model, beta, signs, weights, f, b):
     return _audit(gap, primal, alpha.sum() - square / 2)
 
 
-def _audit_classifier(model, K, y, weights):
+def _audit_classifier(model, K, y, weights, values):
     labels = np.searchsorted(model.classes_, y)
     weights = model.class_weight_[labels] * weights
     assert np.array_equal(labels[model.support_], np.sort(labels[model.support_]))
-    for i, j, coefficients, b in pair_models(model):
+    for pair, (i, j, coefficients, b) in enumerate(pair_models(model)):
         rows = ((labels == i) | (labels == j)) & (weights > 0)
         beta = np.zeros(len(labels))
         beta[model.support_] = coefficients
@@ -108,7 +108,8 @@ def _audit_classifier(model, K, y, weights):
             assert not beta.any()
             yield Audit(0, 0, 0)
         else:
-            yield _audit_pair(model, beta[rows], signs, weights[rows], K[rows] @ coefficients, b)
+            f = K[rows] @ coefficients if values is None else values[rows, pair] - b
+            yield _audit_pair(model, beta[rows], signs, weights[rows], f, b)
 
 
 def _audit_regressor(model, beta, f, y, weights):
@@ -165,16 +166,20 @@ def audit(model, X, y=None, sample_weight=None):
     return audit_values(model, against_support(model, X), diagonal, y, sample_weight)
 
 
-def audit_values(model, K, diagonal, y=None, sample_weight=None):
-    """`audit`, from the kernel's values against the support vectors, in their own precision."""
+def audit_values(model, K, diagonal, y=None, sample_weight=None, values=None):
+    """`audit`, from the kernel's values against the support vectors, in their own precision.
+
+    `values` are a classifier's or regressor's own outputs, a column a pair, to use for the sums.
+    """
     weights = np.ones(len(K)) if sample_weight is None else np.asarray(sample_weight, float)
     if is_classifier(model):
-        return list(_audit_classifier(model, K, y, weights))
+        return list(_audit_classifier(model, K, y, weights, values))
     beta, rows = np.zeros(len(K)), weights > 0
     beta[model.support_] = dense(model.dual_coef_)[0]
     assert not beta[~rows].any()
     beta, f = beta[rows], K[rows] @ beta[model.support_]
     if is_regressor(model):
+        f = f if values is None else values[rows, 0] - model.intercept_
         return [_audit_regressor(model, beta, f, np.asarray(y, float)[rows], weights[rows])]
     return [_audit_detector(model, beta, f, diagonal[rows], weights[rows])]
 

@@ -151,12 +151,30 @@ def certificate_faults(model, problem, K, limit, parts):
     yield from intercept_faults(problem, K, limit, parts)
 
 
-def refined_faults(model, problem):
-    """A refined model is its `coef_`, to which its `dual_coef_` does not add up."""
+def exact_faults(model, problem, limit):
+    """Of a linear model, whose certificate can hold where even long double's sums do not."""
     try:
-        assert_linear_certificate(model, problem.X, problem.y, problem.sample_weight)
+        assert_linear_certificate(model, problem.X, problem.y, problem.sample_weight, limit)
     except AssertionError:
-        yield "false certificate", "the refined model fails its audit in exact arithmetic"
+        yield "false certificate", "the model fails its audit in exact arithmetic"
+
+
+def refined_faults(model, problem, K, limit):
+    """A refined model's `dual_coef_` does not add up to it, so its own outputs are audited."""
+    if problem.machine == "SVDD":
+        return
+    model.decision_function_shape = "ovo"
+    values = getattr(model, "decision_function", model.predict)(problem.given).reshape(len(K), -1)
+    values = -values if len(getattr(model, "classes_", ())) == 2 else values
+    audits = audit_values(
+        model, K[:, model.support_], None, problem.y, problem.sample_weight, values
+    )
+    rounding = ROUNDING * (np.abs(values).max() + np.abs(model.intercept_).max())
+    if not (gap := max(audit.kkt_gap for audit in audits)) <= limit + rounding:
+        yield (
+            "false certificate",
+            f"the refined model's gap is {gap:.4g}, and its limit {limit:.4g}",
+        )
 
 
 def passes(problem, K, limit, theirs):
@@ -195,10 +213,18 @@ def verdict_in(K, problem, limit, model, peer):
     except AssertionError:
         return Verdict("infeasible model", True, model.certificate_.status)
     faults = dict(objective_faults(problem, K, limit, ours, theirs))
-    if model.certificate_.converged and model.certificate_.refined:
-        faults |= refined_faults(model, problem)
-    elif model.certificate_.converged:
-        faults |= certificate_faults(model, problem, K, limit, ours)
+    if model.certificate_.converged:
+        found = dict(
+            refined_faults(model, problem, K, limit)
+            if model.certificate_.refined
+            else certificate_faults(model, problem, K, limit, ours)
+        )
+        in_doubt = model.certificate_.refined or [*found] == ["false certificate"]
+        faults |= (
+            exact_faults(model, problem, limit)
+            if problem.kernel.name == "linear" and in_doubt
+            else found
+        )
     else:
         detail = f"{model.certificate_.status} at a gap of {worst_gap(ours):.3g}."
         verdict = giving_up("warned", detail, problem, K, limit, theirs)

@@ -84,7 +84,7 @@ def test_a_start_at_the_solution_takes_no_steps_and_one_near_it_takes_fewer():
     X, labels = blobs(800)
     problem = X, RBF(0.5), 2 * labels - 1, -1
     alpha, _ = solve(*problem, 10, 0)
-    again, record = solve(*problem, 10, alpha)
+    again, record = solve(*problem, 10, alpha, totals=(0, 0))
     assert record["n_iter"] == 0
     assert_array_equal(again, alpha)
     cold, warm = (solve(*problem, 10, start, tol=5e-4)[1] for start in (0, alpha))
