@@ -26,11 +26,13 @@ static double runs_of(const Frame *frame) {
 
 /* The terms are all of one sign. A sparse sum may subtract one part from another, but only where
  * an eighth or more is left. Differences are of the rows as they came, without the centre. */
-static double differences_error(const Step *step, const Peak *peak) {
+static double differences_error(const Step *step, const Peak *peak, Level level) {
     const Frame *frame = &step->frame;
     const double term = step->given.operation == FSVM_CHI_SQUARED ? 4 : 2;
+    const double entries =
+        min_real(peak->entries + (double)frame->centre.count, (double)frame->width);
     if (frame->layout == LAYOUT_SPARSE)
-        return roundings(10 * (peak->entries + (double)frame->centre.count + term));
+        return roundings((level == LEVEL_COMPENSATED ? 1 : 10) * (entries + term));
     return roundings((double)min_int(frame->width, DENSE_RUN) + runs_of(frame) - 1 + term);
 }
 
@@ -49,7 +51,7 @@ static ValueError of_vectors(const Derivation *job, int32_t index) {
         return (ValueError){both(sum, both(encoding, encoding)), underflow};
     }
     if (job->level >= LEVEL_EXACT)
-        return (ValueError){differences_error(step, peak), underflow};
+        return (ValueError){differences_error(step, peak, job->level), underflow};
     /* A sum of the centred rows, and each one's offset. A product's offsets hold the centre too. */
     const double length = sqrt(peak->norm) + sqrt(peak->centre_norm);
     const double size = is_distance(&step->given) ? 2 * peak->norm : length * length;

@@ -9,7 +9,7 @@ typedef enum {
     LEVEL_SINGLE,      /* float32 */
     LEVEL_DOUBLE,      /* float64; distances from products */
     LEVEL_EXACT,       /* float64; distances from differences of the caller's own values */
-    LEVEL_COMPENSATED, /* and with compensated dot products; slow, and only for certificates */
+    LEVEL_COMPENSATED, /* and no sum of columns cancels; slow, and only for certificates */
     LEVELS,
 } Level;
 

@@ -80,6 +80,7 @@ bool runner_pack(Runner *runner, const int32_t *rows, int wanted, int64_t first)
         const Part *part = &b->parts[i];
         panel->step = part->step, panel->source = &part->packed, panel->worker = runner->worker;
         panel->rows = rows, panel->lanes = lanes, panel->wanted = wanted, panel->slots = NULL;
+        panel->careful = b->level == LEVEL_COMPENSATED;
         bytes += has_rows(part) ? panel_measure(runner->routines, panel) : 0;
         slot_count += part->packed.columns ? (size_t)part->packed.width : 0;
     }

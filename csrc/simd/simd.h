@@ -38,6 +38,7 @@ typedef struct {
     bool every_column;   /* sparse: all get a slot, as there are fewer of them than entries */
     int64_t columns;     /* of `values`, at most; room to work on strings follows them */
     Worker *worker;      /* two strings can take so long that their routines must poll */
+    bool careful;        /* sparse: no sum of differences is found by subtracting two others */
     uint8_t order[PANEL_LANES]; /* strings: the lanes by length, as the strips hold them */
     _Alignas(64) char offsets[PANEL_LANES * sizeof(double)];
 } Panel;

@@ -152,7 +152,7 @@ INLINE void sparse_distances(const PackedRows *source, const int32_t *rows, int 
         flip_slots(source, rows[r], panel->slots);
         for (int lane = 0; lane < panel->lanes; lane++) {
             const real value = out[lane] - (whole[lane] - shared[lane]) / 2;
-            const bool far = value < whole[lane] / -8;
+            const bool far = !panel->careful && value < whole[lane] / -8;
             out[lane] = far ? value : out[lane] - unmarked_terms(panel, lane, term) / 2;
         }
         flip_slots(source, rows[r], panel->slots);

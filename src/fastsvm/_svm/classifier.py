@@ -98,7 +98,7 @@ class Classifier(ClassifierMixin, SupportMachine):
         start[:, rows] = np.abs(last[(opponents - (opponents > own)) * still, rows]) * still
         return start
 
-    def _reach(self, run: Run, starts: Indices, weights: Floats) -> float:
+    def _reach(self, run: Run, weights: Floats) -> float:
         """How large a coefficient can be, or 0 if that is not known."""
         raise NotImplementedError
 
@@ -125,7 +125,7 @@ class Classifier(ClassifierMixin, SupportMachine):
         coefficients = np.zeros((len(classes) - 1, len(rows)))
         records, sigmoids = list[Records](), [np.empty((0, 2))]
         refined: dict[int, Any] = {}
-        with run.reading(program, rows, starts, self._reach(run, starts, weights)):
+        with run.reading(program, rows, starts, self._reach(run, weights)):
             for pairs, share in in_batches(starts, 1 if folds is None else probability.FOLDS):
                 for_folds = 0 if folds is None else _FOLDS_SHARE * share
                 alpha = (

@@ -72,7 +72,9 @@ def held_out_labels(
     known, votes = np.zeros(len(labels), bool), np.zeros((len(labels), len(classes)), np.int32)
     known[rows] = (np.diff(starts) > 1)[labels[rows]]  # or its class would go with it
     coefficients, records = np.zeros((len(classes) - 1, len(rows))), []
-    with run.reading(model._fit_kernel(run, X, weights), rows, starts, float(upper.max())):
+    with run.reading(
+        model._fit_kernel(run, X, weights), rows, starts, model._reach(run, weights[rows])
+    ):
         for pairs, _ in in_batches(starts, 1):
             whole = pairs.problems(
                 upper[pairs.rows], np.zeros(len(pairs.rows)), min(run.tol, _TIGHT_TOL)

@@ -79,10 +79,11 @@ class Run:
 
         `reach` is how large a coefficient can be beside the margin, where that is known.
         """
-        program.inspect(rows)
-        if self.rounding is None or not np.array_equal(self.rounding.rows, np.sort(rows)):
-            self.rounding = Rounding(program, rows)
-        self.diagonal_shift = self.rounding.shift(reach)
+        if program.is_precomputed or program.calls_functions:
+            program.inspect(rows)
+            if self.rounding is None or not np.array_equal(self.rounding.rows, np.sort(rows)):
+                self.rounding = Rounding(program, rows)
+            self.diagonal_shift = self.rounding.shift(reach)
         if self.diagonal_shift:
             program = with_raised_diagonal(program, self.diagonal_shift)
             program.inspect(rows)

@@ -99,10 +99,10 @@ class SVC(Classifier):
         upper = self._row_weights(float(self.C), starts, weights)
         return partial(margins.soft_margin, bounds=upper, tol=run.tol)
 
-    def _reach(self, run: Run, starts: Indices, weights: Floats) -> float:
+    def _reach(self, run: Run, weights: Floats) -> float:
         if math.isinf(self.C):  # a raised diagonal would separate any classes
             return 0.0
-        return float(self._row_weights(float(self.C), starts, weights).max())
+        return float(self.C) * float(self.class_weight_.max()) * float(weights.max())
 
     def _squared_norms(self) -> Floats:
         cuts = np.cumsum(self.n_support_)[:-1]
@@ -202,7 +202,7 @@ class NuSVC(Classifier):
 
         return formulation
 
-    def _reach(self, run: Run, starts: Indices, weights: Floats) -> float:
+    def _reach(self, run: Run, weights: Floats) -> float:
         return run.found_reach
 
     def _fit(self, run: Run, X: Rows, y: Any, sample_weight: Floats) -> None:

@@ -76,7 +76,9 @@ class Program:
 
     def _compile(self, root: Node, indefinite: bool) -> None:
         self.root, self.steps = root, Steps(as_steps(root), indefinite)
-        self.is_linear = self.steps.steps["operation"].tolist() == [Operation.PRODUCT]
+        operations = self.steps.steps["operation"].tolist()
+        self.is_linear = operations == [Operation.PRODUCT]
+        self.calls_functions = Operation.FUNCTION in operations
 
     def derived(
         self, root: Node, change: Callable[[list[Any]], list[Any]], sources: Sequence[int | None]
@@ -97,15 +99,13 @@ class Program:
         return other
 
     @property
-    def calls_functions(self) -> bool:
-        return bool(self._objects())
-
-    @property
     def calls_float32(self) -> bool:
         """Whether a function's values are rounded to float32. Known after `inspect`."""
         return any(objects.is_float32 for objects in self._objects().values())
 
     def _objects(self) -> dict[int, Any]:
+        if not self.calls_functions:
+            return {}
         steps = self.steps.steps
         places = np.flatnonzero(steps["operation"] == Operation.FUNCTION).tolist()
         return {place: self.inputs[steps["input"][place]] for place in places}
