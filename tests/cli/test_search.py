@@ -78,5 +78,6 @@ def test_the_tube_follows_the_targets_unless_it_is_given(fastsvm):
     epsilon, error = map(float, re.findall(r"(?:-p|=) (\S+)", fastsvm("search -q -s 3 train")))
     assert epsilon < 1e-5
     assert error < 1e-10
-    printed = fastsvm("search -q -s 3 -p 0.5 train")  # all fits tie, and so the default wins
-    assert re.match(r"Best: -c 1.0 -g [\d.]+\n", printed)
+    for epsilon in 0.1, 0.5:  # all fits tie, and so the default wins
+        printed = fastsvm(f"search -q -s 3 -p {epsilon} train")
+        assert re.match(r"Best: -c 1.0 -g [\d.]+\n", printed)

@@ -3,6 +3,7 @@
 import pickle
 import random
 import time
+import warnings
 
 import joblib
 import numpy as np
@@ -18,7 +19,7 @@ from sklearn.exceptions import EfficiencyWarning, UnsetMetadataPassedError
 from sklearn.feature_selection import SelectFromModel
 from sklearn.metrics import accuracy_score, make_scorer
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from fastsvm import SVC, SVR, KernelRidge
 from fastsvm.model_selection import GridSearchCV, KFold, LeaveOneOut, _chains, cv_error
@@ -179,28 +180,70 @@ class Noisy(TransformerMixin, BaseEstimator):
         return X * self.scales_ + np.random.rand(*X.shape) / 10  # noqa: NPY002
 
 
-def summed(model, X, y):
-    return model.predict(X).sum()
+def seed():
+    np.random.seed(0)  # noqa: NPY002
+    random.seed(0)
 
 
-@pytest.mark.sweep
-@pytest.mark.parametrize("scoring", ["r2", summed])
+@pytest.mark.parametrize("cv", [4, LeaveOneOut()], ids=str)
 @pytest.mark.parametrize("machine", [SVR(), KernelRidge()], ids=repr)
-def test_steps_that_draw_global_numbers_score_the_same_however_they_are_run(machine, scoring):
+def test_steps_that_draw_global_numbers_score_the_same_after_the_same_seed(machine, cv):
     def scores(n_jobs, **config):
-        model = Pipeline([("noisy", Noisy()), ("last", machine)])
-        search = GridSearchCV(model, {"last__tol": [1e-3, 1e-4]}, scoring=scoring, n_jobs=n_jobs)
+        model, grid = Pipeline([("noisy", Noisy()), ("last", machine)]), {"last__gamma": [0.1, 1]}
+        search = GridSearchCV(model, grid, scoring="neg_mean_squared_error", cv=cv, n_jobs=n_jobs)
+        seed()
         with joblib.parallel_config(**config):
             search.fit(X, X[:, 0])
         return [*search.cv_results_["mean_test_score"], *search.best_estimator_[0].scales_]
 
-    X, before = blobs(40)[0], pickle.dumps((np.random.get_state(), random.getstate()))  # noqa: NPY002
-    expected = scores(1)
-    assert scores(1) == scores(4, backend="threading") == scores(2, backend="loky") == expected
-    assert scores(3, require="sharedmem") == scores(2, prefer="threads") == expected
-    assert pickle.dumps((np.random.get_state(), random.getstate())) == before  # noqa: NPY002
-    np.random.rand()  # noqa: NPY002
-    assert scores(1) != expected
+    X = blobs(12)[0]
+    assert scores(1) == scores(None) == scores(2) == scores(4, backend="threading")
+    assert scores(1) == scores(3, require="sharedmem") == scores(2, prefer="threads")
+
+
+def test_a_search_neither_seeds_nor_rewinds_the_generators_and_leaves_the_filters():
+    def note(X):
+        draws.append((np.random.rand(), random.random()))  # noqa: NPY002
+        assert warnings.filters == filters
+        return X
+
+    draws, filters = [], list(warnings.filters)
+    seed()
+    model = make_pipeline(FunctionTransformer(note), SVC())
+    GridSearchCV(model, cv=2, n_jobs=2, error_score="raise").fit(*blobs(30))
+    note(None)
+    seed()
+    assert draws == [(np.random.rand(), random.random()) for _ in draws]  # noqa: NPY002
+
+
+@pytest.mark.parametrize("row", [list, np.array])
+def test_a_step_that_edits_the_rows_of_a_list_gets_copies(row):
+    def double(rows):
+        for one in rows:
+            one[0] *= 2
+        return np.array(rows)
+
+    X, y = blobs(30)
+    rows = [*map(row, X)]
+    GridSearchCV(make_pipeline(FunctionTransformer(double), SVC()), GRID).fit(rows, y)
+    assert_array_equal(rows, X)
+
+
+def test_a_wrapper_gives_dask_no_work_while_the_others_wait_for_it():
+    def backend(X):
+        assert isinstance(
+            joblib.parallel.get_active_backend()[0], joblib.parallel.SequentialBackend
+        )
+        return X
+
+    distributed = pytest.importorskip("distributed")
+    local = {"host": "127.0.0.1", "protocol": "tcp://"}
+    model = make_pipeline(FunctionTransformer(backend), SVC())
+    with (
+        distributed.Client(processes=False, n_workers=1, dashboard_address=None, **local),
+        joblib.parallel_config(backend="dask"),
+    ):
+        assert cv_error(model, *blobs(30), cv=2).error < 0.5
 
 
 def test_liblinears_generator_is_used_by_one_step_at_a_time():
@@ -217,7 +260,7 @@ def test_liblinears_generator_is_used_by_one_step_at_a_time():
 
 def test_a_nested_search_on_threads_does_not_wait_for_the_outer_one():
     search = GridSearchCV(make_pipeline(Noisy(), SVC()), GRID, cv=2, n_jobs=2)
-    errors = {cv_error(search, *blobs(40), cv=2, n_jobs=1).error for _ in range(2)}
+    errors = {seed() or cv_error(search, *blobs(40), cv=2, n_jobs=1).error for _ in range(2)}
     assert len(errors) == 1
 
 

@@ -102,6 +102,12 @@ def test_the_heat_map_holds_the_scores_and_outlines_the_best(make, ax):
     assert [label.get_text() for label in ax.get_yticklabels()] == ["0.01", "1", "10"]
 
 
+def test_a_few_long_labels_among_short_ones_are_slanted(ax):
+    grid = {"C": [1], "gamma": [0.003139, 0.01256, 0.05022, 0.2009, 0.8035, 3.214, "scale"]}
+    plot.search(GridSearchCV(SVC(), grid, cv=2).fit(X, Y), ax=ax)
+    assert all(label.get_rotation() for label in ax.get_xticklabels())
+
+
 def test_a_third_parameter_is_maximised_over_and_named(ax):
     grid = {"C": [1, 2, 3], "gamma": [1, 2, 3], "kernel": ["rbf", "poly"]}
     plot.search(search := GridSearchCV(SVC(), grid).fit(X, Y), ax=ax)

@@ -70,7 +70,6 @@ def _model(parser: Parser, kernels: int) -> None:
     _flag(parser, "-d", "degree", _NATURAL, 3, "of the polynomial")
     _flag(parser, "-r", "coef0", _REAL, 0, "of the polynomial and the sigmoid")
     _flag(parser, "-n", "nu", _SHARE, 0.5, "of nu-SVC, one-class and nu-SVR")
-    _flag(parser, "-p", "epsilon", _NON_NEGATIVE, 0.1, "of epsilon-SVR's loss")
     _flag(parser, "-m", "cache_size", _POSITIVE, None, "in MB (default: a quarter of the memory)")
     _flag(parser, "-e", "tol", _POSITIVE, 1e-3, "the KKT gap to certify")
     _flag(parser, "-h", "shrinking", _below(2), 1, "0 or 1")
@@ -91,6 +90,7 @@ def _train(parser: Parser) -> None:
     _model(parser, 5)
     _flag(parser, "-g", "gamma", _NON_NEGATIVE, None, "default, or 0: 1 / the largest index")
     _flag(parser, "-c", "C", _POSITIVE, 1, "of C-SVC, epsilon-SVR and nu-SVR")
+    _flag(parser, "-p", "epsilon", _NON_NEGATIVE, 0.1, "of epsilon-SVR's loss")
     _flag(parser, "-v", "folds", _FOLDS, None, "cross-validate, and write no model")
     _common(parser)
     parser.add_argument("training_file")
@@ -120,6 +120,7 @@ def _scale(parser: Parser) -> None:
 def _search(parser: Parser) -> None:
     add = parser.add_argument
     _model(parser, 4)
+    _flag(parser, "-p", "epsilon", _NON_NEGATIVE, None, "of epsilon-SVR (default: searched for)")
     _flag(parser, "-v", "folds", _FOLDS, 5, "of the cross-validation")
     _flag(parser, "-l", "lower", _REAL, None, "default: -1, or 0 if that keeps sparse data so")
     _flag(parser, "-u", "upper", _REAL, 1, "the scaled features' greatest value")

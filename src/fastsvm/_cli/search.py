@@ -43,8 +43,10 @@ def _unfitted_search(options: Namespace, X: Any, y: Any) -> GridSearchCV:
         verbose=flags.shows_progress(options),
         error_score="raise",
     )
-    if options.epsilon != SVR().epsilon:
+    if options.epsilon is not None:
         search._kept = ("epsilon",)
+    elif "epsilon" in model.get_params():
+        model.epsilon = SVR().epsilon
     return search
 
 

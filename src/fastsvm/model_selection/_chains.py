@@ -3,7 +3,7 @@
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
@@ -54,6 +54,7 @@ class Share(NamedTuple):
     threads: int
     cache_bytes: int
     poll: Callable[[float], None] | None = None
+    turn: AbstractContextManager[None] = nullcontext()  # for fitting the earlier steps
 
     def run(self) -> Run:
         return Run(0, self.threads, cache_size=self.cache_bytes / 2**20, poll=self.poll)
@@ -82,7 +83,7 @@ class Chain:
 
     def _prepare(self, trials: Trials) -> Prepared:
         train, test = trials.folds.train(self.fold), trials.folds.tests[self.fold]
-        return prepare(trials, self._first, self.fold, train, test)
+        return prepare(trials, self._first, train, test)
 
     def _open(
         self, trials: Trials, share: Share, ready: Prepared
@@ -98,22 +99,22 @@ class Chain:
         fold.join(self._gram(trials, sides, share, fold.kernel), places[0])
         return ready, fold, list(zip(ready.parts, sides, places, strict=True))
 
+    def _fit_all(self, trials: Trials, share: Share) -> dict[int, SupportMachine | None]:
+        everything = np.arange(trials.folds.count)
+        ready = prepare(trials, self._first, everything, everything[:1])
+        return {
+            number: fit_for_starts(
+                last_step(estimator)[1], *ready.parts[0][:2], ready.weights, share.run()
+            )
+            for number, estimator in self.estimators.items()
+        }
+
     def _start(self, trials: Trials, share: Share, candidate: int) -> SupportMachine | None:
         """Only leave-one-out starts from a solution that saw its held-out row."""
         if self.whole is None:
             return None
-
-        def fit_all() -> dict[int, SupportMachine | None]:
-            everything = np.arange(trials.folds.count)
-            ready = prepare(trials, self._first, len(everything), everything, everything[:1])
-            return {
-                number: fit_for_starts(
-                    last_step(estimator)[1], *ready.parts[0][:2], ready.weights, share.run()
-                )
-                for number, estimator in self.estimators.items()
-            }
-
-        return without_row(self.whole.get(fit_all)[candidate], trials.folds.tests[self.fold].item())
+        start = self.whole.get(partial(self._fit_all, trials, share))[candidate]
+        return without_row(start, trials.folds.tests[self.fold].item())
 
     def _fit(
         self,
@@ -154,7 +155,11 @@ class Chain:
         ready = None
         try:
             try:
-                ready = self.prepared.get(partial(self._prepare, trials))
+                with share.turn:
+                    ready = self.prepared.get(partial(self._prepare, trials))
+                    if ready.steps and self.whole:
+                        with suppress(Exception):  # each fit will report it
+                            self.whole.get(partial(self._fit_all, trials, share))
                 opened = self._open(trials, share, ready)
             except Exception as error:
                 yield from self._separately(trials, None if ready else error)
@@ -162,7 +167,7 @@ class Chain:
             for candidate, estimator in self.estimators.items():
                 outcome = Outcome(candidate, self.fold)
                 runs_steps = ready.steps and not trials.judge_is_plain
-                turn = trials.turn(estimator, self.fold) if runs_steps else nullcontext()
+                turn = trials.turn(estimator) if runs_steps else nullcontext()
                 fit = partial(self._fit, trials, share, opened, outcome)
                 yield trials.attempt(outcome, fit, turn)
         finally:

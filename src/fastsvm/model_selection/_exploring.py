@@ -1,6 +1,5 @@
 """A search that was given no grid: it tries some, and follows their winners past any edge."""
 
-import warnings
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -9,7 +8,6 @@ from typing import Any
 
 import joblib
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
 
 from fastsvm._native import Floats
@@ -33,7 +31,6 @@ def _problems(trials: Trials, prefix: str, rows: Places) -> list[Problem]:
     """What the machine at `prefix` gets when the estimator is fitted on these rows."""
     with (
         intercepted(trials.estimator, prefix) as (whole, problems),
-        trials.turn(trials.estimator, 0),
         joblib.parallel_config(backend="sequential"),
     ):
         for part in nested(whole).values():
@@ -173,16 +170,15 @@ def explore(
     """The candidates that were tried, and their outcomes. Several machines are tuned in turn.
 
     The caller chose none of them, so those that cannot be fitted are left out, unless all are. For
-    the same reason, only the winner's fits may warn that they did not converge.
+    the same reason, only the winner's outcomes keep their warnings.
     """
     found = Exploration(trials, run, metric)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        grids, given = _all_grids(trials, kept), trials.estimator.get_params()
-        names = [prefix + name for prefix, own in grids.items() for name in own[-1].names]
-        base = {name: given[name] for name in names}
-        for prefix, own in grids.items():
-            found.tune(prefix, own, base)
-            base = found.candidates[found.winner]
+    grids, given = _all_grids(trials, kept), trials.estimator.get_params()
+    names = [prefix + name for prefix, own in grids.items() for name in own[-1].names]
+    base = {name: given[name] for name in names}
+    for prefix, own in grids.items():
+        found.tune(prefix, own, base)
+        base = found.candidates[found.winner]
     everything = range(len(found.candidates))
     fitted = [one for one in everything if not any(each.failure for each in found.outcomes[one])]
     if not fitted and trials.raises:

@@ -22,12 +22,12 @@ def _transformed(steps: list[tuple[str, Any]], part: Part) -> Part:
     return part
 
 
-def prepare(trials: Trials, estimator: Any, fold: int, train: Any, test: Any) -> Prepared:
+def prepare(trials: Trials, estimator: Any, train: Any, test: Any) -> Prepared:
     """The pipeline's own `fit` runs the steps, so its parameters mean what scikit-learn says."""
     prefix, (first, second) = last_step(estimator)[0], trials.parts(estimator, train, test)
     if not prefix:
         return Prepared([], (first, second), trials.params_for(train).get("sample_weight"), first)
-    with trials.turn(estimator, fold), intercepted(estimator, prefix) as (pipeline, problems):
+    with trials.turn(estimator), intercepted(estimator, prefix) as (pipeline, problems):
         trials.fit(pipeline, first)
         ((X, _, weights),), steps = problems, pipeline.steps[:-1]
         first = judged = first._replace(X=X)

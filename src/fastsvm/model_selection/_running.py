@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Generator, Iterator
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, replace
+from itertools import starmap
 from typing import Any, TypeAlias
 
 import joblib
@@ -25,7 +26,8 @@ from fastsvm.model_selection._chains import Chain, Share, count_users
 from fastsvm.model_selection._closed_forms import exact_outcomes
 from fastsvm.model_selection._plan import can_share, plan_chains
 from fastsvm.model_selection._trials import Outcome, Trials, is_wrapper
-from fastsvm.model_selection._wrappers import last_step
+from fastsvm.model_selection._turns import Turn, generators_state
+from fastsvm.model_selection._wrappers import last_step, machines_in
 
 _WORTH_PROCESSES = 3.0  # seconds of work; starting them takes about one
 
@@ -70,7 +72,7 @@ class Crew:
         if self._stopped:
             raise KeyboardInterrupt
 
-    def run(self, task: Task) -> list[Outcome]:
+    def run(self, task: Task, turn: Turn) -> list[Outcome]:
         with self._change:
             self._busy += 1
         try:
@@ -81,6 +83,7 @@ class Crew:
                 return []
             raise
         finally:
+            turn.end()
             with self._change:
                 self._busy -= 1
                 self._change.notify()
@@ -98,17 +101,24 @@ def _results(make: Any, calls: Any, workers: int, **options: Any) -> Iterator[li
     )
 
 
+def _in_turns(whole: Task, share: Share) -> Iterator[tuple[Task, Turn]]:
+    """Steps are fitted in the order of the jobs, as they would be on one thread."""
+    turn = None
+    for job in whole.jobs:
+        turn = Turn(turn)
+        yield replace(whole, jobs=[job], share=share._replace(turn=turn)), turn
+
+
 def _on_threads(whole: Task, cores: int) -> Iterator[list[Outcome]]:
     """Chains that share a matrix run side by side, so no more matrices are alive than threads."""
     workers = min(cores, len(whole.jobs))
     count_users([job for job in whole.jobs if isinstance(job, Chain)])
     with closing(Crew()) as crew:
         share = Share(cores // workers, cache_bytes(whole.cache_size) // workers, crew.poll)
-        tasks = (replace(whole, jobs=[job], share=share) for job in whole.jobs)
         if workers == 1:
-            yield from (task() for task in tasks)
+            yield from (replace(whole, jobs=[job], share=share)() for job in whole.jobs)
         else:
-            calls = map(joblib.delayed(crew.run), tasks)
+            calls = starmap(joblib.delayed(crew.run), _in_turns(whole, share))
             yield from _results(
                 joblib.Parallel,
                 calls,
@@ -186,8 +196,17 @@ def _outcomes(
         yield from (replace(whole, jobs=jobs, workers=1)() for jobs in lists)
         return
 
-    # Unless the user asked for them, processes start only if the work would pay for it.
+    # Processes have generators of their own, so what draws stays here, where ours use the cores.
     start, done = time.perf_counter(), 0
+    if lists and backend is None and is_wrapper(trials.estimator) and machines_in(trials.estimator):
+        before = generators_state()
+        yield replace(whole, jobs=lists[0], workers=1)()
+        done = 1
+        if generators_state() != before:
+            yield from (replace(whole, jobs=jobs, workers=1)() for jobs in lists[1:])
+            return
+
+    # Unless the user asked for them, processes start only if the work would pay for it.
     while n_jobs is None and backend is None and done < len(lists):
         if done and (time.perf_counter() - start) * (len(lists) - done) / done > _WORTH_PROCESSES:
             break

@@ -9,10 +9,11 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from sklearn import model_selection as theirs
-from sklearn.utils import check_consistent_length, check_random_state
+from sklearn.utils import check_consistent_length, check_random_state, indexable
 from sklearn.utils.multiclass import type_of_target
 
 from fastsvm import _parameters as rules
+from fastsvm._containers import take_rows
 from fastsvm._estimator import Stored
 from fastsvm.model_selection._groups import Places, deal, draw, numbered
 
@@ -53,12 +54,12 @@ def warn_of_lost_classes(y: Any, tests: list[Places], stacklevel: int = 3) -> No
 
 
 def has_classes(y: Any) -> bool:
-    # scikit-learn warns of many distinct labels, and casts a NaN before it refuses it.
-    with (
-        warnings.catch_warnings(action="ignore", category=UserWarning),
-        np.errstate(invalid="ignore"),
-    ):
-        return y is not None and type_of_target(y, input_name="y") in ("binary", "multiclass")
+    if y is None:
+        return False
+    # scikit-learn warns if most labels are distinct, and casts a NaN before it refuses it.
+    twice = take_rows(indexable(y)[0], np.arange(row_count(y)).repeat(2))
+    with np.errstate(invalid="ignore"):
+        return type_of_target(twice, input_name="y") in ("binary", "multiclass")
 
 
 def _strata(stratify: bool, y: Any, count: int) -> Places:

@@ -1,24 +1,25 @@
 """One candidate on one fold: the data that it gets, and what comes of it."""
 
-import threading
 import time
 import traceback
+import uuid
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from fastsvm._containers import take_rows
 from fastsvm._frames import is_column
 from fastsvm._kernel_estimator import KernelEstimator
 from fastsvm.model_selection._folds import Folds
-from fastsvm.model_selection._generators import Generators
 from fastsvm.model_selection._groups import Places
+from fastsvm.model_selection._turns import alone
 from fastsvm.model_selection._wrappers import nested
 
 
@@ -55,15 +56,23 @@ class Outcome:
 Judge: TypeAlias = Callable[[Any, Part], Any]
 
 
+def _with_own_rows(values: Any) -> Any:
+    """A list's copy would still hold the caller's rows."""
+    if not isinstance(values, list | tuple):
+        return values
+    rows = [copy(row) if isinstance(row, list | dict | np.ndarray) else row for row in values]
+    return tuple(rows) if type(values) is tuple else rows if isinstance(values, list) else values
+
+
 def take(values: Any, rows: Places) -> Any:
-    return None if values is None else take_rows(values, rows)
+    return None if values is None else _with_own_rows(take_rows(values, rows))
 
 
 def copied(value: Any) -> Any:
     """An array or a table that a step may overwrite. Anything else is passed as it is."""
     if hasattr(value, "shape"):
         return value.copy() if hasattr(value, "copy") else deepcopy(value)
-    return value.copy() if isinstance(value, list) else value
+    return _with_own_rows(value)
 
 
 def take_each(metadata: dict[str, Any], rows: Places, count: int) -> dict[str, Any]:
@@ -86,7 +95,9 @@ def is_native(estimator: Any) -> bool:
 
 
 def is_wrapper(estimator: Any) -> bool:
-    return not is_native(estimator) and len(nested(estimator)) > 1
+    return isinstance(estimator, Pipeline) or (
+        not is_native(estimator) and len(nested(estimator)) > 1
+    )
 
 
 @dataclass
@@ -106,13 +117,11 @@ class Trials:
     judge_is_plain: bool = True
     # From leave-one-out's predictions to what the judge would give for each row, if they decide it.
     shortcut: Callable[[Any], list[Any]] | None = None
-    generators: Generators = field(default_factory=Generators)
+    search: uuid.UUID = field(default_factory=uuid.uuid4)
 
-    def turn(self, estimator: Any, fold: int) -> AbstractContextManager[None]:
-        """For other libraries' code. On threads, a lone estimator's fits still run side by side."""
-        alone = threading.current_thread() is threading.main_thread()
-        waits = not is_native(estimator) and (alone or is_wrapper(estimator))
-        return self.generators.lent(fold) if waits else nullcontext()
+    def turn(self, estimator: Any) -> AbstractContextManager[None]:
+        """For wrappers and their steps. On threads, a lone estimator's fits run side by side."""
+        return alone(self.search) if is_wrapper(estimator) else nullcontext()
 
     def params_for(self, rows: Places) -> dict[str, Any]:
         return take_each(self.fit_params, rows, self.folds.count)
@@ -169,7 +178,7 @@ class Trials:
                 return model, *self.parts(model, train.rows, test.rows)
             return model, train, test
 
-        with self.turn(model, fold):
+        with self.turn(model):
             return self.attempt(Outcome(candidate, fold), fit, nullcontext())
 
     def fit_all(self, model: Any) -> None:
@@ -177,8 +186,7 @@ class Trials:
         data, params = [self.X] if self.y is None else [self.X, self.y], self.fit_params
         if not is_native(model):
             data, params = [*map(copied, data)], {name: copied(params[name]) for name in params}
-        with self.turn(model, len(self.folds.tests)):
-            model.fit(*data, **params)
+        model.fit(*data, **params)
 
 
 def row_losses(kind: str, y: Any, predictions: Any) -> Any:

@@ -85,7 +85,7 @@ def search(search: Any, *, ax: Any = None) -> Any:
     ax.add_patch(
         outline(corner, 1, 1, fill=False, ec=style.VERMILION, lw=2.5, clip_on=False, zorder=5)
     )
-    slant = {"rotation": 35, "ha": "right"} if sum(map(len, x_labels)) > 45 else {}
+    slant = {"rotation": 35, "ha": "right"} if len(x_labels) * max(map(len, x_labels)) > 40 else {}
     ax.set_xticks(range(len(x_labels)), x_labels, **slant, **style.AS_TYPED)
     ax.set_yticks(range(len(y_labels)) if down else [], y_labels if down else [], **style.AS_TYPED)
     ax.set_xlabel(across or "", **style.AS_TYPED)
