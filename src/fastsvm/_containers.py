@@ -7,16 +7,25 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import _safe_indexing  # which is documented as public
 
-from fastsvm._frames import in_chunks, is_column
+from fastsvm._frames import in_chunks, is_column, is_pandas_like
 
 
 def shape_of(rows: Any) -> tuple[int, ...]:
     """A list's items stay whole, even where they are equally long."""
-    return tuple(rows.shape) if hasattr(rows, "shape") else (len(rows),)
+    return (len(rows),) if (shape := getattr(rows, "shape", None)) is None else tuple(shape)
 
 
 def take_rows(values: Any, places: Any) -> Any:
     """A copy of some rows, in the same container."""
+    places = np.asarray(places)
+    places = np.flatnonzero(places) if places.dtype == bool else places
+    # To tell these few apart, scikit-learn takes longer than a kernel function does for a block.
+    if isinstance(values, np.ndarray | sparse.csr_array | sparse.csr_matrix):
+        return values[places]
+    if isinstance(values, list | tuple):
+        return [values[place] for place in places.tolist()]
+    if is_pandas_like(values):
+        return values.take(places)
     return _safe_indexing(values if is_column(values) else in_chunks(values), places)
 
 
@@ -31,11 +40,16 @@ class Container:
 
     def __getitem__(self, key: Any) -> "Container":
         """Always a copy, which a function may overwrite."""
-        places = np.arange(*key.indices(self.shape[0])) if isinstance(key, slice) else key
-        rows = take_rows(self._rows, np.asarray(places))
-        return Container(
-            tuple(rows) if isinstance(self._rows, tuple) else rows, self._sparse_format
-        )
+        if not isinstance(key, slice):
+            rows = take_rows(self._rows, key)
+            rows = tuple(rows) if isinstance(self._rows, tuple) else rows
+        elif isinstance(self._rows, list | tuple):
+            rows = self._rows[key]
+        elif isinstance(self._rows, np.ndarray):
+            rows = self._rows[key].copy()
+        else:
+            rows = take_rows(self._rows, np.arange(*key.indices(self.shape[0])))
+        return Container(rows, self._sparse_format)
 
     def copy(self) -> "Container":
         return self[:]

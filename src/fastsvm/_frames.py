@@ -19,13 +19,13 @@ def in_chunks(X: Any) -> Any:
     return pyarrow.chunked_array([X]) if pyarrow and isinstance(X, pyarrow.Array) else X
 
 
-def _is_pandas_like(X: Any) -> bool:
+def is_pandas_like(X: Any) -> bool:
     return hasattr(X, "iloc")
 
 
 def _through_narwhals(X: Any) -> Any:
     """Its frame or its series; or None, for pandas and for what is neither."""
-    if isinstance(X, np.ndarray | list | sparse.sparray | sparse.spmatrix) or _is_pandas_like(X):
+    if isinstance(X, np.ndarray | list | sparse.sparray | sparse.spmatrix) or is_pandas_like(X):
         return None
     data = nw.from_native(in_chunks(X), allow_series=True, pass_through=True)
     return data if isinstance(data, nw.DataFrame | nw.Series) else None
@@ -37,13 +37,13 @@ def is_column(X: Any) -> bool:
 
 def names_of(X: Any) -> tuple[Any, ...] | None:
     """Of a table's columns."""
-    table = X if _is_pandas_like(X) else _through_narwhals(X)
+    table = X if is_pandas_like(X) else _through_narwhals(X)
     return tuple(table.columns) if hasattr(table, "columns") else None
 
 
 def table_like(X: Any, values: NDArray[Any]) -> Any:
     """A table of X's library, with X's names."""
-    if _is_pandas_like(X):
+    if is_pandas_like(X):
         return type(X)(values, columns=X.columns)
     frame = _through_narwhals(X)
     return nw.from_numpy(values, frame.columns, backend=frame.implementation).to_native()
