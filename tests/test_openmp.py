@@ -59,3 +59,24 @@ def test_the_cores_that_fits_predictions_and_searches_may_use(variable, start, l
         env=os.environ | {variable: setting},
     )
     assert json.loads(output) == [[expected]] * 3
+
+
+WORKERS = """
+import joblib
+
+def budget():
+    from fastsvm import _openmp, _resources
+    with _openmp.unbound():
+        return _resources.cache_bytes(None)
+
+print(budget(), sum(joblib.Parallel(2)(joblib.delayed(budget)() for _ in range(2))))
+"""
+
+
+def test_the_workers_of_a_bound_process_share_one_cache():
+    environment = os.environ | {"OMP_PROC_BIND": "true"}
+    for name in "OMP_NUM_THREADS", "BLIS_NUM_THREADS", "NUMBA_NUM_THREADS":
+        environment.pop(name, None)
+    output = subprocess.check_output([sys.executable, "-c", WORKERS], env=environment)
+    alone, together = map(int, output.split())
+    assert 0 < together <= alone

@@ -37,6 +37,10 @@ def _bindings() -> list[tuple[set[int], set[int]]]:
     return bindings
 
 
+def binds() -> bool:
+    return sys.platform == "linux" and bool(_bindings())
+
+
 @contextmanager
 def unbound() -> Iterator[None]:
     """Lets this thread, and those that it starts, run in all of OpenMP's places.
@@ -44,7 +48,7 @@ def unbound() -> Iterator[None]:
     Under OMP_PROC_BIND, OMP_PLACES or GOMP_CPU_AFFINITY, a runtime binds the thread that loads it
     to the first place, and every new thread inherits that. Any other affinity is the user's own.
     """
-    if sys.platform != "linux" or not _bindings():
+    if sys.platform != "linux" or not binds():
         yield
         return
     bound = os.sched_getaffinity(0)

@@ -61,5 +61,9 @@ def cache_bytes(cache_size: float | None) -> int:
     """The row cache's budget. By default, a worker's share of it is its share of the cores."""
     if cache_size is None:
         cores = _cores()
-        return int(CACHE_SHARE * _memory_limit() * _allowed_threads(cores) / cores)
+        share = _allowed_threads(cores) / cores
+        if _openmp.binds():  # then workers all inherit one place, and each sees only its cores
+            cores = min([os.cpu_count() or 1, *_cgroups.core_limits()])
+            share = min(share, _workers.share_of(cores) / cores)
+        return int(CACHE_SHARE * _memory_limit() * share)
     return int(min(float(cache_size) * 2**20, MOST_CACHE_SHARE * _memory_limit()))
