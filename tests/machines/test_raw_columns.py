@@ -242,3 +242,14 @@ def test_neighbours_and_medoids_measure_exact_distances(table, name):
         assert_allclose(model.transform(form(X)), expected[:, model.medoid_indices_], rtol=1e-9)
         loss, least = best_swap(expected[:ROWS], model.medoid_indices_, np.ones(ROWS))
         assert loss <= least * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("least", [1e-3, 1e-6])
+def test_many_correlated_columns_keep_their_digits(least):
+    """Their square serves for the first range of singular values, but not for the second."""
+    rng = np.random.default_rng(0)
+    U, V = (np.linalg.qr(rng.normal(size=(count, 80)))[0] for count in (200, 80))
+    s, y, alpha = np.geomspace(1, least, 80), rng.normal(size=200), 1e-12
+    model = KernelRidge(alpha).fit(U * s @ V.T, y)
+    assert model.solver_ == "svd"
+    assert_allclose(model.predict(V.T), y @ U * s / (s**2 + alpha), rtol=1e-7)

@@ -17,11 +17,11 @@ _STAGE = 1e4  # the range of the eigenvalues that are deflated together
 _SPENT = 1e-9  # of a feature's length: dropping what is left moves no eigenvalue by a larger share
 
 
-def _completed(vectors: Floats, count: int) -> Floats:
+def completed(vectors: Floats, count: int) -> Floats:
     """With further orthonormal columns, for eigenvalues of 0."""
     if vectors.shape[1] < count:
         basis = linalg.qr(np.pad(vectors, [(0, 0), (0, count - vectors.shape[1])]), mode="economic")
-        return np.hstack([vectors, basis[0][:, vectors.shape[1] :]])
+        return np.hstack([vectors, with_fixed_signs(basis[0][:, vectors.shape[1] :])])
     return vectors
 
 
@@ -74,14 +74,17 @@ def _of_split(
         weights = V @ inner / np.sqrt(values)
     missing = 0, wanted - len(values)
     primal = Primal.of(split, np.pad(weights.T, [missing, (0, 0)]))
-    found = Components(np.pad(values, missing), with_fixed_signs(_completed(P, wanted)), means)
+    found = Components(np.pad(values, missing), with_fixed_signs(P), means)
     return found, primal._replace(centre=centre, offsets=primal.weights @ remainder)
 
 
 def components_of(
     program: Program, wanted: int, settings: Settings, budget: int
 ) -> tuple[Components, Primal | None]:
-    """Columns are chosen first by their sizes, and then by the last eigenvalue that was found."""
+    """Columns are chosen first by their sizes, and then by the last eigenvalue that was found.
+
+    Eigenvalues of 0 may come without vectors, which `completed` supplies.
+    """
     count = program.inputs[0].shape[0]
     columns = Columns(program, np.ones(count))
 

@@ -74,7 +74,7 @@ class KernelSums:
             raise ValueError("The model was altered: it has not one coefficient a training row.")
         out = rest = np.empty((rows.shape[0], len(coefficients)))
         for inputs in self._program.in_batches(rows, threads) if len(coefficients) else ():
-            some, rest = np.split(rest, [inputs[0].shape[0]])
+            some, rest = rest[: inputs[0].shape[0]], rest[inputs[0].shape[0] :]
             if self._program.is_linear:
                 self._through_w(coefficients).evaluate(inputs, some, tol=1, threads=threads)
             else:

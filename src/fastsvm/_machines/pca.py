@@ -13,7 +13,7 @@ from fastsvm import _parameters as rules
 from fastsvm._machines import ridge_split
 from fastsvm._machines.base import program_for
 from fastsvm._machines.components import Settings
-from fastsvm._machines.components_split import components_of
+from fastsvm._machines.components_split import completed, components_of
 from fastsvm._machines.expansion import ExpansionMachine, KernelSums, SplitSums
 from fastsvm._machines.primal import Primal
 from fastsvm._machines.ridge import KernelRidge
@@ -149,13 +149,14 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
             )
             if self.remove_zero_eig or self.n_components is None:
                 kept = values > 0
-                values, vectors = values[kept], vectors[:, kept]
+                values, vectors = values[kept], vectors[:, : kept.sum()]
                 if primal:
                     primal = primal._replace(
                         weights=primal.weights[kept], offsets=primal.offsets[kept]
                     )
             self._primal = primal and tuple(primal)
-            self.eigenvalues_, self.eigenvectors_ = values, np.ascontiguousarray(vectors)
+            self.eigenvalues_ = values
+            self.eigenvectors_ = np.ascontiguousarray(completed(vectors, len(values)))
             for name in ("dual_coef_", "X_transformed_fit_", "_inverse_kernel", "_inverse_primal"):
                 self.__dict__.pop(name, None)
             warning = "" if originals is None else self._fit_inverse(originals)

@@ -18,7 +18,7 @@ from fastsvm._machines.ridge_system import (
 from fastsvm._native import Floats
 from fastsvm.kernels._program import Program
 from fastsvm.kernels._split import Chosen, Columns, Split
-from fastsvm.kernels._svd import SVD, graded_svd
+from fastsvm.kernels._svd import SVD, graded_svd, quick_svd
 
 CONDITION = 1e8  # beyond which a solve in the kernel matrix keeps fewer than eight digits
 _LARGE = 1e5  # times the least eigenvalue: once any columns are set apart, these are too
@@ -75,7 +75,7 @@ def _solve_split(
     """With F = U S V' and M the rest plus alpha: (S^-2 + U' M^-1 U) S V' w = U' M^-1 y."""
     scales, rest = np.sqrt(weights), rest_of(split, settings.budget)
     (right, units), F = in_units(targets * scales), features_of(split, scales)
-    U, s, V = svd = graded_svd(F)
+    U, s, V = svd = quick_svd(F) if rest is None else graded_svd(F)
     if rest is None:
         with np.errstate(over="ignore", invalid="ignore"):
             b, w = by_svd(svd, right, alphas)

@@ -5,11 +5,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
+from fastsvm._blas import product, upper_square
 from fastsvm._native import Floats
 from fastsvm._resources import check_memory
 
 RANK_NOISE = 1e-12  # of a column: the rounding that it may have come with, if computed from others
 _ALIKE = 1e4  # among columns whose lengths differ less, the usual and faster method loses little
+_FEW = 64  # columns, whose decomposition costs little in any way
+_TINY = 1e-280  # a smaller square may have lost digits to underflow
+_RANGE = 1e7  # of the eigenvalues of a square, within which the least keeps nine digits
 
 
 class SVD(NamedTuple):
@@ -59,3 +63,15 @@ def graded_svd(matrix: Floats, noise: float = 0) -> SVD:
     found = SVD(np.empty((height, kept.sum())), values[kept], np.zeros((width, kept.sum())))
     found.left[rows], found.right[columns] = Q @ left[:, kept], right[:, kept]
     return found
+
+
+def quick_svd(matrix: Floats) -> SVD:
+    """From the square of many columns, in a third of the time, if that keeps nine digits."""
+    if _FEW < matrix.shape[1] <= len(matrix) / 2:
+        square = upper_square(matrix.T)
+        if _TINY + square.diagonal().max() / _RANGE < square.diagonal().min():
+            squares, right = linalg.eigh(square, lower=False, overwrite_a=True, driver="evd")
+            if squares[-1] / _RANGE < squares[0]:
+                values, right = np.sqrt(squares[::-1]), right[:, ::-1].copy()
+                return SVD(product(matrix, right / values), values, right)
+    return graded_svd(matrix)
