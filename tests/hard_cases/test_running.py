@@ -568,7 +568,7 @@ def test_a_functions_exception_comes_through_validation_and_separability(use, ca
 
 FAULTY = [
     (lambda A, B: A, r"must return a matrix.*shape \(24, 4\)"),
-    (lambda A, B: 1.0, "Pairwise takes a function of two rows"),
+    (lambda A, B: 1.0, "wrap it in fastsvm.kernels.Pairwise"),
     (lambda A, B: None, "gave object"),
     (lambda A, B: A @ B.T * 1j, "complex"),
     (lambda A, B: np.where(A @ B.T > 9, np.nan, A @ B.T), "NaN or infinity"),

@@ -334,6 +334,50 @@ def test_so_is_one_that_expects_arrays_or_names(f, rows):
         SVC(kernel=f).fit(rows, Y)
 
 
+def test_the_advice_for_a_function_of_two_sparse_matrices_works():
+    def product(a, b):
+        return (a * b.T)[0, 0]
+
+    rows = sparse.csr_matrix(X[:6])
+    with pytest.raises(ValueError, match="Pairwise") as caught:
+        SVC(kernel=product).fit(rows, np.arange(6) % 2)
+
+    def advised(a, b):
+        names = {"a": a, "b": b, "csr_matrix": sparse.csr_matrix}
+        exec(str(caught.value).split("`")[1], names)
+        return product(names["a"], names["b"])
+
+    assert_allclose(Pairwise(advised)(rows), X[:6] @ X[:6].T)
+
+
+@pytest.mark.parametrize("noise", [1.0, 1e-4, np.arange(40) < 3])
+@pytest.mark.parametrize("container", [np.asarray, sparse.csc_matrix, pd.DataFrame])
+def test_a_term_for_one_object_as_both_arguments_is_refused(container, noise):
+    def noisy(A, B):
+        K = rbf_kernel(A, B)
+        return K + np.diag(np.resize(noise, len(K))) if A is B else K
+
+    with pytest.raises(ValueError, match="A is B"):
+        SVC(kernel=noisy).fit(container(X), Y)
+
+
+def test_so_is_one_for_rows_or_for_equal_blocks():
+    with pytest.raises(ValueError, match="A is B"):
+        KernelRidge(kernel=lambda a, b: bell(a, b) + (a is b)).fit(X, Y)
+    with pytest.raises(ValueError, match="rows beside them"):
+        SVC(kernel=lambda A, B: gaussian(A, B) + np.eye(len(A), len(B)) * np.array_equal(A, B)).fit(
+            X, Y
+        )
+
+
+def test_a_diagonal_that_is_only_rounded_otherwise_is_not():
+    rows = X / 3 + 1e5  # for one object, scikit-learn sets each row's own distance to 0
+    expected = SVC(gamma=1 / 3).fit(rows, Y).decision_function(rows)
+    assert_allclose(
+        SVC(kernel=rbf_kernel).fit(rows, Y).decision_function(rows), expected, atol=5e-3
+    )
+
+
 def test_a_fault_in_one_row_is_not_taken_for_a_function_of_two_rows():
     def fussy(A, B):
         if (A == 5).all(axis=-1).any():

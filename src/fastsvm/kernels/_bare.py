@@ -19,6 +19,9 @@ class _Bare(Callback):
     def __repr__(self) -> str:
         return literal(self.f)
 
+    def _diagonal_in_scikit_learn(self, X: Rows) -> Floats:
+        return self._diagonal(X) if isinstance(self, Pairwise) else self._block(X, X).diagonal()
+
 
 class _OnContainers(_Bare, Function):
     """As in scikit-learn's SVMs: blocks of X, in its own container and with its own types."""
@@ -27,7 +30,7 @@ class _OnContainers(_Bare, Function):
     _takes: ClassVar[Form] = "container"
 
     def _call(self, X: Rows, Y: Rows) -> Any:
-        values = self.f(as_given(X), as_given(Y))
+        values = self.f(first := as_given(X), first if Y is X else as_given(Y))
         # scikit-learn never asks for a single row of the Gram matrix, which f may have squeezed.
         shape = X.shape[0], Y.shape[0]
         if 1 in shape and isinstance(values, np.ndarray | np.number | float):

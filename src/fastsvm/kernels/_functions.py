@@ -1,6 +1,6 @@
 """Users' own kernels, which the core calls back for blocks of values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -42,12 +42,17 @@ def _shape_returned(
     return values.shape if values.dtype.kind in "biuf" else None
 
 
-def _single_rows(block: Any) -> list[Any]:
-    """The one row of a block, in each form that a function of two rows may expect."""
+def _single_rows(block: Any) -> Iterator[tuple[Any, str]]:
+    """A block's row in each form that a function may expect, and how to get that in `Pairwise`."""
+    yield next(iter(check_form(block, "X", "objects"))), "."
     if sparse.issparse(block):
-        return [block]
-    rows = [check_form(block, "X", "objects")[0], check_form(block, "X", "table")[0]]
-    return [*rows, block.iloc[0]] if hasattr(block, "iloc") else rows
+        kind = type(block).__name__
+        rows = f"a, b = {kind}(a.reshape(1, -1)), {kind}(b.reshape(1, -1))"
+        yield block, f". Those have one dimension, so begin the function with `{rows}`."
+        return
+    yield check_form(block, "X", "table")[0], ", and pass X as an array."
+    if hasattr(block, "iloc"):
+        yield block.iloc[0], ". Those have no names, so read their columns by position."
 
 
 class Callback(Kernel):
@@ -90,6 +95,10 @@ class Callback(Kernel):
 
     def _diagonal(self, X: Rows) -> Floats:
         raise NotImplementedError
+
+    def _diagonal_in_scikit_learn(self, X: Rows) -> Floats | None:
+        """Whose fits pass one object as both arguments. None unless `f` was written for that."""
+        return None
 
     def _checked(self, values: Any, shape: tuple[int, ...], wanted: str) -> Floats:
         name = f"The kernel function {literal(self.f)}"
@@ -139,13 +148,12 @@ class Function(Callback):
         # With as many rows as columns, a function of two rows can give the right shape by chance.
         if Y.shape[1:] == Y.shape[:1] != (1,):
             self._explain(Y, None)
+        wanted = "a matrix of real numbers (Pairwise takes a function of two rows)"
         try:
-            values = self._call(X, Y)
+            return self._checked(self._call(X, Y), (X.shape[0], Y.shape[0]), wanted)
         except Exception as error:
             self._explain(Y, error)
             raise
-        wanted = "a matrix of real numbers (Pairwise takes a function of two rows)"
-        return self._checked(values, (X.shape[0], Y.shape[0]), wanted)
 
     def _takes_blocks(self, X: Rows) -> bool:
         """Tried on copies of the first row, in two shapes that no one width lets pass by chance."""
@@ -158,13 +166,14 @@ class Function(Callback):
         """Raises if `f` is a function of two single rows."""
         if self._takes_blocks(X):
             return
-        shapes = (_shape_returned(self.f, row, row) for row in _single_rows(as_given(X[:1])))
-        if any(shape in ((), (1,), (1, 1)) for shape in shapes):
-            raise ValueError(
-                f"The kernel function {literal(self.f)} takes two single rows, but here it gets "
-                "blocks of rows, and must return their matrix. Wrap it in "
-                "fastsvm.kernels.Pairwise, which passes a list's items or an array's rows."
-            ) from error
+        for row, advice in _single_rows(as_given(X[:1])):
+            if _shape_returned(self.f, row, row) in ((), (1,), (1, 1)):
+                raise ValueError(
+                    f"The kernel function {literal(self.f)} takes two single rows, but here it "
+                    "gets blocks of rows, and must return their matrix. Have it return one number, "
+                    "and wrap it in fastsvm.kernels.Pairwise, which passes a list's items or an "
+                    f"array's rows{advice}"
+                ) from error
 
     def _diagonal(self, X: Rows) -> Floats:
         blocks = (

@@ -19,6 +19,12 @@ def _differ(first: Floats, second: Floats, largest: float) -> bool:
     return bool(np.abs(first / 2 - second / 2).max() > _ASYMMETRY * largest / 2)
 
 
+def _has_a_term(diagonal: Floats, plain: Floats, largest: float) -> bool:
+    """Rounding moves some of the values a little. A term moves all of them, or some a lot."""
+    moved = np.abs(diagonal - plain) > _NEGATIVITY * np.abs(plain)
+    return bool(moved.all()) or _differ(diagonal, plain, largest)
+
+
 def is_rounded_to_float32(values: Floats) -> bool:
     """Whether all fit float32, and some need its last bits, as exact counts would not."""
     digits = np.ldexp(np.frexp(values)[0], np.finfo(np.float32).nmant + 1)
@@ -42,6 +48,7 @@ class Comparer(Protocol):
 
     def _block(self, X: Rows, Y: Rows) -> Floats: ...
     def _diagonal(self, X: Rows) -> Floats: ...
+    def _diagonal_in_scikit_learn(self, X: Rows) -> Floats | None: ...
 
 
 class Objects:
@@ -102,11 +109,18 @@ class Objects:
                 f"{name} is not symmetric: f(a, b) must equal f(b, a). Their mean would be."
             )
         if cut > 1 and _differ(
-            self[sample[cut:]].compare(self[sample[:cut]]), K[cut:, :cut], largest
+            self[sample[cut:]].compare(self[sample[: cut + 1]]), K[cut:, : cut + 1], largest
         ):
             raise ValueError(
                 f"{name} gives two rows a value that depends on the rows beside them. It is called "
                 "on blocks, so it must learn nothing from its arguments, such as a mean or a width."
+            )
+        theirs = self.kernel._diagonal_in_scikit_learn(self.rows[sample])
+        if theirs is not None and _has_a_term(theirs, K.diagonal(), largest):
+            raise ValueError(
+                f"{name} gives another diagonal when its two arguments are one object, as with "
+                "`A is B`. A fit asks for parts of the matrix, and would lose that term. Leave it "
+                "out, or pass the matrix with kernel='precomputed'."
             )
         self.is_float32 = is_rounded_to_float32(K)
         least = np.linalg.eigvalsh(K / (largest or 1))[0]
