@@ -15,7 +15,7 @@ static void check_bound(Worker *worker, void *context, int64_t unused) {
     const RowList all = {rows, gram->count};
     for (int i = 0; i < all.count; i++)
         out[i] = values[i];
-    gram_reduce(&(GramReader){worker, gram, 0}, LEVEL_SINGLE, all, all, reduce_to_rows, out,
+    gram_reduce(&(GramReader){worker, .gram = gram}, LEVEL_SINGLE, all, all, reduce_to_rows, out,
                 REUSE_NOTHING);
     const Rounding *rounding = &gram->rounding;
     double worst = 0;
@@ -36,7 +36,7 @@ static void check_bound(Worker *worker, void *context, int64_t unused) {
 /* Both factorisations, on sizes that end inside a panel, against the plain product. */
 static void check_systems(Worker *worker, void *context, int64_t unused) {
     (void)unused;
-    GramReader reader = {worker, context, 0};
+    GramReader reader = {worker, .gram = context};
     System system = {.reader = &reader};
     const double ridge = 1e-3;
     for (int count = 1; count <= ROWS && !reader.gram->indefinite; count = 4 * count + 15) {
