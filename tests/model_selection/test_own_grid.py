@@ -184,6 +184,32 @@ def test_it_goes_on_from_the_estimator_as_given_where_that_wins():
     assert search.cv_results_["mean_test_score"][0] < 0.6 < 0.95 < search.best_score_
 
 
+@pytest.mark.parametrize("make", [KernelRidge, KernelRidgeCV, SVC])
+def test_it_jumps_the_plateau_that_a_large_column_of_noise_makes(make):
+    X = np.random.default_rng(0).normal(size=(90, 3)) * [1, 1, 300]
+    y = X[:, 0] + X[:, 1] + np.random.default_rng(1).normal(size=90) / 4
+    assert searched(make(kernel="rbf"), X, y > 0 if make is SVC else y).best_score_ > 0.85
+
+
+@pytest.mark.parametrize("kernel", ["poly", "sigmoid", k.Linear() + k.RBF()], ids=str)
+def test_one_wild_cell_hardly_moves_the_grid(kernel):
+    def start(X):
+        search = GridSearchCV(model, cv=FOLDS, refit=False, scoring=lambda *_: 0.0)
+        return search.fit(X, y).cv_results_["param_C"].max()
+
+    (X, y), model = blobs(60), SVC(kernel=kernel, coef0=1)
+    before, X[0, 0] = start(X), 300
+    assert 0.5 < start(X) / before < 2
+
+
+def test_the_grid_follows_the_class_weights():
+    X, y = curved(SVC())
+    plain, light = (searched(SVC(class_weight=dict.fromkeys([0, 1], w)), X, y) for w in (1, 2**-20))
+    assert_allclose(
+        *(one.cv_results_["mean_test_score"][1:43] for one in (plain, light)), atol=0.012
+    )
+
+
 def test_it_stops_short_of_a_perfect_fit_of_exact_targets():
     search = searched(SVR(), *curved(SVR()))
     assert search.best_score_ > 0.999

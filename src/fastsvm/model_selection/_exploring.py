@@ -156,7 +156,7 @@ class Exploration:
                     return
 
         for place, grid in enumerate(grids):
-            add(place, product(*grid.start))
+            add(place, [*product(*grid.start), *grid.far])
         self._run_new()
         for place in reversed(range(len(grids))):
             is_last = place == len(grids) - 1

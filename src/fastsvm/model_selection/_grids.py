@@ -14,7 +14,8 @@ from fastsvm._machines.neighbours import KernelNeighborsClassifier
 from fastsvm._machines.ridge import KernelRidge, KernelRidgeCV
 from fastsvm._svm.svc import NuSVC
 from fastsvm._svm.svr import SVR, Regressor
-from fastsvm._targets import check_sample_weight, check_targets
+from fastsvm._targets import check_class_weight, check_labels, check_sample_weight, check_targets
+from fastsvm.kernels._resolve import form_of
 from fastsvm.model_selection._nus import Nus, three_digits
 from fastsvm.model_selection._scales import (
     Knob,
@@ -32,6 +33,9 @@ _NEIGHBOURS = 1, 3, 5, 9, 15, 25, 45, 75, 125, 225, 375, 625, 1125, 1875, 3125
 _WIDTHS, _NUS = range(6), range(-2, 6)
 _WIDEST = -2.5  # the step of the first width: a kernel of exp(-1 / 32) at the typical distance
 
+_LINEAR = 5  # the step of strength at which the first width's linear term begins to count
+_FARTHEST = 6  # steps of width; beyond, the penalty nears the rounding of the kernel's values
+
 # Rows times the factor by which C may pass its start. A fit's cost grows with both, and at this
 # product the hardest costs about as much as all the starting ones.
 _MOST_HARDNESS = 40_000
@@ -43,6 +47,7 @@ class Grid(NamedTuple):
     names: list[str]
     start: list[range]
     at: Callable[..., Params | None]
+    far: tuple[tuple[int, ...], ...] = ()  # points that are tried with the start
 
 
 class Axis(NamedTuple):
@@ -71,12 +76,35 @@ def _strength(machine: Any, sample: Any, problems: list[Problem], unit: float) -
     """C or alpha, from what underfits the coarsest feature to what lets the finest count."""
     whole, finest = spread_of(machine, sample)
     weights = check_sample_weight(problems[0].weights, len(problems[0].y))
-    size = whole * rounded(weights[weights > 0].mean())
+    if getattr(machine, "class_weight", None) is not None:
+        classes, labels = check_labels(problems[0].y, len(weights), fewest=1)
+        weights = (
+            weights * check_class_weight(machine.class_weight, classes, labels, weights)[labels]
+        )
+    size = whole * rounded(weights.sum() / max(np.count_nonzero(weights), 1))
     steps = 7 if not isinstance(machine, Regressor) else 6
     start = range(max(steps, math.ceil(math.log(whole / finest, 4)) + 1))
     if isinstance(machine, KernelRidge | KernelRidgeCV):
         return Axis([Knob("alpha", 16 * size, -1)], range(max(8, len(start))))
     return Axis([Knob("C", unit / size / 8)], start)
+
+
+def _jumps(machine: Any, sample: Any, strength: Axis, rows: int) -> list[tuple[int, int]]:
+    """Steps of width and strength, far along the ridge of wider kernels and weaker penalties.
+
+    A wide kernel is nearly linear, so there a feature in small units can count. The scores on the
+    way are flat, and would end a climb. An SVM goes only as far as its fits stay affordable.
+    """
+    if form_of(machine.kernel) != "vectors":
+        return []
+    try:
+        whole, finest = spread_of(SVR(kernel="linear"), sample)
+    except ValueError:  # the products overflow
+        return []
+    depth = math.ceil(math.log(whole / finest, 4)) + _LINEAR - strength.start[-1]
+    if not isinstance(machine, KernelRidge | KernelRidgeCV):
+        depth = min(depth, math.floor(math.log(_MOST_HARDNESS / rows, 4)))
+    return [(-step, strength.start[-1] + 2 * step) for step in range(min(depth, _FARTHEST), 1, -2)]
 
 
 def _deviation(problems: list[Problem]) -> float:
@@ -124,11 +152,12 @@ def _by_nu(nus: Nus, widths: Axis, strength: Axis) -> Grid:
     return Grid([*(knob.name for knob in widths.knobs), "nu"], [widths.start, _NUS], at)
 
 
-def _with_alphas(widths: Axis, strength: Axis) -> Grid:
+def _with_alphas(widths: Axis, strength: Axis, jumps: list[tuple[int, int]]) -> Grid:
     """Ridge's own leave-one-out chooses among any number of alphas for the price of one."""
-    steps = range(-4, strength.start.stop + 6)
+    steps = range(-4, max([strength.start.stop + 6, *(step + 1 for _, step in jumps)]))
     alphas = Knob("alphas", tuple(strength.at(step)["alpha"] for step in steps), 0)
-    return _product([widths, Axis([alphas], range(1))])
+    far = tuple((width, 0) for width, _ in jumps)
+    return _product([widths, Axis([alphas], range(1))])._replace(far=far)
 
 
 def _around_given(machine: Any, axes: list[Axis]) -> Grid:
@@ -170,8 +199,9 @@ def grids_for(
     if isinstance(machine, NuSVC):
         nus = Nus(machine, problems + of_folds())
         return [_around_given(machine, []), _by_nu(nus, widths, strength)]
+    jumps = _jumps(machine, sample, strength, len(problems[0].y)) if has_width else []
     if isinstance(machine, KernelRidgeCV):
-        return [_around_given(machine, [widths]), _with_alphas(widths, strength)]
+        return [_around_given(machine, [widths]), _with_alphas(widths, strength, jumps)]
 
     has_tube = isinstance(machine, SVR) and "epsilon" not in kept
     tube = [Axis([Knob("epsilon", unit / 8)], range(1))] * has_tube
@@ -179,4 +209,5 @@ def grids_for(
     if knobs and not isinstance(machine.kernel, str):  # its parts may be in careful balance
         with suppress(ValueError):  # it overflows
             grids.append(_product([*tube, _strength(machine, sample, problems, unit)]))
-    return [*grids, _product([widths, *tube, strength])]
+    far = tuple((width, *[0] * has_tube, step) for width, step in jumps)
+    return [*grids, _product([widths, *tube, strength])._replace(far=far)]

@@ -64,7 +64,7 @@ class Knob(NamedTuple):
 
 
 class Spread(NamedTuple):
-    """The variance of the rows in feature space: in all, and along its finest direction."""
+    """The rows' variance in feature space, by a median: in all, and along its finest direction."""
 
     whole: float
     finest: float
@@ -127,7 +127,7 @@ def _on(kernel: Kernel, columns: list[Any]) -> Kernel:
 
 def _product_knob(name: str, kernel: Any, is_polynomial: bool, squares: Floats) -> Knob:
     """Without a constant, a polynomial's gamma only scales it, which C does already."""
-    unit = 1 / rounded(squares.mean())
+    unit = 1 / typical(squares)
     if is_polynomial and not kernel.coef0:
         return Knob(name, unit, 0)
     return Knob(name, unit * (abs(kernel.coef0) if is_polynomial else 1) / 4, 0.5)
@@ -153,11 +153,9 @@ def _knobs(kernel: Any, path: str, columns: list[Any], mixed: bool, sample: Any)
     elif isinstance(kernel, Function) and isinstance(kernel.f, processes.Kernel):
         yield from _length_knobs(kernel.f, f"{path}__f", columns, sample)
     elif mixed and isinstance(kernel, _WITH_UNITS):
-        yield Knob(path, 1 / rounded(_on(kernel, columns).diag(sample).mean()) * kernel, 0)
+        yield Knob(path, 1 / typical(_on(kernel, columns).diag(sample)) * kernel, 0)
     elif mixed and isinstance(kernel, _algebra._Scaled) and isinstance(kernel.kernel, _WITH_UNITS):
-        yield Knob(
-            f"{path}__factor", 1 / rounded(_on(kernel.kernel, columns).diag(sample).mean()), 0
-        )
+        yield Knob(f"{path}__factor", 1 / typical(_on(kernel.kernel, columns).diag(sample)), 0)
     else:
         columns = [*columns, kernel.columns] if isinstance(kernel, _Columns) else columns
         mixed = mixed or isinstance(kernel, _MIXING)
@@ -219,9 +217,9 @@ def spread_of(machine: Any, sample: Any) -> Spread:
         kernel = _fitted_kernel(machine, sample)
         program, squares = kernel._bind(sample, None)[0], kernel.distance(sample) ** 2
         diagonal = program.diagonal()
-    whole = finest = float((squares / squares.size).sum() / 2)
-    if not np.isfinite(whole):
+    if not np.isfinite(squares).all():
         raise ValueError("The kernel's values overflow float64. Scale the features.")
+    whole = finest = typical(squares / 2) if squares.any() else 0.0
     if is_constant(diagonal) and whole > diagonal[0] / 8:  # as for RBF, whose C needs no unit
         whole = finest = float(diagonal[0])
     elif program is None or program.calls_functions:
