@@ -197,7 +197,7 @@ def test_one_wild_cell_hardly_moves_the_grid(kernel):
         search = GridSearchCV(model, cv=FOLDS, refit=False, scoring=lambda *_: 0.0)
         return search.fit(X, y).cv_results_["param_C"].max()
 
-    (X, y), model = blobs(60), SVC(kernel=kernel, coef0=1)
+    (X, y), model = blobs(60), SVC(kernel=kernel)
     before, X[0, 0] = start(X), 300
     assert 0.5 < start(X) / before < 2
 

@@ -78,10 +78,9 @@ def _strength(machine: Any, sample: Any, problems: list[Problem], unit: float) -
     weights = check_sample_weight(problems[0].weights, len(problems[0].y))
     if getattr(machine, "class_weight", None) is not None:
         classes, labels = check_labels(problems[0].y, len(weights), fewest=1)
-        weights = (
-            weights * check_class_weight(machine.class_weight, classes, labels, weights)[labels]
-        )
-    size = whole * rounded(weights.sum() / max(np.count_nonzero(weights), 1))
+        factors = check_class_weight(machine.class_weight, classes, labels, weights)
+        weights = weights * factors[labels]
+    size = whole * rounded(weights[weights > 0].mean() if weights.any() else 0)
     steps = 7 if not isinstance(machine, Regressor) else 6
     start = range(max(steps, math.ceil(math.log(whole / finest, 4)) + 1))
     if isinstance(machine, KernelRidge | KernelRidgeCV):
