@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import BaggingClassifier, StackingRegressor, VotingClassifier
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import SelectFromModel, SelectKBest
 from sklearn.frozen import FrozenEstimator
 from sklearn.gaussian_process import kernels as processes
@@ -208,6 +209,17 @@ def test_the_grid_follows_the_class_weights():
     assert_allclose(
         *(one.cv_results_["mean_test_score"][1:43] for one in (plain, light)), atol=0.012
     )
+
+
+@pytest.mark.parametrize(
+    "model",
+    [KernelRidge(kernel="rbf", solver="cg", max_iter=1), OneVsRestClassifier(NuSVC(max_iter=1))],
+    ids=repr,
+)
+def test_only_the_winner_warns(model):
+    with pytest.warns(ConvergenceWarning, match=r"^3 of \d+ fits") as caught:
+        GridSearchCV(model, cv=FOLDS, n_jobs=1, refit=False).fit(*curved(model, 30))
+    assert len(caught) == 1
 
 
 def test_it_stops_short_of_a_perfect_fit_of_exact_targets():

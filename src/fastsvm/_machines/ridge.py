@@ -1,13 +1,12 @@
 """Kernel ridge regression."""
 
-import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import MultiOutputMixin, RegressorMixin
-from sklearn.exceptions import ConvergenceWarning
 
+from fastsvm import _convergence
 from fastsvm import _parameters as rules
 from fastsvm._machines.expansion import ExpansionMachine
 from fastsvm._machines.primal import Primal
@@ -160,7 +159,7 @@ class KernelRidge(Ridge):
                 primal = primal._replace(kept=kept)
             self._keep(coefficients, primal, targets)
         if warning:
-            warnings.warn(warning, ConvergenceWarning, stacklevel=2)
+            _convergence.warn(warning, stacklevel=2)
         return self
 
     def _held_out(self, X: Any, y: Any, sample_weight: Any, alphas: Floats, threads: int) -> Floats:

@@ -1,6 +1,5 @@
 """What every support vector machine shares: the course of a fit, and evaluating the model."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -8,10 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn import get_config
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from fastsvm import _certificate, _openmp, _targets
+from fastsvm import _certificate, _convergence, _openmp, _targets
 from fastsvm import _parameters as rules
 from fastsvm._containers import as_given
 from fastsvm._frames import names_of
@@ -82,7 +80,7 @@ class SupportMachine(KernelEstimator):
             run.names = names_of(X)
             warning = self._fit_checked(run, self._check_training_rows(X), y, sample_weight)
         if warning:
-            warnings.warn(warning, ConvergenceWarning, stacklevel=3)
+            _convergence.warn(warning, stacklevel=3)
         return self
 
     def _suspects(self) -> list[str]:

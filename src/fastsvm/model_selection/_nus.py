@@ -11,12 +11,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from fastsvm._frames import names_of
+from fastsvm import _convergence
 from fastsvm._native import Floats
 from fastsvm._sparse import dense
 from fastsvm._svm.margins import largest_nu
 from fastsvm._svm.pairs import all_pairs
-from fastsvm._svm.solving import start_run
 from fastsvm._svm.svc import SVC
 from fastsvm._targets import check_class_weight, check_labels, check_sample_weight
 from fastsvm.model_selection._wrappers import Problem
@@ -27,15 +26,6 @@ def _class_totals(machine: Any, problem: Problem) -> Floats:
     weights = check_sample_weight(problem.weights, len(labels))
     factors = check_class_weight(machine.class_weight, classes, labels, weights)
     return factors * np.bincount(labels, weights)
-
-
-def _fitted(pilot: SVC, problem: Problem) -> Any:
-    """It gives no warning, as the caller never sees this model."""
-    model = clone(pilot)
-    with start_run(model) as run:
-        run.names = names_of(problem.X)
-        model._fit_checked(run, model._check_training_rows(problem.X), problem.y, problem.weights)
-    return model
 
 
 def _pair_sums(model: SVC) -> Floats:
@@ -70,5 +60,7 @@ class Nus:
         nu = math.ulp(1)
         for problem, totals in self._problems:
             bounds = C * totals[all_pairs(len(totals))].sum(axis=1)
-            nu = max(nu, (_pair_sums(_fitted(pilot, problem)) / (bounds + (bounds == 0))).max())
+            with _convergence.collected([]):  # the caller never sees this model
+                sums = _pair_sums(clone(pilot).fit(*problem))
+            nu = max(nu, (sums / (bounds + (bounds == 0))).max())
         return three_digits(nu)

@@ -242,6 +242,6 @@ def run_trials(
 
 def warn_once(outcomes: list[Outcome]) -> None:
     """For all the fits that did not converge."""
-    if messages := [message for outcome in outcomes for message in outcome.warnings]:
+    if messages := [outcome.warnings[0] for outcome in outcomes if outcome.warnings]:
         summary = f"{len(messages)} of {len(outcomes)} fits gave a warning. The first: "
         warnings.warn(summary + messages[0], ConvergenceWarning, stacklevel=3)

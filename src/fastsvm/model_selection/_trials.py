@@ -14,6 +14,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from fastsvm import _convergence
 from fastsvm._containers import take_rows
 from fastsvm._frames import is_column
 from fastsvm._kernel_estimator import KernelEstimator
@@ -169,17 +170,18 @@ class Trials:
 
     def plainly(self, candidate: int, fold: int) -> Outcome:
         """A fit of its own, which any estimator can take."""
-        model = self.unfitted(candidate)
+        model, outcome = self.unfitted(candidate), Outcome(candidate, fold)
         train, test = self.parts(model, self.folds.train(fold), self.folds.tests[fold])
 
         def fit() -> tuple[Any, Part, Part]:
-            self.fit(model, train)
+            with _convergence.collected(outcome.warnings):
+                self.fit(model, train)
             if self.judges_train:  # afresh, as a step may work in place
                 return model, *self.parts(model, train.rows, test.rows)
             return model, train, test
 
         with self.turn(model):
-            return self.attempt(Outcome(candidate, fold), fit, nullcontext())
+            return self.attempt(outcome, fit, nullcontext())
 
     def fit_all(self, model: Any) -> None:
         """On all the rows, which stay as they are."""
