@@ -49,8 +49,9 @@ static bool sum_terms(Solver *s, Method method, Terms terms, int32_t count, int 
 static ValueError error_of(const Solver *s, Method method, Load load, bool of_changes) {
     const Rounding *rounding = &s->reader.gram->rounding;
     const bool linear = gram_is_linear(s->reader.gram);
-    ValueError error = linear ? rounding_bound_through_w(rounding, s->reader.w_length, load)
-                              : rounding_bound(rounding, method.level, method.summation, load);
+    ValueError error = linear && method.summation != SUM_PLAIN
+                           ? rounding_bound_through_w(rounding, s->reader.w_length, load)
+                           : rounding_bound(rounding, method.level, method.summation, load);
     error.relative += roundings(of_changes ? 4 : !linear || s->settings->by_margin) * load.mass;
     return error;
 }
@@ -265,9 +266,13 @@ static Method method_for(const Solver *s, Load load) {
     const Rounding *rounding = &gram->rounding;
     Method method = {rounding_level(rounding, float64_level(s), load.mass, NOISE_SHARE * s->tol),
                      SUM_TILED};
-    if (gram_is_linear(gram))
-        return (Method){method.level, SUM_COMPENSATED};
     const double negligible = PROOF_SHARE * s->tol;
+    if (gram_is_linear(gram)) {
+        const Method plain = {method.level, SUM_PLAIN};
+        return largest_error(s, plain, load) <= negligible
+                   ? plain
+                   : (Method){method.level, SUM_COMPENSATED};
+    }
     if (largest_error(s, method, load) > negligible)
         method.level = rounding->highest;
     if (largest_error(s, method, load) > negligible || program_has(&gram->program, FSVM_FUNCTION))
