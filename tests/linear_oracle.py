@@ -88,7 +88,8 @@ def _moves(problem):
 
 
 def _gap_and_size(problem):
-    """The duality gap of w with its best multipliers, but for the last digits of the dual."""
+    """The duality gap of w with its best multipliers, but for the last digits of the dual; the
+    part of it that comes from w; and the objective's size."""
     X, target, beta, lower, upper, parts, _, w = problem
     w, own = exact(w), beta @ X
     apart = np.maximum(np.abs(w - own) - 4 * EPSILON * (np.abs(beta) @ np.abs(X)), 0)
@@ -99,7 +100,7 @@ def _gap_and_size(problem):
         multiplier = v[order[min(np.searchsorted(filled, beta[part].sum()), len(order) - 1)]]
         pulls = v[part] - multiplier
         gap += (pulls * (np.where(pulls > 0, upper[part], lower[part]) - beta[part])).sum()
-    return gap, abs(target @ beta - w @ w / 2 + gap)
+    return gap, apart @ apart / 2, abs(target @ beta - w @ w / 2 + gap)
 
 
 def assert_linear_certificate(model, X, y=None, sample_weight=None, limit=np.inf):
@@ -113,8 +114,9 @@ def assert_linear_certificate(model, X, y=None, sample_weight=None, limit=np.inf
                 problem.tol, limit / (1 + is_ball)
             )
             continue
-        gap, size = _gap_and_size(problem)
-        assert gap <= model.tol * size
+        gap, of_w, size = _gap_and_size(problem)
+        assert gap <= model.tol * (max(1, size) if hasattr(model, "C") else size)
+        assert of_w <= model.tol * size
         assert is_ball or kkt_gap(problem, exact(problem.w)) <= problem.tol
     X, W = exact(dense(X)), exact(dense(model.coef_))
     if is_ball:

@@ -37,7 +37,7 @@ class Certificate:
     refined : bool
         Whether the model is a linear one whose `dual_coef_` has too few digits for `tol`. It then
         predicts from `coef_` and `intercept_`, both gaps are theirs, and `converged` means that
-        their objective is proven to be within a share `tol` of the least.
+        `duality_gap` is proven to be at most `tol` too.
     diagonal_shift : float
         What was added to the diagonal of a kernel matrix computed in float32, to make up for its
         rounding. The certificate holds for the matrix with that diagonal. Usually 0.

@@ -170,6 +170,15 @@ def test_the_weights_and_intercept_of_a_sixteen_digit_column_are_the_model(make,
     assert_allclose(found, outputs(model, X), atol=0.01)
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_an_exact_fit_is_certified_though_its_objective_is_all_but_zero(seed):
+    X = np.random.default_rng(seed).normal(size=(60, 3)) * [1e5, 1e5, 3e8]
+    y = (X[:, 0] + X[:, 1]) / 1e5
+    model = NuSVR(kernel="linear").fit(X, y)
+    assert model.certificate_.converged
+    assert_allclose(model.predict(X), y, atol=1e-3)
+
+
 def test_the_difference_of_two_timestamps_can_be_the_signal():
     X, _ = table(SVC, "start and end", 300)
     y = X[:, 4] - X[:, 3] > 10

@@ -135,7 +135,8 @@ class LinearProblem:
         gains, square = self.target * beta, (own**2).sum() + (self._merged(beta) * rest).sum()
         objective = math.fsum(gains.tolist()) - square / 2
         gap = self._duality_gap(beta, multipliers, v, 0) + apart**2 / 2
-        bound = self._duality_gap(beta, multipliers, v, errors) + (apart + unsure) ** 2 / 2
+        of_w = (apart + unsure) ** 2 / 2
+        bound = self._duality_gap(beta, multipliers, v, errors) + of_w
         bound += np.abs(multipliers[: len(self.parts)] * self.missing(beta)).sum()
         bound += np.abs(low).sum() * (np.abs(v).max() + 2 * np.abs(multipliers).max())
         # A ball's objective is measured from an arbitrary level, so its terms give its size.
@@ -149,5 +150,8 @@ class LinearProblem:
         records["status"] = STATUSES.index("precision_limit")
         is_balanced = doubted <= self.tol(multipliers) > 0
         share = _SAFETY * bound / size if size > 0 and np.isfinite(bound) else np.inf
+        if not (self.problem.by_margin or self.totals.sum()) and objective > 0:
+            # An exact fit has an objective near 0, beside which any slack within tol is large.
+            share = min(share, max(_SAFETY * bound / max(size, 1), _SAFETY * of_w / objective))
         solutions = Solutions(np.abs(beta), v, records, {0: sparse.csr_array(w[None])})
         return Audit(w, solutions, float(share), bool(is_balanced))
