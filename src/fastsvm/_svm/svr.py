@@ -200,10 +200,9 @@ class NuSVR(Regressor):
         share = 1.0
         if run.diagonal_shift:  # which often closes the tube, where the two sums would crawl
             closed, share = run.solve(problem, 0.5), 0.5
-            if np.abs(np.subtract(*closed.alpha.reshape(2, -1))).sum() <= 2 * total:
+            if np.abs(_net(closed)).sum() <= 2 * total:
                 return closed
-            if run.max_steps > 0:
-                run.max_steps = max(run.max_steps - int(closed.records["n_iter"][0]), 0)
+            _count_steps(run, closed)
         splits, totals = np.array([len(problem.rows) // 2], np.int32), np.array([[total, -total]])
         solutions = run.solve(problem._replace(splits=splits, totals=totals), share)
         if not solutions.alpha.reshape(2, -1).all(axis=0).any():
@@ -213,23 +212,33 @@ class NuSVR(Regressor):
         return _without_tube(run, problem, solutions, 2 * total)
 
 
+def _net(solutions: Solutions) -> Floats:
+    """Each row's coefficient, from its two variables."""
+    return np.asarray(np.subtract(*solutions.alpha.reshape(2, -1)))
+
+
+def _count_steps(run: Run, solutions: Solutions) -> None:
+    """Against `max_iter`, which covers all of a fit's solves."""
+    if run.max_steps > 0:
+        run.max_steps = max(run.max_steps - int(solutions.records["n_iter"][0]), 0)
+
+
 def _without_tube(run: Run, problem: Problems, solutions: Solutions, most: float) -> Solutions:
     """Variables that all but cancel lose the model's digits, and its sum of 0.
 
     The problem of epsilon = 0 has no such pairs, and has the same answer if that adds up to `most`
     or less. `problem` is that one. Of two uncertified answers, the one with the smaller gap stays.
     """
-    net = np.subtract(*solutions.alpha.reshape(2, -1))
+    net = _net(solutions)
     status = STATUSES[solutions.records["status"][0]]
     if status != "precision_limit" and (status != "converged" or np.abs(net).sum() > _LEFT * most):
         return solutions
-    if run.max_steps > 0:
-        run.max_steps = max(run.max_steps - int(solutions.records["n_iter"][0]), 0)
+    _count_steps(run, solutions)
     again = run.solve(problem._replace(alpha=np.maximum(np.concatenate([net, -net]), 0)), 0)
     for name in "n_iter", "kernel_evaluations":
         again.records[name] += solutions.records[name]
         solutions.records[name] = again.records[name]
-    fits = np.abs(np.subtract(*again.alpha.reshape(2, -1))).sum() <= most
+    fits = np.abs(_net(again)).sum() <= most
     second = again.records[0]
     is_closer = not second["status"] or second["kkt_gap"] < solutions.records["kkt_gap"][0]
     return again if fits and (status == "converged" or is_closer) else solutions
