@@ -131,7 +131,7 @@ typedef enum {
     FSVM_FUNCTION, /* whose |k(x, z)| exceeds the root of k(x, x) k(z, z) by about a at most */
     /* Functions of the values u and v of the steps `first` and `second`. Only the first two, and
      * multiples and sums that end a program, take the three distances. */
-    FSVM_DECAY,      /* exp(2 a u) */
+    FSVM_RBF,        /* exp(2 a u): the Gaussian, Laplacian and chi-squared kernels */
     FSVM_MATERN,     /* of order `degree` + 1/2, up to 5/2, at the root of -2 a u */
     FSVM_POLYNOMIAL, /* (a u + b)^degree */
     FSVM_TANH,       /* tanh(a u + b) */

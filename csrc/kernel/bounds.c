@@ -119,7 +119,7 @@ static Bound of_distance(Bound u, double slope) {
 
 static Bound of_function(const fsvm_step *step, Bound u, Bound v, double own) {
     switch (step->operation) {
-    case FSVM_DECAY:
+    case FSVM_RBF:
         return of_distance(u, 2 * step->a);
     case FSVM_MATERN: /* of order 1/2, it has a cusp at 0 */
         u = of_distance(u, step->a);

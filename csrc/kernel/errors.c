@@ -7,7 +7,7 @@
  * The other functions, and the offsets of a distance, have fewer than sixteen. */
 static const double SERIES = 4, ARGUMENT = 6, FUNCTION = 16;
 /* The most that t exp(-t) can be, and r k'(r) for a Matern kernel. */
-static const double DECAY_SLOPE = 0.368, MATERN_SLOPE = 0.61;
+static const double RBF_SLOPE = 0.368, MATERN_SLOPE = 0.61;
 static const double FLUSHED = 0x1p-900; /* an exponential below this may come as 0 */
 
 typedef struct {
@@ -83,8 +83,8 @@ static ValueError of_distance(const Derivation *job, const fsvm_step *step, Valu
     const double shift = step->a ? 2 * step->a * u.absolute : 0;
     const double share = both(u.relative, roundings(ARGUMENT));
     const double own =
-        step->operation == FSVM_DECAY
-            ? both(expm1(shift), DECAY_SLOPE * share + roundings(SERIES))
+        step->operation == FSVM_RBF
+            ? both(expm1(shift), RBF_SLOPE * share + roundings(SERIES))
             : (step->degree ? shift : sqrt(shift)) + MATERN_SLOPE * share + roundings(FUNCTION);
     return (ValueError){own + whitening_error(job, step) + FLUSHED, 0};
 }
@@ -152,7 +152,7 @@ static ValueError of_function(const Derivation *job, const fsvm_step *step) {
     const Peak *peak = &job->peaks[step->first];
     const double shifted_size = fabs(step->a) * peak->size + fabs(step->b);
     switch (step->operation) {
-    case FSVM_DECAY:
+    case FSVM_RBF:
     case FSVM_MATERN:
         return of_distance(job, step, u);
     case FSVM_POLYNOMIAL:

@@ -30,7 +30,7 @@ static inline bool uses_diagonal(const fsvm_step *step) {
 
 /* Whether a step uses its first only as `a` times it, so that `a` can undo a change of units. */
 static inline bool has_factor(const fsvm_step *step) {
-    return step->operation >= FSVM_DECAY && step->operation <= FSVM_TANH;
+    return step->operation >= FSVM_RBF && step->operation <= FSVM_TANH;
 }
 
 #endif

@@ -86,7 +86,7 @@ static double cycles_of(const Step *step) {
     switch (step->given.operation) {
     case FSVM_MATERN:
         return EXPONENTIAL_CYCLES + ROOT_CYCLES;
-    case FSVM_DECAY:
+    case FSVM_RBF:
     case FSVM_TANH:
     case FSVM_EXP:
         return EXPONENTIAL_CYCLES;

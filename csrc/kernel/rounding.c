@@ -20,8 +20,8 @@ static Level lowest_level(const Rounding *rounding, bool fits_single) {
  * With e = gamma |x|^2 times the error of a sum, the exponent is within e_i + e_j. So a term's
  * relative error is at most some a_i + a_j, and a + b <= (s + a)(s + b) / 2s for any s that is
  * below both. */
-static void assess_decay(const Step *distance, double gamma, const Extent *extents, int32_t count,
-                         Rounding *rounding) {
+static void assess_rbf(const Step *distance, double gamma, const Extent *extents, int32_t count,
+                       Rounding *rounding) {
     double largest = 0, worst = 0, mean = 0, *errors = rounding->slacks;
     for (int32_t i = 0; i < count; i++) {
         errors[i] = bounds_sum_error(distance, extents[i]) * gamma * extents[i].norm;
@@ -84,8 +84,8 @@ static void find_largest_size(int32_t count, Rounding *rounding) {
 static bool assess_rows(Worker *worker, const Program *program, int32_t count,
                         const Extent *extents, const double *diagonals, Peak *peaks,
                         Rounding *rounding) {
-    if (program->count == 2 && program->steps[1].given.operation == FSVM_DECAY) {
-        assess_decay(program->steps, program->steps[1].scaled.a, extents, count, rounding);
+    if (program->count == 2 && program->steps[1].given.operation == FSVM_RBF) {
+        assess_rbf(program->steps, program->steps[1].scaled.a, extents, count, rounding);
         peaks[0] = peaks[1] = bounds_peak(program->steps, extents, count);
         return true;
     }

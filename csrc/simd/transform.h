@@ -177,7 +177,7 @@ static void times(const real *u, const real *v, real *out, int count) {
 static void transform(const fsvm_step *step, const void *u, const void *v, void *out, int count) {
     const real a = (real)step->a, b = (real)step->b;
     switch (step->operation) {
-    case FSVM_DECAY:
+    case FSVM_RBF:
         gaussian(step->a, u, out, count);
         break;
     case FSVM_MATERN:

@@ -19,7 +19,7 @@ int base(Sample *sample, fsvm_operation operation, int centred) {
 int add_leaf(Sample *s, int kind, int centred) {
     switch (kind) {
     case 0:
-        return add(s, FSVM_DECAY, base(s, FSVM_DISTANCE, centred), -1, 0, 1.5, 0);
+        return add(s, FSVM_RBF, base(s, FSVM_DISTANCE, centred), -1, 0, 1.5, 0);
     case 1:
         return base(s, FSVM_PRODUCT, centred);
     case 2:
@@ -27,9 +27,9 @@ int add_leaf(Sample *s, int kind, int centred) {
     case 3:
         return add(s, FSVM_TANH, base(s, FSVM_PRODUCT, centred), -1, 0, 0.7, -0.2);
     case 4:
-        return add(s, FSVM_DECAY, base(s, FSVM_MANHATTAN, -1), -1, 0, 0.2, 0);
+        return add(s, FSVM_RBF, base(s, FSVM_MANHATTAN, -1), -1, 0, 0.2, 0);
     case 5:
-        return add(s, FSVM_DECAY, base(s, FSVM_CHI_SQUARED, -1), -1, 0, 0.2, 0);
+        return add(s, FSVM_RBF, base(s, FSVM_CHI_SQUARED, -1), -1, 0, 0.2, 0);
     case 6:
         return base(s, FSVM_MINIMUM, -1);
     case 7:
@@ -81,7 +81,7 @@ double value_of(const fsvm_step *steps, int at, const double *x, const double *z
     const double zz = uses_diagonal(step) ? value_of(steps, step->first, z, z, width) : 0;
     const double r = sqrt(fabs(2 * a * u));
     switch (step->operation) {
-    case FSVM_DECAY:
+    case FSVM_RBF:
         return exp(2 * a * u);
     case FSVM_MATERN:
         return exp(-r) * (1 + r + (step->degree == 2) * r * r / 3);

@@ -55,7 +55,7 @@ static void check_large(double gamma) {
             X[i * WIDTH + k] = drand48() + drand48() + 0.3 * signs[i];
     }
     Sample sample = {0};
-    add(&sample, FSVM_DECAY, base(&sample, FSVM_DISTANCE, -1), -1, 0, gamma, 0);
+    add(&sample, FSVM_RBF, base(&sample, FSVM_DISTANCE, -1), -1, 0, gamma, 0);
     const fsvm_call call = {.threads = 2};
     fsvm_settings settings = UNLIMITED;
     fsvm_problem problem = {MANY, 0,    all, signs, targets,  bounds,

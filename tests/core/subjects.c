@@ -102,7 +102,7 @@ static void add_compound(Sample *s) {
     const int cubic = add(s, FSVM_NORMALIZE, add_leaf(s, 2, centred), -1, 0, 0, 0);
     const int product = add(s, FSVM_TIMES, rbf, cubic, 0, 0, 0);
     const int manhattan = base(s, FSVM_MANHATTAN, -1);
-    add(s, FSVM_SUM, product, add(s, FSVM_DECAY, manhattan, -1, 0, 0.2, 0), 0, 1, 0.5);
+    add(s, FSVM_SUM, product, add(s, FSVM_RBF, manhattan, -1, 0, 0.2, 0), 0, 1, 0.5);
     s->steps[manhattan].input = 1;
     s->kernel.inputs = 2;
 }
@@ -130,7 +130,7 @@ static void add_steps(Sample *s, Kind kind) {
     else if (kind == FUNCTION)
         add(s, FSVM_NORMALIZE, base(s, FSVM_FUNCTION, -1), -1, 0, 0, 0);
     else
-        add(s, FSVM_DECAY, base(s, FSVM_DISTANCE, -1), -1, 0, kind == DENSE ? 1 : 0.2, 0);
+        add(s, FSVM_RBF, base(s, FSVM_DISTANCE, -1), -1, 0, kind == DENSE ? 1 : 0.2, 0);
 }
 
 void subject_open(Subject *subject, Kind kind, int32_t count, double separation) {

@@ -29,7 +29,7 @@ class Operation(IntEnum):
     WEIGHTED_DEGREE = auto()
     PRECOMPUTED = auto()
     FUNCTION = auto()
-    DECAY = auto()
+    RBF = auto()
     MATERN = auto()
     POLYNOMIAL = auto()
     TANH = auto()

@@ -83,7 +83,7 @@ def _in_order(root: Node, shared: set[int]) -> dict[Node, tuple[float, ...]]:
 
 def _is_grounded(node: Node | None) -> bool:
     """Whether k(x, x) stays well above 0 for rows near the origin."""
-    if node is None or node.operation in (Operation.DECAY, Operation.MATERN, Operation.EXP):
+    if node is None or node.operation in (Operation.RBF, Operation.MATERN, Operation.EXP):
         return node is not None
     if node.operation == Operation.POLYNOMIAL:
         return node.b >= _GROUND or (node.b >= 0 and node.a >= _GROUND and _is_grounded(node.first))

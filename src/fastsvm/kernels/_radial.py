@@ -7,7 +7,7 @@ from fastsvm.kernels._graph import Node, added, polynomial
 
 _DISTANCES = Operation.DISTANCE, Operation.MANHATTAN, Operation.CHI_SQUARED
 _RISING = (
-    Operation.DECAY,
+    Operation.RBF,
     Operation.MATERN,
     Operation.POLYNOMIAL,
     Operation.EXP,
@@ -59,7 +59,7 @@ def _exponent(node: Node | None) -> Node | None:
     """The u for which it is a multiple of exp(2 u), if there is one."""
     if node is None or node.first is None:
         return None
-    if node.operation == Operation.DECAY:
+    if node.operation == Operation.RBF:
         return polynomial(node.first, node.a)
     first = _exponent(node.first)
     if first and node.operation == Operation.POLYNOMIAL and node.b == 0:
@@ -75,4 +75,4 @@ def radial(root: Node, peak: float) -> Radial | None:
     if key and not others:
         return Radial(key, _on_a_line(root))
     key = _exponent(root)
-    return key and Radial(key, polynomial(Node(Operation.DECAY, _ON_A_LINE, a=1.0), peak))
+    return key and Radial(key, polynomial(Node(Operation.RBF, _ON_A_LINE, a=1.0), peak))

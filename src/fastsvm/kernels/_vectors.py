@@ -26,7 +26,7 @@ def euclidean(scope: Scope) -> Node:
 
 
 def decay(distance: Node, gamma: float) -> Node:
-    return Node(Operation.DECAY, distance, a=float(gamma))
+    return Node(Operation.RBF, distance, a=float(gamma))
 
 
 def histograms(kernel: Kernel, scope: Scope) -> int:
