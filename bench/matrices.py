@@ -15,6 +15,7 @@ from bench import cases, report
 from bench.flags import parser_of
 from bench.worker import ENOUGH_SECONDS
 from fastsvm import SVR
+from fastsvm._native import StartRule, StopRule
 from fastsvm._resources import thread_count
 from fastsvm._svm.problems import one_problem
 from fastsvm.kernels import RBF, Mismatch, Polynomial, Spectrum
@@ -73,7 +74,7 @@ def uses(kernel: Any, X: Any) -> dict[str, Task]:
     """Tasks that each compute the kernel's values for all pairs of rows, and little else."""
     count, threads = len(X), thread_count(None)
     gram = gram_of(Program(kernel, X, threads).steps, [X])
-    # Its start must move every variable to its bound, and a rough solve follows that in float32.
+    # Its start must move every variable to its bound, and an estimate follows that in float32.
     small = np.full(count, 1e-3)
     problem = one_problem(
         rows=np.arange(count, dtype=np.int32),
@@ -83,7 +84,8 @@ def uses(kernel: Any, X: Any) -> dict[str, Task]:
         alpha=0 * small,
         tol=1,
         total=small.sum(),
-    )._replace(gradient=np.ones(count), rough=True)
+    )._replace(gradient=np.ones(count))
+    problem = problem.with_rules(start=StartRule.GRADIENT, stop=StopRule.ESTIMATED_GAP)
     model = SVR(kernel=kernel, C=1e-9, epsilon=0).fit(X, np.arange(count))
     return {
         "solver steps": partial(gram.solve, problem, threads=threads),

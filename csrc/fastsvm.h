@@ -233,6 +233,38 @@ fsvm_error fsvm_find_medoids(const fsvm_call *call, fsvm_gram *gram, fsvm_medoid
 
 /* ---- Solving ---- */
 
+typedef enum {
+    FSVM_START_ALPHA,    /* from `alpha` alone. From 0, a large problem solves samples first. */
+    FSVM_START_GRADIENT, /* `gradient` also comes in, as about the start's, which saves a product */
+} fsvm_start_rule;
+
+typedef enum {
+    FSVM_STOP_GAP,           /* when the KKT gap is proven to be within tol */
+    FSVM_STOP_ESTIMATED_GAP, /* when it seems to be; where float32 takes the steps, with no proof */
+    /* When it is proven to be within tol times the margin, by which the caller will divide the
+     * solution. The parts are a positive and a negative class, p is 0, and the margin is half of
+     * the second multiplier less the first. */
+    FSVM_STOP_RELATIVE_GAP,
+    /* As FSVM_STOP_GAP, or as soon as the sign of a held-out row's decision value at the optimum is
+     * proven. The problem has one sum. */
+    FSVM_STOP_SIGN,
+} fsvm_stop_rule;
+
+/* How the multiplier, which is a model's bias, is chosen from the range that tol leaves. */
+typedef enum {
+    FSVM_BIAS_MEAN,  /* the mean gradient of the free variables, as in LIBSVM */
+    FSVM_BIAS_UPPER, /* just above the range, so that rows on a one-class boundary are inside */
+} fsvm_bias_rule;
+
+/* All zeros give the usual rules. */
+typedef struct {
+    int32_t start, stop, bias; /* one of each of the rules above */
+    int32_t held_out_row;      /* of the Gram matrix, for FSVM_STOP_SIGN */
+    /* For FSVM_STOP_RELATIVE_GAP with totals of 1 and -1, where a'Qa is the squared distance
+     * between points of two convex hulls. If this is positive, the hulls touch at this a'Qa. */
+    double least_squared_distance;
+} fsvm_rules;
+
 /* Minimise a'Qa/2 + p'a over 0 <= a <= upper, with Q_ij = y_i y_j K(rows_i, rows_j) and y'a =
  * totals[0], which must be attainable. With 0 < split < size, that holds for the variables before
  * `split`, and the rest sum to totals[1], as the nu formulations need. */
@@ -242,16 +274,11 @@ typedef struct {
     const int8_t *y;
     const double *p, *upper; /* finite */
     double totals[2], tol;
-    /* If positive, the parts' totals are 1 and -1, and a'Qa is the squared distance between points
-     * of two hulls. A solve ends as FSVM_TOUCHING once it is down to this. */
-    double touching;
     double *alpha; /* in: a start from 0 up, which need not be feasible; out: the solution */
     /* Out, unless NULL: -y (Qa + p), to float32's accuracy at least. A variable at 0 that is far
      * from violating may have an earlier value, which is on the same side of the multiplier. */
     double *gradient;
-    /* NULL, or a row of the Gram matrix. A solve with one sum then ends as FSVM_SETTLED once the
-     * sign of that row's decision value at the optimum is proven. */
-    const int32_t *probe;
+    fsvm_rules rules;
 } fsvm_problem;
 
 typedef enum {
@@ -274,14 +301,6 @@ typedef struct {
     double earliest_stop, latest_stop;
     int64_t max_steps; /* two-variable steps in each problem; negative for no limit */
     bool shrinking;
-    /* The parts are a positive and a negative class, and the solution will be divided by its
-     * margin, half of the second multiplier less the first. So tol is a share of that. */
-    bool by_margin;
-    /* The multiplier clears the gradient of every variable that can grow, rather than being the
-     * free ones' mean, so that rows on a one-class boundary count as inside. */
-    bool generous;
-    bool hinted;          /* `gradient` comes in as about the start's, which saves a certificate */
-    bool rough;           /* and then nothing is certified where float32 takes the steps */
     fsvm_effort *profile; /* NULL, or one for each fsvm_stage, to which every problem adds */
 } fsvm_settings;
 
@@ -290,22 +309,36 @@ typedef enum {
     FSVM_MAX_ITER,
     FSVM_MAX_TIME,
     FSVM_PRECISION_LIMIT,
-    FSVM_TOUCHING,
-    FSVM_SETTLED,
+    FSVM_HULLS_TOUCH,
+    FSVM_SIGN_PROVEN,
 } fsvm_status;
+
+/* What made a solve end with FSVM_PRECISION_LIMIT. */
+typedef enum {
+    FSVM_NO_CAUSE,          /* it ended with another status */
+    FSVM_ZERO_MARGIN,       /* a relative gap's margin is within rounding of 0, or is negative */
+    FSVM_ZERO_W,            /* likewise the length of w */
+    FSVM_GAP_AT_ROUNDING,   /* the gap is as small as float64 can resolve */
+    FSVM_NO_PROGRESS,       /* several descents at the highest precision gained nothing */
+    FSVM_ROUNDED_KERNEL,    /* the steps only fit the float32 rounding of the caller's values */
+    FSVM_HUGE_COEFFICIENTS, /* their rounding has become a fair share of the range of p */
+    FSVM_NEWTON_STALLED,    /* rounding kept Newton's method from converging */
+} fsvm_cause;
 
 /* What float64 says of a solution. */
 typedef struct {
-    double multipliers[2];      /* of the sums before and after the split; one sum fills both */
-    double tops[2], bottoms[2]; /* each part's gap is the one less the other */
-    double noise;               /* a proven bound on the rounding of a support vector's gradient */
+    double multipliers[2]; /* of the sums before and after the split; one sum fills both */
+    /* In each part, the largest gradient of a variable whose y a can rise, and the least of one
+     * whose y a can fall: m and M of Fan, Chen and Lin (2005). The part's gap is m - M. */
+    double max_up[2], min_low[2];
+    double gradient_error; /* a proven bound on the rounding of a support vector's gradient */
     double kkt_gap;
     double proven_gap; /* the most that it can be in exact arithmetic */
     double dual_objective;
-    double duality_gap; /* primal less dual */
-    double probe_value;
+    double duality_gap;    /* primal less dual */
+    double held_out_value; /* the decision value of FSVM_STOP_SIGN's row */
     int64_t steps, kernel_evaluations;
-    int64_t status; /* an fsvm_status */
+    int64_t status, cause; /* an fsvm_status and an fsvm_cause */
 } fsvm_certificate;
 
 /* Solves the problems side by side. They share the Gram matrix and its cache. */

@@ -52,7 +52,9 @@ static ValueError error_of(const Solver *s, Method method, Load load, bool of_ch
     ValueError error = linear && method.summation != SUM_PLAIN
                            ? rounding_bound_through_w(rounding, s->reader.w_length, load)
                            : rounding_bound(rounding, method.level, method.summation, load);
-    error.relative += roundings(of_changes ? 4 : !linear || s->settings->by_margin) * load.mass;
+    error.relative +=
+        roundings(of_changes ? 4 : !linear || (s->problem->rules.stop == FSVM_STOP_RELATIVE_GAP)) *
+        load.mass;
     return error;
 }
 
@@ -314,7 +316,7 @@ static double least_gap(const Solver *s) {
 }
 
 bool certify(Solver *s, bool in_full) {
-    if (s->settings->rough && s->level == LEVEL_SINGLE)
+    if ((s->problem->rules.stop == FSVM_STOP_ESTIMATED_GAP) && s->level == LEVEL_SINGLE)
         return estimate(s);
     mend_sums(s);
     const bool screens = s->level == LEVEL_SINGLE && !gram_is_linear(s->reader.gram);
@@ -340,7 +342,9 @@ bool certify(Solver *s, bool in_full) {
     do {
         if (!make_exact(s, method, terms, count, false))
             return false;
-        gap = screens && !in_full && !s->settings->by_margin ? least_gap(s) : 0;
+        gap = screens && !in_full && !(s->problem->rules.stop == FSVM_STOP_RELATIVE_GAP)
+                  ? least_gap(s)
+                  : 0;
         s->audit.is_partial = gap > max_real(PLAINLY_OVER * s->tol, ABOVE_NOISE * noise);
     } while (!s->audit.is_partial && (count = list_doubtful(s)));
     summarise(s, method.level);

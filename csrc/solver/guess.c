@@ -131,7 +131,8 @@ static bool is_worth_guessing(const Solver *s) {
     const fsvm_settings *settings = s->settings;
     /* A guess that is cut short is no model, and cached rows are computed whole anyway. */
     return settings->shrinking && settings->max_steps < 0 && isinf(settings->latest_stop) &&
-           s->level == LEVEL_SINGLE && !gram_keeps_rows(s->reader.gram) && !s->problem->touching;
+           s->level == LEVEL_SINGLE && !gram_keeps_rows(s->reader.gram) &&
+           !s->problem->rules.least_squared_distance;
 }
 
 bool guess_start(Solver *s) {

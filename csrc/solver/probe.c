@@ -10,9 +10,9 @@
 static const double PROOF = 1.01, PROMISE = 1.2;
 
 bool probe_open(Solver *s) {
-    if (!s->problem->probe)
+    if (!(s->problem->rules.stop == FSVM_STOP_SIGN))
         return true;
-    const RowList probe = {s->problem->probe, 1}, all = {s->rows, variable_count(s)};
+    const RowList probe = {&s->problem->rules.held_out_row, 1}, all = {s->rows, variable_count(s)};
     const Rounding *rounding = &s->reader.gram->rounding;
     double mass = 0;
     for (int32_t i = 0; i < all.count; i++)
@@ -24,7 +24,7 @@ bool probe_open(Solver *s) {
 
 double probe_sum(const Solver *s) {
     double sum = 0;
-    for (int32_t i = 0; s->problem->probe && i < variable_count(s); i++)
+    for (int32_t i = 0; (s->problem->rules.stop == FSVM_STOP_SIGN) && i < variable_count(s); i++)
         sum += s->beta[i] * s->probe_values[i];
     return sum;
 }
@@ -39,7 +39,7 @@ static void weigh(const Solver *s, int32_t i, double v, double error, Balance *b
     const double *diagonal = fsvm_gram_diagonal(s->reader.gram), pull = v - balance->multiplier;
     const double up = s->upper[i] - s->beta[i], down = s->lower[i] - s->beta[i];
     balance->gap += max_real((pull + error) * up, (pull - error) * down);
-    const double own = diagonal[*s->problem->probe] + diagonal[s->rows[i]];
+    const double own = diagonal[s->problem->rules.held_out_row] + diagonal[s->rows[i]];
     const double curvature = max_real(own - 2 * s->probe_values[i], 0) + 1e-12 * own + DBL_MIN;
     const double slope = v + balance->sum, step = max_real(min_real(slope / curvature, up), down);
     const double gain = step * (slope - step * curvature / 2) - 2 * fabs(step) * error;
@@ -47,7 +47,7 @@ static void weigh(const Solver *s, int32_t i, double v, double error, Balance *b
 }
 
 bool probe_seems_settled(const Solver *s) {
-    if (!s->problem->probe)
+    if (!(s->problem->rules.stop == FSVM_STOP_SIGN))
         return false;
     Balance balance = {probe_sum(s), active_multiplier(s, 0), 0, 0};
     for (int32_t at = 0; at < s->active.starts[PARTS]; at++)
@@ -57,7 +57,7 @@ bool probe_seems_settled(const Solver *s) {
 
 /* A variable that is not exact is at 0, and proven to add nothing to the gap. */
 bool probe_is_settled(const Solver *s) {
-    if (!s->problem->probe || s->reader.gram->indefinite)
+    if (!(s->problem->rules.stop == FSVM_STOP_SIGN) || s->reader.gram->indefinite)
         return false;
     Balance balance = {probe_sum(s), s->audit.multipliers[0], 0, 0};
     for (int32_t i = 0; i < variable_count(s); i++)

@@ -23,18 +23,18 @@ void report(const Solver *s, fsvm_status status, fsvm_certificate *certificate) 
     *certificate = (fsvm_certificate){
         .kkt_gap = isfinite(audit->gap) ? audit->gap : 0, /* no pair can move at all */
         .proven_gap = isfinite(audit->gap) ? audit->gap + audit->doubt : 0,
-        .noise = audit->noise,
+        .gradient_error = audit->noise,
         .dual_objective = audit->objective,
-        .probe_value = probe_sum(s) + audit->multipliers[0],
+        .held_out_value = probe_sum(s) + audit->multipliers[0],
         .steps = s->steps,
         .kernel_evaluations = s->reader.evaluations,
         .status = status,
     };
     for (int part = 0; part < PARTS; part++) {
-        certificate->tops[part] = audit->extremes[part].top;
-        certificate->bottoms[part] = audit->extremes[part].bottom;
+        certificate->max_up[part] = audit->extremes[part].top;
+        certificate->min_low[part] = audit->extremes[part].bottom;
         certificate->multipliers[part] = audit->multipliers[has_two_parts(s) ? part : 0];
-        if (s->settings->generous)
+        if (s->problem->rules.bias == FSVM_BIAS_UPPER)
             certificate->multipliers[part] =
                 max_real(certificate->multipliers[part],
                          audit->extremes[0].top + audit->doubt + GENEROSITY * s->tol);

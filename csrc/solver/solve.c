@@ -21,10 +21,11 @@ static Level first_level(const Solver *s) {
         scale = max_real(scale, fabs(s->target[i]));
     }
     double noise = rounding_noise(rounding, LEVEL_SINGLE, bound * rounding->largest_size);
-    bool single = noise * rounding->largest_size <=
-                      (s->settings->hinted ? WARM_NOISE : SINGLE_NOISE) * (scale > 0 ? scale : 1) &&
-                  bound < SINGLE_RANGE && bound > 1 / SINGLE_RANGE &&
-                  variable_count(s) > FEW_VARIABLES;
+    bool single =
+        noise * rounding->largest_size <=
+            ((s->problem->rules.start == FSVM_START_GRADIENT) ? WARM_NOISE : SINGLE_NOISE) *
+                (scale > 0 ? scale : 1) &&
+        bound < SINGLE_RANGE && bound > 1 / SINGLE_RANGE && variable_count(s) > FEW_VARIABLES;
     return rounding->lowest == LEVEL_SINGLE && !single ? LEVEL_DOUBLE : rounding->lowest;
 }
 
@@ -115,13 +116,14 @@ static double target_range(const Solver *s) {
 typedef enum { CERTIFIED, ESTIMATED, GUESSED } Start;
 
 static Start find_start(Solver *s, double range) {
-    const bool cold = !s->settings->hinted && !support_count(s);
+    const bool cold = !(s->problem->rules.start == FSVM_START_GRADIENT) && !support_count(s);
     if (cold && guess_start(s)) {
         s->audit.gap = range > 0 ? min_real(range, s->active.gap) : s->active.gap;
         return GUESSED;
     }
     const bool moves = cold && (s->problem->totals[0] || s->problem->totals[1]);
-    if (moves || (s->settings->hinted && !s->settings->rough)) {
+    if (moves || ((s->problem->rules.start == FSVM_START_GRADIENT) &&
+                  !(s->problem->rules.stop == FSVM_STOP_ESTIMATED_GAP))) {
         estimate(s);
         return ESTIMATED;
     }
@@ -167,7 +169,7 @@ void solve(Solver *s, double deadline, double share, fsvm_certificate *certifica
             audit_from_zero(s);
         const bool turns_direct = descend(s, &course, start != CERTIFIED);
         s->direct.on |= turns_direct && start != GUESSED; /* or its price was the band's alone */
-        if (!certify(s, s->problem->probe))
+        if (!certify(s, (s->problem->rules.stop == FSVM_STOP_SIGN)))
             return;
         end_stage(s, FSVM_CERTIFY);
         if (turns_direct && start == GUESSED)

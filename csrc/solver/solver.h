@@ -181,7 +181,7 @@ static const double LEAST_MARGIN = DBL_MIN / DBL_EPSILON; /* below it, gaps unde
 
 /* The gap to reach. While a margin is smaller than the gap, it is not yet known. */
 static inline double tol_at(const Solver *s, const double multipliers[PARTS], double gap) {
-    const bool by_margin = s->settings->by_margin && has_two_parts(s);
+    const bool by_margin = (s->problem->rules.stop == FSVM_STOP_RELATIVE_GAP) && has_two_parts(s);
     const double least = max_real(gap / max_real(2, 2 * s->problem->tol), LEAST_MARGIN);
     return s->problem->tol *
            (by_margin ? max_real((multipliers[1] - multipliers[0]) / 2, least) : 1);

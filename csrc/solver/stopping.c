@@ -69,7 +69,7 @@ bool is_ruined(const Solver *s, const Course *course) {
 }
 
 static bool margin_is_lost(const Solver *s, const double multipliers[PARTS], double gap) {
-    return s->settings->by_margin && has_two_parts(s) &&
+    return (s->problem->rules.stop == FSVM_STOP_RELATIVE_GAP) && has_two_parts(s) &&
            (multipliers[1] - multipliers[0]) / 2 + max_real(gap, 0) <=
                LOST_MARGIN * s->audit.noise + LEAST_MARGIN;
 }
@@ -79,8 +79,9 @@ static bool margin_is_lost(const Solver *s, const double multipliers[PARTS], dou
  * own. A problem with a C can still give a good model, so it goes on unless a rough one will do. */
 static bool grinds_on_rounding(const Solver *s) {
     const Audit *audit = &s->audit;
-    return (s->settings->by_margin || s->settings->rough) && !s->reader.gram->indefinite &&
-           shows_indefinite(audit) &&
+    return ((s->problem->rules.stop == FSVM_STOP_RELATIVE_GAP) ||
+            (s->problem->rules.stop == FSVM_STOP_ESTIMATED_GAP)) &&
+           !s->reader.gram->indefinite && shows_indefinite(audit) &&
            audit->square >= -audit->objective_noise * FLT_EPSILON / DBL_EPSILON &&
            s->cycles > GRACE_CYCLES + GRACE_CERTIFICATES * certificate_cycles(s);
 }
@@ -94,16 +95,17 @@ static double active_square(const Solver *s) {
 }
 
 static bool hulls_touch(const Solver *s, double square) {
-    return s->problem->touching > 0 && has_two_parts(s) && square <= s->problem->touching;
+    return s->problem->rules.least_squared_distance > 0 && has_two_parts(s) &&
+           square <= s->problem->rules.least_squared_distance;
 }
 
 /* Infinite where no gap is worth reaching. */
 double goal_of(Solver *s, double start_gap) {
-    if (s->settings->by_margin) {
+    if (s->problem->rules.stop == FSVM_STOP_RELATIVE_GAP) {
         const double multipliers[] = {active_multiplier(s, 0), active_multiplier(s, 1)};
         s->tol = tol_at(s, multipliers, s->active.gap);
         if (s->active.gap < start_gap &&
-            ((s->problem->touching > 0 && hulls_touch(s, active_square(s))) ||
+            ((s->problem->rules.least_squared_distance > 0 && hulls_touch(s, active_square(s))) ||
              margin_is_lost(s, multipliers, s->active.gap)))
             return INFINITY;
     }
@@ -115,14 +117,15 @@ double goal_of(Solver *s, double start_gap) {
 bool finished(const Solver *s, const Course *course, fsvm_status *status) {
     const Audit *audit = &s->audit;
     const bool lost_margin = margin_is_lost(s, audit->multipliers, audit->gap);
-    const bool lost_w = s->settings->by_margin && !s->reader.gram->indefinite &&
+    const bool lost_w = (s->problem->rules.stop == FSVM_STOP_RELATIVE_GAP) &&
+                        !s->reader.gram->indefinite &&
                         fabs(audit->objective) <= LOST_W * audit->objective_noise;
     if (hulls_touch(s, 2 * (audit->objective_error - audit->objective)))
-        *status = FSVM_TOUCHING;
+        *status = FSVM_HULLS_TOUCH;
     else if (audit->gap + audit->doubt <= s->tol && !lost_margin)
         *status = FSVM_CONVERGED;
     else if (probe_is_settled(s))
-        *status = FSVM_SETTLED;
+        *status = FSVM_SIGN_PROVEN;
     else if (out_of_steps(s))
         *status = FSVM_MAX_ITER;
     else if (course->out_of_time)

@@ -15,7 +15,7 @@ static void lay_out(Solver *s, Arena *arena) {
     TAKE(s->audit.stale, n), TAKE(s->audit.support, n);
     TAKE(s->term_rows, n), TAKE(s->sum_rows, n), TAKE(s->sum_variables, n);
     TAKE(s->coefficients, 2 * n), TAKE(s->sums, 2 * n);
-    TAKE(s->probe_values, s->problem->probe ? n : 0);
+    TAKE(s->probe_values, (s->problem->rules.stop == FSVM_STOP_SIGN) ? n : 0);
     if (!s->merger.needed)
         return;
     TAKE(s->merger.slots, s->reader.gram->count), TAKE(s->merger.places, n + PANEL_LANES);
@@ -69,7 +69,8 @@ bool solver_open(Solver *s) {
         s->target[i] = positive ? -problem->p[i] : problem->p[i];
     }
     audit_from_zero(s);
-    for (int32_t i = 0; s->settings->hinted && i < problem->size; i++) {
+    for (int32_t i = 0; (s->problem->rules.start == FSVM_START_GRADIENT) && i < problem->size;
+         i++) {
         s->audit.beta[i] = s->beta[i];
         s->audit.v[i] = problem->gradient[i];
     }

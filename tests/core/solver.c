@@ -43,7 +43,8 @@ static void check_small(int isa, const fsvm_kernel *kernel, const fsvm_matrix *m
     expect(!memcmp(alpha[0], alpha[1], sizeof alpha[0]), "threads and cache change no bit");
 }
 
-/* Enough rows for a start from samples; then one is left out, from the solution and its hint. */
+/* Enough rows for a start from samples; then one is left out, from the solution and its gradient.
+ */
 static void check_large(double gamma) {
     enum { MANY = 6100, WIDTH = 3 };
     static double alpha[MANY], gradient[MANY], targets[MANY], bounds[MANY];
@@ -57,16 +58,14 @@ static void check_large(double gamma) {
     Sample sample = {0};
     add(&sample, FSVM_RBF, base(&sample, FSVM_DISTANCE, -1), -1, 0, gamma, 0);
     const fsvm_call call = {.threads = 2};
-    fsvm_settings settings = UNLIMITED;
-    fsvm_problem problem = {MANY, 0,    all, signs, targets,  bounds,
-                            {0},  1e-3, 0,   alpha, gradient, NULL};
+    fsvm_problem problem = {MANY, 0, all, signs, targets, bounds, .tol = 1e-3, alpha, gradient};
     fsvm_certificate proof;
     fsvm_gram *gram;
     MUST(fsvm_gram_create(&call, &sample.kernel, &(fsvm_matrix){MANY, WIDTH, .values = X},
                           &(fsvm_selection){all, (int32_t[]){0, MANY}, 1}, 0, &gram));
-    MUST(fsvm_solve(&call, gram, &problem, 1, &settings, &proof));
+    MUST(fsvm_solve(&call, gram, &problem, 1, &UNLIMITED, &proof));
     double top = -INFINITY, bottom = INFINITY;
-    int32_t probe = 0;
+    int32_t held_out = 0;
     for (int i = 0; i < MANY; i++) {
         double v = signs[i];
         for (int j = 0; j < MANY; j++)
@@ -75,14 +74,15 @@ static void check_large(double gamma) {
                      value_of(sample.steps, 1, X + i * WIDTH, X + j * WIDTH, WIDTH);
         top = (signs[i] > 0 ? alpha[i] < 1 : alpha[i] > 0) ? fmax(top, v) : top;
         bottom = (signs[i] > 0 ? alpha[i] > 0 : alpha[i] < 1) ? fmin(bottom, v) : bottom;
-        probe = alpha[i] > 0 && alpha[i] < 0.5 ? i : probe;
+        held_out = alpha[i] > 0 && alpha[i] < 0.5 ? i : held_out;
     }
     describe("many rows, gamma %g", gamma);
     expect(top - bottom <= problem.tol, "the KKT gap is within tol");
-    bounds[probe] = 0, problem.probe = &probe, settings.hinted = true;
-    MUST(fsvm_solve(&call, gram, &problem, 1, &settings, &proof));
-    expect(proof.probe_value * signs[probe] > 0, "a light support vector keeps its label");
-    expect(proof.status == FSVM_SETTLED, "that is proven before the end");
+    bounds[held_out] = 0;
+    problem.rules = (fsvm_rules){FSVM_START_GRADIENT, FSVM_STOP_SIGN, .held_out_row = held_out};
+    MUST(fsvm_solve(&call, gram, &problem, 1, &UNLIMITED, &proof));
+    expect(proof.held_out_value * signs[held_out] > 0, "a light support vector keeps its label");
+    expect(proof.status == FSVM_SIGN_PROVEN, "that is proven before the end");
     fsvm_gram_destroy(gram);
 }
 

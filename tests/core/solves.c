@@ -92,42 +92,39 @@ static fsvm_error one_class(Run *run) {
     Draft d = two_hulls(run, run->subject->count / 10.0);
     memset(d.y, 1, (size_t)d.problem.size);
     d.problem.split = 0, d.problem.totals[1] = 0;
-    fsvm_settings settings = UNLIMITED;
-    settings.generous = true;
-    return solve(run, &d.problem, 1, settings, FSVM_CONVERGED);
+    d.problem.rules.bias = FSVM_BIAS_UPPER;
+    return solve(run, &d.problem, 1, UNLIMITED, FSVM_CONVERGED);
 }
 
-static fsvm_error solve_by_margin(Run *run, double total, double touching, fsvm_status status) {
+static fsvm_error solve_hulls(Run *run, double total, double least, fsvm_status status) {
     Draft d = two_hulls(run, total);
-    d.problem.touching = touching;
-    fsvm_settings settings = UNLIMITED;
-    settings.by_margin = true;
-    return solve(run, &d.problem, 1, settings, status);
+    d.problem.rules = (fsvm_rules){.stop = FSVM_STOP_RELATIVE_GAP, .least_squared_distance = least};
+    return solve(run, &d.problem, 1, UNLIMITED, status);
 }
 
 static fsvm_error nu(Run *run) {
-    return solve_by_margin(run, run->subject->count / 4.0, 0, FSVM_CONVERGED);
+    return solve_hulls(run, run->subject->count / 4.0, 0, FSVM_CONVERGED);
 }
 
 static fsvm_error overlapping_hulls(Run *run) {
-    return solve_by_margin(run, 1, 1e-12, FSVM_TOUCHING);
+    return solve_hulls(run, 1, 1e-12, FSVM_HULLS_TOUCH);
 }
 
 /* From its own solution with C doubled, as in a search; then without a row. */
 static fsvm_error warm_starts(Run *run) {
     Draft d = one_against_rest(run, 1);
     double *upper = (double *)d.problem.upper;
-    fsvm_settings settings = UNLIMITED;
-    fsvm_error error = solve(run, &d.problem, 1, settings, FSVM_CONVERGED);
+    fsvm_error error = solve(run, &d.problem, 1, UNLIMITED, FSVM_CONVERGED);
     for (int32_t i = 0; i < d.problem.size; i++)
         upper[i] *= 2;
-    settings.hinted = settings.rough = true;
-    error = error ? error : solve(run, &d.problem, 1, settings, FSVM_CONVERGED);
-    int32_t probe = 0;
+    d.problem.rules = (fsvm_rules){.start = FSVM_START_GRADIENT, .stop = FSVM_STOP_ESTIMATED_GAP};
+    error = error ? error : solve(run, &d.problem, 1, UNLIMITED, FSVM_CONVERGED);
+    int32_t largest = 0;
     for (int32_t i = 0; i < d.problem.size; i++)
-        probe = d.problem.alpha[i] > d.problem.alpha[probe] ? i : probe;
-    upper[probe] = 0, d.problem.probe = &probe, d.problem.tol = 1e-12, settings.rough = false;
-    return error ? error : solve(run, &d.problem, 1, settings, FSVM_SETTLED);
+        largest = d.problem.alpha[i] > d.problem.alpha[largest] ? i : largest;
+    upper[largest] = 0, d.problem.tol = 1e-12;
+    d.problem.rules.stop = FSVM_STOP_SIGN, d.problem.rules.held_out_row = largest;
+    return error ? error : solve(run, &d.problem, 1, UNLIMITED, FSVM_SIGN_PROVEN);
 }
 
 static fsvm_error beyond_float64(Run *run) {

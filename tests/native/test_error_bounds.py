@@ -82,7 +82,7 @@ def certified(program, copies, beta, tol):
     gram = gram_of(program.steps, program.inputs, rows=copies)
     alpha, gradient, (record,), _ = gram.solve(problem, max_steps=0)
     assert np.array_equal(alpha, np.abs(beta))
-    return gradient, record["noise"]
+    return gradient, record["gradient_error"]
 
 
 def assert_bounded(program, values, terms, most):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastsvm._native import STATUSES, Gram, Problems
+from fastsvm._native import RULES, STATUSES, Gram, Problems
 from fastsvm.kernels import RBF, Linear
 from fastsvm.kernels._program import Program
 from fastsvm.kernels._resolve import named
@@ -43,6 +43,7 @@ def solve(
         *(np.full(len(y), values, float) for values in (p, upper, alpha)),
         totals=np.array([totals or sums], float),
         tols=np.array([tol]),
+        rules=np.zeros(1, RULES),
     )
     solution, _, (record,), _ = gram.solve(problem, **settings)
     return solution, record

@@ -1,6 +1,7 @@
 """The compiled core."""
 
 from fastsvm._native._core import (
+    CAUSES,
     DISTANCE_ROUNDING,
     ISA,
     ISAS,
@@ -20,7 +21,9 @@ from fastsvm._native._core import (
     variance,
 )
 from fastsvm._native._types import (
+    RULES,
     STEP,
+    BiasRule,
     Floats,
     Indices,
     Inputs,
@@ -30,19 +33,24 @@ from fastsvm._native._types import (
     Problems,
     Records,
     Solutions,
+    StartRule,
     Steps,
+    StopRule,
 )
 
 __all__ = [
+    "CAUSES",
     "DISTANCE_ROUNDING",
     "ISA",
     "ISAS",
     "LONGEST_MISMATCH_WORD",
     "MOST_MISMATCHES",
     "RECORD",
+    "RULES",
     "STAGES",
     "STATUSES",
     "STEP",
+    "BiasRule",
     "Floats",
     "Gram",
     "Indices",
@@ -54,7 +62,9 @@ __all__ = [
     "Problems",
     "Records",
     "Solutions",
+    "StartRule",
     "Steps",
+    "StopRule",
     "combine",
     "couple",
     "diagonal",

@@ -111,6 +111,12 @@ cdef extern from "fastsvm.h" nogil:
 
     fsvm_error fsvm_find_medoids(const fsvm_call *, fsvm_gram *, fsvm_medoids *)
 
+    enum: FSVM_START_GRADIENT
+
+    ctypedef struct fsvm_rules:
+        int32_t start, stop, bias, held_out_row
+        double least_squared_distance
+
     ctypedef struct fsvm_problem:
         int32_t size, split
         const int32_t *rows
@@ -118,10 +124,10 @@ cdef extern from "fastsvm.h" nogil:
         const double *p
         const double *upper
         double totals[2]
-        double tol, touching
+        double tol
         double *alpha
         double *gradient
-        const int32_t *probe
+        fsvm_rules rules
 
     enum: FSVM_STAGES
 
@@ -131,8 +137,7 @@ cdef extern from "fastsvm.h" nogil:
     ctypedef struct fsvm_settings:
         double earliest_stop, latest_stop
         int64_t max_steps
-        bint shrinking, by_margin
-        bint generous, hinted, rough
+        bint shrinking
         fsvm_effort *profile
 
     ctypedef struct fsvm_certificate:

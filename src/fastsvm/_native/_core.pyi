@@ -16,6 +16,7 @@ from fastsvm._native._types import (
 
 STAGES: tuple[str, ...]
 STATUSES: tuple[str, ...]
+CAUSES: tuple[str, ...]
 RECORD: np.dtype[np.void]
 MOST_MISMATCHES: int
 LONGEST_MISMATCH_WORD: int

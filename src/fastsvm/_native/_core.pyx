@@ -14,28 +14,31 @@ import threading
 
 import numpy as np
 
-from fastsvm._native._types import STEP, Operation, OwnRows, Solutions
+from fastsvm._native._types import RULES, STEP, Operation, OwnRows, Solutions
 
-# Mirrors of fsvm_fault, fsvm_stage, fsvm_status and fsvm_certificate.
+# Mirrors of fsvm_fault, fsvm_stage, fsvm_status, fsvm_cause and fsvm_certificate.
 FAULTS = ("", "no number", "no pair", "no value", "low index", "high index", "repeated index",
           "falling index")
 STAGES = ("select", "block", "steps", "update", "direct", "certify")
-STATUSES = ("converged", "max_iter", "max_time", "precision_limit", "touching", "settled")
+STATUSES = ("converged", "max_iter", "max_time", "precision_limit", "hulls_touch", "sign_proven")
+CAUSES = ("", "zero_margin", "zero_w", "gap_at_rounding", "no_progress", "rounded_kernel",
+          "huge_coefficients", "newton_stalled")
 RECORD = np.dtype([
     ("multipliers", "f8", 2),
-    ("tops", "f8", 2),
-    ("bottoms", "f8", 2),
-    ("noise", "f8"),
+    ("max_up", "f8", 2),
+    ("min_low", "f8", 2),
+    ("gradient_error", "f8"),
     ("kkt_gap", "f8"),
     ("proven_gap", "f8"),
     ("dual_objective", "f8"),
     ("duality_gap", "f8"),
-    ("probe_value", "f8"),
+    ("held_out_value", "f8"),
     ("n_iter", "i8"),
     ("kernel_evaluations", "i8"),
     ("status", "i8"),
+    ("cause", "i8"),
 ])
-assert RECORD.itemsize == sizeof(fsvm_certificate)
+assert RECORD.itemsize == sizeof(fsvm_certificate) and RULES.itemsize == sizeof(fsvm_rules)
 assert STEP.itemsize == sizeof(fsvm_step) and len(Operation) == FSVM_OPERATIONS
 
 MOST_MISMATCHES, LONGEST_MISMATCH_WORD = FSVM_MOST_MISMATCHES, FSVM_LONGEST_MISMATCH_WORD

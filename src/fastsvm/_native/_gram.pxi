@@ -116,23 +116,24 @@ cdef class Gram:
         cdef const int8_t[::1] y = problems.y
         cdef const double[::1] p = problems.p, upper = problems.upper, tols = problems.tols
         cdef const double[:, ::1] totals = problems.totals
-        cdef const double[::1] touching = np.full(splits.shape[0], problems.touching, np.float64)
-        cdef bint hinted = problems.gradient is not None
-        cdef const int32_t[::1] probes = problems.probes
+        cdef const fsvm_rules[::1] rules = problems.rules
+        cdef bint has_gradient = problems.gradient is not None
         solution = np.array(problems.alpha, dtype=np.float64)
         cdef double[::1] alpha = solution
-        cdef double[::1] gradient = np.array(problems.gradient) if hinted else np.empty_like(solution)
+        cdef double[::1] gradient = np.array(problems.gradient if has_gradient else solution)
         cdef int64_t count = splits.shape[0], k, at
         require(starts.shape[0] == count + 1 and partitions(starts, rows.shape[0])
                 and rows.shape[0] == y.shape[0] == p.shape[0] == upper.shape[0] == alpha.shape[0]
                 and gradient.shape[0] == rows.shape[0]
-                and tols.shape[0] == totals.shape[0] == count and totals.shape[1] == 2
+                and rules.shape[0] == tols.shape[0] == totals.shape[0] == count and totals.shape[1] == 2
                 and within(np.diff(starts) - splits, INT32_MAX) and within(splits, INT32_MAX),
                 "the problems' arrays differ in length")
         require(within(rows, self.count) and (self.inputs.c.height or not self.count),
                 "a row index is out of range")
-        require(probes is None or (probes.shape[0] == count and within(probes, self.count)),
-                "there is not one probe a problem")
+        for k in range(count):
+            if (not 0 <= rules[k].held_out_row < max(self.count, 1)
+                    or rules[k].start == FSVM_START_GRADIENT and not has_gradient):
+                require(False, "a rule needs a row or a gradient that is not there")
         require(within(solution, np.inf) and within(upper, np.inf),
                 "a start or a bound is negative, or is not finite")
         require(profile is None or (profile.shape[0] == FSVM_STAGES and profile.strides[0] == sizeof(fsvm_effort)),
@@ -141,9 +142,7 @@ cdef class Gram:
         records = np.zeros(count, RECORD)
         cdef unsigned char[::1] out = records.view(np.uint8)
         cdef Call call = self.inputs.call(threads, progress)
-        cdef fsvm_settings settings = fsvm_settings(
-            seconds[0], seconds[1], max_steps, shrinking, problems.by_margin, problems.generous,
-            hinted, hinted and problems.rough, NULL)
+        cdef fsvm_settings settings = fsvm_settings(seconds[0], seconds[1], max_steps, shrinking, NULL)
         if profile is not None:
             settings.profile = <fsvm_effort *>&profile[0, 0]
         cdef fsvm_problem *batch = <fsvm_problem *>PyMem_Malloc(count * sizeof(fsvm_problem))
@@ -156,10 +155,7 @@ cdef class Gram:
                 batch[k].rows, batch[k].y = &rows[at], &y[at]
                 batch[k].p, batch[k].upper, batch[k].tol = &p[at], &upper[at], tols[k]
                 batch[k].totals[0], batch[k].totals[1] = totals[k, 0], totals[k, 1]
-                batch[k].touching = touching[k]
-                batch[k].probe = NULL
-                if probes is not None:
-                    batch[k].probe = &probes[k]
+                batch[k].rules = rules[k]
                 batch[k].alpha, batch[k].gradient = &alpha[at], &gradient[at]
             error = fsvm_solve(&call.c, self.c, batch, count, &settings, <fsvm_certificate *>&out[0])
         PyMem_Free(batch)

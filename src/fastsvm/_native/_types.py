@@ -6,7 +6,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -74,8 +74,32 @@ class OwnRows(NamedTuple):
     class_starts: Indices
 
 
+# Mirrors of fsvm_start_rule, fsvm_stop_rule, fsvm_bias_rule and fsvm_rules.
+class StartRule(IntEnum):
+    ALPHA = 0
+    GRADIENT = auto()
+
+
+class StopRule(IntEnum):
+    GAP = 0
+    ESTIMATED_GAP = auto()
+    RELATIVE_GAP = auto()
+    SIGN = auto()
+
+
+class BiasRule(IntEnum):
+    MEAN = 0
+    UPPER = auto()
+
+
+RULES = np.dtype(
+    [(name, "i4") for name in ("start", "stop", "bias", "held_out_row")]
+    + [("least_squared_distance", "f8")]
+)
+
+
 class Problems(NamedTuple):
-    """Quadratic programmes laid end to end; see `fsvm_problem` and `fsvm_settings`."""
+    """Quadratic programmes laid end to end; see `fsvm_problem`."""
 
     starts: NDArray[np.int64]
     splits: Indices
@@ -86,12 +110,19 @@ class Problems(NamedTuple):
     alpha: Floats
     totals: Floats
     tols: Floats
-    by_margin: bool = False
-    touching: Floats | float = 0.0
-    generous: bool = False
-    gradient: Floats | None = None  # about the start's
-    rough: bool = False
-    probes: Indices | None = None
+    rules: Records  # of RULES
+    gradient: Floats | None = None  # read only for the problems with StartRule.GRADIENT
+
+    @property
+    def has_relative_gap(self) -> NDArray[np.bool_]:
+        return np.asarray(self.rules["stop"] == StopRule.RELATIVE_GAP.value)
+
+    def with_rules(self, **fields: ArrayLike) -> Self:
+        """A copy with these fields of the rules set, each to one value or to one a problem."""
+        rules = self.rules.copy()
+        for name, values in fields.items():
+            rules[name] = values
+        return self._replace(rules=rules)
 
 
 class Solutions(NamedTuple):

@@ -51,8 +51,8 @@ class Hulls:
         start = np.where(pairs.by_pair(pairs.class_sums(twins).min(axis=1) > 0), twins, start)
         upper, totals = np.full(len(start), 2.0), np.ones(len(pairs.classes))  # never binding
         return solve(
-            hull_problems(pairs, upper, start, totals, tol)._replace(
-                touching=self.touching[pairs.classes].max(axis=1)
+            hull_problems(pairs, upper, start, totals, tol).with_rules(
+                least_squared_distance=self.touching[pairs.classes].max(axis=1)
             )
         )
 
@@ -77,15 +77,15 @@ class Hulls:
 
 def are_touching(records: Records) -> NDArray[np.bool_]:
     """Within the stated distance, or so near it that float64 finds nothing between them."""
-    apart = records["bottoms"][:, 1] - records["tops"][:, 0] > 2 * records["noise"]
+    apart = records["min_low"][:, 1] - records["max_up"][:, 0] > 2 * records["gradient_error"]
     statuses = np.take(STATUSES, records["status"])
-    return np.asarray((statuses == "touching") | ((statuses == "precision_limit") & ~apart))
+    return np.asarray((statuses == "hulls_touch") | ((statuses == "precision_limit") & ~apart))
 
 
 def _restate(records: Records, sums: Floats, whole: NDArray[np.bool_]) -> None:
     """Restate rescaled hulls' records for the classifier's own dual."""
     shifts = [1, -1] - records["multipliers"][:, :1]  # to each row's y - f(x)
-    tops, bottoms = records["tops"] + shifts, records["bottoms"] + shifts
+    tops, bottoms = records["max_up"] + shifts, records["min_low"] + shifts
     nearest = 1 - np.maximum(tops[:, 0], -bottoms[:, 1])  # the least y f(x)
     half_square = -records["dual_objective"]
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -99,6 +99,6 @@ def _restate(records: Records, sums: Floats, whole: NDArray[np.bool_]) -> None:
 def _cause(record: np.void) -> str:
     if np.isnan(record["duality_gap"]):
         return "the kernel is indefinite, and leaves the hard margin unbounded"
-    if STATUSES[record["status"]] == "touching":
+    if STATUSES[record["status"]] == "hulls_touch":
         return f"their convex hulls come within {TOUCHING:g} times the larger class's radius"
     return "float64 finds no room between their convex hulls"

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from sklearn.utils import gen_batches
 
 from fastsvm._frames import names_of
-from fastsvm._native import STATUSES, Floats, Gram, Problems, Solutions
+from fastsvm._native import STATUSES, Floats, Gram, Problems, Solutions, StartRule, StopRule
 from fastsvm._svm.ordering import votes_of
 from fastsvm._svm.pairs import BATCH_VARIABLES, Pairs, all_pairs, arrange, in_batches
 from fastsvm._svm.probability import rows_at_once
@@ -19,7 +19,7 @@ from fastsvm._validation import Rows
 
 # The whole problem is solved this far, so that its own gap does not stand in the way of proofs.
 _TIGHT_TOL = 1e-6
-_ENDED = [STATUSES.index("converged"), STATUSES.index("settled")]
+_ENDED = [STATUSES.index("converged"), STATUSES.index("sign_proven")]
 
 
 def _without_each(
@@ -33,7 +33,9 @@ def _without_each(
     upper = whole.upper[at]
     upper[left_out - shifts] = 0
     problems = end_to_end(sizes, whole.rows[at], whole.y[at], -1, upper, solved.alpha[at], tol)
-    return problems._replace(gradient=solved.gradient[at], probes=whole.rows[left_out])
+    return problems._replace(gradient=solved.gradient[at]).with_rules(
+        start=StartRule.GRADIENT, stop=StopRule.SIGN, held_out_row=whole.rows[left_out]
+    )
 
 
 def _held_out_values(run: Run, pairs: Pairs, whole: Problems, solved: Solutions) -> Floats:
@@ -49,7 +51,9 @@ def _held_out_values(run: Run, pairs: Pairs, whole: Problems, solved: Solutions)
     cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // BATCH_VARIABLES)) + 1
     for some in np.split(pending, cuts) if len(pending) else ():
         records = run.solve(_without_each(whole, solved, some, run.tol), 0).records
-        values[some] = np.where(np.isin(records["status"], _ENDED), records["probe_value"], np.nan)
+        values[some] = np.where(
+            np.isin(records["status"], _ENDED), records["held_out_value"], np.nan
+        )
     return np.asarray(values)
 
 

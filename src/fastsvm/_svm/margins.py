@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsvm._native import STATUSES, Floats, Problems, Records, Solutions
+from fastsvm._native import STATUSES, Floats, Problems, Records, Solutions, StopRule
 from fastsvm._svm.pairs import Pairs
 from fastsvm._svm.problems import rescale
 
@@ -38,11 +38,14 @@ def hull_problems(
     if start.any():
         sums = pairs.class_sums(start)
         start = start * pairs.by_class(totals[:, None] / np.where(sums > 0, sums, np.inf))
-    return pairs.problems(upper, start, tol)._replace(
-        splits=pairs.counts[:, 0].astype(np.int32),
-        p=np.zeros(len(start)),
-        totals=np.outer(totals, [1.0, -1.0]),
-        by_margin=True,
+    return (
+        pairs.problems(upper, start, tol)
+        ._replace(
+            splits=pairs.counts[:, 0].astype(np.int32),
+            p=np.zeros(len(start)),
+            totals=np.outer(totals, [1.0, -1.0]),
+        )
+        .with_rules(stop=StopRule.RELATIVE_GAP)
     )
 
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import OutlierMixin
 
 from fastsvm import _targets
-from fastsvm._native import Floats, Gram, Indices, Problems, Solutions
+from fastsvm._native import BiasRule, Floats, Gram, Indices, Problems, Solutions
 from fastsvm._svm.base import SupportMachine
 from fastsvm._svm.linear_model import Digits
 from fastsvm._svm.ordering import Expansion
@@ -91,7 +91,7 @@ class Detector(OutlierMixin, SupportMachine):
             alpha=start / (start.sum() or 1) * total,
             tol=run.tol,
             total=total,
-        )._replace(generous=True)
+        ).with_rules(bias=BiasRule.UPPER)
         with run.reading(program, rows, starts):
             alpha, _, records, refined = self._solve(run, problem, program, rows)
         self._keep(run, X, rows, starts, alpha[None], records, refined)

@@ -93,7 +93,7 @@ class LinearProblem:
         return (self.lower < beta) & (beta < self.upper)
 
     def tol(self, multipliers: Floats) -> float:
-        by_margin = self.problem.by_margin and len(self.parts) == 2
+        by_margin = self.problem.has_relative_gap[0] and len(self.parts) == 2
         return float(self.problem.tols[0] * ((multipliers[1] - multipliers[0]) / 2) ** by_margin)
 
     def _extremes(self, beta: Floats, high: Floats, low: Floats) -> tuple[Floats, Floats]:
@@ -143,14 +143,14 @@ class LinearProblem:
         size = np.abs(gains).sum() + square / 2 if self.totals.sum() else abs(objective + gap)
 
         records = np.zeros(1, RECORD)
-        records["multipliers"], records["tops"], records["bottoms"] = multipliers, tops, bottoms
-        records["noise"] = errors[beta != 0].max(initial=0)
+        records["multipliers"], records["max_up"], records["min_low"] = multipliers, tops, bottoms
+        records["gradient_error"] = errors[beta != 0].max(initial=0)
         records["kkt_gap"], records["proven_gap"] = np.nan_to_num([kkt_gap, doubted], neginf=0)
         records["dual_objective"], records["duality_gap"] = objective, gap
         records["status"] = STATUSES.index("precision_limit")
         is_balanced = doubted <= self.tol(multipliers) > 0
         share = _SAFETY * bound / size if size > 0 and np.isfinite(bound) else np.inf
-        if not (self.problem.by_margin or self.totals.sum()) and objective > 0:
+        if not (self.problem.has_relative_gap[0] or self.totals.sum()) and objective > 0:
             # An exact fit has an objective near 0, beside which any slack within tol is large.
             share = min(share, max(_SAFETY * bound / max(size, 1), _SAFETY * of_w / objective))
         solutions = Solutions(np.abs(beta), v, records, {0: sparse.csr_array(w[None])})

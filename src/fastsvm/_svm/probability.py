@@ -10,6 +10,8 @@ from fastsvm._native import (
     STATUSES,
     Floats,
     Indices,
+    StartRule,
+    StopRule,
     couple,
     fingerprints,
     fit_sigmoids,
@@ -104,9 +106,11 @@ def _held_out_values(
     tols = np.tile(_rough_tols(pairs, fitted, run.tol), FOLDS) if rough else run.tol
     upper = fitted.upper[at] * ~held_out
     problems = end_to_end(sizes, pairs.rows[at], pairs.y[at], -1, upper, fitted.alpha[at], tols)
-    _, gradients, records, _ = solve(
-        problems._replace(gradient=fitted.gradient[at] if rough else None, rough=rough)
-    )
+    if rough:
+        problems = problems._replace(gradient=fitted.gradient[at]).with_rules(
+            start=StartRule.GRADIENT, stop=StopRule.ESTIMATED_GAP
+        )
+    _, gradients, records, _ = solve(problems)
     for limit in {"max_iter", "max_time"}.intersection(
         np.take(STATUSES, records["status"]).tolist()
     ):

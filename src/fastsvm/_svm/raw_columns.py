@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from fastsvm._native import STATUSES, Floats, Gram, Indices, Problems, Solutions
+from fastsvm._native import STATUSES, Floats, Gram, Indices, Problems, Solutions, StopRule
 from fastsvm._sparse import combinations, spread_columns, without_empty_columns
 from fastsvm._svm.primal import UNIT, LinearProblem, Rest
 from fastsvm._svm.problems import alone, beyond_doubt
@@ -74,7 +74,7 @@ class RawColumns:
         by_problem = sparse.csr_array(terms, shape=(len(problems.tols), len(problems.y)))
         totals = problems.totals.sum(axis=1)
         missing = np.abs(combinations(by_problem, np.ones((len(problems.y), 1)))[:, 0] - totals)
-        if problems.by_margin or totals.any():  # the model holds multiples of them
+        if problems.has_relative_gap.any() or totals.any():  # the model holds multiples of them
             missing += 2 * UNIT * abs(by_problem).sum(axis=1)
         return np.asarray(missing * self._leverage)
 
@@ -84,7 +84,7 @@ class RawColumns:
             return False
         squares = run.diagonal()
         with np.errstate(over="ignore", under="ignore"):
-            if not problems.by_margin:
+            if not problems.has_relative_gap.any():
                 unit = min(problems.tols.max() / run.tol, 1)
                 return bool(problems.upper.mean() * squares.mean() > _HARD * unit)
             X, used = self._narrow(slice(None, None, -(-len(squares) // _SAMPLE_ROWS)))
@@ -99,7 +99,8 @@ class RawColumns:
 
         # The sizes of other terms' values must be known, for a bound on their rounding.
         is_mercer = not (self._part.program.steps.indefinite or self._part.program.calls_functions)
-        if not is_mercer or problems.probes is not None or np.any(problems.touching):
+        rules = problems.rules
+        if not is_mercer or StopRule.SIGN in rules["stop"] or rules["least_squared_distance"].any():
             return checked(problems, run.solve_plainly(problems, share, doubt))
         most = _patience(problems, _TRIAL) if self._may_crawl(run, problems) else None
         if most and run.max_steps > 0:
@@ -169,7 +170,7 @@ def _by_duality_gap(linear: LinearProblem, plain: Solutions, tol: float) -> Solu
         # A ball's gradients are squared distances, so their gap counts beside how they vary.
         spread = np.subtract(*np.percentile(audit.solutions.gradient, [75, 25]))
         holds = (
-            max(record["proven_gap"], record["noise"]) < _FINER * tol * spread
+            max(record["proven_gap"], record["gradient_error"]) < _FINER * tol * spread
             and audit.share <= tol
         )
     if not holds:

@@ -39,7 +39,7 @@ def column_sizes(X: Any) -> Floats:
 def _first_size(linear: LinearProblem, sizes: Floats) -> float:
     """That columns are brought down to. It would not help to go below those that must stay."""
     falling = np.sort(sizes)[::-1]
-    if linear.problem.by_margin:
+    if linear.problem.has_relative_gap[0]:
         size = _ABOVE_SMALLEST * min(falling[:_MOST_COLUMNS][-1], linear.rest.size or np.inf)
     else:
         size = np.sqrt(_EASY * (np.ptp(linear.target) or 1) / linear.problem.upper.mean())
@@ -137,7 +137,7 @@ def _steps(linear: LinearProblem, solve: Solve, threads: int) -> Iterator[Step]:
 def _may_hold_w(linear: LinearProblem, audit: Audit) -> bool:
     """Whether the rounding of the dual coefficients alone leaves room within tol."""
     alpha, (record,) = audit.solutions.alpha, audit.solutions.records
-    rounded = linear.is_free(linear.problem.y * alpha) | linear.problem.by_margin
+    rounded = linear.is_free(linear.problem.y * alpha) | linear.problem.has_relative_gap[0]
     noise = UNIT * (alpha * linear.sizes)[rounded].sum() * linear.sizes[alpha > 0].max(initial=0)
     return bool(noise < linear.tol(record["multipliers"]))
 

@@ -128,15 +128,15 @@ def _decide(X: Any, labels: NDArray[np.intp], kernel: Any) -> tuple[Separability
     weights[rows] = alpha
     distance = math.sqrt(max(0, -2 * records["dual_objective"][0]))
     if are_touching(records)[0]:
-        unproven = distance**2 + 2 * records["noise"][0] > _UNPROVEN * hulls.touching.max()
-        if unproven and not len(hulls.twins) and STATUSES[records["status"][0]] != "touching":
+        unproven = distance**2 + 2 * records["gradient_error"][0] > _UNPROVEN * hulls.touching.max()
+        if unproven and not len(hulls.twins) and STATUSES[records["status"][0]] != "hulls_touch":
             raise ValueError(
                 "float64 cannot tell whether these classes are separable. "
                 "Centre and scale the features."
             )
         return Separability(False, weights=weights, distance=distance), None, 0
     # Along the line from the earlier class's weighted mean to the later one's, times its length:
-    below, above = records["tops"][0, 0], records["bottoms"][0, 1]
+    below, above = records["max_up"][0, 0], records["min_low"][0, 1]
     half = float(above - below) / 2
     w = X.T @ (weights * (2 * labels - 1)) / half if isinstance(kernel, Linear) else None
     return Separability(True, half / distance), w, -(below + half) / half

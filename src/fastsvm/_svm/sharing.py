@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastsvm._frames import names_of
-from fastsvm._native import Floats, Gram, Indices, Problems, Solutions
+from fastsvm._native import Floats, Gram, Indices, Problems, Solutions, StartRule
 from fastsvm._svm.base import SupportMachine
 from fastsvm._svm.packing import KnownRows
 from fastsvm._svm.solving import Run, settings_of
@@ -45,8 +45,10 @@ def _continued(problems: Problems, last: Problems, solved: Solutions) -> Problem
         with np.errstate(all="ignore"):
             factors = np.clip(np.nan_to_num(gains / squares), min(most, 1), most)
     factors = np.repeat(factors, np.diff(problems.starts))
-    hint = None if problems.by_margin else -problems.y * problems.p - factors * products
-    return problems._replace(alpha=factors * solved.alpha, gradient=hint)
+    gradient = -problems.y * problems.p - factors * products
+    return problems._replace(alpha=factors * solved.alpha, gradient=gradient).with_rules(
+        start=np.where(problems.has_relative_gap, StartRule.ALPHA, StartRule.GRADIENT)
+    )
 
 
 def _own_copy(model: SupportMachine, estimator: SupportMachine) -> SupportMachine:

@@ -208,7 +208,7 @@ class NuSVR(Regressor):
         if not solutions.alpha.reshape(2, -1).all(axis=0).any():
             return solutions
         records = solutions.records
-        records["kkt_gap"] = records["tops"].max() - records["bottoms"].min()
+        records["kkt_gap"] = records["max_up"].max() - records["min_low"].min()
         return _without_tube(run, problem, solutions, 2 * total)
 
 
