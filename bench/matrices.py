@@ -19,7 +19,6 @@ from fastsvm._native import StartRule, StopRule
 from fastsvm._resources import thread_count
 from fastsvm._svm.problems import one_problem
 from fastsvm.kernels import RBF, Mismatch, Polynomial, Spectrum
-from fastsvm.kernels._program import Program, gram_of
 
 MATRICES = ("kernel", "rows", "fastsvm s", "peer", "its s", "ratio", "equal")
 VALUES = ("use", "RBF ns", "composed ns", "ratio")
@@ -73,7 +72,7 @@ def comparisons(X: Any, strings: list[str]) -> Iterator[tuple[Any, Any, str, Tas
 def uses(kernel: Any, X: Any) -> dict[str, Task]:
     """Tasks that each compute the kernel's values for all pairs of rows, and little else."""
     count, threads = len(X), thread_count(None)
-    gram = gram_of(Program(kernel, X, threads).steps, [X])
+    gram = kernel._program(X, threads).gram(threads=1)
     # Its start must move every variable to its bound, and an estimate follows that in float32.
     small = np.full(count, 1e-3)
     problem = one_problem(

@@ -9,6 +9,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from fastsvm import _cgroups, _resources
+from fastsvm._memory import memory_limit
 from fastsvm._resources import cache_bytes, thread_count
 from tests.processes import run_python
 
@@ -68,7 +69,7 @@ def test_workers_take_their_share(monkeypatch):
 def share():
     """This worker's threads, and its eighths of the cache, if there were eight cores."""
     with mock.patch.object(_resources, "_cores", return_value=8), threadpool_limits(8, "openmp"):
-        whole = _resources.CACHE_SHARE * _resources._memory_limit()
+        whole = _resources.CACHE_SHARE * memory_limit()
         return thread_count(None), round(8 * cache_bytes(None) / whole)
 
 

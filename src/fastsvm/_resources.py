@@ -1,13 +1,13 @@
-"""How many threads, and how much memory, a call may take."""
+"""How many threads, and how large a cache, a call may take."""
 
 import os
-import resource
 from functools import cache
 
 import joblib
 from joblib.parallel import get_active_backend
 
 from fastsvm import _cgroups, _openmp, _workers
+from fastsvm._memory import memory_limit
 
 MAX_THREADS = 256
 CACHE_SHARE = 0.25  # of the memory limit: leaves room for the data, its copies and other programs
@@ -42,21 +42,6 @@ def thread_count(n_jobs: int | None) -> int:
     return int(min(max(n_jobs, 1), MAX_THREADS))
 
 
-def _memory_limit() -> int:
-    rlimits = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
-    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return min([physical, *_cgroups.memory_limits(), *(limit for limit in rlimits if limit > 0)])
-
-
-def check_memory(doubles: int, what: str, remedy: str) -> None:
-    """Refuse dense work that cannot fit, which the system would begin and then kill."""
-    if 8 * doubles > (limit := _memory_limit()):
-        raise MemoryError(
-            f"{what} needs {8 * doubles / 1e9:,.1f} GB, and this process may use "
-            f"{limit / 1e9:,.1f} GB. {remedy}"
-        )
-
-
 def cache_bytes(cache_size: float | None) -> int:
     """The row cache's budget. By default, a worker's share of it is its share of the cores."""
     if cache_size is None:
@@ -65,5 +50,5 @@ def cache_bytes(cache_size: float | None) -> int:
         if _openmp.binds():  # then workers all inherit one place, and each sees only its cores
             cores = min([os.cpu_count() or 1, *_cgroups.core_limits()])
             share = min(share, _workers.share_of(cores) / cores)
-        return int(CACHE_SHARE * _memory_limit() * share)
-    return int(min(float(cache_size) * 2**20, MOST_CACHE_SHARE * _memory_limit()))
+        return int(CACHE_SHARE * memory_limit() * share)
+    return int(min(float(cache_size) * 2**20, MOST_CACHE_SHARE * memory_limit()))

@@ -1,12 +1,16 @@
 """Arithmetic on dense or sparse rows, in memory that follows the entries and not the columns."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from fastsvm._native import combine
+
+# An array of any type, with a row along its first axis; canonical CSR; or a Container.
+Rows: TypeAlias = Any
+Places: TypeAlias = tuple[int, ...] | range  # of some columns
 
 
 def _is_well_formed(matrix: Any) -> bool:
@@ -94,9 +98,11 @@ def _pattern(rows: Any) -> Any:
     return sparse.csr_array((np.ones(len(rows.data)), rows.indices, rows.indptr), rows.shape)
 
 
-def some_columns(rows: Any, columns: tuple[int, ...] | range) -> Any:
-    """Of CSR rows."""
-    if rows.shape[1] <= rows.nnz:
+def some_columns(rows: Any, columns: Places | None) -> Any:
+    """Selects columns of an array or of CSR rows. None selects them all."""
+    if columns is None:
+        return rows
+    if isinstance(rows, np.ndarray) or rows.shape[1] <= rows.nnz:
         return rows[:, np.array(columns)]
     narrow, used = without_empty_columns(rows)
     if isinstance(columns, range):

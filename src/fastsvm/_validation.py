@@ -14,6 +14,7 @@ from sklearn.utils.validation import validate_data
 from fastsvm._containers import Container
 from fastsvm._frames import as_array, in_chunks, with_nulls_kept
 from fastsvm._native import Floats, Matrix
+from fastsvm._sparse import Rows as Rows
 from fastsvm._sparse import check_indices
 
 Form: TypeAlias = Literal[
@@ -25,8 +26,6 @@ Form: TypeAlias = Literal[
     "objects",  # a table, or a list whose items stay whole
     "container",  # whatever the caller passed
 ]
-# An array of any type, with a row along its first axis; canonical CSR; or a Container.
-Rows: TypeAlias = Any
 
 _SMALL = 100_000
 

@@ -21,7 +21,6 @@ from fastsvm.kernels import (
     exp,
     normalize,
 )
-from fastsvm.kernels._program import Program
 from tests.kernels.formulas import evaluate
 from tests.samples import blobs
 
@@ -102,7 +101,7 @@ def test_numpy_numbers_and_sum_build_kernels():
 
 def test_a_composition_takes_each_product_once():
     kernel = RBF(0.1) + 0.5 * Polynomial(2) + Tanimoto() * RBF(2) + normalize(Polynomial(2))
-    steps = Program(kernel, np.eye(3), 1).steps.steps
+    steps = kernel._program(np.eye(3), 1).steps.steps
     from_rows = steps["operation"][steps["first"] < 0]
     assert from_rows.tolist() == [Operation.CENTRED]
     assert np.count_nonzero(steps["operation"] == Operation.POLYNOMIAL) == 1

@@ -9,7 +9,6 @@ from fastsvm import SVC
 from fastsvm._native import Gram, variance
 from fastsvm._svm.problems import one_problem
 from fastsvm.kernels import RBF, Sigmoid
-from fastsvm.kernels._program import Program
 from fastsvm.kernels._resolve import named
 from tests.oracles import assert_certified, assert_identical, kernel_matrix
 from tests.samples import blobs, documents
@@ -21,7 +20,7 @@ KERNELS = [("rbf", 0.8, 0, 0), ("linear", 1, 0, 0), ("poly", 0.6, 0.5, 5), ("sig
 
 def weighted_sums(kernel, vectors, coefficients, queries, tol=1e-3):
     count = vectors.shape[0]
-    steps = Program(kernel, vectors, 1).steps
+    steps = kernel._program(vectors, 1).steps
     gram = Gram(
         steps, [vectors], np.arange(count, dtype=np.int32), np.int32([0, count // 2, count])
     )
@@ -69,7 +68,7 @@ def test_the_cache_keeps_to_its_budget_and_to_what_is_needed(budget):
     X, labels = blobs(1200, 100)
     rows = np.arange(len(X), dtype=np.int32)
     gram = Gram(
-        Program(RBF(0.01), X, 1).steps, [X], rows, np.int32([0, len(X)]), cache_bytes=budget
+        RBF(0.01)._program(X, 1).steps, [X], rows, np.int32([0, len(X)]), cache_bytes=budget
     )
     ones = np.ones(len(X))
     y = np.int8(2 * labels - 1)

@@ -9,10 +9,9 @@ import pytest
 from scipy import sparse
 
 from fastsvm import kernels as k
+from fastsvm._core.programs.program import Program
 from fastsvm._sparse import combinations
 from fastsvm._svm.problems import one_problem
-from fastsvm.kernels._program import Program, gram_of
-from fastsvm.kernels._resolve import Precomputed
 from tests.linear_oracle import exact
 
 pytestmark = pytest.mark.numerical
@@ -79,7 +78,7 @@ def certified(program, copies, beta, tol):
     problem = one_problem(
         rows=rows, y=signs, p=0 * beta, upper=np.abs(beta), alpha=np.abs(beta), tol=tol, total=total
     )
-    gram = gram_of(program.steps, program.inputs, rows=copies)
+    gram = program.gram(copies)
     alpha, gradient, (record,), _ = gram.solve(problem, max_steps=0)
     assert np.array_equal(alpha, np.abs(beta))
     return gradient, record["gradient_error"]
@@ -119,7 +118,7 @@ def rows_of(width, layout):
 def test_every_vector_kernel_is_within_its_bound(name, width, layout):
     (kernel, formula), X = FORMULAS[name], rows_of(width, layout)
     values = np.array([formula(wide(X), x) for x in wide(X)])
-    assert_bounded(Program(kernel, X, 1, training=True), values, 400, 30 * (width + 10))
+    assert_bounded(kernel._program(X, 1, training=True), values, 400, 30 * (width + 10))
 
 
 @pytest.mark.parametrize(
@@ -128,7 +127,7 @@ def test_every_vector_kernel_is_within_its_bound(name, width, layout):
 def test_the_bound_does_not_grow_with_the_terms(name, terms):
     (kernel, formula), X = FORMULAS[name], rows_of(3, "dense")
     values = np.array([formula(wide(X), x) for x in wide(X)])
-    assert_bounded(Program(kernel, X, 1, training=True), values, terms, 16)
+    assert_bounded(kernel._program(X, 1, training=True), values, terms, 16)
 
 
 def test_the_callers_own_values_count_as_they_are():
@@ -136,9 +135,9 @@ def test_the_callers_own_values_count_as_they_are():
     K = X @ X.T
     places = np.arange(8.0)[:, None]
     function = k.Function(lambda A, B: K[np.ix_(A[:, 0].astype(int), B[:, 0].astype(int))])
-    assert_bounded(Program(function, places, 1, training=True), wide(K), 1000, 4)
+    assert_bounded(function._program(places, 1, training=True), wide(K), 1000, 4)
     K = K * (1 + 1e-7 * np.triu(np.ones((8, 8)), 1))
-    assert_bounded(Program(Precomputed(), K, 1), wide(K), 1000, 4)
+    assert_bounded(Program.precomputed(K, 1), wide(K), 1000, 4)
 
 
 def test_a_string_kernel_is_within_its_bound():
@@ -153,7 +152,7 @@ def test_a_string_kernel_is_within_its_bound():
         return list(found.values())
 
     F = np.array([features(string) for string in strings])
-    program = Program(k.Subsequence(2, decay=0.9), strings, 1, training=True)
+    program = k.Subsequence(2, decay=0.9)._program(strings, 1, training=True)
     assert_bounded(program, F @ F.T, 400, 2000)
 
 

@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fastsvm._native import RULES, STATUSES, Gram, Problems
 from fastsvm.kernels import RBF, Linear
-from fastsvm.kernels._program import Program
 from fastsvm.kernels._resolve import named
 from tests.oracles import kernel_matrix, kkt_gap
 from tests.samples import blobs
@@ -33,7 +32,7 @@ def solve(
     sums = [part.sum() for part in np.split(np.multiply(y, alpha), [split or len(y)])]
     everything = np.arange(len(X), dtype=np.int32)
     gram = Gram(
-        Program(kernel, X, 1).steps, [X], everything, np.int32([0, len(X)]), cache_bytes=cache_bytes
+        kernel._program(X, 1).steps, [X], everything, np.int32([0, len(X)]), cache_bytes=cache_bytes
     )
     problem = Problems(
         np.int64([0, len(y)]),

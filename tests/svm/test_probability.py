@@ -10,9 +10,8 @@ from sklearn.metrics import log_loss
 
 from bench import cases
 from fastsvm import SVC
+from fastsvm._core.programs.program import Program
 from fastsvm._svm import pairs, probability
-from fastsvm.kernels import Linear
-from fastsvm.kernels._program import Program
 from tests.oracles import pair_values
 from tests.samples import blobs
 
@@ -21,7 +20,7 @@ pytestmark = pytest.mark.numerical
 
 def folds_of(X, y, seed=0):
     rows, starts = pairs.arrange(y, np.ones(len(y)), y.max() + 1)
-    keys = probability.row_keys(Program(Linear(), X, 1), rows)
+    keys = probability.row_keys(Program.linear(X), rows)
     return probability.deal_folds(keys, starts, np.ones(len(y)), seed)[np.argsort(rows)]
 
 

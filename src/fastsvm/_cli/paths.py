@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from fastsvm._memory import check_memory
 from fastsvm._native import Floats
-from fastsvm._resources import check_memory
 
 
 def beside_user(options: Namespace, suffix: str) -> str:

@@ -8,8 +8,8 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from fastsvm._files import reading
+from fastsvm._memory import check_memory
 from fastsvm._native import Floats
-from fastsvm._resources import check_memory
 from fastsvm.io._table import MOST_FEATURES, foreign_text, to_float
 
 

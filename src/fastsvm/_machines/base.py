@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import sparse
 
+from fastsvm._core.programs.program import Program
 from fastsvm._kernel_estimator import KernelEstimator
 from fastsvm._sparse import freeze, with_parts
 from fastsvm._validation import Rows, check_kept
 from fastsvm.kernels._base import Kernel
-from fastsvm.kernels._program import Program
 from fastsvm.kernels._resolve import as_object, snapshot
 
 T = TypeVar("T")
@@ -27,7 +27,7 @@ def program_for(kernel: Kernel | str, rows: Rows, threads: int) -> Program:
         if sparse.issparse(kept):  # the core follows their indices at every prediction
             freeze(kept)
             rows = rows.copy()
-    return Program(fitted, rows, threads)
+    return fitted._program(rows, threads)
 
 
 class Machine(KernelEstimator):

@@ -11,8 +11,8 @@ from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh, lobp
 from fastsvm._blas import product, upper_square
 from fastsvm._machines.nystrom import Nystrom
 from fastsvm._machines.operator import FLOP, Operator
+from fastsvm._memory import check_memory
 from fastsvm._native import Floats
-from fastsvm._resources import check_memory
 from fastsvm.kernels._mercer import with_fixed_signs
 
 _LEAST_SHARE = 1e-12  # of the largest eigenvalue, as in scikit-learn

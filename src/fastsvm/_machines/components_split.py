@@ -3,13 +3,13 @@
 import numpy as np
 from scipy import linalg
 
+from fastsvm._core.programs.program import Program
+from fastsvm._core.programs.split import Chosen, Columns, Split
 from fastsvm._machines.components import Components, Settings, find_components, noise_of
 from fastsvm._machines.operator import Operator, Updated
 from fastsvm._machines.primal import Primal, rest_of
 from fastsvm._native import Floats
 from fastsvm.kernels._mercer import with_fixed_signs
-from fastsvm.kernels._program import Program
-from fastsvm.kernels._split import Chosen, Columns, Split
 from fastsvm.kernels._svd import RANK_NOISE, SVD, graded_svd
 
 _FEW = 32  # columns, whose decomposition costs less than any iteration

@@ -9,6 +9,8 @@ from sklearn.utils import Tags
 
 from fastsvm import _blas, _openmp
 from fastsvm import _parameters as rules
+from fastsvm._core.programs.program import ACCURACY, Program
+from fastsvm._core.programs.split import Products, Split
 from fastsvm._frames import names_of
 from fastsvm._machines.base import Machine, program_for
 from fastsvm._machines.primal import Primal
@@ -18,8 +20,6 @@ from fastsvm._sparse import check_indices, combinations
 from fastsvm._validation import Form, Rows, check_matrix
 from fastsvm.kernels import _pairwise_names
 from fastsvm.kernels._base import Kernel
-from fastsvm.kernels._program import ACCURACY, Program, gram_of
-from fastsvm.kernels._split import Products, Split
 
 PARAMETERS = """\
 kernel : str, kernel or callable, default="linear"
@@ -54,9 +54,9 @@ class KernelSums:
 
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._count = program.inputs[0].shape[program.is_precomputed]
+        self._count = program.count
         if not program.is_linear:
-            self._gram = gram_of(program.steps, program.inputs)
+            self._gram = program.gram(threads=1)
         self._weights: tuple[bytes, Gram] | None = None
 
     def _through_w(self, coefficients: Floats) -> Gram:
@@ -64,7 +64,7 @@ class KernelSums:
         if last is None or last[0] != key:
             (features,) = self._program.inputs
             weights = check_matrix(combinations(coefficients, features), "The weight vectors")
-            last = self._weights = key, gram_of(self._program.steps, [weights])
+            last = self._weights = key, Program.linear(weights).gram()
         return last[1]
 
     def values(self, rows: Rows, coefficients: Floats, threads: int) -> Floats:

@@ -12,15 +12,14 @@ from sklearn.exceptions import ConvergenceWarning
 from fastsvm import _openmp
 from fastsvm import _parameters as rules
 from fastsvm._containers import as_given
+from fastsvm._core.programs.space import Space
 from fastsvm._frames import names_of
 from fastsvm._machines.metric import MetricMachine
 from fastsvm._native import Floats, Indices
 from fastsvm._resources import cache_bytes, thread_count
 from fastsvm._targets import check_bounds, check_sample_weight
 from fastsvm._validation import Rows
-from fastsvm.kernels._program import gram_of
 from fastsvm.kernels._resolve import training_program
-from fastsvm.kernels._space import Space
 
 
 class KernelKMedoids(
@@ -104,7 +103,7 @@ class KernelKMedoids(
         times = rules.random_source(self.random_state).standard_exponential(len(kept))
         order = np.argsort(np.log(times) - np.log(weights), kind="stable")
         program, candidates = training_program(self.kernel_, rows, threads), kept[order]
-        gram = gram_of(Space(program).steps, program.inputs, threads, candidates)
+        gram = program.gram(candidates, steps=Space(program).steps)
         medoids, passes, converged = gram.medoids(
             np.arange(self.n_clusters, dtype=np.int32),
             weights[order],

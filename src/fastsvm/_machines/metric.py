@@ -5,12 +5,12 @@ from typing import ClassVar
 import numpy as np
 
 from fastsvm import _parameters as rules
+from fastsvm._core.programs.space import PrecomputedSpace, Space
 from fastsvm._machines.base import Machine, program_for
 from fastsvm._native import Floats, Indices
 from fastsvm._resources import thread_count
 from fastsvm._validation import Rows
 from fastsvm.kernels import _resolve
-from fastsvm.kernels._space import PrecomputedSpace, Space
 
 
 class MetricMachine(Machine):

@@ -13,11 +13,11 @@ from fastsvm import _parameters as rules
 from fastsvm._containers import as_given
 from fastsvm._frames import names_of
 from fastsvm._machines.metric import MetricMachine
+from fastsvm._memory import check_memory
 from fastsvm._native import Floats, Indices
-from fastsvm._resources import check_memory, thread_count
+from fastsvm._resources import thread_count
 from fastsvm._targets import check_labels
 from fastsvm._validation import Rows, check_kept
-from fastsvm.kernels._program import gram_of
 from fastsvm.kernels._resolve import form_of, training_program
 
 MOST_CLASSES = 20_000  # more labels than these are measurements or row numbers
@@ -84,7 +84,7 @@ class KernelNeighborsClassifier(ClassifierMixin, MetricMachine):
             # What the kernel cannot take is refused now, and not at the first prediction.
             self._space(self._rows).prepare()
             if isinstance(self.kernel_, str):
-                gram_of(training_program(self.kernel_, rows, threads).steps, [rows], threads)
+                training_program(self.kernel_, rows, threads).gram()
         return self
 
     def _check_count(self, count: Any, others: bool = False) -> int:

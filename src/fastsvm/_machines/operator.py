@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsvm._blas import at_most, product, times_symmetric
+from fastsvm._core.programs.program import ACCURACY, Program
 from fastsvm._native import Floats
-from fastsvm.kernels._program import ACCURACY, Program, gram_of
 
 # Costs are in cycles of one AVX2 core, as the tile engine's are. Only their ratios matter.
 FLOP = 1 / 12  # in a blocked factorisation or product
@@ -21,7 +21,7 @@ class Operator:
 
     def __init__(self, program: Program, budget: int) -> None:
         self.program, self.threads = program, program.threads
-        self._gram = gram_of(program.steps, program.inputs, self.threads)
+        self._gram = program.gram()
         self.diagonal = self._gram.diagonal()
         self.count, self._value = len(self.diagonal), self._gram.value_cycles
         self.budget, self.fits = budget, 8 * self.count**2 <= budget

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastsvm._core.programs.split import Split
 from fastsvm._machines.operator import Operator
 from fastsvm._native import Floats
-from fastsvm.kernels._split import Split
 
 
 class Primal(NamedTuple):
@@ -29,5 +29,5 @@ class Primal(NamedTuple):
 def rest_of(split: Split, budget: int) -> Operator | None:
     if (program := split.rest) is None:
         return None
-    program.inspect(np.arange(program.inputs[0].shape[0], dtype=np.int32))
+    program.inspect()
     return Operator(program, budget)

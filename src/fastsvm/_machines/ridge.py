@@ -8,6 +8,8 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from fastsvm import _convergence
 from fastsvm import _parameters as rules
+from fastsvm._core.programs.float32 import Rounding
+from fastsvm._core.programs.program import Program
 from fastsvm._machines.expansion import ExpansionMachine
 from fastsvm._machines.primal import Primal
 from fastsvm._machines.ridge_path import ridge_path
@@ -16,8 +18,6 @@ from fastsvm._native import Floats
 from fastsvm._resources import cache_bytes, thread_count
 from fastsvm._targets import check_bounds, check_sample_weight, check_targets
 from fastsvm._validation import Rows
-from fastsvm.kernels._float32 import Rounding
-from fastsvm.kernels._program import Program
 from fastsvm.kernels._resolve import training_program
 
 

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
+from fastsvm._core.programs.program import Program
+from fastsvm._core.programs.split import Columns
 from fastsvm._machines.operator import Operator
 from fastsvm._machines.primal import Primal, rest_of
 from fastsvm._machines.ridge_split import CONDITION, by_svd, choices, features_of, outside
+from fastsvm._memory import check_memory
 from fastsvm._native import Floats
-from fastsvm._resources import check_memory
-from fastsvm.kernels._program import Program
-from fastsvm.kernels._split import Columns
 from fastsvm.kernels._svd import graded_svd
 
 _EPS = float(np.finfo(float).eps)

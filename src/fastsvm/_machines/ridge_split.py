@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastsvm._core.programs.program import Program
+from fastsvm._core.programs.split import Chosen, Columns, Split
 from fastsvm._machines.operator import Operator
 from fastsvm._machines.primal import Primal, rest_of
 from fastsvm._machines.ridge_system import (
@@ -16,8 +18,6 @@ from fastsvm._machines.ridge_system import (
     singular,
 )
 from fastsvm._native import Floats
-from fastsvm.kernels._program import Program
-from fastsvm.kernels._split import Chosen, Columns, Split
 from fastsvm.kernels._svd import SVD, graded_svd, quick_svd
 
 CONDITION = 1e8  # beyond which a solve in the kernel matrix keeps fewer than eight digits

@@ -11,8 +11,8 @@ from scipy import linalg
 from fastsvm._machines import cholesky
 from fastsvm._machines.nystrom import Nystrom
 from fastsvm._machines.operator import FLOP, Operator
+from fastsvm._memory import check_memory
 from fastsvm._native import Floats
-from fastsvm._resources import check_memory
 
 _FEWEST_PASSES, _SET_UP_CYCLES = 6, 2e7  # that conjugate gradients take, however easy the system
 # A factorisation has met a nearly singular matrix; and has done no better than least squares would.

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from fastsvm import _certificate, _convergence, _openmp, _targets
 from fastsvm import _parameters as rules
 from fastsvm._containers import as_given
+from fastsvm._core.programs.program import Program
 from fastsvm._frames import names_of
 from fastsvm._kernel_estimator import KernelEstimator
 from fastsvm._native import Floats, Gram, Indices, OwnRows, Records
@@ -32,7 +33,6 @@ from fastsvm._svm.parameters import RULES, describe
 from fastsvm._svm.solving import Run, start_run
 from fastsvm._validation import Rows
 from fastsvm.kernels import Linear, _resolve
-from fastsvm.kernels._program import Program
 
 
 class SupportMachine(KernelEstimator):
@@ -154,7 +154,7 @@ class SupportMachine(KernelEstimator):
         coefficients, vectors = self._oriented(self._checked_coefficients()), checked_vectors(self)
         digits = Digits(**self._digits)
         if digits.origin:
-            (vectors,) = digits.programs(Program(Linear(), vectors, 1))[0].inputs
+            (vectors,) = digits.programs(Program.linear(vectors))[0].inputs
         return digits.weight_vectors(self.n_support_, coefficients, vectors)
 
     def _adopt(self, kernel: Any, gamma: float, expansion: Expansion, width: int | None) -> None:

@@ -15,8 +15,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import _parameters as rules
 from fastsvm import _targets
+from fastsvm._core.programs.program import Program
+from fastsvm._memory import check_memory
 from fastsvm._native import Floats, Gram, Indices, Records
-from fastsvm._resources import check_memory
 from fastsvm._svm import probability
 from fastsvm._svm.base import SupportMachine
 from fastsvm._svm.margins import Fitted, Solve
@@ -26,7 +27,6 @@ from fastsvm._svm.pairs import Pairs, all_pairs, arrange, class_starts, in_batch
 from fastsvm._svm.solving import Run
 from fastsvm._validation import Rows
 from fastsvm.kernels import Linear
-from fastsvm.kernels._program import Program
 
 _DOUBLES_A_PAIR = 40  # for its certificate, and the copies of that
 _FOLDS_SHARE = 0.6  # of a fit with probabilities, for its progress and its time limit

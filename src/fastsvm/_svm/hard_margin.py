@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastsvm._core.programs.program import Program
 from fastsvm._native import (
     STATUSES,
     Floats,
@@ -20,7 +21,6 @@ from fastsvm._native import (
 from fastsvm._svm.margins import Fitted, Solve, hull_problems, in_margins
 from fastsvm._svm.pairs import Pairs
 from fastsvm._svm.radius import squared_radius
-from fastsvm.kernels._program import Program
 
 # Of the larger class's radius: hulls this close touch. Closer still, float64's rounding of the
 # decision values would be above the default tol.

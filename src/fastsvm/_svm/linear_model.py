@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from fastsvm._core.programs.linear_part import LinearPart, Origin
+from fastsvm._core.programs.program import Program
 from fastsvm._native import Floats
 from fastsvm._sparse import combinations
 from fastsvm._svm.pairs import Pairs, all_pairs, class_starts
-from fastsvm.kernels._linear_part import LinearPart, Origin
-from fastsvm.kernels._program import Program
 
 
 class Digits(NamedTuple):

@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import OutlierMixin
 
 from fastsvm import _targets
+from fastsvm._core.programs.program import Program
+from fastsvm._core.programs.space import is_constant
 from fastsvm._native import BiasRule, Floats, Gram, Indices, Problems, Solutions
 from fastsvm._svm.base import SupportMachine
 from fastsvm._svm.linear_model import Digits
@@ -22,8 +24,6 @@ from fastsvm._svm.radius import squared_radius
 from fastsvm._svm.solving import Run
 from fastsvm._validation import Rows
 from fastsvm.kernels import RBF
-from fastsvm.kernels._program import Program
-from fastsvm.kernels._space import is_constant
 
 _FINEST = 1e-6  # of tol: heavy weights do not change a ball, and need not sharpen its gap further
 _LEAST_SPREAD = 1e-14  # of k(x, x): a squared radius below this is only rounding
@@ -189,14 +189,13 @@ class SVDD(Detector):
                 f"diagonal. This one runs from {squares.min():g} to {largest:g}."
             )
         p = total / 2 * (largest - squares)
-        if program.is_precomputed or isinstance(program.kernel, RBF):
+        if is_exact := program.is_precomputed or isinstance(self.kernel_, RBF):
             # As the one-class SVM would stop.
             unit = min(total / 2 * min(1, scale), scale * max(1, _FINEST * total))
         else:
             spread = squared_radius(program, rows)
             unit = total / 2 * min(1, spread if spread > _LEAST_SPREAD * scale else scale)
         # The core knows nothing of the diagonal's rounding, nor through w of the coefficients'.
-        is_exact = program.is_precomputed or isinstance(program.kernel, RBF)
         doubt = total * (run.gram.diagonal_error + 2 * UNIT * scale * program.is_linear)
         problem = problem._replace(p=p, tols=problem.tols * unit)
         beta, gradient, records, refined = run.solve(problem, doubt=0 if is_exact else doubt)

@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from fastsvm._containers import shape_of
+from fastsvm._core.programs.program import Program
 from fastsvm._native import Floats, Gram, Indices
 from fastsvm._sparse import check_indices, freeze, with_parts
 from fastsvm._svm.linear_model import Digits
 from fastsvm._svm.pairs import class_starts
 from fastsvm._validation import check_kept, check_matrix
 from fastsvm.kernels._base import Kernel
-from fastsvm.kernels._program import Program, gram_of
 from fastsvm.kernels._resolve import as_object, form_of, is_precomputed, snapshot
 
 _ANY_WIDTH = 2**31 - 1  # of sparse rows, whose empty columns cost nothing
@@ -109,19 +109,19 @@ def _pack(model: Any, counts: NDArray[Any], coefficients: Floats) -> Packed:
         vectors = vectors if isinstance(vectors, np.ndarray) else vectors.copy()  # valid indices
         vectors = _widened(vectors) if takes_any_width(model) else vectors
     digits = Digits(**model._digits)
-    program, rest = digits.programs(Program(kernel, vectors, threads=1))
+    program, rest = digits.programs(kernel._program(vectors, threads=1))
     # With very many classes, the pairs can outnumber the vectors.
     few_pairs = len(counts) * (len(counts) - 1) // 2 <= len(rows)
     if not (program.is_linear and (few_pairs or digits.pairs is not None)):
-        gram = Gram(program.steps, program.inputs, rows, starts)
+        gram = program.gram(rows, starts)
         if not (program.is_linear and len(rows) and _would_cancel(gram, coefficients, model._tol)):
             return Packed(program, gram, coefficients)
     weights = digits.weight_vectors(counts, coefficients, program.inputs[0])
     program.inputs = [check_matrix(weights, "coef_")]
-    packed = Packed(program, gram_of(program.steps, program.inputs), None)
+    packed = Packed(program, program.gram(), None)
     if rest is None:
         return packed
-    gram = Gram(rest.steps, rest.inputs, rows, starts)
+    gram = rest.gram(rows, starts)
     return packed._replace(rest=Packed(rest, gram, coefficients.copy()))
 
 

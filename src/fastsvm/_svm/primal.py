@@ -16,9 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, sparse
 
+from fastsvm._core.programs.program import Program
 from fastsvm._native import RECORD, STATUSES, Floats, Problems, Solutions
 from fastsvm._sparse import combinations
-from fastsvm.kernels._program import Program, gram_of
 
 UNIT = np.finfo(float).eps / 2  # of rounding
 _SAFETY = 1.01  # covers the rounding of a bound itself
@@ -38,7 +38,7 @@ class Rest:
 
     def __init__(self, program: Program | None, constant: float) -> None:
         self.program, self._constant = program, constant
-        self._gram = program and gram_of(program.steps, program.inputs, program.threads)
+        self._gram = program and program.gram()
         self._diagonal = self._gram.diagonal() if self._gram else np.zeros(1)
         self.size = float(self._diagonal.mean() ** 0.5)
 

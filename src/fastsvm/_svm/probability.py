@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from fastsvm._core.programs.program import Program
 from fastsvm._native import (
     STATUSES,
     Floats,
@@ -21,7 +22,6 @@ from fastsvm._svm.margins import Fitted, Solve
 from fastsvm._svm.pairs import Pairs, all_pairs
 from fastsvm._svm.problems import end_to_end
 from fastsvm._svm.solving import Run
-from fastsvm.kernels._program import Program
 
 FOLDS = 5
 FEW_DISTINCT = 50  # rows: holding out a fifth of so few would say little about the rest

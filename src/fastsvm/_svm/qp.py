@@ -11,12 +11,11 @@ from sklearn.exceptions import ConvergenceWarning
 from fastsvm import _certificate, _openmp, _validation
 from fastsvm import _parameters as rules
 from fastsvm._certificate import Certificate
+from fastsvm._core.programs.program import Program
 from fastsvm._native import Floats
 from fastsvm._resources import thread_count
 from fastsvm._svm.problems import one_group, one_problem
 from fastsvm._svm.solving import Run
-from fastsvm.kernels._program import Program
-from fastsvm.kernels._resolve import Precomputed
 
 _FAR = 1e100  # stands in for an infinite bound
 _RUNAWAY = 1e10  # times the sizes in the problem: there Q @ alpha keeps only six digits of p
@@ -112,7 +111,7 @@ def solve_qp(
     )
     run = Run(tol, thread_count(None))
     unsigned = matrix if abs(y.sum()) == size else matrix * y[:, None] * y
-    with run.reading(Program(Precomputed(), unsigned, run.threads), rows, starts):
+    with run.reading(Program.precomputed(unsigned, run.threads), rows, starts):
         alpha, gradient, records, _ = run.solve(problem)
     largest, curvature = alpha[endless].max(initial=0), max(matrix.max(), -matrix.min())
     sizes = np.abs(p).max() + curvature * abs(total)

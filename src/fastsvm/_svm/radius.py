@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fastsvm._core.programs.program import Program
 from fastsvm._native import Indices, diagonal
-from fastsvm.kernels._program import Program, gram_of
 
 _CENTRE_ROWS = 256
 
@@ -18,7 +18,7 @@ def squared_radius(program: Program, rows: Indices) -> float:
         (K,) = program.inputs
         squares, products = K[rows, rows], K[np.ix_(rows, sample)].mean(axis=1)
     else:
-        gram = gram_of(program.steps, program.inputs, rows=sample)
+        gram = program.gram(sample, threads=1)
         own = [X[rows] for X in program.inputs]
         squares = diagonal(program.steps, own, threads)
         shares = np.full((1, len(sample)), 1 / len(sample))

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from fastsvm._core.programs.linear_part import LinearPart, Origin
 from fastsvm._native import STATUSES, Floats, Gram, Indices, Problems, Solutions, StopRule
 from fastsvm._sparse import combinations, spread_columns, without_empty_columns
 from fastsvm._svm.primal import UNIT, LinearProblem, Rest
 from fastsvm._svm.problems import alone, beyond_doubt
 from fastsvm._svm.refinement import column_sizes, refine
-from fastsvm.kernels._linear_part import LinearPart, Origin
 
 # A bound times a row's squared length, beside the targets. Above it the core may crawl.
 _HARD = 1e9

@@ -12,10 +12,9 @@ import numpy as np
 from scipy import linalg, sparse
 
 from fastsvm import _blas
-from fastsvm._native import STATUSES, Floats, Gram, Operation, Problems, Solutions, Steps
+from fastsvm._core.programs.program import Program
+from fastsvm._native import STATUSES, Floats, Gram, Problems, Solutions
 from fastsvm._svm.primal import UNIT, Audit, LinearProblem
-from fastsvm.kernels._graph import Node, added, as_steps
-from fastsvm.kernels._program import gram_of
 
 # Solves a problem on a Gram matrix, with the steps that are left after so many.
 Solve = Callable[[Gram, Problems, int], Solutions]
@@ -63,10 +62,8 @@ class Scaled:
         Q, self.R = linalg.qr(stacked, mode="economic")
         self.Z = np.ascontiguousarray(Q[: len(Z)] * self._unit)
         features = sparse.hstack([self.small, sparse.csr_array(self.Z)], "csr")
-        inputs = [*(others.inputs if others else ()), features]
-        product = Node(Operation.PRODUCT, input=len(inputs) - 1)
-        steps = as_steps(added(others.root, product) if others else product)
-        self.gram = gram_of(Steps(steps), inputs, threads)
+        program = others.plus_linear(features) if others else Program.linear(features)
+        self.gram = program.gram(threads=threads)
 
     def start_of(self, w: Floats) -> Floats:
         """The scaled columns' weights where every dual variable is 0, in a step from this w."""

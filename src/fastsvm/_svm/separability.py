@@ -11,14 +11,14 @@ from scipy import linalg
 from fastsvm import _openmp, _targets, _validation
 from fastsvm import _parameters as rules
 from fastsvm._frames import names_of
+from fastsvm._memory import check_memory
 from fastsvm._native import STATUSES, Floats
-from fastsvm._resources import check_memory, thread_count
+from fastsvm._resources import thread_count
 from fastsvm._sparse import dense
 from fastsvm._svm.hard_margin import Hulls, are_touching
 from fastsvm._svm.pairs import Pairs, all_pairs, arrange
 from fastsvm._svm.solving import Run
 from fastsvm.kernels import Linear, _resolve
-from fastsvm.kernels._program import Program
 
 _UNPROVEN = 1e4  # times the squared distance of touching: weights this far out prove nothing
 _TOL = 1e-6  # how near the margin is to the widest
@@ -114,7 +114,7 @@ def separability(X: Any, y: ArrayLike, *, kernel: Any = "linear") -> Separabilit
 def _decide(X: Any, labels: NDArray[np.intp], kernel: Any) -> tuple[Separability, Any, float]:
     """The answer, and if it is a linear yes, w and b."""
     run, ones = Run(_TOL, thread_count(None)), np.ones(len(labels))
-    program = Program(kernel, X, run.threads, training=True)
+    program = kernel._program(X, run.threads, training=True)
     rows, starts = arrange(labels, ones, 2)
     hulls = Hulls(program, rows, starts)
     with run.reading(program, rows, starts):

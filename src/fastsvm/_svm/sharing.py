@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastsvm._core.programs.program import Program
 from fastsvm._frames import names_of
 from fastsvm._native import Floats, Gram, Indices, Problems, Solutions, StartRule
 from fastsvm._svm.base import SupportMachine
@@ -14,7 +15,6 @@ from fastsvm._svm.solving import Run, settings_of
 from fastsvm._targets import check_sample_weight
 from fastsvm._validation import Rows, check_rows
 from fastsvm.kernels._base import Kernel
-from fastsvm.kernels._program import Program, gram_of
 from fastsvm.kernels._resolve import form_of, training_program
 
 # The parameters that leave the kernel's values as they are.
@@ -25,7 +25,7 @@ FREE |= {"max_iter", "max_time", "break_ties", "decision_function_shape", "verbo
 def shared_gram(kernel: Kernel | str, table: Rows, cache_bytes: int, threads: int) -> Gram:
     """Its rows are in the table's order, so that no label has a say in its rounding."""
     program = training_program(kernel, table, threads)
-    return gram_of(program.steps, program.inputs, threads, cache_bytes=cache_bytes)
+    return program.gram(cache_bytes=cache_bytes)
 
 
 def _sums(problems: Problems, values: Floats) -> Floats:

@@ -11,6 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastsvm._core.programs.float32 import Rounding, with_raised_diagonal
+from fastsvm._core.programs.linear_part import LinearPart, Origin
+from fastsvm._core.programs.program import Program
 from fastsvm._native import STATUSES, Floats, Gram, Indices, Problems, Solutions
 from fastsvm._progress import progress_bar
 from fastsvm._resources import cache_bytes, thread_count
@@ -19,9 +22,6 @@ from fastsvm._svm.raw_columns import RawColumns
 from fastsvm._targets import check_labels
 from fastsvm._validation import Rows
 from fastsvm.kernels._base import Kernel
-from fastsvm.kernels._float32 import Rounding, with_raised_diagonal
-from fastsvm.kernels._linear_part import LinearPart, Origin
-from fastsvm.kernels._program import Program
 from fastsvm.kernels._resolve import as_object, resolve
 
 
@@ -64,7 +64,7 @@ class Run:
         self, kernel: Any, X: Rows, weights: Floats, options: dict[str, Any], may_move: bool
     ) -> tuple[Kernel | str, float, Program]:
         fitted, gamma = resolve(kernel, X, self.names, weights, self.threads, options)
-        program = Program(as_object(fitted), X, self.threads, training=True)
+        program = as_object(fitted)._program(X, self.threads, training=True)
         if may_move and (part := LinearPart(program)).factors:
             self.origin = part.far_origin(np.flatnonzero(weights).astype(np.int32))
             self.linear = LinearPart(part.moved(self.origin)) if self.origin else part
@@ -95,8 +95,9 @@ class Run:
             del self.gram
 
     def _gram_of(self, program: Program, rows: Indices, starts: Indices) -> Gram:
-        options = {"cache_bytes": cache_bytes(self.cache_size), "threads": self.threads}
-        return Gram(program.steps, program.inputs, rows, starts, **options)
+        return program.gram(
+            rows, starts, cache_bytes=cache_bytes(self.cache_size), threads=self.threads
+        )
 
     def diagonal(self) -> Floats:
         return self.gram.diagonal()

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fastsvm import _parameters as rules
+from fastsvm._core.programs.program import Program
 from fastsvm._native import Floats, Indices
 from fastsvm._svm import margins
 from fastsvm._svm.classifier import Classifier, Formulation
@@ -15,7 +16,6 @@ from fastsvm._svm.pairs import Pairs, all_pairs
 from fastsvm._svm.parameters import RULES
 from fastsvm._svm.solving import Run
 from fastsvm._validation import Rows
-from fastsvm.kernels._program import Program
 
 _INDEFINITE = (
     "the kernel is indefinite (if only by rounding) and leaves no margin, which calls for a Mercer "

@@ -4,10 +4,10 @@ from functools import cached_property
 from typing import Any, ClassVar, Self
 
 from fastsvm import _parameters as rules
+from fastsvm._core.programs.graph import Node, added, polynomial
 from fastsvm._native import Floats, Operation
 from fastsvm._validation import Form
 from fastsvm.kernels._base import Kernel, as_part
-from fastsvm.kernels._graph import Node, added, polynomial
 from fastsvm.kernels._parameters import literal
 from fastsvm.kernels._scope import Scope
 

@@ -9,15 +9,15 @@ import numpy as np
 from sklearn.base import clone
 
 from fastsvm import _openmp
+from fastsvm._core.programs.graph import Node
+from fastsvm._core.programs.program import Program
+from fastsvm._core.programs.space import Space
 from fastsvm._frames import names_of
 from fastsvm._native import Floats
 from fastsvm._resources import thread_count
 from fastsvm._validation import Form, Rows, check_form, width_of
-from fastsvm.kernels._graph import Node
 from fastsvm.kernels._parameters import Parameterised, is_gaussian_process_kernel
-from fastsvm.kernels._program import Program
 from fastsvm.kernels._scope import Scope
-from fastsvm.kernels._space import Space
 
 
 def refuse_reordering(first: Any, second: Any, owners: str) -> None:
@@ -95,10 +95,24 @@ class Kernel(Parameterised):
             yield (part := pending.pop())
             pending += part._children().values()
 
-    def _node(self, scope: Scope) -> Node:
-        for part in self._parts():
+    def _program(
+        self, rows: Rows, threads: int, names: tuple[Any, ...] | None = None, training: bool = False
+    ) -> Program:
+        """Compiles the kernel, to compare any rows with these. See `Scope` for the arguments."""
+        parts = list(self._parts())
+        for part in parts:
             part._check()
-        return self._compile(scope)
+        scope = Scope(rows, names, self._form in ("vectors", "precomputed"), training)
+        root = self._compile(scope)
+        return Program(
+            root,
+            [source for _, source in scope.inputs.values()],
+            rows,
+            threads,
+            indefinite=any(part._not_mercer for part in parts),
+            checked=scope.checked,
+            on_strings=any(part._on_strings for part in parts),
+        )
 
     def _fit(self, rows: Rows, names: tuple[Any, ...] | None, weights: Floats) -> Self:
         seen = set()
@@ -120,14 +134,14 @@ class Kernel(Parameterised):
         """A program for Y's rows, and X's; or without Y, a program for X's, and None."""
         threads, rows = thread_count(None), check_form(X, "X", self._form)
         if Y is None or Y is X:
-            return Program(self, rows, threads, names_of(X), training=True), None
+            return self._program(rows, threads, names_of(X), training=True), None
         others, names = check_form(Y, "Y", self._form), names_of(Y) or names_of(X)
         if rows.ndim == others.ndim and width_of(rows) != width_of(others):
             raise ValueError(f"X has {width_of(rows)} columns, but Y has {width_of(others)}.")
         if self._form != "vectors" and names != (names_of(X) or names):
             raise ValueError("X and Y must have the same columns, in the same order.")
         refuse_reordering(names_of(X), names, "X and Y")
-        return Program(self, others, threads, names), rows
+        return self._program(others, threads, names), rows
 
     @_openmp.unbound()
     def __call__(self, X: Any, Y: Any = None) -> Floats:

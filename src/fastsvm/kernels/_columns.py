@@ -6,14 +6,15 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fastsvm import _parameters as rules
+from fastsvm._core.programs.graph import Node
 from fastsvm._native import Floats
+from fastsvm._sparse import Places
 from fastsvm._validation import Form, width_of
 from fastsvm.kernels._algebra import ATOM, Unary, bracketed
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._functions import Callback
-from fastsvm.kernels._graph import Node
 from fastsvm.kernels._parameters import literal
-from fastsvm.kernels._scope import Places, Scope
+from fastsvm.kernels._scope import Scope
 
 
 def _listed(columns: Any) -> list[Any]:

@@ -7,11 +7,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 
+from fastsvm._core.programs.graph import Node
 from fastsvm._native import Floats, Matrix, Operation
 from fastsvm._validation import Form, Rows
 from fastsvm.kernels import _text
 from fastsvm.kernels._base import Kernel
-from fastsvm.kernels._graph import Node
 from fastsvm.kernels._scope import Scope, as_vectors, refuse_negatives
 from fastsvm.kernels._vectors import unit_rows
 

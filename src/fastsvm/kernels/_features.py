@@ -11,13 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 from fastsvm import _openmp, _validation
 from fastsvm import _parameters as rules
 from fastsvm._containers import as_given
+from fastsvm._core.programs.program import Program
+from fastsvm._core.programs.split import Columns, Products, Split
 from fastsvm._estimator import Estimator
 from fastsvm._native import Floats
 from fastsvm._resources import thread_count
 from fastsvm.kernels import _resolve
 from fastsvm.kernels._mercer import Spectral, projection, with_fixed_signs
-from fastsvm.kernels._program import Program
-from fastsvm.kernels._split import Columns, Products, Split
 from fastsvm.kernels._svd import RANK_NOISE, graded_svd
 
 _VALUES_AT_ONCE = 1 << 23
@@ -84,7 +84,7 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
             if not isinstance(self.kernel_, str):
                 del gram
                 self._recover(
-                    Program(self.kernel_, rows, thread_count(None), training=True), tolerance
+                    self.kernel_._program(rows, thread_count(None), training=True), tolerance
                 )
         return self
 
@@ -125,7 +125,7 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         blocks = (rows[batch] for batch in batches)
         if not isinstance(self.kernel_, str):
             known = _validation.check_kept(self._rows, "The fitted rows", self.kernel_._form)
-            program = Program(self.kernel_, known, thread_count(None))
+            program = self.kernel_._program(known, thread_count(None))
             if self._primal:
                 columns, own, coefficients = self._primal
                 split = Split(program, columns)

@@ -8,11 +8,11 @@ from scipy import sparse
 
 from fastsvm import _parameters as rules
 from fastsvm._containers import Container, as_given
+from fastsvm._core.programs.graph import Node
 from fastsvm._native import Floats, Operation
 from fastsvm._sparse import dense
 from fastsvm._validation import Form, Rows, check_form, narrowed
 from fastsvm.kernels._base import Kernel
-from fastsvm.kernels._graph import Node
 from fastsvm.kernels._objects import Objects
 from fastsvm.kernels._parameters import literal
 from fastsvm.kernels._scope import Scope

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 
+from fastsvm._core.programs.graph import Node
 from fastsvm._frames import names_of
 from fastsvm._native import Floats
 from fastsvm.kernels._base import Kernel, refuse_reordering
-from fastsvm.kernels._graph import Node
 from fastsvm.kernels._scope import Scope
 from fastsvm.kernels._vectors import decay, euclidean
 from fastsvm.kernels._whitening import whitened

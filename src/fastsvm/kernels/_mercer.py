@@ -9,12 +9,12 @@ from scipy import linalg
 from fastsvm import _openmp, _validation
 from fastsvm import _parameters as rules
 from fastsvm._frames import names_of
+from fastsvm._memory import check_memory
 from fastsvm._native import Floats
-from fastsvm._resources import check_memory, thread_count
+from fastsvm._resources import thread_count
 from fastsvm._validation import Rows
 from fastsvm.kernels import _resolve
 from fastsvm.kernels._base import Kernel
-from fastsvm.kernels._program import Program
 
 # Rounding moves an eigenvalue by less than this many units of the largest entry, for each row.
 _UNITS = 32
@@ -77,7 +77,7 @@ class Spectral:
         )
         self.kernel, _ = _resolve.resolve(kernel, rows, names_of(X), np.ones(count), threads)
         if isinstance(self.kernel, Kernel):
-            program = Program(self.kernel, rows, threads, training=True)
+            program = self.kernel._program(rows, threads, training=True)
             K, foreign = program.matrix(tol=0), program.calls_functions
         else:
             K, foreign = _validation.check_precomputed(rows, square=True).copy(), True

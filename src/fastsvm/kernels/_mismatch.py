@@ -8,10 +8,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fastsvm import _parameters as rules
+from fastsvm._core.programs.graph import Node, added, polynomial
 from fastsvm._native import LONGEST_MISMATCH_WORD, MOST_MISMATCHES, Floats, Operation
 from fastsvm._validation import Rows
 from fastsvm.kernels import _text
-from fastsvm.kernels._graph import Node, added, polynomial
 from fastsvm.kernels._neighbourhoods import pattern_counts, pattern_weights, word_counts
 from fastsvm.kernels._scope import Scope
 from fastsvm.kernels._strings import StringKernel, between

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from fastsvm._containers import Container, as_given
+from fastsvm._core.programs.float32 import is_rounded_to_float32
 from fastsvm._native import Floats, Indices
 from fastsvm._validation import Rows, check_form, narrowed
 from fastsvm.kernels._parameters import literal
@@ -23,12 +24,6 @@ def _has_a_term(diagonal: Floats, plain: Floats, largest: float) -> bool:
     """Rounding moves some of the values a little. A term moves all of them, or some a lot."""
     moved = np.abs(diagonal - plain) > _NEGATIVITY * np.abs(plain)
     return bool(moved.all()) or _differ(diagonal, plain, largest)
-
-
-def is_rounded_to_float32(values: Floats) -> bool:
-    """Whether all fit float32, and some need its last bits, as exact counts would not."""
-    digits = np.ldexp(np.frexp(values)[0], np.finfo(np.float32).nmant + 1)
-    return bool(not (digits % 1).any() and (digits % 4).any())
 
 
 def _as_numbers(rows: Rows) -> Any:

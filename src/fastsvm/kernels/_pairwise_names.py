@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 from sklearn.metrics.pairwise import polynomial_kernel
 
 from fastsvm import _parameters as rules
+from fastsvm._core.programs.graph import Node, polynomial
 from fastsvm._native import Floats, Operation
 from fastsvm._validation import Form, Rows, width_of
 from fastsvm.kernels import _bare, _resolve
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._functions import Function, Pairwise
-from fastsvm.kernels._graph import Node, polynomial
 from fastsvm.kernels._scope import Scope
 from fastsvm.kernels._vectors import ChiSquared, Cosine, Laplacian, histograms
 

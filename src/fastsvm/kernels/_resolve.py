@@ -3,18 +3,17 @@
 import math
 from typing import Any, ClassVar
 
-import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Tags
 
 from fastsvm import _parameters as rules
+from fastsvm._core.programs.graph import Node
+from fastsvm._core.programs.program import Program
 from fastsvm._native import Floats, Operation, variance
 from fastsvm._validation import Form, Rows
 from fastsvm.kernels import _bare
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._functions import Function
-from fastsvm.kernels._graph import Node
-from fastsvm.kernels._program import Program
 from fastsvm.kernels._scope import Scope
 from fastsvm.kernels._vectors import RBF, Linear, Polynomial, Sigmoid
 
@@ -45,8 +44,8 @@ def as_object(fitted: Kernel | str) -> Kernel:
 
 
 def training_program(kernel: Kernel | str, rows: Rows, threads: int) -> Program:
-    program = Program(as_object(kernel), rows, threads, training=True)
-    program.inspect(np.arange(rows.shape[0], dtype=np.int32))
+    program = as_object(kernel)._program(rows, threads, training=True)
+    program.inspect()
     return program
 
 

@@ -1,28 +1,17 @@
 """Where a kernel stands in an expression: the columns that it sees, and its inputs."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
+from fastsvm._core.programs.program import Encoder, Source
 from fastsvm._native import Matrix
-from fastsvm._sparse import some_columns
+from fastsvm._sparse import Places, some_columns
 from fastsvm._validation import Rows, check_matrix
 
-# From rows and a number of threads to one of the core's inputs.
-Encoder: TypeAlias = Callable[[Rows, int], Any]
-Places: TypeAlias = tuple[int, ...] | range
-
 _FEW_COLUMNS = 10_000
-
-
-def select(rows: Rows, columns: Places | None) -> Rows:
-    if columns is None:
-        return rows
-    return (
-        rows[:, np.array(columns)] if isinstance(rows, np.ndarray) else some_columns(rows, columns)
-    )
 
 
 def _within(outer: Places | None, places: Places) -> Places:
@@ -63,20 +52,21 @@ class Scope:
     checked: bool = False  # the rows, and all others, are vectors from `check_matrix`
     training: bool = False  # no other rows will come, and an unfitted kernel may learn from these
     columns: Places | None = None  # of the whole table
-    # By the columns and the kind of each: its place, and its encoder of those columns.
-    inputs: dict[tuple[Any, Hashable], tuple[int, Encoder]] = field(default_factory=dict)
+    # By the columns and the kind of each: its place, and how to make it.
+    inputs: dict[tuple[Any, Hashable], tuple[int, Source]] = field(default_factory=dict)
 
     def on(self, places: Places, names: tuple[Any, ...] | None) -> "Scope":
         return replace(
             self,
-            rows=select(self.rows, places),
+            rows=some_columns(self.rows, places),
             names=names and tuple(names[place] for place in places),
             columns=_within(self.columns, places),
         )
 
     def input(self, kind: Hashable, encoder: Encoder) -> int:
         """The place of an input. Kernels that ask for one kind of the same columns share it."""
-        return self.inputs.setdefault((self.columns, kind), (len(self.inputs), encoder))[0]
+        new = len(self.inputs), Source(self.columns, kind, encoder)
+        return self.inputs.setdefault((self.columns, kind), new)[0]
 
     def vectors(self, kind: Hashable = "vectors", then: Encoder = lambda X, _: X) -> int:
         """The place of the rows as vectors, or of what `then` makes of those."""

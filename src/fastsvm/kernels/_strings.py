@@ -5,12 +5,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fastsvm import _parameters as rules
+from fastsvm._core.programs.graph import Node
+from fastsvm._memory import check_memory
 from fastsvm._native import Operation
-from fastsvm._resources import check_memory
 from fastsvm._validation import Form, Rows
 from fastsvm.kernels import _text
 from fastsvm.kernels._base import Kernel
-from fastsvm.kernels._graph import Node
 from fastsvm.kernels._scope import Scope
 
 

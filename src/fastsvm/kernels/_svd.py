@@ -6,8 +6,8 @@ import numpy as np
 from scipy import linalg
 
 from fastsvm._blas import product, upper_square
+from fastsvm._memory import check_memory
 from fastsvm._native import Floats
-from fastsvm._resources import check_memory
 
 RANK_NOISE = 1e-12  # of a column: the rounding that it may have come with, if computed from others
 _ALIKE = 1e4  # among columns whose lengths differ less, the usual and faster method loses little

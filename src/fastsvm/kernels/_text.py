@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
+from fastsvm._core.programs.program import Encoder
+from fastsvm._memory import check_memory
 from fastsvm._native import Lexicon, Matrix
-from fastsvm._resources import check_memory
 from fastsvm._validation import Rows
-from fastsvm.kernels._scope import Encoder, Scope
+from fastsvm.kernels._scope import Scope
 
 _ANY_WIDTH = 2**62  # the core's memory follows the entries, not the columns
 _DOUBLES_A_LETTER = 6  # while it is encoded

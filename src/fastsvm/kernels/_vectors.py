@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fastsvm import _parameters as rules
-from fastsvm._native import Floats, Matrix, Operation, diagonal
+from fastsvm._core.programs.graph import Node, polynomial
+from fastsvm._core.programs.program import Program
+from fastsvm._native import Floats, Matrix, Operation
 from fastsvm.kernels._base import Kernel
-from fastsvm.kernels._graph import Node, polynomial
-from fastsvm.kernels._program import single_step
 from fastsvm.kernels._scope import Scope, refuse_negatives
 from fastsvm.kernels._whitening import whitened
 
@@ -46,7 +46,7 @@ def unit_rows(X: Any, threads: int) -> Matrix:
         # First by a power of two, which is exact, so that no square overflows or vanishes.
         exponents = np.frexp(largest if dense else largest.toarray().ravel())[1]
         np.ldexp(values, -spread(exponents), out=values)
-        squares = diagonal(single_step(Operation.PRODUCT), [X], threads)
+        squares = Program.linear(X, threads).diagonal()
         values /= spread(np.sqrt(np.where(squares > 0, squares, 1)))
     return X  # type: ignore[no-any-return]
 

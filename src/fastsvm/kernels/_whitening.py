@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fastsvm._core.programs.graph import Node
+from fastsvm._core.programs.program import Program
 from fastsvm._native import Floats, Matrix, Operation
 from fastsvm._sparse import dense, less
-from fastsvm.kernels._graph import Node
-from fastsvm.kernels._program import gram_of, single_step
 from fastsvm.kernels._scope import Scope, as_vectors
 
 _ANCHOR_ROWS = 15
@@ -34,7 +34,7 @@ def whitened(scope: Scope, factors: Floats, name: str, rounding: float = 1.0) ->
     """
     anchor = sparse.csr_array(_anchor(scope, len(factors), name)[None])
     # The tile engine's product, unlike BLAS's, gives a row the same bits beside any others.
-    matrix = gram_of(single_step(Operation.PRODUCT), [factors]) if factors.ndim == 2 else None
+    matrix = Program.linear(factors).gram() if factors.ndim == 2 else None
 
     def encode(rows: Matrix, threads: int) -> Matrix:
         with np.errstate(over="ignore", invalid="ignore"):

@@ -5,7 +5,7 @@ from typing import Any
 
 from sklearn.model_selection import ParameterGrid
 
-from fastsvm._resources import check_memory
+from fastsvm._memory import check_memory
 from fastsvm.model_selection._plan import key_of
 
 MOST_CANDIDATES, MOST_FITS = 1_000_000, 20_000_000

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn import get_config
 from sklearn import model_selection as theirs
 
-from fastsvm._resources import check_memory
+from fastsvm._memory import check_memory
 from fastsvm.model_selection._groups import Places, numbered
 from fastsvm.model_selection._splitters import (
     KFold,

@@ -10,6 +10,8 @@ from sklearn.base import clone
 from sklearn.gaussian_process import kernels as processes
 from sklearn.utils import indexable
 
+from fastsvm._core.programs.graph import as_steps
+from fastsvm._core.programs.space import is_constant
 from fastsvm._frames import names_of
 from fastsvm._machines.ridge import Ridge
 from fastsvm._native import Floats, Steps, variance
@@ -32,8 +34,6 @@ from fastsvm.kernels import (
 )
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._columns import _Columns
-from fastsvm.kernels._graph import as_steps
-from fastsvm.kernels._space import is_constant
 from fastsvm.model_selection._trials import take
 from fastsvm.model_selection._wrappers import Problem
 

@@ -11,12 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from fastsvm._core.programs.graph import Node, Terms, added, polynomial, terms_of
+from fastsvm._core.programs.program import Program
 from fastsvm._native import Floats, Operation
-from fastsvm._sparse import dense, without_empty_columns
-from fastsvm._validation import Rows
-from fastsvm.kernels._graph import Node, Terms, added, polynomial, terms_of
-from fastsvm.kernels._program import Program, gram_of, single_step
-from fastsvm.kernels._scope import select
+from fastsvm._sparse import Rows, dense, some_columns, without_empty_columns
 
 Chosen = NDArray[np.bool_]  # a mark for each column that `Columns` lists
 
@@ -88,7 +86,9 @@ class Split:
         out = rest = np.ones((len(range(inputs[0].shape[0])[rows]), len(self.roots)))
         for at, places in self._places.items():
             X = inputs[at] if len(out) == inputs[at].shape[0] else inputs[at][rows]
-            rest[:, : len(places)] = dense(X if len(places) == X.shape[1] else select(X, places))
+            rest[:, : len(places)] = dense(
+                X if len(places) == X.shape[1] else some_columns(X, places)
+            )
             rest = rest[:, len(places) :]
         return out
 
@@ -117,7 +117,7 @@ class Products:
         self._step = 1 + _FEW_VALUES // width
         if self._count:
             # The tile engine's product, unlike BLAS's, gives a row the same bits beside any others.
-            self._gram = gram_of(single_step(Operation.PRODUCT), [np.ascontiguousarray(weights)])
+            self._gram = Program.linear(np.ascontiguousarray(weights)).gram()
 
     def of(self, rows: Rows, threads: int) -> Floats:
         out = rest = np.empty((rows.shape[0], self._count))

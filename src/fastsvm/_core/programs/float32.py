@@ -5,16 +5,13 @@ it and not the data. A higher diagonal takes the negative eigenvalues away.
 """
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
 
 from fastsvm import _blas
-from fastsvm._native import Floats, Indices, Operation
-from fastsvm.kernels._graph import Node
-from fastsvm.kernels._objects import is_rounded_to_float32
-from fastsvm.kernels._program import ACCURACY, Program, gram_of
+from fastsvm._core.programs.program import ACCURACY, Program
+from fastsvm._native import Floats, Indices
 
 _EPSILON = float(np.finfo(np.float32).eps)
 # Measured: until rounding can move a usual decision value by this share of the margin, a fit is
@@ -24,6 +21,12 @@ _MOST_USUAL = 2  # times epsilon and the diagonal's length: more than a shift co
 _SAMPLE_ROWS = 1024  # whose eigenvalues take a tenth of a second
 _FEW_ROWS = 24
 _DIGITS = 6  # of a shift, so that LAPACK's last bits reach no model
+
+
+def is_rounded_to_float32(values: Floats) -> bool:
+    """Whether all fit float32, and some need its last bits, as exact counts would not."""
+    digits = np.ldexp(np.frexp(values)[0], np.finfo(np.float32).nmant + 1)
+    return bool(not (digits % 1).any() and (digits % 4).any())
 
 
 class Rounding:
@@ -74,7 +77,7 @@ class Rounding:
         if self.program.is_precomputed:
             return np.asarray(self.program.inputs[0][np.ix_(rows, rows)])
         K = np.empty((len(rows), len(rows)))
-        gram_of(self.program.steps, self.program.inputs, rows=rows).evaluate(None, K, tol=ACCURACY)
+        self.program.gram(rows).evaluate(None, K, tol=ACCURACY)
         return K
 
     @cached_property
@@ -99,15 +102,8 @@ class Rounding:
 
 def with_raised_diagonal(program: Program, shift: float) -> Program:
     """For the program's own rows only."""
-    count = len(program.inputs)
-
-    def raised(inputs: list[Any]) -> list[Any]:
-        K = inputs[0].copy()
-        K.flat[:: len(K) + 1] += shift
-        return [K]
-
-    if program.is_precomputed:
-        return program.derived(program.root, raised, [0])
-    identity = sparse.eye_array(program.inputs[0].shape[0], format="csr")
-    root = Node(Operation.SUM, program.root, Node(Operation.PRODUCT, input=count), a=1.0, b=shift)
-    return program.derived(root, lambda inputs: [*inputs, identity], [*range(count), None])
+    if not program.is_precomputed:
+        return program.plus_linear(sparse.eye_array(program.count, format="csr"), shift)
+    K = program.inputs[0].copy()
+    K.flat[:: len(K) + 1] += shift
+    return program.derived(program.root, lambda _: [K], [0])

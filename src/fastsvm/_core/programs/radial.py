@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from fastsvm._core.programs.graph import Node, added, polynomial
 from fastsvm._native import Operation
-from fastsvm.kernels._graph import Node, added, polynomial
 
 _DISTANCES = Operation.DISTANCE, Operation.MANHATTAN, Operation.CHI_SQUARED
 _RISING = (

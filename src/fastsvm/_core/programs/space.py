@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from fastsvm import _native
+from fastsvm._core.programs.graph import Node, as_steps
+from fastsvm._core.programs.program import Program, Source, fingerprints_of
+from fastsvm._core.programs.radial import Radial, radial, without_origin
 from fastsvm._native import DISTANCE_ROUNDING, Floats, Gram, Indices, Inputs, Steps
-from fastsvm._validation import Rows
-from fastsvm.kernels._graph import Node, as_steps
-from fastsvm.kernels._program import Program, fingerprints_of, gram_of
-from fastsvm.kernels._radial import Radial, radial, without_origin
+from fastsvm._sparse import Rows
 
 _VALUES_AT_ONCE = 1 << 16
 _CONSTANT = 1e-6  # a diagonal that varies less than this may have been computed in float32
@@ -72,19 +72,20 @@ class Space:
     @cached_property
     def _ranking(self) -> tuple[Gram, Floats]:
         steps = self._steps(self._radial.key) if self._radial else self.steps
-        gram = gram_of(steps, self.program.inputs, self.program.threads)
+        gram = self.program.gram(steps=steps)
         return gram, gram.diagonal()
 
     def prepare(self) -> None:
         """Do now what the first search would, and sample users' functions."""
-        self.program.inspect(np.arange(len(self._ranking[1]), dtype=np.int32))
+        self._ranking  # noqa: B018
+        self.program.inspect()
 
     def _measured(self, inputs: list[Any], found: Indices, values: Floats, threads: int) -> Floats:
         if not self._radial:
             to_distances(values, self._diagonal_of(inputs, threads), self._ranking[1][found])
             self._zero_copies(values, inputs, found, threads)
             return values
-        line = gram_of(Steps(as_steps(self._radial.profile)), [np.zeros((1, 1))])
+        line = Program(self._radial.profile, [Source()], np.zeros((1, 1)), 1).gram()
         points, peak = -2 * values.reshape(-1, 1), line.diagonal()
         values = line.multiply([points], np.ones((1, 1)), tol=0, threads=threads)
         return to_distances(values.reshape(found.shape), peak.repeat(len(found)), peak)
@@ -112,7 +113,7 @@ class PrecomputedSpace(Space):
     def __init__(self, program: Program, diagonal: Floats, columns: Indices, own: bool) -> None:
         super().__init__(program)
         self._whole, self._columns, self._own = diagonal, columns, own
-        self._ranking = gram_of(self.steps, program.inputs, rows=columns), diagonal[columns]
+        self._ranking = program.gram(columns, threads=1), diagonal[columns]
 
     def _diagonal_of(self, inputs: Inputs, threads: int) -> Floats:
         if self._own:

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from fastsvm._core.programs.graph import Node, terms_of
+from fastsvm._core.programs.program import Program
+from fastsvm._core.programs.split import program_of
 from fastsvm._native import Floats, Indices, Matrix, Operation
 from fastsvm._sparse import dense, less, some_columns, without_empty_columns
-from fastsvm.kernels._graph import Node, terms_of
-from fastsvm.kernels._program import Program
-from fastsvm.kernels._split import program_of
 
 _SAMPLE_ROWS = 15
 _FAR = 32  # times the rows' usual distance from their median; nearer, a move would gain few digits
@@ -56,8 +56,7 @@ def _far_medians(X: Any, rows: Indices) -> tuple[NDArray[Any], Floats]:
         columns, medians = far if columns is None else columns[far], medians[far]
         if not len(far):
             return columns, medians
-        values = X[:, columns] if isinstance(X, np.ndarray) else some_columns(X, tuple(columns))
-        values = dense(values[rows])
+        values = dense(some_columns(X, tuple(columns))[rows])
         moved = values - medians
         exact = ((moved + medians == values) & (values - moved == medians)).all(axis=0)
     return columns[exact], medians[exact]
@@ -116,7 +115,7 @@ class LinearPart:
             reach = 1 + max(*(ends or [width - 1]), *origin.columns)
             places = np.zeros_like(origin.columns), origin.columns
             point = sparse.csr_array((origin.values, places), shape=(1, reach))
-            centres[input] = point if table is None else some_columns(point, table)
+            centres[input] = some_columns(point, table)
         return centres
 
     def features_of(self, origin: Origin) -> Any:

@@ -1,24 +1,19 @@
 """A compiled kernel, with the rows that it compares others with."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from copy import copy
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastsvm import _native
+from fastsvm._core.programs.graph import Node, added, as_steps, polynomial
+from fastsvm._memory import check_memory
 from fastsvm._native import Floats, Gram, Indices, Operation, Steps
-from fastsvm._resources import check_memory
-from fastsvm._sparse import far_centre, less
-from fastsvm._validation import Rows
-from fastsvm.kernels._graph import Node, as_steps
-from fastsvm.kernels._scope import Scope, select
-
-if TYPE_CHECKING:
-    from fastsvm.kernels._base import Kernel
+from fastsvm._sparse import Places, Rows, far_centre, less, some_columns
 
 ACCURACY = 1e-13  # of a kernel matrix, beside its largest value
 _STIRRING = np.uint64(0x9E3779B97F4A7C15)
@@ -26,18 +21,15 @@ _STIRRING = np.uint64(0x9E3779B97F4A7C15)
 _ROWS_AT_ONCE, _LETTERS_AT_ONCE = 4096, 1 << 18
 
 
-def single_step(operation: Operation) -> Steps:
-    return Steps(as_steps(Node(operation, input=0)))
+Encoder: TypeAlias = Callable[[Rows, int], Any]  # from rows and a number of threads to an input
 
 
-def gram_of(
-    steps: Steps, inputs: list[Any], threads: int = 1, rows: Any = None, cache_bytes: int = 0
-) -> Gram:
-    """Of some rows as one group, or by default of all: for a precomputed matrix, its columns."""
-    precomputed = steps.steps["operation"][0] == Operation.PRECOMPUTED
-    rows = np.arange(inputs[0].shape[int(precomputed)]) if rows is None else rows
-    selection = np.asarray(rows, np.int32), np.array([0, len(rows)], np.int32)
-    return Gram(steps, inputs, *selection, cache_bytes=cache_bytes, threads=threads)
+class Source(NamedTuple):
+    """How one of the core's inputs is made from the caller's rows."""
+
+    columns: Places | None = None  # those that it reads, if not all
+    kind: Hashable = "vectors"  # names the encoding; "vectors" are the columns themselves
+    encode: Encoder = lambda rows, _: rows
 
 
 def fingerprints_of(inputs: list[Any], threads: int) -> NDArray[np.uint64]:
@@ -49,35 +41,47 @@ def fingerprints_of(inputs: list[Any], threads: int) -> NDArray[np.uint64]:
 
 
 class Program:
-    """The core's `steps`, and its `inputs` for the rows."""
+    """A kernel's graph as the core's `steps`, and the `inputs` that they read for some rows.
+
+    `indefinite` says that the kernel is known not to be Mercer, `checked` that all rows will be
+    float64 vectors already, and `on_strings` that an input's size follows its rows' letters.
+    """
 
     def __init__(
         self,
-        kernel: "Kernel",
+        root: Node,
+        sources: Sequence[Source],
         rows: Rows,
         threads: int,
-        names: tuple[Any, ...] | None = None,
-        training: bool = False,
+        *,
+        indefinite: bool = False,
+        checked: bool = True,
+        on_strings: bool = False,
     ) -> None:
-        self.kernel, self.threads = kernel, threads
-        scope = Scope(rows, names, kernel._form in ("vectors", "precomputed"), training)
-        self._compile(kernel._node(scope), any(part._not_mercer for part in kernel._parts()))
-        self._on_strings = any(part._on_strings for part in kernel._parts())
-        self.is_precomputed = kernel._form == "precomputed"
-        self._encoders = [(key[0], encoder) for key, (_, encoder) in scope.inputs.items()]
+        self._compile(root, indefinite)
+        self.threads, self._sources, self._on_strings = threads, sources, on_strings
         self._changes: list[Callable[[list[Any]], list[Any]]] = []
         # For each input: the columns of the table that it reads, and how it encodes them.
-        self.columns: list[Any] = [columns for columns, _ in scope.inputs]
-        self.kinds: list[Any] = [kind for _, kind in scope.inputs]
-        self._reads_in_place = scope.checked and list(scope.inputs) == [(None, "vectors")]
+        self.columns: list[Any] = [source.columns for source in sources]
+        self.kinds: list[Any] = [source.kind for source in sources]
+        self._reads_in_place = checked and (self.columns, self.kinds) == ([None], ["vectors"])
         self.inputs = self.encode(rows, threads)
         for objects in self._objects().values():
             objects.mark_as_reference()
+
+    @classmethod
+    def linear(cls, vectors: Any, threads: int = 1) -> Self:
+        return cls(Node(Operation.PRODUCT, input=0), [Source()], vectors, threads)
+
+    @classmethod
+    def precomputed(cls, matrix: Floats, threads: int = 1) -> Self:
+        return cls(Node(Operation.PRECOMPUTED, input=0), [Source()], matrix, threads)
 
     def _compile(self, root: Node, indefinite: bool) -> None:
         self.root, self.steps = root, Steps(as_steps(root), indefinite)
         operations = self.steps.steps["operation"].tolist()
         self.is_linear = operations == [Operation.PRODUCT]
+        self.is_precomputed = operations == [Operation.PRECOMPUTED]
         self.calls_functions = Operation.FUNCTION in operations
 
     def derived(
@@ -98,6 +102,32 @@ class Program:
         other.inputs = change(self.inputs)
         return other
 
+    def plus_linear(self, features: Any, factor: float = 1.0) -> Self:
+        """Adds a multiple of the dot product of `features`, for the program's own rows only."""
+        count = len(self.inputs)
+        root = added(self.root, polynomial(Node(Operation.PRODUCT, input=count), factor))
+        return self.derived(root, lambda inputs: [*inputs, features], [*range(count), None])
+
+    @property
+    def count(self) -> int:
+        """The number of its rows, which for a precomputed matrix are the columns."""
+        return int(self.inputs[0].shape[self.is_precomputed])
+
+    def gram(
+        self,
+        rows: Any = None,
+        starts: Indices | None = None,
+        *,
+        steps: Steps | None = None,
+        cache_bytes: int = 0,
+        threads: int | None = None,
+    ) -> Gram:
+        """The core's Gram matrix of some rows, by default all, in groups that begin at `starts`."""
+        rows = np.arange(self.count, dtype=np.int32) if rows is None else np.asarray(rows, np.int32)
+        starts = np.array([0, len(rows)], np.int32) if starts is None else starts
+        steps, threads = steps or self.steps, threads or self.threads
+        return Gram(steps, self.inputs, rows, starts, cache_bytes=cache_bytes, threads=threads)
+
     @property
     def calls_float32(self) -> bool:
         """Whether a function's values are rounded to float32. Known after `inspect`."""
@@ -111,7 +141,7 @@ class Program:
         return {place: self.inputs[steps["input"][place]] for place in places}
 
     def encode(self, rows: Rows, threads: int) -> list[Any]:
-        inputs = [encoder(select(rows, columns), threads) for columns, encoder in self._encoders]
+        inputs = [it.encode(some_columns(rows, it.columns), threads) for it in self._sources]
         for change in self._changes:
             inputs = change(inputs)
         return inputs
@@ -141,9 +171,10 @@ class Program:
         for first, last in pairwise([0, *cuts, len(shares)]):
             yield self.encode(rows[first:last] if len(cuts) else rows, threads)
 
-    def inspect(self, rows: Indices) -> None:
+    def inspect(self, rows: Indices | None = None) -> None:
         """Before a solve: sample users' functions, of which nothing is known by construction."""
         for place, objects in self._objects().items():
+            rows = np.arange(self.count, dtype=np.int32) if rows is None else rows
             self.steps.steps["a"][place], indefinite = objects.inspect(rows)
             self.steps = self.steps._replace(indefinite=self.steps.indefinite or indefinite)
 
@@ -167,7 +198,7 @@ class Program:
             f"A kernel matrix of {height:,} by {width:,} rows",
             "Ask for fewer rows at a time; an SVM takes the kernel itself, and needs no matrix.",
         )
-        gram = gram_of(steps or self.steps, self.inputs, threads)
+        gram = self.gram(steps=steps, threads=threads)
         out = np.empty((height, width))
         if rows is None and not self.calls_functions:
             gram.evaluate(None, out, tol=tol, threads=threads)

@@ -1,0 +1,21 @@
+"""How much memory the process may take."""
+
+import os
+import resource
+
+from fastsvm import _cgroups
+
+
+def memory_limit() -> int:
+    rlimits = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min([physical, *_cgroups.memory_limits(), *(limit for limit in rlimits if limit > 0)])
+
+
+def check_memory(doubles: int, what: str, remedy: str) -> None:
+    """Refuse dense work that cannot fit, which the system would begin and then kill."""
+    if 8 * doubles > (limit := memory_limit()):
+        raise MemoryError(
+            f"{what} needs {8 * doubles / 1e9:,.1f} GB, and this process may use "
+            f"{limit / 1e9:,.1f} GB. {remedy}"
+        )
