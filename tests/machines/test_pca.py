@@ -8,7 +8,7 @@ from sklearn import decomposition
 from sklearn.exceptions import NotFittedError
 
 from fastsvm import KernelPCA
-from fastsvm._machines import components
+from fastsvm._core.algebra import components
 from fastsvm.kernels import RBF, Gaussian, Spectrum
 from tests.kernels import trees
 from tests.machines.oracles import centred

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import KernelKMedoids, KernelNeighborsClassifier, KernelPCA, KernelRidge, KernelRidgeCV
-from fastsvm._machines import ridge_path
+from fastsvm._core.algebra import ridge_path
 from fastsvm.kernels import RBF, Cosine, Linear, MercerFeatures, Polynomial, Spectrum
 from fastsvm.model_selection import LeaveOneOut, cv_error
 from tests.machines import exact

@@ -4,20 +4,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar
 
-import numpy as np
 from sklearn.utils import Tags
 
 from fastsvm import _blas, _openmp
 from fastsvm import _parameters as rules
-from fastsvm._core.programs.program import ACCURACY, Program
-from fastsvm._core.programs.split import Products, Split
+from fastsvm._core.algebra.sums import KernelSums, Primal, SplitSums
+from fastsvm._core.programs.program import Program
 from fastsvm._frames import names_of
 from fastsvm._machines.base import Machine, program_for
-from fastsvm._machines.primal import Primal
-from fastsvm._native import Floats, Gram
+from fastsvm._native import Floats
 from fastsvm._resources import thread_count
-from fastsvm._sparse import check_indices, combinations
-from fastsvm._validation import Form, Rows, check_matrix
+from fastsvm._sparse import check_indices
+from fastsvm._validation import Form, Rows
 from fastsvm.kernels import _pairwise_names
 from fastsvm.kernels._base import Kernel
 
@@ -47,55 +45,6 @@ gamma_ : float
 n_features_in_, feature_names_in_
     If X has columns.
 """
-
-
-class KernelSums:
-    """Sums of coefficients times k(x, z), over the rows z of a program."""
-
-    def __init__(self, program: Program) -> None:
-        self._program = program
-        self._count = program.count
-        if not program.is_linear:
-            self._gram = program.gram(threads=1)
-        self._weights: tuple[bytes, Gram] | None = None
-
-    def _through_w(self, coefficients: Floats) -> Gram:
-        last, key = self._weights, coefficients.tobytes()
-        if last is None or last[0] != key:
-            (features,) = self._program.inputs
-            weights = check_matrix(combinations(coefficients, features), "The weight vectors")
-            last = self._weights = key, Program.linear(weights).gram()
-        return last[1]
-
-    def values(self, rows: Rows, coefficients: Floats, threads: int) -> Floats:
-        """A row for each of `rows`, and a column for each row of `coefficients`."""
-        coefficients = np.ascontiguousarray(coefficients, np.float64)
-        if coefficients.shape[1:] != (self._count,):
-            raise ValueError("The model was altered: it has not one coefficient a training row.")
-        out = rest = np.empty((rows.shape[0], len(coefficients)))
-        for inputs in self._program.in_batches(rows, threads) if len(coefficients) else ():
-            some, rest = rest[: inputs[0].shape[0]], rest[inputs[0].shape[0] :]
-            if self._program.is_linear:
-                self._through_w(coefficients).evaluate(inputs, some, tol=1, threads=threads)
-            else:
-                some[:] = self._gram.multiply(inputs, coefficients, tol=ACCURACY, threads=threads).T
-        return out
-
-
-class SplitSums:
-    """The same sums, where a `Primal` stands in for the large columns of the kernel."""
-
-    def __init__(self, program: Program, primal: Primal) -> None:
-        self._primal, split = primal, Split(program, primal.columns)
-        self._products = Products(split, primal.weights, primal.centre)
-        self._rest = split.rest and KernelSums(split.rest)
-
-    def values(self, rows: Rows, coefficients: Floats, threads: int) -> Floats:
-        out, kept = self._products.of(rows, threads) - self._primal.offsets, self._primal.kept
-        if self._rest:
-            some = coefficients if kept is None else coefficients[:, kept]
-            out += self._rest.values(rows, some, threads)
-        return out
 
 
 class ExpansionMachine(Machine):

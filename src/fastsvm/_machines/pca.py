@@ -10,13 +10,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import _openmp
 from fastsvm import _parameters as rules
+from fastsvm._core.algebra import ridge_split
+from fastsvm._core.algebra.components import Settings
+from fastsvm._core.algebra.components_split import completed, components_of
+from fastsvm._core.algebra.sums import KernelSums, Primal, SplitSums
+from fastsvm._core.algebra.svd import projection
 from fastsvm._core.programs.program import Program
-from fastsvm._machines import ridge_split
 from fastsvm._machines.base import program_for
-from fastsvm._machines.components import Settings
-from fastsvm._machines.components_split import completed, components_of
-from fastsvm._machines.expansion import ExpansionMachine, KernelSums, SplitSums
-from fastsvm._machines.primal import Primal
+from fastsvm._machines.expansion import ExpansionMachine
 from fastsvm._machines.ridge import KernelRidge
 from fastsvm._memory import check_memory
 from fastsvm._native import Floats
@@ -24,7 +25,6 @@ from fastsvm._resources import cache_bytes, thread_count
 from fastsvm._sparse import dense
 from fastsvm._validation import Rows, check_matrix
 from fastsvm.kernels._base import Kernel
-from fastsvm.kernels._mercer import projection
 from fastsvm.kernels._resolve import training_program
 
 

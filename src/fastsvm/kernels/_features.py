@@ -11,14 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 from fastsvm import _openmp, _validation
 from fastsvm import _parameters as rules
 from fastsvm._containers import as_given
+from fastsvm._core.algebra.split import Columns, Products, Split
+from fastsvm._core.algebra.svd import RANK_NOISE, graded_svd, projection, with_fixed_signs
 from fastsvm._core.programs.program import Program
-from fastsvm._core.programs.split import Columns, Products, Split
 from fastsvm._estimator import Estimator
 from fastsvm._native import Floats
 from fastsvm._resources import thread_count
 from fastsvm.kernels import _resolve
-from fastsvm.kernels._mercer import Spectral, projection, with_fixed_signs
-from fastsvm.kernels._svd import RANK_NOISE, graded_svd
+from fastsvm.kernels._mercer import Spectral
 
 _VALUES_AT_ONCE = 1 << 23
 

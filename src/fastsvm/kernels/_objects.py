@@ -52,10 +52,7 @@ class Objects:
     def __init__(self, kernel: Comparer, rows: Rows, reference: bool = False) -> None:
         self.kernel, self.rows, self.reference = kernel, rows, reference
         self.shape = rows.shape[0], 1
-        self.is_float32 = False  # until `inspect` finds so
-
-    def mark_as_reference(self) -> None:
-        self.reference = True
+        self.excess, self.indefinite, self.is_float32 = 0.0, False, False  # see `inspect`
 
     def __getitem__(self, rows: Indices) -> Self:
         return type(self)(self.kernel, self.rows[rows], self.reference)
@@ -93,7 +90,7 @@ class Objects:
         K = self[both].compare(self[both])
         return _differ(K[: len(copies)], K[len(copies) :], np.abs(K).max())
 
-    def inspect(self, rows: Indices) -> tuple[float, bool]:
+    def inspect(self, rows: Indices) -> None:
         """From a sample: how far values exceed a Mercer kernel's, and if it is indefinite."""
         sample = rows[:: -(-len(rows) // _SAMPLE_ROWS)]
         K = self[sample].compare(self[sample])
@@ -119,5 +116,5 @@ class Objects:
             )
         self.is_float32 = is_rounded_to_float32(K)
         least = np.linalg.eigvalsh(K / (largest or 1))[0]
-        excess = float((np.abs(K) - np.outer(roots, roots)).max())
-        return max(excess, 0), bool(least < -_NEGATIVITY * len(K))
+        self.excess = max(float((np.abs(K) - np.outer(roots, roots)).max()), 0)
+        self.indefinite = bool(least < -_NEGATIVITY * len(K))

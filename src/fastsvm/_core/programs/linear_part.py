@@ -4,16 +4,15 @@ A machine with an intercept is the same from any origin, but loses digits far fr
 """
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from fastsvm._core.programs.graph import Node, terms_of
+from fastsvm._core.programs.graph import Node, Terms, added, polynomial, terms_of
 from fastsvm._core.programs.program import Program
-from fastsvm._core.programs.split import program_of
 from fastsvm._native import Floats, Indices, Matrix, Operation
 from fastsvm._sparse import dense, less, some_columns, without_empty_columns
 
@@ -40,6 +39,35 @@ def _reads(node: Node | None, input: int) -> bool:
     return node is not None and (
         node.input == input or _reads(node.first, input) or _reads(node.second, input)
     )
+
+
+def program_of(whole: Program, terms: Terms, masked: dict[int, Any]) -> Program | None:
+    """Of some of a program's terms. Its dot products read `masked` in place of its own rows."""
+    sources: dict[tuple[int, bool], int] = {}
+
+    def place(source: int, is_masked: bool) -> int:
+        return sources.setdefault((source, is_masked), len(sources))
+
+    @cache
+    def renumbered(node: Node) -> Node:
+        return node._replace(
+            first=node.first and renumbered(node.first),
+            second=node.second and renumbered(node.second),
+            input=place(node.input, False) if node.input >= 0 else -1,
+        )
+
+    parts = [(Node(Operation.PRODUCT, input=place(at, True)), terms.linear[at]) for at in masked]
+    parts += [(renumbered(node), factor) for node, factor in terms.others.items()]
+    nodes = [node if factor == 1 else polynomial(node, factor) for node, factor in parts]
+    if not nodes:
+        return None
+    while len(nodes) > 1:  # in pairs, as a long chain would be too deep to walk
+        nodes = [reduce(added, nodes[first : first + 2]) for first in range(0, len(nodes), 2)]
+    root = polynomial(nodes[0], b=terms.constant) if terms.constant else nodes[0]
+    used = [at for at, _ in sources]
+    part = whole.derived(root, lambda inputs: [inputs[at] for at in used], used)
+    part.inputs = [masked[at] if is_masked else whole.inputs[at] for at, is_masked in sources]
+    return part
 
 
 def _far_medians(X: Any, rows: Indices) -> tuple[NDArray[Any], Floats]:

@@ -67,7 +67,7 @@ class Program:
         self._reads_in_place = checked and (self.columns, self.kinds) == ([None], ["vectors"])
         self.inputs = self.encode(rows, threads)
         for objects in self._objects().values():
-            objects.mark_as_reference()
+            objects.reference = True
 
     @classmethod
     def linear(cls, vectors: Any, threads: int = 1) -> Self:
@@ -100,6 +100,7 @@ class Program:
         )
         other._changes, other._reads_in_place = [*self._changes, change], False
         other.inputs = change(self.inputs)
+        other._take_findings()
         return other
 
     def plus_linear(self, features: Any, factor: float = 1.0) -> Self:
@@ -173,10 +174,14 @@ class Program:
 
     def inspect(self, rows: Indices | None = None) -> None:
         """Before a solve: sample users' functions, of which nothing is known by construction."""
+        for objects in self._objects().values():
+            objects.inspect(np.arange(self.count, dtype=np.int32) if rows is None else rows)
+        self._take_findings()
+
+    def _take_findings(self) -> None:
         for place, objects in self._objects().items():
-            rows = np.arange(self.count, dtype=np.int32) if rows is None else rows
-            self.steps.steps["a"][place], indefinite = objects.inspect(rows)
-            self.steps = self.steps._replace(indefinite=self.steps.indefinite or indefinite)
+            self.steps.steps["a"][place] = objects.excess
+            self.steps = self.steps._replace(indefinite=self.steps.indefinite or objects.indefinite)
 
     def diagonal(self, rows: Rows = None, threads: int | None = None) -> Floats:
         threads = threads or self.threads

@@ -9,11 +9,11 @@ from scipy import linalg
 from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh, lobpcg
 
 from fastsvm._blas import product, upper_square
-from fastsvm._machines.nystrom import Nystrom
-from fastsvm._machines.operator import FLOP, Operator
+from fastsvm._core.algebra.nystrom import Nystrom
+from fastsvm._core.algebra.operator import FLOP, Operator
+from fastsvm._core.algebra.svd import with_fixed_signs
 from fastsvm._memory import check_memory
 from fastsvm._native import Floats
-from fastsvm.kernels._mercer import with_fixed_signs
 
 _LEAST_SHARE = 1e-12  # of the largest eigenvalue, as in scikit-learn
 _SCATTER = 1.5  # how much further above 0 than below it rounding may put an eigenvalue

@@ -3,14 +3,13 @@
 import numpy as np
 from scipy import linalg
 
+from fastsvm._core.algebra.components import Components, Settings, find_components, noise_of
+from fastsvm._core.algebra.operator import Operator, Updated
+from fastsvm._core.algebra.split import Chosen, Columns, Split
+from fastsvm._core.algebra.sums import Primal
+from fastsvm._core.algebra.svd import RANK_NOISE, SVD, graded_svd, with_fixed_signs
 from fastsvm._core.programs.program import Program
-from fastsvm._core.programs.split import Chosen, Columns, Split
-from fastsvm._machines.components import Components, Settings, find_components, noise_of
-from fastsvm._machines.operator import Operator, Updated
-from fastsvm._machines.primal import Primal, rest_of
 from fastsvm._native import Floats
-from fastsvm.kernels._mercer import with_fixed_signs
-from fastsvm.kernels._svd import RANK_NOISE, SVD, graded_svd
 
 _FEW = 32  # columns, whose decomposition costs less than any iteration
 _STAGE = 1e4  # the range of the eigenvalues that are deflated together
@@ -55,7 +54,7 @@ def _by_deflation(
 def _of_split(
     split: Split, wanted: int, settings: Settings, budget: int
 ) -> tuple[Components, Primal]:
-    F, rest = split.values(split.program.inputs), rest_of(split, budget)
+    F, rest = split.values(split.program.inputs), split.operator(budget)
     F -= (centre := F.mean(axis=0))
     F -= (remainder := F.mean(axis=0))  # the first mean was rounded at the size of the values
     U, s, V = svd = graded_svd(F * split.roots, RANK_NOISE)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg
 
 from fastsvm._blas import product, upper_square
-from fastsvm._machines.operator import FLOP, Operator
+from fastsvm._core.algebra.operator import FLOP, Operator
 from fastsvm._native import Floats
 
 _BLOCK = 128

@@ -4,16 +4,18 @@ A date or a price makes dot products so large that their rounding hides every ot
 apart as features, such columns keep their digits, and what they leave is well scaled.
 """
 
-from functools import cache, cached_property, reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from fastsvm._core.programs.graph import Node, Terms, added, polynomial, terms_of
+from fastsvm._core.algebra.operator import Operator
+from fastsvm._core.programs.graph import terms_of
+from fastsvm._core.programs.linear_part import program_of
 from fastsvm._core.programs.program import Program
-from fastsvm._native import Floats, Operation
+from fastsvm._native import Floats
 from fastsvm._sparse import Rows, dense, some_columns, without_empty_columns
 
 Chosen = NDArray[np.bool_]  # a mark for each column that `Columns` lists
@@ -23,35 +25,6 @@ _GROWTH, _FEW_VALUES = 8, 1 << 22  # F may be this many times the rows' entries,
 _STANDS_OUT = 1e3  # in squared length, for a column to be worth setting apart
 _RANGE = 1e7  # an eigenvalue further below the largest would keep fewer than nine digits
 _NARROW = 256  # columns, whose decomposition costs less than any solve beside it
-
-
-def program_of(whole: Program, terms: Terms, masked: dict[int, Any]) -> Program | None:
-    """Of some of a program's terms. Its dot products read `masked` in place of its own rows."""
-    sources: dict[tuple[int, bool], int] = {}
-
-    def place(source: int, is_masked: bool) -> int:
-        return sources.setdefault((source, is_masked), len(sources))
-
-    @cache
-    def renumbered(node: Node) -> Node:
-        return node._replace(
-            first=node.first and renumbered(node.first),
-            second=node.second and renumbered(node.second),
-            input=place(node.input, False) if node.input >= 0 else -1,
-        )
-
-    parts = [(Node(Operation.PRODUCT, input=place(at, True)), terms.linear[at]) for at in masked]
-    parts += [(renumbered(node), factor) for node, factor in terms.others.items()]
-    nodes = [node if factor == 1 else polynomial(node, factor) for node, factor in parts]
-    if not nodes:
-        return None
-    while len(nodes) > 1:  # in pairs, as a long chain would be too deep to walk
-        nodes = [reduce(added, nodes[first : first + 2]) for first in range(0, len(nodes), 2)]
-    root = polynomial(nodes[0], b=terms.constant) if terms.constant else nodes[0]
-    used = [at for at, _ in sources]
-    part = whole.derived(root, lambda inputs: [inputs[at] for at in used], used)
-    part.inputs = [masked[at] if is_masked else whole.inputs[at] for at, is_masked in sources]
-    return part
 
 
 def _without(X: Any, columns: NDArray[np.int64]) -> Any:
@@ -107,6 +80,10 @@ class Split:
         if terms.constant and not masked:  # it needs a term to be added to
             masked = {at: sparse.csr_array(inputs[at].shape) for at in list(terms.linear)[:1]}
         return program_of(self.program, terms, masked)
+
+    def operator(self, budget: int) -> Operator | None:
+        """The matrix of `rest`."""
+        return Operator(self.rest, budget) if self.rest else None
 
 
 class Products:

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
+from fastsvm._core.algebra.operator import Operator
+from fastsvm._core.algebra.ridge_split import CONDITION, by_svd, choices, features_of, outside
+from fastsvm._core.algebra.split import Columns
+from fastsvm._core.algebra.sums import Primal
+from fastsvm._core.algebra.svd import graded_svd
 from fastsvm._core.programs.program import Program
-from fastsvm._core.programs.split import Columns
-from fastsvm._machines.operator import Operator
-from fastsvm._machines.primal import Primal, rest_of
-from fastsvm._machines.ridge_split import CONDITION, by_svd, choices, features_of, outside
 from fastsvm._memory import check_memory
 from fastsvm._native import Floats
-from fastsvm.kernels._svd import graded_svd
 
 _EPS = float(np.finfo(float).eps)
 _LEVERED = 1e-3  # one less a row's leverage, below which that subtraction loses digits
@@ -146,7 +146,7 @@ def ridge_path(program: Program, targets: Floats, alphas: Floats, weights: Float
     with np.errstate(all="ignore"):
         for chosen in attempts:
             if split := columns.split(chosen) if chosen.any() else None:
-                F, operator = features_of(split, scales), rest_of(split, 0)
+                F, operator = features_of(split, scales), split.operator(0)
                 rest = _matrix(operator, scales, 6) if operator else None
                 path = _of_split(F, rest, right, alphas)
             else:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from fastsvm._machines import cholesky
-from fastsvm._machines.nystrom import Nystrom
-from fastsvm._machines.operator import FLOP, Operator
+from fastsvm._core.algebra import cholesky
+from fastsvm._core.algebra.nystrom import Nystrom
+from fastsvm._core.algebra.operator import FLOP, Operator
 from fastsvm._memory import check_memory
 from fastsvm._native import Floats
 

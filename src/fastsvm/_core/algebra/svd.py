@@ -75,3 +75,17 @@ def quick_svd(matrix: Floats) -> SVD:
                 values, right = np.sqrt(squares[::-1]), right[:, ::-1].copy()
                 return SVD(product(matrix, right / values), values, right)
     return graded_svd(matrix)
+
+
+def with_fixed_signs(vectors: Floats) -> Floats:
+    """Makes each column's largest entry positive; or the first, where rounding alone ranks them."""
+    sizes = np.abs(vectors)
+    largest = (sizes >= (1 - 1e-8) * sizes.max(axis=0)).argmax(axis=0)
+    return np.asarray(vectors * np.sign(vectors[largest, np.arange(len(largest))]))
+
+
+def projection(values: Floats, vectors: Floats) -> Floats:
+    """From kernel values to features: each eigenvector over its value's root, or 0 at 0."""
+    if np.shape(values) != np.shape(vectors)[1:]:
+        raise ValueError("The model was altered: it has not one eigenvalue an eigenvector.")
+    return np.asarray(vectors / np.sqrt(np.where(values > 0, values, np.inf)))

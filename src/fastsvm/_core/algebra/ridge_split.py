@@ -5,11 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastsvm._core.programs.program import Program
-from fastsvm._core.programs.split import Chosen, Columns, Split
-from fastsvm._machines.operator import Operator
-from fastsvm._machines.primal import Primal, rest_of
-from fastsvm._machines.ridge_system import (
+from fastsvm._core.algebra.operator import Operator
+from fastsvm._core.algebra.ridge_system import (
     DIRECT_RESIDUAL,
     RidgeSolution,
     RidgeSystem,
@@ -17,8 +14,11 @@ from fastsvm._machines.ridge_system import (
     in_units,
     singular,
 )
+from fastsvm._core.algebra.split import Chosen, Columns, Split
+from fastsvm._core.algebra.sums import Primal
+from fastsvm._core.algebra.svd import SVD, graded_svd, quick_svd
+from fastsvm._core.programs.program import Program
 from fastsvm._native import Floats
-from fastsvm.kernels._svd import SVD, graded_svd, quick_svd
 
 CONDITION = 1e8  # beyond which a solve in the kernel matrix keeps fewer than eight digits
 _LARGE = 1e5  # times the least eigenvalue: once any columns are set apart, these are too
@@ -73,7 +73,7 @@ def _solve_split(
     split: Split, targets: Floats, alphas: Floats, weights: Floats, settings: Settings
 ) -> tuple[RidgeSolution, Primal]:
     """With F = U S V' and M the rest plus alpha: (S^-2 + U' M^-1 U) S V' w = U' M^-1 y."""
-    scales, rest = np.sqrt(weights), rest_of(split, settings.budget)
+    scales, rest = np.sqrt(weights), split.operator(settings.budget)
     (right, units), F = in_units(targets * scales), features_of(split, scales)
     U, s, V = svd = quick_svd(F) if rest is None else graded_svd(F)
     if rest is None:

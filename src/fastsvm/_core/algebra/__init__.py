@@ -1,0 +1,1 @@
+"""Linear systems and eigenproblems in a kernel matrix, for ridge regression and PCA."""
