@@ -16,8 +16,8 @@ target_compile_options(core_options INTERFACE
   -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla $<$<BOOL:${FASTSVM_WERROR}>:-Werror>)
 
 file(GLOB core_sources CONFIGURE_DEPENDS
-  csrc/runtime/*.c csrc/kernel/*.c csrc/algebra/*.c csrc/solver/*.c csrc/model/*.c
-  csrc/text/*.c csrc/simd/dispatch.c)
+  csrc/runtime/*.c csrc/text/*.c csrc/kernel/*.c csrc/backend/*.c csrc/backend/cpu/*.c
+  csrc/backend/cpu/simd/dispatch.c csrc/algebra/*.c csrc/solver/*.c csrc/model/*.c)
 add_library(core STATIC ${core_sources})
 target_include_directories(core PUBLIC csrc)
 target_link_libraries(core PRIVATE core_options PUBLIC Threads::Threads m)
@@ -40,7 +40,7 @@ endif()
 foreach(isa IN LISTS instruction_sets)
   foreach(bits 32 64)
     set(table routines_${isa}_${bits})
-    add_library(${table} OBJECT csrc/simd/routines.c)
+    add_library(${table} OBJECT csrc/backend/cpu/simd/routines.c)
     target_compile_definitions(${table} PRIVATE ISA_${isa} BITS=${bits} TABLE=${table})
     target_compile_options(${table} PRIVATE ${flags_${isa}})
     target_link_libraries(${table} PRIVATE core_options)

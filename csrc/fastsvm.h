@@ -16,6 +16,7 @@ typedef enum {
     FSVM_OVERFLOW,
     FSVM_NOT_SYMMETRIC,
     FSVM_BAD_DIAGONAL, /* for a step that divides by it */
+    FSVM_UNSUPPORTED,  /* by the back end */
 } fsvm_error;
 
 /* ---- Calls ---- */
@@ -30,6 +31,9 @@ typedef struct {
     int64_t count;
 } fsvm_objects;
 
+/* A device that computes kernel values: see backend.h. */
+typedef struct fsvm_backend fsvm_backend;
+
 /* How to run one call. Its threads are gone when it returns, and no result but a count of kernel
  * evaluations depends on how many there were. */
 typedef struct {
@@ -41,6 +45,7 @@ typedef struct {
      * of a, or if b is NULL each one's value with itself. Non-zero interrupts. */
     int (*compare)(void *context, const fsvm_objects *a, const fsvm_objects *b, double *out);
     void *context;
+    const fsvm_backend *backend; /* of a Gram matrix that the call creates; NULL for the CPU's */
 } fsvm_call;
 
 /* ---- Data ---- */

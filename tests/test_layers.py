@@ -32,7 +32,7 @@ PYTHON = [
     ["_cli"],
     ["__init__", "__main__"],
 ]
-C = [["fastsvm"], ["runtime"], ["text"], ["simd"], ["kernel"], ["algebra"], ["solver", "model"]]
+C = [["fastsvm"], ["runtime"], ["text"], ["kernel"], ["backend"], ["algebra"], ["solver", "model"]]
 
 
 def part_of(path, root):

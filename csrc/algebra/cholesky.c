@@ -3,11 +3,11 @@
 #include <math.h>
 #include <string.h>
 
-#include "runtime/base.h"
+#include "backend/cpu/tiles.h"
+#include "runtime/costs.h"
 
-enum { SIDE = PANEL_LANES };
-/* Measured with AVX2: a multiply-add in a tile; and an entry's share of its panel's own work. */
-static const double PRODUCT_CYCLES = 1.0 / 6, ENTRY_CYCLES = 16;
+enum { SIDE = TRIANGLE_PANEL };
+_Static_assert((int)SIDE == (int)PANEL_LANES, "a panel of the triangle is one of the engine");
 
 static int64_t panel_start(int64_t size, int64_t panel) {
     return SIDE * (panel * size - SIDE * panel * (panel - 1) / 2);
@@ -22,13 +22,7 @@ double *triangle_entry(const Triangle *triangle, int64_t row, int64_t column) {
 }
 
 double cholesky_cycles(double size) {
-    return size * size / 2 * (size / 3 * PRODUCT_CYCLES + ENTRY_CYCLES);
-}
-
-void reduce_to_panel(const Tile *tile, const void *corner) {
-    double *out = (double *)corner + (int64_t)tile->first_row * SIDE + tile->first_lane;
-    for (int r = 0; r < tile->row_count; r++)
-        memcpy(out + r * SIDE, tile->rows[r], (size_t)tile->lane_count * sizeof *out);
+    return size * size / 2 * (size / 3 * MULTIPLY_ADD_CYCLES + FACTOR_ENTRY_CYCLES);
 }
 
 typedef struct {
@@ -36,17 +30,17 @@ typedef struct {
     int32_t first;
     const Operand *operand;
     double sign, *corner;
-} Update;
+} PanelUpdate;
 
 static void add_to_panel(const Tile *tile, const void *context) {
-    const Update *update = context;
+    const PanelUpdate *update = context;
     for (int r = 0; r < tile->row_count; r++)
         tile->routines->accumulate(tile->rows + r, &update->sign, 1, tile->padded_lanes,
                                    update->corner + ((int64_t)tile->first_row + r) * SIDE);
 }
 
 static void update_panel(Worker *worker, void *context, int64_t index) {
-    Update update = *(const Update *)context;
+    PanelUpdate update = *(const PanelUpdate *)context;
     const int32_t first = update.first + (int32_t)index * SIDE;
     const Side below = {update.operand, update.triangle->numbers + first,
                         update.triangle->size - first};
@@ -61,10 +55,10 @@ static void update_panel(Worker *worker, void *context, int64_t index) {
 
 bool triangle_add_products(const Triangle *triangle, int32_t first, double *rows, int64_t width,
                            double sign) {
-    const double count = triangle->size - first, cycles = PRODUCT_CYCLES * (double)width;
+    const double count = triangle->size - first, cycles = MULTIPLY_ADD_CYCLES * (double)width;
     PlainOperand plain;
     const PackedRows packed = {.width = width, .values = rows, .offsets = triangle->zeros};
-    Update update = {triangle, first, operand_plain(&plain, packed, cycles), .sign = sign};
+    PanelUpdate update = {triangle, first, operand_plain(&plain, packed, cycles), .sign = sign};
     return team_run(triangle->worker, divide_up(triangle->size - first, SIDE),
                     cycles * count * count / 2, update_panel, &update);
 }
@@ -86,7 +80,7 @@ static void eliminate(const Corner *corner, const Routines *routines, double squ
 
 static bool factor_corner(Corner *corner) {
     const Triangle *triangle = corner->triangle;
-    const Routines *routines = level_routines(triangle->worker, LEVEL_DOUBLE);
+    const Routines *routines = float64_routines(triangle->worker);
     const int size = (int)min_int(SIDE, triangle->size - corner->first);
     double (*block)[SIDE] = (void *)triangle_entry(triangle, corner->first, corner->first);
     double square[SIDE][SIDE];
@@ -109,7 +103,7 @@ static bool factor_corner(Corner *corner) {
 /* By substitution: multiplying by the corner's inverse would not be backward stable. */
 static void divide_by_corner(Worker *worker, void *context, int64_t index) {
     const Corner *corner = context;
-    const Routines *routines = level_routines(worker, LEVEL_DOUBLE);
+    const Routines *routines = float64_routines(worker);
     const int64_t first = corner->first + (index + 1) * SIDE;
     const int count = (int)min_int(SIDE, corner->triangle->size - first);
     double (*block)[SIDE] = (void *)triangle_entry(corner->triangle, first, corner->first);
@@ -131,7 +125,7 @@ bool cholesky_factor(const Triangle *triangle) {
         if (!factor_corner(&corner))
             return false;
         if (below > 0 &&
-            (!team_run(triangle->worker, divide_up(below, SIDE), ENTRY_CYCLES * SIDE * below,
+            (!team_run(triangle->worker, divide_up(below, SIDE), FACTOR_ENTRY_CYCLES * SIDE * below,
                        divide_by_corner, &corner) ||
              !triangle_add_products(triangle, corner.first + SIDE,
                                     triangle_entry(triangle, 0, corner.first), SIDE, -1)))
@@ -142,7 +136,7 @@ bool cholesky_factor(const Triangle *triangle) {
 
 /* One panel's share of solving with L, or with L'. */
 static void substitute(const Triangle *factor, int32_t first, bool transposed, double *x) {
-    const LayoutRoutines *routines = &level_routines(factor->worker, LEVEL_DOUBLE)->dense;
+    const LayoutRoutines *routines = &float64_routines(factor->worker)->dense;
     const int size = (int)min_int(SIDE, factor->size - first), below = factor->size - first - size;
     double (*block)[SIDE] = (void *)triangle_entry(factor, first, first);
     const PackedRows rest = {.width = SIDE, .values = block + size};

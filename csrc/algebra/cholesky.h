@@ -1,12 +1,14 @@
-/* A blocked Cholesky factorisation on the tile engine. Unlike LAPACK's, its bits do not depend on
- * the threads, and it can be interrupted. */
+/* A blocked Cholesky factorisation on the CPU's tile engine. Unlike LAPACK's, its bits do not
+ * depend on the threads, and it can be interrupted. */
 #ifndef FSVM_CHOLESKY_H
 #define FSVM_CHOLESKY_H
 
-#include "kernel/tiles.h"
+#include "runtime/team.h"
 
-/* The lower half of a symmetric matrix, in panels of PANEL_LANES columns. Each panel is row-major,
- * from its diagonal block down, and so is an operand as it stands. */
+enum { TRIANGLE_PANEL = 64 };
+
+/* The lower half of a symmetric matrix, in panels of TRIANGLE_PANEL columns. Each panel is
+ * row-major, from its diagonal block down, and so is an operand as it stands. */
 typedef struct {
     Worker *worker;
     int32_t size;
@@ -17,9 +19,6 @@ typedef struct {
 
 int64_t triangle_doubles(int64_t size);
 double *triangle_entry(const Triangle *triangle, int64_t row, int64_t column);
-
-/* Stores tiles in one panel. The context is the panel's first entry. */
-void reduce_to_panel(const Tile *tile, const void *corner);
 
 /* From row and column `first` on, which starts a panel, adds sign * R R' for row-major rows R. */
 bool triangle_add_products(const Triangle *triangle, int32_t first, double *rows, int64_t width,

@@ -4,7 +4,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "runtime/base.h"
+#include "backend/cpu/simd/simd.h"
+#include "runtime/costs.h"
 
 /* What is left of a diagonal value is rounding below this share of it, times the root of the terms
  * that were subtracted. */
@@ -17,23 +18,24 @@ static PackedRows stretch_of(const Features *features, int64_t stretch) {
 static void expand_stretch(Worker *worker, void *context, int64_t stretch) {
     const Features *features = context;
     const PackedRows rows = stretch_of(features, stretch);
-    level_routines(worker, LEVEL_DOUBLE)
-        ->dense.combine(&rows, features->numbers, features->rank, features->coefficients,
-                        features->column + stretch * STRETCH);
+    float64_routines(worker)->dense.combine(&rows, features->numbers, features->rank,
+                                            features->coefficients,
+                                            features->column + stretch * STRETCH);
 }
 
 void features_expand(Worker *worker, const Features *features) {
-    team_run(worker, divide_up(features->count, STRETCH), 0.4 * features->count * features->rank,
-             expand_stretch, (void *)features);
+    team_run(worker, divide_up(features->count, STRETCH),
+             FEATURE_ENTRY_CYCLES * features->count * features->rank, expand_stretch,
+             (void *)features);
 }
 
 void features_project(Worker *worker, const Features *features) {
     memset(features->coefficients, 0, (size_t)features->rank * sizeof(double));
     for (int64_t stretch = 0; stretch * STRETCH < features->count; stretch++) {
         const PackedRows rows = stretch_of(features, stretch);
-        level_routines(worker, LEVEL_DOUBLE)
-            ->dense.dot(&rows, features->numbers, features->rank,
-                        features->column + stretch * STRETCH, features->coefficients);
+        float64_routines(worker)->dense.dot(&rows, features->numbers, features->rank,
+                                            features->column + stretch * STRETCH,
+                                            features->coefficients);
     }
 }
 
@@ -52,14 +54,20 @@ static int32_t find_pivot(const Features *features, double rounding, double trac
 }
 
 /* Leaves in the column what the features so far miss of the pivot's kernel values. */
-static bool find_column(GramReader *reader, Level level, RowList rows, int32_t pivot,
+static bool find_column(Reader *reader, const Precision *precision, RowList rows, int32_t pivot,
                         const Features *features) {
     const double one = 1, *own = features_of(features, pivot / STRETCH) + pivot % STRETCH;
     memset(features->column, 0, (size_t)round_up(rows.count, STRETCH) * sizeof(double));
-    if (!gram_multiply(reader, level, (RowList){rows.rows + pivot, 1}, rows,
-                       &(Sums){.count = 1, .coefficients = &one, .out = features->column},
-                       REUSE_CACHED))
-        return false;
+    /* A reader of its own, as the caller counts what features cost. */
+    Reader own_reader = reader_open(reader->worker, reader->gram, (RowList){0});
+    reader->backend->multiply(&own_reader, &(Product){precision,
+                                                      {rows.rows + pivot, 1},
+                                                      rows,
+                                                      .reuse = REUSE_CACHED,
+                                                      .columns = 1,
+                                                      .coefficients = &one,
+                                                      .out = features->column});
+    reader->evaluations += own_reader.evaluations;
     for (int64_t k = 0; k < features->rank; k++)
         features->coefficients[k] = -own[k * STRETCH];
     features_expand(reader->worker, features);
@@ -77,12 +85,12 @@ static void add_feature(Features *features, double scale) {
     features->rank++;
 }
 
-bool features_find(GramReader *reader, Level level, RowList rows, double trace,
+bool features_find(Reader *reader, const Precision *precision, RowList rows, double trace,
                    Features *features) {
     features->count = rows.count;
     features->rank = 0;
     for (int32_t i = 0; i < rows.count; i++)
-        features->diagonal[i] = fsvm_gram_diagonal(reader->gram)[rows.rows[i]];
+        features->diagonal[i] = reader->traits->diagonal[rows.rows[i]];
     for (int32_t i = 0; i < round_up(rows.count, STRETCH); i++)
         features->errors[i] = i < rows.count ? features->diagonal[i] : 0;
     for (int32_t tries = 0; tries <= features->room; tries++) {
@@ -90,7 +98,7 @@ bool features_find(GramReader *reader, Level level, RowList rows, double trace,
         const int32_t pivot = find_pivot(features, rounding, trace);
         if (pivot < 0)
             return true;
-        if (tries == features->room || !find_column(reader, level, rows, pivot, features))
+        if (tries == features->room || !find_column(reader, precision, rows, pivot, features))
             return false;
         /* Where the column does not bear the error out, both are rounding. */
         if (features->column[pivot] > features->errors[pivot] / 2)

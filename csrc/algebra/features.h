@@ -2,7 +2,7 @@
 #ifndef FSVM_FEATURES_H
 #define FSVM_FEATURES_H
 
-#include "kernel/gram.h"
+#include "backend.h"
 
 enum { STRETCH = 256 }; /* rows whose features lie together, few enough for a tile's panel */
 
@@ -20,7 +20,8 @@ static inline double *features_of(const Features *features, int64_t stretch) {
 
 /* Adds features until K - L L' has a trace below `trace`, or is only rounding. False if they
  * outgrow their room, or the call has stopped. */
-bool features_find(GramReader *reader, Level level, RowList rows, double trace, Features *features);
+bool features_find(Reader *reader, const Precision *precision, RowList rows, double trace,
+                   Features *features);
 
 /* The first sets the coefficients to L' column; the second adds L coefficients to the column. */
 void features_project(Worker *worker, const Features *features);

@@ -4,10 +4,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "runtime/base.h"
+#include "runtime/costs.h"
 
 /* 270 MB: a full matrix of 8,192 rows. Fixed, so that no result depends on the machine's memory. */
-static const double MOST_DOUBLES = 8192 * (8192 + PANEL_LANES) / 2;
+static const double MOST_DOUBLES = 8192 * (8192 + TRIANGLE_PANEL) / 2;
 /* Of the ridge: what the features may miss. Newton's method then gains two digits a step. */
 static const double MISSED_SHARE = 0.01;
 /* The lift starts at rounding's own size, and a matrix that needs more than this is indefinite. */
@@ -16,21 +16,23 @@ static const double LEAST_LIFT = 4 * DBL_EPSILON, MOST_LIFT = 1e-9;
 static const double RAISE = 16;
 enum { LEAST_ROOM = 16 };
 
-static double full_cycles(const System *system, Level level, double count) {
+static double full_cycles(const System *system, const Precision *precision, double count) {
     if (triangle_doubles((int64_t)count) > MOST_DOUBLES)
         return INFINITY;
     return cholesky_cycles(count) +
-           gram_value_cycles(system->reader->gram, level) * count * count / 2;
+           value_cycles(system->reader->traits, precision) * count * count / 2;
 }
 
 /* Each feature takes a column of K, which packs every row again, and a pass over the others. */
-static double low_rank_cycles(const System *system, Level level, double count, double rank) {
-    const fsvm_gram *gram = system->reader->gram;
+static double low_rank_cycles(const System *system, const Precision *precision, double count,
+                              double rank) {
+    const GramTraits *traits = system->reader->traits;
     const double padded = (double)round_up((int64_t)count, STRETCH);
     if (padded * rank + (double)triangle_doubles((int64_t)rank) > MOST_DOUBLES)
         return INFINITY;
-    double column = gram_product_cycles(gram, level, gram_is_linear(gram) ? 1 : 16, count);
-    return rank * (column + padded * (6 + 0.3 * rank)) + cholesky_cycles(rank);
+    double column = product_cycles(traits, precision, traits->linear ? 1 : 16, count);
+    return rank * (column + padded * (FEATURE_ROW_CYCLES + FEATURE_ENTRY_CYCLES * rank)) +
+           cholesky_cycles(rank);
 }
 
 static void lay_out(System *system, Arena *arena, int32_t count) {
@@ -68,16 +70,17 @@ static bool reserve(System *system, bool low_rank, int32_t count) {
 }
 
 /* Doubles the room until the features fit, for as long as they would be the cheaper way. */
-static bool find_features(System *system, Level level, RowList rows, double allowance) {
-    allowance = min_real(allowance, full_cycles(system, level, rows.count) / 2);
+static bool find_features(System *system, const Precision *precision, RowList rows,
+                          double allowance) {
+    allowance = min_real(allowance, full_cycles(system, precision, rows.count) / 2);
     system->room = (int32_t)max_int(system->room, LEAST_ROOM);
-    for (; !system->reader->gram->indefinite; system->room *= 2) {
-        if (!(low_rank_cycles(system, level, rows.count, system->room) < allowance) ||
+    for (; !system->reader->traits->indefinite; system->room *= 2) {
+        if (!(low_rank_cycles(system, precision, rows.count, system->room) < allowance) ||
             !reserve(system, true, rows.count))
             return false;
-        bool found = features_find(system->reader, level, rows, MISSED_SHARE * system->ridge,
+        bool found = features_find(system->reader, precision, rows, MISSED_SHARE * system->ridge,
                                    &system->features);
-        system->cycles += low_rank_cycles(system, level, rows.count, system->features.rank);
+        system->cycles += low_rank_cycles(system, precision, rows.count, system->features.rank);
         if (found || team_stopped(system->reader->worker))
             return found;
     }
@@ -94,42 +97,47 @@ static bool fill_from_features(System *system) {
     return !team_stopped(triangle->worker);
 }
 
-static bool fill_from_kernel(System *system, Level level, RowList rows) {
-    const fsvm_gram *gram = system->reader->gram;
-    const double size = gram->rounding.largest_size,
-                 constant = gram->indefinite * RAISE * size * size;
-    system->cycles += full_cycles(system, level, rows.count);
-    for (int32_t first = 0; first < rows.count; first += PANEL_LANES) {
+static bool fill_from_kernel(System *system, const Precision *precision, RowList rows) {
+    const GramTraits *traits = system->reader->traits;
+    const double size = traits->errors.largest_size,
+                 constant = traits->indefinite * RAISE * size * size;
+    system->cycles += full_cycles(system, precision, rows.count);
+    for (int32_t first = 0; first < rows.count; first += TRIANGLE_PANEL) {
         const RowList below = {rows.rows + first, rows.count - first};
         double *corner = triangle_entry(&system->triangle, first, first);
-        if (below.count < PANEL_LANES) /* products are added to whole strips */
-            memset(corner, 0, (size_t)below.count * PANEL_LANES * sizeof *corner);
-        if (!gram_reduce(system->reader, level, below,
-                         (RowList){below.rows, (int32_t)min_int(below.count, PANEL_LANES)},
-                         reduce_to_panel, corner, REUSE_CACHED))
+        if (below.count < TRIANGLE_PANEL) /* products are added to whole strips */
+            memset(corner, 0, (size_t)below.count * TRIANGLE_PANEL * sizeof *corner);
+        const RowList columns = {below.rows, (int32_t)min_int(below.count, TRIANGLE_PANEL)};
+        const Block block = {precision,     below,
+                             columns,       .reuse = REUSE_CACHED,
+                             .out = corner, .stride = TRIANGLE_PANEL};
+        if (!system->reader->backend->block(system->reader, &block))
             return false;
-        for (int64_t at = 0; constant && at < (int64_t)below.count * PANEL_LANES; at++)
+        for (int64_t at = 0; constant && at < (int64_t)below.count * TRIANGLE_PANEL; at++)
             corner[at] += constant;
     }
     return true;
 }
 
-bool system_affordable(System *system, Level level, RowList rows, double ridge, double allowance) {
+bool system_affordable(System *system, const Precision *precision, RowList rows, double ridge,
+                       double allowance) {
     system->ridge = ridge;
-    return full_cycles(system, level, rows.count) < allowance ||
-           find_features(system, level, rows, allowance);
+    return full_cycles(system, precision, rows.count) < allowance ||
+           find_features(system, precision, rows, allowance);
 }
 
-bool system_factor(System *system, Level level, RowList rows, double ridge, double allowance) {
+bool system_factor(System *system, const Precision *precision, RowList rows, double ridge,
+                   double allowance) {
     const Triangle *triangle = &system->triangle;
     system->ridge = ridge;
-    if (!find_features(system, level, rows, allowance) &&
-        !(full_cycles(system, level, rows.count) < allowance && reserve(system, false, rows.count)))
+    if (!find_features(system, precision, rows, allowance) &&
+        !(full_cycles(system, precision, rows.count) < allowance &&
+          reserve(system, false, rows.count)))
         return false;
     for (system->lift = max_real(system->lift, LEAST_LIFT); system->lift < MOST_LIFT;
          system->lift *= 8) {
         if (!(system->low_rank ? fill_from_features(system)
-                               : fill_from_kernel(system, level, rows)))
+                               : fill_from_kernel(system, precision, rows)))
             return false;
         for (int32_t i = 0; i < triangle->size; i++)
             *triangle_entry(triangle, i, i) +=

@@ -11,7 +11,7 @@
 
 /* Starts zeroed but for its reader, and keeps its memory and what it has learned between uses. */
 typedef struct {
-    GramReader *reader;
+    Reader *reader;
     double cycles; /* spent so far */
     double ridge;
     double lift;  /* of the diagonal, as a share of it, so that rounding leaves it definite */
@@ -25,10 +25,12 @@ typedef struct {
 
 /* False if it would take more than `allowance` cycles or too much memory, if K stays indefinite, or
  * if the call has stopped. */
-bool system_factor(System *system, Level level, RowList rows, double ridge, double allowance);
+bool system_factor(System *system, const Precision *precision, RowList rows, double ridge,
+                   double allowance);
 
 /* Whether the cost and the memory allow that. It factors only where it must, to learn the rank. */
-bool system_affordable(System *system, Level level, RowList rows, double ridge, double allowance);
+bool system_affordable(System *system, const Precision *precision, RowList rows, double ridge,
+                       double allowance);
 
 void system_solve(const System *system, double *x);
 void system_free(System *system);

@@ -2,19 +2,17 @@
 
 #include <math.h>
 
-#include "runtime/base.h"
-#include "simd/simd.h"
-
-/* In units of float32 rounding: what rounding the rows, the offsets and gamma adds to the terms of
+/* In roundings: what rounding the rows, the offsets and gamma adds to the terms of
  * a sum over columns; and the most that a step adds to its own result. */
 static const double COLUMN_ERRORS = 16, STEP_ERRORS = 16;
-static const double TINY_LOSS = 1e-30; /* more than a step can lose to it in float32 */
-static const double STRING_ERRORS = 8; /* usual; their sums have only positive terms */
+static const double STORAGE_ERRORS = 4; /* likewise, in a storage type of its own */
+static const double UNDERFLOWS = 1e8;   /* smallest numbers: more than a step loses to underflow */
+static const double STRING_ERRORS = 8;  /* usual; their sums have only positive terms */
 enum { ROWS_PER_POLL = 1024 };
 
 /* Over the rows, of an error that a pair's rows add up to rather than multiply. */
 typedef struct {
-    double mean_single, largest_usual;
+    double mean_error, largest_usual;
 } Spread;
 
 typedef struct {
@@ -22,21 +20,25 @@ typedef struct {
     int64_t count;
     const Extent *extents;
     const double *diagonals;
+    const Precision *precision;
+    double unit, underflow;
     Spread *spreads;        /* one a step */
     double *centre_lengths; /* likewise */
     Bound *bounds;          /* likewise, of the row at hand */
 } Analysis;
 
 /* It rounds once for each entry that counts, within each run of dense columns. */
-double bounds_sum_error(const Step *step, Extent extent) {
+double bounds_sum_error(const Step *step, const Precision *precision, Extent extent) {
     const Frame *frame = &step->frame;
     int64_t terms = extent.entries;
     if (frame->layout == LAYOUT_DENSE) {
         const bool all_count = is_distance(&step->given) && !is_quadratic(&step->given);
-        terms = min_int(all_count ? frame->width : terms, DENSE_RUN) +
-                4 * divide_up(frame->width, DENSE_RUN);
+        terms = min_int(all_count ? frame->width : terms, precision->column_run) +
+                4 * divide_up(frame->width, precision->column_run);
     }
-    const double error = ((double)terms + COLUMN_ERRORS) * SINGLE_UNIT;
+    double error = ((double)terms + COLUMN_ERRORS) * precision->accumulation->unit;
+    if (precision->storage != precision->accumulation)
+        error += STORAGE_ERRORS * precision->storage->unit;
     return error * (1 + 2 * error);
 }
 
@@ -46,19 +48,20 @@ static Bound added_errors(const Analysis *job, int32_t index, int64_t row) {
     const int32_t source = step->given.first < 0 ? index : step->given.first;
     const Extent extent = job->extents[source * job->count + row];
     if (is_distance(&step->given))
-        return (Bound){.single =
-                           bounds_sum_error(&job->program->steps[source], extent) * extent.norm,
-                       .usual = extent.norm};
+        return (Bound){.error =
+                           bounds_sum_error(&job->program->steps[source], job->precision, extent) *
+                           extent.norm,
+                       .by_products = extent.norm};
     const double centre = job->centre_lengths[source];
     const double shift = centre * (sqrt(extent.norm) + centre / 2);
-    return (Bound){.single = COLUMN_ERRORS / 2 * SINGLE_UNIT * shift, .usual = shift};
+    return (Bound){.error = COLUMN_ERRORS / 2 * job->unit * shift, .by_products = shift};
 }
 
 /* a + b is at most the root of (t + a^2 / t) (t + b^2 / t), for any t above 0. */
-static Bound as_product(Bound added, Spread spread) {
-    const double t = spread.mean_single + TINY_LOSS;
-    return (Bound){.single = t + added.single / t * added.single,
-                   .usual = 2 * spread.largest_usual};
+static Bound as_product(Bound added, Spread spread, double underflow) {
+    const double t = spread.mean_error + underflow;
+    return (Bound){.error = t + added.error / t * added.error,
+                   .by_products = 2 * spread.largest_usual};
 }
 
 static Bound of_vectors(const Analysis *job, int32_t index, int64_t row) {
@@ -66,18 +69,17 @@ static Bound of_vectors(const Analysis *job, int32_t index, int64_t row) {
     const Extent extent = job->extents[index * job->count + row];
     const double norm = extent.norm;
     if (step->given.first < 0 && !is_distance(&step->given))
-        return (Bound){norm, bounds_sum_error(step, extent) * norm, norm, norm};
-    Bound bound = as_product(added_errors(job, index, row), job->spreads[index]);
+        return (Bound){norm, bounds_sum_error(step, job->precision, extent) * norm, norm, norm};
+    Bound bound = as_product(added_errors(job, index, row), job->spreads[index], job->underflow);
     bound.size = norm;
     if (!is_distance(&step->given)) {
-        bound.single += job->bounds[step->given.first].single;
-        bound.usual += job->bounds[step->given.first].usual;
-        bound.exact = norm;
-        /* A row near the origin has the centre's rounding, and need not rule out a level by that.
-         */
+        bound.error += job->bounds[step->given.first].error;
+        bound.by_products += job->bounds[step->given.first].by_products;
+        bound.by_differences = norm;
+        /* A row near the origin has the centre's rounding, which need not rule out a precision. */
         bound.size += job->centre_lengths[index] * job->centre_lengths[index] / 64;
     } else if (step->given.a) { /* of the distance itself, not of its square */
-        bound.exact = 2 * step->given.a * sqrt(job->spreads[index].largest_usual);
+        bound.by_differences = 2 * step->given.a * sqrt(job->spreads[index].largest_usual);
     }
     return bound;
 }
@@ -85,26 +87,28 @@ static Bound of_vectors(const Analysis *job, int32_t index, int64_t row) {
 static Bound scaled(Bound u, double factor) {
     if (factor == 0)
         return (Bound){0};
-    return (Bound){u.size * factor, u.single * factor, u.usual * factor, u.exact * factor};
+    return (Bound){u.size * factor, u.error * factor, u.by_products * factor,
+                   u.by_differences * factor};
 }
 
-static Bound shifted(Bound u, double a, double b) {
+static Bound shifted(Bound u, double a, double b, double unit) {
     u = scaled(u, fabs(a));
-    return (Bound){u.size + fabs(b), u.single + 3 * SINGLE_UNIT * (u.size + u.single + fabs(b)),
-                   u.usual + fabs(b), u.exact + fabs(b)};
+    return (Bound){u.size + fabs(b), u.error + 3 * unit * (u.size + u.error + fabs(b)),
+                   u.by_products + fabs(b), u.by_differences + fabs(b)};
 }
 
-static Bound product(Bound u, Bound v) {
-    const double single = u.size * v.single + u.single * (v.size + v.single);
-    return (Bound){u.size * v.size, single + SINGLE_UNIT * (u.size * v.size + single),
-                   u.size * v.usual + u.usual * v.size, u.size * v.exact + u.exact * v.size};
+static Bound product(Bound u, Bound v, double unit) {
+    const double error = u.size * v.error + u.error * (v.size + v.error);
+    return (Bound){u.size * v.size, error + unit * (u.size * v.size + error),
+                   u.size * v.by_products + u.by_products * v.size,
+                   u.size * v.by_differences + u.by_differences * v.size};
 }
 
-static Bound power(Bound u, int64_t degree) {
+static Bound power(Bound u, int64_t degree, double unit) {
     Bound result = degree & 1 ? u : (Bound){.size = 1};
     while (degree >>= 1) {
-        u = product(u, u);
-        result = degree & 1 ? product(result, u) : result;
+        u = product(u, u, unit);
+        result = degree & 1 ? product(result, u, unit) : result;
     }
     return result;
 }
@@ -112,41 +116,43 @@ static Bound power(Bound u, int64_t degree) {
 /* Of a function of a distance that is at most about 1, and whose slope is at most `slope`. Rounding
  * can take the distance past 0, by no more than its error. */
 static Bound of_distance(Bound u, double slope) {
-    const double exact = 1 + sqrt(slope) * u.exact;
+    const double exact = 1 + sqrt(slope) * u.by_differences;
     u = scaled(u, slope);
-    return (Bound){1, expm1(u.single), exact + u.usual, exact};
+    return (Bound){1, expm1(u.error), exact + u.by_products, exact};
 }
 
-static Bound of_function(const fsvm_step *step, Bound u, Bound v, double own) {
+static Bound of_function(const fsvm_step *step, Bound u, Bound v, double own, double unit) {
     switch (step->operation) {
     case FSVM_RBF:
         return of_distance(u, 2 * step->a);
     case FSVM_MATERN: /* of order 1/2, it has a cusp at 0 */
         u = of_distance(u, step->a);
-        return step->degree ? u : (Bound){1, INFINITY, INFINITY, u.exact};
+        return step->degree ? u : (Bound){1, INFINITY, INFINITY, u.by_differences};
     case FSVM_POLYNOMIAL:
-        return power(shifted(u, step->a, step->b), step->degree);
+        return power(shifted(u, step->a, step->b, unit), step->degree, unit);
     case FSVM_TANH: { /* unless it is saturated, its argument's terms are about as large as b */
         const double size = 1 + fabs(step->b);
-        u = shifted(u, step->a, step->b);
-        return (Bound){size, u.single, size + max_real(u.usual - u.size, 0),
-                       size + max_real(u.exact - u.size, 0)};
+        u = shifted(u, step->a, step->b, unit);
+        return (Bound){size, u.error, size + max_real(u.by_products - u.size, 0),
+                       size + max_real(u.by_differences - u.size, 0)};
     }
     case FSVM_EXP:
         return scaled(
-            (Bound){1, expm1(u.single + 2 * SINGLE_UNIT * u.size), 1 + u.usual, 1 + u.exact},
+            (Bound){1, expm1(u.error + 2 * unit * u.size), 1 + u.by_products, 1 + u.by_differences},
             exp(u.size));
     case FSVM_SUM:
         u = scaled(u, fabs(step->a)), v = scaled(v, fabs(step->b));
-        return (Bound){u.size + v.size, u.single + v.single, u.usual + v.usual, u.exact + v.exact};
+        return (Bound){u.size + v.size, u.error + v.error, u.by_products + v.by_products,
+                       u.by_differences + v.by_differences};
     case FSVM_TIMES:
-        return product(u, v);
+        return product(u, v, unit);
     case FSVM_NORMALIZE:
-        return own > 0 ? (Bound){u.size / own, u.single / own, u.usual / own, u.exact / own}
+        return own > 0 ? (Bound){u.size / own, u.error / own, u.by_products / own,
+                                 u.by_differences / own}
                        : (Bound){0};
     default: /* Tanimoto's slope is at most 2 over the root of both norms; 3 allows for errors */
-        return own > 0 ? (Bound){1, u.single < own / 8 ? 3 * u.single / own : INFINITY,
-                                 2 * u.usual / own, 2}
+        return own > 0 ? (Bound){1, u.error < own / 8 ? 3 * u.error / own : INFINITY,
+                                 2 * u.by_products / own, 2}
                        : (Bound){0};
     }
 }
@@ -162,8 +168,8 @@ static Bound bound_of(const Analysis *job, int32_t index, int64_t row) {
         return (Bound){size, INFINITY, errors * size, errors * size};
     }
     Bound bound = of_function(step, job->bounds[step->first], job->bounds[max_int(step->second, 0)],
-                              job->diagonals[step->first * job->count + row]);
-    bound.single += STEP_ERRORS * SINGLE_UNIT * (bound.size + bound.single);
+                              job->diagonals[step->first * job->count + row], job->unit);
+    bound.error += STEP_ERRORS * job->unit * (bound.size + bound.error);
     return bound;
 }
 
@@ -177,8 +183,9 @@ static void find_spreads(Analysis *job) {
             continue;
         for (int64_t row = 0; row < job->count; row++) {
             const Bound added = added_errors(job, i, row);
-            job->spreads[i].mean_single += added.single / (double)job->count;
-            job->spreads[i].largest_usual = max_real(added.usual, job->spreads[i].largest_usual);
+            job->spreads[i].mean_error += added.error / (double)job->count;
+            job->spreads[i].largest_usual =
+                max_real(added.by_products, job->spreads[i].largest_usual);
         }
     }
 }
@@ -202,30 +209,37 @@ static void raise_peak(Peak *peak, double size, double own) {
     }
 }
 
-bool bounds_find(Worker *worker, const Program *program, int32_t count, const Extent *extents,
-                 const double *diagonals, Bound *bounds, Peak *peaks, double *largest) {
+bool bounds_find(Worker *worker, const Survey *survey, const Precision *precision, Bound *bounds,
+                 Peak *peaks, double *largest) {
+    const Program *program = survey->program;
+    const int32_t count = survey->count;
+    const double smallest =
+        max_real(precision->storage->smallest, precision->accumulation->smallest);
     Analysis job = {program,
                     count,
-                    extents,
-                    diagonals,
+                    survey->extents,
+                    survey->diagonals,
+                    precision,
+                    precision->accumulation->unit,
+                    UNDERFLOWS * smallest,
                     team_allocate(worker, program->count, sizeof(Spread)),
                     team_allocate(worker, program->count, sizeof(double)),
                     team_allocate(worker, program->count, sizeof(Bound))};
     *largest = 0;
     for (int32_t i = 0; i < program->count; i++) {
         const fsvm_step *step = &program->steps[i].scaled;
-        peaks[i] = bounds_peak(&program->steps[i], extents + i * job.count, count);
+        peaks[i] = bounds_peak(&program->steps[i], job.extents + i * job.count, count);
         *largest = max_real(*largest, max_real(fabs(step->a), fabs(step->b)));
         if (reads_input(step) && !reads_vectors(step))
-            *largest = INFINITY; /* strings and functions never come in float32 */
+            *largest = INFINITY; /* strings and functions have no reduced bound */
     }
     if (!team_stopped(worker))
         find_spreads(&job);
     for (int32_t row = 0; row < count && (row % ROWS_PER_POLL || !team_stopped(worker)); row++) {
         for (int32_t i = 0; i < program->count; i++) {
             job.bounds[i] = bound_of(&job, i, row);
-            job.bounds[i].single += TINY_LOSS;
-            raise_peak(&peaks[i], job.bounds[i].size, diagonals[i * job.count + row]);
+            job.bounds[i].error += job.underflow;
+            raise_peak(&peaks[i], job.bounds[i].size, job.diagonals[i * job.count + row]);
         }
         bounds[row] = job.bounds[program->count - 1];
     }

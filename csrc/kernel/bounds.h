@@ -5,18 +5,14 @@
 #ifndef FSVM_BOUNDS_H
 #define FSVM_BOUNDS_H
 
-#include <float.h>
-#include <math.h>
-
+#include "kernel/precision.h"
 #include "kernel/program.h"
-
-static const double SINGLE_UNIT = FLT_EPSILON / 2;
 
 typedef struct {
     double size;
-    double single; /* float32's error: proven, and so cautious */
+    double error; /* in a reduced precision: proven, and so cautious */
     /* The usual error in units of rounding, with distances from products and from differences. */
-    double usual, exact;
+    double by_products, by_differences;
 } Bound;
 
 /* The extremes of one step over all rows, from which float64's errors are derived. */
@@ -29,13 +25,12 @@ typedef struct {
 /* Fills in what a step that reads an input takes from its rows' extents, and clears the rest. */
 Peak bounds_peak(const Step *step, const Extent *extents, int32_t count);
 
-/* A float32 sum over a row's columns is within this share of the sum of its terms' sizes. For a
+/* A sum over a row's columns is within this share of the sum of its terms' sizes. For a
  * product, it is the root of the product of both rows' values. */
-double bounds_sum_error(const Step *step, Extent extent);
+double bounds_sum_error(const Step *step, const Precision *precision, Extent extent);
 
-/* The kernel's bounds, each step's peak, and the largest number that any step meets. `extents` and
- * `diagonals` are [step][row]. */
-bool bounds_find(Worker *worker, const Program *program, int32_t count, const Extent *extents,
-                 const double *diagonals, Bound *bounds, Peak *peaks, double *largest);
+/* The kernel's bounds, each step's peak, and the largest number that any step meets. */
+bool bounds_find(Worker *worker, const Survey *survey, const Precision *precision, Bound *bounds,
+                 Peak *peaks, double *largest);
 
 #endif

@@ -1,8 +1,5 @@
 #include "kernel/errors.h"
 
-#include "runtime/base.h"
-#include "simd/simd.h"
-
 /* Roundings. An exponential's series has four; its argument has six, with the kernel's parameter.
  * The other functions, and the offsets of a distance, have fewer than sixteen. */
 static const double SERIES = 4, ARGUMENT = 6, FUNCTION = 16;
@@ -13,45 +10,48 @@ static const double FLUSHED = 0x1p-900; /* an exponential below this may come as
 typedef struct {
     const Program *program;
     const Peak *peaks;
-    Level level;
+    const Precision *precision;
     ValueError *errors; /* one a step; a distance's relative error is a share of its own value */
     const ValueError *own_errors; /* of rows' values with themselves; NULL while deriving those */
 } Derivation;
 
 static double both(double first, double second) { return first + second + first * second; }
 
-static double runs_of(const Frame *frame) {
-    return frame->layout == LAYOUT_DENSE ? (double)divide_up(frame->width, DENSE_RUN) : 1;
+static double runs_of(const Frame *frame, const Precision *precision) {
+    return frame->layout == LAYOUT_DENSE ? (double)divide_up(frame->width, precision->column_run)
+                                         : 1;
 }
 
 /* The terms are all of one sign. A sparse sum may subtract one part from another, but only where
  * an eighth or more is left. Differences are of the rows as they came, without the centre. */
-static double differences_error(const Step *step, const Peak *peak, Level level) {
+static double differences_error(const Step *step, const Peak *peak, const Precision *precision) {
     const Frame *frame = &step->frame;
     const double term = step->given.operation == FSVM_CHI_SQUARED ? 4 : 2;
     const double entries =
         min_real(peak->entries + (double)frame->centre.count, (double)frame->width);
     if (frame->layout == LAYOUT_SPARSE)
-        return roundings((level == LEVEL_COMPENSATED ? 1 : 10) * (entries + term));
-    return roundings((double)min_int(frame->width, DENSE_RUN) + runs_of(frame) - 1 + term);
+        return roundings((precision->compensated ? 1 : 10) * (entries + term));
+    return roundings((double)min_int(frame->width, precision->column_run) +
+                     runs_of(frame, precision) - 1 + term);
 }
 
 static ValueError of_vectors(const Derivation *job, int32_t index) {
     const Step *step = &job->program->steps[index];
-    const bool joined = step->given.first >= 0 && job->level < LEVEL_EXACT;
+    const bool joined = step->given.first >= 0 && job->precision->distances == FROM_PRODUCTS;
     const int32_t source = joined ? step->given.first : index;
     const Frame *frame = &job->program->steps[source].frame;
     const Peak *peak = &job->peaks[source];
-    const double terms = peak->entries + runs_of(frame) - 1, underflow = terms * DBL_TRUE_MIN;
+    const double terms = peak->entries + runs_of(frame, job->precision) - 1,
+                 underflow = terms * DBL_TRUE_MIN;
     if (!is_distance(&step->given) && !joined) {
         const double encoding = encoding_error(&step->given, peak);
         double sum = roundings(terms);
-        if (job->level == LEVEL_COMPENSATED && step->given.operation == FSVM_PRODUCT)
+        if (job->precision->compensated && step->given.operation == FSVM_PRODUCT)
             sum = DOUBLE_UNIT + sum * sum;
         return (ValueError){both(sum, both(encoding, encoding)), underflow};
     }
-    if (job->level >= LEVEL_EXACT)
-        return (ValueError){differences_error(step, peak, job->level), underflow};
+    if (job->precision->distances == FROM_DIFFERENCES)
+        return (ValueError){differences_error(step, peak, job->precision), underflow};
     /* A sum of the centred rows, and each one's offset. A product's offsets hold the centre too. */
     const double length = sqrt(peak->norm) + sqrt(peak->centre_norm);
     const double size = is_distance(&step->given) ? 2 * peak->norm : length * length;
@@ -139,7 +139,7 @@ static ValueError of_tanh(const Derivation *job, const fsvm_step *step, ValueErr
     const Peak *peak = &job->peaks[step->first];
     const double size = fabs(step->a) * peak->size + fabs(step->b);
     const ValueError argument = shifted(u, step);
-    if (job->level < LEVEL_COMPENSATED || first->operation != FSVM_PRODUCT || first->a)
+    if (!job->precision->compensated || first->operation != FSVM_PRODUCT || first->a)
         return (ValueError){0, argument.relative * size + argument.absolute + roundings(FUNCTION)};
     const double sum = roundings(peak->entries);
     return (ValueError){0, sum * sum * size + fabs(step->a) * u.absolute +
@@ -186,14 +186,14 @@ static void derive(const Derivation *job) {
     }
 }
 
-bool errors_find(Worker *worker, const Program *program, const Peak *peaks, Level level,
-                 ValueError *error) {
+bool errors_find(Worker *worker, const Program *program, const Peak *peaks,
+                 const Precision *precision, const Precision *of_diagonal, ValueError *error) {
     ValueError *errors = team_allocate(worker, 2 * (int64_t)program->count, sizeof *errors);
     if (!errors)
         return false;
     ValueError *own_errors = errors + program->count;
-    derive(&(Derivation){program, peaks, LEVEL_EXACT, own_errors, NULL});
-    derive(&(Derivation){program, peaks, level, errors, own_errors});
+    derive(&(Derivation){program, peaks, of_diagonal, own_errors, NULL});
+    derive(&(Derivation){program, peaks, precision, errors, own_errors});
     *error = errors[program->count - 1];
     memory_free(errors);
     return true;

@@ -7,27 +7,15 @@
 #define FSVM_ERRORS_H
 
 #include "kernel/bounds.h"
-#include "kernel/operand.h"
-
-static const double DOUBLE_UNIT = DBL_EPSILON / 2;
-
-/* The value of rows i and j is within relative * sizes[i] * sizes[j] + absolute of the truth. */
-typedef struct {
-    double relative, absolute;
-} ValueError;
-
-/* What so many roundings can add up to, as a share of the result: Higham's gamma. */
-static inline double roundings(double count) {
-    return count * DOUBLE_UNIT < 1 ? count * DOUBLE_UNIT / (1 - count * DOUBLE_UNIT) : HUGE_VAL;
-}
+#include "kernel/error_model.h"
 
 /* The share of its length by which encoding may have moved a row of a product step. */
 static inline double encoding_error(const fsvm_step *step, const Peak *peak) {
     return step->a ? roundings(step->a + peak->entries / 2) : 0;
 }
 
-/* At any float64 level. `peaks` has one for each step. */
-bool errors_find(Worker *worker, const Program *program, const Peak *peaks, Level level,
-                 ValueError *error);
+/* `peaks` has one for each step. The rows' values with themselves are as good as `of_diagonal`. */
+bool errors_find(Worker *worker, const Program *program, const Peak *peaks,
+                 const Precision *precision, const Precision *of_diagonal, ValueError *error);
 
 #endif

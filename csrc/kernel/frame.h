@@ -6,6 +6,15 @@
 #include "kernel/dictionary.h"
 #include "kernel/operations.h"
 
+/* A back end's cycles for one float32 value. They choose between layouts, so their ratios matter.
+ */
+typedef struct StepCosts {
+    double dense_column, sparse_entry, string_cell; /* a multiply-add in each layout */
+    double manhattan_column, chi_squared_column;    /* what these add to it */
+    double exponential, root, pass;                 /* element-wise; a pass is any other step */
+    double precomputed, function;
+} StepCosts;
+
 typedef enum { LAYOUT_NONE, LAYOUT_DENSE, LAYOUT_SPARSE, LAYOUT_STRINGS } Layout;
 
 typedef struct {
@@ -25,8 +34,9 @@ typedef struct {
 } Extent;
 
 /* Also gives the extent of each vector or string. `frame` starts zeroed but for its scale. */
-bool frame_survey(Worker *worker, const fsvm_step *step, const fsvm_matrix *matrix,
-                  const int32_t *rows, int32_t count, Frame *frame, Extent *extents);
+bool frame_survey(Worker *worker, const fsvm_step *step, const StepCosts *costs,
+                  const fsvm_matrix *matrix, const int32_t *rows, int32_t count, Frame *frame,
+                  Extent *extents);
 void frame_free(Frame *frame);
 
 /* An entry's share of its row's product with itself. */

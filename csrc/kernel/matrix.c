@@ -3,8 +3,7 @@
 #include <string.h>
 
 #include "runtime/base.h"
-
-enum { CYCLES_PER_ENTRY = 6, CYCLES_PER_ROW = 40, CYCLES_PER_PIECE = 100000 }; /* measured */
+#include "runtime/costs.h"
 
 static int64_t index_at(const fsvm_matrix *matrix, const void *indices, int64_t at) {
     return matrix->wide_indices ? ((const int64_t *)indices)[at] : ((const int32_t *)indices)[at];
@@ -88,8 +87,8 @@ bool matrix_visit(Worker *worker, const fsvm_matrix *matrix, int64_t count, Piec
     int64_t length = matrix->width;
     if (matrix->starts)
         length = matrix_start(matrix, matrix->height) / max_int(matrix->height, 1);
-    int64_t cycles = CYCLES_PER_ROW + CYCLES_PER_ENTRY * length;
-    Visit job = {count, divide_up(CYCLES_PER_PIECE, cycles), visit, context};
+    int64_t cycles = READ_ROW_CYCLES + READ_ENTRY_CYCLES * length;
+    Visit job = {count, divide_up(READ_PIECE_CYCLES, cycles), visit, context};
     return team_run(worker, divide_up(count, job.per_piece), (double)count * (double)cycles,
                     visit_rows, &job);
 }

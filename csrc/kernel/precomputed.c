@@ -5,10 +5,11 @@
 #include <string.h>
 
 #include "runtime/base.h"
+#include "runtime/costs.h"
 
 /* Beside the largest value: more than a matrix computed in float32 is off by. */
 static const double ASYMMETRY = 1e-3, NEGATIVITY = 1e-5;
-enum { BAND = 32, CYCLES_PER_PAIR = 8 };
+enum { STRIPE = 32 };
 
 typedef struct {
     double largest, asymmetry, negativity;
@@ -19,19 +20,19 @@ typedef struct {
     int32_t *rows; /* in the order of memory */
     int32_t count;
     double *roots; /* of the diagonal */
-    Extremes *bands;
+    Extremes *stripes;
 } Inspector;
 
-/* Compares a band of the upper triangle with its mirror, in squares that fit the L1 cache. */
-static void inspect_band(Worker *worker, void *context, int64_t band) {
+/* Compares a stripe of the upper triangle with its mirror, in squares that fit the L1 cache. */
+static void inspect_stripe(Worker *worker, void *context, int64_t stripe) {
     (void)worker;
     const Inspector *job = context;
     const double *values = job->matrix->values;
-    const int64_t width = job->matrix->width, first = band * BAND;
+    const int64_t width = job->matrix->width, first = stripe * STRIPE;
     Extremes found = {0};
-    for (int64_t square = first; square < job->count; square += BAND)
-        for (int64_t i = first; i < min_int(first + BAND, job->count); i++)
-            for (int64_t j = square; j < min_int(square + BAND, job->count); j++) {
+    for (int64_t square = first; square < job->count; square += STRIPE)
+        for (int64_t i = first; i < min_int(first + STRIPE, job->count); i++)
+            for (int64_t j = square; j < min_int(square + STRIPE, job->count); j++) {
                 double value = values[job->rows[i] * width + job->rows[j]];
                 double mirror = values[job->rows[j] * width + job->rows[i]];
                 found.largest = max_real(found.largest, fabs(value));
@@ -39,7 +40,7 @@ static void inspect_band(Worker *worker, void *context, int64_t band) {
                 found.negativity =
                     max_real(found.negativity, fabs(value) - job->roots[i] * job->roots[j]);
             }
-    job->bands[band] = found;
+    job->stripes[stripe] = found;
 }
 
 /* A Mercer kernel's values are within the root of the product of two of these. */
@@ -53,22 +54,23 @@ static int by_value(const void *a, const void *b) {
 
 void precomputed_inspect(Worker *worker, const fsvm_matrix *matrix, const int32_t *rows,
                          int32_t count, double *sizes, bool *indefinite) {
-    const int64_t bands = divide_up(count, BAND);
+    const int64_t stripes = divide_up(count, STRIPE);
     Inspector job = {matrix, team_allocate(worker, count, sizeof(int32_t)), count,
                      team_allocate(worker, count, sizeof(double)),
-                     team_allocate(worker, bands, sizeof(Extremes))};
+                     team_allocate(worker, stripes, sizeof(Extremes))};
     if (!team_stopped(worker)) {
         qsort(memcpy(job.rows, rows, (size_t)count * sizeof *rows), (size_t)count, sizeof *rows,
               by_value);
         for (int32_t i = 0; i < count; i++)
             job.roots[i] = sqrt(diagonal_bound(matrix, job.rows[i]));
     }
-    if (team_run(worker, bands, CYCLES_PER_PAIR * 0.5 * count * count, inspect_band, &job)) {
+    if (team_run(worker, stripes, INSPECTED_PAIR_CYCLES * 0.5 * count * count, inspect_stripe,
+                 &job)) {
         Extremes all = {0};
-        for (int64_t band = 0; band < bands; band++) {
-            all.largest = max_real(all.largest, job.bands[band].largest);
-            all.asymmetry = max_real(all.asymmetry, job.bands[band].asymmetry);
-            all.negativity = max_real(all.negativity, job.bands[band].negativity);
+        for (int64_t stripe = 0; stripe < stripes; stripe++) {
+            all.largest = max_real(all.largest, job.stripes[stripe].largest);
+            all.asymmetry = max_real(all.asymmetry, job.stripes[stripe].asymmetry);
+            all.negativity = max_real(all.negativity, job.stripes[stripe].negativity);
         }
         if (all.asymmetry > ASYMMETRY * all.largest)
             team_fail(worker, FSVM_NOT_SYMMETRIC);
@@ -78,20 +80,5 @@ void precomputed_inspect(Worker *worker, const fsvm_matrix *matrix, const int32_
     }
     memory_free(job.rows);
     memory_free(job.roots);
-    memory_free(job.bands);
-}
-
-void precomputed_tile(const Operand *a, const int32_t *a_rows, int count, const Operand *b,
-                      const int32_t *b_rows, int lanes, double *tile) {
-    const int64_t width = b->rows.inputs->width;
-    const bool along_b = b->level == LEVEL_EXACT;
-    int64_t places[PANEL_LANES];
-    for (int lane = 0; lane < lanes; lane++)
-        places[lane] = b->rows.rows[b_rows[lane]] * (along_b ? width : 1);
-    for (int r = 0; r < count; r++, tile += lanes) {
-        const double *values =
-            b->rows.inputs->values + a->rows.rows[a_rows[r]] * (along_b ? 1 : width);
-        for (int lane = 0; lane < lanes; lane++)
-            tile[lane] = values[places[lane]];
-    }
+    memory_free(job.stripes);
 }

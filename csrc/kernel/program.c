@@ -4,9 +4,6 @@
 
 #include "runtime/base.h"
 
-/* Cycles for one float32 value, measured with AVX2. */
-static const double EXPONENTIAL_CYCLES = 0.8, ROOT_CYCLES = 0.6, PASS_CYCLES = 0.2;
-
 /* The step whose packed rows give this one's values, or -1 if they do not come from vectors. */
 static int32_t source_of(const Program *program, int32_t index) {
     if (index < 0 || !reads_vectors(&program->steps[index].given))
@@ -82,29 +79,30 @@ void program_free(Program *program) {
     memory_free(program->steps);
 }
 
-static double cycles_of(const Step *step) {
+static double cycles_of(const Step *step, const StepCosts *costs) {
     switch (step->given.operation) {
     case FSVM_MATERN:
-        return EXPONENTIAL_CYCLES + ROOT_CYCLES;
+        return costs->exponential + costs->root;
     case FSVM_RBF:
     case FSVM_TANH:
     case FSVM_EXP:
-        return EXPONENTIAL_CYCLES;
+        return costs->exponential;
     default:
-        return step->given.first < 0 ? step->frame.cycles : PASS_CYCLES;
+        return step->given.first < 0 ? step->frame.cycles : costs->pass;
     }
 }
 
-bool program_survey(Worker *worker, Program *program, Rows rows, Extent *extents) {
+bool program_survey(Worker *worker, Program *program, const StepCosts *costs, Rows rows,
+                    Extent *extents) {
     for (int32_t i = 0; i < program->count; i++, extents += rows.count) {
         Step *step = &program->steps[i];
         if (reads_input(&step->given) &&
-            !frame_survey(worker, &step->given, &rows.inputs[step->given.input], rows.rows,
+            !frame_survey(worker, &step->given, costs, &rows.inputs[step->given.input], rows.rows,
                           rows.count, &step->frame, extents))
             return false;
-        program->cycles += cycles_of(step);
+        program->cycles += cycles_of(step, costs);
     }
-    program->cycles = max_real(program->cycles, EXPONENTIAL_CYCLES); /* any tile is reduced too */
+    program->cycles = max_real(program->cycles, costs->exponential); /* any tile is reduced too */
     return true;
 }
 

@@ -30,7 +30,16 @@ void program_free(Program *program);
 
 /* Fits the frames to the rows, and gives extents[step * rows.count + row] for steps on vectors
  * and on strings. */
-bool program_survey(Worker *worker, Program *program, Rows rows, Extent *extents);
+bool program_survey(Worker *worker, Program *program, const StepCosts *costs, Rows rows,
+                    Extent *extents);
+
+/* All that bounds on errors need of the rows. Both arrays are [step][row]. */
+typedef struct {
+    const Program *program;
+    int32_t count;
+    const Extent *extents;
+    const double *diagonals;
+} Survey;
 
 bool program_has(const Program *program, fsvm_operation operation);
 

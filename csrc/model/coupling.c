@@ -5,10 +5,10 @@
 #include <math.h>
 
 #include "runtime/base.h"
+#include "runtime/costs.h"
 #include "runtime/team.h"
 
 static const double TOLERANCE = 0.005; /* over the classes: how far Qp may be from constant */
-static const double CYCLES_PER_ENTRY = 20;
 enum { LEAST_SWEEPS = 100 };
 
 typedef struct {
@@ -70,7 +70,7 @@ static void couple_rows(Worker *worker, void *context, int64_t unused) {
     (void)unused;
     const Coupling *job = context;
     const double entries = (double)(job->count * job->classes * job->classes);
-    team_run(worker, job->count, CYCLES_PER_ENTRY * entries, couple_row, context);
+    team_run(worker, job->count, COUPLING_ENTRY_CYCLES * entries, couple_row, context);
 }
 
 fsvm_error fsvm_couple(const fsvm_call *call, int64_t count, int64_t classes, const double *wins,

@@ -3,16 +3,17 @@
 #ifndef FSVM_DISTANCES_H
 #define FSVM_DISTANCES_H
 
-#include "kernel/gram.h"
+#include "backend.h"
 
-enum { DISTANCE_ROWS = 2 * TILE_ROWS }; /* enough to pay for packing every panel */
+enum { DISTANCE_ROWS = 96 }; /* enough to pay for the back end's pass over the other side */
 
 typedef struct {
-    GramReader reader;
-    Level level;
+    Reader reader;
+    const Precision *precision;
     int32_t *numbers; /* 0, 1, 2 and so on */
     double **held;    /* one a block, or NULL */
     double *passing;  /* for a block that is not held */
+    double *between;  /* for distances_between, while that block is in use */
     size_t bytes_left;
 } Distances;
 
@@ -22,8 +23,7 @@ void distances_close(Distances *distances);
 /* The block's rows against all rows, until the next call. NULL on failure. */
 const double *distances_block(Distances *distances, int64_t block);
 
-/* Takes the distance from a's i-th row to the Gram matrix's row `row`. Different rows may come on
- * different threads. */
+/* Takes the distance from a's i-th row to the Gram matrix's row `row`. */
 typedef void (*DistanceTaker)(void *context, int32_t i, int32_t row, double distance);
 
 bool distances_between(Distances *distances, RowList a, RowList b, DistanceTaker take,

@@ -5,9 +5,9 @@
 
 #include "model/distances.h"
 #include "runtime/base.h"
+#include "runtime/costs.h"
 
 static const double LEAST_GAIN = 1e-12; /* of the loss; below this, rounding could undo a swap */
-static const double CYCLES_PER_DISTANCE = 2;
 
 /* A row's two nearest medoids, as places in their list. */
 typedef struct {
@@ -23,6 +23,7 @@ typedef struct {
 typedef struct {
     fsvm_gram *gram;
     fsvm_medoids *task;
+    int32_t count; /* of its rows */
     Distances distances;
     Assignment *assignments;
     int32_t *stale; /* rows whose assignments must be found again */
@@ -52,7 +53,7 @@ static bool assign(Search *search, RowList rows) {
     const RowList medoids = {search->task->rows, search->task->count};
     const bool done = distances_between(&search->distances, medoids, rows, offer, search);
     search->loss = 0;
-    for (int32_t row = 0; row < search->gram->count; row++)
+    for (int32_t row = 0; row < search->count; row++)
         search->loss += search->task->weights[row] * search->assignments[row].nearest;
     if (!isfinite(search->loss))
         team_fail(search->distances.reader.worker, FSVM_OVERFLOW);
@@ -63,7 +64,7 @@ static bool assign(Search *search, RowList rows) {
  * own goes, and then moves to the candidate or to its second. */
 static void price(Worker *worker, void *context, int64_t index) {
     Search *search = context;
-    const int32_t count = search->gram->count, places = search->task->count;
+    const int32_t count = search->count, places = search->task->count;
     const double *distances = search->rows + index * count, *weights = search->task->weights;
     double *losses = team_scratch(worker, SCRATCH_BLOCK, (size_t)places * sizeof *losses);
     search->swaps[index] = (Swap){0};
@@ -87,7 +88,7 @@ static bool swap(Search *search, int32_t place, int32_t candidate, const double 
     search->is_medoid[search->task->rows[place]] = false;
     search->is_medoid[search->task->rows[place] = candidate] = true;
     int32_t stale = 0;
-    for (int32_t row = 0; row < search->gram->count; row++) {
+    for (int32_t row = 0; row < search->count; row++) {
         const Assignment *own = &search->assignments[row];
         if (own->nearest_place == place || own->second_place == place)
             search->stale[stale++] = row;
@@ -100,7 +101,7 @@ static bool swap(Search *search, int32_t place, int32_t candidate, const double 
 /* Several candidates are priced at once, the more the longer ago the last swap was. Those after a
  * swap are priced again, so the result is that of taking them one by one. */
 static void descend(Worker *worker, Search *search) {
-    const int64_t count = search->gram->count;
+    const int64_t count = search->count;
     const double *block = NULL;
     for (int64_t next = 0, unchanged = 0; unchanged < count; next %= count) {
         if (!next && search->task->passes == search->task->most_passes)
@@ -112,7 +113,7 @@ static void descend(Worker *worker, Search *search) {
         const int64_t some =
             min_int(2 + unchanged / 2, min_int(DISTANCE_ROWS - within, count - next));
         search->first = next, search->rows = block + within * count;
-        if (!team_run(worker, some, CYCLES_PER_DISTANCE * (double)(some * count), price, search))
+        if (!team_run(worker, some, SWAP_ROW_CYCLES * (double)(some * count), price, search))
             return;
         for (int64_t i = 0; i < some; i++) {
             next++, unchanged++;
@@ -132,12 +133,13 @@ static void find(Worker *worker, void *context, int64_t unused) {
     (void)unused;
     Search *search = context;
     fsvm_medoids *task = search->task;
-    const int32_t count = search->gram->count;
+    const bool opened = distances_open(worker, search->gram, task->most_bytes, &search->distances);
+    const int32_t count = search->count = search->distances.reader.traits->count;
     task->passes = 0, task->converged = false;
     search->assignments = team_allocate(worker, count, sizeof(Assignment));
     search->stale = team_allocate(worker, count, sizeof(int32_t));
     search->is_medoid = team_allocate(worker, count, sizeof(bool));
-    if (distances_open(worker, search->gram, task->most_bytes, &search->distances)) {
+    if (opened && !team_stopped(worker)) {
         memset(search->is_medoid, 0, (size_t)count * sizeof(bool));
         for (int32_t place = 0; place < task->count; place++)
             search->is_medoid[task->rows[place]] = true;

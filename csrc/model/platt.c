@@ -2,11 +2,11 @@
 #include <math.h>
 
 #include "runtime/base.h"
+#include "runtime/costs.h"
 #include "runtime/team.h"
 
 /* The loss is a mean, and a step that promises less than this leaves the square of that. */
 static const double LAST_GAIN = 1e-9;
-static const double CYCLES_PER_VALUE = 500;
 enum { MOST_EVALUATIONS = 200 };
 
 /* One sample, with its values in deviations from their mean so that their units do not matter. */
@@ -111,7 +111,7 @@ static void fit_one(Worker *worker, void *context, int64_t index) {
 static void fit_all(Worker *worker, void *context, int64_t unused) {
     (void)unused;
     const fsvm_samples *all = ((const Fitting *)context)->samples;
-    team_run(worker, all->count, CYCLES_PER_VALUE * (double)all->starts[all->count], fit_one,
+    team_run(worker, all->count, SIGMOID_VALUE_CYCLES * (double)all->starts[all->count], fit_one,
              context);
 }
 

@@ -7,6 +7,11 @@
 
 enum { CACHE_LINE = 64 };
 
+typedef struct {
+    const int32_t *rows;
+    int32_t count;
+} RowList;
+
 static inline int64_t min_int(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t max_int(int64_t a, int64_t b) { return a > b ? a : b; }
 static inline int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }

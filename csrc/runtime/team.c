@@ -7,12 +7,11 @@
 #include <unistd.h>
 
 #include "runtime/base.h"
+#include "runtime/costs.h"
 
 static const double POLL_SECONDS = 0.03; /* well inside the 0.2 s that Ctrl-C may take */
 static const double SPIN_SECONDS = 2e-3; /* outlasts the serial part of a solver round */
 static const long NAP_NANOSECONDS = 10000000;
-static const double CYCLES_TO_SHARE = 3e4; /* ten times the cost of handing work to a thread */
-static const double CYCLES_TO_START = 1e6; /* likewise, of starting and joining one */
 static const double PROGRESS_UNIT = 1e15;
 
 typedef struct Job {

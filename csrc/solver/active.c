@@ -33,21 +33,22 @@ void begin_rounds(Solver *s) {
     measure_gap(s);
 }
 
-void measure_gap(Solver *s) {
+bool update_and_measure(Solver *s, int32_t terms) {
     Active *active = &s->active;
-    int32_t free_count = 0;
+    const Update update = {s->level,     {s->term_rows, terms}, s->coefficients, active->starts,
+                           active->rows, active->flags,         active->v};
+    Scan scan;
+    const bool done = s->reader.backend->update(&s->reader, &update, &scan);
     active->gap = -INFINITY;
     for (int part = 0; part < PARTS; part++) {
-        Extremes extremes = NO_EXTREMES;
-        for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++) {
-            widen(&extremes, active->flags[at], active->v[at], active->v[at]);
-            free_count += active->flags[at] == FREE;
-        }
-        active->extremes[part] = extremes;
-        active->gap = max_real(active->gap, extremes.top - extremes.bottom);
+        active->extremes[part] = scan.extremes[part];
+        active->gap = max_real(active->gap, scan.extremes[part].top - scan.extremes[part].bottom);
     }
-    active->free_count = free_count;
+    active->free_count = scan.free_count;
+    return done;
 }
+
+void measure_gap(Solver *s) { update_and_measure(s, 0); }
 
 double active_multiplier(const Solver *s, int part) {
     const Active *active = &s->active;

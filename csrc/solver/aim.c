@@ -88,7 +88,7 @@ static double find_residuals(const Newton *n, double *residuals, double *scale) 
 static bool correct_aim(Solver *s, RowList band, RowList terms) {
     Newton *n = &s->newton;
     double *moves = s->sums, shifts[PARTS] = {0};
-    Sums sums = {.count = 1, .coefficients = s->coefficients, .out = moves};
+    Product sums = {.columns = 1, .coefficients = s->coefficients, .out = moves};
     if (!multiply(s, float64_level(s), terms, band, &sums, REUSE_CACHED))
         return false;
     system_solve(&n->system, moves);

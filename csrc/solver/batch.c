@@ -23,7 +23,7 @@ static double deadline_of(const Batch *batch, int64_t index) {
 static void solve_one(Worker *worker, void *context, int64_t index) {
     const Batch *batch = context;
     const fsvm_problem *problem = &batch->problems[index];
-    Solver s = {.reader = {.worker = worker, .gram = batch->gram},
+    Solver s = {.reader = reader_open(worker, batch->gram, (RowList){problem->rows, problem->size}),
                 .settings = batch->settings,
                 .problem = problem};
     if (!solver_open(&s))
@@ -38,8 +38,7 @@ static void solve_one(Worker *worker, void *context, int64_t index) {
 static void solve_all(Worker *worker, void *context, int64_t unused) {
     (void)unused;
     Batch *batch = context;
-    if (batch->gram->cache)
-        team_set_reclaim(worker, cache_give_back, batch->gram->cache);
+    gram_offer_cache(worker, batch->gram);
     for (int64_t index = 0; index < batch->count; index++)
         batch->variables += batch->problems[index].size;
     team_run(worker, batch->count, CYCLES_PER_VARIABLE * batch->variables, solve_one, batch);

@@ -18,7 +18,7 @@ static const double WORTH_CARE = 1.2;   /* times its error, for the slowest meth
 
 /* How one float64 product is computed. */
 typedef struct {
-    Level level;
+    const Precision *level;
     Summation summation;
 } Method;
 
@@ -32,13 +32,13 @@ static void list_sum(Solver *s, int32_t i, int32_t *count) {
 /* Carries take the place of a second column. */
 static bool sum_terms(Solver *s, Method method, Terms terms, int32_t count, int columns) {
     const int64_t n = variable_count(s);
-    const Sums sums = {columns,
-                       s->coefficients,
-                       n,
-                       s->sums,
-                       n,
-                       method.summation,
-                       method.summation == SUM_PLAIN ? NULL : s->sums + n};
+    const Product sums = {.columns = columns,
+                          .coefficients = s->coefficients,
+                          .coefficient_stride = n,
+                          .out = s->sums,
+                          .out_stride = n,
+                          .summation = method.summation,
+                          .carries = method.summation == SUM_PLAIN ? NULL : s->sums + n};
     return multiply(s, method.level, terms.rows, (RowList){s->sum_rows, count}, &sums,
                     method.level == s->level ? REUSE_CACHED : REUSE_NOTHING);
 }
@@ -46,36 +46,39 @@ static bool sum_terms(Solver *s, Method method, Terms terms, int32_t count, int 
 /* Of the last product. Beside that of the sums, it has the rounding of the coefficients: a model
  * may hold multiples of them, and a change is a difference of two, which may be merged with
  * another. */
-static ValueError error_of(const Solver *s, Method method, Load load, bool of_changes) {
-    const Rounding *rounding = &s->reader.gram->rounding;
-    const bool linear = gram_is_linear(s->reader.gram);
+static ValueError error_of(const Solver *s, Method method, Norms load, bool of_changes) {
+    const ErrorModel *rounding = &s->reader.traits->errors;
+    const bool linear = s->reader.traits->linear;
     ValueError error = linear && method.summation != SUM_PLAIN
-                           ? rounding_bound_through_w(rounding, s->reader.w_length, load)
-                           : rounding_bound(rounding, method.level, method.summation, load);
+                           ? product_error_through_w(rounding, s->w_length, load)
+                           : product_error(rounding, method.level, method.summation, load);
     error.relative +=
         roundings(of_changes ? 4 : !linear || (s->problem->rules.stop == FSVM_STOP_RELATIVE_GAP)) *
-        load.mass;
+        load.weighted;
     return error;
 }
 
 static double error_at(const Solver *s, ValueError error, int32_t i) {
-    return error.relative * s->reader.gram->rounding.sizes[s->rows[i]] + error.absolute;
+    return error.relative * s->reader.traits->errors.sizes[s->rows[i]] + error.absolute;
 }
 
 /* The length of the change in w, which by Cauchy and Schwarz bounds that of any v for each unit of
  * its row's size. Infinite where finding it would not pay. */
 static double length_of(Solver *s, Terms changes) {
-    const fsvm_gram *gram = s->reader.gram;
+    const GramTraits *gram = s->reader.traits;
     const double count = changes.rows.count, others = variable_count(s) - support_count(s);
-    if (gram->indefinite || level_cost(LEVEL_DOUBLE) * count > others / 2 ||
-        gram_product_cycles(gram, LEVEL_SINGLE, count, others) < WORTH_BOUNDING ||
+    if (gram->indefinite || s->reader.traits->errors.float64->cost * count > others / 2 ||
+        product_cycles(gram, s->reader.traits->errors.precisions, count, others) < WORTH_BOUNDING ||
         s->audit.is_fresh)
         return INFINITY;
     memset(s->sums, 0, (size_t)changes.rows.count * sizeof *s->sums);
-    multiply(s, LEVEL_DOUBLE, changes.rows, changes.rows,
-             &(Sums){.count = 1, .coefficients = s->coefficients, .out = s->sums}, REUSE_NOTHING);
-    const ValueError error = error_of(s, (Method){LEVEL_DOUBLE, SUM_PLAIN}, changes.load, true);
-    double square = 2 * (error.relative * changes.load.mass + error.absolute * changes.load.total);
+    multiply(s, s->reader.traits->errors.float64, changes.rows, changes.rows,
+             &(Product){.columns = 1, .coefficients = s->coefficients, .out = s->sums},
+             REUSE_NOTHING);
+    const ValueError error =
+        error_of(s, (Method){s->reader.traits->errors.float64, SUM_PLAIN}, changes.load, true);
+    double square =
+        2 * (error.relative * changes.load.weighted + error.absolute * changes.load.total);
     for (int32_t k = 0; k < changes.rows.count; k++)
         square += s->coefficients[k] * s->sums[k];
     return square >= 0 ? sqrt(square) : INFINITY;
@@ -92,7 +95,7 @@ static int32_t list_screened(Solver *s, double length) {
             if (audit->support[i])
                 continue;
             const double error =
-                audit->error[i] + length * s->reader.gram->rounding.sizes[s->rows[i]];
+                audit->error[i] + length * s->reader.traits->errors.sizes[s->rows[i]];
             const double room =
                 s->upper[i] > 0 ? multiplier - audit->v[i] : audit->v[i] - multiplier;
             audit->stale[i] = ROOM_FOR_STALE * error + s->active.gap < room;
@@ -108,23 +111,26 @@ static int32_t list_screened(Solver *s, double length) {
 /* Brings v up to date in float32 for the variables at 0, from what has changed since the last
  * certificate, and adds the bound on that sum's error to theirs. */
 static bool screen(Solver *s, Terms terms) {
-    const Rounding *rounding = &s->reader.gram->rounding;
+    const ErrorModel *rounding = &s->reader.traits->errors;
     const int64_t n = variable_count(s);
     const int32_t count = list_screened(s, length_of(s, terms));
     double slack = 0, total = 0;
     for (int32_t k = 0; k < terms.rows.count; k++) {
-        s->coefficients[n + k] = fabs(s->coefficients[k]) * rounding->slacks[s->term_rows[k]];
+        s->coefficients[n + k] =
+            fabs(s->coefficients[k]) * accuracy_of(rounding, s->level)->row_errors[s->term_rows[k]];
         slack += s->coefficients[n + k];
         total += fabs(s->coefficients[k]) + 1;
     }
-    if (!sum_terms(s, (Method){LEVEL_SINGLE, SUM_PLAIN}, terms, count, rounding->relative ? 2 : 1))
+    if (!sum_terms(s, (Method){s->reader.traits->errors.precisions, SUM_PLAIN}, terms, count,
+                   accuracy_of(rounding, s->level)->relative ? 2 : 1))
         return false;
     for (int32_t k = 0; k < count; k++) {
         int32_t i = s->sum_variables[k];
         s->audit.v[i] += s->sums[k];
         s->audit.error[i] +=
-            SINGLE_FLOOR * total + DBL_EPSILON * (fabs(s->audit.v[i]) + fabs(s->target[i])) +
-            rounding->slacks[s->rows[i]] * (rounding->relative ? s->sums[n + k] : slack);
+            FLOAT32.floor * total + DBL_EPSILON * (fabs(s->audit.v[i]) + fabs(s->target[i])) +
+            accuracy_of(rounding, s->level)->row_errors[s->rows[i]] *
+                (accuracy_of(rounding, s->level)->relative ? s->sums[n + k] : slack);
     }
     return true;
 }
@@ -162,7 +168,7 @@ static int32_t list_doubtful(Solver *s) {
  * they are still exact from it, else to their targets. */
 static bool make_exact(Solver *s, Method method, Terms terms, int32_t count, bool of_changes) {
     Audit *audit = &s->audit;
-    s->reader.w_length = 0;
+    s->w_length = 0;
     if (!sum_terms(s, method, terms, count, 1))
         return false;
     const ValueError error = error_of(s, method, terms.load, of_changes);
@@ -184,7 +190,7 @@ static bool make_exact(Solver *s, Method method, Terms terms, int32_t count, boo
 /* After a near miss few variables move, and the support vectors need only those terms, as long as
  * the rounding that piles up stays negligible. All other variables stop being exact. */
 static bool carry_over(Solver *s, Terms changes, bool allowed) {
-    const Method method = {LEVEL_DOUBLE, SUM_TILED};
+    const Method method = {s->reader.traits->errors.float64, SUM_TILED};
     const ValueError added = error_of(s, method, changes.load, true);
     int32_t count = 0;
     for (int32_t i = 0; i < variable_count(s); i++) {
@@ -196,7 +202,7 @@ static bool carry_over(Solver *s, Terms changes, bool allowed) {
     return make_exact(s, method, changes, count, true);
 }
 
-static void summarise(Solver *s, Level level) {
+static void summarise(Solver *s, const Precision *level) {
     Audit *audit = &s->audit;
     double doubted_gap = audit->gap = audit->active_gap = -INFINITY;
     for (int part = 0; part < PARTS; part++) {
@@ -220,7 +226,7 @@ static void summarise(Solver *s, Level level) {
     }
     audit->doubt = isfinite(audit->gap) ? doubted_gap - audit->gap : 0;
     s->tol = tol_at(s, audit->multipliers, audit->gap);
-    const Rounding *rounding = &s->reader.gram->rounding;
+    const ErrorModel *rounding = &s->reader.traits->errors;
     double mass = 0, targets = 0, free_size = 0;
     audit->objective = audit->objective_error = audit->square = audit->noise = 0;
     for (int32_t i = 0; i < variable_count(s); i++)
@@ -233,8 +239,8 @@ static void summarise(Solver *s, Level level) {
             free_size = max_real(free_size, (moves_of(s, i) == FREE) * rounding->sizes[s->rows[i]]);
             targets += fabs(s->beta[i] * s->target[i]);
         }
-    audit->usual_doubt = 2 * rounding_noise(rounding, rounding->highest, mass) * free_size;
-    const double usual = rounding_noise(rounding, level, mass) * mass + DBL_EPSILON * targets;
+    audit->usual_doubt = 2 * product_noise(rounding, rounding->highest, mass) * free_size;
+    const double usual = product_noise(rounding, level, mass) * mass + DBL_EPSILON * targets;
     audit->objective_noise = min_real(usual, audit->objective_error);
     audit->is_fresh = !support_count(s);
     memcpy(audit->beta, s->beta, (size_t)variable_count(s) * sizeof *s->beta);
@@ -256,20 +262,21 @@ bool estimate(Solver *s) {
     return true;
 }
 
-static double largest_error(const Solver *s, Method method, Load load) {
+static double largest_error(const Solver *s, Method method, Norms load) {
     const ValueError error = error_of(s, method, load, false);
-    return error.relative * s->reader.gram->rounding.largest_size + error.absolute;
+    return error.relative * s->reader.traits->errors.largest_size + error.absolute;
 }
 
 /* The cheapest whose error is negligible, or else the best. The sizes of a function's values are
  * known only from a sample, and a compensated sum does not depend on them. */
-static Method method_for(const Solver *s, Load load) {
-    const fsvm_gram *gram = s->reader.gram;
-    const Rounding *rounding = &gram->rounding;
-    Method method = {rounding_level(rounding, float64_level(s), load.mass, NOISE_SHARE * s->tol),
-                     SUM_TILED};
+static Method method_for(const Solver *s, Norms load) {
+    const GramTraits *gram = s->reader.traits;
+    const ErrorModel *rounding = &gram->errors;
+    Method method = {
+        cheapest_precision(rounding, float64_level(s), load.weighted, NOISE_SHARE * s->tol),
+        SUM_TILED};
     const double negligible = PROOF_SHARE * s->tol;
-    if (gram_is_linear(gram)) {
+    if (gram->linear) {
         const Method plain = {method.level, SUM_PLAIN};
         return largest_error(s, plain, load) <= negligible
                    ? plain
@@ -277,9 +284,9 @@ static Method method_for(const Solver *s, Load load) {
     }
     if (largest_error(s, method, load) > negligible)
         method.level = rounding->highest;
-    if (largest_error(s, method, load) > negligible || program_has(&gram->program, FSVM_FUNCTION))
+    if (largest_error(s, method, load) > negligible || gram->sampled_sizes)
         method.summation = SUM_COMPENSATED;
-    const Method best = {LEVEL_COMPENSATED, SUM_COMPENSATED};
+    const Method best = {rounding->compensated, SUM_COMPENSATED};
     if (largest_error(s, method, load) >
         max_real(negligible, WORTH_CARE * largest_error(s, best, load)))
         return best;
@@ -295,10 +302,10 @@ double support_count(const Solver *s) {
 
 /* A pass at the level of the steps, then in float64 half of the support vectors' square. */
 double certificate_cycles(const Solver *s) {
-    const fsvm_gram *gram = s->reader.gram;
+    const GramTraits *gram = s->reader.traits;
     const double support = support_count(s);
-    return gram_product_cycles(gram, s->level, support, variable_count(s)) +
-           gram_product_cycles(gram, LEVEL_DOUBLE, support, support / 2);
+    return product_cycles(gram, s->level, support, variable_count(s)) +
+           product_cycles(gram, s->reader.traits->errors.float64, support, support / 2);
 }
 
 /* The least that the gap can be. */
@@ -316,10 +323,10 @@ static double least_gap(const Solver *s) {
 }
 
 bool certify(Solver *s, bool in_full) {
-    if ((s->problem->rules.stop == FSVM_STOP_ESTIMATED_GAP) && s->level == LEVEL_SINGLE)
+    if ((s->problem->rules.stop == FSVM_STOP_ESTIMATED_GAP) && is_reduced(s->level))
         return estimate(s);
     mend_sums(s);
-    const bool screens = s->level == LEVEL_SINGLE && !gram_is_linear(s->reader.gram);
+    const bool screens = is_reduced(s->level) && !s->reader.traits->linear;
     if (list_terms(s, s->audit.beta).rows.count > support_count(s))
         audit_from_zero(s);
     mark_support(s);
@@ -335,9 +342,10 @@ bool certify(Solver *s, bool in_full) {
             if (!s->audit.exact[i] && (!screens || s->audit.support[i]) &&
                 (s->beta[i] == 0) == zero)
                 list_sum(s, i, &count);
-    const Rounding *rounding = &s->reader.gram->rounding;
+    const ErrorModel *rounding = &s->reader.traits->errors;
     const double noise =
-        rounding_noise(rounding, LEVEL_SINGLE, terms.load.mass) * rounding->largest_size;
+        product_noise(rounding, s->reader.traits->errors.precisions, terms.load.weighted) *
+        rounding->largest_size;
     double gap;
     do {
         if (!make_exact(s, method, terms, count, false))

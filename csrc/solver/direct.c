@@ -38,7 +38,7 @@ static bool can_afford_iteration(Solver *s, double allowance) {
 
 bool direct_pays(Solver *s, double goal, double first_gap) {
     Direct *direct = &s->direct;
-    const double spent = s->cycles - direct->cycles, gap = s->active.gap;
+    const double spent = s->reader.cycles - direct->cycles, gap = s->active.gap;
     if (spent < direct->next_look || !(gap > goal))
         return false;
     const double fallen = log(direct->looked_gap / gap), needed = log(gap / goal);
@@ -59,7 +59,7 @@ bool direct_pays(Solver *s, double goal, double first_gap) {
 
 bool direct_round(Solver *s, double goal, double deadline) {
     Direct *direct = &s->direct;
-    const double before = s->cycles, by_smo = before - direct->cycles;
+    const double before = s->reader.cycles, by_smo = before - direct->cycles;
     if (!direct->ridge) {
         direct->ridge = FIRST_RIDGE * natural_ridge(s);
         direct->room = max_real(1, ROOM_GROWTH * direct->room);
@@ -69,7 +69,7 @@ bool direct_round(Solver *s, double goal, double deadline) {
         shrink(s, direct->room * s->active.gap);
     newton_begin(s, ridge);
     const int iterations = isnormal(ridge) ? newton_solve(s, goal, last_cycle, deadline) : 0;
-    direct->cycles += s->cycles - before;
+    direct->cycles += s->reader.cycles - before;
     measure_gap(s);
     end_stage(s, FSVM_DIRECT);
     if (!iterations) {

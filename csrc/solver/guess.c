@@ -24,7 +24,7 @@ static bool find_gradient(Solver *s, double share) {
         active->v[at] = share * s->target[active->variables[at]];
     const bool found = multiply(
         s, s->level, list_terms(s, NULL).rows, (RowList){active->rows, count},
-        &(Sums){.count = 1, .coefficients = s->coefficients, .out = active->v}, REUSE_NOTHING);
+        &(Product){.columns = 1, .coefficients = s->coefficients, .out = active->v}, REUSE_NOTHING);
     end_stage(s, FSVM_UPDATE);
     return found;
 }
@@ -131,7 +131,7 @@ static bool is_worth_guessing(const Solver *s) {
     const fsvm_settings *settings = s->settings;
     /* A guess that is cut short is no model, and cached rows are computed whole anyway. */
     return settings->shrinking && settings->max_steps < 0 && isinf(settings->latest_stop) &&
-           s->level == LEVEL_SINGLE && !gram_keeps_rows(s->reader.gram) &&
+           is_reduced(s->level) && !s->reader.traits->costs.caches_rows &&
            !s->problem->rules.least_squared_distance;
 }
 

@@ -157,7 +157,7 @@ static bool is_near_aim(const Solver *s, double goal) {
 double newton_iteration_cycles(const Solver *s, int32_t band) {
     const int32_t count = s->active.starts[PARTS];
     return CYCLES_PER_VARIABLE * count +
-           gram_product_cycles(s->reader.gram, LEVEL_DOUBLE, band, count);
+           product_cycles(s->reader.traits, s->reader.traits->errors.float64, band, count);
 }
 
 int newton_solve(Solver *s, double goal, double last_cycle, double deadline) {
@@ -166,9 +166,10 @@ int newton_solve(Solver *s, double goal, double last_cycle, double deadline) {
          iterations++) {
         const RowList band = newton_band(s, false);
         const double spent = n->system.cycles;
-        const bool factored =
-            system_factor(&n->system, float64_level(s), band, n->ridge, last_cycle - s->cycles);
-        s->cycles += n->system.cycles - spent + CYCLES_PER_VARIABLE * s->active.starts[PARTS];
+        const bool factored = system_factor(&n->system, float64_level(s), band, n->ridge,
+                                            last_cycle - s->reader.cycles);
+        s->reader.cycles +=
+            n->system.cycles - spent + CYCLES_PER_VARIABLE * s->active.starts[PARTS];
         if (!factored || !band.count || !take_aim(s, band))
             return 0;
         if (aim_is_good(s, goal, stalls > 0)) {

@@ -13,13 +13,14 @@ bool probe_open(Solver *s) {
     if (!(s->problem->rules.stop == FSVM_STOP_SIGN))
         return true;
     const RowList probe = {&s->problem->rules.held_out_row, 1}, all = {s->rows, variable_count(s)};
-    const Rounding *rounding = &s->reader.gram->rounding;
+    const ErrorModel *rounding = &s->reader.traits->errors;
     double mass = 0;
     for (int32_t i = 0; i < all.count; i++)
         mass += (s->upper[i] - s->lower[i]) * rounding->sizes[s->rows[i]];
-    const Level level = rounding_level(rounding, LEVEL_DOUBLE, mass, NOISE_SHARE * s->tol);
-    return gram_reduce(&s->reader, level, probe, all, reduce_to_rows, &(void *){s->probe_values},
-                       REUSE_CACHED);
+    const Precision *level =
+        cheapest_precision(rounding, s->reader.traits->errors.float64, mass, NOISE_SHARE * s->tol);
+    return s->reader.backend->block(
+        &s->reader, &(Block){level, probe, all, .reuse = REUSE_CACHED, .out = s->probe_values});
 }
 
 double probe_sum(const Solver *s) {
@@ -36,7 +37,7 @@ typedef struct {
 
 /* Adds variable i's share of the duality gap, and tries it as the step's partner. */
 static void weigh(const Solver *s, int32_t i, double v, double error, Balance *balance) {
-    const double *diagonal = fsvm_gram_diagonal(s->reader.gram), pull = v - balance->multiplier;
+    const double *diagonal = s->reader.traits->diagonal, pull = v - balance->multiplier;
     const double up = s->upper[i] - s->beta[i], down = s->lower[i] - s->beta[i];
     balance->gap += max_real((pull + error) * up, (pull - error) * down);
     const double own = diagonal[s->problem->rules.held_out_row] + diagonal[s->rows[i]];
@@ -57,7 +58,7 @@ bool probe_seems_settled(const Solver *s) {
 
 /* A variable that is not exact is at 0, and proven to add nothing to the gap. */
 bool probe_is_settled(const Solver *s) {
-    if (!(s->problem->rules.stop == FSVM_STOP_SIGN) || s->reader.gram->indefinite)
+    if (!(s->problem->rules.stop == FSVM_STOP_SIGN) || s->reader.traits->indefinite)
         return false;
     Balance balance = {probe_sum(s), s->audit.multipliers[0], 0, 0};
     for (int32_t i = 0; i < variable_count(s); i++)

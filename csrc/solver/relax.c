@@ -27,16 +27,12 @@ static void find_extras(const Solver *s, int part, double *extras) {
 void overrelax(Solver *s) {
     WorkingSet *set = &s->set;
     const int32_t count = set->starts[PARTS];
-    if (s->reader.gram->indefinite || s->active.free_count < FEWEST_SETS * count)
+    if (s->reader.traits->indefinite || s->active.free_count < FEWEST_SETS * count)
         return;
-    double extras[BLOCK_MOST], products[BLOCK_MOST] = {0}, gain = 0, loss = 0;
+    double extras[MOST_SET_VARIABLES], products[MOST_SET_VARIABLES] = {0}, gain = 0, loss = 0;
     for (int part = 0; part < PARTS; part++)
         find_extras(s, part, extras);
-    for (int32_t k = 0; k < count; k += TILE_ROWS)
-        level_routines(s->reader.worker, s->level)
-            ->accumulate((const void *const *)set->gram_rows + k, extras + k,
-                         (int)min_int(TILE_ROWS, count - k), (int)round_up(count, PANEL_LANES),
-                         products);
+    s->reader.backend->apply(&s->reader, &set->loaded, extras, products);
     for (int32_t k = 0; k < count; k++) {
         const int32_t at = set->places[k];
         gain +=

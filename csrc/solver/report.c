@@ -15,7 +15,7 @@ static double duality_gap(const Solver *s, const double multipliers[PARTS]) {
             double pull = s->audit.v[i] - multipliers[part];
             gap += pull * ((pull > 0 ? s->upper[i] : s->lower[i]) - s->beta[i]);
         }
-    return s->reader.gram->indefinite || shows_indefinite(&s->audit) ? NAN : gap;
+    return s->reader.traits->indefinite || shows_indefinite(&s->audit) ? NAN : gap;
 }
 
 void report(const Solver *s, fsvm_status status, fsvm_certificate *certificate) {

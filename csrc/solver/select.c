@@ -9,7 +9,7 @@
 static const double FEWEST_PER_ROOT = 2, MOST_PER_ROOT = 8, PER_FREE_VARIABLE = 1.5;
 static const double CYCLES_PER_VARIABLE = 40; /* of a round's passes over the active list */
 enum { SMALLEST_SET = 16, LARGEST_SET = 1024 };
-_Static_assert((int)LARGEST_SET <= (int)BLOCK_MOST,
+_Static_assert((int)LARGEST_SET <= (int)MOST_SET_VARIABLES,
                "the inner steps must be able to index the set");
 
 /* The `want` highest keys among those offered. Keys gather until there are twice too many, so that
@@ -108,7 +108,8 @@ static int32_t working_set_size(const Solver *s) {
     double size = max_real(FEWEST_PER_ROOT * sqrt(s->active.starts[PARTS]),
                            PER_FREE_VARIABLE * s->active.free_count);
     size = min_real(size, MOST_PER_ROOT * sqrt(variable_count(s)));
-    return (int32_t)min_int(s->set.capacity, round_up((int64_t)size + 1, PANEL_LANES));
+    return (int32_t)min_int(s->set.capacity,
+                            round_up((int64_t)size + 1, s->reader.traits->costs.set_multiple));
 }
 
 void select_working_set(Solver *s) {
@@ -131,7 +132,7 @@ void select_working_set(Solver *s) {
         set->starts[part + 1] = count;
     }
     s->round++;
-    s->cycles += CYCLES_PER_VARIABLE * active->starts[PARTS];
+    s->reader.cycles += CYCLES_PER_VARIABLE * active->starts[PARTS];
     for (int32_t k = 0; k < count; k++) {
         int32_t *entered = &s->entered[active->variables[set->places[k]]];
         *entered = *entered ? *entered : s->round;

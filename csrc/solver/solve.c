@@ -13,20 +13,23 @@ enum {
     PATIENT_SWEEPS = 4,   /* and more, that give each variable so many turns in a working set */
 };
 
-static Level first_level(const Solver *s) {
-    const Rounding *rounding = &s->reader.gram->rounding;
+static const Precision *first_level(const Solver *s) {
+    const ErrorModel *rounding = &s->reader.traits->errors;
     double bound = 0, scale = 0;
     for (int32_t i = 0; i < variable_count(s); i++) {
         bound = max_real(bound, s->upper[i] - s->lower[i]);
         scale = max_real(scale, fabs(s->target[i]));
     }
-    double noise = rounding_noise(rounding, LEVEL_SINGLE, bound * rounding->largest_size);
+    double noise = product_noise(rounding, s->reader.traits->errors.precisions,
+                                 bound * rounding->largest_size);
     bool single =
         noise * rounding->largest_size <=
             ((s->problem->rules.start == FSVM_START_GRADIENT) ? WARM_NOISE : SINGLE_NOISE) *
                 (scale > 0 ? scale : 1) &&
-        bound < SINGLE_RANGE && bound > 1 / SINGLE_RANGE && variable_count(s) > FEW_VARIABLES;
-    return rounding->lowest == LEVEL_SINGLE && !single ? LEVEL_DOUBLE : rounding->lowest;
+        bound < FLOAT32.range && bound > 1 / FLOAT32.range && variable_count(s) > FEW_VARIABLES;
+    return rounding->lowest == s->reader.traits->errors.precisions && !single
+               ? s->reader.traits->errors.float64
+               : rounding->lowest;
 }
 
 /* The gap falls about geometrically, so progress is measured in its logarithm. */
@@ -47,7 +50,6 @@ bool smo_round(Solver *s, double goal) {
     if (!solve_working_set(s, goal) || !update_gradient(s))
         return false;
     end_stage(s, FSVM_UPDATE);
-    measure_gap(s);
     return true;
 }
 
@@ -99,7 +101,7 @@ static void review(Solver *s, Course *course, double start_gap) {
         return;
     if (s->shrinks && !drifted && audit->active_gap < CLOSER * audit->gap)
         s->shrinks = false;
-    else if (s->level < s->reader.gram->rounding.highest)
+    else if (s->level < s->reader.traits->errors.highest)
         s->level++;
     else
         course->setbacks++;

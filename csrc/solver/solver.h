@@ -13,12 +13,7 @@
 #include "algebra/system.h"
 #include "runtime/base.h"
 
-enum { PARTS = 2 }; /* before and after the split; the second is often empty */
-enum { CAN_GROW = 1, CAN_SHRINK = 2, FREE = CAN_GROW | CAN_SHRINK, CHOSEN = 4 };
-
-typedef struct {
-    double top, bottom;
-} Extremes;
+enum { CHOSEN = 4 };
 
 /* The variables that have not been shrunk away, side by side, in their original order. */
 typedef struct {
@@ -37,7 +32,7 @@ typedef struct {
     int32_t *places; /* in the active list, increasing */
     int32_t *rows;
     double *v, *beta, *lower, *upper;
-    void **gram_rows;
+    Subproblem loaded;
     uint64_t *keys; /* for ranking candidates */
 } WorkingSet;
 
@@ -60,14 +55,6 @@ typedef struct {
     double objective_noise; /* the usual size of that error, which is far below its bound */
     double square;          /* beta'K beta, which is |w|^2 */
 } Audit;
-
-/* For merging the variables that share a row. */
-typedef struct {
-    bool needed;
-    int32_t *slots; /* one a row of the Gram matrix; all 0 between uses */
-    int32_t *places, *term_rows, *sum_rows;
-    double *coefficients, *sums; /* two columns each */
-} Merger;
 
 /* One proximal step, by place in the active list. The point is Newton's iterate, and the aim is
  * where its last step pointed. Each is coefficients of a w, and need not be feasible. */
@@ -92,36 +79,36 @@ typedef struct {
 } Direct;
 
 typedef struct {
-    GramReader reader;
+    Reader reader;
     const fsvm_settings *settings;
     const fsvm_problem *problem;
     double tol; /* the problem's, in the units of v as they stand */
     int32_t starts[PARTS + 1];
     const int32_t *rows;
     double *beta, *lower, *upper, *target;
-    int32_t *entered;     /* the round in which each variable last joined the working set */
-    double *probe_values; /* of the kernel, with each variable's row */
-    Level level;          /* of the steps */
-    bool shrinks;         /* in rounds of SMO */
+    int32_t *entered;       /* the round in which each variable last joined the working set */
+    double *probe_values;   /* of the kernel, with each variable's row */
+    const Precision *level; /* of the steps */
+    bool shrinks;           /* in rounds of SMO */
     Active active;
     WorkingSet set;
     Audit audit;
-    Merger merger;
+    bool *support_rows;
+    double w_length;
     Direct direct;
     Newton newton;
     /* Lists for one product with the Gram matrix: terms on one side, sums on the other. */
     int32_t *term_rows, *sum_rows, *sum_variables;
     double *coefficients, *sums; /* two columns each */
     int32_t round;
-    int64_t steps, block_evaluations;
-    double cycles;      /* an estimate of the work so far */
+    int64_t steps;
     fsvm_effort booked; /* the clock and the count at the end of the last stage */
     void *memory;
 } Solver;
 
 typedef struct {
     RowList rows;
-    Load load;
+    Norms load;
 } Terms;
 
 /* How a solve is going. */
@@ -145,18 +132,8 @@ static inline uint8_t moves_of(const Solver *s, int32_t i) {
     return moves_within(s->beta[i], s->lower[i], s->upper[i]);
 }
 
-/* Without a branch, because which way a variable can move is as good as random. */
-static inline void widen(Extremes *extremes, unsigned moves, double high, double low) {
-    static const double NO_GROW[] = {INFINITY, 0, INFINITY, 0};
-    static const double NO_SHRINK[] = {INFINITY, INFINITY, 0, 0};
-    extremes->top = max_real(high - NO_GROW[moves & FREE], extremes->top);
-    extremes->bottom = min_real(low + NO_SHRINK[moves & FREE], extremes->bottom);
-}
-
 /* Inverses modulo 2^32. The first spreads any run of numbers evenly. */
 static const uint32_t SCRAMBLE = 0x9e3779b1u, UNSCRAMBLE = 0x0e8b2f51u;
-
-static const Extremes NO_EXTREMES = {-INFINITY, INFINITY};
 
 /* As in LIBSVM: the free variables' mean v, or with none the middle of what the rest allow. */
 static inline double multiplier_of(double free_sum, int32_t count, Extremes allowed) {
@@ -168,8 +145,9 @@ static inline double multiplier_of(double free_sum, int32_t count, Extremes allo
 }
 
 /* Of direct steps, and the least for a certificate. */
-static inline Level float64_level(const Solver *s) {
-    return s->level > LEVEL_DOUBLE ? s->level : LEVEL_DOUBLE;
+static inline const Precision *float64_level(const Solver *s) {
+    return s->level > s->reader.traits->errors.float64 ? s->level
+                                                       : s->reader.traits->errors.float64;
 }
 
 static inline bool has_two_parts(const Solver *s) { return s->starts[1] < s->starts[2]; }
@@ -213,14 +191,15 @@ bool guess_start(Solver *s);
 /* product.c: as gram_multiply and gram_block */
 Terms list_terms(Solver *s, const double *from); /* of K (from - beta); NULL stands for 0 */
 void mark_support(Solver *s);                    /* in the audit */
-bool multiply(Solver *s, Level level, RowList terms, RowList rows, const Sums *sums, Reuse reuse);
-bool read_block(Solver *s, RowList rows, void *const *out);
+bool multiply(Solver *s, const Precision *level, RowList terms, RowList rows, const Product *sums,
+              Reuse reuse);
 
 /* active.c */
 void activate_sample(Solver *s, double share); /* of those not stale, with the audit's v */
 void activate_all(Solver *s);
 void begin_rounds(Solver *s); /* on a new list with its v */
 void measure_gap(Solver *s);
+bool update_and_measure(Solver *s, int32_t terms);
 double active_multiplier(const Solver *s, int part);
 void shrink(Solver *s, double room); /* keeps those within `room` of violating */
 

@@ -26,14 +26,16 @@ bool out_of_steps(const Solver *s) {
 bool out_of_time(const Solver *s, const Course *course) {
     if (isinf(course->deadline))
         return false;
-    if (gram_is_linear(s->reader.gram)) /* whose certificate costs no more than a round */
+    if (s->reader.traits->linear) /* whose certificate costs no more than a round */
         return clock_seconds() >= course->deadline;
-    const fsvm_gram *gram = s->reader.gram;
+    const GramTraits *gram = s->reader.traits;
     double now = clock_seconds(), n = (double)min_int(variable_count(s), gram->count);
     double support = min_real(support_count(s), n); /* variables may share rows */
     double doubtful = (n - support) * min_real(1, s->active.gap / course->first_gap);
-    double values = support * (n + level_cost(LEVEL_DOUBLE) * (support / 2 + doubtful));
-    double done = max_real((double)s->reader.evaluations, s->cycles / gram->program.cycles);
+    double values =
+        support * (n + s->reader.traits->errors.float64->cost * (support / 2 + doubtful));
+    double done =
+        max_real((double)s->reader.evaluations, s->reader.cycles / gram->costs.computed_value);
     double pace = (now - course->started) / max_real(done, support * n + 1);
     return now + pace * values >= course->deadline;
 }
@@ -55,13 +57,13 @@ double last_goal(const Solver *s) { return AIM * attainable_gap(s, doubt_of(s));
 
 /* Direct steps can make the variables, and so the rounding, many times larger within a descent. */
 static double noise_now(const Solver *s) {
-    const Rounding *rounding = &s->reader.gram->rounding;
+    const ErrorModel *rounding = &s->reader.traits->errors;
     double mass = 0, size = 0;
     for (int32_t i = 0; i < variable_count(s); i++) {
         mass += fabs(s->beta[i]) * rounding->sizes[s->rows[i]];
         size = max_real(size, moves_of(s, i) == FREE ? rounding->sizes[s->rows[i]] : 0);
     }
-    return rounding_noise(rounding, rounding->highest, mass) * size;
+    return product_noise(rounding, rounding->highest, mass) * size;
 }
 
 bool is_ruined(const Solver *s, const Course *course) {
@@ -81,9 +83,9 @@ static bool grinds_on_rounding(const Solver *s) {
     const Audit *audit = &s->audit;
     return ((s->problem->rules.stop == FSVM_STOP_RELATIVE_GAP) ||
             (s->problem->rules.stop == FSVM_STOP_ESTIMATED_GAP)) &&
-           !s->reader.gram->indefinite && shows_indefinite(audit) &&
+           !s->reader.traits->indefinite && shows_indefinite(audit) &&
            audit->square >= -audit->objective_noise * FLT_EPSILON / DBL_EPSILON &&
-           s->cycles > GRACE_CYCLES + GRACE_CERTIFICATES * certificate_cycles(s);
+           s->reader.cycles > GRACE_CYCLES + GRACE_CERTIFICATES * certificate_cycles(s);
 }
 
 /* beta'K beta in a problem of two hulls, where no variable that is shrunk away adds to it. */
@@ -109,7 +111,7 @@ double goal_of(Solver *s, double start_gap) {
              margin_is_lost(s, multipliers, s->active.gap)))
             return INFINITY;
     }
-    const double reach = s->level == LEVEL_SINGLE && !s->direct.on ? SINGLE_REACH : DOUBLE_REACH;
+    const double reach = is_reduced(s->level) && !s->direct.on ? SINGLE_REACH : DOUBLE_REACH;
     const double doubt = s->direct.on ? max_real(doubt_of(s), noise_now(s)) : doubt_of(s);
     return max_real(AIM * attainable_gap(s, doubt), reach * start_gap);
 }
@@ -118,7 +120,7 @@ bool finished(const Solver *s, const Course *course, fsvm_status *status) {
     const Audit *audit = &s->audit;
     const bool lost_margin = margin_is_lost(s, audit->multipliers, audit->gap);
     const bool lost_w = (s->problem->rules.stop == FSVM_STOP_RELATIVE_GAP) &&
-                        !s->reader.gram->indefinite &&
+                        !s->reader.traits->indefinite &&
                         fabs(audit->objective) <= LOST_W * audit->objective_noise;
     if (hulls_touch(s, 2 * (audit->objective_error - audit->objective)))
         *status = FSVM_HULLS_TOUCH;

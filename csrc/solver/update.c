@@ -13,8 +13,5 @@ bool update_gradient(Solver *s) {
         s->beta[i] = set->beta[k];
         active->flags[at] = moves_of(s, i);
     }
-    Sums sums = {.count = 1, .coefficients = s->coefficients, .out = active->v};
-    return changed &&
-           multiply(s, s->level, (RowList){s->term_rows, changed},
-                    (RowList){active->rows, active->starts[PARTS]}, &sums, REUSE_AND_KEEP);
+    return changed && update_and_measure(s, changed);
 }

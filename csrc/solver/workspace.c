@@ -8,7 +8,7 @@ static void lay_out(Solver *s, Arena *arena) {
     TAKE(s->beta, n), TAKE(s->lower, n), TAKE(s->upper, n), TAKE(s->target, n), TAKE(s->entered, n);
     TAKE(s->active.variables, n), TAKE(s->active.rows, n);
     TAKE(s->active.v, n), TAKE(s->active.flags, n);
-    TAKE(s->set.places, q + 1), TAKE(s->set.rows, q), TAKE(s->set.gram_rows, q);
+    TAKE(s->set.places, q + 1), TAKE(s->set.rows, q);
     TAKE(s->set.v, q), TAKE(s->set.beta, q), TAKE(s->set.lower, q), TAKE(s->set.upper, q);
     TAKE(s->set.keys, 4 * q);
     TAKE(s->audit.beta, n), TAKE(s->audit.v, n), TAKE(s->audit.error, n), TAKE(s->audit.exact, n);
@@ -16,11 +16,7 @@ static void lay_out(Solver *s, Arena *arena) {
     TAKE(s->term_rows, n), TAKE(s->sum_rows, n), TAKE(s->sum_variables, n);
     TAKE(s->coefficients, 2 * n), TAKE(s->sums, 2 * n);
     TAKE(s->probe_values, (s->problem->rules.stop == FSVM_STOP_SIGN) ? n : 0);
-    if (!s->merger.needed)
-        return;
-    TAKE(s->merger.slots, s->reader.gram->count), TAKE(s->merger.places, n + PANEL_LANES);
-    TAKE(s->merger.term_rows, n), TAKE(s->merger.sum_rows, n);
-    TAKE(s->merger.coefficients, 2 * n), TAKE(s->merger.sums, 2 * n);
+    TAKE(s->support_rows, s->reader.traits->count);
 }
 
 static void lay_out_newton(Solver *s, Arena *arena) {
@@ -53,13 +49,9 @@ bool solver_open(Solver *s) {
     s->starts[2] = problem->size;
     s->rows = problem->rows;
     s->set.capacity = largest_working_set(problem->size);
-    for (int32_t i = 1; i < problem->size; i++)
-        s->merger.needed |= problem->rows[i] <= problem->rows[i - 1];
     s->memory = allocate(s, lay_out);
     if (!s->memory)
         return false;
-    if (s->merger.needed)
-        memset(s->merger.slots, 0, (size_t)s->reader.gram->count * sizeof *s->merger.slots);
 
     for (int32_t i = 0; i < problem->size; i++) {
         bool positive = problem->y[i] > 0;
@@ -84,6 +76,7 @@ void solver_close(Solver *s) {
         problem->alpha[i] = fabs(s->beta[i]);
     if (problem->gradient)
         memcpy(problem->gradient, s->audit.v, (size_t)problem->size * sizeof *s->audit.v);
+    reader_close(&s->reader);
     system_free(&s->newton.system);
     memory_free(s->newton.memory);
     memory_free(s->memory);

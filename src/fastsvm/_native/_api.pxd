@@ -10,6 +10,7 @@ cdef extern from "fastsvm.h" nogil:
         FSVM_OVERFLOW
         FSVM_NOT_SYMMETRIC
         FSVM_BAD_DIAGONAL
+        FSVM_UNSUPPORTED
 
     const char *fsvm_isa_name(int isa)
 
@@ -24,6 +25,7 @@ cdef extern from "fastsvm.h" nogil:
         int (*poll)(void *context, double share_done) noexcept nogil
         int (*compare)(void *, const fsvm_objects *, const fsvm_objects *, double *) noexcept nogil
         void *context
+        const void *backend
 
     ctypedef struct fsvm_matrix:
         int64_t height, width

@@ -7,7 +7,7 @@ cdef class Call:
     cdef object progress, interruption
 
     def __cinit__(self, int threads, progress=None):
-        self.c = fsvm_call(isa_index, max(threads, 1), poll, compare, <void *>self)
+        self.c = fsvm_call(isa_index, max(threads, 1), poll, compare, <void *>self, NULL)
         self.progress = progress
         if progress is None and threading.current_thread() is not threading.main_thread():
             self.c.poll = NULL  # only the main thread runs signal handlers
@@ -35,6 +35,8 @@ cdef class Call:
                 "normalize and Tanimoto divide by k(x, x), which for some rows is negative, or "
                 "overflows or underflows float64 (it must be 0, or from 1e-300 to 1e300)."
             )
+        if error == FSVM_UNSUPPORTED:
+            raise ValueError("The device cannot compute this kernel.")
 
 
 cdef int poll(void *context, double share_done) noexcept with gil:

@@ -1,0 +1,224 @@
+/* The boundary between the algorithms and the device that computes kernel values.
+ *
+ * The solver and the models see a kernel only through this header: a table of operations, a model
+ * of their errors and a model of their costs. Every argument is plain data in the host's memory.
+ * An operation that returns false has failed the call, or found it stopped. No result may depend on
+ * the number of threads, or on what a cache holds. tests/core/conformance.c checks all of this. */
+#ifndef FSVM_BACKEND_H
+#define FSVM_BACKEND_H
+
+#include "kernel/error_model.h"
+#include "runtime/base.h"
+#include "runtime/team.h"
+
+/* ---- What is known of a Gram matrix ---- */
+
+/* Estimates, in the host's cycles. So that no choice depends on the cache, they take it to hold
+ * whatever is worth caching. A value costs this much times its precision's `cost`. */
+typedef struct {
+    double computed_value, value; /* afresh; and as the products of a solve get it */
+    double linear_row;            /* for either side of a product that goes through w */
+    bool caches_rows;             /* products read rows that earlier ones computed */
+    int32_t set_multiple;         /* a working set costs as much as the next multiple of this */
+    int32_t chunk_rows;           /* the new rows that are best taken together */
+} CostModel;
+
+typedef struct {
+    int32_t count, groups;
+    const int32_t *group_starts;
+    const double *diagonal;
+    bool linear;        /* products of its own rows go through w, in float64 at any precision */
+    bool indefinite;    /* known or likely not to be positive semidefinite */
+    bool precomputed;   /* its values are read from the caller's matrix */
+    bool sampled_sizes; /* it calls a function, whose sizes are known only from a sample */
+    ErrorModel errors;
+    CostModel costs;
+} GramTraits;
+
+/* One worker's use of a Gram matrix, and the work that it has asked for so far. */
+typedef struct {
+    Worker *worker;
+    fsvm_gram *gram;
+    const fsvm_backend *backend;
+    const GramTraits *traits;
+    int64_t evaluations; /* of the kernel; values from a cache do not count */
+    double cycles;       /* of all but `block` and `nearest`; the caller may add its own work */
+    RowList variables;   /* a solve's: no list is longer, or repeats a row unless this does */
+    void *state;         /* the back end's: NULL, or one allocation */
+} Reader;
+
+/* A reader that has `variables` must be closed. */
+Reader reader_open(Worker *worker, fsvm_gram *gram, RowList variables);
+void reader_close(Reader *reader);
+
+/* Lets this call take memory from the Gram matrix's cache, rather than fail. Before any pieces. */
+void gram_offer_cache(Worker *worker, fsvm_gram *gram);
+
+static inline double value_cycles(const GramTraits *traits, const Precision *precision) {
+    return precision->cost * traits->costs.value;
+}
+
+static inline double product_cycles(const GramTraits *traits, const Precision *precision,
+                                    double terms, double rows) {
+    return traits->linear ? traits->costs.linear_row * (terms + rows)
+                          : value_cycles(traits, precision) * terms * rows;
+}
+
+/* ---- The operations' arguments ---- */
+
+/* New rows, as the back end holds them to meet one Gram matrix in one precision. */
+typedef struct Queries Queries;
+
+/* Whether the first list's rows may be in a cache, and whether they will be wanted again. */
+typedef enum { REUSE_NOTHING, REUSE_CACHED, REUSE_AND_KEEP } Reuse;
+
+/* out[c][j] += the sum over i of coefficients[c][i] * k(terms_i, rows_j), for each column c. */
+typedef struct {
+    const Precision *precision;
+    RowList terms, rows;
+    const Queries *queries; /* whose rows `rows` lists; or NULL for the Gram matrix's own */
+    Reuse reuse;
+    int columns;
+    const double *coefficients;
+    double *out;
+    int64_t coefficient_stride, out_stride;
+    /* Any but SUM_PLAIN takes one column in float64, and each sum is its `out` plus its carry. If
+     * such a product goes through w, it writes the length of w. */
+    Summation summation;
+    double *carries, *w_length;
+} Product;
+
+typedef enum {
+    BLOCK_VALUES,
+    BLOCK_SYMMETRIC, /* to the bit; of one list of own rows against itself, in float64 */
+    BLOCK_DISTANCES, /* in feature space, in place of the values; of own rows, in float64 */
+} BlockForm;
+
+/* out[i * stride + j] = k(rows_i, columns_j), in the precision's accumulation type. */
+typedef struct {
+    const Precision *precision;
+    RowList rows, columns;
+    /* Whose rows either list gives; or NULL for the Gram matrix's own. Only one may be set, and
+     * then the call fails if a value overflows. */
+    const Queries *row_queries, *column_queries;
+    Reuse reuse;
+    void *out;
+    int64_t stride;
+    BlockForm form;
+} Block;
+
+enum { PARTS = 2 }; /* of a problem's variables, each with its own sum; the second is often empty */
+enum { CAN_GROW = 1, CAN_SHRINK = 2, FREE = CAN_GROW | CAN_SHRINK };
+
+/* The largest gradient that can grow, and the smallest that can shrink: m and M in Fan, Chen and
+ * Lin (2005). */
+typedef struct {
+    double top, bottom;
+} Extremes;
+
+static const Extremes NO_EXTREMES = {-INFINITY, INFINITY};
+
+/* Without a branch, because which way a variable can move is as good as random. */
+static inline void widen(Extremes *extremes, unsigned moves, double high, double low) {
+    static const double NO_GROW[] = {INFINITY, 0, INFINITY, 0};
+    static const double NO_SHRINK[] = {INFINITY, INFINITY, 0, 0};
+    extremes->top = max_real(high - NO_GROW[moves & FREE], extremes->top);
+    extremes->bottom = min_real(low + NO_SHRINK[moves & FREE], extremes->bottom);
+}
+
+/* Adds K(rows, terms) times the coefficients to the gradient, and then scans it. There may be no
+ * terms. */
+typedef struct {
+    const Precision *precision;
+    RowList terms;
+    const double *coefficients;
+    const int32_t *starts; /* PARTS + 1 offsets into the next three */
+    const int32_t *rows;
+    const uint8_t *moves; /* CAN_GROW and CAN_SHRINK */
+    double *gradient;
+} Update;
+
+typedef struct {
+    Extremes extremes[PARTS];
+    int32_t free_count;
+} Scan;
+
+enum { MOST_SET_VARIABLES = 2048 };
+
+/* The problem on one working set: to maximise the objective whose gradient this is, and whose
+ * Hessian is -K(rows, rows), within the bounds. */
+typedef struct {
+    const Precision *precision;
+    RowList rows;
+    double *gradient, *beta;
+    const double *lower, *upper;
+    void *block; /* the back end's, from `load` until the worker's next */
+} Subproblem;
+
+/* Steps move only the variables from `first` to before `last`, and stop at a gap below `goal`. */
+typedef struct {
+    int first, last;
+    double goal;
+    int64_t most_steps;
+} Descent;
+
+/* ---- The table ---- */
+
+typedef struct StepCosts StepCosts; /* in kernel/frame.h */
+
+struct fsvm_backend {
+    bool (*supports)(const fsvm_step *step);
+    /* From the cheapest to the most accurate. The last three are float64 with distances from
+     * products, with distances from differences, and compensated too. */
+    const Precision *precisions;
+    int precision_count;
+    const StepCosts *step_costs;
+
+    /* Sets the Gram matrix's `state` and its cost model. `close` follows if that is not NULL. */
+    bool (*open)(Worker *worker, fsvm_gram *gram, size_t cache_bytes);
+    void (*close)(fsvm_gram *gram);
+    size_t (*cached_bytes)(const fsvm_gram *gram);
+    bool (*give_back)(void *gram); /* some of them, for good; false if there are none */
+
+    /* Gets its own rows ready for a precision, with every thread. Any operation would, with one. */
+    bool (*ready)(Reader *reader, const Precision *precision);
+    /* The listed rows of some inputs become queries 0, 1, 2 and so on. NULL on failure. */
+    Queries *(*prepare)(Reader *reader, const Precision *precision, const fsvm_matrix *inputs,
+                        RowList rows);
+    void (*release)(Queries *queries);
+
+    bool (*multiply)(Reader *reader, const Product *product);
+    bool (*block)(Reader *reader, const Block *block);
+    bool (*update)(Reader *reader, const Update *update, Scan *scan);
+    bool (*nearest)(Reader *reader, const fsvm_matrix *queries, const fsvm_neighbours *out);
+
+    /* Second-order SMO on a working set. `descend` returns the steps taken, and `apply` adds
+     * K(rows, rows) times a direction to `out`, which has room for MOST_SET_VARIABLES. */
+    bool (*load)(Reader *reader, Subproblem *subproblem);
+    int64_t (*descend)(Reader *reader, const Subproblem *subproblem, const Descent *descent);
+    void (*apply)(Reader *reader, const Subproblem *subproblem, const double *direction,
+                  double *out);
+};
+
+/* ---- Queries in chunks ---- */
+
+typedef struct {
+    RowList all;  /* of the Gram matrix's rows */
+    RowList rows; /* of the queries if those are not NULL, else of the Gram matrix */
+    const Queries *queries;
+    int64_t first; /* its place among all the queries */
+} Chunk;
+
+typedef struct {
+    const Precision *precision;
+    fsvm_queries queries;
+    int64_t chunk_rows;
+    int columns; /* of the sums that each value goes into, for the cost */
+    void (*visit)(Reader *reader, void *context, const Chunk *chunk);
+    void *context;
+} Chunks;
+
+/* Visits the chunks side by side. Each is prepared by the thread that takes it. */
+bool visit_chunks(Reader *reader, Chunks chunks);
+
+#endif

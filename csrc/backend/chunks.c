@@ -1,0 +1,41 @@
+#include "backend.h"
+#include "kernel/matrix.h"
+#include "runtime/costs.h"
+
+typedef struct {
+    Chunks chunks;
+    fsvm_gram *gram;
+    int32_t *numbers; /* 0, 1, 2 and so on */
+} Visit;
+
+static void visit_chunk(Worker *worker, void *context, int64_t index) {
+    const Visit *visit = context;
+    const Chunks *job = &visit->chunks;
+    Reader reader = reader_open(worker, visit->gram, (RowList){0});
+    const int64_t first = index * job->chunk_rows;
+    const int32_t count = (int32_t)min_int(job->chunk_rows, job->queries.count - first);
+    Chunk chunk = {{visit->numbers, reader.traits->count}, {visit->numbers, count}, NULL, first};
+    Queries *queries = NULL;
+    if (job->queries.inputs)
+        chunk.queries = queries = reader.backend->prepare(
+            &reader, job->precision, job->queries.inputs, (RowList){visit->numbers + first, count});
+    else
+        chunk.rows.rows = job->queries.rows + first;
+    if (queries || !job->queries.inputs)
+        job->visit(&reader, job->context, &chunk);
+    if (queries)
+        reader.backend->release(queries);
+}
+
+bool visit_chunks(Reader *reader, Chunks chunks) {
+    if (!reader->backend->ready(reader, chunks.precision))
+        return false;
+    const int64_t count = reader->traits->count, height = chunks.queries.count;
+    Visit visit = {chunks, reader->gram, matrix_numbers(reader->worker, max_int(count, height))};
+    const double cycles = chunks.precision->cost *
+                          (reader->traits->costs.computed_value + SUM_CYCLES * chunks.columns);
+    const bool done = team_run(reader->worker, divide_up(height, chunks.chunk_rows),
+                               cycles * (double)count * (double)height, visit_chunk, &visit);
+    memory_free(visit.numbers);
+    return done;
+}

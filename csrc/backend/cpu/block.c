@@ -1,0 +1,133 @@
+/* Blocks of kernel values, or of the distances that they imply. */
+#include <string.h>
+
+#include "backend/cpu/costs.h"
+#include "backend/cpu/operations.h"
+#include "backend/cpu/reader.h"
+#include "backend/cpu/reductions.h"
+
+enum { STRIPE_ROWS = 10 * TILE_ROWS }; /* enough to pay for packing every panel again */
+
+/* A job whose first row and first lane stand at these places in the block. */
+typedef struct {
+    const Reader *reader;
+    const Block *block;
+    int32_t first_row, first_column;
+} Placement;
+
+static void *entry(const Block *block, int64_t row, int64_t column) {
+    return (char *)block->out +
+           (size_t)(row * block->stride + column) * block->precision->accumulation->bytes;
+}
+
+static void reduce_to_block(const Tile *tile, const void *context) {
+    const Placement *at = context;
+    const size_t size = tile->routines->real_size;
+    char *out =
+        entry(at->block, at->first_row + tile->first_row, at->first_column + tile->first_lane);
+    for (int r = 0; r < tile->row_count; r++, out += (size_t)at->block->stride * size)
+        memcpy(out, tile->rows[r], (size_t)tile->lane_count * size);
+}
+
+/* New rows may overflow where the Gram matrix's own do not. */
+static void reduce_to_finite_block(const Tile *tile, const void *context) {
+    double zeros[TILE_ROWS] = {0}, sums[PANEL_LANES] = {0}, sum = 0;
+    reduce_to_block(tile, context);
+    tile->routines->accumulate(tile->rows, zeros, tile->row_count, tile->padded_lanes, sums);
+    for (int lane = 0; lane < tile->lane_count; lane++)
+        sum += sums[lane];
+    if (isnan(sum))
+        team_fail(((const Placement *)context)->reader->worker, FSVM_OVERFLOW);
+}
+
+static void reduce_to_mirrored_band(const Tile *tile, const void *context) {
+    const Placement *at = context;
+    reduce_to_block(tile, at);
+    if (tile->first_lane < BAND_ROWS)
+        return;
+    void *rows[PANEL_LANES];
+    for (int lane = 0; lane < tile->lane_count; lane++)
+        rows[lane] = entry(at->block, at->first_column + tile->first_lane + lane, at->first_row);
+    tile->routines->transpose(tile->rows, tile->row_count, 0, tile->lane_count, rows,
+                              tile->first_row);
+}
+
+static void reduce_to_distances(const Tile *tile, const void *context) {
+    const Placement *at = context;
+    const double *diagonal = at->reader->traits->diagonal;
+    const int32_t *columns = at->block->columns.rows + tile->first_lane;
+    double diagonals[PANEL_LANES] = {0}, found[PANEL_LANES];
+    for (int lane = 0; lane < tile->lane_count; lane++)
+        diagonals[lane] = diagonal[columns[lane]];
+    for (int64_t r = 0, i = tile->first_row; r < tile->row_count; r++, i++) {
+        tile->routines->separate(tile->rows[r], diagonal[at->block->rows.rows[i]], diagonals,
+                                 tile->padded_lanes, found);
+        memcpy(entry(at->block, i, tile->first_lane), found,
+               (size_t)tile->lane_count * sizeof *found);
+    }
+}
+
+static bool fill_by_halves(Reader *reader, Side side, const Block *block) {
+    for (int32_t first = 0; first < side.count; first += BAND_ROWS) {
+        const Placement at = {reader, block, first, first};
+        if (!read_tiles(reader, band_job(side, first, reduce_to_mirrored_band, &at), block->reuse))
+            return false;
+    }
+    return true;
+}
+
+typedef struct {
+    const Block *block;
+    Side side;
+} Square;
+
+/* Whole rows, which no other thread's pages hold. */
+static void fill_stripe(Worker *worker, void *context, int64_t index) {
+    const Square *job = context;
+    const int32_t first = (int32_t)index * STRIPE_ROWS;
+    const Side all = job->side, some = {all.operand, all.rows + first,
+                                        (int32_t)min_int(STRIPE_ROWS, all.count - first)};
+    tiles_run(worker, &(TileJob){some, all, .reduce = reduce_to_block,
+                                 .context = &(Placement){NULL, job->block, first, 0}});
+}
+
+static void mirror_rows(Worker *worker, void *context, int64_t index) {
+    (void)worker;
+    const Block *block = ((const Square *)context)->block;
+    const int64_t first = index * TILE_ROWS, last = min_int(first + TILE_ROWS, block->rows.count);
+    double *out = block->out;
+    for (int64_t column = 0; column < last; column++)
+        for (int64_t row = max_int(first, column + 1); row < last; row++)
+            out[row * block->stride + column] = out[column * block->stride + row];
+}
+
+static bool fill_symmetric(Reader *reader, Side side, const Block *block) {
+    const double cycles = reader->gram->program.cycles, values = (double)side.count * side.count;
+    Square job = {block, side};
+    if (cycles >= LARGE_MIRROR_CYCLES)
+        fill_by_halves(reader, side, block);
+    else if (team_run(reader->worker, divide_up(side.count, STRIPE_ROWS),
+                      FLOAT64_COST * cycles * values, fill_stripe, &job))
+        reader->evaluations += (int64_t)values;
+    if (!side.operand->symmetric)
+        team_run(reader->worker, divide_up(side.count, TILE_ROWS), values, mirror_rows, &job);
+    return !team_stopped(reader->worker);
+}
+
+bool cpu_block(Reader *reader, const Block *block) {
+    const Operand *own = own_operand(reader, block->precision);
+    if (!own)
+        return false;
+    const Side a = side_of(own, block->row_queries, block->rows);
+    const Side b = side_of(own, block->column_queries, block->columns);
+    if (block->form == BLOCK_SYMMETRIC)
+        return fill_symmetric(reader, a, block);
+    const Reduction reduce = block->form == BLOCK_DISTANCES ? reduce_to_distances
+                             : a.operand != b.operand       ? reduce_to_finite_block
+                                                            : reduce_to_block;
+    if (reduce == reduce_to_block && a.rows == b.rows && a.count == b.count &&
+        reader->gram->program.cycles >= MIRROR_CYCLES)
+        return fill_by_halves(reader, a, block);
+    const Placement at = {reader, block, 0, 0};
+    return read_tiles(reader, (TileJob){a, b, .reduce = reduce, .context = &at}, block->reuse);
+}

@@ -1,0 +1,188 @@
+#include "backend/cpu/cache.h"
+
+#include <pthread.h>
+#include <string.h>
+
+#include "runtime/base.h"
+
+enum {
+    SLAB_BYTES = 8 << 20,   /* a few huge pages */
+    FEWEST_SLABS = 8,       /* an eviction drops about an eighth of a small cache */
+    FEWEST_SLAB_ENTRIES = 8 /* and about an eighth of a slab can be left over */
+};
+
+typedef struct Slab {
+    struct Slab *newer;
+    size_t used;
+    int64_t readers;
+} Slab;
+
+struct CacheEntry {
+    CacheEntry *next; /* of the same row */
+    Slab *slab;
+    size_t size;
+    int64_t key; /* negative if its filling was cut short */
+    int32_t row;
+    bool ready;
+};
+
+struct Cache {
+    pthread_mutex_t lock;
+    CacheEntry **rows;
+    Slab *oldest, *newest;
+    size_t slab_bytes, held, budget;
+};
+
+/* The header of a slab or an entry takes one cache line, and values start on the next. */
+static size_t entry_size(size_t bytes) {
+    return CACHE_LINE + (size_t)round_up((int64_t)bytes, CACHE_LINE);
+}
+
+Cache *cache_create(Worker *worker, int32_t rows, size_t longest, size_t budget) {
+    Cache *cache = team_allocate(worker, 1, sizeof *cache);
+    CacheEntry **heads = team_allocate(worker, rows, sizeof *heads);
+    if (!cache || !heads) {
+        memory_free(cache);
+        memory_free(heads);
+        return NULL;
+    }
+    size_t slab_bytes = CACHE_LINE + FEWEST_SLAB_ENTRIES * entry_size(longest);
+    const size_t usual = (size_t)min_real(SLAB_BYTES, (double)rows * (double)entry_size(longest));
+    if (slab_bytes < usual)
+        slab_bytes = usual;
+    if (slab_bytes > budget / FEWEST_SLABS)
+        slab_bytes = budget / FEWEST_SLABS;
+    *cache = (Cache){.rows = memset(heads, 0, (size_t)rows * sizeof *heads),
+                     .slab_bytes = slab_bytes,
+                     .budget = budget};
+    pthread_mutex_init(&cache->lock, NULL);
+    return cache;
+}
+
+void cache_destroy(Cache *cache) {
+    if (!cache)
+        return;
+    for (Slab *slab = cache->oldest, *newer; slab; slab = newer) {
+        newer = slab->newer;
+        memory_free(slab);
+    }
+    pthread_mutex_destroy(&cache->lock);
+    memory_free(cache->rows);
+    memory_free(cache);
+}
+
+size_t cache_bytes(Cache *cache) {
+    pthread_mutex_lock(&cache->lock);
+    size_t held = cache->held;
+    pthread_mutex_unlock(&cache->lock);
+    return held;
+}
+
+/* Empties and unlinks the oldest slab without readers, other than the newest. */
+static Slab *evict(Cache *cache) {
+    Slab **link = &cache->oldest;
+    while (*link != cache->newest && (*link)->readers)
+        link = &(*link)->newer;
+    Slab *slab = *link;
+    if (slab == cache->newest)
+        return NULL;
+    *link = slab->newer;
+    for (size_t at = CACHE_LINE; at < slab->used;) {
+        CacheEntry *entry = (CacheEntry *)((char *)slab + at), **chain = &cache->rows[entry->row];
+        while (*chain != entry)
+            chain = &(*chain)->next;
+        *chain = entry->next;
+        at += entry->size;
+    }
+    return slab;
+}
+
+bool cache_give_back(void *context) {
+    Cache *cache = context;
+    pthread_mutex_lock(&cache->lock);
+    Slab *slab = evict(cache);
+    bool found = slab;
+    cache->budget = cache->held -= found ? cache->slab_bytes : 0;
+    memory_free(slab);
+    pthread_mutex_unlock(&cache->lock);
+    return found;
+}
+
+static bool start_slab(Cache *cache, Claim claim) {
+    Slab *slab = NULL;
+    if (cache->budget - cache->held >= cache->slab_bytes) {
+        slab = memory_allocate(1, cache->slab_bytes);
+        if (slab)
+            cache->held += cache->slab_bytes;
+        else
+            cache->budget = cache->held; /* a smaller cache gives the same result */
+    }
+    if (!slab && claim == CLAIM_ANY_ROOM)
+        slab = evict(cache);
+    if (!slab)
+        return false;
+    *slab = (Slab){.used = CACHE_LINE};
+    *(cache->newest ? &cache->newest->newer : &cache->oldest) = slab;
+    cache->newest = slab;
+    return true;
+}
+
+static CacheEntry *add(Cache *cache, int32_t row, int64_t key, size_t size, Claim claim) {
+    if (claim == CLAIM_NOTHING || CACHE_LINE + size > cache->slab_bytes)
+        return NULL;
+    bool fits = cache->newest && cache->newest->used + size <= cache->slab_bytes;
+    if (!fits && !start_slab(cache, claim))
+        return NULL;
+    Slab *slab = cache->newest;
+    CacheEntry *entry = (CacheEntry *)((char *)slab + slab->used);
+    *entry = (CacheEntry){cache->rows[row], slab, size, key, row, false};
+    slab->used += size;
+    return cache->rows[row] = entry;
+}
+
+static CacheEntry *find(const Cache *cache, int32_t row, int64_t key) {
+    CacheEntry *entry = cache->rows[row];
+    while (entry && entry->key != key)
+        entry = entry->next;
+    return entry;
+}
+
+static void *lend(CacheEntry *entry, Loan *loan) {
+    entry->slab->readers++;
+    loan->entries[loan->count++] = entry;
+    return (char *)entry + CACHE_LINE;
+}
+
+void cache_borrow(Cache *cache, const int32_t *rows, int32_t count, int64_t key, size_t bytes,
+                  Claim claim, Loan *loan) {
+    loan->count = loan->new_count = 0;
+    pthread_mutex_lock(&cache->lock);
+    /* Hits first, so that making room cannot evict them. A row that another thread is filling
+     * counts as neither: computing it again is simpler than waiting. */
+    for (int32_t i = 0; i < count; i++) {
+        CacheEntry *entry = find(cache, rows[i], key);
+        loan->values[i] = entry && entry->ready ? lend(entry, loan) : NULL;
+    }
+    for (int32_t i = 0; i < count; i++) {
+        if (loan->values[i] || find(cache, rows[i], key))
+            continue;
+        CacheEntry *entry = add(cache, rows[i], key, entry_size(bytes), claim);
+        if (!entry)
+            break;
+        loan->new_rows[loan->new_count] = rows[i];
+        loan->values[i] = loan->new_values[loan->new_count++] = lend(entry, loan);
+    }
+    pthread_mutex_unlock(&cache->lock);
+}
+
+void cache_return(Cache *cache, Loan *loan, bool filled) {
+    pthread_mutex_lock(&cache->lock);
+    for (int32_t i = 0; i < loan->count; i++) {
+        CacheEntry *entry = loan->entries[i];
+        entry->slab->readers--;
+        if (!entry->ready && !filled)
+            entry->key = -1;
+        entry->ready = true;
+    }
+    pthread_mutex_unlock(&cache->lock);
+}

@@ -1,0 +1,40 @@
+/* What the CPU back end's work costs, in cycles, measured with AVX2. */
+#ifndef FSVM_CPU_COSTS_H
+#define FSVM_CPU_COSTS_H
+
+#include "kernel/frame.h"
+
+#define FLOAT64_COST 2.5 /* of a value, beside one in float32 */
+
+static const StepCosts STEP_COSTS = {
+    .dense_column = 1.0 / 16,
+    .sparse_entry = 2.2 / 16,
+    .string_cell = 0.15,
+    .manhattan_column = 1.0 / 16,
+    .chi_squared_column = 7.0 / 16,
+    .exponential = 0.8,
+    .root = 0.6,
+    .pass = 0.2,
+    .precomputed = 1,
+    .function = 20,
+};
+
+/* A row's share of a product through w: for itself, and for each entry in either layout. */
+static const double LINEAR_ROW_CYCLES = 6, LINEAR_DENSE_CYCLES = 0.5, LINEAR_SPARSE_CYCLES = 1.5;
+
+/* A value that costs less than this is computed afresh: writing it to new memory and reading it
+ * back a few times would cost as much. Then a cached one, with and without its share of that. */
+static const double CYCLES_WORTH_CACHING = 4, CACHED_CYCLES = 2, KNOWN_CYCLES = 1;
+
+/* A transposed copy of a value: in a working set's block, and in a large matrix. */
+static const double MIRROR_CYCLES = 2, LARGE_MIRROR_CYCLES = 4;
+
+/* An SMO step, and each variable's share of one. They count double, as the steps take one thread
+ * and all else takes every one. */
+static const double STEP_CYCLES = 2 * 150, STEP_VARIABLE_CYCLES = 2 * 1.0;
+
+/* Pieces of work are short enough to balance, and long beside the cost of claiming one. */
+static const double TILE_PIECE_CYCLES = 2e4, LINEAR_PIECE_CYCLES = 3e4, CYCLES_PER_POLL = 1e6;
+static const double STRING_CYCLES = 1e4; /* with itself; only decides whether to share the work */
+
+#endif

@@ -1,0 +1,93 @@
+#include "backend/cpu/linear.h"
+
+#include <string.h>
+
+#include "backend/cpu/costs.h"
+
+typedef struct {
+    const LayoutRoutines *layout;
+    Side side;
+    const double *w;
+    double *out;
+    int64_t per_piece;
+} Pass;
+
+double linear_row_cycles(const Program *program) {
+    const Frame *frame = &program->steps->frame;
+    return LINEAR_ROW_CYCLES +
+           frame->entries *
+               (frame->layout == LAYOUT_DENSE ? LINEAR_DENSE_CYCLES : LINEAR_SPARSE_CYCLES);
+}
+
+static void dot_rows(Worker *worker, void *context, int64_t piece) {
+    (void)worker;
+    const Pass *pass = context;
+    const int64_t first = piece * pass->per_piece;
+    pass->layout->dot(&pass->side.operand->parts->packed, pass->side.rows + first,
+                      (int)min_int(pass->per_piece, pass->side.count - first), pass->w,
+                      pass->out + first);
+}
+
+/* Leaves the scratch buffer zero, without a pass over very many sparse columns. */
+static void clear(double *w, Side a) {
+    const PackedRows *packed = &a.operand->parts->packed;
+    if ((double)packed->width <= a.count * a.operand->program->steps->frame.entries) {
+        memset(w, 0, (size_t)packed->width * sizeof *w);
+        return;
+    }
+    for (int32_t i = 0; i < a.count; i++)
+        for (int64_t e = packed->starts[a.rows[i]]; e < packed->starts[a.rows[i] + 1]; e++)
+            w[packed->columns[e]] = 0;
+}
+
+/* Leaves the carries zero, and returns the length of w. Its square may be beyond float64. */
+static double add_carries(double *w, double *carries, int64_t width) {
+    double largest = DBL_MIN, square = 0;
+    for (int64_t column = 0; column < width; column++) {
+        w[column] += carries[column];
+        carries[column] = 0;
+        largest = max_real(largest, fabs(w[column]));
+    }
+    const double scale = 1 / largest;
+    for (int64_t column = 0; column < width; column++)
+        square += (w[column] * scale) * (w[column] * scale);
+    return largest * sqrt(square);
+}
+
+static void combine_with_carries(Worker *worker, Side a, const double *coefficients,
+                                 int64_t per_poll, double *w, double *carries) {
+    const PackedRows *packed = &a.operand->parts->packed;
+    const Routines *routines = float64_routines(worker);
+    for (int32_t i = 0; i < a.count && (i % per_poll || !team_stopped(worker)); i++) {
+        const int32_t row = a.rows[i];
+        const int64_t first = packed->starts ? packed->starts[row] : row * packed->width;
+        routines->add_multiple(coefficients[i], (const double *)packed->values + first,
+                               packed->starts ? packed->columns + first : NULL,
+                               packed->starts ? packed->starts[row + 1] - first : packed->width, w,
+                               carries);
+    }
+}
+
+bool linear_multiply(Worker *worker, Side a, Side b, const Product *product) {
+    const PackedRows *packed = &a.operand->parts->packed;
+    double *w = team_scratch(worker, SCRATCH_WEIGHTS, 2 * (size_t)packed->width * sizeof *w);
+    if (!w)
+        return false;
+    const double cycles = linear_row_cycles(a.operand->program);
+    Pass pass = {layout_routines(float64_routines(worker), packed), b, w, product->out,
+                 1 + (int64_t)(LINEAR_PIECE_CYCLES / cycles)};
+    if (product->summation == SUM_PLAIN) {
+        for (int64_t first = 0; first < a.count && !team_stopped(worker); first += pass.per_piece)
+            pass.layout->combine(packed, a.rows + first,
+                                 (int)min_int(pass.per_piece, a.count - first),
+                                 product->coefficients + first, w);
+    } else {
+        combine_with_carries(worker, a, product->coefficients, pass.per_piece, w,
+                             w + packed->width);
+        *product->w_length = add_carries(w, w + packed->width, packed->width);
+    }
+    bool done =
+        team_run(worker, divide_up(b.count, pass.per_piece), cycles * b.count, dot_rows, &pass);
+    clear(w, a);
+    return done;
+}

@@ -1,0 +1,152 @@
+/* Products, each by the cheapest of its ways: through w, by halves, or a tile at a time. */
+#include <string.h>
+
+#include "backend/cpu/linear.h"
+#include "backend/cpu/operations.h"
+#include "backend/cpu/reader.h"
+#include "backend/cpu/reductions.h"
+#include "backend/cpu/repeats.h"
+
+/* A product of few rows may pack just those, anew each time, so they must be a small part of all.
+ * Fewer rows than these are soon packed whole, and so are those that many class pairs will read. */
+enum { FEWEST_EXCERPTS = 32, FEWEST_ROWS = 20000, MOST_GROUPS = 2 };
+
+/* The product's columns from `first` on. */
+static Product columns_of(const Product *product, int first, int most) {
+    Product some = *product;
+    some.columns = (int)min_int(most, product->columns - first);
+    some.coefficients += first * product->coefficient_stride;
+    some.out += first * product->out_stride;
+    return some;
+}
+
+static bool multiply_through_w(Reader *reader, const Product *product) {
+    const Operand *own = own_operand(reader, reader->traits->errors.float64);
+    for (int c = 0; c < product->columns && !team_stopped(reader->worker); c++) {
+        const Product one = columns_of(product, c, 1);
+        linear_multiply(reader->worker, side_of(own, NULL, one.terms), side_of(own, NULL, one.rows),
+                        &one);
+    }
+    return !team_stopped(reader->worker);
+}
+
+/* Rows against themselves need about half of their values. The caller's own need not be quite
+ * symmetric. */
+static bool is_square(const Reader *reader, const Product *product) {
+    const RowList terms = product->terms, rows = product->rows;
+    return product->reuse == REUSE_NOTHING && !product->queries && product->columns == 1 &&
+           product->summation != SUM_COMPENSATED && !reader->traits->precomputed &&
+           rows.count == terms.count &&
+           !memcmp(rows.rows, terms.rows, (size_t)rows.count * sizeof *rows.rows);
+}
+
+static bool multiply_by_halves(Reader *reader, Side side, const Product *product) {
+    const int lanes = side.operand->panel_lanes;
+    double (*mirrored)[BAND_ROWS] =
+        team_allocate(reader->worker, divide_up(side.count, lanes), sizeof *mirrored);
+    for (int32_t first = 0; mirrored && first < side.count; first += BAND_ROWS) {
+        BandSums band = {*product, mirrored, lanes};
+        double *out = band.product.out += first;
+        double *carries = product->carries ? band.product.carries += first : NULL;
+        band.product.coefficients += first;
+        if (!read_tiles(reader, band_job(side, first, reduce_to_band_sums, &band), REUSE_NOTHING))
+            break;
+        for (int64_t lane = BAND_ROWS; lane < side.count - first; lane += lanes) {
+            if (carries)
+                float64_routines(reader->worker)
+                    ->add_values(mirrored[lane / lanes], BAND_ROWS, out, carries);
+            for (int i = 0; !carries && i < BAND_ROWS; i++)
+                out[i] += mirrored[lane / lanes][i];
+        }
+    }
+    memory_free(mirrored);
+    return !team_stopped(reader->worker);
+}
+
+static bool multiply_sides(Reader *reader, Side a, Side b, bool square, const Product *product) {
+    if (square)
+        return multiply_by_halves(reader, a, product);
+    return read_tiles(reader, (TileJob){a, b, .reduce = reduce_to_sums, .context = product},
+                      product->reuse);
+}
+
+/* A certificate with few support vectors packs just those in float64, and gets the same values. */
+static bool multiply_excerpt(Reader *reader, int32_t count, bool square, const Product *product) {
+    const fsvm_gram *gram = reader->gram;
+    const RowList terms = product->terms;
+    int32_t *rows = team_allocate(reader->worker, count, sizeof *rows);
+    int32_t *numbers = matrix_numbers(reader->worker, count);
+    Operand *excerpt = NULL;
+    for (int32_t i = 0; rows && i < count; i++)
+        rows[i] =
+            gram->rows.rows[i < terms.count ? terms.rows[i] : product->rows.rows[i - terms.count]];
+    if (rows && numbers)
+        excerpt = operand_create(reader->worker, &gram->program, product->precision,
+                                 (Rows){gram->rows.inputs, rows, count}, NULL);
+    const bool done =
+        excerpt && multiply_sides(reader, (Side){excerpt, numbers, terms.count},
+                                  (Side){excerpt, numbers + terms.count, count - terms.count},
+                                  square, product);
+    operand_destroy(excerpt);
+    memory_free(numbers);
+    memory_free(rows);
+    return done;
+}
+
+static bool multiply_distinct(Reader *reader, const Product *product) {
+    const GramTraits *traits = reader->traits;
+    const RowList terms = product->terms, rows = product->rows;
+    reader->cycles += product_cycles(traits, product->precision, terms.count, rows.count);
+    if (!terms.count || !rows.count)
+        return !team_stopped(reader->worker);
+    if (traits->linear && !product->queries)
+        return multiply_through_w(reader, product);
+    const bool square = is_square(reader, product);
+    const int64_t count = (int64_t)terms.count + (square ? 0 : rows.count);
+    if (product->reuse == REUSE_NOTHING && !product->queries &&
+        product->precision > traits->errors.lowest && traits->count >= FEWEST_ROWS &&
+        traits->groups <= MOST_GROUPS && count * FEWEST_EXCERPTS <= traits->count)
+        return multiply_excerpt(reader, (int32_t)count, square, product);
+    const Operand *own = own_operand(reader, product->precision);
+    return own && multiply_sides(reader, side_of(own, NULL, terms),
+                                 side_of(own, product->queries, rows), square, product);
+}
+
+static bool multiply_merged(Reader *reader, const Repeats *repeats, const Product *product) {
+    const int64_t stride = reader->variables.count;
+    Product merged = *product;
+    merged.coefficients = repeats->coefficients, merged.out = repeats->sums;
+    merged.coefficient_stride = merged.out_stride = stride;
+    merged.carries = product->carries ? repeats->sums + stride : NULL; /* as a second column */
+    merged.terms = list_distinct(repeats, product->terms, repeats->terms);
+    for (int c = 0; c < product->columns; c++) {
+        double *sums = memset(repeats->coefficients + c * stride, 0,
+                              (size_t)merged.terms.count * sizeof *sums);
+        for (int32_t k = 0; k < product->terms.count; k++)
+            sums[repeats->places[k]] += product->coefficients[c * product->coefficient_stride + k];
+    }
+    merged.rows = list_distinct(repeats, product->rows, repeats->rows);
+    for (int c = 0; c < product->columns + (merged.carries != NULL); c++)
+        memset(merged.out + c * stride, 0, (size_t)merged.rows.count * sizeof(double));
+    if (!multiply_distinct(reader, &merged))
+        return false;
+    for (int32_t k = 0; merged.carries && k < product->rows.count; k++)
+        product->carries[k] += merged.carries[repeats->places[k]];
+    for (int c = 0; c < product->columns; c++)
+        for (int32_t k = 0; k < product->rows.count; k++)
+            product->out[c * product->out_stride + k] +=
+                merged.out[c * stride + repeats->places[k]];
+    return true;
+}
+
+bool cpu_multiply(Reader *reader, const Product *product) {
+    const Repeats *repeats = reader->variables.count ? repeats_of(reader) : NULL;
+    if (!repeats || !repeats->may_repeat || product->queries)
+        return multiply_distinct(reader, product);
+    for (int c = 0; c < product->columns; c += MERGED_COLUMNS) {
+        const Product some = columns_of(product, c, MERGED_COLUMNS);
+        if (!multiply_merged(reader, repeats, &some))
+            return false;
+    }
+    return true;
+}

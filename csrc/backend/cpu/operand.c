@@ -1,0 +1,111 @@
+#include "backend/cpu/operand.h"
+
+#include <math.h>
+
+#include "backend/cpu/costs.h"
+#include "backend/cpu/diagonal.h"
+
+/* A sparse panel's memory can grow as the square of its lanes. This many columns take 8 MB. */
+enum { MOST_PANEL_COLUMNS = 1 << 14 };
+
+static Way way_of(const Step *step, const Precision *precision) {
+    const fsvm_step *given = &step->given;
+    if (!reads_input(given))
+        return uses_diagonal(given) ? WAY_JOINED : WAY_TRANSFORMED;
+    if (given->operation >= FSVM_PRECOMPUTED)
+        return given->operation == FSVM_FUNCTION ? WAY_COMPARED : WAY_READ;
+    if (precision->compensated && given->operation == FSVM_PRODUCT)
+        return WAY_COMPENSATED_PRODUCTS;
+    if (precision->distances == FROM_DIFFERENCES)
+        return given->operation == FSVM_CENTRED ? WAY_SKIPPED
+               : is_distance(given)             ? WAY_DIFFERENCES
+                                                : WAY_PRODUCTS;
+    if (given->first >= 0)
+        return WAY_JOINED;
+    /* Only squares, and sparse rows, make products the cheaper way to a distance. */
+    return is_distance(given) && !is_quadratic(given) && step->frame.layout == LAYOUT_DENSE
+               ? WAY_DIFFERENCES
+               : WAY_PRODUCTS;
+}
+
+static bool pack_part(Worker *worker, Operand *operand, int32_t index, const double *diagonals) {
+    Part *part = &operand->parts[index];
+    const Step *step = &operand->program->steps[index];
+    const Rows rows = operand->rows;
+    const Target target = {operand->precision, rows, part};
+    if (uses_diagonal(part->step))
+        return pack_diagonal(worker, target, diagonals + (int64_t)part->step->first * rows.count);
+    if (part->way == WAY_JOINED)
+        return pack_shifts(worker, target, &operand->program->steps[part->step->first].frame);
+    if (!has_rows(part))
+        return true;
+    if (!pack_rows(worker, target, &step->frame))
+        return false;
+    const PackedRows *packed = &part->packed;
+    if (step->frame.layout == LAYOUT_SPARSE &&
+        min_int(packed->width, packed->starts[rows.count] / max_int(rows.count, 1) * PANEL_LANES) >
+            MOST_PANEL_COLUMNS)
+        operand->panel_lanes = routines_for(worker, operand->precision)->strip;
+    return true;
+}
+
+static bool is_symmetric(const Part *part, const Frame *frame) {
+    return part->way != WAY_READ && part->way != WAY_COMPARED && frame->layout != LAYOUT_STRINGS &&
+           !(part->way == WAY_DIFFERENCES && frame->layout == LAYOUT_SPARSE);
+}
+
+static bool pack_parts(Worker *worker, Operand *operand, const double *diagonals) {
+    const Program *program = operand->program;
+    double *found = NULL;
+    for (int32_t i = 0; i < program->count && !team_stopped(worker); i++) {
+        if (uses_diagonal(operand->parts[i].step) && !diagonals)
+            diagonals = found = diagonals_find(worker, program, operand->rows);
+        if (!team_stopped(worker))
+            pack_part(worker, operand, i, diagonals);
+        operand->symmetric &= is_symmetric(&operand->parts[i], &program->steps[i].frame);
+    }
+    memory_free(found);
+    return !team_stopped(worker);
+}
+
+Operand *operand_create(Worker *worker, const Program *program, const Precision *precision,
+                        Rows rows, const double *diagonals) {
+    Operand *operand =
+        team_allocate(worker, 1, sizeof *operand + (size_t)program->count * sizeof(Part));
+    if (!operand)
+        return NULL;
+    *operand = (Operand){program, precision, rows, (Part *)(operand + 1), PANEL_LANES, true};
+    for (int32_t i = 0; i < program->count; i++) {
+        const Step *step = &program->steps[i];
+        operand->parts[i] =
+            (Part){.way = way_of(step, precision),
+                   .step = precision->distances == FROM_DIFFERENCES ? &step->given : &step->scaled};
+    }
+    if (pack_parts(worker, operand, diagonals))
+        return operand;
+    operand_destroy(operand);
+    return NULL;
+}
+
+void operand_destroy(Operand *operand) {
+    for (int32_t i = 0; operand && i < operand->program->count; i++) {
+        const PackedRows *packed = &operand->parts[i].packed;
+        memory_free(packed->values);
+        memory_free(packed->offsets);
+        memory_free(packed->starts);
+        memory_free(packed->columns);
+    }
+    memory_free(operand);
+}
+
+const Operand *operand_plain(PlainOperand *storage, PackedRows rows, double cycles) {
+    *storage = (PlainOperand){
+        .operand = {&storage->program, &storage->precision, .parts = &storage->part,
+                    .panel_lanes = PANEL_LANES},
+        .program = {&storage->step, 1, 1, cycles / FLOAT64_COST},
+        .precision = {&FLOAT64, &FLOAT64, .cost = FLOAT64_COST},
+        .step.given = {.operation = FSVM_PRODUCT, .first = -1, .second = -1},
+        .part = {WAY_PRODUCTS, &storage->step.given, rows},
+    };
+    return &storage->operand;
+}

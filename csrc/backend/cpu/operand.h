@@ -1,0 +1,41 @@
+/* Rows made ready for the tile engine, for one program and in one precision. */
+#ifndef FSVM_OPERAND_H
+#define FSVM_OPERAND_H
+
+#include "backend/cpu/packing.h"
+
+typedef struct {
+    const Program *program;
+    const Precision *precision;
+    Rows rows;
+    Part *parts;
+    int panel_lanes; /* PANEL_LANES, or one strip of very long sparse rows */
+    bool symmetric;  /* k(x, z) and k(z, x) have the same bits */
+} Operand;
+
+/* The program and the rows must outlive the operand. `diagonals`, from diagonals_find, may be NULL.
+ * NULL on failure. */
+Operand *operand_create(Worker *worker, const Program *program, const Precision *precision,
+                        Rows rows, const double *diagonals);
+void operand_destroy(Operand *operand);
+
+/* Plain products of the rows of a dense float64 matrix, which is read in place. */
+typedef struct {
+    Operand operand;
+    Precision precision;
+    Program program;
+    Step step;
+    Part part;
+} PlainOperand;
+
+/* The rows' offsets must be 0. */
+const Operand *operand_plain(PlainOperand *storage, PackedRows rows, double cycles);
+
+static inline const LayoutRoutines *layout_routines(const Routines *routines,
+                                                    const PackedRows *rows) {
+    return !rows->starts   ? &routines->dense
+           : rows->columns ? &routines->sparse
+                           : &routines->strings;
+}
+
+#endif

@@ -1,0 +1,17 @@
+/* The CPU's entries in the table of backend.h, where they are described. */
+#ifndef FSVM_CPU_OPERATIONS_H
+#define FSVM_CPU_OPERATIONS_H
+
+#include "backend.h"
+
+bool cpu_multiply(Reader *reader, const Product *product);
+bool cpu_block(Reader *reader, const Block *block);
+bool cpu_nearest(Reader *reader, const fsvm_matrix *queries, const fsvm_neighbours *out);
+
+/* These get their kernel values from the reader's own back end, so any other may list them too. */
+bool cpu_update(Reader *reader, const Update *update, Scan *scan);
+bool cpu_load(Reader *reader, Subproblem *set);
+int64_t cpu_descend(Reader *reader, const Subproblem *set, const Descent *descent);
+void cpu_apply(Reader *reader, const Subproblem *set, const double *direction, double *out);
+
+#endif

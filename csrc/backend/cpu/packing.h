@@ -1,0 +1,57 @@
+/* Packing rows for one step of a program. The caller frees what these allocate in the part. */
+#ifndef FSVM_PACKING_H
+#define FSVM_PACKING_H
+
+#include "backend/cpu/simd/simd.h"
+#include "kernel/program.h"
+
+/* How a step gets its values in one precision. */
+typedef enum {
+    WAY_SKIPPED,
+    WAY_PRODUCTS,
+    WAY_COMPENSATED_PRODUCTS,
+    WAY_DIFFERENCES,
+    WAY_JOINED, /* from its first step's, and the offsets of the row and the lane */
+    WAY_TRANSFORMED,
+    WAY_READ,     /* from a precomputed matrix, in place */
+    WAY_COMPARED, /* by the caller's function */
+} Way;
+
+/* One step's share of an operand. */
+typedef struct {
+    Way way;
+    const fsvm_step *step; /* in the coordinates of `packed` */
+    PackedRows packed;
+} Part;
+
+static inline bool has_rows(const Part *part) {
+    return part->way == WAY_PRODUCTS || part->way == WAY_COMPENSATED_PRODUCTS ||
+           part->way == WAY_DIFFERENCES;
+}
+
+/* Returns the value as it was stored. */
+static inline double put_number(const NumberType *type, void *array, int64_t at, double value) {
+    return type == &FLOAT32 ? (((float *)array)[at] = (float)value)
+                            : (((double *)array)[at] = value);
+}
+
+static inline double get_number(const NumberType *type, const void *array, int64_t at) {
+    return type == &FLOAT32 ? ((const float *)array)[at] : ((const double *)array)[at];
+}
+
+typedef struct {
+    const Precision *precision;
+    Rows rows;
+    Part *part;
+} Target;
+
+/* The rows themselves, and their offsets. */
+bool pack_rows(Worker *worker, Target target, const Frame *frame);
+
+/* The offsets that turn the product in a centred frame into the part's product or distance. */
+bool pack_shifts(Worker *worker, Target target, const Frame *centred);
+
+/* The offsets of a step that uses its first step's diagonal. */
+bool pack_diagonal(Worker *worker, Target target, const double *diagonal);
+
+#endif

@@ -1,0 +1,119 @@
+#include "backend/cpu/reader.h"
+
+#include "backend/cpu/reductions.h"
+
+_Static_assert(LOAN_ROWS % TILE_ROWS == 0, "the cache must not move the ends of float32 sums");
+
+static int64_t number_of(const Reader *reader, const Precision *precision) {
+    return precision - reader->backend->precisions;
+}
+
+/* The workers of one call take turns. Separate calls race instead, and the loser's copy is
+ * dropped: a lock that outlived a call could be held for ever in a forked child. */
+const Operand *own_operand(Reader *reader, const Precision *precision) {
+    const fsvm_gram *gram = reader->gram;
+    _Atomic(Operand *) *held = &((CpuState *)gram->state)->operands[number_of(reader, precision)];
+    if (!*held && team_enter(reader->worker)) {
+        Operand *none = NULL, *made = NULL;
+        if (!*held)
+            made = operand_create(reader->worker, &gram->program, precision, gram->rows,
+                                  gram->diagonals);
+        if (made && !atomic_compare_exchange_strong(held, &none, made))
+            operand_destroy(made);
+        team_leave(reader->worker);
+    }
+    return *held;
+}
+
+/* A job on part of a larger one: its reduction sees the larger job's positions. */
+typedef struct {
+    const TileJob *whole;
+    int32_t first_row, first_lane;
+} Portion;
+
+static void reduce_part(const Tile *tile, const void *context) {
+    const Portion *part = context;
+    Tile moved = tile_moved(tile, part->first_row, part->first_lane);
+    part->whole->reduce(&moved, part->whole->context);
+}
+
+static int32_t group_of(const GramTraits *gram, int32_t row) {
+    int32_t low = 0, high = gram->groups;
+    while (high - low > 1) {
+        int32_t middle = low + (high - low) / 2;
+        *(gram->group_starts[middle] <= row ? &low : &high) = middle;
+    }
+    return low;
+}
+
+static bool run_counted(Reader *reader, const TileJob *job) {
+    for (int32_t i = 0; i < job->a.count; i++)
+        reader->evaluations += job->known && job->known[i] ? 0 : job->b.count;
+    return tiles_run(reader->worker, job);
+}
+
+static bool fill_new_rows(Reader *reader, const Operand *operand, const Loan *loan, int32_t first,
+                          int32_t count) {
+    if (!loan->new_count)
+        return true;
+    int32_t *group = team_allocate(reader->worker, count, sizeof *group);
+    for (int32_t i = 0; group && i < count; i++)
+        group[i] = first + i;
+    /* The few new rows are packed, and the group streams past them. That is what a miss would
+     * compute only if the values are symmetric to the bit. */
+    Side new_rows = {operand, loan->new_rows, loan->new_count}, members = {operand, group, count};
+    bool turned = operand->symmetric;
+    TileJob job = {.a = turned ? members : new_rows,
+                   .b = turned ? new_rows : members,
+                   .reduce = turned ? reduce_to_columns : reduce_to_rows,
+                   .context = loan->new_values,
+                   .any_order = true};
+    bool filled = group && run_counted(reader, &job);
+    memory_free(group);
+    return filled;
+}
+
+/* The part of a job from one lane to the end of that lane's group. Returns its lanes. */
+static int32_t run_group(Reader *reader, const TileJob *whole, int32_t first_lane, Reuse reuse) {
+    const GramTraits *gram = reader->traits;
+    Cache *cache = ((CpuState *)reader->gram->state)->cache;
+    const Operand *operand = whole->a.operand;
+    const int32_t *lanes = whole->b.rows + first_lane, group = group_of(gram, lanes[0]);
+    const int32_t first = gram->group_starts[group], size = gram->group_starts[group + 1] - first;
+    int32_t count = 1;
+    while (first_lane + count < whole->b.count && lanes[count] >= first &&
+           lanes[count] - first < size)
+        count++;
+    /* A full cache may lose a row before its next use, so then it must be mostly wanted now. */
+    Claim claim = count >= size / 2 ? CLAIM_ANY_ROOM : CLAIM_FREE_ROOM;
+    claim = reuse == REUSE_AND_KEEP ? claim : CLAIM_NOTHING;
+
+    for (int64_t row = 0; row < whole->a.count && !team_stopped(reader->worker); row += LOAN_ROWS) {
+        Loan loan;
+        TileJob job = {
+            .a = {operand, whole->a.rows + row, (int32_t)min_int(LOAN_ROWS, whole->a.count - row)},
+            .b = {operand, lanes, count},
+            .known = loan.values,
+            .known_from = first,
+            .reduce = reduce_part,
+            .context = &(Portion){whole, (int32_t)row, first_lane},
+        };
+        cache_borrow(cache, job.a.rows, job.a.count,
+                     (int64_t)group * MOST_PRECISIONS + number_of(reader, operand->precision),
+                     (size_t)size * operand->precision->accumulation->bytes, claim, &loan);
+        bool filled = fill_new_rows(reader, operand, &loan, first, size);
+        if (filled)
+            run_counted(reader, &job);
+        cache_return(cache, &loan, filled);
+    }
+    return count;
+}
+
+bool read_tiles(Reader *reader, TileJob job, Reuse reuse) {
+    if (!((CpuState *)reader->gram->state)->cache || reuse == REUSE_NOTHING ||
+        job.a.operand != job.b.operand)
+        return run_counted(reader, &job);
+    for (int32_t lane = 0; job.a.count && lane < job.b.count;)
+        lane += run_group(reader, &job, lane, reuse);
+    return !team_stopped(reader->worker);
+}

@@ -1,0 +1,29 @@
+/* A Gram matrix's own rows on the tile engine, fed from the row cache where there is one. */
+#ifndef FSVM_READER_H
+#define FSVM_READER_H
+
+#include <stdatomic.h>
+
+#include "backend/cpu/cache.h"
+#include "backend/cpu/tiles.h"
+#include "backend/gram.h"
+
+/* The Gram matrix's `state`. */
+typedef struct {
+    _Atomic(Operand *) operands[MOST_PRECISIONS]; /* each made on first use */
+    Cache *cache; /* NULL where computing a value is as cheap as reading it */
+} CpuState;
+
+/* NULL on failure. */
+const Operand *own_operand(Reader *reader, const Precision *precision);
+
+/* Rows of the queries, or with NULL of the operand itself. */
+static inline Side side_of(const Operand *own, const Queries *queries, RowList list) {
+    return (Side){queries ? (const Operand *)queries : own, list.rows, list.count};
+}
+
+/* Runs a job and counts its values. Only one of own rows on both sides can use the cache, which
+ * works best when b is in increasing order. */
+bool read_tiles(Reader *reader, TileJob job, Reuse reuse);
+
+#endif

@@ -1,0 +1,69 @@
+#include "backend/cpu/reductions.h"
+
+#include <string.h>
+
+static void add_with_carries(const Tile *tile, const Product *product) {
+    const Routines *routines = tile->routines;
+    const double *coefficients = product->coefficients + tile->first_row;
+    double *out = product->out + tile->first_lane, *carries = product->carries + tile->first_lane;
+    if (product->summation == SUM_COMPENSATED) {
+        for (int r = 0; r < tile->row_count; r++)
+            routines->add_multiple(coefficients[r], tile->rows[r], NULL, tile->lane_count, out,
+                                   carries);
+        return;
+    }
+    double own[PANEL_LANES] = {0};
+    routines->accumulate(tile->rows, coefficients, tile->row_count, tile->padded_lanes, own);
+    routines->add_values(own, tile->lane_count, out, carries);
+}
+
+void reduce_to_sums(const Tile *tile, const void *context) {
+    const Product *product = context;
+    if (product->summation != SUM_PLAIN) {
+        add_with_carries(tile, product);
+        return;
+    }
+    const bool whole = tile->lane_count == tile->padded_lanes;
+    int c = 0;
+    for (; whole && c + SUM_GROUP <= product->columns; c += SUM_GROUP)
+        tile->routines->accumulate_group(
+            tile->rows, product->coefficients + c * product->coefficient_stride + tile->first_row,
+            product->coefficient_stride, tile->row_count, tile->padded_lanes,
+            product->out + c * product->out_stride + tile->first_lane, product->out_stride);
+    for (; c < product->columns; c++) {
+        const double *coefficients = product->coefficients + c * product->coefficient_stride;
+        double *out = product->out + c * product->out_stride + tile->first_lane;
+        double padded[PANEL_LANES];
+        if (!whole)
+            memset(padded, 0, sizeof padded);
+        tile->routines->accumulate(tile->rows, coefficients + tile->first_row, tile->row_count,
+                                   tile->padded_lanes, whole ? out : padded);
+        for (int lane = 0; !whole && lane < tile->lane_count; lane++)
+            out[lane] += padded[lane];
+    }
+}
+
+void reduce_to_band_sums(const Tile *tile, const void *context) {
+    const BandSums *band = context;
+    reduce_to_sums(tile, &band->product);
+    if (tile->first_lane < BAND_ROWS)
+        return;
+    double padded[PANEL_LANES] = {0};
+    memcpy(padded, band->product.coefficients + tile->first_lane,
+           (size_t)tile->lane_count * sizeof *padded);
+    tile->routines->project(tile->rows, padded, tile->row_count, tile->padded_lanes,
+                            band->mirrored[tile->first_lane / band->panel_lanes] + tile->first_row);
+}
+
+void reduce_to_rows(const Tile *tile, const void *context) {
+    void *const *out = (void *const *)context + tile->first_row;
+    const size_t size = tile->routines->real_size;
+    for (int r = 0; r < tile->row_count; r++)
+        memcpy((char *)out[r] + (size_t)tile->first_lane * size, tile->rows[r],
+               (size_t)tile->lane_count * size);
+}
+
+void reduce_to_columns(const Tile *tile, const void *context) {
+    tile->routines->transpose(tile->rows, tile->row_count, 0, tile->lane_count,
+                              (void *const *)context + tile->first_lane, tile->first_row);
+}

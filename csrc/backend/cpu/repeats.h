@@ -1,0 +1,24 @@
+/* Where a solve's variables share rows, as regression's do, each row's values are computed once. */
+#ifndef FSVM_REPEATS_H
+#define FSVM_REPEATS_H
+
+#include "backend.h"
+
+enum { MERGED_COLUMNS = 2 };
+
+/* The `state` of a reader that has variables. */
+typedef struct {
+    int64_t block_evaluations; /* for working sets, so far */
+    bool may_repeat;           /* and only then are there arrays */
+    int32_t *slots;            /* one a row of the Gram matrix; all 0 between uses */
+    int32_t *places, *terms, *rows;
+    double *coefficients, *sums; /* MERGED_COLUMNS each */
+} Repeats;
+
+/* Made on first use. NULL on failure. */
+Repeats *repeats_of(Reader *reader);
+
+/* Lists the distinct rows in the order met, and gives each entry's place among them. */
+RowList list_distinct(const Repeats *repeats, RowList list, int32_t *distinct);
+
+#endif

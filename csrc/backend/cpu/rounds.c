@@ -1,0 +1,104 @@
+/* The work of one round of the solver: a working set's block and steps, then the gradient. */
+#include <string.h>
+
+#include "backend/cpu/costs.h"
+#include "backend/cpu/operations.h"
+#include "backend/cpu/repeats.h"
+#include "backend/cpu/simd/simd.h"
+
+/* Rows that never change stay out of the cache, as do all of a linear kernel's. Once their blocks
+ * have cost this share of the whole matrix, it is cheaper to keep them. */
+static const double BLOCKS_SHARE = 0.25;
+enum { STRIDE_PADDING = 16 }; /* keeps the rows of a block from sharing cache sets */
+
+static const Routines *routines_of(const Reader *reader, const Subproblem *set) {
+    const NumberType *type = set->precision->accumulation;
+    return simd_routines(team_isa(reader->worker), type, type);
+}
+
+static char *row_of(const Subproblem *set, int64_t row) {
+    const SetBlock *block = set->block;
+    return (char *)block->values +
+           (size_t)(row * block->stride) * set->precision->accumulation->bytes;
+}
+
+/* From the block of the distinct rows. A row's place is never after it, so this starts at the end.
+ */
+static void spread_block(const Routines *routines, const Repeats *repeats, const Subproblem *set) {
+    const int32_t count = set->rows.count, lanes = (int32_t)round_up(count, routines->strip);
+    double spread[MOST_SET_VARIABLES];
+    memset(repeats->places + count, 0, (size_t)(lanes - count) * sizeof(int32_t));
+    for (int32_t k = count - 1; k >= 0; k--) {
+        routines->gather(row_of(set, repeats->places[k]), repeats->places, lanes, spread);
+        memcpy(row_of(set, k), spread, (size_t)count * routines->real_size);
+    }
+}
+
+bool cpu_load(Reader *reader, Subproblem *set) {
+    const int64_t count = set->rows.count, padded = round_up(count, PANEL_LANES);
+    const int64_t stride = padded + STRIDE_PADDING;
+    const size_t size = set->precision->accumulation->bytes,
+                 work = 4 * (size_t)stride * sizeof(double);
+    Repeats *repeats = repeats_of(reader);
+    char *memory = team_scratch(reader->worker, SCRATCH_BLOCK,
+                                CACHE_LINE + work + (size_t)(count * stride) * size);
+    if (!repeats || !memory)
+        return false;
+    SetBlock *block = set->block = memory;
+    *block = (SetBlock){stride, memory + CACHE_LINE + work, memory + CACHE_LINE};
+    for (int64_t k = 0; k < count; k++)
+        memset(row_of(set, k) + (size_t)count * size, 0, (size_t)(padded - count) * size);
+
+    const RowList rows =
+        repeats->may_repeat ? list_distinct(repeats, set->rows, repeats->rows) : set->rows;
+    const double n = (double)min_int(reader->variables.count, reader->traits->count);
+    const double spent = (double)repeats->block_evaluations + rows.count * (rows.count / 2.0);
+    const Reuse reuse = spent > BLOCKS_SHARE * n * n ? REUSE_AND_KEEP : REUSE_CACHED;
+    const int64_t before = reader->evaluations;
+    reader->cycles += value_cycles(reader->traits, set->precision) * (double)count * (double)count;
+    if (!reader->backend->block(reader, &(Block){set->precision, rows, rows, .reuse = reuse,
+                                                 .out = block->values, .stride = stride}))
+        return false;
+    repeats->block_evaluations += reader->evaluations - before;
+    if (rows.count < count)
+        spread_block(routines_of(reader, set), repeats, set);
+    return true;
+}
+
+int64_t cpu_descend(Reader *reader, const Subproblem *set, const Descent *descent) {
+    const int64_t steps = routines_of(reader, set)->descend(set, descent);
+    reader->cycles += (double)steps *
+                      (STEP_CYCLES + set->precision->cost * STEP_VARIABLE_CYCLES * set->rows.count);
+    return steps;
+}
+
+void cpu_apply(Reader *reader, const Subproblem *set, const double *direction, double *out) {
+    const int32_t count = set->rows.count;
+    for (int32_t first = 0; first < count; first += TILE_ROWS) {
+        const int some = (int)min_int(TILE_ROWS, count - first);
+        const void *rows[TILE_ROWS];
+        for (int r = 0; r < some; r++)
+            rows[r] = row_of(set, first + r);
+        routines_of(reader, set)
+            ->accumulate(rows, direction + first, some, (int)round_up(count, PANEL_LANES), out);
+    }
+}
+
+bool cpu_update(Reader *reader, const Update *update, Scan *scan) {
+    const Product product = {
+        update->precision,       update->terms, {update->rows, update->starts[PARTS]},
+        .reuse = REUSE_AND_KEEP, .columns = 1,  .coefficients = update->coefficients,
+        .out = update->gradient};
+    const bool done = !update->terms.count || reader->backend->multiply(reader, &product);
+    int32_t free_count = 0;
+    for (int part = 0; part < PARTS; part++) {
+        Extremes extremes = NO_EXTREMES;
+        for (int32_t at = update->starts[part]; at < update->starts[part + 1]; at++) {
+            widen(&extremes, update->moves[at], update->gradient[at], update->gradient[at]);
+            free_count += update->moves[at] == FREE;
+        }
+        scan->extremes[part] = extremes;
+    }
+    scan->free_count = free_count;
+    return done;
+}

@@ -1,0 +1,169 @@
+#include "backend/cpu/runner.h"
+
+#include <string.h>
+
+#include "backend/cpu/panel.h"
+#include "runtime/base.h"
+
+static size_t tile_bytes(const Runner *runner) {
+    return TILE_ROWS * PANEL_LANES * runner->routines->real_size;
+}
+
+static void *tile_of(const Runner *runner, int32_t step) {
+    if (step < 0)
+        return NULL;
+    return runner->tiles + (size_t)runner->a->program->steps[step].tile * tile_bytes(runner);
+}
+
+bool runner_open(Runner *runner, Worker *worker, const Operand *a, const Operand *b) {
+    const Program *program = a->program;
+    *runner =
+        (Runner){.worker = worker, .routines = routines_for(worker, a->precision), .a = a, .b = b};
+    const size_t panels = (size_t)program->count * sizeof(Panel);
+    runner->panels =
+        team_scratch(worker, SCRATCH_TILES, panels + (size_t)program->tiles * tile_bytes(runner));
+    if (!runner->panels)
+        return false;
+    runner->tiles = (char *)runner->panels + panels;
+    runner->values = tile_of(runner, program->count - 1);
+    return true;
+}
+
+static fsvm_objects objects_of(const Operand *operand, int32_t input, const int32_t *rows,
+                               int count, int32_t *sources) {
+    for (int i = 0; i < count; i++)
+        sources[i] = operand->rows.rows[rows[i]];
+    return (fsvm_objects){operand->rows.inputs[input].objects, sources, count};
+}
+
+bool runner_compare(Runner *runner, const int32_t *rows, int count, const int32_t *lanes,
+                    int lane_count) {
+    const Operand *a = runner->a;
+    const int64_t block = (int64_t)count * lane_count;
+    int64_t values = 0;
+    for (int32_t i = 0; i < a->program->count; i++)
+        values += a->parts[i].way == WAY_COMPARED ? block : 0;
+    double *out = runner->compared = team_scratch(
+        runner->worker, SCRATCH_COMPARED, (size_t)(values + count + lane_count) * sizeof *out);
+    runner->compared_rows = count;
+    runner->compared_lanes = lane_count;
+    for (int32_t i = 0; out && block && i < a->program->count; i++) {
+        if (a->parts[i].way != WAY_COMPARED)
+            continue;
+        int32_t *sources = (int32_t *)(runner->compared + values), input = a->parts[i].step->input;
+        const fsvm_objects left = objects_of(a, input, rows, count, sources);
+        const fsvm_objects right = objects_of(runner->b, input, lanes, lane_count, sources + count);
+        if (!team_compare(runner->worker, &left, &right, out))
+            return false;
+        out += block;
+    }
+    return out;
+}
+
+static void copy_compared(const Runner *runner, const double *block, int count, int lanes,
+                          double *tile) {
+    const int64_t width = runner->compared_lanes;
+    const int real_lanes = (int)min_int(lanes, width - runner->next_compared % width);
+    for (int r = 0; r < count; r++, tile += lanes) {
+        memcpy(tile, block + runner->next_compared + r * width, (size_t)real_lanes * sizeof *tile);
+        memset(tile + real_lanes, 0, (size_t)(lanes - real_lanes) * sizeof *tile);
+    }
+}
+
+/* FROM_DIFFERENCES reads a precomputed matrix along b's rows, as prediction must. The other formula
+ * reads along a's, which is faster, and the same but for the asymmetry of the caller's rounding. */
+static void read_tile(const Operand *a, const int32_t *a_rows, int count, const Operand *b,
+                      const int32_t *b_rows, int lanes, double *tile) {
+    const int64_t width = b->rows.inputs->width;
+    const bool along_b = b->precision->distances == FROM_DIFFERENCES;
+    int64_t places[PANEL_LANES];
+    for (int lane = 0; lane < lanes; lane++)
+        places[lane] = b->rows.rows[b_rows[lane]] * (along_b ? width : 1);
+    for (int r = 0; r < count; r++, tile += lanes) {
+        const double *values =
+            b->rows.inputs->values + a->rows.rows[a_rows[r]] * (along_b ? 1 : width);
+        for (int lane = 0; lane < lanes; lane++)
+            tile[lane] = values[places[lane]];
+    }
+}
+
+bool runner_pack(Runner *runner, const int32_t *rows, int wanted, int64_t first) {
+    const Operand *b = runner->b;
+    const int lanes = (int)round_up(wanted, runner->routines->strip);
+    size_t bytes = 0, slot_count = 0;
+    for (int32_t i = 0; i < b->program->count; i++) {
+        Panel *panel = &runner->panels[i];
+        const Part *part = &b->parts[i];
+        panel->step = part->step, panel->source = &part->packed, panel->worker = runner->worker;
+        panel->rows = rows, panel->lanes = lanes, panel->wanted = wanted, panel->slots = NULL;
+        panel->careful = b->precision->compensated;
+        bytes += has_rows(part) ? panel_measure(runner->routines, panel) : 0;
+        slot_count += part->packed.columns ? (size_t)part->packed.width : 0;
+    }
+    char *values = team_scratch(runner->worker, SCRATCH_PANEL, bytes);
+    int32_t *slots = team_scratch(runner->worker, SCRATCH_SLOTS, slot_count * sizeof *slots);
+    for (int32_t i = 0; values && slots && i < b->program->count; i++) {
+        Panel *panel = &runner->panels[i];
+        const PackedRows *source = panel->source;
+        if (b->parts[i].way == WAY_JOINED)
+            runner->routines->gather(source->offsets, rows, lanes, panel->offsets);
+        if (!has_rows(&b->parts[i]))
+            continue;
+        panel->values = values;
+        values += panel_measure(runner->routines, panel);
+        if (source->columns) {
+            panel->slots = slots;
+            slots += source->width;
+        }
+        layout_routines(runner->routines, source)->pack(panel);
+    }
+    runner->next_compared = first;
+    return values && slots;
+}
+
+void runner_unpack(Runner *runner) {
+    for (int32_t i = 0; i < runner->b->program->count; i++)
+        panel_clear(&runner->panels[i]);
+}
+
+void runner_run(Runner *runner, const int32_t *rows, int count) {
+    const Operand *a = runner->a;
+    const Routines *routines = runner->routines;
+    const double *block = runner->compared;
+    for (int32_t i = 0; i < a->program->count; i++) {
+        const Part *part = &a->parts[i];
+        const Panel *panel = &runner->panels[i];
+        const void *u = tile_of(runner, part->step->first);
+        void *out = tile_of(runner, i);
+        switch (part->way) {
+        case WAY_PRODUCTS:
+            layout_routines(routines, panel->source)
+                ->products(&part->packed, rows, count, panel, out);
+            break;
+        case WAY_COMPENSATED_PRODUCTS:
+            routines->compensated_products(&part->packed, rows, count, panel, out);
+            break;
+        case WAY_DIFFERENCES:
+            layout_routines(routines, panel->source)
+                ->differences(&part->packed, rows, count, panel, out);
+            break;
+        case WAY_JOINED:
+            routines->join(&part->packed, rows, count, panel, u, out);
+            break;
+        case WAY_TRANSFORMED:
+            routines->transform(part->step, u, tile_of(runner, part->step->second), out,
+                                count * panel->lanes);
+            break;
+        case WAY_READ:
+            read_tile(a, rows, count, runner->b, panel->rows, panel->lanes, out);
+            break;
+        case WAY_COMPARED:
+            copy_compared(runner, block, count, panel->lanes, out);
+            block += runner->compared_rows * runner->compared_lanes;
+            break;
+        case WAY_SKIPPED:
+            break;
+        }
+    }
+    runner->next_compared += count * runner->compared_lanes;
+}

@@ -1,0 +1,33 @@
+/* Runs a program on tiles: rows of one operand against a panel of another. One thread's own. */
+#ifndef FSVM_RUNNER_H
+#define FSVM_RUNNER_H
+
+#include "backend/cpu/operand.h"
+
+typedef struct {
+    Worker *worker;
+    const Routines *routines;
+    const Operand *a, *b;
+    Panel *panels; /* one a step */
+    char *tiles;
+    char *values; /* the tile that takes the kernel's values */
+    /* What the caller's functions gave, block after block, and the next tile's place in each. */
+    double *compared;
+    int64_t compared_rows, compared_lanes, next_compared;
+} Runner;
+
+bool runner_open(Runner *runner, Worker *worker, const Operand *a, const Operand *b);
+
+/* Calls the caller's functions for the panels to come, each of which must then run just these rows,
+ * in order. */
+bool runner_compare(Runner *runner, const int32_t *rows, int count, const int32_t *lanes,
+                    int lane_count);
+
+/* `rows` fills whole strips, and starts at lane `first` of those compared. */
+bool runner_pack(Runner *runner, const int32_t *rows, int wanted, int64_t first);
+void runner_unpack(Runner *runner);
+
+/* Fills the first `count` rows of `values`. */
+void runner_run(Runner *runner, const int32_t *rows, int count);
+
+#endif

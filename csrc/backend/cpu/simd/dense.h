@@ -1,0 +1,115 @@
+/* Base quantities of dense rows: the micro-kernel of a matrix product. */
+#include "backend/cpu/simd/terms.h"
+#include "runtime/base.h"
+
+/* Such as one query's. It takes a fraction of a strip's time, and gets the same bits. */
+INLINE bool is_one_vector(const Panel *panel) { return panel->wanted <= LANES; }
+
+static void pack_dense(Panel *panel) {
+    const int64_t width = panel->source->width;
+    const real *values = panel->source->values, *offsets = panel->source->offsets;
+    for (int lane = 0; lane < (is_one_vector(panel) ? LANES : panel->lanes); lane += LANES) {
+        real *out = (real *)panel->values + lane / STRIP * STRIP * width + lane % STRIP;
+        const void *row[LANES];
+        for (int l = 0; l < LANES; l++) {
+            row[l] = values + panel->rows[lane + l] * width;
+            ((real *)panel->offsets)[lane + l] = offsets[panel->rows[lane + l]];
+        }
+        for (int64_t k = 0; width < LANES && k < width; k++)
+            UNROLLED_FOR (int l = 0; l < LANES; l++)
+                out[k * STRIP + l] = ((const real *)row[l])[k];
+        for (int64_t k = 0; width >= LANES && k < width; k += LANES) {
+            const int64_t first = min_int(k, width - LANES); /* the last square may overlap */
+            vec square[LANES];
+            load_columns(row, first, square);
+            UNROLLED_FOR (int c = 0; c < LANES; c++)
+                store(out + (first + c) * STRIP, square[c]);
+        }
+    }
+}
+
+/* out = start + the sum over columns `first` to `last`, where start is both offsets, or for a
+ * later run of columns, out itself. */
+INLINE void dense_strip(const real *const row[STRIP_ROWS], const real *strip, int64_t first,
+                        int64_t last, Term term, int vectors, const real *row_offsets,
+                        const real *lane_offsets, real *out, int64_t stride) {
+    vec sum[STRIP_ROWS][STRIP_VECTORS];
+    UNROLLED_FOR (int r = 0; r < STRIP_ROWS; r++)
+        UNROLLED_FOR (int v = 0; v < STRIP_VECTORS; v++)
+            sum[r][v] = splat(0);
+    int64_t k = first;
+    do {
+        UNROLLED_FOR (int r = 0; r < STRIP_ROWS; r++)
+            UNROLLED_FOR (int v = 0; v < vectors; v++) {
+                vec x = splat(row[r][k]), z = load(strip + k * STRIP + v * LANES);
+                sum[r][v] = add_term(term, x, z, sum[r][v]);
+            }
+    } while (++k < last);
+    UNROLLED_FOR (int r = 0; r < STRIP_ROWS; r++)
+        UNROLLED_FOR (int v = 0; v < STRIP_VECTORS; v++) {
+            real *at = out + r * stride + v * LANES;
+            vec start =
+                first ? load(at) : load(lane_offsets + v % vectors * LANES) + row_offsets[r];
+            store(at, start + total_of(term, sum[r][v % vectors]));
+        }
+}
+
+INLINE void prefetch_run(const real *const row[STRIP_ROWS], int64_t first, int64_t last) {
+    for (int64_t k = first; k < last; k += CACHE_LINE / sizeof(real))
+        UNROLLED_FOR (int r = 0; r < STRIP_ROWS; r++)
+            __builtin_prefetch(row[r] + k, 0, 2);
+}
+
+INLINE void dense_run(const PackedRows *source, const int32_t *rows, int count, const Panel *panel,
+                      int64_t first, Term term, int vectors, real *tile) {
+    const int64_t width = source->width, lanes = panel->lanes;
+    const int64_t last = min_int(first + DENSE_RUN, width);
+    const real *row[TILE_ROWS];
+    real offsets[TILE_ROWS];
+    for (int r = 0; r < round_up(count, STRIP_ROWS); r++) {
+        int32_t index = rows[r < count ? r : 0];
+        row[r] = (const real *)source->values + index * width;
+        offsets[r] = ((const real *)source->offsets)[index];
+    }
+    for (int r = 0; r < count; r += STRIP_ROWS) {
+        /* A run is too short for the processor to see a stream, so fetch the next one early. */
+        if (width > DENSE_RUN && r + STRIP_ROWS < count)
+            prefetch_run(row + r + STRIP_ROWS, first, last);
+        else if (last < width)
+            prefetch_run(row, last, min_int(last + DENSE_RUN, width));
+        for (int64_t lane = 0; lane < lanes; lane += STRIP)
+            dense_strip(row + r, (const real *)panel->values + lane * width, first, last, term,
+                        vectors, offsets + r, (const real *)panel->offsets + lane,
+                        tile + r * lanes + lane, lanes);
+    }
+}
+
+INLINE void dense_tile(const PackedRows *source, const int32_t *rows, int count, const Panel *panel,
+                       Term term, real *tile) {
+    if (is_one_vector(panel)) {
+        for (int64_t first = 0; first < source->width; first += DENSE_RUN)
+            dense_run(source, rows, count, panel, first, term, 1, tile);
+        return;
+    }
+    dense_run(source, rows, count, panel, 0, term, STRIP_VECTORS, tile);
+    for (int64_t first = DENSE_RUN; first < source->width; first += DENSE_RUN)
+        dense_run(source, rows, count, panel, first, term, STRIP_VECTORS, tile);
+}
+
+static void dense_products(const PackedRows *source, const int32_t *rows, int count,
+                           const Panel *panel, void *tile) {
+    if (panel->step->operation == FSVM_MINIMUM)
+        dense_tile(source, rows, count, panel, TERM_MINIMUM, tile);
+    else
+        dense_tile(source, rows, count, panel, TERM_PRODUCT, tile);
+}
+
+static void dense_differences(const PackedRows *source, const int32_t *rows, int count,
+                              const Panel *panel, void *tile) {
+    if (panel->step->operation == FSVM_MANHATTAN)
+        dense_tile(source, rows, count, panel, TERM_ABSOLUTE, tile);
+    else if (panel->step->operation == FSVM_CHI_SQUARED)
+        dense_tile(source, rows, count, panel, TERM_CHI_SQUARED, tile);
+    else
+        dense_tile(source, rows, count, panel, TERM_SQUARE, tile);
+}

@@ -1,0 +1,115 @@
+/* Reading rows of kernel values, whether they were just computed or come from the cache. */
+#include "backend/cpu/simd/simd.h"
+#include "backend/cpu/simd/vector.h"
+
+INLINE void accumulate_span(const void *const *rows, const real *coefficients, int count, int lane,
+                            int vectors, double *out) {
+    vec sum[SPAN_VECTORS];
+    real sums[SPAN_VECTORS * LANES];
+    UNROLLED_FOR (int v = 0; v < vectors; v++)
+        sum[v] = splat(0);
+    for (int r = 0; r < count; r++)
+        UNROLLED_FOR (int v = 0; v < vectors; v++)
+            sum[v] = fuse(load((const real *)rows[r] + lane + v * LANES), splat(coefficients[r]),
+                          sum[v]);
+    UNROLLED_FOR (int v = 0; v < vectors; v++)
+        store(sums + v * LANES, sum[v]);
+    for (int l = 0; l < vectors * LANES; l++)
+        out[lane + l] += sums[l];
+}
+
+static void accumulate(const void *const *rows, const double *coefficients, int count, int lanes,
+                       double *out) {
+    real rounded[TILE_ROWS];
+    for (int r = 0; r < count; r++)
+        rounded[r] = (real)coefficients[r];
+    int lane = 0;
+    for (; lane + SPAN_VECTORS * LANES <= lanes; lane += SPAN_VECTORS * LANES)
+        accumulate_span(rows, rounded, count, lane, SPAN_VECTORS, out);
+    for (; lane < lanes; lane += STRIP)
+        accumulate_span(rows, rounded, count, lane, STRIP_VECTORS, out);
+}
+
+/* Each load serves several sums, which get the bits that they would get alone. */
+static void accumulate_group(const void *const *rows, const double *coefficients,
+                             int64_t coefficient_stride, int count, int lanes, double *out,
+                             int64_t out_stride) {
+    real rounded[TILE_ROWS][SUM_GROUP], sums[STRIP];
+    for (int r = 0; r < count; r++)
+        UNROLLED_FOR (int c = 0; c < SUM_GROUP; c++)
+            rounded[r][c] = (real)coefficients[c * coefficient_stride + r];
+    for (int lane = 0; lane < lanes; lane += STRIP) {
+        vec sum[SUM_GROUP][STRIP_VECTORS] = {0};
+        for (int r = 0; r < count; r++)
+            UNROLLED_FOR (int c = 0; c < SUM_GROUP; c++)
+                UNROLLED_FOR (int v = 0; v < STRIP_VECTORS; v++)
+                    sum[c][v] = fuse(load((const real *)rows[r] + lane + v * LANES),
+                                     splat(rounded[r][c]), sum[c][v]);
+        UNROLLED_FOR (int c = 0; c < SUM_GROUP; c++) {
+            UNROLLED_FOR (int v = 0; v < STRIP_VECTORS; v++)
+                store(sums + v * LANES, sum[c][v]);
+            for (int l = 0; l < STRIP; l++)
+                out[c * out_stride + lane + l] += sums[l];
+        }
+    }
+}
+
+static uint64_t reaching(const void *row, double shift, int lanes, const void *limits) {
+    uint64_t below = 0;
+    for (int first = 0; first < lanes; first += STRIP)
+        UNROLLED_FOR (int at = first, v = 0; v < STRIP_VECTORS; v++, at += LANES)
+            below |= bits_below(load((const real *)row + at) + (real)shift,
+                                load((const real *)limits + at))
+                     << at;
+    return ~below;
+}
+
+static void separate(const void *row, double own, const void *diagonals, int lanes, void *out) {
+    for (int at = 0; at < lanes; at += LANES) {
+        const vec sum = load((const real *)diagonals + at) + (real)own;
+        const vec square = sum - 2 * load((const real *)row + at);
+        const words apart = (words)(square > (real)FSVM_DISTANCE_ROUNDING * magnitude(sum));
+        store((real *)out + at, root(where(apart, square)));
+    }
+}
+
+static void gather(const void *row, const int32_t *places, int lanes, void *out) {
+    for (int lane = 0; lane < lanes; lane += LANES)
+        UNROLLED_FOR (int l = 0; l < LANES; l++)
+            ((real *)out)[lane + l] = ((const real *)row)[places[lane + l]];
+}
+
+static void transpose(const void *const *rows, int count, int first_lane, int last_lane,
+                      void *const *out, int64_t skip) {
+    for (int lane = first_lane; lane < last_lane; lane += LANES) {
+        const int lanes = last_lane - lane < LANES ? last_lane - lane : LANES;
+        int r = 0;
+        for (; r + LANES <= count; r += LANES) {
+            vec square[LANES];
+            load_columns(rows + r, lane, square);
+            UNROLLED_FOR (int l = 0; l < LANES; l++)
+                if (l < lanes)
+                    store((real *)out[lane + l] + skip + r, square[l]);
+        }
+        for (; r < count; r++)
+            for (int l = lane; l < lane + lanes; l++)
+                ((real *)out[l])[skip + r] = ((const real *)rows[r])[l];
+    }
+}
+
+static void project(const void *const *rows, const double *coefficients, int count, int lanes,
+                    double *out) {
+    real rounded[PANEL_LANES];
+    for (int lane = 0; lane < lanes; lane++)
+        rounded[lane] = (real)coefficients[lane];
+    for (int r = 0; r < count; r++) {
+        vec sum[STRIP_VECTORS] = {0};
+        for (int lane = 0; lane < lanes; lane += STRIP)
+            UNROLLED_FOR (int v = 0; v < STRIP_VECTORS; v++)
+                sum[v] = fuse(load((const real *)rows[r] + lane + v * LANES),
+                              load(rounded + lane + v * LANES), sum[v]);
+        UNROLLED_FOR (int v = 1; v < STRIP_VECTORS; v++)
+            sum[0] += sum[v];
+        out[r] = sum_of_lanes(sum[0]);
+    }
+}

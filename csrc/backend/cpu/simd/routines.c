@@ -1,0 +1,40 @@
+/* The one SIMD source: the build compiles it for each instruction set and each precision. */
+#include "backend/cpu/simd/compensated.h"
+#include "backend/cpu/simd/dense.h"
+#include "backend/cpu/simd/join.h"
+#include "backend/cpu/simd/linear.h"
+#include "backend/cpu/simd/reduce.h"
+#include "backend/cpu/simd/smo.h"
+#include "backend/cpu/simd/sparse.h"
+#include "backend/cpu/simd/strings.h"
+#include "backend/cpu/simd/transform.h"
+
+_Static_assert(PANEL_LANES % STRIP == 0 && TILE_ROWS % STRIP_ROWS == 0, "strips must fill a tile");
+
+#define NUMBER_TYPE(bits) FLOAT##bits
+#define TYPE_OF(bits) &NUMBER_TYPE(bits)
+
+const Routines TABLE = {
+    .storage = TYPE_OF(BITS),
+    .accumulation = TYPE_OF(BITS),
+    .real_size = sizeof(real),
+    .strip = STRIP,
+    .dense = {pack_dense, dense_products, dense_differences, dense_combine, dense_dot},
+    .sparse = {pack_sparse, sparse_products, sparse_differences, sparse_combine, sparse_dot},
+#if BITS == 64
+    .strings = {.pack = pack_strings, .products = string_products},
+    .add_multiple = add_multiple,
+    .add_values = add_values,
+    .compensated_products = compensated_products,
+#endif
+    .transform = transform,
+    .join = join,
+    .accumulate = accumulate,
+    .accumulate_group = accumulate_group,
+    .project = project,
+    .reaching = reaching,
+    .separate = separate,
+    .gather = gather,
+    .transpose = transpose,
+    .descend = descend,
+};

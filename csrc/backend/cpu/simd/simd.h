@@ -1,0 +1,116 @@
+/* All that depends on the processor, behind one table of routines for each precision.
+ *
+ * A tile holds the values of up to TILE_ROWS rows against one panel of up to PANEL_LANES rows. It
+ * passes through a few routines while it sits in the L1 cache: base quantities, transforms, and
+ * a reduction. No value depends on its place in the tile, or on the rows beside it. */
+#ifndef FSVM_SIMD_H
+#define FSVM_SIMD_H
+
+#include "backend.h"
+
+enum {
+    TILE_ROWS = 48,   /* also the longest sum in float32, which bounds its rounding */
+    DENSE_RUN = 128,  /* the longest sum of dense products, likewise */
+    PANEL_LANES = 64, /* a multiple of every strip */
+    SUM_GROUP = 5,    /* sums that one pass over a tile can keep in registers */
+};
+
+/* Rows in the table's precision: row-major where `starts` is NULL, else CSR, or strings where only
+ * `columns` is NULL. */
+typedef struct {
+    int64_t width;
+    void *values;
+    void *offsets; /* a row's own term in every base quantity, such as -|x|^2 / 2 */
+    int64_t *starts;
+    int32_t *columns;
+} PackedRows;
+
+/* Some rows, transposed so that a vector holds one column, or one letter, of several rows. */
+typedef struct {
+    const fsvm_step *step;
+    const PackedRows *source;
+    const int32_t *rows; /* one a lane */
+    int lanes;           /* a multiple of the strip, and the length of a tile's rows */
+    int wanted;          /* the first lanes; the rest may get the values of any row */
+    void *values;        /* dense, strings: [strip][column][lane]; sparse: [slot][lane] */
+    int32_t *slots;      /* sparse: each column's slot; slot 0 is zeros. All 0 between panels. */
+    bool every_column;   /* sparse: all get a slot, as there are fewer of them than entries */
+    int64_t columns;     /* of `values`, at most; room to work on strings follows them */
+    Worker *worker;      /* two strings can take so long that their routines must poll */
+    bool careful;        /* sparse: no sum of differences is found by subtracting two others */
+    uint8_t order[PANEL_LANES]; /* strings: the lanes by length, as the strips hold them */
+    _Alignas(64) char offsets[PANEL_LANES * sizeof(double)];
+} Panel;
+
+/* Fills `count` rows of a tile, and may overwrite the rest. */
+typedef void (*BaseRoutine)(const PackedRows *source, const int32_t *rows, int count,
+                            const Panel *panel, void *tile);
+
+typedef struct {
+    void (*pack)(Panel *panel);
+    /* The panel's base quantity, plus both offsets. By products, only the columns that both rows
+     * use count, so a distance needs offsets of half each row's product with itself. */
+    BaseRoutine products, differences;
+    /* These two take a full row w in the table's precision, and ignore offsets. */
+    void (*combine)(const PackedRows *source, const int32_t *rows, int count,
+                    const double *coefficients, void *w); /* w += each coefficient * its row */
+    void (*dot)(const PackedRows *source, const int32_t *rows, int count, const void *w,
+                double *out); /* out[i] += row i . w */
+} LayoutRoutines;
+
+/* A subproblem's `block`. */
+typedef struct {
+    int64_t stride; /* at least its rows, rounded up to PANEL_LANES */
+    void *values;   /* a row for each variable, and zeros after the last column */
+    void *work;     /* room for four rows of doubles */
+} SetBlock;
+
+typedef struct {
+    const NumberType *storage, *accumulation;
+    size_t real_size;                      /* of the second */
+    int strip;                             /* lanes that a micro-kernel covers */
+    LayoutRoutines dense, sparse, strings; /* strings have only products, and only in float64 */
+    /* A step that is a function of `count` values u and v. `out` may be either of them. */
+    void (*transform)(const fsvm_step *step, const void *u, const void *v, void *out, int count);
+    /* A step that joins u with the offsets of its row and of its lane. `out` may be u. */
+    void (*join)(const PackedRows *source, const int32_t *rows, int count, const Panel *panel,
+                 const void *u, void *out);
+    /* out[lane] += the sum over i, in order, of coefficients[i] * rows[i][lane] */
+    void (*accumulate)(const void *const *rows, const double *coefficients, int count, int lanes,
+                       double *out);
+    /* The same for SUM_GROUP sets of coefficients, and as many rows of `out`. */
+    void (*accumulate_group)(const void *const *rows, const double *coefficients,
+                             int64_t coefficient_stride, int count, int lanes, double *out,
+                             int64_t out_stride);
+    /* out[i] = the sum over the lanes of coefficients[lane] * rows[i][lane] */
+    void (*project)(const void *const *rows, const double *coefficients, int count, int lanes,
+                    double *out);
+    /* Only in float64. These two add to sums, and add what that loses to their carries. The values
+     * go to their places, or with NULL to the first sums. */
+    void (*add_multiple)(double coefficient, const double *values, const int32_t *places,
+                         int64_t count, double *sums, double *carries);
+    void (*add_values)(const double *values, int64_t count, double *sums, double *carries);
+    BaseRoutine compensated_products; /* only in float64; of dense or sparse rows */
+    /* A bit for each lane where row[lane] + shift is not below limits[lane]. */
+    uint64_t (*reaching)(const void *row, double shift, int lanes, const void *limits);
+    /* From kernel values, and the diagonal of their row and of each lane, to distances. */
+    void (*separate)(const void *row, double own, const void *diagonals, int lanes, void *out);
+    void (*gather)(const void *row, const int32_t *places, int lanes, void *out);
+    /* out[lane][skip + r] = rows[r][lane], from a lane that begins a vector */
+    void (*transpose)(const void *const *rows, int count, int first_lane, int last_lane,
+                      void *const *out, int64_t skip);
+    int64_t (*descend)(const Subproblem *set, const Descent *descent); /* as in backend.h */
+} Routines;
+
+/* The table for rows that are stored in the one type, and summed in the other. */
+const Routines *simd_routines(int isa, const NumberType *storage, const NumberType *accumulation);
+
+static inline const Routines *routines_for(const Worker *worker, const Precision *precision) {
+    return simd_routines(team_isa(worker), precision->storage, precision->accumulation);
+}
+
+static inline const Routines *float64_routines(const Worker *worker) {
+    return simd_routines(team_isa(worker), &FLOAT64, &FLOAT64);
+}
+
+#endif

@@ -1,0 +1,202 @@
+/* Element-wise functions that turn a tile of base quantities into kernel values. */
+#include <math.h>
+
+#include "backend/cpu/simd/simd.h"
+#include "backend/cpu/simd/vector.h"
+#include "runtime/base.h"
+
+/* (2^f - 1) / f on [-1/2, 1/2], lowest power first. 2^f is then good to 1e-7, or to 1e-17. */
+#if BITS == 32
+static const real EXP2_SERIES[] = {0.693146978f, 0.24022242f, 0.0555073375f, 0.00967151585f,
+                                   0.0013264736f};
+#else
+static const real EXP2_SERIES[] = {
+    0.6931471805599453,     0.24022650695910097,   0.0555041086648216,    0.009618129107606888,
+    0.0013333558146416936,  0.0001540353044173605, 1.525273382983612e-05, 1.321544258792169e-06,
+    1.0178062445845774e-07, 7.072585949269223e-09, 4.4549605981865186e-10};
+#endif
+
+enum {
+    EXP2_TERMS = sizeof EXP2_SERIES / sizeof(real),
+    FRACTION_BITS = BY_PRECISION(23, 52),
+    /* Powers stop here, so that no product with a coefficient is subnormal, and slow. */
+    LOWEST_POWER = BY_PRECISION(-60, -960),
+    CHAINS = 4, /* vectors in flight, to hide the latency of the series */
+};
+static const real ROUNDER = (real)(3ull << (FRACTION_BITS - 1)); /* adding it rounds to whole */
+static const double LOG2_E = 1.4426950408889634;
+
+/* Splits x * factor into n + f, with n whole: 2^f is 1 + f * series, and adding `exponent` to a
+ * number's bits multiplies it by 2^n. */
+typedef struct {
+    vec f[CHAINS], series[CHAINS];
+    words exponent[CHAINS];
+} Powers;
+
+INLINE void split_powers(const vec x[CHAINS], vec factor, Powers *powers) {
+    UNROLLED_FOR (int c = 0; c < CHAINS; c++) {
+        vec rounded = fuse(x[c], factor, splat(ROUNDER));
+        powers->f[c] = fuse(x[c], factor, ROUNDER - rounded);
+        powers->exponent[c] = (words)rounded << (word)FRACTION_BITS;
+        powers->series[c] = splat(EXP2_SERIES[EXP2_TERMS - 1]);
+    }
+    UNROLLED_FOR (int term = EXP2_TERMS - 2; term >= 0; term--)
+        UNROLLED_FOR (int c = 0; c < CHAINS; c++)
+            powers->series[c] = fuse(powers->series[c], powers->f[c], splat(EXP2_SERIES[term]));
+}
+
+/* exp(rate * x) for x up to about 0. */
+typedef struct {
+    vec factor, lowest;
+    bool vanishes; /* what users see underflows to exactly 0 */
+} Decay;
+
+INLINE Decay decay_at(double rate) {
+    const real factor = (real)min_real(LOG2_E * rate, REAL_MAX);
+    const real lowest = factor > 0 ? (real)max_real(LOWEST_POWER / factor, -REAL_MAX) : -REAL_MAX;
+    return (Decay){splat(factor), splat(lowest), BITS == 64 && factor > 0};
+}
+
+INLINE void decay_chains(const Decay *decay, vec x[CHAINS]) {
+    Powers powers;
+    UNROLLED_FOR (int c = 0; c < CHAINS; c++)
+        x[c] = larger(x[c], decay->lowest);
+    split_powers(x, decay->factor, &powers);
+    UNROLLED_FOR (int c = 0; c < CHAINS; c++) {
+        words value = (words)fuse(powers.series[c], powers.f[c], splat(1)) + powers.exponent[c];
+        x[c] = (vec)(decay->vanishes ? value & (words)(x[c] > decay->lowest) : value);
+    }
+}
+
+static void gaussian(double gamma, const real *u, real *out, int count) {
+    const Decay decay = decay_at(2 * gamma);
+    for (int at = 0; at < count; at += CHAINS * LANES) {
+        vec x[CHAINS];
+        UNROLLED_FOR (int c = 0; c < CHAINS; c++)
+            x[c] = load(u + at + c * LANES);
+        decay_chains(&decay, x);
+        UNROLLED_FOR (int c = 0; c < CHAINS; c++)
+            store(out + at + c * LANES, x[c]);
+    }
+}
+
+static void exponential(const real *u, real *out, int count) {
+    const Decay decay = decay_at(1);
+    const real highest = BY_PRECISION(87, 709);
+    for (int at = 0; at < count; at += CHAINS * LANES) {
+        vec x[CHAINS];
+        UNROLLED_FOR (int c = 0; c < CHAINS; c++)
+            x[c] = load(u + at + c * LANES);
+        decay_chains(&decay, x);
+        UNROLLED_FOR (int c = 0; c < CHAINS; c++)
+            store(out + at + c * LANES,
+                  pick((words)(load(u + at + c * LANES) < highest), x[c], splat(INFINITY)));
+    }
+}
+
+/* exp(-r) times the first `order` + 1 terms of 1 + r + r^2 / 3. */
+static void matern(double gamma, int64_t order, const real *u, real *out, int count) {
+    const Decay decay = decay_at(1);
+    const vec factor = splat((real)max_real(-2 * gamma, -REAL_MAX)), far = splat(1e6);
+    const vec linear = splat(order >= 1), quadratic = splat(order >= 2 ? (real)(1 / 3.0) : 0);
+    for (int at = 0; at < count; at += CHAINS * LANES) {
+        vec r[CHAINS], x[CHAINS];
+        UNROLLED_FOR (int c = 0; c < CHAINS; c++) {
+            r[c] = root(larger(smaller(load(u + at + c * LANES) * factor, far), splat(0)));
+            x[c] = -r[c];
+        }
+        decay_chains(&decay, x);
+        UNROLLED_FOR (int c = 0; c < CHAINS; c++)
+            store(out + at + c * LANES, x[c] * fuse(fuse(quadratic, r[c], linear), r[c], splat(1)));
+    }
+}
+
+/* tanh |z| = -m / (2 + m), with m = exp(-2|z|) - 1 formed without cancellation. */
+static void sigmoid(real gamma, real coef0, const real *u, real *out, int count) {
+    const words sign = (words)splat((real)-0.0);
+    const vec saturated = splat(-20);
+    for (int at = 0; at < count; at += CHAINS * LANES) {
+        vec z[CHAINS], x[CHAINS];
+        Powers powers;
+        UNROLLED_FOR (int c = 0; c < CHAINS; c++) {
+            z[c] = fuse(load(u + at + c * LANES), splat(gamma), splat(coef0));
+            x[c] = larger((vec)((words)z[c] | sign), saturated);
+        }
+        split_powers(x, splat((real)(2 * LOG2_E)), &powers);
+        UNROLLED_FOR (int c = 0; c < CHAINS; c++) {
+            vec whole = (vec)((words)splat(1) + powers.exponent[c]);
+            vec m = fuse(powers.series[c] * powers.f[c], whole, whole - 1);
+            store(out + at + c * LANES, pick(sign, z[c], m / (m + 2)));
+        }
+    }
+}
+
+INLINE void power(real gamma, real coef0, int64_t degree, const real *u, real *out, int count) {
+    for (int at = 0; at < count; at += CHAINS * LANES) {
+        vec base[CHAINS], value[CHAINS];
+        UNROLLED_FOR (int c = 0; c < CHAINS; c++) {
+            base[c] = fuse(load(u + at + c * LANES), splat(gamma), splat(coef0));
+            value[c] = degree & 1 ? base[c] : splat(1);
+        }
+        for (int64_t rest = degree >> 1; rest; rest >>= 1)
+            UNROLLED_FOR (int c = 0; c < CHAINS; c++) {
+                base[c] *= base[c];
+                value[c] = rest & 1 ? value[c] * base[c] : value[c];
+            }
+        UNROLLED_FOR (int c = 0; c < CHAINS; c++)
+            store(out + at + c * LANES, value[c]);
+    }
+}
+
+/* The usual degrees get loops without branches. */
+static void polynomial(real gamma, real coef0, int64_t degree, const real *u, real *out,
+                       int count) {
+    if (degree == 1)
+        power(gamma, coef0, 1, u, out, count);
+    else if (degree == 2)
+        power(gamma, coef0, 2, u, out, count);
+    else if (degree == 3)
+        power(gamma, coef0, 3, u, out, count);
+    else
+        power(gamma, coef0, degree, u, out, count);
+}
+
+static void weighted_sum(real a, real b, const real *u, const real *v, real *out, int count) {
+    for (int first = 0; first < count; first += CHAINS * LANES)
+        UNROLLED_FOR (int at = first, c = 0; c < CHAINS; c++, at += LANES)
+            store(out + at, fuse(load(u + at), splat(a), load(v + at) * b));
+}
+
+static void times(const real *u, const real *v, real *out, int count) {
+    for (int first = 0; first < count; first += CHAINS * LANES)
+        UNROLLED_FOR (int at = first, c = 0; c < CHAINS; c++, at += LANES)
+            store(out + at, load(u + at) * load(v + at));
+}
+
+/* Works in whole chains, for which a tile always has room. */
+static void transform(const fsvm_step *step, const void *u, const void *v, void *out, int count) {
+    const real a = (real)step->a, b = (real)step->b;
+    switch (step->operation) {
+    case FSVM_RBF:
+        gaussian(step->a, u, out, count);
+        break;
+    case FSVM_MATERN:
+        matern(step->a, step->degree, u, out, count);
+        break;
+    case FSVM_POLYNOMIAL:
+        polynomial(a, b, step->degree, u, out, count);
+        break;
+    case FSVM_TANH:
+        sigmoid(a, b, u, out, count);
+        break;
+    case FSVM_EXP:
+        exponential(u, out, count);
+        break;
+    case FSVM_SUM:
+        weighted_sum(a, b, u, v, out, count);
+        break;
+    case FSVM_TIMES:
+        times(u, v, out, count);
+        break;
+    }
+}

@@ -1,0 +1,164 @@
+#include "backend/cpu/tiles.h"
+
+#include "backend/cpu/costs.h"
+#include "backend/cpu/runner.h"
+
+enum { STRETCH_ROWS = 32 * TILE_ROWS }; /* of a, for which packing a panel again costs little */
+/* A block for the caller's function: enough to hide the cost of a call, but 2 MB at most, and a
+ * small part of the whole matrix. */
+enum { COMPARED_ROWS = 5 * TILE_ROWS, COMPARED_VALUES = 1 << 18, FEWEST_BLOCKS = 16 };
+
+typedef struct {
+    const TileJob *job;
+    const Routines *routines;
+    bool computes, compares;
+    int64_t lanes_per_piece, rows_per_piece, tiles_per_poll;
+} Plan;
+
+/* What one thread holds while it works through a panel. */
+typedef struct {
+    Runner runner;
+    int32_t rows[PANEL_LANES];   /* padded with the last one */
+    int32_t places[PANEL_LANES]; /* of those rows among known values */
+    int64_t lines[PANEL_LANES];  /* the cache lines that hold those places, in bytes */
+    int line_count;
+    bool contiguous;
+} PanelState;
+
+/* Known rows lie far apart in memory, and a panel's share of each is too short for the processor
+ * to see a stream, so ask for the next tile's share early. */
+static void prefetch_known(const PanelState *state, const char *row) {
+    for (int line = 0; row && line < state->line_count; line++)
+        __builtin_prefetch(row + state->lines[line], 0, 2);
+}
+
+/* Points the tile's rows at their values. The state holds the computed ones, then the gathered
+ * ones; known ones that lie side by side are read in place. */
+static void fill_tile(const Plan *plan, PanelState *state, Tile *tile) {
+    const TileJob *job = plan->job;
+    const size_t size = plan->routines->real_size, row_bytes = (size_t)tile->padded_lanes * size;
+    const void *const *known = job->known ? job->known + tile->first_row : NULL;
+    int32_t missing[TILE_ROWS];
+    int count = 0;
+    for (int r = 0; r < tile->row_count; r++)
+        if (!known || !known[r]) {
+            tile->rows[r] = state->runner.values + (size_t)count * row_bytes;
+            missing[count++] = job->a.rows[tile->first_row + r];
+        }
+    if (count)
+        runner_run(&state->runner, missing, count);
+    for (int r = 0; known && r < tile->row_count; r++) {
+        if (tile->first_row + r + TILE_ROWS < job->a.count)
+            prefetch_known(state, known[r + TILE_ROWS]);
+        if (known[r] && state->contiguous) {
+            tile->rows[r] = (const char *)known[r] + (size_t)state->places[0] * size;
+        } else if (known[r]) {
+            void *out = state->runner.values + (size_t)count++ * row_bytes;
+            plan->routines->gather(known[r], state->places, tile->padded_lanes, out);
+            tile->rows[r] = out;
+        }
+    }
+}
+
+static void set_up_panel(const Plan *plan, const Tile *tile, PanelState *state) {
+    const TileJob *job = plan->job;
+    for (int lane = 0; lane < tile->padded_lanes; lane++)
+        state->rows[lane] = job->b.rows[tile->first_lane + min_int(lane, tile->lane_count - 1)];
+    state->contiguous = true;
+    state->line_count = 0;
+    for (int lane = 0; job->known && lane < tile->padded_lanes; lane++) {
+        state->places[lane] = state->rows[lane] - job->known_from;
+        state->contiguous &= state->rows[lane] - lane == state->rows[0];
+        int64_t line = state->places[lane] * (int64_t)plan->routines->real_size & -CACHE_LINE;
+        if (!lane || line != state->lines[state->line_count - 1])
+            state->lines[state->line_count++] = line;
+    }
+}
+
+static void run_panel(Worker *worker, const Plan *plan, int32_t first_lane, int64_t first_row,
+                      PanelState *state) {
+    const TileJob *job = plan->job;
+    Tile tile = {.routines = plan->routines, .first_lane = first_lane};
+    tile.lane_count = (int)min_int(job->b.operand->panel_lanes, job->b.count - first_lane);
+    tile.padded_lanes = (int)round_up(tile.lane_count, plan->routines->strip);
+    set_up_panel(plan, &tile, state);
+    if (plan->computes && !runner_pack(&state->runner, state->rows, tile.lane_count,
+                                       first_lane % plan->lanes_per_piece))
+        return;
+    const int64_t last_row = min_int(first_row + plan->rows_per_piece, job->a.count);
+    for (int64_t first = first_row, until_poll = plan->tiles_per_poll; first < last_row;
+         first += TILE_ROWS) {
+        tile.first_row = (int32_t)first;
+        tile.row_count = (int)min_int(TILE_ROWS, job->a.count - first);
+        fill_tile(plan, state, &tile);
+        job->reduce(&tile, job->context);
+        if (--until_poll == 0) {
+            if (team_stopped(worker))
+                break;
+            until_poll = plan->tiles_per_poll;
+        }
+    }
+    if (plan->computes)
+        runner_unpack(&state->runner);
+}
+
+/* Asks the caller's functions for all of a piece's values that are not known. */
+static bool compare(const Plan *plan, int64_t first_row, Side lanes, Runner *runner) {
+    const TileJob *job = plan->job;
+    int32_t missing[COMPARED_ROWS];
+    int count = 0;
+    for (int64_t r = first_row; r < min_int(first_row + plan->rows_per_piece, job->a.count); r++)
+        if (!job->known || !job->known[r])
+            missing[count++] = job->a.rows[r];
+    return runner_compare(runner, missing, count, lanes.rows, lanes.count);
+}
+
+static void run_piece(Worker *worker, void *context, int64_t piece) {
+    const Plan *plan = context;
+    const Side *b = &plan->job->b;
+    const int64_t lanes = plan->lanes_per_piece, across = divide_up(b->count, lanes);
+    const int64_t first = piece % across * lanes, last = min_int(first + lanes, b->count);
+    const int64_t first_row = piece / across * plan->rows_per_piece;
+    PanelState state;
+    if (!runner_open(&state.runner, worker, plan->job->a.operand, b->operand) ||
+        (plan->compares &&
+         !compare(plan, first_row, (Side){b->operand, b->rows + first, (int32_t)(last - first)},
+                  &state.runner)))
+        return;
+    for (int64_t lane = first; lane < last; lane += b->operand->panel_lanes)
+        run_panel(worker, plan, (int32_t)lane, first_row, &state);
+}
+
+/* Pieces become the blocks of the caller's function. They run on one thread, and so in order. */
+static void plan_comparisons(Plan *plan, int64_t missing) {
+    const int64_t n = max_int(plan->job->a.operand->rows.count, plan->job->b.operand->rows.count);
+    const int64_t values = min_int(COMPARED_VALUES, n * n / FEWEST_BLOCKS);
+    plan->compares = true;
+    plan->rows_per_piece = min_int(COMPARED_ROWS, round_up(1 + n / FEWEST_BLOCKS, TILE_ROWS));
+    plan->lanes_per_piece =
+        round_up(1 + values / min_int(missing, plan->rows_per_piece), PANEL_LANES);
+}
+
+bool tiles_run(Worker *worker, const TileJob *job) {
+    const Operand *a = job->a.operand;
+    if (!job->a.count || !job->b.count)
+        return true;
+    int32_t missing = job->a.count;
+    for (int32_t i = 0; job->known && i < job->a.count; i++)
+        missing -= job->known[i] != NULL;
+    double cycles = a->program->cycles * a->precision->cost;
+    double lane_cycles = missing * cycles + (job->a.count - missing) * KNOWN_CYCLES;
+    Plan plan = {
+        .job = job,
+        .routines = routines_for(worker, a->precision),
+        .computes = missing > 0,
+        .lanes_per_piece = round_up(1 + (int64_t)(TILE_PIECE_CYCLES / lane_cycles), PANEL_LANES),
+        .rows_per_piece = job->any_order ? STRETCH_ROWS : job->a.count,
+        .tiles_per_poll = 1 + (int64_t)(CYCLES_PER_POLL / (cycles * TILE_ROWS * PANEL_LANES)),
+    };
+    if (plan.computes && program_has(a->program, FSVM_FUNCTION))
+        plan_comparisons(&plan, missing);
+    int64_t pieces = divide_up(job->b.count, plan.lanes_per_piece) *
+                     divide_up(job->a.count, plan.rows_per_piece);
+    return team_run(worker, pieces, lane_cycles * job->b.count, run_piece, &plan);
+}

@@ -1,0 +1,47 @@
+/* The tile engine: the one loop that computes tiles of k(A, B) and hands each to a reduction. */
+#ifndef FSVM_TILES_H
+#define FSVM_TILES_H
+
+#include "backend/cpu/operand.h"
+
+typedef struct {
+    const Operand *operand;
+    const int32_t *rows;
+    int32_t count;
+} Side;
+
+/* rows[r][l] is the value of a's row first_row + r against b's row first_lane + l. */
+typedef struct {
+    const Routines *routines;
+    const void *rows[TILE_ROWS];
+    int32_t first_row, first_lane;
+    int row_count, lane_count;
+    int padded_lanes; /* readable in each row */
+} Tile;
+
+/* The same tile, placed in a larger job of which its own starts at this row and lane. */
+static inline Tile tile_moved(const Tile *tile, int32_t first_row, int32_t first_lane) {
+    Tile moved = *tile;
+    moved.first_row += first_row;
+    moved.first_lane += first_lane;
+    return moved;
+}
+
+/* Panels run in parallel. A panel's tiles come in the order of a's rows, on one thread, unless the
+ * job allows any order. */
+typedef void (*Reduction)(const Tile *tile, const void *context);
+
+typedef struct {
+    Side a, b;
+    /* Values that need no computing. Where known[i] is not NULL, it holds a's i-th row against the
+     * rows of b's operand from `known_from` on. May be NULL. */
+    const void *const *known;
+    int32_t known_from;
+    Reduction reduce;
+    const void *context;
+    bool any_order;
+} TileJob;
+
+bool tiles_run(Worker *worker, const TileJob *job);
+
+#endif

@@ -1,0 +1,123 @@
+/* The life cycle of a Gram matrix. The host surveys the rows and derives the error model. */
+#include "backend/gram.h"
+
+#include <string.h>
+
+#include "backend/cpu/diagonal.h"
+#include "kernel/assess.h"
+#include "kernel/precomputed.h"
+
+typedef struct {
+    const fsvm_backend *backend;
+    const fsvm_kernel *kernel;
+    const fsvm_matrix *inputs;
+    const fsvm_selection *selection;
+    size_t cache_bytes;
+    fsvm_gram *gram;
+} Creation;
+
+static void *copy_of(Worker *worker, const void *from, int64_t count, size_t size) {
+    void *copy = team_allocate(worker, count, size);
+    return copy && count ? memcpy(copy, from, (size_t)count * size) : copy;
+}
+
+static bool survey(Worker *worker, fsvm_gram *gram) {
+    Program *program = &gram->program;
+    GramTraits *traits = &gram->traits;
+    const Rows rows = gram->rows;
+    traits->linear = program_is(program, FSVM_PRODUCT);
+    traits->precomputed = program_is(program, FSVM_PRECOMPUTED);
+    traits->sampled_sizes = program_has(program, FSVM_FUNCTION);
+    Extent *extents = team_allocate(worker, (int64_t)program->count * rows.count, sizeof *extents);
+    if (extents && program_survey(worker, program, gram->backend->step_costs, rows, extents))
+        gram->diagonals = diagonals_find(worker, program, rows);
+    if (gram->diagonals) {
+        traits->diagonal = gram->diagonals + (int64_t)(program->count - 1) * rows.count;
+        if (traits->precomputed && rows.inputs->height)
+            precomputed_inspect(worker, rows.inputs, rows.rows, rows.count, traits->errors.sizes,
+                                &traits->indefinite);
+        if (traits->precomputed)
+            assess_precomputed(rows.count, &traits->errors);
+        else
+            assess_program(worker, &(Survey){program, rows.count, extents, gram->diagonals},
+                           &traits->errors);
+    }
+    memory_free(extents);
+    return !team_stopped(worker);
+}
+
+static void create(Worker *worker, void *context, int64_t unused) {
+    (void)unused;
+    Creation *job = context;
+    const fsvm_backend *backend = job->backend;
+    const fsvm_selection *selection = job->selection;
+    const int32_t groups = selection->groups, count = selection->group_starts[groups];
+    fsvm_gram *gram = job->gram = team_allocate(worker, 1, sizeof *gram);
+    if (!gram)
+        return;
+    *gram = (fsvm_gram){
+        backend,
+        {count, groups, copy_of(worker, selection->group_starts, groups + 1, sizeof(int32_t)),
+         .indefinite = job->kernel->indefinite},
+        .rows = {copy_of(worker, job->inputs, job->kernel->inputs, sizeof(fsvm_matrix)),
+                 copy_of(worker, selection->rows, count, sizeof(int32_t)), count},
+    };
+    for (int32_t i = 0; i < job->kernel->count; i++)
+        if (!backend->supports(&job->kernel->steps[i]))
+            team_fail(worker, FSVM_UNSUPPORTED);
+    if (!team_stopped(worker) && program_create(worker, job->kernel, &gram->program) &&
+        assess_begin(worker, backend->precisions, backend->precision_count, count,
+                     &gram->traits.errors) &&
+        survey(worker, gram))
+        backend->open(worker, gram, job->cache_bytes);
+}
+
+fsvm_error fsvm_gram_create(const fsvm_call *call, const fsvm_kernel *kernel,
+                            const fsvm_matrix *inputs, const fsvm_selection *selection,
+                            size_t cache_bytes, fsvm_gram **gram) {
+    const fsvm_backend *backend = call->backend ? call->backend : &CPU_BACKEND;
+    Creation job = {backend, kernel, inputs, selection, cache_bytes, NULL};
+    fsvm_error error = team_call(call, create, &job);
+    if (error)
+        fsvm_gram_destroy(job.gram);
+    *gram = error ? NULL : job.gram;
+    return error;
+}
+
+void fsvm_gram_destroy(fsvm_gram *gram) {
+    if (!gram)
+        return;
+    if (gram->state)
+        gram->backend->close(gram);
+    program_free(&gram->program);
+    assess_free(&gram->traits.errors);
+    memory_free(gram->diagonals);
+    memory_free((void *)gram->traits.group_starts);
+    memory_free((void *)gram->rows.inputs);
+    memory_free((void *)gram->rows.rows);
+    memory_free(gram);
+}
+
+const double *fsvm_gram_diagonal(const fsvm_gram *gram) { return gram->traits.diagonal; }
+
+double fsvm_gram_diagonal_error(const fsvm_gram *gram) {
+    const ErrorModel *model = &gram->traits.errors;
+    const ValueError error = accuracy_of(model, model->differences)->value;
+    return error.relative * model->largest_size * model->largest_size + error.absolute;
+}
+
+double fsvm_gram_computing_cycles(const fsvm_gram *gram) {
+    return gram->traits.errors.float64->cost * gram->traits.costs.computed_value;
+}
+
+size_t fsvm_gram_cached_bytes(const fsvm_gram *gram) { return gram->backend->cached_bytes(gram); }
+
+void gram_offer_cache(Worker *worker, fsvm_gram *gram) {
+    team_set_reclaim(worker, gram->backend->give_back, gram);
+}
+
+Reader reader_open(Worker *worker, fsvm_gram *gram, RowList variables) {
+    return (Reader){worker, gram, gram->backend, &gram->traits, .variables = variables};
+}
+
+void reader_close(Reader *reader) { memory_free(reader->state); }

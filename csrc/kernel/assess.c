@@ -1,0 +1,158 @@
+#include "kernel/assess.h"
+
+#include <string.h>
+
+#include "kernel/errors.h"
+
+static const double LAST_ERRORS = 16;   /* roundings: of a term's coefficient, and of a last step */
+static const double WORST_NOISE = 0.02; /* the share of a value that a precision may be off by */
+
+/* What one pass over the rows finds out about one precision. */
+typedef struct {
+    bool fits; /* no number leaves its range, and its bounds are of use */
+    /* How much powers, and distances by each formula, usually magnify rounding. */
+    double magnification[2];
+} Findings;
+
+bool assess_begin(Worker *worker, const Precision *precisions, int precision_count, int32_t count,
+                  ErrorModel *model) {
+    *model = (ErrorModel){precisions, .float64 = precisions,
+                          .compensated = precisions + precision_count - 1};
+    while (is_reduced(model->float64))
+        model->float64++;
+    for (model->differences = model->float64; model->differences->distances != FROM_DIFFERENCES;)
+        model->differences++;
+    /* The first precision's pass finds the sizes, so it has one even if it is not reduced. */
+    const int64_t passes = max_int(model->float64 - precisions, 1);
+    model->sizes = team_allocate(worker, (1 + passes) * count, sizeof(double));
+    if (!model->sizes)
+        return false;
+    memset(model->sizes, 0, (size_t)count * sizeof(double));
+    for (int64_t i = 0; i < passes; i++)
+        model->accuracies[i].row_errors = model->sizes + (1 + i) * count;
+    return true;
+}
+
+void assess_free(ErrorModel *model) { memory_free(model->sizes); }
+
+/* Of a term of a product, as a share of its size. */
+static double term_error(const Precision *precision) {
+    return (precision->term_run + LAST_ERRORS) * precision->accumulation->unit;
+}
+
+/* An exponential of one distance has a much closer bound than other programs, as it is relative.
+ * With e = gamma |x|^2 times the error of a sum, the exponent is within e_i + e_j. So a term's
+ * relative error is at most some a_i + a_j, and a + b <= (s + a)(s + b) / 2s for any s that is
+ * below both. */
+static Findings assess_rbf(const Survey *survey, const Precision *precision, double *sizes,
+                           Accuracy *accuracy) {
+    const Step *distance = survey->program->steps;
+    const double gamma = survey->program->steps[1].scaled.a;
+    double largest = 0, worst = 0, mean = 0, *errors = accuracy->row_errors;
+    for (int32_t i = 0; i < survey->count; i++) {
+        const Extent extent = survey->extents[i];
+        errors[i] = bounds_sum_error(distance, precision, extent) * gamma * extent.norm;
+        largest = max_real(largest, extent.norm);
+        worst = max_real(worst, 2 * errors[i]);
+        mean += errors[i] / survey->count;
+    }
+    const double typical = term_error(precision) / 2 + mean;
+    const double factor = sqrt(exp(worst) / (2 * typical)); /* expm1(x) <= x exp(x) */
+    for (int32_t i = 0; i < survey->count; i++) {
+        sizes[i] = 1;
+        errors[i] = (2 * typical + max_real(errors[i] - mean, 0)) * factor;
+    }
+    accuracy->relative = true;
+    const double exponent = isfinite(largest) ? 2 * gamma * largest : INFINITY;
+    const double whitening = distance->given.a ? 2 * distance->given.a * sqrt(exponent) : 0;
+    return (Findings){largest < precision_range(precision) && worst < 1,
+                      {[FROM_PRODUCTS] = 1 + 2 * exponent, [FROM_DIFFERENCES] = 1 + whitening}};
+}
+
+/* A ratio that is NaN comes from an overflow, and so counts as infinite. */
+static void magnify(double *magnification, double error, double size) {
+    if (size > 0 && !(error / size <= *magnification))
+        *magnification = isnan(error) ? INFINITY : error / size;
+}
+
+static Findings assess_steps(Worker *worker, const Survey *survey, const Precision *precision,
+                             Peak *peaks, double *sizes, Accuracy *accuracy) {
+    Bound *bounds = team_allocate(worker, survey->count, sizeof *bounds);
+    double largest = INFINITY;
+    const bool found = bounds && bounds_find(worker, survey, precision, bounds, peaks, &largest);
+    Findings findings = {largest < precision_range(precision), {1, 1}};
+    for (int32_t i = 0; found && i < survey->count; i++) {
+        const Bound bound = bounds[i];
+        sizes[i] = sqrt(bound.size);
+        accuracy->row_errors[i] =
+            sqrt(bound.error + term_error(precision) * (bound.size + bound.error));
+        magnify(&findings.magnification[FROM_PRODUCTS], bound.by_products, bound.size);
+        magnify(&findings.magnification[FROM_DIFFERENCES], bound.by_differences, bound.size);
+        findings.fits &= bound.error < precision_range(precision);
+        if (!(bound.size < FLOAT64.range))
+            team_fail(worker, FSVM_OVERFLOW);
+    }
+    memory_free(bounds);
+    return findings;
+}
+
+static void summarise(int32_t count, const double magnification[2], ErrorModel *model) {
+    for (int32_t i = 0; i < count; i++)
+        model->largest_size = max_real(model->largest_size, model->sizes[i]);
+    for (const Precision *precision = model->precisions; precision <= model->compensated;
+         precision++)
+        model->accuracies[precision - model->precisions].noise =
+            precision_unit(precision) * magnification[precision->distances];
+}
+
+/* The first from which every precision up to the highest serves these rows. */
+static const Precision *lowest_precision(const ErrorModel *model, const Findings *findings) {
+    const Precision *lowest = model->highest;
+    for (; lowest > model->precisions; lowest--) {
+        const Precision *below = lowest - 1;
+        const bool fits = !is_reduced(below) ||
+                          (findings[below - model->precisions].fits &&
+                           model->largest_size * model->largest_size >= 1 / precision_range(below));
+        if (!fits || !(accuracy_of(model, below)->noise < WORST_NOISE))
+            break;
+    }
+    return lowest;
+}
+
+bool assess_program(Worker *worker, const Survey *survey, ErrorModel *model) {
+    const Program *program = survey->program;
+    const bool is_rbf = program->count == 2 && program->steps[1].given.operation == FSVM_RBF;
+    Peak *peaks = team_allocate(worker, program->count, sizeof *peaks);
+    if (peaks && is_rbf)
+        peaks[0] = peaks[1] = bounds_peak(program->steps, survey->extents, survey->count);
+    Findings findings[MOST_PRECISIONS];
+    for (int i = 0; model->precisions + i <= model->compensated && !team_stopped(worker); i++) {
+        const Precision *precision = model->precisions + i;
+        Accuracy *accuracy = &model->accuracies[i];
+        if (accuracy->row_errors)
+            findings[i] =
+                is_rbf ? assess_rbf(survey, precision, model->sizes, accuracy)
+                       : assess_steps(worker, survey, precision, peaks, model->sizes, accuracy);
+        if (!is_reduced(precision) && !team_stopped(worker))
+            errors_find(worker, program, peaks, precision, model->differences, &accuracy->value);
+    }
+    if (!team_stopped(worker)) {
+        const bool has_distance = program_has(program, FSVM_DISTANCE) ||
+                                  program_has(program, FSVM_MANHATTAN) ||
+                                  program_has(program, FSVM_CHI_SQUARED);
+        summarise(survey->count, findings->magnification, model);
+        model->encoding = encoding_error(&program->steps->given, peaks);
+        model->highest = has_distance ? model->differences : model->float64;
+        model->lowest = lowest_precision(model, findings);
+    }
+    memory_free(peaks);
+    return !team_stopped(worker);
+}
+
+/* The two formulas read the matrix along different sides, and only the second reads it as users
+ * do. The first is off by its asymmetry, which is not known. */
+void assess_precomputed(int32_t count, ErrorModel *model) {
+    summarise(count, (double[]){[FROM_PRODUCTS] = INFINITY, [FROM_DIFFERENCES] = 1}, model);
+    model->lowest = model->float64;
+    model->highest = model->differences;
+}

@@ -1,0 +1,17 @@
+/* Derives the error model of a program on a set of rows, for a back end's precisions. */
+#ifndef FSVM_ASSESS_H
+#define FSVM_ASSESS_H
+
+#include "kernel/error_model.h"
+#include "kernel/program.h"
+
+/* A model with room for `count` rows. Free it even if this fails. */
+bool assess_begin(Worker *worker, const Precision *precisions, int precision_count, int32_t count,
+                  ErrorModel *model);
+void assess_free(ErrorModel *model);
+
+/* Fails the call if the kernel overflows. */
+bool assess_program(Worker *worker, const Survey *survey, ErrorModel *model);
+void assess_precomputed(int32_t count, ErrorModel *model); /* once its sizes are set */
+
+#endif

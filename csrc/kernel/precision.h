@@ -1,0 +1,55 @@
+/* A precision, described by its parts. Each back end lists the ones that it has. */
+#ifndef FSVM_PRECISION_H
+#define FSVM_PRECISION_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "runtime/base.h"
+
+typedef struct {
+    size_t bytes;
+    double unit;     /* the most that one rounding changes a number, as a share of it */
+    double smallest; /* normal number */
+    double range;    /* sums and products of kernel values are safe within this and its inverse */
+    double floor;    /* a kernel value below this may have underflowed */
+} NumberType;
+
+extern const NumberType FLOAT32, FLOAT64;
+
+typedef enum {
+    FROM_PRODUCTS,    /* of centred and scaled rows: fast, but |x|^2 + |z|^2 - 2 x.z can cancel */
+    FROM_DIFFERENCES, /* of the caller's own values */
+} DistanceFormula;
+
+typedef struct {
+    const NumberType *storage;      /* of the rows */
+    const NumberType *accumulation; /* of sums over columns, and of kernel values */
+    DistanceFormula distances;
+    bool compensated; /* sums over columns keep what each addition loses */
+    /* The longest sums that are taken in one run: over dense columns, and over a product's terms.
+     */
+    int column_run, term_run;
+    double cost;  /* of a kernel value, beside one in float32 */
+    double reach; /* the share of its gap to which a solver can step without a fresh gradient */
+} Precision;
+
+enum { MOST_PRECISIONS = 8 };
+
+/* The coarser of its two number types' roundings. */
+static inline double precision_unit(const Precision *precision) {
+    return max_real(precision->storage->unit, precision->accumulation->unit);
+}
+
+/* The narrower of their ranges. */
+static inline double precision_range(const Precision *precision) {
+    return min_real(precision->storage->range, precision->accumulation->range);
+}
+
+/* A reduced precision takes steps and screens rows. Any other is float64 throughout, and certifies.
+ */
+static inline bool is_reduced(const Precision *precision) {
+    return precision_unit(precision) > FLOAT64.unit;
+}
+
+#endif

@@ -1,0 +1,22 @@
+/* What the host's own work costs, in cycles, measured with AVX2. A back end states its own costs.
+ * Choices of method count these and never read a clock, so that every run makes the same ones. */
+#ifndef FSVM_COSTS_H
+#define FSVM_COSTS_H
+
+/* Ten times the cost of handing work to a thread; and of starting and joining one. */
+static const double CYCLES_TO_SHARE = 3e4, CYCLES_TO_START = 1e6;
+
+/* Reading one of the caller's rows, and the reading that makes one piece of work. */
+enum { READ_ROW_CYCLES = 40, READ_ENTRY_CYCLES = 6, READ_PIECE_CYCLES = 100000 };
+static const double INSPECTED_PAIR_CYCLES = 8; /* a precomputed value and its mirror image */
+
+/* Cholesky's method: a multiply-add in a tile, and an entry's share of its panel's own work. */
+static const double MULTIPLY_ADD_CYCLES = 1.0 / 6, FACTOR_ENTRY_CYCLES = 16;
+/* With pivoting: a row's share of a new feature, and each of its entries in the earlier ones. */
+static const double FEATURE_ROW_CYCLES = 6, FEATURE_ENTRY_CYCLES = 0.3;
+
+/* These only decide whether to share the work. */
+static const double SUM_CYCLES = 1.0 / 16; /* a kernel value's term in one more sum */
+static const double SIGMOID_VALUE_CYCLES = 500, COUPLING_ENTRY_CYCLES = 20, SWAP_ROW_CYCLES = 2;
+
+#endif
