@@ -43,12 +43,12 @@ static void reduce_to_finite_block(const Tile *tile, const void *context) {
 static void reduce_to_mirrored_band(const Tile *tile, const void *context) {
     const Placement *at = context;
     reduce_to_block(tile, at);
-    if (tile->first_lane < BAND_ROWS)
-        return;
+    /* With a cache, tiles start at each group, and so can straddle the end of the square. */
+    const int from = (int)max_int(BAND_ROWS - tile->first_lane, 0);
     void *rows[PANEL_LANES];
-    for (int lane = 0; lane < tile->lane_count; lane++)
+    for (int lane = from; lane < tile->lane_count; lane++)
         rows[lane] = entry(at->block, at->first_column + tile->first_lane + lane, at->first_row);
-    tile->routines->transpose(tile->rows, tile->row_count, 0, tile->lane_count, rows,
+    tile->routines->transpose(tile->rows, tile->row_count, from, tile->lane_count, rows,
                               tile->first_row);
 }
 
