@@ -4,11 +4,9 @@
  * of their errors and a model of their costs. Every argument is plain data in the host's memory.
  * An operation that returns false has failed the call, or found it stopped. No result may depend on
  * the number of threads, or on what a cache holds. tests/core/conformance.c checks all of this. */
-#ifndef FSVM_BACKEND_H
-#define FSVM_BACKEND_H
+#pragma once
 
 #include "kernel/error_model.h"
-#include "runtime/base.h"
 #include "runtime/team.h"
 
 /* ---- What is known of a Gram matrix ---- */
@@ -220,5 +218,3 @@ typedef struct {
 
 /* Visits the chunks side by side. Each is prepared by the thread that takes it. */
 bool visit_chunks(Reader *reader, Chunks chunks);
-
-#endif

@@ -1,7 +1,6 @@
 /* A blocked Cholesky factorisation on the CPU's tile engine. Unlike LAPACK's, its bits do not
  * depend on the threads, and it can be interrupted. */
-#ifndef FSVM_CHOLESKY_H
-#define FSVM_CHOLESKY_H
+#pragma once
 
 #include "runtime/team.h"
 
@@ -28,5 +27,3 @@ bool triangle_add_products(const Triangle *triangle, int32_t first, double *rows
 bool cholesky_factor(const Triangle *triangle);
 void cholesky_solve(const Triangle *factor, double *x);
 double cholesky_cycles(double size);
-
-#endif

@@ -11,30 +11,30 @@
  * that were subtracted. */
 static const double ROUNDING = 8 * DBL_EPSILON;
 
-static PackedRows stretch_of(const Features *features, int64_t stretch) {
-    return (PackedRows){.width = STRETCH, .values = features_of(features, stretch)};
+static PackedRows segment_of(const Features *features, int64_t segment) {
+    return (PackedRows){.width = SEGMENT, .values = features_of(features, segment)};
 }
 
-static void expand_stretch(Worker *worker, void *context, int64_t stretch) {
+static void expand_segment(Worker *worker, void *context, int64_t segment) {
     const Features *features = context;
-    const PackedRows rows = stretch_of(features, stretch);
+    const PackedRows rows = segment_of(features, segment);
     float64_routines(worker)->dense.combine(&rows, features->numbers, features->rank,
                                             features->coefficients,
-                                            features->column + stretch * STRETCH);
+                                            features->column + segment * SEGMENT);
 }
 
 void features_expand(Worker *worker, const Features *features) {
-    team_run(worker, divide_up(features->count, STRETCH),
-             FEATURE_ENTRY_CYCLES * features->count * features->rank, expand_stretch,
+    team_run(worker, divide_up(features->count, SEGMENT),
+             FEATURE_ENTRY_CYCLES * features->count * features->rank, expand_segment,
              (void *)features);
 }
 
 void features_project(Worker *worker, const Features *features) {
     memset(features->coefficients, 0, (size_t)features->rank * sizeof(double));
-    for (int64_t stretch = 0; stretch * STRETCH < features->count; stretch++) {
-        const PackedRows rows = stretch_of(features, stretch);
+    for (int64_t segment = 0; segment * SEGMENT < features->count; segment++) {
+        const PackedRows rows = segment_of(features, segment);
         float64_routines(worker)->dense.dot(&rows, features->numbers, features->rank,
-                                            features->column + stretch * STRETCH,
+                                            features->column + segment * SEGMENT,
                                             features->coefficients);
     }
 }
@@ -56,8 +56,8 @@ static int32_t find_pivot(const Features *features, double rounding, double trac
 /* Leaves in the column what the features so far miss of the pivot's kernel values. */
 static bool find_column(Reader *reader, const Precision *precision, RowList rows, int32_t pivot,
                         const Features *features) {
-    const double one = 1, *own = features_of(features, pivot / STRETCH) + pivot % STRETCH;
-    memset(features->column, 0, (size_t)round_up(rows.count, STRETCH) * sizeof(double));
+    const double one = 1, *own = features_of(features, pivot / SEGMENT) + pivot % SEGMENT;
+    memset(features->column, 0, (size_t)round_up(rows.count, SEGMENT) * sizeof(double));
     /* A reader of its own, as the caller counts what features cost. */
     Reader own_reader = reader_open(reader->worker, reader->gram, (RowList){0});
     reader->backend->multiply(&own_reader, &(Product){precision,
@@ -69,15 +69,15 @@ static bool find_column(Reader *reader, const Precision *precision, RowList rows
                                                       .out = features->column});
     reader->evaluations += own_reader.evaluations;
     for (int64_t k = 0; k < features->rank; k++)
-        features->coefficients[k] = -own[k * STRETCH];
+        features->coefficients[k] = -own[k * SEGMENT];
     features_expand(reader->worker, features);
     return !team_stopped(reader->worker);
 }
 
 static void add_feature(Features *features, double scale) {
-    for (int64_t first = 0; first < features->count; first += STRETCH) {
-        double *out = features_of(features, first / STRETCH) + (int64_t)features->rank * STRETCH;
-        for (int i = 0; i < STRETCH; i++) {
+    for (int64_t first = 0; first < features->count; first += SEGMENT) {
+        double *out = features_of(features, first / SEGMENT) + (int64_t)features->rank * SEGMENT;
+        for (int i = 0; i < SEGMENT; i++) {
             out[i] = features->column[first + i] * scale;
             features->errors[first + i] -= out[i] * out[i];
         }
@@ -91,7 +91,7 @@ bool features_find(Reader *reader, const Precision *precision, RowList rows, dou
     features->rank = 0;
     for (int32_t i = 0; i < rows.count; i++)
         features->diagonal[i] = reader->traits->diagonal[rows.rows[i]];
-    for (int32_t i = 0; i < round_up(rows.count, STRETCH); i++)
+    for (int32_t i = 0; i < round_up(rows.count, SEGMENT); i++)
         features->errors[i] = i < rows.count ? features->diagonal[i] : 0;
     for (int32_t tries = 0; tries <= features->room; tries++) {
         const double rounding = ROUNDING * sqrt(features->rank + 1.0);

@@ -10,10 +10,11 @@
 static const double MOST_DOUBLES = 8192 * (8192 + TRIANGLE_PANEL) / 2;
 /* Of the ridge: what the features may miss. Newton's method then gains two digits a step. */
 static const double MISSED_SHARE = 0.01;
-/* The lift starts at rounding's own size, and a matrix that needs more than this is indefinite. */
-static const double LEAST_LIFT = 4 * DBL_EPSILON, MOST_LIFT = 1e-9;
+/* The jitter starts at rounding's own size, and a matrix that needs more than this is indefinite.
+ */
+static const double LEAST_JITTER = 4 * DBL_EPSILON, MOST_JITTER = 1e-9;
 /* The constant that an indefinite kernel gets, as a multiple of its largest value. */
-static const double RAISE = 16;
+static const double CONSTANT_SHIFT = 16;
 enum { LEAST_ROOM = 16 };
 
 static double full_cycles(const System *system, const Precision *precision, double count) {
@@ -27,7 +28,7 @@ static double full_cycles(const System *system, const Precision *precision, doub
 static double low_rank_cycles(const System *system, const Precision *precision, double count,
                               double rank) {
     const GramTraits *traits = system->reader->traits;
-    const double padded = (double)round_up((int64_t)count, STRETCH);
+    const double padded = (double)round_up((int64_t)count, SEGMENT);
     if (padded * rank + (double)triangle_doubles((int64_t)rank) > MOST_DOUBLES)
         return INFINITY;
     double column = product_cycles(traits, precision, traits->linear ? 1 : 16, count);
@@ -37,7 +38,7 @@ static double low_rank_cycles(const System *system, const Precision *precision, 
 
 static void lay_out(System *system, Arena *arena, int32_t count) {
     Features *features = &system->features;
-    const int64_t padded = system->low_rank ? round_up(count, STRETCH) : 0;
+    const int64_t padded = system->low_rank ? round_up(count, SEGMENT) : 0;
     const int32_t size = system->low_rank ? system->room : count;
     int32_t *numbers;
     TAKE(numbers, size), TAKE(system->triangle.zeros, size);
@@ -70,12 +71,11 @@ static bool reserve(System *system, bool low_rank, int32_t count) {
 }
 
 /* Doubles the room until the features fit, for as long as they would be the cheaper way. */
-static bool find_features(System *system, const Precision *precision, RowList rows,
-                          double allowance) {
-    allowance = min_real(allowance, full_cycles(system, precision, rows.count) / 2);
+static bool find_features(System *system, const Precision *precision, RowList rows, double budget) {
+    budget = min_real(budget, full_cycles(system, precision, rows.count) / 2);
     system->room = (int32_t)max_int(system->room, LEAST_ROOM);
     for (; !system->reader->traits->indefinite; system->room *= 2) {
-        if (!(low_rank_cycles(system, precision, rows.count, system->room) < allowance) ||
+        if (!(low_rank_cycles(system, precision, rows.count, system->room) < budget) ||
             !reserve(system, true, rows.count))
             return false;
         bool found = features_find(system->reader, precision, rows, MISSED_SHARE * system->ridge,
@@ -91,8 +91,8 @@ static bool fill_from_features(System *system) {
     Triangle *triangle = &system->triangle;
     triangle->size = system->features.rank;
     memset(triangle->values, 0, (size_t)triangle_doubles(triangle->size) * sizeof(double));
-    for (int64_t first = 0; first < system->features.count; first += STRETCH)
-        triangle_add_products(triangle, 0, features_of(&system->features, first / STRETCH), STRETCH,
+    for (int64_t first = 0; first < system->features.count; first += SEGMENT)
+        triangle_add_products(triangle, 0, features_of(&system->features, first / SEGMENT), SEGMENT,
                               1);
     return !team_stopped(triangle->worker);
 }
@@ -100,7 +100,7 @@ static bool fill_from_features(System *system) {
 static bool fill_from_kernel(System *system, const Precision *precision, RowList rows) {
     const GramTraits *traits = system->reader->traits;
     const double size = traits->errors.largest_size,
-                 constant = traits->indefinite * RAISE * size * size;
+                 constant = traits->indefinite * CONSTANT_SHIFT * size * size;
     system->cycles += full_cycles(system, precision, rows.count);
     for (int32_t first = 0; first < rows.count; first += TRIANGLE_PANEL) {
         const RowList below = {rows.rows + first, rows.count - first};
@@ -120,32 +120,32 @@ static bool fill_from_kernel(System *system, const Precision *precision, RowList
 }
 
 bool system_affordable(System *system, const Precision *precision, RowList rows, double ridge,
-                       double allowance) {
+                       double budget) {
     system->ridge = ridge;
-    return full_cycles(system, precision, rows.count) < allowance ||
-           find_features(system, precision, rows, allowance);
+    return full_cycles(system, precision, rows.count) < budget ||
+           find_features(system, precision, rows, budget);
 }
 
 bool system_factor(System *system, const Precision *precision, RowList rows, double ridge,
-                   double allowance) {
+                   double budget) {
     const Triangle *triangle = &system->triangle;
     system->ridge = ridge;
-    if (!find_features(system, precision, rows, allowance) &&
-        !(full_cycles(system, precision, rows.count) < allowance &&
+    if (!find_features(system, precision, rows, budget) &&
+        !(full_cycles(system, precision, rows.count) < budget &&
           reserve(system, false, rows.count)))
         return false;
-    for (system->lift = max_real(system->lift, LEAST_LIFT); system->lift < MOST_LIFT;
-         system->lift *= 8) {
+    for (system->jitter = max_real(system->jitter, LEAST_JITTER); system->jitter < MOST_JITTER;
+         system->jitter *= 8) {
         if (!(system->low_rank ? fill_from_features(system)
                                : fill_from_kernel(system, precision, rows)))
             return false;
         for (int32_t i = 0; i < triangle->size; i++)
             *triangle_entry(triangle, i, i) +=
-                ridge + system->lift * *triangle_entry(triangle, i, i);
+                ridge + system->jitter * *triangle_entry(triangle, i, i);
         if (cholesky_factor(triangle))
             return true;
     }
-    system->lift = LEAST_LIFT;
+    system->jitter = LEAST_JITTER;
     return false;
 }
 
@@ -156,7 +156,7 @@ void system_solve(const System *system, double *x) {
         cholesky_solve(&system->triangle, x);
         return;
     }
-    for (int32_t i = 0; i < round_up(features->count, STRETCH); i++)
+    for (int32_t i = 0; i < round_up(features->count, SEGMENT); i++)
         features->column[i] = i < features->count ? x[i] : 0;
     features_project(system->reader->worker, features);
     cholesky_solve(&system->triangle, features->coefficients);

@@ -3,8 +3,7 @@
  *
  * An indefinite kernel gets a constant added to every value. That makes many such kernels definite,
  * and to a caller who fixes the sum of x it is only a shift of that sum's multiplier. */
-#ifndef FSVM_SYSTEM_H
-#define FSVM_SYSTEM_H
+#pragma once
 
 #include "algebra/cholesky.h"
 #include "algebra/features.h"
@@ -14,8 +13,8 @@ typedef struct {
     Reader *reader;
     double cycles; /* spent so far */
     double ridge;
-    double lift;  /* of the diagonal, as a share of it, so that rounding leaves it definite */
-    int32_t room; /* for features: what the rank has needed */
+    double jitter; /* of the diagonal, as a share of it, so that rounding leaves it definite */
+    int32_t room;  /* for features: what the rank has needed */
     bool low_rank;
     Features features;
     Triangle triangle;
@@ -23,16 +22,14 @@ typedef struct {
     size_t bytes;
 } System;
 
-/* False if it would take more than `allowance` cycles or too much memory, if K stays indefinite, or
+/* False if it would take more than `budget` cycles or too much memory, if K stays indefinite, or
  * if the call has stopped. */
 bool system_factor(System *system, const Precision *precision, RowList rows, double ridge,
-                   double allowance);
+                   double budget);
 
 /* Whether the cost and the memory allow that. It factors only where it must, to learn the rank. */
 bool system_affordable(System *system, const Precision *precision, RowList rows, double ridge,
-                       double allowance);
+                       double budget);
 
 void system_solve(const System *system, double *x);
 void system_free(System *system);
-
-#endif

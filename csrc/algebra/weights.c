@@ -49,8 +49,7 @@ static void combine_row(Worker *worker, void *context, int64_t index) {
     }
 }
 
-static void combine(Worker *worker, void *context, int64_t unused) {
-    (void)unused;
+static void combine(Worker *worker, void *context) {
     const Combination *job = context;
     matrix_visit(worker, job->coefficients, job->coefficients->height, combine_row, context);
 }

@@ -46,8 +46,7 @@ static bool survey(Worker *worker, fsvm_gram *gram) {
     return !team_stopped(worker);
 }
 
-static void create(Worker *worker, void *context, int64_t unused) {
-    (void)unused;
+static void create(Worker *worker, void *context) {
     Creation *job = context;
     const fsvm_backend *backend = job->backend;
     const fsvm_selection *selection = job->selection;

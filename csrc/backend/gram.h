@@ -1,6 +1,5 @@
 /* A Gram matrix as back ends see it. All but its `state` is the same for each of them. */
-#ifndef FSVM_GRAM_H
-#define FSVM_GRAM_H
+#pragma once
 
 #include "backend.h"
 #include "kernel/program.h"
@@ -15,5 +14,3 @@ struct fsvm_gram {
 };
 
 extern const fsvm_backend CPU_BACKEND;
-
-#endif

@@ -1,6 +1,5 @@
 /* Derives the error model of a program on a set of rows, for a back end's precisions. */
-#ifndef FSVM_ASSESS_H
-#define FSVM_ASSESS_H
+#pragma once
 
 #include "kernel/error_model.h"
 #include "kernel/program.h"
@@ -13,5 +12,3 @@ void assess_free(ErrorModel *model);
 /* Fails the call if the kernel overflows. */
 bool assess_program(Worker *worker, const Survey *survey, ErrorModel *model);
 void assess_precomputed(int32_t count, ErrorModel *model); /* once its sizes are set */
-
-#endif

@@ -2,8 +2,7 @@
  *
  * A row has one number for each bound, and the bound on a pair is the root of the product of its
  * rows' numbers. By Cauchy and Schwarz, sums, products and positive power series keep that form. */
-#ifndef FSVM_BOUNDS_H
-#define FSVM_BOUNDS_H
+#pragma once
 
 #include "kernel/precision.h"
 #include "kernel/program.h"
@@ -32,5 +31,3 @@ double bounds_sum_error(const Step *step, const Precision *precision, Extent ext
 /* The kernel's bounds, each step's peak, and the largest number that any step meets. */
 bool bounds_find(Worker *worker, const Survey *survey, const Precision *precision, Bound *bounds,
                  Peak *peaks, double *largest);
-
-#endif

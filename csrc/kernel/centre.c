@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "runtime/base.h"
-
 enum { SAMPLE = 31 }; /* its median is within a quarter of a standard deviation or so */
 
 static bool reserve(Worker *worker, int64_t count, Entries *entries) {

@@ -1,6 +1,5 @@
 /* Where to put the origin before distances are rounded. */
-#ifndef FSVM_CENTRE_H
-#define FSVM_CENTRE_H
+#pragma once
 
 #include "kernel/matrix.h"
 
@@ -8,5 +7,3 @@
  * exactly from whole numbers, and is 0 in a sparse column. The caller frees both arrays. */
 bool centre_find(Worker *worker, const fsvm_matrix *matrix, const int32_t *rows, int32_t count,
                  Entries *centre);
-
-#endif

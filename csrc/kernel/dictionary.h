@@ -1,6 +1,5 @@
 /* Short numbers for the columns in use, so that no memory grows with a sparse matrix's width. */
-#ifndef FSVM_DICTIONARY_H
-#define FSVM_DICTIONARY_H
+#pragma once
 
 #include "kernel/matrix.h"
 
@@ -18,5 +17,3 @@ void dictionary_free(Dictionary *dictionary);
 
 /* -1 for a column that no row used. */
 int32_t dictionary_find(const Dictionary *dictionary, int64_t column);
-
-#endif

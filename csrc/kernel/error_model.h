@@ -1,6 +1,5 @@
 /* How wrong a kernel's values and products can be in each precision, and so which a task needs. */
-#ifndef FSVM_ERROR_MODEL_H
-#define FSVM_ERROR_MODEL_H
+#pragma once
 
 #include <float.h>
 #include <math.h>
@@ -81,5 +80,3 @@ static inline double product_noise(const ErrorModel *model, const Precision *pre
 /* The cheapest precision, from `least` up, whose noise is within `tolerance` for every row. */
 const Precision *cheapest_precision(const ErrorModel *model, const Precision *least,
                                     double weighted_norm, double tolerance);
-
-#endif

@@ -3,8 +3,7 @@
  * They follow the standard model, in which each operation is off by at most one unit of rounding
  * (Higham, Accuracy and Stability of Numerical Algorithms, chapters 3 and 4). They hold for sums in
  * any order, and whether or not a multiply and an add are fused. */
-#ifndef FSVM_ERRORS_H
-#define FSVM_ERRORS_H
+#pragma once
 
 #include "kernel/bounds.h"
 #include "kernel/error_model.h"
@@ -17,5 +16,3 @@ static inline double encoding_error(const fsvm_step *step, const Peak *peak) {
 /* `peaks` has one for each step. The rows' values with themselves are as good as `of_diagonal`. */
 bool errors_find(Worker *worker, const Program *program, const Peak *peaks,
                  const Precision *precision, const Precision *of_diagonal, ValueError *error);
-
-#endif

@@ -24,8 +24,7 @@ static void hash_row(Worker *worker, void *context, int64_t index) {
     job->hashes[index] = hash;
 }
 
-static void hash_rows(Worker *worker, void *context, int64_t unused) {
-    (void)unused;
+static void hash_rows(Worker *worker, void *context) {
     Hashing *job = context;
     matrix_visit(worker, job->matrix, job->matrix->height, hash_row, job);
 }

@@ -1,7 +1,6 @@
 #include "kernel/frame.h"
 
 #include "kernel/centre.h"
-#include "runtime/base.h"
 
 enum { WIDEST_WITHOUT_DICTIONARY = 1 << 16 }; /* a panel's table of slots then fits the L2 cache */
 

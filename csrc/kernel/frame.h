@@ -1,7 +1,6 @@
 /* The coordinates and the layout in which one step sees a set of rows, and any rows that are
  * compared with them. */
-#ifndef FSVM_FRAME_H
-#define FSVM_FRAME_H
+#pragma once
 
 #include "kernel/dictionary.h"
 #include "kernel/operations.h"
@@ -46,5 +45,3 @@ static inline double own_term(bool quadratic, double value) {
 
 /* The product with themselves of some entries, times `scale`. */
 double frame_norm(const fsvm_step *step, Entries row, double scale);
-
-#endif

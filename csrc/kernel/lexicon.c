@@ -26,8 +26,7 @@ static int64_t *slot_of(const fsvm_lexicon *lexicon, const double *word) {
     }
 }
 
-static void find_words(Worker *worker, void *context, int64_t unused) {
-    (void)unused;
+static void find_words(Worker *worker, void *context) {
     const Search *job = context;
     const fsvm_matrix *strings = job->strings;
     const int32_t length = job->lexicon->length;

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "runtime/base.h"
 #include "runtime/costs.h"
 
 static int64_t index_at(const fsvm_matrix *matrix, const void *indices, int64_t at) {

@@ -1,6 +1,5 @@
 /* Reading the caller's rows. Dense and CSR read alike, so nothing later tells them apart. */
-#ifndef FSVM_MATRIX_H
-#define FSVM_MATRIX_H
+#pragma once
 
 #include "runtime/team.h"
 
@@ -24,5 +23,3 @@ Entries matrix_read(Worker *worker, const fsvm_matrix *matrix, int64_t row, cons
 /* Calls `visit` with every index below `count`, in parallel, at the cost of reading a row. */
 bool matrix_visit(Worker *worker, const fsvm_matrix *matrix, int64_t count, Piece visit,
                   void *context);
-
-#endif

@@ -1,6 +1,5 @@
 /* The families of a program's steps. */
-#ifndef FSVM_OPERATIONS_H
-#define FSVM_OPERATIONS_H
+#pragma once
 
 #include "fastsvm.h"
 
@@ -32,5 +31,3 @@ static inline bool uses_diagonal(const fsvm_step *step) {
 static inline bool has_factor(const fsvm_step *step) {
     return step->operation >= FSVM_RBF && step->operation <= FSVM_TANH;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* A precision, described by its parts. Each back end lists the ones that it has. */
-#ifndef FSVM_PRECISION_H
-#define FSVM_PRECISION_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -51,5 +50,3 @@ static inline double precision_range(const Precision *precision) {
 static inline bool is_reduced(const Precision *precision) {
     return precision_unit(precision) > FLOAT64.unit;
 }
-
-#endif

@@ -4,12 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/base.h"
 #include "runtime/costs.h"
 
 /* Beside the largest value: more than a matrix computed in float32 is off by. */
 static const double ASYMMETRY = 1e-3, NEGATIVITY = 1e-5;
-enum { STRIPE = 32 };
+enum { BLOCK_ROW = 32 };
 
 typedef struct {
     double largest, asymmetry, negativity;
@@ -20,19 +19,19 @@ typedef struct {
     int32_t *rows; /* in the order of memory */
     int32_t count;
     double *roots; /* of the diagonal */
-    Extremes *stripes;
+    Extremes *blocks;
 } Inspector;
 
-/* Compares a stripe of the upper triangle with its mirror, in squares that fit the L1 cache. */
-static void inspect_stripe(Worker *worker, void *context, int64_t stripe) {
+/* Compares a block row of the upper triangle with its mirror, in squares that fit the L1 cache. */
+static void inspect_block(Worker *worker, void *context, int64_t block) {
     (void)worker;
     const Inspector *job = context;
     const double *values = job->matrix->values;
-    const int64_t width = job->matrix->width, first = stripe * STRIPE;
+    const int64_t width = job->matrix->width, first = block * BLOCK_ROW;
     Extremes found = {0};
-    for (int64_t square = first; square < job->count; square += STRIPE)
-        for (int64_t i = first; i < min_int(first + STRIPE, job->count); i++)
-            for (int64_t j = square; j < min_int(square + STRIPE, job->count); j++) {
+    for (int64_t square = first; square < job->count; square += BLOCK_ROW)
+        for (int64_t i = first; i < min_int(first + BLOCK_ROW, job->count); i++)
+            for (int64_t j = square; j < min_int(square + BLOCK_ROW, job->count); j++) {
                 double value = values[job->rows[i] * width + job->rows[j]];
                 double mirror = values[job->rows[j] * width + job->rows[i]];
                 found.largest = max_real(found.largest, fabs(value));
@@ -40,7 +39,7 @@ static void inspect_stripe(Worker *worker, void *context, int64_t stripe) {
                 found.negativity =
                     max_real(found.negativity, fabs(value) - job->roots[i] * job->roots[j]);
             }
-    job->stripes[stripe] = found;
+    job->blocks[block] = found;
 }
 
 /* A Mercer kernel's values are within the root of the product of two of these. */
@@ -54,23 +53,23 @@ static int by_value(const void *a, const void *b) {
 
 void precomputed_inspect(Worker *worker, const fsvm_matrix *matrix, const int32_t *rows,
                          int32_t count, double *sizes, bool *indefinite) {
-    const int64_t stripes = divide_up(count, STRIPE);
+    const int64_t blocks = divide_up(count, BLOCK_ROW);
     Inspector job = {matrix, team_allocate(worker, count, sizeof(int32_t)), count,
                      team_allocate(worker, count, sizeof(double)),
-                     team_allocate(worker, stripes, sizeof(Extremes))};
+                     team_allocate(worker, blocks, sizeof(Extremes))};
     if (!team_stopped(worker)) {
         qsort(memcpy(job.rows, rows, (size_t)count * sizeof *rows), (size_t)count, sizeof *rows,
               by_value);
         for (int32_t i = 0; i < count; i++)
             job.roots[i] = sqrt(diagonal_bound(matrix, job.rows[i]));
     }
-    if (team_run(worker, stripes, INSPECTED_PAIR_CYCLES * 0.5 * count * count, inspect_stripe,
+    if (team_run(worker, blocks, INSPECTED_PAIR_CYCLES * 0.5 * count * count, inspect_block,
                  &job)) {
         Extremes all = {0};
-        for (int64_t stripe = 0; stripe < stripes; stripe++) {
-            all.largest = max_real(all.largest, job.stripes[stripe].largest);
-            all.asymmetry = max_real(all.asymmetry, job.stripes[stripe].asymmetry);
-            all.negativity = max_real(all.negativity, job.stripes[stripe].negativity);
+        for (int64_t block = 0; block < blocks; block++) {
+            all.largest = max_real(all.largest, job.blocks[block].largest);
+            all.asymmetry = max_real(all.asymmetry, job.blocks[block].asymmetry);
+            all.negativity = max_real(all.negativity, job.blocks[block].negativity);
         }
         if (all.asymmetry > ASYMMETRY * all.largest)
             team_fail(worker, FSVM_NOT_SYMMETRIC);
@@ -80,5 +79,5 @@ void precomputed_inspect(Worker *worker, const fsvm_matrix *matrix, const int32_
     }
     memory_free(job.rows);
     memory_free(job.roots);
-    memory_free(job.stripes);
+    memory_free(job.blocks);
 }

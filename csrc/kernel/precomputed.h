@@ -1,6 +1,5 @@
 /* A Gram matrix that the caller computed. */
-#ifndef FSVM_PRECOMPUTED_H
-#define FSVM_PRECOMPUTED_H
+#pragma once
 
 #include "kernel/matrix.h"
 
@@ -9,5 +8,3 @@
  * that the matrix is indefinite. */
 void precomputed_inspect(Worker *worker, const fsvm_matrix *matrix, const int32_t *rows,
                          int32_t count, double *sizes, bool *indefinite);
-
-#endif

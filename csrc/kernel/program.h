@@ -1,6 +1,5 @@
 /* A kernel's program, made ready to run on one set of rows and any compared with them. */
-#ifndef FSVM_PROGRAM_H
-#define FSVM_PROGRAM_H
+#pragma once
 
 #include "kernel/frame.h"
 
@@ -46,5 +45,3 @@ bool program_has(const Program *program, fsvm_operation operation);
 static inline bool program_is(const Program *program, fsvm_operation operation) {
     return program->count == 1 && program->steps->given.operation == (int32_t)operation;
 }
-
-#endif

@@ -32,8 +32,7 @@ static void measure_row(Worker *worker, void *context, int64_t row) {
 }
 
 /* The corrected two-pass algorithm: the second pass is about the mean that the first found. */
-static void measure(Worker *worker, void *context, int64_t unused) {
-    (void)unused;
+static void measure(Worker *worker, void *context) {
     Variance *job = context;
     const int64_t height = job->matrix->height;
     job->moments = team_allocate(worker, height, sizeof *job->moments);

@@ -4,7 +4,6 @@
  * time. It stops where LIBSVM does, so that the same sigmoids give the same probabilities. */
 #include <math.h>
 
-#include "runtime/base.h"
 #include "runtime/costs.h"
 #include "runtime/team.h"
 
@@ -42,32 +41,31 @@ static void couple_row(Worker *worker, void *context, int64_t row) {
     double *Q = team_scratch(worker, SCRATCH_BLOCK, (size_t)(k * k + k) * sizeof *Q);
     if (!Q)
         return;
-    double *p = job->probabilities + row * k, *pulls = Q + k * k;
+    double *p = job->probabilities + row * k, *gradient = Q + k * k;
     fill_matrix(job->wins + row * (k * (k - 1) / 2), k, Q);
     for (int64_t i = 0; i < k; i++)
         p[i] = 1 / (double)k;
     for (int64_t sweep = 0; sweep < max_int(LEAST_SWEEPS, k) && !team_stopped(worker); sweep++) {
         for (int64_t i = 0; i < k; i++)
-            pulls[i] = dot(Q + i * k, p, k);
-        double level = dot(p, pulls, k), error = 0;
+            gradient[i] = dot(Q + i * k, p, k);
+        double objective = dot(p, gradient, k), error = 0;
         for (int64_t i = 0; i < k; i++)
-            error = max_real(error, fabs(pulls[i] - level));
+            error = max_real(error, fabs(gradient[i] - objective));
         if (error < TOLERANCE / (double)k)
             return;
         for (int64_t i = 0; i < k; i++) {
-            const double step = (level - pulls[i]) / Q[i * k + i], shrink = 1 / (1 + step);
+            const double step = (objective - gradient[i]) / Q[i * k + i], shrink = 1 / (1 + step);
             p[i] += step;
             for (int64_t j = 0; j < k; j++) {
                 p[j] *= shrink;
-                pulls[j] = (pulls[j] + step * Q[i * k + j]) * shrink;
+                gradient[j] = (gradient[j] + step * Q[i * k + j]) * shrink;
             }
-            level = dot(p, pulls, k);
+            objective = dot(p, gradient, k);
         }
     }
 }
 
-static void couple_rows(Worker *worker, void *context, int64_t unused) {
-    (void)unused;
+static void couple_rows(Worker *worker, void *context) {
     const Coupling *job = context;
     const double entries = (double)(job->count * job->classes * job->classes);
     team_run(worker, job->count, COUPLING_ENTRY_CYCLES * entries, couple_row, context);

@@ -1,7 +1,6 @@
 /* Distances in feature space between a Gram matrix's rows, in blocks of rows. Blocks are held while
  * they fit a budget, and the rest are computed again. Either way gives the same bits. */
-#ifndef FSVM_DISTANCES_H
-#define FSVM_DISTANCES_H
+#pragma once
 
 #include "backend.h"
 
@@ -28,5 +27,3 @@ typedef void (*DistanceTaker)(void *context, int32_t i, int32_t row, double dist
 
 bool distances_between(Distances *distances, RowList a, RowList b, DistanceTaker take,
                        void *context);
-
-#endif

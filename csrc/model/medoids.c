@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "model/distances.h"
-#include "runtime/base.h"
 #include "runtime/costs.h"
 
 static const double LEAST_GAIN = 1e-12; /* of the loss; below this, rounding could undo a swap */
@@ -129,8 +128,7 @@ static void descend(Worker *worker, Search *search) {
     search->task->converged = true;
 }
 
-static void find(Worker *worker, void *context, int64_t unused) {
-    (void)unused;
+static void find(Worker *worker, void *context) {
     Search *search = context;
     fsvm_medoids *task = search->task;
     const bool opened = distances_open(worker, search->gram, task->most_bytes, &search->distances);

@@ -31,8 +31,7 @@ static void evaluate_chunk(Reader *reader, void *context, const Chunk *chunk) {
     reader->backend->block(reader, &block);
 }
 
-static void evaluate(Worker *worker, void *context, int64_t unused) {
-    (void)unused;
+static void evaluate(Worker *worker, void *context) {
     Request *job = context;
     Reader reader = reader_open(worker, job->gram, (RowList){0});
     const GramTraits *traits = reader.traits;
@@ -64,8 +63,7 @@ static void multiply_chunk(Reader *reader, void *context, const Chunk *chunk) {
     reader->backend->multiply(reader, &product);
 }
 
-static void multiply(Worker *worker, void *context, int64_t unused) {
-    (void)unused;
+static void multiply(Worker *worker, void *context) {
     Request *job = context;
     Reader reader = reader_open(worker, job->gram, (RowList){0});
     const GramTraits *traits = reader.traits;
@@ -95,8 +93,7 @@ fsvm_error fsvm_gram_multiply(const fsvm_call *call, fsvm_gram *gram, const fsvm
     return team_call(call, multiply, &(Request){gram, queries, tol, .product = product});
 }
 
-static void find_neighbours(Worker *worker, void *context, int64_t unused) {
-    (void)unused;
+static void find_neighbours(Worker *worker, void *context) {
     const Request *job = context;
     Reader reader = reader_open(worker, job->gram, (RowList){0});
     reader.backend->nearest(&reader, job->queries, job->neighbours);

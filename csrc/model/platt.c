@@ -1,7 +1,6 @@
 /* Platt's sigmoid, by Newton's method with backtracking (Lin, Lin and Weng, 2007). */
 #include <math.h>
 
-#include "runtime/base.h"
 #include "runtime/costs.h"
 #include "runtime/team.h"
 
@@ -108,8 +107,7 @@ static void fit_one(Worker *worker, void *context, int64_t index) {
     job->sigmoids[index][1] = best.constant - job->sigmoids[index][0] * sample.mean;
 }
 
-static void fit_all(Worker *worker, void *context, int64_t unused) {
-    (void)unused;
+static void fit_all(Worker *worker, void *context) {
     const fsvm_samples *all = ((const Fitting *)context)->samples;
     team_run(worker, all->count, SIGMOID_VALUE_CYCLES * (double)all->starts[all->count], fit_one,
              context);

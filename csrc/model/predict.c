@@ -123,8 +123,7 @@ static const Precision *precision_for(const fsvm_model *model, const ErrorModel 
     return cheapest_precision(errors, errors->float64, heaviest, NOISE_SHARE * model->tol);
 }
 
-static void predict(Worker *worker, void *context, int64_t unused) {
-    (void)unused;
+static void predict(Worker *worker, void *context) {
     Prediction *job = context;
     Reader reader = reader_open(worker, job->model.vectors, (RowList){0});
     if (!job->model.rows)

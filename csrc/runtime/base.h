@@ -1,6 +1,5 @@
 /* Small helpers that every layer uses. */
-#ifndef FSVM_BASE_H
-#define FSVM_BASE_H
+#pragma once
 
 #include <stdint.h>
 #include <time.h>
@@ -26,5 +25,3 @@ static inline double clock_seconds(void) {
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* What the host's own work costs, in cycles, measured with AVX2. A back end states its own costs.
  * Choices of method count these and never read a clock, so that every run makes the same ones. */
-#ifndef FSVM_COSTS_H
-#define FSVM_COSTS_H
+#pragma once
 
 /* Ten times the cost of handing work to a thread; and of starting and joining one. */
 static const double CYCLES_TO_SHARE = 3e4, CYCLES_TO_START = 1e6;
@@ -18,5 +17,3 @@ static const double FEATURE_ROW_CYCLES = 6, FEATURE_ENTRY_CYCLES = 0.3;
 /* These only decide whether to share the work. */
 static const double SUM_CYCLES = 1.0 / 16; /* a kernel value's term in one more sum */
 static const double SIGMOID_VALUE_CYCLES = 500, COUPLING_ENTRY_CYCLES = 20, SWAP_ROW_CYCLES = 2;
-
-#endif

@@ -1,6 +1,5 @@
 /* Allocation. Every byte that the core takes comes from memory_allocate. */
-#ifndef FSVM_MEMORY_H
-#define FSVM_MEMORY_H
+#pragma once
 
 #include <stddef.h>
 
@@ -16,5 +15,3 @@ typedef struct {
 
 void *arena_take(Arena *arena, size_t count, size_t size);
 #define TAKE(array, count) (array = arena_take(arena, (size_t)(count), sizeof *array))
-
-#endif

@@ -6,7 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runtime/base.h"
 #include "runtime/costs.h"
 
 static const double POLL_SECONDS = 0.03; /* well inside the 0.2 s that Ctrl-C may take */
@@ -247,7 +246,8 @@ bool team_run(Worker *worker, int64_t count, double cycles, Piece piece, void *c
     return !team->error;
 }
 
-fsvm_error team_call(const fsvm_call *call, Piece body, void *context) {
+fsvm_error team_call(const fsvm_call *call, void (*body)(Worker *worker, void *context),
+                     void *context) {
     Team team = {.call = call,
                  .started = 1,
                  .most = call->threads,
@@ -260,7 +260,7 @@ fsvm_error team_call(const fsvm_call *call, Piece body, void *context) {
         team.workers[i] = (Worker){.team = &team};
     team.workers->next_poll = clock_seconds() + POLL_SECONDS;
 
-    body(team.workers, context, 0);
+    body(team.workers, context);
 
     team.closing = true;
     announce(&team);

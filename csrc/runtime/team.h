@@ -2,17 +2,18 @@
  *
  * Work is cut into pieces whose results do not depend on who runs them. A piece may itself run
  * pieces: threads with no class pair left help with the tiles of those still being solved. */
-#ifndef FSVM_TEAM_H
-#define FSVM_TEAM_H
+#pragma once
 
 #include "fastsvm.h"
+#include "runtime/base.h"
 #include "runtime/memory.h"
 
 typedef struct Worker Worker; /* the thread that the code is running on */
 typedef void (*Piece)(Worker *worker, void *context, int64_t index);
 
-/* Runs `body` as piece 0 on the calling thread, then disbands the team. */
-fsvm_error team_call(const fsvm_call *call, Piece body, void *context);
+/* Runs `body` on the calling thread, then disbands the team. */
+fsvm_error team_call(const fsvm_call *call, void (*body)(Worker *worker, void *context),
+                     void *context);
 
 /* Runs pieces 0 to count - 1, which take roughly `cycles` in all; small jobs stay on this thread.
  * After an error the remaining pieces are skipped, and the result is false. */
@@ -52,5 +53,3 @@ typedef enum {
 
 /* Contents last until the buffer has to grow. New slots and weights are zero. */
 void *team_scratch(Worker *worker, Scratch use, size_t bytes);
-
-#endif

@@ -35,8 +35,7 @@ static void solve_one(Worker *worker, void *context, int64_t index) {
     solver_close(&s);
 }
 
-static void solve_all(Worker *worker, void *context, int64_t unused) {
-    (void)unused;
+static void solve_all(Worker *worker, void *context) {
     Batch *batch = context;
     gram_offer_cache(worker, batch->gram);
     for (int64_t index = 0; index < batch->count; index++)

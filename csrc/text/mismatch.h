@@ -1,6 +1,5 @@
 /* The mismatch kernel adds up, over pairs of substrings, the words within reach of both. */
-#ifndef FSVM_MISMATCH_H
-#define FSVM_MISMATCH_H
+#pragma once
 
 #include "runtime/team.h"
 
@@ -14,5 +13,3 @@ void mismatch_tabulate(const fsvm_step *step, double *shared);
 
 /* The sum over the pairs that are not both within the alphabet. */
 double mismatch_of_foreign(Worker *worker, const fsvm_step *step, String x, String z);
-
-#endif

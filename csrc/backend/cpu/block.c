@@ -6,7 +6,7 @@
 #include "backend/cpu/reader.h"
 #include "backend/cpu/reductions.h"
 
-enum { STRIPE_ROWS = 10 * TILE_ROWS }; /* enough to pay for packing every panel again */
+enum { PIECE_ROWS = 10 * TILE_ROWS }; /* enough to pay for packing every panel again */
 
 /* A job whose first row and first lane stand at these places in the block. */
 typedef struct {
@@ -40,11 +40,11 @@ static void reduce_to_finite_block(const Tile *tile, const void *context) {
         team_fail(((const Placement *)context)->reader->worker, FSVM_OVERFLOW);
 }
 
-static void reduce_to_mirrored_band(const Tile *tile, const void *context) {
+static void reduce_to_mirrored_block(const Tile *tile, const void *context) {
     const Placement *at = context;
     reduce_to_block(tile, at);
     /* With a cache, tiles start at each group, and so can straddle the end of the square. */
-    const int from = (int)max_int(BAND_ROWS - tile->first_lane, 0);
+    const int from = (int)max_int(BLOCK_ROW - tile->first_lane, 0);
     void *rows[PANEL_LANES];
     for (int lane = from; lane < tile->lane_count; lane++)
         rows[lane] = entry(at->block, at->first_column + tile->first_lane + lane, at->first_row);
@@ -60,17 +60,18 @@ static void reduce_to_distances(const Tile *tile, const void *context) {
     for (int lane = 0; lane < tile->lane_count; lane++)
         diagonals[lane] = diagonal[columns[lane]];
     for (int64_t r = 0, i = tile->first_row; r < tile->row_count; r++, i++) {
-        tile->routines->separate(tile->rows[r], diagonal[at->block->rows.rows[i]], diagonals,
-                                 tile->padded_lanes, found);
+        tile->routines->to_distances(tile->rows[r], diagonal[at->block->rows.rows[i]], diagonals,
+                                     tile->padded_lanes, found);
         memcpy(entry(at->block, i, tile->first_lane), found,
                (size_t)tile->lane_count * sizeof *found);
     }
 }
 
 static bool fill_by_halves(Reader *reader, Side side, const Block *block) {
-    for (int32_t first = 0; first < side.count; first += BAND_ROWS) {
+    for (int32_t first = 0; first < side.count; first += BLOCK_ROW) {
         const Placement at = {reader, block, first, first};
-        if (!read_tiles(reader, band_job(side, first, reduce_to_mirrored_band, &at), block->reuse))
+        if (!read_tiles(reader, block_row_job(side, first, reduce_to_mirrored_block, &at),
+                        block->reuse))
             return false;
     }
     return true;
@@ -82,11 +83,11 @@ typedef struct {
 } Square;
 
 /* Whole rows, which no other thread's pages hold. */
-static void fill_stripe(Worker *worker, void *context, int64_t index) {
+static void fill_rows(Worker *worker, void *context, int64_t index) {
     const Square *job = context;
-    const int32_t first = (int32_t)index * STRIPE_ROWS;
+    const int32_t first = (int32_t)index * PIECE_ROWS;
     const Side all = job->side, some = {all.operand, all.rows + first,
-                                        (int32_t)min_int(STRIPE_ROWS, all.count - first)};
+                                        (int32_t)min_int(PIECE_ROWS, all.count - first)};
     tiles_run(worker, &(TileJob){some, all, .reduce = reduce_to_block,
                                  .context = &(Placement){NULL, job->block, first, 0}});
 }
@@ -106,8 +107,8 @@ static bool fill_symmetric(Reader *reader, Side side, const Block *block) {
     Square job = {block, side};
     if (cycles >= LARGE_MIRROR_CYCLES)
         fill_by_halves(reader, side, block);
-    else if (team_run(reader->worker, divide_up(side.count, STRIPE_ROWS),
-                      FLOAT64_COST * cycles * values, fill_stripe, &job))
+    else if (team_run(reader->worker, divide_up(side.count, PIECE_ROWS),
+                      FLOAT64_COST * cycles * values, fill_rows, &job))
         reader->evaluations += (int64_t)values;
     if (!side.operand->symmetric)
         team_run(reader->worker, divide_up(side.count, TILE_ROWS), values, mirror_rows, &job);

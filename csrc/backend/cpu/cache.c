@@ -3,8 +3,6 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "runtime/base.h"
-
 enum {
     SLAB_BYTES = 8 << 20,   /* a few huge pages */
     FEWEST_SLABS = 8,       /* an eviction drops about an eighth of a small cache */

@@ -2,16 +2,15 @@
  * so every problem that involves the group can use it.
  *
  * Entries are laid end to end in slabs, and when the budget is spent the oldest slab that nobody
- * is reading starts afresh. Nothing here can change a result: a miss computes the same bits. */
-#ifndef FSVM_CACHE_H
-#define FSVM_CACHE_H
+ * is reading is emptied. Nothing here can change a result: a miss computes the same bits. */
+#pragma once
 
 #include "runtime/team.h"
 
 typedef struct Cache Cache;
 typedef struct CacheEntry CacheEntry;
 
-/* A working set in one loan; and whole tiles, so that sums end where they would with no cache. */
+/* Enough for a working set. It is whole tiles, so that sums end where they would with no cache. */
 enum { LOAN_ROWS = 1056 };
 
 typedef enum {
@@ -42,5 +41,3 @@ bool cache_give_back(void *cache);
 void cache_borrow(Cache *cache, const int32_t *rows, int32_t count, int64_t key, size_t bytes,
                   Claim claim, Loan *loan);
 void cache_return(Cache *cache, Loan *loan, bool filled);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the CPU back end's work costs, in cycles, measured with AVX2. */
-#ifndef FSVM_CPU_COSTS_H
-#define FSVM_CPU_COSTS_H
+#pragma once
 
 #include "kernel/frame.h"
 
@@ -23,8 +22,10 @@ static const StepCosts STEP_COSTS = {
 static const double LINEAR_ROW_CYCLES = 6, LINEAR_DENSE_CYCLES = 0.5, LINEAR_SPARSE_CYCLES = 1.5;
 
 /* A value that costs less than this is computed afresh: writing it to new memory and reading it
- * back a few times would cost as much. Then a cached one, with and without its share of that. */
-static const double CYCLES_WORTH_CACHING = 4, CACHED_CYCLES = 2, KNOWN_CYCLES = 1;
+ * back a few times would cost as much. */
+static const double CYCLES_WORTH_CACHING = 4;
+/* A value from the cache, with and without its share of the cost of filling that. */
+static const double CACHED_CYCLES = 2, KNOWN_CYCLES = 1;
 
 /* A transposed copy of a value: in a working set's block, and in a large matrix. */
 static const double MIRROR_CYCLES = 2, LARGE_MIRROR_CYCLES = 4;
@@ -36,5 +37,3 @@ static const double STEP_CYCLES = 2 * 150, STEP_VARIABLE_CYCLES = 2 * 1.0;
 /* Pieces of work are short enough to balance, and long beside the cost of claiming one. */
 static const double TILE_PIECE_CYCLES = 2e4, LINEAR_PIECE_CYCLES = 3e4, CYCLES_PER_POLL = 1e6;
 static const double STRING_CYCLES = 1e4; /* with itself; only decides whether to share the work */
-
-#endif

@@ -94,8 +94,7 @@ typedef struct {
     double *out;
 } Request;
 
-static void find_last(Worker *worker, void *context, int64_t unused) {
-    (void)unused;
+static void find_last(Worker *worker, void *context) {
     const Request *job = context;
     const int32_t count = (int32_t)job->inputs->height;
     int32_t *rows = matrix_numbers(worker, count);

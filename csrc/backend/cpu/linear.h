@@ -1,6 +1,5 @@
 /* A linear kernel's product through w, which costs one pass over each side. */
-#ifndef FSVM_LINEAR_H
-#define FSVM_LINEAR_H
+#pragma once
 
 #include "backend/cpu/tiles.h"
 
@@ -9,5 +8,3 @@ double linear_row_cycles(const Program *program);
 
 /* The product's first column, with its terms and its rows as these two sides in float64. */
 bool linear_multiply(Worker *worker, Side a, Side b, const Product *product);
-
-#endif

@@ -42,20 +42,21 @@ static bool is_square(const Reader *reader, const Product *product) {
 
 static bool multiply_by_halves(Reader *reader, Side side, const Product *product) {
     const int lanes = side.operand->panel_lanes;
-    double (*mirrored)[BAND_ROWS] =
+    double (*mirrored)[BLOCK_ROW] =
         team_allocate(reader->worker, divide_up(side.count, lanes), sizeof *mirrored);
-    for (int32_t first = 0; mirrored && first < side.count; first += BAND_ROWS) {
-        BandSums band = {*product, mirrored, lanes};
-        double *out = band.product.out += first;
-        double *carries = product->carries ? band.product.carries += first : NULL;
-        band.product.coefficients += first;
-        if (!read_tiles(reader, band_job(side, first, reduce_to_band_sums, &band), REUSE_NOTHING))
+    for (int32_t first = 0; mirrored && first < side.count; first += BLOCK_ROW) {
+        MirroredSums sums = {*product, mirrored, lanes};
+        double *out = sums.product.out += first;
+        double *carries = product->carries ? sums.product.carries += first : NULL;
+        sums.product.coefficients += first;
+        if (!read_tiles(reader, block_row_job(side, first, reduce_to_mirrored_sums, &sums),
+                        REUSE_NOTHING))
             break;
-        for (int64_t lane = BAND_ROWS; lane < side.count - first; lane += lanes) {
+        for (int64_t lane = BLOCK_ROW; lane < side.count - first; lane += lanes) {
             if (carries)
                 float64_routines(reader->worker)
-                    ->add_values(mirrored[lane / lanes], BAND_ROWS, out, carries);
-            for (int i = 0; !carries && i < BAND_ROWS; i++)
+                    ->add_values(mirrored[lane / lanes], BLOCK_ROW, out, carries);
+            for (int i = 0; !carries && i < BLOCK_ROW; i++)
                 out[i] += mirrored[lane / lanes][i];
         }
     }

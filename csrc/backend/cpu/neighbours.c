@@ -112,7 +112,7 @@ static void reduce_to_shortlists(const Tile *tile, const void *context) {
         const double error = search->screens ? search->row_errors[row] : 0;
         const double shift =
             search->screens ? 0 : (search->least_diagonal - search->out->diagonal[row]) / 2;
-        uint64_t lanes = tile->routines->reaching(tile->rows[r], shift + error, tile->padded_lanes,
+        uint64_t lanes = tile->routines->at_least(tile->rows[r], shift + error, tile->padded_lanes,
                                                   sweep->limits + (size_t)tile->first_lane * size);
         for (lanes &= UINT64_MAX >> (64 - tile->lane_count); lanes; lanes &= lanes - 1) {
             const int at = __builtin_ctzll(lanes), lane = tile->first_lane + at;

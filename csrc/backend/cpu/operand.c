@@ -8,34 +8,34 @@
 /* A sparse panel's memory can grow as the square of its lanes. This many columns take 8 MB. */
 enum { MOST_PANEL_COLUMNS = 1 << 14 };
 
-static Way way_of(const Step *step, const Precision *precision) {
+static Method method_of(const Step *step, const Precision *precision) {
     const fsvm_step *given = &step->given;
     if (!reads_input(given))
-        return uses_diagonal(given) ? WAY_JOINED : WAY_TRANSFORMED;
+        return uses_diagonal(given) ? BY_JOINING : BY_TRANSFORMING;
     if (given->operation >= FSVM_PRECOMPUTED)
-        return given->operation == FSVM_FUNCTION ? WAY_COMPARED : WAY_READ;
+        return given->operation == FSVM_FUNCTION ? BY_FUNCTION : BY_READING;
     if (precision->compensated && given->operation == FSVM_PRODUCT)
-        return WAY_COMPENSATED_PRODUCTS;
+        return BY_COMPENSATED_PRODUCTS;
     if (precision->distances == FROM_DIFFERENCES)
-        return given->operation == FSVM_CENTRED ? WAY_SKIPPED
-               : is_distance(given)             ? WAY_DIFFERENCES
-                                                : WAY_PRODUCTS;
+        return given->operation == FSVM_CENTRED ? NOT_NEEDED
+               : is_distance(given)             ? BY_DIFFERENCES
+                                                : BY_PRODUCTS;
     if (given->first >= 0)
-        return WAY_JOINED;
+        return BY_JOINING;
     /* Only squares, and sparse rows, make products the cheaper way to a distance. */
     return is_distance(given) && !is_quadratic(given) && step->frame.layout == LAYOUT_DENSE
-               ? WAY_DIFFERENCES
-               : WAY_PRODUCTS;
+               ? BY_DIFFERENCES
+               : BY_PRODUCTS;
 }
 
 static bool pack_part(Worker *worker, Operand *operand, int32_t index, const double *diagonals) {
-    Part *part = &operand->parts[index];
+    PackedStep *part = &operand->parts[index];
     const Step *step = &operand->program->steps[index];
     const Rows rows = operand->rows;
     const Target target = {operand->precision, rows, part};
     if (uses_diagonal(part->step))
         return pack_diagonal(worker, target, diagonals + (int64_t)part->step->first * rows.count);
-    if (part->way == WAY_JOINED)
+    if (part->method == BY_JOINING)
         return pack_shifts(worker, target, &operand->program->steps[part->step->first].frame);
     if (!has_rows(part))
         return true;
@@ -49,9 +49,10 @@ static bool pack_part(Worker *worker, Operand *operand, int32_t index, const dou
     return true;
 }
 
-static bool is_symmetric(const Part *part, const Frame *frame) {
-    return part->way != WAY_READ && part->way != WAY_COMPARED && frame->layout != LAYOUT_STRINGS &&
-           !(part->way == WAY_DIFFERENCES && frame->layout == LAYOUT_SPARSE);
+static bool is_symmetric(const PackedStep *part, const Frame *frame) {
+    return part->method != BY_READING && part->method != BY_FUNCTION &&
+           frame->layout != LAYOUT_STRINGS &&
+           !(part->method == BY_DIFFERENCES && frame->layout == LAYOUT_SPARSE);
 }
 
 static bool pack_parts(Worker *worker, Operand *operand, const double *diagonals) {
@@ -71,15 +72,15 @@ static bool pack_parts(Worker *worker, Operand *operand, const double *diagonals
 Operand *operand_create(Worker *worker, const Program *program, const Precision *precision,
                         Rows rows, const double *diagonals) {
     Operand *operand =
-        team_allocate(worker, 1, sizeof *operand + (size_t)program->count * sizeof(Part));
+        team_allocate(worker, 1, sizeof *operand + (size_t)program->count * sizeof(PackedStep));
     if (!operand)
         return NULL;
-    *operand = (Operand){program, precision, rows, (Part *)(operand + 1), PANEL_LANES, true};
+    *operand = (Operand){program, precision, rows, (PackedStep *)(operand + 1), PANEL_LANES, true};
     for (int32_t i = 0; i < program->count; i++) {
         const Step *step = &program->steps[i];
-        operand->parts[i] =
-            (Part){.way = way_of(step, precision),
-                   .step = precision->distances == FROM_DIFFERENCES ? &step->given : &step->scaled};
+        operand->parts[i] = (PackedStep){
+            .method = method_of(step, precision),
+            .step = precision->distances == FROM_DIFFERENCES ? &step->given : &step->scaled};
     }
     if (pack_parts(worker, operand, diagonals))
         return operand;
@@ -105,7 +106,7 @@ const Operand *operand_plain(PlainOperand *storage, PackedRows rows, double cycl
         .program = {&storage->step, 1, 1, cycles / FLOAT64_COST},
         .precision = {&FLOAT64, &FLOAT64, .cost = FLOAT64_COST},
         .step.given = {.operation = FSVM_PRODUCT, .first = -1, .second = -1},
-        .part = {WAY_PRODUCTS, &storage->step.given, rows},
+        .part = {BY_PRODUCTS, &storage->step.given, rows},
     };
     return &storage->operand;
 }

@@ -1,6 +1,5 @@
 /* Rows made ready for the tile engine, for one program and in one precision. */
-#ifndef FSVM_OPERAND_H
-#define FSVM_OPERAND_H
+#pragma once
 
 #include "backend/cpu/packing.h"
 
@@ -8,7 +7,7 @@ typedef struct {
     const Program *program;
     const Precision *precision;
     Rows rows;
-    Part *parts;
+    PackedStep *parts;
     int panel_lanes; /* PANEL_LANES, or one strip of very long sparse rows */
     bool symmetric;  /* k(x, z) and k(z, x) have the same bits */
 } Operand;
@@ -25,7 +24,7 @@ typedef struct {
     Precision precision;
     Program program;
     Step step;
-    Part part;
+    PackedStep part;
 } PlainOperand;
 
 /* The rows' offsets must be 0. */
@@ -37,5 +36,3 @@ static inline const LayoutRoutines *layout_routines(const Routines *routines,
            : rows->columns ? &routines->sparse
                            : &routines->strings;
 }
-
-#endif

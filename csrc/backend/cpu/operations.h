@@ -1,6 +1,5 @@
 /* The CPU's entries in the table of backend.h, where they are described. */
-#ifndef FSVM_CPU_OPERATIONS_H
-#define FSVM_CPU_OPERATIONS_H
+#pragma once
 
 #include "backend.h"
 
@@ -13,5 +12,3 @@ bool cpu_update(Reader *reader, const Update *update, Scan *scan);
 bool cpu_load(Reader *reader, Subproblem *set);
 int64_t cpu_descend(Reader *reader, const Subproblem *set, const Descent *descent);
 void cpu_apply(Reader *reader, const Subproblem *set, const double *direction, double *out);
-
-#endif

@@ -59,7 +59,7 @@ static void count_row(Worker *worker, void *context, int64_t index) {
 static void pack_row(Worker *worker, void *context, int64_t index) {
     const Packing *packing = context;
     const NumberType *storage = packing->target.precision->storage;
-    const Part *part = packing->target.part;
+    const PackedStep *part = packing->target.part;
     const PackedRows *packed = &part->packed;
     const bool quadratic = is_quadratic(part->step);
     double lost, norm = 0;
@@ -81,7 +81,7 @@ static void pack_row(Worker *worker, void *context, int64_t index) {
     }
     double offset = 0;
     if (is_distance(part->step))
-        offset = -(lost + (part->way == WAY_DIFFERENCES ? 0 : norm)) / 2;
+        offset = -(lost + (part->method == BY_DIFFERENCES ? 0 : norm)) / 2;
     else if (!isfinite(norm))
         team_fail(worker, FSVM_OVERFLOW);
     put_offset(packing->target, index, offset);

@@ -1,32 +1,31 @@
 /* Packing rows for one step of a program. The caller frees what these allocate in the part. */
-#ifndef FSVM_PACKING_H
-#define FSVM_PACKING_H
+#pragma once
 
 #include "backend/cpu/simd/simd.h"
 #include "kernel/program.h"
 
 /* How a step gets its values in one precision. */
 typedef enum {
-    WAY_SKIPPED,
-    WAY_PRODUCTS,
-    WAY_COMPENSATED_PRODUCTS,
-    WAY_DIFFERENCES,
-    WAY_JOINED, /* from its first step's, and the offsets of the row and the lane */
-    WAY_TRANSFORMED,
-    WAY_READ,     /* from a precomputed matrix, in place */
-    WAY_COMPARED, /* by the caller's function */
-} Way;
+    NOT_NEEDED,
+    BY_PRODUCTS,
+    BY_COMPENSATED_PRODUCTS,
+    BY_DIFFERENCES,
+    BY_JOINING, /* from its first step's, and the offsets of the row and the lane */
+    BY_TRANSFORMING,
+    BY_READING,  /* from a precomputed matrix, in place */
+    BY_FUNCTION, /* by the caller's function */
+} Method;
 
 /* One step's share of an operand. */
 typedef struct {
-    Way way;
+    Method method;
     const fsvm_step *step; /* in the coordinates of `packed` */
     PackedRows packed;
-} Part;
+} PackedStep;
 
-static inline bool has_rows(const Part *part) {
-    return part->way == WAY_PRODUCTS || part->way == WAY_COMPENSATED_PRODUCTS ||
-           part->way == WAY_DIFFERENCES;
+static inline bool has_rows(const PackedStep *part) {
+    return part->method == BY_PRODUCTS || part->method == BY_COMPENSATED_PRODUCTS ||
+           part->method == BY_DIFFERENCES;
 }
 
 /* Returns the value as it was stored. */
@@ -42,7 +41,7 @@ static inline double get_number(const NumberType *type, const void *array, int64
 typedef struct {
     const Precision *precision;
     Rows rows;
-    Part *part;
+    PackedStep *part;
 } Target;
 
 /* The rows themselves, and their offsets. */
@@ -53,5 +52,3 @@ bool pack_shifts(Worker *worker, Target target, const Frame *centred);
 
 /* The offsets of a step that uses its first step's diagonal. */
 bool pack_diagonal(Worker *worker, Target target, const double *diagonal);
-
-#endif

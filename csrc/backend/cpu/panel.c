@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "runtime/base.h"
-
 enum { FEW_COLUMNS = 1024 }; /* of which a panel is likely to use most */
 
 size_t panel_measure(const Routines *routines, Panel *panel) {

@@ -1,6 +1,5 @@
 /* The memory of a panel of packed rows. */
-#ifndef FSVM_PANEL_H
-#define FSVM_PANEL_H
+#pragma once
 
 #include "backend/cpu/simd/simd.h"
 
@@ -9,5 +8,3 @@ size_t panel_measure(const Routines *routines, Panel *panel);
 
 /* Leaves a sparse panel's slots 0, as the next one expects them. */
 void panel_clear(const Panel *panel);
-
-#endif

@@ -1,6 +1,5 @@
 /* A Gram matrix's own rows on the tile engine, fed from the row cache where there is one. */
-#ifndef FSVM_READER_H
-#define FSVM_READER_H
+#pragma once
 
 #include <stdatomic.h>
 
@@ -25,5 +24,3 @@ static inline Side side_of(const Operand *own, const Queries *queries, RowList l
 /* Runs a job and counts its values. Only one of own rows on both sides can use the cache, which
  * works best when b is in increasing order. */
 bool read_tiles(Reader *reader, TileJob job, Reuse reuse);
-
-#endif

@@ -1,6 +1,5 @@
 /* What can be done with tiles. */
-#ifndef FSVM_REDUCTIONS_H
-#define FSVM_REDUCTIONS_H
+#pragma once
 
 #include "backend/cpu/tiles.h"
 
@@ -11,13 +10,15 @@ void reduce_to_sums(const Tile *tile, const void *product);
 void reduce_to_rows(const Tile *tile, const void *out);    /* out[i][j] = k(a_i, b_j) */
 void reduce_to_columns(const Tile *tile, const void *out); /* out[j][i] = k(a_i, b_j) */
 
-/* A symmetric matrix is computed in bands, each from its diagonal on, so b starts with a's rows.
- * The values to the right of a band's own square stand in for their mirror images too. */
-enum { BAND_ROWS = 192 }; /* whole tiles, and whole panels */
+/* A symmetric matrix is computed in block rows, each from its diagonal on, so b starts with a's
+ * rows. The values to the right of a block row's diagonal block stand in for their mirror images
+ * too. */
+enum { BLOCK_ROW = 192 }; /* whole tiles, and whole panels */
 
-static inline TileJob band_job(Side side, int32_t first, Reduction reduce, const void *context) {
+static inline TileJob block_row_job(Side side, int32_t first, Reduction reduce,
+                                    const void *context) {
     const Side rest = {side.operand, side.rows + first, side.count - first};
-    return (TileJob){{rest.operand, rest.rows, (int32_t)min_int(BAND_ROWS, rest.count)},
+    return (TileJob){{rest.operand, rest.rows, (int32_t)min_int(BLOCK_ROW, rest.count)},
                      rest,
                      .reduce = reduce,
                      .context = context};
@@ -26,9 +27,7 @@ static inline TileJob band_job(Side side, int32_t first, Reduction reduce, const
 /* The sums, and mirrored[panel][i] = the sum over its j of coefficients[j] * k(a_i, b_j). */
 typedef struct {
     Product product;
-    double (*mirrored)[BAND_ROWS];
+    double (*mirrored)[BLOCK_ROW];
     int panel_lanes;
-} BandSums;
-void reduce_to_band_sums(const Tile *tile, const void *band_sums);
-
-#endif
+} MirroredSums;
+void reduce_to_mirrored_sums(const Tile *tile, const void *mirrored_sums);

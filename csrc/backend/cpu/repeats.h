@@ -1,6 +1,5 @@
 /* Where a solve's variables share rows, as regression's do, each row's values are computed once. */
-#ifndef FSVM_REPEATS_H
-#define FSVM_REPEATS_H
+#pragma once
 
 #include "backend.h"
 
@@ -20,5 +19,3 @@ Repeats *repeats_of(Reader *reader);
 
 /* Lists the distinct rows in the order met, and gives each entry's place among them. */
 RowList list_distinct(const Repeats *repeats, RowList list, int32_t *distinct);
-
-#endif

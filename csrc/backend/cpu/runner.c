@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "backend/cpu/panel.h"
-#include "runtime/base.h"
 
 static size_t tile_bytes(const Runner *runner) {
     return TILE_ROWS * PANEL_LANES * runner->routines->real_size;
@@ -42,13 +41,13 @@ bool runner_compare(Runner *runner, const int32_t *rows, int count, const int32_
     const int64_t block = (int64_t)count * lane_count;
     int64_t values = 0;
     for (int32_t i = 0; i < a->program->count; i++)
-        values += a->parts[i].way == WAY_COMPARED ? block : 0;
+        values += a->parts[i].method == BY_FUNCTION ? block : 0;
     double *out = runner->compared = team_scratch(
         runner->worker, SCRATCH_COMPARED, (size_t)(values + count + lane_count) * sizeof *out);
     runner->compared_rows = count;
     runner->compared_lanes = lane_count;
     for (int32_t i = 0; out && block && i < a->program->count; i++) {
-        if (a->parts[i].way != WAY_COMPARED)
+        if (a->parts[i].method != BY_FUNCTION)
             continue;
         int32_t *sources = (int32_t *)(runner->compared + values), input = a->parts[i].step->input;
         const fsvm_objects left = objects_of(a, input, rows, count, sources);
@@ -93,10 +92,10 @@ bool runner_pack(Runner *runner, const int32_t *rows, int wanted, int64_t first)
     size_t bytes = 0, slot_count = 0;
     for (int32_t i = 0; i < b->program->count; i++) {
         Panel *panel = &runner->panels[i];
-        const Part *part = &b->parts[i];
+        const PackedStep *part = &b->parts[i];
         panel->step = part->step, panel->source = &part->packed, panel->worker = runner->worker;
         panel->rows = rows, panel->lanes = lanes, panel->wanted = wanted, panel->slots = NULL;
-        panel->careful = b->precision->compensated;
+        panel->compensated = b->precision->compensated;
         bytes += has_rows(part) ? panel_measure(runner->routines, panel) : 0;
         slot_count += part->packed.columns ? (size_t)part->packed.width : 0;
     }
@@ -105,7 +104,7 @@ bool runner_pack(Runner *runner, const int32_t *rows, int wanted, int64_t first)
     for (int32_t i = 0; values && slots && i < b->program->count; i++) {
         Panel *panel = &runner->panels[i];
         const PackedRows *source = panel->source;
-        if (b->parts[i].way == WAY_JOINED)
+        if (b->parts[i].method == BY_JOINING)
             runner->routines->gather(source->offsets, rows, lanes, panel->offsets);
         if (!has_rows(&b->parts[i]))
             continue;
@@ -131,37 +130,37 @@ void runner_run(Runner *runner, const int32_t *rows, int count) {
     const Routines *routines = runner->routines;
     const double *block = runner->compared;
     for (int32_t i = 0; i < a->program->count; i++) {
-        const Part *part = &a->parts[i];
+        const PackedStep *part = &a->parts[i];
         const Panel *panel = &runner->panels[i];
         const void *u = tile_of(runner, part->step->first);
         void *out = tile_of(runner, i);
-        switch (part->way) {
-        case WAY_PRODUCTS:
+        switch (part->method) {
+        case BY_PRODUCTS:
             layout_routines(routines, panel->source)
                 ->products(&part->packed, rows, count, panel, out);
             break;
-        case WAY_COMPENSATED_PRODUCTS:
+        case BY_COMPENSATED_PRODUCTS:
             routines->compensated_products(&part->packed, rows, count, panel, out);
             break;
-        case WAY_DIFFERENCES:
+        case BY_DIFFERENCES:
             layout_routines(routines, panel->source)
                 ->differences(&part->packed, rows, count, panel, out);
             break;
-        case WAY_JOINED:
+        case BY_JOINING:
             routines->join(&part->packed, rows, count, panel, u, out);
             break;
-        case WAY_TRANSFORMED:
+        case BY_TRANSFORMING:
             routines->transform(part->step, u, tile_of(runner, part->step->second), out,
                                 count * panel->lanes);
             break;
-        case WAY_READ:
+        case BY_READING:
             read_tile(a, rows, count, runner->b, panel->rows, panel->lanes, out);
             break;
-        case WAY_COMPARED:
+        case BY_FUNCTION:
             copy_compared(runner, block, count, panel->lanes, out);
             block += runner->compared_rows * runner->compared_lanes;
             break;
-        case WAY_SKIPPED:
+        case NOT_NEEDED:
             break;
         }
     }

@@ -1,6 +1,5 @@
 /* Runs a program on tiles: rows of one operand against a panel of another. One thread's own. */
-#ifndef FSVM_RUNNER_H
-#define FSVM_RUNNER_H
+#pragma once
 
 #include "backend/cpu/operand.h"
 
@@ -29,5 +28,3 @@ void runner_unpack(Runner *runner);
 
 /* Fills the first `count` rows of `values`. */
 void runner_run(Runner *runner, const int32_t *rows, int count);
-
-#endif

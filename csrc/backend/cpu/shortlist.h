@@ -1,7 +1,6 @@
 /* The rows that may still be among one query's best, when scores are known only within errors.
  * Rows are offered in increasing order, and of two with one score the earlier is the better. */
-#ifndef FSVM_SHORTLIST_H
-#define FSVM_SHORTLIST_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -32,5 +31,3 @@ void shortlist_prune(Shortlist *list);
 
 /* Keeps just the best, in order. Every error must be 0. */
 void shortlist_settle(Shortlist *list);
-
-#endif

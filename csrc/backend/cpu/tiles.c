@@ -3,7 +3,7 @@
 #include "backend/cpu/costs.h"
 #include "backend/cpu/runner.h"
 
-enum { STRETCH_ROWS = 32 * TILE_ROWS }; /* of a, for which packing a panel again costs little */
+enum { PIECE_ROWS = 32 * TILE_ROWS }; /* of a, for which packing a panel again costs little */
 /* A block for the caller's function: enough to hide the cost of a call, but 2 MB at most, and a
  * small part of the whole matrix. */
 enum { COMPARED_ROWS = 5 * TILE_ROWS, COMPARED_VALUES = 1 << 18, FEWEST_BLOCKS = 16 };
@@ -153,7 +153,7 @@ bool tiles_run(Worker *worker, const TileJob *job) {
         .routines = routines_for(worker, a->precision),
         .computes = missing > 0,
         .lanes_per_piece = round_up(1 + (int64_t)(TILE_PIECE_CYCLES / lane_cycles), PANEL_LANES),
-        .rows_per_piece = job->any_order ? STRETCH_ROWS : job->a.count,
+        .rows_per_piece = job->any_order ? PIECE_ROWS : job->a.count,
         .tiles_per_poll = 1 + (int64_t)(CYCLES_PER_POLL / (cycles * TILE_ROWS * PANEL_LANES)),
     };
     if (plan.computes && program_has(a->program, FSVM_FUNCTION))

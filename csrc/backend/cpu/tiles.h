@@ -1,6 +1,5 @@
 /* The tile engine: the one loop that computes tiles of k(A, B) and hands each to a reduction. */
-#ifndef FSVM_TILES_H
-#define FSVM_TILES_H
+#pragma once
 
 #include "backend/cpu/operand.h"
 
@@ -43,5 +42,3 @@ typedef struct {
 } TileJob;
 
 bool tiles_run(Worker *worker, const TileJob *job);
-
-#endif

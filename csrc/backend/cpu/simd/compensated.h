@@ -2,7 +2,6 @@
 #if BITS == 64
 #include "backend/cpu/simd/simd.h"
 #include "backend/cpu/simd/vector.h"
-#include "runtime/base.h"
 
 /* The fused operation gives a product's error exactly, and Knuth's two-sum that of an addition. */
 INLINE void add_product(double a, double b, double *restrict sum, double *restrict carry) {

@@ -1,8 +1,7 @@
 /* Base quantities of dense rows: the micro-kernel of a matrix product. */
 #include "backend/cpu/simd/terms.h"
-#include "runtime/base.h"
 
-/* Such as one query's. It takes a fraction of a strip's time, and gets the same bits. */
+/* A panel of few rows, such as one query, takes a fraction of the time and gets the same bits. */
 INLINE bool is_one_vector(const Panel *panel) { return panel->wanted <= LANES; }
 
 static void pack_dense(Panel *panel) {

@@ -1,7 +1,6 @@
 /* Rows against one full vector w: the two halves of a linear kernel's product. */
 #include "backend/cpu/simd/simd.h"
 #include "backend/cpu/simd/vector.h"
-#include "runtime/base.h"
 
 enum { COMBINED_ROWS = 16 }; /* summed before they meet w, and few enough streams to prefetch */
 

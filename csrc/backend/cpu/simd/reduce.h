@@ -54,7 +54,7 @@ static void accumulate_group(const void *const *rows, const double *coefficients
     }
 }
 
-static uint64_t reaching(const void *row, double shift, int lanes, const void *limits) {
+static uint64_t at_least(const void *row, double shift, int lanes, const void *limits) {
     uint64_t below = 0;
     for (int first = 0; first < lanes; first += STRIP)
         UNROLLED_FOR (int at = first, v = 0; v < STRIP_VECTORS; v++, at += LANES)
@@ -64,7 +64,7 @@ static uint64_t reaching(const void *row, double shift, int lanes, const void *l
     return ~below;
 }
 
-static void separate(const void *row, double own, const void *diagonals, int lanes, void *out) {
+static void to_distances(const void *row, double own, const void *diagonals, int lanes, void *out) {
     for (int at = 0; at < lanes; at += LANES) {
         const vec sum = load((const real *)diagonals + at) + (real)own;
         const vec square = sum - 2 * load((const real *)row + at);

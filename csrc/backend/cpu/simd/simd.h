@@ -3,8 +3,7 @@
  * A tile holds the values of up to TILE_ROWS rows against one panel of up to PANEL_LANES rows. It
  * passes through a few routines while it sits in the L1 cache: base quantities, transforms, and
  * a reduction. No value depends on its place in the tile, or on the rows beside it. */
-#ifndef FSVM_SIMD_H
-#define FSVM_SIMD_H
+#pragma once
 
 #include "backend.h"
 
@@ -37,7 +36,7 @@ typedef struct {
     bool every_column;   /* sparse: all get a slot, as there are fewer of them than entries */
     int64_t columns;     /* of `values`, at most; room to work on strings follows them */
     Worker *worker;      /* two strings can take so long that their routines must poll */
-    bool careful;        /* sparse: no sum of differences is found by subtracting two others */
+    bool compensated;    /* sparse: no sum of differences is found by subtracting two others */
     uint8_t order[PANEL_LANES]; /* strings: the lanes by length, as the strips hold them */
     _Alignas(64) char offsets[PANEL_LANES * sizeof(double)];
 } Panel;
@@ -92,9 +91,9 @@ typedef struct {
     void (*add_values)(const double *values, int64_t count, double *sums, double *carries);
     BaseRoutine compensated_products; /* only in float64; of dense or sparse rows */
     /* A bit for each lane where row[lane] + shift is not below limits[lane]. */
-    uint64_t (*reaching)(const void *row, double shift, int lanes, const void *limits);
+    uint64_t (*at_least)(const void *row, double shift, int lanes, const void *limits);
     /* From kernel values, and the diagonal of their row and of each lane, to distances. */
-    void (*separate)(const void *row, double own, const void *diagonals, int lanes, void *out);
+    void (*to_distances)(const void *row, double own, const void *diagonals, int lanes, void *out);
     void (*gather)(const void *row, const int32_t *places, int lanes, void *out);
     /* out[lane][skip + r] = rows[r][lane], from a lane that begins a vector */
     void (*transpose)(const void *const *rows, int count, int first_lane, int last_lane,
@@ -112,5 +111,3 @@ static inline const Routines *routines_for(const Worker *worker, const Precision
 static inline const Routines *float64_routines(const Worker *worker) {
     return simd_routines(team_isa(worker), &FLOAT64, &FLOAT64);
 }
-
-#endif

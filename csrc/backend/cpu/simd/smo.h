@@ -4,7 +4,6 @@
 
 #include "backend/cpu/simd/simd.h"
 #include "backend/cpu/simd/vector.h"
-#include "runtime/base.h"
 
 /* Finite, so that it can carry an index, and beyond any scaled gradient. */
 static const real BLOCKED = (real)1e30;

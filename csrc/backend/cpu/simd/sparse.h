@@ -40,11 +40,11 @@ static void pack_sparse(Panel *panel) {
 }
 
 /* Some of a row's entries. `out` holds the sums of any before them, and gets the result if they are
- * the last. With `blank`, they count as 0, and there are no offsets. */
+ * the last. With `as_zeros`, they count as 0, and there are no offsets. */
 typedef struct {
     int32_t row;
     int64_t first, last;
-    bool resumes, ends, blank;
+    bool resumes, ends, as_zeros;
 } Run;
 
 INLINE void sparse_span(const PackedRows *source, Run run, const Panel *panel, int lane,
@@ -56,7 +56,7 @@ INLINE void sparse_span(const PackedRows *source, Run run, const Panel *panel, i
         sum[v] = run.resumes ? load(out + lane + v * LANES) : splat(0);
     for (int64_t e = run.first; e < run.last; e++) {
         const real *column = lane_values + panel->slots[source->columns[e]] * lanes;
-        const vec x = splat(run.blank ? 0 : values[e]);
+        const vec x = splat(run.as_zeros ? 0 : values[e]);
         UNROLLED_FOR (int v = 0; v < vectors; v++)
             sum[v] = add_term(term, x, load(column + v * LANES), sum[v]);
     }
@@ -64,7 +64,7 @@ INLINE void sparse_span(const PackedRows *source, Run run, const Panel *panel, i
     UNROLLED_FOR (int v = 0; v < vectors; v++) {
         vec own = load((const real *)panel->offsets + lane + v * LANES) + offset;
         store(out + lane + v * LANES,
-              run.blank || !run.ends ? sum[v] : own + total_of(term, sum[v]));
+              run.as_zeros || !run.ends ? sum[v] : own + total_of(term, sum[v]));
     }
 }
 
@@ -78,8 +78,9 @@ INLINE void sparse_run(const PackedRows *source, Run run, const Panel *panel, Te
 }
 
 INLINE void sparse_row(const PackedRows *source, int32_t row, const Panel *panel, Term term,
-                       bool blank, real *out) {
-    sparse_run(source, (Run){row, source->starts[row], source->starts[row + 1], false, true, blank},
+                       bool as_zeros, real *out) {
+    sparse_run(source,
+               (Run){row, source->starts[row], source->starts[row + 1], false, true, as_zeros},
                panel, term, out);
 }
 
@@ -152,7 +153,7 @@ INLINE void sparse_distances(const PackedRows *source, const int32_t *rows, int 
         flip_slots(source, rows[r], panel->slots);
         for (int lane = 0; lane < panel->lanes; lane++) {
             const real value = out[lane] - (whole[lane] - shared[lane]) / 2;
-            const bool far = !panel->careful && value < whole[lane] / -8;
+            const bool far = !panel->compensated && value < whole[lane] / -8;
             out[lane] = far ? value : out[lane] - unmarked_terms(panel, lane, term) / 2;
         }
         flip_slots(source, rows[r], panel->slots);

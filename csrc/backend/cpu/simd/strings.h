@@ -5,7 +5,6 @@
 
 #include "backend/cpu/simd/simd.h"
 #include "backend/cpu/simd/vector.h"
-#include "runtime/base.h"
 #include "text/mismatch.h"
 
 /* In a panel, this stands past a string's end and for a letter outside the alphabet. Its negation

@@ -1,6 +1,5 @@
 /* What one column adds to a base quantity. Each term is symmetric to the bit. */
-#ifndef FSVM_TERMS_H
-#define FSVM_TERMS_H
+#pragma once
 
 #include "backend/cpu/simd/simd.h"
 #include "backend/cpu/simd/vector.h"
@@ -40,5 +39,3 @@ INLINE vec add_term(Term term, vec x, vec z, vec sum) {
 INLINE vec total_of(Term term, vec sum) {
     return term >= TERM_SQUARE ? sum * (real)-0.5 : term == TERM_HARMONIC ? sum + sum : sum;
 }
-
-#endif

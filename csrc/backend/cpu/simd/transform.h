@@ -3,7 +3,6 @@
 
 #include "backend/cpu/simd/simd.h"
 #include "backend/cpu/simd/vector.h"
-#include "runtime/base.h"
 
 /* (2^f - 1) / f on [-1/2, 1/2], lowest power first. 2^f is then good to 1e-7, or to 1e-17. */
 #if BITS == 32

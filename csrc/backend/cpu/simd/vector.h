@@ -1,7 +1,6 @@
 /* The vector types of one instruction set (ISA_*) and one precision (BITS), and the only
  * intrinsics in the core. The build forbids contraction, so only fuse() ever fuses. */
-#ifndef FSVM_VECTOR_H
-#define FSVM_VECTOR_H
+#pragma once
 
 #include <float.h>
 #include <stdint.h>
@@ -144,5 +143,3 @@ INLINE real largest_lane(vec x) {
             lanes[l] = lanes[l] > lanes[l + half] ? lanes[l] : lanes[l + half];
     return lanes[0];
 }
-
-#endif
