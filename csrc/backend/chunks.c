@@ -1,5 +1,4 @@
 #include "backend.h"
-#include "kernel/matrix.h"
 #include "runtime/costs.h"
 
 typedef struct {
@@ -31,7 +30,7 @@ bool visit_chunks(Reader *reader, Chunks chunks) {
     if (!reader->backend->ready(reader, chunks.precision))
         return false;
     const int64_t count = reader->traits->count, height = chunks.queries.count;
-    Visit visit = {chunks, reader->gram, matrix_numbers(reader->worker, max_int(count, height))};
+    Visit visit = {chunks, reader->gram, team_numbers(reader->worker, max_int(count, height))};
     const double cycles = chunks.precision->cost *
                           (reader->traits->costs.computed_value + SUM_CYCLES * chunks.columns);
     const bool done = team_run(reader->worker, divide_up(height, chunks.chunk_rows),

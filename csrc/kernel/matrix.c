@@ -16,13 +16,6 @@ int64_t matrix_column(const fsvm_matrix *matrix, int64_t entry) {
     return index_at(matrix, matrix->columns, entry);
 }
 
-int32_t *matrix_numbers(Worker *worker, int64_t count) {
-    int32_t *numbers = team_allocate(worker, count, sizeof *numbers);
-    for (int32_t i = 0; numbers && i < count; i++)
-        numbers[i] = i;
-    return numbers;
-}
-
 static void append(Entries *entries, int64_t column, double value) {
     entries->columns[entries->count] = column;
     entries->values[entries->count] = value;

@@ -14,9 +14,6 @@ typedef struct {
 int64_t matrix_start(const fsvm_matrix *matrix, int64_t row);
 int64_t matrix_column(const fsvm_matrix *matrix, int64_t entry);
 
-/* 0, 1, 2 and so on, to list consecutive rows. The caller frees them. */
-int32_t *matrix_numbers(Worker *worker, int64_t count);
-
 /* A row less `centre`, which may be NULL. It lasts until the worker's next read. */
 Entries matrix_read(Worker *worker, const fsvm_matrix *matrix, int64_t row, const Entries *centre);
 

@@ -26,8 +26,7 @@ typedef struct {
     const NumberType *accumulation; /* of sums over columns, and of kernel values */
     DistanceFormula distances;
     bool compensated; /* sums over columns keep what each addition loses */
-    /* The longest sums that are taken in one run: over dense columns, and over a product's terms.
-     */
+    /* The longest sums in one run: over dense columns, and over a product's terms. */
     int column_run, term_run;
     double cost;  /* of a kernel value, beside one in float32 */
     double reach; /* the share of its gap to which a solver can step without a fresh gradient */
@@ -45,8 +44,7 @@ static inline double precision_range(const Precision *precision) {
     return min_real(precision->storage->range, precision->accumulation->range);
 }
 
-/* A reduced precision takes steps and screens rows. Any other is float64 throughout, and certifies.
- */
+/* A reduced precision takes steps and screens rows. Only float64 throughout can certify. */
 static inline bool is_reduced(const Precision *precision) {
     return precision_unit(precision) > FLOAT64.unit;
 }

@@ -1,7 +1,5 @@
 #include "model/distances.h"
 
-#include "kernel/matrix.h"
-
 static int64_t block_count(int64_t rows) { return divide_up(rows, DISTANCE_ROWS); }
 
 bool distances_open(Worker *worker, fsvm_gram *gram, size_t budget, Distances *distances) {
@@ -13,7 +11,7 @@ bool distances_open(Worker *worker, fsvm_gram *gram, size_t budget, Distances *d
         /* A root would magnify the rounding of a distance from products. A matrix is read by rows.
          */
         .precision = reader.traits->precomputed ? errors->float64 : errors->highest,
-        .numbers = matrix_numbers(worker, count),
+        .numbers = team_numbers(worker, count),
         .passing = team_allocate(worker, DISTANCE_ROWS * count, sizeof(double)),
         .between = team_allocate(worker, DISTANCE_ROWS * count, sizeof(double)),
         .held = team_allocate(worker, block_count(count), sizeof(double *)),

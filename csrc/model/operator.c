@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "backend.h"
-#include "kernel/matrix.h"
 
 typedef struct {
     fsvm_gram *gram;
@@ -43,7 +42,7 @@ static void evaluate(Worker *worker, void *context) {
                                        2 * traits->costs.chunk_rows, 0, evaluate_chunk, block});
         return;
     }
-    int32_t *numbers = matrix_numbers(worker, traits->count);
+    int32_t *numbers = team_numbers(worker, traits->count);
     block->rows = block->columns = (RowList){numbers, traits->count}, block->form = BLOCK_SYMMETRIC;
     if (numbers && reader.backend->block(&reader, block))
         for (int64_t row = 0; row < traits->count; row++) /* the bits that fsvm_diagonal gives */
@@ -73,7 +72,7 @@ static void multiply(Worker *worker, void *context) {
     product->out_stride = job->queries ? job->queries->height : traits->count;
     const int64_t outputs = product->columns * product->out_stride;
     memset(product->out, 0, (size_t)outputs * sizeof(double));
-    int32_t *numbers = job->queries ? NULL : matrix_numbers(worker, traits->count);
+    int32_t *numbers = job->queries ? NULL : team_numbers(worker, traits->count);
     const RowList all = {numbers, traits->count};
     if (job->queries)
         visit_chunks(&reader,

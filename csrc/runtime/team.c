@@ -119,6 +119,13 @@ void *team_allocate(Worker *worker, int64_t count, size_t size) {
     return memory;
 }
 
+int32_t *team_numbers(Worker *worker, int64_t count) {
+    int32_t *numbers = team_allocate(worker, count, sizeof *numbers);
+    for (int32_t i = 0; numbers && i < count; i++)
+        numbers[i] = i;
+    return numbers;
+}
+
 void *team_scratch(Worker *worker, Scratch use, size_t bytes) {
     if (!worker->scratch[use] || bytes > worker->scratch_bytes[use]) {
         bytes += bytes / 4;

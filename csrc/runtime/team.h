@@ -35,6 +35,9 @@ void team_leave(Worker *worker);
 /* As memory_allocate, and a failure fails the call. */
 void *team_allocate(Worker *worker, int64_t count, size_t size);
 
+/* Allocates 0, 1, 2 and so on, to list consecutive rows. */
+int32_t *team_numbers(Worker *worker, int64_t count);
+
 /* Before an allocation fails, `reclaim` is asked to free something, until it says that it cannot.
  * Set it before running any pieces. */
 void team_set_reclaim(Worker *worker, bool (*reclaim)(void *context), void *context);

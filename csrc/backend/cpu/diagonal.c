@@ -97,7 +97,7 @@ typedef struct {
 static void find_last(Worker *worker, void *context) {
     const Request *job = context;
     const int32_t count = (int32_t)job->inputs->height;
-    int32_t *rows = matrix_numbers(worker, count);
+    int32_t *rows = team_numbers(worker, count);
     Program program;
     if (program_create(worker, job->kernel, &program)) {
         double *all = diagonals_find(worker, &program, (Rows){job->inputs, rows, count});

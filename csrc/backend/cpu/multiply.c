@@ -76,7 +76,7 @@ static bool multiply_excerpt(Reader *reader, int32_t count, bool square, const P
     const fsvm_gram *gram = reader->gram;
     const RowList terms = product->terms;
     int32_t *rows = team_allocate(reader->worker, count, sizeof *rows);
-    int32_t *numbers = matrix_numbers(reader->worker, count);
+    int32_t *numbers = team_numbers(reader->worker, count);
     Operand *excerpt = NULL;
     for (int32_t i = 0; rows && i < count; i++)
         rows[i] =
