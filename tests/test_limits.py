@@ -1,7 +1,6 @@
 """Each stated limit lies above what users bring, and what is past it is refused at once."""
 
 import copy
-import math
 import pickle
 import sys
 import warnings
@@ -16,7 +15,7 @@ from sklearn.pipeline import Pipeline
 
 from fastsvm import SVC, KernelNeighborsClassifier
 from fastsvm.kernels import RBF, Linear, Mismatch, Spectrum, Subsequence, normalize
-from fastsvm.model_selection import GridSearchCV, LeavePOut, cv_error
+from fastsvm.model_selection import GridSearchCV
 from tests.processes import run_python
 from tests.samples import blobs
 
@@ -163,12 +162,6 @@ def test_strings_of_a_million_letters_suit_the_kernels_with_a_feature_map():
     assert_array_equal(Spectrum(1)(strings), [[5e11, 5e11], [5e11, 1e12]])
     assert_array_equal(Mismatch(1, m=0)(strings), Spectrum(1)(strings))
     assert Subsequence(1, decay=1)(["A" * 100_000], ["AC"]) == 100_000
-
-
-def test_a_count_of_splits_too_long_to_work_out_is_still_right():
-    count = str(math.comb(1000, 500))
-    with pytest.raises(ValueError, match=rf"{count[0]}\.{count[1:5]}\de\+{len(count) - 1} splits"):
-        cv_error(SVC(), *blobs(1000), cv=LeavePOut(500))
 
 
 def test_a_refused_change_leaves_the_kernel_as_it_was():

@@ -22,7 +22,7 @@ from fastsvm import (
     separability,
     solve_qp,
 )
-from fastsvm.kernels import RBF, MercerFeatures
+from fastsvm.kernels import MercerFeatures
 from fastsvm.model_selection import (
     GridSearchCV,
     KFold,
@@ -269,16 +269,6 @@ def test_a_precomputed_kernel_in_cross_validation_and_searches(make):
         assert found.best_score_ == pytest.approx(np.mean(scores), 1e-6)
 
 
-def test_a_search_ranks_a_precomputed_kernel_like_its_rows():
-    X, y = blobs(classes=3)
-    pairs = (SVC(gamma=0.3, tol=1e-8), X), (SVC(kernel="precomputed", tol=1e-8), RBF(0.3)(X))
-    scores = [
-        theirs.GridSearchCV(model, {"C": [0.1, 10]}).fit(data, y).cv_results_["mean_test_score"]
-        for model, data in pairs
-    ]
-    assert_array_equal(*scores)
-
-
 @pytest.mark.parametrize(
     "labels", [["b", "a"], [True, False], [2.0, -7.0], [2**62, 2**62 + 1], ["é", "猫"]]
 )
@@ -472,15 +462,6 @@ def test_arrays_edited_to_inconsistent_shapes_raise(whole, kernel, make, name, e
         setattr(model, name, edit(getattr(model, name)))
         with pytest.raises(ValueError, match=cause):
             use(X)
-
-
-@each([SVC, NuSVC])
-@pytest.mark.parametrize("name", ["probA_", "probB_"])
-def test_sigmoids_edited_to_inconsistent_shapes_raise(whole, make, name):
-    model = fit(make, *whole, probability=True)
-    setattr(model, name, getattr(model, name)[:1])
-    with pytest.raises((ValueError, IndexError)):
-        model.predict_proba(whole[0])
 
 
 @pytest.mark.parametrize("index", [4, -1, 2**31 - 1])

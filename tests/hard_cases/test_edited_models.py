@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from fastsvm import SVC, SVR, KernelKMedoids, KernelPCA, KernelRidge, OneClassSVM, io
+from fastsvm import SVC, SVR, KernelKMedoids, KernelPCA, KernelRidge, NuSVC, OneClassSVM, io
 
 X = sparse.csr_array(np.random.default_rng(0).normal(size=(18, 2)))
 Y = np.arange(18) % 3
@@ -80,8 +80,9 @@ def test_every_use_of_an_edited_svm_raises(make, name, edit, tmp_path):
 
 @pytest.mark.parametrize("name", ["probA_", "probB_"])
 @pytest.mark.parametrize("edit", [put("", 0, np.nan), lambda old: old[:1], lambda old: old[None]])
-def test_edited_sigmoids_raise(name, edit, tmp_path):
-    model = SVC(probability=True).fit(X, Y)
+@pytest.mark.parametrize("make", [SVC, NuSVC])
+def test_edited_sigmoids_raise(make, name, edit, tmp_path):
+    model = make(probability=True).fit(X, Y)
     setattr(model, name, edit(getattr(model, name)))
     with pytest.raises(ValueError, match=name):
         model.predict_proba(X)

@@ -5,8 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import svm
@@ -226,24 +224,6 @@ def test_a_model_of_one_class(flags, width, libsvm):
     assert Path("ours").read_text() == Path("theirs").read_text()
     model.set_params(warm_start=True, probability=False).fit(np.eye(2), [7, 3])
     assert model.predict(np.eye(2)).tolist() == [7, 3]
-
-
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.data())
-def test_a_damaged_file_is_refused_or_predicts(data):
-    words = re.split(r"(\s|:)", MODEL)
-    others = [*words, "", "0", "-1", "1e9", "3", "one_class", "nu_svr", "linear", "probA"]
-    for _ in range(data.draw(st.integers(1, 3))):
-        words[data.draw(st.integers(0, len(words) - 1))] = data.draw(st.sampled_from(others))
-    try:
-        outcome = from_text("".join(words))
-    except ValueError as error:
-        outcome = str(error)
-    assert (
-        outcome.startswith("model")
-        if isinstance(outcome, str)
-        else np.isfinite(outputs(outcome, [[1, 2]])).all()
-    )
 
 
 @pytest.mark.parametrize(

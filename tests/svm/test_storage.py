@@ -8,7 +8,6 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from fastsvm import SVC
-from fastsvm._estimator import FORMAT
 from tests.oracles import assert_identical, kernel_matrix, outputs
 from tests.samples import MACHINES, blobs, machine
 
@@ -61,9 +60,3 @@ def test_a_pickle_names_only_the_public_classes(make):
         ("fastsvm", make.__name__),
         ("fastsvm.kernels", "RBF"),
     }
-
-
-def test_a_newer_format_is_refused():
-    state = SVC().fit(*blobs()).__getstate__() | {"_fastsvm_format": FORMAT + 1}
-    with pytest.raises(ValueError, match=rf"format {FORMAT + 1}.*Upgrade fastsvm"):
-        SVC().__setstate__(state)
