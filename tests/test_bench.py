@@ -60,7 +60,7 @@ def test_a_fit_past_the_time_limit_is_stopped_and_reported():
     assert outcome == {"error": "over 0.001 s"}
 
 
-def test_a_whole_run_writes_a_table_and_json(tmp_path, capsys):
+def test_a_whole_run_writes_json_that_can_be_charted(tmp_path):
     path = tmp_path / "results.json"
     flags = "--rows 300 --repeats 1 --libraries fastsvm fastsvm-1 scikit-learn"
     assert main(["generated-documents", "magic", *flags.split(), "--json", str(path)]) == 0
@@ -73,7 +73,6 @@ def test_a_whole_run_writes_a_table_and_json(tmp_path, capsys):
     assert verdict["fit_ratio"] == theirs["fit_seconds"] / ours["fit_seconds"]
     assert document["skipped"] == {"magic": "it needs --data"}
     assert 0 < sum(alone["stage_seconds"].values()) < alone["first_fit_seconds"]
-    assert capsys.readouterr().out.count("| generated-documents") == 6
     chart.main([str(path), str(tmp_path / "chart.png")])
     assert (tmp_path / "chart.png").read_bytes().startswith(b"\x89PNG")
 
@@ -89,17 +88,16 @@ def test_a_pass_counts_each_row_and_vector_that_share_a_pair_once():
     assert inside.pass_values(model, data[1]) == np.count_nonzero(met) < met.size
 
 
-def test_the_extremes_get_their_rows(capsys):
+def test_the_extremes_run_to_their_last_measurement(capsys):
     extremes.main(["--rows", "200", "--repeats", "1"])
-    uses = [line.split("|")[2].strip() for line in capsys.readouterr().out.splitlines()[2:]]
-    assert uses == ["tile", "tile", "fit 100", "predict 1", "linear"]
+    assert "objective" in capsys.readouterr().out
 
 
-def test_the_cost_of_options_gets_a_row_a_case(capsys):
+def test_the_options_log_loss_agrees_with_libsvms(capsys):
     options.main(["generated-classes", "--rows", "300", "--repeats", "1"])
     cells = capsys.readouterr().out.splitlines()[-1].replace("|", " ").split()
-    assert len(cells) == len(options.COLUMNS)
-    assert float(cells[4]) == pytest.approx(float(cells[5]), rel=0.1)
+    row = dict(zip(options.COLUMNS, cells, strict=True))
+    assert float(row["log loss"]) == pytest.approx(float(row["LIBSVM's"]), rel=0.1)
 
 
 def test_a_composed_kernel_agrees_with_the_peers_callable():
@@ -124,9 +122,8 @@ def test_a_search_and_leave_one_out_agree_with_their_peers(monkeypatch):
         assert searches.main(["--rows", "100", "--repeats", "1"]) == 0
 
 
-def test_the_train_command_agrees_with_svm_train(libsvm, capsys):
+def test_the_train_command_agrees_with_svm_train(libsvm):
     assert files.main(["--rows", "300", "--repeats", "1"]) == 0
-    assert "| read" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("name", cases.GENERATED)

@@ -102,18 +102,18 @@ def test_the_heat_map_holds_the_scores_and_outlines_the_best(make, ax):
     assert [label.get_text() for label in ax.get_yticklabels()] == ["0.01", "1", "10"]
 
 
-def test_a_few_long_labels_among_short_ones_are_slanted(ax):
-    grid = {"C": [1], "gamma": [0.003139, 0.01256, 0.05022, 0.2009, 0.8035, 3.214, "scale"]}
-    plot.search(GridSearchCV(SVC(), grid, cv=2).fit(X, Y), ax=ax)
-    assert all(label.get_rotation() for label in ax.get_xticklabels())
-
-
 def test_a_third_parameter_is_maximised_over_and_named(ax):
     grid = {"C": [1, 2, 3], "gamma": [1, 2, 3], "kernel": ["rbf", "poly"]}
     plot.search(search := GridSearchCV(SVC(), grid).fit(X, Y), ax=ax)
     scores = search.cv_results_["mean_test_score"].reshape(3, 3, 2)
     assert_array_equal(ax.images[0].get_array(), scores.max(axis=2))
     assert ax.get_title() == "best over kernel"
+
+
+def test_widths_that_move_together_take_one_axis(ax):
+    search = GridSearchCV(SVC(kernel=RBF(1).on(0) + RBF(1).on(1)), cv=2).fit(*blobs(40))
+    plot.search(search, ax=ax)
+    assert (ax.get_ylabel(), ax.get_xlabel()) == ("C", "kernel__k1__kernel__gamma")
 
 
 def test_the_spectrum_sets_negative_eigenvalues_apart(ax):

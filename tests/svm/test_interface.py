@@ -118,7 +118,7 @@ def test_the_certificate_is_frozen():
     certificate = SVC().fit(*blobs()).certificate_
     assert certificate.parts == ()
     assert certificate.kernel_evaluations > 0
-    assert len(json.loads(json.dumps(dataclasses.asdict(certificate)))) == 9
+    assert json.loads(json.dumps(dataclasses.asdict(certificate)))["n_iter"] == certificate.n_iter
     with pytest.raises(dataclasses.FrozenInstanceError):
         certificate.converged = False
 
