@@ -14,7 +14,8 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 import fastsvm
 from fastsvm.model_selection import GridSearchCV, KFold
-from tests.test_storage import STORED, X, Y, modules_named, through_joblib, through_skops
+from tests.pickles import modules_named
+from tests.test_storage import STORED, X, Y, through_joblib, through_skops
 
 WEIGHTS = 1.0 + np.arange(len(Y)) % 4
 ALIKE = {

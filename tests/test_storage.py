@@ -27,6 +27,7 @@ from fastsvm.model_selection import (
     cv_error,
 )
 from tests.hard_cases.estimators import results as values
+from tests.pickles import modules_named
 from tests.processes import run_python
 from tests.samples import blobs, machine
 
@@ -102,18 +103,6 @@ def test_every_estimator_and_kernel_survives(store):
         expected = values(model, rows)
         assert_array_equal(values(twin := store(model), rows), expected, err_msg=repr(model))
         assert repr(twin) == repr(model)
-
-
-def modules_named(stored):
-    named = set()
-
-    class Spy(pickle.Unpickler):
-        def find_class(self, module, name):
-            named.add(module)
-            return super().find_class(module, name)
-
-    Spy(io.BytesIO(pickle.dumps(stored))).load()
-    return named
 
 
 def test_nothing_stored_names_a_class_of_scikit_learns():

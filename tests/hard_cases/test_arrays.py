@@ -23,12 +23,7 @@ from fastsvm import (
     solve_qp,
 )
 from fastsvm.kernels import MercerFeatures
-from fastsvm.model_selection import (
-    GridSearchCV,
-    KFold,
-    LeaveOneOut,
-    cv_error,
-)
+from fastsvm.model_selection import GridSearchCV, KFold, LeaveOneOut, cv_error
 from tests.hard_cases.estimators import (
     ALL,
     CLASSIFIERS,
@@ -43,11 +38,7 @@ from tests.hard_cases.estimators import (
     fit_right,
     results,
 )
-from tests.oracles import (
-    assert_certified,
-    assert_identical,
-    kernel_matrix,
-)
+from tests.oracles import assert_certified, assert_identical, kernel_matrix
 from tests.samples import blobs, documents
 
 pytestmark = pytest.mark.numerical

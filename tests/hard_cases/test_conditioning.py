@@ -27,12 +27,7 @@ from fastsvm import (
     solve_qp,
 )
 from fastsvm.kernels import MercerFeatures, Polynomial
-from fastsvm.model_selection import (
-    GridSearchCV,
-    KFold,
-    LeaveOneOut,
-    cv_error,
-)
+from fastsvm.model_selection import GridSearchCV, KFold, LeaveOneOut, cv_error
 from tests.hard_cases.estimators import (
     ALL,
     CLASSIFIERS,
@@ -50,13 +45,7 @@ from tests.hard_cases.estimators import (
     fit_right,
     results,
 )
-from tests.oracles import (
-    assert_certified,
-    audit,
-    kernel_matrix,
-    outputs,
-    pair_values,
-)
+from tests.oracles import assert_certified, audit, kernel_matrix, outputs, pair_values
 from tests.samples import blobs, documents
 from tests.solves import record_solves
 
@@ -172,21 +161,15 @@ def test_an_alpha_of_1e_minus_8_on_noisy_targets(make, kernel):
 @each(ALL)
 def test_overflow_is_an_error_that_suggests_scaling(make):
     X, y = blobs()
+    use = (lambda model, X: None) if make in SVMS else results  # an SVM's fit must find it
     with pytest.raises(ValueError, match=OVERFLOW):
-        results(fit(make, X * 1e4, y, kernel="poly", degree=60, gamma=1), X * 1e4)
+        use(fit(make, X * 1e4, y, kernel="poly", degree=60, gamma=1), X * 1e4)
     model = fit(make, X, y, kernel="poly", nu=0.8)
     with pytest.raises(ValueError, match=OVERFLOW):
         results(model, X * 1e120)
     if hasattr(model, "predict"):
         with pytest.raises(ValueError, match=OVERFLOW):
             model.predict(X * 1e120)
-
-
-@each(SVMS)
-def test_overflow_is_found_by_the_fit(make):
-    X, y = blobs()
-    with pytest.raises(ValueError, match=OVERFLOW):
-        make(kernel="poly", degree=60, gamma=1).fit(X * 1e4, y)
 
 
 @each_cv

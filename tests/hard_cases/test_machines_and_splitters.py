@@ -8,14 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import model_selection as theirs
 
-from fastsvm import (
-    SVC,
-    SVR,
-    KernelKMedoids,
-    KernelNeighborsClassifier,
-    KernelPCA,
-    KernelRidge,
-)
+from fastsvm import SVC, SVR, KernelKMedoids, KernelNeighborsClassifier, KernelPCA, KernelRidge
 from fastsvm.kernels import MercerFeatures
 from fastsvm.model_selection import (
     GridSearchCV,
@@ -26,16 +19,8 @@ from fastsvm.model_selection import (
     RepeatedSubsampling,
     cv_error,
 )
-from tests.hard_cases.estimators import (
-    CLASSIFIERS,
-    REGRESSORS,
-    build,
-    each,
-    fit_right,
-)
-from tests.oracles import (
-    kernel_matrix,
-)
+from tests.hard_cases.estimators import CLASSIFIERS, REGRESSORS, build, each, fit_right
+from tests.oracles import kernel_matrix
 from tests.samples import blobs
 
 

@@ -7,26 +7,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.calibration import CalibratedClassifierCV
 
-from fastsvm import (
-    SVC,
-    KernelNeighborsClassifier,
-    NuSVC,
-)
-from fastsvm.model_selection import (
-    GridSearchCV,
-    LeaveOneOut,
-    cv_error,
-)
-from tests.hard_cases.estimators import (
-    CLASSIFIERS,
-    build,
-    each,
-    fit,
-)
-from tests.oracles import (
-    assert_identical,
-    pair_values,
-)
+from fastsvm import SVC, KernelNeighborsClassifier, NuSVC
+from fastsvm.model_selection import GridSearchCV, LeaveOneOut, cv_error
+from tests.hard_cases.estimators import CLASSIFIERS, build, each, fit
+from tests.oracles import assert_identical, pair_values
 from tests.samples import blobs
 
 pytestmark = pytest.mark.numerical
@@ -38,7 +22,7 @@ NAMES = np.array(["pear", "apple", "fig", "date"])
 @pytest.mark.parametrize("model", [SVC(), NuSVC(), SVC(C=np.inf), SVC(kernel="linear")])
 def test_probabilities_change_nothing_else_and_follow_classes(model, classes):
     X, y = blobs(300, 8, classes, spread=0.5)
-    y = np.array(["pear", "apple", "fig", "date"])[y]
+    y = NAMES[y]
     plain, model = (type(model)(**model.get_params() | {"probability": p}) for p in (False, True))
     assert_identical(plain.fit(X[:200], y[:200]), model.fit(X[:200], y[:200]))
     assert plain.certificate_ == model.certificate_

@@ -36,12 +36,7 @@ from fastsvm.kernels import (
     Subsequence,
     normalize,
 )
-from fastsvm.model_selection import (
-    GridSearchCV,
-    KFold,
-    LeaveOneOut,
-    cv_error,
-)
+from fastsvm.model_selection import GridSearchCV, KFold, LeaveOneOut, cv_error
 from tests.hard_cases.estimators import (
     ALL,
     SVMS,
@@ -54,12 +49,7 @@ from tests.hard_cases.estimators import (
     fit,
     results,
 )
-from tests.oracles import (
-    assert_identical,
-    audit,
-    kernel_matrix,
-    outputs,
-)
+from tests.oracles import assert_identical, audit, kernel_matrix, outputs
 from tests.processes import run_python
 from tests.samples import blobs
 

@@ -9,12 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
-from fastsvm import (
-    SVC,
-    SVR,
-    KernelRidge,
-    NuSVR,
-)
+from fastsvm import SVC, SVR, KernelRidge, NuSVR
 from fastsvm.kernels import (
     ChiSquared,
     Cosine,
@@ -26,11 +21,7 @@ from fastsvm.kernels import (
     Tanimoto,
     TfidfCosine,
 )
-from fastsvm.model_selection import (
-    GridSearchCV,
-    LeaveOneOut,
-    cv_error,
-)
+from fastsvm.model_selection import GridSearchCV, LeaveOneOut, cv_error
 from tests.hard_cases.estimators import (
     ALL,
     CLASSIFIERS,

@@ -8,20 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import model_selection as theirs
 
-from fastsvm import (
-    SVC,
-    SVR,
-    KernelKMedoids,
-    KernelRidge,
-    NuSVC,
-    NuSVR,
-    solve_qp,
-)
-from fastsvm.model_selection import (
-    GridSearchCV,
-    LeaveOneOut,
-    cv_error,
-)
+from fastsvm import SVC, SVR, KernelKMedoids, KernelRidge, NuSVC, NuSVR, solve_qp
+from fastsvm.model_selection import GridSearchCV, LeaveOneOut, cv_error
 from tests.hard_cases.estimators import (
     SVMS,
     WEIGHTED,
@@ -33,11 +21,7 @@ from tests.hard_cases.estimators import (
     fit_right,
     results,
 )
-from tests.oracles import (
-    assert_certified,
-    kernel_matrix,
-    outputs,
-)
+from tests.oracles import assert_certified, kernel_matrix, outputs
 from tests.samples import blobs, machine
 
 pytestmark = pytest.mark.numerical

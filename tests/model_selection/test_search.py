@@ -123,10 +123,7 @@ def named(X):
 )
 def test_the_results_are_scikit_learns(estimator, grid, options, convert):
     X, y = blobs(60, classes=3)
-    ours, expected = (
-        make(estimator, grid, **options).fit(convert(X), y)
-        for make in (GridSearchCV, theirs.GridSearchCV)
-    )
+    ours, expected = (make(estimator, grid, **options).fit(convert(X), y) for make in SEARCHES)
     assert_same_results(ours, expected, atol=2e-5)
     if ours.refit:
         assert_allclose(ours.predict(convert(X)), expected.predict(convert(X)), atol=1e-9)
@@ -299,10 +296,8 @@ def test_a_step_that_works_in_place_does_not_reach_a_scorer_twice():
     X, y = blobs(80)
     model, grid = make_pipeline(StandardScaler(copy=False), SVC(**EXACT)), {"svc__C": [1, 4]}
     options = {"scoring": support_share, "refit": False}
-    found = GridSearchCV(model, grid, **options).fit(5 * X + 9, y)
-    assert_same_results(
-        found, theirs.GridSearchCV(model, grid, **options).fit(5 * X + 9, y), atol=1e-5
-    )
+    both = (make(model, grid, **options).fit(5 * X + 9, y) for make in SEARCHES)
+    assert_same_results(*both, atol=1e-5)
 
 
 class Forgetful(FunctionTransformer):

@@ -9,13 +9,7 @@ from sklearn import config_context
 from sklearn import model_selection as theirs
 
 from fastsvm import SVC
-from fastsvm.model_selection import (
-    Holdout,
-    KFold,
-    LeaveOneOut,
-    LeavePOut,
-    RepeatedSubsampling,
-)
+from fastsvm.model_selection import Holdout, KFold, LeaveOneOut, LeavePOut, RepeatedSubsampling
 from tests.samples import blobs
 
 

@@ -12,13 +12,7 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM
-from tests.oracles import (
-    against_support,
-    assert_identical,
-    audit,
-    kernel_matrix,
-    outputs,
-)
+from tests.oracles import against_support, assert_identical, audit, kernel_matrix, outputs
 from tests.samples import MACHINES, blobs, machine, tasks
 from tests.solves import record_solves
 

@@ -64,46 +64,42 @@ def test_nothing_else_is_public():
     assert {name for name in vars(fastsvm) if name[0] != "_"} == set(fastsvm.__all__) == names
 
 
-@pytest.mark.parametrize(
-    ("make", "name", "value"),
-    [
-        *[(make, "nu", value) for make in (NuSVC, NuSVR, SVDD) for value in (0, 1.01, np.nan)],
-        *[(make, "C", value) for make in (SVR, NuSVR) for value in (0, np.inf)],
-        (SVR, "epsilon", -1),
-        (OneClassSVM, "tol", None),
-    ],
-)
-def test_a_bad_parameter_of_another_machine_is_named(make, name, value):
-    with pytest.raises(ValueError, match=f"The '{name}' parameter of {make.__name__} must be"):
-        make(**{name: value}).fit(*blobs())
+BAD_PARAMETERS = {
+    SVC: {
+        "C": [0, -1, np.nan, "1", None],
+        "gamma": [-1, np.nan, np.inf, "Scale", [1]],
+        "degree": [-1, 2.5, 2**31],
+        "n_jobs": [0, 1.5],
+        "kernel": ["gaussian"],
+        "coef0": [np.nan],
+        "tol": [0],
+        "cache_size": [0],
+        "max_iter": [-2],
+        "max_time": [0],
+        "class_weight": ["auto"],
+        "shrinking": ["no"],
+        "probability": ["yes"],
+        "warm_start": [1],
+        "verbose": [-1],
+        "decision_function_shape": ["ova"],
+        "break_ties": [None],
+        "random_state": ["seed"],
+    },
+    NuSVC: {"nu": [0, 1.01, np.nan]},
+    SVR: {"C": [0, np.inf], "epsilon": [-1]},
+    NuSVR: {"C": [0, np.inf], "nu": [0, 1.01, np.nan]},
+    OneClassSVM: {"tol": [None]},
+    SVDD: {"nu": [0, 1.01, np.nan]},
+}
 
 
-@pytest.mark.parametrize(
-    ("name", "value"),
-    [
-        *[("C", value) for value in (0, -1, np.nan, "1", None)],
-        *[("gamma", value) for value in (-1, np.nan, np.inf, "Scale", [1])],
-        *[("degree", value) for value in (-1, 2.5, 2**31)],
-        *[("n_jobs", value) for value in (0, 1.5)],
-        ("kernel", "gaussian"),
-        ("coef0", np.nan),
-        ("tol", 0),
-        ("cache_size", 0),
-        ("max_iter", -2),
-        ("max_time", 0),
-        ("class_weight", "auto"),
-        ("shrinking", "no"),
-        ("probability", "yes"),
-        ("warm_start", 1),
-        ("verbose", -1),
-        ("decision_function_shape", "ova"),
-        ("break_ties", None),
-        ("random_state", "seed"),
-    ],
-)
-def test_a_bad_parameter_is_named(name, value):
-    with pytest.raises(ValueError, match=f"The '{name}' parameter of SVC must be"):
-        SVC(**{name: value}).fit(*blobs())
+@pytest.mark.parametrize("make", MACHINES)
+def test_a_bad_parameter_is_named(make):
+    for name, values in BAD_PARAMETERS[make].items():
+        message = f"The '{name}' parameter of {make.__name__} must be"
+        for value in values:
+            with pytest.raises(ValueError, match=message):
+                make(**{name: value}).fit(*blobs())
 
 
 def test_many_classes_give_the_same_model_in_any_number_of_batches(monkeypatch):

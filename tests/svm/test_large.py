@@ -49,11 +49,9 @@ def assert_right(model, X, y, weights=None):
 @pytest.mark.sweep(most=4)
 def test_every_formulation_is_certified_from_a_guess(model):
     X, radii, y = rings()
-    assert_right(model, X, radii if isinstance(model, SVR | NuSVR) else y)
-    assert_identical(
-        model,
-        clone(model).set_params(n_jobs=1).fit(X, radii if isinstance(model, SVR | NuSVR) else y),
-    )
+    y = radii if isinstance(model, SVR | NuSVR) else y
+    assert_right(model, X, y)
+    assert_identical(model, clone(model).set_params(n_jobs=1).fit(X, y))
 
 
 def test_a_guess_saves_kernel_values_where_most_vectors_are_bounded():

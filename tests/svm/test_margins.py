@@ -24,9 +24,7 @@ XOR = np.array([[0.0, 0], [1, 1], [0, 1], [1, 0]]), np.array([0, 0, 1, 1])
 
 
 def test_the_margin_of_two_bars_in_closed_form():
-    model = SVC(kernel="linear", C=100, tol=1e-9).fit(
-        [[0, 0], [0, 1], [2, 0], [2, 1]], [0, 0, 1, 1]
-    )
+    model = SVC(kernel="linear", C=100, tol=1e-9).fit(*BARS)
     assert_allclose(model.coef_, [[1, 0]], atol=1e-8)
     assert_allclose(model.intercept_, [-1], atol=1e-8)
     assert model.certificate_.dual_objective == pytest.approx(0.5)

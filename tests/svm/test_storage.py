@@ -1,5 +1,4 @@
 import copy
-import io
 import pickle
 
 import joblib
@@ -9,6 +8,7 @@ from scipy import sparse
 
 from fastsvm import SVC
 from tests.oracles import assert_identical, kernel_matrix, outputs
+from tests.pickles import globals_named
 from tests.samples import MACHINES, blobs, machine
 
 KERNELS = {"dense": "rbf", "sparse": "linear", "precomputed": "precomputed"}
@@ -48,14 +48,7 @@ def test_an_unfitted_model_keeps_its_parameters():
 
 @pytest.mark.parametrize("make", MACHINES)
 def test_a_pickle_names_only_the_public_classes(make):
-    named = set()
-
-    class Spy(pickle.Unpickler):
-        def find_class(self, module, name):
-            named.add((module, name))
-            return super().find_class(module, name)
-
-    Spy(io.BytesIO(pickle.dumps(make().fit(*blobs(classes=3))))).load()
+    named = globals_named(make().fit(*blobs(classes=3)))
     assert {item for item in named if not item[0].startswith("numpy")} == {
         ("fastsvm", make.__name__),
         ("fastsvm.kernels", "RBF"),
