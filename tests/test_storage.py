@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import re
 from pathlib import Path
 
 import joblib
@@ -111,7 +112,7 @@ def test_nothing_stored_names_a_class_of_scikit_learns():
 
 
 def test_no_kernel_is_left_out():
-    used = " ".join(repr(model) for model, _ in everything())
+    used = re.findall(r"\w+", " ".join(repr(model) for model, _ in everything()))
     assert [name for name in k.__all__ if name not in used] == ["check_mercer"]
 
 

@@ -164,8 +164,9 @@ def test_a_scorer_that_takes_no_weights_gets_a_warning():
 
 def test_every_fit_is_certified_on_its_own_training_rows():
     def audit(model, X, y):
-        if len(y) == 400:
-            assert_certified(model, X, y)
+        if len(y) != 400:  # the held-out rows
+            return 0
+        assert_certified(model, X, y)
         return 1
 
     grid = {"C": [0.01, 1, 100, 1e4], "gamma": [1e-3, 0.05]}
