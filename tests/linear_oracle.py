@@ -76,30 +76,30 @@ def problems_of(model, X, y, weights):
 
 
 def kkt_gap(problem, w):
-    v, grows, shrinks = problem.target - problem.X @ w, *_moves(problem)
+    gradient = problem.target - problem.X @ w
+    grows, shrinks = problem.beta < problem.upper, problem.beta > problem.lower
     return max(
-        max(v[part & grows], default=-np.inf) - min(v[part & shrinks], default=np.inf)
+        max(gradient[part & grows], default=-np.inf) - min(gradient[part & shrinks], default=np.inf)
         for part in problem.parts
     )
 
 
-def _moves(problem):
-    return problem.beta < problem.upper, problem.beta > problem.lower
-
-
 def _gap_and_size(problem):
-    """The duality gap of w with its best multipliers, but for the last digits of the dual; the
-    part of it that comes from w; and the objective's size."""
+    """The duality gap of w, the part of it that comes from w, and the objective's size.
+
+    The gap takes the best multipliers, and excuses the rounding of the dual coefficients.
+    """
     X, target, beta, lower, upper, parts, _, w = problem
     w, own = exact(w), beta @ X
     apart = np.maximum(np.abs(w - own) - 4 * EPSILON * (np.abs(beta) @ np.abs(X)), 0)
-    v, gap = target - X @ w, apart @ apart / 2
+    gradient, gap = target - X @ w, apart @ apart / 2
     for part in parts:
-        order = np.flatnonzero(part)[np.argsort(v[part])[::-1]]
+        order = np.flatnonzero(part)[np.argsort(gradient[part])[::-1]]
         filled = lower[order].sum() + np.cumsum(upper[order] - lower[order])
-        multiplier = v[order[min(np.searchsorted(filled, beta[part].sum()), len(order) - 1)]]
-        pulls = v[part] - multiplier
-        gap += (pulls * (np.where(pulls > 0, upper[part], lower[part]) - beta[part])).sum()
+        last = min(np.searchsorted(filled, beta[part].sum()), len(order) - 1)
+        multiplier = gradient[order[last]]
+        excess = gradient[part] - multiplier
+        gap += (excess * (np.where(excess > 0, upper[part], lower[part]) - beta[part])).sum()
     return gap, apart @ apart / 2, abs(target @ beta - w @ w / 2 + gap)
 
 
@@ -122,8 +122,8 @@ def assert_linear_certificate(model, X, y=None, sample_weight=None, limit=np.inf
     if is_ball:
         expected = model.radius_**2 - ((X - W) ** 2).sum(axis=1).astype(float)
         reach = np.abs(X - W).astype(float) @ np.abs(dense(model.coef_)[0])
-        slack = model.tol + 1e-9 * (np.abs(expected) + model.radius_**2) + 1e-15 * reach
-        assert (np.abs(model.decision_function(X.astype(float)) - expected) <= slack).all()
+        allowed = model.tol + 1e-9 * (np.abs(expected) + model.radius_**2) + 1e-15 * reach
+        assert (np.abs(model.decision_function(X.astype(float)) - expected) <= allowed).all()
         return
     expected = (X @ W.T + exact(model.intercept_)).astype(float)
     if is_regressor(model):

@@ -55,8 +55,9 @@ def pair_values(model, X):
     return np.column_stack([K @ beta + b for _, _, beta, b in pair_models(model)])
 
 
-def kkt_gap(v, beta, lower, upper):
-    return v[beta < upper].max(initial=-np.inf) - v[beta > lower].min(initial=np.inf)
+def kkt_gap(gradient, beta, lower, upper):
+    """The violation of the maximal violating pair. The gradient is the dual objective's in beta."""
+    return gradient[beta < upper].max(initial=-np.inf) - gradient[beta > lower].min(initial=np.inf)
 
 
 class Audit(NamedTuple):
@@ -80,8 +81,8 @@ def _audit_pair(model, beta, signs, weights, f, b):
     assert abs(beta.sum()) <= 1e-10 * alpha.sum()
     if hasattr(model, "nu"):
         C = weights * alpha.sum() / (model.nu * weights.sum())
-        alpha, pulls = _snapped(alpha, C), -signs * f
-        gap = max(kkt_gap(pulls[own], alpha[own], 0, C[own]) for own in (signs > 0, signs < 0))
+        alpha, gradient = _snapped(alpha, C), -signs * f
+        gap = max(kkt_gap(gradient[own], alpha[own], 0, C[own]) for own in (signs > 0, signs < 0))
         return _audit(gap, square / 2 - alpha.sum() + C @ slack, -square / 2)
     C = model.C * weights
     alpha = _snapped(alpha, C, 1e-15)
@@ -130,8 +131,8 @@ def _audit_regressor(model, beta, f, y, weights):
         tubes = np.append(errors, 0)  # the best epsilon is one of these
         loss = min(budget * tube + C @ np.maximum(0, errors - tube) for tube in tubes)
         return _audit(gap, beta @ f / 2 + loss, dual)
-    v = np.concatenate([y - f - model.epsilon, y - f + model.epsilon])
-    gap = kkt_gap(v, np.append(up, down), np.append(0 * C, -C), np.append(C, 0 * C))
+    gradient = np.concatenate([y - f - model.epsilon, y - f + model.epsilon])
+    gap = kkt_gap(gradient, np.append(up, down), np.append(0 * C, -C), np.append(C, 0 * C))
     primal = beta @ f / 2 + C @ np.maximum(0, errors - model.epsilon)
     return _audit(gap, primal, dual - model.epsilon * np.abs(beta).sum())
 

@@ -12,7 +12,7 @@ WORK, FEWEST_STEPS = 10_000_000, 20_000  # steps times rows: about a fifth of a 
 
 
 def fit_libsvm(problem, K, limit):
-    """A model that aims below this KKT gap, and indexes the problem's rows; or None if it refuses.
+    """A model whose tol is below this KKT gap, indexed by the problem's rows; None if refused.
 
     The deliberate differences are taken out: rows of no weight are dropped, and class weights
     become sample weights. SVDD is the one-class problem on minus half the squared distances.

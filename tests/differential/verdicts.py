@@ -95,7 +95,7 @@ def worst_gap(parts):
     return np.max([part.audit.kkt_gap for part in parts.values()]) if parts else np.inf
 
 
-def size_of_v(problem, K, part):
+def gradient_size(problem, K, part):
     is_regression = problem.machine.endswith("SVR")
     targets = np.abs(problem.y).max() if is_regression else int(problem.machine == "SVC")
     return np.abs(K).max() * np.abs(part.beta).sum() + targets + abs(part.intercept)
@@ -105,7 +105,7 @@ def objective_faults(problem, K, limit, ours, theirs):
     """Beside the allowance for tol, one for rounding, in the objectives and in the two sums."""
     for pair in theirs if problem.kernel.is_convex else ():
         part, other = ours[pair], theirs[pair]
-        mass, size, scale = np.abs(part.beta).sum(), size_of_v(problem, K, part), 1
+        mass, size, scale = np.abs(part.beta).sum(), gradient_size(problem, K, part), 1
         if problem.machine == "NuSVC":  # each model is divided by its own margin
             scale = mass / np.abs(other.beta).sum()
         change = scale * other.beta - part.beta
@@ -124,7 +124,7 @@ def intercept_faults(problem, K, limit, parts):
         if problem.machine in ("NuSVC", "SVDD"):
             bounds = np.abs(part.beta).sum() / problem.params["nu"]
         gap = share * max(1, abs(dual) / (1 + abs(share)))  # at most primal less dual
-        if not gap <= (allowed := (limit + ROUNDING * size_of_v(problem, K, part)) * bounds):
+        if not gap <= (allowed := (limit + ROUNDING * gradient_size(problem, K, part)) * bounds):
             yield "wrong intercept", f"the duality gap is {gap:.3g}, and may be {allowed:.3g}"
 
 
@@ -146,7 +146,7 @@ def certificate_faults(model, problem, K, limit, parts):
     if not worst_gap(parts) <= limit:
         yield "false certificate", f"the gap is {worst_gap(parts):.4g}, and its limit {limit:.4g}"
     for part, error in zip(parts.values(), value_errors(model, problem, K, parts), strict=True):
-        if not error <= model.tol / 10 + ROUNDING * size_of_v(problem, K, part):
+        if not error <= model.tol / 10 + ROUNDING * gradient_size(problem, K, part):
             yield "wrong values", f"they are off by {error:.3g}"
     yield from intercept_faults(problem, K, limit, parts)
 
@@ -197,7 +197,8 @@ def giving_up(what, detail, problem, K, limit, theirs):
     if not passes(problem, K, limit, theirs):
         return Verdict(f"{what}, and LIBSVM fails", False, detail)
     noise = ROUNDING * max((np.abs(K) @ np.abs(part.beta)).max() for part in theirs.values())
-    noise += ROUNDING * np.abs(K.diagonal()).max() * (problem.machine == "SVDD")  # a term of its v
+    if problem.machine == "SVDD":  # whose gradient includes the diagonal
+        noise += ROUNDING * np.abs(K.diagonal()).max()
     if gap + noise > limit:
         return Verdict(f"{what}, and LIBSVM passes only within rounding", False, detail)
     return Verdict(f"{what}, but LIBSVM passes", True, detail)

@@ -140,9 +140,9 @@ def _check_svm(model, X, y, weights):
 
 def _check_neighbours(model, X, y, weights):
     (squares, noise), (distances, found) = _squared_distances(model, X), model.kneighbors(X)
-    own, slack = (np.take_along_axis(M, found, 1) for M in (squares, noise))
-    assert np.all(np.abs(distances**2 - own) <= slack)
-    assert np.all(own - slack <= np.sort(squares + noise)[:, : model.n_neighbors])
+    own, allowed = (np.take_along_axis(M, found, 1) for M in (squares, noise))
+    assert np.all(np.abs(distances**2 - own) <= allowed)
+    assert np.all(own - allowed <= np.sort(squares + noise)[:, : model.n_neighbors])
     assert all(len(set(row)) == model.n_neighbors for row in found)
     with np.errstate(divide="ignore"):
         votes = np.where(distances.all(axis=1)[:, None], 1 / distances, distances == 0)

@@ -87,7 +87,7 @@ def unscaled(features):
 @pytest.mark.parametrize(
     ("make", "gamma"), [*product(SVMS, ["scale", "auto"]), *product(OTHERS, [0.5])]
 )
-def test_thirty_unscaled_rows_under_a_quartic_end_with_the_truth(make, gamma, features):
+def test_thirty_unscaled_rows_under_a_quartic_are_solved_or_warn(make, gamma, features):
     params = {"kernel": "poly", "degree": 4, "gamma": gamma}
     assert_right_or_told(make, *unscaled(features), **params)
 
@@ -99,7 +99,7 @@ def test_thirty_unscaled_rows_under_a_quartic_are_separable_with_enough_features
 
 
 @each_cv
-def test_thirty_unscaled_rows_under_a_quartic_are_validated_or_blame_float64(cv):
+def test_thirty_unscaled_rows_under_a_quartic_warn_once_in_validation(cv):
     model = SVC(kernel="poly", degree=4, gamma=0.5)
     with pytest.warns(ConvergenceWarning, match="float64 cannot resolve") as caught:
         cv_error(model, *unscaled(2), cv=cv)
@@ -123,7 +123,7 @@ def test_ridge_regression_on_features_in_the_ten_thousands_is_least_squares():
 
 
 @pytest.mark.parametrize(("unit", "C"), [(1e4, 1), (1, 1e8)])
-def test_the_solver_alone_on_large_features_or_a_large_c(unit, C):
+def test_solve_qp_on_large_features_or_a_large_c(unit, C):
     X, y = blobs(200, 2, spread=2)
     problem = *dual_of(X @ X.T * (unit / 4) ** 2, y), C
     assert_solves(solve_qp(*problem), *problem)
@@ -182,7 +182,7 @@ def test_overflow_comes_through_validation(make, cv):
         GridSearchCV(model, {}, cv=cv, scoring="neg_mean_squared_error").fit(X * 1e4, y)
 
 
-def test_overflow_in_separability_and_in_the_solver_alone():
+def test_overflow_in_separability_and_in_solve_qp():
     X, y = blobs()
     with pytest.raises(ValueError, match=OVERFLOW):
         separability(X * 1e4, y, kernel=Polynomial(60))
@@ -339,7 +339,7 @@ def test_a_sigmoid_kernel_in_the_other_machines(make):
     fit_right(make, *blobs(), kernel="sigmoid", gamma=0.3, coef0=1, nu=0.9)
 
 
-def test_an_indefinite_matrix_in_the_solver_alone():
+def test_an_indefinite_matrix_in_solve_qp():
     y, problems = indefinite_problems(100)
     for _, K in problems[2:]:
         problem = *dual_of(K, y), 10

@@ -279,7 +279,7 @@ def test_ctrl_c_ends_separability_and_validation(call):
     assert_interrupted(call, *blobs(300_000, 8, spread=5))
 
 
-def test_ctrl_c_leaves_the_solver_alone_ready_for_another_problem():
+def test_ctrl_c_leaves_solve_qp_ready_for_another_problem():
     def solve_for_ever():
         while True:
             solve_qp(*problem)
@@ -434,7 +434,7 @@ def test_running_out_of_memory_raises_and_the_process_goes_on():
 
 
 @linux_only
-def test_everything_else_runs_out_of_memory_with_the_same_grace():
+def test_everything_else_raises_memory_error_and_goes_on():
     run_python("""
         import os, resource
         from fastsvm import separability, solve_qp

@@ -59,11 +59,13 @@ def test_subsamples_have_their_size(table, size, stratify, seed):
     tests = checked_tests(RepeatedSubsampling(3, **options), y, groups)
     assert_array_equal(checked_tests(Holdout(**options), y, groups), tests[:1])
     wanted = size if size > 1 else math.ceil(size * len(y))
-    slack = 0 if groups is None else np.unique(groups, return_counts=True)[1].max()
+    largest = 0 if groups is None else np.unique(groups, return_counts=True)[1].max()
     for test in tests:
-        assert abs(len(test) - wanted) <= slack * (1 + stratify)
+        assert abs(len(test) - wanted) <= largest * (1 + stratify)
         shares = np.bincount(y) * wanted / len(y)
-        assert not stratify or np.abs(np.bincount(y[test], minlength=3) - shares).max() <= 1 + slack
+        assert (
+            not stratify or np.abs(np.bincount(y[test], minlength=3) - shares).max() <= 1 + largest
+        )
 
 
 def test_stratified_groups_of_one_class_each_are_dealt_by_class():

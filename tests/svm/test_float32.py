@@ -34,7 +34,7 @@ def in_single(A, B):
 
 @pytest.mark.parametrize("widened", [False, True])
 @pytest.mark.parametrize("make", MACHINES)
-def test_a_matrix_of_raw_columns_is_raised_and_certified_as_such(make, widened):
+def test_a_matrix_of_raw_columns_is_certified_with_its_diagonal_shift(make, widened):
     X, y = table(make)
     K = in_single(X, X[:400])
     K = np.float64(K) if widened else K
@@ -50,7 +50,7 @@ def test_a_matrix_of_raw_columns_is_raised_and_certified_as_such(make, widened):
 
 @pytest.mark.parametrize("kernel", [rounded, in_single, Function(rounded), 2 * Function(rounded)])
 @pytest.mark.parametrize("make", [SVC, NuSVC, SVR])
-def test_a_function_is_raised_too(make, kernel):
+def test_a_function_gets_a_shift_too(make, kernel):
     X, y = table(make)
     model = make(kernel=kernel).fit(X[:400], y[:400])
     assert model.certificate_.converged
@@ -82,7 +82,7 @@ def test_each_fold_finds_its_own_shift(make, cv):
     assert_allclose(cv_error(model, K, y, cv=cv).predictions, expected, atol=1e-9)
 
 
-def test_a_search_raises_only_the_fits_that_need_it():
+def test_a_search_shifts_only_the_fits_that_need_it():
     X, y = table(SVR, 200)
     K, grid = rounded(X, X), {"C": [1e-6, 1e-2, 1]}
     model, makers = SVR(kernel="precomputed"), (GridSearchCV, theirs.GridSearchCV)
@@ -127,13 +127,13 @@ def test_a_truly_indefinite_matrix_is_never_repaired():
     assert audit(model, np.float64(K), y)[0].kkt_gap <= model.tol
 
 
-def test_a_float64_matrix_and_exact_counts_are_not_raised():
+def test_a_float64_matrix_and_exact_counts_get_no_shift():
     X, y = table(SVC, 300, 500)
     for rows in np.float64(X), np.round(np.float64(X)):
         assert SVC(kernel="precomputed").fit(rows @ rows.T, y).certificate_.diagonal_shift == 0
 
 
-def test_a_raised_diagonal_is_no_margin():
+def test_a_diagonal_shift_is_no_margin():
     X, _ = table(SVC, 200)
     K, y = rounded(X, X), np.arange(200) % 2
     with pytest.raises(NotSeparableError):
@@ -143,7 +143,7 @@ def test_a_raised_diagonal_is_no_margin():
 
 
 @pytest.mark.parametrize("make", [KernelRidge, KernelRidgeCV])
-def test_ridge_regression_is_raised_too(make):
+def test_ridge_regression_gets_a_shift_too(make):
     X, y = table(make)
     K = in_single(X, X[:400])
     model = make(kernel="precomputed").fit(K[:400], y[:400])

@@ -12,7 +12,7 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM
-from tests.oracles import against_support, assert_identical, audit, kernel_matrix, outputs
+from tests.oracles import against_support, assert_identical, audit, kernel_matrix, kkt_gap, outputs
 from tests.samples import MACHINES, blobs, machine, tasks
 from tests.solves import record_solves
 
@@ -244,8 +244,8 @@ def test_svdd_counts_the_rounding_of_its_diagonal(offset):
             model = SVDD(kernel="linear", nu=0.07, tol=1e-6).fit(X * 2**-12)
         centred, alpha = (X - offset) * 2**-12, np.zeros(60)
         alpha[model.support_] = model.dual_coef_[0]
-        v = ((centred - alpha @ centred) ** 2).sum(axis=1)
-        gap = v[alpha < (1 - 1e-9) / (0.07 * 60)].max() - v[alpha > 0].min()
+        distances = ((centred - alpha @ centred) ** 2).sum(axis=1)
+        gap = kkt_gap(distances, alpha, 0, (1 - 1e-9) / (0.07 * 60))
         limit = 1e-6 * ((centred - centred.mean(axis=0)) ** 2).sum(axis=1).max()
         assert gap <= 1.01 * limit or not model.certificate_.converged
 
@@ -266,7 +266,6 @@ def test_a_certificate_counts_the_rounding_of_long_rows():
             model.fit(X)
         alpha = np.zeros(height)
         alpha[model.support_] = model.dual_coef_[0]
-        v = -K @ alpha
         certified += model.certificate_.converged
-        assert v[alpha < 1].max() - v[alpha > 0].min() <= tol or not model.certificate_.converged
+        assert kkt_gap(-K @ alpha, alpha, 0, 1) <= tol or not model.certificate_.converged
     assert certified > 100

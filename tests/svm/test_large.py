@@ -1,4 +1,4 @@
-"""Fits that are large enough for a start from samples, and for bounds in place of a pass."""
+"""Fits that are large enough for a sampled start, and for a certificate that skips rows."""
 
 import numpy as np
 import pytest
@@ -47,14 +47,14 @@ def assert_right(model, X, y, weights=None):
     ids=repr,
 )
 @pytest.mark.sweep(most=4)
-def test_every_formulation_is_certified_from_a_guess(model):
+def test_every_formulation_is_certified_from_a_sampled_start(model):
     X, radii, y = rings()
     y = radii if isinstance(model, SVR | NuSVR) else y
     assert_right(model, X, y)
     assert_identical(model, clone(model).set_params(n_jobs=1).fit(X, y))
 
 
-def test_a_guess_saves_kernel_values_where_most_vectors_are_bounded():
+def test_a_sampled_start_saves_kernel_values_where_most_vectors_are_bounded():
     X, _, y = rings()
     plain = assert_right(model := SVC(), X, y)
     assert model.certificate_.kernel_evaluations < 0.7 * plain.certificate_.kernel_evaluations
@@ -74,7 +74,7 @@ def test_lopsided_weights_and_repeated_rows(seed):
     assert_right(SVC(), X.round(seed), y, weights)
 
 
-def test_rounds_that_go_past_their_optimum_still_end_on_it():
+def test_over_relaxed_rounds_still_end_at_the_optimum():
     X, _, y = rings(1)
     model = SVC(C=3, gamma=60)
     assert_right(model, X[:4000], y[:4000])
@@ -103,7 +103,7 @@ def test_few_vectors_among_many_rows(kernel):
     assert gap <= model.tol
 
 
-def test_copies_of_rows_do_not_keep_a_vanishing_margin_busy():
+def test_copies_of_rows_do_not_prolong_a_fit_whose_margin_vanishes():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(900, 17))[rng.integers(900, size=9000)]
     z = X[:, 0] + 0.5 * rng.normal(size=len(X))
@@ -115,7 +115,7 @@ def test_copies_of_rows_do_not_keep_a_vanishing_margin_busy():
     ("model", "rows"), [(OneClassSVM(nu=0.015), 12_000), (NuSVR(nu=0.15, gamma=4, tol=0.1), 3100)]
 )
 @pytest.mark.parametrize("seed", [1, 2])
-def test_a_guess_does_little_harm_on_a_line(model, rows, seed):
+def test_a_sampled_start_does_little_harm_on_a_line(model, rows, seed):
     """The kernel matrix has a low rank there, and the tube of an exact target has no width."""
     X = np.random.default_rng(seed).normal(size=(rows, 1))
     unguessed = clone(model).set_params(max_iter=10**9)

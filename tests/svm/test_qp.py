@@ -43,11 +43,11 @@ def test_any_convex_problem_reaches_its_kkt_conditions(seed, size, rank):
     upper = 10 ** rng.uniform(-2, 4, size) * (rng.random(size) < 0.9)
     total = y @ (upper * rng.random(size))
     solution = solve_qp(Q, p, y, upper, total=total, tol=1e-5)
-    alpha, v = solution.alpha, -y * (Q @ solution.alpha + p)
+    alpha, gradient = solution.alpha, -y * (Q @ solution.alpha + p)
     assert np.all((alpha >= 0) & (alpha <= upper))
     assert y @ alpha == pytest.approx(total, abs=1e-7)
-    assert kkt_gap(v, y * alpha, np.minimum(y * upper, 0), np.maximum(y * upper, 0)) <= 1e-5
-    assert_allclose(v[(alpha > 0) & (alpha < upper)], solution.multiplier, atol=1e-5)
+    assert kkt_gap(gradient, y * alpha, np.minimum(y * upper, 0), np.maximum(y * upper, 0)) <= 1e-5
+    assert_allclose(gradient[(alpha > 0) & (alpha < upper)], solution.multiplier, atol=1e-5)
 
 
 def test_unbounded_problems_are_refused():

@@ -16,7 +16,7 @@ from fastsvm._svm import raw_columns
 from fastsvm.kernels import RBF, Cosine, Linear, Polynomial
 from fastsvm.model_selection import GridSearchCV, KFold, LeaveOneOut, cv_error
 from tests.linear_oracle import assert_linear_certificate, exact
-from tests.oracles import assert_certified, assert_identical, outputs
+from tests.oracles import assert_certified, assert_identical, kkt_gap, outputs
 
 pytestmark = pytest.mark.numerical
 
@@ -70,7 +70,7 @@ def test_the_certificate_holds_in_exact_arithmetic(make, column):
     ("column", "refined"), [("days", False), ("prices", False), ("seconds", True)]
 )
 @pytest.mark.parametrize("make", MACHINES[:-1])
-def test_only_coefficients_that_cannot_hold_the_weights_give_way(make, column, refined):
+def test_a_model_is_refined_only_if_its_dual_coefficients_cannot_hold_w(make, column, refined):
     assert make(kernel="linear").fit(*table(make, column)).certificate_.refined == refined
 
 
@@ -80,8 +80,7 @@ def test_many_rows_with_a_price_column_have_the_gap_that_is_reported():
     model, beta = SVC(kernel="linear").fit(X, y), np.zeros(len(y))
     beta[model.support_] = model.dual_coef_[0]
     w = (exact(model.dual_coef_[0]) @ exact(model.support_vectors_)).astype(float)
-    v = y - X @ w
-    gap = v[beta < np.maximum(y, 0)].max() - v[beta > np.minimum(y, 0)].min()
+    gap = kkt_gap(y - X @ w, beta, np.minimum(y, 0), np.maximum(y, 0))
     assert not model.certificate_.refined
     assert gap == pytest.approx(model.certificate_.kkt_gap, abs=1e-9)
     assert gap <= model.tol
@@ -118,7 +117,7 @@ def test_sums_of_linear_terms_on_timestamps_are_the_linear_kernel_of_their_featu
 
 
 @pytest.mark.parametrize("make", MACHINES[:-1])
-def test_a_timestamp_that_carries_the_signal_is_all_but_free(make):
+def test_a_timestamp_that_carries_the_signal_is_hardly_regularised(make):
     """A column of size 1,000 has next to no regulariser either, and the core solves that alone."""
     X, y = table(make, "prices")
     X = X[:, :3]
@@ -129,7 +128,7 @@ def test_a_timestamp_that_carries_the_signal_is_all_but_free(make):
 
 @pytest.mark.parametrize("other", [RBF(0.3).on([0, 1, 2]), Cosine().on([0, 1]) + 1], ids=repr)
 @pytest.mark.parametrize("make", MACHINES[:-1])
-def test_a_trend_in_time_beside_other_terms_is_all_but_free_too(make, other):
+def test_a_trend_in_time_beside_other_terms_is_hardly_regularised(make, other):
     far, y = table(make, "seconds", classes=3)
     near = (far - [0, 0, 0, 1.7e9]) / [1, 1, 1, 1e5]
     model = make(
@@ -153,7 +152,7 @@ def test_a_target_that_follows_a_timestamp(make, noise):
 
 
 @pytest.mark.parametrize("model", [SVC(kernel="linear", C=1e6), NuSVC(kernel="linear", nu=0.1)])
-def test_classes_that_lie_apart_are_left_to_the_core(model, monkeypatch):
+def test_well_separated_classes_are_not_refined(model, monkeypatch):
     monkeypatch.delattr(raw_columns, "refine")
     X, y = load_digits(return_X_y=True)
     X, y = X[:300] * np.r_[1e-6, np.ones(63)][::-1] * 16, y[:300]
@@ -306,7 +305,7 @@ def test_problems_that_depend_on_the_origin_keep_it(model):
     assert_certified(model.fit(X, y), X, y)
 
 
-def test_a_ball_that_an_outlier_leaves_no_digits_is_not_certified():
+def test_svdd_is_not_certified_where_an_outlier_takes_all_the_digits():
     X, _ = table(SVDD, "prices")
     X[:3, 3] = 1e38
     with pytest.warns(ConvergenceWarning, match="float64 cannot resolve"):
