@@ -291,7 +291,7 @@ typedef enum {
     FSVM_BLOCK,
     FSVM_STEPS,
     FSVM_UPDATE,
-    FSVM_DIRECT,
+    FSVM_DIRECT, /* the Newton phase */
     FSVM_CERTIFY,
     FSVM_STAGES,
 } fsvm_stage;
@@ -304,7 +304,9 @@ typedef struct {
     /* The problems' time limits are spread evenly from after the one to the other, in seconds from
      * the start of the call. Both may be infinite. */
     double earliest_stop, latest_stop;
-    int64_t max_steps; /* two-variable steps in each problem; negative for no limit */
+    /* Two-variable steps in each problem; negative for no limit. A start from samples that this
+     * cuts short is dropped, and its steps do not count. */
+    int64_t max_steps;
     bool shrinking;
     fsvm_effort *profile; /* NULL, or one for each fsvm_stage, to which every problem adds */
 } fsvm_settings;

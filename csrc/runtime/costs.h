@@ -14,6 +14,12 @@ static const double MULTIPLY_ADD_CYCLES = 1.0 / 6, FACTOR_ENTRY_CYCLES = 16;
 /* With pivoting: a row's share of a new feature, and each of its entries in the earlier ones. */
 static const double FEATURE_ROW_CYCLES = 6, FEATURE_ENTRY_CYCLES = 0.3;
 
+/* The solver: a variable's share of the passes of one round or Newton iteration; the screening that
+ * is worth trying to skip; and the work that no one waits for, or waits for only once. */
+static const double ACTIVE_VARIABLE_CYCLES = 40, WORTH_BOUNDING_CYCLES = 1e6;
+static const double UNNOTICED_CYCLES = 1e8, GRACE_CYCLES = 1e9;
+
 /* These only decide whether to share the work. */
-static const double SUM_CYCLES = 1.0 / 16; /* a kernel value's term in one more sum */
+static const double SOLVED_VARIABLE_CYCLES = 2000; /* about the least that a solve takes */
+static const double SUM_CYCLES = 1.0 / 16;         /* a kernel value's term in one more sum */
 static const double SIGMOID_VALUE_CYCLES = 500, COUPLING_ENTRY_CYCLES = 20, SWAP_ROW_CYCLES = 2;

@@ -1,9 +1,5 @@
 /* Many problems on one Gram matrix, side by side. */
-#include "solver/solver.h"
-
-static const double CYCLES_PER_VARIABLE = 2000; /* about the least that a solve takes */
-/* Even out of time, each problem gets one round, for a model of some use. Many get a small one. */
-enum { HURRIED_SET = 16 };
+#include "solver/solve.h"
 
 typedef struct {
     fsvm_gram *gram;
@@ -23,16 +19,21 @@ static double deadline_of(const Batch *batch, int64_t index) {
 static void solve_one(Worker *worker, void *context, int64_t index) {
     const Batch *batch = context;
     const fsvm_problem *problem = &batch->problems[index];
-    Solver s = {.reader = reader_open(worker, batch->gram, (RowList){problem->rows, problem->size}),
-                .settings = batch->settings,
-                .problem = problem};
-    if (!solver_open(&s))
-        return;
-    double deadline = deadline_of(batch, index);
-    if (batch->count > 1 && clock_seconds() >= deadline)
-        s.set.capacity = (int32_t)min_int(s.set.capacity, HURRIED_SET);
-    solve(&s, deadline, problem->size / max_real(batch->variables, 1), &batch->certificates[index]);
-    solver_close(&s);
+    const fsvm_settings *settings = batch->settings;
+    const double now = clock_seconds(), deadline = deadline_of(batch, index);
+    Reader kernel = reader_open(worker, batch->gram, (RowList){problem->rows, problem->size});
+    Budget budget = {
+        .kernel = &kernel,
+        .max_steps = settings->max_steps < 0 ? INT64_MAX : settings->max_steps,
+        .started = now,
+        .deadline = deadline,
+        /* Even out of time, each problem gets one round. One of many gets a small one. */
+        .largest_set = batch->count > 1 && now >= deadline ? SMALLEST_SET : LARGEST_SET,
+        .share = problem->size / max_real(batch->variables, 1),
+        .profile = settings->profile,
+        .booked.nanoseconds = (int64_t)(1e9 * now)};
+    solve(&kernel, problem, settings->shrinking, &budget, &batch->certificates[index]);
+    reader_close(&kernel);
 }
 
 static void solve_all(Worker *worker, void *context) {
@@ -40,7 +41,7 @@ static void solve_all(Worker *worker, void *context) {
     gram_offer_cache(worker, batch->gram);
     for (int64_t index = 0; index < batch->count; index++)
         batch->variables += batch->problems[index].size;
-    team_run(worker, batch->count, CYCLES_PER_VARIABLE * batch->variables, solve_one, batch);
+    team_run(worker, batch->count, SOLVED_VARIABLE_CYCLES * batch->variables, solve_one, batch);
 }
 
 fsvm_error fsvm_solve(const fsvm_call *call, fsvm_gram *gram, const fsvm_problem *problems,

@@ -1,31 +1,19 @@
-/* One proximal step, by a semismooth Newton method (Li, Sun and Toh, 2018).
- *
- * The step maximises the objective less ridge |beta - centre|^2 / 2, over the active variables. Its
- * answer is beta = clip(centre + pull / ridge), where a variable's pull is its v less its part's
- * multiplier. That is the gradient condition of a convex, piecewise quadratic function of w and the
- * multipliers: the primal problem, with each hinge rounded off. Newton's method minimises it. Only
- * the variables that are not clipped, the band, enter its linear system, the ridge makes that
- * definite, and the rest land exactly on their bounds. */
-#ifndef FSVM_NEWTON_H
-#define FSVM_NEWTON_H
+/* The semismooth Newton method for one proximal step (Li, Sun and Toh, 2018): take a full step,
+ * and accept it or search the line to it. */
+#pragma once
 
-#include "solver/solver.h"
+#include "solver/budget.h"
+#include "solver/newton_step.h"
 
-static inline double clip(const Newton *n, int32_t at, double value) {
-    return min_real(max_real(value, n->lower[at]), n->upper[at]);
-}
+typedef enum {
+    NEWTON_CONVERGED, /* to the trial point */
+    NEWTON_GAVE_UP,   /* for the cost, the time or an indefinite kernel */
+    NEWTON_STALLED,   /* rounding kept it from converging */
+} NewtonStatus;
 
-static inline double unclipped(const Newton *n, int32_t at, double pull) {
-    return n->centre[at] + pull * n->per_ridge;
-}
-
-/* newton.c. A solve returns its iterations, or 0 if it had to give up, with nothing changed. */
-void newton_begin(Solver *s, double ridge);
-RowList newton_band(Solver *s, bool with_free); /* the free variables too, for an estimate */
-double newton_iteration_cycles(const Solver *s, int32_t band); /* but for the linear system */
-int newton_solve(Solver *s, double goal, double last_cycle, double deadline);
-
-/* aim.c */
-bool take_aim(Solver *s, RowList band);
-
-#endif
+void newton_lay_out(Newton *n, Arena *arena, const Dual *dual);
+/* Sets up the step from the current beta, in float64 at least. */
+void newton_begin(Newton *n, const Active *active, const Precision *precision, double ridge);
+/* Gives up once the solve's count of cycles would pass `last_cycle`. */
+NewtonStatus newton_solve(Newton *n, const Active *active, const Budget *budget, double goal,
+                          double last_cycle);

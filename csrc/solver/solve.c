@@ -1,186 +1,272 @@
-/* The outer loop: rounds of SMO or direct steps, until a certificate ends them. */
-#include "solver/solver.h"
+/* The main loop. A solve is a sequence of descents, each of SMO rounds or proximal steps on the
+ * active set, and each ended by a certificate. `next_action` decides what comes next. */
+#include "solver/solve.h"
 
-/* float32 takes the steps if one variable at its bound adds less noise than this to v. From a
- * neighbouring problem's solution, few variables move that far. */
-static const double SINGLE_NOISE = 0.02, WARM_NOISE = 0.6;
-/* A descent that drifts by this share of the gap that it started from needed more precision. */
-static const double DRIFT = 0.25;
-static const double CLOSER = 0.9; /* of a gap */
-enum {
-    FEW_VARIABLES = 16,   /* take float64 at no cost, so that a textbook's 0.25 is not 0.24999999 */
-    FIRST_PATIENCE = 256, /* rounds without a new lowest gap before a certificate checks on them */
-    PATIENT_SWEEPS = 4,   /* and more, that give each variable so many turns in a working set */
-};
+#include "solver/proximal.h"
+#include "solver/sampling.h"
+#include "solver/start.h"
 
-static const Precision *first_level(const Solver *s) {
-    const ErrorModel *rounding = &s->reader.traits->errors;
-    double bound = 0, scale = 0;
-    for (int32_t i = 0; i < variable_count(s); i++) {
-        bound = max_real(bound, s->upper[i] - s->lower[i]);
-        scale = max_real(scale, fabs(s->target[i]));
+typedef enum {
+    BEGIN_DESCENT,
+    SMO_ROUND,
+    PROXIMAL_STEP,
+    SWITCH_TO_NEWTON,
+    END_DESCENT,
+    COMPLETE_CERTIFICATE,
+    FINISH,
+} Action;
+
+typedef enum { DESCENT_BEGAN, MOVED, STUCK, NEWTON_FAILED, CERTIFIED } Outcome;
+
+typedef struct {
+    Origin origin; /* these five are of the current descent */
+    double start_gap, goal, lowest_gap;
+    int64_t idle_rounds; /* since the gap was that low */
+    int64_t patience;    /* the idle rounds after which a certificate checks on them */
+    double first_gap;    /* of the solve */
+} Progress;
+
+/* No other file sees this. Each phase gets the parts that it needs. */
+typedef struct {
+    Dual dual;
+    Budget *budget;
+    Stopping stop;
+    Strategy strategy;
+    Active active;
+    Smo smo;
+    Proximal proximal;
+    Certificate certificate;
+    Verdict verdict; /* on that certificate */
+    Progress progress;
+} Solver;
+
+static Action next_action(Solver *s, Outcome outcome) {
+    const Active *active = &s->active;
+    const Progress *progress = &s->progress;
+    switch (outcome) {
+    case CERTIFIED: /* Only a full certificate has the last word. */
+        if (!s->verdict.stops)
+            return BEGIN_DESCENT;
+        return s->certificate.is_partial ? COMPLETE_CERTIFICATE : FINISH;
+    case STUCK:
+        return END_DESCENT;
+    case NEWTON_FAILED: /* If its earlier steps went far, the gradient may have drifted. */
+        return active->gap < progress->start_gap / 2 ? END_DESCENT : SMO_ROUND;
+    case MOVED:
+        if (out_of_steps(s->budget) || s->budget->out_of_time)
+            return END_DESCENT;
+        if (!s->strategy.uses_newton &&
+            proximal_pays(&s->proximal, active, s->budget, s->strategy.precision,
+                          final_goal(&s->stop, &s->certificate), progress->first_gap))
+            return SWITCH_TO_NEWTON;
+        if (progress->idle_rounds == progress->patience)
+            return END_DESCENT;
+        break;
+    case DESCENT_BEGAN:
+        break;
     }
-    double noise = product_noise(rounding, s->reader.traits->errors.precisions,
-                                 bound * rounding->largest_size);
-    bool single =
-        noise * rounding->largest_size <=
-            ((s->problem->rules.start == FSVM_START_GRADIENT) ? WARM_NOISE : SINGLE_NOISE) *
-                (scale > 0 ? scale : 1) &&
-        bound < FLOAT32.range && bound > 1 / FLOAT32.range && variable_count(s) > FEW_VARIABLES;
-    return rounding->lowest == s->reader.traits->errors.precisions && !single
-               ? s->reader.traits->errors.float64
-               : rounding->lowest;
+    /* A held-out row's sign gets one chance to end a descent early. */
+    if (!(active->gap > progress->goal) ||
+        (progress->origin != FROM_CERTIFICATE && sign_seems_proven(&s->stop, active)))
+        return END_DESCENT;
+    return s->strategy.uses_newton ? PROXIMAL_STEP : SMO_ROUND;
 }
 
-/* The gap falls about geometrically, so progress is measured in its logarithm. */
-static void show_progress(const Solver *s, Course *course, double gap) {
-    double done = log(course->first_gap / gap) / log(course->first_gap / s->tol);
-    done = course->share * (gap > s->tol ? done : 1);
-    if (done > course->share_done) {
-        team_advance(s->reader.worker, done - course->share_done);
-        course->share_done = done;
-    }
+/* ---- The actions ---- */
+
+/* Rounding moves the sums, so they are restored first. A relative tol may then turn out smaller
+ * than the certificate's method was chosen for, and it is computed again. */
+static void certify(Solver *s, Depth depth) {
+    Request request = certificate_request(&s->stop, &s->active, s->strategy.precision, depth);
+    do {
+        restore_sums(&s->dual);
+        if (!certificate_compute(&s->certificate, request))
+            return;
+        follow_margin(&s->stop, s->certificate.multipliers, s->certificate.gap);
+        request.tol = s->stop.tol;
+    } while (gradient_is_too_coarse(&s->certificate.gradient, request.tol));
+    end_stage(s->budget, depth == ESTIMATE ? FSVM_UPDATE : FSVM_CERTIFY);
 }
 
-bool smo_round(Solver *s, double goal) {
-    select_working_set(s);
-    if (s->shrinks)
-        shrink(s, 0);
-    end_stage(s, FSVM_SELECT);
-    if (!solve_working_set(s, goal) || !update_gradient(s))
-        return false;
-    end_stage(s, FSVM_UPDATE);
-    return true;
-}
-
-/* Runs rounds until the gap, as the steps see it, is down to their goal, or they should stop. True
- * if that is to change to direct steps. A probe gets one chance to end them early. */
-static bool descend(Solver *s, Course *course, bool trusts_probe) {
-    const double start_gap = s->audit.gap;
-    double lowest = s->active.gap, goal = goal_of(s, start_gap);
-    s->direct.ridge = 0;
-    for (int64_t idle = 0; s->active.gap > goal && !(trusts_probe && probe_seems_settled(s));) {
-        if (s->direct.on && !direct_round(s, goal, course->deadline)) {
-            s->direct.on = false;
-            if (s->active.gap < start_gap / 2) /* and so has drifted, perhaps */
-                return false;
-        }
-        if (s->direct.on ? is_ruined(s, course) : !smo_round(s, goal))
-            return false;
-        goal = goal_of(s, start_gap);
-        course->out_of_time = out_of_time(s, course);
-        show_progress(s, course, max_real(s->active.gap, 2 * s->tol));
-        if (out_of_steps(s) || course->out_of_time)
-            return false;
-        if (!s->direct.on && direct_pays(s, last_goal(s), course->first_gap))
-            return true;
-        idle = s->active.gap < lowest ? 0 : idle + 1;
-        lowest = min_real(lowest, s->active.gap);
-        if (idle == course->patience) {
-            course->patience *= 2;
-            return false;
-        }
-    }
-    return false;
-}
-
-/* Judges a descent by its certificate, and after a setback raises the precision, or stops shrinking
- * if that was to blame. Each descent either gains on a bounded objective or is a setback, so every
- * solve ends. */
-static void review(Solver *s, Course *course, double start_gap) {
-    const Audit *audit = &s->audit;
-    bool drifted = audit->active_gap - s->active.gap > DRIFT * start_gap;
-    bool gained = audit->objective > course->best_objective + audit->objective_noise;
-    bool closer = audit->gap < CLOSER * course->best_gap;
-    course->best_objective = max_real(course->best_objective, audit->objective);
-    if (closer) {
-        course->best_gap = audit->gap;
-        course->setbacks = s->direct.stalls = 0;
-    }
-    if (!drifted && (gained || closer))
-        return;
-    if (s->shrinks && !drifted && audit->active_gap < CLOSER * audit->gap)
-        s->shrinks = false;
-    else if (s->level < s->reader.traits->errors.highest)
-        s->level++;
-    else
-        course->setbacks++;
-}
-
-static double target_range(const Solver *s) {
-    Extremes extremes = NO_EXTREMES;
-    for (int32_t i = 0; i < variable_count(s); i++)
-        widen(&extremes, FREE, s->target[i], s->target[i]);
-    return extremes.top - extremes.bottom;
-}
-
-/* What the first descent starts from. Only a certified start may already be the answer. */
-typedef enum { CERTIFIED, ESTIMATED, GUESSED } Start;
-
-static Start find_start(Solver *s, double range) {
-    const bool cold = !(s->problem->rules.start == FSVM_START_GRADIENT) && !support_count(s);
-    if (cold && guess_start(s)) {
-        s->audit.gap = range > 0 ? min_real(range, s->active.gap) : s->active.gap;
-        return GUESSED;
-    }
-    const bool moves = cold && (s->problem->totals[0] || s->problem->totals[1]);
-    if (moves || ((s->problem->rules.start == FSVM_START_GRADIENT) &&
-                  !(s->problem->rules.stop == FSVM_STOP_ESTIMATED_GAP))) {
-        estimate(s);
-        return ESTIMATED;
-    }
-    if (certify(s, true) && drop_harmful_start(s))
-        certify(s, true);
+static Outcome certified(Solver *s) {
+    s->verdict = judge(&s->stop, &s->certificate, &s->strategy, s->budget);
     return CERTIFIED;
 }
 
-/* Only a full certificate has the last word. */
-static bool is_over(Solver *s, const Course *course, fsvm_status *status) {
-    if (s->audit.is_partial && finished(s, course, status) && !certify(s, true))
-        return true;
-    return !s->audit.is_partial && finished(s, course, status);
+static void set_goal(Solver *s) {
+    s->progress.goal =
+        descent_goal(&s->stop, &s->active, &s->certificate, &s->strategy, s->progress.start_gap);
 }
 
-void solve(Solver *s, double deadline, double share, fsvm_certificate *certificate) {
-    Course course = {.started = clock_seconds(),
-                     .deadline = deadline,
-                     .share = share,
-                     .range = target_range(s),
-                     .patience =
-                         FIRST_PATIENCE + PATIENT_SWEEPS * (variable_count(s) / s->set.capacity)};
-    end_stage(s, FSVM_SELECT);
-    s->tol = s->problem->tol;
-    s->level = first_level(s);
-    s->shrinks = s->settings->shrinking;
-    probe_open(s);
-    Start start = find_start(s, course.range);
-    if (team_stopped(s->reader.worker))
-        return;
-    end_stage(s, start == CERTIFIED ? FSVM_CERTIFY : FSVM_UPDATE);
-    course.best_gap = s->audit.gap;
-    s->direct.looked_gap = start == GUESSED ? s->active.gap : s->audit.gap;
-    course.first_gap = max_real(s->audit.gap, course.range);
-    course.best_objective = start == GUESSED ? -INFINITY : s->audit.objective;
-
-    fsvm_status status;
-    for (; start != CERTIFIED || !is_over(s, &course, &status); start = CERTIFIED) {
-        const double start_gap = s->audit.gap;
-        if (start != GUESSED)
-            activate_all(s);
-        if (start == ESTIMATED)
-            audit_from_zero(s);
-        const bool turns_direct = descend(s, &course, start != CERTIFIED);
-        s->direct.on |= turns_direct && start != GUESSED; /* or its price was the band's alone */
-        if (!certify(s, (s->problem->rules.stop == FSVM_STOP_SIGN)))
-            return;
-        end_stage(s, FSVM_CERTIFY);
-        if (turns_direct && start == GUESSED)
-            s->direct.looked_gap = s->audit.gap;
-        if (!turns_direct && start == CERTIFIED)
-            review(s, &course, start_gap);
+static Outcome begin_descent(Solver *s, Origin origin, double gap) {
+    if (origin != FROM_SAMPLES) {
+        activate(&s->active, &s->certificate.gradient, 1);
+        active_refresh(&s->active);
+        working_set_clear(&s->smo.set, &s->dual);
     }
-    if (team_stopped(s->reader.worker))
-        return;
-    show_progress(s, &course, 0);
-    report(s, status, certificate);
+    if (origin == FROM_ESTIMATE) /* no proof can build on it */
+        gradient_reset(&s->certificate.gradient, NULL);
+    s->proximal.ridge = 0;
+    s->progress.origin = origin;
+    s->progress.start_gap = gap;
+    s->progress.lowest_gap = s->active.gap;
+    s->progress.idle_rounds = 0;
+    set_goal(s);
+    return DESCENT_BEGAN;
+}
+
+static Outcome moved(Solver *s) {
+    Progress *progress = &s->progress;
+    const double gap = s->active.gap;
+    set_goal(s);
+    s->budget->out_of_time = time_is_up(s->budget, &s->dual, gap / progress->first_gap);
+    /* The gap falls about geometrically, so progress is measured in its logarithm. */
+    const double fallen = log(progress->first_gap / max_real(gap, 2 * s->stop.tol));
+    show_progress(s->budget, fallen / log(progress->first_gap / s->stop.tol));
+    progress->idle_rounds = gap < progress->lowest_gap ? 0 : progress->idle_rounds + 1;
+    progress->lowest_gap = min_real(progress->lowest_gap, gap);
+    return MOVED;
+}
+
+static Outcome take_proximal_step(Solver *s) {
+    const NewtonStatus status = proximal_step(&s->proximal, &s->active, &s->dual, s->budget,
+                                              s->strategy.precision, s->progress.goal);
+    end_stage(s->budget, FSVM_DIRECT);
+    if (status == NEWTON_CONVERGED)
+        return coefficients_are_huge(&s->stop) ? STUCK : moved(s);
+    s->strategy.uses_newton = false;
+    s->strategy.newton_stalls += status == NEWTON_STALLED;
+    return NEWTON_FAILED;
+}
+
+/* Newton's steps need a gradient without drift. After samples, their cost was found for the few
+ * active variables only, so SMO goes on, and the costs are compared again on all of them. */
+static Outcome switch_to_newton(Solver *s) {
+    certify(s, UNTIL_REFUTED);
+    if (s->progress.origin == FROM_SAMPLES)
+        s->proximal.compared_gap = s->certificate.gap;
+    else
+        s->strategy.uses_newton = true;
+    return certified(s);
+}
+
+static Outcome end_descent(Solver *s) {
+    certify(s, UNTIL_REFUTED);
+    if (s->progress.idle_rounds == s->progress.patience)
+        s->progress.patience *= 2;
+    if (s->progress.origin == FROM_CERTIFICATE)
+        revise_strategy(&s->strategy, &s->certificate, &s->active, s->progress.start_gap);
+    return certified(s);
+}
+
+static Outcome perform(Solver *s, Action action) {
+    switch (action) {
+    case BEGIN_DESCENT:
+        return begin_descent(s, FROM_CERTIFICATE, s->certificate.gap);
+    case SMO_ROUND:
+        return smo_round(&s->smo, &s->active, &s->dual, s->budget, &s->strategy, s->progress.goal)
+                   ? moved(s)
+                   : STUCK;
+    case PROXIMAL_STEP:
+        return take_proximal_step(s);
+    case SWITCH_TO_NEWTON:
+        return switch_to_newton(s);
+    case END_DESCENT:
+        return end_descent(s);
+    default: /* COMPLETE_CERTIFICATE */
+        certify(s, IN_FULL);
+        return certified(s);
+    }
+}
+
+static Outcome begin_solve(Solver *s, Start *start) {
+    const double range = s->dual.target_range;
+    s->strategy.precision = start->precision;
+    if (start->first_share < 1 && start_from_samples(&s->smo, &s->active, &s->dual, s->budget,
+                                                     &s->strategy, start->first_share, s->stop.tol))
+        start->origin = FROM_SAMPLES;
+    else
+        certify(s, start->origin == FROM_ESTIMATE ? ESTIMATE : IN_FULL);
+    if (start->origin == FROM_CERTIFICATE &&
+        is_harmful_start(&s->dual, &s->certificate, s->stop.tol)) {
+        set_to_zero(&s->dual);
+        gradient_reset(&s->certificate.gradient, NULL);
+        certify(s, IN_FULL);
+    }
+
+    /* Wrong predictions can make the samples' gap far wider than that at 0, which is the range. */
+    const bool sampled = start->origin == FROM_SAMPLES;
+    const double gap = sampled ? s->active.gap : s->certificate.gap;
+    const double start_gap = sampled && range > 0 ? min_real(range, gap) : gap;
+    s->proximal.compared_gap = gap;
+    s->strategy.best_gap = start_gap;
+    s->strategy.best_objective = sampled ? -INFINITY : s->certificate.objective;
+    s->progress.first_gap = max_real(start_gap, range);
+    s->progress.patience = FIRST_PATIENCE + PATIENT_SWEEPS * (s->dual.size / s->smo.set.capacity);
+    return start->origin == FROM_CERTIFICATE ? certified(s)
+                                             : begin_descent(s, start->origin, start_gap);
+}
+
+/* ---- The solve ---- */
+
+static void report(const Solver *s, const fsvm_problem *problem, fsvm_certificate *record) {
+    const Dual *dual = &s->dual;
+    for (int32_t i = 0; i < dual->size; i++)
+        problem->alpha[i] = fabs(dual->beta[i]);
+    for (int32_t i = 0; problem->gradient && i < dual->size; i++)
+        problem->gradient[i] = s->certificate.gradient.values[i];
+
+    *record = certificate_record(&s->certificate, (fsvm_bias_rule)problem->rules.bias, s->stop.tol);
+    record->held_out_value = decision_value(&s->stop, &s->certificate);
+    record->steps = s->budget->steps;
+    record->kernel_evaluations = dual->kernel->evaluations;
+    record->status = s->verdict.status;
+    record->cause = s->verdict.cause;
+}
+
+static void lay_out(Solver *s, Arena *arena, Reader *kernel, const fsvm_problem *problem) {
+    dual_lay_out(&s->dual, arena, kernel, problem);
+    stopping_lay_out(&s->stop, arena, &s->dual, problem);
+    active_lay_out(&s->active, arena, &s->dual);
+    smo_lay_out(&s->smo, arena, &s->dual, s->budget->largest_set);
+    gradient_lay_out(&s->certificate.gradient, arena, &s->dual);
+}
+
+/* False if it started from samples, and ran out of steps at a gap above the targets' range. */
+static bool attempt(Reader *kernel, const fsvm_problem *problem, bool shrinks, bool may_sample,
+                    Budget *budget, fsvm_certificate *record) {
+    Solver s = {.budget = budget, .strategy.shrinks = shrinks, .proximal.shrinks = shrinks};
+    Arena arena = {0};
+    lay_out(&s, &arena, kernel, problem);
+    arena = (Arena){.memory = team_allocate(kernel->worker, 1, arena.used)};
+    if (!arena.memory)
+        return true;
+    lay_out(&s, &arena, kernel, problem);
+    dual_read(&s.dual, problem);
+    stopping_begin(&s.stop);
+    Start start = prepare_start(&s.dual, &s.certificate.gradient, problem, &s.stop, may_sample);
+
+    Outcome outcome = begin_solve(&s, &start);
+    for (Action next; !team_stopped(kernel->worker) && (next = next_action(&s, outcome)) != FINISH;)
+        outcome = perform(&s, next);
+
+    const bool wasted = start.origin == FROM_SAMPLES && s.verdict.status == FSVM_MAX_ITER &&
+                        s.certificate.gap > s.dual.target_range;
+    if (!wasted && !team_stopped(kernel->worker))
+        report(&s, problem, record);
+
+    proximal_free(&s.proximal);
+    memory_free(arena.memory);
+    return !wasted;
+}
+
+/* Predicted bounds are no model until the steps have corrected them. If the limit on steps comes
+ * first, that attempt is dropped, and the steps are spent again from 0. */
+void solve(Reader *kernel, const fsvm_problem *problem, bool shrinks, Budget *budget,
+           fsvm_certificate *record) {
+    if (!attempt(kernel, problem, shrinks, shrinks, budget, record)) {
+        budget->steps = 0;
+        attempt(kernel, problem, shrinks, false, budget, record);
+    }
+    show_progress(budget, 1);
 }

@@ -1,143 +1,169 @@
-/* When to stop: the goal of a descent, the limits that the caller set, and those of float64. */
-#include "solver/solver.h"
+#include "solver/stopping.h"
 
-/* Steps aim at this share of tol, which usually leaves room for their drift. */
-static const double AIM = 0.75;
-/* Multiples of float64's noise: a margin or a w that has vanished, and a gap that rounding may
- * explain. */
-static const double LOST_MARGIN = 100, LOST_W = 10, NEAR_NOISE = 1e4;
-static const double SLACK =
-    16; /* about how far a proven bound on rounding lies above the real one */
-/* Once rounding is this share of the targets' range, larger variables only do harm. */
-static const double RUINOUS_NOISE = 0.02;
-/* The work that a solve gets when it only fits rounding, in cycles and in certificates. */
-static const double GRACE_CYCLES = 1e9, GRACE_CERTIFICATES = 30;
-enum {
-    MOST_SETBACKS = 4, /* at the highest level, before float64 is declared not enough */
-    MOST_STALLS = 2,   /* of direct steps near the noise, likewise */
-};
+/* ---- The rule ---- */
 
-bool out_of_steps(const Solver *s) {
-    return s->settings->max_steps >= 0 && s->steps >= s->settings->max_steps;
+void stopping_lay_out(Stopping *stop, Arena *arena, const Dual *dual, const fsvm_problem *problem) {
+    const fsvm_rules *rules = &problem->rules;
+    *stop = (Stopping){dual, (fsvm_stop_rule)rules->stop,
+                       .least_squared_distance = rules->least_squared_distance};
+    stop->tol = stop->asked_tol = problem->tol;
+    stop->held_out = (HeldOut){dual, rules->held_out_row, NULL};
+    TAKE(stop->held_out.values, stop->rule == FSVM_STOP_SIGN ? problem->size : 0);
 }
 
-/* Leaves time for the last certificate, at the pace so far. That is a pass in float32, then in
- * float64 half of the support vectors' square, and more of the other rows the wider the gap is. */
-bool out_of_time(const Solver *s, const Course *course) {
-    if (isinf(course->deadline))
-        return false;
-    if (s->reader.traits->linear) /* whose certificate costs no more than a round */
-        return clock_seconds() >= course->deadline;
-    const GramTraits *gram = s->reader.traits;
-    double now = clock_seconds(), n = (double)min_int(variable_count(s), gram->count);
-    double support = min_real(support_count(s), n); /* variables may share rows */
-    double doubtful = (n - support) * min_real(1, s->active.gap / course->first_gap);
-    double values =
-        support * (n + s->reader.traits->errors.float64->cost * (support / 2 + doubtful));
-    double done =
-        max_real((double)s->reader.evaluations, s->reader.cycles / gram->costs.computed_value);
-    double pace = (now - course->started) / max_real(done, support * n + 1);
-    return now + pace * values >= course->deadline;
+void stopping_begin(Stopping *stop) {
+    if (stop->rule == FSVM_STOP_SIGN)
+        held_out_read(&stop->held_out, stop->tol);
 }
 
-/* The gap that a certificate can vouch for, or failing that, the least that float64 resolves. */
-static double attainable_gap(const Solver *s, double doubt) {
-    return max_real(max_real(s->tol - doubt, doubt / 8), 2 * (doubt - 8 * s->tol));
+bool accepts_estimates(const Stopping *stop) { return stop->rule == FSVM_STOP_ESTIMATED_GAP; }
+bool ends_at_touching(const Stopping *stop) { return stop->least_squared_distance > 0; }
+static bool is_relative(const Stopping *stop) { return stop->rule == FSVM_STOP_RELATIVE_GAP; }
+
+/* A sign can be proven at any gap, and a relative tol needs the true margin, so neither of those
+ * rules lets a proof stop early. */
+Request certificate_request(const Stopping *stop, const Active *active, const Precision *precision,
+                            Depth wanted) {
+    Request request = {wanted, precision, stop->tol, is_relative(stop), .gap = active->gap};
+    for (int part = 0; part < PARTS; part++)
+        request.multipliers[part] = active_multiplier(active, part);
+    if (accepts_estimates(stop) && is_reduced(precision))
+        request.depth = ESTIMATE;
+    else if (wanted == UNTIL_REFUTED && (is_relative(stop) || stop->rule == FSVM_STOP_SIGN))
+        request.depth = IN_FULL;
+    return request;
 }
 
-/* That steers the steps. A linear kernel's certificate is far more exact than they can be. Where no
- * gap could be proven, they still go on as far as the real rounding is likely to let them. */
-static double doubt_of(const Solver *s) {
-    const double proven = s->audit.doubt,
-                 likely = min_real(proven, max_real(s->tol, proven / SLACK));
-    return max_real(likely, s->audit.usual_doubt);
+static double margin_of(const double multipliers[PARTS]) {
+    return (multipliers[1] - multipliers[0]) / 2;
 }
 
-double last_goal(const Solver *s) { return AIM * attainable_gap(s, doubt_of(s)); }
-
-/* Direct steps can make the variables, and so the rounding, many times larger within a descent. */
-static double noise_now(const Solver *s) {
-    const ErrorModel *rounding = &s->reader.traits->errors;
-    double mass = 0, size = 0;
-    for (int32_t i = 0; i < variable_count(s); i++) {
-        mass += fabs(s->beta[i]) * rounding->sizes[s->rows[i]];
-        size = max_real(size, moves_of(s, i) == FREE ? rounding->sizes[s->rows[i]] : 0);
-    }
-    return product_noise(rounding, rounding->highest, mass) * size;
+/* While the margin is smaller than the gap, it is not yet known, and the gap stands in for it. */
+void follow_margin(Stopping *stop, const double multipliers[PARTS], double gap) {
+    const double least = max_real(gap / max_real(2, 2 * stop->asked_tol), LEAST_MARGIN);
+    if (is_relative(stop) && has_two_parts(stop->dual))
+        stop->tol = stop->asked_tol * max_real(margin_of(multipliers), least);
 }
 
-bool is_ruined(const Solver *s, const Course *course) {
-    return course->range > 0 && noise_now(s) > max_real(RUINOUS_NOISE * course->range, s->tol);
+static bool margin_is_zero(const Stopping *stop, const double multipliers[PARTS], double gap,
+                           double gradient_error) {
+    const double zero = ZERO_MARGIN_ERRORS * gradient_error + LEAST_MARGIN;
+    return is_relative(stop) && has_two_parts(stop->dual) &&
+           margin_of(multipliers) + max_real(gap, 0) <= zero;
 }
 
-static bool margin_is_lost(const Solver *s, const double multipliers[PARTS], double gap) {
-    return (s->problem->rules.stop == FSVM_STOP_RELATIVE_GAP) && has_two_parts(s) &&
-           (multipliers[1] - multipliers[0]) / 2 + max_real(gap, 0) <=
-               LOST_MARGIN * s->audit.noise + LEAST_MARGIN;
+static bool hulls_touch(const Stopping *stop, double squared_distance) {
+    return ends_at_touching(stop) && has_two_parts(stop->dual) &&
+           squared_distance <= stop->least_squared_distance;
 }
 
-/* A caller's kernel values may have been rounded to float32. Where that explains a negative |w|^2,
- * the margin is mostly that rounding. Direct steps cannot help, and SMO may need billions of its
- * own. A problem with a C can still give a good model, so it goes on unless a rough one will do. */
-static bool grinds_on_rounding(const Solver *s) {
-    const Audit *audit = &s->audit;
-    return ((s->problem->rules.stop == FSVM_STOP_RELATIVE_GAP) ||
-            (s->problem->rules.stop == FSVM_STOP_ESTIMATED_GAP)) &&
-           !s->reader.traits->indefinite && shows_indefinite(audit) &&
-           audit->square >= -audit->objective_noise * FLT_EPSILON / DBL_EPSILON &&
-           s->reader.cycles > GRACE_CYCLES + GRACE_CERTIFICATES * certificate_cycles(s);
+bool sign_seems_proven(const Stopping *stop, const Active *active) {
+    return stop->rule == FSVM_STOP_SIGN && held_out_seems_proven(&stop->held_out, active);
+}
+
+double decision_value(const Stopping *stop, const Certificate *certificate) {
+    const double bias = certificate->multipliers[0];
+    return stop->rule == FSVM_STOP_SIGN ? held_out_value(&stop->held_out, bias) : bias;
+}
+
+/* ---- The goal of a descent ---- */
+
+/* The gap that a certificate with this error can prove within tol. Where there is none, it rises to
+ * the least gap that float64 resolves. */
+static double attainable_gap(double tol, double error) {
+    return max_real(max_real(tol - error, error / RESOLUTION), 2 * (error - RESOLUTION * tol));
+}
+
+/* The error that steers the steps. A linear kernel's certificate is far more exact than they can
+ * be. Where no gap could be proven, they still go as far as the real rounding likely lets them. */
+static double likely_error(const Stopping *stop, const Certificate *c) {
+    const double likely = max_real(stop->tol, c->gap_error / BOUND_PESSIMISM);
+    return max_real(min_real(c->gap_error, likely), c->gap_noise);
+}
+
+double final_goal(const Stopping *stop, const Certificate *last) {
+    return GOAL_SHARE * attainable_gap(stop->tol, likely_error(stop, last));
 }
 
 /* beta'K beta in a problem of two hulls, where no variable that is shrunk away adds to it. */
-static double active_square(const Solver *s) {
+static double active_squared_w(const Active *active) {
     double square = 0;
-    for (int32_t at = 0; at < s->active.starts[PARTS]; at++)
-        square -= s->beta[s->active.variables[at]] * s->active.v[at];
+    for (int32_t at = 0; at < active_count(active); at++)
+        square -= active->dual->beta[active->variables[at]] * active->gradient[at];
     return square;
 }
 
-static bool hulls_touch(const Solver *s, double square) {
-    return s->problem->rules.least_squared_distance > 0 && has_two_parts(s) &&
-           square <= s->problem->rules.least_squared_distance;
-}
-
-/* Infinite where no gap is worth reaching. */
-double goal_of(Solver *s, double start_gap) {
-    if (s->problem->rules.stop == FSVM_STOP_RELATIVE_GAP) {
-        const double multipliers[] = {active_multiplier(s, 0), active_multiplier(s, 1)};
-        s->tol = tol_at(s, multipliers, s->active.gap);
-        if (s->active.gap < start_gap &&
-            ((s->problem->rules.least_squared_distance > 0 && hulls_touch(s, active_square(s))) ||
-             margin_is_lost(s, multipliers, s->active.gap)))
+double descent_goal(Stopping *stop, const Active *active, const Certificate *last,
+                    const Strategy *strategy, double start_gap) {
+    if (is_relative(stop)) {
+        const double multipliers[] = {active_multiplier(active, 0), active_multiplier(active, 1)};
+        follow_margin(stop, multipliers, active->gap);
+        if (active->gap < start_gap &&
+            ((ends_at_touching(stop) && hulls_touch(stop, active_squared_w(active))) ||
+             margin_is_zero(stop, multipliers, active->gap, last->gradient_error)))
             return INFINITY;
     }
-    const double reach = is_reduced(s->level) && !s->direct.on ? SINGLE_REACH : DOUBLE_REACH;
-    const double doubt = s->direct.on ? max_real(doubt_of(s), noise_now(s)) : doubt_of(s);
-    return max_real(AIM * attainable_gap(s, doubt), reach * start_gap);
+    if (!strategy->uses_newton)
+        return max_real(final_goal(stop, last), strategy->precision->reach * start_gap);
+    const double error = max_real(likely_error(stop, last), gradient_noise(stop->dual));
+    return max_real(GOAL_SHARE * attainable_gap(stop->tol, error),
+                    stop->dual->errors->float64->reach * start_gap);
 }
 
-bool finished(const Solver *s, const Course *course, fsvm_status *status) {
-    const Audit *audit = &s->audit;
-    const bool lost_margin = margin_is_lost(s, audit->multipliers, audit->gap);
-    const bool lost_w = (s->problem->rules.stop == FSVM_STOP_RELATIVE_GAP) &&
-                        !s->reader.traits->indefinite &&
-                        fabs(audit->objective) <= LOST_W * audit->objective_noise;
-    if (hulls_touch(s, 2 * (audit->objective_error - audit->objective)))
-        *status = FSVM_HULLS_TOUCH;
-    else if (audit->gap + audit->doubt <= s->tol && !lost_margin)
-        *status = FSVM_CONVERGED;
-    else if (probe_is_settled(s))
-        *status = FSVM_SIGN_PROVEN;
-    else if (out_of_steps(s))
-        *status = FSVM_MAX_ITER;
-    else if (course->out_of_time)
-        *status = FSVM_MAX_TIME;
-    else if (audit->gap <= attainable_gap(s, doubt_of(s)) || course->setbacks >= MOST_SETBACKS ||
-             lost_margin || lost_w || grinds_on_rounding(s) ||
-             (s->direct.on && is_ruined(s, course)) ||
-             (s->direct.stalls >= MOST_STALLS && audit->gap <= NEAR_NOISE * doubt_of(s)))
-        *status = FSVM_PRECISION_LIMIT;
-    else
-        return false;
-    return true;
+/* ---- The end of a solve ---- */
+
+bool coefficients_are_huge(const Stopping *stop) {
+    const double range = stop->dual->target_range;
+    return range > 0 && gradient_noise(stop->dual) > max_real(HARMFUL_NOISE * range, stop->tol);
+}
+
+/* A caller's kernel values may have been rounded to float32. Where that explains a negative |w|^2,
+ * the margin is mostly that rounding. Newton's steps cannot help, and SMO may need billions. A
+ * problem with a C can still give a good model, so it goes on unless an estimate will do. */
+static bool only_fits_rounding(const Stopping *stop, const Certificate *c,
+                               const Precision *precision) {
+    return (is_relative(stop) || accepts_estimates(stop)) && !stop->dual->traits->indefinite &&
+           shows_indefinite(c) && c->squared_w >= -c->objective_noise * FLT_EPSILON / DBL_EPSILON &&
+           stop->dual->kernel->cycles >
+               GRACE_CYCLES + GRACE_CERTIFICATES * certificate_cycles(stop->dual, precision);
+}
+
+static fsvm_cause precision_limit(const Stopping *stop, const Certificate *c,
+                                  const Strategy *strategy) {
+    const double error = likely_error(stop, c);
+    if (margin_is_zero(stop, c->multipliers, c->gap, c->gradient_error))
+        return FSVM_ZERO_MARGIN;
+    if (is_relative(stop) && !stop->dual->traits->indefinite &&
+        fabs(c->objective) <= ZERO_W_NOISES * c->objective_noise)
+        return FSVM_ZERO_W;
+    if (c->gap <= attainable_gap(stop->tol, error))
+        return FSVM_GAP_AT_ROUNDING;
+    if (strategy->setbacks >= MOST_SETBACKS)
+        return FSVM_NO_PROGRESS;
+    if (only_fits_rounding(stop, c, strategy->precision))
+        return FSVM_ROUNDED_KERNEL;
+    if (strategy->uses_newton && coefficients_are_huge(stop))
+        return FSVM_HUGE_COEFFICIENTS;
+    if (strategy->newton_stalls >= MOST_NEWTON_STALLS && c->gap <= STALL_ERRORS * error)
+        return FSVM_NEWTON_STALLED;
+    return FSVM_NO_CAUSE;
+}
+
+static Verdict stop_with(fsvm_status status) { return (Verdict){true, status, FSVM_NO_CAUSE}; }
+
+Verdict judge(const Stopping *stop, const Certificate *c, const Strategy *strategy,
+              const Budget *budget) {
+    if (hulls_touch(stop, 2 * (c->objective_error - c->objective)))
+        return stop_with(FSVM_HULLS_TOUCH);
+    if (c->gap + c->gap_error <= stop->tol &&
+        !margin_is_zero(stop, c->multipliers, c->gap, c->gradient_error))
+        return stop_with(FSVM_CONVERGED);
+    if (stop->rule == FSVM_STOP_SIGN && held_out_is_proven(&stop->held_out, c))
+        return stop_with(FSVM_SIGN_PROVEN);
+    if (out_of_steps(budget))
+        return stop_with(FSVM_MAX_ITER);
+    if (budget->out_of_time)
+        return stop_with(FSVM_MAX_TIME);
+    const fsvm_cause cause = precision_limit(stop, c, strategy);
+    return (Verdict){cause != FSVM_NO_CAUSE, FSVM_PRECISION_LIMIT, cause};
 }

@@ -163,6 +163,17 @@ static fsvm_error binary(Run *run) {
     return error ? error : solve(run, &d.problem, 1, UNLIMITED, FSVM_CONVERGED);
 }
 
+/* The limit comes during the samples, and then before the predicted bounds have been corrected. */
+static fsvm_error few_steps_for_samples(Run *run) {
+    fsvm_error error = FSVM_OK;
+    for (int64_t steps = 50; !error && steps <= 3200; steps *= 8) {
+        const Draft d = one_against_rest(run, 1);
+        error = solve(run, &d.problem, 1,
+                      (fsvm_settings){INFINITY, INFINITY, steps, .shrinking = true}, FSVM_MAX_ITER);
+    }
+    return error;
+}
+
 /* An excerpt needs one group, where the subjects have three. */
 static fsvm_error excerpts(Run *run) {
     const Subject *s = run->subject;
@@ -192,6 +203,7 @@ const Scenario SOLVES[] = {
     {"a harmful start", harmful_start, .kinds = ONLY(CACHED)},
     {"a cache in mappings", binary, ONLY(CACHED), .count = 1200, .separation = 1},
     {"a start from samples", binary, ONLY(DENSE), .count = 6100, .separation = 0.6},
+    {"few steps for samples", few_steps_for_samples, ONLY(DENSE), .count = 6100, .separation = 0.6},
     {"excerpts", excerpts, ONLY(DENSE), .count = 20000, .separation = 0.78},
     {0},
 };

@@ -1,5 +1,6 @@
 """Each kind of hard case again, with enough rows for a fit to start from samples of them."""
 
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.base import clone, is_regressor
+from sklearn.base import is_regressor
 from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import SVC, SVDD, SVR, NuSVC, NuSVR
@@ -20,7 +21,7 @@ from tests.hard_cases.estimators import (
     each,
     results,
 )
-from tests.oracles import assert_certified, assert_identical, kernel_matrix
+from tests.oracles import assert_certified, assert_identical, audit, kernel_matrix
 
 pytestmark = pytest.mark.numerical
 
@@ -54,11 +55,15 @@ def plain(make, times=1, classes=2):
 
 
 def fit_from_samples(make, case):
-    """A fit that took the path of large ones. A limit on its steps sends a fit along the other."""
-    model = case.fit(make)
-    from_zero = clone(model).set_params(max_iter=10**15).fit(case.X, case.y, case.weights)
-    assert model.certificate_.kernel_evaluations != from_zero.certificate_.kernel_evaluations
-    return model
+    """A fit that took the path of large ones, which is not taken without shrinking."""
+    tried, untried = (cut_short(make, case, max_iter=2, shrinking=on) for on in (True, False))
+    assert tried.certificate_.kernel_evaluations > untried.certificate_.kernel_evaluations
+    return case.fit(make)
+
+
+def cut_short(make, case, **params):
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return case.build(make).set_params(**params).fit(case.X, case.y, case.weights)
 
 
 def fit_right_from_samples(make, case):
@@ -164,6 +169,35 @@ def test_a_tol_beyond_float64_stops_with_a_warning(make):
         model = fit_from_samples(make, plain(make).but(tol=1e-300))
     assert model.certificate_.status == "precision_limit"
     assert model.certificate_.kkt_gap < 1e-7
+
+
+@each(SVMS)
+def test_limits_that_are_not_reached_change_no_bit_and_add_no_work(make):
+    case = plain(make)
+    expected = case.fit(make)
+    model = case.but(max_iter=int(np.sum(expected.n_iter_)) + 1, max_time=1e6).fit(make)
+    assert_identical(model, expected)
+    assert model.certificate_.kernel_evaluations == expected.certificate_.kernel_evaluations
+
+
+@pytest.mark.parametrize("share", [0.01, 0.3, 0.6, 0.9])
+@each([SVC, NuSVC, SVR])
+def test_max_iter_during_or_after_the_samples_gives_a_useful_model_and_a_true_gap(make, share):
+    case = plain(make)
+    steps = int(share * np.sum(case.fit(make).n_iter_))
+    model, from_zero = (cut_short(make, case, max_iter=steps, shrinking=on) for on in (True, False))
+    assert (model.certificate_.status, np.sum(model.n_iter_)) == ("max_iter", steps)
+    assert model.certificate_.kkt_gap == pytest.approx(audit(model, case.X, case.y)[0].kkt_gap)
+    rows = case.X[:999], case.y[:999]
+    assert model.score(*rows) >= from_zero.score(*rows) - 0.02
+
+
+def test_no_time_is_spent_on_samples_when_there_is_none():
+    case = plain(SVC)
+    model, from_zero = (cut_short(SVC, case, max_time=1e-9, shrinking=on) for on in (True, False))
+    assert model.certificate_ == from_zero.certificate_
+    assert model.certificate_.kernel_evaluations == from_zero.certificate_.kernel_evaluations
+    assert (model.certificate_.status, model.n_iter_[0] > 0) == ("max_time", True)
 
 
 @each(SVMS)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastsvm._native import RULES, STATUSES, Gram, Problems
+from fastsvm._native import CAUSES, RULES, STATUSES, BiasRule, Gram, Problems, StartRule, StopRule
 from fastsvm.kernels import RBF, Linear
 from fastsvm.kernels._resolve import named
 from tests.oracles import kernel_matrix, kkt_gap
@@ -15,36 +15,28 @@ from tests.samples import blobs
 pytestmark = pytest.mark.numerical
 
 
-def solve(
-    X,
-    kernel,
-    y,
-    p,
-    upper,
-    alpha,
-    rows=None,
-    split=0,
-    cache_bytes=0,
-    totals=None,
-    tol=1e-3,
-    **settings,
-):
+def gram_of(X, kernel, **options):
+    rows, starts = np.arange(len(X), dtype=np.int32), np.int32([0, len(X)])
+    return Gram(kernel._program(X, 1).steps, [X], rows, starts, **options)
+
+
+def problem_of(y, p, upper, alpha, rows=None, split=0, totals=None, tol=1e-3, **rules):
     sums = [part.sum() for part in np.split(np.multiply(y, alpha), [split or len(y)])]
-    everything = np.arange(len(X), dtype=np.int32)
-    gram = Gram(
-        kernel._program(X, 1).steps, [X], everything, np.int32([0, len(X)]), cache_bytes=cache_bytes
-    )
-    problem = Problems(
+    return Problems(
         np.int64([0, len(y)]),
         np.int32([split]),
-        everything if rows is None else np.int32(rows),
+        np.int32(range(len(y)) if rows is None else rows),
         np.int8(y),
         *(np.full(len(y), values, float) for values in (p, upper, alpha)),
         totals=np.array([totals or sums], float),
         tols=np.array([tol]),
         rules=np.zeros(1, RULES),
-    )
-    solution, _, (record,), _ = gram.solve(problem, **settings)
+    ).with_rules(**rules)
+
+
+def solve(X, kernel, *arrays, cache_bytes=0, shrinking=True, **options):
+    gram = gram_of(X, kernel, cache_bytes=cache_bytes)
+    solution, _, (record,), _ = gram.solve(problem_of(*arrays, **options), shrinking=shrinking)
     return solution, record
 
 
@@ -66,7 +58,7 @@ def test_any_start_bounds_and_linear_term_reach_a_kkt_point(
     start = upper * np.clip(rng.uniform(-1, 2, size), 0, 1)
     split = size // 2 if two_sums else 0
     kernel = named(name, 0.7, 0.5, 2)
-    alpha, record = solve(X, kernel, y, p, upper, start, rows, split, 1 << 20, tol=tol)
+    alpha, record = solve(X, kernel, y, p, upper, start, rows, split, cache_bytes=1 << 20, tol=tol)
 
     K = kernel_matrix(name, X[rows], X[rows], 0.7, 0.5, 2)
     beta = y * alpha
@@ -125,8 +117,59 @@ def test_two_sums_with_distant_multipliers_take_no_more_steps():
     assert far["n_iter"] < 2 * near["n_iter"] < 40_000
 
 
+def test_problems_with_different_rules_share_a_batch_and_keep_their_bits():
+    X, labels = blobs(200)
+    X, y = X[np.argsort(-labels)], np.sort(2 * labels - 1)[::-1]
+    gram, split = gram_of(X, RBF(0.5)), int(labels.sum())
+    alpha, gradient, _, _ = gram.solve(problem_of(y, -1, 1, 0))
+    row, warm = np.argmax(alpha * (alpha < 0.5)), {"start": StartRule.GRADIENT}
+    problems = [
+        problem_of(y, -1, 1, 0),
+        problem_of(y, -1, 2, alpha, stop=StopRule.ESTIMATED_GAP, **warm),
+        problem_of(
+            y, -1, np.arange(200) != row, alpha, stop=StopRule.SIGN, held_out_row=row, **warm
+        ),
+        problem_of(y, 0, 1, 0, split=split, totals=(40, -40), stop=StopRule.RELATIVE_GAP),
+        problem_of(abs(y), 0, 1, 0, totals=(20, 0), bias=BiasRule.UPPER),
+    ]
+    problems = [problem._replace(gradient=gradient) for problem in problems]
+    batch = Problems(*map(np.concatenate, zip(*problems, strict=True)))
+    together = gram.solve(batch._replace(starts=200 * np.arange(6)), threads=2)
+    alone = [gram.solve(problem) for problem in problems]
+    assert_array_equal(together.alpha, np.concatenate([each.alpha for each in alone]))
+    assert_array_equal(together.records, np.concatenate([each.records for each in alone]))
+    assert STATUSES[together.records["status"][2]] == "sign_proven"
+    assert not together.records["cause"].any()
+
+
 @pytest.mark.parametrize(
-    "fault", [{"alpha": np.nan}, {"alpha": -1}, {"upper": np.inf}, {"rows": [0, 2]}, {"split": 3}]
+    ("cause", "options"),
+    [
+        ("gap_at_rounding", {"p": -1, "upper": 1, "tol": 1e-30}),
+        ("huge_coefficients", {"p": -1, "upper": 1e18}),
+        (
+            "zero_w",
+            {"p": 0, "upper": 1, "split": 50, "totals": (5, -5), "stop": StopRule.RELATIVE_GAP},
+        ),
+    ],
+)
+def test_a_precision_limit_names_its_cause(cause, options):
+    X = np.random.default_rng(0).normal(size=(100, 2))
+    _, record = solve(X, Linear(), y=np.repeat([1, -1], 50), alpha=0, **options)
+    assert (STATUSES[record["status"]], CAUSES[record["cause"]]) == ("precision_limit", cause)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"alpha": np.nan},
+        {"alpha": -1},
+        {"upper": np.inf},
+        {"rows": [0, 2]},
+        {"split": 3},
+        {"held_out_row": 2},
+        {"start": StartRule.GRADIENT},
+    ],
 )
 def test_the_binding_refuses_what_the_core_cannot_read(fault):
     problem = {"y": [1, -1], "p": -1, "upper": 1, "alpha": 0} | fault

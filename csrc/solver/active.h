@@ -1,0 +1,35 @@
+/* The active set: the variables that shrinking has not set aside, with the gradient that the steps
+ * keep up to date. They stand side by side in their original order, each at its "place". */
+#pragma once
+
+#include "solver/gradient.h"
+
+enum { SELECTED = 4 }; /* beside CAN_GROW and CAN_SHRINK, from selection until the round's update */
+
+typedef struct {
+    const Dual *dual;
+    int32_t starts[PARTS + 1];
+    int32_t *variables, *rows;
+    double *gradient;
+    uint8_t *flags;
+    Extremes extremes[PARTS]; /* these three are from the last update */
+    double gap;
+    int32_t free_count;
+} Active;
+
+static inline int32_t active_count(const Active *active) { return active->starts[PARTS]; }
+
+static inline RowList active_rows(const Active *active) {
+    return (RowList){active->rows, active_count(active)};
+}
+
+void active_lay_out(Active *active, Arena *arena, const Dual *dual);
+/* Lists a share of the variables; given their gradient, with that, and only those not stale. */
+void activate(Active *active, const FullGradient *gradient, double share);
+/* Finds the flags and the gap, after any change but a round's. */
+void active_refresh(Active *active);
+/* Adds the terms to the gradient, and finds the gap. */
+bool active_update(Active *active, const Precision *precision, const Terms *terms);
+double active_multiplier(const Active *active, int part);
+/* Keeps the selected variables, and those within `room` of being in a violating pair. */
+void shrink(Active *active, double room);

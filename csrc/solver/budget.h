@@ -1,0 +1,27 @@
+/* What a solve may spend, what it has spent, and how far it has come. */
+#pragma once
+
+#include "solver/dual.h"
+
+typedef struct {
+    const Reader *kernel;
+    int64_t steps, max_steps;
+    double started, deadline;
+    int32_t largest_set; /* of variables in a round */
+    double share, shown; /* of the call's progress: this solve's, and what it has reported */
+    bool out_of_time;    /* after the last round */
+    fsvm_effort *profile, booked; /* the caller's or NULL; the totals when the last stage ended */
+} Budget;
+
+static inline bool out_of_steps(const Budget *budget) { return budget->steps >= budget->max_steps; }
+
+static inline bool lacks_time(const Budget *budget, double seconds) {
+    return isfinite(budget->deadline) && clock_seconds() + seconds >= budget->deadline;
+}
+
+/* Whether only enough is left for a certificate, whose cost grows with the share of the first gap
+ * that is left. */
+bool time_is_up(const Budget *budget, const Dual *dual, double gap_share);
+void show_progress(Budget *budget, double share_done);
+/* Books all work since the last stage ended. */
+void end_stage(Budget *budget, fsvm_stage stage);

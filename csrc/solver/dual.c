@@ -1,0 +1,120 @@
+#include "solver/dual.h"
+
+void dual_lay_out(Dual *dual, Arena *arena, Reader *kernel, const fsvm_problem *problem) {
+    const int32_t n = problem->size, split = problem->split > 0 ? problem->split : n;
+    *dual = (Dual){kernel,        kernel->traits, &kernel->traits->errors,  n,
+                   {0, split, n}, problem->rows,  .totals = problem->totals};
+    for (int32_t i = 1; i < n; i++)
+        dual->may_repeat_rows |= problem->rows[i] <= problem->rows[i - 1];
+    TAKE(dual->lower, n), TAKE(dual->upper, n), TAKE(dual->target, n), TAKE(dual->beta, n);
+}
+
+void dual_read(Dual *dual, const fsvm_problem *problem) {
+    Extremes targets = NO_EXTREMES;
+    for (int32_t i = 0; i < dual->size; i++) {
+        const bool positive = problem->y[i] > 0;
+        dual->beta[i] = positive ? problem->alpha[i] : -problem->alpha[i];
+        dual->lower[i] = positive ? 0 : -problem->upper[i];
+        dual->upper[i] = positive ? problem->upper[i] : 0;
+        dual->target[i] = positive ? -problem->p[i] : problem->p[i];
+        widen(&targets, FREE, dual->target[i], dual->target[i]);
+    }
+    dual->target_range = targets.top - targets.bottom;
+}
+
+void set_to_zero(Dual *dual) { memset(dual->beta, 0, (size_t)dual->size * sizeof *dual->beta); }
+
+double support_count(const Dual *dual) {
+    int32_t count = 0;
+    for (int32_t i = 0; i < dual->size; i++)
+        count += dual->beta[i] != 0;
+    return count;
+}
+
+double gradient_noise(const Dual *dual) {
+    double norm = 0, size = 0;
+    for (int32_t i = 0; i < dual->size; i++) {
+        norm += fabs(dual->beta[i]) * row_size(dual, i);
+        size = max_real(size, (moves_of(dual, i) == FREE) * row_size(dual, i));
+    }
+    return product_noise(dual->errors, dual->errors->highest, norm) * size;
+}
+
+double multiplier_of(double free_sum, int32_t free_count, Extremes allowed) {
+    if (free_count)
+        return free_sum / free_count;
+    if (isfinite(allowed.top) && isfinite(allowed.bottom))
+        return allowed.top / 2 + allowed.bottom / 2;
+    return isfinite(allowed.top) ? allowed.top : isfinite(allowed.bottom) ? allowed.bottom : 0;
+}
+
+Norms list_terms(Terms *terms, const Dual *dual, const double *from) {
+    Norms norms = {0};
+    terms->count = 0;
+    for (int32_t i = 0; i < dual->size; i++) {
+        const double coefficient = (from ? from[i] : 0) - dual->beta[i];
+        add_term(terms, dual->rows[i], coefficient);
+        norms.total += fabs(coefficient);
+        norms.weighted += fabs(coefficient) * row_size(dual, i);
+    }
+    norms.count = terms->count;
+    return norms;
+}
+
+bool add_product(Reader *kernel, const Precision *precision, const Terms *terms, RowList rows,
+                 Reuse reuse, double *out) {
+    const Product product = {precision,    {terms->rows, terms->count}, rows, .reuse = reuse,
+                             .columns = 1, terms->coefficients,         out};
+    return kernel->backend->multiply(kernel, &product);
+}
+
+/* A prime above any count, which visits variables in an order unrelated to the caller's. */
+static const int64_t STRIDE = 2654435761;
+
+/* Which variables make up what is missing from a total, from the least harmful choice on. */
+typedef enum { FREE_TOWARDS_ZERO, ANY_FREE, TOWARDS_ZERO, ANY, PASSES } Pass;
+
+/* Moves `count` variables, those listed or with NULL the whole part, and returns what is still
+ * missing. The sum is Knuth's two-sum, or its own rounding would be most of what is missing. */
+static double reach_total(Dual *dual, int part, double total, const int32_t *listed,
+                          int64_t count) {
+    double *beta = dual->beta, missing = total, lost = 0, norm = 0;
+    for (int32_t i = dual->starts[part]; i < dual->starts[part + 1]; i++) {
+        const double next = missing - beta[i], taken = next - missing;
+        lost += (missing - (next - taken)) - (beta[i] + taken);
+        missing = next;
+        norm += fabs(beta[i]);
+    }
+    missing += lost;
+    const double rounding = SUM_ROUNDING * max_real(norm, fabs(total));
+    for (Pass pass = 0; pass < PASSES; pass++)
+        for (int64_t k = 0; k < count && fabs(missing) > rounding; k++) {
+            const int32_t at = (int32_t)(k * STRIDE % count);
+            const int32_t i = listed ? listed[at] : dual->starts[part] + at;
+            const double bound = bound_towards(dual, i, missing), room = bound - beta[i];
+            if ((pass <= ANY_FREE && moves_of(dual, i) != FREE) ||
+                ((pass == FREE_TOWARDS_ZERO || pass == TOWARDS_ZERO) && bound != 0))
+                continue;
+            const bool fills = fabs(room) <= fabs(missing) + rounding;
+            beta[i] = fills ? bound : beta[i] + missing;
+            missing = fills ? missing - room : 0;
+        }
+    return missing;
+}
+
+void restore_sums(Dual *dual) {
+    for (int part = 0; part < PARTS; part++) {
+        const int32_t first = dual->starts[part], last = dual->starts[part + 1];
+        double rest = reach_total(dual, part, dual->totals[part], NULL, last - first);
+        /* Even that rest counts where rows lie far from the origin, so a free variable takes it. */
+        for (int32_t i = first; rest && i < last; i++)
+            if (moves_of(dual, i) == FREE && moves_from(dual, i, dual->beta[i] + rest) == FREE)
+                dual->beta[i] += rest, rest = 0;
+    }
+}
+
+void restore_sums_by(Dual *dual, const int32_t *variables, const int32_t *starts, double share) {
+    for (int part = 0; part < PARTS; part++)
+        reach_total(dual, part, share * dual->totals[part], variables + starts[part],
+                    starts[part + 1] - starts[part]);
+}

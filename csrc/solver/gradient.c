@@ -1,0 +1,324 @@
+#include "solver/gradient.h"
+
+void gradient_lay_out(FullGradient *g, Arena *arena, const Dual *dual) {
+    const int64_t n = dual->size;
+    g->dual = dual;
+    TAKE(g->beta, n), TAKE(g->values, n), TAKE(g->errors, n), TAKE(g->qualities, n);
+    TAKE(g->terms.rows, n), TAKE(g->terms.coefficients, 2 * n);
+    TAKE(g->sums.variables, n), TAKE(g->sums.rows, n), TAKE(g->sums.values, 2 * n);
+    g->sums.second = g->sums.values ? g->sums.values + n : NULL;
+    TAKE(g->support_rows, dual->may_repeat_rows ? dual->traits->count : 0);
+}
+
+void gradient_reset(FullGradient *g, const double *estimate) {
+    g->at_zero = !estimate;
+    for (int32_t i = 0; i < g->dual->size; i++) {
+        g->beta[i] = estimate ? g->dual->beta[i] : 0;
+        g->values[i] = estimate ? estimate[i] : g->dual->target[i];
+        g->errors[i] = 0;
+        g->qualities[i] = estimate ? ESTIMATED : SCREENED;
+    }
+}
+
+Extremes gradient_extremes(const FullGradient *g, int part, Quality least, double errors) {
+    Extremes extremes = NO_EXTREMES;
+    for (int32_t i = g->dual->starts[part]; i < g->dual->starts[part + 1]; i++)
+        if (g->qualities[i] >= least)
+            widen(&extremes, moves_of(g->dual, i), g->values[i] + errors * g->errors[i],
+                  g->values[i] - errors * g->errors[i]);
+    return extremes;
+}
+
+/* ---- Products and their errors ---- */
+
+static void list_sum(FullGradient *g, int32_t i) {
+    Sums *sums = &g->sums;
+    sums->variables[sums->count] = i;
+    sums->rows[sums->count] = g->dual->rows[i];
+    sums->values[sums->count] = sums->second[sums->count] = 0;
+    sums->count++;
+}
+
+/* The listed terms' product for the listed sums. Carries take the place of a second column. */
+static bool multiply(FullGradient *g, Method method, int columns, double *w_length) {
+    const Dual *dual = g->dual;
+    const RowList terms = {g->terms.rows, g->terms.count}, rows = {g->sums.rows, g->sums.count};
+    Product product = {method.precision, terms, rows, .columns = columns};
+    product.coefficients = g->terms.coefficients, product.coefficient_stride = dual->size;
+    product.out = g->sums.values, product.out_stride = dual->size;
+    product.reuse = method.precision == g->request.precision ? REUSE_CACHED : REUSE_NOTHING;
+    product.summation = method.summation, product.w_length = w_length;
+    product.carries = method.summation == SUM_PLAIN ? NULL : g->sums.second;
+    return dual->kernel->backend->multiply(dual->kernel, &product);
+}
+
+/* What the error of a product depends on, beside its method. */
+typedef struct {
+    Norms norms;
+    int roundings; /* of each coefficient */
+} Coefficients;
+
+/* A change is the difference of two values that may be rescaled, and may be added to another. */
+static Coefficients list_changes(FullGradient *g) {
+    return (Coefficients){list_terms(&g->terms, g->dual, g->beta), 4};
+}
+
+/* A model may hold multiples of beta, which are rounded again; a linear one only if rescaled. */
+static Coefficients of_beta(const FullGradient *g) {
+    return (Coefficients){g->norms, !g->dual->traits->linear || g->request.rescaled};
+}
+
+static ValueError error_of(const Dual *dual, Method method, Coefficients terms, double w_length) {
+    const ErrorModel *model = dual->errors;
+    ValueError error = dual->traits->linear && method.summation != SUM_PLAIN
+                           ? product_error_through_w(model, w_length, terms.norms)
+                           : product_error(model, method.precision, method.summation, terms.norms);
+    error.relative += roundings(terms.roundings) * terms.norms.weighted;
+    return error;
+}
+
+static double error_at(ValueError error, double size) {
+    return error.relative * size + error.absolute;
+}
+
+static double largest_error(const Dual *dual, Method method, Coefficients terms) {
+    return error_at(error_of(dual, method, terms, 0), dual->errors->largest_size);
+}
+
+/* The cheapest whose error is negligible, or else the best. The sizes of a function's values are
+ * known only from a sample, and a compensated sum does not depend on them. */
+static Method choose_method(const FullGradient *g, double tol) {
+    const Dual *dual = g->dual;
+    const ErrorModel *model = dual->errors;
+    const Coefficients terms = of_beta(g);
+    const double negligible = NEGLIGIBLE_ERROR * tol;
+    const Precision *precision = cheapest_precision(model, in_float64(dual, g->request.precision),
+                                                    terms.norms.weighted, NEGLIGIBLE_NOISE * tol);
+    Method method = {precision, dual->traits->linear ? SUM_PLAIN : SUM_TILED};
+    if (largest_error(dual, method, terms) > negligible && !dual->traits->linear)
+        method.precision = model->highest;
+    if (largest_error(dual, method, terms) > negligible || dual->traits->sampled_sizes)
+        method.summation = SUM_COMPENSATED;
+    const Method best = {model->compensated, SUM_COMPENSATED};
+    const double enough =
+        max_real(negligible, WORTH_COMPENSATING * largest_error(dual, best, terms));
+    return !dual->traits->linear && largest_error(dual, method, terms) > enough ? best : method;
+}
+
+bool gradient_is_too_coarse(const FullGradient *g, double tol) {
+    const Method needed = g->request.depth == ESTIMATE ? g->method : choose_method(g, tol);
+    return needed.precision > g->method.precision || needed.summation > g->method.summation;
+}
+
+/* Adds the terms, in float64, to the listed variables' gradients if those are exact, and else to
+ * their targets. */
+static bool make_exact(FullGradient *g, Method method, Coefficients terms) {
+    const Dual *dual = g->dual;
+    double w_length = 0;
+    if (!multiply(g, method, 1, &w_length))
+        return false;
+    const ValueError error = error_of(dual, method, terms, w_length);
+    for (int32_t k = 0; k < g->sums.count; k++) {
+        const int32_t i = g->sums.variables[k];
+        const bool was_exact = g->qualities[i] == EXACT;
+        const double start = was_exact ? g->values[i] : dual->target[i];
+        const double sum = g->sums.values[k] + g->sums.second[k];
+        g->values[i] = start + sum;
+        /* A target may itself have been rounded twice. */
+        g->errors[i] = (was_exact ? g->errors[i] : 0) + error_at(error, row_size(dual, i)) +
+                       roundings(3) * fabs(start) + roundings(2) * fabs(sum);
+        g->qualities[i] = EXACT;
+        if (!isfinite(g->values[i] + g->errors[i]))
+            team_fail(dual->kernel->worker, FSVM_OVERFLOW);
+    }
+    return !team_stopped(dual->kernel->worker);
+}
+
+/* ---- Screening ---- */
+
+/* A row's values are computed once for all of its variables, so they all count as support. */
+static void mark_support_rows(FullGradient *g) {
+    const Dual *dual = g->dual;
+    for (int32_t i = 0; dual->may_repeat_rows && i < dual->size; i++)
+        g->support_rows[dual->rows[i]] = false;
+    for (int32_t i = 0; dual->may_repeat_rows && i < dual->size; i++)
+        g->support_rows[dual->rows[i]] |= dual->beta[i] != 0;
+}
+
+static bool is_support(const FullGradient *g, int32_t i) {
+    return g->dual->may_repeat_rows ? g->support_rows[g->dual->rows[i]] : g->dual->beta[i] != 0;
+}
+
+/* The length of the change in w, which by Cauchy and Schwarz bounds the change in any gradient for
+ * each unit of its row's size. Infinite where finding it would not pay. */
+static double change_in_w(FullGradient *g, Coefficients changes) {
+    const Dual *dual = g->dual;
+    const Method method = {dual->errors->float64, SUM_PLAIN};
+    const int32_t count = g->terms.count;
+    const double others = dual->size - support_count(dual);
+    if (g->at_zero || dual->traits->indefinite || method.precision->cost * count > others / 2 ||
+        product_cycles(dual->traits, g->request.precision, count, others) < WORTH_BOUNDING_CYCLES)
+        return INFINITY;
+    double *sums = memset(g->sums.values, 0, (size_t)count * sizeof *sums);
+    add_product(dual->kernel, method.precision, &g->terms, (RowList){g->terms.rows, count},
+                REUSE_NOTHING, sums);
+    const ValueError error = error_of(dual, method, changes, 0);
+    double square =
+        2 * (error.relative * changes.norms.weighted + error.absolute * changes.norms.total);
+    for (int32_t k = 0; k < count; k++)
+        square += g->terms.coefficients[k] * sums[k];
+    return square >= 0 ? sqrt(square) : INFINITY;
+}
+
+/* Lists the variables outside the support, but for those so far from the margin that a bound on
+ * their change will do. */
+static void list_screened(FullGradient *g, double w_change) {
+    const Dual *dual = g->dual;
+    g->sums.count = 0;
+    for (int part = 0; part < PARTS; part++)
+        for (int32_t i = dual->starts[part]; i < dual->starts[part + 1]; i++) {
+            if (is_support(g, i))
+                continue;
+            const double error = g->errors[i] + w_change * row_size(dual, i);
+            const double reduced = g->values[i] - g->request.multipliers[part];
+            const double room = dual->upper[i] > 0 ? -reduced : reduced;
+            g->qualities[i] = STALE_ROOM * error + g->request.gap < room ? STALE : SCREENED;
+            if (g->qualities[i] == STALE)
+                g->errors[i] = error;
+            else
+                list_sum(g, i);
+        }
+}
+
+/* Adds the changes to those variables in the precision of the steps, with a bound on the error.
+ * Where that is relative to the kernel's values, a second column of the product sums it. */
+static bool screen(FullGradient *g, Coefficients changes) {
+    const Dual *dual = g->dual;
+    const Accuracy *accuracy = accuracy_of(dual->errors, g->request.precision);
+    list_screened(g, change_in_w(g, changes));
+    double *term_errors = g->terms.coefficients + dual->size, total_error = 0, total = 0;
+    for (int32_t k = 0; k < g->terms.count; k++) {
+        term_errors[k] = fabs(g->terms.coefficients[k]) * accuracy->row_errors[g->terms.rows[k]];
+        total_error += term_errors[k];
+        total += fabs(g->terms.coefficients[k]) + 1;
+    }
+    if (!multiply(g, (Method){g->request.precision, SUM_PLAIN}, 1 + accuracy->relative, NULL))
+        return false;
+    const double underflow = g->request.precision->accumulation->floor * total;
+    for (int32_t k = 0; k < g->sums.count; k++) {
+        const int32_t i = g->sums.variables[k];
+        const double of_terms = accuracy->relative ? g->sums.second[k] : total_error;
+        g->values[i] += g->sums.values[k];
+        g->errors[i] += underflow + DBL_EPSILON * (fabs(g->values[i]) + fabs(dual->target[i])) +
+                        accuracy->row_errors[dual->rows[i]] * of_terms;
+    }
+    return true;
+}
+
+/* ---- The proof ---- */
+
+/* After a near miss few variables move, and the support vectors need only those terms, as long as
+ * the rounding that piles up stays negligible. No other value stays exact. */
+static bool update_support(FullGradient *g, Coefficients changes, bool pays) {
+    const Dual *dual = g->dual;
+    const Method method = {dual->errors->float64, SUM_TILED};
+    const ValueError added = error_of(dual, method, changes, 0);
+    g->sums.count = 0;
+    for (int32_t i = 0; i < dual->size; i++) {
+        const double error = g->errors[i] + error_at(added, row_size(dual, i));
+        if (pays && g->qualities[i] == EXACT && error <= NEGLIGIBLE_ERROR * g->request.tol)
+            list_sum(g, i);
+        else if (is_evaluated(g, i))
+            g->qualities[i] = STALE;
+    }
+    return make_exact(g, method, changes);
+}
+
+/* Lists the variables that are not yet exact, and might reach the range of the multiplier, or that
+ * cannot move and so are there only for their gradient. */
+static int32_t list_undecided(FullGradient *g) {
+    const Dual *dual = g->dual;
+    g->sums.count = 0;
+    for (int part = 0; part < PARTS; part++) {
+        const Extremes known = gradient_extremes(g, part, EXACT, 0);
+        const double low = min_real(known.top, known.bottom);
+        const double high = max_real(known.top, known.bottom);
+        for (int32_t i = dual->starts[part]; i < dual->starts[part + 1]; i++) {
+            const bool harmless = dual->upper[i] > 0 ? g->values[i] + g->errors[i] < low
+                                                     : g->values[i] - g->errors[i] > high;
+            if (g->qualities[i] != EXACT && (!harmless || !moves_of(dual, i)))
+                list_sum(g, i);
+        }
+    }
+    return g->sums.count;
+}
+
+/* The least that the gap can be, if that is plainly above tol, or else 0. */
+static double refuted_gap(const FullGradient *g) {
+    const double noise = product_noise(g->dual->errors, g->request.precision, g->norms.weighted) *
+                         g->dual->errors->largest_size;
+    double gap = -INFINITY;
+    for (int part = 0; part < PARTS; part++) {
+        const Extremes extremes = gradient_extremes(g, part, STALE, -1);
+        gap = max_real(gap, extremes.top - extremes.bottom);
+    }
+    return gap > max_real(REFUTING_TOLS * g->request.tol, REFUTING_NOISES * noise) ? gap : 0;
+}
+
+/* Screens the variables outside the support, makes the support exact, and then any other that
+ * might matter, until none is left. */
+static bool prove(FullGradient *g) {
+    const Dual *dual = g->dual;
+    const bool screens = is_reduced(g->request.precision) && !dual->traits->linear;
+    const double support = support_count(dual);
+    Coefficients changes = list_changes(g);
+    if (changes.norms.count > support) {
+        gradient_reset(g, NULL);
+        changes = list_changes(g);
+    }
+    mark_support_rows(g);
+    if ((screens && !screen(g, changes)) ||
+        !update_support(g, changes, screens && 2 * changes.norms.count <= support))
+        return false;
+
+    g->norms = list_terms(&g->terms, dual, NULL);
+    g->method = choose_method(g, g->request.tol);
+    g->sums.count = 0;
+    for (int zero = 0; zero < 2; zero++) /* in the order of the terms, whose square costs half */
+        for (int32_t i = 0; i < dual->size; i++)
+            if (g->qualities[i] != EXACT && (!screens || is_support(g, i)) &&
+                (dual->beta[i] == 0) == zero)
+                list_sum(g, i);
+    do {
+        if (!make_exact(g, g->method, of_beta(g)))
+            return false;
+        if (screens && g->request.depth == UNTIL_REFUTED)
+            g->refuted_gap = refuted_gap(g);
+    } while (!g->refuted_gap && list_undecided(g));
+    return true;
+}
+
+static bool estimate(FullGradient *g) {
+    g->method = (Method){g->request.precision, SUM_PLAIN};
+    list_changes(g);
+    g->sums.count = 0;
+    for (int32_t i = 0; i < g->dual->size; i++)
+        list_sum(g, i);
+    if (!multiply(g, g->method, 1, NULL))
+        return false;
+    for (int32_t i = 0; i < g->dual->size; i++) {
+        g->values[i] += g->sums.values[i];
+        g->qualities[i] = ESTIMATED;
+    }
+    return true;
+}
+
+bool gradient_compute(FullGradient *g, Request request) {
+    g->request = request;
+    g->refuted_gap = 0;
+    if (!(g->request.depth == ESTIMATE ? estimate : prove)(g))
+        return false;
+    g->at_zero = !support_count(g->dual);
+    memcpy(g->beta, g->dual->beta, (size_t)g->dual->size * sizeof *g->beta);
+    return true;
+}

@@ -1,0 +1,156 @@
+#include "solver/sampling.h"
+
+enum { BIN_SHIFT = 20, BINS = 1 << (31 - BIN_SHIFT) };
+
+/* Of the active variables, with the target scaled by `share`. */
+static bool find_gradient(Active *active, const Precision *precision, double share) {
+    const Dual *dual = active->dual;
+    Terms terms = {0};
+    terms.coefficients =
+        team_allocate(dual->kernel->worker, dual->size, sizeof(double) + sizeof *terms.rows);
+    if (!terms.coefficients)
+        return false;
+    terms.rows = (int32_t *)(terms.coefficients + dual->size);
+    list_terms(&terms, dual, NULL);
+    for (int32_t at = 0; at < active_count(active); at++)
+        active->gradient[at] = share * dual->target[active->variables[at]];
+    const bool found = add_product(dual->kernel, precision, &terms, active_rows(active),
+                                   REUSE_NOTHING, active->gradient);
+    memory_free(terms.coefficients);
+    return found;
+}
+
+/* The multiplier at which the reduced gradients point to bounds that add up to about the total. A
+ * sample's own would be far off for a class of which it holds few rows. */
+static double balancing_multiplier(const Active *active, int part, double total) {
+    Extremes range = NO_EXTREMES;
+    for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++)
+        widen(&range, FREE, active->gradient[at], active->gradient[at]);
+    for (int turn = 0; turn < BISECTIONS; turn++) {
+        const double middle = range.top / 2 + range.bottom / 2;
+        double sum = 0;
+        for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++)
+            sum +=
+                bound_towards(active->dual, active->variables[at], active->gradient[at] - middle);
+        *(sum > total ? &range.bottom : &range.top) = middle;
+    }
+    return range.top;
+}
+
+/* Ordered like the magnitude, with eight bins for each doubling. */
+static int32_t bin_of(double value) {
+    const float magnitude = (float)fabs(value);
+    int32_t bits;
+    memcpy(&bits, &magnitude, sizeof bits);
+    return bits >> BIN_SHIFT;
+}
+
+/* Puts every variable on the bound that its reduced gradient points to, and keeps those nearest to
+ * the margin active: about `each_side` of the ones at 0, and as many others. If the others are more
+ * than `most_bounded`, the sample was wrong, so all of them stay active and start from 0. */
+static void predict_bounds(Active *active, Dual *dual, double share, double each_side,
+                           double most_bounded) {
+    int32_t counts[2][BINS] = {0}, last_bins[2] = {0};
+    double multipliers[PARTS];
+    for (int part = 0; part < PARTS; part++) {
+        multipliers[part] = balancing_multiplier(active, part, share * dual->totals[part]);
+        for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++) {
+            const int32_t i = active->variables[at];
+            const double reduced = active->gradient[at] - multipliers[part];
+            dual->beta[i] = bound_towards(dual, i, reduced);
+            counts[dual->beta[i] != 0][bin_of(reduced)]++;
+        }
+    }
+    const bool trusted = support_count(dual) <= most_bounded;
+    for (int side = 0; side < 2; side++)
+        for (int32_t kept = counts[side][0]; kept < each_side && last_bins[side] < BINS - 1;)
+            kept += counts[side][++last_bins[side]];
+    for (int32_t part = 0, at = 0, count = 0; part < PARTS; part++) {
+        for (; at < active->starts[part + 1]; at++) {
+            const int32_t i = active->variables[count] = active->variables[at];
+            const bool bounded = dual->beta[i] != 0;
+            active->rows[count] = dual->rows[i];
+            count += bin_of(active->gradient[at] - multipliers[part]) <= last_bins[bounded] ||
+                     (!trusted && bounded);
+            dual->beta[i] = trusted ? dual->beta[i] : 0;
+        }
+        active->starts[part + 1] = count;
+    }
+}
+
+/* Whether the gap spans fewer variables than will stay active in the next sample. */
+static bool is_solved_enough(const Active *active) {
+    int32_t count = 0;
+    for (int part = 0; part < PARTS; part++)
+        for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++)
+            count += (active->gradient[at] <= active->extremes[part].top) &
+                     (active->gradient[at] >= active->extremes[part].bottom);
+    return count <= UNDECIDED_PER_FREE * active->free_count + SPARE_VARIABLES;
+}
+
+/* The rest of a solve takes longer than its samples, so they may use half of its time. */
+static bool can_go_on(const Budget *budget) {
+    return !out_of_steps(budget) && !lacks_time(budget, clock_seconds() - budget->started);
+}
+
+/* False if SMO crawls or the budget runs out. */
+static bool solve_sample(Smo *smo, Active *active, Dual *dual, Budget *budget,
+                         const Strategy *strategy, double share, double tol) {
+    const double last_step = (double)budget->steps + SAMPLE_STEPS_PER_VARIABLE * share * dual->size;
+    const double goal = max_real(share * tol, strategy->precision->reach * active->gap);
+    while (active->gap > goal && smo_round(smo, active, dual, budget, strategy, goal) &&
+           !is_solved_enough(active))
+        if ((double)budget->steps > last_step || !can_go_on(budget))
+            return false;
+    return can_go_on(budget);
+}
+
+/* Free variables grow about as the root of the rows, and too many keep most rows active. With nu,
+ * the parts' multipliers differ by the margin or the tube. If that is within the gap it may be 0,
+ * where variables cancel each other and their gradients predict nothing. */
+static bool sample_predicts(const Active *active, double share) {
+    const double most_free = MOST_ACTIVE_SHARE * active->dual->size * sqrt(share / SAMPLE_GROWTH) /
+                             (2 * ACTIVE_PER_FREE);
+    return active->free_count <= most_free &&
+           !(has_two_parts(active->dual) &&
+             fabs(active_multiplier(active, 1) - active_multiplier(active, 0)) < active->gap);
+}
+
+bool start_from_samples(Smo *smo, Active *active, Dual *dual, Budget *budget,
+                        const Strategy *strategy, double share, double tol) {
+    for (activate(active, NULL, share); can_go_on(budget) || share == 1; share *= SAMPLE_GROWTH) {
+        restore_sums_by(dual, active->variables, active->starts, share);
+        if (share == 1)
+            restore_sums(dual);
+        if (!find_gradient(active, strategy->precision, share))
+            break;
+        active_refresh(active);
+        working_set_clear(&smo->set, dual);
+        end_stage(budget, FSVM_UPDATE);
+        if (share == 1)
+            return true;
+        if (!solve_sample(smo, active, dual, budget, strategy, share, tol) ||
+            !sample_predicts(active, share))
+            break;
+
+        const double next = SAMPLE_GROWTH * share, began = clock_seconds();
+        const double free = active->free_count, bounded = support_count(dual) - free;
+        activate(active, NULL, next);
+        if (!find_gradient(active, strategy->precision, share))
+            break;
+        /* The certificate is such a product with more terms, and in float64 too if the gap is still
+         * wide. A start from 0 has few terms, unless the totals need them. */
+        const double seconds =
+            (clock_seconds() - began) / share * (1 + dual->errors->float64->cost);
+        if (next == 1 && !has_totals(dual) && lacks_time(budget, seconds))
+            break;
+        predict_bounds(active, dual, next,
+                       ACTIVE_PER_FREE * SAMPLE_GROWTH * (free + SPARE_VARIABLES),
+                       MOST_SURPRISE * SAMPLE_GROWTH * bounded);
+    }
+    set_to_zero(dual);
+    memset(active->starts, 0, sizeof active->starts);
+    if (out_of_steps(budget)) /* a start from 0 needs them all */
+        budget->steps = 0;
+    return false;
+}

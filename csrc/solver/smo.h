@@ -1,0 +1,19 @@
+/* A round of two-level SMO: select a working set, take two-variable steps on it alone with the
+ * second-order rule of Fan, Chen and Lin (2005), and update the active gradient in one product. */
+#pragma once
+
+#include "solver/budget.h"
+#include "solver/strategy.h"
+#include "solver/working_set.h"
+
+typedef struct {
+    WorkingSet set;
+    int32_t *rows; /* these five hold the subproblem, in the order of the set */
+    double *gradient, *beta, *lower, *upper;
+    Terms changes;
+} Smo;
+
+void smo_lay_out(Smo *smo, Arena *arena, const Dual *dual, int32_t largest_set);
+/* Steps towards a gap of `goal`. False if nothing changed. */
+bool smo_round(Smo *smo, Active *active, Dual *dual, Budget *budget, const Strategy *strategy,
+               double goal);

@@ -1,0 +1,19 @@
+/* How a solve begins. Only start.c reads the problem's start rule. */
+#pragma once
+
+#include "solver/stopping.h"
+
+/* Where a descent's gradient came from. Only a certified start may already be the answer. */
+typedef enum { FROM_SAMPLES, FROM_ESTIMATE, FROM_CERTIFICATE } Origin;
+
+typedef struct {
+    const Precision *precision; /* of the first steps */
+    double first_share;         /* of the variables, in the first sample; 1 for no samples */
+    Origin origin;              /* without samples */
+} Start;
+
+/* Clips the caller's start to the bounds, and keeps what is known of its gradient. */
+Start prepare_start(Dual *dual, FullGradient *gradient, const fsvm_problem *problem,
+                    const Stopping *stop, bool may_sample);
+/* Whether a start is worse than 0, and too large to certify. */
+bool is_harmful_start(const Dual *dual, const Certificate *certificate, double tol);

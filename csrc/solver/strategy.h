@@ -1,0 +1,22 @@
+/* How the rounds are run, and the record by which that is revised. A descent is the rounds from one
+ * certificate to the next. Each either gains on a bounded objective or is a setback, so every solve
+ * ends. */
+#pragma once
+
+#include "solver/active.h"
+#include "solver/certificate.h"
+
+typedef struct {
+    const Precision *precision; /* of SMO's steps */
+    bool shrinks;               /* in rounds of SMO */
+    bool uses_newton;
+    double best_gap, best_objective;
+    /* Since the gap last fell: descents that failed with no remedy left, and proximal steps that
+     * rounding kept from ending. */
+    int setbacks, newton_stalls;
+} Strategy;
+
+/* Judges a descent by its certificate. After a setback, it stops shrinking if that was to blame, or
+ * else raises the precision. */
+void revise_strategy(Strategy *strategy, const Certificate *certificate, const Active *active,
+                     double start_gap);

@@ -1,0 +1,104 @@
+/* The solver's tuning constants. Those of the samples, the working set and the Newton phase were
+ * chosen on real and generated data, where a factor of 1.5 in any one hardly changes the time. */
+#pragma once
+
+#include <float.h>
+
+#include "runtime/costs.h"
+
+/* ---- The start ---- */
+
+/* Reduced precision takes the steps if a variable at its bound adds less noise than this share of
+ * the targets. From a neighbouring problem's solution, few variables move that far. */
+static const double COLD_NOISE = 0.02, WARM_NOISE = 0.6;
+/* These take float64 at no cost, so that a textbook's 0.25 is not 0.24999999. */
+enum { FEW_VARIABLES = 16 };
+/* The shares of a bound, and of the terms of a part's sum, that are only rounding. */
+static const double BOUND_ROUNDING = 1e-12, SUM_ROUNDING = 1e-14;
+
+/* ---- The sampled start ---- */
+
+static const double SMALLEST_SAMPLE = 1500; /* variables; fewer predict too little */
+static const double SAMPLE_GROWTH = 4;      /* so all samples cost a small share of the solve */
+static const double ACTIVE_PER_FREE = 2;    /* on each side of the margin, for wrong predictions */
+static const double UNDECIDED_PER_FREE = 2; /* that a solved sample's gap may span, to match */
+static const double SPARE_VARIABLES = 50;   /* added to both, for samples with few free ones */
+static const double MOST_ACTIVE_SHARE = 0.75; /* with more active, samples save nothing */
+static const double MOST_SURPRISE = 2;   /* times the expected bounded ones; more is an error */
+enum { SAMPLE_STEPS_PER_VARIABLE = 20 }; /* more show that SMO crawls, and Newton is needed */
+enum { BISECTIONS = 20 };                /* find a multiplier to a millionth of its range */
+
+/* ---- SMO ---- */
+
+enum { SMALLEST_SET = 16, LARGEST_SET = 1024 }; /* a larger block would leave the caches */
+/* Times the root of the active rows, and of all: these balance a block's cost with an update's. */
+static const double LEAST_SET_PER_ROOT = 2, MOST_SET_PER_ROOT = 8;
+static const double SET_PER_FREE_VARIABLE = 1.5; /* leaves room for violators beside them */
+static const double WORTH_SHRINKING = 0.9;  /* if a larger share would stay, moving does not pay */
+static const double ROUND_GAP_SHARE = 0.15; /* the variables outside would undo further steps */
+static const double OVERSHOOT = 0.7;        /* of the goal, so that those outside meet it too */
+enum { ROUND_STEPS_PER_VARIABLE = 100 };    /* after these, a fresh set does more good */
+enum { STEPS_PER_POLL = 4096 };             /* a few milliseconds, so that Ctrl-C is seen */
+enum { STEPS_PER_TURN = 32 };             /* of each part: ten times what a turn costs to set up */
+static const double OVERRELAXATION = 0.3; /* the share of a move that is added; measured */
+static const double RELAXED_SETS = 2;     /* that free variables must fill for that to pay */
+static const double MOST_RELAXED_LOSS = 0.2; /* of the steps' gain; without bounds it is 0.3^2 */
+
+/* ---- Descents ---- */
+
+static const double GOAL_SHARE = 0.75; /* of tol, which usually leaves room for the steps' drift */
+static const double MOST_DRIFT = 0.25; /* of the starting gap; more calls for higher precision */
+static const double CLOSER = 0.9;      /* of a gap; a smaller fall may be chance */
+/* Idle rounds before a certificate: these, and enough to give each variable so many turns. */
+enum { FIRST_PATIENCE = 256, PATIENT_SWEEPS = 4 };
+
+/* ---- The Newton phase ---- */
+
+/* Times SMO's cycles so far: when the costs are next compared, and when after a failure. */
+static const double COMPARE_AGAIN = 1.4, RETRY_NEWTON = 2;
+/* Likewise the most that Newton may be expected to take, and may take. These bound a bad choice. */
+static const double NEWTON_EXPECTED_COST = 2, NEWTON_MOST_COST = 8;
+/* Its iterations, as measured: the fewest, and more for each tenfold by which the gap is above
+ * 10^-LAST_DECADE of the first, but for the highest. */
+static const double FEWEST_ITERATIONS = 10, ITERATIONS_PER_DECADE = 10, LAST_DECADE = 4;
+/* Of the natural ridge. Much smaller ones take many short steps, and larger ones large systems. */
+static const double FIRST_RIDGE = 0.2, LATER_RIDGE = 0.5;
+static const double LEAST_RIDGE_FALL = 4, MOST_RIDGE_FALL = 128; /* keep each step a good start */
+static const double ROOM_GROWTH = 10; /* shrinking gets more careful with each further descent */
+static const double PROXIMAL_GAP_SHARE = 0.1; /* a step's tolerance, as the next will correct it */
+static const double FIXED_TOLERANCE = 5;      /* times that, as fixed variables cannot adjust */
+static const double SHORT_STEP = 0.1;  /* times that; a line search would see only rounding */
+static const double FLAT_SLOPE = 1e-3; /* of the first slope, where a line search may end */
+static const double LINE_GROWTH = 4;   /* of its step, until it has a bracket */
+static const double NEGLIGIBLE_RESIDUAL = 1e-3;    /* of the ridge's terms; not worth refining */
+static const double SNAP_SHARE = 64 * DBL_EPSILON; /* of the largest move: what a solve rounds */
+static const double NEWTON_SUM_ROUNDING = 1e-12;   /* more, and fixing variables has lost a sum */
+enum { MOST_LINE_TRIES = 60, MOST_FIXINGS = 12, MOST_ITERATIONS = 400 }; /* far above the usual */
+
+/* ---- The certificate ---- */
+
+/* Of tol: usual noise above the first, or a proven error above the second, calls for more care. */
+static const double NEGLIGIBLE_NOISE = 0.01, NEGLIGIBLE_ERROR = 0.05;
+static const double WORTH_COMPENSATING = 1.2; /* the least gain for which the slowest is taken */
+static const double STALE_ROOM = 1.25; /* times its error, so that it stays far for a while */
+/* A proof may stop at a gap above so many tols, and so many times the steps' noise, which the next
+ * steps would chase between a row that is exact and a copy of it that is not. */
+static const double REFUTING_TOLS = 2, REFUTING_NOISES = 10;
+/* How far below 0 rounding can put |w|^2: a share of the objective, and times its noise. */
+static const double INDEFINITE_SHARE = 1e-6, INDEFINITE_NOISES = 100;
+static const double PREDICTION_ROUNDING = 0.01; /* of tol: what FSVM_BIAS_UPPER must clear */
+
+/* ---- Stopping ---- */
+
+static const double LEAST_MARGIN = DBL_MIN / DBL_EPSILON; /* below it, gaps underflow */
+static const double BOUND_PESSIMISM = 16; /* about how far a proven bound is above real rounding */
+static const double RESOLUTION = 8;       /* steps can reach a gap so many times below an error */
+/* A margin or an objective within so many of its errors has too few digits to divide by. */
+static const double ZERO_MARGIN_ERRORS = 100, ZERO_W_NOISES = 10;
+static const double HARMFUL_NOISE = 0.02; /* of the targets' range; a larger beta only does harm */
+static const double STALL_ERRORS = 1e4;   /* a gap within so many errors can explain a stall */
+static const double GRACE_CERTIFICATES = 30; /* the work allowed to a solve that fits rounding */
+enum { MOST_SETBACKS = 4, MOST_NEWTON_STALLS = 2 }; /* fewer may be chance */
+/* The duality gaps that a held-out row's step must gain: to be worth a certificate, and for a proof
+ * with room for its own rounding, as its curvature has. */
+static const double PROMISING_GAIN = 1.2, PROVING_GAIN = 1.01, CURVATURE_ROUNDING = 1e-12;

@@ -1,0 +1,138 @@
+#include "solver/working_set.h"
+
+_Static_assert((int)LARGEST_SET <= (int)MOST_SET_VARIABLES, "a back end must hold the set");
+
+void working_set_lay_out(WorkingSet *set, Arena *arena, const Dual *dual, int32_t most) {
+    set->capacity = (int32_t)min_int(most, max_int(dual->size, SMALLEST_SET));
+    TAKE(set->places, set->capacity + 1), TAKE(set->keys, 4 * set->capacity);
+    TAKE(set->entered, dual->size);
+}
+
+void working_set_clear(WorkingSet *set, const Dual *dual) {
+    set->starts[PARTS] = 0;
+    memset(set->entered, 0, (size_t)dual->size * sizeof *set->entered);
+}
+
+/* The `want` highest keys among those offered. Keys gather until there are twice too many, so that
+ * an offer is usually one comparison. */
+typedef struct {
+    uint64_t *keys;
+    int32_t count, want;
+    uint64_t floor;
+} Ranking;
+
+/* A key holds a score above a scrambled place, so that ties (at the start, every score) give a
+ * spread of rows however the caller sorted them. */
+static uint64_t key_of(float score, int32_t place) {
+    uint32_t bits; /* ordered like the score, which is not negative */
+    memcpy(&bits, &score, sizeof bits);
+    return (uint64_t)bits << 32 | (uint32_t)place * SCRAMBLE;
+}
+
+/* Quickselect, with a partition that does not branch. Keys are distinct. */
+static void keep_highest(Ranking *ranking) {
+    uint64_t *keys = ranking->keys;
+    if (ranking->count <= ranking->want)
+        return;
+    for (int32_t low = 0, high = ranking->count;;) {
+        int32_t middle = low + (high - low) / 2, above = low;
+        uint64_t pivot = keys[middle];
+        keys[middle] = keys[high - 1];
+        for (int32_t at = low; at < high - 1; at++) {
+            uint64_t key = keys[at];
+            keys[at] = keys[above];
+            keys[above] = key;
+            above += key > pivot;
+        }
+        keys[high - 1] = keys[above];
+        keys[above] = pivot;
+        if (above == ranking->want) {
+            ranking->floor = pivot;
+            ranking->count = above;
+            return;
+        }
+        if (above < ranking->want)
+            low = above + 1;
+        else
+            high = above;
+    }
+}
+
+static inline void offer(Ranking *ranking, uint64_t key, bool eligible) {
+    ranking->keys[ranking->count] = key;
+    ranking->count += eligible & (key > ranking->floor);
+    if (ranking->count > 2 * ranking->want)
+        keep_highest(ranking);
+}
+
+static int32_t select_ranked(Active *active, Ranking *ranking) {
+    keep_highest(ranking);
+    for (int32_t k = 0; k < ranking->count; k++)
+        active->flags[(uint32_t)ranking->keys[k] * UNSCRAMBLE] |= SELECTED;
+    return ranking->count;
+}
+
+/* Keeping them stops the rounds from undoing each other. The longest-serving make way first. */
+static int32_t keep_free_variables(WorkingSet *set, Active *active, int32_t want) {
+    Ranking newest = {.keys = set->keys, .want = want};
+    for (int32_t k = 0; k < set->starts[PARTS]; k++) {
+        const int32_t at = set->places[k];
+        offer(&newest, key_of((float)set->entered[active->variables[at]], at),
+              active->flags[at] == FREE);
+    }
+    const int32_t kept = select_ranked(active, &newest);
+    for (int32_t k = 0; k < set->starts[PARTS]; k++)
+        if (active->flags[set->places[k]] < SELECTED)
+            set->entered[active->variables[set->places[k]]] = 0;
+    return kept;
+}
+
+static void add_violators(WorkingSet *set, Active *active, int part, int32_t each_side) {
+    const Extremes extremes = active->extremes[part];
+    if (!(extremes.top > extremes.bottom))
+        return;
+    const double per_gap = 1 / (extremes.top - extremes.bottom);
+    Ranking growers = {.keys = set->keys, .want = each_side};
+    Ranking shrinkers = {.keys = set->keys + 2 * each_side + 1, .want = each_side};
+    for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++) {
+        const float rise = (float)((active->gradient[at] - extremes.bottom) * per_gap);
+        const unsigned flags = active->flags[at];
+        offer(&growers, key_of(rise, at), (rise > 0) & ((flags & ~CAN_SHRINK) == CAN_GROW));
+        offer(&shrinkers, key_of(1 - rise, at), (rise < 1) & ((flags & ~CAN_GROW) == CAN_SHRINK));
+    }
+    select_ranked(active, &growers);
+    select_ranked(active, &shrinkers);
+}
+
+/* A set of q costs q^2 kernel values and q times the active rows, so it grows as their root. It
+ * also tries to hold the free variables, as rounds that take turns over them converge slowly. */
+static int32_t next_size(const WorkingSet *set, const Active *active) {
+    double size = max_real(LEAST_SET_PER_ROOT * sqrt(active_count(active)),
+                           SET_PER_FREE_VARIABLE * active->free_count);
+    size = min_real(size, MOST_SET_PER_ROOT * sqrt(active->dual->size));
+    const int32_t multiple = active->dual->traits->costs.set_multiple;
+    return (int32_t)min_int(set->capacity, round_up((int64_t)size + 1, multiple));
+}
+
+void select_working_set(WorkingSet *set, Active *active, bool shrinks) {
+    const int32_t size = next_size(set, active), parts = has_two_parts(active->dual) ? 2 : 1;
+    const int32_t kept = keep_free_variables(set, active, size / 2);
+    for (int part = 0; part < parts; part++)
+        add_violators(set, active, part, (size - kept) / (2 * parts));
+    active->dual->kernel->cycles += ACTIVE_VARIABLE_CYCLES * active_count(active);
+    if (shrinks)
+        shrink(active, 0);
+
+    for (int32_t part = 0, count = 0; part < PARTS; part++) {
+        for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++) {
+            set->places[count] = at;
+            count += active->flags[at] >= SELECTED;
+        }
+        set->starts[part + 1] = count;
+    }
+    set->round++;
+    for (int32_t k = 0; k < set->starts[PARTS]; k++) {
+        int32_t *entered = &set->entered[active->variables[set->places[k]]];
+        *entered = *entered ? *entered : set->round;
+    }
+}
