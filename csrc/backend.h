@@ -3,7 +3,7 @@
  * The solver and the models see a kernel only through this header: a table of operations, a model
  * of their errors and a model of their costs. Every argument is plain data in the host's memory.
  * An operation that returns false has failed the call, or found it stopped. No result may depend on
- * the number of threads, or on what a cache holds. tests/core/conformance.c checks all of this. */
+ * the number of threads, or on what a cache holds. tests/core/conformance/ checks all of this. */
 #pragma once
 
 #include "kernel/error_model.h"

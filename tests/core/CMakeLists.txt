@@ -1,5 +1,6 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c conformance/*.c)
 add_executable(check_core ${sources})
+target_include_directories(check_core PRIVATE .)
 target_link_libraries(check_core PRIVATE core core_options)
 set_target_properties(check_core PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

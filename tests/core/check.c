@@ -9,9 +9,14 @@
 static const struct {
     const char *name;
     void (*run)(void);
-} JOBS[] = {{"kernels", check_kernels},          {"solver", check_solver},
-            {"machines", check_machines},        {"text", check_text},
-            {"threads", check_threads},          {"memory", check_memory},
+} JOBS[] = {{"backends", check_backends},
+            {"planted", check_planted_faults},
+            {"second-backend", check_second_backend},
+            {"solver", check_solver},
+            {"machines", check_machines},
+            {"text", check_text},
+            {"threads", check_threads},
+            {"memory", check_memory},
             {"interruption", check_interruption}};
 
 bool brief, thorough;

@@ -22,7 +22,9 @@ void expect(bool holds, const char *what);
 void must(fsvm_error error, const char *file, int line);
 
 /* The jobs. These compare with plain C: */
-void check_kernels(void);
+void check_backends(void);
+void check_planted_faults(void);
+void check_second_backend(void);
 void check_solver(void);
 void check_machines(void);
 void check_text(void);

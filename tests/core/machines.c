@@ -1,61 +1,65 @@
-/* Neighbours, medoids and products, against the plain matrix. */
+/* Medoids and linear systems, against the plain matrix. */
+#include "algebra/system.h"
 #include "plain.h"
 
-static void check_each(int isa, const fsvm_kernel *kernel, const fsvm_matrix *matrix) {
-    enum { NEAREST = 3, VECTORS = 2 };
-    static double values[ROWS][NEAREST], products[VECTORS][ROWS], weights[ROWS];
-    static int32_t found[ROWS][NEAREST];
+static int low_rank_systems;
+
+/* Both factorisations, on sizes that end inside a panel, against the plain product. */
+static void check_systems(Worker *worker, void *context) {
+    Reader reader = reader_open(worker, context, (RowList){0});
+    System system = {.reader = &reader};
+    const double ridge = 1e-3;
+    for (int count = 1; count <= ROWS && !reader.traits->indefinite; count = 4 * count + 15) {
+        double x[ROWS], worst = 0;
+        for (int i = 0; i < count; i++)
+            x[i] = sin(i + 1);
+        if (!system_factor(&system, reader.traits->errors.float64, (RowList){rows, count}, ridge,
+                           INFINITY))
+            abort();
+        system_solve(&system, x);
+        for (int i = 0; i < count; i++) {
+            double product = ridge * x[i];
+            for (int j = 0; j < count; j++)
+                product += K[i][j] * x[j];
+            worst = fmax(worst, fabs(product - sin(i + 1)));
+        }
+        expect(worst < 1e-8, "a linear system is solved");
+        low_rank_systems += system.low_rank;
+    }
+    system_free(&system);
+}
+
+static void check_medoids(const fsvm_call *call, fsvm_gram *gram) {
     int32_t medoids[] = {0, 1, ROWS - 1};
+    double weights[ROWS], loss = 0, changes[ROWS] = {0}, least = 0;
     for (int i = 0; i < ROWS; i++)
         weights[i] = 1;
-    const fsvm_call *call = &(fsvm_call){.isa = isa, .threads = 3};
-    fsvm_gram *gram = make_gram(call, kernel, matrix, 0);
     fsvm_medoids search = {3, medoids, weights, 400000, 100, 0, false};
-    MUST(fsvm_find_neighbours(
-        call, gram, matrix,
-        &(fsvm_neighbours){NEAREST, fsvm_gram_diagonal(gram), found[0], values[0]}));
-    MUST(fsvm_gram_multiply(call, gram, NULL, 0, VECTORS, X, products[0]));
     MUST(fsvm_find_medoids(call, gram, &search));
-    fsvm_gram_destroy(gram);
-    double error = 0, loss = 0, changes[ROWS] = {0}, least = 0;
-    int nearer = 0;
     for (int i = 0; i < ROWS; i++) {
-        double distances[ROWS], product = 0;
-        for (int j = 0; j < ROWS; j++) {
+        double distances[ROWS];
+        for (int j = 0; j < ROWS; j++)
             distances[j] = sqrt(fmax(K[i][i] + K[j][j] - 2 * K[i][j], 0));
-            product += K[i][j] * X[ROWS + j];
-        }
         const double others = fmin(distances[medoids[1]], distances[medoids[2]]);
-        int count = 0;
-        for (int j = 0; j < ROWS; j++) {
-            count += distances[j] < distances[found[i][NEAREST - 1]] - 1e-6;
+        for (int j = 0; j < ROWS; j++)
             changes[j] += fmin(others, distances[j]) - fmin(others, distances[medoids[0]]);
-        }
-        nearer = count > nearer ? count : nearer;
         loss += fmin(others, distances[medoids[0]]);
-        error = fmax(error, fabs(product - products[1][i]) / (1 + fabs(product)));
     }
     for (int j = 0; j < ROWS; j++)
         least = fmin(least, changes[j]);
-    expect(nearer < NEAREST, "no row is nearer than the neighbours");
     expect(search.converged && least >= -1e-6 * loss, "no row improves on the first medoid");
-    expect(error < 1e-10, "products are right");
 }
 
-/* A program that is just a distance, which float32 screens. */
-static void check_screening(int width, double density) {
-    Sample sample = {0};
-    base(&sample, FSVM_DISTANCE, -1);
-    const fsvm_matrix matrix = make_problem(&sample, ROWS, width, density, 0);
-    for (int isa = 0; isa < isa_count; isa++) {
-        describe("%s, distances of %d columns", fsvm_isa_name(isa), width);
-        check_each(isa, &sample.kernel, &matrix);
-    }
+static void check_each(int isa, const fsvm_kernel *kernel, const fsvm_matrix *matrix) {
+    const fsvm_call call = {.isa = isa, .threads = 3};
+    fsvm_gram *gram = make_gram(&call, kernel, matrix, 200000);
+    check_medoids(&call, gram);
+    MUST(team_call(&call, check_systems, gram));
+    fsvm_gram_destroy(gram);
 }
 
 void check_machines(void) {
     each_problem(check_each);
-    check_screening(5, 1);
-    check_screening(WIDEST, 0.5);
-    check_screening(WIDEST, 0.07);
+    describe("all kernels");
+    expect(low_rank_systems > 0, "some systems have low rank");
 }

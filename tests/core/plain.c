@@ -36,13 +36,10 @@ void each_problem(void (*check)(int isa, const fsvm_kernel *kernel, const fsvm_m
         for (int shape = 0; shape < 3; shape += k < 4 ? 1 : 2) {
             Sample sample = {0};
             srand48(1);
-            if (k < LEAVES) {
+            if (k < LEAVES)
                 add_leaf(&sample, k, -1);
-            } else {
-                const int centred = base(&sample, FSVM_CENTRED, -1),
-                          rbf = add_leaf(&sample, 0, centred);
-                add(&sample, FSVM_SUM, rbf, add_leaf(&sample, 2, centred), 0, 1, 0.5);
-            }
+            else
+                add_shared(&sample);
             const fsvm_matrix matrix =
                 make_problem(&sample, ROWS, shape ? wide : 5, shape < 2 ? 1 : 0.2, 0);
             for (int isa = 0; isa < isa_count; isa++) {

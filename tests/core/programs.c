@@ -1,6 +1,7 @@
 #include "programs.h"
 
-#include "kernel/operations.h"
+typedef double Real;
+#include "formula.h"
 
 int add(Sample *sample, fsvm_operation operation, int first, int second, int degree, double a,
         double b) {
@@ -57,46 +58,11 @@ int add_tree(Sample *s, int depth, int centred) {
     }
 }
 
-static double column_sum(int operation, const double *x, const double *z, int width) {
-    double sum = 0;
-    for (int k = 0; k < width; k++) {
-        const double d = x[k] - z[k];
-        sum += operation == FSVM_PRODUCT     ? x[k] * z[k]
-               : operation == FSVM_MINIMUM   ? fmin(x[k], z[k])
-               : operation == FSVM_DISTANCE  ? -d * d / 2
-               : operation == FSVM_MANHATTAN ? -fabs(d) / 2
-               : d                           ? -d * d / (x[k] + z[k]) / 2
-                                             : 0;
-    }
-    return sum;
+int add_shared(Sample *s) {
+    const int centred = base(s, FSVM_CENTRED, -1), rbf = add_leaf(s, 0, centred);
+    return add(s, FSVM_SUM, rbf, add_leaf(s, 2, centred), 0, 1, 0.5);
 }
 
 double value_of(const fsvm_step *steps, int at, const double *x, const double *z, int width) {
-    const fsvm_step *step = &steps[at];
-    if (reads_input(step))
-        return column_sum(step->operation, x, z, width);
-    const double u = value_of(steps, step->first, x, z, width), a = step->a, b = step->b;
-    const double v = step->second < 0 ? 0 : value_of(steps, step->second, x, z, width);
-    const double xx = uses_diagonal(step) ? value_of(steps, step->first, x, x, width) : 0;
-    const double zz = uses_diagonal(step) ? value_of(steps, step->first, z, z, width) : 0;
-    const double r = sqrt(fabs(2 * a * u));
-    switch (step->operation) {
-    case FSVM_RBF:
-        return exp(2 * a * u);
-    case FSVM_MATERN:
-        return exp(-r) * (1 + r + (step->degree == 2) * r * r / 3);
-    case FSVM_POLYNOMIAL:
-        return pow(a * u + b, (double)step->degree);
-    case FSVM_TANH:
-        return tanh(a * u + b);
-    case FSVM_EXP:
-        return exp(u);
-    case FSVM_SUM:
-        return a * u + b * v;
-    case FSVM_TIMES:
-        return u * v;
-    default:
-        return xx * zz == 0 ? 0
-                            : u / (step->operation == FSVM_NORMALIZE ? sqrt(xx * zz) : xx + zz - u);
-    }
+    return formula(steps, at, x, z, width);
 }

@@ -18,6 +18,7 @@ int add(Sample *sample, fsvm_operation operation, int first, int second, int deg
 int base(Sample *sample, fsvm_operation operation, int centred);
 int add_leaf(Sample *sample, int kind, int centred);
 int add_tree(Sample *sample, int depth, int centred);
+int add_shared(Sample *sample); /* a Gaussian and a cubic, from one product */
 
 double value_of(const fsvm_step *steps, int at, const double *x, const double *z, int width);
 

@@ -1,7 +1,9 @@
-/* Random text, in buffers of exactly the sizes that the reader asks for. */
+/* Random text and strings. */
 #include "faults.h"
+#include "plain.h"
 
-void check_text(void) {
+/* In buffers of exactly the sizes that the reader asks for. */
+static void check_reader(void) {
     static const char *const PIECES[] = {
         "1 ", " 2:", " 3:", ":",    "0",    "7",    ".",  "e", "-", "+",
         "\n", "#",   "\t",  "qid:", "\n1 ", " 4: ", "0x", "f", "p"};
@@ -31,4 +33,39 @@ void check_text(void) {
     }
     expect(sound == 20000, "the first label is read, and a fault lies in the text");
     expect(read > 2000 && read < 18000, "some texts are read, and some are refused");
+}
+
+/* The values of strings are tested from Python. This runs their memory past the sanitizers. */
+static void check_strings(int isa, fsvm_operation operation) {
+    enum { SOME = 75 };
+    static int32_t places[SOME * SOME], starts[SOME + 1];
+    for (int i = 0; i < SOME; i++) {
+        rows[i] = i, starts[i + 1] = starts[i] + (int32_t)(lrand48() % 40);
+        for (int at = starts[i]; at < starts[i + 1]; at++)
+            places[at] = at - starts[i], X[at] = lrand48() % 30 ? 1 + (double)(lrand48() % 3) : -1;
+    }
+    const fsvm_matrix strings = {SOME, 40, X, starts, places, .wide_indices = false};
+    const fsvm_call call = {.isa = isa, .threads = 2};
+    Sample sample = {0};
+    add(&sample, operation, -1, -1, 3, 1, 3);
+    fsvm_gram *gram = make_gram(&call, &sample.kernel, &strings, 0);
+    MUST(fsvm_gram_evaluate(&call, gram, &strings, 0, &K[0][0]));
+    const double *values = (const double *)K;
+    double error = 0, trace = 0;
+    for (int i = 0; i < SOME; i++) {
+        trace += values[i * (SOME + 1)];
+        error += fabs(values[i * (SOME + 1)] - fsvm_gram_diagonal(gram)[i]);
+        for (int j = 0; j < i; j++)
+            error += fabs(values[i * SOME + j] - values[j * SOME + i]);
+    }
+    describe("%s, string operation %d", fsvm_isa_name(isa), operation);
+    expect(trace > 0 && error == 0, "whole numbers are symmetric, and match their diagonal");
+    fsvm_gram_destroy(gram);
+}
+
+void check_text(void) {
+    check_reader();
+    for (int isa = 0; isa < isa_count; isa++)
+        for (int operation = FSVM_MISMATCH; operation <= FSVM_WEIGHTED_DEGREE; operation++)
+            check_strings(isa, operation);
 }

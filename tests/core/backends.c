@@ -1,0 +1,34 @@
+/* Each back end passes the conformance suite. */
+#include "backend/gram.h"
+#include "conformance/suite.h"
+#include "loops.h"
+
+typedef struct {
+    int runs[MOST_PRECISIONS], cached;
+} Coverage;
+
+static Coverage of_cpu, of_loops;
+
+static void check_one(const char *name, const fsvm_backend *backend, int isa,
+                      const Example *example, Coverage *coverage) {
+    const Verdict verdict = try_backend(backend, isa, example);
+    describe("%s, %s, %s, precision %d", name, example->name, verdict.setting, verdict.precision);
+    expect(!verdict.broken, verdict.broken);
+    for (int k = 0; k < backend->precision_count; k++)
+        coverage->runs[k] += verdict.ran[k];
+    coverage->cached += verdict.cached;
+}
+
+static void check_example(const Example *example) {
+    for (int isa = 0; isa < isa_count; isa++)
+        check_one(fsvm_isa_name(isa), &CPU_BACKEND, isa, example, &of_cpu);
+    if (thorough || example->matrix.width < MOST_COLUMNS || example->cursory) /* or it is slow */
+        check_one("loops", &LOOPS_BACKEND, 0, example, &of_loops);
+}
+
+void check_backends(void) {
+    each_example(check_example);
+    describe("all examples");
+    expect(of_cpu.runs[0] > of_cpu.runs[1] / 2, "most programs run in float32");
+    expect(of_loops.runs[0] > 5 && of_cpu.cached > 0, "some run in bfloat16, and some are cached");
+}

@@ -1,0 +1,136 @@
+#include "conformance/examples.h"
+
+#include <stdio.h>
+
+typedef long double Real;
+#include "formula.h"
+
+enum { FEW_ROWS = 70, RANDOM_PROGRAMS = 140 };
+enum { SHARED = LEAVES, DISTANCE, KERNELS }; /* after the leaves of programs.c */
+
+typedef struct {
+    const char *name;
+    int width;
+    double density, spread, offset; /* the last two are lengths */
+    double decades;                 /* over which the scales of rows, and of columns, range */
+} Data;
+
+static const Data NARROW = {"narrow", 5, 1, .spread = 2}, CLOSE = {"close", 9, 1, .spread = 0.4},
+                  WIDE = {"wide", MOST_COLUMNS, 1, .spread = 2},
+                  SPARSE = {"sparse", MOST_COLUMNS, 0.07, .spread = 2},
+                  SHIFTED = {"shifted", 4, 0.9, 2, .offset = 4},
+                  FAR = {"far", 7, 1, 0.4, .offset = 1e6},
+                  MIXED = {"mixed", 20, 0.6, 30, .decades = 4};
+
+static Example current;
+static double dense[SOURCES * MOST_COLUMNS];
+
+/* A few rows lie far out, and one is 0 but for the offset. */
+static void draw_rows(Data data) {
+    for (int i = 0; i < SOURCES; i++) {
+        const double length = (i == 11 ? 0 : i % 29 ? 1 : 4) * pow(0.1, data.decades * drand48());
+        const double scale = data.spread * length / sqrt(data.width * data.density);
+        for (int k = 0; k < data.width; k++) {
+            double x = drand48() < data.density ? (drand48() - 0.5) * scale : 0;
+            x *= pow(0.1, data.decades * k / data.width);
+            dense[i * data.width + k] =
+                (current.sample.non_negative ? fabs(x) : x) + data.offset / sqrt(data.width);
+        }
+    }
+}
+
+static fsvm_matrix as_sparse(int width) {
+    static double values[LENGTH(dense)];
+    static int32_t starts[SOURCES + 1], columns[LENGTH(dense)];
+    for (int at = 0, entries = 0; at < SOURCES * width; at++) {
+        values[entries] = dense[at], columns[entries] = at % width;
+        starts[at / width + 1] = entries += dense[at] != 0;
+    }
+    return (fsvm_matrix){SOURCES, width, values, starts, .columns = columns};
+}
+
+/* Of the program that the current example has. */
+static void fill(const char *kernel, int number, Data data, int32_t count) {
+    static int32_t rows[MOST_ROWS], starts[3];
+    Example *e = &current;
+    snprintf(e->name, sizeof e->name, "%s %d, %d %s rows", kernel, number, count, data.name);
+    draw_rows(data);
+    const fsvm_matrix both[] = {{SOURCES, data.width, .values = dense}, as_sparse(data.width)};
+    e->matrix = both[data.density < 0.5], e->copy = both[data.density >= 0.5];
+    for (int32_t i = 0; i < count; i++)
+        rows[i] = (7 * i + 3) % SOURCES;
+    starts[1] = count / 3, starts[2] = e->count = count;
+    e->selection = (fsvm_selection){rows, starts, 2};
+    e->easy = !data.offset && !data.decades, e->cursory = false, e->asymmetry = 0;
+    for (int i = 0; i < SOURCES; i++)
+        for (int j = 0; j <= i; j++)
+            e->truth[i][j] = e->truth[j][i] =
+                formula(e->sample.steps, e->sample.kernel.count - 1, dense + i * data.width,
+                        dense + j * data.width, data.width);
+}
+
+static const Example *listed_example(int kernel, Data data, int32_t count) {
+    Sample *s = memset(&current.sample, 0, sizeof *s);
+    srand48(kernel);
+    if (kernel == SHARED)
+        add_shared(s);
+    else if (kernel == DISTANCE)
+        base(s, FSVM_DISTANCE, -1);
+    else
+        add_leaf(s, kernel, -1);
+    fill("kernel", kernel, data, count);
+    return &current;
+}
+
+static const Example *random_example(int seed) {
+    const Data data[] = {NARROW, CLOSE, SHIFTED, SPARSE, MIXED, CLOSE, seed % 3 ? FAR : WIDE};
+    Sample *s = memset(&current.sample, 0, sizeof *s);
+    srand48(seed);
+    add_tree(s, 1 + seed % 3, seed % 2 ? base(s, FSVM_CENTRED, -1) : -1);
+    fill("random program", seed, data[seed % LENGTH(data)], SOURCES);
+    current.easy = false, current.cursory = true;
+    return &current;
+}
+
+/* A query's values are its row of the matrix. */
+const Example *callers_example(fsvm_operation operation, double asymmetry) {
+    Example *e = &current;
+    listed_example(2, NARROW, 3 * FEW_ROWS);
+    base(memset(&e->sample, 0, sizeof e->sample), operation, -1);
+    snprintf(e->name, sizeof e->name, "operation %d, asymmetry %g", operation, asymmetry);
+    for (int i = 0; i < SOURCES; i++)
+        for (int j = 0; j < SOURCES; j++)
+            e->truth[i][j] = dense[j * SOURCES + i] = (double)e->truth[i][j] + (i < j) * asymmetry;
+    e->matrix = e->copy = (fsvm_matrix){SOURCES, SOURCES, .values = dense};
+    if (operation == FSVM_FUNCTION)
+        e->matrix = e->copy = (fsvm_matrix){SOURCES, .objects = dense};
+    e->asymmetry = 2 * asymmetry;
+    return e;
+}
+
+int example_compare(void *context, const fsvm_objects *a, const fsvm_objects *b, double *out) {
+    (void)context;
+    for (int64_t i = 0; i < a->count; i++)
+        for (int64_t j = 0; j < (b ? b->count : 1); j++)
+            *out++ = ((double *)a->objects)[a->rows[i] * SOURCES + (b ? b->rows[j] : a->rows[i])];
+    return 0;
+}
+
+const Example *gaussian_example(void) { return listed_example(0, CLOSE, FEW_ROWS); }
+
+void each_example(void (*visit)(const Example *example)) {
+    const Data data[] = {NARROW, WIDE, CLOSE, SPARSE, FAR, MIXED};
+    const int stride = thorough ? 1 : brief ? 5 : 2; /* but the first two kernels meet all data */
+    for (int kernel = 0; kernel < KERNELS; kernel++)
+        for (int k = 0; k < LENGTH(data); k++)
+            if (kernel < 2 || (kernel + k) % stride == 0)
+                visit(listed_example(kernel, data[k], FEW_ROWS));
+    visit(listed_example(0, NARROW, MOST_ROWS));
+    visit(listed_example(1, NARROW, 1200));
+    visit(listed_example(5, MIXED, 1200));
+    visit(callers_example(FSVM_PRECOMPUTED, 0));
+    visit(callers_example(FSVM_PRECOMPUTED, 1e-7));
+    visit(callers_example(FSVM_FUNCTION, 0));
+    for (int seed = 0; seed < RANDOM_PROGRAMS; seed++)
+        visit(random_example(seed));
+}

@@ -1,0 +1,172 @@
+/* `multiply` and `update`. */
+#include "conformance/trial.h"
+
+typedef enum { OWN_ROWS, SQUARE, QUERIES, SHAPES } Shape;
+enum { REUSES = REUSE_AND_KEEP + 1, SUMMATIONS = SUM_COMPENSATED + 1, UPDATES = 4 };
+enum { MOST_VALUES = 40000 };
+
+/* Every other time, the second half cancels the first. What pads a stride stays NaN. */
+static double *draw_coefficients(Trial *trial, int columns, int32_t count, int64_t stride) {
+    double *all = allocate((size_t)(columns * stride) * sizeof *all);
+    const double scale = ldexp(1, draw(trial, 41) - 20);
+    const int32_t half = draw(trial, 2) ? (count + 1) / 2 : count;
+    for (double *column = all; column < all + columns * stride; column += stride)
+        for (int32_t i = 0; i < count; i++)
+            column[i] = i < half ? scale * draw_real(trial) : -column[i - half];
+    return all;
+}
+
+/* Small beside a term, or their rounding would hide that of the sum. */
+static double *draw_starts(Trial *trial, const Product *product) {
+    const int64_t count = product->columns * product->out_stride;
+    const double term = product->terms.count ? product->coefficients[0] : 1;
+    const double size = trial->errors->largest_size, scale = term * size * size / 256;
+    double *starts = allocate((size_t)count * sizeof *starts);
+    for (int64_t at = 0; at < count; at++)
+        starts[at] = scale * draw_real(trial);
+    return starts;
+}
+
+static void *copy_of(const void *from, size_t bytes) {
+    return memcpy(allocate(bytes), from, bytes);
+}
+
+static void check_length(Trial *trial, const Product *product) {
+    const RowList terms = product->terms;
+    long double square = 0, weighted = 0;
+    for (int32_t i = 0; i < terms.count; i++) {
+        weighted += fabs(product->coefficients[i]) * trial->errors->sizes[terms.rows[i]];
+        for (int32_t j = 0; j < terms.count; j++)
+            square += truth_of(trial->example, terms.rows[i], terms.rows[j]) *
+                      product->coefficients[i] * product->coefficients[j];
+    }
+    const long double length = *product->w_length;
+    demand(trial, fabsl(length * length - square) <= 1e-12 * square + 1e-17 * weighted * weighted,
+           "a product through w gives its length");
+}
+
+/* The prediction for a row must not depend on the rows beside it. */
+static void check_alone(Trial *trial, Reader *reader, Product product, const double *before) {
+    const int32_t last = product.rows.count - 1;
+    const double together = product.out[last];
+    double alone = before[last];
+    product.rows = (RowList){product.rows.rows + last, 1};
+    product.columns = 1, product.out = &alone;
+    demand(trial, reader->backend->multiply(reader, &product) && alone == together,
+           "a query's sum is the same alone");
+}
+
+static void check_counts(Trial *trial, Reader before, const Reader *after, const Product *product,
+                         bool through_w) {
+    const int64_t values = (int64_t)product->terms.count * product->rows.count;
+    const int64_t evaluations = after->evaluations - before.evaluations;
+    const double cycles = after->cycles - before.cycles;
+    demand(trial, isfinite(cycles) && (values ? cycles > 0 : cycles >= 0), "a product has a cost");
+    if (product->reuse == REUSE_NOTHING && !through_w)
+        demand(trial, evaluations <= values * product->columns && evaluations >= (values > 0),
+               "a product counts its values");
+}
+
+static void try_product(Trial *trial, Shape shape, Reuse reuse, Summation summation) {
+    static const int COLUMNS[] = {1, 1, 2, 7};
+    Reader *reader = &trial->readers[draw(trial, LENGTH(trial->readers))];
+    const RowList terms = draw_list(trial, reader, shape == SQUARE ? 200 : LONGEST_LIST);
+    const RowList rows =
+        shape == SQUARE ? terms : draw_list(trial, reader, MOST_VALUES / (1 + terms.count));
+    const int columns = summation == SUM_PLAIN ? COLUMNS[draw(trial, LENGTH(COLUMNS))] : 1;
+    const bool through_w = reader->traits->linear && shape != QUERIES;
+    const size_t row_bytes = (size_t)rows.count * sizeof(double);
+    double w_length = 0;
+    Product product = {trial->precision,
+                       terms,
+                       rows,
+                       shape == QUERIES ? trial->queries : NULL,
+                       reuse,
+                       columns,
+                       .coefficient_stride = terms.count + draw(trial, 3),
+                       .out_stride = rows.count + draw(trial, 3),
+                       .summation = summation,
+                       .w_length = &w_length};
+    product.coefficients =
+        draw_coefficients(trial, columns, terms.count, product.coefficient_stride);
+    if (summation != SUM_PLAIN)
+        product.carries = memset(allocate(row_bytes), 0, row_bytes);
+    const size_t bytes = (size_t)(columns * product.out_stride) * sizeof(double);
+    double *before = draw_starts(trial, &product);
+    product.out = copy_of(before, bytes);
+
+    const Reader counts = *reader;
+    demand(trial, reader->backend->multiply(reader, &product), "a product succeeds");
+    check_counts(trial, counts, reader, &product, through_w);
+    demand(trial, is_within_bound(trial, &product, before, through_w),
+           "a product is within its bound");
+    for (int64_t at = 0; at < columns * product.out_stride; at++)
+        demand(trial, at % product.out_stride < rows.count || product.out[at] == before[at],
+               "a product writes nothing between its columns");
+    if (trial->audited && through_w && product.carries && rows.count)
+        check_length(trial, &product);
+    if (shape == QUERIES && rows.count && !product.carries)
+        check_alone(trial, reader, product, before);
+    record(trial, product.out, bytes), record(trial, &w_length, sizeof w_length);
+    record(trial, product.carries, product.carries ? row_bytes : 0);
+
+    free(before), free(product.out), free(product.carries), free((void *)product.coefficients);
+    free((void *)terms.rows), free(shape == SQUARE ? NULL : (void *)rows.rows);
+}
+
+void try_products(Trial *trial) {
+    const int summations = is_reduced(trial->precision) ? 1 : SUMMATIONS;
+    for (int shape = 0; shape < (trial->queries ? SHAPES : QUERIES); shape++)
+        for (int reuse = 0; reuse < REUSES; reuse++)
+            for (int summation = 0; summation < summations; summation++)
+                try_product(trial, shape, reuse, summation);
+}
+
+static bool is_scan_of(const Update *update, const Scan *scan) {
+    bool right = true;
+    int32_t free_count = 0;
+    for (int part = 0; part < PARTS; part++) {
+        double top = -INFINITY, bottom = INFINITY;
+        for (int32_t at = update->starts[part]; at < update->starts[part + 1]; at++) {
+            top = update->moves[at] & CAN_GROW ? fmax(top, update->gradient[at]) : top;
+            bottom = update->moves[at] & CAN_SHRINK ? fmin(bottom, update->gradient[at]) : bottom;
+            free_count += update->moves[at] == FREE;
+        }
+        right &= scan->extremes[part].top == top && scan->extremes[part].bottom == bottom;
+    }
+    return right && scan->free_count == free_count;
+}
+
+static void try_update(Trial *trial, Reader *reader, int32_t most_terms, bool has_parts) {
+    const RowList terms = draw_list(trial, reader, most_terms);
+    const RowList rows = draw_list(trial, reader, MOST_VALUES / (1 + terms.count));
+    const size_t bytes = (size_t)rows.count * sizeof(double);
+    Product product = {trial->precision,
+                       terms,
+                       rows,
+                       .columns = 1,
+                       .coefficients = draw_coefficients(trial, 1, terms.count, terms.count),
+                       .out_stride = rows.count};
+    double *before = draw_starts(trial, &product);
+    product.out = copy_of(before, bytes);
+    uint8_t *moves = allocate((size_t)rows.count);
+    for (int32_t at = 0; at < rows.count; at++)
+        moves[at] = (uint8_t)draw(trial, FREE + 1);
+    const int32_t starts[] = {0, has_parts ? rows.count / 3 : rows.count, rows.count};
+    const Update update = {trial->precision, terms, product.coefficients, starts,
+                           rows.rows,        moves, product.out};
+    Scan scan;
+    demand(trial, reader->backend->update(reader, &update, &scan), "an update succeeds");
+    demand(trial, is_within_bound(trial, &product, before, reader->traits->linear),
+           "an update is within its bound");
+    demand(trial, is_scan_of(&update, &scan), "a scan finds the new gradient's extremes");
+    record(trial, product.out, bytes);
+    free(before), free(product.out), free(moves), free((void *)product.coefficients);
+    free((void *)terms.rows), free((void *)rows.rows);
+}
+
+void try_updates(Trial *trial) {
+    for (int k = 0; k < UPDATES; k++)
+        try_update(trial, &trial->readers[k % 2 ? SOLVE : REGRESSION], k ? LONGEST_LIST : 0,
+                   k < UPDATES - 1);
+}
