@@ -3,7 +3,6 @@
 import timeit
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 from unittest.mock import patch
@@ -11,8 +10,8 @@ from unittest.mock import patch
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from fastsvm._core.matrix import KernelMatrix
 from fastsvm._native import STAGES
-from fastsvm._svm import solving
 
 SIDE = 2048  # of the matrices whose product gives the machine's rate
 
@@ -22,15 +21,14 @@ def observed() -> Iterator[dict[str, Any]]:
     """Fills a dict with the cache's size, and each stage's kernel values and threads' seconds."""
     profile, facts = np.zeros((len(STAGES), 2), np.int64), dict[str, Any](cache_mb=0.0)
 
-    @dataclass
-    class Run(solving.Run):
-        def solve(self, *arguments: Any, **options: Any) -> Any:
-            self.profile = profile
-            solutions = super().solve(*arguments, **options)
-            facts["cache_mb"] = self.gram.cached_bytes / 2**20
-            return solutions
+    solve = KernelMatrix.solve
 
-    with patch.object(solving, "Run", Run):
+    def profiled(matrix: KernelMatrix, problems: Any, settings: Any, *rest: Any) -> Any:
+        solutions = solve(matrix, problems, settings._replace(profile=profile), *rest)
+        facts["cache_mb"] = matrix.gram_rows.gram.cached_bytes / 2**20
+        return solutions
+
+    with patch.object(KernelMatrix, "solve", profiled):
         yield facts
     facts["stage_seconds"] = dict(zip(STAGES, (profile[:, 0] / 1e9).tolist(), strict=True))
     facts["stage_values"] = dict(zip(STAGES, profile[:, 1].tolist(), strict=True))

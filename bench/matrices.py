@@ -15,9 +15,9 @@ from bench import cases, report
 from bench.flags import parser_of
 from bench.worker import ENOUGH_SECONDS
 from fastsvm import SVR
+from fastsvm._core.problems import end_to_end
 from fastsvm._native import StartRule, StopRule
 from fastsvm._resources import thread_count
-from fastsvm._svm.problems import one_problem
 from fastsvm.kernels import RBF, Mismatch, Polynomial, Spectrum
 
 MATRICES = ("kernel", "rows", "fastsvm s", "peer", "its s", "ratio", "equal")
@@ -75,15 +75,11 @@ def uses(kernel: Any, X: Any) -> dict[str, Task]:
     gram = kernel._program(X, threads).gram(threads=1)
     # Its start must move every variable to its bound, and an estimate follows that in float32.
     small = np.full(count, 1e-3)
-    problem = one_problem(
-        rows=np.arange(count, dtype=np.int32),
-        y=np.ones(count, np.int8),
-        p=-np.ones(count),
-        upper=small,
-        alpha=0 * small,
-        tol=1,
-        total=small.sum(),
-    )._replace(gradient=np.ones(count))
+    rows, ones = np.arange(count, dtype=np.int32), np.ones(count)
+    problem = end_to_end(
+        [0, count], rows, ones.astype(np.int8), -1, small, 0 * ones, 1, small.sum()
+    )
+    problem = problem._replace(gradient=ones)
     problem = problem.with_rules(start=StartRule.GRADIENT, stop=StopRule.ESTIMATED_GAP)
     model = SVR(kernel=kernel, C=1e-9, epsilon=0).fit(X, np.arange(count))
     return {

@@ -14,6 +14,7 @@ PYTHON = [
     ["_cgroups", "_convergence", "_frames", "_native", "_openmp", "_routing", "_workers"],
     [
         "_blas",
+        "_certificate",
         "_containers",
         "_parameters",
         "_memory",
@@ -23,7 +24,7 @@ PYTHON = [
         "_estimator",
     ],
     ["_resources", "_core"],
-    ["_validation", "_certificate", "_config"],
+    ["_validation", "_config"],
     ["_targets", "kernels"],
     ["_kernel_estimator"],
     ["_svm", "_machines"],

@@ -6,11 +6,11 @@ from importlib import import_module as _import_module
 if _typing.TYPE_CHECKING:
     from fastsvm import io, kernels, model_selection, plot
     from fastsvm._config import show_config
+    from fastsvm._core.formulations.hard_margin import NotSeparableError
     from fastsvm._machines.medoids import KernelKMedoids
     from fastsvm._machines.neighbours import KernelNeighborsClassifier
     from fastsvm._machines.pca import KernelPCA
     from fastsvm._machines.ridge import KernelRidge, KernelRidgeCV
-    from fastsvm._svm.hard_margin import NotSeparableError
     from fastsvm._svm.novelty import SVDD, OneClassSVM
     from fastsvm._svm.qp import solve_qp
     from fastsvm._svm.separability import separability
@@ -49,7 +49,7 @@ _HOMES = {
     "_machines.neighbours": ["KernelNeighborsClassifier"],
     "_machines.pca": ["KernelPCA"],
     "_machines.ridge": ["KernelRidge", "KernelRidgeCV"],
-    "_svm.hard_margin": ["NotSeparableError"],
+    "_core.formulations.hard_margin": ["NotSeparableError"],
     "_svm.novelty": ["SVDD", "OneClassSVM"],
     "_svm.qp": ["solve_qp"],
     "_svm.separability": ["separability"],

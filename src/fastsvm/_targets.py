@@ -98,13 +98,6 @@ def check_sample_weight(sample_weight: Any, n_rows: int) -> Floats:
     return weights
 
 
-def check_bounds(upper: Floats) -> Floats:
-    with np.errstate(over="ignore"):
-        if not np.isfinite(4 * upper.sum()):
-            raise ValueError("The sum of the rows' weights, times any C, overflows float64.")
-    return upper
-
-
 def check_class_weight(
     class_weight: Any, classes: NDArray[Any], labels: NDArray[np.intp], sample_weight: Floats
 ) -> Floats:

@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 
 from examples.selection_bias import draw, simulate
 from fastsvm import SVC, SVDD, SVR, KernelRidge, NuSVC, NuSVR
-from fastsvm._svm.solving import Run
+from fastsvm._core.matrix import KernelMatrix
 from fastsvm.kernels import RBF, Spectrum, TfidfCosine, normalize
 from fastsvm.model_selection import GridSearchCV, KFold, LeaveOneOut, RepeatedSubsampling, cv_error
 from tests.kernels.test_strings import dna
@@ -136,15 +136,15 @@ def test_leave_one_out_where_no_variable_is_free_is_libsvms():
 
 
 def test_leave_one_out_skips_most_rows_and_proves_labels_early(monkeypatch):
-    statuses, solve = [], Run.solve
+    statuses, solve = [], KernelMatrix.solve
 
-    def spy(run, problems, share):
-        statuses.extend((solutions := solve(run, problems, share)).records["status"])
+    def spy(*arguments):
+        statuses.extend((solutions := solve(*arguments)).records["status"])
         return solutions
 
     (X, y), model = blobs(300, 6, spread=0.6), SVC(C=3, gamma=0.2)
     expected = by_hand(model, X, y, LeaveOneOut())
-    monkeypatch.setattr(Run, "solve", spy)
+    monkeypatch.setattr(KernelMatrix, "solve", spy)
     assert_array_equal(cv_error(model, X, y, cv=LeaveOneOut()).predictions, expected)
     assert 30 < statuses.count(5) < len(statuses) < 150
 

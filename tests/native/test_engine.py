@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from fastsvm import SVC
+from fastsvm._core.problems import end_to_end
 from fastsvm._native import Gram, variance
-from fastsvm._svm.problems import one_problem
 from fastsvm.kernels import RBF, Sigmoid
 from fastsvm.kernels._resolve import named
 from tests.oracles import assert_certified, assert_identical, kernel_matrix
@@ -72,7 +72,7 @@ def test_the_cache_keeps_to_its_budget_and_to_what_is_needed(budget):
     )
     ones = np.ones(len(X))
     y = np.int8(2 * labels - 1)
-    gram.solve(one_problem(rows=rows, y=y, p=-ones, upper=ones, alpha=0 * ones, tol=1e-3))
+    gram.solve(end_to_end([0, len(rows)], rows, y, -1, ones, 0 * ones, 1e-3))
     assert gram.cached_bytes <= min(budget, 4 * len(X) ** 2 + 2**23)
     assert (gram.cached_bytes > 0) == (budget > 1000)
 

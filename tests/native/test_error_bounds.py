@@ -9,9 +9,9 @@ import pytest
 from scipy import sparse
 
 from fastsvm import kernels as k
+from fastsvm._core.problems import end_to_end
 from fastsvm._core.programs.program import Program
 from fastsvm._sparse import combinations
-from fastsvm._svm.problems import one_problem
 from tests.linear_oracle import exact
 
 pytestmark = pytest.mark.numerical
@@ -75,9 +75,7 @@ def certified(program, copies, beta, tol):
     rows = np.arange(len(beta), dtype=np.int32)
     signs = np.where(beta > 0, 1, -1).astype(np.int8)
     total = math.fsum(beta)
-    problem = one_problem(
-        rows=rows, y=signs, p=0 * beta, upper=np.abs(beta), alpha=np.abs(beta), tol=tol, total=total
-    )
+    problem = end_to_end([0, len(rows)], rows, signs, 0, np.abs(beta), np.abs(beta), tol, total)
     gram = program.gram(copies)
     alpha, gradient, (record,), _ = gram.solve(problem, max_steps=0)
     assert np.array_equal(alpha, np.abs(beta))

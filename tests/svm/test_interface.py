@@ -20,7 +20,7 @@ from sklearn.utils.estimator_checks import (
 
 import fastsvm
 from fastsvm import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM
-from fastsvm._svm import pairs
+from fastsvm._core import pairs
 from tests.oracles import assert_identical
 from tests.samples import MACHINES, blobs, machine
 

@@ -10,8 +10,8 @@ from sklearn.metrics import log_loss
 
 from bench import cases
 from fastsvm import SVC
+from fastsvm._core import pairs, probability
 from fastsvm._core.programs.program import Program
-from fastsvm._svm import pairs, probability
 from tests.oracles import pair_values
 from tests.samples import blobs
 
@@ -19,9 +19,11 @@ pytestmark = pytest.mark.numerical
 
 
 def folds_of(X, y, seed=0):
-    rows, starts = pairs.arrange(y, np.ones(len(y)), y.max() + 1)
-    keys = probability.row_keys(Program.linear(X), rows)
-    return probability.deal_folds(keys, starts, np.ones(len(y)), seed)[np.argsort(rows)]
+    training = pairs.Training.of_classes(np.ones(len(y)), y, np.ones(y.max() + 1))
+    folds = probability.deal_folds(
+        training, Program.linear(X), SVC(probability=True, random_state=seed)._seed()
+    )
+    return folds[np.argsort(training.rows)]
 
 
 @pytest.mark.parametrize(("tol", "rtol"), [(1e-9, 1e-4), (1e-3, 0.03)])
@@ -88,7 +90,7 @@ def test_only_the_seed_changes_them(monkeypatch):
     X, y = blobs(600, 70, classes=3)
     first = SVC(probability=True, random_state=1, n_jobs=1).fit(X, y).predict_proba(X)
     monkeypatch.setattr(pairs, "BATCH_VARIABLES", 7)
-    monkeypatch.setattr(probability, "_VALUES_AT_ONCE", 100)
+    monkeypatch.setattr(pairs, "_VALUES_AT_ONCE", 100)
     model = SVC(probability=True, random_state=1, n_jobs=3, cache_size=0.1)
     assert_array_equal(model.fit(sparse.csr_array(X), y).predict_proba(X), first)
     assert not np.allclose(model.set_params(random_state=2).fit(X, y).predict_proba(X), first)

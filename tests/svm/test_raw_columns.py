@@ -12,7 +12,7 @@ from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM, io
-from fastsvm._svm import raw_columns
+from fastsvm._core import raw_columns
 from fastsvm.kernels import RBF, Cosine, Linear, Polynomial
 from fastsvm.model_selection import GridSearchCV, KFold, LeaveOneOut, cv_error
 from tests.linear_oracle import assert_linear_certificate, exact

@@ -8,6 +8,7 @@ from sklearn.base import is_classifier, is_regressor
 
 from fastsvm._cli.models import folds_for
 from fastsvm._native import Floats
+from fastsvm._svm.attributes import amend, model_of
 from fastsvm.io._header import DENSITY_MARKS
 from fastsvm.model_selection import cv_error
 
@@ -41,22 +42,22 @@ def complete(model: Any, X: Any, y: Floats, probability: bool) -> None:
     """Classes go in the order first seen, on which a file's signs and columns depend."""
     if is_classifier(model):
         order = np.argsort(np.unique(y, return_index=True)[1])
-        model._class_order = np.array([1, 0]) if model.classes_.tolist() == [-1, 1] else order
+        amend(model, order=np.array([1, 0]) if model.classes_.tolist() == [-1, 1] else order)
     elif probability and is_regressor(model):
-        model._calibration = _laplace_scale(model, X, y)
+        amend(model, calibration=_laplace_scale(model, X, y))
     elif probability:
-        model._calibration = _density_marks(model.decision_function(X))
+        amend(model, calibration=_density_marks(model.decision_function(X)))
 
 
 def inlier_probabilities(model: Any, X: Any) -> Floats:
-    shares = (
-        np.searchsorted(model._calibration, model.decision_function(X), "right") / DENSITY_MARKS
-    )
+    marks: Any = model_of(model).calibration
+    shares = np.searchsorted(marks, model.decision_function(X), "right") / DENSITY_MARKS
     return np.asarray(shares.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
 
 
 def noise_model(model: Any) -> str:
+    scales: Any = model_of(model).calibration
     return (
         "Prob. model for test data: target value = predicted value + z,\n"
-        f"z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma={model._calibration[0]:g}"
+        f"z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma={scales[0]:g}"
     )

@@ -11,8 +11,8 @@ from fastsvm._cli import calibration, flags, paths, verdicts
 from fastsvm._files import writing
 from fastsvm._native import Floats
 from fastsvm._progress import progress_bar
+from fastsvm._svm.attributes import model_of
 from fastsvm.io import read_data, read_model
-from fastsvm.io._model_writer import file_order
 from fastsvm.io._table import exact
 
 _ROWS_AT_ONCE = 4096
@@ -21,7 +21,7 @@ _ROWS_AT_ONCE = 4096
 def _predict(model: Any, X: Any, columns: bool) -> tuple[Floats, Floats]:
     """The labels, and any probabilities."""
     if columns and is_classifier(model):
-        order = file_order(model)
+        order = model_of(model).class_order
         probabilities = model.predict_proba(X)[:, order]
         return model.classes_[order][probabilities.argmax(axis=1)], probabilities
     if columns:
@@ -33,7 +33,7 @@ def _predict(model: Any, X: Any, columns: bool) -> tuple[Floats, Floats]:
 def _write(file: IO[str], model: Any, X: Any, options: Namespace) -> Floats:
     columns, predictions = options.probability and not is_regressor(model), []
     if columns and is_classifier(model):
-        file.write(f"labels{exact(model.classes_[file_order(model)])}\n")
+        file.write(f"labels{exact(model.classes_[model_of(model).class_order])}\n")
     elif columns:
         file.write("label normal outlier\n")
     with progress_bar(
@@ -52,7 +52,7 @@ def run(options: Namespace) -> None:
     paths.refuse_overwriting([options.output_file], [options.test_file, options.model_file])
     model = read_model(options.model_file, zero_based=options.zero_based)
     model.n_jobs = options.threads
-    calibrated = model.probability if is_classifier(model) else model._calibration is not None
+    calibrated = getattr(model, "probability", False) or model_of(model).calibration is not None
     if options.probability and not calibrated:
         raise ValueError(f"{options.model_file} has no probabilities. Train it with -b 1.")
     precomputed = model.kernel == "precomputed"

@@ -8,15 +8,16 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
 from fastsvm._cli import calibration, models, paths, verdicts
+from fastsvm._core.model import moved_pairs
+from fastsvm._core.pairs import all_pairs
 from fastsvm._files import writing
 from fastsvm._native import Floats
-from fastsvm._svm.ordering import moved_pairs
-from fastsvm._svm.pairs import all_pairs
+from fastsvm._svm.attributes import model_of
 from fastsvm._svm.svc import SVC, NuSVC
 from fastsvm._svm.svr import SVR, NuSVR
 from fastsvm.io import read_data
 from fastsvm.io._model_reader import with_one_class
-from fastsvm.io._model_writer import file_order, model_lines
+from fastsvm.io._model_writer import model_lines
 from fastsvm.model_selection import KFold, cv_error
 
 
@@ -65,18 +66,18 @@ def _cross_validate(model: Any, X: Any, y: Floats, count: int) -> str:
 
 def _problems(model: Any, y: Floats) -> Iterator[tuple[Any, float, Floats, Floats, int]]:
     """In the file's order, each one's certificate, rho, alpha above 0, their bounds, and rows."""
-    expansion, certificate = model._expansion(), model.certificate_
-    alpha, C = np.abs(expansion.coefficients), getattr(model, "C", 1)
+    fitted, certificate = model_of(model), model.certificate_
+    alpha, C = np.abs(fitted.coefficients), getattr(model, "C", 1)
     if not is_classifier(model):
-        yield certificate, -expansion.intercepts[0], alpha[0], np.full(alpha.size, C), len(y)
+        yield certificate, -fitted.intercepts[0], alpha[0], np.full(alpha.size, C), len(y)
         return
-    groups = np.split(alpha, np.cumsum(expansion.counts)[:-1], axis=1)
+    groups = np.split(alpha, np.cumsum(fitted.counts)[:-1], axis=1)
     sizes, pairs = np.unique(y, return_counts=True)[1], all_pairs(len(groups))
-    for pair, sign in zip(*moved_pairs(file_order(model)), strict=True):
+    for pair, sign in zip(*moved_pairs(fitted.class_order), strict=True):
         first, second = own = pairs[pair]
         values = np.concatenate([groups[first][second - 1], groups[second][first]])
-        bounds = np.repeat(C * model.class_weight_[own], expansion.counts[own])
-        part, rho = (certificate.parts or [certificate])[pair], -sign * expansion.intercepts[pair]
+        bounds = np.repeat(C * model.class_weight_[own], fitted.counts[own])
+        part, rho = (certificate.parts or [certificate])[pair], -sign * fitted.intercepts[pair]
         yield part, rho, values[values > 0], bounds[values > 0], sizes[own].sum()
 
 

@@ -12,12 +12,13 @@ from sklearn.exceptions import ConvergenceWarning
 from fastsvm import _openmp
 from fastsvm import _parameters as rules
 from fastsvm._containers import as_given
+from fastsvm._core.problems import check_bounds
 from fastsvm._core.programs.space import Space
 from fastsvm._frames import names_of
 from fastsvm._machines.metric import MetricMachine
 from fastsvm._native import Floats, Indices
 from fastsvm._resources import cache_bytes, thread_count
-from fastsvm._targets import check_bounds, check_sample_weight
+from fastsvm._targets import check_sample_weight
 from fastsvm._validation import Rows
 from fastsvm.kernels._resolve import training_program
 

@@ -11,12 +11,13 @@ from fastsvm import _parameters as rules
 from fastsvm._core.algebra.ridge_path import ridge_path
 from fastsvm._core.algebra.ridge_split import Settings, solve
 from fastsvm._core.algebra.sums import Primal
+from fastsvm._core.problems import check_bounds
 from fastsvm._core.programs.float32 import Rounding
 from fastsvm._core.programs.program import Program
 from fastsvm._machines.expansion import ExpansionMachine
 from fastsvm._native import Floats
 from fastsvm._resources import cache_bytes, thread_count
-from fastsvm._targets import check_bounds, check_sample_weight, check_targets
+from fastsvm._targets import check_sample_weight, check_targets
 from fastsvm._validation import Rows
 from fastsvm.kernels._resolve import training_program
 

@@ -1,38 +1,28 @@
 """What the classifiers share: one model for each class pair, and their votes."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import gen_batches
 from sklearn.utils.extmath import row_norms
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import _parameters as rules
 from fastsvm import _targets
-from fastsvm._core.programs.program import Program
+from fastsvm._core.evaluation import Queries, class_scores, pair_values, probabilities, winners
+from fastsvm._core.model import Model
+from fastsvm._core.pairs import Pairs, Training, all_pairs
 from fastsvm._memory import check_memory
-from fastsvm._native import Floats, Gram, Indices, Records
-from fastsvm._svm import probability
-from fastsvm._svm.base import SupportMachine
-from fastsvm._svm.margins import Fitted, Solve
-from fastsvm._svm.ordering import Expansion, moved_pairs, votes_of
-from fastsvm._svm.packing import altered, checked_vectors
-from fastsvm._svm.pairs import Pairs, all_pairs, arrange, class_starts, in_batches
-from fastsvm._svm.solving import Run
-from fastsvm._validation import Rows
+from fastsvm._native import Floats
+from fastsvm._sparse import Rows
+from fastsvm._svm.attributes import checked_model, checked_vectors, with_sigmoids
+from fastsvm._svm.base import Data, SupportMachine
 from fastsvm.kernels import Linear
 
 _DOUBLES_A_PAIR = 40  # for its certificate, and the copies of that
-_FOLDS_SHARE = 0.6  # of a fit with probabilities, for its progress and its time limit
-
-# From the solver, some pairs and their start, to their solutions.
-Formulation = Callable[[Solve, Pairs, Floats], Fitted]
 
 
 def _has_probability(model: "Classifier") -> bool:
@@ -55,13 +45,7 @@ class Classifier(ClassifierMixin, SupportMachine):
     break_ties: bool
     random_state: int | np.random.RandomState | None
 
-    def _formulation(
-        self, run: Run, program: Program, rows: Indices, starts: Indices, weights: Floats
-    ) -> Formulation:
-        """`weights` are the sample weights of the rows, which are sorted by class."""
-        raise NotImplementedError
-
-    def _squared_norms(self) -> Floats:
+    def _squared_norms(self, model: Model) -> Floats:
         """Of each pair's w, from its dual objective."""
         raise NotImplementedError
 
@@ -82,120 +66,47 @@ class Classifier(ClassifierMixin, SupportMachine):
     def _wants_probability(self) -> bool:
         return bool(self.probability) and not isinstance(self.probability, str)
 
-    def _start(self, classes: NDArray[Any], labels: NDArray[np.intp]) -> Floats | None:
-        """The last solution's alpha, for the rows and the pairs that are still there."""
-        last = self._last_solution(len(labels))
-        if last is None:
+    def _seed(self) -> np.uint64 | None:
+        if not self._wants_probability():
             return None
+        return rules.random_source(self.random_state).randint(2**63, dtype=np.uint64)
+
+    def _check_y(self, y: Any, count: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
+        classes, labels = _targets.check_labels(y, count)
+        doubles = len(classes) * (count + _DOUBLES_A_PAIR * len(classes) // 2)
+        check_memory(doubles, f"A model of {len(classes):,} classes", "Use fewer rows or classes.")
+        return classes, labels
+
+    def _last_coefficients(self, data: Data) -> Floats:
+        """Those of the rows that have kept their class, against the classes that remain."""
+        model, (classes, labels) = checked_model(self), data.y
         places = {name: place for place, name in enumerate(self.classes_.tolist())}
         before = np.array([places.get(name, -1) for name in classes.tolist()])
-        kept = self.support_ < len(labels)
-        rows, own = self.support_[kept], np.repeat(np.arange(len(places)), self.n_support_)[kept]
+        kept = np.flatnonzero(model.support < len(labels))
+        rows, own = model.support[kept], np.repeat(np.arange(len(places)), model.counts)[kept]
         layers = np.arange(len(classes) - 1)[:, None]
         opponents = before[layers + (layers >= labels[rows])]
         still = (before[labels[rows]] == own) & (opponents >= 0)
         start = np.zeros((len(classes) - 1, len(labels)))
-        start[:, rows] = np.abs(last[(opponents - (opponents > own)) * still, rows]) * still
+        start[:, rows] = model.coefficients[(opponents - (opponents > own)) * still, kept] * still
         return start
 
-    def _reach(self, run: Run, weights: Floats) -> float:
-        """How large a coefficient can be, or 0 if that is not known."""
-        raise NotImplementedError
-
-    def _fit(self, run: Run, X: Rows, y: Any, sample_weight: Floats) -> None:
-        classes, labels = run.check_labels(y, X.shape[0])
-        doubles = len(classes) * (len(labels) + _DOUBLES_A_PAIR * len(classes) // 2)
-        check_memory(doubles, f"A model of {len(classes):,} classes", "Use fewer rows or classes.")
-        start = self._start(classes, labels)
-        self.classes_ = classes
+    def _training(self, data: Data) -> Training:
+        (classes, labels), weights = data.y, data.weights
+        self.classes_: NDArray[Any] = classes
         self.class_weight_ = _targets.check_class_weight(
-            self.class_weight, classes, labels, sample_weight
+            self.class_weight, classes, labels, weights
         )
-        rows, starts = arrange(
-            labels, (self.class_weight_ > 0)[labels] * sample_weight, len(classes)
-        )
-        program = self._fit_kernel(run, X, sample_weight)
-        weights = sample_weight[rows]
-        formulation = self._formulation(run, program, rows, starts, weights)
-        folds = None
-        if self._wants_probability():
-            keys = probability.row_keys(program, rows)
-            folds = probability.deal_folds(keys, starts, weights, self.random_state)
+        return Training.of_classes(weights, labels, self.class_weight_)
 
-        coefficients = np.zeros((len(classes) - 1, len(rows)))
-        records, sigmoids = list[Records](), [np.empty((0, 2))]
-        refined: dict[int, Any] = {}
-        with run.reading(program, rows, starts, self._reach(run, weights)):
-            for pairs, share in in_batches(starts, 1 if folds is None else probability.FOLDS):
-                for_folds = 0 if folds is None else _FOLDS_SHARE * share
-                alpha = (
-                    np.zeros(len(pairs.rows))
-                    if start is None
-                    else start[pairs.layers, rows[pairs.rows]]
-                )
-                fitted = formulation(partial(run.solve, share=share - for_folds), pairs, alpha)
-                coefficients[pairs.layers, pairs.rows] = fitted.alpha * pairs.y + 0.0  # not -0.0
-                refined |= {sum(map(len, records)) + at: w for at, w in fitted.refined.items()}
-                records.append(fitted.records)
-                if folds is not None:
-                    solve = partial(run.solve, share=for_folds)
-                    sigmoids.append(
-                        probability.cross_validate(
-                            run, solve, pairs, fitted, folds[pairs.rows], weights[pairs.rows]
-                        )
-                    )
-        self._keep(run, X, rows, starts, coefficients, np.concatenate(records), refined)
-        self.probA_, self.probB_ = (column.copy() for column in np.concatenate(sigmoids).T)
-        self._present = np.diff(starts) > 0
-
-    def _expansion(self) -> Expansion:
-        slopes, offsets = self._sigmoids()
-        return super()._expansion()._replace(slopes=slopes, offsets=offsets)
-
-    def _sigmoids(self) -> tuple[Floats, Floats]:
-        slopes, offsets = np.asarray(self.probA_, np.float64), np.asarray(self.probB_, np.float64)
-        pairs = len(self.classes_) * (len(self.classes_) - 1) // 2
-        if slopes.shape != offsets.shape or slopes.shape not in ((0,), (pairs,)):
-            raise altered(self, "probA_ and probB_ do not match classes_")
-        if not np.isfinite(slopes + offsets).all():
-            raise altered(self, "probA_ or probB_ holds NaN or infinity")
-        return slopes, offsets
-
-    def _adopt(self, kernel: Any, gamma: float, expansion: Expansion, width: int | None) -> None:
-        super()._adopt(kernel, gamma, expansion, width)
-        self.probA_, self.probB_ = expansion.slopes.copy(), expansion.offsets.copy()
-        self.probability, count = bool(len(self.probA_)), len(self.classes_)
-        self.class_weight_, self._present = np.ones(count), np.ones(count, bool)
-
-    def _row_weights(self, factor: float, starts: Indices, weights: Floats) -> Floats:
-        """The sample weights times their class weights, and a factor."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            return _targets.check_bounds(
-                np.repeat(factor * self.class_weight_, np.diff(starts)) * weights
-            )
-
-    def _group_count(self) -> int:
-        return len(self.classes_)
-
-    def _oriented(self, values: Floats) -> Floats:
-        """With two classes, scikit-learn's signs favour the second."""
-        return 0.0 - values if len(self.classes_) == 2 else values
+    def _keep(self, model: Model, vectors: Any, certificates: dict[str, Any]) -> None:
+        super()._keep(model, vectors, certificates)
+        self.probA_, self.probB_ = model.slopes.copy(), model.offsets.copy()
+        self._present = model.present
 
     def _check_rows(self, X: Any) -> Rows:
         rules.check_parameters(self, self._rules, "decision_function_shape", "break_ties")
         return super()._check_rows(X)
-
-    def _ordered_values(self, X: Rows, pairs: NDArray[np.intp], signs: Floats) -> Iterator[Floats]:
-        """The values of the pairs that `moved_pairs` gives, some rows at a time."""
-        for batch in gen_batches(X.shape[0], probability.rows_at_once(len(pairs))):
-            whole = batch == slice(0, X.shape[0])
-            yield signs * self._evaluate(Gram.values, X if whole else X[batch]).take(pairs, axis=1)
-
-    def _class_scores(self, X: Rows) -> Floats:
-        """Votes, plus margins squeezed into (-1/3, 1/3) so that they only ever break ties."""
-        votes, margins = self._evaluate(Gram.votes, X)
-        margins = np.nan_to_num(margins, copy=False)  # their sums can overflow
-        return np.asarray(votes + margins / (np.abs(margins) + 1) / 3)
 
     def decision_function(self, X: Any) -> Floats:
         """The decision values of some rows.
@@ -208,8 +119,8 @@ class Classifier(ClassifierMixin, SupportMachine):
         """
         rows = self._check_rows(X)
         if len(self.classes_) > 2 and self.decision_function_shape == "ovr":
-            return self._class_scores(rows)
-        values: Floats = self._evaluate(Gram.values, rows)
+            return self._evaluate(class_scores, rows)
+        values = self._evaluate(pair_values, rows)
         return -values.ravel() if len(self.classes_) == 2 else values
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -217,15 +128,9 @@ class Classifier(ClassifierMixin, SupportMachine):
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         rows = self._check_rows(X)
-        if (order := self._class_order) is not None and not self.break_ties:
-            # Not the core's votes: a value of exactly 0 must go by the file's order too.
-            values = self._ordered_values(rows, *moved_pairs(order))
-            votes = [votes_of(some, len(order)) for some in values]
-            return np.asarray(self.classes_[order[np.vstack(votes).argmax(axis=1)]])
-        scores = (
-            self._class_scores(rows) if self.break_ties else self._evaluate(Gram.votes, rows)[0]
-        )
-        return np.asarray(np.take(self.classes_, scores.argmax(axis=1)))
+        if self.break_ties:
+            return self.classes_.take(self._evaluate(class_scores, rows).argmax(axis=1))
+        return self.classes_.take(self._evaluate(winners, rows))
 
     @_if_probability
     def predict_proba(self, X: Any) -> Floats:
@@ -234,20 +139,15 @@ class Classifier(ClassifierMixin, SupportMachine):
         The most probable class can differ from `predict`, which goes by votes alone. With
         `CalibratedClassifierCV` the two always agree.
         """
-        rows = self._check_rows(X)
-        if self._group_count() == len(self.n_support_) == 1:  # from a LIBSVM file
-            return np.ones((rows.shape[0], 1))
-        slopes, offsets = self._sigmoids()
-        if not len(slopes):
+        return self._evaluate(self._probabilities, self._check_rows(X))
+
+    def _probabilities(self, model: Model, rows: Queries) -> Floats:
+        model = with_sigmoids(self, model)
+        if len(model.slopes) < len(model.counts) - 1:
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
             )
-        order = np.arange(len(self.classes_)) if self._class_order is None else self._class_order
-        (pairs, signs), threads = moved_pairs(order), self._threads(rows)
-        sigmoids = slopes[pairs], signs * offsets[pairs], self._present[order]
-        values = self._ordered_values(rows, pairs, signs)
-        parts = [probability.class_probabilities(some, *sigmoids, threads) for some in values]
-        return np.vstack(parts).take(np.argsort(order), axis=1)
+        return probabilities(model, rows)
 
     @_if_probability
     def predict_log_proba(self, X: Any) -> Floats:
@@ -255,26 +155,24 @@ class Classifier(ClassifierMixin, SupportMachine):
         with np.errstate(divide="ignore"):  # a class of weight 0
             return np.asarray(np.log(self.predict_proba(X)))
 
-    def _measured_norms(self) -> Floats:
+    def _measured_norms(self, model: Model) -> Floats:
         """Of each pair's w, squared, from its values at the support vectors."""
         if isinstance(self.kernel_, str):
             raise AttributeError("margin_ is not known for an imported precomputed model")
-        rows = checked_vectors(self)
-        values = self._evaluate(Gram.values, rows) - self._own_intercepts()
-        pairs = Pairs(class_starts(self.n_support_), all_pairs(len(self.classes_)))
-        terms = values[pairs.rows, pairs.by_pair(np.arange(len(pairs.classes)))]
-        terms *= self._core_coefficients()[pairs.layers, pairs.rows]
-        return np.asarray(pairs.class_sums(terms).sum(axis=1))
+        values = self._evaluate(pair_values, checked_vectors(self)) - model.own_intercepts
+        pairs = Pairs(model.counts, model.support)
+        terms = values[pairs.columns, pairs.by_pair(np.arange(len(pairs.classes)))]
+        return pairs.sums(terms * model.coefficients[pairs.layers, pairs.columns])
 
     @property
     def margin_(self) -> float | Floats:
         """1 / |w| in feature space: a float for two classes, else one for each pair."""
         check_is_fitted(self)
-        self._checked_coefficients()
+        model = checked_model(self)
         if isinstance(self.kernel_, Linear):
             squares = row_norms(self.coef_, squared=True)
         else:
-            squares = self._squared_norms() if self.certificate_ else self._measured_norms()
+            squares = (self._squared_norms if self.certificate_ else self._measured_norms)(model)
         with np.errstate(divide="ignore", invalid="ignore"):
             margins: Floats = 1 / np.sqrt(squares + 0.0)
         return float(margins[0]) if len(self.classes_) == 2 else margins
@@ -292,5 +190,5 @@ class Classifier(ClassifierMixin, SupportMachine):
         labels = _targets.check_known_labels(y, rows.shape[0], self.classes_)[:, None]
         first, second = all_pairs(len(self.classes_)).T
         signs = np.where(labels == first, 1, np.where(labels == second, -1, np.nan))
-        slacks: Floats = np.maximum(0, 1 - signs * self._evaluate(Gram.values, rows))
+        slacks: Floats = np.maximum(0, 1 - signs * self._evaluate(pair_values, rows))
         return slacks.ravel() if len(self.classes_) == 2 else slacks

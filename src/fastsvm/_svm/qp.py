@@ -11,11 +11,13 @@ from sklearn.exceptions import ConvergenceWarning
 from fastsvm import _certificate, _openmp, _validation
 from fastsvm import _parameters as rules
 from fastsvm._certificate import Certificate
+from fastsvm._core.matrix import KernelMatrix
+from fastsvm._core.pairs import Training
+from fastsvm._core.problems import end_to_end
 from fastsvm._core.programs.program import Program
+from fastsvm._core.solving import Settings
 from fastsvm._native import Floats
-from fastsvm._resources import thread_count
-from fastsvm._svm.problems import one_group, one_problem
-from fastsvm._svm.solving import Run
+from fastsvm._resources import cache_bytes, thread_count
 
 _FAR = 1e100  # stands in for an infinite bound
 _RUNAWAY = 1e10  # times the sizes in the problem: there Q @ alpha keeps only six digits of p
@@ -98,21 +100,15 @@ def solve_qp(
     _check(p, y, upper, total, tol)
 
     endless = np.isinf(upper)
-    rows, starts = one_group(np.ones(size))
-    bounds = np.where(endless, _FAR, upper)
-    problem = one_problem(
-        rows=rows,
-        y=y.astype(np.int8),
-        p=p,
-        upper=bounds,
-        alpha=np.zeros(size),
-        tol=tol,
-        total=total,
-    )
-    run = Run(tol, thread_count(None))
+    training, bounds = Training.of_one_group(np.ones(size)), np.where(endless, _FAR, upper)
+    signs, start = y.astype(np.int8), np.zeros(size)
+    problem = end_to_end([0, size], training.rows, signs, p, bounds, start, tol, total)
+    settings = Settings(tol, thread_count(None))
     unsigned = matrix if abs(y.sum()) == size else matrix * y[:, None] * y
-    with run.reading(Program.precomputed(unsigned, run.threads), rows, starts):
-        alpha, gradient, records, _ = run.solve(problem)
+    kernel = KernelMatrix(
+        Program.precomputed(unsigned, settings.threads), training, cache_bytes(None)
+    )
+    alpha, gradient, records, _ = kernel.solve(problem, settings)
     largest, curvature = alpha[endless].max(initial=0), max(matrix.max(), -matrix.min())
     sizes = np.abs(p).max() + curvature * abs(total)
     if largest > _FAR / 2 or (records["status"][0] and largest * curvature > _RUNAWAY * sizes):
@@ -121,9 +117,9 @@ def solve_qp(
     multiplier = float(records["multipliers"][0, 0])
     if endless.any() and not np.isnan(records["duality_gap"][0]):
         # With no bound to measure from, the gap is what is left of complementary slackness.
-        pulls = y * (gradient - multiplier)
-        rooms = np.where((pulls > 0) & ~endless, bounds - alpha, alpha)
-        records["duality_gap"] = (np.abs(pulls) * rooms).sum()
+        residuals = y * (gradient - multiplier)
+        rooms = np.where((residuals > 0) & ~endless, bounds - alpha, alpha)
+        records["duality_gap"] = (np.abs(residuals) * rooms).sum()
     certificate = _certificate.from_columns(_certificate.to_columns(records))
     if not certificate.converged:
         message = _certificate.explain(

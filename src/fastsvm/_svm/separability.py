@@ -10,14 +10,15 @@ from scipy import linalg
 
 from fastsvm import _openmp, _targets, _validation
 from fastsvm import _parameters as rules
+from fastsvm._core.formulations.hard_margin import HULLS_TOUCH, HardMargin, are_touching
+from fastsvm._core.matrix import KernelMatrix
+from fastsvm._core.pairs import Pairs, Training
+from fastsvm._core.solving import Settings
 from fastsvm._frames import names_of
 from fastsvm._memory import check_memory
-from fastsvm._native import STATUSES, Floats
-from fastsvm._resources import thread_count
+from fastsvm._native import Floats
+from fastsvm._resources import cache_bytes, thread_count
 from fastsvm._sparse import dense
-from fastsvm._svm.hard_margin import Hulls, are_touching
-from fastsvm._svm.pairs import Pairs, all_pairs, arrange
-from fastsvm._svm.solving import Run
 from fastsvm.kernels import Linear, _resolve
 
 _UNPROVEN = 1e4  # times the squared distance of touching: weights this far out prove nothing
@@ -113,23 +114,24 @@ def separability(X: Any, y: ArrayLike, *, kernel: Any = "linear") -> Separabilit
 
 def _decide(X: Any, labels: NDArray[np.intp], kernel: Any) -> tuple[Separability, Any, float]:
     """The answer, and if it is a linear yes, w and b."""
-    run, ones = Run(_TOL, thread_count(None)), np.ones(len(labels))
-    program = kernel._program(X, run.threads, training=True)
-    rows, starts = arrange(labels, ones, 2)
-    hulls = Hulls(program, rows, starts)
-    with run.reading(program, rows, starts):
-        alpha, _, records, _ = hulls.nearest_points(
-            run.solve, Pairs(starts, all_pairs(2)), 0 * ones, _TOL
-        )
+    settings = Settings(_TOL, thread_count(None))
+    training = Training.of_classes(np.ones(len(labels)), labels, np.ones(2))
+    program = kernel._program(X, settings.threads, training=True)
+    hulls, pair = HardMargin(training, program, np.arange(2)), Pairs(training.counts, training.rows)
+    problem = hulls.problems(pair, np.zeros(len(labels)), 2 * _TOL)  # which each class gets half of
+    alpha, _, records, _ = KernelMatrix(program, training, cache_bytes(None)).solve(
+        problem, settings
+    )
     if np.isnan(records["duality_gap"][0]):
         raise ValueError("The kernel is, or may be, indefinite, and so has no feature space.")
 
     weights = np.empty(len(labels))
-    weights[rows] = alpha
+    weights[pair.rows] = alpha
     distance = math.sqrt(max(0, -2 * records["dual_objective"][0]))
     if are_touching(records)[0]:
-        unproven = distance**2 + 2 * records["gradient_error"][0] > _UNPROVEN * hulls.touching.max()
-        if unproven and not len(hulls.twins) and STATUSES[records["status"][0]] != "hulls_touch":
+        farthest = distance**2 + 2 * records["gradient_error"][0]
+        unproven = farthest > _UNPROVEN * hulls.least_squared_distances.max()
+        if unproven and not len(hulls.equal_rows) and records["status"][0] != HULLS_TOUCH:
             raise ValueError(
                 "float64 cannot tell whether these classes are separable. "
                 "Centre and scale the features."

@@ -1,21 +1,20 @@
 """Support vector classification, by C and by nu."""
 
 import math
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from fastsvm import _parameters as rules
-from fastsvm._core.programs.program import Program
-from fastsvm._native import Floats, Indices
-from fastsvm._svm import margins
-from fastsvm._svm.classifier import Classifier, Formulation
-from fastsvm._svm.hard_margin import Hulls
-from fastsvm._svm.pairs import Pairs, all_pairs
+from fastsvm._core.formulations.base import Formulation
+from fastsvm._core.formulations.hard_margin import HardMargin
+from fastsvm._core.formulations.margins import NuMargin, SoftMargin
+from fastsvm._core.matrix import KernelMatrix
+from fastsvm._core.model import Model
+from fastsvm._core.pairs import Pairs, Training
+from fastsvm._native import Floats
+from fastsvm._svm.classifier import Classifier
 from fastsvm._svm.parameters import RULES
-from fastsvm._svm.solving import Run
-from fastsvm._validation import Rows
 
 _INDEFINITE = (
     "the kernel is indefinite (if only by rounding) and leaves no margin, which calls for a Mercer "
@@ -90,26 +89,14 @@ class SVC(Classifier):
         self.warm_start = warm_start
         self.max_time = max_time
 
-    def _formulation(
-        self, run: Run, program: Program, rows: Indices, starts: Indices, weights: Floats
-    ) -> Formulation:
+    def _formulate(self, training: Training, matrix: KernelMatrix) -> Formulation:
         if math.isinf(self.C):
-            hulls = Hulls(program, rows, starts)
-            return partial(hulls.hard_margin, tol=run.tol, names=self.classes_)
-        upper = self._row_weights(float(self.C), starts, weights)
-        return partial(margins.soft_margin, bounds=upper, tol=run.tol)
+            return HardMargin(training, matrix.program, self.classes_)
+        return SoftMargin(training, float(self.C))
 
-    def _reach(self, run: Run, weights: Floats) -> float:
-        if math.isinf(self.C):  # a raised diagonal would separate any classes
-            return 0.0
-        return float(self.C) * float(self.class_weight_.max()) * float(weights.max())
-
-    def _squared_norms(self) -> Floats:
-        cuts = np.cumsum(self.n_support_)[:-1]
-        classes = np.split(np.abs(self._dense_coefficients()), cuts, axis=1)
-        sums = np.array([own.sum(axis=1) for own in classes])
-        first, second = all_pairs(len(sums)).T
-        totals = sums[first, second - 1] + sums[second, first]
+    def _squared_norms(self, model: Model) -> Floats:
+        pairs = Pairs(model.counts, model.support)
+        totals = pairs.sums(np.abs(model.coefficients[pairs.layers, pairs.columns]))
         return np.asarray(2 * (totals - self._certificates["dual_objective"]))
 
 
@@ -179,56 +166,15 @@ class NuSVC(Classifier):
         self.warm_start = warm_start
         self.max_time = max_time
 
-    def _formulation(
-        self, run: Run, program: Program, rows: Indices, starts: Indices, weights: Floats
-    ) -> Formulation:
-        upper = self._row_weights(1.0, starts, weights)
-        upper /= upper.max()
-        largest = margins.largest_nu(
-            np.array([part.sum() for part in np.split(upper, starts[1:-1])])
-        )
-        if self.nu > largest * (1 + 1e-12):
-            step = 10.0 ** (math.floor(math.log10(largest)) - 5)  # six digits, rounded down
-            raise ValueError(
-                f"The specified nu is infeasible: with these class sizes and weights, the largest "
-                f"feasible nu is {math.floor(largest / step + 1e-7) * step:.6g}. Got {self.nu}."
-            )
-        nu = min(float(self.nu), largest)
+    def _formulate(self, training: Training, matrix: KernelMatrix) -> Formulation:
+        return NuMargin(training, self.nu)
 
-        def formulation(solve: margins.Solve, pairs: Pairs, start: Floats) -> margins.Fitted:
-            fitted = margins.nu_margin(solve, pairs, start, upper, run.tol, nu)
-            margins.doubt_raised_margins(pairs, fitted, run.diagonal_shift)
-            return fitted
-
-        return formulation
-
-    def _reach(self, run: Run, weights: Floats) -> float:
-        return run.found_reach
-
-    def _fit(self, run: Run, X: Rows, y: Any, sample_weight: Floats) -> None:
-        """Only the fit shows how large the coefficients get, and so whether rounding matters."""
-        super()._fit(run, X, y, sample_weight)
-        status, largest = (
-            self.certificate_.status,
-            np.abs(self._dense_coefficients()).max(initial=0),
-        )
-        run.found_reach = math.inf if status == "precision_limit" else float(largest)
-        if (
-            status in ("converged", "precision_limit")
-            and run.rounding
-            and run.rounding.shift(run.found_reach)
-        ):
-            run.done, run.warning = 0.0, ""
-            super()._fit(run, X, y, sample_weight)
-
-    def _squared_norms(self) -> Floats:
+    def _squared_norms(self, model: Model) -> Floats:
         return np.asarray(-2 * self._certificates["dual_objective"])
 
     def _suspects(self) -> list[str]:
-        certificate = self.certificate_
-        return [
-            *[_INDEFINITE]
-            * (math.isnan(certificate.duality_gap) or certificate.diagonal_shift > 0),
-            "nu is so small that the margin vanishes, which a larger nu cures",
-            *super()._suspects(),
-        ]
+        is_indefinite = (
+            math.isnan(self.certificate_.duality_gap) or self.certificate_.diagonal_shift
+        )
+        vanishes = "nu is so small that the margin vanishes, which a larger nu cures"
+        return [_INDEFINITE] * bool(is_indefinite) + [vanishes, *super()._suspects()]

@@ -1,31 +1,22 @@
-"""Support vector regression, by epsilon and by nu.
-
-Each row has two variables: one that pulls the fit up, and one that pulls it down.
-"""
+"""Support vector regression, by epsilon and by nu."""
 
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from fastsvm import _targets
-from fastsvm._native import STATUSES, Floats, Gram, Problems, Solutions
+from fastsvm._core.evaluation import pair_values
+from fastsvm._core.formulations.base import Formulation
+from fastsvm._core.formulations.regression import EpsilonRegression, NuRegression
+from fastsvm._core.matrix import KernelMatrix
+from fastsvm._core.pairs import Training
+from fastsvm._native import Floats
 from fastsvm._svm.base import SupportMachine
-from fastsvm._svm.problems import one_group, one_problem
-from fastsvm._svm.solving import Run
-from fastsvm._validation import Rows
-
-_MARGIN = 0.2  # of the targets' deviation: what stands for a margin, beside float32's rounding
-_LEFT = 0.01  # of the variables, once they have cancelled: less has lost two digits or more
 
 
 class Regressor(RegressorMixin, SupportMachine):
     C: float
-
-    def _solve(self, run: Run, problem: Problems) -> Solutions:
-        """`problem` is that of epsilon = 0."""
-        raise NotImplementedError
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model. If this raises or is interrupted, the estimator is left as it was.
@@ -41,42 +32,12 @@ class Regressor(RegressorMixin, SupportMachine):
         """
         return self._run_fit(X, y, sample_weight)
 
-    def _fit(self, run: Run, X: Rows, y: Any, sample_weight: Floats) -> None:
-        rows, starts = one_group(sample_weight)
-        targets, weights = _targets.check_targets(y, X.shape[0])[rows], sample_weight[rows]
-        with np.errstate(over="ignore"):
-            upper = _targets.check_bounds(float(self.C) * weights)
-        level = np.median(targets)  # only the intercept depends on it, so it costs no precision
-        targets -= level
-        last = self._last_solution(X.shape[0])
-        start = np.zeros(len(rows)) if last is None else last[0, rows]
-        upper, start = np.tile(upper, 2), np.maximum(np.concatenate([start, -start]), 0)
-        deviation = _deviation(targets, weights) or 1
-        problem = one_problem(
-            rows=np.tile(np.arange(len(rows), dtype=np.int32), 2),
-            y=np.repeat(np.array([1, -1], np.int8), len(rows)),
-            p=np.concatenate([-targets, targets]),
-            upper=upper,
-            alpha=start,
-            tol=run.tol * min(1, deviation),
-        )
-        reach = float(upper.max()) / (_MARGIN * deviation)
-        with run.reading(self._fit_kernel(run, X, sample_weight), rows, starts, reach):
-            alpha, _, records, refined = self._solve(run, problem)
-        records["multipliers"] = records["multipliers"].mean() + level
-        up, down = alpha.reshape(2, -1)
-        self._keep(run, X, rows, starts, (up - down)[None], records, refined)
+    def _check_y(self, y: Any, count: int) -> Floats:
+        return _targets.check_targets(y, count)
 
     def predict(self, X: Any) -> Floats:
         """The fitted function's value at each row."""
-        values: Floats = self._evaluate(Gram.values, self._check_rows(X))
-        return values.ravel()
-
-
-def _deviation(values: Floats, weights: Floats) -> float:
-    unit, shares = np.abs(values).max() or 1, weights / weights.max()
-    deviations = values / unit - np.average(values / unit, weights=shares)
-    return float(unit * np.sqrt(np.average(deviations**2, weights=shares)))
+        return self._evaluate(pair_values, self._check_rows(X)).ravel()
 
 
 class SVR(Regressor):
@@ -133,8 +94,8 @@ class SVR(Regressor):
         self.warm_start = warm_start
         self.max_time = max_time
 
-    def _solve(self, run: Run, problem: Problems) -> Solutions:
-        return run.solve(problem._replace(p=problem.p + float(self.epsilon)))
+    def _formulate(self, training: Training, matrix: KernelMatrix) -> Formulation:
+        return EpsilonRegression(training, float(self.C), float(self.epsilon))
 
 
 class NuSVR(Regressor):
@@ -192,53 +153,5 @@ class NuSVR(Regressor):
         self.warm_start = warm_start
         self.max_time = max_time
 
-    def _solve(self, run: Run, problem: Problems) -> Solutions:
-        total = float(self.nu) * problem.upper.sum() / 4
-        # A row's two variables can both be positive once the tube has closed. The model holds only
-        # their difference, and its gap is then that of both parts together: up to twice as large.
-        problem = problem._replace(tols=problem.tols / 2)
-        share = 1.0
-        if run.diagonal_shift:  # which often closes the tube, where the two sums would crawl
-            closed, share = run.solve(problem, 0.5), 0.5
-            if np.abs(_net(closed)).sum() <= 2 * total:
-                return closed
-            _count_steps(run, closed)
-        splits, totals = np.array([len(problem.rows) // 2], np.int32), np.array([[total, -total]])
-        solutions = run.solve(problem._replace(splits=splits, totals=totals), share)
-        if not solutions.alpha.reshape(2, -1).all(axis=0).any():
-            return solutions
-        records = solutions.records
-        records["kkt_gap"] = records["max_up"].max() - records["min_low"].min()
-        return _without_tube(run, problem, solutions, 2 * total)
-
-
-def _net(solutions: Solutions) -> Floats:
-    """Each row's coefficient, from its two variables."""
-    return np.asarray(np.subtract(*solutions.alpha.reshape(2, -1)))
-
-
-def _count_steps(run: Run, solutions: Solutions) -> None:
-    """Against `max_iter`, which covers all of a fit's solves."""
-    if run.max_steps > 0:
-        run.max_steps = max(run.max_steps - int(solutions.records["n_iter"][0]), 0)
-
-
-def _without_tube(run: Run, problem: Problems, solutions: Solutions, most: float) -> Solutions:
-    """Variables that all but cancel lose the model's digits, and its sum of 0.
-
-    The problem of epsilon = 0 has no such pairs, and has the same answer if that adds up to `most`
-    or less. `problem` is that one. Of two uncertified answers, the one with the smaller gap stays.
-    """
-    net = _net(solutions)
-    status = STATUSES[solutions.records["status"][0]]
-    if status != "precision_limit" and (status != "converged" or np.abs(net).sum() > _LEFT * most):
-        return solutions
-    _count_steps(run, solutions)
-    again = run.solve(problem._replace(alpha=np.maximum(np.concatenate([net, -net]), 0)), 0)
-    for name in "n_iter", "kernel_evaluations":
-        again.records[name] += solutions.records[name]
-        solutions.records[name] = again.records[name]
-    fits = np.abs(_net(again)).sum() <= most
-    second = again.records[0]
-    is_closer = not second["status"] or second["kkt_gap"] < solutions.records["kkt_gap"][0]
-    return again if fits and (status == "converged" or is_closer) else solutions
+    def _formulate(self, training: Training, matrix: KernelMatrix) -> Formulation:
+        return NuRegression(training, float(self.C), float(self.nu))

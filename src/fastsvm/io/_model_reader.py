@@ -6,10 +6,10 @@ from typing import IO, Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from fastsvm._core.model import Model
 from fastsvm._files import Name, reading
 from fastsvm._svm.classifier import Classifier
 from fastsvm._svm.novelty import OneClassSVM
-from fastsvm._svm.ordering import Expansion
 from fastsvm._targets import MAX_CLASSES
 from fastsvm.io._data import check_base, check_width
 from fastsvm.io._header import DENSITY_MARKS, KERNELS, MACHINES, MOST_INTEGER, Header
@@ -45,11 +45,11 @@ def _ends_early(vectors: Any) -> bool:
     return len(last_columns) > _ENOUGH_TO_COMPARE and last_columns[-1] < last_columns[:-1].min()
 
 
-def _expansion(
-    file: IO[str], header: Header, model: Any, width: int | None, first_index: int
-) -> Expansion:
+def _model_and_vectors(
+    file: IO[str], header: Header, svm: Any, width: int | None, first_index: int
+) -> tuple[Model, Any]:
     classes, total = header.integers("nr_class").item(), header.integers("total_sv").item()
-    classifies, precomputed = isinstance(model, Classifier), model.kernel == "precomputed"
+    classifies, precomputed = isinstance(svm, Classifier), svm.kernel == "precomputed"
     least, most = (1, MAX_CLASSES) if classifies else (2, 2)
     if not least <= classes <= most:
         wanted = f"from {least} to {most:,}" if classifies else "2"
@@ -62,7 +62,8 @@ def _expansion(
     pairs = classes * (classes - 1) // 2
     intercepts = 0.0 - header.numbers("rho", pairs)
     has_sigmoids = classifies and ("probA" in header or "probB" in header)
-    sigmoids = [header.numbers(word, pairs) for word in ("probA", "probB") if has_sigmoids]
+    words = {"slopes": "probA", "offsets": "probB"} if has_sigmoids else {}
+    sigmoids = {name: header.numbers(word, pairs) for name, word in words.items()}
 
     coefficients, vectors, ended = read_rows(
         file,
@@ -87,25 +88,36 @@ def _expansion(
     support = _row_numbers(header, vectors, width) if precomputed else np.arange(total)
     vectors.eliminate_zeros()
     vectors = np.empty((0, 0)) if precomputed else vectors
-    return Expansion(vectors, support, counts, coefficients.T.copy(), intercepts, *sigmoids)
+    return Model(support, counts, coefficients.T.copy(), intercepts, svm.tol, **sigmoids), vectors
 
 
-def _adopt(model: Any, expansion: Expansion, width: int | None) -> None:
-    gamma = 0.0 if isinstance(model.gamma, str) else model.gamma
-    model._adopt(named(model.kernel, gamma, model.coef0, model.degree), gamma, expansion, width)
+def adopt(
+    svm: Any, kernel: Any, gamma: float, model: Model, vectors: Any, width: int | None
+) -> Any:
+    """Makes an estimator hold a model that was fitted elsewhere, and so has no certificate."""
+    svm.kernel_, svm.gamma_, svm.shape_fit_ = kernel, gamma, vectors.shape
+    if width is not None:
+        svm.n_features_in_ = width
+    if isinstance(svm, Classifier):
+        svm.class_weight_ = np.ones(len(model.counts))
+    svm._keep(model._replace(present=np.ones(len(model.counts), bool)), vectors, {})
+    return svm
 
 
-def with_one_class(model: Any, label: int, width: int | None = None) -> Any:
+def _adopt(svm: Any, model: Model, vectors: Any, width: int | None) -> Any:
+    gamma = 0.0 if isinstance(svm.gamma, str) else svm.gamma
+    return adopt(svm, named(svm.kernel, gamma, svm.coef0, svm.degree), gamma, model, vectors, width)
+
+
+def with_one_class(svm: Any, label: int, width: int | None = None) -> Any:
     """Makes a classifier what LIBSVM trains on rows of one class, which `fit` refuses.
 
     It has no vectors, and one positive intercept, which votes for that class against nothing.
     """
-    probability, nothing = model.probability, np.empty(0, np.int32)
-    vectors = np.empty((0, 0)) if model.kernel == "precomputed" else csr_array((0, width or 1))
-    model.classes_ = np.array([label], np.int64)
-    _adopt(model, Expansion(vectors, nothing, np.zeros(1), np.empty((1, 0)), np.ones(1)), width)
-    model.probability = probability
-    return model
+    model = Model(np.empty(0, int), np.zeros(1, int), np.empty((1, 0)), np.ones(1), svm.tol)
+    vectors = np.empty((0, 0)) if svm.kernel == "precomputed" else csr_array((0, width or 1))
+    svm.classes_ = np.array([label], np.int64)
+    return _adopt(svm, model, vectors, width)
 
 
 def read_model(path: Name, *, n_features: int | None = None, zero_based: bool = False) -> Any:
@@ -136,20 +148,20 @@ def read_model(path: Name, *, n_features: int | None = None, zero_based: bool = 
     """
     width, first_index = check_width(n_features), check_base(zero_based)
     with reading(path) as file:
-        model = _unfitted(header := Header(file, path))
-        expansion = _expansion(file, header, model, width, first_index)
-    if isinstance(model, Classifier):
-        labels = header.integers("label", len(expansion.counts), -MOST_INTEGER - 1)
+        svm = _unfitted(header := Header(file, path))
+        model, vectors = _model_and_vectors(file, header, svm, width, first_index)
+    if isinstance(svm, Classifier):
+        labels = header.integers("label", len(model.counts), -MOST_INTEGER - 1)
+        svm.probability = "probA" in header
         if len(labels) == 1:
-            model.probability = "probA" in header
-            return with_one_class(model, labels[0], width)
-        model.classes_, order, places = np.unique(labels, return_index=True, return_inverse=True)
+            return with_one_class(svm, labels[0], width)
+        svm.classes_, order, places = np.unique(labels, return_index=True, return_inverse=True)
         if len(order) < len(labels):
             raise header.error("a label stands twice", "label")
-        model._class_order, expansion = places, expansion.reordered(order)
-    elif isinstance(model, OneClassSVM) and "prob_density_marks" in header:
-        model._calibration = header.numbers("prob_density_marks", DENSITY_MARKS)
-    elif not isinstance(model, OneClassSVM) and "probA" in header:
-        model._calibration = header.numbers("probA")
-    _adopt(model, expansion, width)
-    return model
+        model = model.reordered(order)._replace(order=places)
+        vectors = vectors if svm.kernel == "precomputed" else vectors[model.support]
+    elif isinstance(svm, OneClassSVM) and "prob_density_marks" in header:
+        model = model._replace(calibration=header.numbers("prob_density_marks", DENSITY_MARKS))
+    elif not isinstance(svm, OneClassSVM) and "probA" in header:
+        model = model._replace(calibration=header.numbers("probA"))
+    return _adopt(svm, model, vectors, width)

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
+from fastsvm._core.model import Model
+from fastsvm._core.pairs import all_pairs
 from fastsvm._files import Name, writing
+from fastsvm._svm.attributes import checked_model, checked_vectors, with_sigmoids
 from fastsvm._svm.classifier import Classifier
-from fastsvm._svm.ordering import Order
 from fastsvm.io._header import KERNELS, MACHINES, MOST_INTEGER
 from fastsvm.io._table import MOST_FEATURES, exact, format_rows
 from fastsvm.kernels import RBF, Linear, Polynomial, Sigmoid
@@ -44,43 +45,55 @@ def _labels(model: Classifier) -> Any:
     return labels.astype(np.int64)
 
 
-def file_order(model: Classifier) -> Order:
-    """The places in `classes_` of the labels that a file lists."""
-    return np.arange(len(model.classes_)) if model._class_order is None else model._class_order
+def _as_listed(svm: Any) -> tuple[Model, Any]:
+    """The model, and the vectors that its `support` names.
+
+    LIBSVM only adds up kernel values, and those of raw columns would cancel. So such a model's
+    only vectors are the pairs' own w, each in its first class.
+    """
+    model, vectors = checked_model(svm), checked_vectors(svm)
+    svm._packed.of(svm, model)  # which checks the vectors against the kernel
+    if isinstance(svm.kernel_, str):
+        return model._replace(support=np.arange(len(model.support))), model.support[:, None] + 1.0
+    if model.linear.is_empty or not isinstance(svm.kernel_, Linear):
+        return model._replace(support=np.arange(len(model.support))), vectors
+    first, second = all_pairs(max(len(model.counts), 2)).T
+    support, counts = np.arange(len(first)), np.bincount(first, minlength=len(model.counts))
+    coefficients = np.zeros((len(model.coefficients), len(first)))
+    coefficients[second - 1, support] = 1
+    listed = model._replace(support=support, counts=counts, coefficients=coefficients)
+    return listed, svm._weights(model)
 
 
-def model_lines(model: Any, zero_based: bool = False) -> Iterator[str]:
-    kind = next((name for name, make in MACHINES.items() if isinstance(model, make)), None)
+def model_lines(svm: Any, zero_based: bool = False) -> Iterator[str]:
+    kind = next((name for name, make in MACHINES.items() if isinstance(svm, make)), None)
     if kind is None:
         raise _refusal(
-            f"a {type(model).__name__} of {type(model).__module__.partition('.')[0]}: only "
+            f"a {type(svm).__name__} of {type(svm).__module__.partition('.')[0]}: only "
             "fastsvm's SVC, NuSVC, OneClassSVM, SVR and NuSVR (from_sklearn makes those), "
             "with no steps before them"
         )
-    check_is_fitted(model)
-    header = {"svm_type": kind} | _kernel_lines(model.kernel_)
-    model._pack()  # which checks that its attributes still agree
-    expansion, more = model._portable_expansion(), {}
-    if isinstance(model, Classifier):
-        order = file_order(model)
-        expansion = expansion.reordered(order)
-        more = {"label": _labels(model)[order]}
-        if len(expansion.slopes) or (len(order) == 1 and model.probability):
-            more |= {"probA": expansion.slopes, "probB": expansion.offsets}
-        more |= {"nr_sv": expansion.counts}
-    elif model._calibration is not None:
-        more = {"prob_density_marks" if kind == "one_class" else "probA": model._calibration}
-    total, vectors = len(expansion.support), expansion.vectors
-    header |= {"nr_class": np.size(more["label"]) if "label" in more else 2, "total_sv": total}
-    header |= {"rho": 0.0 - expansion.intercepts} | more
-    if precomputed := isinstance(model.kernel_, str):
-        vectors = sparse.csr_array(expansion.support[:, None] + 1.0)
+    check_is_fitted(svm)
+    header = {"svm_type": kind} | _kernel_lines(svm.kernel_)
+    (model, vectors), more = _as_listed(svm), {}
+    if isinstance(svm, Classifier):
+        order = model.class_order
+        model = with_sigmoids(svm, model).reordered(order)
+        more = {"label": _labels(svm)[order]}
+        if len(model.slopes) or (len(order) == 1 and svm.probability):
+            more |= {"probA": model.slopes, "probB": model.offsets}
+        more |= {"nr_sv": model.counts}
+    elif model.calibration is not None:
+        more = {"prob_density_marks" if kind == "one_class" else "probA": model.calibration}
+    header |= {"nr_class": len(more["label"]) if "label" in more else 2}
+    header |= {"total_sv": len(model.support), "rho": 0.0 - model.intercepts} | more
+    vectors, precomputed = vectors[model.support], isinstance(svm.kernel_, str)
     if vectors.shape[1] > MOST_FEATURES:
         raise _refusal(f"more than {MOST_FEATURES:,} features")
     for word, value in header.items():
         yield f"{word} {value}\n" if isinstance(value, str) else f"{word}{exact(value)}\n"
     yield "SV\n"
-    yield from format_rows(expansion.coefficients.T, vectors, int(not (precomputed or zero_based)))
+    yield from format_rows(model.coefficients.T, vectors, int(not (precomputed or zero_based)))
 
 
 def write_model(path: Name, model: Any) -> None:

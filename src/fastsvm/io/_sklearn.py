@@ -9,11 +9,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from fastsvm._containers import as_given
+from fastsvm._core.model import Model
 from fastsvm._sparse import dense
+from fastsvm._svm.attributes import oriented
 from fastsvm._svm.classifier import Classifier
-from fastsvm._svm.ordering import Expansion
 from fastsvm._validation import check_kept, check_rows
 from fastsvm.io._header import MACHINES
+from fastsvm.io._model_reader import adopt
 from fastsvm.kernels import _resolve
 
 _TRIED_ROWS, _AGREEMENT = 32, 1e-6  # of the size of a decision value's terms
@@ -44,7 +46,7 @@ def _check_agreement(source: Any, model: Any) -> None:
         one.decision_function_shape = "ovo"
         outputs.append(getattr(one, "decision_function", one.predict)(rows))
     largest = 1 if isinstance(model.kernel_, str) else np.abs(model.kernel_(rows)).max()
-    size = np.abs(model._dense_coefficients()).sum() * largest + np.abs(outputs[0]).max()
+    size = np.abs(dense(model.dual_coef_)).sum() * largest + np.abs(outputs[0]).max()
     if not (difference := np.abs(outputs[0] - outputs[1]).max()) <= _AGREEMENT * size:
         raise ValueError(
             f"The converted model's decision values differ from this {type(source).__name__}'s by "
@@ -84,19 +86,20 @@ def from_sklearn(fitted_model: Any) -> Any:
     names = model.get_params().keys() & source.get_params().keys() - {"cache_size", "probability"}
     model.set_params(**{name: copy(getattr(source, name)) for name in names})
     kernel, gamma, vectors = _kernel_and_vectors(source, model)
-    counts, sigmoids = [len(source.support_)], []
+    counts, sigmoids = np.array([len(source.support_)]), dict[str, Any]()
     if isinstance(model, Classifier):
         model.classes_, counts = source.classes_.copy(), source.n_support_
-        sigmoids = [np.array(source._probA), np.array(source._probB)]
-    stored = dense(source.dual_coef_), source.intercept_
-    core = (model._oriented(np.array(part, np.float64)) for part in stored)
-    expansion = Expansion(vectors, source.support_.copy(), np.array(counts), *core, *sigmoids)
+        model.probability = len(source._probA) > 0
+        sigmoids = {"slopes": source._probA, "offsets": source._probB}
     if isinstance(model, Classifier) and len(counts) != len(model.classes_):
         raise ValueError("One of this model's classes had no weight, and so has no vectors.")
     width = (
         source.shape_fit_[0] if isinstance(kernel, str) else getattr(source, "n_features_in_", None)
     )
-    model._adopt(kernel, gamma, expansion, width)
+    stored = dense(source.dual_coef_), source.intercept_
+    coefficients, intercepts = (oriented(np.array(part, float), len(counts)) for part in stored)
+    found = Model(source.support_, counts, coefficients, intercepts, float(model.tol), **sigmoids)
+    adopt(model, kernel, gamma, found, vectors, width)
     for name in "feature_names_in_", "class_weight_", "shape_fit_", "n_iter_", "fit_status_":
         if hasattr(source, name) and (name != "class_weight_" or isinstance(model, Classifier)):
             setattr(model, name, copy(getattr(source, name)))

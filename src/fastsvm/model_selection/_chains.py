@@ -13,11 +13,12 @@ import numpy as np
 from sklearn.exceptions import EfficiencyWarning
 
 from fastsvm._containers import stacked
-from fastsvm._native import Gram
-from fastsvm._svm.base import SupportMachine
-from fastsvm._svm.sharing import Fold, fit_for_starts, shared_gram, without_row
-from fastsvm._svm.solving import Run
-from fastsvm._validation import Rows, check_form
+from fastsvm._core.evaluation import SharedRows
+from fastsvm._core.fitting import Start
+from fastsvm._core.solving import GramRows
+from fastsvm._native import Gram, Indices
+from fastsvm._svm.sharing import Fold
+from fastsvm._validation import check_form
 from fastsvm.kernels import _resolve
 from fastsvm.model_selection._pipelines import Prepared, prepare
 from fastsvm.model_selection._trials import Outcome, Part, Trials
@@ -56,8 +57,18 @@ class Share(NamedTuple):
     poll: Callable[[float], None] | None = None
     turn: AbstractContextManager[None] = nullcontext()  # for fitting the earlier steps
 
-    def run(self) -> Run:
-        return Run(0, self.threads, cache_size=self.cache_bytes / 2**20, poll=self.poll)
+    def fold(self, estimator: Any, ready: Prepared) -> Fold:
+        arguments = *ready.parts[0][:2], ready.weights
+        return Fold(last_step(estimator)[1], arguments, self.threads, self.cache_bytes, self.poll)
+
+
+class Opened(NamedTuple):
+    """A fold that is ready to fit, and the places of its two sides in the shared Gram matrix."""
+
+    ready: Prepared
+    fold: Fold
+    train: GramRows
+    test: Indices
 
 
 @dataclass
@@ -66,16 +77,9 @@ class Chain:
     estimators: dict[int, Any]  # by candidate
     prepared: Once
     gram: Once
-    whole: Once | None  # for leave-one-out: each candidate, fitted on all rows
+    whole: Once | None  # for leave-one-out: each candidate's solution on all rows
     of_all_rows: bool  # the matrix is, and so serves every fold
-
-    def _gram(self, trials: Trials, sides: list[Rows], share: Share, kernel: Any) -> Gram:
-        def make() -> Gram:
-            form = _resolve.form_of(kernel)
-            table = check_form(trials.X, "X", form) if self.of_all_rows else stacked(*sides)
-            return shared_gram(kernel, table, share.cache_bytes, share.threads)
-
-        return self.gram.get(make)
+    last: Start | None = None  # the solution of the candidate before
 
     @property
     def _first(self) -> Any:
@@ -85,49 +89,53 @@ class Chain:
         train, test = trials.folds.train(self.fold), trials.folds.tests[self.fold]
         return prepare(trials, self._first, train, test)
 
-    def _open(
-        self, trials: Trials, share: Share, ready: Prepared
-    ) -> tuple[Prepared, Fold, list[Any]]:
-        train, test = (part.rows for part in ready.parts)
-        fold = Fold(last_step(self._first)[1], ready.parts[0].X, ready.weights, share.run())
-        sides = [fold.rows, fold.check(ready.parts[1].X)]
-        places = (
-            (train, test)
-            if self.of_all_rows
-            else np.split(np.arange(len(train) + len(test)), [len(train)])
-        )
-        fold.join(self._gram(trials, sides, share, fold.kernel), places[0])
-        return ready, fold, list(zip(ready.parts, sides, places, strict=True))
+    def _open(self, trials: Trials, share: Share, ready: Prepared) -> Opened:
+        fold, (train, test) = share.fold(self._first, ready), (part.rows for part in ready.parts)
+        kernel, held_out = fold.prepared.kernel_, fold.prepared._check_rows(ready.parts[1].X)
 
-    def _fit_all(self, trials: Trials, share: Share) -> dict[int, SupportMachine | None]:
-        everything = np.arange(trials.folds.count)
+        def make() -> Gram:
+            """Its rows are in the table's order, so that no label has a say in its rounding."""
+            if self.of_all_rows:
+                table = check_form(trials.X, "X", _resolve.form_of(kernel))
+            else:
+                table = stacked(fold.data.rows, held_out)
+            program = _resolve.training_program(kernel, table, share.threads)
+            return program.gram(cache_bytes=share.cache_bytes)
+
+        if not self.of_all_rows:
+            train, test = np.split(np.arange(len(train) + len(test)), [len(train)])
+        shared = GramRows(self.gram.get(make), train.astype(np.int32))
+        return Opened(ready, fold, shared, test.astype(np.int32))
+
+    def _fit_all(self, trials: Trials, share: Share) -> dict[int, Start]:
+        """The solutions that are unique, so that a refit from them ends as one from nothing."""
+        everything, starts = np.arange(trials.folds.count), {}
         ready = prepare(trials, self._first, everything, everything[:1])
-        return {
-            number: fit_for_starts(
-                last_step(estimator)[1], *ready.parts[0][:2], ready.weights, share.run()
-            )
-            for number, estimator in self.estimators.items()
-        }
+        for number, estimator in self.estimators.items():
+            with suppress(ValueError):  # each fit will report it
+                _, found, _ = share.fold(estimator, ready).fit(last_step(estimator)[1], None)
+                if found.is_unique:
+                    starts[number] = Start(
+                        found.model.by_row(len(everything)), (), found.start.steps
+                    )
+        return starts
 
-    def _start(self, trials: Trials, share: Share, candidate: int) -> SupportMachine | None:
+    def _start(self, trials: Trials, share: Share, candidate: int) -> Start | None:
         """Only leave-one-out starts from a solution that saw its held-out row."""
-        if self.whole is None:
-            return None
-        start = self.whole.get(partial(self._fit_all, trials, share))[candidate]
-        return without_row(start, trials.folds.tests[self.fold].item())
+        starts = self.whole.get(partial(self._fit_all, trials, share)) if self.whole else {}
+        if candidate not in starts:
+            return self.last
+        whole: Any = starts[candidate]
+        others = np.delete(whole.coefficients, trials.folds.tests[self.fold], axis=1)
+        return Start(others, steps=whole.steps)
 
     def _fit(
-        self,
-        trials: Trials,
-        share: Share,
-        opened: tuple[Prepared, Fold, list[Any]],
-        outcome: Outcome,
+        self, trials: Trials, share: Share, opened: Opened, outcome: Outcome
     ) -> tuple[Any, Part, Part]:
-        (ready, fold, sides), estimator = opened, self.estimators[outcome.candidate]
-        prefix, svm = last_step(estimator)
-        model, warning = fold.fit(
-            svm, ready.parts[0].y, self._start(trials, share, outcome.candidate)
-        )
+        (ready, fold, shared, places), estimator = opened, self.estimators[outcome.candidate]
+        (prefix, svm), start = last_step(estimator), self._start(trials, share, outcome.candidate)
+        model, found, warning = fold.fit(svm, start, shared)
+        self.last = found.start if found.is_unique else None
         outcome.warnings += [warning] * bool(warning)
         if not trials.judge_is_plain:
             whole = copy(estimator) if prefix else model
@@ -135,9 +143,12 @@ class Chain:
                 whole.steps = [*ready.steps, (prefix[:-2], model)]
             rows = (part.rows for part in ready.parts)
             return whole, *trials.parts(estimator, *rows)  # afresh, as a step may work in place
-        for part, rows, places in sides:
-            fold.introduce(model, part.X, rows, places)
-        return model, ready.judged, ready.parts[1]
+        train, test = ready.judged, ready.parts[1]
+        if found.model.linear.is_empty:  # or it predicts from more than the shared matrix holds
+            test = test._replace(X=SharedRows(places, shared, share.threads))
+            if not ready.steps:  # whose `transform` may differ from their `fit_transform`
+                train = train._replace(X=SharedRows(shared.places, shared, share.threads))
+        return model, train, test
 
     def _separately(self, trials: Trials, steps_error: Exception | None) -> list[Outcome]:
         """Fits of their own tell whose fault an error is, as in scikit-learn."""
@@ -171,6 +182,7 @@ class Chain:
                 fit = partial(self._fit, trials, share, opened, outcome)
                 yield trials.attempt(outcome, fit, turn)
         finally:
+            self.last = None
             self.prepared.release()
             self.gram.release()
 

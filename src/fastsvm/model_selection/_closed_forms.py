@@ -11,8 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
+from fastsvm._core.leave_one_out import held_out_labels
+from fastsvm._core.matrix import KernelMatrix
 from fastsvm._machines.ridge import KernelRidge
-from fastsvm._svm.leave_one_out import held_out_labels
+from fastsvm._resources import cache_bytes
 from fastsvm._svm.svc import SVC
 from fastsvm.kernels._resolve import parts_of
 from fastsvm.model_selection._plan import key_of, learns
@@ -22,14 +24,22 @@ Found = tuple[int, NDArray[Any], NDArray[np.bool_]]  # a candidate, predictions,
 
 
 def _suits_svc(model: Any) -> bool:
-    if (
-        type(model) is not SVC
-        or learns(model)
-        or model.break_ties
-        or isinstance(model.class_weight, str)
-    ):
+    if type(model) is not SVC or learns(model) or isinstance(model.class_weight, str):
         return False
-    return bool(model.max_iter == -1 and model.max_time is None and math.inf != model.C)
+    return not model.break_ties and math.inf != model.C
+
+
+def _svc_labels(
+    svc: SVC, arguments: tuple[Any, Any, Any], threads: int
+) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    svc._check_parameters()
+    data = svc._prepare(*arguments, threads)
+    training = svc._training(data)
+    matrix = KernelMatrix(data.program, training, cache_bytes(svc.cache_size), may_move=True)
+    labels, known = held_out_labels(
+        svc._formulate(training, matrix), matrix, svc._settings(threads)
+    )
+    return svc.classes_[labels], known
 
 
 def _suits_ridge(model: Any) -> bool:
@@ -48,7 +58,7 @@ def _predictions(trials: Trials, models: dict[int, Any], threads: int) -> Iterat
                 params = trials.candidates[number]
                 kernels.setdefault(key_of(params, params.keys() - {"alpha"}), []).append(number)
             elif _suits_svc(model):
-                yield [(number, *held_out_labels(clone(model), *data, threads))]
+                yield [(number, *_svc_labels(clone(model), data, threads))]
     for numbers in kernels.values():
         with suppress(Exception):
             for number in numbers:

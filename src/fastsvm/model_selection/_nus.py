@@ -12,10 +12,10 @@ import numpy as np
 from sklearn.base import clone
 
 from fastsvm import _convergence
+from fastsvm._core.formulations.margins import largest_nu
+from fastsvm._core.pairs import all_pairs
 from fastsvm._native import Floats
 from fastsvm._sparse import dense
-from fastsvm._svm.margins import largest_nu
-from fastsvm._svm.pairs import all_pairs
 from fastsvm._svm.svc import SVC
 from fastsvm._targets import check_class_weight, check_labels, check_sample_weight
 from fastsvm.model_selection._wrappers import Problem

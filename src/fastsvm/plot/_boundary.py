@@ -10,13 +10,14 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
+from fastsvm._core.evaluation import votes_of
+from fastsvm._core.pairs import all_pairs
 from fastsvm._frames import names_of, table_like, with_nulls_kept
 from fastsvm._native import Floats
 from fastsvm._sparse import dense
+from fastsvm._svm.attributes import oriented
 from fastsvm._svm.base import SupportMachine
 from fastsvm._svm.classifier import Classifier
-from fastsvm._svm.ordering import votes_of
-from fastsvm._svm.pairs import all_pairs
 from fastsvm._targets import check_known_labels
 from fastsvm.plot import _style as style
 
@@ -71,7 +72,7 @@ def _draw_margins(ax: Any, grid: list[Floats], model: Classifier, rows: Any, reg
     Where the votes tie, a region's edge can be any pair's boundary.
     """
     by_pair, count = copy(model).set_params(decision_function_shape="ovo"), len(model.classes_)
-    values = model._oriented(by_pair.decision_function(rows)).reshape(grid[0].size, -1)
+    values = oriented(by_pair.decision_function(rows), count).reshape(grid[0].size, -1)
     votes = votes_of(values, count)
     tied = ndimage.maximum_filter((votes.max(axis=1) < count - 1).reshape(regions.shape), 3)
     tied_edges = (tied & (ndimage.morphological_gradient(regions, (3, 3)) > 0)).ravel()

@@ -1,11 +1,11 @@
 """Certifies a linear model by its own w, and not by the dual coefficients that would add up to it.
 
 The variables are the core's: beta = y alpha maximises target'beta - |X'beta|^2 / 2 within bounds,
-with a fixed sum in each part. For any w and multipliers b, with v = target - X w, the primal less
-that dual objective is |w - X'beta|^2 / 2, plus each variable's distance from the bound that v - b
-pulls it to times that pull, plus b times what the sums miss.
+with a fixed sum in each part. For any w and multipliers b, with the gradient g = target - X w,
+the primal less that dual objective has three terms: |w - X'beta|^2 / 2; each |g - b| times its
+variable's distance from the bound that g - b points to; and b times what the sums miss.
 
-Any other terms of the kernel, with their matrix K, stay with beta: v loses K beta too, and the dual
+Any other terms of the kernel, with their matrix K, stay with beta: g loses K beta too, and the dual
 objective beta'K beta / 2.
 """
 
@@ -16,21 +16,24 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, sparse
 
+from fastsvm._core.problems import PRECISION_LIMIT
 from fastsvm._core.programs.program import Program
-from fastsvm._native import RECORD, STATUSES, Floats, Problems, Solutions
+from fastsvm._native import RECORD, Floats, Problems, Solutions
 from fastsvm._sparse import combinations
 
 UNIT = np.finfo(float).eps / 2  # of rounding
 _SAFETY = 1.01  # covers the rounding of a bound itself
 
 
-class Audit(NamedTuple):
+class Proof(NamedTuple):
     """What is proven of one w."""
 
-    w: Floats
     solutions: Solutions
-    share: float  # a bound on the duality gap, over the size of the objective
-    is_balanced: bool  # w is proven to meet the KKT conditions
+    relative_gap: float  # a bound on the duality gap, over the size of the objective
+    meets_kkt: bool  # w is proven to meet the KKT conditions
+
+    def is_within(self, tol: float) -> bool:
+        return self.meets_kkt and self.relative_gap <= tol
 
 
 class Rest:
@@ -93,16 +96,16 @@ class LinearProblem:
         return (self.lower < beta) & (beta < self.upper)
 
     def tol(self, multipliers: Floats) -> float:
-        by_margin = self.problem.has_relative_gap[0] and len(self.parts) == 2
-        return float(self.problem.tols[0] * ((multipliers[1] - multipliers[0]) / 2) ** by_margin)
+        is_relative = self.problem.has_relative_gap[0] and len(self.parts) == 2
+        return float(self.problem.tols[0] * ((multipliers[1] - multipliers[0]) / 2) ** is_relative)
 
     def _extremes(self, beta: Floats, high: Floats, low: Floats) -> tuple[Floats, Floats]:
         highs = np.where(beta < self.upper, high, -np.inf)
         lows = np.where(beta > self.lower, low, np.inf)
-        tops, bottoms = np.full(2, -np.inf), np.full(2, np.inf)
+        max_up, min_low = np.full(2, -np.inf), np.full(2, np.inf)
         for index, part in enumerate(self.parts):
-            tops[index], bottoms[index] = highs[part].max(), lows[part].min()
-        return tops, bottoms
+            max_up[index], min_low[index] = highs[part].max(), lows[part].min()
+        return max_up, min_low
 
     def _gradient(self, w: Floats) -> tuple[Floats, Floats]:
         """And a bound on its error."""
@@ -111,47 +114,47 @@ class LinearProblem:
         errors = _SAFETY * UNIT * terms * ((abs(X) @ np.abs(w))[rows] + np.abs(self.target))
         return self.target - (X @ w)[rows], errors
 
-    def _duality_gap(self, beta: Floats, multipliers: Floats, v: Floats, errors: Any) -> float:
-        """Without the part of w."""
-        pulls = v.copy()
+    def _duality_gap(self, beta: Floats, multipliers: Floats, g: Floats, errors: Any) -> float:
+        """Its second term."""
+        residuals = g.copy()
         for part, multiplier in zip(self.parts, multipliers, strict=False):
-            pulls[part] -= multiplier
+            residuals[part] -= multiplier
         up, down = self.upper - beta, self.lower - beta
-        return float(np.maximum((pulls + errors) * up, (pulls - errors) * down).sum())
+        return float(np.maximum((residuals + errors) * up, (residuals - errors) * down).sum())
 
-    def audit(self, beta: Floats, low: Floats, w: Floats, multipliers: Floats) -> Audit:
+    def prove(self, beta: Floats, low: Floats, w: Floats, multipliers: Floats) -> Proof:
         """Against the dual point beta + low, where `low` is below beta's last digits."""
-        (v, errors), high = self._gradient(w), self.weights(beta)
+        (g, errors), high = self._gradient(w), self.weights(beta)
         rest, rest_error = self.rest.times(self._merged(beta), float(self.totals.sum()))
-        v, errors = v - rest[self.problem.rows], errors + rest_error
+        g, errors = g - rest[self.problem.rows], errors + rest_error
         own = high + self.weights(low)
-        tops, bottoms = self._extremes(beta, v, v)
-        kkt_gap = (tops - bottoms).max()
-        doubted = np.subtract(*self._extremes(beta, v + errors, v - errors)).max()
+        max_up, min_low = self._extremes(beta, g, g)
+        kkt_gap = (max_up - min_low).max()
+        proven_gap = np.subtract(*self._extremes(beta, g + errors, g - errors)).max()
 
         apart, mass = linalg.norm(w - own), (np.abs(beta) * self.sizes).sum()
-        unsure = (self._roundings * UNIT + (np.count_nonzero(beta) * UNIT) ** 2) * mass
-        unsure = _SAFETY * (unsure + 4 * UNIT * (linalg.norm(high) + linalg.norm(w)))
+        w_error = (self._roundings * UNIT + (np.count_nonzero(beta) * UNIT) ** 2) * mass
+        w_error = _SAFETY * (w_error + 4 * UNIT * (linalg.norm(high) + linalg.norm(w)))
         gains, square = self.target * beta, (own**2).sum() + (self._merged(beta) * rest).sum()
         objective = math.fsum(gains.tolist()) - square / 2
-        gap = self._duality_gap(beta, multipliers, v, 0) + apart**2 / 2
-        of_w = (apart + unsure) ** 2 / 2
-        bound = self._duality_gap(beta, multipliers, v, errors) + of_w
+        gap = self._duality_gap(beta, multipliers, g, 0) + apart**2 / 2
+        of_w = (apart + w_error) ** 2 / 2
+        bound = self._duality_gap(beta, multipliers, g, errors) + of_w
         bound += np.abs(multipliers[: len(self.parts)] * self.missing(beta)).sum()
-        bound += np.abs(low).sum() * (np.abs(v).max() + 2 * np.abs(multipliers).max())
+        bound += np.abs(low).sum() * (np.abs(g).max() + 2 * np.abs(multipliers).max())
         # A ball's objective is measured from an arbitrary level, so its terms give its size.
         size = np.abs(gains).sum() + square / 2 if self.totals.sum() else abs(objective + gap)
 
         records = np.zeros(1, RECORD)
-        records["multipliers"], records["max_up"], records["min_low"] = multipliers, tops, bottoms
+        records["multipliers"], records["max_up"], records["min_low"] = multipliers, max_up, min_low
         records["gradient_error"] = errors[beta != 0].max(initial=0)
-        records["kkt_gap"], records["proven_gap"] = np.nan_to_num([kkt_gap, doubted], neginf=0)
+        records["kkt_gap"], records["proven_gap"] = np.nan_to_num([kkt_gap, proven_gap], neginf=0)
         records["dual_objective"], records["duality_gap"] = objective, gap
-        records["status"] = STATUSES.index("precision_limit")
-        is_balanced = doubted <= self.tol(multipliers) > 0
+        records["status"] = PRECISION_LIMIT
+        meets_kkt = proven_gap <= self.tol(multipliers) > 0
         share = _SAFETY * bound / size if size > 0 and np.isfinite(bound) else np.inf
         if not (self.problem.has_relative_gap[0] or self.totals.sum()) and objective > 0:
             # An exact fit has an objective near 0, beside which any slack within tol is large.
             share = min(share, max(_SAFETY * bound / max(size, 1), _SAFETY * of_w / objective))
-        solutions = Solutions(np.abs(beta), v, records, {0: sparse.csr_array(w[None])})
-        return Audit(w, solutions, float(share), bool(is_balanced))
+        solutions = Solutions(np.abs(beta), g, records, {0: sparse.csr_array(w[None])})
+        return Proof(solutions, float(share), bool(meets_kkt))

@@ -6,18 +6,17 @@ proximal steps on those weights take that back. Each step is an ordinary problem
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
 
 from fastsvm import _blas
+from fastsvm._core.primal import UNIT, LinearProblem, Proof
+from fastsvm._core.problems import MAX_ITER, MAX_TIME
 from fastsvm._core.programs.program import Program
-from fastsvm._native import STATUSES, Floats, Gram, Problems, Solutions
-from fastsvm._svm.primal import UNIT, Audit, LinearProblem
-
-# Solves a problem on a Gram matrix, with the steps that are left after so many.
-Solve = Callable[[Gram, Problems, int], Solutions]
+from fastsvm._core.solving import GramRows, Settings
+from fastsvm._native import Floats, Problems, Solutions
 
 _MOST_COLUMNS = 1024  # that are scaled down; they become dense
 # A bound times a squared size, beside the targets: SMO is quick up to here. Without a C, sizes go
@@ -26,8 +25,13 @@ _EASY, _ABOVE_SMALLEST = 100, 10
 _MOST_STEPS, _MOST_FAILURES = 24, 2
 _FIRST_TOL, _TOL_FALL, _LEAST_TOL = 0.25, 10, 1e-7  # of the steps, as shares of the problem's
 _GOOD_FALL, _GROWTH = 10, 10  # a step that lowers the gap less is followed by a longer one
-_TRIES_AT_DUAL = 4  # steps in which dual coefficients that could hold w get to show it
-_LIMITS = STATUSES.index("max_iter"), STATUSES.index("max_time")
+_TRIES_AT_DUAL = 4  # steps after which the core tries to certify the dual coefficients
+_SMO_STEPS = 500  # a variable: the most that one step's problem gets
+
+
+def step_limit(problems: Problems, steps: int) -> int:
+    """So many of SMO's steps for each variable. Small problems count as larger than they are."""
+    return steps * (int(np.diff(problems.starts).max()) + 2000)
 
 
 def column_sizes(X: Any) -> Floats:
@@ -36,7 +40,7 @@ def column_sizes(X: Any) -> Floats:
 
 
 def _first_size(linear: LinearProblem, sizes: Floats) -> float:
-    """That columns are brought down to. It would not help to go below those that must stay."""
+    """The size to scale columns down to. It would not help to go below those that must stay."""
     falling = np.sort(sizes)[::-1]
     if linear.problem.has_relative_gap[0]:
         size = _ABOVE_SMALLEST * min(falling[:_MOST_COLUMNS][-1], linear.rest.size or np.inf)
@@ -63,7 +67,7 @@ class Scaled:
         self.Z = np.ascontiguousarray(Q[: len(Z)] * self._unit)
         features = sparse.hstack([self.small, sparse.csr_array(self.Z)], "csr")
         program = others.plus_linear(features) if others else Program.linear(features)
-        self.gram = program.gram(threads=threads)
+        self.core = GramRows(program.gram(threads=threads), np.arange(len(Z), dtype=np.int32))
 
     def start_of(self, w: Floats) -> Floats:
         """The scaled columns' weights where every dual variable is 0, in a step from this w."""
@@ -101,14 +105,8 @@ class Scaled:
         return beta, low
 
 
-class Step(NamedTuple):
-    audit: Audit
-    status: int  # of its own solve
-    spent: int  # SMO's steps so far
-
-
-def _steps(linear: LinearProblem, solve: Solve, threads: int) -> Iterator[Step]:
-    """Until no column is left that is larger than the steps' size."""
+def _steps(linear: LinearProblem, settings: Settings) -> Iterator[tuple[Proof, int, int]]:
+    """Each step's proof, its solve's status, and SMO's steps so far, while any column is large."""
     problem, sizes = linear.problem, column_sizes(linear.X)
     size, share, count, last = _first_size(linear, sizes), _FIRST_TOL, 0, np.inf
     w, alpha, scaled = np.zeros(len(sizes)), problem.alpha, None
@@ -116,71 +114,69 @@ def _steps(linear: LinearProblem, solve: Solve, threads: int) -> Iterator[Step]:
         if not (sizes > size).any():
             return
         if scaled is None or scaled.size != size:
-            scaled = Scaled(linear, sizes > size, size, threads)
+            scaled = Scaled(linear, sizes > size, size, settings.threads)
         start = scaled.start_of(w)
         p = problem.p + problem.y * (scaled.Z @ start)[problem.rows]
         step = problem._replace(p=p, alpha=alpha, tols=problem.tols * share)
-        solved = solve(scaled.gram, step, count)
+        solved = scaled.core.solve(step, settings.after(count), trial=step_limit(step, _SMO_STEPS))
         beta, (record,) = linear.without_cancelling(problem.y * solved.alpha), solved.records
         w, alpha = scaled.weights(linear, beta, start), np.abs(beta)
         multipliers = record["multipliers"] - scaled.centre @ w[scaled.large]
-        audit = linear.audit(*scaled.matched(linear, beta, w), w, multipliers)
+        proof = linear.prove(*scaled.matched(linear, beta, w), w, multipliers)
         count += int(record["n_iter"])
-        yield Step(audit, int(record["status"]), count)
-        size *= 1 if audit.share * _GOOD_FALL <= last < np.inf or share == _FIRST_TOL else _GROWTH
-        share, last = max(share / _TOL_FALL, _LEAST_TOL), audit.share
+        yield proof, int(record["status"]), count
+        size *= (
+            1
+            if proof.relative_gap * _GOOD_FALL <= last < np.inf or share == _FIRST_TOL
+            else _GROWTH
+        )
+        share, last = max(share / _TOL_FALL, _LEAST_TOL), proof.relative_gap
 
 
-def _may_hold_w(linear: LinearProblem, audit: Audit) -> bool:
+def _may_hold_w(linear: LinearProblem, proof: Proof) -> bool:
     """Whether the rounding of the dual coefficients alone leaves room within tol."""
-    alpha, (record,) = audit.solutions.alpha, audit.solutions.records
+    alpha, (record,) = proof.solutions.alpha, proof.solutions.records
     rounded = linear.is_free(linear.problem.y * alpha) | linear.problem.has_relative_gap[0]
     noise = UNIT * (alpha * linear.sizes)[rounded].sum() * linear.sizes[alpha > 0].max(initial=0)
     return bool(noise < linear.tol(record["multipliers"]))
 
 
 def refine(
-    linear: LinearProblem,
-    solve: Solve,
-    certify: Callable[[Floats], Solutions],
-    tol: float,
-    threads: int,
+    linear: LinearProblem, certify: Callable[[Floats], Solutions], settings: Settings
 ) -> Solutions | None:
     """The best answer that the steps find, or None if no column is large enough for one.
 
     `certify` gives the core's verdict on some variables. If they pass, they are the model as usual.
     Otherwise the model is w, certified once its duality gap is a share `tol` of the objective.
     """
-    best, status, count, failures = None, 0, 0, 0
+    best, status, count, failures, tol = None, 0, 0, 0, settings.tol
     with _blas.at_most(1), np.errstate(over="ignore", invalid="ignore"):
-        for number, step in enumerate(_steps(linear, solve, threads), 1):
-            audit, status, count = step
-            tries = number <= _TRIES_AT_DUAL or audit.share > tol
-            if tries := tries and audit.is_balanced and _may_hold_w(linear, audit):
-                dual = certify(audit.solutions.alpha)
+        for number, (proof, status, count) in enumerate(_steps(linear, settings), 1):
+            tries = number <= _TRIES_AT_DUAL or proof.relative_gap > tol
+            if tries := tries and proof.meets_kkt and _may_hold_w(linear, proof):
+                dual = certify(proof.solutions.alpha)
                 if not dual.records["status"][0]:
                     dual.records["n_iter"] = count
                     return dual
-            was_certified = best is not None and _is_certified(best, tol)
-            stalls = was_certified and best is not None and audit.share > best.share / 2
-            if best is None or _rank(audit, tol) <= _rank(best, tol):
-                best = audit
+            stalls = (
+                best is not None
+                and best.is_within(tol)
+                and proof.relative_gap > best.relative_gap / 2
+            )
+            if best is None or _rank(proof, tol) <= _rank(best, tol):
+                best = proof
             failures += status != 0
-            is_done = _is_certified(best, tol) and (best.share <= tol**2 or stalls) and not tries
-            if is_done or status in _LIMITS or failures >= _MOST_FAILURES:
+            is_done = best.is_within(tol) and (best.relative_gap <= tol**2 or stalls) and not tries
+            if is_done or status in (MAX_ITER, MAX_TIME) or failures >= _MOST_FAILURES:
                 break
     if best is None:
         return None
     records = best.solutions.records
     records["n_iter"] = count
-    if _is_certified(best, tol) or status in _LIMITS:
-        records["status"] = 0 if _is_certified(best, tol) else status
+    if best.is_within(tol) or status in (MAX_ITER, MAX_TIME):
+        records["status"] = 0 if best.is_within(tol) else status
     return best.solutions
 
 
-def _is_certified(audit: Audit, tol: float) -> bool:
-    return audit.is_balanced and audit.share <= tol
-
-
-def _rank(audit: Audit, tol: float) -> tuple[bool, float]:
-    return not _is_certified(audit, tol), audit.share
+def _rank(proof: Proof, tol: float) -> tuple[bool, float]:
+    return not proof.is_within(tol), proof.relative_gap

@@ -1,0 +1,171 @@
+"""A model's outputs for some rows: decision values, votes, labels and probabilities."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from fastsvm._core.model import Model, moved_pairs
+from fastsvm._core.pairs import all_pairs, class_starts, rows_at_once
+from fastsvm._core.programs.program import Program
+from fastsvm._core.solving import GramRows
+from fastsvm._native import Floats, Gram, Indices, OwnRows, couple
+
+LEAST_PROBABILITY = 1e-7  # in a pair, as in LIBSVM
+_ROUNDING_SHARE = 0.01  # of tol: how far a sum over the support vectors may round
+
+
+class Packed(NamedTuple):
+    """A model's support vectors as the core reads them, or for a linear program each pair's w."""
+
+    program: Program
+    gram: Gram
+    holds_weights: bool = False
+    rest: "Packed | None" = None  # beside refined weights: the kernel's other terms
+
+
+def pack(model: Model, program: Program) -> Packed:
+    """`program` is the kernel's, on the support vectors. A precomputed one has only a width."""
+    rows = model.support if program.is_precomputed else np.arange(len(model.support))
+    (program, rest), starts = model.linear.programs(program), class_starts(model.counts)
+    few_pairs = len(model.counts) * (len(model.counts) - 1) // 2 <= len(rows)
+    if not (program.is_linear and (few_pairs or model.linear.pairs is not None)):
+        gram = program.gram(np.array(rows), starts)
+        if not (program.is_linear and len(rows) and _would_cancel(gram, model)):
+            return Packed(program, gram)
+    program.inputs = [weights := model.weights(program.inputs[0])]
+    if not np.isfinite(weights if isinstance(weights, np.ndarray) else weights.data).all():
+        raise ValueError("coef_ overflows float64. Scale the features.")
+    others = Packed(rest, rest.gram(rows, starts)) if rest else None
+    return Packed(program, program.gram(), True, others)
+
+
+def _would_cancel(gram: Gram, model: Model) -> bool:
+    with np.errstate(over="ignore"):
+        terms = np.abs(model.coefficients).sum(axis=1).max() * gram.diagonal().max()
+    return bool(terms * np.finfo(float).eps > _ROUNDING_SHARE * model.tol)
+
+
+class NewRows(NamedTuple):
+    """Rows to evaluate against a model's packed support vectors."""
+
+    X: Any
+    packed: Packed
+    threads: int
+
+    def evaluate(self, method: Any, model: Model) -> Any:
+        """`method` is `Gram.values` or `Gram.votes`."""
+        intercepts = model.own_intercepts
+        if not (rest := self.packed.rest):
+            return self._against(self.packed, method, model, intercepts)
+        values = self._against(self.packed, Gram.values, model, intercepts)
+        values += self._against(rest, Gram.values, model, 0 * intercepts)
+        return values if method is Gram.values else _tally(values, len(model.counts))
+
+    def _against(self, packed: Packed, method: Any, model: Model, intercepts: Floats) -> Any:
+        coefficients = None if packed.holds_weights else model.coefficients
+        first, *rest = (
+            method(packed.gram, some, coefficients, intercepts, tol=model.tol, threads=self.threads)
+            for some in packed.program.in_batches(self.X, self.threads)
+        )
+        if rest and isinstance(first, tuple):
+            return tuple(map(np.concatenate, zip(first, *rest, strict=True)))
+        return np.concatenate([first, *rest]) if rest else first
+
+    def diagonal(self) -> Floats:
+        return self.packed.program.diagonal(self.X, self.threads)
+
+
+class SharedRows(NamedTuple):
+    """Rows to evaluate, by their places in the Gram matrix that holds a model's training rows.
+
+    They serve only a model that has no `linear` terms of another origin, or refined.
+    """
+
+    X: Indices
+    training: GramRows
+    threads: int
+
+    def evaluate(self, method: Any, model: Model) -> Any:
+        (gram, places), options = self.training, {"tol": model.tol, "threads": self.threads}
+        own = OwnRows(self.X, places[model.support], class_starts(model.counts))
+        return method(gram, own, model.coefficients, model.own_intercepts, **options)
+
+    def diagonal(self) -> Floats:
+        return np.asarray(self.training.gram.diagonal()[self.X])
+
+
+Queries: TypeAlias = NewRows | SharedRows
+
+
+def pair_values(model: Model, rows: Queries) -> Floats:
+    """A column for each class pair, or one for a model without classes."""
+    return np.asarray(rows.evaluate(Gram.values, model))
+
+
+def values_in_batches(model: Model, rows: Queries) -> Iterator[Floats]:
+    """The pairs' values for some rows at a time, as if the classes stood in the model's order."""
+    pairs, signs = moved_pairs(model.class_order)
+    height, step = rows.X.shape[0], rows_at_once(len(pairs))
+    for first in range(0, height, step):
+        some = rows._replace(X=rows.X[first : first + step]) if height > step else rows
+        yield signs * pair_values(model, some).take(pairs, axis=1)
+
+
+def ball_values(model: Model, rows: Queries, square: float | None) -> Floats:
+    """R^2 - d^2, with d the distance from the centre. `square` is k(x, x), if that is constant."""
+    squares = rows.diagonal() if square is None else square
+    values = 2 * pair_values(model, rows).ravel() - model.own_intercepts - squares
+    if not np.isfinite(values).all():
+        raise ValueError("The kernel's values overflow float64. Scale the features.")
+    return np.asarray(values)
+
+
+def votes_of(values: Floats, classes: int, counted: Any = Ellipsis) -> NDArray[np.intp]:
+    """Each class's votes, from the pairs' values. `counted` may be a mask of those."""
+    winners = np.where(values > 0, *all_pairs(classes).T)
+    cells = (winners + classes * np.arange(len(values))[:, None])[counted]
+    return np.bincount(cells.ravel(), minlength=len(values) * classes).reshape(-1, classes)
+
+
+def _tally(values: Floats, classes: int) -> tuple[NDArray[np.intp], Floats]:
+    """What `Gram.votes` gives, from the pairs' values."""
+    margins, (first, second) = np.zeros((classes, len(values))), all_pairs(classes).T
+    np.add.at(margins, first, values.T)
+    np.subtract.at(margins, second, values.T)
+    return votes_of(values, classes), margins.T
+
+
+def class_scores(model: Model, rows: Queries) -> Floats:
+    """Votes, plus margins squeezed into (-1/3, 1/3) so that they only ever break ties."""
+    votes, margins = rows.evaluate(Gram.votes, model)
+    margins = np.nan_to_num(margins, copy=False)  # their sums can overflow
+    return np.asarray(votes + margins / (np.abs(margins) + 1) / 3)
+
+
+def winners(model: Model, rows: Queries) -> NDArray[np.intp]:
+    """The class with the most votes. The model's order decides ties, and values of exactly 0."""
+    if (order := model.order) is None:
+        return np.asarray(rows.evaluate(Gram.votes, model)[0].argmax(axis=1))
+    votes = [votes_of(values, len(order)) for values in values_in_batches(model, rows)]
+    return np.asarray(order[np.vstack(votes).argmax(axis=1)])
+
+
+def probabilities(model: Model, rows: Queries) -> Floats:
+    """From Platt's sigmoids, by Wu, Lin and Weng's coupling; 0 for a class that is not present."""
+    if len(model.counts) == 1:
+        return np.ones((rows.X.shape[0], 1))
+    order, parts = model.class_order, []
+    (pairs, signs), present = moved_pairs(order), model.present[order]
+    slopes, offsets = model.slopes[pairs], signs * model.offsets[pairs]
+    used = present[all_pairs(len(order))].all(axis=1)
+    for values in values_in_batches(model, rows):
+        with np.errstate(over="ignore"):
+            wins = expit(-(values * slopes + offsets)).compress(used, axis=1)
+        wins = wins.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+        parts.append(couple(wins, rows.threads) if used.sum() > 1 else np.hstack([wins, 1 - wins]))
+    found = np.zeros((rows.X.shape[0], len(order)))
+    found[:, order[present]] = np.concatenate(parts)
+    return found

@@ -1,0 +1,155 @@
+"""The road of every fit: formulate, solve, and read off the model."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastsvm._certificate import from_columns, to_columns
+from fastsvm._core import probability
+from fastsvm._core.formulations.base import Formulation, Solved
+from fastsvm._core.matrix import KernelMatrix
+from fastsvm._core.model import Model
+from fastsvm._core.pairs import in_batches
+from fastsvm._core.problems import MAX_ITER, MAX_TIME
+from fastsvm._core.solving import Settings
+from fastsvm._native import Floats, Problems, StartRule
+
+_FOLDS_SHARE = 0.6  # of a fit with probabilities, for its progress and its time limit
+
+
+class Start(NamedTuple):
+    """An earlier solution. By default there is none."""
+
+    coefficients: Floats | None = None  # as from `Model.by_row`, for any kernel
+    solved: Sequence[Solved] = ()  # or the batches of a fit on the same kernel matrix
+    steps: int = 0  # that it took from nothing, in its slowest pair
+
+
+class Fit(NamedTuple):
+    model: Model
+    certificates: dict[str, Any]  # as from `to_columns`
+    limits_in_folds: set[int]  # the statuses of any limits that the folds for probabilities reached
+    start: Start  # for a later fit, with the batches if they were to be kept
+
+    @property
+    def reached_limit(self) -> bool:
+        return bool(self.limits_in_folds or {MAX_ITER, MAX_TIME} & {*self.certificates["status"]})
+
+    @property
+    def is_unique(self) -> bool:
+        """Whether any start would give this model: it is certified, and the problem is convex."""
+        is_convex = not np.isnan(self.certificates["duality_gap"]).any()
+        return is_convex and not (self.limits_in_folds or self.certificates["status"].any())
+
+
+def fit(
+    formulation: Formulation,
+    matrix: KernelMatrix,
+    settings: Settings,
+    start: Start | None = None,
+    seed: np.uint64 | None = None,
+    keep: bool = False,
+) -> Fit:
+    """With a `seed` for their folds, it fits Platt's sigmoids too. `keep` keeps the batches."""
+    bound, arguments = formulation.coefficient_bound, (settings, start or Start(), seed, keep)
+    found = _fit(formulation, matrix.raised_for(bound or 0.0), *arguments)
+    if bound is None and matrix.rounding:
+        largest = float(np.abs(found.model.coefficients).max(initial=0))
+        bounds = {"converged": largest, "precision_limit": math.inf}
+        raised = matrix.raised_for(bounds.get(from_columns(found.certificates).status, 0.0))
+        return _fit(formulation, raised, *arguments) if raised.diagonal_shift else found
+    return found
+
+
+def _fit(
+    formulation: Formulation,
+    matrix: KernelMatrix,
+    settings: Settings,
+    start: Start,
+    seed: np.uint64 | None,
+    keep: bool,
+) -> Fit:
+    training, shift = formulation.training, matrix.diagonal_shift
+    folds = None if seed is None else probability.deal_folds(training, matrix.program, seed)
+    copies, share = (1, 1.0) if folds is None else (probability.FOLDS, 1 - _FOLDS_SHARE)
+    coefficients = np.zeros((max(len(training.starts) - 2, 1), len(training.rows)))
+    earlier, kept, records, sigmoids = iter(() if shift else start.solved), [], list[Any](), []
+    refined, limits = dict[int, Any](), set[int]()
+    for pairs, *span in in_batches(training, copies):
+        own, given = settings.part(*span), start.coefficients
+        given = np.zeros(len(pairs.y)) if given is None else given[pairs.layers, pairs.rows]
+        problems = _continued(formulation.problems(pairs, given, own.tol), next(earlier, None))
+        solved = Solved(pairs, problems, formulation.solve(matrix, problems, own.part(0, share)))
+        kept += [solved] * (keep and not shift)
+        _, _, solutions = solved = formulation.restate(matrix, solved)
+        coefficients[pairs.layers, pairs.columns] = solutions.alpha * pairs.y + 0.0  # not -0.0
+        refined |= {sum(map(len, records)) + at: w for at, w in solutions.refined.items()}
+        records.append(solutions.records)
+        if folds is not None:
+            found, statuses = probability.sigmoids(
+                matrix, solved, training, folds, own.part(share, 1)
+            )
+            sigmoids.append(found)
+            limits |= statuses & {MAX_ITER, MAX_TIME}
+    joined = records[0] if len(records) == 1 else np.concatenate(records)
+    model = formulation.model(matrix, coefficients, joined, refined, settings.tol)
+    if sigmoids:
+        slopes, offsets = np.concatenate(sigmoids).T
+        model = model._replace(slopes=slopes, offsets=offsets)
+    start = Start(None, kept, start.steps + int(joined["n_iter"].max()))
+    return Fit(model, to_columns(joined, [*refined], shift), limits, start)
+
+
+def _continued(problems: Problems, earlier: Solved | None) -> Problems:
+    """From the best multiple of an earlier solution, whose gradient follows without a product."""
+    if not earlier:
+        return problems
+    _, last, (alpha, gradient, _, _) = earlier
+    if not (np.array_equal(last.rows, problems.rows) and np.array_equal(last.y, problems.y)):
+        return problems
+    products = -last.y * last.p - gradient
+    if problems.totals.any():
+        totals = [np.abs(some.totals).sum(axis=1) for some in (problems, last)]
+        factors = totals[0] / np.where(totals[1] > 0, totals[1], np.inf)
+    else:
+        gains, squares = (
+            np.diff(np.cumulative_sum(terms, include_initial=True)[problems.starts])
+            for terms in (-problems.p * alpha, last.y * alpha * products)
+        )
+        most = problems.upper.max() / last.upper.max()
+        with np.errstate(all="ignore"):
+            factors = np.clip(np.nan_to_num(gains / squares), min(most, 1), most)
+    factors = np.repeat(factors, np.diff(problems.starts))
+    gradient = -problems.y * problems.p - factors * products
+    return problems._replace(alpha=factors * alpha, gradient=gradient).with_rules(
+        start=np.where(problems.has_relative_gap, StartRule.ALPHA, StartRule.GRADIENT)
+    )
+
+
+def from_start(settings: Settings, steps: int) -> Settings | None:
+    """For a solve that stands in for one from nothing, from a start that took `steps`.
+
+    It must not converge where that one would reach `max_steps`. So it and its start together get
+    half of them, and None says that none are left.
+    """
+    if settings.max_steps < 0:
+        return settings
+    left = settings.max_steps // 2 - steps
+    return settings._replace(max_steps=left) if left > 0 else None
+
+
+def fit_as_from_nothing(
+    formulation: Formulation,
+    matrix: KernelMatrix,
+    settings: Settings,
+    start: Start | None,
+    seed: np.uint64 | None,
+) -> Fit:
+    """Uses the start only to save work: where a limit stops a fit depends on where it began."""
+    if start and (limited := from_start(settings, start.steps)):
+        found = fit(formulation, matrix, limited, start, seed, keep=True)
+        if not found.reached_limit:
+            return found
+    return fit(formulation, matrix, settings.restarted(), None, seed, keep=True)

@@ -1,0 +1,74 @@
+"""What a formulation does: it states problems, and reads a model from their solutions."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from fastsvm._core.linear_model import LinearTerms
+from fastsvm._core.matrix import KernelMatrix
+from fastsvm._core.model import Model
+from fastsvm._core.pairs import Pairs, Training
+from fastsvm._core.solving import Settings
+from fastsvm._native import Floats, Problems, Records, Solutions
+
+
+class Solved(NamedTuple):
+    """Some pairs' problems, with their solutions."""
+
+    pairs: Pairs
+    problems: Problems
+    solutions: Solutions
+
+
+class Formulation:
+    """`fitting.fit` calls `problems`, `solve` and `restate` for each batch, and then `model`."""
+
+    training: Training
+    # How large a coefficient can be beside the margin, which decides whether a float32 matrix
+    # needs a raised diagonal. 0 never raises it, and None leaves it to a first fit to show.
+    coefficient_bound: float | None = 0.0
+
+    def problems(self, pairs: Pairs, start: Floats, tol: float) -> Problems:
+        """A problem for each pair. `start` has a coefficient for each of the pairs' rows."""
+        raise NotImplementedError
+
+    def solve(self, matrix: KernelMatrix, problems: Problems, settings: Settings) -> Solutions:
+        return matrix.solve(problems, settings)
+
+    def restate(self, matrix: KernelMatrix, solved: Solved) -> Solved:
+        """In the model's units, with one variable a row, whose y alpha is its coefficient.
+
+        A classifier's problems become soft margins by C that have the same solutions.
+        """
+        return solved
+
+    def model(
+        self,
+        matrix: KernelMatrix,
+        coefficients: Floats,
+        records: Records,
+        refined: Mapping[int, Any],
+        tol: float,
+    ) -> Model:
+        """From every training row's coefficients, and every pair's record."""
+        training, intercepts = self.training, records["multipliers"][:, 0].copy()
+        if not (np.isfinite(coefficients).all() and np.isfinite(intercepts).all()):
+            raise ValueError("The model's coefficients overflow float64. Scale the features.")
+        used = coefficients.any(axis=0).nonzero()[0]
+        ends, linear = used.searchsorted(training.starts), LinearTerms.of_refined(refined)
+        terms = training.rows[used], ends[1:] - ends[:-1], coefficients.take(used, axis=1)
+        model = Model(*terms, intercepts, tol, linear, present=training.counts > 0)
+        if not (matrix.origin and matrix.raw_columns):
+            return model
+        centre = matrix.raw_columns.centre
+        weights = sparse.csr_array(model.weights(matrix.raw_columns.features[model.support]))
+        products = weights.multiply(centre[np.zeros(len(intercepts), int)]).sum(axis=1)
+        moved = self._from_zero(intercepts, products, float((centre.data**2).sum()))
+        linear = linear._replace(**matrix.origin._asdict(), intercepts=intercepts, published=moved)
+        return model._replace(intercepts=moved.copy(), linear=linear)
+
+    def _from_zero(self, intercepts: Floats, products: Floats, square: float) -> Floats:
+        """The intercepts from 0, given those from an origin c, each pair's c'w, and c'c."""
+        return intercepts - products

@@ -1,0 +1,84 @@
+"""Novelty detection: a hyperplane away from the origin, or the smallest ball around the rows.
+
+Both are solved in LIBSVM's units, where a row's bound is its weight and the variables add up to nu
+times the total weight. Where k(x, x) is constant they are then one and the same problem.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from fastsvm._core.formulations.base import Formulation, Solved
+from fastsvm._core.matrix import KernelMatrix
+from fastsvm._core.model import Model
+from fastsvm._core.pairs import Pairs, Training
+from fastsvm._core.primal import UNIT
+from fastsvm._core.problems import check_bounds, end_to_end, rescale
+from fastsvm._core.programs.space import is_constant
+from fastsvm._core.radius import squared_radius
+from fastsvm._core.solving import Settings
+from fastsvm._native import BiasRule, Floats, Problems, Records, Solutions
+
+_FINEST = 1e-6  # of tol: heavy weights do not change a ball, and need not sharpen its gap further
+_LEAST_SPREAD = 1e-14  # of k(x, x): a squared radius below this is only rounding
+
+
+class OneClass(Formulation):
+    def __init__(self, training: Training, matrix: KernelMatrix, nu: float) -> None:
+        self.training, self._upper = training, check_bounds(training.weights[training.rows])
+        self._total, self._squares = nu * self._upper.sum(), matrix.diagonal()
+        # Gaps are in units of the kernel's values, so small ones call for a smaller tol.
+        self._scale = float(np.abs(self._squares).max() or 1)
+        self._unit = min(1, self._total) * min(1, self._scale)
+        self._p: Floats | float = 0.0
+
+    def problems(self, pairs: Pairs, start: Floats, tol: float) -> Problems:
+        alpha, tol = start / (start.sum() or 1) * self._total, tol * self._unit
+        variables = pairs.rows, pairs.y, self._p, self._upper, alpha
+        return end_to_end(pairs.starts, *variables, tol, self._total).with_rules(
+            bias=BiasRule.UPPER
+        )
+
+
+class Ball(OneClass):
+    """Support vector data description. The RBF kernel's diagonal is known to be exactly 1."""
+
+    def __init__(self, training: Training, matrix: KernelMatrix, nu: float, is_rbf: bool) -> None:
+        super().__init__(training, matrix, nu)
+        program, squares, total, scale = matrix.program, self._squares, self._total, self._scale
+        self._largest, self._error = float(squares.max()), 0.0
+        if program.is_precomputed and not is_constant(squares):
+            raise ValueError(
+                "SVDD needs k(x, x) for new rows, so a precomputed kernel must have a constant "
+                f"diagonal. This one runs from {squares.min():g} to {self._largest:g}."
+            )
+        self._p = total / 2 * (self._largest - squares)
+        if program.is_precomputed or is_rbf:  # stop where the one-class SVM would
+            self._unit = min(total / 2 * min(1, scale), scale * max(1, _FINEST * total))
+            return
+        spread = squared_radius(program, training.rows)
+        self._unit = total / 2 * min(1, spread if spread > _LEAST_SPREAD * scale else scale)
+        # The core knows nothing of the diagonal's rounding, nor through w of the coefficients'.
+        diagonal_error = matrix.gram_rows.gram.diagonal_error
+        self._error = total * (diagonal_error + 2 * UNIT * scale * program.is_linear)
+
+    def solve(self, matrix: KernelMatrix, problems: Problems, settings: Settings) -> Solutions:
+        return matrix.solve(problems, settings, self._error)
+
+    def restate(self, matrix: KernelMatrix, solved: Solved) -> Solved:
+        """The coefficients add up to 1, and the gradients are squared distances."""
+        alpha, _, records, _ = solutions = solved.solutions
+        rescale(records, 1 / self._total, 2 / self._total)
+        records["multipliers"] += self._largest
+        records["dual_objective"] += self._largest
+        return solved._replace(solutions=solutions._replace(alpha=alpha / self._total))
+
+    def model(
+        self, matrix: KernelMatrix, coefficients: Floats, records: Records, *rest: Any
+    ) -> Model:
+        centre = (coefficients[0] * self._squares).sum() - records["dual_objective"][0]  # |c|^2
+        ball = records["multipliers"][0, 0] + centre, self._largest
+        return super().model(matrix, coefficients, records, *rest)._replace(ball=ball)
+
+    def _from_zero(self, intercepts: Floats, products: Floats, square: float) -> Floats:
+        return intercepts - 2 * products - square

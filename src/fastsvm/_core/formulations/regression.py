@@ -1,0 +1,93 @@
+"""Regression, by epsilon and by nu. A row's coefficient is the difference of its two variables."""
+
+import numpy as np
+
+from fastsvm._core.formulations.base import Formulation, Solved
+from fastsvm._core.matrix import KernelMatrix
+from fastsvm._core.pairs import Pairs, Training
+from fastsvm._core.problems import PRECISION_LIMIT, better, check_bounds, end_to_end, with_work_of
+from fastsvm._core.solving import Settings
+from fastsvm._native import Floats, Problems, Solutions, StartRule
+
+_MARGIN = 0.2  # of the targets' deviation: what stands for a margin, beside float32's rounding
+_LEFT = 0.01  # of the variables, once they have cancelled: less has lost two digits or more
+
+
+def _deviation(values: Floats, weights: Floats) -> float:
+    unit, shares = np.abs(values).max() or 1, weights / weights.max()
+    deviations = values / unit - (values / unit * shares).sum() / shares.sum()
+    return float(unit * np.sqrt((deviations**2 * shares).sum() / shares.sum()))
+
+
+def _variables(coefficients: Floats) -> Floats:
+    return np.asarray(np.maximum(np.concatenate([coefficients, -coefficients]), 0))
+
+
+def _coefficients(solutions: Solutions) -> Floats:
+    return np.asarray(np.subtract(*solutions.alpha.reshape(2, -1)))
+
+
+class EpsilonRegression(Formulation):
+    def __init__(self, training: Training, C: float, epsilon: float) -> None:
+        targets, weights = training.y[training.rows], training.weights[training.rows]
+        with np.errstate(over="ignore"):
+            self._upper = check_bounds(C * weights)
+        self._level = np.median(targets)  # only the intercept depends on it, so it costs no digits
+        self.training, self._targets, self._epsilon = training, targets - self._level, epsilon
+        self._deviation = _deviation(self._targets, weights) or 1
+        self.coefficient_bound = float(self._upper.max()) / (_MARGIN * self._deviation)
+
+    def problems(self, pairs: Pairs, start: Floats, tol: float) -> Problems:
+        rows, upper = np.concatenate([pairs.rows] * 2), np.concatenate([self._upper] * 2)
+        y, p = np.concatenate([pairs.y, -pairs.y]), np.concatenate([-self._targets, self._targets])
+        tol *= min(1, self._deviation)
+        return end_to_end([0, len(y)], rows, y, p + self._epsilon, upper, _variables(start), tol)
+
+    def restate(self, matrix: KernelMatrix, solved: Solved) -> Solved:
+        records = solved.solutions.records
+        records["multipliers"] = records["multipliers"].mean() + self._level
+        coefficients = _coefficients(solved.solutions)
+        return solved._replace(solutions=solved.solutions._replace(alpha=coefficients))
+
+
+class NuRegression(EpsilonRegression):
+    """The problem of epsilon = 0, with a fixed sum on each side of the tube."""
+
+    def __init__(self, training: Training, C: float, nu: float) -> None:
+        super().__init__(training, C, 0.0)
+        self._nu = nu
+
+    def problems(self, pairs: Pairs, start: Floats, tol: float) -> Problems:
+        # A row's two variables can both be positive once the tube has closed. The model holds only
+        # their difference, and its gap is then that of both parts together: up to twice as large.
+        problem = super().problems(pairs, start, tol / 2)
+        total, splits = self._nu * problem.upper.sum() / 4, np.array([len(start)], np.int32)
+        return problem._replace(splits=splits, totals=np.array([[total, -total]]))
+
+    def solve(self, matrix: KernelMatrix, problems: Problems, settings: Settings) -> Solutions:
+        """Where the tube has closed, variables that all but cancel lose the model's digits.
+
+        The problem without the two sums has no such variables, and has the same answer if its
+        coefficients add up to no more than those sums.
+        """
+        closed = problems._replace(splits=0 * problems.splits, totals=np.zeros((1, 2)))
+        most = 2 * problems.totals[0, 0]
+        if matrix.diagonal_shift:  # which often closes the tube, so try that first
+            solutions = matrix.solve(closed, settings.part(0, 0.5))
+            if np.abs(_coefficients(solutions)).sum() <= most:
+                return solutions
+            steps_left = settings.after(solutions.records["n_iter"][0]).max_steps
+            settings = settings.part(0.5, 1)._replace(max_steps=steps_left)
+        first = matrix.solve(problems, settings)
+        if not first.alpha.reshape(2, -1).all(axis=0).any():
+            return first
+        (record,), coefficients = first.records, _coefficients(first)
+        record["kkt_gap"] = record["max_up"].max() - record["min_low"].min()
+        has_cancelled = not record["status"] and np.abs(coefficients).sum() <= _LEFT * most
+        if not (has_cancelled or record["status"] == PRECISION_LIMIT):
+            return first
+        closed = closed._replace(alpha=_variables(coefficients)).with_rules(start=StartRule.ALPHA)
+        second = matrix.solve(closed, settings.after(record["n_iter"]))
+        if np.abs(_coefficients(second)).sum() > most:
+            return with_work_of(first, second)
+        return with_work_of(second, first) if has_cancelled else better(first, second, "kkt_gap")

@@ -1,0 +1,116 @@
+"""One against one: the variables of each class pair, and LIBSVM's layout of their coefficients.
+
+A model has a column of coefficients for each row, sorted by class, and a layer for each opponent.
+In the pair i < j, class i has y = +1 and its coefficients in layer j - 1, and class j has its own
+in layer i. Without classes, the rows are the first class of one pair whose second is empty.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastsvm._native import Floats, Indices
+
+# Enough to keep the threads busy, and it holds the problems' arrays to about 30 MB.
+BATCH_VARIABLES = 500_000
+_VALUES_AT_ONCE = 1 << 21  # 16 MB an array
+
+
+class Training(NamedTuple):
+    """The rows that take part in a fit. Class c has those from `starts[c]` to `starts[c + 1]`."""
+
+    rows: Indices
+    starts: Indices
+    weights: Floats  # the sample weights, of these rows and the others
+    y: Any = None  # likewise: the targets, or the classes' numbers
+    class_weights: Floats = np.ones(1)
+
+    @classmethod
+    def of_one_group(cls, weights: Floats, targets: Floats | None = None) -> Self:
+        rows = weights.nonzero()[0].astype(np.int32)
+        return cls(rows, np.array([0, len(rows)], np.int32), weights, targets)
+
+    @classmethod
+    def of_classes(cls, weights: Floats, labels: NDArray[np.intp], class_weights: Floats) -> Self:
+        rows = ((class_weights > 0)[labels] * weights).nonzero()[0]
+        counts = np.bincount(labels[rows], minlength=len(class_weights))
+        if np.count_nonzero(counts) < 2:
+            raise ValueError(
+                "At least two classes need rows with positive weight, but class_weight and "
+                f"sample_weight leave {np.count_nonzero(counts)} class(es)."
+            )
+        rows = rows[labels[rows].astype(np.int16).argsort(kind="stable")]  # a radix sort
+        return cls(rows.astype(np.int32), class_starts(counts), weights, labels, class_weights)
+
+    @property
+    def counts(self) -> Indices:
+        return self.starts[1:] - self.starts[:-1]
+
+
+def class_starts(counts: NDArray[Any]) -> Indices:
+    starts = np.zeros(max(len(counts), 2) + 1, np.int32)
+    starts[1:] = counts.cumsum()
+    return starts
+
+
+def all_pairs(classes: int) -> NDArray[np.intp]:
+    return np.array(np.less.outer(*[np.arange(classes)] * 2).nonzero()).T
+
+
+def rows_at_once(pairs: int) -> int:
+    """How many rows' decision values to hold at a time."""
+    return max(1, _VALUES_AT_ONCE // pairs)
+
+
+class Pairs:
+    """Some class pairs, by default all, with their variables end to end.
+
+    Each variable has a `y`, a place in the coefficients' `layers` and `columns`, and one of `rows`.
+    """
+
+    def __init__(self, counts: NDArray[Any], rows: Indices, classes: Any = None) -> None:
+        firsts = class_starts(counts).astype(np.int64)
+        self.classes = classes = all_pairs(len(firsts) - 1) if classes is None else classes
+        self.counts = firsts[classes + 1] - firsts[classes]
+        self.whole: NDArray[np.bool_] = self.counts.all(axis=1)  # both classes have rows
+        ends = self.counts.cumsum()
+        self.starts = np.concatenate([[0], ends[1::2]])
+        self.columns = np.arange(ends[-1]) + self.by_class(firsts[classes + 1].ravel() - ends)
+        self.rows = rows[self.columns]
+        self.y = self.by_class(np.full(classes.shape, (1, -1), np.int8))
+        self.layers = self.by_class((classes[:, ::-1] - (1, 0)).astype(np.int16))
+
+    def by_class(self, values: NDArray[Any]) -> NDArray[Any]:
+        """From a value for each class of each pair, to one for each variable."""
+        return values.repeat(self.counts.ravel())
+
+    def by_pair(self, values: NDArray[Any]) -> NDArray[Any]:
+        return values.repeat(self.starts[1:] - self.starts[:-1])
+
+    def class_sums(self, values: NDArray[Any]) -> Floats:
+        sums, present = np.zeros(self.counts.shape), self.counts > 0
+        firsts = self.counts[present].cumsum() - self.counts[present]
+        sums[present] = np.add.reduceat(values, firsts, dtype=np.float64)
+        return sums
+
+    def sums(self, values: NDArray[Any]) -> Floats:
+        return np.asarray(self.class_sums(values).sum(axis=1))
+
+
+def in_batches(training: Training, copies: int) -> Iterator[tuple[Pairs, float, float]]:
+    """Every pair, in batches small enough to hold `copies` of.
+
+    Each comes with the shares of all variables that are done before it, and after.
+    """
+    counts = training.counts
+    if (len(counts) - 1) * len(training.rows) * copies < BATCH_VARIABLES:
+        yield Pairs(counts, training.rows), 0, 1
+        return
+    classes = all_pairs(len(counts))
+    done = np.cumulative_sum(counts[classes].sum(axis=1), include_initial=True, dtype=float)
+    cuts = np.flatnonzero(np.diff(done[1:] * copies // BATCH_VARIABLES)) + 1
+    for first, last in zip([0, *cuts], [*cuts, len(classes)], strict=True):
+        pairs = Pairs(counts, training.rows, classes[first:last])
+        yield pairs, done[first] / done[-1], done[last] / done[-1]
