@@ -3,7 +3,8 @@
  * The solver and the models see a kernel only through this header: a table of operations, a model
  * of their errors and a model of their costs. Every argument is plain data in the host's memory.
  * An operation that returns false has failed the call, or found it stopped. No result may depend on
- * the number of threads, or on what a cache holds. tests/core/conformance/ checks all of this. */
+ * the number of threads, on what a cache holds, or on the queries beside its own.
+ * tests/core/conformance/ checks all of this. */
 #pragma once
 
 #include "kernel/error_model.h"
@@ -25,9 +26,12 @@ typedef struct {
     int32_t count, groups;
     const int32_t *group_starts;
     const double *diagonal;
-    bool linear;        /* products of its own rows go through w, in float64 at any precision */
+    /* Products of its own rows go through w, and are in `errors.float64` whatever they ask for. */
+    bool linear;
+    /* k(i, j) is entry [j][i] of the caller's matrix, but FROM_PRODUCTS may read [i][j] for its own
+     * rows. Queries are never a block's rows. */
+    bool precomputed;
     bool indefinite;    /* known or likely not to be positive semidefinite */
-    bool precomputed;   /* its values are read from the caller's matrix */
     bool sampled_sizes; /* it calls a function, whose sizes are known only from a sample */
     ErrorModel errors;
     CostModel costs;
@@ -70,7 +74,9 @@ typedef struct Queries Queries;
 /* Whether the first list's rows may be in a cache, and whether they will be wanted again. */
 typedef enum { REUSE_NOTHING, REUSE_CACHED, REUSE_AND_KEEP } Reuse;
 
-/* out[c][j] += the sum over i of coefficients[c][i] * k(terms_i, rows_j), for each column c. */
+/* out[c][j] += the sum over i of coefficients[c][i] * k(terms_i, rows_j), for each column c.
+ * The coefficients of a repeated row may be added up first, which rounds them once more. The error
+ * model's bounds are for own rows, and for an `out` and carries that start at 0. */
 typedef struct {
     const Precision *precision;
     RowList terms, rows;
@@ -81,7 +87,7 @@ typedef struct {
     double *out;
     int64_t coefficient_stride, out_stride;
     /* Any but SUM_PLAIN takes one column in float64, and each sum is its `out` plus its carry. If
-     * such a product goes through w, it writes the length of w. */
+     * such a product goes through w, and no list is empty, it writes the length of w. */
     Summation summation;
     double *carries, *w_length;
 } Product;
@@ -166,8 +172,8 @@ typedef struct StepCosts StepCosts; /* in kernel/frame.h */
 
 struct fsvm_backend {
     bool (*supports)(const fsvm_step *step);
-    /* From the cheapest to the most accurate. The last three are float64 with distances from
-     * products, with distances from differences, and compensated too. */
+    /* From the cheapest to the most accurate. Reduced ones are FROM_PRODUCTS. The last three are
+     * float64: FROM_PRODUCTS, FROM_DIFFERENCES, and that compensated. */
     const Precision *precisions;
     int precision_count;
     const StepCosts *step_costs;
@@ -176,11 +182,12 @@ struct fsvm_backend {
     bool (*open)(Worker *worker, fsvm_gram *gram, size_t cache_bytes);
     void (*close)(fsvm_gram *gram);
     size_t (*cached_bytes)(const fsvm_gram *gram);
-    bool (*give_back)(void *gram); /* some of them, for good; false if there are none */
+    bool (*give_back)(void *gram); /* some of them, for good; false if it can spare none */
 
     /* Gets its own rows ready for a precision, with every thread. Any operation would, with one. */
     bool (*ready)(Reader *reader, const Precision *precision);
-    /* The listed rows of some inputs become queries 0, 1, 2 and so on. NULL on failure. */
+    /* The listed rows of some inputs become queries 0, 1, 2 and so on. The inputs and the list
+     * must outlive them. NULL on failure. */
     Queries *(*prepare)(Reader *reader, const Precision *precision, const fsvm_matrix *inputs,
                         RowList rows);
     void (*release)(Queries *queries);

@@ -51,7 +51,8 @@ static Findings assess_rbf(const Survey *survey, const Precision *precision, dou
     double largest = 0, worst = 0, mean = 0, *errors = accuracy->row_errors;
     for (int32_t i = 0; i < survey->count; i++) {
         const Extent extent = survey->extents[i];
-        errors[i] = bounds_sum_error(distance, precision, extent) * gamma * extent.norm;
+        errors[i] = bounds_sum_error(distance, precision, extent) * gamma * extent.norm +
+                    gamma * (double)extent.entries * precision->storage->smallest;
         largest = max_real(largest, extent.norm);
         worst = max_real(worst, 2 * errors[i]);
         mean += errors[i] / survey->count;

@@ -50,7 +50,7 @@ typedef enum {
     SCRATCH_TILES,
     SCRATCH_COMPARED,
     SCRATCH_WEIGHTS,
-    SCRATCH_BLOCK,
+    SCRATCH_BLOCK, /* callers hold this one across a back end's `multiply` and `block` */
     SCRATCH_USES,
 } Scratch;
 

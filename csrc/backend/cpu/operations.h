@@ -7,7 +7,8 @@ bool cpu_multiply(Reader *reader, const Product *product);
 bool cpu_block(Reader *reader, const Block *block);
 bool cpu_nearest(Reader *reader, const fsvm_matrix *queries, const fsvm_neighbours *out);
 
-/* These get their kernel values from the reader's own back end, so any other may list them too. */
+/* These get their kernel values from the reader's own back end, so any other may list them too.
+ * `cpu_load` then uses the reader's `state`. */
 bool cpu_update(Reader *reader, const Update *update, Scan *scan);
 bool cpu_load(Reader *reader, Subproblem *set);
 int64_t cpu_descend(Reader *reader, const Subproblem *set, const Descent *descent);

@@ -69,12 +69,12 @@ static void copy_compared(const Runner *runner, const double *block, int count, 
     }
 }
 
-/* FROM_DIFFERENCES reads a precomputed matrix along b's rows, as prediction must. The other formula
- * reads along a's, which is faster, and the same but for the asymmetry of the caller's rounding. */
+/* Reads a precomputed matrix along b's rows. For own rows, FROM_PRODUCTS reads along a's, which is
+ * faster, and the same but for the asymmetry of the caller's rounding. */
 static void read_tile(const Operand *a, const int32_t *a_rows, int count, const Operand *b,
                       const int32_t *b_rows, int lanes, double *tile) {
     const int64_t width = b->rows.inputs->width;
-    const bool along_b = b->precision->distances == FROM_DIFFERENCES;
+    const bool along_b = a != b || b->precision->distances == FROM_DIFFERENCES;
     int64_t places[PANEL_LANES];
     for (int lane = 0; lane < lanes; lane++)
         places[lane] = b->rows.rows[b_rows[lane]] * (along_b ? width : 1);
