@@ -11,6 +11,7 @@ from fastsvm._native import combine
 # An array of any type, with a row along its first axis; canonical CSR; or a Container.
 Rows: TypeAlias = Any
 Places: TypeAlias = tuple[int, ...] | range  # of some columns
+CENTRE_ROWS = 15  # a sample whose medians are near enough to the rows to keep their digits
 
 
 def _is_well_formed(matrix: Any) -> bool:
@@ -115,8 +116,18 @@ def some_columns(rows: Any, columns: Places | None) -> Any:
     return spread_columns(narrow[:, kept], places, len(columns))
 
 
+def sample_of(rows: Any, most: int) -> Any:
+    """Evenly spaced rows, or items of a list of rows' numbers."""
+    return rows[:: max(1, -(-rows.shape[0] // most))]
+
+
+def lower_median(values: NDArray[Any]) -> Any:
+    """Takes the median along the first axis. It is one of the values, and so is not rounded."""
+    return np.sort(values, axis=0)[(len(values) - 1) // 2]
+
+
 def far_centre(rows: Any) -> Any:
-    """One CSR row: the first row's entries in the columns that no row has at 0."""
+    """The first row as CSR, in the columns that are never 0. Only those can lie far from 0."""
     if isinstance(rows, np.ndarray):
         return sparse.csr_array(rows[:1] * rows.all(axis=0))
     columns, counts = np.unique(rows.indices[rows.data != 0], return_counts=True)

@@ -8,7 +8,7 @@ from sklearn import decomposition
 from sklearn.exceptions import NotFittedError
 
 from fastsvm import KernelPCA
-from fastsvm._core.algebra import components
+from fastsvm._core.algebra import components, costs
 from fastsvm.kernels import RBF, Gaussian, Spectrum
 from tests.kernels import trees
 from tests.machines.oracles import centred
@@ -65,7 +65,7 @@ def clusters():
 @pytest.mark.parametrize("X", [blobs(4200, 3)[0], clusters()], ids=["cloud", "copies"])
 def test_many_rows_take_a_few_passes_from_a_low_rank_start(X, monkeypatch):
     monkeypatch.setattr(components, "_by_lanczos", None)
-    monkeypatch.setattr(components, "_WORTH_BLOCKS", 0)
+    monkeypatch.setattr(costs, "WORTH_LOBPCG", 0)
     monkeypatch.setattr(components, "_SHARE", 1)
     model, K = KernelPCA(7, kernel="rbf", gamma=0.2).fit(X), kernel_matrix("rbf", X, X, 0.2)
     K, values, vectors = centred(K, K), model.eigenvalues_, model.eigenvectors_
@@ -82,7 +82,7 @@ def test_lanczos_finds_every_copy_of_a_repeated_eigenvalue(count):
 
 
 def test_a_flat_spectrum_is_left_to_lanczos(monkeypatch):
-    monkeypatch.setattr(components, "_WORTH_BLOCKS", 0)
+    monkeypatch.setattr(costs, "WORTH_LOBPCG", 0)
     X = blobs(900, 20)[0]
     models = [KernelPCA(2, kernel=RBF(0.3), eigen_solver=name) for name in ("randomized", "dense")]
     assert_allclose(*(model.fit_transform(X) for model in models), atol=1e-8)

@@ -8,7 +8,7 @@ from sklearn.utils import Tags
 
 from fastsvm import _blas, _openmp
 from fastsvm import _parameters as rules
-from fastsvm._core.algebra.sums import KernelSums, Primal, SplitSums
+from fastsvm._core.algebra.sums import KernelSums, Primal, SplitSums, sums_of
 from fastsvm._core.programs.program import Program
 from fastsvm._frames import names_of
 from fastsvm._machines.base import Machine, program_for
@@ -16,7 +16,7 @@ from fastsvm._native import Floats
 from fastsvm._resources import thread_count
 from fastsvm._sparse import check_indices
 from fastsvm._validation import Form, Rows
-from fastsvm.kernels import _pairwise_names
+from fastsvm.kernels import _resolve
 from fastsvm.kernels._base import Kernel
 
 PARAMETERS = """\
@@ -49,7 +49,7 @@ n_features_in_, feature_names_in_
 
 class ExpansionMachine(Machine):
     _primal: tuple[Any, ...] | None = None  # a `Primal`, if the fit set any columns apart
-    _rules: ClassVar[dict[str, rules.Rule]] = _pairwise_names.RULES | {
+    _rules: ClassVar[dict[str, rules.Rule]] = _resolve.PAIRWISE_RULES | {
         "n_jobs": rules.N_JOBS,
         "cache_size": rules.CACHE_SIZE,
     }
@@ -67,7 +67,7 @@ class ExpansionMachine(Machine):
 
     def _fit_kernel(self, X: Any, rows: Rows, weights: Floats, copy: bool = True) -> None:
         threads = thread_count(self.n_jobs)
-        self.kernel_, self.gamma_ = _pairwise_names.resolve(
+        self.kernel_, self.gamma_ = _resolve.resolve_pairwise(
             self, rows, names_of(X), weights, threads
         )
         self.X_fit_ = rows.copy() if copy and not isinstance(self.kernel_, str) else rows
@@ -75,25 +75,21 @@ class ExpansionMachine(Machine):
     def _program(self, kernel: Kernel | str, rows: Rows) -> Program:
         return program_for(kernel, rows, thread_count(self.n_jobs))
 
-    def _sums(self, kernel: Kernel | str, rows: Rows, stored: Any) -> KernelSums | SplitSums:
-        if stored is None:
-            return KernelSums(self._program(kernel, rows))
-        if (primal := Primal(*stored)).kept is not None:
-            rows = check_indices(rows, "X_fit_")[primal.kept]
-        return SplitSums(self._program(kernel, rows), primal)
+    def _sums(self) -> KernelSums | SplitSums:
+        rows, kept = self.X_fit_, self._primal and Primal(*self._primal).kept
+        rows = rows if kept is None else check_indices(rows, "X_fit_")[kept]
+        return sums_of(self._program(self.kernel_, rows), self._primal)
 
     @_openmp.unbound()
     def _expand(self, rows: Rows, coefficients: Floats) -> Floats:
-        kernel, known = self.kernel_, self.X_fit_
+        known = self.X_fit_
         if self._primal and (
             coefficients.shape != (len(Primal(*self._primal).weights), known.shape[0])
             or known.shape[1:] != rows.shape[1:]
         ):
             raise ValueError("The model was altered: its coefficients do not match its rows.")
-        expansion = self._once(
-            "fit", kernel, known, lambda: self._sums(kernel, known, self._primal)
-        )
-        return expansion.values(rows, coefficients, self._threads(rows))
+        sums = self._once("fit", self.kernel_, known, self._sums)
+        return sums.values(rows, coefficients, self._threads(rows))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

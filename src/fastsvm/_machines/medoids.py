@@ -104,7 +104,7 @@ class KernelKMedoids(
         times = rules.random_source(self.random_state).standard_exponential(len(kept))
         order = np.argsort(np.log(times) - np.log(weights), kind="stable")
         program, candidates = training_program(self.kernel_, rows, threads), kept[order]
-        gram = program.gram(candidates, steps=Space(program).steps)
+        gram = Space(program).program.gram(candidates)
         medoids, passes, converged = gram.medoids(
             np.arange(self.n_clusters, dtype=np.int32),
             weights[order],

@@ -10,10 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import _openmp
 from fastsvm import _parameters as rules
-from fastsvm._core.algebra import ridge_split
+from fastsvm._core.algebra import ridge_split, ridge_system
 from fastsvm._core.algebra.components import Settings
-from fastsvm._core.algebra.components_split import completed, components_of
-from fastsvm._core.algebra.sums import KernelSums, Primal, SplitSums
+from fastsvm._core.algebra.components_split import centred, completed, components_of
+from fastsvm._core.algebra.sums import sums_of
 from fastsvm._core.algebra.svd import projection
 from fastsvm._core.programs.program import Program
 from fastsvm._machines.base import program_for
@@ -129,7 +129,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
         self.cache_size = cache_size
 
     def _program(self, kernel: Kernel | str, rows: Rows) -> Program:
-        return super()._program(kernel, rows).moved_to_origin()
+        return centred(super()._program(kernel, rows))
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the components. `y` is ignored."""
@@ -138,7 +138,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
             self._fit_kernel(X, rows, np.ones(count), self.copy_X)
             originals = self._originals(rows) if self.fit_inverse_transform else None
             (values, vectors, self._means), primal = components_of(
-                training_program(self.kernel_, rows, threads).moved_to_origin(),
+                centred(training_program(self.kernel_, rows, threads)),
                 int(min(self.n_components or count, count)),
                 Settings(
                     self.eigen_solver,
@@ -152,9 +152,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
                 kept = values > 0
                 values, vectors = values[kept], vectors[:, : kept.sum()]
                 if primal:
-                    primal = primal._replace(
-                        weights=primal.weights[kept], offsets=primal.offsets[kept]
-                    )
+                    weights, offsets = primal.weights[kept], np.compress(kept, primal.offsets)
+                    primal = primal._replace(weights=weights, offsets=offsets)
             self._primal = primal and tuple(primal)
             self.eigenvalues_ = values
             self.eigenvectors_ = np.ascontiguousarray(completed(vectors, len(values)))
@@ -168,7 +167,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
     def _originals(self, rows: Rows) -> Floats:
         if isinstance(self.kernel_, str):
             raise ValueError("Cannot fit_inverse_transform with a precomputed kernel.")
-        if not self.kernel_._takes_any_vectors or rows.ndim != 2 or rows.dtype == object:
+        limited = (k._on_strings or k._non_negative or k._has_width for k in self.kernel_._parts())
+        if any(limited) or rows.ndim != 2 or rows.dtype == object:
             raise ValueError(
                 "fit_inverse_transform applies the kernel to components, and regresses X on them, "
                 f"so it needs a table of numbers and a kernel on any vectors, not {self.kernel_!r}."
@@ -187,7 +187,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
         program = training_program(self._inverse_kernel, points, thread_count(self.n_jobs))
         alphas = np.full(originals.shape[1], float(self.alpha))
         usual, budget = KernelRidge(), cache_bytes(self.cache_size)
-        settings = ridge_split.Settings(usual.solver, usual.tol, usual.max_iter, budget)
+        settings = ridge_system.Settings(usual.solver, usual.tol, usual.max_iter, budget)
         solution, primal = ridge_split.solve(program, originals.T, alphas, ones, settings)
         self._inverse_primal = primal and tuple(primal)
         self.dual_coef_ = np.ascontiguousarray(solution.coefficients.T)
@@ -215,13 +215,11 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
             raise ValueError(
                 f"X has {rows.shape[1]} components, but the fit has {points.shape[1]}."
             )
-
-        def build() -> KernelSums | SplitSums:
-            program, stored = program_for(kernel, _with_a_column(points), 1), self._inverse_primal
-            return SplitSums(program, Primal(*stored)) if stored else KernelSums(program)
-
-        expansion = self._once("inverse", kernel, points, build)
-        return expansion.values(_with_a_column(rows), self.dual_coef_.T, self._threads(rows))
+        known, primal = _with_a_column(points), self._inverse_primal
+        sums = self._once(
+            "inverse", kernel, points, lambda: sums_of(program_for(kernel, known, 1), primal)
+        )
+        return sums.values(_with_a_column(rows), self.dual_coef_.T, self._threads(rows))
 
     @property
     def _n_features_out(self) -> int:

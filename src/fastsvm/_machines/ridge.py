@@ -9,7 +9,8 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from fastsvm import _convergence
 from fastsvm import _parameters as rules
 from fastsvm._core.algebra.ridge_path import ridge_path
-from fastsvm._core.algebra.ridge_split import Settings, solve
+from fastsvm._core.algebra.ridge_split import solve
+from fastsvm._core.algebra.ridge_system import Settings
 from fastsvm._core.algebra.sums import Primal
 from fastsvm._core.problems import check_bounds
 from fastsvm._core.programs.float32 import Rounding

@@ -4,7 +4,7 @@ Any of them, or any expression such as `RBF(0.1) + 0.5 * Polynomial(2)`, can be 
 estimator. See `help(RBF)` for what all kernels can do.
 """
 
-# Stored kernels name these classes here, so they must stay, though they are not public.
+# The private classes are here because pickles name them.
 from fastsvm.kernels._algebra import (  # noqa: F401
     _Exp,
     _Normalized,
@@ -16,7 +16,7 @@ from fastsvm.kernels._algebra import (  # noqa: F401
     exp,
     normalize,
 )
-from fastsvm.kernels._bare import _OnArrays, _OnContainers, _OnRows  # noqa: F401
+from fastsvm.kernels._bare import _OnArrays, _OnContainers, _OnRows, _Rowwise  # noqa: F401
 from fastsvm.kernels._columns import _Columns  # noqa: F401
 from fastsvm.kernels._documents import TfidfCosine
 from fastsvm.kernels._features import MercerFeatures
@@ -24,7 +24,6 @@ from fastsvm.kernels._functions import Function, Pairwise
 from fastsvm.kernels._gaussian import Gaussian
 from fastsvm.kernels._mercer import check_mercer
 from fastsvm.kernels._mismatch import Mismatch
-from fastsvm.kernels._pairwise_names import _AdditiveChiSquared, _Rowwise  # noqa: F401
 from fastsvm.kernels._strings import Spectrum, Subsequence, WeightedDegree
 from fastsvm.kernels._vectors import (
     RBF,
@@ -37,6 +36,7 @@ from fastsvm.kernels._vectors import (
     Polynomial,
     Sigmoid,
     Tanimoto,
+    _AdditiveChiSquared,  # noqa: F401
 )
 
 __all__ = [
@@ -63,3 +63,6 @@ __all__ = [
     "exp",
     "normalize",
 ]
+
+for _class in [value for value in globals().values() if isinstance(value, type)]:
+    _class.__module__ = __name__  # which pickles then name, so that the files can move

@@ -19,7 +19,7 @@ _WEIGHT = rules.FINITE_NON_NEGATIVE._replace(
 )
 _ADDS, _MULTIPLIES, _RAISES, ATOM = range(4)  # how tightly an expression binds
 MOST_DEPTH, MOST_PARTS = 80, 50_000  # pickle and clone recurse, several frames a level
-_AS_WRITTEN = 32  # levels of a sum or a product, whose parameters' names follow from its text
+_AS_WRITTEN = 32  # levels that are not regrouped, so that parameters' names follow from the text
 
 
 def bracketed(kernel: Any, least: int) -> str:
@@ -29,27 +29,20 @@ def bracketed(kernel: Any, least: int) -> str:
 class Composite(Kernel):
     _binding: ClassVar[int] = ATOM
 
-    @classmethod
-    def _of(cls, *parts: Any) -> Kernel:
-        return cls(*parts)
-
     @cached_property
     def _extent(self) -> tuple[int, int]:
-        depths, counts = zip(
-            (0, 0), *(part._extent for part in self._children().values()), strict=True
-        )
+        extents = (part._extent for part in self._children().values())
+        depths, counts = zip((0, 0), *extents, strict=True)
         return 1 + max(depths), 1 + sum(counts)
 
-    def _check_new(self) -> None:
+    def __init__(self) -> None:
         self._check()
         self._check_extent()
 
     def _check_extent(self) -> None:
         depth, parts = self._extent
         if depth > MOST_DEPTH:
-            raise ValueError(
-                f"This kernel is nested more than {MOST_DEPTH} deep, which is the limit."
-            )
+            raise ValueError(f"This kernel is nested {depth} deep, and the limit is {MOST_DEPTH}.")
         if parts > MOST_PARTS:
             raise ValueError(f"This kernel has {parts:,} parts, and the limit is {MOST_PARTS:,}.")
 
@@ -95,20 +88,20 @@ class Binary(Composite):
 
     def __init__(self, k1: Kernel, k2: Kernel) -> None:
         self.k1, self.k2 = k1, k2
-        self._check_new()
+        super().__init__()
 
     @classmethod
-    def _of(cls, *parts: Any) -> Kernel:
-        """A long run of terms is regrouped as it grows, so that its depth is logarithmic."""
+    def _balanced(cls, *parts: Any) -> Kernel:
+        """Joins two parts. A long run of terms is regrouped, so that its depth is logarithmic."""
         shallow, deep = sorted(parts, key=lambda part: part._extent)
-        return cls._tucked(deep, shallow) if deep._extent[0] >= _AS_WRITTEN else cls(*parts)
+        return cls._inserted(deep, shallow) if deep._extent[0] >= _AS_WRITTEN else cls(*parts)
 
     @classmethod
-    def _tucked(cls, tree: Kernel, term: Kernel) -> Kernel:
+    def _inserted(cls, tree: Kernel, term: Kernel) -> Kernel:
         if isinstance(tree, cls):
             shallow, deep = sorted((tree.k1, tree.k2), key=lambda part: part._extent)
             if max(shallow._extent[0], term._extent[0]) < deep._extent[0]:
-                return cls(deep, cls._tucked(shallow, term))
+                return cls(deep, cls._inserted(shallow, term))
         return cls(tree, term)
 
     def __repr__(self) -> str:
@@ -116,16 +109,14 @@ class Binary(Composite):
         return f"{bracketed(self.k1, self._binding)} {sign} {bracketed(self.k2, self._binding + 1)}"
 
 
-class _Sum(Binary):
-    __module__ = "fastsvm.kernels"
+class _Sum(Binary, builds="k + k"):
     _binding = _ADDS
 
     def _compile(self, scope: Scope) -> Node:
         return added(self.k1._compile(scope), self.k2._compile(scope))
 
 
-class _Product(Binary):
-    __module__ = "fastsvm.kernels"
+class _Product(Binary, builds="k * k"):
     _binding = _MULTIPLIES
 
     def _compile(self, scope: Scope) -> Node:
@@ -137,11 +128,10 @@ class Unary(Composite):
 
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
-        self._check_new()
+        super().__init__()
 
 
-class _Scaled(Unary):
-    __module__ = "fastsvm.kernels"
+class _Scaled(Unary, builds="k * n"):
     _rules: ClassVar[dict[str, rules.Rule]] = Unary._rules | {"factor": _WEIGHT}
     _binding = _MULTIPLIES
 
@@ -160,8 +150,7 @@ class _Scaled(Unary):
         return f"{literal(self.factor)} * {bracketed(self.kernel, _RAISES)}"
 
 
-class _Shifted(Unary):
-    __module__ = "fastsvm.kernels"
+class _Shifted(Unary, builds="k + n"):
     _rules: ClassVar[dict[str, rules.Rule]] = Unary._rules | {"offset": _WEIGHT}
     _binding = _ADDS
 
@@ -176,8 +165,7 @@ class _Shifted(Unary):
         return f"{self.kernel!r} + {literal(self.offset)}"
 
 
-class _Power(Unary):
-    __module__ = "fastsvm.kernels"
+class _Power(Unary, builds="k ** n"):
     _rules: ClassVar[dict[str, rules.Rule]] = Unary._rules | {"exponent": rules.DEGREE}
     _binding = _RAISES
 
@@ -193,8 +181,6 @@ class _Power(Unary):
 
 
 class _Exp(Unary):
-    __module__ = "fastsvm.kernels"
-
     def _compile(self, scope: Scope) -> Node:
         return Node(Operation.EXP, self.kernel._compile(scope))
 
@@ -203,8 +189,6 @@ class _Exp(Unary):
 
 
 class _Normalized(Unary):
-    __module__ = "fastsvm.kernels"
-
     def _compile(self, scope: Scope) -> Node:
         return Node(Operation.NORMALIZE, self.kernel._compile(scope))
 

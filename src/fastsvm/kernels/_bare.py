@@ -2,14 +2,14 @@
 
 from copy import deepcopy
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from fastsvm._containers import as_given
 from fastsvm._native import Floats
 from fastsvm._sparse import dense
-from fastsvm._validation import Form, Rows, check_form
+from fastsvm._validation import Rows, check_form
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._functions import Callback, Function, Pairwise
 from fastsvm.kernels._parameters import has_parameters, is_gaussian_process_kernel, literal
@@ -26,8 +26,7 @@ class _Bare(Callback):
 class _OnContainers(_Bare, Function):
     """As in scikit-learn's SVMs: blocks of X, in its own container and with its own types."""
 
-    __module__ = "fastsvm.kernels"
-    _takes: ClassVar[Form] = "container"
+    _takes = "container"
 
     def _call(self, X: Rows, Y: Rows) -> Any:
         values = self.f(first := as_given(X), first if Y is X else as_given(Y))
@@ -54,15 +53,13 @@ class _OnContainers(_Bare, Function):
 class _OnArrays(_Bare, Function):
     """As a Gaussian process's kernel in scikit-learn's ridge and PCA: blocks of an array."""
 
-    __module__ = "fastsvm.kernels"
-    _takes: ClassVar[Form] = "array"
+    _takes = "array"
 
 
 class _OnRows(_Bare, Pairwise):
     """As any other callable there: two rows of an array, or two sparse matrices of one row."""
 
-    __module__ = "fastsvm.kernels"
-    _takes: ClassVar[Form] = "array"
+    _takes = "array"
 
     def _items(self, X: Rows) -> list[Any]:
         return list(X) if isinstance(X, np.ndarray) else [X[i : i + 1] for i in range(X.shape[0])]
@@ -72,6 +69,12 @@ class _OnRows(_Bare, Pairwise):
         lines = values if len(shape) == 2 else [values]
         numbers = [[_number(value) for value in line] for line in lines]
         return super()._checked(numbers if len(shape) == 2 else numbers[0], shape, wanted)
+
+
+class _Rowwise(Pairwise):
+    """Only pickles of format 5 hold it. Its callable gets the rows of a list of lists as arrays."""
+
+    _takes = "table"
 
 
 def _number(value: Any) -> Any:

@@ -1,7 +1,6 @@
 """What every kernel can do."""
 
-from collections.abc import Iterator
-from importlib import import_module
+from collections.abc import Callable, Iterator
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -25,31 +24,34 @@ def refuse_reordering(first: Any, second: Any, owners: str) -> None:
         raise ValueError(f"{owners} must have the same columns, in the same order.")
 
 
-def _composite(name: str, *parts: Any) -> "Kernel":
-    """Composites are kernels themselves, and so are defined after this class."""
-    kernel: Kernel = getattr(import_module(__package__), name)._of(*parts)
-    return kernel
+# The kernels that operators build derive from `Kernel`, so they enter here as they are defined.
+_BUILDERS: dict[str, Callable[..., "Kernel"]] = {}
 
 
 def as_part(value: Any) -> Any:
-    """A Gaussian process's kernel joins an expression as a `Function`."""
+    """Wraps a Gaussian process's kernel in a `Function`, so that it can join an expression."""
     is_foreign = not isinstance(value, Kernel | Real) and is_gaussian_process_kernel(value)
-    return import_module(__package__).Function(value) if is_foreign else value
+    return _BUILDERS["function"](value) if is_foreign else value
 
 
 class Kernel(Parameterised):
-    """A subclass states itself as a graph in `_compile`."""
+    """The base of all kernels. A subclass states itself as a graph in `_compile`."""
 
     __array_ufunc__ = None  # so that a NumPy number times a kernel is a kernel
     _takes: ClassVar[Form] = "vectors"
     _non_negative: ClassVar[bool] = False
     _on_strings: ClassVar[bool] = False
 
+    def __init_subclass__(cls, builds: str | None = None) -> None:
+        super().__init_subclass__()
+        if builds:
+            _BUILDERS[builds] = getattr(cls, "_balanced", cls)
+
     def _compile(self, scope: Scope) -> Node:
         raise NotImplementedError
 
     def _learn(self, scope: Scope, weights: Floats) -> None:
-        """From the scope's rows, each counted as often as its weight says."""
+        """Learns from the scope's rows, each counted as often as its weight says."""
 
     @property
     def is_mercer(self) -> bool | None:
@@ -65,24 +67,18 @@ class Kernel(Parameterised):
         return self.is_mercer is not None and not self.is_mercer
 
     @property
-    def _takes_any_vectors(self) -> bool:
-        """Of any width and sign."""
-        return not any(
-            part._on_strings or part._non_negative or part._has_width for part in self._parts()
-        )
-
-    @property
     def _learns(self) -> bool:
         """Whether its values depend on the training rows."""
         return False
 
     @property
     def _has_width(self) -> bool:
+        """Whether it fixes the number of columns."""
         return False
 
     @property
     def _extent(self) -> tuple[int, int]:
-        """Its depth, and its parts, each counted as often as it stands."""
+        """Its depth, and the number of its parts, each counted as often as it occurs."""
         return 0, 1
 
     def _children(self) -> dict[str, "Kernel"]:
@@ -131,7 +127,7 @@ class Kernel(Parameterised):
         return self._fit(rows, names_of(X), np.ones(rows.shape[0]))
 
     def _bind(self, X: Any, Y: Any) -> tuple[Program, Rows]:
-        """A program for Y's rows, and X's; or without Y, a program for X's, and None."""
+        """Returns a program for Y, and X's rows. Without Y, returns a program for X, and None."""
         threads, rows = thread_count(None), check_form(X, "X", self._form)
         if Y is None or Y is X:
             return self._program(rows, threads, names_of(X), training=True), None
@@ -169,22 +165,22 @@ class Kernel(Parameterised):
         columns : int, str, slice, or list of int, str or bool
             Positions, the names of a DataFrame's columns, or a mask.
         """
-        return _composite("_Columns", self, columns)
+        return _BUILDERS["k.on"](self, columns)
 
     def __add__(self, other: "Kernel | float") -> "Kernel":
-        return self._combine(other, "_Sum", "_Shifted")
+        return self._combine("+", other)
 
     def __radd__(self, other: float) -> "Kernel":
         return self if type(other) is int and not other else self + other  # `sum` starts at 0
 
     def __mul__(self, other: "Kernel | float") -> "Kernel":
-        return self._combine(other, "_Product", "_Scaled")
+        return self._combine("*", other)
 
     def __rmul__(self, other: float) -> "Kernel":
         return self * other
 
     def __pow__(self, exponent: int) -> "Kernel":
-        return _composite("_Power", self, exponent)
+        return _BUILDERS["k ** n"](self, exponent)
 
     def __neg__(self) -> "Kernel":
         return self * -1
@@ -195,7 +191,7 @@ class Kernel(Parameterised):
     def __rsub__(self, other: float) -> "Kernel":
         return -self + other
 
-    def _combine(self, other: Any, with_kernel: str, with_number: str) -> "Kernel":
+    def _combine(self, sign: str, other: Any) -> "Kernel":
         if not isinstance(other := as_part(other), Kernel | Real):
             return NotImplemented  # type: ignore[no-any-return]
-        return _composite(with_kernel if isinstance(other, Kernel) else with_number, self, other)
+        return _BUILDERS[f"k {sign} k" if isinstance(other, Kernel) else f"k {sign} n"](self, other)

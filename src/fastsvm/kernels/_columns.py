@@ -29,14 +29,14 @@ def _are_columns(columns: Any) -> bool:
     return bool(items) and all(isinstance(item, Integral | str | np.bool_) for item in items)
 
 
-class _Columns(Unary):
-    __module__ = "fastsvm.kernels"
+class _Columns(Unary, builds="k.on"):
     _rules: ClassVar[dict[str, rules.Rule]] = Unary._rules | {
         "columns": rules.Rule(
             "a position or a name, a list of them, a slice of positions or a mask", _are_columns
         )
     }
     _names: list[Any] | None = None  # of the training table's columns
+    _has_width = True
 
     def __init__(self, kernel: Kernel, columns: Any) -> None:
         self.columns = columns
@@ -81,10 +81,6 @@ class _Columns(Unary):
     @property
     def is_mercer(self) -> bool | None:
         return self.kernel.is_mercer
-
-    @property
-    def _has_width(self) -> bool:
-        return True
 
     @property
     def _form(self) -> Form:

@@ -1,7 +1,7 @@
 """The TF-IDF cosine of documents."""
 
 from itertools import compress
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -9,7 +9,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from fastsvm._core.programs.graph import Node
 from fastsvm._native import Floats, Matrix, Operation
-from fastsvm._validation import Form, Rows
+from fastsvm._validation import Rows
 from fastsvm.kernels import _text
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._scope import Scope, as_vectors, refuse_negatives
@@ -33,15 +33,11 @@ class TfidfCosine(Kernel):
     first in a pipeline.
     """
 
-    __module__ = "fastsvm.kernels"
-    _takes: ClassVar[Form] = "table"
+    _takes = "table"
     _non_negative = True
+    _learns = True
     # `words`, or None for counts; the counts' `width`; and the `columns` that have an `idf`.
     _learned: dict[str, Any] | None = None
-
-    @property
-    def _learns(self) -> bool:
-        return True
 
     def _study(self, rows: Rows, weights: Floats) -> dict[str, Any]:
         words, weights = None, np.where(weights > 0, np.maximum(weights, 1), 0)

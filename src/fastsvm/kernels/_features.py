@@ -11,16 +11,17 @@ from sklearn.utils.validation import check_is_fitted
 from fastsvm import _openmp, _validation
 from fastsvm import _parameters as rules
 from fastsvm._containers import as_given
-from fastsvm._core.algebra.split import Columns, Products, Split
+from fastsvm._core.algebra.split import Columns
+from fastsvm._core.algebra.sums import Primal, SplitSums
 from fastsvm._core.algebra.svd import RANK_NOISE, graded_svd, projection, with_fixed_signs
 from fastsvm._core.programs.program import Program
 from fastsvm._estimator import Estimator
 from fastsvm._native import Floats
 from fastsvm._resources import thread_count
 from fastsvm.kernels import _resolve
-from fastsvm.kernels._mercer import Spectral
+from fastsvm.kernels._mercer import ScaledGram
 
-_VALUES_AT_ONCE = 1 << 23
+_VALUES_AT_ONCE = 1 << 23  # in a block of the kernel matrix
 
 
 class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
@@ -47,7 +48,6 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         If X has columns.
     """
 
-    __module__ = "fastsvm.kernels"
     # If large columns were set apart: the `Split`'s, their weights, and the rest's coefficients.
     _primal: tuple[Any, ...] | None = None
     _rules: ClassVar[dict[str, rules.Rule]] = {
@@ -64,7 +64,7 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         rules.check_parameters(self, self._rules)
         with self._all_or_nothing():
             rows = _validation.check_rows(self, X, reset=True, form=_resolve.form_of(self.kernel))
-            gram = Spectral(self.kernel, X, rows)
+            gram = ScaledGram(self.kernel, X, rows)
             values, vectors = linalg.eigh(gram.matrix)
             if not gram.is_symmetric or values[0] < -gram.tolerance:
                 fault = f"has the eigenvalue {values[0] * gram.unit:.3g}"
@@ -80,36 +80,30 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
             self.eigenvectors_ = with_fixed_signs(vectors)
             self.kernel_ = gram.kernel
             self._rows = None if isinstance(gram.kernel, str) else as_given(rows.copy())
-            self._primal, tolerance = None, gram.tolerance
-            if not isinstance(self.kernel_, str):
-                del gram
-                self._recover(
-                    self.kernel_._program(rows, thread_count(None), training=True), tolerance
-                )
+            self._primal, program, tolerance = None, gram.program, gram.tolerance
+            del gram  # and its matrix
+            if not program.is_precomputed:
+                self._refit_with_split(program, tolerance)
         return self
 
-    def _recover(self, program: Program, tolerance: float) -> None:
-        """If large columns drown the last feature, decompose them beside a root of the rest."""
+    def _refit_with_split(self, program: Program, tolerance: float) -> None:
+        """If large columns round the last feature away, decomposes them beside the rest's root."""
         count = len(self.eigenvectors_)
         columns = Columns(program, np.ones(count))
         rank = columns.rank(min(self.n_components or count, count))
         last = self.eigenvalues_[rank - 1] if rank <= len(self.eigenvalues_) else 0
-        if not (chosen := columns.drowning(last, columns.none)).any():
+        if not (chosen := columns.needed_for(last, columns.none)).any():
             return
         split, root, values = columns.split(chosen), np.zeros((count, 0)), np.zeros(0)
         if split.rest:
             values, root = linalg.eigh(split.rest.matrix(tol=0), overwrite_a=True)
             kept = values > tolerance * np.abs(split.rest.diagonal()).max()
             values, root = values[kept], root[:, kept] * np.sqrt(values[kept])
-        features = np.hstack([split.values(program.inputs) * split.roots, root])
-        U, s, V = (part[..., : self.n_components] for part in graded_svd(features, RANK_NOISE))
-        self.eigenvalues_, self.eigenvectors_ = s**2, with_fixed_signs(U)
-        own, others = np.split(V * np.sign(np.sum(U * self.eigenvectors_, 0)), [len(split.roots)])
-        self._primal = (
-            split.columns,
-            own.T * split.roots,
-            root / values @ others if split.rest else None,
-        )
+        features = np.hstack([split.features(), root])
+        self.eigenvectors_, s, V = graded_svd(features, RANK_NOISE).leading(self.n_components)
+        self.eigenvalues_, (own, others) = s**2, np.split(V, [len(split.roots)])
+        coefficients = root / values @ others if split.rest else None
+        self._primal = split.columns, own.T * split.roots, coefficients
 
     def fit_transform(self, X: Any, y: Any = None) -> Floats:
         """Fit, and return the training rows' features."""
@@ -128,18 +122,16 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
             program = self.kernel_._program(known, thread_count(None))
             if self._primal:
                 columns, own, coefficients = self._primal
-                split = Split(program, columns)
-                features = Products(split, own).of(rows, program.threads)
-                if rest := split.rest:
-                    features += np.vstack(
-                        [rest.matrix(some, tol=0) @ coefficients for some in blocks]
-                    )
+                sums = SplitSums(program, Primal(columns, own))
+                features = sums.of_columns(rows, program.threads)
+                if rest := sums.split.rest:
+                    features += np.vstack([rest.matrix(it, tol=0) @ coefficients for it in blocks])
                 return features
             blocks = (program.matrix(block, tol=0) for block in blocks)
         return np.vstack([self._project(block, weights) for block in blocks])
 
     def _project(self, K: Floats, weights: Floats) -> Floats:
-        """The leading component goes first, or its rounding would leak into the smallest ones."""
+        """Takes the leading component out first, or its rounding would leak into the others."""
         leading = self.eigenvectors_[:, :1]
         along = K @ leading
         rest = (K - along @ leading.T) @ weights[:, 1:]

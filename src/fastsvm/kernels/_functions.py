@@ -125,7 +125,7 @@ class Callback(Kernel):
         return Node(Operation.FUNCTION, input=input)
 
 
-class Function(Callback):
+class Function(Callback, builds="function"):
     """A kernel of your own, computed for many rows at once.
 
     Parameters
@@ -138,7 +138,6 @@ class Function(Callback):
         What you know of it. None is unknown.
     """
 
-    __module__ = "fastsvm.kernels"
     _takes: ClassVar[Form] = "table"
 
     def _call(self, X: Rows, Y: Rows) -> Any:
@@ -193,7 +192,6 @@ class Pairwise(Callback):
         What you know of it. None is unknown.
     """
 
-    __module__ = "fastsvm.kernels"
     _takes: ClassVar[Form] = "objects"
 
     def _items(self, X: Rows) -> list[Any]:

@@ -11,7 +11,7 @@ from fastsvm._frames import names_of
 from fastsvm._native import Floats
 from fastsvm.kernels._base import Kernel, refuse_reordering
 from fastsvm.kernels._scope import Scope
-from fastsvm.kernels._vectors import decay, euclidean
+from fastsvm.kernels._vectors import euclidean, rbf
 from fastsvm.kernels._whitening import whitened
 
 _ASYMMETRY = 1e-6  # of a correlation: more than float32's rounding
@@ -47,8 +47,6 @@ class Gaussian(Kernel):
         One variance for all features, one for each, or a positive definite covariance matrix.
     """
 
-    __module__ = "fastsvm.kernels"
-
     def __init__(self, cov: ArrayLike) -> None:
         self.cov = cov
         self._check()
@@ -78,9 +76,9 @@ class Gaussian(Kernel):
     def _compile(self, scope: Scope) -> Node:
         cov = np.asarray(self.cov)
         if not cov.ndim:
-            return decay(euclidean(scope), 0.5 / cov.item())
+            return rbf(euclidean(scope), 0.5 / cov.item())
         refuse_reordering(names_of(self.cov), scope.names, "X and the cov of Gaussian")
         factors, rounding = self._factors(), 1.0
         if cov.ndim == 2:
             rounding = float(np.linalg.norm(factors * np.sqrt(np.diag(cov)), axis=0).max())
-        return decay(whitened(scope, factors, "cov", rounding), 0.5)
+        return rbf(whitened(scope, factors, "cov", rounding), 0.5)

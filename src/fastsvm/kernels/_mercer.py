@@ -8,13 +8,13 @@ from scipy import linalg
 
 from fastsvm import _openmp, _validation
 from fastsvm import _parameters as rules
+from fastsvm._core.programs import float32
 from fastsvm._frames import names_of
 from fastsvm._memory import check_memory
 from fastsvm._native import Floats
 from fastsvm._resources import thread_count
 from fastsvm._validation import Rows
 from fastsvm.kernels import _resolve
-from fastsvm.kernels._base import Kernel
 
 # Rounding moves an eigenvalue by less than this many units of the largest entry, for each row.
 _UNITS = 32
@@ -45,15 +45,7 @@ class MercerCheck:
         return self.is_symmetric and self.is_psd
 
 
-def _foreign_rounding(K: Floats, asymmetry: float) -> float:
-    """Of values from elsewhere, beside the largest. A slight asymmetry measures it."""
-    with np.errstate(over="ignore"):
-        from_single = np.array_equal(K, K.astype(np.float32)) and (np.rint(K) != K).any()
-    single = float(np.finfo(np.float32).eps)
-    return max(single * from_single, 4 * asymmetry * (asymmetry < single * (1 + 15 * from_single)))
-
-
-class Spectral:
+class ScaledGram:
     """A fitted kernel's Gram matrix, as `unit` times a symmetric one whose entries are within 1."""
 
     def __init__(self, kernel: Any, X: Any, rows: Rows) -> None:
@@ -62,24 +54,24 @@ class Spectral:
             _MATRICES * count**2, f"The eigenvectors of {count:,} rows' matrix", "Use a sample."
         )
         self.kernel, _ = _resolve.resolve(kernel, rows, names_of(X), np.ones(count), threads)
-        if isinstance(self.kernel, Kernel):
-            program = self.kernel._program(rows, threads, training=True)
-            K, foreign = program.matrix(tol=0), program.calls_functions
+        self.program = _resolve.as_object(self.kernel)._program(rows, threads, training=True)
+        if self.program.is_precomputed:
+            K = _validation.check_precomputed(rows, square=True).copy()
         else:
-            K, foreign = _validation.check_precomputed(rows, square=True).copy(), True
+            K = self.program.matrix(tol=0)
         self.unit, asymmetry = float(np.abs(K).max() or 1), float(np.abs(K - K.T).max())
         self.tolerance = _UNITS * count * float(np.finfo(np.float64).eps)
-        if foreign:
-            self.tolerance += count**0.5 * _foreign_rounding(K, asymmetry / self.unit)
+        if self.program.is_foreign:
+            self.tolerance += count**0.5 * float32.relative_error(K, asymmetry / self.unit)
         K /= self.unit
         self.is_symmetric = asymmetry / self.unit <= self.tolerance
         self.matrix = (K + K.T) / 2
 
 
 @_openmp.unbound()
-def spectral_of(k: Any, X: Any) -> Spectral:
+def scaled_gram(k: Any, X: Any) -> ScaledGram:
     rules.check(k, _resolve.RULE, "The kernel")
-    return Spectral(k, X, _validation.check_form(X, "X", _resolve.form_of(k)))
+    return ScaledGram(k, X, _validation.check_form(X, "X", _resolve.form_of(k)))
 
 
 def check_mercer(k: Any, X: Any) -> MercerCheck:
@@ -101,7 +93,7 @@ def check_mercer(k: Any, X: Any) -> MercerCheck:
     MercerCheck
         `is_symmetric`, `is_psd`, `min_eigenvalue` and `witness`.
     """
-    gram = spectral_of(k, X)
+    gram = scaled_gram(k, X)
     (least,), vectors = linalg.eigh(gram.matrix, subset_by_index=(0, 0), overwrite_a=True)
     is_psd = bool(least >= -gram.tolerance)
     witness = None if is_psd else vectors[:, 0].copy()

@@ -53,7 +53,6 @@ class Mismatch(StringKernel):
         takes up one of its `m` substitutions.
     """
 
-    __module__ = "fastsvm.kernels"
     _rules: ClassVar[dict[str, rules.Rule]] = {
         "k": between(1, LONGEST_MISMATCH_WORD),
         "m": between(0, MOST_MISMATCHES),

@@ -8,6 +8,7 @@ from scipy import sparse
 from fastsvm._containers import Container, as_given
 from fastsvm._core.programs.float32 import is_rounded_to_float32
 from fastsvm._native import Floats, Indices
+from fastsvm._sparse import sample_of
 from fastsvm._validation import Rows, check_form, narrowed
 from fastsvm.kernels._parameters import literal
 
@@ -92,7 +93,7 @@ class Objects:
 
     def inspect(self, rows: Indices) -> None:
         """From a sample: how far values exceed a Mercer kernel's, and if it is indefinite."""
-        sample = rows[:: -(-len(rows) // _SAMPLE_ROWS)]
+        sample = sample_of(rows, _SAMPLE_ROWS)
         K = self[sample].compare(self[sample])
         largest, roots = np.abs(K).max(), np.sqrt(np.abs(K.diagonal()))
         name, cut = f"The kernel function {literal(self.kernel.f)}", len(K) // 3

@@ -1,21 +1,27 @@
-"""From an estimator's `kernel` parameter to a fitted kernel object."""
+"""From an estimator's `kernel` parameter to a fitted kernel object.
+
+scikit-learn has two conventions: its SVMs', and for ridge and PCA that of `pairwise_kernels`.
+"""
 
 import math
-from typing import Any, ClassVar
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 from sklearn.base import clone
+from sklearn.metrics.pairwise import polynomial_kernel
 from sklearn.utils import Tags
 
 from fastsvm import _parameters as rules
 from fastsvm._core.programs.graph import Node
 from fastsvm._core.programs.program import Program
 from fastsvm._native import Floats, Operation, variance
-from fastsvm._validation import Form, Rows
-from fastsvm.kernels import _bare
+from fastsvm._validation import Form, Rows, width_of
+from fastsvm.kernels import _bare, _vectors
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._functions import Function
 from fastsvm.kernels._scope import Scope
-from fastsvm.kernels._vectors import RBF, Linear, Polynomial, Sigmoid
+from fastsvm.kernels._vectors import RBF, ChiSquared, Cosine, Laplacian, Linear
 
 RULE = rules.one_of("linear", "poly", "rbf", "sigmoid", "precomputed").otherwise(
     rules.Rule(
@@ -26,9 +32,26 @@ RULE = rules.one_of("linear", "poly", "rbf", "sigmoid", "precomputed").otherwise
 _TINY = 1e-130  # smaller values can vary, and yet have squares that underflow
 DEFAULTS: dict[str, Any] = {"gamma": "scale", "coef0": 0.0, "degree": 3}
 
+_MORE_NAMES = rules.one_of("polynomial", "cosine", "laplacian", "chi2", "additive_chi2")
+PAIRWISE_RULES = {
+    "kernel": _MORE_NAMES.otherwise(RULE),
+    "gamma": rules.NONE.otherwise(rules.FINITE_NON_NEGATIVE),
+    "degree": rules.FINITE_NON_NEGATIVE,
+    "coef0": rules.FINITE,
+    "kernel_params": rules.NONE.otherwise(rules.MAPPING),
+}
+_PAIRWISE_DEFAULTS = {"gamma": None, "degree": 3, "coef0": 1, "kernel_params": None}
+
+_OF_GAMMA: dict[str, Callable[[float], Kernel]] = {
+    "rbf": RBF,
+    "laplacian": Laplacian,
+    "chi2": ChiSquared,
+}
+_FIXED = {"linear": Linear, "cosine": Cosine, "additive_chi2": _vectors._AdditiveChiSquared}
+
 
 class Precomputed(Kernel):
-    _takes: ClassVar[Form] = "precomputed"
+    _takes = "precomputed"
 
     def _compile(self, scope: Scope) -> Node:
         return Node(Operation.PRECOMPUTED, input=scope.vectors())
@@ -39,7 +62,7 @@ def is_precomputed(kernel: Any) -> bool:
 
 
 def as_object(fitted: Kernel | str) -> Kernel:
-    """Of a fitted estimator's `kernel_`."""
+    """A fitted estimator's `kernel_` as a kernel object, even if it is a name."""
     return Precomputed() if isinstance(fitted, str) else fitted
 
 
@@ -50,13 +73,13 @@ def training_program(kernel: Kernel | str, rows: Rows, threads: int) -> Program:
 
 
 def snapshot(fitted: Kernel | str) -> list[Any]:
-    """Objects of which one is replaced by any change to a kernel."""
+    """Lists a kernel's attributes. Any change to the kernel replaces one of those objects."""
     parts = [] if isinstance(fitted, str) else fitted._parts()
     return [fitted, *(value for part in parts for value in vars(part).values())]
 
 
 def parts_of(kernel: Any) -> list[Kernel]:
-    """Of a `kernel` parameter. A name has none."""
+    """The kernel objects in a `kernel` parameter. A name has none."""
     if isinstance(kernel, Kernel):
         return list(kernel._parts())
     return [Function(kernel)] if callable(kernel) else []
@@ -78,12 +101,16 @@ def set_tags(tags: Tags, kernel: Any) -> Tags:
     return tags
 
 
-def named(name: str, gamma: float, coef0: float, degree: int) -> Kernel | str:
-    if name == "poly":
-        return Polynomial(int(degree), gamma=gamma, coef0=float(coef0))
+def named(name: str, gamma: float, coef0: float, degree: float) -> Kernel | str:
+    if name in ("poly", "polynomial"):
+        if degree % 1:
+            return Function(partial(polynomial_kernel, degree=degree, gamma=gamma, coef0=coef0))
+        return _vectors.Polynomial(int(degree), gamma=gamma, coef0=float(coef0))
     if name == "sigmoid":
-        return Sigmoid(gamma, coef0=float(coef0))
-    return RBF(gamma) if name == "rbf" else Linear() if name == "linear" else "precomputed"
+        return _vectors.Sigmoid(gamma, coef0=float(coef0))
+    if name in _OF_GAMMA:
+        return _OF_GAMMA[name](gamma)
+    return _FIXED[name]() if name in _FIXED else "precomputed"
 
 
 def _gamma(name: str, gamma: float | str, X: Rows, weights: Floats, threads: int) -> float:
@@ -106,7 +133,7 @@ def _gamma(name: str, gamma: float | str, X: Rows, weights: Floats, threads: int
     return float(value)
 
 
-def refuse_options(kernel: Kernel, options: dict[str, Any], defaults: dict[str, Any]) -> None:
+def _refuse_options(kernel: Kernel, options: dict[str, Any], defaults: dict[str, Any]) -> None:
     for name, default in defaults.items():
         if options[name] != default:
             nested = [key for key in kernel.get_params() if key.split("__")[-1] == name]
@@ -125,13 +152,29 @@ def resolve(
     threads: int,
     options: dict[str, Any] = DEFAULTS,
 ) -> tuple[Kernel | str, float]:
-    """The `kernel_` and the `gamma_` of a fit. The options are those of a named kernel."""
+    """The `kernel_` and `gamma_` of a fit, by the SVMs' convention. `options` go with a name."""
     if isinstance(kernel, str):
         gamma = _gamma(kernel, options["gamma"], rows, weights, threads)
         return named(kernel, gamma, options["coef0"], options["degree"]), gamma
-    if isinstance(kernel, Kernel):
-        refuse_options(kernel, options, DEFAULTS)
-    fitted: Kernel = clone(kernel) if isinstance(kernel, Kernel) else _bare.of_blocks(kernel)
-    fitted._fit(rows, names, weights)
+    if not isinstance(kernel, Kernel):
+        return _bare.of_blocks(kernel)._fit(rows, names, weights), 0.0
+    _refuse_options(kernel, options, DEFAULTS)
+    fitted: Kernel = clone(kernel)._fit(rows, names, weights)
     gamma = fitted._gamma() if isinstance(fitted, RBF) else getattr(fitted, "gamma", 0)
     return fitted, float(gamma)
+
+
+def resolve_pairwise(
+    estimator: Any, rows: Rows, names: tuple[Any, ...] | None, weights: Floats, threads: int
+) -> tuple[Kernel | str, float]:
+    """The `kernel_` and `gamma_` of a fit, by the convention of ridge and PCA."""
+    kernel, gamma = estimator.kernel, estimator.gamma
+    if isinstance(kernel, Kernel):
+        _refuse_options(kernel, estimator.get_params(deep=False), _PAIRWISE_DEFAULTS)
+        return resolve(kernel, rows, names, weights, threads)
+    if not isinstance(kernel, str):
+        return _bare.of_rows(kernel, estimator.kernel_params)._fit(rows, names, weights), 0.0
+    if gamma is None:
+        gamma = 1 if kernel == "chi2" else 1 / (width_of(rows) or 1)
+    kernel = named(kernel, float(gamma), estimator.coef0, estimator.degree)
+    return kernel if isinstance(kernel, str) else kernel._fit(rows, names, weights), float(gamma)

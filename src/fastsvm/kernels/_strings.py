@@ -8,7 +8,7 @@ from fastsvm import _parameters as rules
 from fastsvm._core.programs.graph import Node
 from fastsvm._memory import check_memory
 from fastsvm._native import Operation
-from fastsvm._validation import Form, Rows
+from fastsvm._validation import Rows
 from fastsvm.kernels import _text
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._scope import Scope
@@ -23,7 +23,7 @@ _LAYER_LANES = 32  # strings that the core compares with one at a time, at most
 
 
 class StringKernel(Kernel):
-    _takes: ClassVar[Form] = "table"
+    _takes = "table"
     _on_strings = True
 
 
@@ -36,7 +36,6 @@ class Spectrum(StringKernel):
         Their length.
     """
 
-    __module__ = "fastsvm.kernels"
     _rules: ClassVar[dict[str, rules.Rule]] = {"k": _LENGTH}
 
     def __init__(self, k: int = 3) -> None:
@@ -61,7 +60,6 @@ class Subsequence(StringKernel):
         Above 0 and at most 1.
     """
 
-    __module__ = "fastsvm.kernels"
     _rules: ClassVar[dict[str, rules.Rule]] = {
         "k": _LENGTH,
         "decay": rules.number("a number above 0 and at most 1", lambda value: 0 < value <= 1),
@@ -100,7 +98,6 @@ class WeightedDegree(StringKernel):
         The length of the longest substrings.
     """
 
-    __module__ = "fastsvm.kernels"
     _rules: ClassVar[dict[str, rules.Rule]] = {"degree": _LENGTH}
 
     def __init__(self, degree: int = 3) -> None:

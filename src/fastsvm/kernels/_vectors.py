@@ -6,13 +6,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fastsvm import _parameters as rules
-from fastsvm._core.programs.graph import Node, polynomial
-from fastsvm._core.programs.program import Program
-from fastsvm._native import Floats, Matrix, Operation
+from fastsvm._core.programs.graph import Node, as_steps, polynomial
+from fastsvm._native import Floats, Matrix, Operation, Steps, diagonal
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._scope import Scope, refuse_negatives
 from fastsvm.kernels._whitening import whitened
 
+_PRODUCT = Steps(as_steps(Node(Operation.PRODUCT, input=0)))
 _GAMMA = {"gamma": rules.FINITE_NON_NEGATIVE}
 LENGTH = rules.number("a number from 1e-150 to 1e150", lambda value: 1e-150 <= value <= 1e150)
 
@@ -25,7 +25,7 @@ def euclidean(scope: Scope) -> Node:
     return Node(Operation.DISTANCE, input=scope.vectors())
 
 
-def decay(distance: Node, gamma: float) -> Node:
+def rbf(distance: Node, gamma: float) -> Node:
     return Node(Operation.RBF, distance, a=float(gamma))
 
 
@@ -46,15 +46,13 @@ def unit_rows(X: Any, threads: int) -> Matrix:
         # First by a power of two, which is exact, so that no square overflows or vanishes.
         exponents = np.frexp(largest if dense else largest.toarray().ravel())[1]
         np.ldexp(values, -spread(exponents), out=values)
-        squares = Program.linear(X, threads).diagonal()
+        squares = diagonal(_PRODUCT, [X], threads)
         values /= spread(np.sqrt(np.where(squares > 0, squares, 1)))
     return X  # type: ignore[no-any-return]
 
 
 class Linear(Kernel):
     """The linear kernel, x . z."""
-
-    __module__ = "fastsvm.kernels"  # stored kernels name this path, so that the file can move
 
     def _compile(self, scope: Scope) -> Node:
         return _product(scope)
@@ -73,7 +71,6 @@ class Polynomial(Kernel):
         If it is negative, the kernel is not Mercer.
     """
 
-    __module__ = "fastsvm.kernels"
     _rules: ClassVar[dict[str, rules.Rule]] = _GAMMA | {
         "degree": rules.DEGREE,
         "coef0": rules.FINITE,
@@ -105,7 +102,6 @@ class RBF(Kernel):
         The width, for gamma = 1 / (2 sigma^2). Give one of the two, or neither for gamma = 1.
     """
 
-    __module__ = "fastsvm.kernels"
     _rules: ClassVar[dict[str, rules.Rule]] = {
         "gamma": rules.NONE.otherwise(rules.FINITE_NON_NEGATIVE),
         "sigma": rules.NONE.otherwise(LENGTH),
@@ -126,7 +122,7 @@ class RBF(Kernel):
         return 1.0 if self.gamma is None else float(self.gamma)
 
     def _compile(self, scope: Scope) -> Node:
-        return decay(euclidean(scope), self._gamma())
+        return rbf(euclidean(scope), self._gamma())
 
 
 class Sigmoid(Kernel):
@@ -140,8 +136,8 @@ class Sigmoid(Kernel):
         Of either sign.
     """
 
-    __module__ = "fastsvm.kernels"
     _rules: ClassVar[dict[str, rules.Rule]] = _GAMMA | {"coef0": rules.FINITE}
+    is_mercer = False
 
     def __init__(self, gamma: float = 1.0, *, coef0: float = 0.0) -> None:
         self.gamma, self.coef0 = gamma, coef0
@@ -150,15 +146,9 @@ class Sigmoid(Kernel):
     def _compile(self, scope: Scope) -> Node:
         return Node(Operation.TANH, _product(scope), a=float(self.gamma), b=float(self.coef0))
 
-    @property
-    def is_mercer(self) -> bool | None:
-        return False
-
 
 class Cosine(Kernel):
     """The cosine, x . z / (|x| |z|), or 0 if either is the zero vector."""
-
-    __module__ = "fastsvm.kernels"
 
     def _compile(self, scope: Scope) -> Node:
         return Node(Operation.PRODUCT, a=2.0, input=scope.vectors("unit", unit_rows))
@@ -173,7 +163,6 @@ class Laplacian(Kernel):
         From 0 up.
     """
 
-    __module__ = "fastsvm.kernels"
     _rules: ClassVar[dict[str, rules.Rule]] = _GAMMA
 
     def __init__(self, gamma: float = 1.0) -> None:
@@ -181,7 +170,7 @@ class Laplacian(Kernel):
         self._check()
 
     def _compile(self, scope: Scope) -> Node:
-        return decay(Node(Operation.MANHATTAN, input=scope.vectors()), self.gamma)
+        return rbf(Node(Operation.MANHATTAN, input=scope.vectors()), self.gamma)
 
 
 class Matern(Kernel):
@@ -195,7 +184,6 @@ class Matern(Kernel):
         One for all features, or one for each.
     """
 
-    __module__ = "fastsvm.kernels"
     _rules: ClassVar[dict[str, rules.Rule]] = {
         "nu": rules.number("0.5, 1.5, 2.5 or inf", lambda nu: nu in (0.5, 1.5, 2.5, math.inf)),
         "length_scale": LENGTH.otherwise(
@@ -221,7 +209,7 @@ class Matern(Kernel):
         )
         gamma = 1.0 if lengths.ndim else float(1 / lengths**2)
         if math.isinf(self.nu):
-            return decay(distance, gamma / 2)
+            return rbf(distance, gamma / 2)
         return Node(Operation.MATERN, distance, degree=int(self.nu), a=2 * float(self.nu) * gamma)
 
 
@@ -236,7 +224,6 @@ class ChiSquared(Kernel):
         From 0 up.
     """
 
-    __module__ = "fastsvm.kernels"
     _rules: ClassVar[dict[str, rules.Rule]] = _GAMMA
     _non_negative = True
 
@@ -245,13 +232,12 @@ class ChiSquared(Kernel):
         self._check()
 
     def _compile(self, scope: Scope) -> Node:
-        return decay(Node(Operation.CHI_SQUARED, input=histograms(self, scope)), self.gamma)
+        return rbf(Node(Operation.CHI_SQUARED, input=histograms(self, scope)), self.gamma)
 
 
 class Intersection(Kernel):
     """The histogram intersection: the sum of min(x_j, z_j). Entries must be >= 0."""
 
-    __module__ = "fastsvm.kernels"
     _non_negative = True
 
     def _compile(self, scope: Scope) -> Node:
@@ -261,7 +247,14 @@ class Intersection(Kernel):
 class Tanimoto(Kernel):
     """x . z / (|x|^2 + |z|^2 - x . z), with 0 / 0 = 0. On binary rows, it is Jaccard's index."""
 
-    __module__ = "fastsvm.kernels"
-
     def _compile(self, scope: Scope) -> Node:
         return Node(Operation.TANIMOTO, _product(scope))
+
+
+class _AdditiveChiSquared(Kernel):
+    """scikit-learn's "additive_chi2": minus the sum of (x_j - z_j)^2 / (x_j + z_j)."""
+
+    _non_negative, is_mercer = True, False
+
+    def _compile(self, scope: Scope) -> Node:
+        return polynomial(Node(Operation.CHI_SQUARED, input=histograms(self, scope)), 2)

@@ -10,11 +10,10 @@ from sklearn.base import clone
 from sklearn.gaussian_process import kernels as processes
 from sklearn.utils import indexable
 
-from fastsvm._core.programs.graph import as_steps
 from fastsvm._core.programs.space import is_constant
 from fastsvm._frames import names_of
 from fastsvm._machines.ridge import Ridge
-from fastsvm._native import Floats, Steps, variance
+from fastsvm._native import Floats, variance
 from fastsvm._sparse import far_centre, less, without_empty_columns
 from fastsvm._targets import check_sample_weight
 from fastsvm.kernels import (
@@ -29,7 +28,6 @@ from fastsvm.kernels import (
     Polynomial,
     Sigmoid,
     _algebra,
-    _pairwise_names,
     _resolve,
 )
 from fastsvm.kernels._base import Kernel
@@ -102,7 +100,7 @@ def _rate(kernel: Kernel, sample: Any) -> float:
     """What a radial kernel makes of its own typical distance: the r of exp(-r)."""
     program = kernel._bind(sample, None)[0]
     assert program.root.first
-    distances = -2 * program.matrix(steps=Steps(as_steps(program.root.first)))
+    distances = -2 * program.with_root(program.root.first).matrix()
     return program.root.a * typical(distances)
 
 
@@ -203,7 +201,7 @@ def _fitted_kernel(machine: Any, sample: Any) -> Kernel:
     rows, names = clone(machine)._check_training_rows(sample), names_of(sample)
     weights = np.ones(rows.shape[0])
     if isinstance(machine, Ridge):
-        return _resolve.as_object(_pairwise_names.resolve(machine, rows, names, weights, 1)[0])
+        return _resolve.as_object(_resolve.resolve_pairwise(machine, rows, names, weights, 1)[0])
     options = {name: getattr(machine, name) for name in _resolve.DEFAULTS}
     return _resolve.as_object(_resolve.resolve(machine.kernel, rows, names, weights, 1, options)[0])
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from fastsvm.kernels._mercer import spectral_of
+from fastsvm.kernels._mercer import scaled_gram
 from fastsvm.plot import _style as style
 
 
@@ -28,7 +28,7 @@ def spectrum(kernel: Any, X: Any, *, ax: Any = None) -> Any:
     -------
     matplotlib Axes
     """
-    gram = spectral_of(kernel, X)
+    gram = scaled_gram(kernel, X)
     values = linalg.eigvalsh(gram.matrix)[::-1] * gram.unit
     noise, ranks = gram.tolerance * gram.unit, np.arange(1, len(values) + 1)
     kinds = {

@@ -12,40 +12,40 @@ from scipy.linalg import blas, lapack
 
 from fastsvm._native import Floats
 
-WIDTH = 512
+WIDTH = 512  # rows in a panel
 
 
-def _subtract(target: Floats, A: Floats, B: Floats, **turned: Any) -> None:
-    """Of their product, in place. All are in Fortran's order."""
+def _subtract(target: Floats, A: Floats, B: Floats, **options: Any) -> None:
+    """Subtracts A B from `target`, in place. All are in Fortran's order."""
     if target.size and B.size:
-        blas.dgemm(-1.0, A, B, beta=1.0, c=target, overwrite_c=True, **turned)
+        blas.dgemm(-1.0, A, B, beta=1.0, c=target, overwrite_c=True, **options)
 
 
 def _factor(rows_of: Callable[[int, int], Floats], count: int) -> list[Floats] | None:
-    """The U of U'U, in bands of rows from the diagonal on. None unless it is positive definite."""
-    bands: list[Floats] = []
+    """The U of U'U, as panels of rows from the diagonal on; None unless positive definite."""
+    panels: list[Floats] = []
     for first in range(0, count, WIDTH):
         size = min(WIDTH, count - first)
-        band = np.asfortranarray(rows_of(first, first + size)[:, first:])
-        for earlier in bands:
+        panel = np.asfortranarray(rows_of(first, first + size)[:, first:])
+        for earlier in panels:
             shared = earlier[:, first - count :]
-            _subtract(band, shared[:, :size], shared, trans_a=True)
-        if lapack.dpotrf(band[:, :size], overwrite_a=True)[1]:
+            _subtract(panel, shared[:, :size], shared, trans_a=True)
+        if lapack.dpotrf(panel[:, :size], overwrite_a=True)[1]:
             return None
         if first + size < count:
-            blas.dtrsm(1.0, band[:, :size], band[:, size:], trans_a=True, overwrite_b=True)
-        bands.append(band)
-    return bands
+            blas.dtrsm(1.0, panel[:, :size], panel[:, size:], trans_a=True, overwrite_b=True)
+        panels.append(panel)
+    return panels
 
 
 def solve(rows_of: Callable[[int, int], Floats], right: Floats) -> Floats | None:
-    """For each row of `right`. `rows_of(first, last)` gives new copies of the matrix's rows."""
+    """Solves for each row of `right`. `rows_of(first, last)` copies rows of the matrix."""
     count, x = right.shape[1], np.array(right, order="F")
-    if (bands := _factor(rows_of, count)) is None:
+    if (panels := _factor(rows_of, count)) is None:
         return None
     parts = [
-        (band[:, :WIDTH], band[:, WIDTH:], x[:, first : first + WIDTH], x[:, first + WIDTH :])
-        for first, band in zip(range(0, count, WIDTH), bands, strict=True)
+        (panel[:, :WIDTH], panel[:, WIDTH:], x[:, first : first + WIDTH], x[:, first + WIDTH :])
+        for first, panel in zip(range(0, count, WIDTH), panels, strict=True)
     ]
     for square, beside, own, later in parts:
         blas.dtrsm(1.0, square, own, side=1, overwrite_b=True)

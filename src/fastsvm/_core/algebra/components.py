@@ -9,23 +9,23 @@ from scipy import linalg
 from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh, lobpcg
 
 from fastsvm._blas import product, upper_square
+from fastsvm._core.algebra import costs
 from fastsvm._core.algebra.nystrom import Nystrom
-from fastsvm._core.algebra.operator import FLOP, Operator
+from fastsvm._core.algebra.operator import Operator
 from fastsvm._core.algebra.svd import with_fixed_signs
+from fastsvm._core.programs.float32 import zero_the_noise
 from fastsvm._memory import check_memory
 from fastsvm._native import Floats
 
-_LEAST_SHARE = 1e-12  # of the largest eigenvalue, as in scikit-learn
-_SCATTER = 1.5  # how much further above 0 than below it rounding may put an eigenvalue
-_SLOWNESS = 5  # of a reduction to tridiagonal form, beside a matrix product
-_WORTH_BLOCKS = 2e7  # cycles in a pass, which then outweigh LOBPCG's own work
-_RESIDUAL, _BLOCK_PASSES = 1e-10, 15  # the first is beside the largest eigenvalue
-_ROUGHLY, _ROUGH_STEPS = 1e-2, 12
-_ORTHOGONAL = 1e-8  # vectors further from it show that an iteration has failed
-_DRAWS = 14  # expected from a wanted component, which then escapes them all once in a million
-_HOPELESS = 200  # times the last eigenvalue: a trace that no affordable rank would remove
-_USABLE = 1e-3  # a smaller eigenvalue's vector would be too inexact at that residual
+_LEAST_SHARE = 1e-12  # of the largest eigenvalue; a smaller one counts as 0, as in scikit-learn
+_RESIDUAL = 1e-10  # the iterations' default tolerance, relative to the largest eigenvalue
+_ORTHOGONAL = 1e-8  # vectors further from orthonormal show that an iteration has failed
+_ROUGH_TOL, _ROUGH_STEPS = 1e-2, 12  # for the Lanczos run that looks for a missed eigenvalue
+_LOBPCG_PASSES = 15  # it usually takes six; after these, Lanczos takes over
 _SHARE = 1 / 6  # of what Lanczos iteration would cost, that an approximation may take
+_DRAWS = 14  # pivots expected from a wanted component, which then escapes once in a million
+_MOST_TRACE = 200  # times the last eigenvalue; no affordable rank would remove more
+_USABLE = 1e-3  # of the largest eigenvalue; a smaller one's vector would be too inexact
 
 Pairs: TypeAlias = tuple[Floats, Floats]
 
@@ -35,7 +35,7 @@ class Settings(NamedTuple):
     tol: float
     restarts: int | None
     random: np.random.RandomState
-    blocks: bool = True  # whether LOBPCG may run, which stops short of the last digits
+    lobpcg: bool = True  # whether LOBPCG may run, which stops short of the last digits
 
 
 class Components(NamedTuple):
@@ -45,7 +45,7 @@ class Components(NamedTuple):
 
 
 def noise_of(operator: Operator, means: Floats) -> float:
-    """Of an eigenvalue. Centring cancels digits, so it follows the size of the values before."""
+    """An eigenvalue's rounding. It follows the size of the values before they were centred."""
     size = max(np.abs(operator.diagonal).mean(), np.abs(means).max())
     return float(8 * np.finfo(float).eps * operator.count * size)
 
@@ -66,10 +66,8 @@ def _densely(operator: Operator, wanted: int, few: bool) -> Components:
     if len(values) < wanted:  # LAPACK's bisection cannot cut a cluster of equal eigenvalues
         del K
         return _densely(operator, wanted, few=False)
-    if not few and (operator.program.is_precomputed or operator.program.calls_functions):
-        # Values from elsewhere may have been rounded to float32, which scatters eigenvalues of 0.
-        bound = count**0.5 * np.finfo(np.float32).eps * np.abs(operator.diagonal).max()
-        values[values < -_SCATTER * values[0] * (-values[0] < bound)] = 0
+    if not few and operator.program.is_foreign:
+        zero_the_noise(values, operator.diagonal)
     return Components(values[-wanted:], vectors[:, -wanted:], means)
 
 
@@ -108,22 +106,22 @@ def _by_lanczos(operator: Operator, wanted: int, settings: Settings, means: Floa
         return (values - 1) * unit, vectors
 
     values, vectors = run(wanted, None)
-    slack = max(settings.tol, _RESIDUAL) * (unit + abs(values.max())) + noise
-    while values.max() > values[last := values.argmin()] + slack:
-        (value,), start = run(1, vectors.T, tol=_ROUGHLY, ncv=min(_ROUGH_STEPS, operator.count))
-        if value <= max(values[last], 0) + slack:
+    tolerance = max(settings.tol, _RESIDUAL) * (unit + abs(values.max())) + noise
+    while values.max() > values[last := values.argmin()] + tolerance:
+        (value,), start = run(1, vectors.T, tol=_ROUGH_TOL, ncv=min(_ROUGH_STEPS, operator.count))
+        if value <= max(values[last], 0) + tolerance:
             break
         values[[last]], vectors[:, [last]] = run(1, vectors.T, v0=start.ravel())
     return values, vectors
 
 
 def _approximate(operator: Operator, wanted: int) -> tuple[Floats, Floats, int] | None:
-    """Some eigenpairs of a close approximation, from the largest down, and how many may be wanted.
+    """The leading eigenpairs of a Nystrom approximation, and how many of them may be wanted ones.
 
-    What it lacks is small enough to hide no component, and to change the order of only a few.
+    It gives None unless its error is too small to hide a component, or to reorder more than a few.
     """
     nystrom = Nystrom(operator, np.ones(operator.count))
-    allowance = _SHARE * _lanczos(operator, wanted)
+    allowance = _SHARE * _lanczos_cycles(operator, wanted)
     while nystrom.cycles < allowance and nystrom.grow():
         if nystrom.rank <= 2 * wanted:
             continue
@@ -131,10 +129,10 @@ def _approximate(operator: Operator, wanted: int) -> tuple[Floats, Floats, int] 
         square = operator.count * np.outer(means, means) - upper_square(F)
         values, vectors = linalg.eigh(square, lower=False, driver="evd")
         values, last = -values, -values[wanted - 1]
-        if last < _USABLE * values[0] or nystrom.trace_left > _HOPELESS * last:
+        if last < _USABLE * values[0] or nystrom.trace_left > _MOST_TRACE * last:
             return None
         if nystrom.remainder < last / 6 and (
-            not nystrom.trace_left or nystrom.exposure * last > _DRAWS
+            not nystrom.trace_left or nystrom.density * last > _DRAWS
         ):
             some = values > last / 20
             count = int(np.count_nonzero(values >= last - nystrom.remainder))
@@ -143,7 +141,7 @@ def _approximate(operator: Operator, wanted: int) -> tuple[Floats, Floats, int] 
     return None
 
 
-def _by_blocks(operator: Operator, wanted: int, settings: Settings) -> Pairs | None:
+def _by_lobpcg(operator: Operator, wanted: int, settings: Settings) -> Pairs | None:
     """LOBPCG, for which each pass over the matrix serves every component. None where it fails."""
     if operator.program.steps.indefinite or not (start := _approximate(operator, wanted)):
         return None
@@ -152,11 +150,11 @@ def _by_blocks(operator: Operator, wanted: int, settings: Settings) -> Pairs | N
     gains = values[count:] / (1.01 * values[:count, None] - values[count:])
 
     def precondition(residuals: Floats) -> Floats:
-        """Davidson's, from the approximation. The vectors that are not yet done are the last."""
+        """Davidson's preconditioner. The vectors that have not converged are the last ones."""
         inner = gains[-residuals.shape[1] :] * product(residuals.T, tail.T)
         return residuals + product(inner, tail).T
 
-    options: Any = {"M": precondition, "tol": tol, "maxiter": _BLOCK_PASSES}
+    options: Any = {"M": precondition, "tol": tol, "maxiter": _LOBPCG_PASSES}
     with operator.iterating(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", category=UserWarning, module=__name__)
         found, vectors, history = lobpcg(
@@ -168,9 +166,9 @@ def _by_blocks(operator: Operator, wanted: int, settings: Settings) -> Pairs | N
     return (found * values[0], vectors) if np.max(history[-1]) <= 2 * tol else None
 
 
-def _lanczos(operator: Operator, wanted: int) -> float:
-    """About what it costs, with Python's overhead."""
-    return (40 + 3 * wanted) * (operator.pass_cycles(1) + 8 * operator.count * (wanted + 10) + 3e5)
+def _lanczos_cycles(operator: Operator, wanted: int) -> float:
+    step = operator.pass_cycles(1) + 8 * operator.count * (wanted + 10) + costs.LANCZOS_STEP
+    return (40 + 3 * wanted) * step
 
 
 def _iteratively(operator: Operator, wanted: int, settings: Settings) -> Components:
@@ -180,12 +178,10 @@ def _iteratively(operator: Operator, wanted: int, settings: Settings) -> Compone
         f"Finding {wanted:,} components of {count:,} rows",
         "Lower n_components.",
     )
-    long_passes = (
-        not operator.holds and operator.pass_cycles(1) > _WORTH_BLOCKS and 20 * wanted < count
-    )
-    blocks = settings.blocks and long_passes and _by_blocks(operator, wanted, settings)
-    means = operator.times(np.full((1, count), 1 / count))[0]
-    values, vectors = blocks or _by_lanczos(operator, wanted, settings, means)
+    slow = settings.lobpcg and not operator.holds and operator.pass_cycles(1) > costs.WORTH_LOBPCG
+    pairs = slow and 20 * wanted < count and _by_lobpcg(operator, wanted, settings)
+    means = operator.means()
+    values, vectors = pairs or _by_lanczos(operator, wanted, settings, means)
     if np.abs(product(vectors.T, vectors) - np.eye(len(values))).max() > _ORTHOGONAL:
         return _densely(operator, wanted, few=True)
     order = np.argsort(values)[-wanted:]
@@ -195,8 +191,8 @@ def _iteratively(operator: Operator, wanted: int, settings: Settings) -> Compone
 def find_components(operator: Operator, wanted: int, settings: Settings) -> Components:
     count, dense = operator.count, settings.solver == "dense"
     if settings.solver == "auto":
-        cycles = count * (operator.row_cycles + _SLOWNESS * FLOP * count**2 * 4 / 3)
-        dense = cycles < _lanczos(operator, wanted) and (operator.fits or 5 * wanted > count)
+        cycles = count * (operator.row_cycles + costs.EIGEN_FLOP * count**2 * 4 / 3)
+        dense = cycles < _lanczos_cycles(operator, wanted) and (operator.fits or 5 * wanted > count)
     if dense or wanted >= count - 1:
         values, vectors, means = _densely(operator, wanted, few=wanted < count // 4)
     else:

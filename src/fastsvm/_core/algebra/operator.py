@@ -6,27 +6,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsvm._blas import at_most, product, times_symmetric
+from fastsvm._core.algebra import costs
 from fastsvm._core.programs.program import ACCURACY, Program
 from fastsvm._native import Floats
-
-# Costs are in cycles of one AVX2 core, as the tile engine's are. Only their ratios matter.
-FLOP = 1 / 12  # in a blocked factorisation or product
-_READ, _WRITE = 1.5, 4  # a value in main memory
-_COLUMN = 0.25  # a value times one more vector
-_WORTH_HOLDING = 10  # for one value, as with the solver's cache
 
 
 class Operator:
     """Holds the matrix if its values are costly and it fits `budget` bytes; else computes tiles."""
 
     def __init__(self, program: Program, budget: int) -> None:
-        self.program, self.threads = program, program.threads
-        self._gram = program.gram()
+        self.program, self.threads, self._gram = program, program.threads, program.gram()
         self.diagonal = self._gram.diagonal()
         self.count, self._value = len(self.diagonal), self._gram.value_cycles
         self.budget, self.fits = budget, 8 * self.count**2 <= budget
         self._held: Floats | None = program.inputs[0] if program.is_precomputed else None
-        costly = self._value >= _WORTH_HOLDING and not program.is_linear
+        costly = self._value >= costs.WORTH_HOLDING and not program.is_linear
         self.holds = program.is_precomputed or (costly and self.fits)
 
     def _matrix(self) -> Floats:
@@ -46,7 +40,7 @@ class Operator:
         return out
 
     def iterating(self) -> AbstractContextManager[None]:
-        """For a loop of products, between which BLAS's threads would only be in the way."""
+        """Surrounds a loop of products. BLAS's idle threads would slow the tile engine's."""
         return at_most(self.threads if self.holds else 1)
 
     def times(self, vectors: Floats) -> Floats:
@@ -56,20 +50,25 @@ class Operator:
             return self._gram.multiply(None, vectors, tol=ACCURACY, threads=self.threads)
         return times_symmetric(vectors, self._matrix())
 
+    def means(self) -> Floats:
+        """The mean of each column."""
+        return self.times(np.full((1, self.count), 1 / self.count)).ravel()
+
     @property
     def row_cycles(self) -> float:
-        return self.count * (_WRITE + (_READ if self.holds else self._value))
+        return self.count * (costs.WRITE + (costs.READ if self.holds else self._value))
 
     def pass_cycles(self, vectors: int) -> float:
         if self.holds:
-            return self.count**2 * (_READ + 2 * FLOP * vectors)
+            return self.count**2 * (costs.READ + 2 * costs.FLOP * vectors)
         if self.program.is_linear:
             return 8 * self._value * self.count * vectors
-        return self.count**2 * (self._value / (2 if vectors == 1 else 1) + _COLUMN * vectors)
+        value = self._value / 2 if vectors == 1 else self._value  # one vector can use the symmetry
+        return self.count**2 * (value + costs.MULTIPLY * vectors)
 
 
 class Updated(Operator):
-    """Another's matrix plus A'B, which must be symmetric, for a few rows A and B."""
+    """Another operator plus a symmetric matrix A'B of low rank."""
 
     def __init__(self, base: Operator, A: Floats, B: Floats) -> None:
         vars(self).update(vars(base))

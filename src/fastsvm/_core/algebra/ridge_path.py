@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import linalg
 
 from fastsvm._core.algebra.operator import Operator
-from fastsvm._core.algebra.ridge_split import CONDITION, by_svd, choices, features_of, outside
+from fastsvm._core.algebra.ridge_split import CONDITION, by_svd, choices, outside
 from fastsvm._core.algebra.split import Columns
 from fastsvm._core.algebra.sums import Primal
 from fastsvm._core.algebra.svd import graded_svd
@@ -19,8 +19,8 @@ from fastsvm._memory import check_memory
 from fastsvm._native import Floats
 
 _EPS = float(np.finfo(float).eps)
-_LEVERED = 1e-3  # one less a row's leverage, below which that subtraction loses digits
-_LOST = 1e-10  # a G_ii this far below what it is computed from keeps fewer than six digits
+_HIGH_LEVERAGE = 1e-3  # below this, 1 less a row's leverage loses digits in the subtraction
+_CANCELLED = 1e-10  # a G_ii this far below what it is computed from keeps fewer than six digits
 
 
 class _Path(NamedTuple):
@@ -34,7 +34,7 @@ class _Path(NamedTuple):
 
 
 class Path(NamedTuple):
-    """For each alpha. NaN wherever an eigenvalue is lost in rounding."""
+    """The results for each alpha. They are NaN wherever an eigenvalue is lost in rounding."""
 
     coefficients: Floats  # a row for each target
     residuals: Floats
@@ -69,7 +69,7 @@ def _inverses(values: Floats, alphas: Floats, size: float) -> Floats:
 
 
 def _without_noise(parts: Floats, count: int) -> Floats:
-    """Of unit vectors outside U's span. Over alpha, rounding there would swamp all the rest."""
+    """Zeroes the parts outside U's span that are only rounding, which 1 / alpha would magnify."""
     parts[np.einsum("ij,ij->i", parts, parts) < count * (64 * _EPS) ** 2] = 0
     return parts
 
@@ -81,16 +81,16 @@ def _of_features(F: Floats, right: Floats, alphas: Floats) -> _Path:
     b, w = (np.array(part) for part in zip(*solved, strict=True))
     squares, inverses = np.square(U), 1 / (s**2 + alphas[:, None])
     free, ridges = 1 - squares.sum(axis=1), np.where(alphas, alphas, np.nan)[:, None]
-    if len(levered := np.flatnonzero(free < _LEVERED)):
-        units = np.zeros((len(levered), len(U)))
-        units[np.arange(len(levered)), levered] = 1
+    if len(leveraged := np.flatnonzero(free < _HIGH_LEVERAGE)):
+        units = np.zeros((len(leveraged), len(U)))
+        units[np.arange(len(leveraged)), leveraged] = 1
         beyond = _without_noise(outside(U, units), len(U))
-        free[levered] = np.square(beyond).sum(axis=1)
-        within = inverses[:, None] * (right @ U) @ U[levered].T
-        b[..., levered] = within + right @ beyond.T / ridges[:, None]
+        free[leveraged] = np.square(beyond).sum(axis=1)
+        within = inverses[:, None] * (right @ U) @ U[leveraged].T
+        b[..., leveraged] = within + right @ beyond.T / ridges[:, None]
     diagonals = free / ridges + inverses @ squares.T
     rounding = np.sqrt(free) / ridges + inverses.max(axis=1, initial=0)[:, None]
-    return _Path(b, w, diagonals, (diagonals < _LOST * rounding).any(axis=0))
+    return _Path(b, w, diagonals, (diagonals < _CANCELLED * rounding).any(axis=0))
 
 
 def _of_both(F: Floats, rest: Floats, right: Floats, alphas: Floats) -> _Path:
@@ -112,15 +112,14 @@ def _of_both(F: Floats, rest: Floats, right: Floats, alphas: Floats) -> _Path:
         solved = inverses[at, :, None] * B
         H, W = np.diag(s**2 + alphas[at]) + A - B.T @ solved, U - E @ solved
         scales = np.abs(H.diagonal()) ** -0.5
-        turned = np.linalg.solve(H * scales * scales[:, None], (W * scales).T).T * scales
-        inner = right @ turned
+        solved_W = np.linalg.solve(H * scales * scales[:, None], (W * scales).T).T * scales
+        inner = right @ solved_W
         b[at], w[at] = right @ E * inverses[at] @ E.T + inner @ W.T, inner * s @ V.T
-        diagonals[at] += (within := np.einsum("ij,ij->i", turned, W))
+        diagonals[at] += (within := np.einsum("ij,ij->i", solved_W, W))
         rounding[at] += np.abs(within).max()
-    lost = (np.abs(diagonals) < _LOST * rounding).any(axis=0)
-    return _Path(
-        b, w, diagonals, lost, np.abs(values).max(initial=0) * np.abs(inverses).max(initial=0)
-    )
+    lost = (np.abs(diagonals) < _CANCELLED * rounding).any(axis=0)
+    condition = np.abs(values).max(initial=0) * np.abs(inverses).max(initial=0)
+    return _Path(b, w, diagonals, lost, condition)
 
 
 def _of_split(F: Floats, rest: Floats | None, right: Floats, alphas: Floats) -> _Path:
@@ -128,25 +127,24 @@ def _of_split(F: Floats, rest: Floats | None, right: Floats, alphas: Floats) -> 
 
 
 def _refitted(row: int, F: Floats, rest: Floats | None, right: Floats, alphas: Floats) -> Floats:
-    """The residuals of a row that all but decides a large column's weight by itself."""
+    """A row's residuals from a fit without it, for one that alone decides a column's weight."""
     others = np.delete(np.arange(len(F)), row)
     block = None if rest is None else rest[np.ix_(others, others)]
     path = _of_split(F[others], block, right[:, others], alphas)
-    return np.asarray(
-        right[:, row] - path.w @ F[row] - (0 if rest is None else path.b @ rest[row, others])
-    )
+    of_rest = 0 if rest is None else path.b @ rest[row, others]
+    return np.asarray(right[:, row] - path.w @ F[row] - of_rest)
 
 
 def ridge_path(program: Program, targets: Floats, alphas: Floats, weights: Floats) -> Path:
-    """Of each row of `targets`. The weights are above 0."""
+    """Solves for each row of `targets` and each alpha. The weights are above 0."""
     columns, scales, count = Columns(program, weights), np.sqrt(weights), len(weights)
     attempts, right = choices(columns, count, float(alphas.min())), targets * scales
-    if columns.is_whole and columns.norm(columns.none) and 2 * len(columns.sizes) <= count:
+    if columns.are_all_terms and columns.norm(columns.none) and 2 * len(columns.sizes) <= count:
         attempts = iter([~columns.none])  # which costs less than the matrix would
     with np.errstate(all="ignore"):
         for chosen in attempts:
             if split := columns.split(chosen) if chosen.any() else None:
-                F, operator = features_of(split, scales), split.operator(0)
+                F, operator = split.features() * scales[:, None], split.operator(0)
                 rest = _matrix(operator, scales, 6) if operator else None
                 path = _of_split(F, rest, right, alphas)
             else:

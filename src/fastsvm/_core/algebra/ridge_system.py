@@ -8,19 +8,25 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from fastsvm._core.algebra import cholesky
+from fastsvm._core.algebra import cholesky, costs
 from fastsvm._core.algebra.nystrom import Nystrom
-from fastsvm._core.algebra.operator import FLOP, Operator
+from fastsvm._core.algebra.operator import Operator
 from fastsvm._memory import check_memory
 from fastsvm._native import Floats
 
-_FEWEST_PASSES, _SET_UP_CYCLES = 6, 2e7  # that conjugate gradients take, however easy the system
-# A factorisation has met a nearly singular matrix; and has done no better than least squares would.
-DIRECT_RESIDUAL, _HOPELESS_RESIDUAL = 1e-4, 1
-# The bound on passes is cautious by about this factor; this share of it goes to preconditioning.
-_CAUTION, _SHARE = 3, 0.25
-_RUNAWAY = 1e150  # over the matrix's size: such a solution's residual would overflow
-_WAY_OUT = 'Use solver="cg", whose memory grows only linearly.'
+NEARLY_SINGULAR = 1e-4  # the relative residual of a factorisation at which it counts as inexact
+_FEWEST_PASSES = 6  # that conjugate gradients take, however easy the system
+_CAUTION = 3  # the bound on their passes is too high by about this factor
+_SHARE = 0.25  # of that bound's cost, that the preconditioner may take
+_LARGEST = 1e150  # over the matrix's size; a larger solution's residual would overflow
+_REMEDY = 'Use solver="cg", whose memory grows only linearly.'
+
+
+class Settings(NamedTuple):
+    solver: str
+    tol: float
+    passes: int
+    budget: int  # in bytes
 
 
 class RidgeSolution(NamedTuple):
@@ -32,7 +38,7 @@ class RidgeSolution(NamedTuple):
 
 
 def in_units(right: Floats) -> tuple[Floats, Floats]:
-    """Each row over its largest entry, so that no square overflows; and those entries."""
+    """Divides each row by its largest entry, so that no square overflows. Returns those too."""
     units = np.abs(right).max(axis=1)[:, None]
     return np.ascontiguousarray(right / np.where(units, units, 1)), units
 
@@ -58,7 +64,7 @@ class RidgeSystem:
     def __init__(
         self, operator: Operator, targets: Floats, alphas: Floats, weights: Floats
     ) -> None:
-        """A row of `targets`, and an alpha, for each system."""
+        """Takes a row of `targets`, and an alpha, for each system."""
         self._operator, self._alphas, self._scales = operator, alphas, np.sqrt(weights)
         self._right, self._units = in_units(targets * self._scales)
         self._norms = np.maximum(np.linalg.norm(self._right, axis=1), 1)
@@ -71,10 +77,10 @@ class RidgeSystem:
         return residuals, np.linalg.norm(residuals, axis=1) / self._norms
 
     def _solution(
-        self, b: Floats, solver: str, passes: int, shares: Floats, warning: str
+        self, b: Floats, solver: str, passes: int, errors: Floats, warning: str
     ) -> RidgeSolution:
         coefficients = coefficients_of(b, self._scales, self._units)
-        return RidgeSolution(coefficients, solver, passes, float(shares.max()), warning)
+        return RidgeSolution(coefficients, solver, passes, float(errors.max()), warning)
 
     def _rows(self, alpha: float, first: int, last: int) -> Floats:
         some = np.arange(first, last)
@@ -86,16 +92,16 @@ class RidgeSystem:
         return rows
 
     def _whole(self, alpha: float, what: str) -> Floats:
-        """In Fortran's order, which LAPACK can overwrite."""
+        """The system's matrix, in Fortran's order, so that LAPACK can overwrite it."""
         count = self._operator.count
-        check_memory(count**2, f"{what} for {count:,} rows", _WAY_OUT)
+        check_memory(count**2, f"{what} for {count:,} rows", _REMEDY)
         return self._rows(alpha, 0, count).T
 
     def _factor_and_solve(self, alpha: float, right: Floats) -> Floats:
         count = self._operator.count
         if not self._operator.program.steps.indefinite:
             doubles = count * (count // 2 + 2 * cholesky.WIDTH)
-            check_memory(doubles, f"A Cholesky factorisation for {count:,} rows", _WAY_OUT)
+            check_memory(doubles, f"A Cholesky factorisation for {count:,} rows", _REMEDY)
             if (b := cholesky.solve(partial(self._rows, alpha), right)) is not None:
                 return b
         matrix = self._whole(alpha, "Factorising a matrix that is not positive definite")
@@ -110,19 +116,20 @@ class RidgeSystem:
         for alpha, some in groups:
             b[some] = self._factor_and_solve(alpha, self._right[some])
         size = max(np.abs(self._operator.diagonal * self._scales**2).max(), self._alphas.max())
-        b[~(np.abs(b) < _RUNAWAY / np.clip(size, 1 / _RUNAWAY, 1))] = 0
-        shares = self._residuals(b)[1]
-        if shares.max() <= DIRECT_RESIDUAL:
-            return self._solution(b, "cholesky", 1, shares, "")
+        b[~(np.abs(b) < _LARGEST / np.clip(size, 1 / _LARGEST, 1))] = 0
+        errors = self._residuals(b)[1]
+        if errors.max() <= NEARLY_SINGULAR:
+            return self._solution(b, "cholesky", 1, errors, "")
         for alpha, some in groups:
-            if shares[some].max() > (_HOPELESS_RESIDUAL if alpha else DIRECT_RESIDUAL):
+            # With a ridge, least squares helps only where the solution is worse than 0.
+            if errors[some].max() > (1 if alpha else NEARLY_SINGULAR):
                 matrix = self._whole(alpha, "Least squares")
                 cutoff = len(matrix) * np.finfo(float).eps
                 b[some] = linalg.lstsq(matrix, self._right[some].T, cutoff, overwrite_a=True)[0].T
-        shares = self._residuals(b)[1]
-        return self._solution(b, "cholesky", 1, shares, singular(shares.max()))
+        errors = self._residuals(b)[1]
+        return self._solution(b, "cholesky", 1, errors, singular(errors.max()))
 
-    def _descend(
+    def _iterate(
         self,
         b: Floats,
         residuals: Floats,
@@ -131,60 +138,59 @@ class RidgeSystem:
         most: int,
     ) -> int:
         """Conjugate gradients, for all targets in one pass over the matrix. Returns the passes."""
-        own, directions = np.arange(len(b)), np.zeros_like(b)
+        active, directions = np.arange(len(b)), np.zeros_like(b)
         last = np.ones(len(b))
         for passes in range(most):
-            going = (np.linalg.norm(residuals, axis=1) > goal * self._norms[own]) & (last != 0)
-            own, residuals, directions, last = (
-                a[going] for a in (own, residuals, directions, last)
-            )
-            if not len(own):
+            going = (np.linalg.norm(residuals, axis=1) > goal * self._norms[active]) & (last != 0)
+            active, last = active[going], last[going]
+            residuals, directions = residuals[going], directions[going]
+            if not len(active):
                 return passes
-            guesses = precondition(residuals, self._alphas[own])
-            products = np.einsum("ij,ij->i", residuals, guesses)
-            directions = guesses + (products / last)[:, None] * directions
-            images = self._times(directions, self._alphas[own])
+            preconditioned = precondition(residuals, self._alphas[active])
+            products = np.einsum("ij,ij->i", residuals, preconditioned)
+            directions = preconditioned + (products / last)[:, None] * directions
+            images = self._times(directions, self._alphas[active])
             curvatures = np.einsum("ij,ij->i", directions, images)
             last = np.where(curvatures != 0, products, 0)
             steps = (last / np.where(curvatures != 0, curvatures, 1))[:, None]
-            b[own] += steps * directions
+            b[active] += steps * directions
             residuals = residuals - steps * images
         return most
 
     def _iteratively(self, nystrom: Nystrom, tol: float, most: int) -> RidgeSolution:
-        """Restarts from the true residual, which the recurrence drifts from, while that helps."""
+        """Restarts from the true residual while that helps, as the recurrence drifts from it."""
         precondition, passes = nystrom.inverse(), 0
         best, residuals = np.zeros_like(self._right), self._right
         least = np.linalg.norm(residuals, axis=1) / self._norms
         while least.max() > tol and passes < most:
             b = best.copy()
             with self._operator.iterating():
-                passes += self._descend(b, residuals, precondition, tol / 2, most - passes)
-            left, shares = self._residuals(b)
-            better, halved = shares < least, ((shares < least / 2) & (least > tol)).any()
+                passes += self._iterate(b, residuals, precondition, tol / 2, most - passes)
+            left, errors = self._residuals(b)
+            better, halved = errors < least, ((errors < least / 2) & (least > tol)).any()
             # Cut short, the steps have lowered the objective, even if not the residual.
-            better |= (passes == most) & (self._alphas > 0) & (least > tol) & np.isfinite(shares)
-            best[better], least[better] = b[better], shares[better]
+            better |= (passes == most) & (self._alphas > 0) & (least > tol) & np.isfinite(errors)
+            best[better], least[better] = b[better], errors[better]
             residuals = np.where(better[:, None], left, residuals)
             if not halved:
                 break
-        cause = (
-            "max_iter was reached. Raise it"
-            if passes == most
-            else "float64 cannot do better. Raise tol"
-        )
+        cause = "float64 cannot do better. Raise tol"
+        if passes == most:
+            cause = "max_iter was reached. Raise it"
         warning = (
             f"Conjugate gradients stopped at a relative residual of {least.max():.3g}, above "
             f"tol={tol:g}: {cause} or alpha, or scale the features."
         )
         return self._solution(best, "cg", passes, least, warning * bool(least.max() > tol))
 
-    def solve(self, solver: str, tol: float, most_passes: int) -> RidgeSolution:
+    def solve(self, settings: Settings) -> RidgeSolution:
+        solver, tol, most_passes, _ = settings
         operator, count = self._operator, self._operator.count
         each, direct = operator.pass_cycles(len(self._right)), math.inf
         if solver == "auto" and operator.fits:
-            direct = len(set(self._alphas)) * count * (operator.row_cycles + FLOP * count**2 / 3)
-        if solver == "cholesky" or direct < _FEWEST_PASSES * each + _SET_UP_CYCLES:
+            per_row = operator.row_cycles + costs.FLOP * count**2 / 3
+            direct = len(set(self._alphas)) * count * per_row
+        if solver == "cholesky" or direct < _FEWEST_PASSES * each + costs.CG_SET_UP:
             return self._directly()
 
         nystrom, alpha = Nystrom(operator, self._scales), float(self._alphas.min())

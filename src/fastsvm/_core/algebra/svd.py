@@ -1,4 +1,4 @@
-"""A singular value decomposition that keeps the digits of columns of very different sizes."""
+"""Singular values that keep the digits of columns of any sizes; and eigenvectors' signs."""
 
 from typing import NamedTuple
 
@@ -9,11 +9,11 @@ from fastsvm._blas import product, upper_square
 from fastsvm._memory import check_memory
 from fastsvm._native import Floats
 
-RANK_NOISE = 1e-12  # of a column: the rounding that it may have come with, if computed from others
+RANK_NOISE = 1e-12  # the relative rounding that a column may have, if computed from others
+EIGEN_RANGE = 1e7  # an eigenvalue further below the largest keeps fewer than nine digits
 _ALIKE = 1e4  # among columns whose lengths differ less, the usual and faster method loses little
 _FEW = 64  # columns, whose decomposition costs little in any way
 _TINY = 1e-280  # a smaller square may have lost digits to underflow
-_RANGE = 1e7  # of the eigenvalues of a square, within which the least keeps nine digits
 
 
 class SVD(NamedTuple):
@@ -22,6 +22,12 @@ class SVD(NamedTuple):
     left: Floats
     values: Floats
     right: Floats
+
+    def leading(self, count: int | None) -> "SVD":
+        """The largest values and their vectors, with the signs of `with_fixed_signs`."""
+        left, values, right = (part[..., :count] for part in self)
+        fixed = with_fixed_signs(left)
+        return SVD(fixed, values, right * np.sign(np.einsum("ij,ij->j", fixed, left)))
 
 
 def _by_jacobi(matrix: Floats) -> SVD:
@@ -35,7 +41,7 @@ def _by_jacobi(matrix: Floats) -> SVD:
 
 
 def graded_svd(matrix: Floats, noise: float = 0) -> SVD:
-    """Leaves out what is only the rounding of its columns, or the share `noise` of each."""
+    """Drops the singular values that only rounding, or a relative `noise` in columns, explains."""
     height, width = matrix.shape
     check_memory(
         4 * matrix.size + 4 * min(height, width) ** 2,
@@ -55,8 +61,8 @@ def graded_svd(matrix: Floats, noise: float = 0) -> SVD:
     # The rounding that is left of a column that repeats larger ones could outweigh a small column.
     R[np.cumsum(np.square(R / lengths)[::-1], axis=0)[::-1] < noise**2] = 0
     if lengths[0] < _ALIKE * lengths[-1]:
-        left, values, turned = linalg.svd(R, full_matrices=False)
-        right, floor = turned.T, (8 + len(R) ** 0.5) * np.finfo(float).eps * values[0]
+        left, values, transposed = linalg.svd(R, full_matrices=False)
+        right, floor = transposed.T, (8 + len(R) ** 0.5) * np.finfo(float).eps * values[0]
     else:
         (left, values, right), floor = _by_jacobi(R), 0
     kept = values > floor + noise * linalg.norm(right * lengths[:, None], axis=0)
@@ -66,26 +72,26 @@ def graded_svd(matrix: Floats, noise: float = 0) -> SVD:
 
 
 def quick_svd(matrix: Floats) -> SVD:
-    """From the square of many columns, in a third of the time, if that keeps nine digits."""
+    """Decomposes M'M for many columns, in a third of the time, if that keeps nine digits."""
     if _FEW < matrix.shape[1] <= len(matrix) / 2:
         square = upper_square(matrix.T)
-        if _TINY + square.diagonal().max() / _RANGE < square.diagonal().min():
+        if _TINY + square.diagonal().max() / EIGEN_RANGE < square.diagonal().min():
             squares, right = linalg.eigh(square, lower=False, overwrite_a=True, driver="evd")
-            if squares[-1] / _RANGE < squares[0]:
+            if squares[-1] / EIGEN_RANGE < squares[0]:
                 values, right = np.sqrt(squares[::-1]), right[:, ::-1].copy()
                 return SVD(product(matrix, right / values), values, right)
     return graded_svd(matrix)
 
 
 def with_fixed_signs(vectors: Floats) -> Floats:
-    """Makes each column's largest entry positive; or the first, where rounding alone ranks them."""
+    """Makes each column's largest entry positive. Of entries that tie, the first counts."""
     sizes = np.abs(vectors)
     largest = (sizes >= (1 - 1e-8) * sizes.max(axis=0)).argmax(axis=0)
     return np.asarray(vectors * np.sign(vectors[largest, np.arange(len(largest))]))
 
 
 def projection(values: Floats, vectors: Floats) -> Floats:
-    """From kernel values to features: each eigenvector over its value's root, or 0 at 0."""
+    """Maps kernel values to features: each eigenvector over its value's root, or 0 at 0."""
     if np.shape(values) != np.shape(vectors)[1:]:
         raise ValueError("The model was altered: it has not one eigenvalue an eigenvector.")
     return np.asarray(vectors / np.sqrt(np.where(values > 0, values, np.inf)))

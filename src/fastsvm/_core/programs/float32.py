@@ -1,4 +1,4 @@
-"""Makes up for the rounding of kernel values that the caller computed in float32.
+"""Recognises, and makes up for, the rounding of kernel values that the caller computed in float32.
 
 That rounding leaves a Mercer kernel slightly indefinite, and with large coefficients a fit follows
 it and not the data. A higher diagonal takes the negative eigenvalues away.
@@ -12,25 +12,39 @@ from scipy import linalg, sparse
 from fastsvm import _blas
 from fastsvm._core.programs.program import ACCURACY, Program
 from fastsvm._native import Floats, Indices
+from fastsvm._sparse import sample_of
 
 _EPSILON = float(np.finfo(np.float32).eps)
 # Measured: until rounding can move a usual decision value by this share of the margin, a fit is
 # nearer to float64's without a shift than with one.
 _HARMLESS = 0.25
-_MOST_USUAL = 2  # times epsilon and the diagonal's length: more than a shift comes to in practice
+_LARGEST_SHIFT = 2  # times epsilon and the diagonal's norm: more than is needed in practice
 _SAMPLE_ROWS = 1024  # whose eigenvalues take a tenth of a second
-_FEW_ROWS = 24
-_DIGITS = 6  # of a shift, so that LAPACK's last bits reach no model
+_FEW_ROWS = 24  # enough to tell whether a precomputed matrix is float32
+_DIGITS = 6  # kept of a shift, so that LAPACK's last bits reach no model
+_SCATTER = 1.5  # how much further above 0 than below it rounding may put an eigenvalue
 
 
 def is_rounded_to_float32(values: Floats) -> bool:
-    """Whether all fit float32, and some need its last bits, as exact counts would not."""
+    """Whether all values fit float32 and some need its last two bits, as exact counts would not."""
     digits = np.ldexp(np.frexp(values)[0], np.finfo(np.float32).nmant + 1)
     return bool(not (digits % 1).any() and (digits % 4).any())
 
 
+def relative_error(K: Floats, asymmetry: float) -> float:
+    """Estimates the rounding of a caller's matrix. An asymmetry of that order measures it."""
+    single = is_rounded_to_float32(K)
+    return max(_EPSILON * single, 4 * asymmetry * (asymmetry < _EPSILON * (16 if single else 1)))
+
+
+def zero_the_noise(eigenvalues: Floats, diagonal: Floats) -> None:
+    """Rounding scatters eigenvalues of 0 both ways, so the least one, the first, shows how far."""
+    if -eigenvalues[0] < len(diagonal) ** 0.5 * _EPSILON * np.abs(diagonal).max():
+        eigenvalues[eigenvalues < -_SCATTER * eigenvalues[0]] = 0
+
+
 class Rounding:
-    """That of a program's values on its training rows."""
+    """The rounding of a program's values on some training rows."""
 
     def __init__(self, program: Program, rows: Indices) -> None:
         self.program, self.rows = program, np.sort(rows)
@@ -43,29 +57,20 @@ class Rounding:
         return self._needed if float(noise) * reach > _HARMLESS else 0.0
 
     def shift_beside(self, ridge: float) -> float:
-        """The same for a diagonal that gets a ridge anyway."""
-        if (
-            not self._may_be_raised
-            or _MOST_USUAL * _EPSILON * linalg.norm(self._diagonal) < ridge / 2
-        ):
-            return 0.0
-        return self._needed if self._needed > ridge / 2 else 0.0
+        """How far to raise a diagonal that gets a ridge anyway: not at all, if that is enough."""
+        largest = self._may_be_raised and _LARGEST_SHIFT * _EPSILON * linalg.norm(self._diagonal)
+        return self._needed if largest > ridge / 2 and self._needed > ridge / 2 else 0.0
 
     @cached_property
     def _may_be_raised(self) -> bool:
-        is_mercer = not self.program.steps.indefinite
-        return (
-            is_mercer
-            and self._is_float32
-            and bool(self._diagonal.min() >= 0 and self._diagonal.any())
-        )
+        if self.program.steps.indefinite or not self._is_float32():
+            return False
+        return bool(self._diagonal.min() >= 0 and self._diagonal.any())
 
-    @property
     def _is_float32(self) -> bool:
-        if not self.program.is_precomputed:
-            return self.program.calls_float32
-        few = self.rows[:: -(-len(self.rows) // _FEW_ROWS)]
-        return is_rounded_to_float32(self.program.inputs[0][np.ix_(few, few)])
+        if self.program.is_precomputed:
+            return is_rounded_to_float32(self._matrix(sample_of(self.rows, _FEW_ROWS)))
+        return any(objects.is_float32 for objects in self.program.functions().values())
 
     @cached_property
     def _diagonal(self) -> Floats:
@@ -101,7 +106,7 @@ class Rounding:
 
 
 def with_raised_diagonal(program: Program, shift: float) -> Program:
-    """For the program's own rows only."""
+    """Adds `shift` to each k(x, x). The result serves only for the program's own rows."""
     if not program.is_precomputed:
         return program.plus_linear(sparse.eye_array(program.count, format="csr"), shift)
     K = program.inputs[0].copy()

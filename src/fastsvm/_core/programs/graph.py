@@ -7,7 +7,7 @@ import numpy as np
 
 from fastsvm._native import STEP, Operation, Records
 
-_GROUND = 1e-3  # a normalisation magnifies rounding by its inverse root at most
+_FLOOR = 1e-3  # for k(x, x); normalising magnifies rounding by its inverse root at most
 
 
 class Node(NamedTuple):
@@ -21,6 +21,10 @@ class Node(NamedTuple):
     b: float = 0.0
     input: int = -1
 
+    @property
+    def is_affine(self) -> bool:
+        return self.operation == Operation.POLYNOMIAL and self.degree == 1
+
 
 def polynomial(node: Node, a: float = 1, b: float = 0, degree: int = 1) -> Node:
     return Node(Operation.POLYNOMIAL, node, None, int(degree), float(a), float(b))
@@ -33,7 +37,7 @@ def _unscaled(node: Node) -> tuple[Node, float]:
 
 
 def added(first: Node, second: Node) -> Node:
-    """A sum, which takes over its terms' factors."""
+    """The sum of two nodes. Their constant factors become the sum's own `a` and `b`."""
     (first, a), (second, b) = _unscaled(first), _unscaled(second)
     return Node(Operation.SUM, first, second, a=a, b=b)
 
@@ -53,7 +57,7 @@ def terms_of(root: Node) -> Terms:
         node, factor = pending.pop()
         if node.first and node.second and node.operation == Operation.SUM:
             pending += [(node.second, factor * node.b), (node.first, factor * node.a)]
-        elif node.first and node.operation == Operation.POLYNOMIAL and node.degree == 1:
+        elif node.first and node.is_affine:
             pending.append((node.first, factor * node.a))
             constant += factor * node.b
         elif node.operation == Operation.PRODUCT and factor >= 0:
@@ -81,22 +85,23 @@ def _in_order(root: Node, shared: set[int]) -> dict[Node, tuple[float, ...]]:
     return steps
 
 
-def _is_grounded(node: Node | None) -> bool:
+def _has_floor(node: Node | None) -> bool:
     """Whether k(x, x) stays well above 0 for rows near the origin."""
     if node is None or node.operation in (Operation.RBF, Operation.MATERN, Operation.EXP):
         return node is not None
     if node.operation == Operation.POLYNOMIAL:
-        return node.b >= _GROUND or (node.b >= 0 and node.a >= _GROUND and _is_grounded(node.first))
-    first, second = _is_grounded(node.first), _is_grounded(node.second)
+        return node.b >= _FLOOR or (node.b >= 0 and node.a >= _FLOOR and _has_floor(node.first))
+    first, second = _has_floor(node.first), _has_floor(node.second)
     if node.operation == Operation.SUM:
-        return (first and node.a >= _GROUND) or (second and node.b >= _GROUND)
+        return (first and node.a >= _FLOOR) or (second and node.b >= _FLOOR)
     return node.operation == Operation.TIMES and first and second
 
 
 def as_steps(root: Node) -> Records:
-    """An input that needs both products and distances gets them from one centred product.
+    """Orders a graph as the core's steps, each after those that it reads.
 
-    But not below a normalisation that would magnify its rounding for a new row near the origin.
+    An input that needs both products and distances gets them from one centred product, unless a
+    normalisation would magnify that product's rounding for a new row near the origin.
     """
     nodes = _in_order(root, set())
     products, distances = (
@@ -106,7 +111,7 @@ def as_steps(root: Node) -> Records:
     shared, normalised = products & distances, set[Node | None]()
     for node in reversed(nodes) if shared else ():
         if node in normalised or (
-            node.operation == Operation.NORMALIZE and not _is_grounded(node.first)
+            node.operation == Operation.NORMALIZE and not _has_floor(node.first)
         ):
             normalised |= {node.first, node.second}
             shared -= {node.input} if node.operation == Operation.PRODUCT else set()

@@ -11,25 +11,25 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from fastsvm import _sparse
 from fastsvm._core.programs.graph import Node, Terms, added, polynomial, terms_of
 from fastsvm._core.programs.program import Program
 from fastsvm._native import Floats, Indices, Matrix, Operation
-from fastsvm._sparse import dense, less, some_columns, without_empty_columns
+from fastsvm._sparse import dense, less, lower_median, sample_of, some_columns
 
-_SAMPLE_ROWS = 15
-_FAR = 32  # times the rows' usual distance from their median; nearer, a move would gain few digits
+_FAR = 32  # a median is far at this many times the rows' spread; nearer, a move gains few digits
 
 
 class Origin(NamedTuple):
-    """A point of the caller's table, by its entries that are not 0."""
+    """A point in the columns of the caller's table. Only its entries other than 0 are listed."""
 
     columns: NDArray[np.int64]
     values: Floats
 
 
 def _with_terms(node: Node, change: Callable[[Node], Node]) -> Node:
-    is_multiple = node.operation == Operation.POLYNOMIAL and node.degree == 1
-    if node.first and (is_multiple or node.operation == Operation.SUM):
+    """Applies `change` to each term of a weighted sum."""
+    if node.first and (node.is_affine or node.operation == Operation.SUM):
         second = node.second and _with_terms(node.second, change)
         return node._replace(first=_with_terms(node.first, change), second=second)
     return change(node)
@@ -42,7 +42,10 @@ def _reads(node: Node | None, input: int) -> bool:
 
 
 def program_of(whole: Program, terms: Terms, masked: dict[int, Any]) -> Program | None:
-    """Of some of a program's terms. Its dot products read `masked` in place of its own rows."""
+    """The program of some terms of another, or None if there are none.
+
+    `masked` names the linear terms to keep, and gives each the matrix of the program's own rows.
+    """
     sources: dict[tuple[int, bool], int] = {}
 
     def place(source: int, is_masked: bool) -> int:
@@ -71,15 +74,14 @@ def program_of(whole: Program, terms: Terms, masked: dict[int, Any]) -> Program 
 
 
 def _far_medians(X: Any, rows: Indices) -> tuple[NDArray[Any], Floats]:
-    """The columns that lie far from 0, and medians that every row can lose without rounding."""
-    sample, columns = X[rows[:: -(-len(rows) // _SAMPLE_ROWS)]], None
+    """Finds the columns that lie far from 0 and whose medians subtract exactly; and those."""
+    sample, columns = X[sample_of(rows, _sparse.CENTRE_ROWS)], None
     if not isinstance(sample, np.ndarray):
-        sample, columns = without_empty_columns(sample)
+        sample, columns = _sparse.without_empty_columns(sample)
         sample = sample.toarray()
-    middle = (len(sample) - 1) // 2
-    medians = np.sort(sample, axis=0)[middle]
+    medians = lower_median(sample)
     with np.errstate(over="ignore", invalid="ignore"):
-        spread = np.sort(np.abs(sample - medians).max(axis=1, initial=0))[middle]
+        spread = lower_median(np.abs(sample - medians).max(axis=1, initial=0))
         far = np.flatnonzero(np.abs(medians) > _FAR * spread)
         columns, medians = far if columns is None else columns[far], medians[far]
         if not len(far):
@@ -91,12 +93,13 @@ def _far_medians(X: Any, rows: Indices) -> tuple[NDArray[Any], Floats]:
 
 
 class LinearPart:
-    """Those terms of a program, as the dot product of one row of features."""
+    """A program's plain dot products, taken together as one dot product of joined features."""
 
     def __init__(self, program: Program) -> None:
         self.program, self._terms = program, terms_of(program.root)
-        linear, self.constant = self._terms.linear, self._terms.constant
-        self.factors = {at: a for at, a in linear.items() if a and program.kinds[at] == "vectors"}
+        self.constant, self._linear = self._terms.constant, self._terms.linear.items()
+        plain = [source.kind == "vectors" for source in program.sources]
+        self.factors = {at: a for at, a in self._linear if a and plain[at]}  # by their inputs
         self.is_exact = set(self.factors.values()) == {1}  # the features are the columns themselves
 
     def _has(self, node: Node) -> bool:
@@ -119,17 +122,15 @@ class LinearPart:
     def rest(self) -> Program | None:
         """The program's other terms, without its constant."""
         inputs = self.program.inputs
-        encoded = {
-            at: inputs[at] for at, a in self._terms.linear.items() if a and at not in self.factors
-        }
+        encoded = {at: inputs[at] for at, a in self._linear if a and at not in self.factors}
         return program_of(self.program, self._terms._replace(constant=0), encoded)
 
     def far_origin(self, rows: Indices) -> Origin | None:
-        """One near these rows, if they are far from the present one."""
+        """An origin near these rows, or None if they are not far from the present one."""
         found: dict[int, float] = {}
         for input in self.factors:
             places, medians = _far_medians(self.program.inputs[input], rows)
-            table = self.program.columns[input]
+            table = self.program.sources[input].columns
             for place, median in zip(places.tolist(), medians.tolist(), strict=True):
                 found[place if table is None else table[place]] = median
         return Origin(np.array([*found], np.int64), np.array([*found.values()])) if found else None
@@ -138,8 +139,8 @@ class LinearPart:
         """The origin as a CSR row of each input."""
         centres = {}
         for input in self.factors:
-            table, width = self.program.columns[input], self.program.inputs[input].shape[1]
-            ends = table if isinstance(table, tuple) else table and (table[0], table[-1])
+            table, width = self.program.sources[input].columns, self.program.inputs[input].shape[1]
+            ends: Any = table if isinstance(table, tuple) else table and (table[0], table[-1])
             reach = 1 + max(*(ends or [width - 1]), *origin.columns)
             places = np.zeros_like(origin.columns), origin.columns
             point = sparse.csr_array((origin.values, places), shape=(1, reach))
@@ -147,7 +148,7 @@ class LinearPart:
         return centres
 
     def features_of(self, origin: Origin) -> Any:
-        """As one CSR row."""
+        """The joined features of the origin, as one CSR row."""
         return self._joined(self._centres(origin))
 
     def moved(self, origin: Origin) -> Program:

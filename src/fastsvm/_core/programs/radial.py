@@ -6,24 +6,17 @@ from fastsvm._core.programs.graph import Node, added, polynomial
 from fastsvm._native import Operation
 
 _DISTANCES = Operation.DISTANCE, Operation.MANHATTAN, Operation.CHI_SQUARED
-_RISING = (
-    Operation.RBF,
-    Operation.MATERN,
-    Operation.POLYNOMIAL,
-    Operation.EXP,
-    Operation.SUM,
-    Operation.TIMES,
-    Operation.NORMALIZE,
-)
-# Between the point -2 u and the origin, its value is u.
+_COMBINING = Operation.SUM, Operation.TIMES, Operation.NORMALIZE
+_RISING = Operation.RBF, Operation.MATERN, Operation.POLYNOMIAL, Operation.EXP, *_COMBINING
+# The core's distance steps give minus half a distance, so from 0 to the point -2 u this gives u.
 _ON_A_LINE = Node(Operation.MANHATTAN, input=0)
 
 
 def without_origin(node: Node) -> Node:
-    """A graph with the same distances, whose terms x . z are -|x - z|^2 / 2, and constants 0."""
+    """Replaces each term x . z by -|x - z|^2 / 2 and drops constants, which keeps all distances."""
     if node.operation == Operation.PRODUCT:
         return node._replace(operation=Operation.DISTANCE, a=0.0)
-    if node.first and node.operation == Operation.POLYNOMIAL and node.degree == 1:
+    if node.first and node.is_affine:
         first = without_origin(node.first)
         return first if node.a == 1 else polynomial(first, node.a)
     if node.first and node.second and node.operation == Operation.SUM:
@@ -32,14 +25,14 @@ def without_origin(node: Node) -> Node:
 
 
 class Radial(NamedTuple):
-    """A kernel that rises with one `key`, which still tells rows apart where it underflows."""
+    """A kernel as an increasing function of one `key`, which ranks rows even if it underflows."""
 
     key: Node
-    profile: Node  # the kernel of the point -2 key and the origin, on a line
+    profile: Node  # that function, as a kernel between 0 and the point -2 key on a line
 
 
 def _keys(node: Node | None) -> set[Node | None]:
-    """The distances that it rises with, and None if it depends on anything else."""
+    """The distances that a node increases with. The set holds None if anything else matters."""
     if node is None or node.operation in _DISTANCES:
         return {node} - {None}
     if node.operation not in _RISING or min(node.a, node.b) < 0:
@@ -56,7 +49,7 @@ def _on_a_line(node: Node) -> Node:
 
 
 def _exponent(node: Node | None) -> Node | None:
-    """The u for which it is a multiple of exp(2 u), if there is one."""
+    """The u for which a node is a multiple of exp(2 u), if there is one."""
     if node is None or node.first is None:
         return None
     if node.operation == Operation.RBF:
@@ -70,7 +63,7 @@ def _exponent(node: Node | None) -> Node | None:
 
 
 def radial(root: Node, peak: float) -> Radial | None:
-    """`peak` is a row's value with itself, which for such a kernel is the same for all."""
+    """Finds a kernel's key, if it has one. `peak` is k(x, x), which is then the same for all x."""
     key, *others = _keys(root)
     if key and not others:
         return Radial(key, _on_a_line(root))

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 
 from fastsvm import _native
-from fastsvm._core.programs.graph import Node, as_steps
 from fastsvm._core.programs.program import Program, Source, fingerprints_of
 from fastsvm._core.programs.radial import Radial, radial, without_origin
-from fastsvm._native import DISTANCE_ROUNDING, Floats, Gram, Indices, Inputs, Steps
+from fastsvm._native import DISTANCE_ROUNDING, Floats, Gram, Indices, Inputs
 from fastsvm._sparse import Rows
 
-_VALUES_AT_ONCE = 1 << 16
+_VALUES_AT_ONCE = 1 << 16  # so that temporary arrays stay small
 _CONSTANT = 1e-6  # a diagonal that varies less than this may have been computed in float32
 
 
@@ -21,7 +20,7 @@ def is_constant(diagonal: Floats) -> bool:
 
 
 def to_distances(values: Floats, left: Floats, right: Floats) -> Floats:
-    """In place, from k(x, z), k(x, x) for each row, and k(z, z) for each column or each value."""
+    """Turns each k(x, z) into a distance, in place. `left` is k(x, x), and `right` k(z, z)."""
     height, right = max(1, _VALUES_AT_ONCE // values.shape[1]), np.broadcast_to(right, values.shape)
     for first in range(0, len(values), height):
         some = slice(first, first + height)
@@ -32,53 +31,46 @@ def to_distances(values: Floats, left: Floats, right: Floats) -> Floats:
 
 
 class Space:
-    """A program's rows, as points to measure from."""
+    """A program's rows as points in feature space, from which other rows are measured."""
 
     def __init__(self, program: Program) -> None:
-        self.program, self._root = program, without_origin(program.root)
-        self.steps = self._steps(self._root)
-
-    def _steps(self, root: Node) -> Steps:
-        return self.program.steps if root == self.program.root else Steps(as_steps(root))
+        self.program = program.with_root(without_origin(program.root))
 
     @cached_property
     def diagonal(self) -> Floats:
-        return self._diagonal_of(self.program.inputs, self.program.threads)
+        return self.program.diagonal()
 
     def _diagonal_of(self, inputs: Inputs, threads: int) -> Floats:
-        return _native.diagonal(self.steps, inputs, threads)
+        return _native.diagonal(self.program.steps, inputs, threads)
 
     def distances(self, rows: Rows, threads: int) -> Floats:
-        """From some rows, or with None from its own, to its own."""
-        values = self.program.matrix(rows, self.steps, tol=0, threads=threads)
-        rest = values
-        for inputs in self.program.in_batches(rows, threads):
-            some, rest = np.split(rest, [inputs[0].shape[0]])
+        """The matrix of distances from some rows to the points. None stands for the points."""
+        values = self.program.matrix(rows, tol=0, threads=threads)
+        for inputs, some in self.program.filling(values, rows, threads):
             left = self.diagonal if rows is None else self._diagonal_of(inputs, threads)
             self._zero_copies(to_distances(some, left, self.diagonal), inputs, slice(None), threads)
         return values
 
     def _zero_copies(self, distances: Floats, inputs: list[Any], found: Any, threads: int) -> None:
-        """A long product rounds differently in k(x, x) and k(x, z), and a root magnifies that."""
-        if not (self.program.is_precomputed or self.program.calls_functions or self._radial):
+        """Puts equal rows at distance 0: k(x, x) and k(x, z) may have been rounded differently."""
+        if not (self.program.is_foreign or self._radial):
             hashes = fingerprints_of(inputs, threads)
             distances[hashes[:, None] == self.program.fingerprints[found]] = 0
 
     @cached_property
     def _radial(self) -> Radial | None:
         first = [X[np.zeros(1, np.int32)] for X in self.program.inputs]
-        return radial(self._root, self._diagonal_of(first, 1).item())
+        return radial(self.program.root, self._diagonal_of(first, 1).item())
 
     @cached_property
     def _ranking(self) -> tuple[Gram, Floats]:
-        steps = self._steps(self._radial.key) if self._radial else self.steps
-        gram = self.program.gram(steps=steps)
+        """The Gram matrix by whose values neighbours are ranked, and its diagonal."""
+        gram = (self.program.with_root(self._radial.key) if self._radial else self.program).gram()
         return gram, gram.diagonal()
 
     def prepare(self) -> None:
-        """Do now what the first search would, and sample users' functions."""
-        self._ranking  # noqa: B018
-        self.program.inspect()
+        """Raises now whatever the first search would, and samples users' functions."""
+        self.program.inspect(np.arange(len(self._ranking[1]), dtype=np.int32))
 
     def _measured(self, inputs: list[Any], found: Indices, values: Floats, threads: int) -> Floats:
         if not self._radial:
@@ -93,7 +85,7 @@ class Space:
     def nearest(
         self, rows: Rows, count: int, threads: int, measure: bool
     ) -> tuple[Indices, Floats]:
-        """Each row's nearest points, nearest first; and if `measure`, how far they are."""
+        """Finds each row's nearest points, nearest first. The distances hold only if `measure`."""
         (gram, diagonal), places, distances = self._ranking, [], []
         for inputs in self.program.in_batches(rows, threads):
             found, values = gram.neighbours(inputs, count, diagonal, threads=threads)
@@ -105,7 +97,7 @@ class Space:
 class PrecomputedSpace(Space):
     """Some columns of a precomputed matrix. New rows do not come with their own k(x, x).
 
-    That is known if they are the training matrix itself, or if its diagonal is constant.
+    It is known if they are the training rows (`own`), or if the training diagonal is constant.
     """
 
     _radial = None
