@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from scipy import sparse
 
+from fastsvm import _parameters as rules
 from fastsvm._core.programs.program import Program
 from fastsvm._kernel_estimator import KernelEstimator
 from fastsvm._sparse import freeze, with_parts
@@ -15,10 +16,16 @@ from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._resolve import as_object, snapshot
 
 T = TypeVar("T")
+_ATTRIBUTES = """\
+kernel_ : kernel or "precomputed"
+    A fitted clone of the kernel, or the object that its name stands for.
+n_features_in_, feature_names_in_
+    If X has columns.
+"""
 
 
 def program_for(kernel: Kernel | str, rows: Rows, threads: int) -> Program:
-    """For comparing new rows with some that a fit kept, and that a user may have replaced."""
+    """Compiles a kernel for the rows that a fit kept, which a user may have replaced."""
     fitted = as_object(kernel)
     if isinstance(kernel, str):
         rows = np.empty((0, rows.shape[1]))
@@ -32,6 +39,12 @@ def program_for(kernel: Kernel | str, rows: Rows, threads: int) -> Program:
 
 class Machine(KernelEstimator):
     _prepared: dict[str, tuple[list[Any], Any]]  # filled in place: a prediction changes no state
+    _docs: ClassVar[dict[str, str]]  # what the subclasses' docstrings share
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.__module__ == "fastsvm" and cls.__doc__:
+            cls.__doc__ = rules.describe(cls.__doc__, attributes=_ATTRIBUTES, **cls._docs)
 
     @contextmanager
     def _fitting(self, X: Any) -> Iterator[Rows]:
@@ -41,7 +54,7 @@ class Machine(KernelEstimator):
             yield self._check_training_rows(X)
 
     def _once(self, use: str, kernel: Kernel | str, rows: Rows, build: Callable[[], T]) -> T:
-        """What `build` makes of a kernel and some rows, made again only if they were replaced."""
+        """Caches what `build` makes of a kernel and some rows, until either is changed."""
         sources, last = [*with_parts(rows), *snapshot(kernel)], self._prepared.get(use)
         if last is None or [*map(id, sources)] != [*map(id, last[0])]:
             last = self._prepared[use] = sources, build()
@@ -51,9 +64,9 @@ class Machine(KernelEstimator):
         return hasattr(self, "kernel_")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {
-            name: value for name, value in super().__getstate__().items() if name != "_prepared"
-        }
+        state = super().__getstate__()
+        state.pop("_prepared", None)
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)

@@ -15,19 +15,19 @@ from fastsvm._machines.base import Machine, program_for
 from fastsvm._native import Floats
 from fastsvm._resources import thread_count
 from fastsvm._sparse import check_indices
-from fastsvm._validation import Form, Rows
-from fastsvm.kernels import _resolve
+from fastsvm._validation import Rows
 from fastsvm.kernels._base import Kernel
+from fastsvm.kernels._resolve import PAIRWISE_RULES, resolve_pairwise
 
-PARAMETERS = """\
+_PARAMETERS = """\
 kernel : str, kernel or callable, default="linear"
     "linear", "rbf", "poly" or "polynomial", "sigmoid", "cosine", "laplacian", "chi2",
     "additive_chi2" or "precomputed"; a kernel from `fastsvm.kernels`, which brings its own
     parameters and may take strings or objects; or a callable that takes two rows.
 gamma : float, default=None
-    Of a named kernel. None is 1 / n_features, or 1 for "chi2".
+    For a named kernel. None is 1 / n_features, or 1 for "chi2".
 degree : float, default=3
-    Of the polynomial kernel, which is compiled only if it is a whole number.
+    The polynomial kernel's. That kernel is compiled only for a whole number.
 coef0 : float, default=1
     The constant in the polynomial and sigmoid kernels.
 kernel_params : dict, default=None
@@ -35,30 +35,22 @@ kernel_params : dict, default=None
 n_jobs : int, default=None
     Threads, BLAS's too; None and -1 are all the cores that the process may use.
 """
-ATTRIBUTES = """\
+_FITTED = """\
 X_fit_ : ndarray or sparse array
     The training rows.
-kernel_ : kernel or "precomputed"
-    A fitted clone of the kernel, or the object that its name stands for.
 gamma_ : float
     The value of gamma that was used, or 0 for a kernel object that has none.
-n_features_in_, feature_names_in_
-    If X has columns.
 """
 
 
 class ExpansionMachine(Machine):
     _primal: tuple[Any, ...] | None = None  # a `Primal`, if the fit set any columns apart
-    _rules: ClassVar[dict[str, rules.Rule]] = _resolve.PAIRWISE_RULES | {
+    _rules: ClassVar[dict[str, rules.Rule]] = PAIRWISE_RULES | {
         "n_jobs": rules.N_JOBS,
         "cache_size": rules.CACHE_SIZE,
     }
-    _bare_form: ClassVar[Form] = "array"
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if cls.__module__ == "fastsvm" and cls.__doc__:
-            cls.__doc__ = rules.describe(cls.__doc__, parameters=PARAMETERS, attributes=ATTRIBUTES)
+    _bare_form = "array"
+    _docs: ClassVar[dict[str, str]] = {"parameters": _PARAMETERS, "fitted": _FITTED}
 
     @contextmanager
     def _fitting(self, X: Any) -> Iterator[Rows]:
@@ -67,9 +59,7 @@ class ExpansionMachine(Machine):
 
     def _fit_kernel(self, X: Any, rows: Rows, weights: Floats, copy: bool = True) -> None:
         threads = thread_count(self.n_jobs)
-        self.kernel_, self.gamma_ = _resolve.resolve_pairwise(
-            self, rows, names_of(X), weights, threads
-        )
+        self.kernel_, self.gamma_ = resolve_pairwise(self, rows, names_of(X), weights, threads)
         self.X_fit_ = rows.copy() if copy and not isinstance(self.kernel_, str) else rows
 
     def _program(self, kernel: Kernel | str, rows: Rows) -> Program:

@@ -1,15 +1,13 @@
 """Clustering around the rows that are most central in a kernel's feature space."""
 
 import sys
-import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
-from sklearn.exceptions import ConvergenceWarning
 
-from fastsvm import _openmp
+from fastsvm import _convergence, _openmp
 from fastsvm import _parameters as rules
 from fastsvm._containers import as_given
 from fastsvm._core.problems import check_bounds
@@ -35,10 +33,7 @@ class KernelKMedoids(
     ----------
     n_clusters : int, default=8
         The number of medoids.
-    kernel : {"linear", "rbf", "poly", "sigmoid", "precomputed"}, kernel or callable
-        The default, "linear", gives the Euclidean distance. A name has `SVC`'s default parameters,
-        and a callable takes two blocks of rows. With "precomputed", X holds kernel values against
-        the training rows, and new rows have distances only if the diagonal is constant.
+    {kernel}
     random_state : int or RandomState, default=None
         Seeds the start, and the order in which rows are tried. None is a fixed seed.
     max_iter : int, default=100
@@ -61,10 +56,7 @@ class KernelKMedoids(
         The sum of the rows' weights times their distances to their medoids.
     n_iter_ : int
         The passes that were begun.
-    kernel_ : kernel or "precomputed"
-        A fitted clone of the kernel, or the object that its name stands for.
-    n_features_in_, feature_names_in_
-        If X has columns.
+    {attributes}
     """
 
     __module__ = "fastsvm"
@@ -99,7 +91,7 @@ class KernelKMedoids(
                 f"n_clusters={self.n_clusters} is more than the n_samples={len(kept)} that have "
                 "any weight."
             )
-        # Each row comes next with a chance in proportion to its weight, and the first ones start.
+        # A random order, weighted by exponential clocks. Its first rows are the starting medoids.
         weights = weights[kept] / weights.max()
         times = rules.random_source(self.random_state).standard_exponential(len(kept))
         order = np.argsort(np.log(times) - np.log(weights), kind="stable")
@@ -127,7 +119,7 @@ class KernelKMedoids(
             self.labels_, self.inertia_ = labels, float(weights @ distances)
         if not converged:
             message = f"Swaps still lowered the inertia after max_iter={self.max_iter} passes."
-            warnings.warn(message + " Raise it.", ConvergenceWarning, stacklevel=2)
+            _convergence.warn(message + " Raise it.", stacklevel=2)
         return self
 
     def _medoids(self, own: bool = False) -> Space:

@@ -12,8 +12,16 @@ from fastsvm._resources import thread_count
 from fastsvm._validation import Rows
 from fastsvm.kernels import _resolve
 
+_KERNEL = """\
+kernel : {"linear", "rbf", "poly", "sigmoid", "precomputed"}, kernel or callable
+    The default, "linear", gives the Euclidean distance. A name has `SVC`'s default parameters,
+    and a callable takes two blocks of rows. With "precomputed", X holds kernel values against
+    the training rows, and new rows have distances only if the diagonal is constant.
+"""
+
 
 class MetricMachine(Machine):
+    _docs: ClassVar[dict[str, str]] = {"kernel": _KERNEL}
     _rules: ClassVar[dict[str, rules.Rule]] = {"kernel": _resolve.RULE, "n_jobs": rules.N_JOBS}
     _diagonal: Floats | None  # of a precomputed training matrix
 
@@ -28,7 +36,7 @@ class MetricMachine(Machine):
             )
 
     def _space(self, points: Rows, places: Indices | None = None, own: bool = False) -> Space:
-        """Of the training rows, or those at `places`. With `own`, the queries are training rows."""
+        """The space of the training rows, or those at `places`. `own` queries are training rows."""
 
         def build() -> Space:
             program = program_for(self.kernel_, points, thread_count(self.n_jobs))

@@ -21,7 +21,7 @@ from fastsvm._validation import Rows, check_kept
 from fastsvm.kernels._resolve import form_of, training_program
 
 MOST_CLASSES = 20_000  # more labels than these are measurements or row numbers
-_VOTES_AT_ONCE = 1 << 20
+_VOTES_AT_ONCE = 1 << 20  # in a batch of predictions
 
 
 class KernelNeighborsClassifier(ClassifierMixin, MetricMachine):
@@ -34,10 +34,7 @@ class KernelNeighborsClassifier(ClassifierMixin, MetricMachine):
     ----------
     n_neighbors : int, default=5
         How many rows vote.
-    kernel : {"linear", "rbf", "poly", "sigmoid", "precomputed"}, kernel or callable
-        The default, "linear", gives the Euclidean distance. A name has `SVC`'s default parameters,
-        and a callable takes two blocks of rows. With "precomputed", X holds kernel values against
-        the training rows, and new rows have distances only if the diagonal is constant.
+    {kernel}
     weights : {"uniform", "distance"}, default="uniform"
         "distance" weighs a vote by 1 / d. If any neighbours are at 0, only they vote.
     n_jobs : int, default=None
@@ -47,12 +44,9 @@ class KernelNeighborsClassifier(ClassifierMixin, MetricMachine):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The sorted labels.
-    kernel_ : kernel or "precomputed"
-        A fitted clone of the kernel, or the object that its name stands for.
     n_samples_fit_ : int
         The number of training rows.
-    n_features_in_, feature_names_in_
-        If X has columns.
+    {attributes}
     """
 
     __module__ = "fastsvm"
@@ -83,7 +77,7 @@ class KernelNeighborsClassifier(ClassifierMixin, MetricMachine):
             self._rows = rows if isinstance(self.kernel_, str) else as_given(rows.copy())
             # What the kernel cannot take is refused now, and not at the first prediction.
             self._space(self._rows).prepare()
-            if isinstance(self.kernel_, str):
+            if isinstance(self.kernel_, str):  # the core refuses an asymmetric matrix
                 training_program(self.kernel_, rows, threads).gram()
         return self
 
@@ -134,14 +128,14 @@ class KernelNeighborsClassifier(ClassifierMixin, MetricMachine):
         found, distances = self._nearest(rows, count + own, return_distance, own)
         if own:
             others = found != np.arange(len(found))[:, None]
-            others[others.all(axis=1), -1] = False  # its copies have crowded a row out
+            others[others.all(axis=1), -1] = False  # a row with many copies may not list itself
             found, distances = (array[others].reshape(-1, count) for array in (found, distances))
         return (distances, found.astype(np.intp)) if return_distance else found.astype(np.intp)
 
     def _shares(self, rows: Rows, count: int) -> Floats:
         found, distances = self._nearest(rows, count, self.weights == "distance")
         weights = np.ones(found.shape)
-        if self.weights == "distance":  # beside the nearest, so that none overflows
+        if self.weights == "distance":  # relative to the nearest, so that none overflows
             np.divide(distances.min(axis=1)[:, None], distances, weights, where=distances > 0)
         parts = weights.ravel(), self._labels[found].ravel(), np.arange(0, found.size + 1, count)
         votes = sparse.csr_array(parts, (len(found), len(self.classes_))).toarray()

@@ -1,14 +1,13 @@
 """Principal components in a kernel's feature space."""
 
-import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from fastsvm import _openmp
+from fastsvm import _convergence, _openmp
 from fastsvm import _parameters as rules
 from fastsvm._core.algebra import ridge_split, ridge_system
 from fastsvm._core.algebra.components import Settings
@@ -40,7 +39,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
         None keeps all whose eigenvalue is above 0. There are never more than the rows.
     {parameters}
     alpha : float, default=1.0
-        Of the ridge regression behind `inverse_transform`.
+        The ridge of the regression behind `inverse_transform`.
     fit_inverse_transform : bool, default=False
         Whether to learn `inverse_transform`, which needs a kernel on vectors.
     eigen_solver : {"auto", "dense", "arpack", "randomized"}, default="auto"
@@ -66,11 +65,12 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
     Attributes
     ----------
     eigenvalues_ : ndarray of shape (n_components,)
-        Of the centred kernel matrix, from the largest down. Negative ones count as 0.
+        Those of the centred kernel matrix, from the largest down. Negative ones count as 0.
     eigenvectors_ : ndarray of shape (n_samples, n_components)
         The largest entry of each is positive.
     dual_coef_, X_transformed_fit_
         With `fit_inverse_transform`: its coefficients, and the training rows' components.
+    {fitted}
     {attributes}
     """
 
@@ -137,17 +137,11 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
             count, threads = rows.shape[0], thread_count(self.n_jobs)
             self._fit_kernel(X, rows, np.ones(count), self.copy_X)
             originals = self._originals(rows) if self.fit_inverse_transform else None
-            (values, vectors, self._means), primal = components_of(
-                centred(training_program(self.kernel_, rows, threads)),
-                int(min(self.n_components or count, count)),
-                Settings(
-                    self.eigen_solver,
-                    self.tol,
-                    self.max_iter,
-                    rules.random_source(self.random_state),
-                ),
-                cache_bytes(self.cache_size),
-            )
+            program = centred(training_program(self.kernel_, rows, threads))
+            random, budget = rules.random_source(self.random_state), cache_bytes(self.cache_size)
+            settings = Settings(self.eigen_solver, self.tol, self.max_iter, random, budget)
+            wanted = int(min(self.n_components or count, count))
+            (values, vectors, self._means), primal = components_of(program, wanted, settings)
             if self.remove_zero_eig or self.n_components is None:
                 kept = values > 0
                 values, vectors = values[kept], vectors[:, : kept.sum()]
@@ -161,7 +155,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
                 self.__dict__.pop(name, None)
             warning = "" if originals is None else self._fit_inverse(originals)
         if warning:
-            warnings.warn(warning, ConvergenceWarning, stacklevel=2)
+            _convergence.warn(warning, stacklevel=2)
         return self
 
     def _originals(self, rows: Rows) -> Floats:
@@ -173,11 +167,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
                 "fit_inverse_transform applies the kernel to components, and regresses X on them, "
                 f"so it needs a table of numbers and a kernel on any vectors, not {self.kernel_!r}."
             )
-        check_memory(
-            8 * rows.shape[0] * rows.shape[1],
-            "fit_inverse_transform",
-            "Use fewer features or rows.",
-        )
+        doubles = 8 * rows.shape[0] * rows.shape[1]
+        check_memory(doubles, "fit_inverse_transform", "Use fewer features or rows.")
         return np.asarray(dense(rows), np.float64)
 
     def _fit_inverse(self, originals: Floats) -> str:
@@ -227,5 +218,5 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
 
 
 def _with_a_column(points: Any) -> Any:
-    """Rows that are all alike have no components."""
+    """Rows that are all alike have no components, and the core needs one column."""
     return points if points.shape[1] else np.zeros((points.shape[0], 1))

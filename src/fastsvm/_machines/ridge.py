@@ -1,6 +1,6 @@
 """Kernel ridge regression."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -31,12 +31,26 @@ def _one_or_some(rule: rules.Rule) -> rules.Rule:
     return rules.Rule(f"{rule.words}, or a list of them", accepts)
 
 
-def _diagonal_shifts(program: Program, alphas: Floats, weights: Floats) -> Floats:
-    """For each alpha, what makes up for float32's rounding, unless the alpha does so by itself."""
-    rounding = Rounding(program, np.arange(len(weights), dtype=np.int32))
-    return np.array(
-        [rounding.shift_beside(alpha / float(weights.max())) for alpha in alphas.tolist()]
-    )
+class _Training(NamedTuple):
+    """A ridge problem. Rows of weight 0 are left out of all but `y`."""
+
+    program: Program
+    targets: Floats  # a row for each
+    weights: Floats
+    kept: NDArray[np.intp]
+    y: Floats  # the targets in the caller's shape
+
+    def shifts(self, alphas: Floats) -> Floats:
+        """For each alpha, what makes up for float32's rounding, unless the alpha itself does."""
+        rounding = Rounding(self.program, np.arange(len(self.kept), dtype=np.int32))
+        largest = float(self.weights.max())
+        return np.array([rounding.shift_beside(alpha / largest) for alpha in alphas.tolist()])
+
+    def spread(self, values: Floats, missing: float) -> Floats:
+        """Turns the kept rows' values, as in `targets`, into all rows', in the shape of `y`."""
+        out = np.full((*values.shape[:-2], len(self.y), len(self.targets)), missing)
+        out[..., self.kept, :] = np.swapaxes(values, -1, -2)
+        return out.reshape(*values.shape[:-2], *self.y.shape)
 
 
 class Ridge(MultiOutputMixin, RegressorMixin, ExpansionMachine):
@@ -47,21 +61,21 @@ class Ridge(MultiOutputMixin, RegressorMixin, ExpansionMachine):
         if "dual_coef_" in state:
             state["diagonal_shift_"] = 0.0
 
-    def _keep(self, coefficients: Floats, primal: Primal | None, targets: Floats) -> None:
-        if not (
-            np.isfinite(coefficients).all() and (not primal or np.isfinite(primal.weights).all())
-        ):
-            raise ValueError("The model's coefficients overflow float64. Raise alpha, or scale y.")
-        self.dual_coef_ = np.ascontiguousarray(coefficients.T).reshape(targets.shape)
-        self._primal = primal and tuple(primal)
-
-    def _fit_program(self, X: Any, rows: Rows, weights: Floats) -> tuple[Program, NDArray[np.intp]]:
-        """Of the rows whose weight is above 0; and those."""
+    def _training(self, X: Any, rows: Rows, y: Any, sample_weight: Any = None) -> _Training:
+        y = check_targets(y, rows.shape[0], several=True)
+        weights = check_bounds(check_sample_weight(sample_weight, len(y)))
         self._fit_kernel(X, rows, weights)
-        kept = np.flatnonzero(weights)
-        if len(kept) < len(weights):
+        if len(kept := np.flatnonzero(weights)) < len(weights):
             rows = rows[np.ix_(kept, kept)] if isinstance(self.kernel_, str) else rows[kept]
-        return training_program(self.kernel_, rows, thread_count(self.n_jobs)), kept
+        program = training_program(self.kernel_, rows, thread_count(self.n_jobs))
+        return _Training(program, np.atleast_2d(y.T)[:, kept], weights[kept], kept, y)
+
+    def _keep(self, data: _Training, coefficients: Floats, primal: Primal | None) -> None:
+        if not all(np.isfinite(it).all() for it in (coefficients, primal.weights if primal else 0)):
+            raise ValueError("The model's coefficients overflow float64. Raise alpha, or scale y.")
+        if primal and len(data.kept) < len(data.y):
+            primal = primal._replace(kept=data.kept)
+        self.dual_coef_, self._primal = data.spread(coefficients, 0.0), primal and tuple(primal)
 
     def predict(self, X: Any) -> Floats:
         """One value a row, or a row of them if y had columns."""
@@ -104,6 +118,7 @@ class KernelRidge(Ridge):
         The largest relative residual of a target, computed afresh from the model.
     n_iter_ : int
         The steps of conjugate gradients, or 1.
+    {fitted}
     {attributes}
     """
 
@@ -145,21 +160,17 @@ class KernelRidge(Ridge):
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Fit one target or several. A row of weight w counts as w copies of it."""
         with self._fitting(X) as rows:
-            targets = check_targets(y, rows.shape[0], several=True)
-            weights = check_bounds(check_sample_weight(sample_weight, len(targets)))
-            columns, alphas = np.atleast_2d(targets.T), np.array(self.alpha, float).ravel()
-            if len(alphas) not in (1, len(columns)):
-                raise ValueError(f"There are {len(alphas)} alphas, but {len(columns)} targets.")
-            program, kept = self._fit_program(X, rows, weights)
-            alphas, coefficients = np.resize(alphas, len(columns)), np.zeros(columns.shape)
+            data = self._training(X, rows, y, sample_weight)
+            alphas, count = np.array(self.alpha, float).ravel(), len(data.targets)
+            if len(alphas) not in (1, count):
+                raise ValueError(f"There are {len(alphas)} alphas, but {count} targets.")
+            shifts = data.shifts(alphas)
+            alphas = np.resize(alphas + shifts * data.weights.max(), count)
             settings = Settings(self.solver, self.tol, self.max_iter, cache_bytes(self.cache_size))
-            shifts = _diagonal_shifts(program, alphas, weights[kept])
-            alphas, self.diagonal_shift_ = alphas + shifts * weights.max(), float(shifts.max())
-            solution, primal = solve(program, columns[:, kept], alphas, weights[kept], settings)
-            coefficients[:, kept], self.solver_, self.n_iter_, self.residual_, warning = solution
-            if primal and len(kept) < len(weights):
-                primal = primal._replace(kept=kept)
-            self._keep(coefficients, primal, targets)
+            solution, primal = solve(data.program, data.targets, alphas, data.weights, settings)
+            coefficients, self.solver_, self.n_iter_, self.residual_, warning = solution
+            self.diagonal_shift_ = float(shifts.max())
+            self._keep(data, coefficients, primal)
         if warning:
             _convergence.warn(warning, stacklevel=2)
         return self
@@ -168,16 +179,10 @@ class KernelRidge(Ridge):
         """For each alpha, every row's prediction without it, or NaN where that is not known."""
         self.n_jobs = threads
         with self._fitting(X) as rows:
-            targets = check_targets(y, rows.shape[0], several=True)
-            weights = check_bounds(check_sample_weight(sample_weight, len(targets)))
-            (program, kept), columns = self._fit_program(X, rows, weights), np.atleast_2d(targets.T)
-            residuals = np.full((len(alphas), *columns.shape), np.nan)
-            residuals[..., kept] = ridge_path(
-                program, columns[:, kept], alphas, weights[kept]
-            ).residuals
-            # A fit finds its shift from its own rows.
-            residuals[_diagonal_shifts(program, alphas, weights[kept]) > 0] = np.nan
-        return np.asarray(targets - residuals.transpose(0, 2, 1).reshape(-1, *targets.shape))
+            data = self._training(X, rows, y, sample_weight)
+            residuals = ridge_path(data.program, data.targets, alphas, data.weights).residuals
+            residuals[data.shifts(alphas) > 0] = np.nan  # a fit finds its shift from its own rows
+        return data.y - data.spread(residuals, np.nan)
 
 
 class KernelRidgeCV(Ridge):
@@ -204,6 +209,7 @@ class KernelRidgeCV(Ridge):
     diagonal_shift_ : float
         What was added to the diagonal of a kernel matrix computed in float32, to make up for its
         rounding. Usually 0.
+    {fitted}
     {attributes}
     """
 
@@ -234,17 +240,12 @@ class KernelRidgeCV(Ridge):
     def fit(self, X: Any, y: Any) -> Self:
         """Choose alpha, and fit all the rows with it."""
         with self._fitting(X) as rows:
-            targets, alphas = (
-                check_targets(y, rows.shape[0], several=True),
-                np.array(self.alphas, float).ravel(),
-            )
-            columns, ones = np.atleast_2d(targets.T), np.ones(len(targets))
-            program, _ = self._fit_program(X, rows, ones)
-            shifts = _diagonal_shifts(program, alphas, ones)
-            paths, residuals, primals = ridge_path(program, columns, alphas + shifts, ones)
-            unit = np.abs(targets).max() or 1  # so that no square underflows
+            data, alphas = self._training(X, rows, y), np.array(self.alphas, float).ravel()
+            shifts = data.shifts(alphas)
+            path = ridge_path(data.program, data.targets, alphas + shifts, data.weights)
+            unit = np.abs(data.y).max() or 1  # so that no square underflows
             with np.errstate(over="ignore"):
-                errors = np.mean((residuals / unit) ** 2, axis=(1, 2))
+                errors = np.mean((path.residuals / unit) ** 2, axis=(1, 2))
                 errors[np.isnan(errors)] = np.inf
                 self.loo_errors_, best = errors * unit * unit, errors.argmin()
             if np.isinf(errors[best]):
@@ -253,5 +254,5 @@ class KernelRidgeCV(Ridge):
                     "solution overflows. Add larger alphas, or scale the features and y."
                 )
             self.alpha_, self.diagonal_shift_ = float(alphas[best]), float(shifts[best])
-            self._keep(paths[best], primals[best], targets)
+            self._keep(data, path.coefficients[best], path.primals[best])
         return self

@@ -24,7 +24,7 @@ class _Bare(Callback):
 
 
 class _OnContainers(_Bare, Function):
-    """As in scikit-learn's SVMs: blocks of X, in its own container and with its own types."""
+    """Gets blocks of X in its own container and types, as in scikit-learn's SVMs."""
 
     _takes = "container"
 
@@ -51,13 +51,13 @@ class _OnContainers(_Bare, Function):
 
 
 class _OnArrays(_Bare, Function):
-    """As a Gaussian process's kernel in scikit-learn's ridge and PCA: blocks of an array."""
+    """Gets blocks of an array, as a Gaussian process's kernel does in ridge and PCA there."""
 
     _takes = "array"
 
 
 class _OnRows(_Bare, Pairwise):
-    """As any other callable there: two rows of an array, or two sparse matrices of one row."""
+    """Gets two rows of an array, or two one-row sparse matrices, as other callables do there."""
 
     _takes = "array"
 
@@ -83,8 +83,8 @@ def _number(value: Any) -> Any:
     return np.asarray(dense(value)).flat[0]
 
 
-def _own(f: Any) -> Any:
-    """One that a later `set_params` cannot reach. A clone would forget what it has learned."""
+def _copied(f: Any) -> Any:
+    """Copies a callable, which `set_params` could change. A clone would forget its fit."""
     if not has_parameters(f):
         return f
     for name, value in f.get_params().items():
@@ -97,10 +97,10 @@ def _own(f: Any) -> Any:
 
 
 def of_blocks(f: Any) -> Function:
-    return _OnContainers(_own(f))
+    return _OnContainers(_copied(f))
 
 
 def of_rows(f: Any, options: dict[str, Any] | None) -> Function | Pairwise:
     """The options are keyword arguments for `f`."""
     kind = _OnArrays if is_gaussian_process_kernel(f) else _OnRows
-    return kind(partial(_own(f), **options) if options else _own(f))
+    return kind(partial(_copied(f), **options) if options else _copied(f))

@@ -39,7 +39,7 @@ class TfidfCosine(Kernel):
     # `words`, or None for counts; the counts' `width`; and the `columns` that have an `idf`.
     _learned: dict[str, Any] | None = None
 
-    def _study(self, rows: Rows, weights: Floats) -> dict[str, Any]:
+    def _statistics(self, rows: Rows, weights: Floats) -> dict[str, Any]:
         words, weights = None, np.where(weights > 0, np.maximum(weights, 1), 0)
         if _is_text(rows):
             strings, vectorizer = _text.as_strings(rows, self), CountVectorizer()
@@ -50,8 +50,8 @@ class TfidfCosine(Kernel):
         else:
             counts = self._counts(rows)
         columns, places = np.unique(counts.indices, return_inverse=True)
-        holders = np.repeat(weights, np.diff(counts.indptr)) * (counts.data > 0)
-        frequencies = np.bincount(places, holders, len(columns))
+        weighted = np.repeat(weights, np.diff(counts.indptr)) * (counts.data > 0)
+        frequencies = np.bincount(places, weighted, len(columns))
         held = frequencies > 0
         idf = np.log(weights.sum() / (1 + frequencies[held]))
         return {"words": words, "width": counts.shape[1], "columns": columns[held], "idf": idf}
@@ -64,12 +64,12 @@ class TfidfCosine(Kernel):
         return sparse.csr_array(refuse_negatives(as_vectors(rows), self))
 
     def _learn(self, scope: Scope, weights: Floats) -> None:
-        self._learned = self._study(scope.rows, weights)
+        self._learned = self._statistics(scope.rows, weights)
 
     def _compile(self, scope: Scope) -> Node:
         if self._learned is None:
             _text.require_training(scope, self, "idf")
-        learned = self._learned or self._study(scope.rows, np.ones(scope.rows.shape[0]))
+        learned = self._learned or self._statistics(scope.rows, np.ones(scope.rows.shape[0]))
         words, width, columns, idf = (
             learned[name] for name in ("words", "width", "columns", "idf")
         )

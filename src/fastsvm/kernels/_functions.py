@@ -17,7 +17,7 @@ from fastsvm.kernels._objects import Objects
 from fastsvm.kernels._parameters import literal
 from fastsvm.kernels._scope import Scope
 
-_DIAGONAL_ROWS = 32  # a block costs its square, and a call about as much as this one
+_DIAGONAL_ROWS = 32  # in a block whose diagonal is wanted; its values cost about one more call
 
 
 def _kind_of(rows: Rows) -> str:
@@ -33,7 +33,7 @@ def _kind_of(rows: Rows) -> str:
 def _shape_returned(
     f: Callable[[Any, Any], Any], first: Any, second: Any
 ) -> tuple[int, ...] | None:
-    """Of the numbers that a trial call gives, or None if it fails."""
+    """The shape of the numbers that a trial call gives, or None if it fails."""
     try:
         with np.errstate(all="ignore"):
             values = narrowed(np.asarray(dense(f(first, second))))
@@ -43,7 +43,7 @@ def _shape_returned(
 
 
 def _single_rows(block: Any) -> Iterator[tuple[Any, str]]:
-    """A block's row in each form that a function may expect, and how to get that in `Pairwise`."""
+    """Yields a row in each form that a function may expect, with advice for `Pairwise`."""
     yield next(iter(check_form(block, "X", "objects"))), "."
     if sparse.issparse(block):
         kind = type(block).__name__
@@ -76,7 +76,7 @@ class Callback(Kernel):
         self._held = _kind_of(scope.rows)
 
     def _prepare(self, rows: Rows, kind: str, selected: bool) -> Rows:
-        """As `f` takes them, which must not depend on the rows beside them.
+        """Converts rows for `f`, in a way that does not depend on the rows beside them.
 
         Floats are widened, or the last bits of f's values would vary with a block's shape. But
         a bare callable gets them as it would from scikit-learn.
@@ -97,7 +97,7 @@ class Callback(Kernel):
         raise NotImplementedError
 
     def _diagonal_in_scikit_learn(self, X: Rows) -> Floats | None:
-        """Whose fits pass one object as both arguments. None unless `f` was written for that."""
+        """The diagonal of f(X, X), as scikit-learn calls it. None unless `f` was written for it."""
         return None
 
     def _checked(self, values: Any, shape: tuple[int, ...], wanted: str) -> Floats:
@@ -155,7 +155,7 @@ class Function(Callback, builds="function"):
             raise
 
     def _takes_blocks(self, X: Rows) -> bool:
-        """Tried on copies of the first row, in two shapes that no one width lets pass by chance."""
+        """Tries copies of the first row, in two shapes that cannot both match by chance."""
         return all(
             _shape_returned(self._call, *(X[np.zeros(count, int)] for count in shape)) == shape
             for shape in ((1, 1), (2, 3))

@@ -15,7 +15,7 @@ from fastsvm.kernels._vectors import euclidean, rbf
 from fastsvm.kernels._whitening import whitened
 
 _ASYMMETRY = 1e-6  # of a correlation: more than float32's rounding
-_LEAST_VARIANCE = 1e-300
+_LEAST_VARIANCE = 1e-300  # whose inverse does not overflow
 
 
 def _refuse(reason: str) -> ValueError:
@@ -23,7 +23,7 @@ def _refuse(reason: str) -> ValueError:
 
 
 def _inverse_root(cov: Floats) -> Floats:
-    """W with W'W the inverse. It goes by correlations, so that units do not matter."""
+    """A matrix W whose W'W is the inverse, found from correlations so that units do not matter."""
     deviations = np.sqrt(np.diag(cov))
     with np.errstate(over="ignore"):
         correlations = np.clip(cov / deviations / deviations[:, None], -1e100, 1e100)

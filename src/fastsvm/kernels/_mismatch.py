@@ -17,11 +17,11 @@ from fastsvm.kernels._scope import Scope
 from fastsvm.kernels._strings import StringKernel, between
 
 _MOST_WORDS = 2048  # that each get a dense column
-_MOST_PATTERNS, _MOST_ENTRIES = 256, 2**26  # of a substring, and in all (about 2 GB)
+_MOST_PATTERNS, _MOST_ENTRIES = 256, 2**26  # patterns for a substring, and in all (about 2 GB)
 
 
 def _cheapest(k: int, m: int, letters: int, lengths: list[int]) -> str:
-    """All give the same whole numbers. A pattern costs about two words, or one pair of letters."""
+    """Chooses among three exact ways. A pattern costs about two words, or one pair of letters."""
     patterns = sum(comb(k, ignored) for ignored in range(min(2 * m, k) + 1))
     entries, words = patterns * sum(lengths), max(letters, 2) ** k
     if letters and words <= _MOST_WORDS and words * len(lengths) <= 2 * entries:
@@ -91,7 +91,7 @@ class Mismatch(StringKernel):
             def encode(rows: Rows, threads: int) -> Any:
                 strings = _text.as_strings(rows, self)
                 if operation == Operation.MISMATCH:
-                    _text.compared(strings, self)
+                    _text.check_lengths(strings, self)
                 letters = _text.letters_of(strings, alphabet)
                 return features(letters, *shape) if features else letters
 

@@ -14,7 +14,7 @@ from fastsvm.kernels._text import tally
 
 
 def _substrings(strings: Any, k: int, most_foreign: int) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Their letters by place, from 0 up or -1 outside the alphabet; and each string's count."""
+    """Each substring's letters as a column (-1 outside the alphabet), and each string's count."""
     places, ends = np.arange(strings.nnz), np.repeat(strings.indptr[1:], np.diff(strings.indptr))
     foreign = np.cumulative_sum(strings.data < 0, include_initial=True)
     firsts = places[places + k <= ends]
@@ -24,7 +24,7 @@ def _substrings(strings: Any, k: int, most_foreign: int) -> tuple[NDArray[Any], 
 
 
 def word_counts(strings: Any, k: int, m: int, letters: int) -> Matrix:
-    """The definition: for every word, how many substrings are within m substitutions of it."""
+    """Counts, for every word, the substrings that are within m substitutions of it."""
     digits, counts = _substrings(strings, k, m)
     codes = (letters + 1) ** np.arange(k) @ (digits + 1)
     _, firsts, kinds = np.unique(codes, return_index=True, return_inverse=True)
@@ -37,7 +37,7 @@ def word_counts(strings: Any, k: int, m: int, letters: int) -> Matrix:
 
 
 def pattern_weights(k: int, m: int, letters: int) -> dict[int, int]:
-    """Of the spectrum kernels that ignore each number of places, and add up to the kernel.
+    """The kernel as a sum of spectrum kernels: a weight for each number of ignored places.
 
     By inclusion and exclusion, a substring's neighbourhood is a signed sum of patterns with up to m
     wildcards. Two patterns share words if they agree outside their wildcards (Kuksa, Huang and
@@ -57,7 +57,7 @@ def pattern_weights(k: int, m: int, letters: int) -> dict[int, int]:
 
 
 def pattern_counts(strings: Any, k: int, ignored: int, letters: int) -> Matrix:
-    """Of substrings within the alphabet. A column is a choice of places, and the letters there."""
+    """Counts substrings of the alphabet. A column is a choice of places, and their letters."""
     digits, counts = _substrings(strings, k, 0)
     choices = list(combinations(range(k), k - ignored))
     columns = np.empty((digits.shape[1], len(choices)), np.int64)

@@ -12,8 +12,8 @@ from fastsvm._sparse import sample_of
 from fastsvm._validation import Rows, check_form, narrowed
 from fastsvm.kernels._parameters import literal
 
-_SAMPLE_ROWS = 24
-# Beside the largest value: more than a function that computes in float32 is off by.
+_SAMPLE_ROWS = 24  # on which a function is tried before a fit
+# Relative to the largest value. Both are above the error of a function that computes in float32.
 _ASYMMETRY, _NEGATIVITY = 1e-3, 1e-5
 
 
@@ -22,7 +22,7 @@ def _differ(first: Floats, second: Floats, largest: float) -> bool:
 
 
 def _has_a_term(diagonal: Floats, plain: Floats, largest: float) -> bool:
-    """Rounding moves some of the values a little. A term moves all of them, or some a lot."""
+    """Whether a term was added: it moves all values or some a lot, and rounding a few a little."""
     moved = np.abs(diagonal - plain) > _NEGATIVITY * np.abs(plain)
     return bool(moved.all()) or _differ(diagonal, plain, largest)
 
@@ -68,7 +68,7 @@ class Objects:
         return self.kernel._diagonal(self.rows)
 
     def numbers(self) -> Any:
-        """A matrix whose rows are equal only where these are: they themselves, or their places."""
+        """Numbers to hash, equal only for equal rows: the rows themselves, or else their places."""
         if not isinstance(self.rows, Container):
             return _as_numbers(self.rows)
         given = as_given(self.rows)
@@ -92,7 +92,7 @@ class Objects:
         return _differ(K[: len(copies)], K[len(copies) :], np.abs(K).max())
 
     def inspect(self, rows: Indices) -> None:
-        """From a sample: how far values exceed a Mercer kernel's, and if it is indefinite."""
+        """Tries the function on a sample. `excess` is how far it breaks Cauchy-Schwarz."""
         sample = sample_of(rows, _SAMPLE_ROWS)
         K = self[sample].compare(self[sample])
         largest, roots = np.abs(K).max(), np.sqrt(np.abs(K.diagonal()))

@@ -37,7 +37,7 @@ def literal(value: Any) -> str:
 
 
 class Parameterised(Stored):
-    """Follows scikit-learn's conventions, but is no BaseEstimator, which it would print as one."""
+    """Follows scikit-learn's conventions. A BaseEstimator would not print as an expression."""
 
     _rules: ClassVar[dict[str, rules.Rule]] = {}
     _defaults: ClassVar[dict[str, Any]]

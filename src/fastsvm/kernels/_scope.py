@@ -11,11 +11,11 @@ from fastsvm._native import Matrix
 from fastsvm._sparse import Places, some_columns
 from fastsvm._validation import Rows, check_matrix
 
-_FEW_COLUMNS = 10_000
+_FEW_COLUMNS = 10_000  # a longer range of columns is not spelled out
 
 
 def _within(outer: Places | None, places: Places) -> Places:
-    """As the whole table numbers them. Short ranges become tuples, to equal lists of the same."""
+    """Numbers columns as the whole table does. Short ranges become tuples, as lists do."""
     if outer is not None:
         if isinstance(outer, range) and isinstance(places, range):
             first, step = outer[places.start], outer.step * places.step
@@ -45,7 +45,7 @@ def refuse_negatives(X: Matrix, kernel: object) -> Matrix:
 
 @dataclass(frozen=True)
 class Scope:
-    """`rows` are those that all others will be compared with, and may be none."""
+    """What a kernel is compiled for. All other rows will be compared with `rows`, if any."""
 
     rows: Rows
     names: tuple[Any, ...] | None = None  # of the columns

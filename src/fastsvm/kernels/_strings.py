@@ -76,7 +76,7 @@ class Subsequence(StringKernel):
 
     def _compile(self, scope: Scope) -> Node:
         def letters(rows: Rows, threads: int) -> Any:
-            strings = _text.compared(_text.as_strings(rows, self), self)
+            strings = _text.check_lengths(_text.as_strings(rows, self), self)
             if self.k <= (longest := max(map(len, strings), default=0)):
                 doubles = _LAYER_LANES * int(self.k) * longest
                 check_memory(doubles, f"{self!r} on {longest:,} letters", "Lower k.")

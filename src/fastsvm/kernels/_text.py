@@ -36,8 +36,8 @@ def as_strings(rows: Rows, kernel: object) -> list[str]:
     return strings
 
 
-def compared(strings: list[str], kernel: object) -> list[str]:
-    """For a kernel that compares every letter of one string with every letter of another."""
+def check_lengths(strings: list[str], kernel: object) -> list[str]:
+    """Refuses strings too long for a kernel that compares every letter with every other."""
     if (longest := max(map(len, strings), default=0)) > LONGEST_COMPARED:
         raise ValueError(
             f"A string has {longest:,} letters, and the limit for {kernel!r}, whose time grows as "
@@ -64,14 +64,14 @@ def _by_row(values: Any, columns: Any, counts: NDArray[np.int64], width: int) ->
 
 
 def tally(columns: NDArray[np.int64], entries: NDArray[Any], width: int) -> Matrix:
-    """How often each row, which has so many of the entries, names each column."""
+    """Counts how often each row names each column. Row i has `entries[i]` of the `columns`."""
     counts = _by_row(np.ones(len(columns)), columns, entries, width)
     counts.sum_duplicates()
     return counts  # type: ignore[no-any-return]
 
 
 def letters_of(strings: list[str], alphabet: NDArray[np.uint32] | None = None) -> Any:
-    """The core's strings: code points from 1 up, or places in a sorted alphabet, or there -1."""
+    """Strings as CSR rows of code points, or places in an alphabet (-1 outside), from 1 up."""
     lengths = np.fromiter(map(len, strings), np.int64, len(strings))
     total = int(lengths.sum())
     check_memory(_DOUBLES_A_LETTER * total, f"Encoding {total:,} letters", "Use fewer strings.")
@@ -87,7 +87,7 @@ def letters_of(strings: list[str], alphabet: NDArray[np.uint32] | None = None) -
 
 
 def substring_counter(known: list[str], length: int, kernel: object) -> Encoder:
-    """Counts substrings. A column is where one first stands in the known strings, or past those."""
+    """Counts substrings. One's column is its first place in the known strings, or past them."""
     reference = letters_of(known)
     lexicon = Lexicon(reference, length)
 

@@ -34,7 +34,7 @@ def histograms(kernel: Kernel, scope: Scope) -> int:
 
 
 def unit_rows(X: Any, threads: int) -> Matrix:
-    """Each row over its length. Rows of zeros stay so."""
+    """Divides each row by its length. Rows of zeros stay as they are."""
     dense, X = isinstance(X, np.ndarray), X.copy()
     values = X if dense else X.data
 

@@ -24,7 +24,8 @@ from fastsvm.plot import _style as style
 _SIDE, _BORDER = 300, 0.08  # the grid's points, and its room around the rows
 _SAME = 1e-6  # a step's transform and its fit_transform may round differently
 _MOST_MARGINED = 12  # classes: each pair's values on the grid take 0.7 MB
-_RING, _HALO, _MOST_SLACK = 2.6, 5, 3  # areas in dots, the halo's for a margin; and margins shown
+_RING, _HALO = 2.6, 5  # areas in dots: a support vector's ring, and a halo for one margin of slack
+_MOST_SLACK = 3  # margins, beyond which a halo grows no further
 
 
 def _plane(X: Any) -> Floats:
@@ -44,7 +45,7 @@ def _grid(points: Floats) -> list[Floats]:
 
 
 def _held_like(X: Any, points: Floats) -> Any:
-    """In X's container, which a pipeline's steps or a kernel function may expect."""
+    """Puts points in X's container, which a pipeline's steps or a kernel function may expect."""
     if names_of(X):
         return table_like(X, points)
     is_sparse: bool = sparse.issparse(X)
@@ -52,7 +53,7 @@ def _held_like(X: Any, points: Floats) -> Any:
 
 
 def _last_step(model: Any, *sides: Any) -> tuple[Any, ...]:
-    """And the rows as it gets them."""
+    """A pipeline's last step, and each set of rows as that step gets it."""
     while isinstance(model, Pipeline):
         sides = tuple(model[:-1].transform(X) if len(model) > 1 else X for X in sides)
         model = model[-1]
@@ -83,7 +84,7 @@ def _draw_margins(ax: Any, grid: list[Floats], model: Classifier, rows: Any, reg
 
 
 def _slack(model: SupportMachine, rows: Any, y: Any) -> Floats:
-    """In margins, and 0 within tol. One class has no margin, so its worst row sets the scale."""
+    """Each row's slack in margins, or 0 within tol. For one class, the worst sets the scale."""
     if isinstance(model, Classifier):
         slack = np.nanmax(model.slack(rows, y).reshape(len(y), -1), axis=1)
         return np.where(slack > model.tol, slack.clip(max=_MOST_SLACK), 0)
@@ -92,7 +93,7 @@ def _slack(model: SupportMachine, rows: Any, y: Any) -> Floats:
 
 
 def _support_points(model: Any, last: SupportMachine, points: Floats, rows: Any) -> Floats:
-    """Behind other steps, they are known only if these rows are the training data."""
+    """The support vectors in the plane. In a pipeline, these rows must be the training data."""
     vectors = last.support_vectors_
     if last is model and np.shape(vectors)[1:] == (2,) and len(last.support_):
         return _plane(vectors)

@@ -19,7 +19,7 @@ def matplotlib(module: str) -> Any:
 
 
 def new_figure() -> Any:
-    """One that needs no screen."""
+    """A figure that needs no screen."""
     return matplotlib("figure").Figure(layout="constrained")
 
 

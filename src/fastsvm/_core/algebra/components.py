@@ -35,6 +35,7 @@ class Settings(NamedTuple):
     tol: float
     restarts: int | None
     random: np.random.RandomState
+    budget: int  # in bytes, for holding the matrix
     lobpcg: bool = True  # whether LOBPCG may run, which stops short of the last digits
 
 

@@ -62,10 +62,8 @@ def _by_deflation(
     return values[order], P[:, order]
 
 
-def _of_split(
-    split: Split, wanted: int, settings: Settings, budget: int
-) -> tuple[Components, Primal]:
-    F, rest = split.values(split.program.inputs), split.operator(budget)
+def _of_split(split: Split, wanted: int, settings: Settings) -> tuple[Components, Primal]:
+    F, rest = split.values(split.program.inputs), split.operator(settings.budget)
     F -= (centre := F.mean(axis=0))
     F -= (remainder := F.mean(axis=0))  # the first mean was rounded at the size of the values
     U, s, V = svd = graded_svd(F * split.roots, RANK_NOISE)
@@ -88,7 +86,7 @@ def _of_split(
 
 
 def components_of(
-    program: Program, wanted: int, settings: Settings, budget: int
+    program: Program, wanted: int, settings: Settings
 ) -> tuple[Components, Primal | None]:
     """Columns are chosen first by their sizes, and then by the last eigenvalue that was found.
 
@@ -99,8 +97,8 @@ def components_of(
 
     def solve(chosen: Mask) -> tuple[Components, Primal | None]:
         if chosen.any():
-            return _of_split(columns.split(chosen), wanted, settings, budget)
-        return find_components(Operator(program, budget), wanted, settings), None
+            return _of_split(columns.split(chosen), wanted, settings)
+        return find_components(Operator(program, settings.budget), wanted, settings), None
 
     width, rank = len(columns.sizes), columns.rank(min(wanted, count - 1))
     if not columns.norm(columns.none):

@@ -26,7 +26,7 @@ class Settings(NamedTuple):
     solver: str
     tol: float
     passes: int
-    budget: int  # in bytes
+    budget: int  # in bytes, for the matrix or the preconditioner
 
 
 class RidgeSolution(NamedTuple):
