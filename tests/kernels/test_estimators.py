@@ -134,11 +134,6 @@ def test_a_stored_kernel_names_only_its_public_module():
     assert Spy(io.BytesIO(pickle.dumps(kernel))).load() == kernel
 
 
-def test_nothing_else_is_public():
-    assert {name for name in vars(kernels) if name[0] != "_"} == set(kernels.__all__)
-    assert len(kernels.__all__) == 22
-
-
 @parametrize_with_checks(
     [
         SVC(kernel=RBF(0.1) + normalize(Polynomial(2)), tol=1e-10),

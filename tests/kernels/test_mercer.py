@@ -37,6 +37,11 @@ def test_a_faint_fault_is_found_and_rounding_is_not_one():
     assert not check_mercer(lambda A, B: A @ B.T - 1e-11, X)
     assert check_mercer(Polynomial(4), 300 * X)
     assert check_mercer(RBF(1e-9), X)
+
+
+@pytest.mark.parametrize("scale", [1e-5, 1, 1e5])  # large float32 values are all whole numbers
+def test_float32s_rounding_is_no_failure(scale):
+    X = scale * np.random.default_rng(0).uniform(1, 2, (200, 3))
     assert check_mercer("precomputed", (X @ X.T).astype(np.float32))
 
 
