@@ -15,7 +15,7 @@ CENTRE_ROWS = 15  # a sample whose medians are near enough to the rows to keep t
 
 
 def _is_well_formed(matrix: Any) -> bool:
-    """Of a compressed matrix. SciPy's own check is slower, and skips one that claims no entries."""
+    """Checks CSR or CSC. SciPy's own check is slower, and skips a matrix with no entries."""
     data, indices, starts = matrix.data, matrix.indices, matrix.indptr
     lines, width = matrix.shape[::-1] if matrix.format == "csc" else (1, *matrix.shape)[-2:]
     if not (
@@ -67,7 +67,7 @@ def freeze(rows: Any) -> None:
 
 
 def without_empty_columns(rows: Any) -> tuple[Any, NDArray[Any]]:
-    """And the columns that are left. Most of SciPy's routines take memory for every column."""
+    """Also returns the columns that are left. SciPy often takes memory for every column."""
     used, columns = np.unique(rows.indices, return_inverse=True)
     return sparse.csr_array((rows.data, columns, rows.indptr), (rows.shape[0], len(used))), used
 

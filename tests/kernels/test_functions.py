@@ -178,3 +178,19 @@ def test_a_function_that_learns_from_its_arguments_is_refused():
 
     with pytest.raises(ValueError, match="depends on the rows beside them"):
         SVC(kernel=centred).fit(*blobs())
+
+
+def test_a_derived_program_keeps_what_the_sample_showed_without_calling_again():
+    calls = []
+
+    def f(A, B):
+        calls.append(len(A))
+        return 1 - rbf_kernel(A, B)
+
+    X = blobs(20)[0]
+    program = Function(f)._program(X, 1)
+    program.inspect()
+    before = len(calls)
+    steps, indefinite = program.plus_linear(X).steps
+    assert (len(calls), indefinite) == (before, True)
+    assert_allclose(steps["a"][0], 1 - rbf_kernel(X).min())

@@ -44,7 +44,7 @@ def outside(U: Floats, rows: Floats) -> Floats:
 
 
 def by_svd(svd: SVD, right: Floats, alphas: Floats) -> tuple[Floats, Floats]:
-    """For each row of `right`: the b of (F F' + alpha) b = right, and the weights F' b."""
+    """Solves (F F' + alpha) b = y for each row y of `right`. Returns b and the weights F' b."""
     U, s, V = svd
     inner = right @ U / (s + alphas[:, None] / s)
     b = outside(U, right) / np.where(alphas, alphas, np.inf)[:, None] + inner / s @ U.T
@@ -54,7 +54,7 @@ def by_svd(svd: SVD, right: Floats, alphas: Floats) -> tuple[Floats, Floats]:
 def _solve_split(
     split: Split, targets: Floats, alphas: Floats, weights: Floats, settings: Settings
 ) -> tuple[RidgeSolution, Primal]:
-    """With F = U S V' and M the rest plus alpha: (S^-2 + U' M^-1 U) S V' w = U' M^-1 y."""
+    """Solves (S^-2 + U' M^-1 U) S V' w = U' M^-1 y, with F = U S V' and M the rest plus alpha."""
     scales, rest = np.sqrt(weights), split.operator(settings.budget)
     (right, units), F = ridge_system.in_units(targets * scales), split.features() * scales[:, None]
     U, s, V = svd = quick_svd(F) if rest is None else graded_svd(F)

@@ -59,7 +59,7 @@ def singular(residual: float) -> str:
 
 
 class RidgeSystem:
-    """With S the roots of the weights: (S K S + alpha) b = S y, and a = S b."""
+    """Solves (S K S + alpha) b = S y, where S holds the roots of the weights. Then a = S b."""
 
     def __init__(
         self, operator: Operator, targets: Floats, alphas: Floats, weights: Floats
