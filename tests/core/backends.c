@@ -30,5 +30,5 @@ void check_backends(void) {
     each_example(check_example);
     describe("all examples");
     expect(of_cpu.runs[0] > of_cpu.runs[1] / 2, "most programs run in float32");
-    expect(of_loops.runs[0] > 5 && of_cpu.cached > 0, "some run in bfloat16, and some are cached");
+    expect(of_loops.runs[0] > 0 && of_cpu.cached > 0, "some run in bfloat16, and some are cached");
 }

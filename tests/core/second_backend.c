@@ -95,5 +95,5 @@ void check_second_backend(void) {
             check_solves(kernel, (Task){formulation, 30, 1e-3});
         }
     describe("all solves");
-    expect(loads[0] && loads[2], "steps are taken in bfloat16 and in float64");
+    expect(loads[0] && loads[1], "steps are taken in both reduced precisions");
 }

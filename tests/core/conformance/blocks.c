@@ -93,8 +93,7 @@ static void try_block(Trial *trial, Block block, bool square) {
 void try_blocks(Trial *trial) {
     try_block(trial, (Block){0}, false);
     try_block(trial, (Block){0}, true);
-    if (trial->queries)
-        try_block(trial, (Block){.column_queries = trial->queries}, false);
+    try_block(trial, (Block){.column_queries = trial->queries}, false);
     if (!trial->readers->traits->precomputed)
         try_block(trial, (Block){.row_queries = trial->queries}, false);
     if (is_reduced(trial->precision))

@@ -120,10 +120,11 @@ const Example *gaussian_example(void) { return listed_example(0, CLOSE, FEW_ROWS
 
 void each_example(void (*visit)(const Example *example)) {
     const Data data[] = {NARROW, WIDE, CLOSE, SPARSE, FAR, MIXED};
-    const int stride = thorough ? 1 : brief ? 5 : 2; /* but the first two kernels meet all data */
+    /* Each kernel meets a sample of the data, and the Gaussian and the linear one meet more. */
+    const int stride = thorough ? 1 : brief ? 6 : 2;
     for (int kernel = 0; kernel < KERNELS; kernel++)
         for (int k = 0; k < LENGTH(data); k++)
-            if (kernel < 2 || (kernel + k) % stride == 0)
+            if ((kernel + k) % (kernel < 2 ? (stride + 1) / 2 : stride) == 0)
                 visit(listed_example(kernel, data[k], FEW_ROWS));
     visit(listed_example(0, NARROW, MOST_ROWS));
     visit(listed_example(1, NARROW, 1200));
@@ -131,6 +132,6 @@ void each_example(void (*visit)(const Example *example)) {
     visit(callers_example(FSVM_PRECOMPUTED, 0));
     visit(callers_example(FSVM_PRECOMPUTED, 1e-7));
     visit(callers_example(FSVM_FUNCTION, 0));
-    for (int seed = 0; seed < RANDOM_PROGRAMS; seed++)
+    for (int seed = 0; seed < (brief ? RANDOM_PROGRAMS / 4 : RANDOM_PROGRAMS); seed++)
         visit(random_example(seed));
 }

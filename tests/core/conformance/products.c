@@ -116,7 +116,7 @@ static void try_product(Trial *trial, Shape shape, Reuse reuse, Summation summat
 
 void try_products(Trial *trial) {
     const int summations = is_reduced(trial->precision) ? 1 : SUMMATIONS;
-    for (int shape = 0; shape < (trial->queries ? SHAPES : QUERIES); shape++)
+    for (int shape = 0; shape < SHAPES; shape++)
         for (int reuse = 0; reuse < REUSES; reuse++)
             for (int summation = 0; summation < summations; summation++)
                 try_product(trial, shape, reuse, summation);

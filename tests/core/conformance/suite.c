@@ -101,9 +101,8 @@ static void run_trial(Worker *worker, void *context, int64_t index) {
         trial.seed[2] = (unsigned short)(31 * trial.seed[2] + *letter);
     /* Any operation gets ready by itself, so only every other trial asks. */
     demand(&trial, index % 2 || reader.backend->ready(&reader, precision), "its rows get ready");
-    if (!reader.traits->precomputed || precision >= errors->differences)
-        trial.queries = reader.backend->prepare(&reader, precision, &example->copy,
-                                                (RowList){backwards, count});
+    trial.queries =
+        reader.backend->prepare(&reader, precision, &example->copy, (RowList){backwards, count});
     if (!team_stopped(worker))
         try_operations(&trial);
     for (int k = 0; k < LENGTH(trial.readers); k++) {
