@@ -76,7 +76,8 @@ def check(value: Any, rule: Rule, what: str) -> None:
 
 def check_parameters(estimator: object, rules: Mapping[str, Rule], *names: str) -> None:
     """Check the named parameters, or with no names all that have a rule."""
-    owner = type(estimator).__name__
-    owner = "a composite kernel" if owner.startswith("_") else owner
     for name in names or rules:
-        check(getattr(estimator, name), rules[name], f"The {name!r} parameter of {owner}")
+        if not rules[name].accepts(value := getattr(estimator, name)):
+            owner = type(estimator).__name__
+            owner = "a composite kernel" if owner.startswith("_") else owner
+            check(value, rules[name], f"The {name!r} parameter of {owner}")

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.numerical
 def folds_of(X, y, seed=0):
     training = pairs.Training.of_classes(np.ones(len(y)), y, np.ones(y.max() + 1))
     folds = probability.deal_folds(
-        training, Program.linear(X), SVC(probability=True, random_state=seed)._seed()
+        training, Program.linear(X), SVC(probability=True, random_state=seed)._settings(1).seed
     )
     return folds[np.argsort(training.rows)]
 

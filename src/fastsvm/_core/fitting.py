@@ -20,11 +20,14 @@ _FOLDS_SHARE = 0.6  # of a fit with probabilities, for its progress and its time
 
 
 class Start(NamedTuple):
-    """An earlier solution. By default there is none."""
+    """An earlier solution."""
 
     coefficients: Floats | None = None  # as from `Model.by_row`, for any kernel
     solved: Sequence[Solved] = ()  # or the batches of a fit on the same kernel matrix
     steps: int = 0  # that it took from nothing, in its slowest pair
+
+
+NOTHING = Start()
 
 
 class Fit(NamedTuple):
@@ -45,33 +48,21 @@ class Fit(NamedTuple):
 
 
 def fit(
-    formulation: Formulation,
-    matrix: KernelMatrix,
-    settings: Settings,
-    start: Start | None = None,
-    seed: np.uint64 | None = None,
-    keep: bool = False,
+    formulation: Formulation, matrix: KernelMatrix, settings: Settings, start: Start = NOTHING
 ) -> Fit:
-    """With a `seed` for their folds, it fits Platt's sigmoids too. `keep` keeps the batches."""
-    bound, arguments = formulation.coefficient_bound, (settings, start or Start(), seed, keep)
-    found = _fit(formulation, matrix.raised_for(bound or 0.0), *arguments)
+    """Where only a fit shows how large the coefficients get, a second may raise the diagonal."""
+    bound = formulation.coefficient_bound
+    found = _fit(formulation, matrix.raised_for(bound or 0.0), settings, start)
     if bound is None and matrix.rounding:
         largest = float(np.abs(found.model.coefficients).max(initial=0))
         bounds = {"converged": largest, "precision_limit": math.inf}
         raised = matrix.raised_for(bounds.get(from_columns(found.certificates).status, 0.0))
-        return _fit(formulation, raised, *arguments) if raised.diagonal_shift else found
+        return _fit(formulation, raised, settings, start) if raised.diagonal_shift else found
     return found
 
 
-def _fit(
-    formulation: Formulation,
-    matrix: KernelMatrix,
-    settings: Settings,
-    start: Start,
-    seed: np.uint64 | None,
-    keep: bool,
-) -> Fit:
-    training, shift = formulation.training, matrix.diagonal_shift
+def _fit(formulation: Formulation, matrix: KernelMatrix, settings: Settings, start: Start) -> Fit:
+    training, shift, seed = formulation.training, matrix.diagonal_shift, settings.seed
     folds = None if seed is None else probability.deal_folds(training, matrix.program, seed)
     copies, share = (1, 1.0) if folds is None else (probability.FOLDS, 1 - _FOLDS_SHARE)
     coefficients = np.zeros((max(len(training.starts) - 2, 1), len(training.rows)))
@@ -82,15 +73,14 @@ def _fit(
         given = np.zeros(len(pairs.y)) if given is None else given[pairs.layers, pairs.rows]
         problems = _continued(formulation.problems(pairs, given, own.tol), next(earlier, None))
         solved = Solved(pairs, problems, formulation.solve(matrix, problems, own.part(0, share)))
-        kept += [solved] * (keep and not shift)
+        kept += [solved] * (settings.keeps_batches and not shift)
         _, _, solutions = solved = formulation.restate(matrix, solved)
         coefficients[pairs.layers, pairs.columns] = solutions.alpha * pairs.y + 0.0  # not -0.0
         refined |= {sum(map(len, records)) + at: w for at, w in solutions.refined.items()}
         records.append(solutions.records)
         if folds is not None:
-            found, statuses = probability.sigmoids(
-                matrix, solved, training, folds, own.part(share, 1)
-            )
+            own = own.part(share, 1)
+            found, statuses = probability.sigmoids(matrix, solved, training.weights, folds, own)
             sigmoids.append(found)
             limits |= statuses & {MAX_ITER, MAX_TIME}
     joined = records[0] if len(records) == 1 else np.concatenate(records)
@@ -141,15 +131,11 @@ def from_start(settings: Settings, steps: int) -> Settings | None:
 
 
 def fit_as_from_nothing(
-    formulation: Formulation,
-    matrix: KernelMatrix,
-    settings: Settings,
-    start: Start | None,
-    seed: np.uint64 | None,
+    formulation: Formulation, matrix: KernelMatrix, settings: Settings, start: Start | None
 ) -> Fit:
-    """Uses the start only to save work: where a limit stops a fit depends on where it began."""
+    """Uses the start only to save work, as the point where a limit stops a fit depends on it."""
     if start and (limited := from_start(settings, start.steps)):
-        found = fit(formulation, matrix, limited, start, seed, keep=True)
+        found = fit(formulation, matrix, limited, start)
         if not found.reached_limit:
             return found
-    return fit(formulation, matrix, settings.restarted(), None, seed, keep=True)
+    return fit(formulation, matrix, settings.restarted())

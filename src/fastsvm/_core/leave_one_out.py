@@ -57,10 +57,11 @@ def held_out_labels(
 
     Nothing but the solution may depend on the rows: not the kernel, nor the classes' weights.
     """
-    training, tight = formulation.training, settings._replace(tol=min(settings.tol, _TIGHT_TOL))
+    training = formulation.training
+    tight = settings._replace(tol=min(settings.tol, _TIGHT_TOL), seed=None, keeps_batches=True)
     rows, labels, classes = training.rows, training.y, len(training.counts)
     known, votes = np.zeros(len(labels), bool), np.zeros((len(labels), classes), np.int32)
-    whole = fit(formulation, matrix, tight, keep=True)
+    whole = fit(formulation, matrix, tight)
     batches, limited = whole.start.solved, from_start(settings, whole.start.steps)
     if (
         not limited

@@ -16,6 +16,7 @@ from fastsvm._native import Floats, Indices
 # Enough to keep the threads busy, and it holds the problems' arrays to about 30 MB.
 BATCH_VARIABLES = 500_000
 _VALUES_AT_ONCE = 1 << 21  # 16 MB an array
+_SIGNS = np.array([[1, -1]], np.int8)
 
 
 class Training(NamedTuple):
@@ -56,7 +57,8 @@ def class_starts(counts: NDArray[Any]) -> Indices:
 
 
 def all_pairs(classes: int) -> NDArray[np.intp]:
-    return np.array(np.less.outer(*[np.arange(classes)] * 2).nonzero()).T
+    numbers = np.arange(classes)
+    return np.array((numbers[:, None] < numbers).nonzero()).T
 
 
 def rows_at_once(pairs: int) -> int:
@@ -71,16 +73,21 @@ class Pairs:
     """
 
     def __init__(self, counts: NDArray[Any], rows: Indices, classes: Any = None) -> None:
-        firsts = class_starts(counts).astype(np.int64)
+        firsts = class_starts(counts)
         self.classes = classes = all_pairs(len(firsts) - 1) if classes is None else classes
-        self.counts = firsts[classes + 1] - firsts[classes]
-        self.whole: NDArray[np.bool_] = self.counts.all(axis=1)  # both classes have rows
+        lasts = firsts[1:][classes]
+        self.counts = lasts - firsts[classes]
         ends = self.counts.cumsum()
         self.starts = np.concatenate([[0], ends[1::2]])
-        self.columns = np.arange(ends[-1]) + self.by_class(firsts[classes + 1].ravel() - ends)
+        self.columns = np.arange(ends[-1]) + self.by_class(lasts.ravel() - ends)
         self.rows = rows[self.columns]
-        self.y = self.by_class(np.full(classes.shape, (1, -1), np.int8))
-        self.layers = self.by_class((classes[:, ::-1] - (1, 0)).astype(np.int16))
+        self.y = self.by_class(_SIGNS.repeat(len(classes), axis=0))
+        self.layers = self.by_class((classes[:, ::-1] - (_SIGNS > 0)).astype(np.int16))
+
+    @property
+    def whole(self) -> NDArray[np.bool_]:
+        """Whether both classes have rows."""
+        return np.asarray(self.counts.all(axis=1))
 
     def by_class(self, values: NDArray[Any]) -> NDArray[Any]:
         """From a value for each class of each pair, to one for each variable."""

@@ -1,5 +1,7 @@
 """Platt's sigmoid for each class pair, from the decision values of held-out rows."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -64,11 +66,7 @@ def _loose_tols(pairs: Pairs, solutions: Solutions, tol: float) -> Floats:
 
 
 def sigmoids(
-    matrix: KernelMatrix,
-    solved: Solved,
-    training: Training,
-    folds: NDArray[np.intp],
-    settings: Settings,
+    matrix: KernelMatrix, solved: Solved, weights: Floats, folds: Any, settings: Settings
 ) -> tuple[Floats, set[int]]:
     """Each pair's A and B, from its soft margin; and the statuses with which the folds ended.
 
@@ -94,6 +92,5 @@ def sigmoids(
     at, intercepts = np.concatenate(members)[held_out], records["multipliers"][:, 0]
     owners = folds[at] * len(pairs.classes) + pairs.by_pair(np.arange(len(pairs.classes)))[at]
     values[at] = pairs.y[at] - gradients[held_out] + intercepts[owners]
-    weights = training.weights[pairs.rows]
-    found = fit_sigmoids(pairs.starts, values, pairs.y, weights, settings.threads)
+    found = fit_sigmoids(pairs.starts, values, pairs.y, weights[pairs.rows], settings.threads)
     return found, set(records["status"].tolist())

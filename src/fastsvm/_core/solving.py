@@ -22,6 +22,8 @@ class Settings(NamedTuple):
     max_time: float = math.inf
     started: float = 0.0  # by `time.monotonic`
     progress: Callable[[float], None] | None = None  # gets the share that is done, and may raise
+    seed: np.uint64 | None = None  # of the folds for Platt's sigmoids, if those are wanted
+    keeps_batches: bool = False  # whether the fit holds on to its solutions, as a later start
     span: tuple[float, float] = (0.0, 1.0)  # the share of the fit done before this work, and after
     profile: NDArray[np.int64] | None = None  # for benchmarks: an `fsvm_effort` for each stage
 
@@ -30,6 +32,8 @@ class Settings(NamedTuple):
 
     def part(self, first: float, last: float) -> Self:
         """For the work between these two shares of the span."""
+        if (first, last) == (0, 1):
+            return self
         begin, end = self.span
         return self._replace(span=(begin + first * (end - begin), begin + last * (end - begin)))
 
@@ -62,7 +66,7 @@ class GramRows(NamedTuple):
         """
         rules, (begin, end), report = problems.rules.copy(), settings.span, settings.progress
         rules["held_out_row"] = self.places[rules["held_out_row"]]
-        tols = np.maximum(problems.tols - error, problems.tols / 2)
+        tols = np.maximum(problems.tols - error, problems.tols / 2) if error else problems.tols
         trial = None if trial is None or 0 <= settings.max_steps <= trial else trial
         solutions = self.gram.solve(
             problems._replace(rows=self.places[problems.rows], tols=tols, rules=rules),

@@ -10,8 +10,7 @@ from scipy import sparse
 from sklearn import get_config
 
 from fastsvm._containers import as_given, shape_of
-from fastsvm._core.linear_model import LinearTerms
-from fastsvm._core.model import Model, Order
+from fastsvm._core.model import LinearTerms, Model, Order
 from fastsvm._native import Floats
 from fastsvm._sparse import check_indices, dense
 from fastsvm._validation import check_kept

@@ -61,6 +61,26 @@ class SupportMachine(KernelEstimator):
         if cls.__module__ == "fastsvm" and cls.__doc__:
             cls.__doc__ = describe(cls.__doc__, cls._get_param_names())
 
+    def _store_parameters(self, arguments: dict[str, Any]) -> None:
+        """Sets an attribute for each of a constructor's arguments, as scikit-learn requires."""
+        for name, value in arguments.items():
+            if name != "self":
+                setattr(self, name, value)
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the model. If this raises or is interrupted, the estimator is left as it was.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows, or for a precomputed kernel their square Gram matrix.
+        y : array-like of shape (n_samples,)
+            Their classes, or their targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of k has the effect of k copies of the row.
+        """
+        return self._run_fit(X, y, sample_weight)
+
     def _run_fit(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Self:
         self._check_parameters()
         with self._all_or_nothing(), percentage_bar(self, self.verbose) as progress:
@@ -69,10 +89,9 @@ class SupportMachine(KernelEstimator):
             is_warm = self.warm_start and self.__sklearn_is_fitted__()
             start = Start(self._last_coefficients(data) if is_warm else None)
             training = self._training(data)
-            matrix = KernelMatrix(
-                data.program, training, cache_bytes(self.cache_size), self._may_move
-            )
-            found = fit(self._formulate(training, matrix), matrix, settings, start, self._seed())
+            cache = cache_bytes(self.cache_size)
+            matrix = KernelMatrix(data.program, training, cache, self._may_move)
+            found = fit(self._formulate(training, matrix), matrix, settings, start)
             del matrix  # and its cache, before the support vectors are copied
             warning = self._keep_fit(found, data.rows)
         if warning:
@@ -108,10 +127,6 @@ class SupportMachine(KernelEstimator):
     def _formulate(self, training: Training, matrix: KernelMatrix) -> Formulation:
         raise NotImplementedError
 
-    def _seed(self) -> np.uint64 | None:
-        """Of the folds for probabilities, if those are wanted."""
-        return None
-
     def _keep_fit(self, found: Fit, rows: Rows) -> str:
         """Returns a warning for the user, if there is one."""
         vectors = np.empty((0, 0)) if isinstance(self.kernel_, str) else rows[found.model.support]
@@ -134,9 +149,7 @@ class SupportMachine(KernelEstimator):
         attributes.store(self, model, vectors)
         self._certificates = certificates
         self._derive()
-        steps = (
-            certificates["n_iter"] if certificates else np.zeros(len(model.intercepts), np.int64)
-        )
+        steps = certificates.get("n_iter", np.zeros(len(model.intercepts), np.int64))
         self.n_iter_ = steps.copy() if len(model.counts) > 1 else steps.item()
         self.fit_status_ = int(bool(certificates) and not self.certificate_.converged)
 
@@ -157,9 +170,8 @@ class SupportMachine(KernelEstimator):
     def _evaluate(self, output: Callable[[Model, Queries], T], X: Rows) -> T:
         """One of the functions in `evaluation.py`, of checked rows or of a search's shared ones."""
         model = attributes.model_of(self)
-        return output(
-            model, X if isinstance(X, SharedRows) else self._packed.queries(self, model, X)
-        )
+        rows = X if isinstance(X, SharedRows) else self._packed.queries(self, model, X)
+        return output(model, rows)
 
     def _weights(self, model: Model) -> Any:
         """As predictions use them. From far away, the coefficients' sum of 0 would not cancel."""

@@ -1,6 +1,7 @@
 """What the classifiers share: one model for each class pair, and their votes."""
 
-from typing import Any, Self, TypeVar, cast
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,6 +16,7 @@ from fastsvm import _targets
 from fastsvm._core.evaluation import Queries, class_scores, pair_values, probabilities, winners
 from fastsvm._core.model import Model
 from fastsvm._core.pairs import Pairs, Training, all_pairs
+from fastsvm._core.solving import Settings
 from fastsvm._memory import check_memory
 from fastsvm._native import Floats
 from fastsvm._sparse import Rows
@@ -39,6 +41,7 @@ def _if_probability(method: _Method) -> _Method:
 
 
 class Classifier(ClassifierMixin, SupportMachine):
+    classes_: NDArray[Any]
     probability: bool
     class_weight: dict[Any, float] | str | None
     decision_function_shape: str
@@ -49,27 +52,15 @@ class Classifier(ClassifierMixin, SupportMachine):
         """Of each pair's w, from its dual objective."""
         raise NotImplementedError
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit the model. If this raises or is interrupted, the estimator is left as it was.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The training rows, or for a precomputed kernel their square Gram matrix.
-        y : array-like of shape (n_samples,)
-            Their classes.
-        sample_weight : array-like of shape (n_samples,), default=None
-            A weight of k has the effect of k copies of the row.
-        """
-        return self._run_fit(X, y, sample_weight)
-
     def _wants_probability(self) -> bool:
         return bool(self.probability) and not isinstance(self.probability, str)
 
-    def _seed(self) -> np.uint64 | None:
+    def _settings(self, threads: int, progress: Callable[[float], None] | None = None) -> Settings:
+        settings = super()._settings(threads, progress)
         if not self._wants_probability():
-            return None
-        return rules.random_source(self.random_state).randint(2**63, dtype=np.uint64)
+            return settings
+        seed = rules.random_source(self.random_state).randint(2**63, dtype=np.uint64)
+        return settings._replace(seed=seed)
 
     def _check_y(self, y: Any, count: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
         classes, labels = _targets.check_labels(y, count)
@@ -92,12 +83,10 @@ class Classifier(ClassifierMixin, SupportMachine):
         return start
 
     def _training(self, data: Data) -> Training:
-        (classes, labels), weights = data.y, data.weights
-        self.classes_: NDArray[Any] = classes
-        self.class_weight_ = _targets.check_class_weight(
-            self.class_weight, classes, labels, weights
-        )
-        return Training.of_classes(weights, labels, self.class_weight_)
+        self.classes_, labels = data.y
+        scales = _targets.check_class_weight(self.class_weight, self.classes_, labels, data.weights)
+        self.class_weight_ = scales
+        return Training.of_classes(data.weights, labels, scales)
 
     def _keep(self, model: Model, vectors: Any, certificates: dict[str, Any]) -> None:
         super()._keep(model, vectors, certificates)

@@ -11,9 +11,8 @@ from sklearn.base import OutlierMixin
 from fastsvm._core.evaluation import ball_values, pair_values
 from fastsvm._core.formulations.base import Formulation
 from fastsvm._core.formulations.novelty import Ball, OneClass
-from fastsvm._core.linear_model import LinearTerms
 from fastsvm._core.matrix import KernelMatrix
-from fastsvm._core.model import Model
+from fastsvm._core.model import LinearTerms, Model
 from fastsvm._core.pairs import Training
 from fastsvm._native import Floats
 from fastsvm._svm.base import SupportMachine
@@ -21,6 +20,7 @@ from fastsvm.kernels import RBF
 
 
 class Detector(OutlierMixin, SupportMachine):
+    nu: float
     offset_: Any
 
     def __init__(
@@ -40,31 +40,10 @@ class Detector(OutlierMixin, SupportMachine):
         warm_start: bool = False,
         max_time: float | None = None,
     ) -> None:
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.tol = tol
-        self.nu = nu
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.warm_start = warm_start
-        self.max_time = max_time
+        self._store_parameters(locals())
 
     def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit the model. If this raises or is interrupted, the estimator is left as it was.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The training rows, or for a precomputed kernel their square Gram matrix.
-        y : ignored
-        sample_weight : array-like of shape (n_samples,), default=None
-            A weight of k has the effect of k copies of the row.
-        """
+        """Fit the model to the rows of X, with any weights, as `SVC.fit` does. `y` is ignored."""
         return self._run_fit(X, None, sample_weight)
 
     def decision_function(self, X: Any) -> Floats:

@@ -73,6 +73,15 @@ max_time : float, default=None
     Seconds for the whole fit.
 """
 
+_CLASSES = """\
+classes_, class_weight_ : ndarray of shape (n_classes,)
+    The sorted labels, and their weights.
+margin_ : float or ndarray of shape (n_pairs,)
+    1 / |w| in feature space.
+probA_, probB_ : ndarray of shape (n_pairs,), or (0,) without `probability`
+    Each pair's sigmoid, as in LIBSVM.
+"""
+
 _ATTRIBUTES = """\
 certificate_ : Certificate
     `converged`, `status`, `kkt_gap`, `duality_gap`, `dual_objective`, `n_iter`,
@@ -94,7 +103,7 @@ dual_coef_, intercept_, coef_, n_support_, n_iter_, n_features_in_, feature_name
 
 
 def describe(docstring: str, names: Iterable[str]) -> str:
-    """Fill in `{parameters}` and `{attributes}`, each on a line of its own."""
+    """Fill in `{parameters}`, `{classes}` and `{attributes}`, each on a line of its own."""
     entries = re.split(r"(?m)^(?=\w)", _PARAMETERS)
     own = "".join(entry for entry in entries if entry.partition(" ")[0] in names)
-    return rules.describe(docstring, parameters=own, attributes=_ATTRIBUTES)
+    return rules.describe(docstring, parameters=own, classes=_CLASSES, attributes=_ATTRIBUTES)

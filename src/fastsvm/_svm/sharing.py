@@ -1,8 +1,9 @@
 """Many fits on one training set and one kernel, for the folds of a search."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from copy import copy, deepcopy
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,39 +17,39 @@ FREE = {"C", "nu", "epsilon", "class_weight", "tol", "shrinking", "probability",
 FREE |= {"max_iter", "max_time", "break_ties", "decision_function_shape", "verbose", "warm_start"}
 
 
+class Share(NamedTuple):
+    """What one fold may use."""
+
+    threads: int
+    cache_bytes: int
+    poll: Callable[[float], None] | None = None  # which raises to interrupt
+    turn: AbstractContextManager[None] = nullcontext()  # for fitting the earlier steps
+
+
 class Fold:
     """Checks the rows and fits the kernel once, for estimators that differ only in `FREE`."""
 
+    shared: GramRows | None = None  # a Gram matrix that holds the training rows, among others
     _matrix: KernelMatrix | None = None
 
-    def __init__(
-        self,
-        estimator: SupportMachine,
-        arguments: tuple[Any, Any, Any],
-        threads: int,
-        cache_bytes: int,
-        poll: Callable[[float], None] | None,
-    ) -> None:
-        self.prepared = copy(estimator)
+    def __init__(self, svm: SupportMachine, X: Any, y: Any, weights: Any, share: Share) -> None:
+        self.prepared, self._share = copy(svm), share
         self.prepared._check_parameters()
-        self.data = self.prepared._prepare(*arguments, threads)
-        self._threads, self._cache_bytes, self._poll = threads, cache_bytes, poll
+        self.data = self.prepared._prepare(X, y, weights, share.threads)
+        self._learned = {key: held for key, held in vars(self.prepared).items() if key[-1] == "_"}
 
-    def fit(
-        self, estimator: SupportMachine, start: Start | None, shared: GramRows | None = None
-    ) -> tuple[SupportMachine, Fit, str]:
+    def fit(self, svm: SupportMachine, start: Start | None) -> tuple[SupportMachine, Fit, str]:
         """A fitted copy, its fit as a value, and any warning."""
-        svm, data = copy(estimator), self.data
+        svm, data, matrix = copy(svm), self.data, self._matrix
+        threads, cache, poll, _ = self._share
         svm._check_parameters()
-        svm.__dict__.update(
-            {name: held for name, held in vars(self.prepared).items() if name[-1] == "_"}
-        )
+        svm.__dict__.update(self._learned)
         if hasattr(svm, "random_state"):  # so that no fit moves another's generator
             svm.random_state = deepcopy(svm.random_state)
-        settings, training = svm._settings(self._threads, self._poll), svm._training(data)
-        matrix = self._matrix
+        settings = svm._settings(threads, poll)._replace(keeps_batches=True)
+        training = svm._training(data)
         if not (matrix and np.array_equal(matrix.rows, training.rows)):
-            matrix = KernelMatrix(data.program, training, self._cache_bytes, svm._may_move, shared)
-        formulation, self._matrix = svm._formulate(training, matrix), matrix
-        found = fit_as_from_nothing(formulation, matrix, settings, start, svm._seed())
+            matrix = KernelMatrix(data.program, training, cache, svm._may_move, self.shared)
+            self._matrix = matrix
+        found = fit_as_from_nothing(svm._formulate(training, matrix), matrix, settings, start)
         return svm, found, svm._keep_fit(found, data.rows)

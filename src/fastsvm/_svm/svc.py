@@ -11,7 +11,7 @@ from fastsvm._core.formulations.hard_margin import HardMargin
 from fastsvm._core.formulations.margins import NuMargin, SoftMargin
 from fastsvm._core.matrix import KernelMatrix
 from fastsvm._core.model import Model
-from fastsvm._core.pairs import Pairs, Training
+from fastsvm._core.pairs import Training
 from fastsvm._native import Floats
 from fastsvm._svm.classifier import Classifier
 from fastsvm._svm.parameters import RULES
@@ -36,17 +36,13 @@ class SVC(Classifier):
 
     Attributes
     ----------
-    classes_, class_weight_ : ndarray of shape (n_classes,)
-        The sorted labels, and their weights.
-    margin_ : float or ndarray of shape (n_pairs,)
-        1 / |w| in feature space.
-    probA_, probB_ : ndarray of shape (n_pairs,), or (0,) without `probability`
-        Each pair's sigmoid, as in LIBSVM.
+    {classes}
     {attributes}
     """
 
     __module__ = "fastsvm"  # stored models name this path, so that the file can move
     _rules: ClassVar[dict[str, rules.Rule]] = RULES | {"C": rules.POSITIVE}
+    C: float
 
     def __init__(
         self,
@@ -70,24 +66,7 @@ class SVC(Classifier):
         warm_start: bool = False,
         max_time: float | None = None,
     ) -> None:
-        self.C = C
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.shrinking = shrinking
-        self.probability = probability
-        self.tol = tol
-        self.cache_size = cache_size
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.warm_start = warm_start
-        self.max_time = max_time
+        self._store_parameters(locals())
 
     def _formulate(self, training: Training, matrix: KernelMatrix) -> Formulation:
         if math.isinf(self.C):
@@ -95,9 +74,7 @@ class SVC(Classifier):
         return SoftMargin(training, float(self.C))
 
     def _squared_norms(self, model: Model) -> Floats:
-        pairs = Pairs(model.counts, model.support)
-        totals = pairs.sums(np.abs(model.coefficients[pairs.layers, pairs.columns]))
-        return np.asarray(2 * (totals - self._certificates["dual_objective"]))
+        return np.asarray(2 * (model.coefficient_sums() - self._certificates["dual_objective"]))
 
 
 class NuSVC(Classifier):
@@ -114,16 +91,12 @@ class NuSVC(Classifier):
 
     Attributes
     ----------
-    classes_, class_weight_ : ndarray of shape (n_classes,)
-        The sorted labels, and their weights.
-    margin_ : float or ndarray of shape (n_pairs,)
-        1 / |w| in feature space.
-    probA_, probB_ : ndarray of shape (n_pairs,), or (0,) without `probability`
-        Each pair's sigmoid, as in LIBSVM.
+    {classes}
     {attributes}
     """
 
     __module__ = "fastsvm"
+    nu: float
 
     def __init__(
         self,
@@ -147,24 +120,7 @@ class NuSVC(Classifier):
         warm_start: bool = False,
         max_time: float | None = None,
     ) -> None:
-        self.nu = nu
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.shrinking = shrinking
-        self.probability = probability
-        self.tol = tol
-        self.cache_size = cache_size
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.warm_start = warm_start
-        self.max_time = max_time
+        self._store_parameters(locals())
 
     def _formulate(self, training: Training, matrix: KernelMatrix) -> Formulation:
         return NuMargin(training, self.nu)
@@ -173,8 +129,6 @@ class NuSVC(Classifier):
         return np.asarray(-2 * self._certificates["dual_objective"])
 
     def _suspects(self) -> list[str]:
-        is_indefinite = (
-            math.isnan(self.certificate_.duality_gap) or self.certificate_.diagonal_shift
-        )
+        gap, shift = self.certificate_.duality_gap, self.certificate_.diagonal_shift
         vanishes = "nu is so small that the margin vanishes, which a larger nu cures"
-        return [_INDEFINITE] * bool(is_indefinite) + [vanishes, *super()._suspects()]
+        return [_INDEFINITE] * (math.isnan(gap) or shift > 0) + [vanishes, *super()._suspects()]

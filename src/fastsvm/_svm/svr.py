@@ -1,8 +1,7 @@
 """Support vector regression, by epsilon and by nu."""
 
-from typing import Any, Self
+from typing import Any
 
-from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from fastsvm import _targets
@@ -17,20 +16,8 @@ from fastsvm._svm.base import SupportMachine
 
 class Regressor(RegressorMixin, SupportMachine):
     C: float
-
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit the model. If this raises or is interrupted, the estimator is left as it was.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The training rows, or for a precomputed kernel their square Gram matrix.
-        y : array-like of shape (n_samples,)
-            Their targets.
-        sample_weight : array-like of shape (n_samples,), default=None
-            A weight of k has the effect of k copies of the row.
-        """
-        return self._run_fit(X, y, sample_weight)
+    epsilon: float
+    nu: float
 
     def _check_y(self, y: Any, count: int) -> Floats:
         return _targets.check_targets(y, count)
@@ -79,20 +66,7 @@ class SVR(Regressor):
         warm_start: bool = False,
         max_time: float | None = None,
     ) -> None:
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.tol = tol
-        self.C = C
-        self.epsilon = epsilon
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.warm_start = warm_start
-        self.max_time = max_time
+        self._store_parameters(locals())
 
     def _formulate(self, training: Training, matrix: KernelMatrix) -> Formulation:
         return EpsilonRegression(training, float(self.C), float(self.epsilon))
@@ -138,20 +112,7 @@ class NuSVR(Regressor):
         warm_start: bool = False,
         max_time: float | None = None,
     ) -> None:
-        self.nu = nu
-        self.C = C
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.shrinking = shrinking
-        self.tol = tol
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.warm_start = warm_start
-        self.max_time = max_time
+        self._store_parameters(locals())
 
     def _formulate(self, training: Training, matrix: KernelMatrix) -> Formulation:
         return NuRegression(training, float(self.C), float(self.nu))

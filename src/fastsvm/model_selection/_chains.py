@@ -3,11 +3,11 @@
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.exceptions import EfficiencyWarning
@@ -16,8 +16,8 @@ from fastsvm._containers import stacked
 from fastsvm._core.evaluation import SharedRows
 from fastsvm._core.fitting import Start
 from fastsvm._core.solving import GramRows
-from fastsvm._native import Gram, Indices
-from fastsvm._svm.sharing import Fold
+from fastsvm._native import Floats, Gram
+from fastsvm._svm.sharing import Fold, Share
 from fastsvm._validation import check_form
 from fastsvm.kernels import _resolve
 from fastsvm.model_selection._pipelines import Prepared, prepare
@@ -49,26 +49,9 @@ class Once:
         return Once, ()
 
 
-class Share(NamedTuple):
-    """What one chain may use."""
-
-    threads: int
-    cache_bytes: int
-    poll: Callable[[float], None] | None = None
-    turn: AbstractContextManager[None] = nullcontext()  # for fitting the earlier steps
-
-    def fold(self, estimator: Any, ready: Prepared) -> Fold:
-        arguments = *ready.parts[0][:2], ready.weights
-        return Fold(last_step(estimator)[1], arguments, self.threads, self.cache_bytes, self.poll)
-
-
-class Opened(NamedTuple):
-    """A fold that is ready to fit, and the places of its two sides in the shared Gram matrix."""
-
-    ready: Prepared
-    fold: Fold
-    train: GramRows
-    test: Indices
+def _fold(estimator: Any, ready: Prepared, share: Share) -> Fold:
+    train = ready.parts[0]
+    return Fold(last_step(estimator)[1], train.X, train.y, ready.weights, share)
 
 
 @dataclass
@@ -89,8 +72,9 @@ class Chain:
         train, test = trials.folds.train(self.fold), trials.folds.tests[self.fold]
         return prepare(trials, self._first, train, test)
 
-    def _open(self, trials: Trials, share: Share, ready: Prepared) -> Opened:
-        fold, (train, test) = share.fold(self._first, ready), (part.rows for part in ready.parts)
+    def _open(self, trials: Trials, share: Share, ready: Prepared) -> tuple[Fold, list[SharedRows]]:
+        """The fold, and its training and test rows as rows of the shared Gram matrix."""
+        fold, (train, test) = _fold(self._first, ready, share), (part.rows for part in ready.parts)
         kernel, held_out = fold.prepared.kernel_, fold.prepared._check_rows(ready.parts[1].X)
 
         def make() -> Gram:
@@ -104,20 +88,19 @@ class Chain:
 
         if not self.of_all_rows:
             train, test = np.split(np.arange(len(train) + len(test)), [len(train)])
-        shared = GramRows(self.gram.get(make), train.astype(np.int32))
-        return Opened(ready, fold, shared, test.astype(np.int32))
+        sides = train.astype(np.int32), test.astype(np.int32)
+        fold.shared = shared = GramRows(self.gram.get(make), sides[0])
+        return fold, [SharedRows(places, shared, share.threads) for places in sides]
 
-    def _fit_all(self, trials: Trials, share: Share) -> dict[int, Start]:
-        """The solutions that are unique, so that a refit from them ends as one from nothing."""
+    def _fit_all(self, trials: Trials, share: Share) -> dict[int, tuple[Floats, int]]:
+        """The coefficients and the steps of each candidate whose solution is unique."""
         everything, starts = np.arange(trials.folds.count), {}
         ready = prepare(trials, self._first, everything, everything[:1])
         for number, estimator in self.estimators.items():
             with suppress(ValueError):  # each fit will report it
-                _, found, _ = share.fold(estimator, ready).fit(last_step(estimator)[1], None)
+                _, found, _ = _fold(estimator, ready, share).fit(last_step(estimator)[1], None)
                 if found.is_unique:
-                    starts[number] = Start(
-                        found.model.by_row(len(everything)), (), found.start.steps
-                    )
+                    starts[number] = found.model.by_row(len(everything)), found.start.steps
         return starts
 
     def _start(self, trials: Trials, share: Share, candidate: int) -> Start | None:
@@ -125,16 +108,15 @@ class Chain:
         starts = self.whole.get(partial(self._fit_all, trials, share)) if self.whole else {}
         if candidate not in starts:
             return self.last
-        whole: Any = starts[candidate]
-        others = np.delete(whole.coefficients, trials.folds.tests[self.fold], axis=1)
-        return Start(others, steps=whole.steps)
+        coefficients, steps = starts[candidate]
+        return Start(np.delete(coefficients, trials.folds.tests[self.fold], axis=1), steps=steps)
 
     def _fit(
-        self, trials: Trials, share: Share, opened: Opened, outcome: Outcome
+        self, trials: Trials, share: Share, ready: Prepared, opened: Any, outcome: Outcome
     ) -> tuple[Any, Part, Part]:
-        (ready, fold, shared, places), estimator = opened, self.estimators[outcome.candidate]
+        (fold, sides), estimator = opened, self.estimators[outcome.candidate]
         (prefix, svm), start = last_step(estimator), self._start(trials, share, outcome.candidate)
-        model, found, warning = fold.fit(svm, start, shared)
+        model, found, warning = fold.fit(svm, start)
         self.last = found.start if found.is_unique else None
         outcome.warnings += [warning] * bool(warning)
         if not trials.judge_is_plain:
@@ -145,9 +127,9 @@ class Chain:
             return whole, *trials.parts(estimator, *rows)  # afresh, as a step may work in place
         train, test = ready.judged, ready.parts[1]
         if found.model.linear.is_empty:  # or it predicts from more than the shared matrix holds
-            test = test._replace(X=SharedRows(places, shared, share.threads))
+            test = test._replace(X=sides[1])
             if not ready.steps:  # whose `transform` may differ from their `fit_transform`
-                train = train._replace(X=SharedRows(shared.places, shared, share.threads))
+                train = train._replace(X=sides[0])
         return model, train, test
 
     def _separately(self, trials: Trials, steps_error: Exception | None) -> list[Outcome]:
@@ -179,7 +161,7 @@ class Chain:
                 outcome = Outcome(candidate, self.fold)
                 runs_steps = ready.steps and not trials.judge_is_plain
                 turn = trials.turn(estimator) if runs_steps else nullcontext()
-                fit = partial(self._fit, trials, share, opened, outcome)
+                fit = partial(self._fit, trials, share, ready, opened, outcome)
                 yield trials.attempt(outcome, fit, turn)
         finally:
             self.last = None

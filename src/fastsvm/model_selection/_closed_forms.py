@@ -36,9 +36,8 @@ def _svc_labels(
     data = svc._prepare(*arguments, threads)
     training = svc._training(data)
     matrix = KernelMatrix(data.program, training, cache_bytes(svc.cache_size), may_move=True)
-    labels, known = held_out_labels(
-        svc._formulate(training, matrix), matrix, svc._settings(threads)
-    )
+    formulation, settings = svc._formulate(training, matrix), svc._settings(threads)
+    labels, known = held_out_labels(formulation, matrix, settings)
     return svc.classes_[labels], known
 
 

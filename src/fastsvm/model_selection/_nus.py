@@ -15,7 +15,7 @@ from fastsvm import _convergence
 from fastsvm._core.formulations.margins import largest_nu
 from fastsvm._core.pairs import all_pairs
 from fastsvm._native import Floats
-from fastsvm._sparse import dense
+from fastsvm._svm.attributes import model_of
 from fastsvm._svm.svc import SVC
 from fastsvm._targets import check_class_weight, check_labels, check_sample_weight
 from fastsvm.model_selection._wrappers import Problem
@@ -26,14 +26,6 @@ def _class_totals(machine: Any, problem: Problem) -> Floats:
     weights = check_sample_weight(problem.weights, len(labels))
     factors = check_class_weight(machine.class_weight, classes, labels, weights)
     return factors * np.bincount(labels, weights)
-
-
-def _pair_sums(model: SVC) -> Floats:
-    """Of the sizes of each class pair's coefficients."""
-    classes = np.split(np.abs(dense(model.dual_coef_)), np.cumsum(model.n_support_)[:-1], axis=1)
-    sums = np.array([own.sum(axis=1) for own in classes])
-    first, second = all_pairs(len(sums)).T
-    return np.asarray(sums[first, second - 1] + sums[second, first])
 
 
 def three_digits(nu: float) -> float:
@@ -61,6 +53,6 @@ class Nus:
         for problem, totals in self._problems:
             bounds = C * totals[all_pairs(len(totals))].sum(axis=1)
             with _convergence.collected([]):  # the caller never sees this model
-                sums = _pair_sums(clone(pilot).fit(*problem))
+                sums = model_of(clone(pilot).fit(*problem)).coefficient_sums()
             nu = max(nu, (sums / (bounds + (bounds == 0))).max())
         return three_digits(nu)

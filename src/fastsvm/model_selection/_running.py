@@ -20,9 +20,10 @@ from fastsvm import _openmp
 from fastsvm import _parameters as rules
 from fastsvm._progress import progress_bar
 from fastsvm._resources import cache_bytes, thread_count
+from fastsvm._svm.sharing import Share
 from fastsvm.kernels._functions import Callback
 from fastsvm.kernels._resolve import parts_of
-from fastsvm.model_selection._chains import Chain, Share, count_users
+from fastsvm.model_selection._chains import Chain, count_users
 from fastsvm.model_selection._closed_forms import exact_outcomes
 from fastsvm.model_selection._plan import can_share, plan_chains
 from fastsvm.model_selection._trials import Outcome, Trials, is_wrapper

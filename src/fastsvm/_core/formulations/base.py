@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from fastsvm._core.linear_model import LinearTerms
 from fastsvm._core.matrix import KernelMatrix
-from fastsvm._core.model import Model
+from fastsvm._core.model import LinearTerms, Model
 from fastsvm._core.pairs import Pairs, Training
 from fastsvm._core.solving import Settings
 from fastsvm._native import Floats, Problems, Records, Solutions
