@@ -11,7 +11,7 @@ from fastsvm._memory import check_memory
 from fastsvm._native import Floats
 
 
-def beside_user(options: Namespace, suffix: str) -> str:
+def default_name(options: Namespace, suffix: str) -> str:
     return Path(options.training_file).name + suffix
 
 

@@ -61,8 +61,8 @@ def _refitted(search: GridSearchCV, options: Namespace, X: Any, y: Any) -> Any:
 
 def run(options: Namespace) -> None:
     names = {
-        "model": options.model or paths.beside_user(options, ".model"),
-        "ranges": options.ranges or paths.beside_user(options, ".range"),
+        "model": options.model or paths.default_name(options, ".model"),
+        "ranges": options.ranges or paths.default_name(options, ".range"),
         "heat map": options.heat_map,
     }
     paths.refuse_overwriting([*names.values()], [options.training_file, options.test_file])

@@ -9,7 +9,7 @@ from sklearn.base import is_classifier, is_regressor
 
 from fastsvm._cli import calibration, models, paths, verdicts
 from fastsvm._core.model import moved_pairs
-from fastsvm._core.pairs import all_pairs
+from fastsvm._core.pairs import Pairs
 from fastsvm._files import writing
 from fastsvm._native import Floats
 from fastsvm._svm.attributes import model_of
@@ -65,20 +65,19 @@ def _cross_validate(model: Any, X: Any, y: Floats, count: int) -> str:
 
 
 def _problems(model: Any, y: Floats) -> Iterator[tuple[Any, float, Floats, Floats, int]]:
-    """In the file's order, each one's certificate, rho, alpha above 0, their bounds, and rows."""
+    """For each problem in the file's order: certificate, rho, nonzero alpha, bounds and rows."""
     fitted, certificate = model_of(model), model.certificate_
     alpha, C = np.abs(fitted.coefficients), getattr(model, "C", 1)
     if not is_classifier(model):
         yield certificate, -fitted.intercepts[0], alpha[0], np.full(alpha.size, C), len(y)
         return
-    groups = np.split(alpha, np.cumsum(fitted.counts)[:-1], axis=1)
-    sizes, pairs = np.unique(y, return_counts=True)[1], all_pairs(len(groups))
+    pairs, sizes = Pairs(fitted.counts, fitted.support), np.unique(y, return_counts=True)[1]
+    bounds = pairs.by_class(C * model.class_weight_[pairs.classes])
+    alpha, parts = alpha[pairs.layers, pairs.columns], certificate.parts or [certificate]
     for pair, sign in zip(*moved_pairs(fitted.class_order), strict=True):
-        first, second = own = pairs[pair]
-        values = np.concatenate([groups[first][second - 1], groups[second][first]])
-        bounds = np.repeat(C * model.class_weight_[own], fitted.counts[own])
-        part, rho = (certificate.parts or [certificate])[pair], -sign * fitted.intercepts[pair]
-        yield part, rho, values[values > 0], bounds[values > 0], sizes[own].sum()
+        own, rho = np.arange(*pairs.starts[pair : pair + 2]), -sign * fitted.intercepts[pair]
+        own = own[alpha[own] > 0]
+        yield parts[pair], rho, alpha[own], bounds[own], sizes[pairs.classes[pair]].sum()
 
 
 def _summary(model: Any, X: Any, y: Floats) -> Iterator[str]:
@@ -109,7 +108,7 @@ def run(options: Namespace) -> None:
         with models.blaming_folds():
             print(_cross_validate(model, X, y, options.folds))
         return
-    output = options.model_file or paths.beside_user(options, ".model")
+    output = options.model_file or paths.default_name(options, ".model")
     paths.refuse_overwriting([output], [path])
     with writing(output) as file:  # first, so that a bad name costs no fit
         if is_classifier(model) and not np.ptp(y):

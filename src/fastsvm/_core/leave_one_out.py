@@ -1,5 +1,7 @@
 """Each row's label from a soft margin fitted without it, for little more than one fit."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,15 +12,15 @@ from fastsvm._core.matrix import KernelMatrix
 from fastsvm._core.pairs import BATCH_VARIABLES, all_pairs
 from fastsvm._core.problems import subset
 from fastsvm._core.solving import Settings
-from fastsvm._native import STATUSES, Floats, Problems, StartRule, StopRule
+from fastsvm._native import STATUSES, Floats, Indices, Problems, StartRule, StopRule
 
 # The whole problem is solved this far, so that its own gap does not stand in the way of proofs.
 _TIGHT_TOL = 1e-6
 _ENDED = [STATUSES.index("converged"), STATUSES.index("sign_proven")]
 
 
-def _without_each(solved: Solved, left_out: NDArray[np.intp], tol: float) -> Problems:
-    """For each of some variables, its problem with a bound of 0 on it."""
+def _without_each(solved: Solved, left_out: Any, places: Indices, tol: float) -> Problems:
+    """For each of some variables, its problem with a bound of 0 on it. See `GramRows.places`."""
     _, whole, (alpha, gradient, _, _) = solved
     owners = np.searchsorted(whole.starts, left_out, side="right") - 1
     sizes = np.diff(whole.starts)[owners]
@@ -28,7 +30,7 @@ def _without_each(solved: Solved, left_out: NDArray[np.intp], tol: float) -> Pro
     problems = subset(whole, owners, np.arange(starts[-1]) + np.repeat(shifts, sizes), starts)
     problems.upper[left_out - shifts] = 0
     return problems.with_rules(
-        start=StartRule.GRADIENT, stop=StopRule.SIGN, held_out_row=whole.rows[left_out]
+        start=StartRule.GRADIENT, stop=StopRule.SIGN, held_out_row=places[whole.rows[left_out]]
     )
 
 
@@ -45,7 +47,8 @@ def _held_out_values(matrix: KernelMatrix, solved: Solved, settings: Settings) -
     for some in np.split(pending, cuts) if len(pending) else ():
         # Each of these problems stands for a fit, which would have the whole time limit.
         own = settings._replace(max_time=settings.max_time * len(some)).restarted()
-        ends = matrix.solve(_without_each(solved, some, settings.tol), own).records
+        problems = _without_each(solved, some, matrix.gram_rows.places, settings.tol)
+        ends = matrix.solve(problems, own).records
         values[some] = np.where(np.isin(ends["status"], _ENDED), ends["held_out_value"], np.nan)
     return np.asarray(values)
 

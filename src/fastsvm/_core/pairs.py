@@ -73,13 +73,18 @@ class Pairs:
     """
 
     def __init__(self, counts: NDArray[Any], rows: Indices, classes: Any = None) -> None:
-        firsts = class_starts(counts)
-        self.classes = classes = all_pairs(len(firsts) - 1) if classes is None else classes
-        lasts = firsts[1:][classes]
-        self.counts = lasts - firsts[classes]
+        if len(counts) <= 2:  # the same in fewer calls, which a small fit would notice
+            self.classes, self.counts = np.array([[0, 1]]), np.array([[*counts.tolist(), 0][:2]])
+            self.starts, self.columns = np.array([0, len(rows)]), np.arange(len(rows))
+            self.rows, self.y, self.layers = rows, self.by_class(_SIGNS), 0 * self.columns
+            return
+        self.classes = classes = all_pairs(len(counts)) if classes is None else classes
+        self.counts = counts[classes].astype(np.int64)
         ends = self.counts.cumsum()
         self.starts = np.concatenate([[0], ends[1::2]])
-        self.columns = np.arange(ends[-1]) + self.by_class(lasts.ravel() - ends)
+        self.columns = np.arange(ends[-1]) + self.by_class(
+            counts.cumsum(dtype=np.int64)[classes].ravel() - ends
+        )
         self.rows = rows[self.columns]
         self.y = self.by_class(_SIGNS.repeat(len(classes), axis=0))
         self.layers = self.by_class((classes[:, ::-1] - (_SIGNS > 0)).astype(np.int16))

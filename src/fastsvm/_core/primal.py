@@ -72,7 +72,7 @@ class LinearProblem:
         self.sizes = np.sqrt(X.power(2).sum(axis=1))[problem.rows]
 
     def _merged(self, beta: Floats) -> Floats:
-        """The model holds one coefficient a row."""
+        """Adds up each row's variables, as the model holds one coefficient a row."""
         return np.bincount(self.problem.rows, beta, self.X.shape[0]).astype(float, copy=False)
 
     def weights(self, beta: Floats, X: Any = None) -> Floats:
@@ -82,7 +82,7 @@ class LinearProblem:
         )
 
     def missing(self, beta: Floats) -> Floats:
-        """From each part's sum."""
+        """What each part's sum lacks of its total."""
         sums = zip(self.totals, self.parts, strict=True)
         return np.array([math.fsum([total, *(-beta[part]).tolist()]) for total, part in sums])
 
@@ -108,14 +108,14 @@ class LinearProblem:
         return max_up, min_low
 
     def _gradient(self, w: Floats) -> tuple[Floats, Floats]:
-        """And a bound on its error."""
+        """The gradient at w, and a bound on its error."""
         X, rows = self.X, self.problem.rows
         terms = np.diff(X.indptr)[rows] + 6 + self._roundings
         errors = _SAFETY * UNIT * terms * ((abs(X) @ np.abs(w))[rows] + np.abs(self.target))
         return self.target - (X @ w)[rows], errors
 
     def _duality_gap(self, beta: Floats, multipliers: Floats, g: Floats, errors: Any) -> float:
-        """Its second term."""
+        """The gap's second term; see the top of this file."""
         residuals = g.copy()
         for part, multiplier in zip(self.parts, multipliers, strict=False):
             residuals[part] -= multiplier
@@ -123,7 +123,7 @@ class LinearProblem:
         return float(np.maximum((residuals + errors) * up, (residuals - errors) * down).sum())
 
     def prove(self, beta: Floats, low: Floats, w: Floats, multipliers: Floats) -> Proof:
-        """Against the dual point beta + low, where `low` is below beta's last digits."""
+        """Measures w against the dual point beta + low, where `low` is below beta's last digits."""
         (g, errors), high = self._gradient(w), self.weights(beta)
         rest, rest_error = self.rest.times(self._merged(beta), float(self.totals.sum()))
         g, errors = g - rest[self.problem.rows], errors + rest_error

@@ -125,11 +125,8 @@ def _steps(linear: LinearProblem, settings: Settings) -> Iterator[tuple[Proof, i
         proof = linear.prove(*scaled.matched(linear, beta, w), w, multipliers)
         count += int(record["n_iter"])
         yield proof, int(record["status"]), count
-        size *= (
-            1
-            if proof.relative_gap * _GOOD_FALL <= last < np.inf or share == _FIRST_TOL
-            else _GROWTH
-        )
+        fell_well = proof.relative_gap * _GOOD_FALL <= last < np.inf
+        size *= 1 if fell_well or share == _FIRST_TOL else _GROWTH
         share, last = max(share / _TOL_FALL, _LEAST_TOL), proof.relative_gap
 
 
@@ -158,11 +155,8 @@ def refine(
                 if not dual.records["status"][0]:
                     dual.records["n_iter"] = count
                     return dual
-            stalls = (
-                best is not None
-                and best.is_within(tol)
-                and proof.relative_gap > best.relative_gap / 2
-            )
+            least = best.relative_gap if best is not None and best.is_within(tol) else np.inf
+            stalls = proof.relative_gap > least / 2
             if best is None or _rank(proof, tol) <= _rank(best, tol):
                 best = proof
             failures += status != 0

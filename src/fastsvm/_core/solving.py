@@ -64,12 +64,11 @@ class GramRows(NamedTuple):
 
         `trial` is our own limit on the steps, so to reach it counts as a precision limit.
         """
-        rules, (begin, end), report = problems.rules.copy(), settings.span, settings.progress
-        rules["held_out_row"] = self.places[rules["held_out_row"]]
+        (begin, end), report = settings.span, settings.progress
         tols = np.maximum(problems.tols - error, problems.tols / 2) if error else problems.tols
         trial = None if trial is None or 0 <= settings.max_steps <= trial else trial
         solutions = self.gram.solve(
-            problems._replace(rows=self.places[problems.rows], tols=tols, rules=rules),
+            problems._replace(rows=self.places.take(problems.rows), tols=tols),
             shrinking=settings.shrinking,
             max_steps=settings.max_steps if trial is None else trial,
             seconds=(settings.seconds_left(begin), settings.seconds_left(end)),

@@ -84,9 +84,9 @@ class Classifier(ClassifierMixin, SupportMachine):
 
     def _training(self, data: Data) -> Training:
         self.classes_, labels = data.y
-        scales = _targets.check_class_weight(self.class_weight, self.classes_, labels, data.weights)
-        self.class_weight_ = scales
-        return Training.of_classes(data.weights, labels, scales)
+        given, weights = self.class_weight, data.weights
+        self.class_weight_ = _targets.check_class_weight(given, self.classes_, labels, weights)
+        return Training.of_classes(weights, labels, self.class_weight_)
 
     def _keep(self, model: Model, vectors: Any, certificates: dict[str, Any]) -> None:
         super()._keep(model, vectors, certificates)

@@ -76,6 +76,5 @@ class PackedVectors:
 
     def queries(self, svm: Any, model: Model, X: Rows) -> NewRows:
         packed, threads = self.of(svm, model), svm._threads(X)
-        return NewRows(
-            _as_wide_as(X, packed.program) if _takes_any_width(svm) else X, packed, threads
-        )
+        X = _as_wide_as(X, packed.program) if _takes_any_width(svm) else X
+        return NewRows(X, packed, threads)

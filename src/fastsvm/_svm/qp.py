@@ -105,9 +105,8 @@ def solve_qp(
     problem = end_to_end([0, size], training.rows, signs, p, bounds, start, tol, total)
     settings = Settings(tol, thread_count(None))
     unsigned = matrix if abs(y.sum()) == size else matrix * y[:, None] * y
-    kernel = KernelMatrix(
-        Program.precomputed(unsigned, settings.threads), training, cache_bytes(None)
-    )
+    program = Program.precomputed(unsigned, settings.threads)
+    kernel = KernelMatrix(program, training, cache_bytes(None))
     alpha, gradient, records, _ = kernel.solve(problem, settings)
     largest, curvature = alpha[endless].max(initial=0), max(matrix.max(), -matrix.min())
     sizes = np.abs(p).max() + curvature * abs(total)

@@ -118,10 +118,9 @@ def _decide(X: Any, labels: NDArray[np.intp], kernel: Any) -> tuple[Separability
     training = Training.of_classes(np.ones(len(labels)), labels, np.ones(2))
     program = kernel._program(X, settings.threads, training=True)
     hulls, pair = HardMargin(training, program, np.arange(2)), Pairs(training.counts, training.rows)
-    problem = hulls.problems(pair, np.zeros(len(labels)), 2 * _TOL)  # which each class gets half of
-    alpha, _, records, _ = KernelMatrix(program, training, cache_bytes(None)).solve(
-        problem, settings
-    )
+    problem = hulls.problems(pair, np.zeros(len(labels)), 2 * _TOL)  # each class gets half
+    matrix = KernelMatrix(program, training, cache_bytes(None))
+    alpha, _, records, _ = matrix.solve(problem, settings)
     if np.isnan(records["duality_gap"][0]):
         raise ValueError("The kernel is, or may be, indefinite, and so has no feature space.")
 

@@ -61,7 +61,7 @@ class Chain:
     prepared: Once
     gram: Once
     whole: Once | None  # for leave-one-out: each candidate's solution on all rows
-    of_all_rows: bool  # the matrix is, and so serves every fold
+    of_all_rows: bool  # whether the Gram matrix is that of all rows, and so serves every fold
     last: Start | None = None  # the solution of the candidate before
 
     @property
@@ -119,13 +119,13 @@ class Chain:
         model, found, warning = fold.fit(svm, start)
         self.last = found.start if found.is_unique else None
         outcome.warnings += [warning] * bool(warning)
-        if not trials.judge_is_plain:
+        if not trials.needs_only_outputs:
             whole = copy(estimator) if prefix else model
             if prefix:
                 whole.steps = [*ready.steps, (prefix[:-2], model)]
             rows = (part.rows for part in ready.parts)
             return whole, *trials.parts(estimator, *rows)  # afresh, as a step may work in place
-        train, test = ready.judged, ready.parts[1]
+        train, test = ready.transformed, ready.parts[1]
         if found.model.linear.is_empty:  # or it predicts from more than the shared matrix holds
             test = test._replace(X=sides[1])
             if not ready.steps:  # whose `transform` may differ from their `fit_transform`
@@ -133,9 +133,9 @@ class Chain:
         return model, train, test
 
     def _separately(self, trials: Trials, steps_error: Exception | None) -> list[Outcome]:
-        """Fits of their own tell whose fault an error is, as in scikit-learn."""
-        outcomes = [trials.plainly(candidate, self.fold) for candidate in self.estimators]
-        if steps_error and any(outcome.is_sound for outcome in outcomes):
+        """After an error in shared work, separate fits show which candidates it belongs to."""
+        outcomes = [trials.fit_alone(candidate, self.fold) for candidate in self.estimators]
+        if steps_error and any(outcome.succeeded for outcome in outcomes):
             warnings.warn(
                 "The pipeline's steps are fitted again for every candidate, as sharing them failed "
                 f"with {steps_error!r}.",
@@ -159,7 +159,7 @@ class Chain:
                 return
             for candidate, estimator in self.estimators.items():
                 outcome = Outcome(candidate, self.fold)
-                runs_steps = ready.steps and not trials.judge_is_plain
+                runs_steps = ready.steps and not trials.needs_only_outputs
                 turn = trials.turn(estimator) if runs_steps else nullcontext()
                 fit = partial(self._fit, trials, share, ready, opened, outcome)
                 yield trials.attempt(outcome, fit, turn)

@@ -79,10 +79,10 @@ def exact_outcomes(trials: Trials, models: dict[int, Any], threads: int) -> Iter
     for found in _predictions(trials, models, threads):
         seconds = (time.perf_counter() - start) / len(found) / len(rows)
         for number, predictions, known in found:
-            verdicts = trials.shortcut(predictions)
+            entries = trials.shortcut(predictions)
             yield [
-                Outcome(number, fold, verdicts[row], fit_time=seconds)
+                Outcome(number, fold, entries[row], fit_time=seconds)
                 for fold, row in enumerate(rows.tolist())
-                if known[row] and verdicts[row] is not None
+                if known[row] and entries[row] is not None
             ]
         start = time.perf_counter()

@@ -80,7 +80,7 @@ def _default_loss(estimator: Any, y: Any, method: str) -> Callable[[Any, Any], A
 
 
 def _equipped(estimator: Any, groups: Any, weights: Any) -> tuple[Any, dict[str, Any]]:
-    """And its parameters for `fit`. A search gets the groups too, or its own folds would leak."""
+    """It and its `fit` parameters. A search gets the groups, or its folds would leak."""
     params, (prefix, last) = {}, innermost(estimator)
     searches = isinstance(last, theirs.GridSearchCV.__base__)
     if searches and groups is not None:
@@ -166,7 +166,7 @@ def cv_error(
         and np.ndim(y) == 1
         and method in ("predict_proba", "predict_log_proba", "decision_function")
     )
-    judge = partial(_collect, method, np.unique(y) if has_columns else None)
+    scorer = partial(_collect, method, np.unique(y) if has_columns else None)
     estimator, params = _equipped(estimator, groups, None if sample_weight is None else weights)
     trials = Trials(
         estimator,
@@ -175,7 +175,7 @@ def cv_error(
         y,
         params,
         folds,
-        judge,
+        scorer,
         shortcut=_each_row if method == "predict" else None,
     )
 

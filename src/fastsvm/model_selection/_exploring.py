@@ -16,7 +16,7 @@ from fastsvm.model_selection._grids import Grid, Params, grids_for
 from fastsvm.model_selection._groups import Places
 from fastsvm.model_selection._plan import key_of
 from fastsvm.model_selection._trials import Failed, Outcome, Trials
-from fastsvm.model_selection._wrappers import Problem, intercepted, machines_in, nested
+from fastsvm.model_selection._wrappers import FitArguments, intercepted, machines_in, nested
 
 Point = tuple[int, ...]
 
@@ -24,10 +24,10 @@ _REACH = 16  # steps past a grid's start, which is a factor of 4e9
 # A step is worth another if it gains this share of the score's standard error, and of what all the
 # steps have gained. The second ends the approach to a perfect fit of exact targets.
 _LEAST_GAIN = 0.01
-_TELLING_FOLDS = 10  # whose problems stand for those of all
+_SAMPLE_FOLDS = 10  # which stand for all of them
 
 
-def _problems(trials: Trials, prefix: str, rows: Places) -> list[Problem]:
+def _problems(trials: Trials, prefix: str, rows: Places) -> list[FitArguments]:
     """What the machine at `prefix` gets when the estimator is fitted on these rows."""
     with (
         intercepted(trials.estimator, prefix) as (whole, problems),
@@ -44,14 +44,14 @@ def _problems(trials: Trials, prefix: str, rows: Places) -> list[Problem]:
         return list(problems)
 
 
-def _of_folds(trials: Trials, prefix: str) -> list[Problem]:
-    """Those of the folds that train on the fewest rows."""
+def _of_folds(trials: Trials, prefix: str) -> list[FitArguments]:
+    """What the machine gets in the folds that train on the fewest rows."""
     folds = trials.folds
     held = [
         folds.count - len(folds.trains[fold]) if fold in folds.trains else len(test)
         for fold, test in enumerate(folds.tests)
     ]
-    chosen = np.argsort(np.negative(held), kind="stable")[:_TELLING_FOLDS]
+    chosen = np.argsort(np.negative(held), kind="stable")[:_SAMPLE_FOLDS]
     return [one for fold in chosen for one in _problems(trials, prefix, folds.train(fold))]
 
 

@@ -24,7 +24,7 @@ from fastsvm.model_selection._splitters import (
 
 MOST_SPLITS = 1_000_000  # unless there are even more rows
 _MOST_DIGITS = 100  # of a count that is worth working out: a million digits take minutes
-_TELLING_SPLITS = 10  # from which the size of all is estimated
+_SAMPLE_SPLITS = 10  # from which the size of all is estimated
 
 
 @dataclass
@@ -50,7 +50,7 @@ class Folds:
 
 
 def splitter_of(cv: Any, y: Any, classifier: bool, grouped: bool) -> Any:
-    """An integer gives scikit-learn's folds, or with groups their like that keep those whole."""
+    """An integer gives scikit-learn's folds, or similar ones that keep any groups whole."""
     if isinstance(cv, type):
         raise ValueError(f"cv must be a splitter, not its class: write {cv.__name__}(...).")
     if grouped and (cv is None or isinstance(cv, Integral)):
@@ -118,7 +118,7 @@ def make_folds(splitter: Any, X: Any, y: Any, classifier: bool, **metadata: Any)
         folds.tests.append(test)
         if train is not None:
             folds.trains[fold] = train
-        if fold == _TELLING_SPLITS:
+        if fold == _SAMPLE_SPLITS:
             doubles = splits * min(map(len, folds.tests))
             check_memory(2 * doubles, f"Holding {splits:,} splits", "Use fewer.")
     if not folds.tests:
@@ -129,7 +129,7 @@ def make_folds(splitter: Any, X: Any, y: Any, classifier: bool, **metadata: Any)
 
 
 class WholeGroups(theirs.BaseCrossValidator):
-    """Any `cv`, as our search takes it with groups, for a search that may be another's."""
+    """Makes any search, scikit-learn's too, keep groups whole as ours does with this `cv`."""
 
     __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}
 

@@ -25,7 +25,7 @@ from fastsvm.model_selection._scales import (
     spread_of,
     typical,
 )
-from fastsvm.model_selection._wrappers import Problem
+from fastsvm.model_selection._wrappers import FitArguments
 
 Params = dict[str, Any]
 
@@ -51,7 +51,7 @@ class Grid(NamedTuple):
 
 
 class Axis(NamedTuple):
-    """Knobs that turn together."""
+    """Parameters that take their steps together."""
 
     knobs: list[Knob]
     start: range
@@ -72,7 +72,7 @@ def _product(axes: list[Axis]) -> Grid:
     return Grid(names, [axis.start for axis in axes], at)
 
 
-def _strength(machine: Any, sample: Any, problems: list[Problem], unit: float) -> Axis:
+def _strength(machine: Any, sample: Any, problems: list[FitArguments], unit: float) -> Axis:
     """C or alpha, from what underfits the coarsest feature to what lets the finest count."""
     whole, finest = spread_of(machine, sample)
     weights = check_sample_weight(problems[0].weights, len(problems[0].y))
@@ -106,7 +106,7 @@ def _jumps(machine: Any, sample: Any, strength: Axis, rows: int) -> list[tuple[i
     return [(-step, strength.start[-1] + 2 * step) for step in range(min(depth, _FARTHEST), 1, -2)]
 
 
-def _deviation(problems: list[Problem]) -> float:
+def _deviation(problems: list[FitArguments]) -> float:
     """Of the targets. It is the standard one if they are normal, but outliers do not move it."""
     deviations = []
     for _, y, weights in problems:
@@ -175,8 +175,8 @@ def _around_given(machine: Any, axes: list[Axis]) -> Grid:
 
 def grids_for(
     machine: Any,
-    problems: list[Problem],
-    of_folds: Callable[[], list[Problem]],
+    problems: list[FitArguments],
+    of_folds: Callable[[], list[FitArguments]],
     kept: Collection[str],
 ) -> list[Grid]:
     """First the one around the machine as given, and last the one that follows the data.

@@ -18,10 +18,10 @@ from fastsvm._native import Floats
 from fastsvm._svm.attributes import model_of
 from fastsvm._svm.svc import SVC
 from fastsvm._targets import check_class_weight, check_labels, check_sample_weight
-from fastsvm.model_selection._wrappers import Problem
+from fastsvm.model_selection._wrappers import FitArguments
 
 
-def _class_totals(machine: Any, problem: Problem) -> Floats:
+def _class_totals(machine: Any, problem: FitArguments) -> Floats:
     classes, labels = check_labels(problem.y, len(problem.y), fewest=1)
     weights = check_sample_weight(problem.weights, len(labels))
     factors = check_class_weight(machine.class_weight, classes, labels, weights)
@@ -37,7 +37,7 @@ def three_digits(nu: float) -> float:
 class Nus:
     """For all the class pairs of some problems at once."""
 
-    def __init__(self, machine: Any, problems: list[Problem]) -> None:
+    def __init__(self, machine: Any, problems: list[FitArguments]) -> None:
         totals = ((problem, _class_totals(machine, problem)) for problem in problems)
         self._machine = machine
         self._problems = [(problem, own) for problem, own in totals if np.count_nonzero(own) > 1]

@@ -12,7 +12,7 @@ class Prepared(NamedTuple):
     steps: list[tuple[str, Any]]
     parts: tuple[Part, Part]
     weights: Any
-    judged: Part  # the training rows by `transform`, which may differ from `fit_transform`
+    transformed: Part  # the training rows by `transform`, which may differ from `fit_transform`
 
 
 def _transformed(steps: list[tuple[str, Any]], part: Part) -> Part:
@@ -30,8 +30,8 @@ def prepare(trials: Trials, estimator: Any, train: Any, test: Any) -> Prepared:
     with trials.turn(estimator), intercepted(estimator, prefix) as (pipeline, problems):
         trials.fit(pipeline, first)
         ((X, _, weights),), steps = problems, pipeline.steps[:-1]
-        first = judged = first._replace(X=X)
+        first = transformed = first._replace(X=X)
         second = _transformed(steps, second)
-        if trials.judges_train:
-            judged = _transformed(steps, trials.parts(estimator, train, test)[0])
-    return Prepared(steps, (first, second), weights, judged)
+        if trials.scores_train:
+            transformed = _transformed(steps, trials.parts(estimator, train, test)[0])
+    return Prepared(steps, (first, second), weights, transformed)

@@ -20,12 +20,12 @@ from fastsvm.model_selection._wrappers import innermost, last_step
 
 
 def is_ours(estimator: Any) -> bool:
-    """A subclass may fit in its own way."""
+    """Whether it is one of fastsvm's SVMs. A subclass is not, as it may fit in its own way."""
     return isinstance(estimator, SupportMachine) and is_native(estimator)
 
 
 def refuse_early(estimator: Any, y: Any, weights: Any = None, grid: Any = None) -> None:
-    """What our own estimators would refuse, before slow splits and whichever fold fails first."""
+    """Raises for labels or weights that our estimators refuse, before any slow split."""
     prefix, last = innermost(estimator)
     names = (name for some in ParameterGrid(grid or {}).param_grid for name in some)
     if any(prefix.startswith(f"{name}__") for name in names):  # the grid replaces it
@@ -37,7 +37,7 @@ def refuse_early(estimator: Any, y: Any, weights: Any = None, grid: Any = None) 
 
 
 def can_share(trials: Trials, estimator: Any) -> bool:
-    """This asks nothing of a pipeline's own parameters, whose defaults scikit-learn may change."""
+    """Whether its fits can form chains. A pipeline's own parameters play no part in that."""
     prefix, svm = last_step(estimator)
     own = {name for name in trials.fit_params if name.startswith(prefix)}
     if not is_ours(svm) or not own <= {prefix + "sample_weight"}:

@@ -29,11 +29,9 @@ def _report_failures(outcomes: list[Outcome], error_score: Any) -> None:
             FitFailedWarning,
             stacklevel=_STACK,
         )
-    verdicts = (side for outcome in outcomes for side in (outcome.test, outcome.train))
+    entries = (side for outcome in outcomes for side in (outcome.test, outcome.train))
     scores = (
-        score
-        for side in verdicts
-        for score in (side.values() if isinstance(side, dict) else [side])
+        score for side in entries for score in (side.values() if isinstance(side, dict) else [side])
     )
     for text in {score for score in scores if isinstance(score, Failed)}:
         warnings.warn(f"Scoring failed, and the score is {error_score}:\n{text}", stacklevel=_STACK)
@@ -85,8 +83,8 @@ def tabulate(
     results["params"] = candidates
     for metric in names:
         for side in sides:
-            verdicts, name = [getattr(outcome, side) for outcome in outcomes], f"{side}_{metric}"
-            scores = table([each[metric] if isinstance(each, dict) else each for each in verdicts])
+            entries, name = [getattr(outcome, side) for outcome in outcomes], f"{side}_{metric}"
+            scores = table([each[metric] if isinstance(each, dict) else each for each in entries])
             results |= {f"split{fold}_{name}": column for fold, column in enumerate(scores.T)}
             results |= _summary(name, scores)
             means = results[f"mean_{name}"]

@@ -57,12 +57,12 @@ class Task:
             outcomes += (
                 job.run(self.trials, share)
                 if isinstance(job, Chain)
-                else [self.trials.plainly(*job)]
+                else [self.trials.fit_alone(*job)]
             )
         return outcomes
 
 
-class Crew:
+class Threads:
     """Runs tasks on threads, which see no signal, and so must be told to stop."""
 
     def __init__(self) -> None:
@@ -114,12 +114,12 @@ def _on_threads(whole: Task, cores: int) -> Iterator[list[Outcome]]:
     """Chains that share a matrix run side by side, so no more matrices are alive than threads."""
     workers = min(cores, len(whole.jobs))
     count_users([job for job in whole.jobs if isinstance(job, Chain)])
-    with closing(Crew()) as crew:
-        share = Share(cores // workers, cache_bytes(whole.cache_size) // workers, crew.poll)
+    with closing(Threads()) as threads:
+        share = Share(cores // workers, cache_bytes(whole.cache_size) // workers, threads.poll)
         if workers == 1:
             yield from (replace(whole, jobs=[job], share=share)() for job in whole.jobs)
         else:
-            calls = starmap(joblib.delayed(crew.run), _in_turns(whole, share))
+            calls = starmap(joblib.delayed(threads.run), _in_turns(whole, share))
             yield from _results(
                 joblib.Parallel,
                 calls,

@@ -33,7 +33,7 @@ from fastsvm.kernels import (
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._columns import _Columns
 from fastsvm.model_selection._trials import take
-from fastsvm.model_selection._wrappers import Problem
+from fastsvm.model_selection._wrappers import FitArguments
 
 _SAMPLE = 256  # rows, whose 32,640 pairs give a median to a few per cent
 _BITS = 20  # of a scale that are kept, so that the rounding of its sums moves no grid
@@ -69,7 +69,7 @@ class Spread(NamedTuple):
 
 
 def rounded(scale: float) -> float:
-    """1 where the rows tell nothing, as when they are all alike."""
+    """To `_BITS` bits. A scale of 0, as of rows that are all alike, becomes 1."""
     fraction, exponent = np.frexp(np.clip(scale, 1e-303, 1e303) if scale > 0 else 1.0)
     return float(np.ldexp(np.round(fraction * 2**_BITS), exponent - _BITS))
 
@@ -79,7 +79,7 @@ def typical(sizes: Floats) -> float:
     return rounded(float(np.median(sizes[sizes > 0])) if (sizes > 0).any() else 0)
 
 
-def sample_of(machine: Any, problem: Problem) -> Any:
+def sample_of(machine: Any, problem: FitArguments) -> Any:
     """Some of the rows that have any weight, in the container that the machine gets."""
     (X,), probe = indexable(problem.X), clone(machine)
     probe._check_parameters()
@@ -97,7 +97,7 @@ def sample_of(machine: Any, problem: Problem) -> Any:
 
 
 def _rate(kernel: Kernel, sample: Any) -> float:
-    """What a radial kernel makes of its own typical distance: the r of exp(-r)."""
+    """The r for which a radial kernel is exp(-r) at the rows' typical distance."""
     program = kernel._bind(sample, None)[0]
     assert program.root.first
     distances = -2 * program.with_root(program.root.first).matrix()

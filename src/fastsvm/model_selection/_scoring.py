@@ -1,4 +1,4 @@
-"""A search's scorers, as the judge of its trials."""
+"""A search's scorers, as the function that scores its trials."""
 
 import traceback
 import warnings
@@ -75,7 +75,7 @@ class Scoring:
         )
         return scorer(model, *data)
 
-    def _verdict(self, scorer: Any, model: Any, part: Part) -> Any:
+    def _score_or_failure(self, scorer: Any, model: Any, part: Part) -> Any:
         try:
             scores = self._score(scorer, model, part)
         except Exception:
@@ -84,7 +84,7 @@ class Scoring:
             return Failed(traceback.format_exc())
         if not isinstance(scores, dict):
             return _number(scores)
-        failed = self.is_several and not self._raises  # whose failures scikit-learn gives as text
+        failed = self.is_several and not self._raises  # scikit-learn then gives failures as text
         return {
             name: Failed(score) if failed and isinstance(score, str) else _number(score)
             for name, score in scores.items()
@@ -93,8 +93,10 @@ class Scoring:
     def __call__(self, model: Any, part: Part) -> Any:
         """Several scorers share the model's outputs, unless they may differ in taking weights."""
         if self.is_several and self.metadata and not get_config()["enable_metadata_routing"]:
-            return {name: self._verdict(one, model, part) for name, one in self.public.items()}
-        return self._verdict(self.scorer, model, part)
+            return {
+                name: self._score_or_failure(one, model, part) for name, one in self.public.items()
+            }
+        return self._score_or_failure(self.scorer, model, part)
 
     def by_row(self, y: Any) -> Any:
         """A function from leave-one-out's predictions to each row's scores, or None."""

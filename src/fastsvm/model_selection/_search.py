@@ -35,28 +35,18 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
 
     Parameters
     ----------
-    estimator : estimator
-        As in scikit-learn.
     param_grid : dict or list of dicts, default=None
         None tunes fastsvm's classifier or regressor, alone or inside any other estimator. It tries
         the estimator as given and a grid that suits the data, and goes on past an edge that wins.
-    scoring : str, callable, list, tuple or dict, default=None
-        As in scikit-learn.
     n_jobs : int, default=None
         Cores; None and -1 are all that the process may use, or all the workers of a joblib
         backend. Never changes the results.
-    refit : bool, str or callable, default=True
-        As in scikit-learn.
     cv : int, splitter or iterable of splits, default=None
         An integer, or None for 5, gives scikit-learn's folds, or with `groups`, folds that keep
         those whole.
     verbose : int, default=0
         Whether to show a progress bar.
-    pre_dispatch : int or str, default="2*n_jobs"
-        As in scikit-learn.
-    error_score : "raise" or float, default=np.nan
-        As in scikit-learn.
-    return_train_score : bool, default=False
+    estimator, scoring, refit, pre_dispatch, error_score, return_train_score
         As in scikit-learn.
 
     Attributes
@@ -68,7 +58,7 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
     """
 
     __module__ = "fastsvm.model_selection"
-    _kept: tuple[str, ...] = ()  # what a grid of its own leaves alone, for the command's flags
+    _kept: tuple[str, ...] = ()  # parameters that the default grid must not tune
     _rules: ClassVar[dict[str, rules.Rule]] = {
         "estimator": rules.ESTIMATOR,
         "param_grid": rules.Rule(

@@ -40,7 +40,7 @@ class Failed(str):
 class Outcome:
     candidate: int
     fold: int
-    test: Any = None  # what the judge made of each side
+    test: Any = None  # the scores, or the predictions, of each side
     train: Any = None
     fit_time: float = 0.0
     score_time: float = 0.0
@@ -48,17 +48,17 @@ class Outcome:
     warnings: list[str] = field(default_factory=list)  # that it did not converge
 
     @property
-    def is_sound(self) -> bool:
+    def succeeded(self) -> bool:
         """Whether neither the fit nor a scorer failed."""
         scores = self.test.values() if isinstance(self.test, dict) else [self.test]
         return not (self.failure or any(isinstance(score, Failed) for score in scores))
 
 
-Judge: TypeAlias = Callable[[Any, Part], Any]
+Scorer: TypeAlias = Callable[[Any, Part], Any]
 
 
 def _with_own_rows(values: Any) -> Any:
-    """A list's copy would still hold the caller's rows."""
+    """Copies a list's rows too, which a plain copy would share with the caller."""
     if not isinstance(values, list | tuple):
         return values
     rows = [copy(row) if isinstance(row, list | dict | np.ndarray) else row for row in values]
@@ -77,7 +77,7 @@ def copied(value: Any) -> Any:
 
 
 def take_each(metadata: dict[str, Any], rows: Places, count: int) -> dict[str, Any]:
-    """Of the values that have an entry for every row, and copies of the others."""
+    """These rows of the values that have an entry for every row, and copies of the others."""
 
     def per_row(value: Any) -> bool:
         if hasattr(value, "shape"):
@@ -103,7 +103,7 @@ def is_wrapper(estimator: Any) -> bool:
 
 @dataclass
 class Trials:
-    """Candidates are parameters for `estimator`. `judge` takes a model and a part."""
+    """Candidates are parameters for `estimator`. `scorer` takes a model and a part."""
 
     estimator: Any
     candidates: list[dict[str, Any]]
@@ -111,17 +111,17 @@ class Trials:
     y: Any
     fit_params: dict[str, Any]
     folds: Folds
-    judge: Judge
-    judges_train: bool = False
+    scorer: Scorer
+    scores_train: bool = False
     raises: bool = True
-    # Whether the judge only calls the model's usual methods, and so may get a pipeline's last step.
-    judge_is_plain: bool = True
-    # From leave-one-out's predictions to what the judge would give for each row, if they decide it.
+    # Whether `scorer` only calls the model's usual methods, and so may get a pipeline's last step.
+    needs_only_outputs: bool = True
+    # From leave-one-out's predictions to each row's score, if they decide it.
     shortcut: Callable[[Any], list[Any]] | None = None
     search: uuid.UUID = field(default_factory=uuid.uuid4)
 
     def turn(self, estimator: Any) -> AbstractContextManager[None]:
-        """For wrappers and their steps. On threads, a lone estimator's fits run side by side."""
+        """Makes wrappers and their steps run one at a time. Other fits may run side by side."""
         return alone(self.search) if is_wrapper(estimator) else nullcontext()
 
     def params_for(self, rows: Places) -> dict[str, Any]:
@@ -149,7 +149,7 @@ class Trials:
         self,
         outcome: Outcome,
         fit: Callable[[], tuple[Any, Part, Part]],
-        judging: AbstractContextManager[None],
+        turn: AbstractContextManager[None],
     ) -> Outcome:
         """`fit` gives a model, and the training and test parts as it takes them."""
         start = time.perf_counter()
@@ -161,22 +161,22 @@ class Trials:
             outcome.failure = traceback.format_exc()
         outcome.fit_time = time.perf_counter() - start
         if not outcome.failure:
-            with judging:
+            with turn:
                 start = time.perf_counter()
-                outcome.test = self.judge(model, test)
+                outcome.test = self.scorer(model, test)
                 outcome.score_time = time.perf_counter() - start
-                outcome.train = self.judge(model, train) if self.judges_train else None
+                outcome.train = self.scorer(model, train) if self.scores_train else None
         return outcome
 
-    def plainly(self, candidate: int, fold: int) -> Outcome:
-        """A fit of its own, which any estimator can take."""
+    def fit_alone(self, candidate: int, fold: int) -> Outcome:
+        """An ordinary fit that shares no work, and so suits any estimator."""
         model, outcome = self.unfitted(candidate), Outcome(candidate, fold)
         train, test = self.parts(model, self.folds.train(fold), self.folds.tests[fold])
 
         def fit() -> tuple[Any, Part, Part]:
             with _convergence.collected(outcome.warnings):
                 self.fit(model, train)
-            if self.judges_train:  # afresh, as a step may work in place
+            if self.scores_train:  # afresh, as a step may work in place
                 return model, *self.parts(model, train.rows, test.rows)
             return model, train, test
 
@@ -184,7 +184,7 @@ class Trials:
             return self.attempt(outcome, fit, nullcontext())
 
     def fit_all(self, model: Any) -> None:
-        """On all the rows, which stay as they are."""
+        """Fits on all the rows. Other libraries' estimators get copies, which they may alter."""
         data, params = [self.X] if self.y is None else [self.X, self.y], self.fit_params
         if not is_native(model):
             data, params = [*map(copied, data)], {name: copied(params[name]) for name in params}

@@ -25,7 +25,7 @@ def generators_state() -> bytes:
 
 @contextmanager
 def alone(search: uuid.UUID) -> Iterator[None]:
-    """Meanwhile Dask's other threads may all be waiting here, so it can be given no more work."""
+    """Holds the search's lock. Dask's other threads may all wait for it, so Dask gets no work."""
     with _REGISTRY:
         lock = _LOCKS.setdefault(search, threading.Lock())
     in_dask = type(get_active_backend()[0]).__name__ == "DaskDistributedBackend"

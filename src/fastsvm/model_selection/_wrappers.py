@@ -59,7 +59,7 @@ def machines_in(estimator: Any) -> dict[str, Any]:
     return {prefix: machines[prefix] for prefix in machines if prefix.startswith(last)} or machines
 
 
-class Problem(NamedTuple):
+class FitArguments(NamedTuple):
     """The arguments of one call of a machine's `fit`."""
 
     X: Any
@@ -68,20 +68,20 @@ class Problem(NamedTuple):
 
 
 @contextmanager
-def intercepted(estimator: Any, prefix: str) -> Iterator[tuple[Any, list[Problem]]]:
+def intercepted(estimator: Any, prefix: str) -> Iterator[tuple[Any, list[FitArguments]]]:
     """A clone whose machine at `prefix` only adds what it is asked to fit to a list.
 
     So the wrapper itself transforms, resamples and routes, and nothing here imitates it. The list
     is emptied at the end, as the stand-in lives until the next garbage collection.
     """
-    problems: list[Problem] = []
+    problems: list[FitArguments] = []
     stand_in = clone(nested(estimator)[prefix])
 
     @wraps(stand_in.fit)  # wrappers read the signature
     def record(X: Any, y: Any = None, sample_weight: Any = None, **_: Any) -> Any:
         if len(problems) == _MOST_PROBLEMS:
             raise RuntimeError("Enough fits have been seen.")
-        problems.append(Problem(X, y, sample_weight))
+        problems.append(FitArguments(X, y, sample_weight))
         return stand_in
 
     stand_in.fit, stand_in.__sklearn_clone__ = record, lambda: stand_in

@@ -1,6 +1,5 @@
 """What a formulation does: it states problems, and reads a model from their solutions."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +8,11 @@ from scipy import sparse
 from fastsvm._core.matrix import KernelMatrix
 from fastsvm._core.model import LinearTerms, Model
 from fastsvm._core.pairs import Pairs, Training
+from fastsvm._core.programs.program import Program
 from fastsvm._core.solving import Settings
-from fastsvm._native import Floats, Problems, Records, Solutions
+from fastsvm._native import Floats, Indices, Problems, Records, Solutions, diagonal
+
+_CENTRE_ROWS = 256
 
 
 class Solved(NamedTuple):
@@ -44,20 +46,15 @@ class Formulation:
         return solved
 
     def model(
-        self,
-        matrix: KernelMatrix,
-        coefficients: Floats,
-        records: Records,
-        refined: Mapping[int, Any],
-        tol: float,
+        self, matrix: KernelMatrix, beta: Floats, records: Records, refined: Any, tol: float
     ) -> Model:
-        """From every training row's coefficients, and every pair's record."""
+        """From every training row's coefficients `beta`, and every pair's record."""
         training, intercepts = self.training, records["multipliers"][:, 0].copy()
-        if not (np.isfinite(coefficients).all() and np.isfinite(intercepts).all()):
+        if not (np.isfinite(beta).all() and np.isfinite(intercepts).all()):
             raise ValueError("The model's coefficients overflow float64. Scale the features.")
-        used = coefficients.any(axis=0).nonzero()[0]
+        used = beta.any(axis=0).nonzero()[0]
         ends, linear = used.searchsorted(training.starts), LinearTerms.of_refined(refined)
-        terms = training.rows[used], ends[1:] - ends[:-1], coefficients.take(used, axis=1)
+        terms = training.rows[used], ends[1:] - ends[:-1], beta.take(used, axis=1)
         model = Model(*terms, intercepts, tol, linear, present=training.counts > 0)
         if not (matrix.origin and matrix.raw_columns):
             return model
@@ -71,3 +68,21 @@ class Formulation:
     def _from_zero(self, intercepts: Floats, products: Floats, square: float) -> Floats:
         """The intercepts from 0, given those from an origin c, each pair's c'w, and c'c."""
         return intercepts - products
+
+
+def squared_radius(program: Program, rows: Indices) -> float:
+    """Of some rows in feature space, about the mean of a sample of them."""
+    if not len(rows):
+        return 0.0
+    every, threads = slice(None, None, -(-len(rows) // _CENTRE_ROWS)), program.threads
+    sample = rows[every].copy()
+    if program.is_precomputed:
+        (K,) = program.inputs
+        squares, products = K[rows, rows], K[np.ix_(rows, sample)].mean(axis=1)
+    else:
+        gram = program.gram(sample, threads=1)
+        own = [X[rows] for X in program.inputs]
+        squares = diagonal(program.steps, own, threads)
+        shares = np.full((1, len(sample)), 1 / len(sample))
+        (products,) = gram.multiply(own, shares, tol=0, threads=threads)
+    return float(np.max(squares - 2 * products + products[every].mean()))

@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastsvm._core.formulations.base import Formulation, Solved
+from fastsvm._core.formulations.base import Formulation, Solved, squared_radius
 from fastsvm._core.formulations.margins import divided_by_margins, nearest_points
 from fastsvm._core.matrix import KernelMatrix
 from fastsvm._core.pairs import Pairs, Training
 from fastsvm._core.problems import PRECISION_LIMIT
 from fastsvm._core.programs.program import Program
-from fastsvm._core.radius import squared_radius
 from fastsvm._native import STATUSES, Floats, Problems, Records
 
 # Of the larger class's radius: hulls this close touch. Closer still, float64's rounding of the
@@ -37,9 +36,8 @@ class HardMargin(Formulation):
     def __init__(self, training: Training, program: Program, names: NDArray[Any]) -> None:
         self.training, self._names, (rows, starts) = training, names, training[:2]
         squares = [squared_radius(program, own) for own in np.split(rows, starts[1:-1])]
-        self.least_squared_distances = np.maximum(
-            TOUCHING**2 * np.array(squares), sys.float_info.min
-        )
+        touching = TOUCHING**2 * np.array(squares)
+        self.least_squared_distances = np.maximum(touching, sys.float_info.min)
         # Equal rows in two classes are a common reason to touch, which the solver is slow to see.
         hashes = program.fingerprints[rows]
         order = np.argsort(hashes, kind="stable")

@@ -85,9 +85,8 @@ class NuMargin(Formulation):
     def __init__(self, training: Training, nu: float) -> None:
         upper = _bounds(training, 1.0)
         upper /= upper.max()
-        largest = largest_nu(
-            np.array([own.sum() for own in np.split(upper, training.starts[1:-1])])
-        )
+        classes = np.split(upper, training.starts[1:-1])
+        largest = largest_nu(np.array([own.sum() for own in classes]))
         if nu > largest * (1 + 1e-12):
             step = 10.0 ** (math.floor(math.log10(largest)) - 5)  # six digits, rounded down
             raise ValueError(

@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm._core.formulations.base import Formulation, Solved
+from fastsvm._core.formulations.base import Formulation, Solved, squared_radius
 from fastsvm._core.matrix import KernelMatrix
 from fastsvm._core.model import Model
 from fastsvm._core.pairs import Pairs, Training
 from fastsvm._core.primal import UNIT
 from fastsvm._core.problems import check_bounds, end_to_end, rescale
 from fastsvm._core.programs.space import is_constant
-from fastsvm._core.radius import squared_radius
 from fastsvm._core.solving import Settings
 from fastsvm._native import BiasRule, Floats, Problems, Records, Solutions
 
@@ -34,10 +33,9 @@ class OneClass(Formulation):
 
     def problems(self, pairs: Pairs, start: Floats, tol: float) -> Problems:
         alpha, tol = start / (start.sum() or 1) * self._total, tol * self._unit
-        variables = pairs.rows, pairs.y, self._p, self._upper, alpha
-        return end_to_end(pairs.starts, *variables, tol, self._total).with_rules(
-            bias=BiasRule.UPPER
-        )
+        rows, total = pairs.rows, self._total
+        problem = end_to_end(pairs.starts, rows, pairs.y, self._p, self._upper, alpha, tol, total)
+        return problem.with_rules(bias=BiasRule.UPPER)
 
 
 class Ball(OneClass):
@@ -73,12 +71,10 @@ class Ball(OneClass):
         records["dual_objective"] += self._largest
         return solved._replace(solutions=solutions._replace(alpha=alpha / self._total))
 
-    def model(
-        self, matrix: KernelMatrix, coefficients: Floats, records: Records, *rest: Any
-    ) -> Model:
-        centre = (coefficients[0] * self._squares).sum() - records["dual_objective"][0]  # |c|^2
+    def model(self, matrix: KernelMatrix, beta: Floats, records: Records, *rest: Any) -> Model:
+        centre = (beta[0] * self._squares).sum() - records["dual_objective"][0]  # squared length
         ball = records["multipliers"][0, 0] + centre, self._largest
-        return super().model(matrix, coefficients, records, *rest)._replace(ball=ball)
+        return super().model(matrix, beta, records, *rest)._replace(ball=ball)
 
     def _from_zero(self, intercepts: Floats, products: Floats, square: float) -> Floats:
         return intercepts - 2 * products - square

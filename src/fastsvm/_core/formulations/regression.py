@@ -32,7 +32,8 @@ class EpsilonRegression(Formulation):
         targets, weights = training.y[training.rows], training.weights[training.rows]
         with np.errstate(over="ignore"):
             self._upper = check_bounds(C * weights)
-        self._level = np.median(targets)  # only the intercept depends on it, so it costs no digits
+        # Only the intercept depends on the targets' median, so taking it out saves digits.
+        self._level = np.sort(targets)[(len(targets) - 1) // 2 : len(targets) // 2 + 1].mean()
         self.training, self._targets, self._epsilon = training, targets - self._level, epsilon
         self._deviation = _deviation(self._targets, weights) or 1
         self.coefficient_bound = float(self._upper.max()) / (_MARGIN * self._deviation)
