@@ -9,7 +9,7 @@ from sklearn.base import is_classifier, is_regressor
 
 from fastsvm._cli import calibration, models, paths, verdicts
 from fastsvm._core.model import moved_pairs
-from fastsvm._core.pairs import Pairs
+from fastsvm._core.pairs import all_pairs
 from fastsvm._files import writing
 from fastsvm._native import Floats
 from fastsvm._svm.attributes import model_of
@@ -71,13 +71,14 @@ def _problems(model: Any, y: Floats) -> Iterator[tuple[Any, float, Floats, Float
     if not is_classifier(model):
         yield certificate, -fitted.intercepts[0], alpha[0], np.full(alpha.size, C), len(y)
         return
-    pairs, sizes = Pairs(fitted.counts, fitted.support), np.unique(y, return_counts=True)[1]
-    bounds = pairs.by_class(C * model.class_weight_[pairs.classes])
-    alpha, parts = alpha[pairs.layers, pairs.columns], certificate.parts or [certificate]
+    groups = np.split(alpha, np.cumsum(fitted.counts)[:-1], axis=1)
+    sizes, pairs = np.unique(y, return_counts=True)[1], all_pairs(len(groups))
     for pair, sign in zip(*moved_pairs(fitted.class_order), strict=True):
-        own, rho = np.arange(*pairs.starts[pair : pair + 2]), -sign * fitted.intercepts[pair]
-        own = own[alpha[own] > 0]
-        yield parts[pair], rho, alpha[own], bounds[own], sizes[pairs.classes[pair]].sum()
+        first, second = own = pairs[pair]
+        values = np.concatenate([groups[first][second - 1], groups[second][first]])
+        bounds = np.repeat(C * model.class_weight_[own], fitted.counts[own])
+        part, rho = (certificate.parts or [certificate])[pair], -sign * fitted.intercepts[pair]
+        yield part, rho, values[values > 0], bounds[values > 0], sizes[own].sum()
 
 
 def _summary(model: Any, X: Any, y: Floats) -> Iterator[str]:

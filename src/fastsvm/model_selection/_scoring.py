@@ -75,7 +75,7 @@ class Scoring:
         )
         return scorer(model, *data)
 
-    def _score_or_failure(self, scorer: Any, model: Any, part: Part) -> Any:
+    def _attempt(self, scorer: Any, model: Any, part: Part) -> Any:
         try:
             scores = self._score(scorer, model, part)
         except Exception:
@@ -93,10 +93,8 @@ class Scoring:
     def __call__(self, model: Any, part: Part) -> Any:
         """Several scorers share the model's outputs, unless they may differ in taking weights."""
         if self.is_several and self.metadata and not get_config()["enable_metadata_routing"]:
-            return {
-                name: self._score_or_failure(one, model, part) for name, one in self.public.items()
-            }
-        return self._score_or_failure(self.scorer, model, part)
+            return {name: self._attempt(one, model, part) for name, one in self.public.items()}
+        return self._attempt(self.scorer, model, part)
 
     def by_row(self, y: Any) -> Any:
         """A function from leave-one-out's predictions to each row's scores, or None."""
