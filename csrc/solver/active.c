@@ -28,12 +28,12 @@ void active_refresh(Active *active) {
 }
 
 bool active_update(Active *active, const Precision *precision, const Terms *terms) {
-    const Update update = {precision,           {terms->rows, terms->count},
-                           terms->coefficients, active->starts,
-                           active->rows,        active->flags,
-                           active->gradient};
+    Reader *kernel = active->dual->kernel;
+    const RowList rows = {terms->rows, terms->count};
+    const Update update = {precision,    rows,          terms->coefficients, active->starts,
+                           active->rows, active->flags, active->gradient};
     Scan scan;
-    if (!active->dual->kernel->backend->update(active->dual->kernel, &update, &scan))
+    if (!kernel->backend->update(kernel, &update, &scan))
         return false;
     active->free_count = scan.free_count;
     active->gap = -INFINITY;

@@ -3,21 +3,13 @@
 enum { BIN_SHIFT = 20, BINS = 1 << (31 - BIN_SHIFT) };
 
 /* Of the active variables, with the target scaled by `share`. */
-static bool find_gradient(Active *active, const Precision *precision, double share) {
+static bool find_gradient(Active *active, Terms *terms, const Precision *precision, double share) {
     const Dual *dual = active->dual;
-    Terms terms = {0};
-    terms.coefficients =
-        team_allocate(dual->kernel->worker, dual->size, sizeof(double) + sizeof *terms.rows);
-    if (!terms.coefficients)
-        return false;
-    terms.rows = (int32_t *)(terms.coefficients + dual->size);
-    list_terms(&terms, dual, NULL);
+    list_terms(terms, dual, NULL);
     for (int32_t at = 0; at < active_count(active); at++)
         active->gradient[at] = share * dual->target[active->variables[at]];
-    const bool found = add_product(dual->kernel, precision, &terms, active_rows(active),
-                                   REUSE_NOTHING, active->gradient);
-    memory_free(terms.coefficients);
-    return found;
+    return add_product(dual->kernel, precision, terms, active_rows(active), REUSE_NOTHING,
+                       active->gradient);
 }
 
 /* The multiplier at which the reduced gradients point to bounds that add up to about the total. A
@@ -122,7 +114,7 @@ bool start_from_samples(Smo *smo, Active *active, Dual *dual, Budget *budget,
         restore_sums_by(dual, active->variables, active->starts, share);
         if (share == 1)
             restore_sums(dual);
-        if (!find_gradient(active, strategy->precision, share))
+        if (!find_gradient(active, &smo->terms, strategy->precision, share))
             break;
         active_refresh(active);
         working_set_clear(&smo->set, dual);
@@ -136,7 +128,7 @@ bool start_from_samples(Smo *smo, Active *active, Dual *dual, Budget *budget,
         const double next = SAMPLE_GROWTH * share, began = clock_seconds();
         const double free = active->free_count, bounded = support_count(dual) - free;
         activate(active, NULL, next);
-        if (!find_gradient(active, strategy->precision, share))
+        if (!find_gradient(active, &smo->terms, strategy->precision, share))
             break;
         /* The certificate is such a product with more terms, and in float64 too if the gap is still
          * wide. A start from 0 has few terms, unless the totals need them. */

@@ -5,7 +5,7 @@ void smo_lay_out(Smo *smo, Arena *arena, const Dual *dual, int32_t largest_set) 
     const int32_t q = smo->set.capacity;
     TAKE(smo->rows, q), TAKE(smo->gradient, q), TAKE(smo->beta, q);
     TAKE(smo->lower, q), TAKE(smo->upper, q);
-    TAKE(smo->changes.rows, q), TAKE(smo->changes.coefficients, q);
+    TAKE(smo->terms.rows, dual->size), TAKE(smo->terms.coefficients, dual->size);
 }
 
 static Subproblem gather(Smo *smo, const Active *active, const Precision *precision) {
@@ -74,10 +74,10 @@ static void overrelax(const Subproblem *sub, const WorkingSet *set, const Active
 
 /* Writes the subproblem's solution back, and lists what has changed. */
 static void scatter(Smo *smo, Active *active, Dual *dual) {
-    smo->changes.count = 0;
+    smo->terms.count = 0;
     for (int32_t k = 0; k < smo->set.starts[PARTS]; k++) {
         const int32_t at = smo->set.places[k], i = active->variables[at];
-        add_term(&smo->changes, smo->rows[k], dual->beta[i] - smo->beta[k]);
+        add_term(&smo->terms, smo->rows[k], dual->beta[i] - smo->beta[k]);
         dual->beta[i] = smo->beta[k];
         active->flags[at] = moves_of(dual, i);
     }
@@ -105,7 +105,7 @@ bool smo_round(Smo *smo, Active *active, Dual *dual, Budget *budget, const Strat
 
     scatter(smo, active, dual);
     const bool changed =
-        smo->changes.count && active_update(active, strategy->precision, &smo->changes);
+        smo->terms.count && active_update(active, strategy->precision, &smo->terms);
     end_stage(budget, FSVM_UPDATE);
     return changed;
 }

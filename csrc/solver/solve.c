@@ -45,6 +45,7 @@ static Action next_action(Solver *s, Outcome outcome) {
     const Progress *progress = &s->progress;
     switch (outcome) {
     case CERTIFIED: /* Only a full certificate has the last word. */
+        s->verdict = judge(&s->stop, &s->certificate, &s->strategy, s->budget);
         if (!s->verdict.stops)
             return BEGIN_DESCENT;
         return s->certificate.is_partial ? COMPLETE_CERTIFICATE : FINISH;
@@ -86,11 +87,6 @@ static void certify(Solver *s, Depth depth) {
         request.tol = s->stop.tol;
     } while (gradient_is_too_coarse(&s->certificate.gradient, request.tol));
     end_stage(s->budget, depth == ESTIMATE ? FSVM_UPDATE : FSVM_CERTIFY);
-}
-
-static Outcome certified(Solver *s) {
-    s->verdict = judge(&s->stop, &s->certificate, &s->strategy, s->budget);
-    return CERTIFIED;
 }
 
 static void set_goal(Solver *s) {
@@ -147,7 +143,7 @@ static Outcome switch_to_newton(Solver *s) {
         s->proximal.compared_gap = s->certificate.gap;
     else
         s->strategy.uses_newton = true;
-    return certified(s);
+    return CERTIFIED;
 }
 
 static Outcome end_descent(Solver *s) {
@@ -156,7 +152,7 @@ static Outcome end_descent(Solver *s) {
         s->progress.patience *= 2;
     if (s->progress.origin == FROM_CERTIFICATE)
         revise_strategy(&s->strategy, &s->certificate, &s->active, s->progress.start_gap);
-    return certified(s);
+    return CERTIFIED;
 }
 
 static Outcome perform(Solver *s, Action action) {
@@ -175,7 +171,7 @@ static Outcome perform(Solver *s, Action action) {
         return end_descent(s);
     default: /* COMPLETE_CERTIFICATE */
         certify(s, IN_FULL);
-        return certified(s);
+        return CERTIFIED;
     }
 }
 
@@ -203,7 +199,7 @@ static Outcome begin_solve(Solver *s, Start *start) {
     s->strategy.best_objective = sampled ? -INFINITY : s->certificate.objective;
     s->progress.first_gap = max_real(start_gap, range);
     s->progress.patience = FIRST_PATIENCE + PATIENT_SWEEPS * (s->dual.size / s->smo.set.capacity);
-    return start->origin == FROM_CERTIFICATE ? certified(s)
+    return start->origin == FROM_CERTIFICATE ? CERTIFIED
                                              : begin_descent(s, start->origin, start_gap);
 }
 

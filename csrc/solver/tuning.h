@@ -7,7 +7,6 @@
 #include "runtime/costs.h"
 
 /* ---- The start ---- */
-
 /* Reduced precision takes the steps if a variable at its bound adds less noise than this share of
  * the targets. From a neighbouring problem's solution, few variables move that far. */
 static const double COLD_NOISE = 0.02, WARM_NOISE = 0.6;
@@ -17,7 +16,6 @@ enum { FEW_VARIABLES = 16 };
 static const double BOUND_ROUNDING = 1e-12, SUM_ROUNDING = 1e-14;
 
 /* ---- The sampled start ---- */
-
 static const double SMALLEST_SAMPLE = 1500; /* variables; fewer predict too little */
 static const double SAMPLE_GROWTH = 4;      /* so all samples cost a small share of the solve */
 static const double ACTIVE_PER_FREE = 2;    /* on each side of the margin, for wrong predictions */
@@ -29,7 +27,6 @@ enum { SAMPLE_STEPS_PER_VARIABLE = 20 }; /* more show that SMO crawls, and Newto
 enum { BISECTIONS = 20 };                /* find a multiplier to a millionth of its range */
 
 /* ---- SMO ---- */
-
 enum { SMALLEST_SET = 16, LARGEST_SET = 1024 }; /* a larger block would leave the caches */
 /* Times the root of the active rows, and of all: these balance a block's cost with an update's. */
 static const double LEAST_SET_PER_ROOT = 2, MOST_SET_PER_ROOT = 8;
@@ -45,7 +42,6 @@ static const double RELAXED_SETS = 2;     /* that free variables must fill for t
 static const double MOST_RELAXED_LOSS = 0.2; /* of the steps' gain; without bounds it is 0.3^2 */
 
 /* ---- Descents ---- */
-
 static const double GOAL_SHARE = 0.75; /* of tol, which usually leaves room for the steps' drift */
 static const double MOST_DRIFT = 0.25; /* of the starting gap; more calls for higher precision */
 static const double CLOSER = 0.9;      /* of a gap; a smaller fall may be chance */
@@ -53,7 +49,6 @@ static const double CLOSER = 0.9;      /* of a gap; a smaller fall may be chance
 enum { FIRST_PATIENCE = 256, PATIENT_SWEEPS = 4 };
 
 /* ---- The Newton phase ---- */
-
 /* Times SMO's cycles so far: when the costs are next compared, and when after a failure. */
 static const double COMPARE_AGAIN = 1.4, RETRY_NEWTON = 2;
 /* Likewise the most that Newton may be expected to take, and may take. These bound a bad choice. */
@@ -76,7 +71,6 @@ static const double NEWTON_SUM_ROUNDING = 1e-12;   /* more, and fixing variables
 enum { MOST_LINE_TRIES = 60, MOST_FIXINGS = 12, MOST_ITERATIONS = 400 }; /* far above the usual */
 
 /* ---- The certificate ---- */
-
 /* Of tol: usual noise above the first, or a proven error above the second, calls for more care. */
 static const double NEGLIGIBLE_NOISE = 0.01, NEGLIGIBLE_ERROR = 0.05;
 static const double WORTH_COMPENSATING = 1.2; /* the least gain for which the slowest is taken */
@@ -89,7 +83,6 @@ static const double INDEFINITE_SHARE = 1e-6, INDEFINITE_NOISES = 100;
 static const double PREDICTION_ROUNDING = 0.01; /* of tol: what FSVM_BIAS_UPPER must clear */
 
 /* ---- Stopping ---- */
-
 static const double LEAST_MARGIN = DBL_MIN / DBL_EPSILON; /* below it, gaps underflow */
 static const double BOUND_PESSIMISM = 16; /* about how far a proven bound is above real rounding */
 static const double RESOLUTION = 8;       /* steps can reach a gap so many times below an error */

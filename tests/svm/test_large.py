@@ -118,7 +118,7 @@ def test_copies_of_rows_do_not_prolong_a_fit_whose_margin_vanishes():
 def test_a_sampled_start_does_little_harm_on_a_line(model, rows, seed):
     """The kernel matrix has a low rank there, and the tube of an exact target has no width."""
     X = np.random.default_rng(seed).normal(size=(rows, 1))
-    unguessed = clone(model).set_params(max_iter=10**9)
-    ours, plain = (one.fit(X, X[:, 0]).certificate_ for one in (model, unguessed))
+    from_zero = clone(model).set_params(shrinking=False)  # which takes no samples
+    ours, plain = (one.fit(X, X[:, 0]).certificate_ for one in (model, from_zero))
     assert ours.converged
-    assert ours.kernel_evaluations < 2.5 * plain.kernel_evaluations
+    assert ours.kernel_evaluations < 2 * plain.kernel_evaluations
