@@ -166,7 +166,7 @@ static fsvm_error binary(Run *run) {
 /* The limit comes during the samples, and then before the predicted bounds have been corrected. */
 static fsvm_error few_steps_for_samples(Run *run) {
     fsvm_error error = FSVM_OK;
-    for (int64_t steps = 50; !error && steps <= 3200; steps *= 8) {
+    for (int64_t steps = 25; !error && steps <= 85; steps += 60) {
         const Draft d = one_against_rest(run, 1);
         error = solve(run, &d.problem, 1,
                       (fsvm_settings){INFINITY, INFINITY, steps, .shrinking = true}, FSVM_MAX_ITER);
