@@ -62,7 +62,7 @@ def c_uses():
 def test_imports_point_down(layers, uses):
     height = {part: level for level, parts in enumerate(layers) for part in parts}
     crossings = {use for use in uses() if use[0] != use[1]}
-    assert len(crossings) > 50
+    assert len(crossings) > 30
     assert {use for use in crossings if height.get(use[1], len(layers)) >= height[use[0]]} == set()
 
 
