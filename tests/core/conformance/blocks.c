@@ -1,7 +1,6 @@
 /* `block` and `nearest`. */
 #include "conformance/trial.h"
 
-enum { MOST_VALUES = 40000 };
 static const double LEAST_SHARE = 1e-3; /* of a useful bound, that the worst error reaches */
 
 static size_t bytes_of(const Block *block, int64_t entries) {

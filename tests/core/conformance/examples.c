@@ -5,7 +5,7 @@
 typedef long double Real;
 #include "formula.h"
 
-enum { FEW_ROWS = 70, RANDOM_PROGRAMS = 140 };
+enum { FEW_ROWS = 75, RANDOM_PROGRAMS = 140 };
 enum { SHARED = LEAVES, DISTANCE, KERNELS }; /* after the leaves of programs.c */
 
 typedef struct {
@@ -13,6 +13,7 @@ typedef struct {
     int width;
     double density, spread, offset; /* the last two are lengths */
     double decades;                 /* over which the scales of rows, and of columns, range */
+    double gap;                     /* between two clusters, which no centre is near both of */
 } Data;
 
 static const Data NARROW = {"narrow", 5, 1, .spread = 2}, CLOSE = {"close", 9, 1, .spread = 0.4},
@@ -20,21 +21,22 @@ static const Data NARROW = {"narrow", 5, 1, .spread = 2}, CLOSE = {"close", 9, 1
                   SPARSE = {"sparse", MOST_COLUMNS, 0.07, .spread = 2},
                   SHIFTED = {"shifted", 4, 0.9, 2, .offset = 4},
                   FAR = {"far", 7, 1, 0.4, .offset = 1e6},
-                  MIXED = {"mixed", 20, 0.6, 30, .decades = 4};
+                  MIXED = {"mixed", 20, 0.6, 30, .decades = 4},
+                  CLUSTERED = {"clustered", 3, 1, 2, .gap = 1e3};
 
 static Example current;
 static double dense[SOURCES * MOST_COLUMNS];
 
 /* A few rows lie far out, and one is 0 but for the offset. */
-static void draw_rows(Data data) {
+static void fill_rows(Data data) {
     for (int i = 0; i < SOURCES; i++) {
         const double length = (i == 11 ? 0 : i % 29 ? 1 : 4) * pow(0.1, data.decades * drand48());
         const double scale = data.spread * length / sqrt(data.width * data.density);
         for (int k = 0; k < data.width; k++) {
             double x = drand48() < data.density ? (drand48() - 0.5) * scale : 0;
             x *= pow(0.1, data.decades * k / data.width);
-            dense[i * data.width + k] =
-                (current.sample.non_negative ? fabs(x) : x) + data.offset / sqrt(data.width);
+            dense[i * data.width + k] = (current.sample.non_negative ? fabs(x) : x) +
+                                        (data.offset + i % 2 * data.gap) / sqrt(data.width);
         }
     }
 }
@@ -54,14 +56,14 @@ static void fill(const char *kernel, int number, Data data, int32_t count) {
     static int32_t rows[MOST_ROWS], starts[3];
     Example *e = &current;
     snprintf(e->name, sizeof e->name, "%s %d, %d %s rows", kernel, number, count, data.name);
-    draw_rows(data);
+    fill_rows(data);
     const fsvm_matrix both[] = {{SOURCES, data.width, .values = dense}, as_sparse(data.width)};
     e->matrix = both[data.density < 0.5], e->copy = both[data.density >= 0.5];
     for (int32_t i = 0; i < count; i++)
         rows[i] = (7 * i + 3) % SOURCES;
     starts[1] = count / 3, starts[2] = e->count = count;
     e->selection = (fsvm_selection){rows, starts, 2};
-    e->easy = !data.offset && !data.decades, e->cursory = false, e->asymmetry = 0;
+    e->easy = !data.offset && !data.decades && !data.gap, e->cursory = false, e->asymmetry = 0;
     for (int i = 0; i < SOURCES; i++)
         for (int j = 0; j <= i; j++)
             e->truth[i][j] = e->truth[j][i] =
@@ -119,16 +121,18 @@ int example_compare(void *context, const fsvm_objects *a, const fsvm_objects *b,
 const Example *gaussian_example(void) { return listed_example(0, CLOSE, FEW_ROWS); }
 
 void each_example(void (*visit)(const Example *example)) {
-    const Data data[] = {NARROW, WIDE, CLOSE, SPARSE, FAR, MIXED};
+    const Data data[] = {NARROW, WIDE, CLOSE, SPARSE, FAR, MIXED, CLUSTERED};
     /* Each kernel meets a sample of the data, and the Gaussian and the linear one meet more. */
-    const int stride = thorough ? 1 : brief ? 6 : 2;
+    const int stride = thorough ? 1 : brief ? 7 : 2;
     for (int kernel = 0; kernel < KERNELS; kernel++)
         for (int k = 0; k < LENGTH(data); k++)
             if ((kernel + k) % (kernel < 2 ? (stride + 1) / 2 : stride) == 0)
                 visit(listed_example(kernel, data[k], FEW_ROWS));
-    visit(listed_example(0, NARROW, MOST_ROWS));
-    visit(listed_example(1, NARROW, 1200));
-    visit(listed_example(5, MIXED, 1200));
+    if (!brief) {
+        visit(listed_example(0, NARROW, MOST_ROWS));
+        visit(listed_example(1, NARROW, 1200));
+        visit(listed_example(5, MIXED, 1200));
+    }
     visit(callers_example(FSVM_PRECOMPUTED, 0));
     visit(callers_example(FSVM_PRECOMPUTED, 1e-7));
     visit(callers_example(FSVM_FUNCTION, 0));

@@ -1,9 +1,8 @@
 /* `multiply` and `update`. */
 #include "conformance/trial.h"
 
-typedef enum { OWN_ROWS, SQUARE, QUERIES, SHAPES } Shape;
+typedef enum { OWN_ROWS, SQUARE, QUERIES, TALL } Shape;
 enum { REUSES = REUSE_AND_KEEP + 1, SUMMATIONS = SUM_COMPENSATED + 1, UPDATES = 4 };
-enum { MOST_VALUES = 40000 };
 
 /* Every other time, the second half cancels the first. What pads a stride stays NaN. */
 static double *draw_coefficients(Trial *trial, int columns, int32_t count, int64_t stride) {
@@ -70,9 +69,13 @@ static void check_counts(Trial *trial, Reader before, const Reader *after, const
 static void try_product(Trial *trial, Shape shape, Reuse reuse, Summation summation) {
     static const int COLUMNS[] = {1, 1, 2, 7};
     Reader *reader = &trial->readers[draw(trial, LENGTH(trial->readers))];
-    const RowList terms = draw_list(trial, reader, shape == SQUARE ? 200 : LONGEST_LIST);
-    const RowList rows =
-        shape == SQUARE ? terms : draw_list(trial, reader, MOST_VALUES / (1 + terms.count));
+    const RowList terms = shape == TALL
+                              ? draw_rows(trial, reader, LONGEST_LIST)
+                              : draw_list(trial, reader, shape == SQUARE ? 200 : LONGEST_LIST);
+    const RowList rows = shape == SQUARE ? terms
+                         : shape == TALL
+                             ? draw_rows(trial, reader, 20)
+                             : draw_list(trial, reader, MOST_VALUES / (1 + terms.count));
     const int columns = summation == SUM_PLAIN ? COLUMNS[draw(trial, LENGTH(COLUMNS))] : 1;
     const bool through_w = reader->traits->linear && shape != QUERIES;
     const size_t row_bytes = (size_t)rows.count * sizeof(double);
@@ -116,10 +119,13 @@ static void try_product(Trial *trial, Shape shape, Reuse reuse, Summation summat
 
 void try_products(Trial *trial) {
     const int summations = is_reduced(trial->precision) ? 1 : SUMMATIONS;
-    for (int shape = 0; shape < SHAPES; shape++)
+    for (int shape = 0; shape < TALL; shape++)
         for (int reuse = 0; reuse < REUSES; reuse++)
             for (int summation = 0; summation < summations; summation++)
                 try_product(trial, shape, reuse, summation);
+    /* Many terms for few rows, which tempts a back end to share out the terms. */
+    try_product(trial, TALL, REUSE_NOTHING, SUM_PLAIN);
+    try_product(trial, TALL, REUSE_AND_KEEP, SUM_PLAIN);
 }
 
 static bool is_scan_of(const Update *update, const Scan *scan) {

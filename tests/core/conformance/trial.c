@@ -23,15 +23,13 @@ int draw(Trial *trial, int choices) { return (int)(nrand48(trial->seed) % choice
 
 double draw_real(Trial *trial) { return floor(erand48(trial->seed) * 0x1p41) * 0x1p-40 - 1; }
 
-RowList draw_list(Trial *trial, const Reader *reader, int32_t longest) {
-    static const int32_t LENGTHS[] = {0,  1,  2,  7,  15, 16,  17,  33,          47,
-                                      48, 49, 63, 64, 65, 193, 257, LONGEST_LIST};
-    const int32_t rows = trial->example->count;
-    const int32_t pool = reader->variables.count ? reader->variables.count : rows;
-    int32_t count;
-    do
-        count = LENGTHS[draw(trial, LENGTH(LENGTHS))];
-    while (count > min_int(longest, pool));
+static int32_t pool_of(const Trial *trial, const Reader *reader) {
+    return reader->variables.count ? reader->variables.count : trial->example->count;
+}
+
+RowList draw_rows(Trial *trial, const Reader *reader, int32_t wanted) {
+    const int32_t rows = trial->example->count, pool = pool_of(trial, reader);
+    const int32_t count = (int32_t)min_int(wanted, pool);
     /* One in three is shuffled. The others are in the variables' order. */
     const bool shuffled = !draw(trial, 3);
     int32_t *list = allocate((size_t)count * sizeof *list);
@@ -41,6 +39,15 @@ RowList draw_list(Trial *trial, const Reader *reader, int32_t longest) {
         list[other] = (first + draw(trial, (k + 1) * pool / count - first)) % rows;
     }
     return (RowList){list, count};
+}
+
+RowList draw_list(Trial *trial, const Reader *reader, int32_t longest) {
+    static const int32_t LENGTHS[] = {0, 1, 2, 7, 15, 16, 17, 33, 47, 48, 49, 63, 64, 65, 193, 257};
+    for (;;) {
+        const int32_t count = LENGTHS[draw(trial, LENGTH(LENGTHS))];
+        if (count <= min_int(longest, pool_of(trial, reader)))
+            return draw_rows(trial, reader, count);
+    }
 }
 
 double value_bound(const Trial *trial, int32_t i, int32_t j) {

@@ -4,7 +4,7 @@
 #include "conformance/suite.h"
 #include "faults.h"
 
-enum { LONGEST_LIST = 1100 };
+enum { LONGEST_LIST = 1100, MOST_VALUES = 40000 }; /* the second, of one request */
 
 typedef struct {
     const Example *example;
@@ -28,8 +28,9 @@ void record(Trial *trial, const void *result, size_t bytes);
 int draw(Trial *trial, int choices);
 double draw_real(Trial *trial); /* from -1 to 1, in so few digits that sums of them are exact */
 
-/* Up to `longest` of the reader's rows, often a number at the edge of a tile. The caller frees
- * them. */
+/* Some of the reader's rows, which the caller frees: so many if it has them; and a number up to
+ * `longest`, often at the edge of a tile. */
+RowList draw_rows(Trial *trial, const Reader *reader, int32_t wanted);
 RowList draw_list(Trial *trial, const Reader *reader, int32_t longest);
 
 /* The Gram matrix's row that a list's entry stands for. */
