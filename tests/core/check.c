@@ -1,5 +1,5 @@
-/* Runs the jobs that the command line names, or all of them. --brief, for emulators, leaves out all
- * but the fastest instruction set, and the largest problems. Slow sweeps take a sample of their
+/* Runs the jobs that the command line names, or all of them. --brief, for slow builds, leaves out
+ * all but the fastest instruction set, and the largest problems. Slow sweeps take a sample of their
  * faults, unless FASTSVM_EFFORT is "thorough". */
 #include "check.h"
 

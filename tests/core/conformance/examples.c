@@ -128,8 +128,8 @@ void each_example(void (*visit)(const Example *example)) {
         for (int k = 0; k < LENGTH(data); k++)
             if ((kernel + k) % (kernel < 2 ? (stride + 1) / 2 : stride) == 0)
                 visit(listed_example(kernel, data[k], FEW_ROWS));
+    visit(listed_example(0, NARROW, brief ? 1700 : MOST_ROWS));
     if (!brief) {
-        visit(listed_example(0, NARROW, MOST_ROWS));
         visit(listed_example(1, NARROW, 1200));
         visit(listed_example(5, MIXED, 1200));
     }

@@ -4,7 +4,7 @@
 #include "conformance/suite.h"
 #include "faults.h"
 
-enum { LONGEST_LIST = 1100, MOST_VALUES = 40000 }; /* the second, of one request */
+enum { LONGEST_LIST = 1600, MOST_VALUES = 40000 }; /* the second, of one request */
 
 typedef struct {
     const Example *example;
