@@ -252,3 +252,13 @@ def test_a_kernel_object_that_libsvm_has_is_written():
     X, y = blobs()
     write_model("model.gz", model := SVC(kernel=RBF(sigma=2)).fit(X, y))
     assert_allclose(outputs(read_model("model.gz"), X), outputs(model, X), atol=1e-10)
+
+
+def test_models_that_the_first_release_read_and_pickled_keep_what_their_files_held(tmp_path):
+    """Classes out of order, density marks, and a Laplace scale."""
+    stored = Path(__file__).parent.parent / "stored/imported-5.pickle"
+    for model, X, outputs, text in pickle.loads(stored.read_bytes()):
+        for method, expected in outputs.items():
+            assert_allclose(getattr(model, method)(X), expected, atol=1e-9)
+        write_model(tmp_path / "model", model)
+        assert (tmp_path / "model").read_text() == text

@@ -39,7 +39,7 @@ class KernelMatrix:
                 program, self._gram_rows = part.moved(self.origin), None
                 part = LinearPart(program)
             self.raw_columns = RawColumns(part, self.origin, self.rows)
-        if program.is_precomputed or program.calls_functions:
+        if program.is_foreign:
             program.inspect(self.rows)
             self.rounding = Rounding(program, self.rows)
         self.program = program

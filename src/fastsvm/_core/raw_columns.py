@@ -13,7 +13,7 @@ from fastsvm._core.programs.linear_part import LinearPart, Origin
 from fastsvm._core.refinement import column_sizes, refine, step_limit
 from fastsvm._core.solving import GramRows, Settings
 from fastsvm._native import Floats, Indices, Problems, Solutions, StopRule
-from fastsvm._sparse import combinations, spread_columns, without_empty_columns
+from fastsvm._sparse import combinations, sample_of, spread_columns, without_empty_columns
 
 # A bound times a row's squared length, beside the targets. Above it SMO may be very slow.
 _ILL_CONDITIONED = 1e9
@@ -62,14 +62,14 @@ class RawColumns:
         """The core will be quick if the classes lie apart, but only a trial shows that."""
         if problems.totals.sum(axis=1).any():
             return False
-        square = core.gram.diagonal()[core.places[self._rows]]
+        squares = core.gram.diagonal()[core.places[self._rows]]
         with np.errstate(over="ignore", under="ignore"):
             if not problems.has_relative_gap.any():
                 unit = min(problems.tols.max() / tol, 1)
-                return bool(problems.upper.mean() * square.mean() > _ILL_CONDITIONED * unit)
-            X, used = self._narrow(self._rows[:: -(-len(square) // _SAMPLE_ROWS)])
+                return bool(problems.upper.mean() * squares.mean() > _ILL_CONDITIONED * unit)
+            X, used = self._narrow(sample_of(self._rows, _SAMPLE_ROWS))
             small = np.percentile(column_sizes(X), 25, method="lower") if len(used) else np.inf
-            return bool(square.mean() > _ILL_CONDITIONED * small**2)
+            return bool(squares.mean() > _ILL_CONDITIONED * small**2)
 
     def solve(
         self, core: GramRows, problems: Problems, settings: Settings, error: float

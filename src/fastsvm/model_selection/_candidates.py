@@ -16,14 +16,12 @@ def candidates_of(grid: Any, splits: int) -> list[dict[str, Any]]:
     candidates = ParameterGrid(grid)
     if not (count := candidates.__len__()):  # `len` would overflow
         raise ValueError("No fits were performed: param_grid has no candidates.")
-    if count > MOST_CANDIDATES or count * splits > max(MOST_FITS, splits):
+    if (fits := count * splits) > max(MOST_FITS, splits) or count > MOST_CANDIDATES:
         raise ValueError(
-            f"{count:,} candidates on {splits:,} splits make {count * splits:,} fits, and the "
+            f"{count:,} candidates on {splits:,} splits make {fits:,} fits, and the "
             f"limits are {MOST_CANDIDATES:,} candidates and {MOST_FITS:,} fits. Use a coarser grid."
         )
-    check_memory(
-        _DOUBLES_A_FIT * count * splits, f"Recording {count * splits:,} fits", "Try fewer."
-    )
+    check_memory(_DOUBLES_A_FIT * fits, f"Recording {fits:,} fits", "Try fewer.")
     return list(candidates)
 
 

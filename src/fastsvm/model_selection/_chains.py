@@ -135,7 +135,7 @@ class Chain:
     def _separately(self, trials: Trials, steps_error: Exception | None) -> list[Outcome]:
         """After an error in shared work, separate fits show which candidates it belongs to."""
         outcomes = [trials.fit_alone(candidate, self.fold) for candidate in self.estimators]
-        if steps_error and any(outcome.succeeded for outcome in outcomes):
+        if steps_error and not all(one.failure or one.failed_scores for one in outcomes):
             warnings.warn(
                 "The pipeline's steps are fitted again for every candidate, as sharing them failed "
                 f"with {steps_error!r}.",

@@ -69,11 +69,8 @@ def _predictions(trials: Trials, models: dict[int, Any], threads: int) -> Iterat
 
 
 def exact_outcomes(trials: Trials, models: dict[int, Any], threads: int) -> Iterator[list[Outcome]]:
-    if not (
-        trials.shortcut
-        and trials.folds.leaves_one_out
-        and set(trials.fit_params) <= {"sample_weight"}
-    ):
+    has_other_params = set(trials.fit_params) - {"sample_weight"}
+    if has_other_params or not (trials.shortcut and trials.folds.leaves_one_out):
         return
     rows, start = np.concatenate(trials.folds.tests), time.perf_counter()
     for found in _predictions(trials, models, threads):

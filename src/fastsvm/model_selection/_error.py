@@ -67,11 +67,8 @@ def _each_row(predictions: NDArray[Any]) -> list[NDArray[Any]]:
 
 
 def _default_loss(estimator: Any, y: Any, method: str) -> Callable[[Any, Any], Any]:
-    if (
-        method != "predict"
-        or y is None
-        or not (is_classifier(estimator) or is_regressor(estimator))
-    ):
+    has_targets = y is not None and (is_classifier(estimator) or is_regressor(estimator))
+    if method != "predict" or not has_targets:
         raise ValueError(
             "cv_error needs a loss, f(y_true, y_pred), unless it is to compare a classifier's or a "
             "regressor's predict with y."
@@ -161,23 +158,12 @@ def cv_error(
     splitter = splitter_of(cv, y, classifier, groups is not None)
     folds = make_folds(splitter, X, y, classifier, **{} if groups is None else {"groups": groups})
     weights = check_sample_weight(sample_weight, folds.count)
-    has_columns = (
-        classifier
-        and np.ndim(y) == 1
-        and method in ("predict_proba", "predict_log_proba", "decision_function")
-    )
+    by_class = method in ("predict_proba", "predict_log_proba", "decision_function")
+    has_columns = by_class and classifier and np.ndim(y) == 1
     scorer = partial(_collect, method, np.unique(y) if has_columns else None)
     estimator, params = _equipped(estimator, groups, None if sample_weight is None else weights)
-    trials = Trials(
-        estimator,
-        [{}],
-        X,
-        y,
-        params,
-        folds,
-        scorer,
-        shortcut=_each_row if method == "predict" else None,
-    )
+    trials = Trials(estimator, [{}], X, y, params, folds, scorer)
+    trials.shortcut = _each_row if method == "predict" else None
 
     verbose = is_ours(svm := last_step(estimator)[1]) and bool(svm.verbose)
     with progress(verbose) as bar:

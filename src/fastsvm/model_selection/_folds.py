@@ -36,9 +36,8 @@ class Folds:
     trains: dict[int, Places]
 
     def train(self, fold: int) -> Places:
-        return (
-            self.trains[fold] if fold in self.trains else complement(self.tests[fold], self.count)
-        )
+        rows = self.trains.get(fold)
+        return complement(self.tests[fold], self.count) if rows is None else rows
 
     @property
     def is_partition(self) -> bool:
@@ -143,7 +142,6 @@ class WholeGroups(theirs.BaseCrossValidator):
         return int(splitter_of(self.cv, y, self.classifier, True).get_n_splits(X, y, groups))
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Places, Places]]:
-        folds = make_folds(
-            splitter_of(self.cv, y, self.classifier, True), X, y, False, groups=groups
-        )
+        splitter = splitter_of(self.cv, y, self.classifier, True)
+        folds = make_folds(splitter, X, y, False, groups=groups)
         return ((folds.train(fold), test) for fold, test in enumerate(folds.tests))

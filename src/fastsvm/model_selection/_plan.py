@@ -48,11 +48,8 @@ def can_share(trials: Trials, estimator: Any) -> bool:
 def learns(svm: Any) -> bool:
     """Whether its kernel depends on the training rows."""
     if isinstance(svm.kernel, str):
-        return (
-            svm.kernel not in ("linear", "precomputed")
-            and isinstance(svm.gamma, str)
-            and svm.gamma == "scale"
-        )
+        is_scaled = isinstance(svm.gamma, str) and svm.gamma == "scale"
+        return is_scaled and svm.kernel not in ("linear", "precomputed")
     return any(part._learns for part in _resolve.parts_of(svm.kernel))
 
 

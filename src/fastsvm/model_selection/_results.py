@@ -29,11 +29,7 @@ def _report_failures(outcomes: list[Outcome], error_score: Any) -> None:
             FitFailedWarning,
             stacklevel=_STACK,
         )
-    entries = (side for outcome in outcomes for side in (outcome.test, outcome.train))
-    scores = (
-        score for side in entries for score in (side.values() if isinstance(side, dict) else [side])
-    )
-    for text in {score for score in scores if isinstance(score, Failed)}:
+    for text in {text for outcome in outcomes for text in outcome.failed_scores}:
         warnings.warn(f"Scoring failed, and the score is {error_score}:\n{text}", stacklevel=_STACK)
 
 
@@ -89,10 +85,8 @@ def tabulate(
             results |= _summary(name, scores)
             means = results[f"mean_{name}"]
             if not np.isfinite(means).all():
-                warnings.warn(
-                    f"One or more of the {side} scores are non-finite: {means}",
-                    stacklevel=_STACK - 1,
-                )
+                message = f"One or more of the {side} scores are non-finite: {means}"
+                warnings.warn(message, stacklevel=_STACK - 1)
             if side == "test":
                 ranks = rankdata(-np.where(np.isnan(means), -np.inf, means), method="min")
                 results[f"rank_{name}"] = ranks.astype(np.int32)

@@ -50,15 +50,13 @@ class Task:
         share, outcomes = self.share, list[Outcome]()
         if share is None:
             count_users([job for job in self.jobs if isinstance(job, Chain)])
-            share = Share(
-                thread_count(None), cache_bytes(self.cache_size and self.cache_size / self.workers)
-            )
+            cache = cache_bytes(self.cache_size and self.cache_size / self.workers)
+            share = Share(thread_count(None), cache)
         for job in self.jobs:
-            outcomes += (
-                job.run(self.trials, share)
-                if isinstance(job, Chain)
-                else [self.trials.fit_alone(*job)]
-            )
+            if isinstance(job, Chain):
+                outcomes += job.run(self.trials, share)
+            else:
+                outcomes.append(self.trials.fit_alone(*job))
         return outcomes
 
 
@@ -97,9 +95,8 @@ class Threads:
 
 def _results(make: Any, calls: Any, workers: int, **options: Any) -> Iterator[list[Outcome]]:
     streams = get_active_backend()[0].supports_return_generator
-    yield from make(workers, return_as="generator_unordered" if streams else "list", **options)(
-        calls
-    )
+    return_as = "generator_unordered" if streams else "list"
+    yield from make(workers, return_as=return_as, **options)(calls)
 
 
 def _in_turns(whole: Task, share: Share) -> Iterator[tuple[Task, Turn]]:
@@ -120,13 +117,9 @@ def _on_threads(whole: Task, cores: int) -> Iterator[list[Outcome]]:
             yield from (replace(whole, jobs=[job], share=share)() for job in whole.jobs)
         else:
             calls = starmap(joblib.delayed(threads.run), _in_turns(whole, share))
-            yield from _results(
-                joblib.Parallel,
-                calls,
-                workers,
-                backend="threading",
-                pre_dispatch="all" if len(whole.jobs) < 1000 else "4*n_jobs",
-            )
+            ahead = "all" if len(whole.jobs) < 1000 else "4*n_jobs"
+            options = {"backend": "threading", "pre_dispatch": ahead}
+            yield from _results(joblib.Parallel, calls, workers, **options)
 
 
 def _in_processes(
@@ -166,31 +159,20 @@ def _outcomes(
             wanted[outcome.candidate].remove(outcome.fold)
         yield outcomes
 
-    ours = {
-        number: model
-        for number, model in models.items()
-        if wanted[number] and can_share(trials, model)
-    }
+    models = {number: model for number, model in models.items() if wanted[number]}
+    ours = {number: model for number, model in models.items() if can_share(trials, model)}
     lists: list[list[Any]] = plan_chains(trials, ours, wanted)
     sizes = [last_step(model)[1].cache_size for model in ours.values()]
     whole = Task(trials, [], min(filter(rules.POSITIVE.accepts, sizes), default=None), cores)
-    remote = (
-        backend is not None
-        and not backend.nesting_level
-        and not getattr(backend, "supports_sharedmem", False)
-    )
-    if remote:
+    shares_memory = getattr(backend, "supports_sharedmem", False)
+    if backend is not None and not (backend.nesting_level or shares_memory):
         configured = get_active_backend()[1]
         whole.workers = joblib.effective_n_jobs(n_jobs or configured or -1)
     elif lists and (cores == 1 or backend or all(map(_is_thread_safe, ours.values()))):
         yield from _on_threads(replace(whole, jobs=[job for jobs in lists for job in jobs]), cores)
         lists = []
-    lists += [
-        [(number, fold)]
-        for number in models
-        if number not in ours
-        for fold in sorted(wanted[number])
-    ]
+    others = sorted(models.keys() - ours.keys())
+    lists += [[(number, fold)] for number in others for fold in sorted(wanted[number])]
 
     # Wrappers take turns on threads, so one at a time with all the cores is faster.
     if getattr(get_active_backend()[0], "uses_threads", False) and is_wrapper(trials.estimator):

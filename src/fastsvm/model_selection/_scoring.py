@@ -56,13 +56,8 @@ class Scoring:
 
     def _score(self, scorer: Any, model: Any, part: Part) -> Any:
         # scikit-learn's checks of labels that a fit has passed would take a tenth of a search.
-        if (
-            self._specs == {None: "accuracy"}
-            and is_ours(model)
-            and is_classifier(model)
-            and not self.metadata
-            and np.ndim(part.y) == 1
-        ):
+        is_accuracy = self._specs == {None: "accuracy"} and not self.metadata
+        if is_accuracy and is_ours(model) and is_classifier(model) and np.ndim(part.y) == 1:
             return np.mean(model.predict(part.X) == np.asarray(part.y))
         data = (part.X,) if part.y is None else (part.X, part.y)
         try:
@@ -112,11 +107,8 @@ class Scoring:
             (_BY_ROW[spec][1] - row_losses(_BY_ROW[spec][0], y, predictions)).tolist()
             for spec in self._specs.values()
         ]
-        scores = (
-            [dict(zip(self._specs, row, strict=True)) for row in zip(*columns, strict=True)]
-            if self.is_several
-            else columns[0]
-        )
+        rows = (dict(zip(self._specs, row, strict=True)) for row in zip(*columns, strict=True))
+        scores = list(rows) if self.is_several else columns[0]
         weights = self.metadata.get("sample_weight")
         counted = np.broadcast_to(1 if weights is None else weights, len(scores))
         return [score if weight else None for score, weight in zip(scores, counted, strict=True)]

@@ -120,11 +120,8 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
         """To the estimator, the splitter and the scorers."""
         if get_config()["enable_metadata_routing"]:
             routed = process_routing(self, "fit", **params)
-            return (
-                dict(routed.estimator.fit),
-                dict(routed.splitter.split),
-                dict(routed.scorer.score),
-            )
+            parts = routed.estimator.fit, routed.splitter.split, routed.scorer.score
+            return tuple(map(dict, parts))
         given = {name: value for name, value in params.items() if value is not None}
         fit = {
             address(self.estimator, name) if name == "sample_weight" else name: value
@@ -161,21 +158,11 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
         folds = make_folds(splitter, X, y, classifier, **split_params)
         scoring.count, grid = folds.count, self.param_grid
         candidates = [] if grid is None else candidates_of(grid, len(folds.tests))
-        trials = Trials(
-            self.estimator,
-            candidates,
-            X,
-            y,
-            fit_params,
-            folds,
-            scoring,
-            bool(self.return_train_score),
-            raises,
-            scoring.is_plain,
-        )
-        trials.shortcut = (
-            None if self.return_train_score or not folds.leaves_one_out else scoring.by_row(y)
-        )
+        trials = Trials(self.estimator, candidates, X, y, fit_params, folds, scoring, raises=raises)
+        trials.scores_train = bool(self.return_train_score)
+        trials.needs_only_outputs = scoring.is_plain
+        if folds.leaves_one_out and not self.return_train_score:
+            trials.shortcut = scoring.by_row(y)
         with progress(bool(self.verbose)) as bar:
             run = partial(run_trials, n_jobs=self.n_jobs, bar=bar, pre_dispatch=self.pre_dispatch)
             if grid is None:
@@ -217,9 +204,8 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
         self.best_index_, self.best_params_ = index, results["params"][index]
 
     def _refit(self, trials: Trials) -> None:
-        self.best_estimator_ = clone(self.estimator).set_params(
-            **clone(self.best_params_, safe=False)
-        )
+        params = clone(self.best_params_, safe=False)
+        self.best_estimator_ = clone(self.estimator).set_params(**params)
         start = time.perf_counter()
         trials.fit_all(self.best_estimator_)
         self.refit_time_ = time.perf_counter() - start

@@ -194,15 +194,10 @@ class RepeatedSubsampling(Splitter):
         rules.check_parameters(self, self._rules)
 
     def _tests(self, count: int, y: Any, groups: Places | None) -> Iterator[Places]:
-        size = (
-            self.test_size
-            if isinstance(self.test_size, Integral)
-            else math.ceil(self.test_size * count)
-        )
+        given = self.test_size
+        size = given if isinstance(given, Integral) else math.ceil(given * count)
         if size >= count:
-            raise ValueError(
-                f"test_size={self.test_size} leaves none of the {count} rows for training."
-            )
+            raise ValueError(f"test_size={given} leaves none of the {count} rows for training.")
         _require(2, count, groups, "Holding out")
         classes, random = _strata(self.stratify, y, count), check_random_state(self.random_state)
         if groups is None:

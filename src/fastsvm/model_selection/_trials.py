@@ -48,10 +48,9 @@ class Outcome:
     warnings: list[str] = field(default_factory=list)  # that it did not converge
 
     @property
-    def succeeded(self) -> bool:
-        """Whether neither the fit nor a scorer failed."""
-        scores = self.test.values() if isinstance(self.test, dict) else [self.test]
-        return not (self.failure or any(isinstance(score, Failed) for score in scores))
+    def failed_scores(self) -> list[Failed]:
+        sides = (side if isinstance(side, dict) else {"": side} for side in (self.test, self.train))
+        return [score for side in sides for score in side.values() if isinstance(score, Failed)]
 
 
 Scorer: TypeAlias = Callable[[Any, Part], Any]
@@ -196,6 +195,5 @@ def row_losses(kind: str, y: Any, predictions: Any) -> Any:
     truth, found = (np.reshape(np.asarray(side), (len(side), -1)) for side in (y, predictions))
     if kind == "zero-one":
         return (truth != found).any(axis=1) * 1.0
-    return np.mean(
-        np.abs(truth.astype(float) - found.astype(float)) ** (2 if kind == "squared" else 1), axis=1
-    )
+    errors = np.abs(truth.astype(float) - found.astype(float))
+    return np.mean(errors**2 if kind == "squared" else errors, axis=1)
