@@ -223,5 +223,6 @@ typedef struct {
     void *context;
 } Chunks;
 
-/* Visits the chunks side by side. Each is prepared by the thread that takes it. */
+/* From a call's body, visits the chunks side by side. Each is prepared by the thread that takes it.
+ */
 bool visit_chunks(Reader *reader, Chunks chunks);

@@ -33,8 +33,6 @@ bool visit_chunks(Reader *reader, Chunks chunks) {
     Visit visit = {chunks, reader->gram, team_numbers(reader->worker, max_int(count, height))};
     const double cycles = chunks.precision->cost *
                           (reader->traits->costs.computed_value + SUM_CYCLES * chunks.columns);
-    const bool done = team_run(reader->worker, divide_up(height, chunks.chunk_rows),
-                               cycles * (double)count * (double)height, visit_chunk, &visit);
-    memory_free(visit.numbers);
-    return done;
+    return team_run(reader->worker, divide_up(height, chunks.chunk_rows),
+                    cycles * (double)count * (double)height, visit_chunk, &visit);
 }

@@ -16,8 +16,9 @@ typedef struct {
     fsvm_gram *gram;
 } Creation;
 
-static void *copy_of(Worker *worker, const void *from, int64_t count, size_t size) {
-    void *copy = team_allocate(worker, count, size);
+static void *copy_of(Worker *worker, fsvm_gram *owner, const void *from, int64_t count,
+                     size_t size) {
+    void *copy = memory_attach(owner, team_allocate(worker, count, size));
     return copy && count ? memcpy(copy, from, (size_t)count * size) : copy;
 }
 
@@ -28,9 +29,9 @@ static bool survey(Worker *worker, fsvm_gram *gram) {
     traits->linear = program_is(program, FSVM_PRODUCT);
     traits->precomputed = program_is(program, FSVM_PRECOMPUTED);
     traits->sampled_sizes = program_has(program, FSVM_FUNCTION);
-    Extent *extents = team_allocate(worker, (int64_t)program->count * rows.count, sizeof *extents);
+    Extent *extents = team_temporary(worker, (int64_t)program->count * rows.count, sizeof *extents);
     if (extents && program_survey(worker, program, gram->backend->step_costs, rows, extents))
-        gram->diagonals = diagonals_find(worker, program, rows);
+        gram->diagonals = memory_attach(gram, diagonals_find(worker, program, rows));
     if (gram->diagonals) {
         traits->diagonal = gram->diagonals + (int64_t)(program->count - 1) * rows.count;
         if (traits->precomputed && rows.inputs->height)
@@ -42,7 +43,6 @@ static bool survey(Worker *worker, fsvm_gram *gram) {
             assess_program(worker, &(Survey){program, rows.count, extents, gram->diagonals},
                            &traits->errors);
     }
-    memory_free(extents);
     return !team_stopped(worker);
 }
 
@@ -56,10 +56,10 @@ static void create(Worker *worker, void *context) {
         return;
     *gram = (fsvm_gram){
         backend,
-        {count, groups, copy_of(worker, selection->group_starts, groups + 1, sizeof(int32_t)),
+        {count, groups, copy_of(worker, gram, selection->group_starts, groups + 1, sizeof(int32_t)),
          .indefinite = job->kernel->indefinite},
-        .rows = {copy_of(worker, job->inputs, job->kernel->inputs, sizeof(fsvm_matrix)),
-                 copy_of(worker, selection->rows, count, sizeof(int32_t)), count},
+        .rows = {copy_of(worker, gram, job->inputs, job->kernel->inputs, sizeof(fsvm_matrix)),
+                 copy_of(worker, gram, selection->rows, count, sizeof(int32_t)), count},
     };
     for (int32_t i = 0; i < job->kernel->count; i++)
         if (!backend->supports(&job->kernel->steps[i]))
@@ -88,12 +88,8 @@ void fsvm_gram_destroy(fsvm_gram *gram) {
         return;
     if (gram->state)
         gram->backend->close(gram);
-    program_free(&gram->program);
-    assess_free(&gram->traits.errors);
-    memory_free(gram->diagonals);
-    memory_free((void *)gram->traits.group_starts);
-    memory_free((void *)gram->rows.inputs);
-    memory_free((void *)gram->rows.rows);
+    memory_free(gram->program.steps);
+    memory_free(gram->traits.errors.sizes);
     memory_free(gram);
 }
 

@@ -33,8 +33,6 @@ bool assess_begin(Worker *worker, const Precision *precisions, int precision_cou
     return true;
 }
 
-void assess_free(ErrorModel *model) { memory_free(model->sizes); }
-
 /* Of a term of a product, as a share of its size. */
 static double term_error(const Precision *precision) {
     return (precision->term_run + LAST_ERRORS) * precision->accumulation->unit;
@@ -78,7 +76,7 @@ static void magnify(double *magnification, double error, double size) {
 
 static Findings assess_steps(Worker *worker, const Survey *survey, const Precision *precision,
                              Peak *peaks, double *sizes, Accuracy *accuracy) {
-    Bound *bounds = team_allocate(worker, survey->count, sizeof *bounds);
+    Bound *bounds = team_temporary(worker, survey->count, sizeof *bounds);
     double largest = INFINITY;
     const bool found = bounds && bounds_find(worker, survey, precision, bounds, peaks, &largest);
     Findings findings = {largest < precision_range(precision), {1, 1}};
@@ -93,7 +91,6 @@ static Findings assess_steps(Worker *worker, const Survey *survey, const Precisi
         if (!(bound.size < FLOAT64.range))
             team_fail(worker, FSVM_OVERFLOW);
     }
-    memory_free(bounds);
     return findings;
 }
 
@@ -123,7 +120,7 @@ static const Precision *lowest_precision(const ErrorModel *model, const Findings
 bool assess_program(Worker *worker, const Survey *survey, ErrorModel *model) {
     const Program *program = survey->program;
     const bool is_rbf = program->count == 2 && program->steps[1].given.operation == FSVM_RBF;
-    Peak *peaks = team_allocate(worker, program->count, sizeof *peaks);
+    Peak *peaks = team_temporary(worker, program->count, sizeof *peaks);
     if (peaks && is_rbf)
         peaks[0] = peaks[1] = bounds_peak(program->steps, survey->extents, survey->count);
     Findings findings[MOST_PRECISIONS];
@@ -146,7 +143,6 @@ bool assess_program(Worker *worker, const Survey *survey, ErrorModel *model) {
         model->highest = has_distance ? model->differences : model->float64;
         model->lowest = lowest_precision(model, findings);
     }
-    memory_free(peaks);
     return !team_stopped(worker);
 }
 

@@ -4,10 +4,9 @@
 #include "kernel/error_model.h"
 #include "kernel/program.h"
 
-/* A model with room for `count` rows. Free it even if this fails. */
+/* A model with room for `count` rows. The caller frees its `sizes`. */
 bool assess_begin(Worker *worker, const Precision *precisions, int precision_count, int32_t count,
                   ErrorModel *model);
-void assess_free(ErrorModel *model);
 
 /* Fails the call if the kernel overflows. */
 bool assess_program(Worker *worker, const Survey *survey, ErrorModel *model);

@@ -222,9 +222,9 @@ bool bounds_find(Worker *worker, const Survey *survey, const Precision *precisio
                     precision,
                     precision->accumulation->unit,
                     UNDERFLOWS * smallest,
-                    team_allocate(worker, program->count, sizeof(Spread)),
-                    team_allocate(worker, program->count, sizeof(double)),
-                    team_allocate(worker, program->count, sizeof(Bound))};
+                    team_temporary(worker, program->count, sizeof(Spread)),
+                    team_temporary(worker, program->count, sizeof(double)),
+                    team_temporary(worker, program->count, sizeof(Bound))};
     *largest = 0;
     for (int32_t i = 0; i < program->count; i++) {
         const fsvm_step *step = &program->steps[i].scaled;
@@ -249,8 +249,5 @@ bool bounds_find(Worker *worker, const Survey *survey, const Precision *precisio
         if (uses_diagonal(step))
             *largest = max_real(1 / peaks[step->first].least_own, *largest);
     }
-    memory_free(job.spreads);
-    memory_free(job.centre_lengths);
-    memory_free(job.bounds);
     return !team_stopped(worker);
 }

@@ -5,9 +5,9 @@
 enum { SAMPLE = 31 }; /* its median is within a quarter of a standard deviation or so */
 
 static bool reserve(Worker *worker, int64_t count, Entries *entries) {
-    entries->columns = team_allocate(worker, count, sizeof(int64_t));
-    entries->values = team_allocate(worker, count, sizeof(double));
-    return entries->columns && entries->values;
+    entries->columns = team_allocate(worker, count, sizeof(int64_t) + sizeof(double));
+    entries->values = entries->columns ? (double *)(entries->columns + count) : NULL;
+    return entries->columns;
 }
 
 /* One row from each of `size` equal stretches, at uneven places in case the rows are periodic. */
@@ -70,9 +70,7 @@ bool centre_find(Worker *worker, const fsvm_matrix *matrix, const int32_t *rows,
     }
     if (reserve(worker, entries / (size / 2 + 1), centre))
         merge_medians(worker, sample, size, centre);
-    for (int s = 0; s < size; s++) {
+    for (int s = 0; s < size; s++)
         memory_free(sample[s].columns);
-        memory_free(sample[s].values);
-    }
     return !team_stopped(worker);
 }

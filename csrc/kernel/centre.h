@@ -4,6 +4,6 @@
 #include "kernel/matrix.h"
 
 /* Each column's median over a sample of the rows. Unlike a mean it ignores outliers, subtracts
- * exactly from whole numbers, and is 0 in a sparse column. The caller frees both arrays. */
+ * exactly from whole numbers, and is 0 in a sparse column. The caller frees its `columns`. */
 bool centre_find(Worker *worker, const fsvm_matrix *matrix, const int32_t *rows, int32_t count,
                  Entries *centre);

@@ -16,11 +16,6 @@ int32_t dictionary_find(const Dictionary *dictionary, int64_t column) {
     return dictionary->columns[place] < 0 ? -1 : dictionary->numbers[place];
 }
 
-void dictionary_free(Dictionary *dictionary) {
-    memory_free(dictionary->columns);
-    memory_free(dictionary->numbers);
-}
-
 static bool grow(Worker *worker, Dictionary *dictionary) {
     Dictionary old = *dictionary;
     if (old.bits == MOST_BITS) {
@@ -29,18 +24,18 @@ static bool grow(Worker *worker, Dictionary *dictionary) {
     }
     dictionary->bits = old.bits ? old.bits + 1 : FIRST_BITS;
     int64_t size = INT64_C(1) << dictionary->bits;
-    dictionary->columns = team_allocate(worker, size, sizeof(int64_t));
-    dictionary->numbers = team_allocate(worker, size, sizeof(int32_t));
-    bool ready = dictionary->columns && dictionary->numbers;
+    dictionary->columns = team_allocate(worker, size, sizeof(int64_t) + sizeof(int32_t));
+    const bool ready = dictionary->columns;
     if (ready)
         memset(dictionary->columns, -1, (size_t)size * sizeof(int64_t));
+    dictionary->numbers = ready ? (int32_t *)(dictionary->columns + size) : NULL;
     for (int64_t from = 0; ready && old.count && from < size / 2; from++)
         if (old.columns[from] >= 0) {
             int64_t place = place_of(dictionary, old.columns[from]);
             dictionary->columns[place] = old.columns[from];
             dictionary->numbers[place] = old.numbers[from];
         }
-    dictionary_free(&old);
+    memory_free(old.columns);
     return ready;
 }
 

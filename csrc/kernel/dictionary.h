@@ -10,10 +10,10 @@ typedef struct {
     int bits;
 } Dictionary;
 
-/* Numbers the columns of some rows as they are first met. `dictionary` starts zeroed. */
+/* Numbers the columns of some rows as they are first met. The caller zeroes it first, and frees its
+ * `columns`. */
 bool dictionary_build(Worker *worker, const fsvm_matrix *matrix, const int32_t *rows, int32_t count,
                       Dictionary *dictionary);
-void dictionary_free(Dictionary *dictionary);
 
 /* -1 for a column that no row used. */
 int32_t dictionary_find(const Dictionary *dictionary, int64_t column);

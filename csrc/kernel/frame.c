@@ -88,9 +88,3 @@ bool frame_survey(Worker *worker, const fsvm_step *step, const StepCosts *costs,
         extents[i] = (Extent){0, matrix_start(matrix, rows[i] + 1) - matrix_start(matrix, rows[i])};
     return true;
 }
-
-void frame_free(Frame *frame) {
-    memory_free(frame->centre.columns);
-    memory_free(frame->centre.values);
-    dictionary_free(&frame->dictionary);
-}

@@ -32,11 +32,11 @@ typedef struct {
     int64_t entries;
 } Extent;
 
-/* Also gives the extent of each vector or string. `frame` starts zeroed but for its scale. */
+/* Also gives the extent of each vector or string. `frame` starts zeroed but for its scale.
+ * The caller frees the centre and the dictionary. */
 bool frame_survey(Worker *worker, const fsvm_step *step, const StepCosts *costs,
                   const fsvm_matrix *matrix, const int32_t *rows, int32_t count, Frame *frame,
                   Extent *extents);
-void frame_free(Frame *frame);
 
 /* An entry's share of its row's product with itself. */
 static inline double own_term(bool quadratic, double value) {

@@ -54,9 +54,9 @@ static int by_value(const void *a, const void *b) {
 void precomputed_inspect(Worker *worker, const fsvm_matrix *matrix, const int32_t *rows,
                          int32_t count, double *sizes, bool *indefinite) {
     const int64_t blocks = divide_up(count, BLOCK_ROW);
-    Inspector job = {matrix, team_allocate(worker, count, sizeof(int32_t)), count,
-                     team_allocate(worker, count, sizeof(double)),
-                     team_allocate(worker, blocks, sizeof(Extremes))};
+    Inspector job = {matrix, team_temporary(worker, count, sizeof(int32_t)), count,
+                     team_temporary(worker, count, sizeof(double)),
+                     team_temporary(worker, blocks, sizeof(Extremes))};
     if (!team_stopped(worker)) {
         qsort(memcpy(job.rows, rows, (size_t)count * sizeof *rows), (size_t)count, sizeof *rows,
               by_value);
@@ -77,7 +77,4 @@ void precomputed_inspect(Worker *worker, const fsvm_matrix *matrix, const int32_
         for (int32_t i = 0; i < count; i++)
             sizes[i] = sqrt(diagonal_bound(matrix, rows[i]) + all.negativity + all.asymmetry);
     }
-    memory_free(job.rows);
-    memory_free(job.roots);
-    memory_free(job.blocks);
 }

@@ -42,7 +42,7 @@ static void choose_scales(Program *program) {
 
 /* Each step overwrites a tile that no later one reads, so that few are in the cache at once. */
 static bool assign_tiles(Worker *worker, Program *program) {
-    int32_t *holders = team_allocate(worker, program->count, sizeof *holders);
+    int32_t *holders = team_temporary(worker, program->count, sizeof *holders);
     for (int32_t i = 0; holders && i < program->count; i++) {
         int32_t tile = 0;
         while (tile < program->tiles && program->steps[holders[tile]].last_use > i)
@@ -51,7 +51,6 @@ static bool assign_tiles(Worker *worker, Program *program) {
         program->steps[i].tile = tile;
         holders[tile] = i;
     }
-    memory_free(holders);
     return !team_stopped(worker);
 }
 
@@ -71,12 +70,6 @@ bool program_create(Worker *worker, const fsvm_kernel *kernel, Program *program)
     return assign_tiles(worker, program);
 }
 
-void program_free(Program *program) {
-    for (int32_t i = 0; i < program->count; i++)
-        frame_free(&program->steps[i].frame);
-    memory_free(program->steps);
-}
-
 static double cycles_of(const Step *step, const StepCosts *costs) {
     switch (step->given.operation) {
     case FSVM_MATERN:
@@ -94,9 +87,13 @@ bool program_survey(Worker *worker, Program *program, const StepCosts *costs, Ro
                     Extent *extents) {
     for (int32_t i = 0; i < program->count; i++, extents += rows.count) {
         Step *step = &program->steps[i];
-        if (reads_input(&step->given) &&
-            !frame_survey(worker, &step->given, costs, &rows.inputs[step->given.input], rows.rows,
-                          rows.count, &step->frame, extents))
+        const bool surveyed =
+            !reads_input(&step->given) ||
+            frame_survey(worker, &step->given, costs, &rows.inputs[step->given.input], rows.rows,
+                         rows.count, &step->frame, extents);
+        memory_attach(program->steps, step->frame.centre.columns);
+        memory_attach(program->steps, step->frame.dictionary.columns);
+        if (!surveyed)
             return false;
         program->cycles += cycles_of(step, costs);
     }

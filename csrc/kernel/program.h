@@ -24,8 +24,8 @@ typedef struct {
     double cycles; /* for one kernel value in float32; known after the survey */
 } Program;
 
+/* The caller frees its `steps`, which own all the rest. */
 bool program_create(Worker *worker, const fsvm_kernel *kernel, Program *program);
-void program_free(Program *program);
 
 /* Fits the frames to the rows, and gives extents[step * rows.count + row] for steps on vectors
  * and on strings. */

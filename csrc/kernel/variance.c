@@ -35,7 +35,7 @@ static void measure_row(Worker *worker, void *context, int64_t row) {
 static void measure(Worker *worker, void *context) {
     Variance *job = context;
     const int64_t height = job->matrix->height;
-    job->moments = team_allocate(worker, height, sizeof *job->moments);
+    job->moments = team_temporary(worker, height, sizeof *job->moments);
     double weight = 0;
     for (int64_t row = 0; row < height; row++)
         weight += job->weights[row];
@@ -53,7 +53,6 @@ static void measure(Worker *worker, void *context) {
     }
     if (job->variance < 0 || sqrt(job->variance) <= NOISE * fabs(job->about))
         job->variance = 0;
-    memory_free(job->moments);
 }
 
 fsvm_error fsvm_variance(const fsvm_call *call, const fsvm_matrix *matrix, const double *weights,

@@ -12,24 +12,14 @@ bool distances_open(Worker *worker, fsvm_gram *gram, size_t budget, Distances *d
          */
         .precision = reader.traits->precomputed ? errors->float64 : errors->highest,
         .numbers = team_numbers(worker, count),
-        .passing = team_allocate(worker, DISTANCE_ROWS * count, sizeof(double)),
-        .between = team_allocate(worker, DISTANCE_ROWS * count, sizeof(double)),
-        .held = team_allocate(worker, block_count(count), sizeof(double *)),
+        .passing = team_temporary(worker, DISTANCE_ROWS * count, sizeof(double)),
+        .between = team_temporary(worker, DISTANCE_ROWS * count, sizeof(double)),
+        .held = team_temporary(worker, block_count(count), sizeof(double *)),
         .bytes_left = budget,
     };
     for (int64_t block = 0; distances->held && block < block_count(count); block++)
         distances->held[block] = NULL;
     return !team_stopped(worker);
-}
-
-void distances_close(Distances *distances) {
-    for (int64_t block = 0; distances->held && block < block_count(distances->reader.traits->count);
-         block++)
-        memory_free(distances->held[block]);
-    memory_free(distances->held);
-    memory_free(distances->passing);
-    memory_free(distances->between);
-    memory_free(distances->numbers);
 }
 
 static bool compute(Distances *distances, RowList a, RowList b, double *out) {
@@ -46,7 +36,7 @@ const double *distances_block(Distances *distances, int64_t block) {
     const RowList some = {all.rows + first, (int32_t)min_int(DISTANCE_ROWS, all.count - first)};
     const size_t bytes = (size_t)some.count * (size_t)all.count * sizeof(double);
     if (bytes <= distances->bytes_left) {
-        distances->held[block] = memory_allocate(bytes, 1);
+        distances->held[block] = memory_attach(distances->held, memory_allocate(bytes, 1));
         distances->bytes_left = distances->held[block] ? distances->bytes_left - bytes : 0;
     }
     double *out = distances->held[block] ? distances->held[block] : distances->passing;

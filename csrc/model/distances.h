@@ -16,8 +16,8 @@ typedef struct {
     size_t bytes_left;
 } Distances;
 
+/* They last until the call ends. */
 bool distances_open(Worker *worker, fsvm_gram *gram, size_t budget, Distances *distances);
-void distances_close(Distances *distances);
 
 /* The block's rows against all rows, until the next call. NULL on failure. */
 const double *distances_block(Distances *distances, int64_t block);

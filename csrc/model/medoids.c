@@ -134,9 +134,9 @@ static void find(Worker *worker, void *context) {
     const bool opened = distances_open(worker, search->gram, task->most_bytes, &search->distances);
     const int32_t count = search->count = search->distances.reader.traits->count;
     task->passes = 0, task->converged = false;
-    search->assignments = team_allocate(worker, count, sizeof(Assignment));
-    search->stale = team_allocate(worker, count, sizeof(int32_t));
-    search->is_medoid = team_allocate(worker, count, sizeof(bool));
+    search->assignments = team_temporary(worker, count, sizeof(Assignment));
+    search->stale = team_temporary(worker, count, sizeof(int32_t));
+    search->is_medoid = team_temporary(worker, count, sizeof(bool));
     if (opened && !team_stopped(worker)) {
         memset(search->is_medoid, 0, (size_t)count * sizeof(bool));
         for (int32_t place = 0; place < task->count; place++)
@@ -144,10 +144,6 @@ static void find(Worker *worker, void *context) {
         if (assign(search, (RowList){search->distances.numbers, count}))
             descend(worker, search);
     }
-    distances_close(&search->distances);
-    memory_free(search->assignments);
-    memory_free(search->stale);
-    memory_free(search->is_medoid);
 }
 
 fsvm_error fsvm_find_medoids(const fsvm_call *call, fsvm_gram *gram, fsvm_medoids *medoids) {

@@ -47,7 +47,6 @@ static void evaluate(Worker *worker, void *context) {
     if (numbers && reader.backend->block(&reader, block))
         for (int64_t row = 0; row < traits->count; row++) /* the bits that fsvm_diagonal gives */
             ((double *)block->out)[row * (block->stride + 1)] = traits->diagonal[row];
-    memory_free(numbers);
 }
 
 fsvm_error fsvm_gram_evaluate(const fsvm_call *call, fsvm_gram *gram, const fsvm_matrix *queries,
@@ -80,7 +79,6 @@ static void multiply(Worker *worker, void *context) {
                               traits->costs.chunk_rows, product->columns, multiply_chunk, product});
     else if (numbers)
         multiply_chunk(&reader, product, &(Chunk){all, all, NULL, 0});
-    memory_free(numbers);
     for (int64_t at = 0; at < outputs; at++)
         if (!isfinite(product->out[at]))
             team_fail(worker, FSVM_OVERFLOW);

@@ -9,9 +9,10 @@
 enum { HUGE_PAGE = 2 << 20 };
 
 /* Stands just before each allocation. */
-typedef struct {
+typedef struct Header {
     _Alignas(CACHE_LINE) void *mapping; /* NULL if it is on the heap */
     size_t mapped_bytes;
+    struct Header *newest_owned, *older_sibling;
 } Header;
 
 /* Large blocks bypass the heap, which would keep them after a fit has ended. They ask for huge
@@ -25,7 +26,7 @@ static Header *map(size_t bytes) {
 #ifdef MADV_HUGEPAGE
     madvise(header, bytes, MADV_HUGEPAGE);
 #endif
-    *header = (Header){mapping, mapped_bytes};
+    *header = (Header){.mapping = mapping, .mapped_bytes = mapped_bytes};
     return header;
 }
 
@@ -46,11 +47,25 @@ void *memory_allocate(size_t count, size_t size) {
 }
 
 void memory_free(void *memory) {
-    Header *header = memory ? (Header *)memory - 1 : NULL;
-    if (header && header->mapping)
+    if (!memory)
+        return;
+    Header *header = (Header *)memory - 1;
+    for (Header *owned = header->newest_owned, *older; owned; owned = older) {
+        older = owned->older_sibling;
+        memory_free(owned + 1);
+    }
+    if (header->mapping)
         munmap(header->mapping, header->mapped_bytes);
     else
         free(header);
+}
+
+void *memory_attach(void *owner, void *memory) {
+    if (memory) {
+        ((Header *)memory - 1)->older_sibling = ((Header *)owner - 1)->newest_owned;
+        ((Header *)owner - 1)->newest_owned = (Header *)memory - 1;
+    }
+    return memory;
 }
 
 void *arena_take(Arena *arena, size_t count, size_t size) {

@@ -6,6 +6,8 @@
 /* Uninitialised, and aligned for any vector. NULL if there is none. */
 void *memory_allocate(size_t count, size_t size);
 void memory_free(void *memory);
+/* Returns `memory`, which may be NULL, and is from now on freed with its owner and not before. */
+void *memory_attach(void *owner, void *memory);
 
 /* Hands out consecutive arrays of one allocation. With no memory yet, it only counts. */
 typedef struct {

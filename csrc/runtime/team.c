@@ -119,8 +119,12 @@ void *team_allocate(Worker *worker, int64_t count, size_t size) {
     return memory;
 }
 
+void *team_temporary(Worker *worker, int64_t count, size_t size) {
+    return memory_attach(worker->team->workers, team_allocate(worker, count, size));
+}
+
 int32_t *team_numbers(Worker *worker, int64_t count) {
-    int32_t *numbers = team_allocate(worker, count, sizeof *numbers);
+    int32_t *numbers = team_temporary(worker, count, sizeof *numbers);
     for (int32_t i = 0; numbers && i < count; i++)
         numbers[i] = i;
     return numbers;

@@ -34,8 +34,10 @@ void team_leave(Worker *worker);
 
 /* As memory_allocate, and a failure fails the call. */
 void *team_allocate(Worker *worker, int64_t count, size_t size);
+/* Likewise, and it is freed when the call ends. Only for the call's body, not its pieces. */
+void *team_temporary(Worker *worker, int64_t count, size_t size);
 
-/* Allocates 0, 1, 2 and so on, to list consecutive rows. */
+/* 0, 1, 2 and so on, to list consecutive rows. It is a temporary too. */
 int32_t *team_numbers(Worker *worker, int64_t count);
 
 /* Before an allocation fails, `reclaim` is asked to free something, until it says that it cannot.

@@ -38,10 +38,10 @@ static size_t entry_size(size_t bytes) {
 
 Cache *cache_create(Worker *worker, int32_t rows, size_t longest, size_t budget) {
     Cache *cache = team_allocate(worker, 1, sizeof *cache);
-    CacheEntry **heads = team_allocate(worker, rows, sizeof *heads);
-    if (!cache || !heads) {
+    CacheEntry **heads =
+        cache ? memory_attach(cache, team_allocate(worker, rows, sizeof *heads)) : NULL;
+    if (!heads) {
         memory_free(cache);
-        memory_free(heads);
         return NULL;
     }
     size_t slab_bytes = CACHE_LINE + FEWEST_SLAB_ENTRIES * entry_size(longest);
@@ -65,7 +65,6 @@ void cache_destroy(Cache *cache) {
         memory_free(slab);
     }
     pthread_mutex_destroy(&cache->lock);
-    memory_free(cache->rows);
     memory_free(cache);
 }
 

@@ -106,8 +106,7 @@ static void find_last(Worker *worker, void *context) {
                    (size_t)count * sizeof *all);
         memory_free(all);
     }
-    program_free(&program);
-    memory_free(rows);
+    memory_free(program.steps);
 }
 
 fsvm_error fsvm_diagonal(const fsvm_call *call, const fsvm_kernel *kernel,

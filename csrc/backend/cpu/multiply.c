@@ -75,22 +75,22 @@ static bool multiply_sides(Reader *reader, Side a, Side b, bool square, const Pr
 static bool multiply_excerpt(Reader *reader, int32_t count, bool square, const Product *product) {
     const fsvm_gram *gram = reader->gram;
     const RowList terms = product->terms;
-    int32_t *rows = team_allocate(reader->worker, count, sizeof *rows);
-    int32_t *numbers = team_numbers(reader->worker, count);
-    Operand *excerpt = NULL;
-    for (int32_t i = 0; rows && i < count; i++)
+    int32_t *numbers = team_allocate(reader->worker, 2 * (int64_t)count, sizeof *numbers);
+    if (!numbers)
+        return false;
+    int32_t *rows = numbers + count;
+    for (int32_t i = 0; i < count; i++) {
+        numbers[i] = i;
         rows[i] =
             gram->rows.rows[i < terms.count ? terms.rows[i] : product->rows.rows[i - terms.count]];
-    if (rows && numbers)
-        excerpt = operand_create(reader->worker, &gram->program, product->precision,
-                                 (Rows){gram->rows.inputs, rows, count}, NULL);
-    const bool done =
-        excerpt && multiply_sides(reader, (Side){excerpt, numbers, terms.count},
-                                  (Side){excerpt, numbers + terms.count, count - terms.count},
-                                  square, product);
-    operand_destroy(excerpt);
+    }
+    const Operand *excerpt =
+        memory_attach(numbers, operand_create(reader->worker, &gram->program, product->precision,
+                                              (Rows){gram->rows.inputs, rows, count}, NULL));
+    const Side a = {excerpt, numbers, terms.count},
+               b = {excerpt, numbers + a.count, count - a.count};
+    const bool done = excerpt && multiply_sides(reader, a, b, square, product);
     memory_free(numbers);
-    memory_free(rows);
     return done;
 }
 

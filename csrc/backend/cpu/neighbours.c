@@ -189,8 +189,8 @@ bool cpu_nearest(Reader *reader, const fsvm_matrix *queries, const fsvm_neighbou
                      program_is(&reader->gram->program, FSVM_DISTANCE),
                      .least_diagonal = INFINITY,
                      .row_errors =
-                         team_allocate(reader->worker, reader->traits->count, sizeof(double)),
-                     .done = team_allocate(reader->worker, panels, sizeof(bool))};
+                         team_temporary(reader->worker, reader->traits->count, sizeof(double)),
+                     .done = team_temporary(reader->worker, panels, sizeof(bool))};
     for (int32_t row = 0; row < reader->traits->count; row++)
         search.least_diagonal = min_real(search.least_diagonal, out->diagonal[row]);
     if (search.done)
@@ -198,7 +198,5 @@ bool cpu_nearest(Reader *reader, const fsvm_matrix *queries, const fsvm_neighbou
     const Precision *precision = search.screens ? errors->precisions : errors->highest;
     while (!team_stopped(reader->worker) && !search_in(reader, &search, precision))
         precision++;
-    memory_free(search.row_errors);
-    memory_free(search.done);
     return !team_stopped(reader->worker);
 }

@@ -32,7 +32,7 @@ static bool pack_part(Worker *worker, Operand *operand, int32_t index, const dou
     PackedStep *part = &operand->parts[index];
     const Step *step = &operand->program->steps[index];
     const Rows rows = operand->rows;
-    const Target target = {operand->precision, rows, part};
+    const Target target = {operand->precision, rows, part, operand};
     if (uses_diagonal(part->step))
         return pack_diagonal(worker, target, diagonals + (int64_t)part->step->first * rows.count);
     if (part->method == BY_JOINING)
@@ -84,19 +84,8 @@ Operand *operand_create(Worker *worker, const Program *program, const Precision 
     }
     if (pack_parts(worker, operand, diagonals))
         return operand;
-    operand_destroy(operand);
-    return NULL;
-}
-
-void operand_destroy(Operand *operand) {
-    for (int32_t i = 0; operand && i < operand->program->count; i++) {
-        const PackedRows *packed = &operand->parts[i].packed;
-        memory_free(packed->values);
-        memory_free(packed->offsets);
-        memory_free(packed->starts);
-        memory_free(packed->columns);
-    }
     memory_free(operand);
+    return NULL;
 }
 
 const Operand *operand_plain(PlainOperand *storage, PackedRows rows, double cycles) {

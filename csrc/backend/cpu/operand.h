@@ -13,10 +13,9 @@ typedef struct {
 } Operand;
 
 /* The program and the rows must outlive the operand. `diagonals`, from diagonals_find, may be NULL.
- * NULL on failure. */
+ * The caller frees it. NULL on failure. */
 Operand *operand_create(Worker *worker, const Program *program, const Precision *precision,
                         Rows rows, const double *diagonals);
-void operand_destroy(Operand *operand);
 
 /* Plain products of the rows of a dense float64 matrix, which is read in place. */
 typedef struct {

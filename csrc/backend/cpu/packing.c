@@ -18,9 +18,13 @@ static Packing packing_of(Target target, const Frame *frame) {
                      raw ? NULL : &frame->centre, raw ? 1 : frame->scale};
 }
 
+static void *allocate(Worker *worker, Target target, int64_t count, size_t size) {
+    return memory_attach(target.owner, team_allocate(worker, count, size));
+}
+
 static bool reserve_offsets(Worker *worker, Target target) {
     target.part->packed.offsets =
-        team_allocate(worker, target.rows.count, target.precision->accumulation->bytes);
+        allocate(worker, target, target.rows.count, target.precision->accumulation->bytes);
     return target.part->packed.offsets;
 }
 
@@ -94,7 +98,7 @@ bool pack_rows(Worker *worker, Target target, const Frame *frame) {
     packed->width = frame->width;
     int64_t entries = count * packed->width;
     if (frame->layout != LAYOUT_DENSE) {
-        packed->starts = team_allocate(worker, (int64_t)count + 1, sizeof(int64_t));
+        packed->starts = allocate(worker, target, (int64_t)count + 1, sizeof(int64_t));
         if (!matrix_visit(worker, packing.matrix, count, count_row, &packing))
             return false;
         packed->starts[0] = 0;
@@ -103,8 +107,8 @@ bool pack_rows(Worker *worker, Target target, const Frame *frame) {
         entries = packed->starts[count];
     }
     if (frame->layout == LAYOUT_SPARSE)
-        packed->columns = team_allocate(worker, entries, sizeof(int32_t));
-    packed->values = team_allocate(worker, entries, target.precision->storage->bytes);
+        packed->columns = allocate(worker, target, entries, sizeof(int32_t));
+    packed->values = allocate(worker, target, entries, target.precision->storage->bytes);
     return reserve_offsets(worker, target) &&
            matrix_visit(worker, packing.matrix, count, pack_row, &packing);
 }

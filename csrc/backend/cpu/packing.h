@@ -1,4 +1,4 @@
-/* Packing rows for one step of a program. The caller frees what these allocate in the part. */
+/* Packing rows for one step of a program. */
 #pragma once
 
 #include "backend/cpu/simd/simd.h"
@@ -42,6 +42,7 @@ typedef struct {
     const Precision *precision;
     Rows rows;
     PackedStep *part;
+    void *owner; /* of what is allocated */
 } Target;
 
 /* The rows themselves, and their offsets. */

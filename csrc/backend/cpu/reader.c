@@ -19,7 +19,7 @@ const Operand *own_operand(Reader *reader, const Precision *precision) {
             made = operand_create(reader->worker, &gram->program, precision, gram->rows,
                                   gram->diagonals);
         if (made && !atomic_compare_exchange_strong(held, &none, made))
-            operand_destroy(made);
+            memory_free(made);
         team_leave(reader->worker);
     }
     return *held;

@@ -28,7 +28,7 @@ static bool open_gram(Worker *worker, fsvm_gram *gram, size_t cache_bytes) {
     CpuState *state = gram->state = team_allocate(worker, 1, sizeof *state);
     if (!state)
         return false;
-    *state = (CpuState){0};
+    *state = (CpuState){.cache = NULL};
     const int32_t count = gram->rows.count;
     if (cache_bytes && worth_caching)
         state->cache = cache_create(worker, count, (size_t)count * sizeof(double), cache_bytes);
@@ -38,7 +38,7 @@ static bool open_gram(Worker *worker, fsvm_gram *gram, size_t cache_bytes) {
 static void close_gram(fsvm_gram *gram) {
     CpuState *state = gram->state;
     for (int i = 0; i < MOST_PRECISIONS; i++)
-        operand_destroy(state->operands[i]);
+        memory_free(state->operands[i]);
     cache_destroy(state->cache);
     memory_free(state);
 }
@@ -61,7 +61,7 @@ static Queries *prepare(Reader *reader, const Precision *precision, const fsvm_m
                                      (Rows){inputs, rows.rows, rows.count}, NULL);
 }
 
-static void release(Queries *queries) { operand_destroy((Operand *)queries); }
+static void release(Queries *queries) { memory_free(queries); }
 
 const fsvm_backend CPU_BACKEND = {
     .supports = supports,
