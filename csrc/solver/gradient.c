@@ -95,18 +95,23 @@ static Method choose_method(const FullGradient *g, double tol) {
     const Precision *precision = cheapest_precision(model, in_float64(dual, g->request.precision),
                                                     terms.norms.weighted, NEGLIGIBLE_NOISE * tol);
     Method method = {precision, dual->traits->linear ? SUM_PLAIN : SUM_TILED};
-    if (largest_error(dual, method, terms) > negligible && !dual->traits->linear)
-        method.precision = model->highest;
+    const bool suffices = largest_error(dual, method, terms) <= negligible;
+    if (suffices && !dual->traits->sampled_sizes)
+        return method;
+    if (dual->traits->linear)
+        return (Method){precision, SUM_COMPENSATED};
+    method.precision = suffices ? precision : model->highest;
     if (largest_error(dual, method, terms) > negligible || dual->traits->sampled_sizes)
         method.summation = SUM_COMPENSATED;
     const Method best = {model->compensated, SUM_COMPENSATED};
-    const double enough =
-        max_real(negligible, WORTH_COMPENSATING * largest_error(dual, best, terms));
-    return !dual->traits->linear && largest_error(dual, method, terms) > enough ? best : method;
+    const double enough = WORTH_COMPENSATING * largest_error(dual, best, terms);
+    return largest_error(dual, method, terms) > max_real(negligible, enough) ? best : method;
 }
 
 bool gradient_is_too_coarse(const FullGradient *g, double tol) {
-    const Method needed = g->request.depth == ESTIMATE ? g->method : choose_method(g, tol);
+    if (g->request.depth == ESTIMATE || tol == g->request.tol)
+        return false;
+    const Method needed = choose_method(g, tol);
     return needed.precision > g->method.precision || needed.summation > g->method.summation;
 }
 
@@ -294,7 +299,7 @@ static bool prove(FullGradient *g) {
             return false;
         if (screens && g->request.depth == UNTIL_REFUTED)
             g->refuted_gap = refuted_gap(g);
-    } while (!g->refuted_gap && list_undecided(g));
+    } while (screens && !g->refuted_gap && list_undecided(g));
     return true;
 }
 
