@@ -2,6 +2,8 @@
 
 import ast
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -70,3 +72,14 @@ def test_imports_point_down(layers, uses):
 def test_a_submodule_shows_only_what_it_exports(name):
     module = getattr(fastsvm, name)
     assert {name for name in dir(module) if name[0] != "_"} == set(module.__all__)
+
+
+def test_importing_all_of_the_core_loads_no_scikit_learn():
+    code = """
+import importlib, pkgutil, sys
+from fastsvm import _core
+for module in pkgutil.walk_packages(_core.__path__, "fastsvm._core."):
+    importlib.import_module(module.name)
+assert "fastsvm._core.formulations.margins" in sys.modules and "sklearn" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -257,8 +257,8 @@ def test_a_kernel_object_that_libsvm_has_is_written():
 def test_models_that_the_first_release_read_and_pickled_keep_what_their_files_held(tmp_path):
     """Classes out of order, density marks, and a Laplace scale."""
     stored = Path(__file__).parent.parent / "stored/imported-5.pickle"
-    for model, X, outputs, text in pickle.loads(stored.read_bytes()):
-        for method, expected in outputs.items():
+    for model, X, results, text in pickle.loads(stored.read_bytes()):
+        for method, expected in results.items():
             assert_allclose(getattr(model, method)(X), expected, atol=1e-9)
         write_model(tmp_path / "model", model)
         assert (tmp_path / "model").read_text() == text

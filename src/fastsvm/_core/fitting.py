@@ -65,31 +65,35 @@ def _fit(formulation: Formulation, matrix: KernelMatrix, settings: Settings, sta
     training, shift, seed = formulation.training, matrix.diagonal_shift, settings.seed
     folds = None if seed is None else probability.deal_folds(training, matrix.program, seed)
     copies, share = (1, 1.0) if folds is None else (probability.FOLDS, 1 - _FOLDS_SHARE)
+    earlier = iter(() if shift else start.solved)  # those are of the matrix without a shift
     coefficients = np.zeros((max(len(training.starts) - 2, 1), len(training.rows)))
-    earlier, kept, records, sigmoids = iter(() if shift else start.solved), [], list[Any](), []
-    refined, limits = dict[int, Any](), set[int]()
+    kept, records, sigmoids, refined, limits = [], list[Any](), [], dict[int, Any](), set[int]()
     for pairs, *span in in_batches(training, copies):
         own, given = settings.part(*span), start.coefficients
         given = np.zeros(len(pairs.y)) if given is None else given[pairs.layers, pairs.rows]
         problems = _continued(formulation.problems(pairs, given, own.tol), next(earlier, None))
         solved = Solved(pairs, problems, formulation.solve(matrix, problems, own.part(0, share)))
-        kept += [solved] * (settings.keeps_batches and not shift)
-        _, _, solutions = solved = formulation.restate(matrix, solved)
-        coefficients[pairs.layers, pairs.columns] = solutions.alpha * pairs.y + 0.0  # not -0.0
-        refined |= {sum(map(len, records)) + at: w for at, w in solutions.refined.items()}
-        records.append(solutions.records)
+        if settings.keeps_batches and not shift:
+            kept.append(solved)
+
+        solved = formulation.restate(matrix, solved)
+        alpha, _, own_records, own_refined = solved.solutions
+        coefficients[pairs.layers, pairs.columns] = alpha * pairs.y + 0.0  # not -0.0
+        refined |= {sum(map(len, records)) + at: w for at, w in own_refined.items()}
+        records.append(own_records)
         if folds is not None:
             own = own.part(share, 1)
             found, statuses = probability.sigmoids(matrix, solved, training.weights, folds, own)
             sigmoids.append(found)
             limits |= statuses & {MAX_ITER, MAX_TIME}
+
     joined = records[0] if len(records) == 1 else np.concatenate(records)
     model = formulation.model(matrix, coefficients, joined, refined, settings.tol)
     if sigmoids:
         slopes, offsets = np.concatenate(sigmoids).T
         model = model._replace(slopes=slopes, offsets=offsets)
-    start = Start(None, kept, start.steps + int(joined["n_iter"].max()))
-    return Fit(model, to_columns(joined, [*refined], shift), limits, start)
+    steps = start.steps + int(joined["n_iter"].max())
+    return Fit(model, to_columns(joined, [*refined], shift), limits, Start(None, kept, steps))
 
 
 def _continued(problems: Problems, earlier: Solved | None) -> Problems:

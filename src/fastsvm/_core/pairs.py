@@ -16,7 +16,7 @@ from fastsvm._native import Floats, Indices
 # Enough to keep the threads busy, and it holds the problems' arrays to about 30 MB.
 BATCH_VARIABLES = 500_000
 _VALUES_AT_ONCE = 1 << 21  # 16 MB an array
-_SIGNS = np.array([[1, -1]], np.int8)
+_ONE_PAIR, _SIGNS = np.array([[0, 1]]), np.array([[1, -1]], np.int8)
 
 
 class Training(NamedTuple):
@@ -74,7 +74,7 @@ class Pairs:
 
     def __init__(self, counts: NDArray[Any], rows: Indices, classes: Any = None) -> None:
         if len(counts) <= 2:  # the same in fewer calls, which a small fit would notice
-            self.classes, self.counts = np.array([[0, 1]]), np.array([[*counts.tolist(), 0][:2]])
+            self.classes, self.counts = _ONE_PAIR, np.array([[*counts.tolist(), 0][:2]])
             self.starts, self.columns = np.array([0, len(rows)]), np.arange(len(rows))
             self.rows, self.y, self.layers = rows, self.by_class(_SIGNS), 0 * self.columns
             return

@@ -37,7 +37,8 @@ def end_to_end(
     """Problems whose variables begin at `starts`, each under the constraint y'alpha = total."""
     starts = np.asarray(starts, np.int64)
     count = len(starts) - 1
-    splits, totals = np.zeros(count, np.int32), np.full((count, 2), (total, 0.0))
+    splits, totals = np.zeros(count, np.int32), np.zeros((count, 2))
+    totals[:, 0] = total
     p, tols = np.full(len(rows), p, np.float64), np.full(count, tol, np.float64)
     return Problems(starts, splits, rows, y, p, upper, alpha, totals, tols, np.zeros(count, RULES))
 

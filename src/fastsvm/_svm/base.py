@@ -149,7 +149,7 @@ class SupportMachine(KernelEstimator):
         attributes.store(self, model, vectors)
         self._certificates = certificates
         self._derive()
-        steps = certificates.get("n_iter", np.zeros(len(model.intercepts), np.int64))
+        steps = certificates["n_iter"] if certificates else np.zeros(len(model.intercepts), int)
         self.n_iter_ = steps.copy() if len(model.counts) > 1 else steps.item()
         self.fit_status_ = int(bool(certificates) and not self.certificate_.converged)
 

@@ -121,9 +121,8 @@ class Exploration:
     def _run_new(self) -> None:
         if new := self.candidates[len(self.outcomes) :]:
             splits = len(self._trials.folds.tests)
-            outcomes = self._run(
-                replace(self._trials, candidates=candidates_of(grid_of(new), splits))
-            )
+            candidates = candidates_of(grid_of(new), splits)
+            outcomes = self._run(replace(self._trials, candidates=candidates))
             for first in range(0, len(outcomes), splits):
                 self.outcomes.append(outcomes[first : first + splits])
                 self._scores.append(np.array([*map(self._score, self.outcomes[-1])]))

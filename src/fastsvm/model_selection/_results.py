@@ -51,9 +51,8 @@ def _summary(name: str, table: Any) -> dict[str, Any]:
 
 def metric_names(outcomes: list[Outcome]) -> list[str] | None:
     """None for one scorer."""
-    return next(
-        (list(outcome.test) for outcome in outcomes if isinstance(outcome.test, dict)), None
-    )
+    names = (list(outcome.test) for outcome in outcomes if isinstance(outcome.test, dict))
+    return next(names, None)
 
 
 def tabulate(

@@ -35,7 +35,7 @@ class OneClass(Formulation):
         alpha, tol = start / (start.sum() or 1) * self._total, tol * self._unit
         rows, total = pairs.rows, self._total
         problem = end_to_end(pairs.starts, rows, pairs.y, self._p, self._upper, alpha, tol, total)
-        return problem.with_rules(bias=BiasRule.UPPER)
+        return problem.with_rules(bias=BiasRule.UPPER.value)
 
 
 class Ball(OneClass):
