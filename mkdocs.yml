@@ -30,6 +30,7 @@ nav:
       - Performance: performance.md
       - Limits and compatibility: limits.md
       - Architecture: architecture.md
+      - Testing: testing.md
 
 validation:
   omitted_files: warn

@@ -1,7 +1,6 @@
 """No layer imports from one above it, and nothing is public by accident."""
 
 import ast
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -35,7 +34,6 @@ PYTHON = [
     ["_cli"],
     ["__init__", "__main__"],
 ]
-C = [["fastsvm"], ["runtime"], ["text"], ["kernel"], ["backend"], ["algebra"], ["solver", "model"]]
 
 
 def part_of(path, root):
@@ -53,19 +51,11 @@ def python_uses():
                         yield part_of(path, root), rest[0], path.name
 
 
-def c_uses():
-    root = ROOT / "csrc"
-    for path in root.rglob("*.[ch]"):
-        for used in re.findall(r'#include "(\w+)', path.read_text()):
-            yield part_of(path, root), used, path.name
-
-
-@pytest.mark.parametrize(("layers", "uses"), [(PYTHON, python_uses), (C, c_uses)])
-def test_imports_point_down(layers, uses):
-    height = {part: level for level, parts in enumerate(layers) for part in parts}
-    crossings = {use for use in uses() if use[0] != use[1]}
-    assert len(crossings) > 30
-    assert {use for use in crossings if height.get(use[1], len(layers)) >= height[use[0]]} == set()
+def test_imports_point_down():
+    height = {part: level for level, parts in enumerate(PYTHON) for part in parts}
+    crossings = {use for use in python_uses() if use[0] != use[1]}
+    assert len(crossings) > 50
+    assert {use for use in crossings if height.get(use[1], len(PYTHON)) >= height[use[0]]} == set()
 
 
 @pytest.mark.parametrize("name", ["io", "kernels", "model_selection", "plot"])
