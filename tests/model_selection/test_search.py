@@ -361,3 +361,15 @@ def test_accuracy_is_no_score_for_a_regressor(cv):
     search = GridSearchCV(KernelRidge() if cv != 3 else SVR(), {}, scoring="accuracy", cv=cv)
     with pytest.raises(ValueError, match="continuous"):
         search.set_params(error_score="raise").fit(*blobs(12))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_linear_model_whose_terms_cancel_is_scored_as_it_predicts():
+    X, y = blobs(200, 4)
+    X[:, -1] += 2e7
+    mean_value = make_scorer(lambda _, values: values.mean(), response_method="decision_function")
+    ours, expected = (
+        search(OneClassSVM(kernel="linear"), {"nu": [0.3]}, scoring=mean_value, cv=3).fit(X, y)
+        for search in SEARCHES
+    )
+    assert_same_results(ours, expected, rtol=0, atol=1e-3)

@@ -33,7 +33,7 @@ def pack(model: Model, program: Program) -> Packed:
     few_pairs = len(model.counts) * (len(model.counts) - 1) // 2 <= len(rows)
     if not (program.is_linear and (few_pairs or model.linear.pairs is not None)):
         gram = program.gram(np.array(rows), starts)
-        if not (program.is_linear and len(rows) and _would_cancel(gram, model)):
+        if not (program.is_linear and len(rows) and would_cancel(gram, model)):
             return Packed(program, gram)
     program.inputs = [weights := model.weights(program.inputs[0])]
     if not np.isfinite(weights if isinstance(weights, np.ndarray) else weights.data).all():
@@ -42,7 +42,8 @@ def pack(model: Model, program: Program) -> Packed:
     return Packed(program, program.gram(), True, others)
 
 
-def _would_cancel(gram: Gram, model: Model) -> bool:
+def would_cancel(gram: Gram, model: Model) -> bool:
+    """Whether a sum over the support vectors would round by too much of tol."""
     with np.errstate(over="ignore"):
         terms = np.abs(model.coefficients).sum(axis=1).max() * gram.diagonal().max()
     return bool(terms * np.finfo(float).eps > _ROUNDING_SHARE * model.tol)
@@ -81,7 +82,7 @@ class NewRows(NamedTuple):
 class SharedRows(NamedTuple):
     """Rows to evaluate, by their places in the Gram matrix that holds a model's training rows.
 
-    They serve only a model that has no `linear` terms of another origin, or refined.
+    They serve only a model that predicts by the plain sum over its support vectors.
     """
 
     X: Indices

@@ -42,7 +42,7 @@ class Composite(Kernel):
     def _check_extent(self) -> None:
         depth, parts = self._extent
         if depth > MOST_DEPTH:
-            raise ValueError(f"This kernel is nested {depth} deep, and the limit is {MOST_DEPTH}.")
+            raise ValueError(f"This kernel is nested more than {MOST_DEPTH} deep, the limit.")
         if parts > MOST_PARTS:
             raise ValueError(f"This kernel has {parts:,} parts, and the limit is {MOST_PARTS:,}.")
 

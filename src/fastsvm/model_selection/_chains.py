@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.exceptions import EfficiencyWarning
 
 from fastsvm._containers import stacked
-from fastsvm._core.evaluation import SharedRows
+from fastsvm._core.evaluation import SharedRows, would_cancel
 from fastsvm._core.fitting import Start
 from fastsvm._core.solving import GramRows
 from fastsvm._native import Floats, Gram
@@ -126,7 +126,8 @@ class Chain:
             rows = (part.rows for part in ready.parts)
             return whole, *trials.parts(estimator, *rows)  # afresh, as a step may work in place
         train, test = ready.transformed, ready.parts[1]
-        if found.model.linear.is_empty:  # or it predicts from more than the shared matrix holds
+        needs_w = fold.data.program.is_linear and would_cancel(fold.shared.gram, found.model)
+        if found.model.linear.is_empty and not needs_w:  # else the shared matrix lacks its digits
             test = test._replace(X=sides[1])
             if not ready.steps:  # whose `transform` may differ from their `fit_transform`
                 train = train._replace(X=sides[0])
