@@ -43,10 +43,11 @@ typedef struct {
     fsvm_gram *gram;
     const fsvm_backend *backend;
     const GramTraits *traits;
-    int64_t evaluations; /* of the kernel; values from a cache do not count */
-    double cycles;       /* of all but `block` and `nearest`; the caller may add its own work */
-    RowList variables;   /* a solve's: no list is longer, or repeats a row unless this does */
-    void *state;         /* the back end's: NULL, or one allocation */
+    int64_t evaluations;  /* of the kernel; values from a cache do not count */
+    double cycles;        /* of all but `block` and `nearest`; the caller may add its own work */
+    RowList variables;    /* a solve's: no list is longer, or repeats a row unless this does */
+    bool may_repeat_rows; /* as regression's two variables for each row do */
+    void *state;          /* the back end's: NULL, or one allocation */
 } Reader;
 
 /* A reader that has `variables` must be closed. */
@@ -114,10 +115,10 @@ typedef struct {
 enum { PARTS = 2 }; /* of a problem's variables, each with its own sum; the second is often empty */
 enum { CAN_GROW = 1, CAN_SHRINK = 2, FREE = CAN_GROW | CAN_SHRINK };
 
-/* The largest gradient that can grow, and the smallest that can shrink: m and M in Fan, Chen and
- * Lin (2005). */
+/* The largest gradient in I_up, the variables that can grow, and the least in I_low, those that can
+ * shrink: m and M in Fan, Chen and Lin (2005). The gap is their difference. */
 typedef struct {
-    double top, bottom;
+    double up, low;
 } Extremes;
 
 static const Extremes NO_EXTREMES = {-INFINITY, INFINITY};
@@ -126,8 +127,8 @@ static const Extremes NO_EXTREMES = {-INFINITY, INFINITY};
 static inline void widen(Extremes *extremes, unsigned moves, double high, double low) {
     static const double NO_GROW[] = {INFINITY, 0, INFINITY, 0};
     static const double NO_SHRINK[] = {INFINITY, INFINITY, 0, 0};
-    extremes->top = max_real(high - NO_GROW[moves & FREE], extremes->top);
-    extremes->bottom = min_real(low + NO_SHRINK[moves & FREE], extremes->bottom);
+    extremes->up = max_real(high - NO_GROW[moves & FREE], extremes->up);
+    extremes->low = min_real(low + NO_SHRINK[moves & FREE], extremes->low);
 }
 
 /* Adds K(rows, terms) times the coefficients to the gradient, and then scans it. There may be no
@@ -164,7 +165,7 @@ typedef struct {
     int first, last;
     double goal;
     int64_t most_steps;
-} Descent;
+} SmoRun;
 
 /* ---- The table ---- */
 
@@ -197,10 +198,10 @@ struct fsvm_backend {
     bool (*update)(Reader *reader, const Update *update, Scan *scan);
     bool (*nearest)(Reader *reader, const fsvm_matrix *queries, const fsvm_neighbours *out);
 
-    /* Second-order SMO on a working set. `descend` returns the steps taken, and `apply` adds
+    /* Second-order SMO on a working set. `smo` returns the steps taken, and `apply` adds
      * K(rows, rows) times a direction to `out`, which has room for MOST_SET_VARIABLES. */
     bool (*load)(Reader *reader, Subproblem *subproblem);
-    int64_t (*descend)(Reader *reader, const Subproblem *subproblem, const Descent *descent);
+    int64_t (*smo)(Reader *reader, const Subproblem *subproblem, const SmoRun *run);
     void (*apply)(Reader *reader, const Subproblem *subproblem, const double *direction,
                   double *out);
 };

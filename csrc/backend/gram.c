@@ -112,7 +112,10 @@ void gram_offer_cache(Worker *worker, fsvm_gram *gram) {
 }
 
 Reader reader_open(Worker *worker, fsvm_gram *gram, RowList variables) {
-    return (Reader){worker, gram, gram->backend, &gram->traits, .variables = variables};
+    Reader reader = {worker, gram, gram->backend, &gram->traits, .variables = variables};
+    for (int32_t i = 1; i < variables.count; i++)
+        reader.may_repeat_rows |= variables.rows[i] <= variables.rows[i - 1];
+    return reader;
 }
 
 void reader_close(Reader *reader) { memory_free(reader->state); }

@@ -39,7 +39,7 @@ bool active_update(Active *active, const Precision *precision, const Terms *term
     active->gap = -INFINITY;
     for (int part = 0; part < PARTS; part++) {
         active->extremes[part] = scan.extremes[part];
-        active->gap = max_real(active->gap, scan.extremes[part].top - scan.extremes[part].bottom);
+        active->gap = max_real(active->gap, scan.extremes[part].up - scan.extremes[part].low);
     }
     return true;
 }
@@ -56,8 +56,8 @@ double active_multiplier(const Active *active, int part) {
 
 /* A variable at a bound that is in no violating pair is unlikely to move again. */
 static bool stays(Extremes extremes, unsigned flags, double gradient) {
-    return (flags >= SELECTED) | ((flags & CAN_GROW) & (gradient >= extremes.bottom)) |
-           ((flags & CAN_SHRINK) / CAN_SHRINK & (gradient <= extremes.top));
+    return (flags >= SELECTED) | ((flags & CAN_GROW) & (gradient >= extremes.low)) |
+           ((flags & CAN_SHRINK) / CAN_SHRINK & (gradient <= extremes.up));
 }
 
 void shrink(Active *active, double room) {
@@ -65,7 +65,7 @@ void shrink(Active *active, double room) {
     int32_t count = 0;
     for (int part = 0; part < PARTS; part++) {
         extremes[part] =
-            (Extremes){active->extremes[part].top + room, active->extremes[part].bottom - room};
+            (Extremes){active->extremes[part].up + room, active->extremes[part].low - room};
         for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++)
             count += stays(extremes[part], active->flags[at], active->gradient[at]);
     }

@@ -13,8 +13,8 @@ static void find_gap(Certificate *c, const FullGradient *gradient, const Dual *d
         }
         c->extremes[part] = found;
         c->multipliers[part] = multiplier_of(free_sum, free_count, found);
-        c->gap = max_real(c->gap, found.top - found.bottom);
-        proven_gap = max_real(proven_gap, widest.top - widest.bottom);
+        c->gap = max_real(c->gap, found.up - found.low);
+        proven_gap = max_real(proven_gap, widest.up - widest.low);
     }
     c->gap_error = isfinite(c->gap) ? proven_gap - c->gap : 0;
     c->gap_noise = 2 * gradient_noise(dual);
@@ -81,12 +81,12 @@ fsvm_certificate certificate_record(const Certificate *c, fsvm_bias_rule bias, d
         .gradient_error = c->gradient_error,
         .dual_objective = c->objective,
     };
-    const double above = c->extremes[0].top + c->gap_error + PREDICTION_ROUNDING * tol;
+    const double above = c->extremes[0].up + c->gap_error + PREDICTION_ROUNDING * tol;
     for (int part = 0; part < PARTS; part++) {
         const double mean = c->multipliers[has_two_parts(dual) ? part : 0];
         record.multipliers[part] = bias == FSVM_BIAS_UPPER ? max_real(mean, above) : mean;
-        record.max_up[part] = c->extremes[part].top;
-        record.min_low[part] = c->extremes[part].bottom;
+        record.max_up[part] = c->extremes[part].up;
+        record.min_low[part] = c->extremes[part].low;
     }
     const bool indefinite = dual->traits->indefinite || shows_indefinite(c);
     record.duality_gap = indefinite ? NAN : duality_gap(&c->gradient, dual, record.multipliers);

@@ -4,8 +4,6 @@ void dual_lay_out(Dual *dual, Arena *arena, Reader *kernel, const fsvm_problem *
     const int32_t n = problem->size, split = problem->split > 0 ? problem->split : n;
     *dual = (Dual){kernel,        kernel->traits, &kernel->traits->errors,  n,
                    {0, split, n}, problem->rows,  .totals = problem->totals};
-    for (int32_t i = 1; i < n; i++)
-        dual->may_repeat_rows |= problem->rows[i] <= problem->rows[i - 1];
     TAKE(dual->lower, n), TAKE(dual->upper, n), TAKE(dual->target, n), TAKE(dual->beta, n);
 }
 
@@ -19,7 +17,7 @@ void dual_read(Dual *dual, const fsvm_problem *problem) {
         dual->target[i] = positive ? -problem->p[i] : problem->p[i];
         widen(&targets, FREE, dual->target[i], dual->target[i]);
     }
-    dual->target_range = targets.top - targets.bottom;
+    dual->target_range = targets.up - targets.low;
 }
 
 void set_to_zero(Dual *dual) { memset(dual->beta, 0, (size_t)dual->size * sizeof *dual->beta); }
@@ -43,9 +41,9 @@ double gradient_noise(const Dual *dual) {
 double multiplier_of(double free_sum, int32_t free_count, Extremes allowed) {
     if (free_count)
         return free_sum / free_count;
-    if (isfinite(allowed.top) && isfinite(allowed.bottom))
-        return allowed.top / 2 + allowed.bottom / 2;
-    return isfinite(allowed.top) ? allowed.top : isfinite(allowed.bottom) ? allowed.bottom : 0;
+    if (isfinite(allowed.up) && isfinite(allowed.low))
+        return allowed.up / 2 + allowed.low / 2;
+    return isfinite(allowed.up) ? allowed.up : isfinite(allowed.low) ? allowed.low : 0;
 }
 
 Norms list_terms(Terms *terms, const Dual *dual, const double *from) {

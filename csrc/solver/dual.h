@@ -16,7 +16,6 @@ typedef struct {
     const ErrorModel *errors;
     int32_t size, starts[PARTS + 1];
     const int32_t *rows;
-    bool may_repeat_rows; /* as regression's two variables for each row do */
     const double *totals;
     double *lower, *upper; /* one of each variable's two bounds is 0 */
     double *target, target_range;

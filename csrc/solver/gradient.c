@@ -7,7 +7,7 @@ void gradient_lay_out(FullGradient *g, Arena *arena, const Dual *dual) {
     TAKE(g->terms.rows, n), TAKE(g->terms.coefficients, 2 * n);
     TAKE(g->sums.variables, n), TAKE(g->sums.rows, n), TAKE(g->sums.values, 2 * n);
     g->sums.second = g->sums.values ? g->sums.values + n : NULL;
-    TAKE(g->support_rows, dual->may_repeat_rows ? dual->traits->count : 0);
+    TAKE(g->support_rows, dual->kernel->may_repeat_rows ? dual->traits->count : 0);
 }
 
 void gradient_reset(FullGradient *g, const double *estimate) {
@@ -144,14 +144,15 @@ static bool make_exact(FullGradient *g, Method method, Coefficients terms) {
 /* A row's values are computed once for all of its variables, so they all count as support. */
 static void mark_support_rows(FullGradient *g) {
     const Dual *dual = g->dual;
-    for (int32_t i = 0; dual->may_repeat_rows && i < dual->size; i++)
+    for (int32_t i = 0; dual->kernel->may_repeat_rows && i < dual->size; i++)
         g->support_rows[dual->rows[i]] = false;
-    for (int32_t i = 0; dual->may_repeat_rows && i < dual->size; i++)
+    for (int32_t i = 0; dual->kernel->may_repeat_rows && i < dual->size; i++)
         g->support_rows[dual->rows[i]] |= dual->beta[i] != 0;
 }
 
 static bool is_support(const FullGradient *g, int32_t i) {
-    return g->dual->may_repeat_rows ? g->support_rows[g->dual->rows[i]] : g->dual->beta[i] != 0;
+    return g->dual->kernel->may_repeat_rows ? g->support_rows[g->dual->rows[i]]
+                                            : g->dual->beta[i] != 0;
 }
 
 /* The length of the change in w, which by Cauchy and Schwarz bounds the change in any gradient for
@@ -246,8 +247,8 @@ static int32_t list_undecided(FullGradient *g) {
     g->sums.count = 0;
     for (int part = 0; part < PARTS; part++) {
         const Extremes known = gradient_extremes(g, part, EXACT, 0);
-        const double low = min_real(known.top, known.bottom);
-        const double high = max_real(known.top, known.bottom);
+        const double low = min_real(known.up, known.low);
+        const double high = max_real(known.up, known.low);
         for (int32_t i = dual->starts[part]; i < dual->starts[part + 1]; i++) {
             const bool harmless = dual->upper[i] > 0 ? g->values[i] + g->errors[i] < low
                                                      : g->values[i] - g->errors[i] > high;
@@ -265,7 +266,7 @@ static double refuted_gap(const FullGradient *g) {
     double gap = -INFINITY;
     for (int part = 0; part < PARTS; part++) {
         const Extremes extremes = gradient_extremes(g, part, STALE, -1);
-        gap = max_real(gap, extremes.top - extremes.bottom);
+        gap = max_real(gap, extremes.up - extremes.low);
     }
     return gap > max_real(REFUTING_TOLS * g->request.tol, REFUTING_NOISES * noise) ? gap : 0;
 }

@@ -62,7 +62,7 @@ static bool is_acceptable(const Newton *n, const Active *active, double goal, do
                     fabs(move) * goal;
             excess += move, norm += fabs(beta) + fabs(move);
         }
-        if (fabs(excess) > NEWTON_SUM_ROUNDING * norm || extremes.top - extremes.bottom > tolerance)
+        if (fabs(excess) > NEWTON_SUM_ROUNDING * norm || extremes.up - extremes.low > tolerance)
             return false;
     }
     return gain > 0;

@@ -19,14 +19,14 @@ static double balancing_multiplier(const Active *active, int part, double total)
     for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++)
         widen(&range, FREE, active->gradient[at], active->gradient[at]);
     for (int turn = 0; turn < BISECTIONS; turn++) {
-        const double middle = range.top / 2 + range.bottom / 2;
+        const double middle = range.up / 2 + range.low / 2;
         double sum = 0;
         for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++)
             sum +=
                 bound_towards(active->dual, active->variables[at], active->gradient[at] - middle);
-        *(sum > total ? &range.bottom : &range.top) = middle;
+        *(sum > total ? &range.low : &range.up) = middle;
     }
-    return range.top;
+    return range.up;
 }
 
 /* Ordered like the magnitude, with eight bins for each doubling. */
@@ -75,8 +75,8 @@ static bool is_solved_enough(const Active *active) {
     int32_t count = 0;
     for (int part = 0; part < PARTS; part++)
         for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++)
-            count += (active->gradient[at] <= active->extremes[part].top) &
-                     (active->gradient[at] >= active->extremes[part].bottom);
+            count += (active->gradient[at] <= active->extremes[part].up) &
+                     (active->gradient[at] >= active->extremes[part].low);
     return count <= UNDECIDED_PER_FREE * active->free_count + SPARE_VARIABLES;
 }
 

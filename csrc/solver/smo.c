@@ -32,9 +32,9 @@ static int64_t take_steps(Reader *kernel, const Subproblem *subproblem, const in
         for (int part = 0; part < PARTS && steps < most_steps; part++) {
             if (starts[part] == starts[part + 1])
                 continue;
-            const Descent descent = {starts[part], starts[part + 1], goal,
-                                     min_int(turn, most_steps - steps)};
-            const int64_t taken = kernel->backend->descend(kernel, subproblem, &descent);
+            const SmoRun run = {starts[part], starts[part + 1], goal,
+                                min_int(turn, most_steps - steps)};
+            const int64_t taken = kernel->backend->smo(kernel, subproblem, &run);
             steps += taken;
             again |= alternates ? taken > 0 : taken == turn;
         }

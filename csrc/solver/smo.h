@@ -10,8 +10,7 @@ typedef struct {
     WorkingSet set;
     int32_t *rows; /* these five hold the subproblem, in the order of the set */
     double *gradient, *beta, *lower, *upper;
-    Terms
-        terms; /* of a product that updates the active gradient; there is room for all variables */
+    Terms terms; /* of a product that updates the active gradient, with room for all variables */
 } Smo;
 
 void smo_lay_out(Smo *smo, Arena *arena, const Dual *dual, int32_t largest_set);

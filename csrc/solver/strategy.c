@@ -8,7 +8,7 @@ static double true_active_gap(const FullGradient *gradient, const Active *active
             const int32_t i = active->variables[at];
             widen(&extremes, moves_of(active->dual, i), gradient->values[i], gradient->values[i]);
         }
-        gap = max_real(gap, extremes.top - extremes.bottom);
+        gap = max_real(gap, extremes.up - extremes.low);
     }
     return gap;
 }

@@ -89,13 +89,13 @@ static int32_t keep_free_variables(WorkingSet *set, Active *active, int32_t want
 
 static void add_violators(WorkingSet *set, Active *active, int part, int32_t each_side) {
     const Extremes extremes = active->extremes[part];
-    if (!(extremes.top > extremes.bottom))
+    if (!(extremes.up > extremes.low))
         return;
-    const double per_gap = 1 / (extremes.top - extremes.bottom);
+    const double per_gap = 1 / (extremes.up - extremes.low);
     Ranking growers = {.keys = set->keys, .want = each_side};
     Ranking shrinkers = {.keys = set->keys + 2 * each_side + 1, .want = each_side};
     for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++) {
-        const float rise = (float)((active->gradient[at] - extremes.bottom) * per_gap);
+        const float rise = (float)((active->gradient[at] - extremes.low) * per_gap);
         const unsigned flags = active->flags[at];
         offer(&growers, key_of(rise, at), (rise > 0) & ((flags & ~CAN_SHRINK) == CAN_GROW));
         offer(&shrinkers, key_of(1 - rise, at), (rise < 1) & ((flags & ~CAN_GROW) == CAN_SHRINK));

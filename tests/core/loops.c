@@ -259,6 +259,6 @@ const fsvm_backend LOOPS_BACKEND = {
     .update = cpu_update,
     .nearest = nearest,
     .load = cpu_load,
-    .descend = cpu_descend,
+    .smo = cpu_smo,
     .apply = cpu_apply,
 };

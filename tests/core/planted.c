@@ -36,10 +36,10 @@ static bool scan_first(Reader *reader, const Update *update, Scan *scan) {
            CPU_BACKEND.update(reader, update, &(Scan){0});
 }
 
-static int64_t stop_early(Reader *reader, const Subproblem *set, const Descent *descent) {
-    Descent shorter = *descent;
+static int64_t stop_early(Reader *reader, const Subproblem *set, const SmoRun *run) {
+    SmoRun shorter = *run;
     shorter.goal *= 2;
-    return CPU_BACKEND.descend(reader, set, &shorter);
+    return CPU_BACKEND.smo(reader, set, &shorter);
 }
 
 static void expect_broken(fsvm_backend backend, const Example *example, const char *rule) {

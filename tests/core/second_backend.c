@@ -63,7 +63,7 @@ static fsvm_certificate solve_on(const fsvm_backend *backend, const Sample *samp
         widen(&parts[i < problem.split], moves, gradient, gradient);
         error = fmax(error, fabs(sum + bias - values[variables[i]]));
     }
-    const double gap = fmax(parts[0].top - parts[0].bottom, parts[1].top - parts[1].bottom);
+    const double gap = fmax(parts[0].up - parts[0].low, parts[1].up - parts[1].low);
     expect(proof.status == FSVM_CONVERGED && gap <= tol, "the KKT gap is within tol");
     expect(gap <= proof.proven_gap + 1e-12, "and within the proven gap");
     expect(error <= tol / 100, "decision values are right");

@@ -113,7 +113,7 @@ static bool multiply_distinct(Reader *reader, const Product *product) {
                                  side_of(own, product->queries, rows), square, product);
 }
 
-static bool multiply_merged(Reader *reader, const Repeats *repeats, const Product *product) {
+static void multiply_merged(Reader *reader, const Repeats *repeats, const Product *product) {
     const int64_t stride = reader->variables.count;
     Product merged = *product;
     merged.coefficients = repeats->coefficients, merged.out = repeats->sums;
@@ -130,24 +130,22 @@ static bool multiply_merged(Reader *reader, const Repeats *repeats, const Produc
     for (int c = 0; c < product->columns + (merged.carries != NULL); c++)
         memset(merged.out + c * stride, 0, (size_t)merged.rows.count * sizeof(double));
     if (!multiply_distinct(reader, &merged))
-        return false;
+        return;
     for (int32_t k = 0; merged.carries && k < product->rows.count; k++)
         product->carries[k] += merged.carries[repeats->places[k]];
     for (int c = 0; c < product->columns; c++)
         for (int32_t k = 0; k < product->rows.count; k++)
             product->out[c * product->out_stride + k] +=
                 merged.out[c * stride + repeats->places[k]];
-    return true;
 }
 
 bool cpu_multiply(Reader *reader, const Product *product) {
-    const Repeats *repeats = reader->variables.count ? repeats_of(reader) : NULL;
-    if (!repeats || !repeats->may_repeat || product->queries)
+    if (!reader->may_repeat_rows || product->queries)
         return multiply_distinct(reader, product);
-    for (int c = 0; c < product->columns; c += MERGED_COLUMNS) {
+    const Repeats *repeats = repeats_of(reader);
+    for (int c = 0; c < product->columns && !team_stopped(reader->worker); c += MERGED_COLUMNS) {
         const Product some = columns_of(product, c, MERGED_COLUMNS);
-        if (!multiply_merged(reader, repeats, &some))
-            return false;
+        multiply_merged(reader, repeats, &some);
     }
-    return true;
+    return !team_stopped(reader->worker);
 }

@@ -11,5 +11,5 @@ bool cpu_nearest(Reader *reader, const fsvm_matrix *queries, const fsvm_neighbou
  * `cpu_load` then uses the reader's `state`. */
 bool cpu_update(Reader *reader, const Update *update, Scan *scan);
 bool cpu_load(Reader *reader, Subproblem *set);
-int64_t cpu_descend(Reader *reader, const Subproblem *set, const Descent *descent);
+int64_t cpu_smo(Reader *reader, const Subproblem *set, const SmoRun *run);
 void cpu_apply(Reader *reader, const Subproblem *set, const double *direction, double *out);

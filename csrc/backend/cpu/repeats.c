@@ -7,7 +7,7 @@
 static void lay_out(const Reader *reader, Repeats *repeats, Arena *arena) {
     const int64_t count = reader->variables.count;
     arena_take(arena, 1, sizeof *repeats);
-    if (!repeats->may_repeat)
+    if (!reader->may_repeat_rows)
         return;
     TAKE(repeats->slots, reader->traits->count), TAKE(repeats->places, count + PANEL_LANES);
     TAKE(repeats->terms, count), TAKE(repeats->rows, count);
@@ -19,15 +19,13 @@ Repeats *repeats_of(Reader *reader) {
     if (reader->state)
         return reader->state;
     Repeats repeats = {0};
-    for (int32_t i = 1; i < reader->variables.count; i++)
-        repeats.may_repeat |= reader->variables.rows[i] <= reader->variables.rows[i - 1];
     Arena arena = {0};
     lay_out(reader, &repeats, &arena);
     reader->state = team_allocate(reader->worker, 1, arena.used);
     if (!reader->state)
         return NULL;
     lay_out(reader, &repeats, &(Arena){.memory = reader->state});
-    if (repeats.may_repeat)
+    if (reader->may_repeat_rows)
         memset(repeats.slots, 0, (size_t)reader->traits->count * sizeof *repeats.slots);
     return memcpy(reader->state, &repeats, sizeof repeats);
 }

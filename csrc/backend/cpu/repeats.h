@@ -8,8 +8,8 @@ enum { MERGED_COLUMNS = 2 };
 /* The `state` of a reader that has variables. */
 typedef struct {
     int64_t block_evaluations; /* for working sets, so far */
-    bool may_repeat;           /* and only then are there arrays */
-    int32_t *slots;            /* one a row of the Gram matrix; all 0 between uses */
+    /* The rest exist only if rows may repeat. */
+    int32_t *slots; /* one a row of the Gram matrix; all 0 between uses */
     int32_t *places, *terms, *rows;
     double *coefficients, *sums; /* MERGED_COLUMNS each */
 } Repeats;

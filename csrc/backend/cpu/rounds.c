@@ -50,7 +50,7 @@ bool cpu_load(Reader *reader, Subproblem *set) {
         memset(row_of(set, k) + (size_t)count * size, 0, (size_t)(padded - count) * size);
 
     const RowList rows =
-        repeats->may_repeat ? list_distinct(repeats, set->rows, repeats->rows) : set->rows;
+        reader->may_repeat_rows ? list_distinct(repeats, set->rows, repeats->rows) : set->rows;
     const double n = (double)min_int(reader->variables.count, reader->traits->count);
     const double spent = (double)repeats->block_evaluations + rows.count * (rows.count / 2.0);
     const Reuse reuse = spent > BLOCKS_SHARE * n * n ? REUSE_AND_KEEP : REUSE_CACHED;
@@ -65,8 +65,8 @@ bool cpu_load(Reader *reader, Subproblem *set) {
     return true;
 }
 
-int64_t cpu_descend(Reader *reader, const Subproblem *set, const Descent *descent) {
-    const int64_t steps = routines_of(reader, set)->descend(set, descent);
+int64_t cpu_smo(Reader *reader, const Subproblem *set, const SmoRun *run) {
+    const int64_t steps = routines_of(reader, set)->smo(set, run);
     reader->cycles += (double)steps *
                       (STEP_CYCLES + set->precision->cost * STEP_VARIABLE_CYCLES * set->rows.count);
     return steps;

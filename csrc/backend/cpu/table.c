@@ -80,6 +80,6 @@ const fsvm_backend CPU_BACKEND = {
     .update = cpu_update,
     .nearest = cpu_nearest,
     .load = cpu_load,
-    .descend = cpu_descend,
+    .smo = cpu_smo,
     .apply = cpu_apply,
 };

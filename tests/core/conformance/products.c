@@ -138,7 +138,7 @@ static bool is_scan_of(const Update *update, const Scan *scan) {
             bottom = update->moves[at] & CAN_SHRINK ? fmin(bottom, update->gradient[at]) : bottom;
             free_count += update->moves[at] == FREE;
         }
-        right &= scan->extremes[part].top == top && scan->extremes[part].bottom == bottom;
+        right &= scan->extremes[part].up == top && scan->extremes[part].low == bottom;
     }
     return right && scan->free_count == free_count;
 }

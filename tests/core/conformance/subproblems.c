@@ -1,4 +1,4 @@
-/* `load`, `descend` and `apply`. */
+/* `load`, `smo` and `apply`. */
 #include "conformance/trial.h"
 
 enum { LARGEST_SET = 200, MANY_STEPS = 300 };
@@ -8,9 +8,9 @@ typedef struct {
     double gradient[LARGEST_SET], beta[LARGEST_SET], lower[LARGEST_SET], upper[LARGEST_SET];
 } Variables;
 
-static double gap_of(const Variables *v, const Descent *descent) {
+static double gap_of(const Variables *v, const SmoRun *run) {
     double top = -INFINITY, bottom = INFINITY;
-    for (int i = descent->first; i < descent->last; i++) {
+    for (int i = run->first; i < run->last; i++) {
         top = v->beta[i] < v->upper[i] ? fmax(top, v->gradient[i]) : top;
         bottom = v->beta[i] > v->lower[i] ? fmin(bottom, v->gradient[i]) : bottom;
     }
@@ -40,18 +40,18 @@ static void check_gradient(Trial *trial, RowList set, const Variables *old, cons
 }
 
 static void try_descent(Trial *trial, Reader *reader, const Subproblem *set, Variables *v,
-                        Descent descent, double scale) {
+                        SmoRun run, double scale) {
     const Variables old = *v;
-    const double gap = gap_of(v, &descent), cycles = reader->cycles;
-    const int64_t steps = reader->backend->descend(reader, set, &descent);
-    demand(trial, steps <= descent.most_steps && (steps > 0) == (gap > descent.goal),
+    const double gap = gap_of(v, &run), cycles = reader->cycles;
+    const int64_t steps = reader->backend->smo(reader, set, &run);
+    demand(trial, steps <= run.most_steps && (steps > 0) == (gap > run.goal),
            "steps start above the goal, and keep to their limit");
-    demand(trial, steps == descent.most_steps || gap_of(v, &descent) <= 1.001 * descent.goal,
+    demand(trial, steps == run.most_steps || gap_of(v, &run) <= 1.001 * run.goal,
            "steps go on to the goal");
     demand(trial, !steps || reader->cycles > cycles, "steps have a cost");
     double sum = 0;
     for (int32_t i = 0; i < set->rows.count; i++) {
-        const bool may_move = i >= descent.first && i < descent.last;
+        const bool may_move = i >= run.first && i < run.last;
         demand(trial,
                may_move ? v->beta[i] >= v->lower[i] && v->beta[i] <= v->upper[i]
                         : v->beta[i] == old.beta[i],
@@ -97,10 +97,10 @@ static void try_subproblem(Trial *trial, Reader *reader) {
     demand(trial, reader->backend->load(reader, &set), "a set is loaded");
     demand(trial, reader->cycles > cycles, "loading has a cost");
     const int third = rows.count / 3;
-    const Descent descents[] = {{0, rows.count, 4 * scale, MANY_STEPS},
-                                {0, rows.count, scale / 8, 1},
-                                {0, third, scale / 8, MANY_STEPS},
-                                {third, rows.count, scale / 64, MANY_STEPS}};
+    const SmoRun descents[] = {{0, rows.count, 4 * scale, MANY_STEPS},
+                               {0, rows.count, scale / 8, 1},
+                               {0, third, scale / 8, MANY_STEPS},
+                               {third, rows.count, scale / 64, MANY_STEPS}};
     for (int k = 0; k < LENGTH(descents) && !trial->broken; k++)
         try_descent(trial, reader, &set, &v, descents[k], scale);
     if (!trial->broken)

@@ -36,5 +36,5 @@ const Routines TABLE = {
     .to_distances = to_distances,
     .gather = gather,
     .transpose = transpose,
-    .descend = descend,
+    .smo = smo,
 };

@@ -98,7 +98,7 @@ typedef struct {
     /* out[lane][skip + r] = rows[r][lane], from a lane that begins a vector */
     void (*transpose)(const void *const *rows, int count, int first_lane, int last_lane,
                       void *const *out, int64_t skip);
-    int64_t (*descend)(const Subproblem *set, const Descent *descent); /* as in backend.h */
+    int64_t (*smo)(const Subproblem *set, const SmoRun *run); /* as in backend.h */
 } Routines;
 
 /* The table for rows that are stored in the one type, and summed in the other. */

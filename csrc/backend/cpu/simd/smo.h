@@ -77,7 +77,7 @@ INLINE void mark_moves(const Subproblem *set, Sweep s, int i) {
 }
 
 /* False if there is nothing to do. */
-static bool begin_sweeps(const Subproblem *set, const Descent *descent, Sweep *s) {
+static bool begin_sweeps(const Subproblem *set, const SmoRun *run, Sweep *s) {
     const SetBlock *block = set->block;
     real *work = block->work;
     *s = (Sweep){.gradient = work,
@@ -90,19 +90,19 @@ static bool begin_sweeps(const Subproblem *set, const Descent *descent, Sweep *s
         s->gradient[i] = s->diagonal[i] = 0;
         s->no_grow[i] = s->no_shrink[i] = BLOCKED;
     }
-    for (int i = descent->first; i < descent->last; i++) {
+    for (int i = run->first; i < run->last; i++) {
         mark_moves(set, *s, i);
         top = max_real(top, s->no_grow[i] ? -INFINITY : set->gradient[i]);
         bottom = min_real(bottom, s->no_shrink[i] ? INFINITY : set->gradient[i]);
         s->diagonal[i] = ((const real *)block->values)[i * block->stride + i];
         scale = max_real(scale, fabs(s->diagonal[i]));
     }
-    if (!(top - bottom > descent->goal))
+    if (!(top - bottom > run->goal))
         return false;
     s->unit = top - bottom;
     s->middle = bottom + s->unit / 2;
     s->least_curvature = (real)max_real(scale * REAL_EPSILON, sqrt(REAL_MIN));
-    for (int i = descent->first; i < descent->last; i++)
+    for (int i = run->first; i < run->last; i++)
         s->gradient[i] =
             (real)max_real(min_real((set->gradient[i] - s->middle) / s->unit, 1e20), -1e20);
     return true;
@@ -121,18 +121,18 @@ INLINE double move_pair(const Subproblem *set, int i, int j, double rise, double
     return move;
 }
 
-static int64_t descend(const Subproblem *set, const Descent *descent) {
+static int64_t smo(const Subproblem *set, const SmoRun *run) {
     Sweep s;
-    if (!begin_sweeps(set, descent, &s))
+    if (!begin_sweeps(set, run, &s))
         return 0;
     const SetBlock *block = set->block;
     const real *gram = block->values, *grown = gram, *shrunk = gram;
-    const double goal = descent->goal / s.unit, per_unit = 1 / s.unit;
+    const double goal = run->goal / s.unit, per_unit = 1 / s.unit;
     real step = 0, gap;
     int64_t steps = 0;
     for (;; steps++) {
         int i = step_and_choose_first(s, grown, shrunk, step);
-        if (steps == descent->most_steps || i >= set->rows.count)
+        if (steps == run->most_steps || i >= set->rows.count)
             break;
         grown = gram + i * block->stride;
         int j = choose_second(s, i, grown, &gap);
@@ -148,6 +148,6 @@ static int64_t descend(const Subproblem *set, const Descent *descent) {
     }
     for (int i = 0; i < set->rows.count; i++)
         set->gradient[i] = s.gradient[i] * s.unit +
-                           (i >= descent->first && i < descent->last ? s.middle : set->gradient[i]);
+                           (i >= run->first && i < run->last ? s.middle : set->gradient[i]);
     return steps;
 }
