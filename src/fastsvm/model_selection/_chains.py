@@ -7,7 +7,7 @@ from contextlib import nullcontext, suppress
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from sklearn.exceptions import EfficiencyWarning
@@ -20,18 +20,17 @@ from fastsvm._native import Floats, Gram
 from fastsvm._svm.sharing import Fold, Share
 from fastsvm._validation import check_form
 from fastsvm.kernels import _resolve
-from fastsvm.model_selection._pipelines import Prepared, prepare
 from fastsvm.model_selection._trials import Outcome, Part, Trials
-from fastsvm.model_selection._wrappers import last_step
+from fastsvm.model_selection._wrappers import intercepted, last_step
 
 T = TypeVar("T")
 
 
 class Once:
-    """Makes a thing for the first thread that asks, and drops it when all its users are done."""
+    """A value that chains share. The first to ask makes it, and it lives while any holds it."""
 
     def __init__(self) -> None:
-        self.users, self._lock, self._made = 0, threading.Lock(), list[Any]()
+        self._lock, self._made = threading.Lock(), list[Any]()
 
     def get(self, make: Callable[[], T]) -> T:
         with self._lock:
@@ -39,14 +38,39 @@ class Once:
                 self._made.append(make())
             return self._made[0]  # type: ignore[no-any-return]
 
-    def release(self) -> None:
-        with self._lock:
-            self.users -= 1
-            if not self.users:
-                self._made.clear()
-
     def __reduce__(self) -> tuple[Any, ...]:
-        return Once, ()
+        return Once, ()  # a worker process makes its own
+
+
+class Prepared(NamedTuple):
+    """A fold, after the steps that come before the machine."""
+
+    steps: list[tuple[str, Any]]
+    parts: tuple[Part, Part]
+    weights: Any
+    transformed: Part  # the training rows by `transform`, which may differ from `fit_transform`
+
+
+def _transformed(steps: list[tuple[str, Any]], part: Part) -> Part:
+    for _, step in steps:  # a pipeline that ends in a stateless step never counts as fitted
+        if step is not None and not isinstance(step, str):
+            part = part._replace(X=step.transform(part.X))
+    return part
+
+
+def prepare(trials: Trials, estimator: Any, train: Any, test: Any) -> Prepared:
+    """The pipeline's own `fit` runs the steps, and so routes their parameters as usual."""
+    prefix, (first, second) = last_step(estimator)[0], trials.parts(estimator, train, test)
+    if not prefix:
+        return Prepared([], (first, second), trials.params_for(train).get("sample_weight"), first)
+    with trials.turn(estimator), intercepted(estimator, prefix) as (pipeline, problems):
+        trials.fit(pipeline, first)
+        ((X, _, weights),), steps = problems, pipeline.steps[:-1]
+        first = transformed = first._replace(X=X)
+        second = _transformed(steps, second)
+        if trials.scores_train:
+            transformed = _transformed(steps, trials.parts(estimator, train, test)[0])
+    return Prepared(steps, (first, second), weights, transformed)
 
 
 def _fold(estimator: Any, ready: Prepared, share: Share) -> Fold:
@@ -68,17 +92,13 @@ class Chain:
     def _first(self) -> Any:
         return next(iter(self.estimators.values()))
 
-    def _prepare(self, trials: Trials) -> Prepared:
-        train, test = trials.folds.train(self.fold), trials.folds.tests[self.fold]
-        return prepare(trials, self._first, train, test)
-
     def _open(self, trials: Trials, share: Share, ready: Prepared) -> tuple[Fold, list[SharedRows]]:
         """The fold, and its training and test rows as rows of the shared Gram matrix."""
         fold, (train, test) = _fold(self._first, ready, share), (part.rows for part in ready.parts)
         kernel, held_out = fold.prepared.kernel_, fold.prepared._check_rows(ready.parts[1].X)
 
         def make() -> Gram:
-            """Its rows are in the table's order, so that no label has a say in its rounding."""
+            """The rows keep the caller's order, so that the labels cannot affect the rounding."""
             if self.of_all_rows:
                 table = check_form(trials.X, "X", _resolve.form_of(kernel))
             else:
@@ -127,7 +147,7 @@ class Chain:
             return whole, *trials.parts(estimator, *rows)  # afresh, as a step may work in place
         train, test = ready.transformed, ready.parts[1]
         needs_w = fold.data.program.is_linear and would_cancel(fold.shared.gram, found.model)
-        if found.model.linear.is_empty and not needs_w:  # else the shared matrix lacks its digits
+        if found.model.linear.is_empty and not needs_w:  # else the shared matrix is too inexact
             test = test._replace(X=sides[1])
             if not ready.steps:  # whose `transform` may differ from their `fit_transform`
                 train = train._replace(X=sides[0])
@@ -146,11 +166,11 @@ class Chain:
         return outcomes
 
     def run(self, trials: Trials, share: Share) -> Iterator[Outcome]:
-        ready = None
+        ready, rows = None, (trials.folds.train(self.fold), trials.folds.tests[self.fold])
         try:
             try:
                 with share.turn:
-                    ready = self.prepared.get(partial(self._prepare, trials))
+                    ready = self.prepared.get(partial(prepare, trials, self._first, *rows))
                     if ready.steps and self.whole:
                         with suppress(Exception):  # each fit will report it
                             self.whole.get(partial(self._fit_all, trials, share))
@@ -164,13 +184,5 @@ class Chain:
                 turn = trials.turn(estimator) if runs_steps else nullcontext()
                 fit = partial(self._fit, trials, share, ready, opened, outcome)
                 yield trials.attempt(outcome, fit, turn)
-        finally:
-            self.last = None
-            self.prepared.release()
-            self.gram.release()
-
-
-def count_users(chains: list[Chain]) -> None:
-    for chain in chains:
-        chain.prepared.users += 1
-        chain.gram.users += 1
+        finally:  # so that the last chain to use a matrix or a prepared fold frees it
+            self.last, self.prepared, self.gram = None, Once(), Once()

@@ -23,7 +23,7 @@ from fastsvm._resources import cache_bytes, thread_count
 from fastsvm._svm.sharing import Share
 from fastsvm.kernels._functions import Callback
 from fastsvm.kernels._resolve import parts_of
-from fastsvm.model_selection._chains import Chain, count_users
+from fastsvm.model_selection._chains import Chain
 from fastsvm.model_selection._closed_forms import exact_outcomes
 from fastsvm.model_selection._plan import can_share, plan_chains
 from fastsvm.model_selection._trials import Outcome, Trials, is_wrapper
@@ -44,12 +44,11 @@ class Task:
     jobs: list[Job]
     cache_size: float | None
     workers: int
-    share: Share | None = None  # in a worker process, that process's
+    share: Share | None = None  # None takes the cores of the process that runs it
 
     def __call__(self) -> list[Outcome]:
         share, outcomes = self.share, list[Outcome]()
         if share is None:
-            count_users([job for job in self.jobs if isinstance(job, Chain)])
             cache = cache_bytes(self.cache_size and self.cache_size / self.workers)
             share = Share(thread_count(None), cache)
         for job in self.jobs:
@@ -110,7 +109,6 @@ def _in_turns(whole: Task, share: Share) -> Iterator[tuple[Task, Turn]]:
 def _on_threads(whole: Task, cores: int) -> Iterator[list[Outcome]]:
     """Chains that share a matrix run side by side, so no more matrices are alive than threads."""
     workers = min(cores, len(whole.jobs))
-    count_users([job for job in whole.jobs if isinstance(job, Chain)])
     with closing(Threads()) as threads:
         share = Share(cores // workers, cache_bytes(whole.cache_size) // workers, threads.poll)
         if workers == 1:
@@ -126,7 +124,7 @@ def _in_processes(
     whole: Task, lists: list[list[Job]], pre_dispatch: Any
 ) -> Iterator[list[Outcome]]:
     """A list is cut only as far as it takes to keep every worker busy."""
-    pieces = math.ceil(2 * whole.workers / max(len(lists), 1))
+    pieces = math.ceil(2 * whole.workers / len(lists))
     sizes = (math.ceil(len(jobs) / pieces) for jobs in lists)
     tasks = (
         replace(whole, jobs=jobs[first : first + size])
@@ -143,7 +141,7 @@ def _is_thread_safe(estimator: Any) -> bool:
 
 
 def _chosen_backend() -> Any:
-    """That of a `joblib.parallel_config`, or None."""
+    """The one set by `joblib.parallel_config`, or None. Only such a one ignores a preference."""
     first, second = (get_active_backend(hint, None)[0] for hint in ("threads", "processes"))
     return get_active_backend()[0] if first is second else None
 
@@ -179,7 +177,8 @@ def _outcomes(
         yield from (replace(whole, jobs=jobs, workers=1)() for jobs in lists)
         return
 
-    # Processes have generators of their own, so what draws stays here, where ours use the cores.
+    # Processes have their own random generators, so a wrapper that draws numbers stays in this
+    # one. Our estimators inside it still use all the cores.
     start, done = time.perf_counter(), 0
     if lists and backend is None and is_wrapper(trials.estimator) and machines_in(trials.estimator):
         before = generators_state()
@@ -224,7 +223,7 @@ def run_trials(
 
 
 def warn_once(outcomes: list[Outcome]) -> None:
-    """For all the fits that did not converge."""
+    """Gives one warning for all the fits that did not converge."""
     if messages := [outcome.warnings[0] for outcome in outcomes if outcome.warnings]:
         summary = f"{len(messages)} of {len(outcomes)} fits gave a warning. The first: "
         warnings.warn(summary + messages[0], ConvergenceWarning, stacklevel=3)
