@@ -24,7 +24,7 @@ def weighted_sums(kernel, vectors, coefficients, queries, tol=1e-3):
     gram = Gram(
         steps, [vectors], np.arange(count, dtype=np.int32), np.int32([0, count // 2, count])
     )
-    return gram.values([queries], coefficients[None], np.zeros(1), tol=tol, threads=2)[:, 0]
+    return gram.predict([queries], coefficients[None], np.zeros(1), tol=tol, threads=2)[:, 0]
 
 
 @pytest.mark.parametrize("tol", [1e-3, 1e-15], ids=["products", "differences"])

@@ -56,22 +56,23 @@ class NewRows(NamedTuple):
     packed: Packed
     threads: int
 
-    def evaluate(self, method: Any, model: Model) -> Any:
-        """`method` is `Gram.values` or `Gram.votes`."""
+    def evaluate(self, model: Model, by_class: bool = False) -> Any:
+        """As `Gram.predict`: the pairs' values, or each class's votes and sum of margins."""
         intercepts = model.own_intercepts
         if not (rest := self.packed.rest):
-            return self._against(self.packed, method, model, intercepts)
-        values = self._against(self.packed, Gram.values, model, intercepts)
-        values += self._against(rest, Gram.values, model, 0 * intercepts)
-        return values if method is Gram.values else _tally(values, len(model.counts))
+            return self._against(self.packed, model, intercepts, by_class)
+        values = self._against(self.packed, model, intercepts, False)
+        values += self._against(rest, model, 0 * intercepts, False)
+        return _tally(values, len(model.counts)) if by_class else values
 
-    def _against(self, packed: Packed, method: Any, model: Model, intercepts: Floats) -> Any:
+    def _against(self, packed: Packed, model: Model, intercepts: Floats, by_class: bool) -> Any:
         coefficients = None if packed.holds_weights else model.coefficients
+        options: Any = {"tol": model.tol, "by_class": by_class, "threads": self.threads}
         first, *rest = (
-            method(packed.gram, some, coefficients, intercepts, tol=model.tol, threads=self.threads)
+            packed.gram.predict(some, coefficients, intercepts, **options)
             for some in packed.program.in_batches(self.X, self.threads)
         )
-        if rest and isinstance(first, tuple):
+        if rest and by_class:
             return tuple(map(np.concatenate, zip(first, *rest, strict=True)))
         return np.concatenate([first, *rest]) if rest else first
 
@@ -89,10 +90,11 @@ class SharedRows(NamedTuple):
     training: GramRows
     threads: int
 
-    def evaluate(self, method: Any, model: Model) -> Any:
-        (gram, places), options = self.training, {"tol": model.tol, "threads": self.threads}
+    def evaluate(self, model: Model, by_class: bool = False) -> Any:
+        gram, places = self.training
+        options: Any = {"tol": model.tol, "by_class": by_class, "threads": self.threads}
         own = OwnRows(self.X, places[model.support], class_starts(model.counts))
-        return method(gram, own, model.coefficients, model.own_intercepts, **options)
+        return gram.predict(own, model.coefficients, model.own_intercepts, **options)
 
     def diagonal(self) -> Floats:
         return np.asarray(self.training.gram.diagonal()[self.X])
@@ -103,7 +105,7 @@ Queries: TypeAlias = NewRows | SharedRows
 
 def pair_values(model: Model, rows: Queries) -> Floats:
     """A column for each class pair, or one for a model without classes."""
-    return np.asarray(rows.evaluate(Gram.values, model))
+    return np.asarray(rows.evaluate(model))
 
 
 def values_in_batches(model: Model, rows: Queries) -> Iterator[Floats]:
@@ -132,7 +134,7 @@ def votes_of(values: Floats, classes: int, counted: Any = Ellipsis) -> NDArray[n
 
 
 def _tally(values: Floats, classes: int) -> tuple[NDArray[np.intp], Floats]:
-    """What `Gram.votes` gives, from the pairs' values."""
+    """What `Gram.predict` gives by class, from the pairs' values."""
     margins, (first, second) = np.zeros((classes, len(values))), all_pairs(classes).T
     np.add.at(margins, first, values.T)
     np.subtract.at(margins, second, values.T)
@@ -141,7 +143,7 @@ def _tally(values: Floats, classes: int) -> tuple[NDArray[np.intp], Floats]:
 
 def class_scores(model: Model, rows: Queries) -> Floats:
     """Votes, plus margins squeezed into (-1/3, 1/3) so that they only ever break ties."""
-    votes, margins = rows.evaluate(Gram.votes, model)
+    votes, margins = rows.evaluate(model, by_class=True)
     margins = np.nan_to_num(margins, copy=False)  # their sums can overflow
     return np.asarray(votes + margins / (np.abs(margins) + 1) / 3)
 
@@ -149,7 +151,7 @@ def class_scores(model: Model, rows: Queries) -> Floats:
 def winners(model: Model, rows: Queries) -> NDArray[np.intp]:
     """The class with the most votes. The model's order decides ties, and values of exactly 0."""
     if (order := model.order) is None:
-        return np.asarray(rows.evaluate(Gram.votes, model)[0].argmax(axis=1))
+        return np.asarray(rows.evaluate(model, by_class=True)[0].argmax(axis=1))
     votes = [votes_of(values, len(order)) for values in values_in_batches(model, rows)]
     return np.asarray(order[np.vstack(votes).argmax(axis=1)])
 

@@ -21,10 +21,6 @@ cdef int64_t class_count(int64_t pairs) except -1:
     return classes
 
 
-cdef const void *address(const unsigned char[::1] data) noexcept:
-    return &data[0]
-
-
 cdef class Matrix:
     """Holds the buffers of a C-ordered float64 array or a canonical float64 CSR, or Objects."""
 
@@ -48,7 +44,7 @@ cdef class Matrix:
             require(X.indptr.dtype == X.indices.dtype, "a matrix mixes index types")
             self.values = X.data
             self.starts, self.columns = X.indptr.view(np.uint8), X.indices.view(np.uint8)
-            self.c.starts, self.c.columns = address(self.starts), address(self.columns)
+            self.c.starts, self.c.columns = &self.starts[0], &self.columns[0]
             self.c.wide_indices = X.indices.itemsize == 8
         self.c.values = &self.values[0]
 
@@ -57,23 +53,20 @@ cdef class Inputs:
     """Holds a matrix for each input of a kernel."""
 
     cdef fsvm_matrix *c
+    cdef bytearray storage  # of `c`
     cdef list matrices
     cdef bint has_objects
 
     def __cinit__(self, inputs):
         self.matrices = [Matrix(X) for X in inputs]
         require(len(self.matrices) > 0, "a kernel has no input")
-        self.c = <fsvm_matrix *>PyMem_Malloc(len(self.matrices) * sizeof(fsvm_matrix))
-        if not self.c:
-            raise MemoryError()
+        self.storage = bytearray(len(self.matrices) * sizeof(fsvm_matrix))
+        self.c = <fsvm_matrix *><char *>self.storage
         cdef int i
         for i in range(len(self.matrices)):
             self.c[i] = (<Matrix>self.matrices[i]).c
             self.has_objects |= self.c[i].objects != NULL
             require(self.c[i].height == self.c.height, "the inputs differ in height")
-
-    def __dealloc__(self):
-        PyMem_Free(self.c)
 
     cdef Call call(self, int threads, progress=None):
         """Users' functions run on the calling thread alone, so they need not be thread-safe."""

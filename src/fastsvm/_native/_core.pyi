@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,12 +38,14 @@ def read_table(
 def diagonal(kernel: Steps, inputs: Inputs, threads: int) -> Floats: ...
 
 class Lexicon:
+    own_words: NDArray[np.int64]
     def __init__(self, strings: Matrix, length: int) -> None: ...
-    @property
-    def own_words(self) -> NDArray[np.int64]: ...
     def find(self, strings: Matrix) -> NDArray[np.int64]: ...
 
 class Gram:
+    cached_bytes: int
+    value_cycles: float
+    diagonal_error: float
     def __init__(
         self,
         kernel: Steps,
@@ -53,12 +56,6 @@ class Gram:
         cache_bytes: int = 0,
         threads: int = 1,
     ) -> None: ...
-    @property
-    def cached_bytes(self) -> int: ...
-    @property
-    def value_cycles(self) -> float: ...
-    @property
-    def diagonal_error(self) -> float: ...
     def diagonal(self) -> Floats: ...
     def evaluate(
         self, inputs: Inputs | None, out: Floats, *, tol: float, threads: int = 1
@@ -89,21 +86,13 @@ class Gram:
         progress: Callable[[float], None] | None = None,
         profile: NDArray[np.int64] | None = None,
     ) -> Solutions: ...
-    def values(
+    def predict(
         self,
         inputs: Inputs | OwnRows,
         coefficients: Floats | None,
         intercepts: Floats,
         *,
         tol: float,
+        by_class: bool = False,
         threads: int = 1,
-    ) -> Floats: ...
-    def votes(
-        self,
-        inputs: Inputs | OwnRows,
-        coefficients: Floats | None,
-        intercepts: Floats,
-        *,
-        tol: float,
-        threads: int = 1,
-    ) -> tuple[NDArray[np.int32], Floats]: ...
+    ) -> Any: ...

@@ -2,7 +2,6 @@
 """The binding of the C core: buffers in, buffers out, the GIL and signals."""
 
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.math cimport sqrt
 from libc.string cimport memcpy
 from libc.stdint cimport INT32_MAX, int8_t, int32_t, int64_t, uint64_t
@@ -44,15 +43,9 @@ assert STEP.itemsize == sizeof(fsvm_step) and len(Operation) == FSVM_OPERATIONS
 MOST_MISMATCHES, LONGEST_MISMATCH_WORD = FSVM_MOST_MISMATCHES, FSVM_LONGEST_MISMATCH_WORD
 DISTANCE_ROUNDING = FSVM_DISTANCE_ROUNDING
 
-
-cdef tuple available_isas():
-    names = []
-    while fsvm_isa_name(len(names)):
-        names.append(fsvm_isa_name(len(names)).decode())
-    return tuple(names)
-
-
-ISAS = available_isas()
+ISAS = ()
+while fsvm_isa_name(len(ISAS)):
+    ISAS += (fsvm_isa_name(len(ISAS)).decode(),)
 ISA = os.environ.get("FASTSVM_ISA") or ISAS[0]
 if ISA not in ISAS:
     raise ValueError(f"FASTSVM_ISA is {ISA!r}, but this processor runs only {', '.join(ISAS)}.")
@@ -150,12 +143,9 @@ cdef class Lexicon:
         cdef int bits = int(2 * strings.nnz + 1).bit_length()
         self.strings, self.places = Matrix(strings), np.full(2 ** <object>bits, -1, np.int64)
         self.c = fsvm_lexicon(self.strings.c.values, length, bits, &self.places[0])
-        self.own_words = self.search(strings, True)
+        self.own_words = self.find(strings, learn=True)
 
-    def find(self, strings):
-        return self.search(strings, False)
-
-    cdef search(self, strings, bint learn):
+    def find(self, strings, bint learn=False):
         cdef Matrix matrix = Matrix(strings)
         cdef Call call = Call(1)
         words = np.maximum(np.diff(strings.indptr) - (self.c.length - 1), 0).sum()

@@ -1,14 +1,11 @@
 # A Gram matrix, and all that the core does with one.
 
-cdef int64_t height_of(inputs) except -1:
-    return len(inputs.queries) if isinstance(inputs, OwnRows) else inputs[0].shape[0]
-
-
 cdef class Gram:
     cdef fsvm_gram *c
     cdef Inputs inputs
     cdef bint precomputed
     cdef int64_t count, groups
+    cdef readonly double value_cycles, diagonal_error
 
     def __cinit__(self, kernel, inputs, const int32_t[::1] rows, const int32_t[::1] group_starts, *,
                   size_t cache_bytes=0, int threads=1):
@@ -25,6 +22,8 @@ cdef class Gram:
         with nogil:
             error = fsvm_gram_create(&call.c, &program.c, matrices, &selection, cache_bytes, &self.c)
         call.check(error)
+        self.value_cycles = fsvm_gram_computing_cycles(self.c)
+        self.diagonal_error = fsvm_gram_diagonal_error(self.c)
 
     def __dealloc__(self):
         with nogil:
@@ -33,14 +32,6 @@ cdef class Gram:
     @property
     def cached_bytes(self):
         return fsvm_gram_cached_bytes(self.c)
-
-    @property
-    def value_cycles(self):
-        return fsvm_gram_computing_cycles(self.c)
-
-    @property
-    def diagonal_error(self):
-        return fsvm_gram_diagonal_error(self.c)
 
     def diagonal(self):
         cdef double[::1] values = np.empty(self.count)
@@ -145,9 +136,8 @@ cdef class Gram:
         cdef fsvm_settings settings = fsvm_settings(seconds[0], seconds[1], max_steps, shrinking, NULL)
         if profile is not None:
             settings.profile = <fsvm_effort *>&profile[0, 0]
-        cdef fsvm_problem *batch = <fsvm_problem *>PyMem_Malloc(count * sizeof(fsvm_problem))
-        if not batch:
-            raise MemoryError()
+        cdef bytearray storage = bytearray(count * sizeof(fsvm_problem))
+        cdef fsvm_problem *batch = <fsvm_problem *><char *>storage
         with nogil:
             for k in range(count):
                 at = starts[k]
@@ -158,47 +148,42 @@ cdef class Gram:
                 batch[k].rules = rules[k]
                 batch[k].alpha, batch[k].gradient = &alpha[at], &gradient[at]
             error = fsvm_solve(&call.c, self.c, batch, count, &settings, <fsvm_certificate *>&out[0])
-        PyMem_Free(batch)
         call.check(error)
         return Solutions(solution, gradient.base, records)
 
-    def values(self, inputs, coefficients, intercepts, *, double tol, int threads=1):
-        cdef double[:, ::1] values = np.empty((height_of(inputs), len(intercepts)))
-        self.predict(inputs, coefficients, intercepts, tol, threads,
-                     fsvm_decisions(&values[0, 0], NULL, NULL))
-        return values.base
-
-    def votes(self, inputs, coefficients, intercepts, *, double tol, int threads=1):
-        cdef int32_t[:, ::1] votes = np.empty((height_of(inputs), class_count(len(intercepts))), np.int32)
-        cdef double[:, ::1] margins = np.empty(votes.base.shape)
-        self.predict(inputs, coefficients, intercepts, tol, threads,
-                     fsvm_decisions(NULL, &votes[0, 0], &margins[0, 0]))
-        return votes.base, margins.base
-
-    cdef predict(self, inputs, const double[:, ::1] coefficients, const double[::1] intercepts,
-                 double tol, int threads, fsvm_decisions decisions):
+    def predict(self, inputs, const double[:, ::1] coefficients, const double[::1] intercepts, *,
+                double tol, bint by_class=False, int threads=1):
+        """Each class pair's values, or `by_class` each class's votes and its sum of margins."""
         cdef Call call = self.inputs.call(threads)
         cdef int64_t pairs = intercepts.shape[0], classes = class_count(pairs), count = self.count
         cdef fsvm_model model = fsvm_model(self.c, classes, NULL, NULL, NULL, &intercepts[0], tol)
-        cdef fsvm_queries queries = fsvm_queries(NULL, NULL, height_of(inputs))
+        cdef fsvm_queries queries = fsvm_queries(NULL, NULL, 0)
         cdef const int32_t[::1] own, vectors, starts
         cdef Inputs matrices
         if isinstance(inputs, OwnRows):
             own, vectors, starts = inputs
-            count = vectors.shape[0]
+            queries.count, count = own.shape[0], vectors.shape[0]
             require(within(own, self.count) and within(vectors, self.count) and self.inputs.c.height
                     and starts.shape[0] == classes + 1 and partitions(starts, count)
                     and coefficients is not None, "a row index is out of range")
             queries.rows, model.rows, model.class_starts = &own[0], &vectors[0], &starts[0]
         else:
             matrices = self.queries(inputs)
-            queries.inputs = matrices.c
+            queries.inputs, queries.count = matrices.c, matrices.c.height
             require(pairs == self.count if coefficients is None else classes == self.groups,
                     "there is not one intercept a class pair")
         if coefficients is not None:
             require(coefficients.shape[0] == classes - 1 and coefficients.shape[1] == count,
                     "the coefficients do not match the support vectors")
             model.coefficients = &coefficients[0, 0]
+
+        cdef double[:, ::1] values = np.empty((queries.count, classes if by_class else pairs))
+        cdef fsvm_decisions decisions = fsvm_decisions(&values[0, 0], NULL, NULL)
+        cdef int32_t[:, ::1] votes
+        if by_class:
+            votes = np.empty((queries.count, classes), np.int32)
+            decisions = fsvm_decisions(NULL, &votes[0, 0], &values[0, 0])
         with nogil:
             error = fsvm_predict(&call.c, &model, queries, &decisions)
         call.check(error)
+        return (votes.base, values.base) if by_class else values.base

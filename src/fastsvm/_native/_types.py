@@ -129,6 +129,6 @@ class Solutions(NamedTuple):
     alpha: Floats
     gradient: Floats
     records: Records
-    # Never from the core: the problems that are certified by their duality gap, each with its w as
-    # a CSR row, or None where the variables do hold that.
+    # Set only in Python: the problems that are certified by their duality gap. Each has its w as a
+    # CSR row, or None if alpha gives w accurately enough.
     refined: Mapping[int, Any] = MappingProxyType({})
