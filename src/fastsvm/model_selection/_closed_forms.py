@@ -48,7 +48,7 @@ def _suits_ridge(model: Any) -> bool:
 
 
 def _predictions(trials: Trials, models: dict[int, Any], threads: int) -> Iterator[list[Found]]:
-    """Input that a fit would refuse gives none, and is left for the fits to report."""
+    """Errors are suppressed here, as the ordinary fits that then follow will report them."""
     data = trials.X, trials.y, trials.fit_params.get("sample_weight")
     kernels: dict[Hashable, list[int]] = {}
     for number, model in models.items():

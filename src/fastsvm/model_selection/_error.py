@@ -16,7 +16,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from fastsvm import _parameters as rules
 from fastsvm._native import Floats
 from fastsvm._targets import check_sample_weight
-from fastsvm.model_selection._folds import WholeGroups, make_folds, splitter_of
+from fastsvm.model_selection._folds import WholeGroups, make_folds
 from fastsvm.model_selection._plan import is_ours, refuse_early
 from fastsvm.model_selection._running import progress, run_trials, warn_once
 from fastsvm.model_selection._search import GridSearchCV
@@ -48,7 +48,7 @@ class ErrorEstimate:
 
 
 def _collect(method: str, classes: NDArray[Any] | None, model: Any, part: Part) -> NDArray[Any]:
-    """Columns stand for all of `classes`, even where a fold lacks one."""
+    """The model's outputs, with a column for each of `classes` even if its fold lacks one."""
     values = np.asarray(getattr(model, method)(part.X))
     if classes is None or len(model.classes_) == len(classes):
         return values
@@ -77,7 +77,7 @@ def _default_loss(estimator: Any, y: Any, method: str) -> Callable[[Any, Any], A
 
 
 def _equipped(estimator: Any, groups: Any, weights: Any) -> tuple[Any, dict[str, Any]]:
-    """It and its `fit` parameters. A search gets the groups, or its folds would leak."""
+    """The estimator and its `fit` parameters. A search gets the groups, to keep them whole too."""
     params, (prefix, last) = {}, innermost(estimator)
     searches = isinstance(last, theirs.GridSearchCV.__base__)
     if searches and groups is not None:
@@ -155,8 +155,7 @@ def cv_error(
     measure, classifier = loss or _default_loss(estimator, y, method), is_classifier(estimator)
     X, y, groups = indexable(X, y, groups)
     refuse_early(estimator, y)
-    splitter = splitter_of(cv, y, classifier, groups is not None)
-    folds = make_folds(splitter, X, y, classifier, **{} if groups is None else {"groups": groups})
+    folds = make_folds(cv, X, y, classifier, **{} if groups is None else {"groups": groups})
     weights = check_sample_weight(sample_weight, folds.count)
     by_class = method in ("predict_proba", "predict_log_proba", "decision_function")
     has_columns = by_class and classifier and np.ndim(y) == 1

@@ -1,4 +1,4 @@
-"""A search that was given no grid: it tries some, and follows their winners past any edge."""
+"""A search that was given no grid. It starts from suitable ones, and grows them at a best edge."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from dataclasses import replace
@@ -11,20 +11,19 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from fastsvm._native import Floats
-from fastsvm.model_selection._candidates import candidates_of, grid_of
 from fastsvm.model_selection._grids import Grid, Params, grids_for
 from fastsvm.model_selection._groups import Places
-from fastsvm.model_selection._plan import key_of
+from fastsvm.model_selection._plan import candidates_of, grid_of, key_of
 from fastsvm.model_selection._trials import Failed, Outcome, Trials
 from fastsvm.model_selection._wrappers import FitArguments, intercepted, machines_in, nested
 
 Point = tuple[int, ...]
 
 _REACH = 16  # steps past a grid's start, which is a factor of 4e9
-# A step is worth another if it gains this share of the score's standard error, and of what all the
-# steps have gained. The second ends the approach to a perfect fit of exact targets.
+# The climb goes on while a step gains this share of the score's standard error, and of the gain so
+# far. The second test ends the climb on noiseless targets, where the error keeps shrinking.
 _LEAST_GAIN = 0.01
-_SAMPLE_FOLDS = 10  # which stand for all of them
+_SAMPLE_FOLDS = 10  # at most this many folds are examined to choose a grid
 
 
 def _problems(trials: Trials, prefix: str, rows: Places) -> list[FitArguments]:
@@ -35,7 +34,7 @@ def _problems(trials: Trials, prefix: str, rows: Places) -> list[FitArguments]:
     ):
         for part in nested(whole).values():
             if isinstance(part, Pipeline):
-                part.memory = None  # which could not hash a stand-in
+                part.memory = None  # its cache cannot hash the stand-in
         try:
             trials.fit(whole, trials.parts(trials.estimator, rows, rows[:1])[0])
         except Exception:  # a wrapper that goes on to use the stand-in finds it unfitted
@@ -74,7 +73,7 @@ def _all_grids(trials: Trials, kept: Collection[str]) -> dict[str, list[Grid]]:
 
 
 def _around(point: Point, start: list[range]) -> Iterator[Point]:
-    """Diagonal steps follow the ridge along which C makes up for a width."""
+    """Its neighbours, with the diagonal ones where a larger C makes up for a wider kernel."""
     for moves in product((-1, 0, 1), repeat=len(point)):
         moved = [axis for axis, move in zip(start, moves, strict=True) if move]
         if len(moved) == 1 or (not sum(moves) and all(len(axis) > 1 for axis in moved)):
@@ -105,7 +104,7 @@ class Exploration:
         return float(scores.mean()) if np.isfinite(scores).all() else -np.inf
 
     def best(self, numbers: Iterable[int]) -> int:
-        """Of equals, the earliest."""
+        """The candidate with the highest mean score, or the earliest of those that tie."""
         return max(sorted(numbers), key=self._mean)
 
     @property
@@ -135,7 +134,7 @@ class Exploration:
         return bool(scores.mean() - self._mean(last) >= _LEAST_GAIN * max(error, total))
 
     def tune(self, prefix: str, grids: list[Grid], base: Params) -> None:
-        """One machine's parameters, with any others as in `base`."""
+        """Searches one machine's parameters, while any others stay as in `base`."""
         cells: list[dict[Point, int]] = [{} for _ in grids]
 
         def add(place: int, points: Iterable[Point]) -> None:

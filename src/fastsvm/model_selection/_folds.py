@@ -29,7 +29,7 @@ _SAMPLE_SPLITS = 10  # from which the size of all is estimated
 
 @dataclass
 class Folds:
-    """A training set is held only if it is not simply the other rows."""
+    """The splits of `count` rows. `trains` has only the training sets that are not the rest."""
 
     count: int
     tests: list[Places]
@@ -66,14 +66,6 @@ def _checked(rows: Any, count: int) -> Places:
     return np.asarray(places)
 
 
-def _refuse_split_groups(splitter: Any, groups: Places, train: Places, test: Places) -> None:
-    if np.isin(groups[test], groups[train]).any():
-        raise ValueError(
-            f"{type(splitter).__name__.lstrip('_')} puts rows of one group on both sides of a "
-            "split. Pass an integer as cv, or a splitter that keeps groups whole, as fastsvm's do."
-        )
-
-
 def _count_splits(splitter: Any, X: Any, y: Any, metadata: dict[str, Any]) -> int:
     digits = splitter._digits(X, metadata.get("groups")) if isinstance(splitter, LeavePOut) else 0
     if digits > _MOST_DIGITS:
@@ -99,14 +91,19 @@ def _sides(
     numbers = None if groups is None else numbered(groups, "groups")
     for sides in splitter.split(X, y, **metadata):
         train, test = (_checked(side, count) for side in sides)
-        if numbers is not None:
-            _refuse_split_groups(splitter, numbers, train, test)
+        if numbers is not None and np.isin(numbers[test], numbers[train]).any():
+            raise ValueError(
+                f"{type(splitter).__name__.lstrip('_')} puts rows of one group on both sides of a "
+                "split. Pass an integer as cv, or a splitter that keeps groups whole, as fastsvm's "
+                "do."
+            )
         yield None if np.array_equal(train, complement(test, count)) else train, test
 
 
-def make_folds(splitter: Any, X: Any, y: Any, classifier: bool, **metadata: Any) -> Folds:
+def make_folds(cv: Any, X: Any, y: Any, classifier: bool, **metadata: Any) -> Folds:
     """`metadata` is for the splitter, and has `groups` if there are any."""
     count, groups = row_count(X), metadata.get("groups")
+    splitter = splitter_of(cv, y, classifier, groups is not None)
     if not get_config()["enable_metadata_routing"]:
         metadata = {"groups": groups}
     splits = _count_splits(splitter, X, y, metadata)

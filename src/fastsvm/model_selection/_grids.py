@@ -1,4 +1,4 @@
-"""The grids that suit a machine and its data. They have no edges, only a part to start with."""
+"""The grids that suit a machine and its data. Each is unbounded, with a part to start from."""
 
 import math
 from collections.abc import Callable, Collection
@@ -107,7 +107,7 @@ def _jumps(machine: Any, sample: Any, strength: Axis, rows: int) -> list[tuple[i
 
 
 def _deviation(problems: list[FitArguments]) -> float:
-    """Of the targets. It is the standard one if they are normal, but outliers do not move it."""
+    """The targets' standard deviation if they are normal, from a median, which ignores outliers."""
     deviations = []
     for _, y, weights in problems:
         targets = check_targets(y, len(y))[check_sample_weight(weights, len(y)) > 0]
@@ -160,7 +160,7 @@ def _with_alphas(widths: Axis, strength: Axis, jumps: list[tuple[int, int]]) -> 
 
 
 def _around_given(machine: Any, axes: list[Axis]) -> Grid:
-    """It starts with the machine as it is, and goes on along the axes on which that is a number."""
+    """A grid that starts at the machine's own values, along the axes where those are numbers."""
     given = machine.get_params()
 
     def is_number(knob: Knob) -> bool:

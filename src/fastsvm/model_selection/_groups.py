@@ -39,7 +39,7 @@ def deal(
 ) -> Places:
     """Each row's part. Large groups go first, each where its classes are scarcest.
 
-    An empty part is always such a place, so none stays empty.
+    They are always scarcest in an empty part, so no part stays empty.
     """
     shares, sizes = shares_of(groups, classes), np.bincount(groups)
     ranks = sizes if random is None else sizes * random.uniform(0.5, 1.5, len(sizes))
@@ -62,7 +62,7 @@ def draw(
     wanted = np.full(shares.shape[1], share)
     for group in order:
         own, amounts = _own(shares, group)
-        if amounts @ (2 * wanted[own] - amounts) > 0:  # which brings it nearer
+        if amounts @ (2 * wanted[own] - amounts) > 0:  # it brings the shares nearer
             chosen[group] = True
             wanted[own] -= amounts
     if chosen.all() or not chosen.any():

@@ -35,7 +35,7 @@ def three_digits(nu: float) -> float:
 
 
 class Nus:
-    """For all the class pairs of some problems at once."""
+    """The range of nu that suits every class pair of some problems."""
 
     def __init__(self, machine: Any, problems: list[FitArguments]) -> None:
         totals = ((problem, _class_totals(machine, problem)) for problem in problems)

@@ -1,6 +1,7 @@
-"""Which trials can share work, and the chains that they form."""
+"""A search's candidates: which there are, which can share work, and the chains that they form."""
 
 from collections.abc import Hashable, Iterable
+from itertools import groupby
 from numbers import Number, Real
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from sklearn.model_selection import ParameterGrid
 
 from fastsvm._kernel_estimator import KernelEstimator
+from fastsvm._memory import check_memory
 from fastsvm._svm.base import SupportMachine
 from fastsvm._svm.classifier import Classifier
 from fastsvm._svm.sharing import FREE
@@ -17,6 +19,32 @@ from fastsvm.model_selection._chains import Chain, Once
 from fastsvm.model_selection._splitters import has_classes
 from fastsvm.model_selection._trials import Trials, is_native
 from fastsvm.model_selection._wrappers import innermost, last_step
+
+MOST_CANDIDATES, MOST_FITS = 1_000_000, 20_000_000
+_DOUBLES_A_FIT = 64
+
+
+def candidates_of(grid: Any, splits: int) -> list[dict[str, Any]]:
+    candidates = ParameterGrid(grid)
+    if not (count := candidates.__len__()):  # `len` would overflow
+        raise ValueError("No fits were performed: param_grid has no candidates.")
+    if (fits := count * splits) > max(MOST_FITS, splits) or count > MOST_CANDIDATES:
+        raise ValueError(
+            f"{count:,} candidates on {splits:,} splits make {fits:,} fits, and the "
+            f"limits are {MOST_CANDIDATES:,} candidates and {MOST_FITS:,} fits. Use a coarser grid."
+        )
+    check_memory(_DOUBLES_A_FIT * fits, f"Recording {fits:,} fits", "Try fewer.")
+    return list(candidates)
+
+
+def grid_of(candidates: list[dict[str, Any]]) -> list[dict[str, list[Any]]]:
+    """A grid of just these, in order. Those that differ only in the last value share a dict."""
+    grid = []
+    for _, run in groupby(candidates, lambda params: key_of(params, list(params)[:-1])):
+        first, *others = run
+        last = {name: [params[name] for params in (first, *others)] for name in list(first)[-1:]}
+        grid.append({name: [value] for name, value in first.items()} | last)
+    return grid
 
 
 def is_ours(estimator: Any) -> bool:

@@ -149,7 +149,7 @@ def _chosen_backend() -> Any:
 def _outcomes(
     trials: Trials, n_jobs: int | None, pre_dispatch: Any
 ) -> Generator[list[Outcome], None, None]:
-    models = {number: trials.unfitted(number) for number in range(len(trials.candidates))}
+    models = dict(enumerate(map(trials.unfitted, trials.candidates)))
     cores, backend = thread_count(n_jobs), _chosen_backend()
     wanted = {number: set(range(len(trials.folds.tests))) for number in models}
     for outcomes in exact_outcomes(trials, models, cores):

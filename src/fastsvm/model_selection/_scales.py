@@ -10,26 +10,14 @@ from sklearn.base import clone
 from sklearn.gaussian_process import kernels as processes
 from sklearn.utils import indexable
 
+from fastsvm import kernels
 from fastsvm._core.programs.space import is_constant
 from fastsvm._frames import names_of
 from fastsvm._machines.ridge import Ridge
 from fastsvm._native import Floats, variance
 from fastsvm._sparse import far_centre, less, without_empty_columns
 from fastsvm._targets import check_sample_weight
-from fastsvm.kernels import (
-    RBF,
-    ChiSquared,
-    Function,
-    Gaussian,
-    Intersection,
-    Laplacian,
-    Linear,
-    Matern,
-    Polynomial,
-    Sigmoid,
-    _algebra,
-    _resolve,
-)
+from fastsvm.kernels import _algebra, _resolve
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._columns import _Columns
 from fastsvm.model_selection._trials import take
@@ -40,10 +28,10 @@ _BITS = 20  # of a scale that are kept, so that the rounding of its sums moves n
 _EPSILON = np.finfo(float).eps
 _TINY = 1e-130  # smaller values can vary, and yet have a variance that underflows
 _GAP = 1e3  # between eigenvalues, where a matrix's rank ends; a smooth kernel's fall more gently
-_RADIAL = RBF | Laplacian | ChiSquared | Matern | Gaussian
-_NAMED = {"rbf": RBF, "laplacian": Laplacian, "chi2": ChiSquared}
+_RADIAL = kernels.RBF | kernels.Laplacian | kernels.ChiSquared | kernels.Matern | kernels.Gaussian
+_NAMED = {"rbf": kernels.RBF, "laplacian": kernels.Laplacian, "chi2": kernels.ChiSquared}
 # Where these are added to or exponentiated, their units change the kernel's shape.
-_WITH_UNITS = Linear | Intersection
+_WITH_UNITS = kernels.Linear | kernels.Intersection
 _MIXING = _algebra._Sum | _algebra._Shifted | _algebra._Exp
 
 
@@ -59,13 +47,6 @@ class Knob(NamedTuple):
             return self.centre
         with np.errstate(over="ignore"):
             return (np.asarray(self.centre, float) * 4.0 ** (step * self.power)).tolist()
-
-
-class Spread(NamedTuple):
-    """The rows' variance in feature space, by a median: in all, and along its finest direction."""
-
-    whole: float
-    finest: float
 
 
 def rounded(scale: float) -> float:
@@ -107,9 +88,9 @@ def _rate(kernel: Kernel, sample: Any) -> float:
 def _width(leaf: Any, columns: list[Any], sample: Any) -> tuple[str, Any, float]:
     """A radial kernel's parameter, its value for a rate of 1, and its power of the rate."""
     name, power = "gamma", 1.0
-    if isinstance(leaf, Matern):
+    if isinstance(leaf, kernels.Matern):
         name, power = "length_scale", -0.5
-    elif isinstance(leaf, Gaussian):
+    elif isinstance(leaf, kernels.Gaussian):
         name, power = "cov", -1.0
     elif getattr(leaf, "sigma", None) is not None:
         name, power = "sigma", -0.5
@@ -132,12 +113,12 @@ def _product_knob(name: str, kernel: Any, is_polynomial: bool, squares: Floats) 
 
 
 def _length_knobs(kernel: Any, path: str, columns: list[Any], sample: Any) -> Iterator[Knob]:
-    """Of a Gaussian process's kernel. A periodic one's length has no unit."""
+    """The length scales of a Gaussian process's kernel. A periodic one's has no unit to follow."""
     params = kernel.get_params()
     parts = {f"{path}__{name}": part for name, part in params.items()} | {path: kernel}
     for name, part in parts.items():
         if isinstance(part, processes.RBF | processes.RationalQuadratic):
-            twin = Matern(np.inf, length_scale=part.length_scale)
+            twin = kernels.Matern(np.inf, length_scale=part.length_scale)
             yield Knob(f"{name}__length_scale", *_width(twin, columns, sample)[1:])
 
 
@@ -145,10 +126,11 @@ def _knobs(kernel: Any, path: str, columns: list[Any], mixed: bool, sample: Any)
     if isinstance(kernel, _RADIAL):
         name, centre, power = _width(kernel, columns, sample)
         yield Knob(f"{path}__{name}", centre, power)
-    elif isinstance(kernel, Polynomial | Sigmoid):
-        squares = _on(Linear(), columns).diag(sample)
-        yield _product_knob(f"{path}__gamma", kernel, isinstance(kernel, Polynomial), squares)
-    elif isinstance(kernel, Function) and isinstance(kernel.f, processes.Kernel):
+    elif isinstance(kernel, kernels.Polynomial | kernels.Sigmoid):
+        squares = _on(kernels.Linear(), columns).diag(sample)
+        is_polynomial = isinstance(kernel, kernels.Polynomial)
+        yield _product_knob(f"{path}__gamma", kernel, is_polynomial, squares)
+    elif isinstance(kernel, kernels.Function) and isinstance(kernel.f, processes.Kernel):
         yield from _length_knobs(kernel.f, f"{path}__f", columns, sample)
     elif mixed and isinstance(kernel, _WITH_UNITS):
         yield Knob(path, 1 / typical(_on(kernel, columns).diag(sample)) * kernel, 0)
@@ -173,12 +155,12 @@ def kernel_knobs(machine: Any, sample: Any) -> list[Knob]:
     if kernel in _NAMED:
         return [Knob(*_width(_NAMED[kernel](), [], sample))]
     if kernel in ("poly", "polynomial", "sigmoid"):
-        return [_product_knob("gamma", machine, kernel != "sigmoid", Linear().diag(sample))]
+        return [_product_knob("gamma", machine, kernel != "sigmoid", kernels.Linear().diag(sample))]
     return []
 
 
 def _finest_feature(features: Any, whole: float) -> float:
-    """Zeros do not count, or a rare word would pass for a feature in tiny units."""
+    """The least variance of a column. Zeros are left out, or a rare word would look tiny."""
     rows = sparse.csr_array(features)
     rows = less(rows, far_centre(rows))
     rows.eliminate_zeros()
@@ -188,7 +170,7 @@ def _finest_feature(features: Any, whole: float) -> float:
 
 
 def _finest_component(matrix: Floats, whole: float) -> float:
-    """Of a matrix of low rank, such as a linear kernel's."""
+    """The least eigenvalue that is not 0, if the rank is low, as a linear kernel's is."""
     centred = matrix - matrix.mean(axis=0)
     centred -= centred.mean(axis=1)[:, None]
     values = np.linalg.eigvalsh(centred)[::-1][: len(matrix) // 2] / len(matrix)
@@ -206,7 +188,8 @@ def _fitted_kernel(machine: Any, sample: Any) -> Kernel:
     return _resolve.as_object(_resolve.resolve(machine.kernel, rows, names, weights, 1, options)[0])
 
 
-def spread_of(machine: Any, sample: Any) -> Spread:
+def spread_of(machine: Any, sample: Any) -> tuple[float, float]:
+    """The rows' variance in feature space, by a median: in all, and along its finest direction."""
     if _resolve.is_precomputed(machine.kernel):
         matrix, program = sample, None
         diagonal = matrix.diagonal()
@@ -224,4 +207,4 @@ def spread_of(machine: Any, sample: Any) -> Spread:
         finest = _finest_component(matrix if program is None else program.matrix(), whole)
     elif program.is_linear:
         finest = _finest_feature(program.inputs[0], whole)
-    return Spread(rounded(whole), rounded(min(finest, whole)))
+    return rounded(whole), rounded(min(finest, whole))

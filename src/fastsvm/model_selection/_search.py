@@ -8,16 +8,15 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn import get_config
 from sklearn import model_selection as theirs
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from fastsvm import _parameters as rules
 from fastsvm._estimator import Estimator
-from fastsvm.model_selection._candidates import candidates_of, grid_of
 from fastsvm.model_selection._exploring import explore
-from fastsvm.model_selection._folds import make_folds, splitter_of
-from fastsvm.model_selection._plan import refuse_early
+from fastsvm.model_selection._folds import make_folds
+from fastsvm.model_selection._plan import candidates_of, grid_of, refuse_early
 from fastsvm.model_selection._results import metric_names, tabulate
 from fastsvm.model_selection._running import progress, run_trials, warn_once
 from fastsvm.model_selection._scoring import Scoring
@@ -117,7 +116,7 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
         return router
 
     def _route(self, params: dict[str, Any]) -> tuple[dict[str, Any], ...]:
-        """To the estimator, the splitter and the scorers."""
+        """The parameters for the estimator, for the splitter and for the scorers."""
         if get_config()["enable_metadata_routing"]:
             routed = process_routing(self, "fit", **params)
             parts = routed.estimator.fit, routed.splitter.split, routed.scorer.score
@@ -154,8 +153,7 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
         X, y = indexable(X, y)
         refuse_early(self.estimator, y, params.get("sample_weight"), self.param_grid)
         fit_params, split_params, scoring.metadata = self._route(params)
-        splitter = splitter_of(self.cv, y, classifier, split_params.get("groups") is not None)
-        folds = make_folds(splitter, X, y, classifier, **split_params)
+        folds = make_folds(self.cv, X, y, classifier, **split_params)
         scoring.count, grid = folds.count, self.param_grid
         candidates = [] if grid is None else candidates_of(grid, len(folds.tests))
         trials = Trials(self.estimator, candidates, X, y, fit_params, folds, scoring, raises=raises)
@@ -204,8 +202,7 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
         self.best_index_, self.best_params_ = index, results["params"][index]
 
     def _refit(self, trials: Trials) -> None:
-        params = clone(self.best_params_, safe=False)
-        self.best_estimator_ = clone(self.estimator).set_params(**params)
+        self.best_estimator_ = trials.unfitted(self.best_params_)
         start = time.perf_counter()
         trials.fit_all(self.best_estimator_)
         self.refit_time_ = time.perf_counter() - start

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from copy import copy, deepcopy
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -53,15 +53,12 @@ class Outcome:
         return [score for side in sides for score in side.values() if isinstance(score, Failed)]
 
 
-Scorer: TypeAlias = Callable[[Any, Part], Any]
-
-
 def _with_own_rows(values: Any) -> Any:
     """Copies a list's rows too, which a plain copy would share with the caller."""
-    if not isinstance(values, list | tuple):
+    if not (isinstance(values, list) or type(values) is tuple):
         return values
     rows = [copy(row) if isinstance(row, list | dict | np.ndarray) else row for row in values]
-    return tuple(rows) if type(values) is tuple else rows if isinstance(values, list) else values
+    return rows if isinstance(values, list) else tuple(rows)
 
 
 def take(values: Any, rows: Places) -> Any:
@@ -69,7 +66,7 @@ def take(values: Any, rows: Places) -> Any:
 
 
 def copied(value: Any) -> Any:
-    """An array or a table that a step may overwrite. Anything else is passed as it is."""
+    """A copy of an array, a table or a list, as a step may overwrite it. Others are not copied."""
     if hasattr(value, "shape"):
         return value.copy() if hasattr(value, "copy") else deepcopy(value)
     return _with_own_rows(value)
@@ -90,7 +87,7 @@ def take_each(metadata: dict[str, Any], rows: Places, count: int) -> dict[str, A
 
 
 def is_native(estimator: Any) -> bool:
-    """Whether it is one of ours, which neither write to their input nor draw global numbers."""
+    """Whether it is one of ours, which neither alter their input nor use a global generator."""
     return isinstance(estimator, KernelEstimator) and type(estimator).__module__ == "fastsvm"
 
 
@@ -110,7 +107,7 @@ class Trials:
     y: Any
     fit_params: dict[str, Any]
     folds: Folds
-    scorer: Scorer
+    scorer: Callable[[Any, Part], Any]
     scores_train: bool = False
     raises: bool = True
     # Whether `scorer` only calls the model's usual methods, and so may get a pipeline's last step.
@@ -130,8 +127,8 @@ class Trials:
         data = (part.X,) if part.y is None else (part.X, part.y)
         model.fit(*data, **self.params_for(part.rows))
 
-    def unfitted(self, candidate: int) -> Any:
-        return clone(self.estimator).set_params(**clone(self.candidates[candidate], safe=False))
+    def unfitted(self, params: dict[str, Any]) -> Any:
+        return clone(self.estimator).set_params(**clone(params, safe=False))
 
     def parts(self, estimator: Any, train: Places, test: Places) -> tuple[Part, Part]:
         X: Any = self.X
@@ -169,7 +166,7 @@ class Trials:
 
     def fit_alone(self, candidate: int, fold: int) -> Outcome:
         """An ordinary fit that shares no work, and so suits any estimator."""
-        model, outcome = self.unfitted(candidate), Outcome(candidate, fold)
+        model, outcome = self.unfitted(self.candidates[candidate]), Outcome(candidate, fold)
         train, test = self.parts(model, self.folds.train(fold), self.folds.tests[fold])
 
         def fit() -> tuple[Any, Part, Part]:

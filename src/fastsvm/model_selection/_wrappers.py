@@ -13,11 +13,11 @@ from sklearn.utils.validation import has_fit_parameter
 
 from fastsvm._kernel_estimator import KernelEstimator
 
-_MOST_PROBLEMS = 64  # of a wrapper that fits many copies, these stand for the rest
+_MOST_PROBLEMS = 64  # recorded fits; a wrapper that makes more is stopped there
 
 
 def last_step(estimator: Any) -> tuple[str, Any]:
-    """The prefix of its parameters, and the estimator itself. A subclass may fit in its own way."""
+    """A pipeline's last step, after its prefix. Not a subclass's, which may fit in its own way."""
     if type(estimator) is Pipeline and estimator.steps:
         return estimator.steps[-1][0] + "__", estimator.steps[-1][1]
     return "", estimator
