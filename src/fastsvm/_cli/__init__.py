@@ -15,7 +15,7 @@ def _say(prefix: str, message: object, *_: object) -> None:
 
 
 def main(arguments: list[str] | None = None, command: str | None = None) -> int:
-    """With a command, as the executable of that alone."""
+    """`command` is given by the executables that run only one, such as `fastsvm-train`."""
     program = f"fastsvm-{command}" if command else "fastsvm"
     # So that `kill` and `timeout` unwind, which removes unfinished files.
     handler = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

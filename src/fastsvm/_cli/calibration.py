@@ -24,7 +24,7 @@ def _laplace_scale(model: Any, X: Any, y: Floats) -> Floats:
 
 
 def _density_marks(values: Floats) -> Floats | None:
-    """Between the fifths of the outliers' values, 0, and the fifths of the inliers'."""
+    """LIBSVM's marks: the midpoints between the outliers' quintiles, 0 and the inliers'."""
     values, half = np.sort(values), DENSITY_MARKS // 2
     outside, fifths = np.count_nonzero(values < 0), np.arange(half)
     inside = len(values) - outside
@@ -39,7 +39,7 @@ def _density_marks(values: Floats) -> Floats | None:
 
 
 def complete(model: Any, X: Any, y: Floats, probability: bool) -> None:
-    """Classes go in the order first seen, on which a file's signs and columns depend."""
+    """Orders classes as first seen, as LIBSVM does. Other models get any probability model."""
     if is_classifier(model):
         order = np.argsort(np.unique(y, return_index=True)[1])
         amend(model, order=np.array([1, 0]) if model.classes_.tolist() == [-1, 1] else order)

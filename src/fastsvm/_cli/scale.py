@@ -21,7 +21,7 @@ def run(options: Namespace) -> None:
     X, y = read_data(options.data_file, zero_based=options.zero_based)
     first_index, targets = int(not options.zero_based), None
     if options.targets:
-        Ranges(*options.targets)
+        Ranges(*options.targets)  # which checks the limits
         targets = [*options.targets, y.min(), y.max()]
     if options.restore:
         ranges, saved = read_ranges(options.restore, first_index)

@@ -19,7 +19,7 @@ from fastsvm.io._model_writer import model_lines
 from fastsvm.model_selection import GridSearchCV
 from fastsvm.plot._style import new_figure
 
-_SPARSE = 0.25  # of the entries
+_SPARSE = 0.25  # data with a smaller share of nonzero entries is kept sparse
 _PICTURES = "png", "svg", "pdf"
 _FLAGS = {"svm__C": "-c", "svm__nu": "-n", "svm__gamma": "-g", "svm__epsilon": "-p"}
 

@@ -108,14 +108,14 @@ def read_rows(
 
 
 def row_batches(X: Any, extra: int = 0) -> Iterator[slice]:
-    """Of a bounded number of entries, with `extra` more in each row."""
+    """Slices of rows with a bounded number of entries, counting `extra` more in each row."""
     sizes = np.full(*X.shape) if isinstance(X, np.ndarray) else np.diff(X.indptr)
     cuts = np.flatnonzero(np.diff(np.cumsum(sizes + 1 + extra, dtype=np.int64) // _ENTRIES_AT_ONCE))
     return (slice(*ends) for ends in pairwise([0, *(cuts + 1).tolist(), X.shape[0]]))
 
 
 def exact(numbers: Any) -> str:
-    """Each in the fewest digits that read back to the bit, and after a space."""
+    """Each number after a space, in the fewest digits that read back to the same bits."""
     return "".join(f" {number!r}".removesuffix(".0") for number in np.ravel(numbers).tolist())
 
 

@@ -92,8 +92,10 @@ def _slack(model: SupportMachine, rows: Any, y: Any) -> Floats:
     return np.where(slack > model.tol, _MOST_SLACK * slack / max(slack.max(), model.tol), 0)
 
 
-def _support_points(model: Any, last: SupportMachine, points: Floats, rows: Any) -> Floats:
+def _support_points(model: Any, last: Any, points: Floats, rows: Any) -> Floats:
     """The support vectors in the plane. In a pipeline, these rows must be the training data."""
+    if not isinstance(last, SupportMachine):
+        return points[:0]
     vectors = last.support_vectors_
     if last is model and np.shape(vectors)[1:] == (2,) and len(last.support_):
         return _plane(vectors)
@@ -118,11 +120,7 @@ def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> A
     y : array-like of shape (n_samples,), default=None
         The classes. Without them, and for one class, rows are coloured by their prediction.
     ax : matplotlib Axes, default=None
-        Where to draw. None makes a new figure.
-
-    Returns
-    -------
-    matplotlib Axes
+        The axes to draw on, which are returned. None makes a new figure.
     """
     model, points = getattr(model, "best_estimator_", model), _plane(X)
     if not (is_classifier(model) or is_outlier_detector(model)):
@@ -153,9 +151,7 @@ def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> A
         entries.append((line([], [], color=style.INK, lw=0.8, ls="dashed"), "margin"))
     elif is_outlier_detector(model) and hasattr(last, "decision_function"):
         _contour(ax, grid, last.decision_function(cells), 0)
-    if isinstance(last, SupportMachine) and len(
-        vectors := _support_points(model, last, points, rows)
-    ):
+    if len(vectors := _support_points(model, last, points, rows)):
         ring = ax.scatter(
             *vectors.T, _RING * size, fc="none", ec=style.INK, lw=0.5, zorder=4, gid="support"
         )

@@ -25,11 +25,7 @@ def folds(cv: Any, X: Any, y: Any = None, *, groups: Any = None, ax: Any = None)
     X, y, groups : array-like
         Of more than 5,000 rows, a sample is drawn.
     ax : matplotlib Axes, default=None
-        Where to draw. None makes a new figure.
-
-    Returns
-    -------
-    matplotlib Axes
+        The axes to draw on, which are returned. None makes a new figure.
     """
     check_consistent_length(X, y, groups)
     count, classifies = row_count(X), has_classes(y)

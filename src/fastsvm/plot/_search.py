@@ -25,11 +25,6 @@ def _pattern(places: list[int]) -> tuple[int, ...]:
     return tuple(numbers.setdefault(place, len(numbers)) for place in places)
 
 
-def _metric(search: Any) -> str:
-    names = [key[10:] for key in search.cv_results_ if key.startswith("mean_test_")]
-    return str(search.refit if search.refit in names else names[0])
-
-
 def search(search: Any, *, ax: Any = None) -> Any:
     """Draw a fitted search's mean test scores as a heat map, with its best cell outlined.
 
@@ -40,16 +35,14 @@ def search(search: Any, *, ax: Any = None) -> Any:
     ----------
     search : fitted GridSearchCV, fastsvm's or scikit-learn's
     ax : matplotlib Axes, default=None
-        Where to draw. None makes a new figure.
-
-    Returns
-    -------
-    matplotlib Axes
+        The axes to draw on, which are returned. None makes a new figure.
     """
     if not hasattr(search, "cv_results_"):
         raise ValueError(f"{type(search).__name__} has no cv_results_. Pass a fitted search.")
-    metric, candidates = _metric(search), search.cv_results_["params"]
-    scores = np.asarray(search.cv_results_[f"mean_test_{metric}"], float)
+    results = search.cv_results_
+    metrics = [key.removeprefix("mean_test_") for key in results if key.startswith("mean_test_")]
+    metric = search.refit if search.refit in metrics else metrics[0]
+    scores, candidates = np.asarray(results[f"mean_test_{metric}"], float), results["params"]
     if not np.isfinite(scores).any():
         raise ValueError("The search has no finite score to draw.")
     names = dict.fromkeys(name for params in candidates for name in params)
@@ -57,7 +50,7 @@ def search(search: Any, *, ax: Any = None) -> Any:
         name: _levels([params.get(name, "(not set)") for params in candidates]) for name in names
     }
     varied = [name for name in names if len(levels[name][0]) > 1]
-    # One stands for all that move together, such as the widths of a kernel's parts.
+    # Of parameters that vary together, such as the widths of a kernel's parts, show the first.
     varied = list({_pattern(levels[name][1]): name for name in reversed(varied)}.values())[::-1]
     shown = sorted(sorted(varied or names, key=lambda name: -len(levels[name][0]))[:2])
     down, across = ([None, None, *shown])[-2:]

@@ -22,11 +22,7 @@ def spectrum(kernel: Any, X: Any, *, ax: Any = None) -> Any:
         As an estimator takes it. With "precomputed", X is the Gram matrix.
     X : array-like, sparse matrix or list
     ax : matplotlib Axes, default=None
-        Where to draw. None makes a new figure.
-
-    Returns
-    -------
-    matplotlib Axes
+        The axes to draw on, which are returned. None makes a new figure.
     """
     gram = scaled_gram(kernel, X)
     values = linalg.eigvalsh(gram.matrix)[::-1] * gram.unit
