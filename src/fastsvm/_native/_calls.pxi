@@ -1,5 +1,16 @@
 # A call into the core: its threads, its signals, users' functions and its errors.
 
+cdef dict MESSAGES = {
+    FSVM_OVERFLOW: "The kernel's values, or their sums, overflow float64. Scale the features (with "
+                   "StandardScaler, say), or lower gamma, degree or C.",
+    FSVM_NOT_SYMMETRIC: "The matrix is not symmetric, as a precomputed kernel's k(x_i, x_j), or Q, "
+                        "must be. (K + K.T) / 2 makes it so.",
+    FSVM_BAD_DIAGONAL: "normalize and Tanimoto divide by k(x, x), which for some rows is negative, or "
+                       "overflows or underflows float64 (it must be 0, or from 1e-300 to 1e300).",
+    FSVM_UNSUPPORTED: "The device cannot compute this kernel.",
+}
+
+
 cdef class Call:
     """One call into the core, which holds what interrupted it until the core has unwound."""
 
@@ -20,23 +31,8 @@ cdef class Call:
                 self.interruption = None
         if error == FSVM_NO_MEMORY:
             raise MemoryError("fastsvm could not allocate the memory that it needs.")
-        if error == FSVM_OVERFLOW:
-            raise ValueError(
-                "The kernel's values, or their sums, overflow float64. Scale the features (with "
-                "StandardScaler, say), or lower gamma, degree or C."
-            )
-        if error == FSVM_NOT_SYMMETRIC:
-            raise ValueError(
-                "The matrix is not symmetric, as a precomputed kernel's k(x_i, x_j), or Q, must be. "
-                "(K + K.T) / 2 makes it so."
-            )
-        if error == FSVM_BAD_DIAGONAL:
-            raise ValueError(
-                "normalize and Tanimoto divide by k(x, x), which for some rows is negative, or "
-                "overflows or underflows float64 (it must be 0, or from 1e-300 to 1e300)."
-            )
-        if error == FSVM_UNSUPPORTED:
-            raise ValueError("The device cannot compute this kernel.")
+        if error != FSVM_OK:
+            raise ValueError(MESSAGES[error])
 
 
 cdef int poll(void *context, double share_done) noexcept with gil:
