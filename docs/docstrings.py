@@ -1,4 +1,4 @@
-"""Prepares the docstrings for the reference."""
+"""Prepares the docstrings and the constructors for the reference."""
 
 import inspect
 import re
@@ -10,7 +10,29 @@ import griffe
 _CHOICES = re.compile(r"(?<= : )\{(.*?)\}")
 
 
+def _add_constructor(cls: griffe.Class) -> None:
+    """The one that `with_parameters` writes on import."""
+    real = getattr(import_module(cls.module.path), cls.name)
+    if not hasattr(real, "_declared"):
+        return
+    parameters = [griffe.Parameter("self")]
+    for name, given in inspect.signature(real).parameters.items():
+        declared: Any = cls.all_members[name]
+        keywords = {it.name: it.value for it in declared.value.arguments[1:]}
+        kind, default = griffe.ParameterKind[given.kind.name.lower()], keywords.get("default")
+        parameters.append(
+            griffe.Parameter(name, annotation=declared.annotation, kind=kind, default=default)
+        )
+    cls.set_member(
+        "__init__", griffe.Function("__init__", parameters=griffe.Parameters(*parameters))
+    )
+
+
 class Docstrings(griffe.Extension):
+    def on_class(self, *, cls: griffe.Class, **_: Any) -> None:
+        if cls.parent is cls.module:
+            _add_constructor(cls)
+
     def on_instance(self, *, obj: griffe.Object, **_: Any) -> None:
         if not obj.docstring:
             return

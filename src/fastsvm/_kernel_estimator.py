@@ -23,8 +23,7 @@ class KernelEstimator(Estimator):
     n_jobs: int | None
 
     def _check_parameters(self) -> None:
-        names = [name for name in self._rules if name in vars(self)]
-        rules.check_parameters(self, self._rules, *names)
+        rules.check_parameters(self, self._rules)
 
     def _check_training_rows(self, X: Any) -> Rows:
         return check_rows(self, X, reset=True, form=_resolve.form_of(self.kernel, self._bare_form))

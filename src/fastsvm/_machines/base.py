@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from fastsvm import _parameters as rules
 from fastsvm._core.programs.program import Program
 from fastsvm._kernel_estimator import KernelEstimator
 from fastsvm._sparse import freeze, with_parts
@@ -16,7 +15,7 @@ from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._resolve import as_object, snapshot
 
 T = TypeVar("T")
-_ATTRIBUTES = """\
+ATTRIBUTES = """\
 kernel_ : kernel or "precomputed"
     A fitted clone of the kernel, or the object that its name stands for.
 n_features_in_, feature_names_in_
@@ -39,12 +38,6 @@ def program_for(kernel: Kernel | str, rows: Rows, threads: int) -> Program:
 
 class Machine(KernelEstimator):
     _prepared: dict[str, tuple[list[Any], Any]]  # filled in place: a prediction changes no state
-    _docs: ClassVar[dict[str, str]]  # what the subclasses' docstrings share
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if cls.__module__ == "fastsvm" and cls.__doc__:
-            cls.__doc__ = rules.describe(cls.__doc__, attributes=_ATTRIBUTES, **cls._docs)
 
     @contextmanager
     def _fitting(self, X: Any) -> Iterator[Rows]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, ClassVar
+from typing import Any, cast
 
 from sklearn.utils import Tags
 
@@ -11,13 +11,14 @@ from fastsvm import _parameters as rules
 from fastsvm._core.algebra.sums import KernelSums, Primal, SplitSums, sums_of
 from fastsvm._core.programs.program import Program
 from fastsvm._frames import names_of
-from fastsvm._machines.base import Machine, program_for
+from fastsvm._machines.base import ATTRIBUTES, Machine, program_for
 from fastsvm._native import Floats
+from fastsvm._parameters import parameter, with_parameters
 from fastsvm._resources import thread_count
 from fastsvm._sparse import check_indices
 from fastsvm._validation import Rows
 from fastsvm.kernels._base import Kernel
-from fastsvm.kernels._resolve import PAIRWISE_RULES, resolve_pairwise
+from fastsvm.kernels._resolve import PAIRWISE_RULE, resolve_pairwise
 
 _PARAMETERS = """\
 kernel : str, kernel or callable, default="linear"
@@ -41,16 +42,21 @@ X_fit_ : ndarray or sparse array
 gamma_ : float
     The value of gamma that was used, or 0 for a kernel object that has none.
 """
+_DOCS = {"parameters": _PARAMETERS, "attributes": _FITTED + ATTRIBUTES}
+_OPTIONS = rules.NONE.otherwise(rules.MAPPING)
 
 
+@with_parameters
 class ExpansionMachine(Machine):
-    _primal: tuple[Any, ...] | None = None  # a `Primal`, if the fit set any columns apart
-    _rules: ClassVar[dict[str, rules.Rule]] = PAIRWISE_RULES | {
-        "n_jobs": rules.N_JOBS,
-        "cache_size": rules.CACHE_SIZE,
-    }
+    _primal = cast(tuple[Any, ...] | None, None)  # a `Primal`, if the fit set any columns apart
     _bare_form = "array"
-    _docs: ClassVar[dict[str, str]] = {"parameters": _PARAMETERS, "fitted": _FITTED}
+    _docs = _DOCS
+
+    kernel: Any = parameter(PAIRWISE_RULE, default="linear")
+    gamma: float | None = parameter(rules.GAMMA, default=None)
+    degree: float = parameter(rules.FINITE_NON_NEGATIVE, default=3)
+    coef0: float = parameter(rules.FINITE, default=1)
+    kernel_params: dict[str, Any] | None = parameter(_OPTIONS, default=None)
 
     @contextmanager
     def _fitting(self, X: Any) -> Iterator[Rows]:

@@ -1,7 +1,7 @@
 """Clustering around the rows that are most central in a kernel's feature space."""
 
 import sys
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,12 +15,14 @@ from fastsvm._core.programs.space import Space
 from fastsvm._frames import names_of
 from fastsvm._machines.metric import MetricMachine
 from fastsvm._native import Floats, Indices
+from fastsvm._parameters import parameter, with_parameters
 from fastsvm._resources import cache_bytes, thread_count
 from fastsvm._targets import check_sample_weight
 from fastsvm._validation import Rows
 from fastsvm.kernels._resolve import training_program
 
 
+@with_parameters
 class KernelKMedoids(
     ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, MetricMachine
 ):
@@ -33,7 +35,7 @@ class KernelKMedoids(
     ----------
     n_clusters : int, default=8
         The number of medoids.
-    {kernel}
+    {parameters}
     random_state : int or RandomState, default=None
         Seeds the start, and the order in which rows are tried. None is a fixed seed.
     max_iter : int, default=100
@@ -60,29 +62,11 @@ class KernelKMedoids(
     """
 
     __module__ = "fastsvm"
-    _rules: ClassVar[dict[str, rules.Rule]] = MetricMachine._rules | {
-        "n_clusters": rules.COUNT,
-        "random_state": rules.RANDOM_STATE,
-        "max_iter": rules.COUNT,
-        "cache_size": rules.CACHE_SIZE,
-    }
-
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        kernel: Any = "linear",
-        random_state: int | np.random.RandomState | None = None,
-        max_iter: int = 100,
-        cache_size: float | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.kernel = kernel
-        self.random_state = random_state
-        self.max_iter = max_iter
-        self.cache_size = cache_size
-        self.n_jobs = n_jobs
+    n_clusters: int = parameter(rules.COUNT, default=8, kw_only=False)
+    random_state: int | np.random.RandomState | None = parameter(rules.RANDOM_STATE, default=None)
+    max_iter: int = parameter(rules.COUNT, default=100)
+    cache_size: float | None = parameter(rules.CACHE_SIZE, default=None)
+    n_jobs: int | None = parameter(rules.N_JOBS, default=None)
 
     def _search(self, rows: Rows, weights: Floats) -> tuple[Indices, int, bool]:
         kept, threads = np.flatnonzero(weights).astype(np.int32), thread_count(self.n_jobs)

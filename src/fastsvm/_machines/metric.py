@@ -1,13 +1,13 @@
 """What the machines that go by distances share."""
 
-from typing import ClassVar
+from typing import Any
 
 import numpy as np
 
-from fastsvm import _parameters as rules
 from fastsvm._core.programs.space import PrecomputedSpace, Space
-from fastsvm._machines.base import Machine, program_for
+from fastsvm._machines.base import ATTRIBUTES, Machine, program_for
 from fastsvm._native import Floats, Indices
+from fastsvm._parameters import parameter, with_parameters
 from fastsvm._resources import thread_count
 from fastsvm._validation import Rows
 from fastsvm.kernels import _resolve
@@ -18,12 +18,13 @@ kernel : {"linear", "rbf", "poly", "sigmoid", "precomputed"}, kernel or callable
     and a callable takes two blocks of rows. With "precomputed", X holds kernel values against
     the training rows, and new rows have distances only if the diagonal is constant.
 """
+_DOCS = {"parameters": _KERNEL, "attributes": ATTRIBUTES}
 
 
+@with_parameters
 class MetricMachine(Machine):
-    _docs: ClassVar[dict[str, str]] = {"kernel": _KERNEL}
-    _rules: ClassVar[dict[str, rules.Rule]] = {"kernel": _resolve.RULE, "n_jobs": rules.N_JOBS}
-    _diagonal: Floats | None  # of a precomputed training matrix
+    _docs = _DOCS
+    kernel: Any = parameter(_resolve.RULE, default="linear")
 
     def _fit_kernel(self, rows: Rows, names: tuple[str, ...] | None, weights: Floats) -> None:
         threads = thread_count(self.n_jobs)

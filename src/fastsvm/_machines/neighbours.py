@@ -1,6 +1,6 @@
 """Classification by the nearest rows in a kernel's feature space."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from fastsvm._frames import names_of
 from fastsvm._machines.metric import MetricMachine
 from fastsvm._memory import check_memory
 from fastsvm._native import Floats, Indices
+from fastsvm._parameters import parameter, with_parameters
 from fastsvm._resources import thread_count
 from fastsvm._targets import check_labels
 from fastsvm._validation import Rows, check_kept
@@ -24,6 +25,7 @@ MOST_CLASSES = 20_000  # more labels than these are measurements or row numbers
 _VOTES_AT_ONCE = 1 << 20  # in a batch of predictions
 
 
+@with_parameters
 class KernelNeighborsClassifier(ClassifierMixin, MetricMachine):
     """The vote of the nearest training rows, under d(x, z)^2 = k(x, x) + k(z, z) - 2 k(x, z).
 
@@ -34,7 +36,7 @@ class KernelNeighborsClassifier(ClassifierMixin, MetricMachine):
     ----------
     n_neighbors : int, default=5
         How many rows vote.
-    {kernel}
+    {parameters}
     weights : {"uniform", "distance"}, default="uniform"
         "distance" weighs a vote by 1 / d. If any neighbours are at 0, only they vote.
     n_jobs : int, default=None
@@ -50,23 +52,9 @@ class KernelNeighborsClassifier(ClassifierMixin, MetricMachine):
     """
 
     __module__ = "fastsvm"
-    _rules: ClassVar[dict[str, rules.Rule]] = MetricMachine._rules | {
-        "n_neighbors": rules.COUNT,
-        "weights": rules.one_of("uniform", "distance"),
-    }
-
-    def __init__(
-        self,
-        n_neighbors: int = 5,
-        *,
-        kernel: Any = "linear",
-        weights: str = "uniform",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.kernel = kernel
-        self.weights = weights
-        self.n_jobs = n_jobs
+    n_neighbors: int = parameter(rules.COUNT, default=5, kw_only=False)
+    weights: str = parameter(rules.one_of("uniform", "distance"), default="uniform")
+    n_jobs: int | None = parameter(rules.N_JOBS, default=None)
 
     def fit(self, X: Any, y: Any) -> Self:
         """Keep the labels, and a copy of the training rows or a precomputed matrix itself."""

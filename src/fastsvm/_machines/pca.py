@@ -1,6 +1,6 @@
 """Principal components in a kernel's feature space."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
@@ -20,13 +20,18 @@ from fastsvm._machines.expansion import ExpansionMachine
 from fastsvm._machines.ridge import KernelRidge
 from fastsvm._memory import check_memory
 from fastsvm._native import Floats
+from fastsvm._parameters import parameter, with_parameters
 from fastsvm._resources import cache_bytes, thread_count
 from fastsvm._sparse import dense
 from fastsvm._validation import Rows, check_matrix
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._resolve import training_program
 
+_SOLVER = rules.one_of("auto", "dense", "arpack", "randomized")
+_POWER = rules.one_of("auto").otherwise(rules.NATURAL)
 
+
+@with_parameters
 class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMachine):
     """Kernel principal component analysis.
 
@@ -70,63 +75,24 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
         The largest entry of each is positive.
     dual_coef_, X_transformed_fit_
         With `fit_inverse_transform`: its coefficients, and the training rows' components.
-    {fitted}
     {attributes}
     """
 
     __module__ = "fastsvm"
-    _inverse_primal: tuple[Any, ...] | None = None
-    _rules: ClassVar[dict[str, rules.Rule]] = ExpansionMachine._rules | {
-        "n_components": rules.NONE.otherwise(rules.COUNT),
-        "alpha": rules.FINITE_NON_NEGATIVE,
-        "fit_inverse_transform": rules.BOOLEAN,
-        "eigen_solver": rules.one_of("auto", "dense", "arpack", "randomized"),
-        "tol": rules.FINITE_NON_NEGATIVE,
-        "max_iter": rules.NONE.otherwise(rules.COUNT),
-        "iterated_power": rules.one_of("auto").otherwise(rules.NATURAL),
-        "remove_zero_eig": rules.BOOLEAN,
-        "random_state": rules.RANDOM_STATE,
-        "copy_X": rules.BOOLEAN,
-    }
+    _inverse_primal = cast(tuple[Any, ...] | None, None)
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        kernel: Any = "linear",
-        gamma: float | None = None,
-        degree: float = 3,
-        coef0: float = 1,
-        kernel_params: dict[str, Any] | None = None,
-        alpha: float = 1.0,
-        fit_inverse_transform: bool = False,
-        eigen_solver: str = "auto",
-        tol: float = 0,
-        max_iter: int | None = None,
-        iterated_power: int | str = "auto",
-        remove_zero_eig: bool = False,
-        random_state: int | np.random.RandomState | None = None,
-        copy_X: bool = True,
-        n_jobs: int | None = None,
-        cache_size: float | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.kernel_params = kernel_params
-        self.alpha = alpha
-        self.fit_inverse_transform = fit_inverse_transform
-        self.eigen_solver = eigen_solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.iterated_power = iterated_power
-        self.remove_zero_eig = remove_zero_eig
-        self.random_state = random_state
-        self.copy_X = copy_X
-        self.n_jobs = n_jobs
-        self.cache_size = cache_size
+    n_components: int | None = parameter(rules.OPTIONAL_COUNT, default=None, kw_only=False)
+    alpha: float = parameter(rules.FINITE_NON_NEGATIVE, default=1.0)
+    fit_inverse_transform: bool = parameter(rules.BOOLEAN, default=False)
+    eigen_solver: str = parameter(_SOLVER, default="auto")
+    tol: float = parameter(rules.FINITE_NON_NEGATIVE, default=0)
+    max_iter: int | None = parameter(rules.OPTIONAL_COUNT, default=None)
+    iterated_power: int | str = parameter(_POWER, default="auto")
+    remove_zero_eig: bool = parameter(rules.BOOLEAN, default=False)
+    random_state: int | np.random.RandomState | None = parameter(rules.RANDOM_STATE, default=None)
+    copy_X: bool = parameter(rules.BOOLEAN, default=True)
+    n_jobs: int | None = parameter(rules.N_JOBS, default=None)
+    cache_size: float | None = parameter(rules.CACHE_SIZE, default=None)
 
     def _program(self, kernel: Kernel | str, rows: Rows) -> Program:
         return centred(super()._program(kernel, rows))

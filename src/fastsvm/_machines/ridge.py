@@ -1,6 +1,6 @@
 """Kernel ridge regression."""
 
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,6 +17,7 @@ from fastsvm._core.programs.float32 import Rounding
 from fastsvm._core.programs.program import Program
 from fastsvm._machines.expansion import ExpansionMachine
 from fastsvm._native import Floats
+from fastsvm._parameters import parameter, with_parameters
 from fastsvm._resources import cache_bytes, thread_count
 from fastsvm._targets import check_sample_weight, check_targets
 from fastsvm._validation import Rows
@@ -29,6 +30,10 @@ def _one_or_some(rule: rules.Rule) -> rules.Rule:
         return items.ndim < 2 and items.size > 0 and all(map(rule.accepts, items.flat))
 
     return rules.Rule(f"{rule.words}, or a list of them", accepts)
+
+
+_ALPHAS = _one_or_some(rules.FINITE_POSITIVE)
+_TOL = rules.number("a number above 0 and below 1", lambda value: 0 < value < 1)
 
 
 class _Training(NamedTuple):
@@ -83,6 +88,7 @@ class Ridge(MultiOutputMixin, RegressorMixin, ExpansionMachine):
         return values if np.ndim(self.dual_coef_) == 2 else values.ravel()
 
 
+@with_parameters
 class KernelRidge(Ridge):
     """Kernel ridge regression: f(x) = k(x, X) (K + alpha I)^-1 y, with no intercept.
 
@@ -118,44 +124,16 @@ class KernelRidge(Ridge):
         The largest relative residual of a target, computed afresh from the model.
     n_iter_ : int
         The steps of conjugate gradients, or 1.
-    {fitted}
     {attributes}
     """
 
     __module__ = "fastsvm"
-    _rules: ClassVar[dict[str, rules.Rule]] = Ridge._rules | {
-        "alpha": _one_or_some(rules.FINITE_NON_NEGATIVE),
-        "solver": rules.one_of("auto", "cholesky", "cg"),
-        "tol": rules.number("a number above 0 and below 1", lambda value: 0 < value < 1),
-        "max_iter": rules.COUNT,
-    }
-
-    def __init__(
-        self,
-        alpha: ArrayLike = 1,
-        *,
-        kernel: Any = "linear",
-        gamma: float | None = None,
-        degree: float = 3,
-        coef0: float = 1,
-        kernel_params: dict[str, Any] | None = None,
-        solver: str = "auto",
-        tol: float = 1e-8,
-        max_iter: int = 1000,
-        cache_size: float | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.kernel_params = kernel_params
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.cache_size = cache_size
-        self.n_jobs = n_jobs
+    alpha: ArrayLike = parameter(_one_or_some(rules.FINITE_NON_NEGATIVE), default=1, kw_only=False)
+    solver: str = parameter(rules.one_of("auto", "cholesky", "cg"), default="auto")
+    tol: float = parameter(_TOL, default=1e-8)
+    max_iter: int = parameter(rules.COUNT, default=1000)
+    cache_size: float | None = parameter(rules.CACHE_SIZE, default=None)
+    n_jobs: int | None = parameter(rules.N_JOBS, default=None)
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Fit one target or several. A row of weight w counts as w copies of it."""
@@ -185,6 +163,7 @@ class KernelRidge(Ridge):
         return data.y - data.spread(residuals, np.nan)
 
 
+@with_parameters
 class KernelRidgeCV(Ridge):
     """Kernel ridge regression, with the alpha that has the least leave-one-out error.
 
@@ -209,33 +188,12 @@ class KernelRidgeCV(Ridge):
     diagonal_shift_ : float
         What was added to the diagonal of a kernel matrix computed in float32, to make up for its
         rounding. Usually 0.
-    {fitted}
     {attributes}
     """
 
     __module__ = "fastsvm"
-    _rules: ClassVar[dict[str, rules.Rule]] = Ridge._rules | {
-        "alphas": _one_or_some(rules.FINITE_POSITIVE)
-    }
-
-    def __init__(
-        self,
-        alphas: ArrayLike = (0.1, 1.0, 10.0),
-        *,
-        kernel: Any = "linear",
-        gamma: float | None = None,
-        degree: float = 3,
-        coef0: float = 1,
-        kernel_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.alphas = alphas
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.kernel_params = kernel_params
-        self.n_jobs = n_jobs
+    alphas: ArrayLike = parameter(_ALPHAS, default=(0.1, 1.0, 10.0), kw_only=False)
+    n_jobs: int | None = parameter(rules.N_JOBS, default=None)
 
     def fit(self, X: Any, y: Any) -> Self:
         """Choose alpha, and fit all the rows with it."""

@@ -4,7 +4,7 @@ import math
 import sys
 import time
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,15 +23,20 @@ from fastsvm._core.solving import Settings
 from fastsvm._frames import names_of
 from fastsvm._kernel_estimator import KernelEstimator
 from fastsvm._native import STATUSES, Floats
+from fastsvm._parameters import parameter, with_parameters
 from fastsvm._progress import percentage_bar
 from fastsvm._resources import cache_bytes, thread_count
 from fastsvm._sparse import Rows, freeze
 from fastsvm._svm import attributes
+from fastsvm._svm.docstrings import DOCS
 from fastsvm._svm.packing import PackedVectors
-from fastsvm._svm.parameters import RULES, describe
 from fastsvm.kernels import Linear, _resolve
 
 T = TypeVar("T")
+_GAMMA = rules.one_of("scale", "auto").otherwise(rules.FINITE_NON_NEGATIVE)
+_STEPS = rules.integer("an integer from -1 up", lambda value: value >= -1)
+_ORDER = """nu C kernel degree gamma coef0 shrinking probability tol cache_size class_weight verbose
+max_iter decision_function_shape break_ties random_state"""  # as in scikit-learn's signatures
 
 
 class Data(NamedTuple):
@@ -43,29 +48,25 @@ class Data(NamedTuple):
     program: Program
 
 
+@with_parameters
 class SupportMachine(KernelEstimator):
     """A subclass names its formulation in `_formulate`."""
 
-    _rules: ClassVar[dict[str, rules.Rule]] = RULES
-    _may_move: ClassVar[bool] = True  # the model is the same from any origin
-    tol: float
-    shrinking: bool
-    cache_size: float | None
-    max_iter: int
-    max_time: float | None
-    verbose: bool | int
-    warm_start: bool
+    _order, _docs = _ORDER, DOCS
+    _may_move = True  # the model is the same from any origin
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if cls.__module__ == "fastsvm" and cls.__doc__:
-            cls.__doc__ = describe(cls.__doc__, cls._get_param_names())
-
-    def _store_parameters(self, arguments: dict[str, Any]) -> None:
-        """Sets an attribute for each of a constructor's arguments, as scikit-learn requires."""
-        for name, value in arguments.items():
-            if name != "self":
-                setattr(self, name, value)
+    kernel: Any = parameter(_resolve.RULE, default="rbf")
+    degree: int = parameter(rules.DEGREE, default=3)
+    gamma: float | str = parameter(_GAMMA, default="scale")
+    coef0: float = parameter(rules.FINITE, default=0.0)
+    shrinking: bool = parameter(rules.BOOLEAN, default=True)
+    tol: float = parameter(rules.FINITE_POSITIVE, default=1e-3)
+    cache_size: float | None = parameter(rules.CACHE_SIZE, default=None)
+    verbose: bool | int = parameter(rules.BOOLEAN.otherwise(rules.NATURAL), default=False)
+    max_iter: int = parameter(_STEPS, default=-1)
+    n_jobs: int | None = parameter(rules.N_JOBS, default=None)
+    warm_start: bool = parameter(rules.BOOLEAN, default=False)
+    max_time: float | None = parameter(rules.NONE.otherwise(rules.POSITIVE), default=None)
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model. If this raises or is interrupted, the estimator is left as it was.

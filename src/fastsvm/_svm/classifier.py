@@ -19,12 +19,16 @@ from fastsvm._core.pairs import Pairs, Training, all_pairs
 from fastsvm._core.solving import Settings
 from fastsvm._memory import check_memory
 from fastsvm._native import Floats
+from fastsvm._parameters import parameter, with_parameters
 from fastsvm._sparse import Rows
 from fastsvm._svm.attributes import checked_model, checked_vectors, with_sigmoids
 from fastsvm._svm.base import Data, SupportMachine
 from fastsvm.kernels import Linear
 
 _DOUBLES_A_PAIR = 40  # for its certificate, and the copies of that
+# scikit-learn's own default is the string, so its get_params() can be passed on.
+_PROBABILITY = rules.BOOLEAN.otherwise(rules.one_of("deprecated"))._replace(words="a boolean")
+_CLASS_WEIGHT = rules.NONE.otherwise(rules.one_of("balanced")).otherwise(rules.MAPPING)
 
 
 def _has_probability(model: "Classifier") -> bool:
@@ -40,13 +44,13 @@ def _if_probability(method: _Method) -> _Method:
     return cast(_Method, available_if(_has_probability)(method))
 
 
+@with_parameters
 class Classifier(ClassifierMixin, SupportMachine):
-    classes_: NDArray[Any]
-    probability: bool
-    class_weight: dict[Any, float] | str | None
-    decision_function_shape: str
-    break_ties: bool
-    random_state: int | np.random.RandomState | None
+    probability: bool = parameter(_PROBABILITY, default=False)
+    class_weight: dict[Any, float] | str | None = parameter(_CLASS_WEIGHT, default=None)
+    decision_function_shape: str = parameter(rules.one_of("ovr", "ovo"), default="ovr")
+    break_ties: bool = parameter(rules.BOOLEAN, default=False)
+    random_state: int | np.random.RandomState | None = parameter(rules.RANDOM_STATE, default=None)
 
     def _squared_norms(self, model: Model) -> Floats:
         """Of each pair's w, from its dual objective."""
@@ -83,8 +87,8 @@ class Classifier(ClassifierMixin, SupportMachine):
         return start
 
     def _training(self, data: Data) -> Training:
-        self.classes_, labels = data.y
-        given, weights = self.class_weight, data.weights
+        self.classes_: NDArray[Any] = data.y[0]
+        given, labels, weights = self.class_weight, data.y[1], data.weights
         self.class_weight_ = _targets.check_class_weight(given, self.classes_, labels, weights)
         return Training.of_classes(weights, labels, self.class_weight_)
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import OutlierMixin
 
+from fastsvm import _parameters as rules
 from fastsvm._core.evaluation import ball_values, pair_values
 from fastsvm._core.formulations.base import Formulation
 from fastsvm._core.formulations.novelty import Ball, OneClass
@@ -15,32 +16,15 @@ from fastsvm._core.matrix import KernelMatrix
 from fastsvm._core.model import LinearTerms, Model
 from fastsvm._core.pairs import Training
 from fastsvm._native import Floats
+from fastsvm._parameters import parameter, with_parameters
 from fastsvm._svm.base import SupportMachine
 from fastsvm.kernels import RBF
 
 
+@with_parameters
 class Detector(OutlierMixin, SupportMachine):
-    nu: float
-    offset_: Any
-
-    def __init__(
-        self,
-        *,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        nu: float = 0.5,
-        shrinking: bool = True,
-        cache_size: float | None = None,
-        verbose: bool | int = False,
-        max_iter: int = -1,
-        n_jobs: int | None = None,
-        warm_start: bool = False,
-        max_time: float | None = None,
-    ) -> None:
-        self._store_parameters(locals())
+    _order = "kernel degree gamma coef0 tol nu"
+    nu: float = parameter(rules.SHARE, default=0.5)
 
     def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model to the rows of X, with any weights, as `SVC.fit` does. `y` is ignored."""
@@ -60,6 +44,7 @@ class Detector(OutlierMixin, SupportMachine):
         return np.where(values < 0 if self.certificate_ else values <= 0, -1, 1)
 
 
+@with_parameters
 class OneClassSVM(Detector):
     """The one-class support vector machine.
 
@@ -91,6 +76,7 @@ class OneClassSVM(Detector):
         self.offset_ = -model.intercepts
 
 
+@with_parameters
 class SVDD(Detector):
     """Support vector data description: the smallest ball around the rows, in feature space.
 

@@ -1,7 +1,6 @@
 """Support vector classification, by C and by nu."""
 
 import math
-from typing import Any, ClassVar
 
 import numpy as np
 
@@ -13,8 +12,8 @@ from fastsvm._core.matrix import KernelMatrix
 from fastsvm._core.model import Model
 from fastsvm._core.pairs import Training
 from fastsvm._native import Floats
+from fastsvm._parameters import parameter, with_parameters
 from fastsvm._svm.classifier import Classifier
-from fastsvm._svm.parameters import RULES
 
 _INDEFINITE = (
     "the kernel is indefinite (if only by rounding) and leaves no margin, which calls for a Mercer "
@@ -22,6 +21,7 @@ _INDEFINITE = (
 )
 
 
+@with_parameters
 class SVC(Classifier):
     """C-support vector classification, one against one for more than two classes.
 
@@ -41,32 +41,7 @@ class SVC(Classifier):
     """
 
     __module__ = "fastsvm"  # stored models name this path, so that the file can move
-    _rules: ClassVar[dict[str, rules.Rule]] = RULES | {"C": rules.POSITIVE}
-    C: float
-
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        shrinking: bool = True,
-        probability: bool = False,
-        tol: float = 1e-3,
-        cache_size: float | None = None,
-        class_weight: dict[Any, float] | str | None = None,
-        verbose: bool | int = False,
-        max_iter: int = -1,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = False,
-        random_state: int | np.random.RandomState | None = None,
-        n_jobs: int | None = None,
-        warm_start: bool = False,
-        max_time: float | None = None,
-    ) -> None:
-        self._store_parameters(locals())
+    C: float = parameter(rules.POSITIVE, default=1.0)
 
     def _formulate(self, training: Training, matrix: KernelMatrix) -> Formulation:
         if math.isinf(self.C):
@@ -77,6 +52,7 @@ class SVC(Classifier):
         return np.asarray(2 * (model.coefficient_sums() - self._certificates["dual_objective"]))
 
 
+@with_parameters
 class NuSVC(Classifier):
     """Nu-support vector classification, one against one for more than two classes.
 
@@ -96,31 +72,7 @@ class NuSVC(Classifier):
     """
 
     __module__ = "fastsvm"
-    nu: float
-
-    def __init__(
-        self,
-        *,
-        nu: float = 0.5,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        shrinking: bool = True,
-        probability: bool = False,
-        tol: float = 1e-3,
-        cache_size: float | None = None,
-        class_weight: dict[Any, float] | str | None = None,
-        verbose: bool | int = False,
-        max_iter: int = -1,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = False,
-        random_state: int | np.random.RandomState | None = None,
-        n_jobs: int | None = None,
-        warm_start: bool = False,
-        max_time: float | None = None,
-    ) -> None:
-        self._store_parameters(locals())
+    nu: float = parameter(rules.SHARE, default=0.5)
 
     def _formulate(self, training: Training, matrix: KernelMatrix) -> Formulation:
         return NuMargin(training, self.nu)

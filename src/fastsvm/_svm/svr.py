@@ -4,6 +4,7 @@ from typing import Any
 
 from sklearn.base import RegressorMixin
 
+from fastsvm import _parameters as rules
 from fastsvm import _targets
 from fastsvm._core.evaluation import pair_values
 from fastsvm._core.formulations.base import Formulation
@@ -11,14 +12,11 @@ from fastsvm._core.formulations.regression import EpsilonRegression, NuRegressio
 from fastsvm._core.matrix import KernelMatrix
 from fastsvm._core.pairs import Training
 from fastsvm._native import Floats
+from fastsvm._parameters import parameter, with_parameters
 from fastsvm._svm.base import SupportMachine
 
 
 class Regressor(RegressorMixin, SupportMachine):
-    C: float
-    epsilon: float
-    nu: float
-
     def _check_y(self, y: Any, count: int) -> Floats:
         return _targets.check_targets(y, count)
 
@@ -27,6 +25,7 @@ class Regressor(RegressorMixin, SupportMachine):
         return self._evaluate(pair_values, self._check_rows(X)).ravel()
 
 
+@with_parameters
 class SVR(Regressor):
     """Epsilon-support vector regression.
 
@@ -47,31 +46,15 @@ class SVR(Regressor):
     """
 
     __module__ = "fastsvm"
-
-    def __init__(
-        self,
-        *,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        C: float = 1.0,
-        epsilon: float = 0.1,
-        shrinking: bool = True,
-        cache_size: float | None = None,
-        verbose: bool | int = False,
-        max_iter: int = -1,
-        n_jobs: int | None = None,
-        warm_start: bool = False,
-        max_time: float | None = None,
-    ) -> None:
-        self._store_parameters(locals())
+    _order = "kernel degree gamma coef0 tol C epsilon"
+    C: float = parameter(rules.FINITE_POSITIVE, default=1.0)
+    epsilon: float = parameter(rules.FINITE_NON_NEGATIVE, default=0.1)
 
     def _formulate(self, training: Training, matrix: KernelMatrix) -> Formulation:
         return EpsilonRegression(training, float(self.C), float(self.epsilon))
 
 
+@with_parameters
 class NuSVR(Regressor):
     """Nu-support vector regression, which finds its own epsilon.
 
@@ -93,26 +76,8 @@ class NuSVR(Regressor):
     """
 
     __module__ = "fastsvm"
-
-    def __init__(
-        self,
-        *,
-        nu: float = 0.5,
-        C: float = 1.0,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        shrinking: bool = True,
-        tol: float = 1e-3,
-        cache_size: float | None = None,
-        verbose: bool | int = False,
-        max_iter: int = -1,
-        n_jobs: int | None = None,
-        warm_start: bool = False,
-        max_time: float | None = None,
-    ) -> None:
-        self._store_parameters(locals())
+    nu: float = parameter(rules.SHARE, default=0.5)
+    C: float = parameter(rules.FINITE_POSITIVE, default=1.0)
 
     def _formulate(self, training: Training, matrix: KernelMatrix) -> Formulation:
         return NuRegression(training, float(self.C), float(self.nu))

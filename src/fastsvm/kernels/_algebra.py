@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 from fastsvm import _parameters as rules
 from fastsvm._core.programs.graph import Node, added, polynomial
 from fastsvm._native import Floats, Operation
+from fastsvm._parameters import parameter, with_parameters
 from fastsvm._validation import Form
 from fastsvm.kernels._base import Kernel, as_part
 from fastsvm.kernels._parameters import literal
@@ -35,7 +36,7 @@ class Composite(Kernel):
         depths, counts = zip((0, 0), *extents, strict=True)
         return 1 + max(depths), 1 + sum(counts)
 
-    def __init__(self) -> None:
+    def __post_init__(self) -> None:
         self._check()
         self._check_extent()
 
@@ -83,12 +84,10 @@ class Composite(Kernel):
         return forms.pop() if len(forms) == 1 else "cells" if "cells" in forms else "table"
 
 
+@with_parameters
 class Binary(Composite):
-    _rules: ClassVar[dict[str, rules.Rule]] = {"k1": _KERNEL, "k2": _KERNEL}
-
-    def __init__(self, k1: Kernel, k2: Kernel) -> None:
-        self.k1, self.k2 = k1, k2
-        super().__init__()
+    k1: Kernel = parameter(_KERNEL, kw_only=False)
+    k2: Kernel = parameter(_KERNEL, kw_only=False)
 
     @classmethod
     def _balanced(cls, *parts: Any) -> Kernel:
@@ -123,21 +122,15 @@ class _Product(Binary, builds="k * k"):
         return Node(Operation.TIMES, self.k1._compile(scope), self.k2._compile(scope))
 
 
+@with_parameters
 class Unary(Composite):
-    _rules: ClassVar[dict[str, rules.Rule]] = {"kernel": _KERNEL}
-
-    def __init__(self, kernel: Kernel) -> None:
-        self.kernel = kernel
-        super().__init__()
+    kernel: Kernel = parameter(_KERNEL, kw_only=False)
 
 
+@with_parameters
 class _Scaled(Unary, builds="k * n"):
-    _rules: ClassVar[dict[str, rules.Rule]] = Unary._rules | {"factor": _WEIGHT}
+    factor: float = parameter(_WEIGHT, kw_only=False)
     _binding = _MULTIPLIES
-
-    def __init__(self, kernel: Kernel, factor: float) -> None:
-        self.factor = factor
-        super().__init__(kernel)
 
     def _compile(self, scope: Scope) -> Node:
         return polynomial(self.kernel._compile(scope), a=self.factor)
@@ -150,13 +143,10 @@ class _Scaled(Unary, builds="k * n"):
         return f"{literal(self.factor)} * {bracketed(self.kernel, _RAISES)}"
 
 
+@with_parameters
 class _Shifted(Unary, builds="k + n"):
-    _rules: ClassVar[dict[str, rules.Rule]] = Unary._rules | {"offset": _WEIGHT}
+    offset: float = parameter(_WEIGHT, kw_only=False)
     _binding = _ADDS
-
-    def __init__(self, kernel: Kernel, offset: float) -> None:
-        self.offset = offset
-        super().__init__(kernel)
 
     def _compile(self, scope: Scope) -> Node:
         return polynomial(self.kernel._compile(scope), b=self.offset)
@@ -165,13 +155,10 @@ class _Shifted(Unary, builds="k + n"):
         return f"{self.kernel!r} + {literal(self.offset)}"
 
 
+@with_parameters
 class _Power(Unary, builds="k ** n"):
-    _rules: ClassVar[dict[str, rules.Rule]] = Unary._rules | {"exponent": rules.DEGREE}
+    exponent: int = parameter(rules.DEGREE, kw_only=False)
     _binding = _RAISES
-
-    def __init__(self, kernel: Kernel, exponent: int) -> None:
-        self.exponent = exponent
-        super().__init__(kernel)
 
     def _compile(self, scope: Scope) -> Node:
         return polynomial(self.kernel._compile(scope), degree=self.exponent)

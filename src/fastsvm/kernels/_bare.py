@@ -11,7 +11,8 @@ from fastsvm._native import Floats
 from fastsvm._sparse import dense
 from fastsvm._validation import Rows, check_form
 from fastsvm.kernels._base import Kernel
-from fastsvm.kernels._functions import Callback, Function, Pairwise
+from fastsvm.kernels._callbacks import Callback
+from fastsvm.kernels._functions import Function, Pairwise
 from fastsvm.kernels._parameters import has_parameters, is_gaussian_process_kernel, literal
 
 
@@ -20,7 +21,7 @@ class _Bare(Callback):
         return literal(self.f)
 
     def _diagonal_in_scikit_learn(self, X: Rows) -> Floats:
-        return self._diagonal(X) if isinstance(self, Pairwise) else self._block(X, X).diagonal()
+        return self._diagonal(X) if self._by_pairs else self._block(X, X).diagonal()
 
 
 class _OnContainers(_Bare, Function):

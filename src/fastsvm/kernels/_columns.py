@@ -1,20 +1,22 @@
 """A kernel on some of a table's columns."""
 
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any, cast
 
 import numpy as np
 
 from fastsvm import _parameters as rules
 from fastsvm._core.programs.graph import Node
 from fastsvm._native import Floats
+from fastsvm._parameters import parameter, with_parameters
 from fastsvm._sparse import Places
 from fastsvm._validation import Form, width_of
 from fastsvm.kernels._algebra import ATOM, Unary, bracketed
-from fastsvm.kernels._base import Kernel
-from fastsvm.kernels._functions import Callback
+from fastsvm.kernels._callbacks import Callback
 from fastsvm.kernels._parameters import literal
 from fastsvm.kernels._scope import Scope
+
+_COLUMNS = "a position or a name, a list of them, a slice of positions or a mask"
 
 
 def _listed(columns: Any) -> list[Any]:
@@ -29,18 +31,11 @@ def _are_columns(columns: Any) -> bool:
     return bool(items) and all(isinstance(item, Integral | str | np.bool_) for item in items)
 
 
+@with_parameters
 class _Columns(Unary, builds="k.on"):
-    _rules: ClassVar[dict[str, rules.Rule]] = Unary._rules | {
-        "columns": rules.Rule(
-            "a position or a name, a list of them, a slice of positions or a mask", _are_columns
-        )
-    }
-    _names: list[Any] | None = None  # of the training table's columns
+    columns: Any = parameter(rules.Rule(_COLUMNS, _are_columns), kw_only=False)
+    _names = cast(list[Any] | None, None)  # of the training table's columns
     _has_width = True
-
-    def __init__(self, kernel: Kernel, columns: Any) -> None:
-        self.columns = columns
-        super().__init__(kernel)
 
     def _places(self, width: int, names: tuple[Any, ...] | None) -> Places:
         if isinstance(self.columns, slice):

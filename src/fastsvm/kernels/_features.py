@@ -1,6 +1,6 @@
 """The feature map that a Mercer kernel's Gram matrix gives."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from scipy import linalg
@@ -17,6 +17,7 @@ from fastsvm._core.algebra.svd import RANK_NOISE, graded_svd, projection, with_f
 from fastsvm._core.programs.program import Program
 from fastsvm._estimator import Estimator
 from fastsvm._native import Floats
+from fastsvm._parameters import parameter, with_parameters
 from fastsvm._resources import thread_count
 from fastsvm.kernels import _resolve
 from fastsvm.kernels._mercer import ScaledGram
@@ -24,6 +25,7 @@ from fastsvm.kernels._mercer import ScaledGram
 _VALUES_AT_ONCE = 1 << 23  # in a block of the kernel matrix
 
 
+@with_parameters
 class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Features whose dot products are a kernel's values, from the eigenvectors of its Gram matrix.
 
@@ -49,15 +51,10 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
     """
 
     # If large columns were set apart: the `Split`'s, their weights, and the rest's coefficients.
-    _primal: tuple[Any, ...] | None = None
-    _rules: ClassVar[dict[str, rules.Rule]] = {
-        "kernel": _resolve.RULE,
-        "n_components": rules.NONE.otherwise(rules.COUNT),
-    }
+    _primal = cast(tuple[Any, ...] | None, None)
 
-    def __init__(self, kernel: Any, *, n_components: int | None = None) -> None:
-        self.kernel = kernel
-        self.n_components = n_components
+    kernel: Any = parameter(_resolve.RULE, kw_only=False)
+    n_components: int | None = parameter(rules.OPTIONAL_COUNT, default=None)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the features of some training rows. `y` is ignored."""

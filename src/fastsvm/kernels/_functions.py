@@ -1,4 +1,4 @@
-"""Users' own kernels, which the core calls back for blocks of values."""
+"""Users' own kernels: functions of two blocks of rows, or of two rows."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar
@@ -6,28 +6,14 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
-from fastsvm import _parameters as rules
-from fastsvm._containers import Container, as_given
-from fastsvm._core.programs.graph import Node
-from fastsvm._native import Floats, Operation
+from fastsvm._containers import as_given
+from fastsvm._native import Floats
 from fastsvm._sparse import dense
 from fastsvm._validation import Form, Rows, check_form, narrowed
-from fastsvm.kernels._base import Kernel
-from fastsvm.kernels._objects import Objects
+from fastsvm.kernels._callbacks import Callback
 from fastsvm.kernels._parameters import literal
-from fastsvm.kernels._scope import Scope
 
 _DIAGONAL_ROWS = 32  # in a block whose diagonal is wanted; its values cost about one more call
-
-
-def _kind_of(rows: Rows) -> str:
-    """One of "floats", other "numbers", "objects" in a table, "items" of a list, or "given"."""
-    if isinstance(rows, Container):
-        return "given"
-    kind = "f" if sparse.issparse(rows) else narrowed(rows).dtype.kind
-    if kind != "O":
-        return "floats" if kind == "f" else "numbers"
-    return "objects" if rows.ndim > 1 else "items"
 
 
 def _shape_returned(
@@ -53,76 +39,6 @@ def _single_rows(block: Any) -> Iterator[tuple[Any, str]]:
     yield check_form(block, "X", "table")[0], ", and pass X as an array."
     if hasattr(block, "iloc"):
         yield block.iloc[0], ". Those have no names, so read their columns by position."
-
-
-class Callback(Kernel):
-    _rules: ClassVar[dict[str, rules.Rule]] = {
-        "f": rules.CALLABLE,
-        "is_mercer": rules.NONE.otherwise(rules.BOOLEAN),
-    }
-    is_mercer: bool | None = None
-    _held: str | None = None  # the kind of the training rows
-
-    def __init__(self, f: Callable[[Any, Any], Any], *, is_mercer: bool | None = None) -> None:
-        self.f, self.is_mercer = f, is_mercer
-        self._check()
-
-    @property
-    def _form(self) -> Form:
-        """Lists that were ragged in training stay whole, even where a few are equally long."""
-        return "objects" if self._held == "items" else self._takes
-
-    def _learn(self, scope: Scope, weights: Floats) -> None:
-        self._held = _kind_of(scope.rows)
-
-    def _prepare(self, rows: Rows, kind: str, selected: bool) -> Rows:
-        """Converts rows for `f`, in a way that does not depend on the rows beside them.
-
-        Floats are widened, or the last bits of f's values would vary with a block's shape. But
-        a bare callable gets them as it would from scikit-learn.
-        """
-        if sparse.issparse(rows) or isinstance(rows, Container):
-            return rows
-        rows = narrowed(rows) if kind in ("floats", "numbers") else rows.astype(object, copy=False)
-        floats = rows.dtype.kind == "f" or (kind == "floats" and rows.dtype.kind in "biu")
-        if floats and self._takes != "array":
-            rows = rows.astype(np.float64, copy=False)
-        one_item = rows.dtype == object or isinstance(self, Pairwise)
-        return rows[:, 0] if selected and one_item and rows.shape[1] == 1 else rows
-
-    def _block(self, X: Rows, Y: Rows) -> Floats:
-        raise NotImplementedError
-
-    def _diagonal(self, X: Rows) -> Floats:
-        raise NotImplementedError
-
-    def _diagonal_in_scikit_learn(self, X: Rows) -> Floats | None:
-        """The diagonal of f(X, X), as scikit-learn calls it. None unless `f` was written for it."""
-        return None
-
-    def _checked(self, values: Any, shape: tuple[int, ...], wanted: str) -> Floats:
-        name = f"The kernel function {literal(self.f)}"
-        try:
-            values = np.asarray(dense(values))
-        except ValueError:
-            raise ValueError(f"{name} must return {wanted}, but gave ragged values.") from None
-        values = narrowed(values)
-        if values.shape != shape or values.dtype.kind not in "biuf":
-            raise ValueError(
-                f"{name} must return {wanted}. For shape {shape}, it gave {values.dtype} of shape "
-                f"{values.shape}."
-            )
-        if not np.isfinite(values).all():
-            raise ValueError(f"{name} returned NaN or infinity.")
-        return np.asarray(values, np.float64)
-
-    def _compile(self, scope: Scope) -> Node:
-        kind, selected = self._held or _kind_of(scope.rows), scope.columns is not None
-        input = scope.input(
-            (type(self).__name__, id(self.f)),
-            lambda rows, _: Objects(self, self._prepare(rows, kind, selected)),
-        )
-        return Node(Operation.FUNCTION, input=input)
 
 
 class Function(Callback, builds="function"):
@@ -193,6 +109,7 @@ class Pairwise(Callback):
     """
 
     _takes: ClassVar[Form] = "objects"
+    _by_pairs = True
 
     def _items(self, X: Rows) -> list[Any]:
         return list(X)

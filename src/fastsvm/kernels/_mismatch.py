@@ -3,13 +3,14 @@
 from functools import reduce
 from itertools import compress
 from math import comb
-from typing import Any, ClassVar
+from typing import Any, cast
 
 import numpy as np
 
 from fastsvm import _parameters as rules
 from fastsvm._core.programs.graph import Node, added, polynomial
 from fastsvm._native import LONGEST_MISMATCH_WORD, MOST_MISMATCHES, Floats, Operation
+from fastsvm._parameters import parameter, with_parameters
 from fastsvm._validation import Rows
 from fastsvm.kernels import _text
 from fastsvm.kernels._neighbourhoods import pattern_counts, pattern_weights, word_counts
@@ -39,6 +40,10 @@ def _is_alphabet(value: Any) -> bool:
     )
 
 
+_ALPHABET = rules.Rule("some single letters", _is_alphabet)
+
+
+@with_parameters
 class Mismatch(StringKernel):
     """The spectrum kernel, where a substring also counts for each word within `m` substitutions.
 
@@ -53,16 +58,10 @@ class Mismatch(StringKernel):
         takes up one of its `m` substitutions.
     """
 
-    _rules: ClassVar[dict[str, rules.Rule]] = {
-        "k": between(1, LONGEST_MISMATCH_WORD),
-        "m": between(0, MOST_MISMATCHES),
-        "alphabet": rules.NONE.otherwise(rules.Rule("some single letters", _is_alphabet)),
-    }
-    _seen: str | None = None  # the training rows' letters
-
-    def __init__(self, k: int = 5, *, m: int = 1, alphabet: Any = None) -> None:
-        self.k, self.m, self.alphabet = k, m, alphabet
-        self._check()
+    k: int = parameter(between(1, LONGEST_MISMATCH_WORD), default=5, kw_only=False)
+    m: int = parameter(between(0, MOST_MISMATCHES), default=1)
+    alphabet: Any = parameter(rules.NONE.otherwise(_ALPHABET), default=None)
+    _seen = cast(str | None, None)  # the training rows' letters
 
     @property
     def _learns(self) -> bool:

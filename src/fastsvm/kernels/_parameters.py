@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -36,24 +37,32 @@ def literal(value: Any) -> str:
         return repr(value)
 
 
+@cache
+def _defaults_of(constructor: Any) -> dict[str, Any]:
+    _, *parameters = inspect.signature(constructor).parameters.values()
+    return {parameter.name: parameter.default for parameter in parameters}
+
+
 class Parameterised(Stored):
     """Follows scikit-learn's conventions. A BaseEstimator would not print as an expression."""
 
     _rules: ClassVar[dict[str, rules.Rule]] = {}
-    _defaults: ClassVar[dict[str, Any]]
     _given: list[str]  # the parameters that the user wrote, which print even at their defaults
-
-    def __init_subclass__(cls) -> None:
-        _, *parameters = inspect.signature(cls.__init__).parameters.values()
-        cls._defaults = {parameter.name: parameter.default for parameter in parameters}
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         self = super().__new__(cls)
-        self._given = [*list(cls._defaults)[: len(args)], *kwargs]
+        self._given = [*list(self._defaults)[: len(args)], *kwargs]
         return self
 
     def __init__(self) -> None:
         pass
+
+    def __post_init__(self) -> None:
+        self._check()
+
+    @property
+    def _defaults(self) -> dict[str, Any]:
+        return _defaults_of(type(self).__init__)
 
     def _check(self) -> None:
         """Runs on construction, and again on use, as `set_params` may pass through a bad state."""

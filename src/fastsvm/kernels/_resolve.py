@@ -33,13 +33,7 @@ _TINY = 1e-130  # smaller values can vary, and yet have squares that underflow
 DEFAULTS: dict[str, Any] = {"gamma": "scale", "coef0": 0.0, "degree": 3}
 
 _MORE_NAMES = rules.one_of("polynomial", "cosine", "laplacian", "chi2", "additive_chi2")
-PAIRWISE_RULES = {
-    "kernel": _MORE_NAMES.otherwise(RULE),
-    "gamma": rules.NONE.otherwise(rules.FINITE_NON_NEGATIVE),
-    "degree": rules.FINITE_NON_NEGATIVE,
-    "coef0": rules.FINITE,
-    "kernel_params": rules.NONE.otherwise(rules.MAPPING),
-}
+PAIRWISE_RULE = _MORE_NAMES.otherwise(RULE)
 _PAIRWISE_DEFAULTS = {"gamma": None, "degree": 3, "coef0": 1, "kernel_params": None}
 
 _OF_GAMMA: dict[str, Callable[[float], Kernel]] = {

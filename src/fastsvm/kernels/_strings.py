@@ -1,6 +1,6 @@
 """Kernels on strings. A letter is a Unicode code point, and values are not normalised."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from fastsvm import _parameters as rules
 from fastsvm._core.programs.graph import Node
 from fastsvm._memory import check_memory
 from fastsvm._native import Operation
+from fastsvm._parameters import parameter, with_parameters
 from fastsvm._validation import Rows
 from fastsvm.kernels import _text
 from fastsvm.kernels._base import Kernel
@@ -27,6 +28,7 @@ class StringKernel(Kernel):
     _on_strings = True
 
 
+@with_parameters
 class Spectrum(StringKernel):
     """The number of pairs of equal substrings, one from each string.
 
@@ -36,17 +38,14 @@ class Spectrum(StringKernel):
         Their length.
     """
 
-    _rules: ClassVar[dict[str, rules.Rule]] = {"k": _LENGTH}
-
-    def __init__(self, k: int = 3) -> None:
-        self.k = k
-        self._check()
+    k: int = parameter(_LENGTH, default=3, kw_only=False)
 
     def _compile(self, scope: Scope) -> Node:
         counter = _text.substring_counter(_text.as_strings(scope.rows, self), int(self.k), self)
         return Node(Operation.PRODUCT, input=scope.input(("spectrum", self.k), counter))
 
 
+@with_parameters
 class Subsequence(StringKernel):
     """The sum over pairs of equal subsequences of `k` letters, which need not be adjacent.
 
@@ -60,14 +59,8 @@ class Subsequence(StringKernel):
         Above 0 and at most 1.
     """
 
-    _rules: ClassVar[dict[str, rules.Rule]] = {
-        "k": _LENGTH,
-        "decay": rules.number("a number above 0 and at most 1", lambda value: 0 < value <= 1),
-    }
-
-    def __init__(self, k: int = 3, *, decay: float = 0.5) -> None:
-        self.k, self.decay = k, decay
-        self._check()
+    k: int = parameter(_LENGTH, default=3, kw_only=False)
+    decay: float = parameter(rules.SHARE, default=0.5)
 
     def _check(self) -> None:
         super()._check()
@@ -86,6 +79,7 @@ class Subsequence(StringKernel):
         return Node(Operation.SUBSEQUENCE, degree=int(self.k), a=float(self.decay), input=input)
 
 
+@with_parameters
 class WeightedDegree(StringKernel):
     """Counts the substrings of up to `degree` letters that agree at the same place.
 
@@ -98,11 +92,7 @@ class WeightedDegree(StringKernel):
         The length of the longest substrings.
     """
 
-    _rules: ClassVar[dict[str, rules.Rule]] = {"degree": _LENGTH}
-
-    def __init__(self, degree: int = 3) -> None:
-        self.degree = degree
-        self._check()
+    degree: int = parameter(_LENGTH, default=3, kw_only=False)
 
     def _compile(self, scope: Scope) -> Node:
         known = {len(string) for string in _text.as_strings(scope.rows[:1], self)}

@@ -1,20 +1,24 @@
 """Kernels on vectors, dense or sparse."""
 
 import math
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from fastsvm import _parameters as rules
 from fastsvm._core.programs.graph import Node, as_steps, polynomial
 from fastsvm._native import Floats, Matrix, Operation, Steps, diagonal
+from fastsvm._parameters import parameter, with_parameters
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._scope import Scope, refuse_negatives
 from fastsvm.kernels._whitening import whitened
 
 _PRODUCT = Steps(as_steps(Node(Operation.PRODUCT, input=0)))
-_GAMMA = {"gamma": rules.FINITE_NON_NEGATIVE}
 LENGTH = rules.number("a number from 1e-150 to 1e150", lambda value: 1e-150 <= value <= 1e150)
+_LENGTHS = rules.Rule(
+    "a list of them", lambda value: np.ndim(value) == 1 and all(map(LENGTH.accepts, value))
+)
+_SMOOTHNESS = rules.number("0.5, 1.5, 2.5 or inf", lambda nu: nu in (0.5, 1.5, 2.5, math.inf))
 
 
 def _product(scope: Scope) -> Node:
@@ -58,6 +62,7 @@ class Linear(Kernel):
         return _product(scope)
 
 
+@with_parameters
 class Polynomial(Kernel):
     """The polynomial kernel, (gamma x . z + coef0) ** degree.
 
@@ -71,14 +76,9 @@ class Polynomial(Kernel):
         If it is negative, the kernel is not Mercer.
     """
 
-    _rules: ClassVar[dict[str, rules.Rule]] = _GAMMA | {
-        "degree": rules.DEGREE,
-        "coef0": rules.FINITE,
-    }
-
-    def __init__(self, degree: int = 3, *, gamma: float = 1.0, coef0: float = 1.0) -> None:
-        self.degree, self.gamma, self.coef0 = degree, gamma, coef0
-        self._check()
+    degree: int = parameter(rules.DEGREE, default=3, kw_only=False)
+    gamma: float = parameter(rules.FINITE_NON_NEGATIVE, default=1.0)
+    coef0: float = parameter(rules.FINITE, default=1.0)
 
     def _compile(self, scope: Scope) -> Node:
         return polynomial(_product(scope), self.gamma, self.coef0, self.degree)
@@ -88,6 +88,7 @@ class Polynomial(Kernel):
         return bool(self.coef0 >= 0 or self.degree == 0)
 
 
+@with_parameters
 class RBF(Kernel):
     """The radial basis function, exp(-gamma |x - z|^2).
 
@@ -102,14 +103,8 @@ class RBF(Kernel):
         The width, for gamma = 1 / (2 sigma^2). Give one of the two, or neither for gamma = 1.
     """
 
-    _rules: ClassVar[dict[str, rules.Rule]] = {
-        "gamma": rules.NONE.otherwise(rules.FINITE_NON_NEGATIVE),
-        "sigma": rules.NONE.otherwise(LENGTH),
-    }
-
-    def __init__(self, gamma: float | None = None, *, sigma: float | None = None) -> None:
-        self.gamma, self.sigma = gamma, sigma
-        self._check()
+    gamma: float | None = parameter(rules.GAMMA, default=None, kw_only=False)
+    sigma: float | None = parameter(rules.NONE.otherwise(LENGTH), default=None)
 
     def _check(self) -> None:
         super()._check()
@@ -125,6 +120,7 @@ class RBF(Kernel):
         return rbf(euclidean(scope), self._gamma())
 
 
+@with_parameters
 class Sigmoid(Kernel):
     """The sigmoid kernel, tanh(gamma x . z + coef0), which is not Mercer.
 
@@ -136,12 +132,9 @@ class Sigmoid(Kernel):
         Of either sign.
     """
 
-    _rules: ClassVar[dict[str, rules.Rule]] = _GAMMA | {"coef0": rules.FINITE}
+    gamma: float = parameter(rules.FINITE_NON_NEGATIVE, default=1.0, kw_only=False)
+    coef0: float = parameter(rules.FINITE, default=0.0)
     is_mercer = False
-
-    def __init__(self, gamma: float = 1.0, *, coef0: float = 0.0) -> None:
-        self.gamma, self.coef0 = gamma, coef0
-        self._check()
 
     def _compile(self, scope: Scope) -> Node:
         return Node(Operation.TANH, _product(scope), a=float(self.gamma), b=float(self.coef0))
@@ -154,6 +147,7 @@ class Cosine(Kernel):
         return Node(Operation.PRODUCT, a=2.0, input=scope.vectors("unit", unit_rows))
 
 
+@with_parameters
 class Laplacian(Kernel):
     """The Laplacian kernel, exp(-gamma * the sum of |x_j - z_j|).
 
@@ -163,16 +157,13 @@ class Laplacian(Kernel):
         From 0 up.
     """
 
-    _rules: ClassVar[dict[str, rules.Rule]] = _GAMMA
-
-    def __init__(self, gamma: float = 1.0) -> None:
-        self.gamma = gamma
-        self._check()
+    gamma: float = parameter(rules.FINITE_NON_NEGATIVE, default=1.0, kw_only=False)
 
     def _compile(self, scope: Scope) -> Node:
         return rbf(Node(Operation.MANHATTAN, input=scope.vectors()), self.gamma)
 
 
+@with_parameters
 class Matern(Kernel):
     """The Matern kernel, as in `sklearn.gaussian_process.kernels`.
 
@@ -184,19 +175,8 @@ class Matern(Kernel):
         One for all features, or one for each.
     """
 
-    _rules: ClassVar[dict[str, rules.Rule]] = {
-        "nu": rules.number("0.5, 1.5, 2.5 or inf", lambda nu: nu in (0.5, 1.5, 2.5, math.inf)),
-        "length_scale": LENGTH.otherwise(
-            rules.Rule(
-                "a list of them",
-                lambda value: np.ndim(value) == 1 and all(map(LENGTH.accepts, value)),
-            )
-        ),
-    }
-
-    def __init__(self, nu: float = 1.5, *, length_scale: Any = 1.0) -> None:
-        self.nu, self.length_scale = nu, length_scale
-        self._check()
+    nu: float = parameter(_SMOOTHNESS, default=1.5, kw_only=False)
+    length_scale: Any = parameter(LENGTH.otherwise(_LENGTHS), default=1.0)
 
     @property
     def _has_width(self) -> bool:
@@ -213,6 +193,7 @@ class Matern(Kernel):
         return Node(Operation.MATERN, distance, degree=int(self.nu), a=2 * float(self.nu) * gamma)
 
 
+@with_parameters
 class ChiSquared(Kernel):
     """The chi-squared kernel, exp(-gamma * the sum of (x_j - z_j)^2 / (x_j + z_j)).
 
@@ -224,12 +205,8 @@ class ChiSquared(Kernel):
         From 0 up.
     """
 
-    _rules: ClassVar[dict[str, rules.Rule]] = _GAMMA
+    gamma: float = parameter(rules.FINITE_NON_NEGATIVE, default=1.0, kw_only=False)
     _non_negative = True
-
-    def __init__(self, gamma: float = 1.0) -> None:
-        self.gamma = gamma
-        self._check()
 
     def _compile(self, scope: Scope) -> Node:
         return rbf(Node(Operation.CHI_SQUARED, input=histograms(self, scope)), self.gamma)

@@ -21,7 +21,7 @@ from fastsvm import _parameters as rules
 from fastsvm._progress import progress_bar
 from fastsvm._resources import cache_bytes, thread_count
 from fastsvm._svm.sharing import Share
-from fastsvm.kernels._functions import Callback
+from fastsvm.kernels._callbacks import Callback
 from fastsvm.kernels._resolve import parts_of
 from fastsvm.model_selection._chains import Chain
 from fastsvm.model_selection._closed_forms import exact_outcomes

@@ -1,36 +1,4 @@
-"""The machines' parameters: what each may be, and the help that they share."""
-
-import re
-from collections.abc import Iterable
-
-from fastsvm import _parameters as rules
-from fastsvm.kernels import _resolve
-
-RULES = {
-    "C": rules.FINITE_POSITIVE,
-    "nu": rules.number("a number above 0 and at most 1", lambda value: 0 < value <= 1),
-    "epsilon": rules.FINITE_NON_NEGATIVE,
-    "kernel": _resolve.RULE,
-    "degree": rules.DEGREE,
-    "gamma": rules.one_of("scale", "auto").otherwise(rules.FINITE_NON_NEGATIVE),
-    "coef0": rules.FINITE,
-    "shrinking": rules.BOOLEAN,
-    # scikit-learn's own default is the string, so its get_params() can be passed on.
-    "probability": rules.Rule(
-        "a boolean", rules.BOOLEAN.otherwise(rules.one_of("deprecated")).accepts
-    ),
-    "tol": rules.FINITE_POSITIVE,
-    "cache_size": rules.CACHE_SIZE,
-    "class_weight": rules.NONE.otherwise(rules.one_of("balanced")).otherwise(rules.MAPPING),
-    "verbose": rules.BOOLEAN.otherwise(rules.NATURAL),
-    "max_iter": rules.integer("an integer from -1 up", lambda value: value >= -1),
-    "decision_function_shape": rules.one_of("ovr", "ovo"),
-    "break_ties": rules.BOOLEAN,
-    "random_state": rules.RANDOM_STATE,
-    "n_jobs": rules.N_JOBS,
-    "warm_start": rules.BOOLEAN,
-    "max_time": rules.NONE.otherwise(rules.POSITIVE),
-}
+"""The help that the machines' docstrings share."""
 
 _PARAMETERS = """\
 kernel : {"rbf", "linear", "poly", "sigmoid", "precomputed"}, kernel or callable, default="rbf"
@@ -101,9 +69,4 @@ dual_coef_, intercept_, coef_, n_support_, n_iter_, n_features_in_, feature_name
     With scikit-learn's shapes and signs.
 """
 
-
-def describe(docstring: str, names: Iterable[str]) -> str:
-    """Fill in `{parameters}`, `{classes}` and `{attributes}`, each on a line of its own."""
-    entries = re.split(r"(?m)^(?=\w)", _PARAMETERS)
-    own = "".join(entry for entry in entries if entry.partition(" ")[0] in names)
-    return rules.describe(docstring, parameters=own, classes=_CLASSES, attributes=_ATTRIBUTES)
+DOCS = {"parameters": _PARAMETERS, "classes": _CLASSES, "attributes": _ATTRIBUTES}

@@ -1,16 +1,22 @@
-"""Rows that only a user's function can compare, as an input of the core."""
+"""A kernel that the core calls back for blocks of values, and its rows as the core's input."""
 
-from typing import Any, Protocol, Self
+from collections.abc import Callable
+from typing import Any, Self, cast
 
 import numpy as np
 from scipy import sparse
 
+from fastsvm import _parameters as rules
 from fastsvm._containers import Container, as_given
 from fastsvm._core.programs.float32 import is_rounded_to_float32
-from fastsvm._native import Floats, Indices
-from fastsvm._sparse import sample_of
-from fastsvm._validation import Rows, check_form, narrowed
+from fastsvm._core.programs.graph import Node
+from fastsvm._native import Floats, Indices, Operation
+from fastsvm._parameters import parameter, with_parameters
+from fastsvm._sparse import dense, sample_of
+from fastsvm._validation import Form, Rows, check_form, narrowed
+from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._parameters import literal
+from fastsvm.kernels._scope import Scope
 
 _SAMPLE_ROWS = 24  # on which a function is tried before a fit
 # Relative to the largest value. Both are above the error of a function that computes in float32.
@@ -39,18 +45,85 @@ def _as_numbers(rows: Rows) -> Any:
     return np.array([[places.setdefault(key, len(places))] for key in keys], np.float64)
 
 
-class Comparer(Protocol):
-    f: Any
+def _kind_of(rows: Rows) -> str:
+    """One of "floats", other "numbers", "objects" in a table, "items" of a list, or "given"."""
+    if isinstance(rows, Container):
+        return "given"
+    kind = "f" if sparse.issparse(rows) else narrowed(rows).dtype.kind
+    if kind != "O":
+        return "floats" if kind == "f" else "numbers"
+    return "objects" if rows.ndim > 1 else "items"
 
-    def _block(self, X: Rows, Y: Rows) -> Floats: ...
-    def _diagonal(self, X: Rows) -> Floats: ...
-    def _diagonal_in_scikit_learn(self, X: Rows) -> Floats | None: ...
+
+@with_parameters
+class Callback(Kernel):
+    f: Callable[[Any, Any], Any] = parameter(rules.CALLABLE, kw_only=False)
+    is_mercer: bool | None = parameter(rules.NONE.otherwise(rules.BOOLEAN), default=None)
+    _held = cast(str | None, None)  # the kind of the training rows
+    _by_pairs = False  # whether `f` takes two single rows
+
+    @property
+    def _form(self) -> Form:
+        """Lists that were ragged in training stay whole, even where a few are equally long."""
+        return "objects" if self._held == "items" else self._takes
+
+    def _learn(self, scope: Scope, weights: Floats) -> None:
+        self._held = _kind_of(scope.rows)
+
+    def _prepare(self, rows: Rows, kind: str, selected: bool) -> Rows:
+        """Converts rows for `f`, in a way that does not depend on the rows beside them.
+
+        Floats are widened, or the last bits of f's values would vary with a block's shape. But
+        a bare callable gets them as it would from scikit-learn.
+        """
+        if sparse.issparse(rows) or isinstance(rows, Container):
+            return rows
+        rows = narrowed(rows) if kind in ("floats", "numbers") else rows.astype(object, copy=False)
+        floats = rows.dtype.kind == "f" or (kind == "floats" and rows.dtype.kind in "biu")
+        if floats and self._takes != "array":
+            rows = rows.astype(np.float64, copy=False)
+        one_item = rows.dtype == object or self._by_pairs
+        return rows[:, 0] if selected and one_item and rows.shape[1] == 1 else rows
+
+    def _block(self, X: Rows, Y: Rows) -> Floats:
+        raise NotImplementedError
+
+    def _diagonal(self, X: Rows) -> Floats:
+        raise NotImplementedError
+
+    def _diagonal_in_scikit_learn(self, X: Rows) -> Floats | None:
+        """The diagonal of f(X, X), as scikit-learn calls it. None unless `f` was written for it."""
+        return None
+
+    def _checked(self, values: Any, shape: tuple[int, ...], wanted: str) -> Floats:
+        name = f"The kernel function {literal(self.f)}"
+        try:
+            values = np.asarray(dense(values))
+        except ValueError:
+            raise ValueError(f"{name} must return {wanted}, but gave ragged values.") from None
+        values = narrowed(values)
+        if values.shape != shape or values.dtype.kind not in "biuf":
+            raise ValueError(
+                f"{name} must return {wanted}. For shape {shape}, it gave {values.dtype} of shape "
+                f"{values.shape}."
+            )
+        if not np.isfinite(values).all():
+            raise ValueError(f"{name} returned NaN or infinity.")
+        return np.asarray(values, np.float64)
+
+    def _compile(self, scope: Scope) -> Node:
+        kind, selected = self._held or _kind_of(scope.rows), scope.columns is not None
+        input = scope.input(
+            (type(self).__name__, id(self.f)),
+            lambda rows, _: Objects(self, self._prepare(rows, kind, selected)),
+        )
+        return Node(Operation.FUNCTION, input=input)
 
 
 class Objects:
     """Some rows as the core's input, with the kernel that compares them."""
 
-    def __init__(self, kernel: Comparer, rows: Rows, reference: bool = False) -> None:
+    def __init__(self, kernel: Callback, rows: Rows, reference: bool = False) -> None:
         self.kernel, self.rows, self.reference = kernel, rows, reference
         self.shape = rows.shape[0], 1
         self.excess, self.indefinite, self.is_float32 = 0.0, False, False  # see `inspect`
