@@ -39,7 +39,7 @@ static void check_gradient(Trial *trial, RowList set, const Variables *old, cons
     demand(trial, !steps || gain > 0, "steps raise the objective");
 }
 
-static void try_descent(Trial *trial, Reader *reader, const Subproblem *set, Variables *v,
+static void try_steps(Trial *trial, Reader *reader, const Subproblem *set, Variables *v,
                         SmoRun run, double scale) {
     const Variables old = *v;
     const double gap = gap_of(v, &run), cycles = reader->cycles;
@@ -97,12 +97,12 @@ static void try_subproblem(Trial *trial, Reader *reader) {
     demand(trial, reader->backend->load(reader, &set), "a set is loaded");
     demand(trial, reader->cycles > cycles, "loading has a cost");
     const int third = rows.count / 3;
-    const SmoRun descents[] = {{0, rows.count, 4 * scale, MANY_STEPS},
+    const SmoRun runs[] = {{0, rows.count, 4 * scale, MANY_STEPS},
                                {0, rows.count, scale / 8, 1},
                                {0, third, scale / 8, MANY_STEPS},
                                {third, rows.count, scale / 64, MANY_STEPS}};
-    for (int k = 0; k < LENGTH(descents) && !trial->broken; k++)
-        try_descent(trial, reader, &set, &v, descents[k], scale);
+    for (int k = 0; k < LENGTH(runs) && !trial->broken; k++)
+        try_steps(trial, reader, &set, &v, runs[k], scale);
     if (!trial->broken)
         try_direction(trial, reader, &set);
     free((void *)rows.rows);
