@@ -2,8 +2,8 @@
 
 import time
 from functools import partial
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from numbers import Integral
+from typing import Any, Self
 
 import numpy as np
 from sklearn import get_config
@@ -14,6 +14,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 
 from fastsvm import _parameters as rules
 from fastsvm._estimator import Estimator
+from fastsvm._parameters import Rule, parameter, with_parameters
 from fastsvm.model_selection._exploring import explore
 from fastsvm.model_selection._folds import make_folds
 from fastsvm.model_selection._plan import candidates_of, grid_of, refuse_early
@@ -24,7 +25,19 @@ from fastsvm.model_selection._splitters import KFold
 from fastsvm.model_selection._trials import Trials
 from fastsvm.model_selection._wrappers import address
 
+_GRID = Rule(
+    "None, a dict or a list of dicts", lambda grid: isinstance(grid, dict | list | tuple | None)
+)
+_REFIT = Rule(
+    "a boolean, a scorer's name or a callable",
+    lambda value: isinstance(value, bool | np.bool_ | str) or callable(value),
+)
+_PRE_DISPATCH = Rule("an integer or a string", lambda value: isinstance(value, Integral | str))
+_ERROR_SCORE = rules.one_of("raise").otherwise(rules.number("a number", lambda value: True))
+_CHECKED_LATER = Rule("anything", lambda value: True)  # by scikit-learn, when it is used
 
+
+@with_parameters
 class GridSearchCV(Estimator, theirs.GridSearchCV):
     """scikit-learn's `GridSearchCV`, which shares work between the fits of fastsvm's SVMs.
 
@@ -57,54 +70,18 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
     """
 
     __module__ = "fastsvm.model_selection"
-    _kept: tuple[str, ...] = ()  # parameters that the default grid must not tune
-    _rules: ClassVar[dict[str, rules.Rule]] = {
-        "estimator": rules.ESTIMATOR,
-        "param_grid": rules.Rule(
-            "None, a dict or a list of dicts",
-            lambda grid: isinstance(grid, dict | list | tuple | None),
-        ),
-        "n_jobs": rules.N_JOBS,
-        "refit": rules.Rule(
-            "a boolean, a scorer's name or a callable",
-            lambda value: isinstance(value, bool | np.bool_ | str) or callable(value),
-        ),
-        "verbose": rules.BOOLEAN.otherwise(rules.NATURAL),
-        "pre_dispatch": rules.Rule(
-            "an integer or a string", lambda value: isinstance(value, Integral | str)
-        ),
-        "error_score": rules.one_of("raise").otherwise(
-            rules.Rule("a number", lambda value: isinstance(value, Real))
-        ),
-        "return_train_score": rules.BOOLEAN,
-    }
+    _kept = tuple[str, ...]()  # parameters that the default grid must not tune
 
-    def __init__(
-        self,
-        estimator: Any,
-        param_grid: Any = None,
-        *,
-        scoring: Any = None,
-        n_jobs: int | None = None,
-        refit: Any = True,
-        cv: Any = None,
-        verbose: int = 0,
-        pre_dispatch: int | str = "2*n_jobs",
-        error_score: float | str = np.nan,
-        return_train_score: bool = False,
-    ) -> None:
-        super().__init__(
-            estimator,
-            param_grid,
-            scoring=scoring,
-            n_jobs=n_jobs,
-            refit=refit,
-            cv=cv,
-            verbose=verbose,
-            pre_dispatch=pre_dispatch,
-            error_score=error_score,
-            return_train_score=return_train_score,
-        )
+    estimator: Any = parameter(rules.ESTIMATOR, kw_only=False)
+    param_grid: Any = parameter(_GRID, default=None, kw_only=False)
+    scoring: Any = parameter(_CHECKED_LATER, default=None)
+    n_jobs: int | None = parameter(rules.N_JOBS, default=None)
+    refit: Any = parameter(_REFIT, default=True)
+    cv: Any = parameter(_CHECKED_LATER, default=None)
+    verbose: int = parameter(rules.BOOLEAN.otherwise(rules.NATURAL), default=0)
+    pre_dispatch: int | str = parameter(_PRE_DISPATCH, default="2*n_jobs")
+    error_score: float | str = parameter(_ERROR_SCORE, default=np.nan)
+    return_train_score: bool = parameter(rules.BOOLEAN, default=False)
 
     def get_metadata_routing(self) -> MetadataRouter:
         """As scikit-learn's, and an integer `cv` asks for groups too."""

@@ -15,13 +15,14 @@ from sklearn.utils.multiclass import type_of_target
 from fastsvm import _parameters as rules
 from fastsvm._containers import take_rows
 from fastsvm._estimator import Stored
+from fastsvm._parameters import parameter, with_parameters
 from fastsvm.model_selection._groups import Places, deal, draw, numbered
 
 Seed: TypeAlias = int | np.random.RandomState | None
 _TEST_SIZE = rules.number("a share between 0 and 1", lambda size: 0 < size < 1).otherwise(
     rules.COUNT
 )
-_RANDOM = {"stratify": rules.BOOLEAN, "random_state": rules.RANDOM_STATE}
+_FOLDS = rules.integer("an integer from 2 up", lambda value: value > 1)
 
 
 def row_count(X: Any) -> int:
@@ -72,6 +73,9 @@ class Splitter(Stored, theirs.BaseCrossValidator):
     __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}
     _rules: ClassVar[dict[str, rules.Rule]] = {}
 
+    def __post_init__(self) -> None:
+        rules.check_parameters(self, self._rules)
+
     def _tests(self, count: int, y: Any, groups: Places | None) -> Iterator[Places]:
         raise NotImplementedError
 
@@ -95,6 +99,7 @@ def _require(needed: int, count: int, groups: Places | None, request: str) -> in
     return units
 
 
+@with_parameters
 class KFold(Splitter):
     """A partition into `n_splits` parts, each held out once.
 
@@ -113,25 +118,15 @@ class KFold(Splitter):
     """
 
     __module__ = "fastsvm.model_selection"
-    _rules: ClassVar[dict[str, rules.Rule]] = _RANDOM | {
-        "n_splits": rules.integer("an integer from 2 up", lambda value: value > 1),
-        "shuffle": rules.BOOLEAN,
-        "n_repeats": rules.COUNT,
-    }
+    n_splits: int = parameter(_FOLDS, default=5, kw_only=False)
+    shuffle: bool = parameter(rules.BOOLEAN, default=True)
+    stratify: bool = parameter(rules.BOOLEAN, default=False)
+    n_repeats: int = parameter(rules.COUNT, default=1)
+    random_state: Seed = parameter(rules.RANDOM_STATE, default=0)
 
-    def __init__(
-        self,
-        n_splits: int = 5,
-        *,
-        shuffle: bool = True,
-        stratify: bool = False,
-        n_repeats: int = 1,
-        random_state: Seed = 0,
-    ) -> None:
-        self.n_splits, self.shuffle, self.stratify = n_splits, shuffle, stratify
-        self.n_repeats, self.random_state = n_repeats, random_state
-        rules.check_parameters(self, self._rules)
-        if n_repeats > 1 and not shuffle:
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.n_repeats > 1 and not self.shuffle:
             raise ValueError("n_repeats above 1 needs shuffle=True, or every repeat is the same.")
 
     def _tests(self, count: int, y: Any, groups: Places | None) -> Iterator[Places]:
@@ -160,6 +155,7 @@ class KFold(Splitter):
         return int(self.n_splits * self.n_repeats)
 
 
+@with_parameters
 class RepeatedSubsampling(Splitter):
     """Several independent random test sets, which may overlap.
 
@@ -176,22 +172,10 @@ class RepeatedSubsampling(Splitter):
     """
 
     __module__ = "fastsvm.model_selection"
-    _rules: ClassVar[dict[str, rules.Rule]] = _RANDOM | {
-        "n_splits": rules.COUNT,
-        "test_size": _TEST_SIZE,
-    }
-
-    def __init__(
-        self,
-        n_splits: int = 10,
-        *,
-        test_size: float = 0.25,
-        stratify: bool = False,
-        random_state: Seed = 0,
-    ) -> None:
-        self.n_splits, self.test_size = n_splits, test_size
-        self.stratify, self.random_state = stratify, random_state
-        rules.check_parameters(self, self._rules)
+    n_splits: int = parameter(rules.COUNT, default=10, kw_only=False)
+    test_size: float = parameter(_TEST_SIZE, default=0.25)
+    stratify: bool = parameter(rules.BOOLEAN, default=False)
+    random_state: Seed = parameter(rules.RANDOM_STATE, default=0)
 
     def _tests(self, count: int, y: Any, groups: Places | None) -> Iterator[Places]:
         given = self.test_size
@@ -229,6 +213,7 @@ class Holdout(RepeatedSubsampling):
         super().__init__(1, test_size=test_size, stratify=stratify, random_state=random_state)
 
 
+@with_parameters
 class LeavePOut(Splitter):
     """Every set of `p` rows, or with groups every set of `p` groups.
 
@@ -239,11 +224,7 @@ class LeavePOut(Splitter):
     """
 
     __module__ = "fastsvm.model_selection"
-    _rules: ClassVar[dict[str, rules.Rule]] = {"p": rules.COUNT}
-
-    def __init__(self, p: int) -> None:
-        self.p = p
-        rules.check_parameters(self, self._rules)
+    p: int = parameter(rules.COUNT, kw_only=False)
 
     def _units(self, count: int, groups: Places | None) -> int:
         return _require(self.p + 1, count, groups, f"Leaving {self.p} out")
