@@ -36,15 +36,13 @@ def complement(rows: Places, count: int) -> Places:
 
 
 def warn_of_lost_classes(y: Any, tests: list[Places], stacklevel: int = 3) -> None:
-    """If a test set holds all of a class that is not rare."""
+    """Warns if a test set holds every row of a class that is not rare."""
     classes = numbered(y, "y")
     sizes = np.bincount(classes)
     common = sizes >= max(2, 0.2 * len(classes) / len(sizes))
-    for test in tests:
-        if (
-            len(test) > 1
-            and (lost := common & (np.bincount(classes[test], None, len(sizes)) == sizes)).any()
-        ):
+    for test in (test for test in tests if len(test) > 1):
+        lost = common & (np.bincount(classes[test], minlength=len(sizes)) == sizes)
+        if lost.any():
             name = np.ravel(y)[classes == lost.argmax()][:1].tolist()[0]
             warnings.warn(
                 f"One fold holds out every row of the class {name!r}, so its model cannot predict "
@@ -243,7 +241,7 @@ class LeavePOut(Splitter):
         return self._units(0, numbered(groups, "groups"))
 
     def _digits(self, X: Any, groups: Any) -> float:
-        """The count's logarithm."""
+        """The count's decimal logarithm, which is quick where the count itself is not."""
         units = self._units_of(X, groups)
         nats = math.lgamma(units + 1) - math.lgamma(self.p + 1) - math.lgamma(units - self.p + 1)
         return nats / math.log(10)
