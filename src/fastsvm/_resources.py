@@ -1,17 +1,25 @@
 """How many threads, and how large a cache, a call may take."""
 
+import multiprocessing
 import os
+import sys
+import threading
+import traceback
+from contextlib import suppress
 from functools import cache
 
 import joblib
 from joblib.parallel import get_active_backend
 
-from fastsvm import _cgroups, _openmp, _workers
+from fastsvm import _cgroups, _openmp
 from fastsvm._memory import memory_limit
 
 MAX_THREADS = 256
 CACHE_SHARE = 0.25  # of the memory limit: leaves room for the data, its copies and other programs
 MOST_CACHE_SHARE = 0.6  # whatever is asked: a held matrix and its factor must both fit
+# joblib writes a worker process's share into each library's variable, unless the user exported
+# it, as many do OMP_NUM_THREADS. These two are the least often exported.
+_SHARE_VARIABLES = "BLIS_NUM_THREADS", "NUMBA_NUM_THREADS"
 
 
 @cache
@@ -25,10 +33,39 @@ def _cores() -> int:
     return _cores_under(len(affinity), os.environ.get("LOKY_MAX_CPU_COUNT"))
 
 
+def _threads_in(variable: str) -> int:
+    """What an environment variable such as OMP_NUM_THREADS says, or 0."""
+    setting = os.environ.get(variable, "").partition(",")[0].strip()
+    return int(setting) if setting.isdecimal() else 0
+
+
+def _in_dasks_local_scheduler() -> bool:
+    """Those schedulers leave no mark on a worker but their own calls."""
+    callers = (
+        frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(sys._getframe())
+    )
+    return "dask.local" in sys.modules and "dask.local" in callers
+
+
+def _worker_share(cores: int) -> int:
+    """Of a joblib or Dask worker, or else all. One that cannot count the others takes one core."""
+    in_thread = threading.current_thread() is not threading.main_thread()
+    if get_active_backend()[0].nesting_level:
+        return 1 if in_thread else max(min(map(_threads_in, _SHARE_VARIABLES)), 1)
+    if get_worker := getattr(sys.modules.get("distributed"), "get_worker", None):
+        with suppress(ValueError):  # this is no worker
+            worker = get_worker()
+            # A nanny limits its process through OMP_NUM_THREADS, which the user may raise.
+            return max(cores // int(worker.state.nthreads), 1) if worker.nanny else 1
+    if (in_thread or multiprocessing.parent_process()) and _in_dasks_local_scheduler():
+        return 1
+    return cores
+
+
 def _allowed_threads(cores: int) -> int:
     """The cores that `OMP_NUM_THREADS`, threadpoolctl, joblib and Dask leave to this thread."""
-    told = _workers.threads_in("OMP_NUM_THREADS") or cores
-    return min(cores, told, _workers.share_of(cores), *_openmp.thread_limits())
+    told = _threads_in("OMP_NUM_THREADS") or cores
+    return min(cores, told, _worker_share(cores), *_openmp.thread_limits())
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -49,6 +86,6 @@ def cache_bytes(cache_size: float | None) -> int:
         share = _allowed_threads(cores) / cores
         if _openmp.binds():  # then workers all inherit one place, and each sees only its cores
             cores = min([os.cpu_count() or 1, *_cgroups.core_limits()])
-            share = min(share, _workers.share_of(cores) / cores)
+            share = min(share, _worker_share(cores) / cores)
         return int(CACHE_SHARE * memory_limit() * share)
     return int(min(float(cache_size) * 2**20, MOST_CACHE_SHARE * memory_limit()))

@@ -16,12 +16,12 @@ from fastsvm.kernels._algebra import (  # noqa: F401
     exp,
     normalize,
 )
+from fastsvm.kernels._anisotropic import Gaussian, Matern
 from fastsvm.kernels._bare import _OnArrays, _OnContainers, _OnRows, _Rowwise  # noqa: F401
 from fastsvm.kernels._columns import _Columns  # noqa: F401
 from fastsvm.kernels._documents import TfidfCosine
 from fastsvm.kernels._features import MercerFeatures
 from fastsvm.kernels._functions import Function, Pairwise
-from fastsvm.kernels._gaussian import Gaussian
 from fastsvm.kernels._mercer import check_mercer
 from fastsvm.kernels._mismatch import Mismatch
 from fastsvm.kernels._strings import Spectrum, Subsequence, WeightedDegree
@@ -32,7 +32,6 @@ from fastsvm.kernels._vectors import (
     Intersection,
     Laplacian,
     Linear,
-    Matern,
     Polynomial,
     Sigmoid,
     Tanimoto,

@@ -1,6 +1,5 @@
 """Kernels on vectors, dense or sparse."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -11,14 +10,9 @@ from fastsvm._native import Floats, Matrix, Operation, Steps, diagonal
 from fastsvm._parameters import parameter, with_parameters
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._scope import Scope, refuse_negatives
-from fastsvm.kernels._whitening import whitened
 
 _PRODUCT = Steps(as_steps(Node(Operation.PRODUCT, input=0)))
 LENGTH = rules.number("a number from 1e-150 to 1e150", lambda value: 1e-150 <= value <= 1e150)
-_LENGTHS = rules.Rule(
-    "a list of them", lambda value: np.ndim(value) == 1 and all(map(LENGTH.accepts, value))
-)
-_SMOOTHNESS = rules.number("0.5, 1.5, 2.5 or inf", lambda nu: nu in (0.5, 1.5, 2.5, math.inf))
 
 
 def _product(scope: Scope) -> Node:
@@ -161,36 +155,6 @@ class Laplacian(Kernel):
 
     def _compile(self, scope: Scope) -> Node:
         return rbf(Node(Operation.MANHATTAN, input=scope.vectors()), self.gamma)
-
-
-@with_parameters
-class Matern(Kernel):
-    """The Matern kernel, as in `sklearn.gaussian_process.kernels`.
-
-    Parameters
-    ----------
-    nu : {0.5, 1.5, 2.5, inf}, default=1.5
-        The smoothness. 0.5 is exp(-|x - z| / length_scale), and inf is `RBF(sigma=length_scale)`.
-    length_scale : float or array-like of shape (n_features,), default=1.0
-        One for all features, or one for each.
-    """
-
-    nu: float = parameter(_SMOOTHNESS, default=1.5, kw_only=False)
-    length_scale: Any = parameter(LENGTH.otherwise(_LENGTHS), default=1.0)
-
-    @property
-    def _has_width(self) -> bool:
-        return np.ndim(self.length_scale) > 0
-
-    def _compile(self, scope: Scope) -> Node:
-        lengths = np.asarray(self.length_scale, float)
-        distance = (
-            whitened(scope, 1 / lengths, "length_scale") if lengths.ndim else euclidean(scope)
-        )
-        gamma = 1.0 if lengths.ndim else float(1 / lengths**2)
-        if math.isinf(self.nu):
-            return rbf(distance, gamma / 2)
-        return Node(Operation.MATERN, distance, degree=int(self.nu), a=2 * float(self.nu) * gamma)
 
 
 @with_parameters
