@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, ClassVar
 
 from sklearn.base import BaseEstimator
 
@@ -15,8 +15,11 @@ OLDEST_FORMAT = 5  # the first release's
 class Stored:
     """Pickles as its attributes and a format number, with no private object of scikit-learn's."""
 
+    _unstored: ClassVar[tuple[str, ...]] = ()  # attributes that are derived again from the others
+
     def __getstate__(self) -> dict[str, Any]:
-        state = {**vars(self), "_fastsvm_format": FORMAT}
+        state = {name: held for name, held in vars(self).items() if name not in self._unstored}
+        state["_fastsvm_format"] = FORMAT
         if "_metadata_request" in state:
             state["_fastsvm_requests"] = _routing.requests_of(self, state.pop("_metadata_request"))
         return state

@@ -38,6 +38,7 @@ def program_for(kernel: Kernel | str, rows: Rows, threads: int) -> Program:
 
 class Machine(KernelEstimator):
     _prepared: dict[str, tuple[list[Any], Any]]  # filled in place: a prediction changes no state
+    _unstored = ("_prepared",)
 
     @contextmanager
     def _fitting(self, X: Any) -> Iterator[Rows]:
@@ -55,11 +56,6 @@ class Machine(KernelEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "kernel_")
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        state.pop("_prepared", None)
-        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)

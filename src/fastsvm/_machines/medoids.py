@@ -12,7 +12,6 @@ from fastsvm import _parameters as rules
 from fastsvm._containers import as_given
 from fastsvm._core.problems import check_bounds
 from fastsvm._core.programs.space import Space
-from fastsvm._frames import names_of
 from fastsvm._machines.metric import MetricMachine
 from fastsvm._native import Floats, Indices
 from fastsvm._parameters import parameter, with_parameters
@@ -94,7 +93,7 @@ class KernelKMedoids(
         """Find the medoids. `y` is ignored. A row of weight 0 gets a label, and is no medoid."""
         with self._fitting(X) as rows:
             weights = check_bounds(check_sample_weight(sample_weight, rows.shape[0]))
-            self._fit_kernel(rows, names_of(X), weights)
+            self._fit_kernel(X, rows, weights)
             medoids, self.n_iter_, converged = self._search(rows, weights)
             self.medoid_indices_ = medoids.astype(np.intp)
             self.cluster_centers_ = as_given(rows[medoids])

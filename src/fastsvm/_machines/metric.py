@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastsvm._core.programs.space import PrecomputedSpace, Space
+from fastsvm._frames import names_of
 from fastsvm._machines.base import ATTRIBUTES, Machine, program_for
 from fastsvm._native import Floats, Indices
 from fastsvm._parameters import parameter, with_parameters
@@ -26,9 +27,9 @@ class MetricMachine(Machine):
     _docs = _DOCS
     kernel: Any = parameter(_resolve.RULE, default="linear")
 
-    def _fit_kernel(self, rows: Rows, names: tuple[str, ...] | None, weights: Floats) -> None:
+    def _fit_kernel(self, X: Any, rows: Rows, weights: Floats) -> None:
         threads = thread_count(self.n_jobs)
-        self.kernel_, _ = _resolve.resolve(self.kernel, rows, names, weights, threads)
+        self.kernel_, _ = _resolve.resolve(self.kernel, rows, names_of(X), weights, threads)
         self._diagonal = rows.diagonal().copy() if isinstance(self.kernel_, str) else None
         if self._diagonal is not None and not self._diagonal.any() and rows.max() > 0:
             raise ValueError(

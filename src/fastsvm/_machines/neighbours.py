@@ -11,7 +11,6 @@ from sklearn.utils.validation import check_is_fitted
 from fastsvm import _openmp
 from fastsvm import _parameters as rules
 from fastsvm._containers import as_given
-from fastsvm._frames import names_of
 from fastsvm._machines.metric import MetricMachine
 from fastsvm._memory import check_memory
 from fastsvm._native import Floats, Indices
@@ -61,7 +60,7 @@ class KernelNeighborsClassifier(ClassifierMixin, MetricMachine):
         with self._fitting(X) as rows:
             self.n_samples_fit_, threads = rows.shape[0], thread_count(self.n_jobs)
             self.classes_, self._labels = check_labels(y, self.n_samples_fit_, 1, MOST_CLASSES)
-            self._fit_kernel(rows, names_of(X), np.ones(self.n_samples_fit_))
+            self._fit_kernel(X, rows, np.ones(self.n_samples_fit_))
             self._rows = rows if isinstance(self.kernel_, str) else as_given(rows.copy())
             # What the kernel cannot take is refused now, and not at the first prediction.
             self._space(self._rows).prepare()

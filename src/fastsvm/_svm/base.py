@@ -54,6 +54,7 @@ class SupportMachine(KernelEstimator):
 
     _order, _docs = _ORDER, DOCS
     _may_move = True  # the model is the same from any origin
+    _unstored = "certificate_", "_packed"
 
     kernel: Any = parameter(_resolve.RULE, default="rbf")
     degree: int = parameter(rules.DEGREE, default=3)
@@ -195,10 +196,6 @@ class SupportMachine(KernelEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_certificates")
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        return {name: state[name] for name in state if name not in ("certificate_", "_packed")}
 
     def _migrate_from_5(self, state: dict[str, Any]) -> None:
         super()._migrate_from_5(state)

@@ -1,7 +1,7 @@
 """What the classifiers share: one model for each class pair, and their votes."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -22,7 +22,7 @@ from fastsvm._native import Floats
 from fastsvm._parameters import parameter, with_parameters
 from fastsvm._sparse import Rows
 from fastsvm._svm.attributes import checked_model, checked_vectors, with_sigmoids
-from fastsvm._svm.base import Data, SupportMachine
+from fastsvm._svm.base import Data, SupportMachine, T
 from fastsvm.kernels import Linear
 
 _DOUBLES_A_PAIR = 40  # for its certificate, and the copies of that
@@ -37,11 +37,8 @@ def _has_probability(model: "Classifier") -> bool:
     return True
 
 
-_Method = TypeVar("_Method")
-
-
-def _if_probability(method: _Method) -> _Method:
-    return cast(_Method, available_if(_has_probability)(method))
+def _if_probability(method: T) -> T:
+    return cast(T, available_if(_has_probability)(method))
 
 
 @with_parameters

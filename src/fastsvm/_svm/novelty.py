@@ -10,7 +10,6 @@ from sklearn.base import OutlierMixin
 
 from fastsvm import _parameters as rules
 from fastsvm._core.evaluation import ball_values, pair_values
-from fastsvm._core.formulations.base import Formulation
 from fastsvm._core.formulations.novelty import Ball, OneClass
 from fastsvm._core.matrix import KernelMatrix
 from fastsvm._core.model import LinearTerms, Model
@@ -68,7 +67,7 @@ class OneClassSVM(Detector):
     __module__ = "fastsvm"
     _may_move = False
 
-    def _formulate(self, training: Training, matrix: KernelMatrix) -> Formulation:
+    def _formulate(self, training: Training, matrix: KernelMatrix) -> OneClass:
         return OneClass(training, matrix, float(self.nu))
 
     def _keep(self, model: Model, vectors: Any, certificates: dict[str, Any]) -> None:
@@ -102,7 +101,7 @@ class SVDD(Detector):
 
     __module__ = "fastsvm"
 
-    def _formulate(self, training: Training, matrix: KernelMatrix) -> Formulation:
+    def _formulate(self, training: Training, matrix: KernelMatrix) -> Ball:
         return Ball(training, matrix, float(self.nu), isinstance(self.kernel_, RBF))
 
     def _keep(self, model: Model, vectors: Any, certificates: dict[str, Any]) -> None:

@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from fastsvm import _parameters as rules
-from fastsvm._core.formulations.base import Formulation
 from fastsvm._core.formulations.hard_margin import HardMargin
 from fastsvm._core.formulations.margins import NuMargin, SoftMargin
 from fastsvm._core.matrix import KernelMatrix
@@ -43,7 +42,7 @@ class SVC(Classifier):
     __module__ = "fastsvm"  # stored models name this path, so that the file can move
     C: float = parameter(rules.POSITIVE, default=1.0)
 
-    def _formulate(self, training: Training, matrix: KernelMatrix) -> Formulation:
+    def _formulate(self, training: Training, matrix: KernelMatrix) -> HardMargin | SoftMargin:
         if math.isinf(self.C):
             return HardMargin(training, matrix.program, self.classes_)
         return SoftMargin(training, float(self.C))
@@ -74,7 +73,7 @@ class NuSVC(Classifier):
     __module__ = "fastsvm"
     nu: float = parameter(rules.SHARE, default=0.5)
 
-    def _formulate(self, training: Training, matrix: KernelMatrix) -> Formulation:
+    def _formulate(self, training: Training, matrix: KernelMatrix) -> NuMargin:
         return NuMargin(training, self.nu)
 
     def _squared_norms(self, model: Model) -> Floats:

@@ -7,7 +7,6 @@ from sklearn.base import RegressorMixin
 from fastsvm import _parameters as rules
 from fastsvm import _targets
 from fastsvm._core.evaluation import pair_values
-from fastsvm._core.formulations.base import Formulation
 from fastsvm._core.formulations.regression import EpsilonRegression, NuRegression
 from fastsvm._core.matrix import KernelMatrix
 from fastsvm._core.pairs import Training
@@ -50,7 +49,7 @@ class SVR(Regressor):
     C: float = parameter(rules.FINITE_POSITIVE, default=1.0)
     epsilon: float = parameter(rules.FINITE_NON_NEGATIVE, default=0.1)
 
-    def _formulate(self, training: Training, matrix: KernelMatrix) -> Formulation:
+    def _formulate(self, training: Training, matrix: KernelMatrix) -> EpsilonRegression:
         return EpsilonRegression(training, float(self.C), float(self.epsilon))
 
 
@@ -79,5 +78,5 @@ class NuSVR(Regressor):
     nu: float = parameter(rules.SHARE, default=0.5)
     C: float = parameter(rules.FINITE_POSITIVE, default=1.0)
 
-    def _formulate(self, training: Training, matrix: KernelMatrix) -> Formulation:
+    def _formulate(self, training: Training, matrix: KernelMatrix) -> NuRegression:
         return NuRegression(training, float(self.C), float(self.nu))

@@ -29,6 +29,7 @@ def bracketed(kernel: Any, least: int) -> str:
 
 class Composite(Kernel):
     _binding: ClassVar[int] = ATOM
+    _unstored = ("_extent",)
 
     @cached_property
     def _extent(self) -> tuple[int, int]:
@@ -62,9 +63,6 @@ class Composite(Kernel):
             super().set_params(**before)
             raise
         return self
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "_extent"}
 
     def _children(self) -> dict[str, Kernel]:
         return {name: part for name, part in vars(self).items() if isinstance(part, Kernel)}
