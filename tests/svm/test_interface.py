@@ -55,6 +55,28 @@ def test_parameters_and_defaults_are_scikit_learns(make):
     assert not hasattr(model, "predict_proba")
 
 
+@pytest.mark.parametrize("make", MACHINES)
+def test_parameters_stand_in_scikit_learns_order(make):
+    theirs = inspect.signature(getattr(svm, make.__name__, svm.OneClassSVM)).parameters
+    assert [*inspect.signature(make).parameters] == [*theirs, "n_jobs", "warm_start", "max_time"]
+
+
+def test_a_model_is_no_dataclass_which_dask_would_hash_without_its_fit():
+    assert not dataclasses.is_dataclass(SVC)
+
+
+def test_a_subclass_may_have_a_constructor_of_its_own():
+    class Scaled(SVC):
+        def __init__(self, scale=2):
+            super().__init__(C=scale * 1.5)
+            self.scale = scale
+
+    assert Scaled().get_params() == {"scale": 2}
+    assert_identical(Scaled().fit(*blobs()), SVC(C=3).fit(*blobs()))
+    with pytest.raises(ValueError, match="'C' parameter of Scaled"):
+        Scaled(-1).fit(*blobs())
+
+
 def test_nothing_else_is_public():
     others = {"NotSeparableError", "kernels", "separability", "show_config", "solve_qp"}
     others |= {"KernelKMedoids", "KernelNeighborsClassifier", "KernelPCA"}

@@ -17,6 +17,7 @@ from fastsvm._validation import Rows
 from fastsvm.kernels import _text
 from fastsvm.kernels._scope import Scope
 from fastsvm.kernels._strings import StringKernel, between
+from fastsvm.kernels._text import tally
 
 _MOST_WORDS = 2048  # that each get a dense column
 _MOST_PATTERNS, _MOST_ENTRIES = 256, 2**26  # patterns for a substring, and in all (about 2 GB)
@@ -42,7 +43,7 @@ def _word_counts(strings: Any, k: int, m: int, letters: int) -> Matrix:
         (own[firsts, None] != word).view(np.int8) for own, word in zip(digits, words, strict=True)
     )
     near = sparse.csr_array(np.asarray(apart) <= m)
-    return np.ascontiguousarray((_text.tally(kinds, counts, len(firsts)) @ near).toarray())  # type: ignore[union-attr]
+    return np.ascontiguousarray((tally(kinds, counts, len(firsts)) @ near).toarray())  # type: ignore[union-attr]
 
 
 def _pattern_weights(k: int, m: int, letters: int) -> dict[int, int]:
@@ -73,9 +74,7 @@ def _pattern_counts(strings: Any, k: int, ignored: int, letters: int) -> Matrix:
     for number, choice in enumerate(choices):
         start = np.full(len(columns), number, np.int64)
         columns[:, number] = reduce(lambda code, at: code * letters + digits[at], choice, start)
-    return _text.tally(
-        columns.ravel(), counts * len(choices), len(choices) * letters ** (k - ignored)
-    )
+    return tally(columns.ravel(), counts * len(choices), len(choices) * letters ** (k - ignored))
 
 
 def _cheapest(k: int, m: int, letters: int, lengths: list[int]) -> str:
