@@ -183,9 +183,9 @@ struct fsvm_backend {
     bool (*open)(Worker *worker, fsvm_gram *gram, size_t cache_bytes);
     void (*close)(fsvm_gram *gram);
     size_t (*cached_bytes)(const fsvm_gram *gram);
-    bool (*give_back)(void *gram); /* some of them, for good; false if it can spare none */
+    bool (*give_back)(void *gram); /* frees part of the cache for good; false if it cannot */
 
-    /* Gets its own rows ready for a precision, with every thread. Any operation would, with one. */
+    /* May pack its own rows now, in parallel, rather than on their first use. */
     bool (*ready)(Reader *reader, const Precision *precision);
     /* The listed rows of some inputs become queries 0, 1, 2 and so on. The inputs and the list
      * must outlive them. NULL on failure. */

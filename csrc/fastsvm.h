@@ -119,9 +119,9 @@ fsvm_fault fsvm_read_table(const char *text, int64_t length, fsvm_table *table);
 
 typedef enum {
     /* Base quantities of two vectors x and z of the step's input. */
-    FSVM_PRODUCT, /* x.z; with an a, of rows that were divided by their lengths after a roundings */
-    FSVM_CENTRED, /* one product that both a FSVM_PRODUCT and a FSVM_DISTANCE name as `first` */
-    FSVM_MINIMUM, /* the sum of min(x, z), of entries from 0 up */
+    FSVM_PRODUCT,     /* x.z; if a > 0, the rows were normalised with at most a roundings */
+    FSVM_CENTRED,     /* one product that both a FSVM_PRODUCT and a FSVM_DISTANCE name as `first` */
+    FSVM_MINIMUM,     /* the sum of min(x, z), of entries from 0 up */
     FSVM_DISTANCE,    /* -|x - z|^2 / 2, of rows that are off by a units of their lengths */
     FSVM_MANHATTAN,   /* the sum of -|x - z| / 2 */
     FSVM_CHI_SQUARED, /* the sum of -(x - z)^2 / 2(x + z), of entries from 0 up */
@@ -304,8 +304,8 @@ typedef struct {
     /* The problems' time limits are spread evenly from after the one to the other, in seconds from
      * the start of the call. Both may be infinite. */
     double earliest_stop, latest_stop;
-    /* Two-variable steps in each problem; negative for no limit. A start from samples that this
-     * cuts short is dropped, and its steps do not count. */
+    /* Two-variable steps in each problem; negative for no limit. A start from samples is
+     * dropped if this cuts it short, and the steps of a dropped one do not count. */
     int64_t max_steps;
     bool shrinking;
     fsvm_effort *profile; /* NULL, or one for each fsvm_stage, to which every problem adds */
@@ -340,7 +340,7 @@ typedef struct {
     double max_up[2], min_low[2];
     double gradient_error; /* a proven bound on the rounding of a support vector's gradient */
     double kkt_gap;
-    double proven_gap; /* the most that it can be in exact arithmetic */
+    double proven_gap; /* the most that it can be in exact arithmetic; NaN for an estimate */
     double dual_objective;
     double duality_gap;    /* primal less dual */
     double held_out_value; /* the decision value of FSVM_STOP_SIGN's row */
@@ -353,6 +353,9 @@ fsvm_error fsvm_solve(const fsvm_call *call, fsvm_gram *gram, const fsvm_problem
                       int64_t count, const fsvm_settings *settings, fsvm_certificate *certificates);
 
 /* ---- Predicting ---- */
+
+/* The share of tol by which a decision value may round, and which FSVM_BIAS_UPPER clears. */
+#define FSVM_PREDICTION_ROUNDING 0.01
 
 /* A one-against-one model on some rows of `vectors`, in LIBSVM's layout: for the
  * pair i < j, class i's coefficients stand in row j - 1 and class j's in row i. Without

@@ -100,7 +100,7 @@ bool features_find(Reader *reader, const Precision *precision, RowList rows, dou
             return true;
         if (tries == features->room || !find_column(reader, precision, rows, pivot, features))
             return false;
-        /* Where the column does not bear the error out, both are rounding. */
+        /* A pivot that comes out below half of its estimate is only rounding, and is skipped. */
         if (features->column[pivot] > features->errors[pivot] / 2)
             add_feature(features, 1 / sqrt(features->column[pivot]));
         features->errors[pivot] = 0;

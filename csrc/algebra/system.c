@@ -10,8 +10,7 @@
 static const double MOST_DOUBLES = 8192 * (8192 + TRIANGLE_PANEL) / 2;
 /* Of the ridge: what the features may miss. Newton's method then gains two digits a step. */
 static const double MISSED_SHARE = 0.01;
-/* The jitter starts at rounding's own size, and a matrix that needs more than this is indefinite.
- */
+/* The jitter starts at the size of rounding. A matrix that needs the most is indefinite. */
 static const double LEAST_JITTER = 4 * DBL_EPSILON, MOST_JITTER = 1e-9;
 /* The constant that an indefinite kernel gets, as a multiple of its largest value. */
 static const double CONSTANT_SHIFT = 16;

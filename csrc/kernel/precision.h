@@ -12,6 +12,8 @@ typedef struct {
     double smallest; /* normal number */
     double range;    /* sums and products of kernel values are safe within this and its inverse */
     double floor;    /* a kernel value below this may have underflowed */
+    double (*put)(void *array, int64_t at, double value); /* returns the value as it was stored */
+    double (*get)(const void *array, int64_t at);
 } NumberType;
 
 extern const NumberType FLOAT32, FLOAT64;

@@ -12,14 +12,14 @@ enum { BLOCK_ROW = 32 };
 
 typedef struct {
     double largest, asymmetry, negativity;
-} Extremes;
+} Inspection;
 
 typedef struct {
     const fsvm_matrix *matrix;
     int32_t *rows; /* in the order of memory */
     int32_t count;
     double *roots; /* of the diagonal */
-    Extremes *blocks;
+    Inspection *blocks;
 } Inspector;
 
 /* Compares a block row of the upper triangle with its mirror, in squares that fit the L1 cache. */
@@ -28,7 +28,7 @@ static void inspect_block(Worker *worker, void *context, int64_t block) {
     const Inspector *job = context;
     const double *values = job->matrix->values;
     const int64_t width = job->matrix->width, first = block * BLOCK_ROW;
-    Extremes found = {0};
+    Inspection found = {0};
     for (int64_t square = first; square < job->count; square += BLOCK_ROW)
         for (int64_t i = first; i < min_int(first + BLOCK_ROW, job->count); i++)
             for (int64_t j = square; j < min_int(square + BLOCK_ROW, job->count); j++) {
@@ -56,7 +56,7 @@ void precomputed_inspect(Worker *worker, const fsvm_matrix *matrix, const int32_
     const int64_t blocks = divide_up(count, BLOCK_ROW);
     Inspector job = {matrix, team_temporary(worker, count, sizeof(int32_t)), count,
                      team_temporary(worker, count, sizeof(double)),
-                     team_temporary(worker, blocks, sizeof(Extremes))};
+                     team_temporary(worker, blocks, sizeof(Inspection))};
     if (!team_stopped(worker)) {
         qsort(memcpy(job.rows, rows, (size_t)count * sizeof *rows), (size_t)count, sizeof *rows,
               by_value);
@@ -65,7 +65,7 @@ void precomputed_inspect(Worker *worker, const fsvm_matrix *matrix, const int32_
     }
     if (team_run(worker, blocks, INSPECTED_PAIR_CYCLES * 0.5 * count * count, inspect_block,
                  &job)) {
-        Extremes all = {0};
+        Inspection all = {0};
         for (int64_t block = 0; block < blocks; block++) {
             all.largest = max_real(all.largest, job.blocks[block].largest);
             all.asymmetry = max_real(all.asymmetry, job.blocks[block].asymmetry);

@@ -11,7 +11,7 @@ typedef struct {
     Block block;
     Product product;
     const fsvm_neighbours *neighbours;
-} Request;
+} Task;
 
 /* The cheapest whose noise is within `tol` times the largest value. */
 static const Precision *precision_for(const ErrorModel *errors, double tol) {
@@ -31,7 +31,7 @@ static void evaluate_chunk(Reader *reader, void *context, const Chunk *chunk) {
 }
 
 static void evaluate(Worker *worker, void *context) {
-    Request *job = context;
+    Task *job = context;
     Reader reader = reader_open(worker, job->gram, (RowList){0});
     const GramTraits *traits = reader.traits;
     Block *block = &job->block;
@@ -51,7 +51,7 @@ static void evaluate(Worker *worker, void *context) {
 
 fsvm_error fsvm_gram_evaluate(const fsvm_call *call, fsvm_gram *gram, const fsvm_matrix *queries,
                               double tol, double *values) {
-    return team_call(call, evaluate, &(Request){gram, queries, tol, .block.out = values});
+    return team_call(call, evaluate, &(Task){gram, queries, tol, .block.out = values});
 }
 
 static void multiply_chunk(Reader *reader, void *context, const Chunk *chunk) {
@@ -62,7 +62,7 @@ static void multiply_chunk(Reader *reader, void *context, const Chunk *chunk) {
 }
 
 static void multiply(Worker *worker, void *context) {
-    Request *job = context;
+    Task *job = context;
     Reader reader = reader_open(worker, job->gram, (RowList){0});
     const GramTraits *traits = reader.traits;
     Product *product = &job->product;
@@ -87,16 +87,16 @@ static void multiply(Worker *worker, void *context) {
 fsvm_error fsvm_gram_multiply(const fsvm_call *call, fsvm_gram *gram, const fsvm_matrix *queries,
                               double tol, int32_t count, const double *vectors, double *products) {
     const Product product = {.columns = count, .coefficients = vectors, .out = products};
-    return team_call(call, multiply, &(Request){gram, queries, tol, .product = product});
+    return team_call(call, multiply, &(Task){gram, queries, tol, .product = product});
 }
 
 static void find_neighbours(Worker *worker, void *context) {
-    const Request *job = context;
+    const Task *job = context;
     Reader reader = reader_open(worker, job->gram, (RowList){0});
     reader.backend->nearest(&reader, job->queries, job->neighbours);
 }
 
 fsvm_error fsvm_find_neighbours(const fsvm_call *call, fsvm_gram *gram, const fsvm_matrix *queries,
                                 const fsvm_neighbours *neighbours) {
-    return team_call(call, find_neighbours, &(Request){gram, queries, .neighbours = neighbours});
+    return team_call(call, find_neighbours, &(Task){gram, queries, .neighbours = neighbours});
 }

@@ -4,7 +4,7 @@
 #include "runtime/costs.h"
 #include "runtime/team.h"
 
-/* The loss is a mean, and a step that promises less than this leaves the square of that. */
+/* Newton's method converges quadratically, so after a step that gains this little, it is done. */
 static const double LAST_GAIN = 1e-9;
 enum { MOST_EVALUATIONS = 200 };
 

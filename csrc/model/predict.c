@@ -3,7 +3,6 @@
 
 #include "backend.h"
 
-static const double NOISE_SHARE = 0.01; /* of tol, above which distances come from differences */
 enum {
     MOST_VALUES = 4 << 20, /* of a chunk's pairs: with very many classes, a chunk has fewer rows */
     WEIGHT_ROWS = 480,     /* of a linear model's w in one block */
@@ -120,7 +119,8 @@ static const Precision *precision_for(const fsvm_model *model, const ErrorModel 
                     errors->sizes[model->rows ? model->rows[i] : i];
         heaviest = max_real(heaviest, norm);
     }
-    return cheapest_precision(errors, errors->float64, heaviest, NOISE_SHARE * model->tol);
+    return cheapest_precision(errors, errors->float64, heaviest,
+                              FSVM_PREDICTION_ROUNDING * model->tol);
 }
 
 static void predict(Worker *worker, void *context) {

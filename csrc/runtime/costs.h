@@ -22,4 +22,6 @@ static const double UNNOTICED_CYCLES = 1e8, GRACE_CYCLES = 1e9;
 /* These only decide whether to share the work. */
 static const double SOLVED_VARIABLE_CYCLES = 2000; /* about the least that a solve takes */
 static const double SUM_CYCLES = 1.0 / 16;         /* a kernel value's term in one more sum */
-static const double SIGMOID_VALUE_CYCLES = 500, COUPLING_ENTRY_CYCLES = 20, SWAP_ROW_CYCLES = 2;
+static const double SIGMOID_VALUE_CYCLES = 500; /* a decision value, in fitting Platt's sigmoid */
+static const double COUPLING_ENTRY_CYCLES = 20; /* a class pair, in coupling probabilities */
+static const double SWAP_ROW_CYCLES = 2;        /* a row, in pricing a swap of medoids */

@@ -81,7 +81,9 @@ fsvm_certificate certificate_record(const Certificate *c, fsvm_bias_rule bias, d
         .gradient_error = c->gradient_error,
         .dual_objective = c->objective,
     };
-    const double above = c->extremes[0].up + c->gap_error + PREDICTION_ROUNDING * tol;
+    if (c->gradient.request.depth == ESTIMATE)
+        record.proven_gap = NAN;
+    const double above = c->extremes[0].up + c->gap_error + FSVM_PREDICTION_ROUNDING * tol;
     for (int part = 0; part < PARTS; part++) {
         const double mean = c->multipliers[has_two_parts(dual) ? part : 0];
         record.multipliers[part] = bias == FSVM_BIAS_UPPER ? max_real(mean, above) : mean;

@@ -104,7 +104,7 @@ void restore_sums(Dual *dual) {
     for (int part = 0; part < PARTS; part++) {
         const int32_t first = dual->starts[part], last = dual->starts[part + 1];
         double rest = reach_total(dual, part, dual->totals[part], NULL, last - first);
-        /* Even that rest counts where rows lie far from the origin, so a free variable takes it. */
+        /* Large kernel values would magnify even that rest, so a free variable takes it. */
         for (int32_t i = first; rest && i < last; i++)
             if (moves_of(dual, i) == FREE && moves_from(dual, i, dual->beta[i] + rest) == FREE)
                 dual->beta[i] += rest, rest = 0;

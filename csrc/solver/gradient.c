@@ -58,7 +58,7 @@ typedef struct {
     int roundings; /* of each coefficient */
 } Coefficients;
 
-/* A change is the difference of two values that may be rescaled, and may be added to another. */
+/* Four roundings: rescaling the old and the new beta, subtracting them, and merging equal rows. */
 static Coefficients list_changes(FullGradient *g) {
     return (Coefficients){list_terms(&g->terms, g->dual, g->beta), 4};
 }
@@ -223,8 +223,8 @@ static bool screen(FullGradient *g, Coefficients changes) {
 
 /* ---- The proof ---- */
 
-/* After a near miss few variables move, and the support vectors need only those terms, as long as
- * the rounding that piles up stays negligible. No other value stays exact. */
+/* If few variables have moved since the last certificate, adds only their changes to the exact
+ * gradients, as long as the errors stay negligible. No other gradient stays exact. */
 static bool update_support(FullGradient *g, Coefficients changes, bool pays) {
     const Dual *dual = g->dual;
     const Method method = {dual->errors->float64, SUM_TILED};
@@ -290,7 +290,8 @@ static bool prove(FullGradient *g) {
     g->norms = list_terms(&g->terms, dual, NULL);
     g->method = choose_method(g, g->request.tol);
     g->sums.count = 0;
-    for (int zero = 0; zero < 2; zero++) /* in the order of the terms, whose square costs half */
+    /* The support vectors come first, in the terms' order, so that a back end can use symmetry. */
+    for (int zero = 0; zero < 2; zero++)
         for (int32_t i = 0; i < dual->size; i++)
             if (g->qualities[i] != EXACT && (!screens || is_support(g, i)) &&
                 (dual->beta[i] == 0) == zero)

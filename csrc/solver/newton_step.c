@@ -41,8 +41,8 @@ static void move_to_bounds(Newton *n, const Active *active, Terms *terms) {
     }
 }
 
-/* The constraints are taken as the sum of all, and the sum of the second part. Two variables of one
- * row respond hugely to opposite shifts, and this keeps that out of the first response. */
+/* The constraints are on the sum of all, and on that of the second part. One for each part would be
+ * ill-conditioned where two variables share a row. */
 static double sum_from(const Newton *n, int part, const double *values) {
     double sum = 0;
     for (int32_t k = n->unclipped_starts[part]; k < unclipped_count(n); k++)

@@ -42,7 +42,8 @@ bool proximal_pays(Proximal *p, const Active *active, const Budget *budget,
     p->compared_cycles = spent;
     p->next_comparison = COMPARE_AGAIN * spent;
     p->room = 0;
-    if ((double)budget->steps < support_count(dual)) /* the gap stands while they reach bounds */
+    /* Early steps only move variables to their bounds, so the gap does not yet show SMO's rate. */
+    if ((double)budget->steps < support_count(dual))
         return false;
 
     const double decades = log10(pow(10, LAST_DECADE) * gap / first_gap);

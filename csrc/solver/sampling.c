@@ -130,11 +130,10 @@ bool start_from_samples(Smo *smo, Active *active, Dual *dual, Budget *budget,
         activate(active, NULL, next);
         if (!find_gradient(active, &smo->terms, strategy->precision, share))
             break;
-        /* The certificate is such a product with more terms, and in float64 too if the gap is still
-         * wide. A start from 0 has few terms, unless the totals need them. */
-        const double seconds =
-            (clock_seconds() - began) / share * (1 + dual->errors->float64->cost);
-        if (next == 1 && !has_totals(dual) && lacks_time(budget, seconds))
+        /* If the rest of the solve will not fit, start from 0, whose certificate is cheap unless
+         * there are totals. */
+        const double rest = PASSES_AFTER_SAMPLES * (clock_seconds() - began) / share;
+        if (next == 1 && !has_totals(dual) && lacks_time(budget, rest))
             break;
         predict_bounds(active, dual, next,
                        ACTIVE_PER_FREE * SAMPLE_GROWTH * (free + SPARE_VARIABLES),
@@ -142,7 +141,6 @@ bool start_from_samples(Smo *smo, Active *active, Dual *dual, Budget *budget,
     }
     set_to_zero(dual);
     memset(active->starts, 0, sizeof active->starts);
-    if (out_of_steps(budget)) /* a start from 0 needs them all */
-        budget->steps = 0;
+    budget->steps = 0;
     return false;
 }

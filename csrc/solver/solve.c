@@ -24,6 +24,7 @@ typedef struct {
     int64_t idle_rounds; /* since the gap was that low */
     int64_t patience;    /* the idle rounds after which a certificate checks on them */
     double first_gap;    /* of the solve */
+    bool sampled;        /* the solve started from samples */
 } Progress;
 
 /* No other file sees this. Each phase gets the parts that it needs. */
@@ -115,7 +116,13 @@ static Outcome moved(Solver *s) {
     Progress *progress = &s->progress;
     const double gap = s->active.gap;
     set_goal(s);
-    s->budget->out_of_time = time_is_up(s->budget, &s->dual, gap / progress->first_gap);
+    /* After samples, rounds cost little and soon close the gap, which makes a certificate cheap.
+     * While it is wider than at 0, the predicted bounds are no model to stop at. */
+    const bool too_early =
+        progress->sampled && s->dual.target_range > 0 && gap > s->dual.target_range;
+    const double gap_share = progress->sampled ? 0 : gap / progress->first_gap;
+    s->budget->out_of_time =
+        too_early ? lacks_time(s->budget, 0) : time_is_up(s->budget, &s->dual, gap_share);
     /* The gap falls about geometrically, so progress is measured in its logarithm. */
     const double fallen = log(progress->first_gap / max_real(gap, 2 * s->stop.tol));
     show_progress(s->budget, fallen / log(progress->first_gap / s->stop.tol));
@@ -191,7 +198,7 @@ static Outcome begin_solve(Solver *s, Start *start) {
     }
 
     /* Wrong predictions can make the samples' gap far wider than that at 0, which is the range. */
-    const bool sampled = start->origin == FROM_SAMPLES;
+    const bool sampled = s->progress.sampled = start->origin == FROM_SAMPLES;
     const double gap = sampled ? s->active.gap : s->certificate.gap;
     const double start_gap = sampled && range > 0 ? min_real(range, gap) : gap;
     s->proximal.compared_gap = gap;

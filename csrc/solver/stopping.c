@@ -68,8 +68,8 @@ double decision_value(const Stopping *stop, const Certificate *certificate) {
 
 /* ---- The goal of a descent ---- */
 
-/* The gap that a certificate with this error can prove within tol. Where there is none, it rises to
- * the least gap that float64 resolves. */
+/* The gap to aim for: tol less the error, or if that is too small, the least that rounding allows.
+ */
 static double attainable_gap(double tol, double error) {
     return max_real(max_real(tol - error, error / RESOLUTION), 2 * (error - RESOLUTION * tol));
 }

@@ -19,12 +19,13 @@ static const double BOUND_ROUNDING = 1e-12, SUM_ROUNDING = 1e-14;
 static const double SMALLEST_SAMPLE = 1500; /* variables; fewer predict too little */
 static const double SAMPLE_GROWTH = 4;      /* so all samples cost a small share of the solve */
 static const double ACTIVE_PER_FREE = 2;    /* on each side of the margin, for wrong predictions */
-static const double UNDECIDED_PER_FREE = 2; /* that a solved sample's gap may span, to match */
+static const double UNDECIDED_PER_FREE = 2; /* a sample is solved once its gap spans so few */
 static const double SPARE_VARIABLES = 50;   /* added to both, for samples with few free ones */
 static const double MOST_ACTIVE_SHARE = 0.75; /* with more active, samples save nothing */
-static const double MOST_SURPRISE = 2;   /* times the expected bounded ones; more is an error */
-enum { SAMPLE_STEPS_PER_VARIABLE = 20 }; /* more show that SMO crawls, and Newton is needed */
-enum { BISECTIONS = 20 };                /* find a multiplier to a millionth of its range */
+static const double MOST_SURPRISE = 2; /* times the expected bounded ones; more is an error */
+static const double PASSES_AFTER_SAMPLES = 2; /* the least time that the rest of a solve takes */
+enum { SAMPLE_STEPS_PER_VARIABLE = 20 };      /* more show that SMO crawls, and Newton is needed */
+enum { BISECTIONS = 20 };                     /* find a multiplier to a millionth of its range */
 
 /* ---- SMO ---- */
 enum { SMALLEST_SET = 16, LARGEST_SET = 1024 }; /* a larger block would leave the caches */
@@ -53,8 +54,8 @@ enum { FIRST_PATIENCE = 256, PATIENT_SWEEPS = 4 };
 static const double COMPARE_AGAIN = 1.4, RETRY_NEWTON = 2;
 /* Likewise the most that Newton may be expected to take, and may take. These bound a bad choice. */
 static const double NEWTON_EXPECTED_COST = 2, NEWTON_MOST_COST = 8;
-/* Its iterations, as measured: the fewest, and more for each tenfold by which the gap is above
- * 10^-LAST_DECADE of the first, but for the highest. */
+/* Expect so many iterations, and so many more for each tenfold by which the gap is above
+ * 10^-LAST_DECADE of the first gap, up to three of them. */
 static const double FEWEST_ITERATIONS = 10, ITERATIONS_PER_DECADE = 10, LAST_DECADE = 4;
 /* Of the natural ridge. Much smaller ones take many short steps, and larger ones large systems. */
 static const double FIRST_RIDGE = 0.2, LATER_RIDGE = 0.5;
@@ -75,12 +76,11 @@ enum { MOST_LINE_TRIES = 60, MOST_FIXINGS = 12, MOST_ITERATIONS = 400 }; /* far 
 static const double NEGLIGIBLE_NOISE = 0.01, NEGLIGIBLE_ERROR = 0.05;
 static const double WORTH_COMPENSATING = 1.2; /* the least gain for which the slowest is taken */
 static const double STALE_ROOM = 1.25; /* times its error, so that it stays far for a while */
-/* A proof may stop at a gap above so many tols, and so many times the steps' noise, which the next
- * steps would chase between a row that is exact and a copy of it that is not. */
+/* A proof may stop early at a gap above so many tols, and so many times the steps' noise. Nearer
+ * the noise, SMO would cycle between equal rows whose gradients have different precisions. */
 static const double REFUTING_TOLS = 2, REFUTING_NOISES = 10;
 /* How far below 0 rounding can put |w|^2: a share of the objective, and times its noise. */
 static const double INDEFINITE_SHARE = 1e-6, INDEFINITE_NOISES = 100;
-static const double PREDICTION_ROUNDING = 0.01; /* of tol: what FSVM_BIAS_UPPER must clear */
 
 /* ---- Stopping ---- */
 static const double LEAST_MARGIN = DBL_MIN / DBL_EPSILON; /* below it, gaps underflow */

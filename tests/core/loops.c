@@ -7,7 +7,7 @@
 #include "backend/gram.h"
 #include "programs.h"
 
-static const NumberType BFLOAT16 = {2, 0x1p-8, FLT_MIN, 1e15, 1e-18};
+static const NumberType BFLOAT16 = {2, 0x1p-8, FLT_MIN, 1e15, 1e-18, NULL, NULL};
 
 /* A sum over columns is one run, and each term of a product is a run of its own. */
 static const Precision PRECISIONS[] = {

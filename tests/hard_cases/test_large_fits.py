@@ -192,6 +192,16 @@ def test_max_iter_during_or_after_the_samples_gives_a_useful_model_and_a_true_ga
     assert model.score(*rows) >= from_zero.score(*rows) - 0.02
 
 
+def test_samples_that_are_dropped_take_none_of_max_iter():
+    """Under a narrow kernel, most support vectors are free, and the samples predict nothing."""
+    X = np.random.default_rng(0).normal(size=(6400, 10))
+    y = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] > 0
+    for steps in range(200, 3000, 200):
+        with pytest.warns(ConvergenceWarning, match="max_iter"):
+            model = SVC(C=10, gamma=0.5, max_iter=steps).fit(X, y)
+        assert len(model.support_) > steps / 2
+
+
 def test_no_time_is_spent_on_samples_when_there_is_none():
     case = plain(SVC)
     model, from_zero = (cut_short(SVC, case, max_time=1e-9, shrinking=on) for on in (True, False))

@@ -92,10 +92,10 @@ typedef struct {
     const fsvm_kernel *kernel;
     const fsvm_matrix *inputs;
     double *out;
-} Request;
+} DiagonalTask;
 
 static void find_last(Worker *worker, void *context) {
-    const Request *job = context;
+    const DiagonalTask *job = context;
     const int32_t count = (int32_t)job->inputs->height;
     int32_t *rows = team_numbers(worker, count);
     Program program;
@@ -111,5 +111,5 @@ static void find_last(Worker *worker, void *context) {
 
 fsvm_error fsvm_diagonal(const fsvm_call *call, const fsvm_kernel *kernel,
                          const fsvm_matrix *inputs, double *diagonal) {
-    return team_call(call, find_last, &(Request){kernel, inputs, diagonal});
+    return team_call(call, find_last, &(DiagonalTask){kernel, inputs, diagonal});
 }

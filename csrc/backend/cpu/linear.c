@@ -1,8 +1,9 @@
-#include "backend/cpu/linear.h"
-
+/* A linear kernel's product through w, which costs one pass over each side. */
 #include <string.h>
 
 #include "backend/cpu/costs.h"
+#include "backend/cpu/operations.h"
+#include "backend/cpu/reader.h"
 
 typedef struct {
     const LayoutRoutines *layout;
@@ -11,13 +12,6 @@ typedef struct {
     double *out;
     int64_t per_piece;
 } Pass;
-
-double linear_row_cycles(const Program *program) {
-    const Frame *frame = &program->steps->frame;
-    return LINEAR_ROW_CYCLES +
-           frame->entries *
-               (frame->layout == LAYOUT_DENSE ? LINEAR_DENSE_CYCLES : LINEAR_SPARSE_CYCLES);
-}
 
 static void dot_rows(Worker *worker, void *context, int64_t piece) {
     (void)worker;
@@ -68,12 +62,17 @@ static void combine_with_carries(Worker *worker, Side a, const double *coefficie
     }
 }
 
-bool linear_multiply(Worker *worker, Side a, Side b, const Product *product) {
+bool cpu_multiply_through_w(Reader *reader, const Product *product) {
+    Worker *worker = reader->worker;
+    const Operand *own = own_operand(reader, reader->traits->errors.float64);
+    if (!own)
+        return false;
+    const Side a = side_of(own, NULL, product->terms), b = side_of(own, NULL, product->rows);
     const PackedRows *packed = &a.operand->parts->packed;
     double *w = team_scratch(worker, SCRATCH_WEIGHTS, 2 * (size_t)packed->width * sizeof *w);
     if (!w)
         return false;
-    const double cycles = linear_row_cycles(a.operand->program);
+    const double cycles = reader->traits->costs.linear_row;
     Pass pass = {layout_routines(float64_routines(worker), packed), b, w, product->out,
                  1 + (int64_t)(LINEAR_PIECE_CYCLES / cycles)};
     if (product->summation == SUM_PLAIN) {

@@ -1,7 +1,6 @@
 /* Products, each by the cheapest of its ways: through w, by halves, or a tile at a time. */
 #include <string.h>
 
-#include "backend/cpu/linear.h"
 #include "backend/cpu/operations.h"
 #include "backend/cpu/reader.h"
 #include "backend/cpu/reductions.h"
@@ -21,11 +20,9 @@ static Product columns_of(const Product *product, int first, int most) {
 }
 
 static bool multiply_through_w(Reader *reader, const Product *product) {
-    const Operand *own = own_operand(reader, reader->traits->errors.float64);
     for (int c = 0; c < product->columns && !team_stopped(reader->worker); c++) {
         const Product one = columns_of(product, c, 1);
-        linear_multiply(reader->worker, side_of(own, NULL, one.terms), side_of(own, NULL, one.rows),
-                        &one);
+        cpu_multiply_through_w(reader, &one);
     }
     return !team_stopped(reader->worker);
 }

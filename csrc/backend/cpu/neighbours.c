@@ -42,7 +42,7 @@ typedef struct {
 static double error_of(const Operand *operand, int32_t row) {
     const PackedRows *packed = &operand->parts->packed;
     const Precision *precision = operand->precision;
-    const double norm = -2.0 * get_number(precision->accumulation, packed->offsets, row);
+    const double norm = -2.0 * precision->accumulation->get(packed->offsets, row);
     const int64_t entries =
         packed->starts ? packed->starts[row + 1] - packed->starts[row] : packed->width;
     const double share =
@@ -52,7 +52,7 @@ static double error_of(const Operand *operand, int32_t row) {
 }
 
 static void set_limit(Sweep *sweep, int lane, double limit) {
-    put_number(sweep->search->known->precision->accumulation, sweep->limits, lane, limit);
+    sweep->search->known->precision->accumulation->put(sweep->limits, lane, limit);
 }
 
 static void measure_exactly(Sweep *sweep, int lane) {
@@ -116,7 +116,7 @@ static void reduce_to_shortlists(const Tile *tile, const void *context) {
                                                   sweep->limits + (size_t)tile->first_lane * size);
         for (lanes &= UINT64_MAX >> (64 - tile->lane_count); lanes; lanes &= lanes - 1) {
             const int at = __builtin_ctzll(lanes), lane = tile->first_lane + at;
-            const double value = get_number(tile->routines->accumulation, tile->rows[r], at);
+            const double value = tile->routines->accumulation->get(tile->rows[r], at);
             offer(sweep, lane, (Candidate){value + shift, error + sweep->errors[lane], value, row});
         }
     }

@@ -4,6 +4,7 @@
 #include "backend.h"
 
 bool cpu_multiply(Reader *reader, const Product *product);
+bool cpu_multiply_through_w(Reader *reader, const Product *product); /* its first column only */
 bool cpu_block(Reader *reader, const Block *block);
 bool cpu_nearest(Reader *reader, const fsvm_matrix *queries, const fsvm_neighbours *out);
 

@@ -29,7 +29,7 @@ static bool reserve_offsets(Worker *worker, Target target) {
 }
 
 static void put_offset(Target target, int64_t row, double offset) {
-    put_number(target.precision->accumulation, target.part->packed.offsets, row, offset);
+    target.precision->accumulation->put(target.part->packed.offsets, row, offset);
 }
 
 /* A row in the frame's columns. Those that the frame lacks count only in `lost`, a norm. */
@@ -72,7 +72,7 @@ static void pack_row(Worker *worker, void *context, int64_t index) {
         int64_t first = packed->starts[index], room = packed->starts[index + 1] - first;
         for (int64_t e = 0; e < room; e++) { /* the caller's threads may have changed the row */
             double value =
-                put_number(storage, packed->values, first + e, e < row.count ? row.values[e] : 0);
+                storage->put(packed->values, first + e, e < row.count ? row.values[e] : 0);
             if (packed->columns)
                 packed->columns[first + e] = e < row.count ? (int32_t)row.columns[e] : 0;
             norm += own_term(quadratic, value);
@@ -81,7 +81,7 @@ static void pack_row(Worker *worker, void *context, int64_t index) {
         size_t bytes = (size_t)packed->width * storage->bytes;
         void *out = memset((char *)packed->values + (size_t)index * bytes, 0, bytes);
         for (int64_t e = 0; e < row.count; e++)
-            norm += own_term(quadratic, put_number(storage, out, row.columns[e], row.values[e]));
+            norm += own_term(quadratic, storage->put(out, row.columns[e], row.values[e]));
     }
     double offset = 0;
     if (is_distance(part->step))

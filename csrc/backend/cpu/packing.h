@@ -14,11 +14,11 @@ typedef enum {
     BY_TRANSFORMING,
     BY_READING,  /* from a precomputed matrix, in place */
     BY_FUNCTION, /* by the caller's function */
-} Method;
+} StepMethod;
 
 /* One step's share of an operand. */
 typedef struct {
-    Method method;
+    StepMethod method;
     const fsvm_step *step; /* in the coordinates of `packed` */
     PackedRows packed;
 } PackedStep;
@@ -26,16 +26,6 @@ typedef struct {
 static inline bool has_rows(const PackedStep *part) {
     return part->method == BY_PRODUCTS || part->method == BY_COMPENSATED_PRODUCTS ||
            part->method == BY_DIFFERENCES;
-}
-
-/* Returns the value as it was stored. */
-static inline double put_number(const NumberType *type, void *array, int64_t at, double value) {
-    return type == &FLOAT32 ? (((float *)array)[at] = (float)value)
-                            : (((double *)array)[at] = value);
-}
-
-static inline double get_number(const NumberType *type, const void *array, int64_t at) {
-    return type == &FLOAT32 ? ((const float *)array)[at] : ((const double *)array)[at];
 }
 
 typedef struct {

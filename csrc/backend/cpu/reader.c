@@ -25,18 +25,6 @@ const Operand *own_operand(Reader *reader, const Precision *precision) {
     return *held;
 }
 
-/* A job on part of a larger one: its reduction sees the larger job's positions. */
-typedef struct {
-    const TileJob *whole;
-    int32_t first_row, first_lane;
-} Portion;
-
-static void reduce_part(const Tile *tile, const void *context) {
-    const Portion *part = context;
-    Tile moved = tile_moved(tile, part->first_row, part->first_lane);
-    part->whole->reduce(&moved, part->whole->context);
-}
-
 static int32_t group_of(const GramTraits *gram, int32_t row) {
     int32_t low = 0, high = gram->groups;
     while (high - low > 1) {
@@ -95,8 +83,10 @@ static int32_t run_group(Reader *reader, const TileJob *whole, int32_t first_lan
             .b = {operand, lanes, count},
             .known = loan.values,
             .known_from = first,
-            .reduce = reduce_part,
-            .context = &(Portion){whole, (int32_t)row, first_lane},
+            .reduce = whole->reduce,
+            .context = whole->context,
+            .first_row = (int32_t)row,
+            .first_lane = first_lane,
         };
         cache_borrow(cache, job.a.rows, job.a.count,
                      (int64_t)group * MOST_PRECISIONS + number_of(reader, operand->precision),

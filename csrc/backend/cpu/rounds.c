@@ -6,8 +6,7 @@
 #include "backend/cpu/repeats.h"
 #include "backend/cpu/simd/simd.h"
 
-/* Rows that never change stay out of the cache, as do all of a linear kernel's. Once their blocks
- * have cost this share of the whole matrix, it is cheaper to keep them. */
+/* Blocks do not fill the cache at first. They do once computing them has cost this share of K. */
 static const double BLOCKS_SHARE = 0.25;
 enum { STRIDE_PADDING = 16 }; /* keeps the rows of a block from sharing cache sets */
 

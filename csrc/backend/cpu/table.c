@@ -1,6 +1,5 @@
 /* The CPU back end: its precisions, its share of a Gram matrix, and its table. */
 #include "backend/cpu/costs.h"
-#include "backend/cpu/linear.h"
 #include "backend/cpu/operations.h"
 #include "backend/cpu/reader.h"
 
@@ -19,9 +18,11 @@ static bool open_gram(Worker *worker, fsvm_gram *gram, size_t cache_bytes) {
     const double cycles = gram->program.cycles;
     const bool worth_caching = cycles >= CYCLES_WORTH_CACHING;
     const bool caches_rows = worth_caching && !gram->traits.linear; /* which caches only blocks */
+    const Frame *frame = &gram->program.steps->frame;
+    const double entry = frame->layout == LAYOUT_DENSE ? LINEAR_DENSE_CYCLES : LINEAR_SPARSE_CYCLES;
     gram->traits.costs = (CostModel){.computed_value = cycles,
                                      .value = caches_rows ? CACHED_CYCLES : cycles,
-                                     .linear_row = linear_row_cycles(&gram->program),
+                                     .linear_row = LINEAR_ROW_CYCLES + frame->entries * entry,
                                      .caches_rows = caches_rows,
                                      .set_multiple = PANEL_LANES,
                                      .chunk_rows = CHUNK_ROWS};

@@ -88,9 +88,10 @@ static void run_panel(Worker *worker, const Plan *plan, int32_t first_lane, int6
     const int64_t last_row = min_int(first_row + plan->rows_per_piece, job->a.count);
     for (int64_t first = first_row, until_poll = plan->tiles_per_poll; first < last_row;
          first += TILE_ROWS) {
-        tile.first_row = (int32_t)first;
+        tile.first_row = (int32_t)first, tile.first_lane = first_lane;
         tile.row_count = (int)min_int(TILE_ROWS, job->a.count - first);
         fill_tile(plan, state, &tile);
+        tile.first_row += job->first_row, tile.first_lane += job->first_lane;
         job->reduce(&tile, job->context);
         if (--until_poll == 0) {
             if (team_stopped(worker))

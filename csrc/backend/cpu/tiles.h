@@ -18,14 +18,6 @@ typedef struct {
     int padded_lanes; /* readable in each row */
 } Tile;
 
-/* The same tile, placed in a larger job of which its own starts at this row and lane. */
-static inline Tile tile_moved(const Tile *tile, int32_t first_row, int32_t first_lane) {
-    Tile moved = *tile;
-    moved.first_row += first_row;
-    moved.first_lane += first_lane;
-    return moved;
-}
-
 /* Panels run in parallel. A panel's tiles come in the order of a's rows, on one thread, unless the
  * job allows any order. */
 typedef void (*Reduction)(const Tile *tile, const void *context);
@@ -39,6 +31,7 @@ typedef struct {
     Reduction reduce;
     const void *context;
     bool any_order;
+    int32_t first_row, first_lane; /* its place in a larger job, which its reduction sees */
 } TileJob;
 
 bool tiles_run(Worker *worker, const TileJob *job);

@@ -125,12 +125,12 @@ def _continued(problems: Problems, earlier: Solved | None) -> Problems:
 def from_start(settings: Settings, steps: int) -> Settings | None:
     """For a solve that stands in for one from nothing, from a start that took `steps`.
 
-    It must not converge where that one would reach `max_steps`. So it and its start together get
-    half of them, and None says that none are left.
+    It must not converge where that one would reach `max_steps`. So it and its start share them,
+    and None says that none are left.
     """
     if settings.max_steps < 0:
         return settings
-    left = settings.max_steps // 2 - steps
+    left = settings.max_steps - steps
     return settings._replace(max_steps=left) if left > 0 else None
 
 

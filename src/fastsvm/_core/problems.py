@@ -114,7 +114,8 @@ def allow_for_errors(problems: Problems, solutions: Solutions, errors: Any) -> S
     """Withdraws each certificate whose gap, with an error unknown to the core, is above tol."""
     records, is_relative = solutions.records, problems.has_relative_gap
     tols = problems.tols * (np.diff(records["multipliers"])[:, 0] / 2) ** is_relative
-    unproven = (records["status"] == 0) & (records["proven_gap"] + errors > tols)
+    gaps = np.fmax(records["proven_gap"], records["kkt_gap"])  # an estimate has only the second
+    unproven = (records["status"] == 0) & (gaps + errors > tols)
     has_parts = (problems.splits > 0) & (problems.splits < np.diff(problems.starts))
     records["status"][unproven & (has_parts | ~is_relative)] = PRECISION_LIMIT
     return solutions
