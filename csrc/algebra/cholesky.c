@@ -1,8 +1,5 @@
 #include "algebra/cholesky.h"
 
-#include <math.h>
-#include <string.h>
-
 #include "backend/cpu/tiles.h"
 #include "runtime/costs.h"
 

@@ -1,9 +1,5 @@
 #include "algebra/features.h"
 
-#include <float.h>
-#include <math.h>
-#include <string.h>
-
 #include "backend/cpu/simd/simd.h"
 #include "runtime/costs.h"
 

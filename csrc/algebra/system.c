@@ -1,9 +1,5 @@
 #include "algebra/system.h"
 
-#include <float.h>
-#include <math.h>
-#include <string.h>
-
 #include "runtime/costs.h"
 
 /* 270 MB: a full matrix of 8,192 rows. Fixed, so that no result depends on the machine's memory. */

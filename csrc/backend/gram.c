@@ -1,11 +1,8 @@
 /* The life cycle of a Gram matrix. The host surveys the rows and derives the error model. */
 #include "backend/gram.h"
 
-#include <string.h>
-
 #include "backend/cpu/diagonal.h"
 #include "kernel/assess.h"
-#include "kernel/precomputed.h"
 
 typedef struct {
     const fsvm_backend *backend;
@@ -35,8 +32,7 @@ static bool survey(Worker *worker, fsvm_gram *gram) {
     if (gram->diagonals) {
         traits->diagonal = gram->diagonals + (int64_t)(program->count - 1) * rows.count;
         if (traits->precomputed && rows.inputs->height)
-            precomputed_inspect(worker, rows.inputs, rows.rows, rows.count, traits->errors.sizes,
-                                &traits->indefinite);
+            traits->indefinite = inspect_precomputed(worker, rows, traits->errors.sizes);
         if (traits->precomputed)
             assess_precomputed(rows.count, &traits->errors);
         else

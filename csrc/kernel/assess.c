@@ -1,7 +1,5 @@
 #include "kernel/assess.h"
 
-#include <string.h>
-
 #include "kernel/errors.h"
 
 static const double LAST_ERRORS = 16;   /* roundings: of a term's coefficient, and of a last step */
@@ -117,10 +115,11 @@ static const Precision *lowest_precision(const ErrorModel *model, const Findings
     return lowest;
 }
 
-bool assess_program(Worker *worker, const Survey *survey, ErrorModel *model) {
+void assess_program(Worker *worker, const Survey *survey, ErrorModel *model) {
     const Program *program = survey->program;
     const bool is_rbf = program->count == 2 && program->steps[1].given.operation == FSVM_RBF;
     Peak *peaks = team_temporary(worker, program->count, sizeof *peaks);
+    ValueError *work = team_temporary(worker, 2 * (int64_t)program->count, sizeof *work);
     if (peaks && is_rbf)
         peaks[0] = peaks[1] = bounds_peak(program->steps, survey->extents, survey->count);
     Findings findings[MOST_PRECISIONS];
@@ -132,18 +131,17 @@ bool assess_program(Worker *worker, const Survey *survey, ErrorModel *model) {
                 is_rbf ? assess_rbf(survey, precision, model->sizes, accuracy)
                        : assess_steps(worker, survey, precision, peaks, model->sizes, accuracy);
         if (!is_reduced(precision) && !team_stopped(worker))
-            errors_find(worker, program, peaks, precision, model->differences, &accuracy->value);
+            accuracy->value = value_error(program, peaks, precision, model->differences, work);
     }
-    if (!team_stopped(worker)) {
-        const bool has_distance = program_has(program, FSVM_DISTANCE) ||
-                                  program_has(program, FSVM_MANHATTAN) ||
-                                  program_has(program, FSVM_CHI_SQUARED);
-        summarise(survey->count, findings->magnification, model);
-        model->encoding = encoding_error(&program->steps->given, peaks);
-        model->highest = has_distance ? model->differences : model->float64;
-        model->lowest = lowest_precision(model, findings);
-    }
-    return !team_stopped(worker);
+    if (team_stopped(worker))
+        return;
+    const bool has_distance = program_has(program, FSVM_DISTANCE) ||
+                              program_has(program, FSVM_MANHATTAN) ||
+                              program_has(program, FSVM_CHI_SQUARED);
+    summarise(survey->count, findings->magnification, model);
+    model->encoding = encoding_error(&program->steps->given, peaks);
+    model->highest = has_distance ? model->differences : model->float64;
+    model->lowest = lowest_precision(model, findings);
 }
 
 /* The two formulas read the matrix along different sides, and only the second reads it as users

@@ -1,7 +1,5 @@
 #include "kernel/bounds.h"
 
-#include <math.h>
-
 /* In roundings: what rounding the rows, the offsets and gamma adds to the terms of
  * a sum over columns; and the most that a step adds to its own result. */
 static const double COLUMN_ERRORS = 16, STEP_ERRORS = 16;

@@ -1,7 +1,5 @@
 #include "kernel/dictionary.h"
 
-#include <string.h>
-
 enum { FIRST_BITS = 10, MOST_BITS = 31 };
 
 static int64_t place_of(const Dictionary *dictionary, int64_t column) {

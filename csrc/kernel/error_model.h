@@ -1,9 +1,6 @@
 /* How wrong a kernel's values and products can be in each precision, and so which a task needs. */
 #pragma once
 
-#include <float.h>
-#include <math.h>
-
 #include "kernel/precision.h"
 
 /* The value of rows i and j is within relative * sizes[i] * sizes[j] + absolute of the truth. */

@@ -186,14 +186,10 @@ static void derive(const Derivation *job) {
     }
 }
 
-bool errors_find(Worker *worker, const Program *program, const Peak *peaks,
-                 const Precision *precision, const Precision *of_diagonal, ValueError *error) {
-    ValueError *errors = team_temporary(worker, 2 * (int64_t)program->count, sizeof *errors);
-    if (!errors)
-        return false;
-    ValueError *own_errors = errors + program->count;
+ValueError value_error(const Program *program, const Peak *peaks, const Precision *precision,
+                       const Precision *of_diagonal, ValueError *work) {
+    ValueError *own_errors = work + program->count;
     derive(&(Derivation){program, peaks, of_diagonal, own_errors, NULL});
-    derive(&(Derivation){program, peaks, precision, errors, own_errors});
-    *error = errors[program->count - 1];
-    return true;
+    derive(&(Derivation){program, peaks, precision, work, own_errors});
+    return work[program->count - 1];
 }

@@ -13,6 +13,7 @@ static inline double encoding_error(const fsvm_step *step, const Peak *peak) {
     return step->a ? roundings(step->a + peak->entries / 2) : 0;
 }
 
-/* `peaks` has one for each step. The rows' values with themselves are as good as `of_diagonal`. */
-bool errors_find(Worker *worker, const Program *program, const Peak *peaks,
-                 const Precision *precision, const Precision *of_diagonal, ValueError *error);
+/* For each step, `peaks` has one and `work` has room for two. The rows' values with themselves are
+ * as good as `of_diagonal`. */
+ValueError value_error(const Program *program, const Peak *peaks, const Precision *precision,
+                       const Precision *of_diagonal, ValueError *work);

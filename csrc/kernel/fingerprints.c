@@ -1,6 +1,4 @@
 /* Hashes that find repeated rows. */
-#include <string.h>
-
 #include "kernel/matrix.h"
 
 typedef struct {

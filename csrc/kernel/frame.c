@@ -1,6 +1,83 @@
 #include "kernel/frame.h"
 
-#include "kernel/centre.h"
+/* ---- The centre, which is taken from the rows before distances are rounded ---- */
+
+enum { SAMPLE = 31 }; /* its median is within a quarter of a standard deviation or so */
+
+static bool reserve(Worker *worker, int64_t count, Entries *entries) {
+    entries->columns = team_allocate(worker, count, sizeof(int64_t) + sizeof(double));
+    entries->values = entries->columns ? (double *)(entries->columns + count) : NULL;
+    return entries->columns;
+}
+
+/* One row from each of `size` equal stretches, at uneven places in case the rows are periodic. */
+static int64_t sampled_row(int which, int size, int32_t count) {
+    int64_t first = (int64_t)count * which / size, next = (int64_t)count * (which + 1) / size;
+    return first + ((uint32_t)which * 2654435761u >> 8) % (next - first);
+}
+
+/* Counting ranks has no branch to mispredict, which beats sorting so few values. */
+static double median(const double *values, int count) {
+    double best = values[0];
+    int best_rank = -1;
+    for (int i = 0; i < count; i++) {
+        int rank = 0;
+        for (int j = 0; j < count; j++)
+            rank += values[j] < values[i];
+        if (rank <= count / 2 && rank > best_rank) {
+            best = values[i];
+            best_rank = rank;
+        }
+    }
+    return best;
+}
+
+/* Walks the sampled rows together, a column at a time. */
+static void merge_medians(Worker *worker, const Entries *sample, int size, Entries *centre) {
+    int64_t at[SAMPLE] = {0};
+    while (!team_stopped(worker)) {
+        int64_t column = INT64_MAX;
+        for (int s = 0; s < size; s++)
+            if (at[s] < sample[s].count)
+                column = min_int(column, sample[s].columns[at[s]]);
+        if (column == INT64_MAX)
+            return;
+        double values[SAMPLE] = {0};
+        int present = 0;
+        for (int s = 0; s < size; s++)
+            if (at[s] < sample[s].count && sample[s].columns[at[s]] == column)
+                values[present++] = sample[s].values[at[s]++];
+        double middle = 2 * present > size ? median(values, size) : 0;
+        if (middle != 0) {
+            centre->columns[centre->count] = column;
+            centre->values[centre->count++] = middle;
+        }
+    }
+}
+
+/* Each column's median over a sample of the rows. Unlike a mean it ignores outliers, subtracts
+ * exactly from whole numbers, and is 0 in a sparse column. */
+static bool find_centre(Worker *worker, const fsvm_matrix *matrix, const int32_t *rows,
+                        int32_t count, Entries *centre) {
+    const int size = (int)min_int(count, SAMPLE);
+    Entries sample[SAMPLE] = {0};
+    int64_t entries = 0;
+    for (int s = 0; s < size && !team_stopped(worker); s++) {
+        Entries row = matrix_read(worker, matrix, rows[sampled_row(s, size, count)], NULL);
+        if (row.count && reserve(worker, row.count, &sample[s])) {
+            memcpy(sample[s].columns, row.columns, (size_t)row.count * sizeof(int64_t));
+            memcpy(sample[s].values, row.values, (size_t)row.count * sizeof(double));
+            entries += sample[s].count = row.count;
+        }
+    }
+    if (reserve(worker, entries / (size / 2 + 1), centre))
+        merge_medians(worker, sample, size, centre);
+    for (int s = 0; s < size; s++)
+        memory_free(sample[s].columns);
+    return !team_stopped(worker);
+}
+
+/* ---- The layout ---- */
 
 enum { WIDEST_WITHOUT_DICTIONARY = 1 << 16 }; /* a panel's table of slots then fits the L2 cache */
 
@@ -43,7 +120,7 @@ static bool survey_vectors(Worker *worker, const Measuring *job, int32_t count, 
     const fsvm_step *step = job->step;
     const bool centred = step->operation == FSVM_CENTRED || step->operation == FSVM_DISTANCE ||
                          step->operation == FSVM_MANHATTAN;
-    if ((centred && !centre_find(worker, job->matrix, job->rows, count, &frame->centre)) ||
+    if ((centred && !find_centre(worker, job->matrix, job->rows, count, &frame->centre)) ||
         !matrix_visit(worker, job->matrix, count, measure_row, (void *)job))
         return false;
     int64_t entries = 0;

@@ -1,6 +1,4 @@
 /* Exact numbers for substrings of any length: the spectrum kernel's columns. */
-#include <string.h>
-
 #include "kernel/matrix.h"
 
 static const uint64_t GOLDEN = 0x9e3779b97f4a7c15u;

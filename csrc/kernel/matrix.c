@@ -1,7 +1,5 @@
 #include "kernel/matrix.h"
 
-#include <string.h>
-
 #include "runtime/costs.h"
 
 static int64_t index_at(const fsvm_matrix *matrix, const void *indices, int64_t at) {

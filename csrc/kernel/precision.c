@@ -1,7 +1,5 @@
 #include "kernel/precision.h"
 
-#include <float.h>
-
 static double put32(void *array, int64_t at, double x) { return ((float *)array)[at] = (float)x; }
 static double put64(void *array, int64_t at, double x) { return ((double *)array)[at] = x; }
 static double get32(const void *array, int64_t at) { return ((const float *)array)[at]; }

@@ -1,9 +1,6 @@
 /* A precision, described by its parts. Each back end lists the ones that it has. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-
 #include "runtime/base.h"
 
 typedef struct {

@@ -1,9 +1,7 @@
-#include "kernel/precomputed.h"
-
-#include <math.h>
+/* The error model of a Gram matrix that the caller computed, from a look at all of its values. */
 #include <stdlib.h>
-#include <string.h>
 
+#include "kernel/assess.h"
 #include "runtime/costs.h"
 
 /* Beside the largest value: more than a matrix computed in float32 is off by. */
@@ -51,8 +49,9 @@ static int by_value(const void *a, const void *b) {
     return *(const int32_t *)a - *(const int32_t *)b;
 }
 
-void precomputed_inspect(Worker *worker, const fsvm_matrix *matrix, const int32_t *rows,
-                         int32_t count, double *sizes, bool *indefinite) {
+bool inspect_precomputed(Worker *worker, Rows listed, double *sizes) {
+    const fsvm_matrix *matrix = listed.inputs;
+    const int32_t *rows = listed.rows, count = listed.count;
     const int64_t blocks = divide_up(count, BLOCK_ROW);
     Inspector job = {matrix, team_temporary(worker, count, sizeof(int32_t)), count,
                      team_temporary(worker, count, sizeof(double)),
@@ -63,18 +62,17 @@ void precomputed_inspect(Worker *worker, const fsvm_matrix *matrix, const int32_
         for (int32_t i = 0; i < count; i++)
             job.roots[i] = sqrt(diagonal_bound(matrix, job.rows[i]));
     }
-    if (team_run(worker, blocks, INSPECTED_PAIR_CYCLES * 0.5 * count * count, inspect_block,
-                 &job)) {
-        Inspection all = {0};
-        for (int64_t block = 0; block < blocks; block++) {
-            all.largest = max_real(all.largest, job.blocks[block].largest);
-            all.asymmetry = max_real(all.asymmetry, job.blocks[block].asymmetry);
-            all.negativity = max_real(all.negativity, job.blocks[block].negativity);
-        }
-        if (all.asymmetry > ASYMMETRY * all.largest)
-            team_fail(worker, FSVM_NOT_SYMMETRIC);
-        *indefinite = all.negativity > NEGATIVITY * all.largest;
-        for (int32_t i = 0; i < count; i++)
-            sizes[i] = sqrt(diagonal_bound(matrix, rows[i]) + all.negativity + all.asymmetry);
+    if (!team_run(worker, blocks, INSPECTED_PAIR_CYCLES * 0.5 * count * count, inspect_block, &job))
+        return false;
+    Inspection all = {0};
+    for (int64_t block = 0; block < blocks; block++) {
+        all.largest = max_real(all.largest, job.blocks[block].largest);
+        all.asymmetry = max_real(all.asymmetry, job.blocks[block].asymmetry);
+        all.negativity = max_real(all.negativity, job.blocks[block].negativity);
     }
+    if (all.asymmetry > ASYMMETRY * all.largest)
+        team_fail(worker, FSVM_NOT_SYMMETRIC);
+    for (int32_t i = 0; i < count; i++)
+        sizes[i] = sqrt(diagonal_bound(matrix, rows[i]) + all.negativity + all.asymmetry);
+    return all.negativity > NEGATIVITY * all.largest;
 }

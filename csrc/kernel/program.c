@@ -1,7 +1,5 @@
 #include "kernel/program.h"
 
-#include <math.h>
-
 /* The step whose packed rows give this one's values, or -1 if they do not come from vectors. */
 static int32_t source_of(const Program *program, int32_t index) {
     if (index < 0 || !reads_vectors(&program->steps[index].given))

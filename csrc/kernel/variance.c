@@ -1,7 +1,4 @@
 /* The weighted variance of a matrix's entries, from which gamma="scale" comes. */
-#include <float.h>
-#include <math.h>
-
 #include "kernel/matrix.h"
 
 /* A spread of this few units in the mean's last place is rounding noise. */

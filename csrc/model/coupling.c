@@ -2,8 +2,6 @@
  *
  * It minimises p'Qp, the sum of (r_ji p_i - r_ij p_j)^2, over p that adds up to 1, one class at a
  * time. It stops where LIBSVM does, so that the same sigmoids give the same probabilities. */
-#include <math.h>
-
 #include "runtime/costs.h"
 #include "runtime/team.h"
 

@@ -1,8 +1,5 @@
 /* FasterPAM (Schubert and Rousseeuw, 2021): each row in turn replaces the medoid that it best can,
  * if that lowers the loss. One pass over a row's distances prices all of its swaps. */
-#include <math.h>
-#include <string.h>
-
 #include "model/distances.h"
 #include "runtime/costs.h"
 

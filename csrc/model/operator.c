@@ -1,7 +1,5 @@
 /* A kernel's matrix for the other machines, in float64: its values, its products with vectors, and
  * each query's nearest rows. */
-#include <string.h>
-
 #include "backend.h"
 
 typedef struct {

@@ -1,6 +1,4 @@
 /* Platt's sigmoid, by Newton's method with backtracking (Lin, Lin and Weng, 2007). */
-#include <math.h>
-
 #include "runtime/costs.h"
 #include "runtime/team.h"
 

@@ -1,6 +1,4 @@
 /* Decision values and votes of a one-against-one model, in float64. */
-#include <string.h>
-
 #include "backend.h"
 
 enum {

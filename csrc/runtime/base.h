@@ -1,7 +1,11 @@
-/* Small helpers that every layer uses. */
+/* The standard headers and small helpers that every layer uses. */
 #pragma once
 
+#include <float.h>
+#include <math.h>
+#include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 #include <time.h>
 
 enum { CACHE_LINE = 64 };

@@ -1,6 +1,5 @@
 #include "runtime/memory.h"
 
-#include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 

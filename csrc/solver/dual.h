@@ -5,8 +5,6 @@
  * is target - K beta, and a variable's reduced gradient is that less its part's multiplier. */
 #pragma once
 
-#include <string.h>
-
 #include "backend.h"
 #include "solver/tuning.h"
 

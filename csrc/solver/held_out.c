@@ -1,6 +1,6 @@
 #include "solver/held_out.h"
 
-bool held_out_read(HeldOut *held_out, double tol) {
+void held_out_read(HeldOut *held_out, double tol) {
     const Dual *dual = held_out->dual;
     const ErrorModel *model = dual->errors;
     double most_norm = 0;
@@ -10,7 +10,7 @@ bool held_out_read(HeldOut *held_out, double tol) {
         cheapest_precision(model, model->float64, most_norm, NEGLIGIBLE_NOISE * tol);
     const RowList row = {&held_out->row, 1}, all = {dual->rows, dual->size};
     const Block block = {precision, row, all, .reuse = REUSE_CACHED, .out = held_out->values};
-    return dual->kernel->backend->block(dual->kernel, &block);
+    dual->kernel->backend->block(dual->kernel, &block);
 }
 
 double held_out_value(const HeldOut *held_out, double multiplier) {

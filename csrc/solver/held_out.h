@@ -15,7 +15,7 @@ typedef struct {
     double *values; /* of the kernel, with each variable's row */
 } HeldOut;
 
-bool held_out_read(HeldOut *held_out, double tol);
+void held_out_read(HeldOut *held_out, double tol);
 double held_out_value(const HeldOut *held_out, double multiplier);
 /* By the steps' gradient, and by a certificate's. */
 bool held_out_seems_proven(const HeldOut *held_out, const Active *active);

@@ -2,8 +2,6 @@
  * chosen on real and generated data, where a factor of 1.5 in any one hardly changes the time. */
 #pragma once
 
-#include <float.h>
-
 #include "runtime/costs.h"
 
 /* ---- The start ---- */

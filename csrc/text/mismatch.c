@@ -1,7 +1,5 @@
 #include "text/mismatch.h"
 
-#include <string.h>
-
 enum { PAIRS_PER_POLL = 1 << 14 };
 
 /* ways[i + 1][j + 1] counts the beginnings of words that have missed x in i places and z in j. */

@@ -1,6 +1,4 @@
 /* Blocks of kernel values, or of the distances that they imply. */
-#include <string.h>
-
 #include "backend/cpu/costs.h"
 #include "backend/cpu/operations.h"
 #include "backend/cpu/reader.h"

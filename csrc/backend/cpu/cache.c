@@ -1,7 +1,6 @@
 #include "backend/cpu/cache.h"
 
 #include <pthread.h>
-#include <string.h>
 
 enum {
     SLAB_BYTES = 8 << 20,   /* a few huge pages */

@@ -1,8 +1,5 @@
 #include "backend/cpu/diagonal.h"
 
-#include <math.h>
-#include <string.h>
-
 #include "backend/cpu/costs.h"
 #include "backend/cpu/panel.h"
 

@@ -1,6 +1,4 @@
 /* A linear kernel's product through w, which costs one pass over each side. */
-#include <string.h>
-
 #include "backend/cpu/costs.h"
 #include "backend/cpu/operations.h"
 #include "backend/cpu/reader.h"

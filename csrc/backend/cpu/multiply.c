@@ -1,6 +1,4 @@
 /* Products, each by the cheapest of its ways: through w, by halves, or a tile at a time. */
-#include <string.h>
-
 #include "backend/cpu/operations.h"
 #include "backend/cpu/reader.h"
 #include "backend/cpu/reductions.h"

@@ -3,9 +3,6 @@
  * Where the program is just a Euclidean distance, tiles of products only screen the rows, with a
  * proven bound, and differences of the caller's own values decide between those that remain. So
  * the answer is the same in any precision, which may follow how well the screen does. */
-#include <math.h>
-#include <string.h>
-
 #include "backend/cpu/operations.h"
 #include "backend/cpu/reader.h"
 #include "backend/cpu/shortlist.h"

@@ -1,7 +1,5 @@
 #include "backend/cpu/operand.h"
 
-#include <math.h>
-
 #include "backend/cpu/costs.h"
 #include "backend/cpu/diagonal.h"
 

@@ -1,8 +1,5 @@
 #include "backend/cpu/packing.h"
 
-#include <math.h>
-#include <string.h>
-
 typedef struct {
     Target target;
     const Frame *frame;

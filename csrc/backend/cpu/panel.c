@@ -1,7 +1,5 @@
 #include "backend/cpu/panel.h"
 
-#include <string.h>
-
 enum { FEW_COLUMNS = 1024 }; /* of which a panel is likely to use most */
 
 size_t panel_measure(const Routines *routines, Panel *panel) {

@@ -1,7 +1,5 @@
 #include "backend/cpu/reductions.h"
 
-#include <string.h>
-
 static void add_with_carries(const Tile *tile, const Product *product) {
     const Routines *routines = tile->routines;
     const double *coefficients = product->coefficients + tile->first_row;

@@ -1,7 +1,5 @@
 #include "backend/cpu/repeats.h"
 
-#include <string.h>
-
 #include "backend/cpu/simd/simd.h"
 
 static void lay_out(const Reader *reader, Repeats *repeats, Arena *arena) {

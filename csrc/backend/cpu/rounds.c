@@ -1,6 +1,4 @@
 /* The work of one round of the solver: a working set's block and steps, then the gradient. */
-#include <string.h>
-
 #include "backend/cpu/costs.h"
 #include "backend/cpu/operations.h"
 #include "backend/cpu/repeats.h"

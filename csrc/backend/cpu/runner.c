@@ -1,7 +1,5 @@
 #include "backend/cpu/runner.h"
 
-#include <string.h>
-
 #include "backend/cpu/panel.h"
 
 static size_t tile_bytes(const Runner *runner) {

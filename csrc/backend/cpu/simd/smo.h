@@ -1,7 +1,4 @@
 /* Second-order SMO (Fan, Chen and Lin, 2005) on one working set, whose Gram block is at hand. */
-#include <math.h>
-#include <string.h>
-
 #include "backend/cpu/simd/simd.h"
 #include "backend/cpu/simd/vector.h"
 

@@ -1,7 +1,5 @@
 /* Base quantities of sparse rows. A panel is dense in just the columns that its rows use, so each
  * entry of another row costs one multiply-add for every vector of lanes. */
-#include <string.h>
-
 #include "backend/cpu/simd/terms.h"
 
 enum { ENTRIES_PER_TURN = 128 }; /* measured */

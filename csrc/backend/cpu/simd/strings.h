@@ -1,7 +1,5 @@
 /* Kernels that compare strings letter by letter: one string against a strip of others at once. */
 #if BITS == 64
-#include <math.h>
-#include <string.h>
 
 #include "backend/cpu/simd/simd.h"
 #include "backend/cpu/simd/vector.h"

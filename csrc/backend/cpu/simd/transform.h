@@ -1,6 +1,4 @@
 /* Element-wise functions that turn a tile of base quantities into kernel values. */
-#include <math.h>
-
 #include "backend/cpu/simd/simd.h"
 #include "backend/cpu/simd/vector.h"
 
