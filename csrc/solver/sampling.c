@@ -108,8 +108,9 @@ static bool sample_predicts(const Active *active, double share) {
              fabs(active_multiplier(active, 1) - active_multiplier(active, 0)) < active->gap);
 }
 
-bool start_from_samples(Smo *smo, Active *active, Dual *dual, Budget *budget,
-                        const Strategy *strategy, double share, double tol) {
+double start_from_samples(Smo *smo, Active *active, Dual *dual, Budget *budget,
+                          const Strategy *strategy, double share, double tol) {
+    double plain_gap = 0;
     for (activate(active, NULL, share); can_go_on(budget) || share == 1; share *= SAMPLE_GROWTH) {
         restore_sums_by(dual, active->variables, active->starts, share);
         if (share == 1)
@@ -119,8 +120,9 @@ bool start_from_samples(Smo *smo, Active *active, Dual *dual, Budget *budget,
         active_refresh(active);
         working_set_clear(&smo->set, dual);
         end_stage(budget, FSVM_UPDATE);
+        plain_gap = plain_gap ? plain_gap : max_real(active->gap / share, DBL_MIN);
         if (share == 1)
-            return true;
+            return plain_gap;
         if (!solve_sample(smo, active, dual, budget, strategy, share, tol) ||
             !sample_predicts(active, share))
             break;
@@ -142,5 +144,5 @@ bool start_from_samples(Smo *smo, Active *active, Dual *dual, Budget *budget,
     set_to_zero(dual);
     memset(active->starts, 0, sizeof active->starts);
     budget->steps = 0;
-    return false;
+    return 0;
 }

@@ -8,8 +8,8 @@
 
 #include "solver/smo.h"
 
-/* Goes from 0 to a start and its active set, by samples from this share of the variables up. False,
- * with beta at 0 again, if they do not pay or the budget does not allow for them. Their steps
- * are then given back. */
-bool start_from_samples(Smo *smo, Active *active, Dual *dual, Budget *budget,
-                        const Strategy *strategy, double share, double tol);
+/* Goes from 0 to a start and its active set, by samples from this share of the variables up.
+ * Returns about the gap of a start without them. It returns 0, and gives back beta and the steps,
+ * if they do not pay or the budget does not allow for them. */
+double start_from_samples(Smo *smo, Active *active, Dual *dual, Budget *budget,
+                          const Strategy *strategy, double share, double tol);

@@ -24,7 +24,7 @@ typedef struct {
     int64_t idle_rounds; /* since the gap was that low */
     int64_t patience;    /* the idle rounds after which a certificate checks on them */
     double first_gap;    /* of the solve */
-    bool sampled;        /* the solve started from samples */
+    double plain_gap;    /* after samples, that of a start without them; else 0 */
 } Progress;
 
 /* No other file sees this. Each phase gets the parts that it needs. */
@@ -112,17 +112,20 @@ static Outcome begin_descent(Solver *s, Origin origin, double gap) {
     return DESCENT_BEGAN;
 }
 
+/* After samples, rounds cost little and soon close the gap, which makes a certificate cheap. While
+ * it is wider than without them, the predicted bounds are no model, so the solve may overrun. */
+static bool must_stop(const Solver *s, double gap) {
+    const double plain_gap = s->progress.plain_gap;
+    if (plain_gap && gap > plain_gap)
+        return lacks_time(s->budget, -MOST_OVERRUN * (s->budget->deadline - s->budget->started));
+    return time_is_up(s->budget, &s->dual, plain_gap ? 0 : gap / s->progress.first_gap);
+}
+
 static Outcome moved(Solver *s) {
     Progress *progress = &s->progress;
     const double gap = s->active.gap;
     set_goal(s);
-    /* After samples, rounds cost little and soon close the gap, which makes a certificate cheap.
-     * While it is wider than at 0, the predicted bounds are no model to stop at. */
-    const bool too_early =
-        progress->sampled && s->dual.target_range > 0 && gap > s->dual.target_range;
-    const double gap_share = progress->sampled ? 0 : gap / progress->first_gap;
-    s->budget->out_of_time =
-        too_early ? lacks_time(s->budget, 0) : time_is_up(s->budget, &s->dual, gap_share);
+    s->budget->out_of_time = must_stop(s, gap);
     /* The gap falls about geometrically, so progress is measured in its logarithm. */
     const double fallen = log(progress->first_gap / max_real(gap, 2 * s->stop.tol));
     show_progress(s->budget, fallen / log(progress->first_gap / s->stop.tol));
@@ -155,6 +158,8 @@ static Outcome switch_to_newton(Solver *s) {
 
 static Outcome end_descent(Solver *s) {
     certify(s, UNTIL_REFUTED);
+    if (s->progress.plain_gap && s->certificate.gap > s->progress.plain_gap)
+        s->budget->out_of_time = must_stop(s, s->certificate.gap);
     if (s->progress.idle_rounds == s->progress.patience)
         s->progress.patience *= 2;
     if (s->progress.origin == FROM_CERTIFICATE)
@@ -185,8 +190,10 @@ static Outcome perform(Solver *s, Action action) {
 static Outcome begin_solve(Solver *s, Start *start) {
     const double range = s->dual.target_range;
     s->strategy.precision = start->precision;
-    if (start->first_share < 1 && start_from_samples(&s->smo, &s->active, &s->dual, s->budget,
-                                                     &s->strategy, start->first_share, s->stop.tol))
+    if (start->first_share < 1)
+        s->progress.plain_gap = start_from_samples(&s->smo, &s->active, &s->dual, s->budget,
+                                                   &s->strategy, start->first_share, s->stop.tol);
+    if (s->progress.plain_gap)
         start->origin = FROM_SAMPLES;
     else
         certify(s, start->origin == FROM_ESTIMATE ? ESTIMATE : IN_FULL);
@@ -198,7 +205,7 @@ static Outcome begin_solve(Solver *s, Start *start) {
     }
 
     /* Wrong predictions can make the samples' gap far wider than that at 0, which is the range. */
-    const bool sampled = s->progress.sampled = start->origin == FROM_SAMPLES;
+    const bool sampled = start->origin == FROM_SAMPLES;
     const double gap = sampled ? s->active.gap : s->certificate.gap;
     const double start_gap = sampled && range > 0 ? min_real(range, gap) : gap;
     s->proximal.compared_gap = gap;
@@ -235,7 +242,7 @@ static void lay_out(Solver *s, Arena *arena, Reader *kernel, const fsvm_problem 
     gradient_lay_out(&s->certificate.gradient, arena, &s->dual);
 }
 
-/* False if it started from samples, and ran out of steps at a gap above the targets' range. */
+/* False if it started from samples, and ran out of steps at a wider gap than a plain start's. */
 static bool attempt(Reader *kernel, const fsvm_problem *problem, bool shrinks, bool may_sample,
                     Budget *budget, fsvm_certificate *record) {
     Solver s = {.budget = budget, .strategy.shrinks = shrinks, .proximal.shrinks = shrinks};
@@ -254,7 +261,7 @@ static bool attempt(Reader *kernel, const fsvm_problem *problem, bool shrinks, b
         outcome = perform(&s, next);
 
     const bool wasted = start.origin == FROM_SAMPLES && s.verdict.status == FSVM_MAX_ITER &&
-                        s.certificate.gap > s.dual.target_range;
+                        s.certificate.gap > s.progress.plain_gap;
     if (!wasted && !team_stopped(kernel->worker))
         report(&s, problem, record);
 

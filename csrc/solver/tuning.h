@@ -21,9 +21,10 @@ static const double UNDECIDED_PER_FREE = 2; /* a sample is solved once its gap s
 static const double SPARE_VARIABLES = 50;   /* added to both, for samples with few free ones */
 static const double MOST_ACTIVE_SHARE = 0.75; /* with more active, samples save nothing */
 static const double MOST_SURPRISE = 2; /* times the expected bounded ones; more is an error */
-static const double PASSES_AFTER_SAMPLES = 2; /* the least time that the rest of a solve takes */
-enum { SAMPLE_STEPS_PER_VARIABLE = 20 };      /* more show that SMO crawls, and Newton is needed */
-enum { BISECTIONS = 20 };                     /* find a multiplier to a millionth of its range */
+static const double PASSES_AFTER_SAMPLES = 1.5; /* the least time that the rest of a solve takes */
+static const double MOST_OVERRUN = 1;           /* of a time limit, to correct the predictions */
+enum { SAMPLE_STEPS_PER_VARIABLE = 20 }; /* more show that SMO crawls, and Newton is needed */
+enum { BISECTIONS = 20 };                /* find a multiplier to a millionth of its range */
 
 /* ---- SMO ---- */
 enum { SMALLEST_SET = 16, LARGEST_SET = 1024 }; /* a larger block would leave the caches */

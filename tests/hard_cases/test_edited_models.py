@@ -133,3 +133,9 @@ def test_edited_rows_of_the_other_machines_raise(make, edit, kernel):
 def test_malformed_sparse_input_raises(edit):
     with pytest.raises(ValueError, match=CAUSES):
         SVC().fit(edit(X.copy()), Y)
+
+
+def test_classes_may_be_renamed_with_a_list():
+    model = SVC().fit([[0], [1], [2]], [0, 1, 2])
+    model.classes_ = ["a", "b", "c"]
+    assert model.predict([[2], [0]]).tolist() == ["c", "a"]

@@ -192,6 +192,13 @@ def test_max_iter_during_or_after_the_samples_gives_a_useful_model_and_a_true_ga
     assert model.score(*rows) >= from_zero.score(*rows) - 0.02
 
 
+def test_a_one_class_fit_that_is_nearly_done_at_max_iter_keeps_its_sampled_start():
+    case = plain(SVDD)
+    whole = case.fit(SVDD)
+    model = cut_short(SVDD, case, max_iter=int(0.95 * whole.n_iter_))
+    assert model.certificate_.kernel_evaluations < 1.2 * whole.certificate_.kernel_evaluations
+
+
 def test_samples_that_are_dropped_take_none_of_max_iter():
     """Under a narrow kernel, most support vectors are free, and the samples predict nothing."""
     X = np.random.default_rng(0).normal(size=(6400, 10))

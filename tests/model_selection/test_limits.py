@@ -71,3 +71,12 @@ def test_small_steps_in_c_do_not_carry_a_fit_past_its_max_iter(max_iter):
     together, *apart = (int(str(one.message).split()[0]) for one in caught)
     assert together == sum(apart) > 0
     assert_allclose(found, alone, atol=2e-3)
+
+
+def test_leave_one_outs_tighter_solve_does_not_count_towards_max_iter(monkeypatch):
+    limit = 2 * SVC(gamma=0.3).fit(X, Y).n_iter_[0]
+    solves = record_solves(monkeypatch)
+    cv_error(SVC(gamma=0.3), X, Y, cv=LeaveOneOut(), n_jobs=1)
+    unlimited = steps_of(solves)
+    cv_error(SVC(gamma=0.3, max_iter=limit), X, Y, cv=LeaveOneOut(), n_jobs=1)
+    assert_array_equal(steps_of(solves), unlimited)

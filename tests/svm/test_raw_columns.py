@@ -310,3 +310,14 @@ def test_svdd_is_not_certified_where_an_outlier_takes_all_the_digits():
     X[:3, 3] = 1e38
     with pytest.warns(ConvergenceWarning, match="float64 cannot resolve"):
         SVDD(kernel="linear").fit(X)
+
+
+def test_a_max_iter_that_is_not_reached_does_not_move_the_refinement():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 4))
+    y = X[:, 0] + X[:, 1] + rng.normal(size=1500) > 0
+    X[:, 0] = 1.7e9 + 1e7 * X[:, 0]
+    expected = SVC(kernel="linear").fit(X, y)
+    model = SVC(kernel="linear", max_iter=expected.n_iter_[0] + 100).fit(X, y)
+    assert expected.certificate_.refined
+    assert model.certificate_ == expected.certificate_

@@ -1,7 +1,7 @@
 #include "backend/cpu/diagonal.h"
 
 #include "backend/cpu/costs.h"
-#include "backend/cpu/panel.h"
+#include "backend/cpu/simd/simd.h"
 
 typedef struct {
     const Step *step;

@@ -1,4 +1,5 @@
-#include "backend/cpu/panel.h"
+/* The memory of a panel of packed rows. */
+#include "backend/cpu/simd/simd.h"
 
 enum { FEW_COLUMNS = 1024 }; /* of which a panel is likely to use most */
 

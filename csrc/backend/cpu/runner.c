@@ -1,7 +1,5 @@
 #include "backend/cpu/runner.h"
 
-#include "backend/cpu/panel.h"
-
 static size_t tile_bytes(const Runner *runner) {
     return TILE_ROWS * PANEL_LANES * runner->routines->real_size;
 }

@@ -61,11 +61,12 @@ def held_out_labels(
     Nothing but the solution may depend on the rows: not the kernel, nor the classes' weights.
     """
     training = formulation.training
-    tight = settings._replace(tol=min(settings.tol, _TIGHT_TOL), seed=None, keeps_batches=True)
+    settings = settings._replace(seed=None, keeps_batches=True)
     rows, labels, classes = training.rows, training.y, len(training.counts)
     known, votes = np.zeros(len(labels), bool), np.zeros((len(labels), classes), np.int32)
-    whole = fit(formulation, matrix, tight)
-    batches, limited = whole.start.solved, from_start(settings, whole.start.steps)
+    plain = fit(formulation, matrix, settings).start  # only its steps count towards max_iter
+    whole = fit(formulation, matrix, settings._replace(tol=min(settings.tol, _TIGHT_TOL)), plain)
+    batches, limited = whole.start.solved, from_start(settings, plain.steps)
     if (
         not limited
         or "refined" in whole.certificates  # the core cannot go on from there

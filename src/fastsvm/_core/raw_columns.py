@@ -81,7 +81,7 @@ class RawColumns:
         may_refine &= not (program.steps.indefinite or program.calls_functions)
         if may_refine.all() and self._may_be_slow(core, problems, settings.tol):
             trial = step_limit(problems, _TRIAL_STEPS)
-            trial = min(trial, settings.max_steps // 2) if settings.max_steps > 0 else trial
+            trial = settings.max_steps // 2 if 0 < settings.max_steps <= trial else trial
         solutions = self._checked(problems, core.solve(problems, settings, error, trial), error)
         is_stuck = may_refine & (solutions.records["status"] == PRECISION_LIMIT)
         for index in is_stuck.nonzero()[0].tolist():

@@ -119,8 +119,8 @@ class Classifier(ClassifierMixin, SupportMachine):
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         rows = self._check_rows(X)
         if self.break_ties:
-            return self.classes_.take(self._evaluate(class_scores, rows).argmax(axis=1))
-        return self.classes_.take(self._evaluate(winners, rows))
+            return np.take(self.classes_, self._evaluate(class_scores, rows).argmax(axis=1))
+        return np.take(self.classes_, self._evaluate(winners, rows))
 
     @_if_probability
     def predict_proba(self, X: Any) -> Floats:

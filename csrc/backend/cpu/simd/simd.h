@@ -101,6 +101,10 @@ typedef struct {
     int64_t (*smo)(const Subproblem *set, const SmoRun *run); /* as in backend.h */
 } Routines;
 
+/* The bytes that a panel's values need, given its step, source, rows and lanes. */
+size_t panel_measure(const Routines *routines, Panel *panel);
+void panel_clear(const Panel *panel); /* leaves a sparse one's slots 0, as the next expects them */
+
 /* The table for rows that are stored in the one type, and summed in the other. */
 const Routines *simd_routines(int isa, const NumberType *storage, const NumberType *accumulation);
 
