@@ -39,8 +39,8 @@ static void check_gradient(Trial *trial, RowList set, const Variables *old, cons
     demand(trial, !steps || gain > 0, "steps raise the objective");
 }
 
-static void try_steps(Trial *trial, Reader *reader, const Subproblem *set, Variables *v,
-                        SmoRun run, double scale) {
+static void try_steps(Trial *trial, Reader *reader, const Subproblem *set, Variables *v, SmoRun run,
+                      double scale) {
     const Variables old = *v;
     const double gap = gap_of(v, &run), cycles = reader->cycles;
     const int64_t steps = reader->backend->smo(reader, set, &run);
@@ -98,9 +98,9 @@ static void try_subproblem(Trial *trial, Reader *reader) {
     demand(trial, reader->cycles > cycles, "loading has a cost");
     const int third = rows.count / 3;
     const SmoRun runs[] = {{0, rows.count, 4 * scale, MANY_STEPS},
-                               {0, rows.count, scale / 8, 1},
-                               {0, third, scale / 8, MANY_STEPS},
-                               {third, rows.count, scale / 64, MANY_STEPS}};
+                           {0, rows.count, scale / 8, 1},
+                           {0, third, scale / 8, MANY_STEPS},
+                           {third, rows.count, scale / 64, MANY_STEPS}};
     for (int k = 0; k < LENGTH(runs) && !trial->broken; k++)
         try_steps(trial, reader, &set, &v, runs[k], scale);
     if (!trial->broken)
