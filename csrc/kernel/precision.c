@@ -1,7 +1,15 @@
 #include "kernel/precision.h"
 
-static double put32(void *array, int64_t at, double x) { return ((float *)array)[at] = (float)x; }
-static double put64(void *array, int64_t at, double x) { return ((double *)array)[at] = x; }
+static void put32(void *array, const int64_t *places, double *values, int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        values[i] = ((float *)array)[places ? places[i] : i] = (float)values[i];
+}
+
+static void put64(void *array, const int64_t *places, double *values, int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        ((double *)array)[places ? places[i] : i] = values[i];
+}
+
 static double get32(const void *array, int64_t at) { return ((const float *)array)[at]; }
 static double get64(const void *array, int64_t at) { return ((const double *)array)[at]; }
 

@@ -9,7 +9,8 @@ typedef struct {
     double smallest; /* normal number */
     double range;    /* sums and products of kernel values are safe within this and its inverse */
     double floor;    /* a kernel value below this may have underflowed */
-    double (*put)(void *array, int64_t at, double value); /* returns the value as it was stored */
+    /* Stores values at their places, or with NULL side by side, and rounds them to match. */
+    void (*put)(void *array, const int64_t *places, double *values, int64_t count);
     double (*get)(const void *array, int64_t at);
 } NumberType;
 

@@ -48,14 +48,14 @@ double multiplier_of(double free_sum, int32_t free_count, Extremes allowed) {
 
 Norms list_terms(Terms *terms, const Dual *dual, const double *from) {
     Norms norms = {0};
-    terms->count = 0;
+    Terms listed = {0, terms->rows, terms->coefficients}; /* a local count stays in a register */
     for (int32_t i = 0; i < dual->size; i++) {
         const double coefficient = (from ? from[i] : 0) - dual->beta[i];
-        add_term(terms, dual->rows[i], coefficient);
+        add_term(&listed, dual->rows[i], coefficient);
         norms.total += fabs(coefficient);
         norms.weighted += fabs(coefficient) * row_size(dual, i);
     }
-    norms.count = terms->count;
+    norms.count = terms->count = listed.count;
     return norms;
 }
 

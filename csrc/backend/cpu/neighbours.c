@@ -49,7 +49,7 @@ static double error_of(const Operand *operand, int32_t row) {
 }
 
 static void set_limit(Sweep *sweep, int lane, double limit) {
-    sweep->search->known->precision->accumulation->put(sweep->limits, lane, limit);
+    sweep->search->known->precision->accumulation->put(sweep->limits, &(int64_t){lane}, &limit, 1);
 }
 
 static void measure_exactly(Sweep *sweep, int lane) {

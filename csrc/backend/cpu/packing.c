@@ -26,7 +26,7 @@ static bool reserve_offsets(Worker *worker, Target target) {
 }
 
 static void put_offset(Target target, int64_t row, double offset) {
-    target.precision->accumulation->put(target.part->packed.offsets, row, offset);
+    target.precision->accumulation->put(target.part->packed.offsets, &row, &offset, 1);
 }
 
 /* A row in the frame's columns. Those that the frame lacks count only in `lost`, a norm. */
@@ -62,24 +62,17 @@ static void pack_row(Worker *worker, void *context, int64_t index) {
     const NumberType *storage = packing->target.precision->storage;
     const PackedStep *part = packing->target.part;
     const PackedRows *packed = &part->packed;
-    const bool quadratic = is_quadratic(part->step);
-    double lost, norm = 0;
+    double lost;
     Entries row = read_row(worker, packing, index, &lost);
-    if (packed->starts) {
-        int64_t first = packed->starts[index], room = packed->starts[index + 1] - first;
-        for (int64_t e = 0; e < room; e++) { /* the caller's threads may have changed the row */
-            double value =
-                storage->put(packed->values, first + e, e < row.count ? row.values[e] : 0);
-            if (packed->columns)
-                packed->columns[first + e] = e < row.count ? (int32_t)row.columns[e] : 0;
-            norm += own_term(quadratic, value);
-        }
-    } else {
-        size_t bytes = (size_t)packed->width * storage->bytes;
-        void *out = memset((char *)packed->values + (size_t)index * bytes, 0, bytes);
-        for (int64_t e = 0; e < row.count; e++)
-            norm += own_term(quadratic, storage->put(out, row.columns[e], row.values[e]));
-    }
+    const int64_t first = packed->starts ? packed->starts[index] : index * packed->width;
+    const int64_t room = packed->starts ? packed->starts[index + 1] - first : packed->width;
+    void *out = (char *)packed->values + (size_t)first * storage->bytes;
+    row.count = min_int(row.count, room); /* the caller's threads may have changed the row */
+    memset(out, 0, (size_t)room * storage->bytes);
+    storage->put(out, packed->starts ? NULL : row.columns, row.values, row.count);
+    for (int64_t e = 0; packed->columns && e < room; e++)
+        packed->columns[first + e] = e < row.count ? (int32_t)row.columns[e] : 0;
+    const double norm = frame_norm(part->step, row, 1);
     double offset = 0;
     if (is_distance(part->step))
         offset = -(lost + (part->method == BY_DIFFERENCES ? 0 : norm)) / 2;

@@ -72,6 +72,7 @@ def _fit(formulation: Formulation, matrix: KernelMatrix, settings: Settings, sta
         own, given = settings.part(*span), start.coefficients
         given = np.zeros(len(pairs.y)) if given is None else given[pairs.layers, pairs.rows]
         problems = _continued(formulation.problems(pairs, given, own.tol), next(earlier, None))
+        del given  # as large as the problems' other arrays
         solved = Solved(pairs, problems, formulation.solve(matrix, problems, own.part(0, share)))
         if settings.keeps_batches and not shift:
             kept.append(solved)

@@ -82,10 +82,9 @@ class Pairs:
         self.counts = counts[classes].astype(np.int64)
         ends = self.counts.cumsum()
         self.starts = np.concatenate([[0], ends[1::2]])
-        self.columns = np.arange(ends[-1]) + self.by_class(
-            counts.cumsum(dtype=np.int64)[classes].ravel() - ends
-        )
-        self.rows = rows[self.columns]
+        shifts = counts.cumsum(dtype=np.int64)[classes].ravel() - ends
+        self.columns = (np.arange(ends[-1]) + self.by_class(shifts)).astype(np.int32)
+        self.rows = rows.take(self.columns)
         self.y = self.by_class(_SIGNS.repeat(len(classes), axis=0))
         self.layers = self.by_class((classes[:, ::-1] - (_SIGNS > 0)).astype(np.int16))
 
