@@ -224,6 +224,5 @@ typedef struct {
     void *context;
 } Chunks;
 
-/* From a call's body, visits the chunks side by side. Each is prepared by the thread that takes it.
- */
+/* From a call's body, visits the chunks side by side. Each thread prepares its own. */
 bool visit_chunks(Reader *reader, Chunks chunks);

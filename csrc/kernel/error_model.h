@@ -29,8 +29,7 @@ typedef struct {
     const Precision *differences;      /* the first after it whose distances are FROM_DIFFERENCES */
     const Precision *compensated;      /* the last of the list: slow, and only for certificates */
     /* |k(i, j)|, and the terms whose rounding reaches it, are within sizes[i] * sizes[j]. A bare
-     * distance is no kernel: it has no sizes, and its relative error is a share of its own value.
-     */
+     * distance is no kernel: it has no sizes, and its relative error is a share of itself. */
     double *sizes, largest_size;
     double encoding; /* the error of a linear kernel's rows, as a share of their lengths */
     Accuracy accuracies[MOST_PRECISIONS];

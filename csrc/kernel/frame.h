@@ -5,8 +5,7 @@
 #include "kernel/dictionary.h"
 #include "kernel/operations.h"
 
-/* A back end's cycles for one float32 value. They choose between layouts, so their ratios matter.
- */
+/* A back end's cycles for one float32 value. Their ratios choose between the layouts. */
 typedef struct StepCosts {
     double dense_column, sparse_entry, string_cell; /* a multiply-add in each layout */
     double manhattan_column, chi_squared_column;    /* what these add to it */

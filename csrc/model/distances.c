@@ -8,8 +8,7 @@ bool distances_open(Worker *worker, fsvm_gram *gram, size_t budget, Distances *d
     const int64_t count = reader.traits->count;
     *distances = (Distances){
         .reader = reader,
-        /* A root would magnify the rounding of a distance from products. A matrix is read by rows.
-         */
+        /* A root magnifies the rounding of a distance from products. A matrix is read by rows. */
         .precision = reader.traits->precomputed ? errors->float64 : errors->highest,
         .numbers = team_numbers(worker, count),
         .passing = team_temporary(worker, DISTANCE_ROWS * count, sizeof(double)),

@@ -21,8 +21,7 @@ static int64_t pair_of(int64_t classes, int64_t i, int64_t j) {
     return i * (2 * classes - i - 1) / 2 + j - i - 1;
 }
 
-/* `sums` has room for a row for each of the class's opponents; `values` has a row for each query.
- */
+/* `sums` has room for a row for each of the class's opponents; `values` has one a query. */
 static bool add_class(Reader *reader, const Prediction *job, const Chunk *chunk, int32_t own,
                       double *sums, double *values) {
     const fsvm_model *model = &job->model;

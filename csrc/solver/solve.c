@@ -242,7 +242,7 @@ static void lay_out(Solver *s, Arena *arena, Reader *kernel, const fsvm_problem 
     gradient_lay_out(&s->certificate.gradient, arena, &s->dual);
 }
 
-/* False if it started from samples, and ran out of steps at a wider gap than a plain start's. */
+/* False if it started from samples, and ran out of steps before they gave a model. */
 static bool attempt(Reader *kernel, const fsvm_problem *problem, bool shrinks, bool may_sample,
                     Budget *budget, fsvm_certificate *record) {
     Solver s = {.budget = budget, .strategy.shrinks = shrinks, .proximal.shrinks = shrinks};
@@ -260,8 +260,10 @@ static bool attempt(Reader *kernel, const fsvm_problem *problem, bool shrinks, b
     for (Action next; !team_stopped(kernel->worker) && (next = next_action(&s, outcome)) != FINISH;)
         outcome = perform(&s, next);
 
+    const double *b = s.certificate.multipliers, gap = s.certificate.gap;
+    const bool lacks_margin = has_two_parts(&s.dual) && gap > fabs(b[1] - b[0]) / 2;
     const bool wasted = start.origin == FROM_SAMPLES && s.verdict.status == FSVM_MAX_ITER &&
-                        s.certificate.gap > s.progress.plain_gap;
+                        (gap > s.progress.plain_gap || lacks_margin);
     if (!wasted && !team_stopped(kernel->worker))
         report(&s, problem, record);
 

@@ -68,8 +68,7 @@ double decision_value(const Stopping *stop, const Certificate *certificate) {
 
 /* ---- The goal of a descent ---- */
 
-/* The gap to aim for: tol less the error, or if that is too small, the least that rounding allows.
- */
+/* The gap to reach: tol less the error, or if that is too small, the least that rounding allows. */
 static double attainable_gap(double tol, double error) {
     return max_real(max_real(tol - error, error / RESOLUTION), 2 * (error - RESOLUTION * tol));
 }

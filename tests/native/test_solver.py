@@ -137,7 +137,8 @@ def test_problems_with_different_rules_share_a_batch_and_keep_their_bits():
     together = gram.solve(batch._replace(starts=200 * np.arange(6)), threads=2)
     alone = [gram.solve(problem) for problem in problems]
     assert_array_equal(together.alpha, np.concatenate([each.alpha for each in alone]))
-    assert_array_equal(together.records, np.concatenate([each.records for each in alone]))
+    assert together.records.tobytes() == b"".join(each.records.tobytes() for each in alone)
+    assert np.isnan(together.records["proven_gap"]).tolist() == [False, True, False, False, False]
     assert STATUSES[together.records["status"][2]] == "sign_proven"
     assert not together.records["cause"].any()
 

@@ -19,8 +19,7 @@ static char *row_of(const Subproblem *set, int64_t row) {
            (size_t)(row * block->stride) * set->precision->accumulation->bytes;
 }
 
-/* From the block of the distinct rows. A row's place is never after it, so this starts at the end.
- */
+/* From the block of the distinct rows. A row's place is never after it, so it works backwards. */
 static void spread_block(const Routines *routines, const Repeats *repeats, const Subproblem *set) {
     const int32_t count = set->rows.count, lanes = (int32_t)round_up(count, routines->strip);
     double spread[MOST_SET_VARIABLES];
