@@ -46,45 +46,45 @@ INLINE void split_powers(const vec x[CHAINS], vec factor, Powers *powers) {
 typedef struct {
     vec factor, lowest;
     bool vanishes; /* what users see underflows to exactly 0 */
-} Decay;
+} ExpRate;
 
-INLINE Decay decay_at(double rate) {
+INLINE ExpRate exp_rate(double rate) {
     const real factor = (real)min_real(LOG2_E * rate, REAL_MAX);
     const real lowest = factor > 0 ? (real)max_real(LOWEST_POWER / factor, -REAL_MAX) : -REAL_MAX;
-    return (Decay){splat(factor), splat(lowest), BITS == 64 && factor > 0};
+    return (ExpRate){splat(factor), splat(lowest), BITS == 64 && factor > 0};
 }
 
-INLINE void decay_chains(const Decay *decay, vec x[CHAINS]) {
+INLINE void exp_chains(const ExpRate *rate, vec x[CHAINS]) {
     Powers powers;
     UNROLLED_FOR (int c = 0; c < CHAINS; c++)
-        x[c] = larger(x[c], decay->lowest);
-    split_powers(x, decay->factor, &powers);
+        x[c] = larger(x[c], rate->lowest);
+    split_powers(x, rate->factor, &powers);
     UNROLLED_FOR (int c = 0; c < CHAINS; c++) {
         words value = (words)fuse(powers.series[c], powers.f[c], splat(1)) + powers.exponent[c];
-        x[c] = (vec)(decay->vanishes ? value & (words)(x[c] > decay->lowest) : value);
+        x[c] = (vec)(rate->vanishes ? value & (words)(x[c] > rate->lowest) : value);
     }
 }
 
 static void gaussian(double gamma, const real *u, real *out, int count) {
-    const Decay decay = decay_at(2 * gamma);
+    const ExpRate rate = exp_rate(2 * gamma);
     for (int at = 0; at < count; at += CHAINS * LANES) {
         vec x[CHAINS];
         UNROLLED_FOR (int c = 0; c < CHAINS; c++)
             x[c] = load(u + at + c * LANES);
-        decay_chains(&decay, x);
+        exp_chains(&rate, x);
         UNROLLED_FOR (int c = 0; c < CHAINS; c++)
             store(out + at + c * LANES, x[c]);
     }
 }
 
 static void exponential(const real *u, real *out, int count) {
-    const Decay decay = decay_at(1);
+    const ExpRate rate = exp_rate(1);
     const real highest = BY_PRECISION(87, 709);
     for (int at = 0; at < count; at += CHAINS * LANES) {
         vec x[CHAINS];
         UNROLLED_FOR (int c = 0; c < CHAINS; c++)
             x[c] = load(u + at + c * LANES);
-        decay_chains(&decay, x);
+        exp_chains(&rate, x);
         UNROLLED_FOR (int c = 0; c < CHAINS; c++)
             store(out + at + c * LANES,
                   pick((words)(load(u + at + c * LANES) < highest), x[c], splat(INFINITY)));
@@ -93,7 +93,7 @@ static void exponential(const real *u, real *out, int count) {
 
 /* exp(-r) times the first `order` + 1 terms of 1 + r + r^2 / 3. */
 static void matern(double gamma, int64_t order, const real *u, real *out, int count) {
-    const Decay decay = decay_at(1);
+    const ExpRate rate = exp_rate(1);
     const vec factor = splat((real)max_real(-2 * gamma, -REAL_MAX)), far = splat(1e6);
     const vec linear = splat(order >= 1), quadratic = splat(order >= 2 ? (real)(1 / 3.0) : 0);
     for (int at = 0; at < count; at += CHAINS * LANES) {
@@ -102,7 +102,7 @@ static void matern(double gamma, int64_t order, const real *u, real *out, int co
             r[c] = root(larger(smaller(load(u + at + c * LANES) * factor, far), splat(0)));
             x[c] = -r[c];
         }
-        decay_chains(&decay, x);
+        exp_chains(&rate, x);
         UNROLLED_FOR (int c = 0; c < CHAINS; c++)
             store(out + at + c * LANES, x[c] * fuse(fuse(quadratic, r[c], linear), r[c], splat(1)));
     }
