@@ -17,6 +17,11 @@ typedef enum {
     FSVM_NOT_SYMMETRIC,
     FSVM_BAD_DIAGONAL, /* for a step that divides by it */
     FSVM_UNSUPPORTED,  /* by the back end */
+    FSVM_NO_DRIVER,
+    FSVM_NO_DEVICE,
+    FSVM_NO_DEVICE_MEMORY,
+    FSVM_DEVICE_ERROR, /* the driver or the compiler reported one: see fsvm_cuda_failure */
+    FSVM_DEVICE_FAULT, /* its results were wrong, as the host found by computing some again */
 } fsvm_error;
 
 /* ---- Calls ---- */
@@ -47,6 +52,41 @@ typedef struct {
     void *context;
     const fsvm_backend *backend; /* of a Gram matrix that the call creates; NULL for the CPU's */
 } fsvm_call;
+
+/* ---- The CUDA back end ---- */
+
+typedef enum { FSVM_COMPILED, FSVM_COMPILING, FSVM_NOT_COMPILED } fsvm_compilation;
+
+typedef struct {
+    int ordinal;
+    /* Without pools, each array on the device is an allocation of its own. That is slow, but lets a
+     * sanitizer see where it ends. */
+    bool pools;
+    /* Turns self-contained CUDA C++ into a cubin, which must last as long as the back end. It must
+     * not contract arithmetic, or flush subnormal numbers. Any thread may ask, and asks again for
+     * as long as the answer is FSVM_COMPILING, so that a call can be interrupted meanwhile. */
+    fsvm_compilation (*compile)(void *context, const char *source, int architecture,
+                                const void **cubin);
+    void *context;
+} fsvm_cuda_settings;
+
+enum { FSVM_MESSAGE_BYTES = 256 };
+
+typedef struct {
+    char name[FSVM_MESSAGE_BYTES];
+    int architecture;   /* 90 for sm_90 */
+    int driver_version; /* 12040 for CUDA 12.4 */
+    size_t memory;      /* in bytes */
+} fsvm_card;
+
+/* Loads the driver, and opens a card for the calls of this process. It must outlive its Gram
+ * matrices. Where that fails, `failure` says why. */
+fsvm_error fsvm_cuda_open(const fsvm_cuda_settings *settings, fsvm_backend **backend,
+                          fsvm_card *card, char failure[FSVM_MESSAGE_BYTES]);
+void fsvm_cuda_close(fsvm_backend *backend);
+
+/* The cause of the latest FSVM_DEVICE_ERROR. */
+void fsvm_cuda_failure(fsvm_backend *backend, char failure[FSVM_MESSAGE_BYTES]);
 
 /* ---- Data ---- */
 
