@@ -51,10 +51,11 @@ endforeach()
 # pip builds the extension. Plain CMake builds a check of the core that needs no Python.
 if(SKBUILD)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
-  find_package(Cython MODULE REQUIRED)
-  include(UseCython)
-  cython_transpile(src/fastsvm/_native/_core.pyx LANGUAGE C OUTPUT_VARIABLE binding
-    CYTHON_ARGS -I ${CMAKE_CURRENT_SOURCE_DIR}/src)
+  set(binding ${CMAKE_CURRENT_BINARY_DIR}/_core.c)
+  file(GLOB cython_sources CONFIGURE_DEPENDS src/fastsvm/_native/*.p[xy][dix])
+  add_custom_command(OUTPUT ${binding} DEPENDS ${cython_sources} VERBATIM
+    COMMAND Python::Interpreter -m cython -I src src/fastsvm/_native/_core.pyx -o ${binding}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   if(SKBUILD_SABI_VERSION)
     set(stable_abi USE_SABI ${SKBUILD_SABI_VERSION})
   endif()
