@@ -11,18 +11,11 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from tests.emulation import HERE, build, sanitizer_environment
+from tests.emulation import HERE, sanitizer_environment
 from tests.emulation.card import BYTES, NOT_READY, Card
-
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The emulation needs Linux.")
 
 OUT_OF_MEMORY, LAUNCH_FAILED = 2, 719
 RAMP = np.arange(128, dtype=np.float32)
-
-
-@pytest.fixture(scope="module")
-def path(tmp_path_factory):
-    return build(tmp_path_factory.mktemp("emulation"), "libplanted.so")
 
 
 @pytest.fixture
