@@ -16,10 +16,12 @@
  * whatever is worth caching. A value costs this much times its precision's `cost`. */
 typedef struct {
     double computed_value, value; /* afresh; and as the products of a solve get it */
+    double product;               /* of any product, however small */
     double linear_row;            /* for either side of a product that goes through w */
     bool caches_rows;             /* products read rows that earlier ones computed */
     int32_t set_multiple;         /* a working set costs as much as the next multiple of this */
     int32_t chunk_rows;           /* the new rows that are best taken together */
+    int32_t batch_variables; /* each thread best takes turns over problems with so many in all */
 } CostModel;
 
 typedef struct {
@@ -48,6 +50,8 @@ typedef struct {
     RowList variables;    /* a solve's: no list is longer, or repeats a row unless this does */
     bool may_repeat_rows; /* as regression's two variables for each row do */
     void *state;          /* the back end's: NULL, or one allocation */
+    void *held;           /* what a device holds for `update`, or NULL */
+    bool needs_fetch;     /* the last update's gradient is whole only on the device */
 } Reader;
 
 /* A reader that has `variables` must be closed. */
@@ -63,8 +67,9 @@ static inline double value_cycles(const GramTraits *traits, const Precision *pre
 
 static inline double product_cycles(const GramTraits *traits, const Precision *precision,
                                     double terms, double rows) {
-    return traits->linear ? traits->costs.linear_row * (terms + rows)
-                          : value_cycles(traits, precision) * terms * rows;
+    return traits->costs.product + (traits->linear
+                                        ? traits->costs.linear_row * (terms + rows)
+                                        : value_cycles(traits, precision) * terms * rows);
 }
 
 /* ---- The operations' arguments ---- */
@@ -92,6 +97,15 @@ typedef struct {
     Summation summation;
     double *carries, *w_length;
 } Product;
+
+/* The product's columns from `first` on. */
+static inline Product columns_of(const Product *product, int first, int most) {
+    Product some = *product;
+    some.columns = (int)min_int(most, product->columns - first);
+    some.coefficients += first * product->coefficient_stride;
+    some.out += first * product->out_stride;
+    return some;
+}
 
 typedef enum {
     BLOCK_VALUES,
@@ -132,7 +146,10 @@ static inline void widen(Extremes *extremes, unsigned moves, double high, double
 }
 
 /* Adds K(rows, terms) times the coefficients to the gradient, and then scans it. There may be no
- * terms. */
+ * terms, unless it resumes.
+ *
+ * A device may keep the gradient, and set the reader's `needs_fetch`. Then `gradient` is up to date
+ * only at the places in `set` and in the scan's lists, until `fetch` is called. */
 typedef struct {
     const Precision *precision;
     RowList terms;
@@ -141,11 +158,24 @@ typedef struct {
     const int32_t *rows;
     const uint8_t *moves; /* CAN_GROW and CAN_SHRINK */
     double *gradient;
+    RowList set;  /* distinct places in those three */
+    bool resumes; /* the last update's variables, of which only the set's moves have changed */
+    const Extremes *last; /* of each part, before this update */
 } Update;
+
+/* What the host learns of a part whose gradient a device keeps. It lasts until the next update. */
+typedef struct {
+    /* Distinct places: those of both extremes, and of most of the next worst violators. */
+    RowList places;
+    double free_sum; /* of the free variables' gradients */
+    int32_t free_count;
+    int32_t violating; /* the variables that can move, and are not outside the `last` extremes */
+} PartScan;
 
 typedef struct {
     Extremes extremes[PARTS];
     int32_t free_count;
+    PartScan parts[PARTS];
 } Scan;
 
 enum { MOST_SET_VARIABLES = 2048 };
@@ -204,6 +234,13 @@ struct fsvm_backend {
     int64_t (*smo)(Reader *reader, const Subproblem *subproblem, const SmoRun *run);
     void (*apply)(Reader *reader, const Subproblem *subproblem, const double *direction,
                   double *out);
+
+    /* These three are NULL where the back end is the host. `fetch` brings the whole of the last
+     * update's gradient, and `forget` frees a reader's `held`. `recompute` is a product of own rows
+     * that the host computes without the device, in `differences` and with SUM_COMPENSATED. */
+    bool (*fetch)(Reader *reader, double *gradient);
+    void (*forget)(Reader *reader);
+    bool (*recompute)(Reader *reader, const Product *product);
 };
 
 /* ---- Queries in chunks ---- */

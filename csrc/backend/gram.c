@@ -114,4 +114,8 @@ Reader reader_open(Worker *worker, fsvm_gram *gram, RowList variables) {
     return reader;
 }
 
-void reader_close(Reader *reader) { memory_free(reader->state); }
+void reader_close(Reader *reader) {
+    if (reader->held)
+        reader->backend->forget(reader);
+    memory_free(reader->state);
+}

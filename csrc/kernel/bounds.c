@@ -31,7 +31,8 @@ double bounds_sum_error(const Step *step, const Precision *precision, Extent ext
     int64_t terms = extent.entries;
     if (frame->layout == LAYOUT_DENSE) {
         const bool all_count = is_distance(&step->given) && !is_quadratic(&step->given);
-        terms = min_int(all_count ? frame->width : terms, precision->column_run) +
+        terms = min_int(all_count ? frame->width : terms, precision->column_run);
+        terms = max_int(terms, 2 * precision->truncations) +
                 4 * divide_up(frame->width, precision->column_run);
     }
     double error = ((double)terms + COLUMN_ERRORS) * precision->accumulation->unit;

@@ -30,6 +30,9 @@ typedef struct {
     int column_run, term_run;
     double cost;  /* of a kernel value, beside one in float32 */
     double reach; /* the share of its gap to which a solver can step without a fresh gradient */
+    /* Of one run of columns on tensor cores, which sum in any order and cut off digits; else 0.
+     * Each is off by two roundings of the sum of the terms' sizes, even where some terms are 0. */
+    int truncations;
 } Precision;
 
 enum { MOST_PRECISIONS = 8 };

@@ -20,6 +20,11 @@ static inline int64_t max_int(int64_t a, int64_t b) { return a > b ? a : b; }
 static inline int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 static inline int64_t round_up(int64_t a, int64_t b) { return divide_up(a, b) * b; }
 
+/* The list's rows from `first` on, up to `most` of them. */
+static inline RowList some_rows(RowList list, int64_t first, int64_t most) {
+    return (RowList){list.rows + first, (int32_t)min_int(most, list.count - first)};
+}
+
 /* One instruction each, where fmin and fmax are library calls. */
 static inline double min_real(double a, double b) { return a < b ? a : b; }
 static inline double max_real(double a, double b) { return a > b ? a : b; }

@@ -42,8 +42,11 @@ typedef struct {
 struct Worker {
     _Alignas(64) Team *team;
     pthread_t thread;
-    int depth; /* how many pieces this thread is inside */
+    Worker *base; /* the thread's own: itself, unless it is a fiber's */
+    Fibers *fibers;
+    int depth; /* how many pieces it is inside */
     double next_poll;
+    void *slot;
     void *scratch[SCRATCH_USES];
     size_t scratch_bytes[SCRATCH_USES];
 };
@@ -61,7 +64,8 @@ static void linger(void *worker) {
         pause();
 }
 
-static void poll_caller(Worker *worker) {
+static void poll_caller(void *argument) {
+    Worker *worker = argument;
     const fsvm_call *call = worker->team->call;
     pthread_cleanup_push(linger, worker);
     if (call->poll(call->context, (double)worker->team->progress / PROGRESS_UNIT))
@@ -74,14 +78,18 @@ bool team_stopped(Worker *worker) {
     Team *team = worker->team;
     if (team->error)
         return true;
-    if (worker == team->workers && team->call->poll && clock_seconds() >= worker->next_poll)
-        poll_caller(worker);
+    Worker *base = worker->base;
+    if (base == team->workers && team->call->poll && clock_seconds() >= base->next_poll)
+        fibers_leave_for(worker->fibers, poll_caller, base);
     return team->error;
 }
 
 void team_advance(Worker *worker, double share_done) {
     worker->team->progress += (long long)(share_done * PROGRESS_UNIT);
 }
+
+Fibers *team_fibers(const Worker *worker) { return worker->fibers; }
+void **team_thread_slot(Worker *worker) { return &worker->base->slot; }
 
 int team_isa(const Worker *worker) { return worker->team->call->isa; }
 
@@ -96,6 +104,7 @@ bool team_enter(Worker *worker) {
     while (!team_stopped(worker)) {
         if (!atomic_exchange(&worker->team->entered, true))
             return true;
+        fibers_yield(worker->fibers);
         sched_yield();
     }
     return false;
@@ -139,6 +148,11 @@ void *team_scratch(Worker *worker, Scratch use, size_t bytes) {
             memset(worker->scratch[use], 0, bytes);
     }
     return worker->scratch[use];
+}
+
+static void free_scratch(Worker *worker) {
+    for (int use = 0; use < SCRATCH_USES; use++)
+        memory_free(worker->scratch[use]);
 }
 
 static void announce(Team *team) {
@@ -256,6 +270,38 @@ bool team_run(Worker *worker, int64_t count, double cycles, Piece piece, void *c
     return !team->error;
 }
 
+typedef struct {
+    Job *job;
+    int at_once;
+    Worker *base;
+} Interleaving;
+
+static void drain_on_fiber(Fibers *fibers, void *context) {
+    const Interleaving *thread = context;
+    Worker worker = {.team = thread->base->team, .base = thread->base, .fibers = fibers};
+    drain(&worker, thread->job);
+    free_scratch(&worker);
+}
+
+static void interleave_on_thread(Worker *worker, void *context, int64_t index) {
+    (void)index;
+    Interleaving thread = *(const Interleaving *)context;
+    thread.base = worker;
+    if (thread.job->next < thread.job->count)
+        fibers_run(thread.at_once, drain_on_fiber, &thread);
+}
+
+bool team_interleave(Worker *worker, int64_t count, int at_once, double cycles, Piece piece,
+                     void *context) {
+    const int threads = worker->team->call->threads;
+    at_once = (int)min_int(at_once, divide_up(count, threads));
+    if (at_once <= 1)
+        return team_run(worker, count, cycles, piece, context);
+    Job job = {.piece = piece, .context = context, .count = count, .depth = worker->depth};
+    return team_run(worker, threads, cycles, interleave_on_thread,
+                    &(Interleaving){&job, at_once, NULL});
+}
+
 fsvm_error team_call(const fsvm_call *call, void (*body)(Worker *worker, void *context),
                      void *context) {
     Team team = {.call = call,
@@ -267,7 +313,7 @@ fsvm_error team_call(const fsvm_call *call, void (*body)(Worker *worker, void *c
     if (!team.workers)
         return FSVM_NO_MEMORY;
     for (int i = 0; i < call->threads; i++)
-        team.workers[i] = (Worker){.team = &team};
+        team.workers[i] = (Worker){.team = &team, .base = &team.workers[i]};
     team.workers->next_poll = clock_seconds() + POLL_SECONDS;
 
     body(team.workers, context);
@@ -277,8 +323,7 @@ fsvm_error team_call(const fsvm_call *call, void (*body)(Worker *worker, void *c
     for (int i = 0; i < team.started; i++) {
         if (i > 0)
             pthread_join(team.workers[i].thread, NULL);
-        for (int use = 0; use < SCRATCH_USES; use++)
-            memory_free(team.workers[i].scratch[use]);
+        free_scratch(&team.workers[i]);
     }
     memory_free(team.workers);
     pthread_mutex_destroy(&team.lock);

@@ -6,9 +6,10 @@
 
 #include "fastsvm.h"
 #include "runtime/base.h"
+#include "runtime/fibers.h"
 #include "runtime/memory.h"
 
-typedef struct Worker Worker; /* the thread that the code is running on */
+typedef struct Worker Worker; /* the thread, or the fiber, that the code is running on */
 typedef void (*Piece)(Worker *worker, void *context, int64_t index);
 
 /* Runs `body` on the calling thread, then disbands the team. */
@@ -18,6 +19,16 @@ fsvm_error team_call(const fsvm_call *call, void (*body)(Worker *worker, void *c
 /* Runs pieces 0 to count - 1, which take roughly `cycles` in all; small jobs stay on this thread.
  * After an error the remaining pieces are skipped, and the result is false. */
 bool team_run(Worker *worker, int64_t count, double cycles, Piece piece, void *context);
+
+/* Likewise, for pieces that wait for a device. Each thread keeps up to `at_once` of them going, on
+ * fibers, so that one piece's wait is another's turn. */
+bool team_interleave(Worker *worker, int64_t count, int at_once, double cycles, Piece piece,
+                     void *context);
+
+/* The fibers of the worker's thread, or NULL; and a pointer that they share, which starts as NULL.
+ */
+Fibers *team_fibers(const Worker *worker);
+void **team_thread_slot(Worker *worker);
 
 /* Whether the call has failed or been interrupted. Long loops ask often: this is what polls. */
 bool team_stopped(Worker *worker);

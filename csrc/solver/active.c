@@ -9,6 +9,7 @@ void active_lay_out(Active *active, Arena *arena, const Dual *dual) {
 /* By row, so that a row's variables stay together, and each sample holds the smaller ones. */
 void activate(Active *active, const FullGradient *gradient, double share) {
     const Dual *dual = active->dual;
+    dual->kernel->needs_fetch = active->only_rounds = false;
     for (int32_t part = 0, count = 0; part < PARTS; part++) {
         for (int32_t i = dual->starts[part]; i < dual->starts[part + 1]; i++) {
             active->variables[count] = i;
@@ -24,27 +25,42 @@ void activate(Active *active, const FullGradient *gradient, double share) {
 void active_refresh(Active *active) {
     for (int32_t at = 0; at < active_count(active); at++)
         active->flags[at] = moves_of(active->dual, active->variables[at]);
-    active_update(active, active->dual->errors->float64, &(Terms){0});
+    active_gradient(active);
+    active->only_rounds = false;
+    active_update(active, active->dual->errors->float64, &(Terms){0}, (RowList){0});
 }
 
-bool active_update(Active *active, const Precision *precision, const Terms *terms) {
+bool active_update(Active *active, const Precision *precision, const Terms *terms, RowList set) {
     Reader *kernel = active->dual->kernel;
     const RowList rows = {terms->rows, terms->count};
-    const Update update = {precision,    rows,          terms->coefficients, active->starts,
-                           active->rows, active->flags, active->gradient};
-    Scan scan;
+    const Update update = {
+        precision,        rows, terms->coefficients, active->starts,  active->rows, active->flags,
+        active->gradient, set,  active->only_rounds, active->extremes};
+    Scan scan = {0};
     if (!kernel->backend->update(kernel, &update, &scan))
         return false;
+    active->only_rounds = true;
     active->free_count = scan.free_count;
     active->gap = -INFINITY;
     for (int part = 0; part < PARTS; part++) {
         active->extremes[part] = scan.extremes[part];
+        active->scans[part] = scan.parts[part];
         active->gap = max_real(active->gap, scan.extremes[part].up - scan.extremes[part].low);
     }
     return true;
 }
 
+const double *active_gradient(const Active *active) {
+    Reader *kernel = active->dual->kernel;
+    if (active_is_partial(active))
+        kernel->backend->fetch(kernel, active->gradient);
+    return active->gradient;
+}
+
 double active_multiplier(const Active *active, int part) {
+    const PartScan *scan = &active->scans[part];
+    if (active_is_partial(active))
+        return multiplier_of(scan->free_sum, scan->free_count, active->extremes[part]);
     double sum = 0;
     int32_t count = 0;
     for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++) {
@@ -61,18 +77,24 @@ static bool stays(Extremes extremes, unsigned flags, double gradient) {
 }
 
 void shrink(Active *active, double room) {
+    /* A device's count is from the last extremes, which is near enough to save most fetches. */
+    const int32_t expected = active->scans[0].violating + active->scans[1].violating;
+    if (active_is_partial(active) && expected > WORTH_SHRINKING * active_count(active))
+        return;
+    const double *gradient = active_gradient(active);
     Extremes extremes[PARTS];
     int32_t count = 0;
     for (int part = 0; part < PARTS; part++) {
         extremes[part] =
             (Extremes){active->extremes[part].up + room, active->extremes[part].low - room};
         for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++)
-            count += stays(extremes[part], active->flags[at], active->gradient[at]);
+            count += stays(extremes[part], active->flags[at], gradient[at]);
     }
     if (count > WORTH_SHRINKING * active_count(active))
         return;
 
     count = 0;
+    active->only_rounds = false;
     for (int32_t part = 0, at = 0; part < PARTS; part++) {
         for (; at < active->starts[part + 1]; at++) {
             active->variables[count] = active->variables[at];

@@ -10,11 +10,13 @@ typedef struct {
     const Dual *dual;
     int32_t starts[PARTS + 1];
     int32_t *variables, *rows;
-    double *gradient;
+    double *gradient; /* after a round, see active_gradient */
     uint8_t *flags;
-    Extremes extremes[PARTS]; /* these three are from the last update */
+    bool only_rounds;         /* have changed it since the last update */
+    Extremes extremes[PARTS]; /* these four are from the last update */
     double gap;
     int32_t free_count;
+    PartScan scans[PARTS];
 } Active;
 
 static inline int32_t active_count(const Active *active) { return active->starts[PARTS]; }
@@ -28,8 +30,17 @@ void active_lay_out(Active *active, Arena *arena, const Dual *dual);
 void activate(Active *active, const FullGradient *gradient, double share);
 /* Finds the flags and the gap, after any change but a round's. */
 void active_refresh(Active *active);
-/* Adds the terms to the gradient, and finds the gap. */
-bool active_update(Active *active, const Precision *precision, const Terms *terms);
+/* Adds the terms of a round on these places to the gradient, and finds the gap. */
+bool active_update(Active *active, const Precision *precision, const Terms *terms, RowList set);
+
+/* Whether a device has kept the gradient, so that the host has it only for the last round's set and
+ * for the scans' lists. */
+static inline bool active_is_partial(const Active *active) {
+    return active->dual->kernel->needs_fetch;
+}
+
+/* The gradient at every place. */
+const double *active_gradient(const Active *active);
 double active_multiplier(const Active *active, int part);
 /* Keeps the selected variables, and those within `room` of being in a violating pair. */
 void shrink(Active *active, double room);

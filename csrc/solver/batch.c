@@ -8,11 +8,12 @@ typedef struct {
     const fsvm_settings *settings;
     fsvm_certificate *certificates;
     double started, variables;
+    int at_once; /* problems that each thread takes turns over */
 } Batch;
 
 static double deadline_of(const Batch *batch, int64_t index) {
     double earliest = batch->settings->earliest_stop, latest = batch->settings->latest_stop;
-    double later = (double)(batch->count - 1 - index) / (double)batch->count;
+    double later = (double)max_int(batch->count - batch->at_once - index, 0) / (double)batch->count;
     return isinf(latest) ? latest : batch->started + latest - later * (latest - earliest);
 }
 
@@ -41,7 +42,11 @@ static void solve_all(Worker *worker, void *context) {
     gram_offer_cache(worker, batch->gram);
     for (int64_t index = 0; index < batch->count; index++)
         batch->variables += batch->problems[index].size;
-    team_run(worker, batch->count, SOLVED_VARIABLE_CYCLES * batch->variables, solve_one, batch);
+    const CostModel *costs = &reader_open(worker, batch->gram, (RowList){0}).traits->costs;
+    const double fitting = costs->batch_variables * (double)batch->count / (batch->variables + 1);
+    batch->at_once = (int)max_real(min_real(fitting, MOST_FIBERS), 1);
+    team_interleave(worker, batch->count, batch->at_once, SOLVED_VARIABLE_CYCLES * batch->variables,
+                    solve_one, batch);
 }
 
 fsvm_error fsvm_solve(const fsvm_call *call, fsvm_gram *gram, const fsvm_problem *problems,

@@ -1,5 +1,7 @@
 #include "solver/certificate.h"
 
+#include "solver/audit.h"
+
 static void find_gap(Certificate *c, const FullGradient *gradient, const Dual *dual) {
     double proven_gap = c->gap = -INFINITY;
     for (int part = 0; part < PARTS; part++) {
@@ -39,7 +41,8 @@ static void find_objective(Certificate *c, const FullGradient *gradient, const D
 }
 
 bool certificate_compute(Certificate *c, Request request) {
-    if (!gradient_compute(&c->gradient, request))
+    if (!gradient_compute(&c->gradient, request) ||
+        (request.depth != ESTIMATE && !audit_gradient(&c->gradient)))
         return false;
     *c = (Certificate){.gradient = c->gradient};
     find_gap(c, &c->gradient, c->gradient.dual);

@@ -42,9 +42,10 @@ static void add_variable(Proof *proof, const HeldOut *held_out, int32_t i, doubl
 }
 
 bool held_out_seems_proven(const HeldOut *held_out, const Active *active) {
+    const double *gradient = active_gradient(active);
     Proof proof = {active_multiplier(active, 0), held_out_value(held_out, 0), 0, 0};
     for (int32_t at = 0; at < active_count(active); at++)
-        add_variable(&proof, held_out, active->variables[at], active->gradient[at], 0);
+        add_variable(&proof, held_out, active->variables[at], gradient[at], 0);
     return proof.gain > PROMISING_GAIN * proof.duality_gap;
 }
 

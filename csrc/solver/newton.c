@@ -13,6 +13,7 @@ void newton_lay_out(Newton *n, Arena *arena, const Dual *dual) {
 
 void newton_begin(Newton *n, const Active *active, const Precision *precision, double ridge) {
     const Dual *dual = active->dual;
+    const double *gradient = active_gradient(active);
     n->precision = in_float64(dual, precision);
     n->ridge = ridge;
     n->per_ridge = 1 / ridge;
@@ -23,7 +24,7 @@ void newton_begin(Newton *n, const Active *active, const Precision *precision, d
             n->lower[at] = dual->lower[i];
             n->upper[at] = dual->upper[i];
             n->iterate.beta[at] = n->trial.beta[at] = n->centre[at] = dual->beta[i];
-            n->iterate.reduced[at] = n->trial.reduced[at] = active->gradient[at] - multiplier;
+            n->iterate.reduced[at] = n->trial.reduced[at] = gradient[at] - multiplier;
         }
     }
 }

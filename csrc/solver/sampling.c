@@ -72,11 +72,12 @@ static void predict_bounds(Active *active, Dual *dual, double share, double each
 
 /* Whether the gap spans fewer variables than will stay active in the next sample. */
 static bool is_solved_enough(const Active *active) {
+    const double *gradient = active_gradient(active);
     int32_t count = 0;
     for (int part = 0; part < PARTS; part++)
         for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++)
-            count += (active->gradient[at] <= active->extremes[part].up) &
-                     (active->gradient[at] >= active->extremes[part].low);
+            count += (gradient[at] <= active->extremes[part].up) &
+                     (gradient[at] >= active->extremes[part].low);
     return count <= UNDECIDED_PER_FREE * active->free_count + SPARE_VARIABLES;
 }
 
@@ -142,7 +143,7 @@ double start_from_samples(Smo *smo, Active *active, Dual *dual, Budget *budget,
                        MOST_SURPRISE * SAMPLE_GROWTH * bounded);
     }
     set_to_zero(dual);
-    memset(active->starts, 0, sizeof active->starts);
+    activate(active, NULL, 0);
     budget->steps = 0;
     return 0;
 }

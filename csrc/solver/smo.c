@@ -104,8 +104,9 @@ bool smo_round(Smo *smo, Active *active, Dual *dual, Budget *budget, const Strat
     end_stage(budget, FSVM_STEPS);
 
     scatter(smo, active, dual);
+    const RowList places = {smo->set.places, count};
     const bool changed =
-        smo->terms.count && active_update(active, strategy->precision, &smo->terms);
+        smo->terms.count && active_update(active, strategy->precision, &smo->terms, places);
     end_stage(budget, FSVM_UPDATE);
     return changed;
 }

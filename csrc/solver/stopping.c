@@ -86,9 +86,10 @@ double final_goal(const Stopping *stop, const Certificate *last) {
 
 /* beta'K beta in a problem of two hulls, where no variable that is shrunk away adds to it. */
 static double active_squared_w(const Active *active) {
+    const double *gradient = active_gradient(active);
     double square = 0;
     for (int32_t at = 0; at < active_count(active); at++)
-        square -= active->dual->beta[active->variables[at]] * active->gradient[at];
+        square -= active->dual->beta[active->variables[at]] * gradient[at];
     return square;
 }
 

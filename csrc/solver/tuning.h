@@ -80,6 +80,9 @@ static const double STALE_ROOM = 1.25; /* times its error, so that it stays far 
 static const double REFUTING_TOLS = 2, REFUTING_NOISES = 10;
 /* How far below 0 rounding can put |w|^2: a share of the objective, and times its noise. */
 static const double INDEFINITE_SHARE = 1e-6, INDEFINITE_NOISES = 100;
+/* The host checks so many of a device's exact gradients, and as many screened ones. It allows twice
+ * the sum of both proven errors, as it looks only for gross faults. */
+enum { AUDITED_VARIABLES = 8, AUDIT_ERRORS = 2 };
 
 /* ---- Stopping ---- */
 static const double LEAST_MARGIN = DBL_MIN / DBL_EPSILON; /* below it, gaps underflow */

@@ -87,21 +87,36 @@ static int32_t keep_free_variables(WorkingSet *set, Active *active, int32_t want
     return kept;
 }
 
+typedef struct {
+    Ranking growers, shrinkers;
+    double low, per_gap;
+} Violators;
+
+static inline void offer_violator(Violators *found, const Active *active, int32_t at) {
+    const float rise = (float)((active->gradient[at] - found->low) * found->per_gap);
+    const unsigned flags = active->flags[at];
+    offer(&found->growers, key_of(rise, at), (rise > 0) & ((flags & ~CAN_SHRINK) == CAN_GROW));
+    offer(&found->shrinkers, key_of(1 - rise, at),
+          (rise < 1) & ((flags & ~CAN_GROW) == CAN_SHRINK));
+}
+
 static void add_violators(WorkingSet *set, Active *active, int part, int32_t each_side) {
     const Extremes extremes = active->extremes[part];
     if (!(extremes.up > extremes.low))
         return;
-    const double per_gap = 1 / (extremes.up - extremes.low);
-    Ranking growers = {.keys = set->keys, .want = each_side};
-    Ranking shrinkers = {.keys = set->keys + 2 * each_side + 1, .want = each_side};
-    for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++) {
-        const float rise = (float)((active->gradient[at] - extremes.low) * per_gap);
-        const unsigned flags = active->flags[at];
-        offer(&growers, key_of(rise, at), (rise > 0) & ((flags & ~CAN_SHRINK) == CAN_GROW));
-        offer(&shrinkers, key_of(1 - rise, at), (rise < 1) & ((flags & ~CAN_GROW) == CAN_SHRINK));
-    }
-    select_ranked(active, &growers);
-    select_ranked(active, &shrinkers);
+    Violators found = {{.keys = set->keys, .want = each_side},
+                       {.keys = set->keys + 2 * each_side + 1, .want = each_side},
+                       extremes.low,
+                       1 / (extremes.up - extremes.low)};
+    const RowList listed = active->scans[part].places;
+    if (active_is_partial(active))
+        for (int32_t k = 0; k < listed.count; k++)
+            offer_violator(&found, active, listed.rows[k]);
+    else
+        for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++)
+            offer_violator(&found, active, at);
+    select_ranked(active, &found.growers);
+    select_ranked(active, &found.shrinkers);
 }
 
 /* A set of q costs q^2 kernel values and q times the active rows, so it grows as their root. It
@@ -119,7 +134,9 @@ void select_working_set(WorkingSet *set, Active *active, bool shrinks) {
     const int32_t kept = keep_free_variables(set, active, size / 2);
     for (int part = 0; part < parts; part++)
         add_violators(set, active, part, (size - kept) / (2 * parts));
-    active->dual->kernel->cycles += ACTIVE_VARIABLE_CYCLES * active_count(active);
+    const int32_t listed = active->scans[0].places.count + active->scans[1].places.count;
+    active->dual->kernel->cycles +=
+        ACTIVE_VARIABLE_CYCLES * (active_is_partial(active) ? listed : active_count(active));
     if (shrinks)
         shrink(active, 0);
 

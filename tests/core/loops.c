@@ -11,11 +11,11 @@ static const NumberType BFLOAT16 = {2, 0x1p-8, FLT_MIN, 1e15, 1e-18, NULL, NULL}
 
 /* A sum over columns is one run, and each term of a product is a run of its own. */
 static const Precision PRECISIONS[] = {
-    {&BFLOAT16, &FLOAT32, FROM_PRODUCTS, false, INT_MAX, 1, 0.5, 1e-2},
-    {&FLOAT32, &FLOAT32, FROM_PRODUCTS, false, INT_MAX, 1, 1, 1e-4},
-    {&FLOAT64, &FLOAT64, FROM_PRODUCTS, false, INT_MAX, 1, 2, 1e-12},
-    {&FLOAT64, &FLOAT64, FROM_DIFFERENCES, false, INT_MAX, 1, 2, 1e-12},
-    {&FLOAT64, &FLOAT64, FROM_DIFFERENCES, true, INT_MAX, 1, 2, 1e-12},
+    {&BFLOAT16, &FLOAT32, FROM_PRODUCTS, false, INT_MAX, 1, 0.5, 1e-2, 0},
+    {&FLOAT32, &FLOAT32, FROM_PRODUCTS, false, INT_MAX, 1, 1, 1e-4, 0},
+    {&FLOAT64, &FLOAT64, FROM_PRODUCTS, false, INT_MAX, 1, 2, 1e-12, 0},
+    {&FLOAT64, &FLOAT64, FROM_DIFFERENCES, false, INT_MAX, 1, 2, 1e-12, 0},
+    {&FLOAT64, &FLOAT64, FROM_DIFFERENCES, true, INT_MAX, 1, 2, 1e-12, 0},
 };
 
 /* It has no sparse layout. */
@@ -221,7 +221,8 @@ static bool nearest(Reader *reader, const fsvm_matrix *inputs, const fsvm_neighb
 static bool open_gram(Worker *worker, fsvm_gram *gram, size_t cache_bytes) {
     (void)cache_bytes;
     const double cycles = gram->program.cycles;
-    gram->traits.costs = (CostModel){cycles, cycles, cycles, .set_multiple = 1, .chunk_rows = 50};
+    gram->traits.costs =
+        (CostModel){cycles, cycles, .linear_row = cycles, .set_multiple = 1, .chunk_rows = 50};
     Reader reader = reader_open(worker, gram, (RowList){0});
     Queries **own = gram->state = team_allocate(worker, LENGTH(PRECISIONS), sizeof *own);
     for (int k = 0; own && k < LENGTH(PRECISIONS); k++)

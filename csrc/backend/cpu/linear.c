@@ -1,6 +1,6 @@
-/* A linear kernel's product through w, which costs one pass over each side. */
+#include "backend/cpu/linear.h"
+
 #include "backend/cpu/costs.h"
-#include "backend/cpu/operations.h"
 #include "backend/cpu/reader.h"
 
 typedef struct {
@@ -21,7 +21,7 @@ static void dot_rows(Worker *worker, void *context, int64_t piece) {
 }
 
 /* Leaves the scratch buffer zero, without a pass over very many sparse columns. */
-static void clear(double *w, Side a) {
+void w_clear(double *w, Side a) {
     const PackedRows *packed = &a.operand->parts->packed;
     if ((double)packed->width <= a.count * a.operand->program->steps->frame.entries) {
         memset(w, 0, (size_t)packed->width * sizeof *w);
@@ -60,31 +60,43 @@ static void combine_with_carries(Worker *worker, Side a, const double *coefficie
     }
 }
 
+double w_row_cycles(const Frame *frame) {
+    return LINEAR_ROW_CYCLES +
+           frame->entries *
+               (frame->layout == LAYOUT_DENSE ? LINEAR_DENSE_CYCLES : LINEAR_SPARSE_CYCLES);
+}
+
+static int64_t rows_per_piece(const Operand *operand) {
+    return 1 + (int64_t)(LINEAR_PIECE_CYCLES / w_row_cycles(&operand->program->steps->frame));
+}
+
+double *w_find(Worker *worker, Side a, const Product *product) {
+    const PackedRows *packed = &a.operand->parts->packed;
+    const int64_t per_poll = rows_per_piece(a.operand);
+    double *w = team_scratch(worker, SCRATCH_WEIGHTS, 2 * (size_t)packed->width * sizeof *w);
+    if (w && product->summation == SUM_PLAIN) {
+        const LayoutRoutines *layout = layout_routines(float64_routines(worker), packed);
+        for (int64_t first = 0; first < a.count && !team_stopped(worker); first += per_poll)
+            layout->combine(packed, a.rows + first, (int)min_int(per_poll, a.count - first),
+                            product->coefficients + first, w);
+    } else if (w) {
+        combine_with_carries(worker, a, product->coefficients, per_poll, w, w + packed->width);
+        *product->w_length = add_carries(w, w + packed->width, packed->width);
+    }
+    return w;
+}
+
 bool cpu_multiply_through_w(Reader *reader, const Product *product) {
     Worker *worker = reader->worker;
     const Operand *own = own_operand(reader, reader->traits->errors.float64);
-    if (!own)
-        return false;
     const Side a = side_of(own, NULL, product->terms), b = side_of(own, NULL, product->rows);
-    const PackedRows *packed = &a.operand->parts->packed;
-    double *w = team_scratch(worker, SCRATCH_WEIGHTS, 2 * (size_t)packed->width * sizeof *w);
+    double *w = own ? w_find(worker, a, product) : NULL;
     if (!w)
         return false;
-    const double cycles = reader->traits->costs.linear_row;
-    Pass pass = {layout_routines(float64_routines(worker), packed), b, w, product->out,
-                 1 + (int64_t)(LINEAR_PIECE_CYCLES / cycles)};
-    if (product->summation == SUM_PLAIN) {
-        for (int64_t first = 0; first < a.count && !team_stopped(worker); first += pass.per_piece)
-            pass.layout->combine(packed, a.rows + first,
-                                 (int)min_int(pass.per_piece, a.count - first),
-                                 product->coefficients + first, w);
-    } else {
-        combine_with_carries(worker, a, product->coefficients, pass.per_piece, w,
-                             w + packed->width);
-        *product->w_length = add_carries(w, w + packed->width, packed->width);
-    }
-    bool done =
-        team_run(worker, divide_up(b.count, pass.per_piece), cycles * b.count, dot_rows, &pass);
-    clear(w, a);
+    Pass pass = {layout_routines(float64_routines(worker), &own->parts->packed), b, w, product->out,
+                 rows_per_piece(own)};
+    const bool done = team_run(worker, divide_up(b.count, pass.per_piece),
+                               reader->traits->costs.linear_row * b.count, dot_rows, &pass);
+    w_clear(w, a);
     return done;
 }

@@ -1,4 +1,5 @@
 /* Products, each by the cheapest of its ways: through w, by halves, or a tile at a time. */
+#include "backend/cpu/linear.h"
 #include "backend/cpu/operations.h"
 #include "backend/cpu/reader.h"
 #include "backend/cpu/reductions.h"
@@ -7,15 +8,7 @@
 /* A product of few rows may pack just those, anew each time, so they must be a small part of all.
  * Fewer rows than these are soon packed whole, and so are those that many class pairs will read. */
 enum { FEWEST_EXCERPTS = 32, FEWEST_ROWS = 20000, MOST_GROUPS = 2 };
-
-/* The product's columns from `first` on. */
-static Product columns_of(const Product *product, int first, int most) {
-    Product some = *product;
-    some.columns = (int)min_int(most, product->columns - first);
-    some.coefficients += first * product->coefficient_stride;
-    some.out += first * product->out_stride;
-    return some;
-}
+enum { RECOMPUTED_TERMS = 2048 }; /* that are packed at once, so that they take little memory */
 
 static bool multiply_through_w(Reader *reader, const Product *product) {
     for (int c = 0; c < product->columns && !team_stopped(reader->worker); c++) {
@@ -108,39 +101,17 @@ static bool multiply_distinct(Reader *reader, const Product *product) {
                                  side_of(own, product->queries, rows), square, product);
 }
 
-static void multiply_merged(Reader *reader, const Repeats *repeats, const Product *product) {
-    const int64_t stride = reader->variables.count;
-    Product merged = *product;
-    merged.coefficients = repeats->coefficients, merged.out = repeats->sums;
-    merged.coefficient_stride = merged.out_stride = stride;
-    merged.carries = product->carries ? repeats->sums + stride : NULL; /* as a second column */
-    merged.terms = list_distinct(repeats, product->terms, repeats->terms);
-    for (int c = 0; c < product->columns; c++) {
-        double *sums = memset(repeats->coefficients + c * stride, 0,
-                              (size_t)merged.terms.count * sizeof *sums);
-        for (int32_t k = 0; k < product->terms.count; k++)
-            sums[repeats->places[k]] += product->coefficients[c * product->coefficient_stride + k];
-    }
-    merged.rows = list_distinct(repeats, product->rows, repeats->rows);
-    for (int c = 0; c < product->columns + (merged.carries != NULL); c++)
-        memset(merged.out + c * stride, 0, (size_t)merged.rows.count * sizeof(double));
-    if (!multiply_distinct(reader, &merged))
-        return;
-    for (int32_t k = 0; merged.carries && k < product->rows.count; k++)
-        product->carries[k] += merged.carries[repeats->places[k]];
-    for (int c = 0; c < product->columns; c++)
-        for (int32_t k = 0; k < product->rows.count; k++)
-            product->out[c * product->out_stride + k] +=
-                merged.out[c * stride + repeats->places[k]];
+bool cpu_multiply(Reader *reader, const Product *product) {
+    return multiply_without_repeats(reader, product, multiply_distinct);
 }
 
-bool cpu_multiply(Reader *reader, const Product *product) {
-    if (!reader->may_repeat_rows || product->queries)
-        return multiply_distinct(reader, product);
-    const Repeats *repeats = repeats_of(reader);
-    for (int c = 0; c < product->columns && !team_stopped(reader->worker); c += MERGED_COLUMNS) {
-        const Product some = columns_of(product, c, MERGED_COLUMNS);
-        multiply_merged(reader, repeats, &some);
+bool cpu_recompute(Reader *reader, const Product *product) {
+    for (int32_t first = 0; first < product->terms.count; first += RECOMPUTED_TERMS) {
+        Product some = *product;
+        some.terms = some_rows(product->terms, first, RECOMPUTED_TERMS);
+        some.coefficients += first;
+        if (!multiply_excerpt(reader, some.terms.count + some.rows.count, false, &some))
+            return false;
     }
-    return !team_stopped(reader->worker);
+    return true;
 }

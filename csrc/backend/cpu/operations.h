@@ -4,9 +4,11 @@
 #include "backend.h"
 
 bool cpu_multiply(Reader *reader, const Product *product);
-bool cpu_multiply_through_w(Reader *reader, const Product *product); /* its first column only */
 bool cpu_block(Reader *reader, const Block *block);
 bool cpu_nearest(Reader *reader, const fsvm_matrix *queries, const fsvm_neighbours *out);
+
+/* It needs nothing of the CPU's `state`, and is for other back ends. */
+bool cpu_recompute(Reader *reader, const Product *product);
 
 /* These get their kernel values from the reader's own back end, so any other may list them too.
  * `cpu_load` then uses the reader's `state`. */

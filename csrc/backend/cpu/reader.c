@@ -25,15 +25,6 @@ const Operand *own_operand(Reader *reader, const Precision *precision) {
     return *held;
 }
 
-static int32_t group_of(const GramTraits *gram, int32_t row) {
-    int32_t low = 0, high = gram->groups;
-    while (high - low > 1) {
-        int32_t middle = low + (high - low) / 2;
-        *(gram->group_starts[middle] <= row ? &low : &high) = middle;
-    }
-    return low;
-}
-
 static bool run_counted(Reader *reader, const TileJob *job) {
     for (int32_t i = 0; i < job->a.count; i++)
         reader->evaluations += job->known && job->known[i] ? 0 : job->b.count;
@@ -72,9 +63,7 @@ static int32_t run_group(Reader *reader, const TileJob *whole, int32_t first_lan
     while (first_lane + count < whole->b.count && lanes[count] >= first &&
            lanes[count] - first < size)
         count++;
-    /* A full cache may lose a row before its next use, so then it must be mostly wanted now. */
-    Claim claim = count >= size / 2 ? CLAIM_ANY_ROOM : CLAIM_FREE_ROOM;
-    claim = reuse == REUSE_AND_KEEP ? claim : CLAIM_NOTHING;
+    const Claim claim = claim_for(reuse, count, size);
 
     for (int64_t row = 0; row < whole->a.count && !team_stopped(reader->worker); row += LOAN_ROWS) {
         Loan loan;
@@ -100,7 +89,7 @@ static int32_t run_group(Reader *reader, const TileJob *whole, int32_t first_lan
 }
 
 bool read_tiles(Reader *reader, TileJob job, Reuse reuse) {
-    if (!((CpuState *)reader->gram->state)->cache || reuse == REUSE_NOTHING ||
+    if (reuse == REUSE_NOTHING || !((CpuState *)reader->gram->state)->cache ||
         job.a.operand != job.b.operand)
         return run_counted(reader, &job);
     for (int32_t lane = 0; job.a.count && lane < job.b.count;)

@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "backend/cpu/cache.h"
+#include "backend/cache.h"
 #include "backend/cpu/tiles.h"
 #include "backend/gram.h"
 

@@ -41,3 +41,41 @@ RowList list_distinct(const Repeats *repeats, RowList list, int32_t *distinct) {
         repeats->slots[distinct[k]] = 0;
     return (RowList){distinct, count};
 }
+
+static void multiply_merged(Reader *reader, const Repeats *repeats, const Product *product,
+                            Multiply multiply_distinct) {
+    const int64_t stride = reader->variables.count;
+    Product merged = *product;
+    merged.coefficients = repeats->coefficients, merged.out = repeats->sums;
+    merged.coefficient_stride = merged.out_stride = stride;
+    merged.carries = product->carries ? repeats->sums + stride : NULL; /* as a second column */
+    merged.terms = list_distinct(repeats, product->terms, repeats->terms);
+    for (int c = 0; c < product->columns; c++) {
+        double *sums = memset(repeats->coefficients + c * stride, 0,
+                              (size_t)merged.terms.count * sizeof *sums);
+        for (int32_t k = 0; k < product->terms.count; k++)
+            sums[repeats->places[k]] += product->coefficients[c * product->coefficient_stride + k];
+    }
+    merged.rows = list_distinct(repeats, product->rows, repeats->rows);
+    for (int c = 0; c < product->columns + (merged.carries != NULL); c++)
+        memset(merged.out + c * stride, 0, (size_t)merged.rows.count * sizeof(double));
+    if (!multiply_distinct(reader, &merged))
+        return;
+    for (int32_t k = 0; merged.carries && k < product->rows.count; k++)
+        product->carries[k] += merged.carries[repeats->places[k]];
+    for (int c = 0; c < product->columns; c++)
+        for (int32_t k = 0; k < product->rows.count; k++)
+            product->out[c * product->out_stride + k] +=
+                merged.out[c * stride + repeats->places[k]];
+}
+
+bool multiply_without_repeats(Reader *reader, const Product *product, Multiply multiply_distinct) {
+    if (!reader->may_repeat_rows || product->queries)
+        return multiply_distinct(reader, product);
+    const Repeats *repeats = repeats_of(reader);
+    for (int c = 0; c < product->columns && !team_stopped(reader->worker); c += MERGED_COLUMNS) {
+        const Product some = columns_of(product, c, MERGED_COLUMNS);
+        multiply_merged(reader, repeats, &some, multiply_distinct);
+    }
+    return !team_stopped(reader->worker);
+}

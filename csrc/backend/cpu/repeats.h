@@ -19,3 +19,8 @@ Repeats *repeats_of(Reader *reader);
 
 /* Lists the distinct rows in the order met, and gives each entry's place among them. */
 RowList list_distinct(const Repeats *repeats, RowList list, int32_t *distinct);
+
+typedef bool (*Multiply)(Reader *reader, const Product *product);
+
+/* Merges the repeated rows of both lists, if there may be any, and multiplies what is left. */
+bool multiply_without_repeats(Reader *reader, const Product *product, Multiply multiply_distinct);

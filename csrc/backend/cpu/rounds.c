@@ -63,8 +63,8 @@ bool cpu_load(Reader *reader, Subproblem *set) {
 
 int64_t cpu_smo(Reader *reader, const Subproblem *set, const SmoRun *run) {
     const int64_t steps = routines_of(reader, set)->smo(set, run);
-    reader->cycles += (double)steps *
-                      (STEP_CYCLES + set->precision->cost * STEP_VARIABLE_CYCLES * set->rows.count);
+    const double cost = is_reduced(set->precision) ? 1 : FLOAT64_COST;
+    reader->cycles += (double)steps * (STEP_CYCLES + cost * STEP_VARIABLE_CYCLES * set->rows.count);
     return steps;
 }
 

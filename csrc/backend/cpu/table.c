@@ -1,15 +1,16 @@
 /* The CPU back end: its precisions, its share of a Gram matrix, and its table. */
 #include "backend/cpu/costs.h"
+#include "backend/cpu/linear.h"
 #include "backend/cpu/operations.h"
 #include "backend/cpu/reader.h"
 
 enum { CHUNK_ROWS = 4 * PANEL_LANES }; /* few enough that a chunk's packed rows stay in cache */
 
 static const Precision PRECISIONS[] = {
-    {&FLOAT32, &FLOAT32, FROM_PRODUCTS, false, DENSE_RUN, TILE_ROWS, 1, 1e-4},
-    {&FLOAT64, &FLOAT64, FROM_PRODUCTS, false, DENSE_RUN, TILE_ROWS, FLOAT64_COST, 1e-12},
-    {&FLOAT64, &FLOAT64, FROM_DIFFERENCES, false, DENSE_RUN, TILE_ROWS, FLOAT64_COST, 1e-12},
-    {&FLOAT64, &FLOAT64, FROM_DIFFERENCES, true, DENSE_RUN, TILE_ROWS, FLOAT64_COST, 1e-12},
+    {&FLOAT32, &FLOAT32, FROM_PRODUCTS, false, DENSE_RUN, TILE_ROWS, 1, 1e-4, 0},
+    {&FLOAT64, &FLOAT64, FROM_PRODUCTS, false, DENSE_RUN, TILE_ROWS, FLOAT64_COST, 1e-12, 0},
+    {&FLOAT64, &FLOAT64, FROM_DIFFERENCES, false, DENSE_RUN, TILE_ROWS, FLOAT64_COST, 1e-12, 0},
+    {&FLOAT64, &FLOAT64, FROM_DIFFERENCES, true, DENSE_RUN, TILE_ROWS, FLOAT64_COST, 1e-12, 0},
 };
 
 static bool supports(const fsvm_step *step) { return step->operation < FSVM_OPERATIONS; }
@@ -18,11 +19,9 @@ static bool open_gram(Worker *worker, fsvm_gram *gram, size_t cache_bytes) {
     const double cycles = gram->program.cycles;
     const bool worth_caching = cycles >= CYCLES_WORTH_CACHING;
     const bool caches_rows = worth_caching && !gram->traits.linear; /* which caches only blocks */
-    const Frame *frame = &gram->program.steps->frame;
-    const double entry = frame->layout == LAYOUT_DENSE ? LINEAR_DENSE_CYCLES : LINEAR_SPARSE_CYCLES;
     gram->traits.costs = (CostModel){.computed_value = cycles,
                                      .value = caches_rows ? CACHED_CYCLES : cycles,
-                                     .linear_row = LINEAR_ROW_CYCLES + frame->entries * entry,
+                                     .linear_row = w_row_cycles(&gram->program.steps->frame),
                                      .caches_rows = caches_rows,
                                      .set_multiple = PANEL_LANES,
                                      .chunk_rows = CHUNK_ROWS};
@@ -32,7 +31,8 @@ static bool open_gram(Worker *worker, fsvm_gram *gram, size_t cache_bytes) {
     *state = (CpuState){.cache = NULL};
     const int32_t count = gram->rows.count;
     if (cache_bytes && worth_caching)
-        state->cache = cache_create(worker, count, (size_t)count * sizeof(double), cache_bytes);
+        state->cache =
+            cache_create(worker, count, (size_t)count * sizeof(double), cache_bytes, NULL);
     return !team_stopped(worker);
 }
 

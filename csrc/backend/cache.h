@@ -5,7 +5,7 @@
  * is reading is emptied. Nothing here can change a result: a miss computes the same bits. */
 #pragma once
 
-#include "runtime/team.h"
+#include "backend.h"
 
 typedef struct Cache Cache;
 typedef struct CacheEntry CacheEntry;
@@ -19,6 +19,14 @@ typedef enum {
     CLAIM_ANY_ROOM,  /* evict for them too */
 } Claim;
 
+/* For a use of `wanted` of a group's rows. A full cache may lose a row before its next use, so then
+ * it must be mostly wanted now. */
+static inline Claim claim_for(Reuse reuse, int64_t wanted, int64_t group_rows) {
+    return reuse != REUSE_AND_KEEP    ? CLAIM_NOTHING
+           : wanted >= group_rows / 2 ? CLAIM_ANY_ROOM
+                                      : CLAIM_FREE_ROOM;
+}
+
 /* Entries that stay put until the loan is returned. */
 typedef struct {
     const void *values[LOAN_ROWS]; /* of each row asked for, or NULL */
@@ -29,8 +37,18 @@ typedef struct {
     CacheEntry *entries[LOAN_ROWS];
 } Loan;
 
-/* No entry may be longer than `longest` bytes. Slabs are allocated as they are needed. */
-Cache *cache_create(Worker *worker, int32_t rows, size_t longest, size_t budget);
+/* Memory on a device, whose addresses the cache hands out but never follows. */
+typedef struct {
+    void *(*allocate)(void *device, size_t bytes); /* NULL if there is none to spare */
+    void (*free)(void *device, void *values);
+    void *device;
+    size_t slab_bytes; /* the usual */
+} CacheStorage;
+
+/* No entry may be longer than `longest` bytes. Slabs are allocated as they are needed: from
+ * `storage`, or with NULL on the host. */
+Cache *cache_create(Worker *worker, int32_t rows, size_t longest, size_t budget,
+                    const CacheStorage *storage);
 void cache_destroy(Cache *cache);
 size_t cache_bytes(Cache *cache);
 

@@ -1,23 +1,27 @@
-#include "backend/cpu/cache.h"
+#include "backend/cache.h"
 
 #include <pthread.h>
 
 enum {
-    SLAB_BYTES = 8 << 20,   /* a few huge pages */
-    FEWEST_SLABS = 8,       /* an eviction drops about an eighth of a small cache */
-    FEWEST_SLAB_ENTRIES = 8 /* and about an eighth of a slab can be left over */
+    SLAB_BYTES = 8 << 20,      /* a few huge pages */
+    FEWEST_SLABS = 8,          /* an eviction drops about an eighth of a small cache */
+    FEWEST_SLAB_ENTRIES = 8,   /* and about an eighth of a slab can be left over */
+    USUAL_DEVICE_ENTRY = 2048, /* bytes; shorter ones fill a slab's headers before its values */
 };
 
+/* The entries' headers follow the slab's, and their values are laid from the end of `values`
+ * downwards. On the host, that is the same memory. */
 typedef struct Slab {
-    struct Slab *newer;
-    size_t used;
+    _Alignas(CACHE_LINE) struct Slab *newer;
+    char *values;
+    size_t count, value_bytes;
     int64_t readers;
 } Slab;
 
 struct CacheEntry {
-    CacheEntry *next; /* of the same row */
+    _Alignas(CACHE_LINE) CacheEntry *next; /* of the same row */
     Slab *slab;
-    size_t size;
+    char *values;
     int64_t key; /* negative if its filling was cut short */
     int32_t row;
     bool ready;
@@ -27,15 +31,17 @@ struct Cache {
     pthread_mutex_t lock;
     CacheEntry **rows;
     Slab *oldest, *newest;
-    size_t slab_bytes, held, budget;
+    size_t slab_bytes, most_entries, held, budget;
+    CacheStorage storage;
 };
 
-/* The header of a slab or an entry takes one cache line, and values start on the next. */
+/* The header of a slab or an entry takes one cache line, and values take whole ones. */
 static size_t entry_size(size_t bytes) {
     return CACHE_LINE + (size_t)round_up((int64_t)bytes, CACHE_LINE);
 }
 
-Cache *cache_create(Worker *worker, int32_t rows, size_t longest, size_t budget) {
+Cache *cache_create(Worker *worker, int32_t rows, size_t longest, size_t budget,
+                    const CacheStorage *storage) {
     Cache *cache = team_allocate(worker, 1, sizeof *cache);
     CacheEntry **heads =
         cache ? memory_attach(cache, team_allocate(worker, rows, sizeof *heads)) : NULL;
@@ -44,24 +50,51 @@ Cache *cache_create(Worker *worker, int32_t rows, size_t longest, size_t budget)
         return NULL;
     }
     size_t slab_bytes = CACHE_LINE + FEWEST_SLAB_ENTRIES * entry_size(longest);
-    const size_t usual = (size_t)min_real(SLAB_BYTES, (double)rows * (double)entry_size(longest));
+    const CacheStorage used = storage ? *storage : (CacheStorage){.slab_bytes = SLAB_BYTES};
+    const size_t usual =
+        (size_t)min_real((double)used.slab_bytes, (double)rows * (double)entry_size(longest));
     if (slab_bytes < usual)
         slab_bytes = usual;
     if (slab_bytes > budget / FEWEST_SLABS)
-        slab_bytes = budget / FEWEST_SLABS;
-    *cache = (Cache){.rows = memset(heads, 0, (size_t)rows * sizeof *heads),
-                     .slab_bytes = slab_bytes,
-                     .budget = budget};
+        slab_bytes = budget / FEWEST_SLABS / CACHE_LINE * CACHE_LINE;
+    *cache =
+        (Cache){.rows = memset(heads, 0, (size_t)rows * sizeof *heads),
+                .slab_bytes = slab_bytes,
+                .most_entries = storage ? LOAN_ROWS + slab_bytes / USUAL_DEVICE_ENTRY : SIZE_MAX,
+                .budget = budget,
+                .storage = used};
     pthread_mutex_init(&cache->lock, NULL);
     return cache;
 }
+
+static Slab *allocate_slab(const Cache *cache) {
+    const CacheStorage *storage = &cache->storage;
+    Slab *slab = storage->allocate ? memory_allocate(1 + cache->most_entries, CACHE_LINE)
+                                   : memory_allocate(1, cache->slab_bytes);
+    if (!slab)
+        return NULL;
+    slab->values =
+        storage->allocate ? storage->allocate(storage->device, cache->slab_bytes) : (void *)slab;
+    if (slab->values)
+        return slab;
+    memory_free(slab);
+    return NULL;
+}
+
+static void free_slab(const Cache *cache, Slab *slab) {
+    if (slab && cache->storage.free)
+        cache->storage.free(cache->storage.device, slab->values);
+    memory_free(slab);
+}
+
+static CacheEntry *entries_of(Slab *slab) { return (CacheEntry *)(slab + 1); }
 
 void cache_destroy(Cache *cache) {
     if (!cache)
         return;
     for (Slab *slab = cache->oldest, *newer; slab; slab = newer) {
         newer = slab->newer;
-        memory_free(slab);
+        free_slab(cache, slab);
     }
     pthread_mutex_destroy(&cache->lock);
     memory_free(cache);
@@ -74,21 +107,21 @@ size_t cache_bytes(Cache *cache) {
     return held;
 }
 
-/* Empties and unlinks the oldest slab without readers, other than the newest. */
-static Slab *evict(Cache *cache) {
-    Slab **link = &cache->oldest;
-    while (*link != cache->newest && (*link)->readers)
-        link = &(*link)->newer;
-    Slab *slab = *link;
-    if (slab == cache->newest)
+/* Empties and unlinks the oldest slab without readers, other than `kept`. */
+static Slab *evict(Cache *cache, const Slab *kept) {
+    Slab *older = NULL, *slab = cache->oldest;
+    for (; slab && (slab->readers || slab == kept); slab = slab->newer)
+        older = slab;
+    if (!slab)
         return NULL;
-    *link = slab->newer;
-    for (size_t at = CACHE_LINE; at < slab->used;) {
-        CacheEntry *entry = (CacheEntry *)((char *)slab + at), **chain = &cache->rows[entry->row];
+    *(older ? &older->newer : &cache->oldest) = slab->newer;
+    if (slab == cache->newest)
+        cache->newest = older;
+    for (CacheEntry *entry = entries_of(slab); entry < entries_of(slab) + slab->count; entry++) {
+        CacheEntry **chain = &cache->rows[entry->row];
         while (*chain != entry)
             chain = &(*chain)->next;
         *chain = entry->next;
-        at += entry->size;
     }
     return slab;
 }
@@ -96,10 +129,10 @@ static Slab *evict(Cache *cache) {
 bool cache_give_back(void *context) {
     Cache *cache = context;
     pthread_mutex_lock(&cache->lock);
-    Slab *slab = evict(cache);
+    Slab *slab = evict(cache, NULL);
     bool found = slab;
     cache->budget = cache->held -= found ? cache->slab_bytes : 0;
-    memory_free(slab);
+    free_slab(cache, slab);
     pthread_mutex_unlock(&cache->lock);
     return found;
 }
@@ -107,17 +140,17 @@ bool cache_give_back(void *context) {
 static bool start_slab(Cache *cache, Claim claim) {
     Slab *slab = NULL;
     if (cache->budget - cache->held >= cache->slab_bytes) {
-        slab = memory_allocate(1, cache->slab_bytes);
+        slab = allocate_slab(cache);
         if (slab)
             cache->held += cache->slab_bytes;
         else
             cache->budget = cache->held; /* a smaller cache gives the same result */
     }
     if (!slab && claim == CLAIM_ANY_ROOM)
-        slab = evict(cache);
+        slab = evict(cache, cache->newest);
     if (!slab)
         return false;
-    *slab = (Slab){.used = CACHE_LINE};
+    *slab = (Slab){.values = slab->values};
     *(cache->newest ? &cache->newest->newer : &cache->oldest) = slab;
     cache->newest = slab;
     return true;
@@ -126,13 +159,17 @@ static bool start_slab(Cache *cache, Claim claim) {
 static CacheEntry *add(Cache *cache, int32_t row, int64_t key, size_t size, Claim claim) {
     if (claim == CLAIM_NOTHING || CACHE_LINE + size > cache->slab_bytes)
         return NULL;
-    bool fits = cache->newest && cache->newest->used + size <= cache->slab_bytes;
+    Slab *slab = cache->newest;
+    const bool fits =
+        slab && slab->count < cache->most_entries &&
+        (1 + slab->count) * CACHE_LINE + slab->value_bytes + size <= cache->slab_bytes;
     if (!fits && !start_slab(cache, claim))
         return NULL;
-    Slab *slab = cache->newest;
-    CacheEntry *entry = (CacheEntry *)((char *)slab + slab->used);
-    *entry = (CacheEntry){cache->rows[row], slab, size, key, row, false};
-    slab->used += size;
+    slab = cache->newest;
+    slab->value_bytes += size - CACHE_LINE;
+    char *values = slab->values + cache->slab_bytes - slab->value_bytes;
+    CacheEntry *entry = entries_of(slab) + slab->count++;
+    *entry = (CacheEntry){cache->rows[row], slab, values, key, row, false};
     return cache->rows[row] = entry;
 }
 
@@ -146,7 +183,7 @@ static CacheEntry *find(const Cache *cache, int32_t row, int64_t key) {
 static void *lend(CacheEntry *entry, Loan *loan) {
     entry->slab->readers++;
     loan->entries[loan->count++] = entry;
-    return (char *)entry + CACHE_LINE;
+    return entry->values;
 }
 
 void cache_borrow(Cache *cache, const int32_t *rows, int32_t count, int64_t key, size_t bytes,
