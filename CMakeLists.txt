@@ -17,10 +17,24 @@ target_compile_options(core_options INTERFACE
 
 file(GLOB core_sources CONFIGURE_DEPENDS
   csrc/runtime/*.c csrc/text/*.c csrc/kernel/*.c csrc/backend/*.c csrc/backend/cpu/*.c
-  csrc/backend/cpu/simd/dispatch.c csrc/algebra/*.c csrc/solver/*.c csrc/model/*.c)
+  csrc/backend/cpu/simd/dispatch.c csrc/backend/cuda/*.c csrc/algebra/*.c csrc/solver/*.c
+  csrc/model/*.c)
+
+# The device code is compiled at run time, so the core holds each of its files as a string.
+file(GLOB device_sources CONFIGURE_DEPENDS csrc/backend/cuda/device/*)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${device_sources})
+foreach(path IN LISTS device_sources)
+  cmake_path(GET path STEM name)
+  file(READ ${path} digits HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes ${digits})
+  string(APPEND device_texts "const char TEXT_${name}[] = {${bytes}0};\n")
+endforeach()
+file(CONFIGURE OUTPUT device_texts.c CONTENT "${device_texts}")
+list(APPEND core_sources ${CMAKE_CURRENT_BINARY_DIR}/device_texts.c)
+
 add_library(core STATIC ${core_sources})
 target_include_directories(core PUBLIC csrc)
-target_link_libraries(core PRIVATE core_options PUBLIC Threads::Threads m)
+target_link_libraries(core PRIVATE core_options PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 
 if(CMAKE_OSX_ARCHITECTURES MATCHES ";")
   message(FATAL_ERROR "Build for one architecture at a time, such as ARCHFLAGS='-arch arm64'.")

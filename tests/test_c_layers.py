@@ -58,4 +58,4 @@ def test_algorithms_see_a_kernel_only_through_the_boundary():
 
 def test_cycle_constants_stand_in_the_cost_models():
     stating = {name for name, text in TEXTS.items() if re.search(r"CYCLES\w* = ", text)}
-    assert stating == {"runtime/costs.h", "backend/cpu/costs.h"}
+    assert stating == {"runtime/costs.h", "backend/cpu/costs.h", "backend/cuda/costs.h"}

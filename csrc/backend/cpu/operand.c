@@ -6,7 +6,7 @@
 /* A sparse panel's memory can grow as the square of its lanes. This many columns take 8 MB. */
 enum { MOST_PANEL_COLUMNS = 1 << 14 };
 
-static StepMethod method_of(const Step *step, const Precision *precision) {
+StepMethod method_of(const Step *step, const Precision *precision) {
     const fsvm_step *given = &step->given;
     if (!reads_input(given))
         return uses_diagonal(given) ? BY_JOINING : BY_TRANSFORMING;

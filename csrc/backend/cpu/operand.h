@@ -12,6 +12,8 @@ typedef struct {
     bool symmetric;  /* k(x, z) and k(z, x) have the same bits */
 } Operand;
 
+StepMethod method_of(const Step *step, const Precision *precision);
+
 /* The program and the rows must outlive the operand. `diagonals`, from diagonals_find, may be NULL.
  * The caller frees it. NULL on failure. */
 Operand *operand_create(Worker *worker, const Program *program, const Precision *precision,

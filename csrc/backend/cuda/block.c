@@ -1,0 +1,94 @@
+/* Blocks of kernel values. The host gives them their form. */
+#include "backend/cuda/operations.h"
+
+enum { BLOCK_TERMS = 1024 }; /* of a request: a working set's, so that it takes just one */
+
+typedef struct {
+    Slices slices;
+    const Block *block;
+    const char *values;
+} BlockJob;
+
+static void build(Request *request, void *context) {
+    BlockJob *job = context;
+    const size_t bytes = (size_t)job->slices.term_count * (size_t)job->slices.lane_count *
+                         job->block->precision->accumulation->bytes;
+    const Address values = request_output(request, bytes, (const void **)&job->values);
+    slice_add_task(request, &job->slices, (TileTask){.values = values});
+}
+
+static void collect(void *context, bool done) {
+    BlockJob *job = context;
+    const Slices *slices = &job->slices;
+    const Block *block = job->block;
+    const size_t size = block->precision->accumulation->bytes,
+                 bytes = (size_t)slices->lane_count * size;
+    slice_collect(&job->slices, done);
+    for (int64_t i = 0; done && i < slices->term_count; i++) {
+        const int64_t at = (slices->first_term + i) * block->stride + slices->first_lane;
+        memcpy((char *)block->out + (size_t)at * size, job->values + (size_t)i * bytes, bytes);
+    }
+}
+
+static void mirror_row(const Block *block, int64_t i) {
+    double *out = block->out;
+    for (int64_t j = 0; j < i; j++)
+        out[i * block->stride + j] = out[j * block->stride + i];
+}
+
+static void to_distances(const Block *block, const double *diagonal, int64_t i) {
+    double *row = (double *)block->out + i * block->stride;
+    for (int32_t j = 0; j < block->columns.count; j++) {
+        const double own = diagonal[block->rows.rows[i]] + diagonal[block->columns.rows[j]];
+        const double square = own - 2 * row[j];
+        row[j] = square > FSVM_DISTANCE_ROUNDING * fabs(own) ? sqrt(square) : 0;
+    }
+}
+
+static bool is_finite_row(const Block *block, int64_t i) {
+    const int64_t first = i * block->stride;
+    bool finite = true;
+    for (int64_t at = first; at < first + block->columns.count; at++)
+        finite &= isfinite(is_reduced(block->precision) ? ((const float *)block->out)[at]
+                                                        : ((const double *)block->out)[at]) != 0;
+    return finite;
+}
+
+typedef struct {
+    const Block *block;
+    const double *diagonal;
+} Form;
+
+static void give_form(Worker *worker, void *context, int64_t row) {
+    const Form *job = context;
+    if (job->block->form == BLOCK_SYMMETRIC)
+        mirror_row(job->block, row);
+    else if (job->block->form == BLOCK_DISTANCES)
+        to_distances(job->block, job->diagonal, row);
+    else if (!is_finite_row(job->block, row))
+        team_fail(worker, FSVM_OVERFLOW);
+}
+
+bool cuda_block(Reader *reader, const Block *block) {
+    const RowList rows = block->rows, columns = block->columns;
+    const bool own = !block->row_queries && !block->column_queries;
+    const Precision *precision = block->precision;
+    BlockJob job = {
+        {.terms = {rows_of(reader, precision, block->row_queries), rows.rows, 0, rows.count},
+         .lanes = {rows_of(reader, precision, block->column_queries), columns.rows, 0,
+                   columns.count},
+         .reuse = block->reuse,
+         .groups = own ? groups_of(reader->gram, columns) : (Groups){0}},
+        .block = block};
+    if (!job.slices.terms.rows || !job.slices.lanes.rows ||
+        !slices_open(&job.slices, reader, precision, BLOCK_TERMS,
+                     (double)precision->accumulation->bytes))
+        return false;
+    while (slices_next(&job.slices))
+        request_run(reader->worker, &device_of(reader->gram)->pool, (Errand){build, collect, &job});
+    slices_close(&job.slices);
+    if (own && block->form == BLOCK_VALUES)
+        return !team_stopped(reader->worker);
+    return team_run(reader->worker, rows.count, (double)rows.count * columns.count, give_form,
+                    &(Form){block, reader->traits->diagonal});
+}

@@ -1,0 +1,31 @@
+/* What the CUDA back end's work costs, in the host's cycles. These are estimates from the published
+ * rates of a data-centre card, at a third of its peak. None has been measured. */
+#pragma once
+
+#include "kernel/frame.h"
+
+static const StepCosts STEP_COSTS = {
+    .dense_column = 3e-4,
+    /* It is likely more. But rows are dense above this ratio, so it bounds the memory they waste.
+     */
+    .sparse_entry = 16 * 3e-4,
+    .manhattan_column = 3e-4,
+    .chi_squared_column = 3e-3,
+    .exponential = 6e-3,
+    .root = 3e-3,
+    .pass = 6e-4,
+    .precomputed = 0.01,
+};
+
+/* Of a value, beside one in float32. Where float64 is slower than that, the card says so. */
+static const double TENSOR_COST = 0.4, LEAST_FLOAT64_COST = 2.5;
+enum { FEWEST_TENSOR_COLUMNS = 64 }; /* below them, the element-wise steps take most of the time */
+
+/* A value that costs less than the first is computed afresh. The second is one from the cache. */
+static const double CYCLES_WORTH_CACHING = 0.04, CACHED_CYCLES = 0.02;
+
+/* A request's trip, however small; and a number's way between the host's arrays and the card. */
+static const double TRIP_CYCLES = 6e4, TRANSFER_CYCLES = 2;
+
+/* The most work in a request, about 10 ms: Ctrl-C waits for it, and so may a screen on the card. */
+static const double REQUEST_CYCLES = 3e7;

@@ -1,0 +1,98 @@
+#include "backend/cuda/modules.h"
+
+#include "backend/cuda/source.h"
+
+struct Loaded {
+    Loaded *older;
+    char *source;
+    Module module;
+};
+
+void modules_close(Modules *modules) {
+    for (Loaded *loaded = modules->newest, *older; loaded; loaded = older) {
+        older = loaded->older;
+        (void)CALL(modules->pool->card, unload_module, loaded->module);
+        memory_free(loaded);
+    }
+}
+
+typedef struct {
+    Modules *modules;
+    const char *source;
+    const void *cubin;
+    fsvm_compilation state;
+} Compilation;
+
+static void ask_compiler(void *argument) {
+    Compilation *job = argument;
+    const fsvm_cuda_settings *settings = &job->modules->settings;
+    job->state = settings->compile(settings->context, job->source,
+                                   job->modules->pool->card->facts.architecture, &job->cubin);
+}
+
+static const void *compile(Worker *worker, Modules *modules, const char *source) {
+    Compilation job = {modules, source, NULL, FSVM_COMPILING};
+    while (job.state == FSVM_COMPILING && !team_stopped(worker))
+        fibers_leave_for(team_fibers(worker), ask_compiler, &job);
+    if (job.state == FSVM_NOT_COMPILED) {
+        card_note(modules->pool->card, "the device code did not compile");
+        team_fail(worker, FSVM_DEVICE_ERROR);
+    }
+    return job.state == FSVM_COMPILED ? job.cubin : NULL;
+}
+
+/* Separate calls may each load the same source, which does no harm. */
+static Loaded *load(Worker *worker, Modules *modules, char *source) {
+    Loaded *loaded = team_allocate(worker, 1, sizeof *loaded);
+    const void *cubin = loaded ? compile(worker, modules, source) : NULL;
+    for (int fruitless = 0; cubin;) {
+        const Status status = CALL(modules->pool->card, load_module, &loaded->module, cubin);
+        if (!status) {
+            loaded->source = memory_attach(loaded, source);
+            loaded->older = modules->newest;
+            while (!atomic_compare_exchange_weak(&modules->newest, &loaded->older, loaded))
+                ;
+            return loaded;
+        }
+        if (!pool_make_room(worker, modules->pool, status, ON_CARD, &fruitless))
+            break;
+    }
+    memory_free(loaded);
+    memory_free(source);
+    return NULL;
+}
+
+/* A driver that loads lazily takes the card's memory only when it is asked for a kernel. */
+Function modules_load(Worker *worker, Modules *modules, char *source, const char *name) {
+    if (!source)
+        return NULL;
+    const Loaded *loaded = modules->newest;
+    while (loaded && strcmp(loaded->source, source))
+        loaded = loaded->older;
+    if (loaded)
+        memory_free(source);
+    else
+        loaded = load(worker, modules, source);
+    for (int fruitless = 0; loaded;) {
+        Function kernel;
+        const Status status =
+            CALL(modules->pool->card, get_function, &kernel, loaded->module, name);
+        if (!status)
+            return kernel;
+        if (!pool_make_room(worker, modules->pool, status, ON_CARD, &fruitless))
+            break;
+    }
+    return NULL;
+}
+
+Function modules_pass(Worker *worker, Modules *modules, Pass pass) {
+    static const char *const NAMES[PASSES] = {"dot_rows", "add_segments", "exchange_set",
+                                              "scan_gradient", "rank_rows"};
+    if (!modules->passes[pass] && team_enter(worker)) {
+        Function kernel = modules->passes[pass];
+        if (!kernel && (kernel = modules_load(worker, modules, passes_source(worker), NAMES[pass])))
+            modules->passes[pass] = kernel;
+        team_leave(worker);
+    }
+    return modules->passes[pass];
+}

@@ -1,0 +1,187 @@
+#include "backend/cuda/pool.h"
+
+enum {
+    SMALLEST_KEPT = 4 << 10, /* kept buffers are powers of two between these */
+    LARGEST_KEPT = 64 << 20,
+    MOST_SPARE_BYTES = 512 << 20, /* in each place */
+    SPARE_SHARES = 32,            /* and at most one of so many of the card's memory */
+    SLAB_BYTES = 256 << 20,       /* so that a large cache takes few calls of the driver */
+    FREE_SHARES = 8,              /* a cache leaves one of so many of the card's memory free */
+    MOST_FRUITLESS = 2,           /* another thread may have freed memory just after a failure */
+    PAUSE_NANOSECONDS = 20000,
+};
+
+void pool_open(Pool *pool, Card *card, bool keeps) {
+    *pool =
+        (Pool){card, keeps, PTHREAD_MUTEX_INITIALIZER, .caches_lock = PTHREAD_MUTEX_INITIALIZER};
+}
+
+static void release(Pool *pool, Buffer buffer) {
+    if (buffer.place == PINNED)
+        (void)CALL(pool->card, free_pinned, (void *)(uintptr_t)buffer.address);
+    else
+        (void)CALL(pool->card, free, buffer.address);
+}
+
+/* Under the lock. */
+static Buffer remove_spare(Pool *pool, int at) {
+    const Buffer buffer = pool->spares[at];
+    pool->spares[at] = pool->spares[--pool->spare_count];
+    pool->spare_bytes[buffer.place] -= buffer.bytes;
+    return buffer;
+}
+
+static void release_spares(Pool *pool) {
+    pthread_mutex_lock(&pool->lock);
+    while (pool->spare_count)
+        release(pool, remove_spare(pool, 0));
+    pthread_mutex_unlock(&pool->lock);
+}
+
+void pool_close(Pool *pool) {
+    release_spares(pool);
+    while (pool->stream_count)
+        (void)CALL(pool->card, destroy_stream, pool->streams[pool->stream_count - 1]),
+            pool->stream_count--;
+    pthread_mutex_destroy(&pool->lock);
+    pthread_mutex_destroy(&pool->caches_lock);
+}
+
+Status pool_take(Pool *pool, Place place, size_t bytes, Buffer *buffer) {
+    *buffer = (Buffer){0, bytes ? bytes : 1, place};
+    if (card_is_inherited(pool->card))
+        return NO_CONTEXT;
+    if (pool->keeps && bytes <= LARGEST_KEPT) {
+        for (buffer->bytes = SMALLEST_KEPT; buffer->bytes < bytes;)
+            buffer->bytes *= 2;
+        pthread_mutex_lock(&pool->lock);
+        for (int at = pool->spare_count - 1; at >= 0 && !buffer->address; at--)
+            if (pool->spares[at].bytes == buffer->bytes && pool->spares[at].place == place)
+                *buffer = remove_spare(pool, at);
+        pthread_mutex_unlock(&pool->lock);
+        if (buffer->address)
+            return STATUS_SUCCESS;
+    }
+    void *pinned = NULL;
+    Address address = 0;
+    const Status status = place == PINNED
+                              ? CALL(pool->card, allocate_pinned, &pinned, buffer->bytes)
+                              : CALL(pool->card, allocate, &address, buffer->bytes);
+    if (!status)
+        buffer->address = place == PINNED ? (uintptr_t)pinned : address;
+    return status;
+}
+
+void pool_return(Pool *pool, Buffer buffer) {
+    if (!buffer.address || card_is_inherited(pool->card))
+        return;
+    const size_t most =
+        (size_t)min_int(MOST_SPARE_BYTES, (int64_t)pool->card->facts.memory / SPARE_SHARES);
+    pthread_mutex_lock(&pool->lock);
+    const bool kept = pool->keeps && buffer.bytes <= LARGEST_KEPT &&
+                      pool->spare_count < MOST_SPARES &&
+                      pool->spare_bytes[buffer.place] + buffer.bytes <= most;
+    if (kept) {
+        pool->spares[pool->spare_count++] = buffer;
+        pool->spare_bytes[buffer.place] += buffer.bytes;
+    }
+    pthread_mutex_unlock(&pool->lock);
+    if (!kept)
+        release(pool, buffer);
+}
+
+/* It must not wait for the default stream, on which other libraries work. */
+Status pool_take_stream(Pool *pool, Stream *stream) {
+    pthread_mutex_lock(&pool->lock);
+    const bool found = pool->stream_count;
+    if (found)
+        *stream = pool->streams[--pool->stream_count];
+    pthread_mutex_unlock(&pool->lock);
+    return found ? STATUS_SUCCESS : CALL(pool->card, create_stream, stream, STREAM_NON_BLOCKING);
+}
+
+void pool_return_stream(Pool *pool, Stream stream) {
+    pthread_mutex_lock(&pool->lock);
+    const bool kept = pool->stream_count < MOST_SPARE_STREAMS;
+    if (kept)
+        pool->streams[pool->stream_count++] = stream;
+    pthread_mutex_unlock(&pool->lock);
+    if (!kept)
+        (void)CALL(pool->card, destroy_stream, stream);
+}
+
+void sleep_briefly(void) { nanosleep(&(struct timespec){.tv_nsec = PAUSE_NANOSECONDS}, NULL); }
+
+static bool shrink_a_cache(Pool *pool) {
+    bool shrunk = false;
+    pthread_mutex_lock(&pool->caches_lock);
+    for (DeviceCache *listed = pool->caches; listed && !shrunk; listed = listed->next)
+        shrunk = cache_give_back(listed->cache);
+    pthread_mutex_unlock(&pool->caches_lock);
+    return shrunk;
+}
+
+/* Spares are no gain, as the failed try may itself have left them. */
+bool pool_make_room(Worker *worker, Pool *pool, Status failure, Place place, int *fruitless) {
+    if (failure != STATUS_OUT_OF_MEMORY)
+        return succeeded(worker, failure);
+    const bool others_hold_some = pool->requests;
+    release_spares(pool);
+    if (place == ON_CARD && shrink_a_cache(pool))
+        *fruitless = 0;
+    else if (others_hold_some)
+        fibers_yield(team_fibers(worker)), sleep_briefly();
+    else if (++*fruitless > MOST_FRUITLESS)
+        team_fail(worker, place == ON_CARD ? FSVM_NO_DEVICE_MEMORY : FSVM_NO_MEMORY);
+    return !team_stopped(worker);
+}
+
+Buffer pool_allocate(Worker *worker, Pool *pool, size_t bytes) {
+    Buffer buffer;
+    Status status;
+    for (int fruitless = 0; (status = pool_take(pool, ON_CARD, bytes, &buffer));)
+        if (!pool_make_room(worker, pool, status, ON_CARD, &fruitless))
+            break;
+    return buffer;
+}
+
+static void *allocate_slab(void *context, size_t bytes) {
+    Card *card = context;
+    size_t free_bytes, total;
+    Address address;
+    if (CALL(card, get_memory, &free_bytes, &total) || free_bytes < bytes + total / FREE_SHARES ||
+        CALL(card, allocate, &address, bytes))
+        return NULL;
+    return (void *)(uintptr_t)address;
+}
+
+static void free_slab(void *context, void *values) {
+    Card *card = context;
+    (void)CALL(card, free, (uintptr_t)values);
+}
+
+bool pool_create_cache(Worker *worker, Pool *pool, DeviceCache *cache, int32_t rows,
+                       size_t budget) {
+    const CacheStorage storage = {allocate_slab, free_slab, pool->card, SLAB_BYTES};
+    budget = budget < pool->card->facts.memory ? budget : pool->card->facts.memory;
+    cache->cache = cache_create(worker, rows, (size_t)rows * sizeof(double), budget, &storage);
+    if (!cache->cache)
+        return false;
+    pthread_mutex_lock(&pool->caches_lock);
+    cache->next = pool->caches;
+    pool->caches = cache;
+    pthread_mutex_unlock(&pool->caches_lock);
+    return true;
+}
+
+void pool_destroy_cache(Pool *pool, DeviceCache *cache) {
+    if (cache->cache && !card_is_inherited(pool->card)) {
+        pthread_mutex_lock(&pool->caches_lock);
+        DeviceCache **link = &pool->caches;
+        while (*link != cache)
+            link = &(*link)->next;
+        *link = cache->next;
+        pthread_mutex_unlock(&pool->caches_lock);
+    }
+    cache_destroy(cache->cache);
+}

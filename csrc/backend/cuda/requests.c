@@ -1,0 +1,335 @@
+#include "backend/cuda/requests.h"
+
+#include <sched.h>
+
+#include "backend/cuda/device/tasks.h"
+
+enum {
+    REQUEST_TASKS = 4, /* at most; likewise its arrays, with the tasks themselves */
+    REQUEST_ARRAYS = 20,
+    MOST_TASKS = MOST_FIBERS * REQUEST_TASKS,
+    MOST_AREAS = 1 + MOST_FIBERS * REQUEST_ARRAYS,
+    AREA_BYTES = 256 << 10,    /* holds the arrays of many small requests */
+    ALIGNMENT = 128,           /* of an array in it */
+    FULL_BYTES = 8 << 20,      /* a batch with this much gains nothing by waiting for more */
+    TRANSFER_BYTES = 16 << 20, /* of one piece of a long copy */
+};
+static const double SPIN_SECONDS = 2e-3; /* after which a sleep's delay is a small share */
+
+typedef enum { GOES_UP, COMES_DOWN, STAYS } Direction;
+
+/* Arrays that lie end to end, on the card and in pinned memory. */
+typedef struct {
+    Direction direction;
+    Buffer pinned, on_card;
+    bool owns_card; /* else that is the caller's memory, and this is one array */
+    size_t used;
+} Area;
+
+typedef struct {
+    Stage stage;
+    Function kernel;
+    Address task;
+    int64_t blocks;
+} Task;
+
+typedef struct {
+    Pool *pool;
+    int members, area_count, task_count;
+    size_t bytes;
+    bool launched, finished;
+    Stream stream;
+    Status status;
+    Address *list, list_on_card; /* of the tasks, in the order of their launches */
+    Task tasks[MOST_TASKS];
+    Area areas[MOST_AREAS];
+} Batch;
+
+struct Request {
+    Batch *batch;
+    Status failure;
+    Place lacking;
+};
+
+/* ---- Building ---- */
+
+static bool take_buffer(Request *request, Place place, size_t bytes, Buffer *buffer) {
+    request->lacking = place;
+    return !(request->failure = pool_take(request->batch->pool, place, bytes, buffer));
+}
+
+static void free_area(Pool *pool, const Area *area) {
+    pool_return(pool, area->pinned);
+    if (area->owns_card)
+        pool_return(pool, area->on_card);
+}
+
+static Area *add_area(Request *request, Direction direction, size_t bytes, Address callers) {
+    Batch *batch = request->batch;
+    Area area = {direction, .on_card = {callers, bytes, ON_CARD}, .owns_card = !callers};
+    if ((direction == STAYS || take_buffer(request, PINNED, bytes, &area.pinned)) &&
+        (callers || take_buffer(request, ON_CARD, bytes, &area.on_card))) {
+        batch->areas[batch->area_count] = area;
+        return &batch->areas[batch->area_count++];
+    }
+    pool_return(batch->pool, area.pinned);
+    return NULL;
+}
+
+/* Gives the array's address on the card, and in `*pinned` its twin. */
+static Address take(Request *request, Direction direction, size_t bytes, Address callers,
+                    void **pinned) {
+    Batch *batch = request->batch;
+    const bool shares = batch->pool->keeps && !callers;
+    *pinned = NULL;
+    if (request->failure)
+        return 0;
+    Area *area = NULL;
+    for (Area *open = batch->areas; shares && open < batch->areas + batch->area_count; open++)
+        if (open->direction == direction && open->owns_card &&
+            (size_t)round_up((int64_t)open->used, ALIGNMENT) + bytes <= open->on_card.bytes)
+            area = open;
+    if (!area && !(area = add_area(request, direction,
+                                   shares && bytes < AREA_BYTES ? AREA_BYTES : bytes, callers)))
+        return 0;
+    const size_t offset = (size_t)round_up((int64_t)area->used, ALIGNMENT);
+    area->used = offset + bytes;
+    batch->bytes += bytes;
+    if (direction != STAYS)
+        *pinned = (char *)(uintptr_t)area->pinned.address + offset;
+    return area->on_card.address + offset;
+}
+
+void *request_input(Request *request, size_t bytes, Address *on_card) {
+    void *pinned;
+    *on_card = take(request, GOES_UP, bytes, 0, &pinned);
+    return pinned;
+}
+
+Address request_copy(Request *request, const void *from, size_t bytes) {
+    Address on_card;
+    void *pinned = request_input(request, bytes, &on_card);
+    if (pinned && bytes)
+        memcpy(pinned, from, bytes);
+    return on_card;
+}
+
+Address request_output(Request *request, size_t bytes, const void **result) {
+    void *pinned;
+    const Address on_card = take(request, COMES_DOWN, bytes, 0, &pinned);
+    *result = pinned;
+    return on_card;
+}
+
+Address request_work(Request *request, size_t bytes) {
+    return take(request, STAYS, bytes, 0, &(void *){NULL});
+}
+
+void request_task(Request *request, Stage stage, Function kernel, const void *task, size_t bytes,
+                  int64_t blocks) {
+    Batch *batch = request->batch;
+    const Address on_card = blocks ? request_copy(request, task, bytes) : 0;
+    if (on_card)
+        batch->tasks[batch->task_count++] = (Task){stage, kernel, on_card, blocks};
+}
+
+/* ---- The trip ---- */
+
+/* Gives the tasks of each launch consecutive places. Few kernels meet in a batch. */
+static void sort_tasks(Batch *batch) {
+    Task *tasks = batch->tasks;
+    for (int i = 1; i < batch->task_count; i++) {
+        const Task task = tasks[i];
+        int at = i;
+        for (; at && (tasks[at - 1].stage == task.stage
+                          ? (uintptr_t)tasks[at - 1].kernel > (uintptr_t)task.kernel
+                          : tasks[at - 1].stage > task.stage);
+             at--)
+            tasks[at] = tasks[at - 1];
+        tasks[at] = task;
+    }
+    for (int i = 0; i < batch->task_count; i++)
+        batch->list[i] = tasks[i].task;
+}
+
+static Status launch_tasks(const Batch *batch) {
+    Status status = STATUS_SUCCESS;
+    const Task *tasks = batch->tasks;
+    for (int first = 0, last = 0; first < batch->task_count && !status; first = last) {
+        int64_t blocks = 0;
+        for (; last < batch->task_count && tasks[last].stage == tasks[first].stage &&
+               tasks[last].kernel == tasks[first].kernel;
+             last++)
+            blocks = max_int(blocks, tasks[last].blocks);
+        Address list = batch->list_on_card + (size_t)first * sizeof(Address);
+        status = CALL(batch->pool->card, launch, tasks[first].kernel, (unsigned)blocks,
+                      (unsigned)(last - first), 1, BLOCK_THREADS, 1, 1, 0, batch->stream,
+                      (void *[]){&list}, NULL);
+    }
+    return status;
+}
+
+static Status copy_areas(const Batch *batch, Direction direction) {
+    Card *card = batch->pool->card;
+    Status status = STATUS_SUCCESS;
+    for (const Area *area = batch->areas; area < batch->areas + batch->area_count && !status;
+         area++) {
+        void *pinned = (void *)(uintptr_t)area->pinned.address;
+        if (area->direction != direction || !area->used)
+            continue;
+        status =
+            direction == GOES_UP
+                ? CALL(card, upload, area->on_card.address, pinned, area->used, batch->stream)
+                : CALL(card, download, pinned, area->on_card.address, area->used, batch->stream);
+    }
+    return status;
+}
+
+static void launch(Worker *worker, Batch *batch) {
+    *team_thread_slot(worker) = NULL;
+    batch->launched = true;
+    sort_tasks(batch);
+    Stream stream;
+    if ((batch->status = pool_take_stream(batch->pool, &stream)))
+        return;
+    batch->stream = stream;
+    if (!(batch->status = copy_areas(batch, GOES_UP)) && !(batch->status = launch_tasks(batch)))
+        batch->status = copy_areas(batch, COMES_DOWN);
+}
+
+/* Nothing can stop a launch, and its memory is in use until it ends. Requests are short. */
+static void finish(Worker *worker, Batch *batch) {
+    batch->finished = true;
+    if (!batch->stream)
+        return;
+    const double began = clock_seconds();
+    Status status;
+    while ((status = CALL(batch->pool->card, query_stream, batch->stream)) == STATUS_NOT_READY) {
+        team_stopped(worker);
+        if (clock_seconds() < began + SPIN_SECONDS)
+            sched_yield();
+        else
+            sleep_briefly();
+    }
+    batch->status = batch->status ? batch->status : status;
+    pool_return_stream(batch->pool, batch->stream);
+}
+
+static void free_batch(Batch *batch) {
+    for (int k = 0; k < batch->area_count; k++)
+        free_area(batch->pool, &batch->areas[k]);
+    memory_free(batch);
+}
+
+/* The batch that the thread's fibers are filling, or a new one. */
+static Batch *open_batch(Worker *worker, Pool *pool) {
+    Batch *batch = *team_thread_slot(worker);
+    if (!batch && (batch = team_allocate(worker, 1, sizeof *batch))) {
+        memset(batch, 0, offsetof(Batch, tasks));
+        batch->pool = pool;
+    }
+    return batch;
+}
+
+/* False if it must be tried again. The other members keep their part of the batch. */
+static bool join(Request *request, Errand errand) {
+    Batch *batch = request->batch;
+    const int task_count = batch->task_count, area_count = batch->area_count;
+    if (!batch->members)
+        batch->list = request_input(request, MOST_TASKS * sizeof(Address), &batch->list_on_card);
+    errand.build(request, errand.context);
+    if (!request->failure)
+        return true;
+    batch->task_count = task_count;
+    while (batch->area_count > area_count)
+        free_area(batch->pool, &batch->areas[--batch->area_count]);
+    if (!batch->members)
+        free_batch(batch);
+    if (errand.collect)
+        errand.collect(errand.context, false);
+    return false;
+}
+
+/* A batch leaves with half of the thread's fibers, so that the other half works meanwhile. */
+bool request_run(Worker *worker, Pool *pool, Errand errand) {
+    Request request;
+    for (int fruitless = 0;;) {
+        if (team_stopped(worker) || !(request = (Request){.batch = open_batch(worker, pool)}).batch)
+            return false;
+        if (join(&request, errand))
+            break;
+        if (!pool_make_room(worker, pool, request.failure, request.lacking, &fruitless))
+            return false;
+    }
+    Batch *batch = *team_thread_slot(worker) = request.batch;
+    Fibers *fibers = team_fibers(worker);
+    pool->requests++;
+    if (2 * ++batch->members >= fibers_running(fibers) || batch->bytes >= FULL_BYTES)
+        launch(worker, batch);
+    fibers_yield(fibers);
+    if (!batch->launched)
+        launch(worker, batch);
+    if (!batch->finished)
+        finish(worker, batch);
+    const bool done = succeeded(worker, batch->status);
+    if (errand.collect)
+        errand.collect(errand.context, done);
+    if (!--batch->members)
+        free_batch(batch);
+    pool->requests--;
+    return !team_stopped(worker);
+}
+
+/* ---- Long copies ---- */
+
+typedef struct {
+    Address on_card;
+    int64_t first, count;
+    size_t unit_bytes;
+    Fill fill; /* or NULL, on the way down */
+    const void *context;
+    char *to;
+    void *pinned;
+} Transfer;
+
+static void build_transfer(Request *request, void *context) {
+    Transfer *job = context;
+    take(request, job->fill ? GOES_UP : COMES_DOWN, (size_t)job->count * job->unit_bytes,
+         job->on_card + (size_t)job->first * job->unit_bytes, &job->pinned);
+    if (job->fill && job->pinned)
+        job->fill(job->context, job->first, job->count, job->pinned);
+}
+
+static void collect_transfer(void *context, bool done) {
+    const Transfer *job = context;
+    if (done && !job->fill)
+        memcpy(job->to + job->first, job->pinned, (size_t)job->count);
+}
+
+static bool transfer(Worker *worker, Pool *pool, Transfer job, int64_t units) {
+    const int64_t most = max_int(TRANSFER_BYTES / max_int((int64_t)job.unit_bytes, 1), 1);
+    for (; job.first < units; job.first += job.count) {
+        job.count = min_int(most, units - job.first);
+        if (!request_run(worker, pool, (Errand){build_transfer, collect_transfer, &job}))
+            return false;
+    }
+    return !team_stopped(worker);
+}
+
+bool upload_by(Worker *worker, Pool *pool, Address to, int64_t units, size_t unit_bytes, Fill fill,
+               const void *context) {
+    const Transfer job = {to, .unit_bytes = unit_bytes, .fill = fill, .context = context};
+    return transfer(worker, pool, job, units);
+}
+
+static void copy_bytes(const void *from, int64_t first, int64_t count, void *out) {
+    memcpy(out, (const char *)from + first, (size_t)count);
+}
+
+bool upload(Worker *worker, Pool *pool, Address to, const void *from, size_t bytes) {
+    return upload_by(worker, pool, to, (int64_t)bytes, 1, copy_bytes, from);
+}
+
+bool download(Worker *worker, Pool *pool, void *to, Address from, size_t bytes) {
+    return transfer(worker, pool, (Transfer){from, .unit_bytes = 1, .to = to}, (int64_t)bytes);
+}

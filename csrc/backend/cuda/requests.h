@@ -1,0 +1,44 @@
+/* A request is one trip to the card: some arrays go up, some tasks run, and some arrays come down.
+ *
+ * The requests of one thread's fibers travel together, as a batch. It has one stream, and usually
+ * one upload, one launch for each stage, and one download. So many small problems cost few calls of
+ * the driver, and fill the card between them. */
+#pragma once
+
+#include "backend/cuda/pool.h"
+
+/* The tasks of one stage do not depend on each other. Stages run in order. */
+typedef enum { FIRST_STAGE, SECOND_STAGE, THIRD_STAGE, STAGES } Stage;
+
+typedef struct Request Request;
+
+/* `build` states the request, with the functions below. It must not wait or yield. If the memory
+ * runs out, those give 0 or NULL, and it is called again once there is more. `collect` follows each
+ * `build`, and if the request is `done`, may read its outputs. It may be NULL. */
+typedef struct {
+    void (*build)(Request *request, void *context);
+    void (*collect)(void *context, bool done);
+    void *context;
+} Errand;
+
+/* Other fibers run meanwhile. False if the call has stopped. The card is done with it either way.
+ */
+bool request_run(Worker *worker, Pool *pool, Errand errand);
+
+/* Room for an input, which the caller fills at the address returned; and a copy of one. */
+void *request_input(Request *request, size_t bytes, Address *on_card);
+Address request_copy(Request *request, const void *from, size_t bytes);
+/* Room for an output, which `collect` finds at `*result`; and room that only tasks use. */
+Address request_output(Request *request, size_t bytes, const void **result);
+Address request_work(Request *request, size_t bytes);
+
+void request_task(Request *request, Stage stage, Function kernel, const void *task, size_t bytes,
+                  int64_t blocks);
+
+/* Between the host and memory that stays on the card, in requests of their own. On the way up,
+ * `fill` writes some whole units, from the `first` on. */
+typedef void (*Fill)(const void *context, int64_t first, int64_t count, void *out);
+bool upload_by(Worker *worker, Pool *pool, Address to, int64_t units, size_t unit_bytes, Fill fill,
+               const void *context);
+bool upload(Worker *worker, Pool *pool, Address to, const void *from, size_t bytes);
+bool download(Worker *worker, Pool *pool, void *to, Address from, size_t bytes);

@@ -1,0 +1,208 @@
+/* The gradient of a solve's active variables, which stays on the card from round to round.
+ *
+ * The scan deals each part's variables out to buckets in turn, and finds each bucket's worst
+ * violator on either side. There are many more buckets than a working set takes, so few of the
+ * worst hide each other, and the very worst never does. Only those, and the set's own gradient,
+ * come down. */
+#include "backend/cpu/operations.h"
+#include "backend/cpu/repeats.h"
+#include "backend/cuda/costs.h"
+#include "backend/cuda/operations.h"
+
+/* Times the root of the variables: twice the largest working set of so many. */
+enum { BUCKETS_PER_ROOT = 16, MOST_BUCKETS = 8192 };
+
+_Static_assert(CAN_GROW == 1 && CAN_SHRINK == 2, "as scan_gradient reads them");
+
+enum { GRADIENT, MOVES, CHANGES, CHANGE_PLACES, ROWS, ARRAYS };
+
+/* A reader's `held`. */
+typedef struct {
+    Buffer buffers[ARRAYS]; /* each for all of the solve's variables */
+    bool is_current;        /* they hold the last update's variables */
+    int32_t count, distinct_rows;
+    Groups groups;
+    int32_t listed[]; /* room for two places a bucket in each part */
+} Held;
+
+static int32_t bucket_count(const Reader *reader) {
+    const int64_t wanted = BUCKETS_PER_ROOT * (int64_t)sqrt(reader->variables.count);
+    return (int32_t)min_int(round_up(1 + wanted, BLOCK_THREADS), MOST_BUCKETS);
+}
+
+static Held *held_by(Reader *reader) {
+    static const size_t SIZES[ARRAYS] = {sizeof(double), 1, sizeof(double), sizeof(int32_t),
+                                         sizeof(int32_t)};
+    if (reader->held)
+        return reader->held;
+    const size_t list_bytes = 2 * PARTS * (size_t)bucket_count(reader) * sizeof(int32_t);
+    Held *held = reader->held = team_allocate(reader->worker, 1, sizeof *held + list_bytes);
+    if (held)
+        *held = (Held){.is_current = false};
+    for (int k = 0; k < ARRAYS && !team_stopped(reader->worker); k++)
+        if (k != CHANGE_PLACES || reader->may_repeat_rows)
+            held->buffers[k] = pool_allocate(reader->worker, &device_of(reader->gram)->pool,
+                                             (size_t)reader->variables.count * SIZES[k]);
+    return held;
+}
+
+void cuda_forget(Reader *reader) {
+    Held *held = reader->held;
+    for (int k = 0; k < ARRAYS; k++)
+        pool_return(&device_of(reader->gram)->pool, held->buffers[k]);
+    memory_free(held);
+}
+
+bool cuda_fetch(Reader *reader, double *gradient) {
+    const Held *held = reader->held;
+    reader->needs_fetch = false;
+    reader->cycles += TRIP_CYCLES + TRANSFER_CYCLES * held->count;
+    return download(reader->worker, &device_of(reader->gram)->pool, gradient,
+                    held->buffers[GRADIENT].address, (size_t)held->count * sizeof *gradient);
+}
+
+/* Where variables share a row, its change is computed once. */
+static bool send_variables(Reader *reader, Held *held, const Update *update) {
+    const int32_t count = held->count = update->starts[PARTS];
+    const Repeats *repeats = repeats_of(reader);
+    if (!repeats)
+        return false;
+    RowList rows = {update->rows, count};
+    if (reader->may_repeat_rows)
+        rows = list_distinct(repeats, rows, repeats->rows);
+    held->distinct_rows = rows.count;
+    held->groups = groups_of(reader->gram, rows);
+    const struct {
+        const void *from;
+        size_t bytes;
+    } arrays[ARRAYS] = {[GRADIENT] = {update->gradient, (size_t)count * sizeof(double)},
+                        [MOVES] = {update->moves, (size_t)count},
+                        [CHANGE_PLACES] = {repeats->places, (size_t)count * sizeof(int32_t)},
+                        [ROWS] = {rows.rows, (size_t)rows.count * sizeof(int32_t)}};
+    for (int k = 0; k < ARRAYS; k++)
+        if (arrays[k].from) {
+            reader->cycles += TRIP_CYCLES + TRANSFER_CYCLES * count;
+            upload(reader->worker, &device_of(reader->gram)->pool, held->buffers[k].address,
+                   arrays[k].from, arrays[k].bytes);
+        }
+    return held->is_current = !team_stopped(reader->worker);
+}
+
+typedef struct {
+    Reader *reader;
+    const Update *update;
+    Scan *scan;
+    Function exchange_set, scan_gradient;
+    const double *set_gradient;
+    const Bucket *buckets[PARTS];
+} ScanJob;
+
+static int32_t buckets_of_part(const ScanJob *job, int part) {
+    const int32_t *starts = job->update->starts;
+    return (int32_t)min_int(bucket_count(job->reader), starts[part + 1] - starts[part]);
+}
+
+static void build_scan(Request *request, void *context) {
+    ScanJob *job = context;
+    const Update *update = job->update;
+    const Buffer *buffers = ((const Held *)job->reader->held)->buffers;
+    const HeldVariables variables = {buffers[GRADIENT].address, buffers[MOVES].address,
+                                     buffers[CHANGES].address, buffers[CHANGE_PLACES].address};
+    const size_t count = (size_t)update->set.count;
+    SetTask set = {variables, request_copy(request, update->set.rows, count * sizeof(int32_t)),
+                   .gradient = request_output(request, count * sizeof(double),
+                                              (const void **)&job->set_gradient),
+                   .count = update->set.count};
+    uint8_t *moves = request_input(request, count, &set.moves);
+    for (size_t k = 0; moves && k < count; k++)
+        moves[k] = update->moves[update->set.rows[k]];
+    request_task(request, FIRST_STAGE, job->exchange_set, &set, sizeof set,
+                 divide_up(set.count, BLOCK_THREADS));
+    for (int part = 0; part < PARTS; part++) {
+        const int32_t buckets = buckets_of_part(job, part);
+        if (!buckets)
+            continue;
+        const ScanTask task = {variables,
+                               update->starts[part],
+                               update->starts[part + 1],
+                               update->last[part].up,
+                               update->last[part].low,
+                               request_output(request, (size_t)buckets * sizeof(Bucket),
+                                              (const void **)&job->buckets[part]),
+                               buckets};
+        request_task(request, SECOND_STAGE, job->scan_gradient, &task, sizeof task,
+                     divide_up(buckets, BLOCK_THREADS));
+    }
+}
+
+/* The host will use these numbers as indices, so it does not take the card's word for them. */
+static bool is_in_bucket(const ScanJob *job, int part, int32_t bucket, int32_t place) {
+    const int32_t *starts = job->update->starts;
+    return place >= starts[part] && place < starts[part + 1] &&
+           (place - starts[part]) % buckets_of_part(job, part) == bucket;
+}
+
+static void read_buckets(const ScanJob *job, int part, int32_t *places) {
+    const int32_t buckets = buckets_of_part(job, part), *starts = job->update->starts;
+    const int64_t most = divide_up(starts[part + 1] - starts[part], max_int(buckets, 1));
+    PartScan found = {.places = {places, 0}};
+    Extremes extremes = NO_EXTREMES;
+    for (int32_t k = 0; k < buckets; k++) {
+        const Bucket bucket = job->buckets[part][k];
+        if ((bucket.grower != -1 && !is_in_bucket(job, part, k, bucket.grower)) ||
+            (bucket.shrinker != -1 && !is_in_bucket(job, part, k, bucket.shrinker)) ||
+            (uint32_t)bucket.free_count > most || (uint32_t)bucket.violating > most) {
+            team_fail(job->reader->worker, FSVM_DEVICE_FAULT);
+            break;
+        }
+        if (bucket.grower >= 0)
+            job->update->gradient[places[found.places.count++] = bucket.grower] = bucket.up;
+        if (bucket.shrinker >= 0 && bucket.shrinker != bucket.grower)
+            job->update->gradient[places[found.places.count++] = bucket.shrinker] = bucket.low;
+        widen(&extremes, FREE, bucket.up, bucket.low);
+        found.free_sum += bucket.free_sum, found.free_count += bucket.free_count;
+        found.violating += bucket.violating;
+    }
+    job->scan->extremes[part] = extremes;
+    job->scan->parts[part] = found;
+    job->scan->free_count += found.free_count;
+}
+
+static void collect_scan(void *context, bool done) {
+    const ScanJob *job = context;
+    Held *held = job->reader->held;
+    job->scan->free_count = 0;
+    for (int32_t k = 0; done && k < job->update->set.count; k++)
+        job->update->gradient[job->update->set.rows[k]] = job->set_gradient[k];
+    for (int part = 0; done && part < PARTS; part++)
+        read_buckets(job, part, held->listed + 2 * part * bucket_count(job->reader));
+}
+
+/* With few variables, the whole gradient is no more than a scan would bring down. */
+bool cuda_update(Reader *reader, const Update *update, Scan *scan) {
+    Worker *worker = reader->worker;
+    const int32_t buckets = bucket_count(reader);
+    if (reader->held && !update->resumes)
+        ((Held *)reader->held)->is_current = reader->needs_fetch = false;
+    if (!update->terms.count || update->starts[PARTS] <= 2 * buckets)
+        return cpu_update(reader, update, scan);
+
+    Modules *modules = &device_of(reader->gram)->modules;
+    ScanJob job = {reader, update, scan, modules_pass(worker, modules, EXCHANGE_SET),
+                   .scan_gradient = modules_pass(worker, modules, SCAN_GRADIENT)};
+    Held *held = held_by(reader);
+    if (team_stopped(worker) || !(held->is_current || send_variables(reader, held, update)))
+        return false;
+    const Product product = {update->precision,
+                             update->terms,
+                             .reuse = REUSE_AND_KEEP,
+                             .columns = 1,
+                             .coefficients = update->coefficients,
+                             .out = update->gradient};
+    const DeviceSide lanes = {.on_card = held->buffers[ROWS].address, .count = held->distinct_rows};
+    reader->cycles += TRIP_CYCLES + TRANSFER_CYCLES * (sizeof(Bucket) / sizeof(double)) * buckets;
+    return reader->needs_fetch =
+               multiply_on_card(reader, &product, lanes, held->groups,
+                                held->buffers[CHANGES].address) &&
+               request_run(worker, modules->pool, (Errand){build_scan, collect_scan, &job});
+}
