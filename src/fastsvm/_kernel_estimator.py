@@ -5,14 +5,21 @@ from typing import Any, ClassVar
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from fastsvm import _devices
 from fastsvm import _parameters as rules
 from fastsvm._estimator import Estimator
+from fastsvm._native import Card
 from fastsvm._resources import thread_count
 from fastsvm._validation import Form, Rows, check_rows
 from fastsvm.kernels import _resolve
 from fastsvm.kernels._base import Kernel
 
 _FEW_ROWS = 64  # one panel of the tile engine, which no second thread could share
+DEVICE_DOC = """\
+device : str, default="cpu"
+    "cuda" or "cuda:1" computes the kernel on that NVIDIA GPU, and needs the `cuda` extra. Where it
+    is missing, `fit` raises, and a fitted model predicts on the CPU.
+"""
 
 
 class KernelEstimator(Estimator):
@@ -21,6 +28,7 @@ class KernelEstimator(Estimator):
     kernel: Any
     kernel_: Kernel | str
     n_jobs: int | None
+    device: str = "cpu"  # also of a model that was stored before this parameter
 
     def _check_parameters(self) -> None:
         rules.check_parameters(self, self._rules)
@@ -36,6 +44,20 @@ class KernelEstimator(Estimator):
 
     def _threads(self, X: Rows) -> int:
         return 1 if X.shape[0] <= _FEW_ROWS else thread_count(self.n_jobs)
+
+    def _require_device(self) -> None:
+        """Begins a fit, after which `_device` finds the card."""
+        if self.device != "cpu":
+            _resolve.refuse_on_gpu(self.kernel, self.device)
+            _devices.require(self.device)
+
+    def _device(self) -> Card | None:
+        """For the fitted kernel. None is the CPU, which also stands in for a missing device."""
+        if isinstance(self.device, str) and self.device == "cpu":
+            return None
+        rules.check_parameters(self, self._rules, "device")
+        _resolve.refuse_on_gpu(self.kernel_, self.device)
+        return _devices.find(self.device)
 
     def __sklearn_tags__(self) -> Tags:
         return _resolve.set_tags(super().__sklearn_tags__(), self.kernel)

@@ -61,6 +61,10 @@ ESTIMATOR = Rule(
     "an estimator", lambda value: hasattr(value, "fit") and not isinstance(value, type)
 )
 N_JOBS = NONE.otherwise(integer("an integer other than 0", lambda value: value != 0))
+DEVICE = Rule(
+    "'cpu', 'cuda', or a GPU by its number, such as 'cuda:1'",
+    lambda value: isinstance(value, str) and bool(re.fullmatch("cpu|cuda(:[0-9]{1,9})?", value)),
+)
 RANDOM_STATE = NONE.otherwise(NATURAL).otherwise(
     Rule("a RandomState", lambda value: isinstance(value, np.random.RandomState))
 )

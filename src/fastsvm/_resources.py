@@ -1,5 +1,6 @@
 """How many threads, and how large a cache, a call may take."""
 
+import math
 import multiprocessing
 import os
 import sys
@@ -7,16 +8,22 @@ import threading
 import traceback
 from contextlib import suppress
 from functools import cache
+from typing import NamedTuple, Self
 
 import joblib
 from joblib.parallel import get_active_backend
 
 from fastsvm import _cgroups, _openmp
 from fastsvm._memory import memory_limit
+from fastsvm._native import Card
 
 MAX_THREADS = 256
 CACHE_SHARE = 0.25  # of the memory limit: leaves room for the data, its copies and other programs
 MOST_CACHE_SHARE = 0.6  # whatever is asked: a held matrix and its factor must both fit
+CARD_SHARE, MOST_CARD_SHARE = (
+    0.5,
+    0.9,
+)  # the same, of a GPU's memory; the core takes less if it must
 # joblib writes a worker process's share into each library's variable, unless the user exported
 # it, as many do OMP_NUM_THREADS. These two are the least often exported.
 _SHARE_VARIABLES = "BLIS_NUM_THREADS", "NUMBA_NUM_THREADS"
@@ -79,13 +86,32 @@ def thread_count(n_jobs: int | None) -> int:
     return int(min(max(n_jobs, 1), MAX_THREADS))
 
 
-def cache_bytes(cache_size: float | None) -> int:
-    """The row cache's budget. By default, a worker's share of it is its share of the cores."""
+class Cache(NamedTuple):
+    """A budget for row caches, on whichever device they turn out to be."""
+
+    on_host: int
+    share_of_card: float
+    most: float = math.inf
+
+    def bytes_on(self, device: Card | None) -> int:
+        return int(min(self.most, self.share_of_card * device.memory)) if device else self.on_host
+
+    def part(self, parts: int) -> Self:
+        return type(self)(self.on_host // parts, self.share_of_card / parts, self.most / parts)
+
+
+def cache_budget(cache_size: float | None) -> Cache:
+    """By default, a worker's share of it is its share of the cores."""
     if cache_size is None:
         cores = _cores()
         share = _allowed_threads(cores) / cores
         if _openmp.binds():  # then workers all inherit one place, and each sees only its cores
             cores = min([os.cpu_count() or 1, *_cgroups.core_limits()])
             share = min(share, _worker_share(cores) / cores)
-        return int(CACHE_SHARE * memory_limit() * share)
-    return int(min(float(cache_size) * 2**20, MOST_CACHE_SHARE * memory_limit()))
+        return Cache(int(CACHE_SHARE * memory_limit() * share), CARD_SHARE * share)
+    asked = float(cache_size) * 2**20
+    return Cache(int(min(asked, MOST_CACHE_SHARE * memory_limit())), MOST_CARD_SHARE, asked)
+
+
+def cache_bytes(cache_size: float | None, device: Card | None = None) -> int:
+    return cache_budget(cache_size).bytes_on(device)

@@ -29,7 +29,7 @@ def main(arguments: list[str] | None = None, command: str | None = None) -> int:
         return 128 + signal.SIGPIPE
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
-    except (ValueError, OSError, MemoryError, ImportError) as error:
+    except (ValueError, OSError, MemoryError, ImportError, RuntimeError) as error:
         name = getattr(error, "filename", None)
         cause = f"{name}: {error.strerror}" if name and isinstance(error, OSError) else error
         _say(f"{program}: error", str(cause) or "out of memory")

@@ -48,6 +48,12 @@ _FOLDS = _number("an integer from 2 up", lambda value: value >= 2, int)
 _SHARE = _number("above 0, and at most 1", lambda value: 0 < value <= 1)
 
 
+def _device(text: str) -> str:
+    if not re.fullmatch("cpu|cuda(:[0-9]{1,9})?", text):
+        raise argparse.ArgumentTypeError(f"must be cpu, cuda, or such as cuda:1, not {text!r}")
+    return text
+
+
 def _flag(parser: Parser, flag: str, name: str, kind: Any, default: Any, text: str) -> None:
     text += "" if default is None else f" (default {default:g})"
     parser.add_argument(flag, dest=name, type=kind, default=default, help=text)
@@ -60,6 +66,7 @@ def _common(parser: Parser, solves: bool = True) -> None:
         add("-q", dest="quiet", action="store_true", help="print only what was asked for")
         count = _number("an integer from 1 up", lambda value: value >= 1, int)
         _flag(parser, "--threads", "threads", count, None, "default: all that may be used")
+        add("--device", type=_device, default="cpu", help="cpu (the default), cuda, or cuda:1")
 
 
 def _model(parser: Parser, kernels: int) -> None:
@@ -137,7 +144,7 @@ COMMANDS: dict[str, tuple[Callable[[Parser], None], str]] = {
     "predict": (_predict, "Predict from a model file, as svm-predict does."),
     "scale": (_scale, "Print the rows with their features scaled, as svm-scale does."),
     "search": (_search, "Scale inside the folds, search for C and gamma, refit, test and save."),
-    "info": (lambda parser: None, "Print the instruction set, threads, cache and versions."),
+    "info": (lambda parser: None, "Print the instruction set, threads, cache, GPU and versions."),
 }
 
 

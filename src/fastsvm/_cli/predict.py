@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import gen_batches
 
+from fastsvm import _devices
 from fastsvm._cli import calibration, flags, paths, verdicts
 from fastsvm._files import writing
 from fastsvm._native import Floats
@@ -49,9 +50,10 @@ def _write(file: IO[str], model: Any, X: Any, options: Namespace) -> Floats:
 
 
 def run(options: Namespace) -> None:
+    _devices.require(options.device)
     paths.refuse_overwriting([options.output_file], [options.test_file, options.model_file])
     model = read_model(options.model_file, zero_based=options.zero_based)
-    model.n_jobs = options.threads
+    model.n_jobs, model.device = options.threads, options.device
     calibrated = getattr(model, "probability", False) or model_of(model).calibration is not None
     if options.probability and not calibrated:
         raise ValueError(f"{options.model_file} has no probabilities. Train it with -b 1.")

@@ -8,7 +8,7 @@ from typing import Any
 from sklearn.base import is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 
-from fastsvm import plot
+from fastsvm import _devices, plot
 from fastsvm._cli import calibration, flags, models, paths, verdicts
 from fastsvm._cli.ranges import Ranges, range_lines
 from fastsvm._files import replacing, writing
@@ -60,6 +60,7 @@ def _refitted(search: GridSearchCV, options: Namespace, X: Any, y: Any) -> Any:
 
 
 def run(options: Namespace) -> None:
+    _devices.require(options.device)
     names = {
         "model": options.model or paths.default_name(options, ".model"),
         "ranges": options.ranges or paths.default_name(options, ".range"),

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
+from fastsvm import _devices
 from fastsvm._cli import calibration, models, paths, verdicts
 from fastsvm._core.model import moved_pairs
 from fastsvm._core.pairs import all_pairs
@@ -98,6 +99,7 @@ def _summary(model: Any, X: Any, y: Floats) -> Iterator[str]:
 
 
 def run(options: Namespace) -> None:
+    _devices.require(options.device)  # before a large file is read
     path, precomputed = options.training_file, options.kernel_type == 4
     X, y = read_data(path, zero_based=options.zero_based or precomputed)
     options.gamma = options.gamma or 1 / max(X.shape[1] - options.zero_based, 1)

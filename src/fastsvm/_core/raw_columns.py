@@ -118,7 +118,7 @@ class RawColumns:
             # A ball's centre is a mean of rows, so its coefficients hold it.
             answer = _by_duality_gap(linear, first, settings.tol)
             return answer and answer._replace(refined={0: None})
-        answer = refine(linear, certify, settings)
+        answer = refine(linear, certify, settings, core.gram.device)
         if answer is None or answer.records["status"][0]:
             answer = _by_duality_gap(linear, first, settings.tol) or answer
         width = self.features.shape[1]

@@ -16,7 +16,7 @@ from fastsvm._core.primal import UNIT, LinearProblem, Proof
 from fastsvm._core.problems import MAX_ITER, MAX_TIME
 from fastsvm._core.programs.program import Program
 from fastsvm._core.solving import GramRows, Settings
-from fastsvm._native import Floats, Problems, Solutions
+from fastsvm._native import Card, Floats, Problems, Solutions
 
 _MOST_COLUMNS = 1024  # that are scaled down; they become dense
 # A bound times a squared size, beside the targets: SMO is quick up to here. Without a C, sizes go
@@ -56,7 +56,9 @@ class Scaled:
     R'R is the Hessian of that and the regulariser, the step is an ordinary problem in Z R^-1.
     """
 
-    def __init__(self, linear: LinearProblem, large: Any, size: float, threads: int) -> None:
+    def __init__(
+        self, linear: LinearProblem, large: Any, size: float, threads: int, device: Card | None
+    ) -> None:
         X, others = linear.X, linear.rest.program
         self.large, self.size, self._unit = large, size, size * X.shape[0] ** 0.5
         self.columns, self.small = X[:, np.flatnonzero(large)], X[:, np.flatnonzero(~large)]
@@ -66,7 +68,9 @@ class Scaled:
         Q, self.R = linalg.qr(stacked, mode="economic")
         self.Z = np.ascontiguousarray(Q[: len(Z)] * self._unit)
         features = sparse.hstack([self.small, sparse.csr_array(self.Z)], "csr")
-        program = others.plus_linear(features) if others else Program.linear(features)
+        program = (
+            others.plus_linear(features) if others else Program.linear(features, threads, device)
+        )
         self.core = GramRows(program.gram(threads=threads), np.arange(len(Z), dtype=np.int32))
 
     def start_of(self, w: Floats) -> Floats:
@@ -105,7 +109,9 @@ class Scaled:
         return beta, low
 
 
-def _steps(linear: LinearProblem, settings: Settings) -> Iterator[tuple[Proof, int, int]]:
+def _steps(
+    linear: LinearProblem, settings: Settings, device: Card | None
+) -> Iterator[tuple[Proof, int, int]]:
     """Each step's proof, its solve's status, and SMO's steps so far, while any column is large."""
     problem, sizes = linear.problem, column_sizes(linear.X)
     size, share, count, last = _first_size(linear, sizes), _FIRST_TOL, 0, np.inf
@@ -114,7 +120,7 @@ def _steps(linear: LinearProblem, settings: Settings) -> Iterator[tuple[Proof, i
         if not (sizes > size).any():
             return
         if scaled is None or scaled.size != size:
-            scaled = Scaled(linear, sizes > size, size, settings.threads)
+            scaled = Scaled(linear, sizes > size, size, settings.threads, device)
         start = scaled.start_of(w)
         p = problem.p + problem.y * (scaled.Z @ start)[problem.rows]
         step = problem._replace(p=p, alpha=alpha, tols=problem.tols * share)
@@ -139,7 +145,10 @@ def _may_hold_w(linear: LinearProblem, proof: Proof) -> bool:
 
 
 def refine(
-    linear: LinearProblem, certify: Callable[[Floats], Solutions], settings: Settings
+    linear: LinearProblem,
+    certify: Callable[[Floats], Solutions],
+    settings: Settings,
+    device: Card | None,
 ) -> Solutions | None:
     """The best answer that the steps find, or None if no column is large enough for one.
 
@@ -148,7 +157,7 @@ def refine(
     """
     best, status, count, failures, tol = None, 0, 0, 0, settings.tol
     with _blas.at_most(1), np.errstate(over="ignore", invalid="ignore"):
-        for number, (proof, status, count) in enumerate(_steps(linear, settings), 1):
+        for number, (proof, status, count) in enumerate(_steps(linear, settings, device), 1):
             tries = number <= _TRIES_AT_DUAL or proof.relative_gap > tol
             if tries := tries and proof.meets_kkt and _may_hold_w(linear, proof):
                 dual = certify(proof.solutions.alpha)

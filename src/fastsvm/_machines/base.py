@@ -9,6 +9,7 @@ from scipy import sparse
 
 from fastsvm._core.programs.program import Program
 from fastsvm._kernel_estimator import KernelEstimator
+from fastsvm._native import Card
 from fastsvm._sparse import freeze, with_parts
 from fastsvm._validation import Rows, check_kept
 from fastsvm.kernels._base import Kernel
@@ -23,7 +24,7 @@ n_features_in_, feature_names_in_
 """
 
 
-def program_for(kernel: Kernel | str, rows: Rows, threads: int) -> Program:
+def program_for(kernel: Kernel | str, rows: Rows, threads: int, device: Card | None) -> Program:
     """Compiles a kernel for the rows that a fit kept, which a user may have replaced."""
     fitted = as_object(kernel)
     if isinstance(kernel, str):
@@ -33,7 +34,7 @@ def program_for(kernel: Kernel | str, rows: Rows, threads: int) -> Program:
         if sparse.issparse(kept):  # the core follows their indices at every prediction
             freeze(kept)
             rows = rows.copy()
-    return fitted._program(rows, threads)
+    return fitted._program(rows, threads, device=device)
 
 
 class Machine(KernelEstimator):
@@ -43,13 +44,15 @@ class Machine(KernelEstimator):
     @contextmanager
     def _fitting(self, X: Any) -> Iterator[Rows]:
         self._check_parameters()
+        self._require_device()
         with self._all_or_nothing():
             self._prepared = {}
             yield self._check_training_rows(X)
 
     def _once(self, use: str, kernel: Kernel | str, rows: Rows, build: Callable[[], T]) -> T:
-        """Caches what `build` makes of a kernel and some rows, until either is changed."""
-        sources, last = [*with_parts(rows), *snapshot(kernel)], self._prepared.get(use)
+        """Caches what `build` makes of a kernel and some rows, until they or the device change."""
+        sources = [self._device(), *with_parts(rows), *snapshot(kernel)]
+        last = self._prepared.get(use)
         if last is None or [*map(id, sources)] != [*map(id, last[0])]:
             last = self._prepared[use] = sources, build()
         return last[1]

@@ -11,6 +11,7 @@ from fastsvm import _parameters as rules
 from fastsvm._core.algebra.sums import KernelSums, Primal, SplitSums, sums_of
 from fastsvm._core.programs.program import Program
 from fastsvm._frames import names_of
+from fastsvm._kernel_estimator import DEVICE_DOC
 from fastsvm._machines.base import ATTRIBUTES, Machine, program_for
 from fastsvm._native import Floats
 from fastsvm._parameters import parameter, with_parameters
@@ -42,7 +43,7 @@ X_fit_ : ndarray or sparse array
 gamma_ : float
     The value of gamma that was used, or 0 for a kernel object that has none.
 """
-_DOCS = {"parameters": _PARAMETERS, "attributes": _FITTED + ATTRIBUTES}
+_DOCS = {"parameters": _PARAMETERS + DEVICE_DOC, "attributes": _FITTED + ATTRIBUTES}
 _OPTIONS = rules.NONE.otherwise(rules.MAPPING)
 
 
@@ -57,6 +58,15 @@ class ExpansionMachine(Machine):
     degree: float = parameter(rules.FINITE_NON_NEGATIVE, default=3)
     coef0: float = parameter(rules.FINITE, default=1)
     kernel_params: dict[str, Any] | None = parameter(_OPTIONS, default=None)
+    device: str = parameter(rules.DEVICE, default="cpu")
+
+    def _require_device(self) -> None:
+        if self.device != "cpu" and self.kernel in ("poly", "polynomial") and self.degree % 1:
+            raise ValueError(
+                f"device={self.device!r} cannot compute a polynomial of degree {self.degree}, as "
+                "only a whole degree is compiled. Use device='cpu'."
+            )
+        super()._require_device()
 
     @contextmanager
     def _fitting(self, X: Any) -> Iterator[Rows]:
@@ -69,7 +79,7 @@ class ExpansionMachine(Machine):
         self.X_fit_ = rows.copy() if copy and not isinstance(self.kernel_, str) else rows
 
     def _program(self, kernel: Kernel | str, rows: Rows) -> Program:
-        return program_for(kernel, rows, thread_count(self.n_jobs))
+        return program_for(kernel, rows, thread_count(self.n_jobs), self._device())
 
     def _sums(self) -> KernelSums | SplitSums:
         rows, kept = self.X_fit_, self._primal and Primal(*self._primal).kept

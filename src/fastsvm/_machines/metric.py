@@ -6,6 +6,7 @@ import numpy as np
 
 from fastsvm._core.programs.space import PrecomputedSpace, Space
 from fastsvm._frames import names_of
+from fastsvm._kernel_estimator import DEVICE_DOC
 from fastsvm._machines.base import ATTRIBUTES, Machine, program_for
 from fastsvm._native import Floats, Indices
 from fastsvm._parameters import parameter, with_parameters
@@ -19,7 +20,7 @@ kernel : {"linear", "rbf", "poly", "sigmoid", "precomputed"}, kernel or callable
     and a callable takes two blocks of rows. With "precomputed", X holds kernel values against
     the training rows, and new rows have distances only if the diagonal is constant.
 """
-_DOCS = {"parameters": _KERNEL, "attributes": ATTRIBUTES}
+_DOCS = {"parameters": _KERNEL + DEVICE_DOC, "attributes": ATTRIBUTES}
 
 
 @with_parameters
@@ -41,7 +42,7 @@ class MetricMachine(Machine):
         """The space of the training rows, or those at `places`. `own` queries are training rows."""
 
         def build() -> Space:
-            program = program_for(self.kernel_, points, thread_count(self.n_jobs))
+            program = program_for(self.kernel_, points, thread_count(self.n_jobs), self._device())
             if self._diagonal is None:
                 return Space(program)
             columns = np.arange(len(self._diagonal)) if places is None else places

@@ -54,6 +54,7 @@ class KernelNeighborsClassifier(ClassifierMixin, MetricMachine):
     n_neighbors: int = parameter(rules.COUNT, default=5, kw_only=False)
     weights: str = parameter(rules.one_of("uniform", "distance"), default="uniform")
     n_jobs: int | None = parameter(rules.N_JOBS, default=None)
+    device: str = parameter(rules.DEVICE, default="cpu")
 
     def fit(self, X: Any, y: Any) -> Self:
         """Keep the labels, and a copy of the training rows or a precomputed matrix itself."""

@@ -103,7 +103,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
             count, threads = rows.shape[0], thread_count(self.n_jobs)
             self._fit_kernel(X, rows, np.ones(count), self.copy_X)
             originals = self._originals(rows) if self.fit_inverse_transform else None
-            program = centred(training_program(self.kernel_, rows, threads))
+            program = centred(training_program(self.kernel_, rows, threads, self._device()))
             random, budget = rules.random_source(self.random_state), cache_bytes(self.cache_size)
             settings = Settings(self.eigen_solver, self.tol, self.max_iter, random, budget)
             wanted = int(min(self.n_components or count, count))
@@ -141,7 +141,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
         self.X_transformed_fit_ = self.eigenvectors_ * np.sqrt(self.eigenvalues_)
         points, ones = _with_a_column(self.X_transformed_fit_), np.ones(len(originals))
         self._inverse_kernel = clone(self.kernel_)._fit(points, None, ones)
-        program = training_program(self._inverse_kernel, points, thread_count(self.n_jobs))
+        threads = thread_count(self.n_jobs)
+        program = training_program(self._inverse_kernel, points, threads, self._device())
         alphas = np.full(originals.shape[1], float(self.alpha))
         usual, budget = KernelRidge(), cache_bytes(self.cache_size)
         settings = ridge_system.Settings(usual.solver, usual.tol, usual.max_iter, budget)
@@ -174,7 +175,10 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
             )
         known, primal = _with_a_column(points), self._inverse_primal
         sums = self._once(
-            "inverse", kernel, points, lambda: sums_of(program_for(kernel, known, 1), primal)
+            "inverse",
+            kernel,
+            points,
+            lambda: sums_of(program_for(kernel, known, 1, self._device()), primal),
         )
         return sums.values(_with_a_column(rows), self.dual_coef_.T, self._threads(rows))
 

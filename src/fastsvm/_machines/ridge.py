@@ -72,7 +72,7 @@ class Ridge(MultiOutputMixin, RegressorMixin, ExpansionMachine):
         self._fit_kernel(X, rows, weights)
         if len(kept := np.flatnonzero(weights)) < len(weights):
             rows = rows[np.ix_(kept, kept)] if isinstance(self.kernel_, str) else rows[kept]
-        program = training_program(self.kernel_, rows, thread_count(self.n_jobs))
+        program = training_program(self.kernel_, rows, thread_count(self.n_jobs), self._device())
         return _Training(program, np.atleast_2d(y.T)[:, kept], weights[kept], kept, y)
 
     def _keep(self, data: _Training, coefficients: Floats, primal: Primal | None) -> None:

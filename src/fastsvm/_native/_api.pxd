@@ -11,6 +11,11 @@ cdef extern from "fastsvm.h" nogil:
         FSVM_NOT_SYMMETRIC
         FSVM_BAD_DIAGONAL
         FSVM_UNSUPPORTED
+        FSVM_NO_DRIVER
+        FSVM_NO_DEVICE
+        FSVM_NO_DEVICE_MEMORY
+        FSVM_DEVICE_ERROR
+        FSVM_DEVICE_FAULT
 
     const char *fsvm_isa_name(int isa)
 
@@ -19,13 +24,38 @@ cdef extern from "fastsvm.h" nogil:
         const int32_t *rows
         int64_t count
 
+    ctypedef struct fsvm_backend:
+        pass
+
     ctypedef struct fsvm_call:
         int isa
         int threads
         int (*poll)(void *context, double share_done) noexcept nogil
         int (*compare)(void *, const fsvm_objects *, const fsvm_objects *, double *) noexcept nogil
         void *context
-        const void *backend
+        const fsvm_backend *backend
+
+    ctypedef enum fsvm_compilation:
+        FSVM_COMPILED
+        FSVM_COMPILING
+        FSVM_NOT_COMPILED
+
+    ctypedef struct fsvm_cuda_settings:
+        int ordinal
+        bint pools
+        fsvm_compilation (*compile)(void *, const char *, int, const void **) noexcept nogil
+        void *context
+
+    enum: FSVM_MESSAGE_BYTES
+
+    ctypedef struct fsvm_card:
+        char name[FSVM_MESSAGE_BYTES]
+        int architecture, driver_version
+        size_t memory
+
+    fsvm_error fsvm_cuda_open(const fsvm_cuda_settings *, fsvm_backend **, fsvm_card *, char *)
+    void fsvm_cuda_close(fsvm_backend *)
+    void fsvm_cuda_failure(fsvm_backend *, char *)
 
     ctypedef struct fsvm_matrix:
         int64_t height, width

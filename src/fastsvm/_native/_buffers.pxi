@@ -68,9 +68,9 @@ cdef class Inputs:
             self.has_objects |= self.c[i].objects != NULL
             require(self.c[i].height == self.c.height, "the inputs differ in height")
 
-    cdef Call call(self, int threads, progress=None):
+    cdef Call call(self, int threads, progress=None, Card card=None):
         """Users' functions run on the calling thread alone, so they need not be thread-safe."""
-        return Call(1 if self.has_objects else threads, progress)
+        return Call(1 if self.has_objects else threads, progress, card)
 
 
 cdef class Kernel:

@@ -16,10 +16,16 @@ cdef class Call:
 
     cdef fsvm_call c
     cdef object progress, interruption
+    cdef Card card
+    cdef int64_t refusals  # the card's, before this call
 
-    def __cinit__(self, int threads, progress=None):
+    def __cinit__(self, int threads, progress=None, Card card=None):
         self.c = fsvm_call(isa_index, max(threads, 1), poll, compare, <void *>self, NULL)
-        self.progress = progress
+        self.progress, self.card = progress, card
+        if card is not None:
+            if not card.is_ours():
+                raise DeviceError("A forked process cannot go on with its parent's work on a GPU.")
+            self.c.backend, self.refusals = card.backend, card.refusals
         if progress is None and threading.current_thread() is not threading.main_thread():
             self.c.poll = NULL  # only the main thread runs signal handlers
 
@@ -31,6 +37,14 @@ cdef class Call:
                 self.interruption = None
         if error == FSVM_NO_MEMORY:
             raise MemoryError("fastsvm could not allocate the memory that it needs.")
+        if error == FSVM_NO_DEVICE_MEMORY:
+            raise MemoryError(NO_DEVICE_MEMORY)
+        if error == FSVM_DEVICE_ERROR:
+            raise DeviceError(self.card.failure(self.refusals))
+        if error == FSVM_DEVICE_FAULT:
+            raise DeviceError(
+                f"The GPU ({self.card.name}) computed wrong values, as the CPU found by computing "
+                "some of them again. The card, its driver or fastsvm is at fault. Use device='cpu'.")
         if error != FSVM_OK:
             raise ValueError(MESSAGES[error])
 

@@ -42,7 +42,18 @@ class Lexicon:
     def __init__(self, strings: Matrix, length: int) -> None: ...
     def find(self, strings: Matrix) -> NDArray[np.int64]: ...
 
+class Card:
+    name: str
+    architecture: int
+    driver_version: int
+    memory: int
+    def __init__(
+        self, ordinal: int, compiler: Callable[[str, int], bytes], *, pools: bool = True
+    ) -> None: ...
+    def is_ours(self) -> bool: ...
+
 class Gram:
+    device: Card | None
     cached_bytes: int
     value_cycles: float
     diagonal_error: float
@@ -55,6 +66,7 @@ class Gram:
         *,
         cache_bytes: int = 0,
         threads: int = 1,
+        device: Card | None = None,
     ) -> None: ...
     def diagonal(self) -> Floats: ...
     def evaluate(

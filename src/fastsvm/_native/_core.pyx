@@ -1,19 +1,25 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, auto_pickle=False
 """The binding of the C core: buffers in, buffers out, the GIL and signals."""
 
+cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport sqrt
 from libc.string cimport memcpy
 from libc.stdint cimport INT32_MAX, int8_t, int32_t, int64_t, uint64_t
+from posix.types cimport pid_t
+from posix.unistd cimport getpid, usleep
 
 from fastsvm._native._api cimport *
 
+import _thread
+import atexit
 import os
 import threading
+import time
 
 import numpy as np
 
-from fastsvm._native._types import RULES, STEP, Operation, OwnRows, Solutions
+from fastsvm._native._types import RULES, STEP, DeviceError, Operation, OwnRows, Solutions
 
 # Mirrors of fsvm_fault, fsvm_stage, fsvm_status, fsvm_cause and fsvm_certificate.
 FAULTS = ("", "no number", "no pair", "no value", "low index", "high index", "repeated index",
@@ -52,6 +58,7 @@ if ISA not in ISAS:
 cdef int isa_index = ISAS.index(ISA)
 
 
+include "_card.pxi"
 include "_calls.pxi"
 include "_buffers.pxi"
 include "_gram.pxi"

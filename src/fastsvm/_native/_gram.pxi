@@ -1,16 +1,18 @@
 # A Gram matrix, and all that the core does with one.
 
+@cython.no_gc_clear  # its card must outlive it
 cdef class Gram:
     cdef fsvm_gram *c
+    cdef readonly Card device
     cdef Inputs inputs
     cdef bint precomputed
     cdef int64_t count, groups
     cdef readonly double value_cycles, diagonal_error
 
     def __cinit__(self, kernel, inputs, const int32_t[::1] rows, const int32_t[::1] group_starts, *,
-                  size_t cache_bytes=0, int threads=1):
-        self.inputs = Inputs(inputs)
-        cdef Call call = self.inputs.call(threads)
+                  size_t cache_bytes=0, int threads=1, Card device=None):
+        self.inputs, self.device = Inputs(inputs), device
+        cdef Call call = self.call(threads)
         cdef Kernel program = Kernel(kernel, self.inputs)
         self.precomputed = program.precomputed
         self.count, self.groups = rows.shape[0], group_starts.shape[0] - 1
@@ -26,12 +28,18 @@ cdef class Gram:
         self.diagonal_error = fsvm_gram_diagonal_error(self.c)
 
     def __dealloc__(self):
-        with nogil:
-            fsvm_gram_destroy(self.c)
+        if self.device is None or self.device.is_ours():
+            with nogil:
+                fsvm_gram_destroy(self.c)
+
+    cdef Call call(self, int threads, progress=None):
+        return self.inputs.call(threads, progress, self.device)
 
     @property
     def cached_bytes(self):
-        return fsvm_gram_cached_bytes(self.c)
+        with nogil:
+            size = fsvm_gram_cached_bytes(self.c)
+        return size
 
     def diagonal(self):
         cdef double[::1] values = np.empty(self.count)
@@ -52,7 +60,7 @@ cdef class Gram:
     def evaluate(self, inputs, double[:, ::1] out, *, double tol, int threads=1):
         cdef Inputs queries = self.inputs if inputs is None else self.queries(inputs)
         cdef const fsvm_matrix *matrices = NULL if inputs is None else queries.c
-        cdef Call call = self.inputs.call(threads)
+        cdef Call call = self.call(threads)
         require(out.shape[0] == (queries.c.height if matrices else self.count)
                 and out.shape[1] == self.count and not self.precomputed,
                 "the output does not match the rows")
@@ -63,7 +71,7 @@ cdef class Gram:
     def multiply(self, inputs, const double[:, ::1] vectors, *, double tol, int threads=1):
         cdef Inputs queries = self.inputs if inputs is None else self.queries(inputs)
         cdef const fsvm_matrix *matrices = NULL if inputs is None else queries.c
-        cdef Call call = self.inputs.call(threads)
+        cdef Call call = self.call(threads)
         require(vectors.shape[1] == self.count and vectors.shape[0] <= INT32_MAX
                 and (matrices or not self.precomputed), "the vectors do not match the rows")
         cdef double[:, ::1] products = np.empty(
@@ -76,7 +84,7 @@ cdef class Gram:
 
     def neighbours(self, inputs, int32_t count, const double[::1] diagonal, *, int threads=1):
         cdef Inputs queries = self.queries(inputs)
-        cdef Call call = self.inputs.call(threads)
+        cdef Call call = self.call(threads)
         require(0 < count <= self.count == diagonal.shape[0], "the neighbours outnumber the rows")
         cdef int32_t[:, ::1] rows = np.empty((queries.c.height, count), np.int32)
         cdef double[:, ::1] values = np.empty((queries.c.height, count))
@@ -89,7 +97,7 @@ cdef class Gram:
     def medoids(self, start, const double[::1] weights, *, size_t most_bytes, int64_t most_passes,
                 int threads=1):
         cdef int32_t[::1] rows = np.array(start, np.int32)
-        cdef Call call = self.inputs.call(threads)
+        cdef Call call = self.call(threads)
         require(0 < rows.shape[0] == len(np.unique(rows)) and within(rows, self.count)
                 and weights.shape[0] == self.count and self.inputs.c.height,
                 "the medoids do not match the rows")
@@ -132,7 +140,7 @@ cdef class Gram:
 
         records = np.zeros(count, RECORD)
         cdef unsigned char[::1] out = records.view(np.uint8)
-        cdef Call call = self.inputs.call(threads, progress)
+        cdef Call call = self.call(threads, progress)
         cdef fsvm_settings settings = fsvm_settings(seconds[0], seconds[1], max_steps, shrinking, NULL)
         if profile is not None:
             settings.profile = <fsvm_effort *>&profile[0, 0]
@@ -154,7 +162,7 @@ cdef class Gram:
     def predict(self, inputs, const double[:, ::1] coefficients, const double[::1] intercepts, *,
                 double tol, bint by_class=False, int threads=1):
         """Each class pair's values, or `by_class` each class's votes and its sum of margins."""
-        cdef Call call = self.inputs.call(threads)
+        cdef Call call = self.call(threads)
         cdef int64_t pairs = intercepts.shape[0], classes = class_count(pairs), count = self.count
         cdef fsvm_model model = fsvm_model(self.c, classes, NULL, NULL, NULL, &intercepts[0], tol)
         cdef fsvm_queries queries = fsvm_queries(NULL, NULL, 0)

@@ -68,6 +68,7 @@ class SupportMachine(KernelEstimator):
     n_jobs: int | None = parameter(rules.N_JOBS, default=None)
     warm_start: bool = parameter(rules.BOOLEAN, default=False)
     max_time: float | None = parameter(rules.NONE.otherwise(rules.POSITIVE), default=None)
+    device: str = parameter(rules.DEVICE, default="cpu")
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model. If this raises or is interrupted, the estimator is left as it was.
@@ -91,7 +92,7 @@ class SupportMachine(KernelEstimator):
             is_warm = self.warm_start and self.__sklearn_is_fitted__()
             start = Start(self._last_coefficients(data) if is_warm else None)
             training = self._training(data)
-            cache = cache_bytes(self.cache_size)
+            cache = cache_bytes(self.cache_size, data.program.device)
             matrix = KernelMatrix(data.program, training, cache, self._may_move)
             found = fit(self._formulate(training, matrix), matrix, settings, start)
             del matrix  # and its cache, before the support vectors are copied
@@ -107,14 +108,15 @@ class SupportMachine(KernelEstimator):
 
     def _prepare(self, X: Any, y: Any, sample_weight: ArrayLike | None, threads: int) -> Data:
         """Sets the attributes that depend only on the rows and the kernel."""
+        self._require_device()
         rows = self._check_training_rows(X)
         weights = _targets.check_sample_weight(sample_weight, rows.shape[0])
         y = self._check_y(y, len(weights))
         options = {name: getattr(self, name) for name in _resolve.DEFAULTS}
         fitted = _resolve.resolve(self.kernel, rows, names_of(X), weights, threads, options)
         self.kernel_, self.gamma_ = fitted
-        program = _resolve.as_object(self.kernel_)._program(rows, threads, training=True)
-        return Data(rows, y, weights, program)
+        kernel, device = _resolve.as_object(self.kernel_), self._device()
+        return Data(rows, y, weights, kernel._program(rows, threads, training=True, device=device))
 
     def _check_y(self, y: Any, count: int) -> Any:
         return None

@@ -1,5 +1,7 @@
 """The help that the machines' docstrings share."""
 
+from fastsvm._kernel_estimator import DEVICE_DOC
+
 _PARAMETERS = """\
 kernel : {"rbf", "linear", "poly", "sigmoid", "precomputed"}, kernel or callable, default="rbf"
     A kernel from `fastsvm.kernels` brings its own parameters, and may take strings or objects. A
@@ -19,8 +21,8 @@ probability : bool, default=False
 tol : float, default=1e-3
     The largest KKT gap that counts as converged.
 cache_size : float, default=None
-    The most memory for kernel rows, in MB; None is a quarter of what the process may use. It is
-    taken only as needed, and never changes the model.
+    The most memory for kernel rows, in MB; None is a quarter of what the process may use, or half
+    of a GPU's. It is taken only as needed, and never changes the model.
 class_weight : dict or "balanced", default=None
     Multiplies each class's sample weights. "balanced" gives every class the same total.
 verbose : bool, default=False
@@ -69,4 +71,4 @@ dual_coef_, intercept_, coef_, n_support_, n_iter_, n_features_in_, feature_name
     With scikit-learn's shapes and signs.
 """
 
-DOCS = {"parameters": _PARAMETERS, "classes": _CLASSES, "attributes": _ATTRIBUTES}
+DOCS = {"parameters": _PARAMETERS + DEVICE_DOC, "classes": _CLASSES, "attributes": _ATTRIBUTES}

@@ -9,6 +9,7 @@ from scipy import sparse
 from fastsvm._core.evaluation import NewRows, Packed, pack
 from fastsvm._core.model import Model
 from fastsvm._core.programs.program import Program
+from fastsvm._native import Card
 from fastsvm._sparse import Rows, freeze, with_parts
 from fastsvm._svm.attributes import MOST_INDEX, check_vectors_shape, checked_model, checked_vectors
 from fastsvm.kernels._resolve import as_object, form_of, snapshot
@@ -41,7 +42,7 @@ def _as_wide_as(X: Any, program: Program) -> Any:
     return np.ascontiguousarray(X[:, :width])
 
 
-def _pack(svm: Any) -> Packed:
+def _pack(svm: Any, device: Card | None) -> Packed:
     model, vectors, kernel = checked_model(svm), checked_vectors(svm), as_object(svm.kernel_)
     if kernel._form == "precomputed":
         width = getattr(svm, "n_features_in_", int(model.support.max(initial=0)) + 1)
@@ -49,7 +50,7 @@ def _pack(svm: Any) -> Packed:
     elif kernel._form == "vectors" or sparse.issparse(vectors):
         vectors = vectors if isinstance(vectors, np.ndarray) else vectors.copy()  # valid indices
         vectors = _widened(vectors) if _takes_any_width(svm) else vectors
-    return pack(model, kernel._program(vectors, threads=1))
+    return pack(model, kernel._program(vectors, threads=1, device=device))
 
 
 class PackedVectors:
@@ -57,24 +58,24 @@ class PackedVectors:
 
     _last: tuple[list[Any], Any, Packed] | None = None
 
-    def of(self, svm: Any, model: Model) -> Packed:
+    def of(self, svm: Any, model: Model, device: Card | None = None) -> Packed:
         def key(packed: Packed) -> tuple[list[int], bytes]:
             source = model.support if packed.program.is_precomputed else model.counts
             source = model.coefficients if packed.holds_weights else source
             return model.counts.tolist(), source.tobytes()
 
         check_vectors_shape(svm)
-        sources = [*with_parts(svm.support_vectors_), *snapshot(svm.kernel_)]
+        sources = [device, *with_parts(svm.support_vectors_), *snapshot(svm.kernel_)]
         if self._last:
             last_sources, last_key, packed = self._last
             if [*map(id, sources)] == [*map(id, last_sources)] and last_key == key(packed):
                 return packed
-        packed = _pack(svm)
+        packed = _pack(svm, device)
         freeze(svm.support_vectors_)
         self._last = sources, key(packed), packed
         return packed
 
     def queries(self, svm: Any, model: Model, X: Rows) -> NewRows:
-        packed, threads = self.of(svm, model), svm._threads(X)
+        packed, threads = self.of(svm, model, svm._device()), svm._threads(X)
         X = _as_wide_as(X, packed.program) if _takes_any_width(svm) else X
         return NewRows(X, packed, threads)

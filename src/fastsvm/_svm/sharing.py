@@ -10,6 +10,7 @@ import numpy as np
 from fastsvm._core.fitting import Fit, Start, fit_as_from_nothing
 from fastsvm._core.matrix import KernelMatrix
 from fastsvm._core.solving import GramRows
+from fastsvm._resources import Cache
 from fastsvm._svm.base import SupportMachine
 
 # The parameters that leave the kernel's values as they are.
@@ -21,7 +22,7 @@ class Share(NamedTuple):
     """What one fold may use."""
 
     threads: int
-    cache_bytes: int
+    cache: Cache
     poll: Callable[[float], None] | None = None  # which raises to interrupt
     turn: AbstractContextManager[None] = nullcontext()  # for fitting the earlier steps
 
@@ -49,7 +50,8 @@ class Fold:
         settings = svm._settings(threads, poll)._replace(keeps_batches=True)
         training = svm._training(data)
         if not (matrix and np.array_equal(matrix.rows, training.rows)):
-            matrix = KernelMatrix(data.program, training, cache, svm._may_move, self.shared)
+            budget = cache.bytes_on(data.program.device)
+            matrix = KernelMatrix(data.program, training, budget, svm._may_move, self.shared)
             self._matrix = matrix
         found = fit_as_from_nothing(svm._formulate(training, matrix), matrix, settings, start)
         return svm, found, svm._keep_fit(found, data.rows)

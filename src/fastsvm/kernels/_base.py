@@ -12,7 +12,7 @@ from fastsvm._core.programs.graph import Node
 from fastsvm._core.programs.program import Program
 from fastsvm._core.programs.space import Space
 from fastsvm._frames import names_of
-from fastsvm._native import Floats
+from fastsvm._native import Card, Floats
 from fastsvm._resources import thread_count
 from fastsvm._validation import Form, Rows, check_form, width_of
 from fastsvm.kernels._parameters import Parameterised, is_gaussian_process_kernel
@@ -92,7 +92,12 @@ class Kernel(Parameterised):
             pending += part._children().values()
 
     def _program(
-        self, rows: Rows, threads: int, names: tuple[Any, ...] | None = None, training: bool = False
+        self,
+        rows: Rows,
+        threads: int,
+        names: tuple[Any, ...] | None = None,
+        training: bool = False,
+        device: Card | None = None,
     ) -> Program:
         """Compiles the kernel, to compare any rows with these. See `Scope` for the arguments."""
         parts = list(self._parts())
@@ -105,6 +110,7 @@ class Kernel(Parameterised):
             [source for _, source in scope.inputs.values()],
             rows,
             threads,
+            device,
             indefinite=any(part._not_mercer for part in parts),
             checked=scope.checked,
             on_strings=any(part._on_strings for part in parts),

@@ -15,10 +15,11 @@ from sklearn.utils import Tags
 from fastsvm import _parameters as rules
 from fastsvm._core.programs.graph import Node
 from fastsvm._core.programs.program import Program
-from fastsvm._native import Floats, Operation, variance
+from fastsvm._native import Card, Floats, Operation, variance
 from fastsvm._validation import Form, Rows, width_of
 from fastsvm.kernels import _bare, _vectors
 from fastsvm.kernels._base import Kernel
+from fastsvm.kernels._callbacks import Callback
 from fastsvm.kernels._functions import Function
 from fastsvm.kernels._scope import Scope
 from fastsvm.kernels._vectors import RBF, ChiSquared, Cosine, Laplacian, Linear
@@ -60,8 +61,10 @@ def as_object(fitted: Kernel | str) -> Kernel:
     return Precomputed() if isinstance(fitted, str) else fitted
 
 
-def training_program(kernel: Kernel | str, rows: Rows, threads: int) -> Program:
-    program = as_object(kernel)._program(rows, threads, training=True)
+def training_program(
+    kernel: Kernel | str, rows: Rows, threads: int, device: Card | None = None
+) -> Program:
+    program = as_object(kernel)._program(rows, threads, training=True, device=device)
     program.inspect()
     return program
 
@@ -77,6 +80,17 @@ def parts_of(kernel: Any) -> list[Kernel]:
     if isinstance(kernel, Kernel):
         return list(kernel._parts())
     return [Function(kernel)] if callable(kernel) else []
+
+
+def refuse_on_gpu(kernel: Any, device: str) -> None:
+    """Raises for a kernel that is not made of kernels on vectors."""
+    for part in parts_of(kernel):
+        if part._on_strings or isinstance(part, Callback):
+            what = "compares strings" if part._on_strings else "calls a Python function"
+            raise ValueError(
+                f"device={device!r} cannot compute {part!r:.200}, which {what}: a GPU runs only "
+                "kernels on vectors. Use device='cpu', or kernel='precomputed' with the matrix."
+            )
 
 
 def form_of(kernel: Any, bare: Form = "container") -> Form:

@@ -103,8 +103,9 @@ class Chain:
                 table = check_form(trials.X, "X", _resolve.form_of(kernel))
             else:
                 table = stacked(fold.data.rows, held_out)
-            program = _resolve.training_program(kernel, table, share.threads)
-            return program.gram(cache_bytes=share.cache_bytes)
+            device = fold.data.program.device
+            program = _resolve.training_program(kernel, table, share.threads, device)
+            return program.gram(cache_bytes=share.cache.bytes_on(device))
 
         if not self.of_all_rows:
             train, test = np.split(np.arange(len(train) + len(test)), [len(train)])

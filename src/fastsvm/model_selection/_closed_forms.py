@@ -34,8 +34,8 @@ def _svc_labels(
 ) -> tuple[NDArray[Any], NDArray[np.bool_]]:
     svc._check_parameters()
     data = svc._prepare(*arguments, threads)
-    training = svc._training(data)
-    matrix = KernelMatrix(data.program, training, cache_bytes(svc.cache_size), may_move=True)
+    training, cache = svc._training(data), cache_bytes(svc.cache_size, data.program.device)
+    matrix = KernelMatrix(data.program, training, cache, may_move=True)
     formulation, settings = svc._formulate(training, matrix), svc._settings(threads)
     labels, known = held_out_labels(formulation, matrix, settings)
     return svc.classes_[labels], known

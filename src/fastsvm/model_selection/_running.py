@@ -1,6 +1,7 @@
 """Runs all the trials through joblib, and divides the cores and the memory between them."""
 
 import math
+import sys
 import threading
 import time
 import warnings
@@ -16,10 +17,11 @@ from sklearn import config_context, get_config
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import parallel
 
-from fastsvm import _openmp
+from fastsvm import _devices, _openmp
 from fastsvm import _parameters as rules
+from fastsvm._containers import shape_of
 from fastsvm._progress import progress_bar
-from fastsvm._resources import cache_bytes, thread_count
+from fastsvm._resources import cache_budget, thread_count
 from fastsvm._svm.sharing import Share
 from fastsvm.kernels._callbacks import Callback
 from fastsvm.kernels._resolve import parts_of
@@ -28,9 +30,12 @@ from fastsvm.model_selection._closed_forms import exact_outcomes
 from fastsvm.model_selection._plan import can_share, plan_chains
 from fastsvm.model_selection._trials import Outcome, Trials, is_wrapper
 from fastsvm.model_selection._turns import Turn, generators_state
-from fastsvm.model_selection._wrappers import last_step, machines_in
+from fastsvm.model_selection._wrappers import gpus_in, last_step, machines_in, nested
 
 _WORTH_PROCESSES = 3.0  # seconds of work; starting them takes about one
+# The share of a GPU's memory that the folds' copies of the rows may take, and an entry's bytes in
+# all its precisions.
+_ROWS_SHARE, _ENTRY_BYTES = 0.4, 20
 
 # A chain, or a candidate and a fold that get a fit of their own.
 Job: TypeAlias = Chain | tuple[int, int]
@@ -49,7 +54,7 @@ class Task:
     def __call__(self) -> list[Outcome]:
         share, outcomes = self.share, list[Outcome]()
         if share is None:
-            cache = cache_bytes(self.cache_size and self.cache_size / self.workers)
+            cache = cache_budget(self.cache_size and self.cache_size / self.workers)
             share = Share(thread_count(None), cache)
         for job in self.jobs:
             if isinstance(job, Chain):
@@ -106,11 +111,20 @@ def _in_turns(whole: Task, share: Share) -> Iterator[tuple[Task, Turn]]:
         yield replace(whole, jobs=[job], share=share._replace(turn=turn)), turn
 
 
-def _on_threads(whole: Task, cores: int) -> Iterator[list[Outcome]]:
+def _most_matrices(X: Any, gpus: set[str]) -> int:
+    """How many Gram matrices each GPU can hold, as each has its own copy of the rows."""
+    memories = [card.memory for card in map(_devices.find, gpus) if card]
+    if not memories:
+        return sys.maxsize
+    entries = getattr(X, "nnz", math.prod(shape_of(X)))
+    return max(int(_ROWS_SHARE * min(memories) / (_ENTRY_BYTES * entries + 1)), 1)
+
+
+def _on_threads(whole: Task, cores: int, gpus: set[str]) -> Iterator[list[Outcome]]:
     """Chains that share a matrix run side by side, so no more matrices are alive than threads."""
-    workers = min(cores, len(whole.jobs))
+    workers = min(cores, len(whole.jobs), _most_matrices(whole.trials.X, gpus))
     with closing(Threads()) as threads:
-        share = Share(cores // workers, cache_bytes(whole.cache_size) // workers, threads.poll)
+        share = Share(cores // workers, cache_budget(whole.cache_size).part(workers), threads.poll)
         if workers == 1:
             yield from (replace(whole, jobs=[job], share=share)() for job in whole.jobs)
         else:
@@ -167,7 +181,8 @@ def _outcomes(
         configured = get_active_backend()[1]
         whole.workers = joblib.effective_n_jobs(n_jobs or configured or -1)
     elif lists and (cores == 1 or backend or all(map(_is_thread_safe, ours.values()))):
-        yield from _on_threads(replace(whole, jobs=[job for jobs in lists for job in jobs]), cores)
+        chains = replace(whole, jobs=[job for jobs in lists for job in jobs])
+        yield from _on_threads(chains, cores, gpus_in(last_step(one)[1] for one in ours.values()))
         lists = []
     others = sorted(models.keys() - ours.keys())
     lists += [[(number, fold)] for number in others for fold in sorted(wanted[number])]
@@ -194,7 +209,11 @@ def _outcomes(
             break
         yield replace(whole, jobs=lists[done], workers=1)()
         done += 1
-    if lists[done:]:
+    # Nor do they start for work on a GPU, where each would hold a context and a cache of its own.
+    parts = (part for model in models.values() for part in nested(model).values())
+    if lists[done:] and backend is None and gpus_in(parts):
+        yield from (replace(whole, jobs=jobs, workers=1)() for jobs in lists[done:])
+    elif lists[done:]:
         yield from _in_processes(whole, lists[done:], pre_dispatch)
 
 

@@ -18,6 +18,7 @@ from fastsvm import _convergence
 from fastsvm._containers import take_rows
 from fastsvm._frames import is_column
 from fastsvm._kernel_estimator import KernelEstimator
+from fastsvm._native import DeviceError
 from fastsvm.model_selection._folds import Folds
 from fastsvm.model_selection._groups import Places
 from fastsvm.model_selection._turns import alone
@@ -151,8 +152,8 @@ class Trials:
         start = time.perf_counter()
         try:
             model, train, test = fit()
-        except Exception:
-            if self.raises:
+        except Exception as error:
+            if self.raises or isinstance(error, DeviceError):  # which is no candidate's fault
                 raise
             outcome.failure = traceback.format_exc()
         outcome.fit_time = time.perf_counter() - start

@@ -1,6 +1,6 @@
 """Our estimators inside others: where they are, and what they are given to fit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from fastsvm._kernel_estimator import KernelEstimator
+from fastsvm._parameters import DEVICE
 
 _MOST_PROBLEMS = 64  # recorded fits; a wrapper that makes more is stopped there
 
@@ -43,6 +44,12 @@ def nested(estimator: Any) -> dict[str, Any]:
     """It and all the estimators within it, by the prefixes of their parameters."""
     params = estimator.get_params().items()
     return {"": estimator} | {f"{name}__": part for name, part in params if hasattr(part, "fit")}
+
+
+def gpus_in(parts: Iterable[Any]) -> set[str]:
+    """Those that some estimators of ours name."""
+    names = (part.device for part in parts if isinstance(part, KernelEstimator))
+    return {name for name in names if DEVICE.accepts(name)} - {"cpu"}
 
 
 def machines_in(estimator: Any) -> dict[str, Any]:

@@ -61,8 +61,12 @@ class Operator:
     def pass_cycles(self, vectors: int) -> float:
         if self.holds:
             return self.count**2 * (costs.READ + 2 * costs.FLOP * vectors)
+        on_device = self.program.device is not None
+        travel = on_device * (costs.DEVICE_PASS + costs.DEVICE_ENTRY * self.count * vectors)
         if self.program.is_linear:
-            return 8 * self._value * self.count * vectors
+            return travel + 8 * self._value * self.count * vectors
+        if on_device:
+            return travel + self.count**2 * (self._value + costs.DEVICE_MULTIPLY * vectors)
         value = self._value / 2 if vectors == 1 else self._value  # one vector can use the symmetry
         return self.count**2 * (value + costs.MULTIPLY * vectors)
 

@@ -80,7 +80,7 @@ def squared_radius(program: Program, rows: Indices) -> float:
         (K,) = program.inputs
         squares, products = K[rows, rows], K[np.ix_(rows, sample)].mean(axis=1)
     else:
-        gram = program.gram(sample, threads=1)
+        gram = program.on_host().gram(sample, threads=1)
         own = [X[rows] for X in program.inputs]
         squares = diagonal(program.steps, own, threads)
         shares = np.full((1, len(sample)), 1 / len(sample))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fastsvm import _native
 from fastsvm._core.programs.graph import Node, added, as_steps, polynomial
 from fastsvm._memory import check_memory
-from fastsvm._native import Floats, Gram, Indices, Operation, Steps
+from fastsvm._native import Card, Floats, Gram, Indices, Operation, Steps
 from fastsvm._sparse import Places, Rows, some_columns
 
 ACCURACY = 1e-13  # the usual tolerance on a kernel matrix, relative to its largest value
@@ -48,6 +48,7 @@ class Program:
 
     `indefinite` says that the kernel is known not to be Mercer, `checked` that all rows will be
     float64 vectors already, and `on_strings` that an input's size follows its rows' letters.
+    Its Gram matrices, and those of programs derived from it, are on `device`, or else on the CPU.
     """
 
     def __init__(
@@ -56,6 +57,7 @@ class Program:
         sources: Sequence[Source],
         rows: Rows,
         threads: int,
+        device: Card | None = None,
         *,
         indefinite: bool = False,
         checked: bool = True,
@@ -63,6 +65,7 @@ class Program:
     ) -> None:
         self._compile(root, indefinite)
         self.sources, self.threads, self._on_strings = sources, threads, on_strings
+        self.device = device
         self._encode: Callable[[Rows, int], list[Any]] = partial(_encoded, sources)
         self._reads_in_place = checked and [it[:2] for it in sources] == [(None, "vectors")]
         self.inputs = self._encode(rows, threads)
@@ -70,8 +73,8 @@ class Program:
             objects.reference = True
 
     @classmethod
-    def linear(cls, vectors: Any, threads: int = 1) -> Self:
-        return cls(Node(Operation.PRODUCT, input=0), [Source()], vectors, threads)
+    def linear(cls, vectors: Any, threads: int = 1, device: Card | None = None) -> Self:
+        return cls(Node(Operation.PRODUCT, input=0), [Source()], vectors, threads, device)
 
     @classmethod
     def precomputed(cls, matrix: Floats, threads: int = 1) -> Self:
@@ -90,6 +93,12 @@ class Program:
         if root != self.root:
             other._compile(root, self.steps.indefinite)
             other._note_inspection()
+        return other
+
+    def on_host(self) -> Self:
+        """For work so small that a device's copy of the rows would cost more."""
+        other = copy(self) if self.device else self
+        other.device = None
         return other
 
     def derived(
@@ -131,7 +140,15 @@ class Program:
         rows = np.arange(self.count, dtype=np.int32) if rows is None else np.asarray(rows, np.int32)
         starts = np.array([0, len(rows)], np.int32) if starts is None else starts
         threads = threads or self.threads
-        return Gram(self.steps, self.inputs, rows, starts, cache_bytes=cache_bytes, threads=threads)
+        return Gram(
+            self.steps,
+            self.inputs,
+            rows,
+            starts,
+            cache_bytes=cache_bytes,
+            threads=threads,
+            device=self.device,
+        )
 
     def functions(self) -> dict[int, Any]:
         """The inputs that users' functions compare, by the places of their steps."""
