@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 
+from fastsvm._dlpack import on_host
 from fastsvm._frames import with_nulls_kept
 from fastsvm._native import Floats
 from fastsvm._validation import is_clean, plain
@@ -22,7 +23,7 @@ def _check_column(y: Any, n_rows: int, dtype: type | None, several: bool = False
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if not is_clean(y, 1, "d" if dtype else "d" + _DISCRETE):
-        y = with_nulls_kept(y)
+        y = with_nulls_kept(on_host(y, "y"))
         y = y if several else column_or_1d(y, warn=True)
         y = check_array(y, ensure_2d=False, dtype=dtype, input_name="y")
     if len(y) != n_rows:
@@ -78,7 +79,7 @@ def check_labels(
 
 
 def _check_weights(weights: Any, name: str) -> Floats:
-    weights = with_nulls_kept(weights)
+    weights = with_nulls_kept(on_host(weights, name))
     checked = check_array(weights, ensure_2d=False, dtype=np.float64, input_name=name)
     if checked.min() < 0:
         raise ValueError(f"Negative values in {name} are not allowed; got {checked.min()}.")

@@ -12,6 +12,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from fastsvm._containers import Container
+from fastsvm._dlpack import is_on_host, on_host
 from fastsvm._frames import as_array, in_chunks, with_nulls_kept
 from fastsvm._native import Floats, Matrix
 from fastsvm._sparse import Rows as Rows
@@ -71,6 +72,7 @@ def _canonical(X: Any, name: str = "X") -> Any:
 
 def check_matrix(X: Any, name: str, **options: Any) -> Matrix:
     """Finite float64 rows, in C order or as canonical CSR."""
+    X = on_host(X, name)
     is_sparse: bool = sparse.issparse(X)
     if is_sparse:
         X = _canonical(X, name)
@@ -125,10 +127,16 @@ def _table(X: Any, name: str, form: Form) -> Rows:
     return table
 
 
+def readable(X: Any, name: str, form: Form) -> Any:
+    """On the host. One that is there already stays in its container, if that is wanted."""
+    return X if form == "container" and is_on_host(X) else on_host(X, name)
+
+
 def check_form(X: Any, name: str, form: Form, **options: Any) -> Rows:
     """The rows as a kernel of this form takes them."""
     if form in ("vectors", "precomputed"):
         return check_matrix(X, name, **options)
+    X = readable(X, name, form)
     rows = _container(X, name) if form == "container" else _table(X, name, form)
     if not rows.ndim or not rows.shape[0]:
         raise ValueError(f"{name} has no rows, and needs at least one.")
@@ -153,6 +161,7 @@ def width_of(rows: Rows) -> int | None:
 
 def check_rows(estimator: Any, X: Any, *, reset: bool, form: Form) -> Rows:
     """As `check_form`, and records or checks the estimator's feature count and names."""
+    X = readable(X, "X", form)
     # Names come first: a wrong column is the cause of any NaN or text that it brings.
     if hasattr(estimator, "feature_names_in_") or not (type(X) is np.ndarray or sparse.issparse(X)):
         validate_data(estimator, in_chunks(X), reset=reset, skip_check_array=True, ensure_2d=False)

@@ -5,7 +5,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import _openmp
@@ -16,6 +15,7 @@ from fastsvm._memory import check_memory
 from fastsvm._native import Floats, Indices
 from fastsvm._parameters import parameter, with_parameters
 from fastsvm._resources import thread_count
+from fastsvm._scores import ClassifierMixin
 from fastsvm._targets import check_labels
 from fastsvm._validation import Rows, check_kept
 from fastsvm.kernels._resolve import form_of, training_program

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin
 
 from fastsvm import _convergence
 from fastsvm import _parameters as rules
@@ -19,6 +19,7 @@ from fastsvm._machines.expansion import ExpansionMachine
 from fastsvm._native import Floats
 from fastsvm._parameters import parameter, with_parameters
 from fastsvm._resources import cache_bytes, thread_count
+from fastsvm._scores import RegressorMixin
 from fastsvm._targets import check_sample_weight, check_targets
 from fastsvm._validation import Rows
 from fastsvm.kernels._resolve import training_program

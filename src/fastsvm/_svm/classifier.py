@@ -5,7 +5,6 @@ from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.extmath import row_norms
 from sklearn.utils.metaestimators import available_if
@@ -20,6 +19,7 @@ from fastsvm._core.solving import Settings
 from fastsvm._memory import check_memory
 from fastsvm._native import Floats
 from fastsvm._parameters import parameter, with_parameters
+from fastsvm._scores import ClassifierMixin
 from fastsvm._sparse import Rows
 from fastsvm._svm.attributes import checked_model, checked_vectors, with_sigmoids
 from fastsvm._svm.base import Data, SupportMachine, T

@@ -16,6 +16,7 @@ from fastsvm._core.pairs import Training
 from fastsvm._core.problems import end_to_end
 from fastsvm._core.programs.program import Program
 from fastsvm._core.solving import Settings
+from fastsvm._dlpack import on_host
 from fastsvm._native import Floats
 from fastsvm._resources import cache_bytes, thread_count
 
@@ -33,7 +34,7 @@ class Solution:
 
 
 def _vector(values: Any, name: str, size: int) -> Floats:
-    vector = np.asarray(values, np.float64)
+    vector = np.asarray(on_host(values, name), np.float64)
     if vector.shape not in ((), (size,)):
         raise ValueError(f"{name} has shape {vector.shape}, but Q has {size} rows.")
     return np.full(size, vector)

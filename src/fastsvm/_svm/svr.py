@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from sklearn.base import RegressorMixin
-
 from fastsvm import _parameters as rules
 from fastsvm import _targets
 from fastsvm._core.evaluation import pair_values
@@ -12,6 +10,7 @@ from fastsvm._core.matrix import KernelMatrix
 from fastsvm._core.pairs import Training
 from fastsvm._native import Floats
 from fastsvm._parameters import parameter, with_parameters
+from fastsvm._scores import RegressorMixin
 from fastsvm._svm.base import SupportMachine
 
 

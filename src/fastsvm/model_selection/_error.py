@@ -21,7 +21,7 @@ from fastsvm.model_selection._plan import is_ours, refuse_early
 from fastsvm.model_selection._running import progress, run_trials, warn_once
 from fastsvm.model_selection._search import GridSearchCV
 from fastsvm.model_selection._trials import Part, Trials, row_losses
-from fastsvm.model_selection._wrappers import address, innermost, last_step
+from fastsvm.model_selection._wrappers import address, innermost, last_step, readable_by
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,7 +153,8 @@ def cv_error(
     if not (isinstance(method, str) and hasattr(estimator, method)):
         raise ValueError(f"{type(estimator).__name__} has no method {method!r} to collect.")
     measure, classifier = loss or _default_loss(estimator, y, method), is_classifier(estimator)
-    X, y, groups = indexable(X, y, groups)
+    X, given = readable_by(estimator, X, y=y, groups=groups)
+    X, y, groups = indexable(X, given["y"], given["groups"])
     refuse_early(estimator, y)
     folds = make_folds(cv, X, y, classifier, **{} if groups is None else {"groups": groups})
     weights = check_sample_weight(sample_weight, folds.count)

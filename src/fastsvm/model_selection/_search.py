@@ -23,7 +23,7 @@ from fastsvm.model_selection._running import progress, run_trials, warn_once
 from fastsvm.model_selection._scoring import Scoring
 from fastsvm.model_selection._splitters import KFold
 from fastsvm.model_selection._trials import Trials
-from fastsvm.model_selection._wrappers import address
+from fastsvm.model_selection._wrappers import address, readable_by
 
 _GRID = Rule(
     "None, a dict or a list of dicts", lambda grid: isinstance(grid, dict | list | tuple | None)
@@ -127,7 +127,8 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
         scoring = Scoring(self.estimator, self.scoring, raises)
         if scoring.is_several:
             self._check_refit(scoring.public)
-        X, y = indexable(X, y)
+        X, params = readable_by(self.estimator, X, y=y, **params)
+        X, y = indexable(X, params.pop("y"))
         refuse_early(self.estimator, y, params.get("sample_weight"), self.param_grid)
         fit_params, split_params, scoring.metadata = self._route(params)
         folds = make_folds(self.cv, X, y, classifier, **split_params)
@@ -165,6 +166,11 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
             if self.refit:
                 self._refit(trials)
         return self
+
+    def score(self, X: Any, y: Any = None, **params: Any) -> Any:
+        """The best estimator's score on some rows, by `scoring` or else by its own `score`."""
+        X, params = readable_by(self.estimator, X, y=y, **params)
+        return super().score(X, **params)
 
     def _choose(self, results: dict[str, Any], metric: str) -> None:
         if callable(self.refit):

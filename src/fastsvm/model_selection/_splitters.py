@@ -14,6 +14,7 @@ from sklearn.utils.multiclass import type_of_target
 
 from fastsvm import _parameters as rules
 from fastsvm._containers import take_rows
+from fastsvm._dlpack import on_host
 from fastsvm._estimator import Stored
 from fastsvm._parameters import parameter, with_parameters
 from fastsvm.model_selection._groups import Places, deal, draw, numbered
@@ -79,6 +80,7 @@ class Splitter(Stored, theirs.BaseCrossValidator):
 
     def _held_out(self, X: Any, y: Any, groups: Any) -> Iterator[Places]:
         rules.check_parameters(self, self._rules)
+        y, groups = on_host(y, "y"), on_host(groups, "groups")
         check_consistent_length(X, y, groups)
         return self._tests(row_count(X), y, None if groups is None else numbered(groups, "groups"))
 

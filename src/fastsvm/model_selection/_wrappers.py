@@ -11,8 +11,11 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
+from fastsvm._dlpack import is_foreign, on_host
 from fastsvm._kernel_estimator import KernelEstimator
 from fastsvm._parameters import DEVICE
+from fastsvm._validation import readable
+from fastsvm.kernels._resolve import form_of
 
 _MOST_PROBLEMS = 64  # recorded fits; a wrapper that makes more is stopped there
 
@@ -44,6 +47,17 @@ def nested(estimator: Any) -> dict[str, Any]:
     """It and all the estimators within it, by the prefixes of their parameters."""
     params = estimator.get_params().items()
     return {"": estimator} | {f"{name}__": part for name, part in params if hasattr(part, "fit")}
+
+
+def readable_by(estimator: Any, X: Any, /, **others: Any) -> tuple[Any, dict[str, Any]]:
+    """Brings foreign arrays to the host for our estimators. Any other's X stays as it was given."""
+    if isinstance(estimator, KernelEstimator):
+        X = readable(X, "X", form_of(estimator.kernel, estimator._bare_form))
+    if any(map(is_foreign, others.values())) and any(
+        isinstance(part, KernelEstimator) for part in nested(estimator).values()
+    ):
+        others = {name: on_host(value, name) for name, value in others.items()}
+    return X, others
 
 
 def gpus_in(parts: Iterable[Any]) -> set[str]:
