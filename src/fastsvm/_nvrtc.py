@@ -16,7 +16,7 @@ OPTIONS = "--std=c++17", "--fmad=false"
 # Each major version, and the folder of its wheel. Those of 12 come first, as drivers of both 12
 # and 13 load their cubins.
 _WHEELS = {12: "nvidia/cuda_nvrtc/lib", 13: "nvidia/cu13/lib"}
-_INSTALL = 'pip install "fastsvm[cuda]"'
+_INSTALL = "pip install nvidia-cuda-nvrtc-cu12"  # all that the cuda extra holds
 
 
 class Compiled(NamedTuple):
@@ -93,7 +93,7 @@ def compiler_for(architecture: int | None) -> Compiler:
                 return compiler
             others.add(str(compiler))
     if not others:
-        raise DeviceError(f"NVRTC, the cuda extra's compiler, is missing. Run {_INSTALL}.")
+        raise DeviceError(f"NVRTC is missing. Install the extra fastsvm[cuda], or {_INSTALL}.")
     raise DeviceError(
         f"{' and '.join(sorted(others))} cannot compile for this GPU (sm_{architecture}). For a "
         "new GPU, pip install --upgrade nvidia-cuda-nvrtc, and for an old one, "

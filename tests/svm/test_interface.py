@@ -44,6 +44,7 @@ def test_scikit_learns_estimator_checks(estimator, check):
 def test_parameters_and_defaults_are_scikit_learns(make):
     theirs = getattr(svm, make.__name__, svm.OneClassSVM)().get_params()
     differences = {"cache_size": None, "n_jobs": None, "warm_start": False, "max_time": None}
+    differences |= {"device": "cpu"}
     differences |= {"probability": False} if "probability" in theirs else {}
     assert make().get_params() == theirs | differences
     assert {p.kind for p in inspect.signature(make).parameters.values()} == {
@@ -58,7 +59,8 @@ def test_parameters_and_defaults_are_scikit_learns(make):
 @pytest.mark.parametrize("make", MACHINES)
 def test_parameters_stand_in_scikit_learns_order(make):
     theirs = inspect.signature(getattr(svm, make.__name__, svm.OneClassSVM)).parameters
-    assert [*inspect.signature(make).parameters] == [*theirs, "n_jobs", "warm_start", "max_time"]
+    ours = "n_jobs", "warm_start", "max_time", "device"
+    assert [*inspect.signature(make).parameters] == [*theirs, *ours]
 
 
 def test_a_model_is_no_dataclass_which_dask_would_hash_without_its_fit():

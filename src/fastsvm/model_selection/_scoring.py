@@ -11,6 +11,7 @@ from sklearn import get_config
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 
+from fastsvm._native import DeviceError
 from fastsvm.model_selection._plan import is_ours
 from fastsvm.model_selection._trials import Failed, Part, row_losses, take_each
 
@@ -73,8 +74,8 @@ class Scoring:
     def _attempt(self, scorer: Any, model: Any, part: Part) -> Any:
         try:
             scores = self._score(scorer, model, part)
-        except Exception:
-            if self._raises:
+        except Exception as error:
+            if self._raises or isinstance(error, DeviceError):
                 raise
             return Failed(traceback.format_exc())
         if not isinstance(scores, dict):
