@@ -18,6 +18,7 @@ nav:
       - Kernels: kernels.md
       - The other machines: other-machines.md
       - Validation: validation.md
+      - On a GPU: gpu.md
       - Commands: commands.md
       - Files: files.md
       - Pictures: pictures.md
