@@ -13,6 +13,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 T = TypeVar("T")
+_GPU = re.compile("cuda(:[0-9]{1,9})?")
 
 
 class Rule(NamedTuple):
@@ -63,7 +64,7 @@ ESTIMATOR = Rule(
 N_JOBS = NONE.otherwise(integer("an integer other than 0", lambda value: value != 0))
 DEVICE = Rule(
     "'cpu', 'cuda', or a GPU by its number, such as 'cuda:1'",
-    lambda value: isinstance(value, str) and bool(re.fullmatch("cpu|cuda(:[0-9]{1,9})?", value)),
+    lambda value: isinstance(value, str) and (value == "cpu" or bool(_GPU.fullmatch(value))),
 )
 RANDOM_STATE = NONE.otherwise(NATURAL).otherwise(
     Rule("a RandomState", lambda value: isinstance(value, np.random.RandomState))

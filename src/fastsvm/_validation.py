@@ -12,7 +12,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from fastsvm._containers import Container
-from fastsvm._dlpack import is_on_host, on_host
+from fastsvm._dlpack import is_foreign, is_on_host, on_host
 from fastsvm._frames import as_array, in_chunks, with_nulls_kept
 from fastsvm._native import Floats, Matrix
 from fastsvm._sparse import Rows as Rows
@@ -72,11 +72,12 @@ def _canonical(X: Any, name: str = "X") -> Any:
 
 def check_matrix(X: Any, name: str, **options: Any) -> Matrix:
     """Finite float64 rows, in C order or as canonical CSR."""
-    X = on_host(X, name)
     is_sparse: bool = sparse.issparse(X)
     if is_sparse:
         X = _canonical(X, name)
     if not (is_clean(X.data, 1) if is_sparse else is_clean(X, 2)):
+        if is_foreign(X):
+            return check_matrix(on_host(X, name), name, **options)
         X = with_nulls_kept(X)
         X = check_array(X, "csr", dtype=np.float64, order="C", input_name=name, **options)
     if isinstance(X, np.ndarray):
@@ -161,9 +162,9 @@ def width_of(rows: Rows) -> int | None:
 
 def check_rows(estimator: Any, X: Any, *, reset: bool, form: Form) -> Rows:
     """As `check_form`, and records or checks the estimator's feature count and names."""
-    X = readable(X, "X", form)
     # Names come first: a wrong column is the cause of any NaN or text that it brings.
     if hasattr(estimator, "feature_names_in_") or not (type(X) is np.ndarray or sparse.issparse(X)):
+        X = readable(X, "X", form)
         validate_data(estimator, in_chunks(X), reset=reset, skip_check_array=True, ensure_2d=False)
     rows = check_form(X, "X", form, estimator=estimator)
     width = width_of(rows)
