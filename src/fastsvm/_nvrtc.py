@@ -52,6 +52,8 @@ class Compiler:
 
     def compile(self, source: str, architecture: int, *more: str, form: str = "CUBIN") -> Compiled:
         """`more` are further options, and the other `form` is "PTX"."""
+        if self.version >= (12, 9):  # its own cache would start the driver, to keep a second copy
+            more += ("--no-cache",)
         words = [word.encode() for word in (f"-arch=sm_{architecture}", *OPTIONS, *more)]
         options, program = (ctypes.c_char_p * len(words))(*words), ctypes.c_void_p()
         named = source.encode(), b"fastsvm.cu"
