@@ -235,9 +235,9 @@ static Batch *open_batch(Worker *worker, Pool *pool) {
 static bool join(Request *request, Errand errand) {
     Batch *batch = request->batch;
     const int task_count = batch->task_count, area_count = batch->area_count;
-    if (!batch->members)
-        batch->list = request_input(request, MOST_TASKS * sizeof(Address), &batch->list_on_card);
     errand.build(request, errand.context);
+    if (batch->task_count && !batch->list)
+        batch->list = request_input(request, MOST_TASKS * sizeof(Address), &batch->list_on_card);
     if (!request->failure)
         return true;
     batch->task_count = task_count;

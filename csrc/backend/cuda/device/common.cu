@@ -1,7 +1,8 @@
 /* What all of the device's kernels share. No sum's order depends on the launch or on timing. */
 
 #define INLINE __device__ __forceinline__
-#define KERNEL extern "C" __global__ void __launch_bounds__(BLOCK_THREADS)
+/* Two blocks at once is the least that hides their loads, and leaves each all its registers. */
+#define KERNEL extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, 2)
 #define UNROLLED_FOR _Pragma("unroll") for
 
 static constexpr unsigned WHOLE_WARP = 0xffffffffu;

@@ -53,8 +53,8 @@ struct Tile {
     }
 };
 
-static constexpr Real SMALLEST = sizeof(Real) == 4 ? 0x1p-126 : 0x1p-1022;
-static constexpr Real LARGEST = sizeof(Real) == 4 ? 0x1p127 : 0x1p1023;
+[[maybe_unused]] constexpr Real SMALLEST = sizeof(Real) == 4 ? 0x1p-126 : 0x1p-1022;
+[[maybe_unused]] constexpr Real LARGEST = sizeof(Real) == 4 ? 0x1p127 : 0x1p1023;
 
 /* ---- Base quantities ---- */
 

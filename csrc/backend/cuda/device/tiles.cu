@@ -15,23 +15,29 @@ INLINE bool is_known(const TileTask &task, int first_term) {
 }
 
 INLINE void read_known(const TileTask &task, const Tile &tile, int first_term, Values &out) {
-    EACH_VALUE {
-        const long long row = tile.lane_row(l);
-        const bool second = row >= task.group_firsts[1];
-        const Real *known = known_row(task, second, first_term + term_place(t));
-        out[l][t] = known[row - (second ? task.group_firsts[1] : task.group_firsts[0])];
+    const int firsts[] = {task.group_firsts[0], task.group_firsts[1]};
+    VALUES_FOR (int t = 0; t < OWN_TERMS; t++) {
+        const int term = first_term + term_place(t);
+        const Real *low = known_row(task, false, term), *high = known_row(task, true, term);
+        VALUES_FOR (int l = 0; l < OWN_LANES; l++) {
+            const int row = (int)tile.lane_row(l);
+            out[l][t] = *(row >= firsts[1] ? high + (row - firsts[1]) : low + (row - firsts[0]));
+        }
     }
 }
 
 INLINE void write_values(const TileTask &task, int first_term, int first_lane,
                          const Values &values) {
-    EACH_VALUE {
-        const long long term = first_term + term_place(t), lane = first_lane + lane_place(l);
-        if (term < task.terms.count && lane < task.lanes.count) {
-            Real *row = task.values ? (Real *)task.values + term * task.lanes.count
-                                    : (Real *)task.value_rows[term];
-            row[lane] = values[l][t];
-        }
+    const int terms = task.terms.count, lanes = task.lanes.count;
+    VALUES_FOR (int t = 0; t < OWN_TERMS; t++) {
+        const long long term = first_term + term_place(t);
+        if (term >= terms)
+            continue;
+        Real *row =
+            task.values ? (Real *)task.values + term * lanes : (Real *)task.value_rows[term];
+        VALUES_FOR (int l = 0; l < OWN_LANES; l++)
+            if (lane_place(l) < lanes - first_lane)
+                (row + first_lane)[lane_place(l)] = values[l][t];
     }
 }
 
@@ -53,12 +59,11 @@ template <class Sum> INLINE Sum sum_of_group(const Sum (&sums)[OWN_LANES]) {
 
 INLINE Total multiply_tile(const TileTask &task, long long column, int first_term,
                            const Values &values) {
+    const double *all = task.coefficients + column * task.terms.count + first_term;
+    const int count = task.terms.count - first_term;
     Real coefficients[OWN_TERMS];
-    VALUES_FOR (int t = 0; t < OWN_TERMS; t++) {
-        const int term = first_term + term_place(t);
-        coefficients[t] =
-            term < task.terms.count ? (Real)task.coefficients[column * task.terms.count + term] : 0;
-    }
+    VALUES_FOR (int t = 0; t < OWN_TERMS; t++)
+        coefficients[t] = term_place(t) < count ? (Real)all[term_place(t)] : 0;
     if (sizeof(Real) == sizeof(double) && task.summation == BY_TERMS) {
         Total totals[OWN_LANES] = {};
         EACH_VALUE totals[l] = totals[l] + exact_product(coefficients[t], values[l][t]);
