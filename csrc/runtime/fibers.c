@@ -73,8 +73,6 @@ void fibers_yield(Fibers *fibers) {
         swapcontext(&fibers->current->context, &fibers->home);
 }
 
-int fibers_running(const Fibers *fibers) { return fibers ? fibers->running : 1; }
-
 void fibers_leave_for(Fibers *fibers, void (*function)(void *argument), void *argument) {
     if (!fibers) {
         function(argument);
@@ -89,7 +87,6 @@ void fibers_run(int count, void (*body)(Fibers *fibers, void *context), void *co
     (void)count, body(NULL, context);
 }
 void fibers_yield(Fibers *fibers) { (void)fibers; }
-int fibers_running(const Fibers *fibers) { return (void)fibers, 1; }
 void fibers_leave_for(Fibers *fibers, void (*function)(void *argument), void *argument) {
     (void)fibers, function(argument);
 }

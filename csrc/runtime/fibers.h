@@ -13,7 +13,6 @@ void fibers_run(int count, void (*body)(Fibers *fibers, void *context), void *co
 
 /* Returns when each of the others has had a turn. */
 void fibers_yield(Fibers *fibers);
-int fibers_running(const Fibers *fibers);
 
 /* Calls a function on the thread's own stack, as Python must be called. It must not yield. */
 void fibers_leave_for(Fibers *fibers, void (*function)(void *argument), void *argument);

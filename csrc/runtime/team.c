@@ -46,7 +46,6 @@ struct Worker {
     Fibers *fibers;
     int depth; /* how many pieces it is inside */
     double next_poll;
-    void *slot;
     void *scratch[SCRATCH_USES];
     size_t scratch_bytes[SCRATCH_USES];
 };
@@ -89,7 +88,6 @@ void team_advance(Worker *worker, double share_done) {
 }
 
 Fibers *team_fibers(const Worker *worker) { return worker->fibers; }
-void **team_thread_slot(Worker *worker) { return &worker->base->slot; }
 
 int team_isa(const Worker *worker) { return worker->team->call->isa; }
 

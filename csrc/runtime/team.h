@@ -25,10 +25,7 @@ bool team_run(Worker *worker, int64_t count, double cycles, Piece piece, void *c
 bool team_interleave(Worker *worker, int64_t count, int at_once, double cycles, Piece piece,
                      void *context);
 
-/* The fibers of the worker's thread, or NULL; and a pointer that they share, which starts as NULL.
- */
-Fibers *team_fibers(const Worker *worker);
-void **team_thread_slot(Worker *worker);
+Fibers *team_fibers(const Worker *worker); /* of its thread, or NULL */
 
 /* Whether the call has failed or been interrupted. Long loops ask often: this is what polls. */
 bool team_stopped(Worker *worker);

@@ -115,6 +115,14 @@ bool gradient_is_too_coarse(const FullGradient *g, double tol) {
     return needed.precision > g->method.precision || needed.summation > g->method.summation;
 }
 
+/* Where the sizes rule out an overflow, a device is to blame. */
+static fsvm_error why_not_finite(const Dual *dual, Coefficients terms, double start) {
+    const double most = fabs(start) + terms.norms.weighted * dual->errors->largest_size;
+    const ValueError value = accuracy_of(dual->errors, dual->errors->highest)->value;
+    const bool could_overflow = most >= FLOAT64.range || !(value.relative + value.absolute < 1);
+    return dual->kernel->backend->recompute && !could_overflow ? FSVM_DEVICE_FAULT : FSVM_OVERFLOW;
+}
+
 /* Adds the terms, in float64, to the listed variables' gradients if those are exact, and else to
  * their targets. */
 static bool make_exact(FullGradient *g, Method method, Coefficients terms) {
@@ -134,7 +142,7 @@ static bool make_exact(FullGradient *g, Method method, Coefficients terms) {
                        roundings(3) * fabs(start) + roundings(2) * fabs(sum);
         g->qualities[i] = EXACT;
         if (!isfinite(g->values[i] + g->errors[i]))
-            team_fail(dual->kernel->worker, FSVM_OVERFLOW);
+            team_fail(dual->kernel->worker, why_not_finite(dual, terms, start));
     }
     return !team_stopped(dual->kernel->worker);
 }

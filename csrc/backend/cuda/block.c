@@ -84,9 +84,7 @@ bool cuda_block(Reader *reader, const Block *block) {
         !slices_open(&job.slices, reader, precision, BLOCK_TERMS,
                      (double)precision->accumulation->bytes))
         return false;
-    while (slices_next(&job.slices))
-        request_run(reader->worker, &device_of(reader->gram)->pool, (Errand){build, collect, &job});
-    slices_close(&job.slices);
+    slices_run(&job.slices, (Errand){build, collect, .context = &job});
     if (own && block->form == BLOCK_VALUES)
         return !team_stopped(reader->worker);
     return team_run(reader->worker, rows.count, (double)rows.count * columns.count, give_form,

@@ -13,9 +13,10 @@ void card_note(Card *card, const char *format, ...) {
     va_end(arguments);
 }
 
+/* A lack of memory is often cured, and has an error of its own. */
 static Status noted(Card *card, const char *name, Status status) {
     const char *error = NULL;
-    if (status == STATUS_SUCCESS || status == STATUS_NOT_READY)
+    if (!name || !status || status == STATUS_NOT_READY || status == STATUS_OUT_OF_MEMORY)
         return status;
     card->driver.error_name(status, &error);
     card_note(card, "the driver answered %s with %s (%u)", name, error ? error : "an unknown error",

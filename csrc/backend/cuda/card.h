@@ -29,6 +29,9 @@ bool card_is_inherited(const Card *card);
  * thread's own. Gives its status, and notes any failure. */
 #define CALL(card, name, ...)                                                                      \
     (card_enter(card) ? card_leave(card, #name, (card)->driver.name(__VA_ARGS__)) : NO_CONTEXT)
+/* Likewise for giving something back, whose failure nobody could act on. */
+#define RELEASE(card, name, ...)                                                                   \
+    ((void)(card_enter(card) && card_leave(card, NULL, (card)->driver.name(__VA_ARGS__))))
 enum { NO_CONTEXT = 201 }; /* CUDA_ERROR_INVALID_CONTEXT */
 bool card_enter(Card *card);
 Status card_leave(Card *card, const char *name, Status status);

@@ -27,5 +27,8 @@ static const double CYCLES_WORTH_CACHING = 0.04, CACHED_CYCLES = 0.02;
 /* A request's trip, however small; and a number's way between the host's arrays and the card. */
 static const double TRIP_CYCLES = 6e4, TRANSFER_CYCLES = 2;
 
+/* The most work in a request that shares a batch, and so keeps others waiting. */
+static const double SMALL_CYCLES = 2 * 6e4;
+
 /* The most work in a request, about 10 ms: Ctrl-C waits for it, and so may a screen on the card. */
 static const double REQUEST_CYCLES = 3e7;

@@ -11,7 +11,7 @@ struct Loaded {
 void modules_close(Modules *modules) {
     for (Loaded *loaded = modules->newest, *older; loaded; loaded = older) {
         older = loaded->older;
-        (void)CALL(modules->pool->card, unload_module, loaded->module);
+        RELEASE(modules->pool->card, unload_module, loaded->module);
         memory_free(loaded);
     }
 }

@@ -96,11 +96,8 @@ static void multiply_by_tiles(Reader *reader, Sums sums, DeviceSide lanes, Group
     ByTiles job = {{.terms = own, .lanes = lanes, .reuse = product->reuse, .groups = groups}, sums};
     const double value_bytes = (double)(arrays_of(product) * (int)sizeof(double)) /
                                (double)min_int(terms.count, SEGMENT_TERMS);
-    if (!own.rows || !slices_open(&job.slices, reader, product->precision, MOST_TERMS, value_bytes))
-        return;
-    while (slices_next(&job.slices))
-        request_run(reader->worker, own.rows->pool, (Errand){build_tiles, collect_tiles, &job});
-    slices_close(&job.slices);
+    if (own.rows && slices_open(&job.slices, reader, product->precision, MOST_TERMS, value_bytes))
+        slices_run(&job.slices, (Errand){build_tiles, collect_tiles, .context = &job});
 }
 
 /* ---- Through w. The host finds it, as the card could not sum sparse terms in a fixed order. ----
@@ -143,7 +140,11 @@ static void multiply_through_w(Reader *reader, Sums sums, DeviceSide lanes) {
     for (; job.sums.first < lanes.count; job.sums.first += job.sums.count) {
         job.sums.count =
             (int32_t)min_int(MOST_REQUEST_BYTES / sizeof(double), lanes.count - job.sums.first);
-        request_run(reader->worker, lanes.rows->pool, (Errand){build_dots, collect_dots, &job});
+        const bool is_small =
+            (job.width + 3 * (size_t)job.sums.count) * sizeof(double) <= SMALL_BYTES &&
+            reader->traits->costs.linear_row * job.sums.count <= SMALL_CYCLES;
+        request_run(reader->worker, lanes.rows->pool,
+                    (Errand){build_dots, collect_dots, &job, is_small});
     }
     w_clear(w, terms);
 }

@@ -73,11 +73,8 @@ static void search_chunk(Reader *reader, void *context, const Chunk *chunk) {
         search,
         heaps.address};
     if (!team_stopped(worker) &&
-        slices_open(&job.slices, reader, precision, RANKED_ROWS, sizeof(double))) {
-        while (slices_next(&job.slices))
-            request_run(worker, pool, (Errand){build, collect, &job});
-        slices_close(&job.slices);
-    }
+        slices_open(&job.slices, reader, precision, RANKED_ROWS, sizeof(double)))
+        slices_run(&job.slices, (Errand){build, collect, .context = &job});
     Neighbour *found = team_scratch(worker, SCRATCH_BLOCK, bytes);
     if (found && download(worker, pool, found, heaps.address, bytes))
         for (int64_t q = 0; q < queries && !team_stopped(worker); q++)

@@ -12,15 +12,15 @@ enum {
 };
 
 void pool_open(Pool *pool, Card *card, bool keeps) {
-    *pool =
-        (Pool){card, keeps, PTHREAD_MUTEX_INITIALIZER, .caches_lock = PTHREAD_MUTEX_INITIALIZER};
+    *pool = (Pool){card, keeps, PTHREAD_MUTEX_INITIALIZER, .caches_lock = PTHREAD_MUTEX_INITIALIZER,
+                   .batches_lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
 static void release(Pool *pool, Buffer buffer) {
     if (buffer.place == PINNED)
-        (void)CALL(pool->card, free_pinned, (void *)(uintptr_t)buffer.address);
+        RELEASE(pool->card, free_pinned, (void *)(uintptr_t)buffer.address);
     else
-        (void)CALL(pool->card, free, buffer.address);
+        RELEASE(pool->card, free, buffer.address);
 }
 
 /* Under the lock. */
@@ -40,11 +40,11 @@ static void release_spares(Pool *pool) {
 
 void pool_close(Pool *pool) {
     release_spares(pool);
-    while (pool->stream_count)
-        (void)CALL(pool->card, destroy_stream, pool->streams[pool->stream_count - 1]),
-            pool->stream_count--;
+    for (int k = 0; k < pool->stream_count; k++)
+        RELEASE(pool->card, destroy_stream, pool->streams[k]);
     pthread_mutex_destroy(&pool->lock);
     pthread_mutex_destroy(&pool->caches_lock);
+    pthread_mutex_destroy(&pool->batches_lock);
 }
 
 Status pool_take(Pool *pool, Place place, size_t bytes, Buffer *buffer) {
@@ -107,7 +107,7 @@ void pool_return_stream(Pool *pool, Stream stream) {
         pool->streams[pool->stream_count++] = stream;
     pthread_mutex_unlock(&pool->lock);
     if (!kept)
-        (void)CALL(pool->card, destroy_stream, stream);
+        RELEASE(pool->card, destroy_stream, stream);
 }
 
 void sleep_briefly(void) { nanosleep(&(struct timespec){.tv_nsec = PAUSE_NANOSECONDS}, NULL); }
@@ -157,7 +157,7 @@ static void *allocate_slab(void *context, size_t bytes) {
 
 static void free_slab(void *context, void *values) {
     Card *card = context;
-    (void)CALL(card, free, (uintptr_t)values);
+    RELEASE(card, free, (uintptr_t)values);
 }
 
 bool pool_create_cache(Worker *worker, Pool *pool, DeviceCache *cache, int32_t rows,

@@ -34,6 +34,9 @@ typedef struct {
     pthread_mutex_t caches_lock;
     DeviceCache *caches;
     atomic_int requests; /* under way, whose memory will soon be free */
+    /* For requests.c: the batch that small requests are joining, and the one on the card. */
+    pthread_mutex_t batches_lock;
+    struct Batch *filling, *running;
 } Pool;
 
 void pool_open(Pool *pool, Card *card, bool keeps);

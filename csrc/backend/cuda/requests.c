@@ -7,11 +7,11 @@
 enum {
     REQUEST_TASKS = 4, /* at most; likewise its arrays, with the tasks themselves */
     REQUEST_ARRAYS = 20,
-    MOST_TASKS = MOST_FIBERS * REQUEST_TASKS,
-    MOST_AREAS = 1 + MOST_FIBERS * REQUEST_ARRAYS,
-    AREA_BYTES = 256 << 10,    /* holds the arrays of many small requests */
+    MOST_MEMBERS = 2 * MOST_FIBERS,
+    MOST_TASKS = MOST_MEMBERS * REQUEST_TASKS,
+    MOST_AREAS = 1 + MOST_MEMBERS * REQUEST_ARRAYS,
+    AREA_BYTES = 1 << 20,      /* holds the arrays of many small requests */
     ALIGNMENT = 128,           /* of an array in it */
-    FULL_BYTES = 8 << 20,      /* a batch with this much gains nothing by waiting for more */
     TRANSFER_BYTES = 16 << 20, /* of one piece of a long copy */
 };
 static const double SPIN_SECONDS = 2e-3; /* after which a sleep's delay is a small share */
@@ -33,11 +33,11 @@ typedef struct {
     int64_t blocks;
 } Task;
 
-typedef struct {
+typedef struct Batch {
     Pool *pool;
-    int members, area_count, task_count;
-    size_t bytes;
-    bool launched, finished;
+    atomic_int members;
+    atomic_bool finished;
+    int area_count, task_count;
     Stream stream;
     Status status;
     Address *list, list_on_card; /* of the tasks, in the order of their launches */
@@ -94,7 +94,6 @@ static Address take(Request *request, Direction direction, size_t bytes, Address
         return 0;
     const size_t offset = (size_t)round_up((int64_t)area->used, ALIGNMENT);
     area->used = offset + bytes;
-    batch->bytes += bytes;
     if (direction != STAYS)
         *pinned = (char *)(uintptr_t)area->pinned.address + offset;
     return area->on_card.address + offset;
@@ -185,9 +184,7 @@ static Status copy_areas(const Batch *batch, Direction direction) {
     return status;
 }
 
-static void launch(Worker *worker, Batch *batch) {
-    *team_thread_slot(worker) = NULL;
-    batch->launched = true;
+static void launch(Batch *batch) {
     sort_tasks(batch);
     Stream stream;
     if ((batch->status = pool_take_stream(batch->pool, &stream)))
@@ -197,22 +194,45 @@ static void launch(Worker *worker, Batch *batch) {
         batch->status = copy_areas(batch, COMES_DOWN);
 }
 
-/* Nothing can stop a launch, and its memory is in use until it ends. Requests are short. */
-static void finish(Worker *worker, Batch *batch) {
+/* Once this is true, its members may free it. */
+static bool has_finished(Batch *batch) {
+    if (batch->stream) {
+        const Status status = CALL(batch->pool->card, query_stream, batch->stream);
+        if (status == STATUS_NOT_READY)
+            return false;
+        batch->status = batch->status ? batch->status : status;
+        pool_return_stream(batch->pool, batch->stream);
+    }
     batch->finished = true;
-    if (!batch->stream)
+    return true;
+}
+
+/* Any thread that waits does this, so that none depends on another. */
+static void advance_shared(Pool *pool) {
+    if (pthread_mutex_trylock(&pool->batches_lock))
         return;
+    if (!pool->running || has_finished(pool->running)) {
+        pool->running = pool->filling, pool->filling = NULL;
+        if (pool->running)
+            launch(pool->running);
+    }
+    pthread_mutex_unlock(&pool->batches_lock);
+}
+
+/* Nothing can stop a launch, and its memory is in use until it ends. Requests are short. */
+static void await(Worker *worker, Batch *batch, bool shared) {
     const double began = clock_seconds();
-    Status status;
-    while ((status = CALL(batch->pool->card, query_stream, batch->stream)) == STATUS_NOT_READY) {
+    while (!batch->finished) {
+        if (shared)
+            advance_shared(batch->pool);
+        if (shared ? batch->finished : has_finished(batch))
+            return;
         team_stopped(worker);
         if (clock_seconds() < began + SPIN_SECONDS)
             sched_yield();
         else
             sleep_briefly();
     }
-    batch->status = batch->status ? batch->status : status;
-    pool_return_stream(batch->pool, batch->stream);
 }
 
 static void free_batch(Batch *batch) {
@@ -221,56 +241,61 @@ static void free_batch(Batch *batch) {
     memory_free(batch);
 }
 
-/* The batch that the thread's fibers are filling, or a new one. */
-static Batch *open_batch(Worker *worker, Pool *pool) {
-    Batch *batch = *team_thread_slot(worker);
-    if (!batch && (batch = team_allocate(worker, 1, sizeof *batch))) {
+/* To the batch, or if that is NULL to a new one. On failure, the other members keep their part. */
+static Request join(Pool *pool, Batch **joined, Errand errand) {
+    Batch *batch = *joined;
+    if (!batch) {
+        if (!(batch = memory_allocate(1, sizeof *batch)))
+            return (Request){NULL, STATUS_OUT_OF_MEMORY, PINNED};
         memset(batch, 0, offsetof(Batch, tasks));
         batch->pool = pool;
     }
-    return batch;
-}
-
-/* False if it must be tried again. The other members keep their part of the batch. */
-static bool join(Request *request, Errand errand) {
-    Batch *batch = request->batch;
+    Request request = {.batch = batch};
     const int task_count = batch->task_count, area_count = batch->area_count;
-    errand.build(request, errand.context);
+    errand.build(&request, errand.context);
     if (batch->task_count && !batch->list)
-        batch->list = request_input(request, MOST_TASKS * sizeof(Address), &batch->list_on_card);
-    if (!request->failure)
-        return true;
+        batch->list = request_input(&request, MOST_TASKS * sizeof(Address), &batch->list_on_card);
+    if (!request.failure) {
+        *joined = batch;
+        batch->members++;
+        pool->requests++;
+        return request;
+    }
     batch->task_count = task_count;
     while (batch->area_count > area_count)
-        free_area(batch->pool, &batch->areas[--batch->area_count]);
-    if (!batch->members)
+        free_area(pool, &batch->areas[--batch->area_count]);
+    if (!*joined)
         free_batch(batch);
     if (errand.collect)
         errand.collect(errand.context, false);
-    return false;
+    return request;
 }
 
-/* A batch leaves with half of the thread's fibers, so that the other half works meanwhile. */
-bool request_run(Worker *worker, Pool *pool, Errand errand) {
+/* It is not `shared` after all if the shared batch is full. */
+static Request submit(Pool *pool, Errand errand, bool *shared) {
     Request request;
-    for (int fruitless = 0;;) {
-        if (team_stopped(worker) || !(request = (Request){.batch = open_batch(worker, pool)}).batch)
-            return false;
-        if (join(&request, errand))
-            break;
+    if ((*shared = errand.is_small)) {
+        pthread_mutex_lock(&pool->batches_lock);
+        if ((*shared = !pool->filling || pool->filling->members < MOST_MEMBERS))
+            request = join(pool, &pool->filling, errand);
+        pthread_mutex_unlock(&pool->batches_lock);
+    }
+    if (!*shared && !(request = join(pool, &(Batch *){NULL}, errand)).failure)
+        launch(request.batch);
+    return request;
+}
+
+bool request_run(Worker *worker, Pool *pool, Errand errand) {
+    if (team_stopped(worker) || !succeeded(worker, card_is_inherited(pool->card) ? NO_CONTEXT : 0))
+        return false;
+    Request request;
+    bool shared;
+    for (int fruitless = 0; (request = submit(pool, errand, &shared)).failure;)
         if (!pool_make_room(worker, pool, request.failure, request.lacking, &fruitless))
             return false;
-    }
-    Batch *batch = *team_thread_slot(worker) = request.batch;
-    Fibers *fibers = team_fibers(worker);
-    pool->requests++;
-    if (2 * ++batch->members >= fibers_running(fibers) || batch->bytes >= FULL_BYTES)
-        launch(worker, batch);
-    fibers_yield(fibers);
-    if (!batch->launched)
-        launch(worker, batch);
-    if (!batch->finished)
-        finish(worker, batch);
+    Batch *batch = request.batch;
+    fibers_yield(team_fibers(worker)); /* so that the thread's other problems join too */
+    await(worker, batch, shared);
     const bool done = succeeded(worker, batch->status);
     if (errand.collect)
         errand.collect(errand.context, done);
@@ -310,7 +335,8 @@ static bool transfer(Worker *worker, Pool *pool, Transfer job, int64_t units) {
     const int64_t most = max_int(TRANSFER_BYTES / max_int((int64_t)job.unit_bytes, 1), 1);
     for (; job.first < units; job.first += job.count) {
         job.count = min_int(most, units - job.first);
-        if (!request_run(worker, pool, (Errand){build_transfer, collect_transfer, &job}))
+        const bool is_small = (size_t)job.count * job.unit_bytes <= SMALL_BYTES;
+        if (!request_run(worker, pool, (Errand){build_transfer, collect_transfer, &job, is_small}))
             return false;
     }
     return !team_stopped(worker);

@@ -1,8 +1,9 @@
 /* A request is one trip to the card: some arrays go up, some tasks run, and some arrays come down.
  *
- * The requests of one thread's fibers travel together, as a batch. It has one stream, and usually
- * one upload, one launch for each stage, and one download. So many small problems cost few calls of
- * the driver, and fill the card between them. */
+ * Small requests travel together, whatever problem, thread or Gram matrix they come from: all that
+ * arrive while one batch is on the card form the next. A batch usually has one upload, one launch
+ * for each stage, and one download. So small problems cost few calls of the driver, and fill the
+ * card between them. A large request is a batch by itself, and leaves at once on its own stream. */
 #pragma once
 
 #include "backend/cuda/pool.h"
@@ -19,7 +20,10 @@ typedef struct {
     void (*build)(Request *request, void *context);
     void (*collect)(void *context, bool done);
     void *context;
+    bool is_small;
 } Errand;
+
+enum { SMALL_BYTES = 512 << 10 }; /* of its arrays: they take about as long as a trip's overhead */
 
 /* Other fibers run meanwhile. False if the call has stopped. The card is done with it either way.
  */

@@ -45,7 +45,7 @@ static int32_t group_size(const GramTraits *traits, int32_t group) {
 bool slices_open(Slices *slices, Reader *reader, const Precision *precision, int32_t most_terms,
                  double value_bytes) {
     const double most_values = REQUEST_CYCLES / (precision->cost * reader->gram->program.cycles);
-    slices->reader = reader, slices->precision = precision;
+    slices->reader = reader, slices->precision = precision, slices->value_bytes = value_bytes;
     if (slices->reuse == REUSE_NOTHING)
         slices->groups.count = 0;
     if (slices->groups.count)
@@ -68,7 +68,7 @@ bool slices_open(Slices *slices, Reader *reader, const Precision *precision, int
     return slices->kernel && (slices->loans || !slices->groups.count);
 }
 
-bool slices_next(Slices *slices) {
+static bool next_slice(Slices *slices) {
     slices->first_term += slices->term_count;
     if (slices->first_term == slices->terms.count)
         slices->first_term = 0, slices->first_lane += slices->lane_count;
@@ -79,7 +79,20 @@ bool slices_next(Slices *slices) {
     return slices->term_count && slices->lane_count && !team_stopped(slices->reader->worker);
 }
 
-void slices_close(Slices *slices) { memory_free(slices->loans); }
+/* A lane brings its row's number, and the start and the end of a sum. */
+static bool is_small(const Slices *slices) {
+    const double lanes = slices->lane_count, values = lanes * slices->term_count;
+    return values * slices->value_bytes + lanes * 3 * sizeof(double) <= SMALL_BYTES &&
+           values * slices->precision->cost * slices->reader->gram->program.cycles <= SMALL_CYCLES;
+}
+
+void slices_run(Slices *slices, Errand errand) {
+    while (next_slice(slices)) {
+        errand.is_small = is_small(slices);
+        request_run(slices->reader->worker, &device_of(slices->reader->gram)->pool, errand);
+    }
+    memory_free(slices->loans);
+}
 
 TaskSide side_for_task(Request *request, const DeviceSide *side, int32_t first, int32_t count) {
     const Address list =

@@ -38,19 +38,19 @@ typedef struct {
     Groups groups;                  /* of the lanes, if both sides are own rows */
     int32_t most_terms, most_lanes; /* of a slice */
     int32_t first_term, term_count, first_lane, lane_count; /* the current one */
-    Loan *loans;                                            /* one a group */
+    double value_bytes;
+    Loan *loans; /* one a group */
     int borrowed;
     int64_t evaluations; /* of the current one */
 } Slices;
 
 /* Takes the sides, the reuse and the groups from `slices`. A slice has at most `most_terms`, which
  * are whole segments, and takes `value_bytes` of memory for each of its values. False on failure,
- * and then there is nothing to close. */
+ * and then there is nothing to run. */
 bool slices_open(Slices *slices, Reader *reader, const Precision *precision, int32_t most_terms,
                  double value_bytes);
-/* Moves to the first slice, or the next. Each run of lanes gets its terms in order. */
-bool slices_next(Slices *slices);
-void slices_close(Slices *slices);
+/* Runs a request for each slice, and closes them. Each run of lanes gets its terms in order. */
+void slices_run(Slices *slices, Errand errand);
 
 /* Part of a side, for a task. */
 TaskSide side_for_task(Request *request, const DeviceSide *side, int32_t first, int32_t count);

@@ -204,5 +204,6 @@ bool cuda_update(Reader *reader, const Update *update, Scan *scan) {
     return reader->needs_fetch =
                multiply_on_card(reader, &product, lanes, held->groups,
                                 held->buffers[CHANGES].address) &&
-               request_run(worker, modules->pool, (Errand){build_scan, collect_scan, &job});
+               request_run(worker, modules->pool,
+                           (Errand){build_scan, collect_scan, &job, buckets < MOST_BUCKETS});
 }
