@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 
 import joblib
 from joblib.parallel import get_active_backend
+from scipy import sparse
 from sklearn import config_context, get_config
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import parallel
@@ -116,7 +117,8 @@ def _most_matrices(X: Any, gpus: set[str]) -> int:
     memories = [card.memory for card in map(_devices.find, gpus) if card]
     if not memories:
         return sys.maxsize
-    entries = getattr(X, "nnz", math.prod(shape_of(X)))
+    is_sparse: bool = sparse.issparse(X)
+    entries = X.nnz if is_sparse else math.prod(shape_of(X))
     return max(int(_ROWS_SHARE * min(memories) / (_ENTRY_BYTES * entries + 1)), 1)
 
 
