@@ -1,11 +1,11 @@
-/* `multiply` and `update`. */
+/* `multiply` and `recompute`. */
 #include "conformance/trial.h"
 
 typedef enum { OWN_ROWS, SQUARE, QUERIES, TALL } Shape;
-enum { REUSES = REUSE_AND_KEEP + 1, SUMMATIONS = SUM_COMPENSATED + 1, UPDATES = 4 };
+enum { REUSES = REUSE_AND_KEEP + 1, SUMMATIONS = SUM_COMPENSATED + 1, RECOMPUTED_ROWS = 9 };
 
 /* Every other time, the second half cancels the first. What pads a stride stays NaN. */
-static double *draw_coefficients(Trial *trial, int columns, int32_t count, int64_t stride) {
+double *draw_coefficients(Trial *trial, int columns, int32_t count, int64_t stride) {
     double *all = allocate((size_t)(columns * stride) * sizeof *all);
     const double scale = ldexp(1, draw(trial, 41) - 20);
     const int32_t half = draw(trial, 2) ? (count + 1) / 2 : count;
@@ -16,7 +16,7 @@ static double *draw_coefficients(Trial *trial, int columns, int32_t count, int64
 }
 
 /* Small beside a term, or their rounding would hide that of the sum. */
-static double *draw_starts(Trial *trial, const Product *product) {
+double *draw_starts(Trial *trial, const Product *product) {
     const int64_t count = product->columns * product->out_stride;
     const double term = product->terms.count ? product->coefficients[0] : 1;
     const double size = trial->errors->largest_size, scale = term * size * size / 256;
@@ -26,9 +26,7 @@ static double *draw_starts(Trial *trial, const Product *product) {
     return starts;
 }
 
-static void *copy_of(const void *from, size_t bytes) {
-    return memcpy(allocate(bytes), from, bytes);
-}
+void *copy_of(const void *from, size_t bytes) { return memcpy(allocate(bytes), from, bytes); }
 
 static void check_length(Trial *trial, const Product *product) {
     const RowList terms = product->terms;
@@ -117,6 +115,27 @@ static void try_product(Trial *trial, Shape shape, Reuse reuse, Summation summat
     free((void *)terms.rows), free(shape == SQUARE ? NULL : (void *)rows.rows);
 }
 
+static void try_recomputing(Trial *trial) {
+    Reader *reader = &trial->readers[SOLVE];
+    const RowList terms = draw_rows(trial, reader, trial->example->count);
+    const RowList rows = draw_rows(trial, reader, RECOMPUTED_ROWS);
+    const double zeros[RECOMPUTED_ROWS] = {0};
+    double out[RECOMPUTED_ROWS] = {0}, carries[RECOMPUTED_ROWS] = {0};
+    const Product product = {trial->precision,
+                             terms,
+                             rows,
+                             .columns = 1,
+                             .coefficients = draw_coefficients(trial, 1, terms.count, terms.count),
+                             .out = out,
+                             .summation = SUM_COMPENSATED,
+                             .carries = carries};
+    demand(trial,
+           reader->backend->recompute(reader, &product) &&
+               is_within_bound(trial, &product, zeros, false),
+           "the host's product is within its bound");
+    free((void *)product.coefficients), free((void *)terms.rows), free((void *)rows.rows);
+}
+
 void try_products(Trial *trial) {
     const int summations = is_reduced(trial->precision) ? 1 : SUMMATIONS;
     for (int shape = 0; shape < TALL; shape++)
@@ -126,53 +145,6 @@ void try_products(Trial *trial) {
     /* Many terms for few rows, which tempts a back end to share out the terms. */
     try_product(trial, TALL, REUSE_NOTHING, SUM_PLAIN);
     try_product(trial, TALL, REUSE_AND_KEEP, SUM_PLAIN);
-}
-
-static bool is_scan_of(const Update *update, const Scan *scan) {
-    bool right = true;
-    int32_t free_count = 0;
-    for (int part = 0; part < PARTS; part++) {
-        double top = -INFINITY, bottom = INFINITY;
-        for (int32_t at = update->starts[part]; at < update->starts[part + 1]; at++) {
-            top = update->moves[at] & CAN_GROW ? fmax(top, update->gradient[at]) : top;
-            bottom = update->moves[at] & CAN_SHRINK ? fmin(bottom, update->gradient[at]) : bottom;
-            free_count += update->moves[at] == FREE;
-        }
-        right &= scan->extremes[part].up == top && scan->extremes[part].low == bottom;
-    }
-    return right && scan->free_count == free_count;
-}
-
-static void try_update(Trial *trial, Reader *reader, int32_t most_terms, bool has_parts) {
-    const RowList terms = draw_list(trial, reader, most_terms);
-    const RowList rows = draw_list(trial, reader, MOST_VALUES / (1 + terms.count));
-    const size_t bytes = (size_t)rows.count * sizeof(double);
-    Product product = {trial->precision,
-                       terms,
-                       rows,
-                       .columns = 1,
-                       .coefficients = draw_coefficients(trial, 1, terms.count, terms.count),
-                       .out_stride = rows.count};
-    double *before = draw_starts(trial, &product);
-    product.out = copy_of(before, bytes);
-    uint8_t *moves = allocate((size_t)rows.count);
-    for (int32_t at = 0; at < rows.count; at++)
-        moves[at] = (uint8_t)draw(trial, FREE + 1);
-    const int32_t starts[] = {0, has_parts ? rows.count / 3 : rows.count, rows.count};
-    const Update update = {trial->precision, terms, product.coefficients, starts,
-                           rows.rows,        moves, product.out};
-    Scan scan;
-    demand(trial, reader->backend->update(reader, &update, &scan), "an update succeeds");
-    demand(trial, is_within_bound(trial, &product, before, reader->traits->linear),
-           "an update is within its bound");
-    demand(trial, is_scan_of(&update, &scan), "a scan finds the new gradient's extremes");
-    record(trial, product.out, bytes);
-    free(before), free(product.out), free(moves), free((void *)product.coefficients);
-    free((void *)terms.rows), free((void *)rows.rows);
-}
-
-void try_updates(Trial *trial) {
-    for (int k = 0; k < UPDATES; k++)
-        try_update(trial, &trial->readers[k % 2 ? SOLVE : REGRESSION], k ? LONGEST_LIST : 0,
-                   k < UPDATES - 1);
+    if (trial->readers->backend->recompute && trial->precision == trial->errors->differences)
+        try_recomputing(trial);
 }

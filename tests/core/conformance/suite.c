@@ -115,6 +115,7 @@ static void run_trial(Worker *worker, void *context, int64_t index) {
     if (trial.audited)
         suite->digests[index] = trial.digest;
     demand(&trial, trial.digest == suite->digests[index], "threads and cache change no bit");
+    suite->verdict.held[index] = trial.held;
     suite->broken[index] = trial.broken, suite->verdict.ran[index] = true;
 }
 

@@ -9,7 +9,8 @@ typedef struct {
     const char *setting;       /* of threads and cache, under which it did */
     int precision;             /* likewise, by its place in the list; -1 for all */
     bool ran[MOST_PRECISIONS]; /* the back end supports the kernel, and the error model allows it */
-    bool cached;               /* some values came from a cache */
+    bool held[MOST_PRECISIONS]; /* a device kept an update's gradient */
+    bool cached;                /* some values came from a cache */
 } Verdict;
 
 Verdict try_backend(const fsvm_backend *backend, int isa, const Example *example);

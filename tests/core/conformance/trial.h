@@ -17,6 +17,7 @@ typedef struct {
     unsigned short seed[3];
     double values[SOURCES][SOURCES]; /* as computed, which a relative bound needs */
     uint64_t digest;                 /* of all results */
+    bool held;                       /* a device has kept a gradient */
     const char *broken;
 } Trial;
 
@@ -32,6 +33,11 @@ double draw_real(Trial *trial); /* from -1 to 1, in so few digits that sums of t
  * `longest`, often at the edge of a tile. */
 RowList draw_rows(Trial *trial, const Reader *reader, int32_t wanted);
 RowList draw_list(Trial *trial, const Reader *reader, int32_t longest);
+
+/* For a product: its coefficients, and what its `out` holds at first. The caller frees them. */
+double *draw_coefficients(Trial *trial, int columns, int32_t count, int64_t stride);
+double *draw_starts(Trial *trial, const Product *product);
+void *copy_of(const void *from, size_t bytes);
 
 /* The Gram matrix's row that a list's entry stands for. */
 static inline int32_t own_row(const Trial *trial, const Queries *queries, int32_t entry) {
