@@ -1,12 +1,9 @@
 """Time fastsvm against its peers. Run nothing else meanwhile, and compare only within one run."""
 
 import argparse
-import io
 import json
-from contextlib import redirect_stdout
 from pathlib import Path
 
-import fastsvm
 from bench import cases, inside, measure, report
 from bench.contenders import CONTENDERS, OURS
 
@@ -35,9 +32,8 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
 def main(arguments: list[str] | None = None) -> int:
     options = parse(arguments)
     libraries = options.libraries or [name for name, it in CONTENDERS.items() if it.installed()]
-    with redirect_stdout(io.StringIO()) as config:
-        fastsvm.show_config()
-    print(config.getvalue(), report.heading(report.DETAILS), sep="\n", flush=True)
+    facts = inside.config()
+    print(report.facts(facts), report.heading(report.DETAILS), sep="\n", flush=True)
 
     verdicts: dict[str, measure.Result] = {}
     skipped = {}
@@ -61,7 +57,6 @@ def main(arguments: list[str] | None = None) -> int:
     print("", *tables, f"float32 matrix products: {rate / 1e9:.0f} GFLOP/s", sep="\n\n")
     for name, reason in skipped.items():
         print(f"skipped {name}: {reason}")
-    facts = dict(line.split(": ", 1) for line in config.getvalue().splitlines())
     document = {"config": facts, "product_rate": rate, "cases": verdicts, "skipped": skipped}
     options.json.write_text(json.dumps(document, indent=2) + "\n")
     ours = [verdict["results"].get(OURS, {"right": True}) for verdict in verdicts.values()]

@@ -37,6 +37,7 @@ class Case:
     positive: tuple[int, ...] = ()  # classes merged against the rest; none keeps the labels
     estimator: str = "SVC"
     peer_params: dict[str, Any] = field(default_factory=dict)  # in place of ours
+    test_rows: int = TEST_ROWS
 
 
 class Split(NamedTuple):
@@ -126,6 +127,13 @@ def _islands(rows: int, features: int, classes: int, spread: float) -> tuple[Any
     return centres[y] + rng.normal(size=(rows, features)), y
 
 
+def _images(rows: int, pixels: int = 784, classes: int = 10) -> tuple[Any, Any]:
+    """Classes that overlap in a few dozen directions, spread over many columns, with noise."""
+    rng, (X, y) = np.random.default_rng(0), _islands(rows, 40, classes, 4.5)
+    X = X @ rng.normal(size=(40, pixels)) / 40**0.5
+    return X + 0.5 * rng.standard_normal(X.shape, np.float32), y
+
+
 GENERATORS: dict[str, Callable[[int], tuple[Any, Any]]] = {
     "narrow": lambda rows: _clusters(rows, 12, 2),
     "wide": lambda rows: _clusters(rows, 400, 2),
@@ -134,6 +142,8 @@ GENERATORS: dict[str, Callable[[int], tuple[Any, Any]]] = {
     "vocabulary": partial(_documents, words=1_000_000),
     "two islands": lambda rows: _islands(rows, 8, 2, 9),
     "many islands": lambda rows: _islands(rows, 20, 100, 9),
+    "noisy": lambda rows: _islands(rows, 18, 2, 1.7),  # the best rule gets a fifth wrong
+    "images": _images,
 }
 GENERATED = {
     "generated-narrow": _svc("narrow", 20000, "standard", 10, 1 / 12),
@@ -150,6 +160,11 @@ LARGE = {
     "hundred-classes": _svc("many islands", 20_000, "standard", 1, 1 / 20),
     "million-rows": _svc("two islands", 1_000_000, "standard", 1, 1 / 8),
     "million-columns": _svc("vocabulary", 10_000, "tfidf", 4, 0.5),
+    "covtype-full": replace(REAL["covtype-50k"], rows=522_910),
+    "million-noisy": _svc("noisy", 1_000_000, "standard", 1, 1 / 18),
+    "images-60k": _svc("images", 60_000, "none", 10, 1 / 1600),
+    # With so small a C, nearly every row is a support vector.
+    "images-predict": replace(_svc("images", 20_000, "none", 0.01, 1 / 1600), test_rows=100_000),
 }
 CASES = REAL | GENERATED | LARGE
 
@@ -171,14 +186,15 @@ def _read(source: str, folder: Path) -> tuple[Any, Any]:
 def load(name: str, folder: Path | None, rows: int | None = None) -> Split:
     """Shuffled, scaled float64 rows. Scaling sees the test rows, as cases time and don't score."""
     case = CASES[name]
+    test_rows = TEST_ROWS if rows else case.test_rows
     rows = rows or case.rows
     if case.source in GENERATORS:
-        X, y = GENERATORS[case.source](rows + TEST_ROWS)
+        X, y = GENERATORS[case.source](rows + test_rows)
     elif folder is None:
         raise FileNotFoundError("it needs --data")
     else:
         X, y = _read(case.source, folder)
-    chosen = np.random.default_rng(0).permutation(len(y))[: rows + TEST_ROWS]
+    chosen = np.random.default_rng(0).permutation(len(y))[: rows + test_rows]
     X, y = SCALINGS[case.scaling](X[chosen].astype(np.float64)), y[chosen]
     if case.positive:
         y = np.where(np.isin(y, case.positive), 1, -1)

@@ -1,8 +1,9 @@
 """What only fastsvm can tell of a fit: its stages, its cache, and the least work it could take."""
 
+import io
 import timeit
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from functools import cache
 from typing import Any
 from unittest.mock import patch
@@ -10,21 +11,33 @@ from unittest.mock import patch
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from fastsvm import _nvrtc, show_config
 from fastsvm._core.matrix import KernelMatrix
 from fastsvm._native import STAGES
 
 SIDE = 2048  # of the matrices whose product gives the machine's rate
 
 
+def config() -> dict[str, str]:
+    with redirect_stdout(io.StringIO()) as text:
+        show_config()
+    return dict(line.split(": ", 1) for line in text.getvalue().splitlines())
+
+
 @contextmanager
 def observed() -> Iterator[dict[str, Any]]:
     """Fills a dict with the cache's size, and each stage's kernel values and threads' seconds."""
-    profile, facts = np.zeros((len(STAGES), 2), np.int64), dict[str, Any](cache_mb=0.0)
+    profile, facts = (
+        np.zeros((len(STAGES), 2), np.int64),
+        dict[str, Any](cache_mb=0.0, solver_seconds=0.0),
+    )
 
     solve = KernelMatrix.solve
 
     def profiled(matrix: KernelMatrix, problems: Any, settings: Any, *rest: Any) -> Any:
+        start = timeit.default_timer()
         solutions = solve(matrix, problems, settings._replace(profile=profile), *rest)
+        facts["solver_seconds"] += timeit.default_timer() - start
         facts["cache_mb"] = matrix.gram_rows.gram.cached_bytes / 2**20
         return solutions
 
@@ -32,6 +45,21 @@ def observed() -> Iterator[dict[str, Any]]:
         yield facts
     facts["stage_seconds"] = dict(zip(STAGES, (profile[:, 0] / 1e9).tolist(), strict=True))
     facts["stage_values"] = dict(zip(STAGES, profile[:, 1].tolist(), strict=True))
+
+
+@contextmanager
+def compilations() -> Iterator[list[float]]:
+    """Fills a list with the seconds that each piece of device code took to compile, or to read."""
+    seconds, cubin_of = [], _nvrtc.cubin_of
+
+    def timed(source: str, architecture: int) -> bytes:
+        start = timeit.default_timer()
+        cubin = cubin_of(source, architecture)
+        seconds.append(timeit.default_timer() - start)
+        return cubin
+
+    with patch.object(_nvrtc, "cubin_of", timed):
+        yield seconds
 
 
 def pass_values(model: Any, y: Any) -> int:

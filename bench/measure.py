@@ -1,9 +1,11 @@
 """Runs the contenders on a case, and judges their answers."""
 
+import math
 import pickle
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -11,23 +13,28 @@ from typing import Any
 import numpy as np
 
 from bench.cases import Case, Split
-from bench.contenders import CONTENDERS, ONE_THREAD, OURS, REFERENCE
+from bench.contenders import CONTENDERS, GPU, ON_A_GPU, ONE_THREAD, OURS, REFERENCE
 
 # Right answers differ only on rows within about tol of the boundary, a few in 4,000 at most.
 LEAST_AGREEMENT = 0.995
 REGRESSION_TOLERANCE = 0.05  # of targets with unit variance
 START_UP_SECONDS = 120
+OUT_OF_TIME = "out of time"
 
 Result = dict[str, Any]
 
 
-def run(name: str, case: Case, split: Split, repeats: int, time_limit: float) -> Result:
+def run(
+    name: str, case: Case, split: Split, repeats: int, time_limit: float, deadline: float = math.inf
+) -> Result:
+    """`time_limit` is for one fit. `deadline` is for all of it, by `time.monotonic`."""
     job = {
-        "contender": CONTENDERS[name],
+        "contender": (CONTENDERS | ON_A_GPU)[name],
         "case": case,
         "split": split,
         "repeats": repeats,
         "time_limit": time_limit,
+        "deadline": deadline,
     }
     with TemporaryDirectory() as folder:
         request, answer = Path(folder, "job"), Path(folder, "result")
@@ -38,10 +45,12 @@ def run(name: str, case: Case, split: Split, repeats: int, time_limit: float) ->
                 cwd=Path(__file__).parent.parent,
                 capture_output=True,
                 text=True,
-                timeout=START_UP_SECONDS + 2 * repeats * time_limit,
+                timeout=min(
+                    START_UP_SECONDS + 2 * repeats * time_limit, deadline - time.monotonic()
+                ),
             )
         except subprocess.TimeoutExpired:
-            return {"error": "hung"}
+            return {"error": "hung" if time.monotonic() < deadline else OUT_OF_TIME}
         if process.returncode == -signal.SIGALRM:
             return {"error": f"over {time_limit:g} s"}
         if process.returncode:
@@ -60,7 +69,8 @@ def judge(case: Case, results: dict[str, Result]) -> Result:
     """Compare predictions with LIBSVM's or, if it did not finish, with our certified ones."""
     finished = {name: result for name, result in results.items() if "error" not in result}
     ours = finished.get(OURS, {})
-    reference = REFERENCE if REFERENCE in finished else OURS if ours.get("certified") else None
+    certified = (name for name in (OURS, GPU) if finished.get(name, {}).get("certified"))
+    reference = REFERENCE if REFERENCE in finished else next(certified, None)
     predictions = {name: result.pop("predictions") for name, result in finished.items()}
     for name, result in finished.items():
         share = reference and _agreement(case, predictions[name], predictions[reference])
@@ -74,7 +84,7 @@ def judge(case: Case, results: dict[str, Result]) -> Result:
     peers = [
         name
         for name, result in finished.items()
-        if name not in (OURS, ONE_THREAD) and result["right"]
+        if name not in (OURS, ONE_THREAD, GPU) and result["right"]
     ]
     if peers and ours.get("right"):
         for step in ("fit", "predict"):

@@ -10,7 +10,7 @@ DETAILS = ("case", "library", "fit s", "predict s", "peak MB", "fit MB", "agreem
 SUMMARY = ("case", "fit s", "fastest right peer", "its fit s", "fit ratio", "predict ratio")
 LIMITS = ("case", "fit s", "support vectors", "passes", "distance", "other MB", "input MB")
 BREAKDOWN = ("case", "one thread s", "speed-up", *STAGES, "outside", "serial")
-WIDTHS = {"case": 19, "library": 12, "kernel": 45, "peer": 10, "use": 12}
+WIDTHS = {"case": 19, "library": 12, "kernel": 45, "peer": 10, "use": 12, "goal": 21}
 
 
 def line(columns: tuple[str, ...], *cells: str) -> str:
@@ -20,6 +20,10 @@ def line(columns: tuple[str, ...], *cells: str) -> str:
 
 def heading(columns: tuple[str, ...]) -> str:
     return line(columns, *columns) + "\n" + line(columns, *["---"] * len(columns))
+
+
+def facts(config: dict[str, str]) -> str:
+    return "".join(f"{name}: {value}\n" for name, value in config.items())
 
 
 def details(case: str, library: str, result: Result, reference: str | None) -> str:

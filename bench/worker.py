@@ -1,5 +1,6 @@
 """One contender on one case, in a process of its own: `python -m bench.worker JOB RESULT`."""
 
+import math
 import pickle
 import resource
 import signal
@@ -14,7 +15,7 @@ from typing import Any
 from bench import inside
 
 ENOUGH_SECONDS = 10  # no more repeats once they have taken this long
-WARM_UP_ROWS = 200
+EXIT_SECONDS = 2  # to hand the result back
 
 
 def peak_megabytes() -> float:
@@ -36,9 +37,13 @@ def limited(call: Callable[[], Any], limit: float) -> tuple[float, Any]:
     return seconds, result
 
 
-def best_time(call: Callable[[], Any], first: float, repeats: int, limit: float) -> float:
+def best_time(
+    call: Callable[[], Any], first: float, repeats: int, limit: float, deadline: float = math.inf
+) -> float:
     times = [first]
     while len(times) < repeats and sum(times) < ENOUGH_SECONDS:
+        if time.monotonic() + 2 * first + EXIT_SECONDS > deadline:
+            break
         times.append(limited(call, limit)[0])
     return min(times)
 
@@ -57,7 +62,11 @@ def measure(job: dict[str, Any]) -> dict[str, Any]:
     def fit(X: Any = X, y: Any = y) -> Any:
         return estimator(**params).fit(X, y)
 
-    fit(X[:WARM_UP_ROWS], y[:WARM_UP_ROWS])  # loads whatever the library loads lazily
+    # This loads or compiles whatever the library does lazily.
+    few, start = slice(contender.warm_up_rows), time.perf_counter()
+    with inside.compilations() as compiled:
+        fit(X[few], y[few]).predict(X_test[few])
+    warm_up = time.perf_counter() - start
     before = peak_megabytes()
     with inside.observed() as facts:
         first_fit, model = limited(fit, limit)
@@ -65,17 +74,20 @@ def measure(job: dict[str, Any]) -> dict[str, Any]:
     facts = facts | inside.describe(model, X, y) if ours else {}
     first_predict, predictions = limited(lambda: model.predict(X_test), limit)
     certificate = getattr(model, "certificate_", None)
+    limits = job["repeats"], limit, job["deadline"]
     return facts | {
-        "fit_seconds": best_time(fit, first_fit, job["repeats"], limit),
+        "warm_up_seconds": warm_up,
+        "compile_seconds": sum(compiled),
+        "fit_seconds": best_time(fit, first_fit, *limits),
         "first_fit_seconds": first_fit,
-        "predict_seconds": best_time(
-            lambda: model.predict(X_test), first_predict, job["repeats"], limit
-        ),
+        "predict_seconds": best_time(lambda: model.predict(X_test), first_predict, *limits),
         "peak_mb": peak,
         "fit_mb": peak - before,
         "support_vectors": len(model.support_),
         "certified": certificate and certificate.converged,
         "kkt_gap": certificate and certificate.kkt_gap,
+        "status": certificate and certificate.status,
+        "dual_objective": certificate and certificate.dual_objective,
         "predictions": predictions,
     }
 
