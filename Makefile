@@ -2,12 +2,12 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
-C_FILES := $(shell find csrc tests -name '*.[ch]')
+C_FILES := $(shell find csrc tests -name '*.[ch]') $(wildcard csrc/backend/cuda/device/*.cu)
 SOURCES := pyproject.toml CMakeLists.txt $(shell find csrc src -not -path '*/__pycache__*')
 
 CORE_CHECKS := core-address core-thread core-cross
 
-.PHONY: demo test thorough differential bench docs core $(CORE_CHECKS) lint format tools clean
+.PHONY: demo test test-cuda gpu-check thorough differential bench docs core $(CORE_CHECKS) lint format tools clean
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/demo.py
@@ -15,10 +15,22 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed
 	$(BIN)/python -m pytest --numprocesses auto -m "not slow" $(ARGS)
 
+# Whole fits on an emulated GPU, with the device code under sanitizers; and that code through NVRTC.
+# Older sanitizers clash with the wide address randomisation of newer kernels.
+test-cuda: $(VENV)/.installed
+	$(PIP) install --quiet "fastsvm[cuda]"
+	$$(setarch -R true 2>/dev/null && echo setarch -R) \
+		env LD_PRELOAD=$$(gcc -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0 \
+		$(BIN)/python -m pytest --capture=sys tests/cuda $(ARGS)
+
+# make gpu-check DATA=folder LOGS=folder. It downloads nothing, so $(PYTHON) must have what it needs.
+gpu-check:
+	$(PYTHON) -m tests.cuda.check $(if $(DATA),--data "$(DATA)") $(if $(LOGS),--logs "$(LOGS)") $(ARGS)
+
 # The slow tests too, and in full the sweeps of which `make test` and `make core` run a sample.
 thorough:
 	FASTSVM_EFFORT=thorough FASTSVM_FUZZ=20000 $(MAKE) test ARGS='-m ""'
-	FASTSVM_EFFORT=thorough $(MAKE) core
+	FASTSVM_EFFORT=thorough $(MAKE) test-cuda core
 
 differential: $(VENV)/.installed
 	$(BIN)/python -m tests.differential $(ARGS)

@@ -12,6 +12,8 @@ from tests.effort import EFFORT, by_effort, cases_left_out
 # threads sets their number itself. This must come before NumPy is imported.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+collect_ignore = ["cuda"]  # which run only when they are named, in a process of their own
+
 settings.register_profile(
     "fastsvm",
     max_examples=by_effort(brief=10, usual=25, thorough=500),
