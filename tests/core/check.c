@@ -1,6 +1,6 @@
 /* Runs the jobs that the command line names, or all of them. --brief, for slow builds, leaves out
  * all but the fastest instruction set, and the largest problems. Slow sweeps take a sample of their
- * faults, unless FASTSVM_EFFORT is "thorough". */
+ * faults, unless FASTSVM_EFFORT is "thorough". With --card, the CUDA jobs run on a real one. */
 #include "check.h"
 
 #include <stdarg.h>
@@ -17,9 +17,12 @@ static const struct {
             {"text", check_text},
             {"threads", check_threads},
             {"memory", check_memory},
-            {"interruption", check_interruption}};
+            {"interruption", check_interruption},
+            {"cuda-conformance", check_cuda_conformance},
+            {"cuda-solves", check_cuda_solves},
+            {"cuda-faults", check_cuda_faults}};
 
-bool brief, thorough;
+bool brief, thorough, real_card;
 int isa_count;
 static int passed, failed;
 static char setting[200];
@@ -56,6 +59,8 @@ static bool run(const char *name) {
 
 int main(int count, char **names) {
     setvbuf(stdout, NULL, _IOLBF, 0);
+    real_card = count > 1 && !strcmp(names[1], "--card");
+    count -= real_card, names += real_card;
     brief = count > 1 && !strcmp(names[1], "--brief");
     count -= brief, names += brief;
     const char *effort = getenv("FASTSVM_EFFORT");

@@ -10,7 +10,7 @@
 
 #define LENGTH(array) ((int)(sizeof(array) / sizeof *(array)))
 
-extern bool brief, thorough;
+extern bool brief, thorough, real_card;
 extern int isa_count; /* the instruction sets to check */
 
 /* Names the case that the next failures belong to. */
@@ -32,5 +32,12 @@ void check_text(void);
 void check_threads(void);
 void check_memory(void);
 void check_interruption(void);
+/* The CUDA back end's are in cuda/. */
+void check_cuda_conformance(void);
+void check_cuda_solves(void);
+void check_cuda_faults(void);
+
+/* A part of check_solver, for up to 6,100 rows. */
+void check_large_solve(const fsvm_backend *backend, int32_t count, double gamma);
 
 #endif

@@ -7,13 +7,6 @@
 
 /* Few rows, as a scenario runs once for each allocation; and enough rows for threads to start. */
 enum { FEW_ROWS = 100, MORE_ROWS = 450, THREADS = 4 };
-static const double SEPARATION = 0.3;
-
-typedef struct {
-    fsvm_error error;
-    uint64_t digest;
-    bool strayed;
-} Outcome;
 
 typedef struct {
     const Scenario *scenario;
@@ -25,24 +18,8 @@ typedef struct {
 
 static int struck, survived, filled_caches;
 
-void *run_array(Run *run, int64_t count, size_t size) {
-    if (run->array_count == MOST_ARRAYS)
-        abort();
-    const size_t bytes = run->arrays[run->array_count].bytes = (size_t)count * size;
-    return run->arrays[run->array_count++].start = allocate(bytes);
-}
-
 static Outcome play(const Trial *trial) {
-    Run run = {&trial->call, &trial->subject, .gram = trial->gram};
-    Outcome outcome = {.error = trial->scenario->play(&run)};
-    outcome.strayed = run.strayed;
-    for (int k = 0; k < run.array_count; k++) {
-        const unsigned char *bytes = run.arrays[k].start;
-        for (size_t at = 0; !outcome.error && at < run.arrays[k].bytes; at++)
-            outcome.digest = (outcome.digest ^ bytes[at]) * 0x100000001b3u;
-        free(run.arrays[k].start);
-    }
-    return outcome;
+    return play_scenario(trial->scenario, &trial->call, &trial->subject, trial->gram);
 }
 
 static bool is_right(const Trial *trial, Outcome outcome) {
@@ -97,8 +74,7 @@ static void try_each_kind(const Scenario *scenario, int32_t count, void (*sweep)
             continue;
         Trial trial = {.scenario = scenario};
         describe("%s, %s", scenario->name, KIND_NAMES[kind]);
-        subject_open(&trial.subject, kind, scenario->count ? scenario->count : count,
-                     scenario->separation ? scenario->separation : SEPARATION);
+        scenario_subject(scenario, kind, count, &trial.subject);
         open_gram(&trial, 1, 0);
         trial.undisturbed = play(&trial);
         fsvm_gram_destroy(trial.gram);

@@ -21,6 +21,8 @@ bool fault_end(void) {
     return requests > current.after;
 }
 
+long fault_requests(void) { return requests; }
+
 bool fault_strikes(Cause cause) {
     if (cause != current.cause)
         return false;

@@ -15,6 +15,7 @@ typedef struct {
 /* Only while no call is running. The end says whether the fault came about. */
 void fault_begin(Fault fault);
 bool fault_end(void);
+long fault_requests(void); /* since its beginning */
 
 /* Counts one request, and says whether it must fail. */
 bool fault_strikes(Cause cause);

@@ -32,6 +32,17 @@ typedef struct {
     double separation;
 } Scenario;
 
+typedef struct {
+    fsvm_error error;
+    uint64_t digest; /* of the result */
+    bool strayed;
+} Outcome;
+
+/* It has `count` rows, unless the scenario needs its own. */
+void scenario_subject(const Scenario *scenario, Kind kind, int32_t count, Subject *subject);
+Outcome play_scenario(const Scenario *scenario, const fsvm_call *call, const Subject *subject,
+                      fsvm_gram *gram);
+
 #define ONLY(kind) (1u << (kind))
 enum {
     ALL_KINDS = ONLY(KINDS) - 1,
@@ -41,5 +52,6 @@ enum {
 
 /* In calls.c and solves.c. Each list ends with one that has no name. */
 extern const Scenario CALLS[], SOLVES[];
+const Scenario *scenario_named(const char *name);
 
 #endif

@@ -1,6 +1,7 @@
 /* KKT gaps and decision values, computed again in plain C. */
 #include "plain.h"
 
+enum { MANY = 6100 }; /* enough rows for a start from samples */
 static const double C = 3;
 static const fsvm_settings UNLIMITED = {INFINITY, INFINITY, -1, .shrinking = true};
 
@@ -43,32 +44,31 @@ static void check_small(int isa, const fsvm_kernel *kernel, const fsvm_matrix *m
     expect(!memcmp(alpha[0], alpha[1], sizeof alpha[0]), "threads and cache change no bit");
 }
 
-/* Enough rows for a start from samples; then one is left out, from the solution and its gradient.
- */
-static void check_large(double gamma) {
-    enum { MANY = 6100, WIDTH = 3 };
+/* After the solve, one row is left out, from the solution and its gradient. */
+void check_large_solve(const fsvm_backend *backend, int32_t count, double gamma) {
+    enum { WIDTH = 3 };
     static double alpha[MANY], gradient[MANY], targets[MANY], bounds[MANY];
     static int32_t all[MANY];
     static int8_t signs[MANY];
-    for (int i = 0; i < MANY; i++) {
+    for (int i = 0; i < count; i++) {
         all[i] = i, signs[i] = i % 2 ? 1 : -1, targets[i] = -1, bounds[i] = 1, alpha[i] = 0;
         for (int k = 0; k < WIDTH; k++)
             X[i * WIDTH + k] = drand48() + drand48() + 0.3 * signs[i];
     }
     Sample sample = {0};
     add(&sample, FSVM_RBF, base(&sample, FSVM_DISTANCE, -1), -1, 0, gamma, 0);
-    const fsvm_call call = {.threads = 2};
-    fsvm_problem problem = {MANY, 0, all, signs, targets, bounds, .tol = 1e-3, alpha, gradient};
+    const fsvm_call call = {.threads = 2, .backend = backend};
+    fsvm_problem problem = {count, 0, all, signs, targets, bounds, .tol = 1e-3, alpha, gradient};
     fsvm_certificate proof;
     fsvm_gram *gram;
-    MUST(fsvm_gram_create(&call, &sample.kernel, &(fsvm_matrix){MANY, WIDTH, .values = X},
-                          &(fsvm_selection){all, (int32_t[]){0, MANY}, 1}, 0, &gram));
+    MUST(fsvm_gram_create(&call, &sample.kernel, &(fsvm_matrix){count, WIDTH, .values = X},
+                          &(fsvm_selection){all, (int32_t[]){0, count}, 1}, 0, &gram));
     MUST(fsvm_solve(&call, gram, &problem, 1, &UNLIMITED, &proof));
     double top = -INFINITY, bottom = INFINITY;
     int32_t held_out = 0;
-    for (int i = 0; i < MANY; i++) {
+    for (int i = 0; i < count; i++) {
         double v = signs[i];
-        for (int j = 0; j < MANY; j++)
+        for (int j = 0; j < count; j++)
             if (alpha[j])
                 v -= alpha[j] * signs[j] *
                      value_of(sample.steps, 1, X + i * WIDTH, X + j * WIDTH, WIDTH);
@@ -76,7 +76,7 @@ static void check_large(double gamma) {
         bottom = (signs[i] > 0 ? alpha[i] > 0 : alpha[i] < 1) ? fmin(bottom, v) : bottom;
         held_out = alpha[i] > 0 && alpha[i] < 0.5 ? i : held_out;
     }
-    describe("many rows, gamma %g", gamma);
+    describe("%d rows, gamma %g", count, gamma);
     expect(top - bottom <= problem.tol, "the KKT gap is within tol");
     bounds[held_out] = 0;
     problem.rules = (fsvm_rules){FSVM_START_GRADIENT, FSVM_STOP_SIGN, .held_out_row = held_out};
@@ -90,6 +90,6 @@ void check_solver(void) {
     each_problem(check_small);
     if (brief)
         return;
-    check_large(1);
-    check_large(40);
+    check_large_solve(NULL, MANY, 1);
+    check_large_solve(NULL, MANY, 40);
 }

@@ -21,8 +21,11 @@ static char COMMAND[] =
     " -Wall -Wextra -Werror -Wno-unknown-pragmas -Wno-unused-function -Wno-maybe-uninitialized"
     " -shared -fPIC -fvisibility=hidden -nodefaultlibs -include \"$2\" $3 -x c++ \"$1.cu\" -lm -lc"
     " -o \"$1.$$\" && mv \"$1.$$\" \"$1.so\"";
-static char SANITIZERS[] = "-fsanitize=address,undefined -fno-sanitize-recover=all"
-                           " --param=asan-use-after-return=0 -lubsan";
+/* The other checks take much time, and have little to find in device code. */
+static char SANITIZERS[] =
+    "-fsanitize=address,alignment,bounds,shift,signed-integer-overflow,integer-divide-by-zero"
+    " -fno-sanitize-recover=all -fno-sanitize-address-use-after-scope"
+    " --param=asan-use-after-return=0 -lubsan";
 
 typedef struct Image {
     struct Image *next;

@@ -60,7 +60,10 @@ void emulation_fail(const char *pattern, long long after, int status, int sticky
 
 Status planted_failure(const char *function) {
     numbers.calls++;
-    if (!failure.status || fnmatch(failure.pattern, function, 0) || failure.after--)
+    if (!failure.status || fnmatch(failure.pattern, function, 0))
+        return SUCCESS;
+    numbers.matches++;
+    if (failure.after--)
         return SUCCESS;
     numbers.failures++;
     if (failure.sticky)

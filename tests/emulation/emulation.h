@@ -27,6 +27,7 @@ fsvm_compilation emulation_compile(void *context, const char *source, int archit
     /* What has happened: */                                                                       \
     X(violations, 0)                                                                               \
     X(calls, 0)                                                                                    \
+    X(matches, 0)  /* calls that fit the pattern of emulation_fail */                              \
     X(failures, 0) /* that emulation_fail planted */                                               \
     X(compilations, 0)                                                                             \
     X(launches, 0)                                                                                 \

@@ -92,6 +92,11 @@ Status cuModuleGetFunction(Function *function, Module module, const char *name) 
     if (!kernel)
         return NOT_FOUND;
     REQUIRE(shared_bytes(module, name) <= MOST_SHARED_BYTES, INVALID_IMAGE);
+    for (Object *object = objects; object; object = object->next) {
+        const Function known = (Function)object;
+        if (object->kind == FUNCTION && known->module == module && known->kernel == kernel)
+            return *function = known, SUCCESS;
+    }
     Function made = *function = create(FUNCTION, sizeof *made);
     made->module = module, made->kernel = kernel;
     made->registers = dlsym(module->library, "emulation_registers");
