@@ -40,8 +40,9 @@ static void open_gram(Trial *trial, int threads, size_t cache_bytes) {
 
 /* Too small for the rows that a solve reads, unless the scenario is about large ones. */
 static size_t cache_for(const Trial *trial) {
+    enum { WHOLE_SLABS = 8 * 64 }; /* so that it can fill up exactly */
     const size_t count = (size_t)trial->subject.count;
-    return count > 1000 ? 32 << 20 : count * count;
+    return count > 1000 ? 32 << 20 : count * count / WHOLE_SLABS * WHOLE_SLABS;
 }
 
 /* False if the call made too few requests to meet the fault. */
@@ -62,7 +63,7 @@ static bool disturb(Trial *trial, int threads, Fault fault) {
     if (outcome.error && !fault.lasting && !trial->scenario->count)
         expect(is_right(trial, play(trial)), "the next call has the undisturbed bits");
     struck += met, survived += met && !outcome.error;
-    filled_caches += fsvm_gram_cached_bytes(trial->gram) == cache_for(trial) / 8 * 8;
+    filled_caches += fsvm_gram_cached_bytes(trial->gram) == cache_for(trial);
     fsvm_gram_destroy(trial->gram);
     expect(resources_held() == held, "nothing leaks");
     return met;

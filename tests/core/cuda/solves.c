@@ -1,4 +1,6 @@
 /* Whole calls on the CUDA back end. */
+#include <pthread.h>
+
 #include "agreement.h"
 #include "cuda/card.h"
 #include "faults.h"
@@ -6,6 +8,13 @@
 #include "scenarios.h"
 
 static fsvm_backend *pooled, *unpooled;
+
+static long long card_number(const char *name) { return real_card ? 0 : emulation.get(name); }
+
+static void set_card_number(const char *name, long long value) {
+    if (!real_card)
+        emulation.set(name, value);
+}
 
 /* ---- Against plain C and the CPU ---- */
 
@@ -81,9 +90,9 @@ static void check_class_pairs(void) {
     describe("%d class pairs", COUPLES);
     MUST(fsvm_gram_create(&call, &sample.kernel, &matrix, &(fsvm_selection){rows, starts, GROUPS},
                           1 << 20, &gram));
-    const long long before = real_card ? 0 : emulation.get("launches");
+    const long long before = card_number("launches");
     MUST(fsvm_solve(&call, gram, problems, COUPLES, &unlimited, proofs));
-    const long long between = real_card ? 0 : emulation.get("launches");
+    const long long between = card_number("launches");
     for (int k = 0; k < COUPLES; k++) {
         expect(proofs[k].status == FSVM_CONVERGED && gap_of(&problems[k]) <= TOL,
                "the KKT gap is within tol");
@@ -133,6 +142,59 @@ static void check_scenarios(const Scenario *scenario) {
                 check_scenario(scenario, kind, 100);
 }
 
+/* ---- Several callers ---- */
+
+typedef struct {
+    const char *scenario;
+    Kind kind;
+    int32_t rows;
+    Subject subject;
+    fsvm_backend *backend;
+    Outcome alone, in_company;
+} Caller;
+
+static void *call_beside(void *context) {
+    Caller *caller = context;
+    caller->in_company =
+        play_on(scenario_named(caller->scenario), &caller->subject, caller->backend, 3, 8 << 20);
+    return NULL;
+}
+
+/* The emulated card has room for what they need, but not for their caches too. */
+static void check_callers(fsvm_cuda_settings settings) {
+    Caller callers[] = {{"pairs", DENSE, .rows = 600},
+                        {"nu", DENSE, .rows = HELD_ROWS},
+                        {"pairs", SPARSE, .rows = 300},
+                        {"votes", DENSE, .rows = 600},
+                        {"neighbours", DISTANCE, .rows = 600}};
+    pthread_t threads[LENGTH(callers)];
+    fsvm_backend *backend = make_dear(open_card(settings));
+    const long long whole = card_number("memory");
+    long long needed = 0;
+    for (Caller *caller = callers; caller < callers + LENGTH(callers); caller++) {
+        const Scenario *scenario = scenario_named(caller->scenario);
+        scenario_subject(scenario, caller->kind, caller->rows, &caller->subject);
+        set_card_number("peak_bytes", 0);
+        caller->alone = play_on(scenario, &caller->subject, caller->backend = backend, 1, 0);
+        needed += card_number("peak_bytes");
+    }
+    set_card_number("memory", needed);
+    for (int k = 0; k < LENGTH(callers); k++)
+        if (pthread_create(&threads[k], NULL, call_beside, &callers[k]))
+            abort();
+    for (int k = 0; k < LENGTH(callers); k++) {
+        pthread_join(threads[k], NULL);
+        const Caller *caller = &callers[k];
+        describe("%s, %s, beside other callers, %s pools", caller->scenario,
+                 KIND_NAMES[caller->kind], settings.pools ? "with" : "no");
+        expect(!caller->alone.error && !caller->in_company.error, "it succeeds");
+        expect(caller->alone.digest == caller->in_company.digest, "the others change no bit");
+        subject_close(&callers[k].subject);
+    }
+    fsvm_cuda_close(backend);
+    set_card_number("memory", whole);
+}
+
 void check_cuda_solves(void) {
     const long held = resources_held();
     fsvm_cuda_settings settings = load_card();
@@ -153,6 +215,9 @@ void check_cuda_solves(void) {
     check_scenarios(CALLS), check_scenarios(SOLVES);
     check_scenario(scenario_named("regression"), DENSE, HELD_ROWS);
     fsvm_cuda_close(pooled), fsvm_cuda_close(unpooled);
+    check_callers(settings);
+    settings.pools = true;
+    check_callers(settings);
     describe("all calls");
     expect(resources_held() == held, "nothing leaks on the host");
     expect_clean_card();
