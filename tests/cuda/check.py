@@ -14,7 +14,7 @@ import sys
 import sysconfig
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
@@ -24,6 +24,11 @@ TOOLS = "memcheck", "racecheck", "initcheck", "synccheck"
 BUILT, CHECKED, MEMORY_CHECKED, TIMED = 0.2, 0.5, 0.6, 0.985
 GRACE_SECONDS = 5  # after Ctrl-C, in which pytest can still report
 LAST_LINES = 5  # of a failed stage's output, where no line names a failure
+# The C checks then compile as the package does, and not with nvcc.
+COMPILE = (
+    "import sys; from fastsvm._nvrtc import cubin_of; "
+    "sys.stdout.buffer.write(cubin_of(sys.stdin.read(), int(sys.argv[1])))"
+)
 
 
 @dataclass
@@ -166,7 +171,7 @@ def check(options, scratch):
         CHECKED,
         Stage("card", "build.log", show, success="gpu: (?!none)", failure="gpu: .*"),
         pytest_stage("tests", "-n", "auto", "tests/cuda", "--ignore", memory_tests),
-        core,
+        replace(core, environment={"FASTSVM_CUBIN_COMMAND": shlex.join(python("-c", COMPILE))}),
         *map(sanitizer_stage, TOOLS),
     )
     yield from phase(MEMORY_CHECKED, pytest_stage("memory tests", "-n", "1", memory_tests))

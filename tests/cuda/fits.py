@@ -30,6 +30,12 @@ def wide_blobs(rows, features=70, classes=2):
     return blobs(rows, features, classes, spread=0.6)
 
 
+def with_few_vectors(rows):
+    """Shrinking sets most rows aside, and the audit needs only the few support vectors."""
+    y = np.arange(rows) % 2
+    return np.random.default_rng(0).normal(size=(rows, 3)) + 3 * y[:, None], y
+
+
 def rows_in(layout, count):
     """No entry is negative, as some kernels need, and a row's length is about 1."""
     width, density = {"dense": (5, 1), "wide": (70, 1), "sparse": (300, 0.03)}[layout]

@@ -54,11 +54,15 @@ def test_models_open_and_predict_in_a_process_without_a_card_or_driver(tmp_path)
         pickle.dumps((X, y, models, [results(it, X) for it in models]))
     )
     code = f"""
-        import ctypes.util, pickle, pytest
+        import ctypes, pickle, pytest
         from tests.hard_cases.estimators import results
 
         X, y, models, values = pickle.loads(open({str(tmp_path / "models")!r}, "rb").read())
-        missing = "GPU|driver" if ctypes.util.find_library("cuda") else "driver"
+        try:
+            ctypes.CDLL("libcuda.so.1")
+            missing = "GPU|driver"  # a toolkit's stub counts as no driver
+        except OSError:
+            missing = "driver"
         for model, expected in zip(models, values):
             assert model.device == "cuda"
             np.testing.assert_allclose(results(model, X), expected, atol=1e-4)

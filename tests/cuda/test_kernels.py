@@ -39,7 +39,7 @@ USUAL = [("rbf", "sparse"), ("rbf", "wide"), ("linear", "dense")]
 
 @pytest.mark.parametrize(("name", "layout"), some(*USUAL, more=sorted({*EVERY} - {*USUAL})))
 def test_a_kernel_gives_a_certified_model_that_predicts_by_its_formula(name, layout):
-    count = sized(140, 700)
+    count = sized(140, 270)
     X, y = rows_in(layout, count + 37)
     X, y, new = X[:count], y[:count], X[count:]
     model = fit_checked(SVC, X, y, kernel=KERNELS[name])

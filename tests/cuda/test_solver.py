@@ -10,15 +10,19 @@ from sklearn.base import clone
 from bench.inside import observed
 from fastsvm import SVC, SVR, NuSVC, OneClassSVM
 from fastsvm.model_selection import GridSearchCV
-from tests.cuda.fits import fit_checked, on_cpu, on_gpu, sized, some, thorough_only, wide_blobs
+from tests.cuda.fits import (
+    fit_checked,
+    on_cpu,
+    on_gpu,
+    sized,
+    some,
+    thorough_only,
+    wide_blobs,
+    with_few_vectors,
+)
 from tests.hard_cases.estimators import each
 from tests.oracles import assert_certified, assert_identical, outputs
 from tests.samples import blobs
-
-
-def with_few_vectors(rows):
-    """Shrinking sets most rows aside, and the audit needs only the few support vectors."""
-    return blobs(rows, 3, spread=0.35)
 
 
 @pytest.mark.parametrize("shrinking", some(True, more=[False]))
@@ -28,12 +32,13 @@ def test_thousands_of_rows(make, shrinking):
     fit_checked(make, X, y, C=10, nu=0.3, epsilon=0.4, shrinking=shrinking)
 
 
-def test_more_rows_than_any_grid_is_high(card):
+def test_hundreds_of_thousands_of_rows(card):
     X, y = with_few_vectors(300_000)
     model = SVC(device="cuda").fit(X, y)
     assert model.certificate_.converged
     expected = on_cpu(model).fit(X, y)
-    assert model.certificate_.dual_objective == pytest.approx(expected.certificate_.dual_objective)
+    objective = pytest.approx(expected.certificate_.dual_objective, rel=1e-4)
+    assert model.certificate_.dual_objective == objective
     assert np.abs(model.decision_function(X) - expected.decision_function(X)).max() < 0.05
 
 

@@ -8,7 +8,7 @@ import traceback
 
 from fastsvm import SVC, SVR, KernelNeighborsClassifier, KernelRidge, NuSVC, _devices, _nvrtc
 from fastsvm import kernels as K
-from tests.cuda.fits import rows_in, wide_blobs
+from tests.cuda.fits import rows_in, wide_blobs, with_few_vectors
 from tests.hard_cases.estimators import assert_right
 from tests.oracles import kernel_matrix
 from tests.samples import blobs
@@ -35,7 +35,7 @@ def fits():
         yield SVC(kernel="linear"), rows_in(layout, 70)
         yield SVC(kernel=EVERY_OPERATION), rows_in(layout, 70)
         yield SVC(kernel=EVERY_OPERATION, C=100, tol=1e-11), rows_in(layout, 37)
-    X, y = blobs(1500, 3, spread=0.35)  # enough to keep the gradient on the card
+    X, y = with_few_vectors(1500)  # enough to keep the gradient on the card
     yield NuSVC(nu=0.3), (X, y)
     yield SVR(epsilon=0.4), (X[:750], y[:750])
 
