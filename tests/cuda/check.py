@@ -20,8 +20,8 @@ from tempfile import TemporaryDirectory, TemporaryFile
 
 ROOT = Path(__file__).parents[2]
 TOOLS = "memcheck", "racecheck", "initcheck", "synccheck"
-# The shares of the budget by which each phase must have ended. Spare time goes to the next.
-BUILT, CHECKED, MEMORY_CHECKED, TIMED = 0.2, 0.5, 0.6, 0.985
+# The shares of the time that is left which each phase may take.
+BUILD, CHECKS, MEMORY, REST = 0.5, 0.45, 0.2, 0.98
 GRACE_SECONDS = 5  # after Ctrl-C, in which pytest can still report
 LAST_LINES = 5  # of a failed stage's output, where no line names a failure
 # The C checks then compile as the package does, and not with nvcc.
@@ -141,7 +141,7 @@ def sanitizer_stage(tool):
 
 def check(options, scratch):
     """Gives the summary's lines as they come."""
-    started, site = time.monotonic(), scratch / "site"
+    end, site = time.monotonic() + options.seconds, scratch / "site"
     paths = {"PYTHONPATH": str(site), "PATH": sysconfig.get_path("scripts")}
     environment = os.environ | {
         **{name: f"{path}{os.pathsep}{os.environ.get(name, '')}" for name, path in paths.items()},
@@ -154,33 +154,34 @@ def check(options, scratch):
     }
 
     def phase(share, *stages):
-        return run_together(stages, environment, options.logs, started + share * options.seconds)
+        now = time.monotonic()
+        return run_together(stages, environment, options.logs, now + share * (end - now))
 
     offline = "--no-build-isolation", "--no-deps", "--no-index", "--disable-pip-version-check"
     build = Stage("build", "build.log", python("-m", "pip", "install", *offline, "-t", site, "."))
     core = Stage("conformance", "core.log", ["bash", ".ci/core", "card"], failure="FAILED.*")
-    yield from (lines := phase(BUILT, build, Stage("nvidia-smi", "build.log", ["nvidia-smi"])))
+    yield from (lines := phase(BUILD, build, Stage("nvidia-smi", "build.log", ["nvidia-smi"])))
     if not lines[0].startswith("ok"):  # the others would find no package, or an older one
         yield "FAILED  the tests, the sanitizers and the benchmark: they need the build"
-        yield from phase(TIMED, core)
+        yield from phase(REST, core)
         return
 
     show = python("-c", "import fastsvm; fastsvm.show_config()")
     memory_tests = "tests/cuda/test_memory.py"
     yield from phase(
-        CHECKED,
+        CHECKS,
         Stage("card", "build.log", show, success="gpu: (?!none)", failure="gpu: .*"),
         pytest_stage("tests", "-n", "auto", "tests/cuda", "--ignore", memory_tests),
         replace(core, environment={"FASTSVM_CUBIN_COMMAND": shlex.join(python("-c", COMPILE))}),
         *map(sanitizer_stage, TOOLS),
     )
-    yield from phase(MEMORY_CHECKED, pytest_stage("memory tests", "-n", "1", memory_tests))
+    yield from phase(MEMORY, pytest_stage("memory tests", "-n", "1", memory_tests))
 
-    left = started + TIMED * options.seconds - time.monotonic() - 2 * GRACE_SECONDS
+    left = REST * (end - time.monotonic()) - 2 * GRACE_SECONDS
     flags = ["--seconds", f"{max(left, 1):.0f}", "--json", options.logs / "bench.json"]
     flags += ["--data", options.data] * bool(options.data)
     bench = python("-m", "bench.gpu", *flags, *options.bench)
-    yield from phase(TIMED, Stage("benchmark", "bench.log", bench, failure="FAILED.*"))
+    yield from phase(REST, Stage("benchmark", "bench.log", bench, failure="FAILED.*"))
 
 
 def parse(arguments):
