@@ -127,7 +127,7 @@ def main(arguments: list[str] | None = None) -> int:
 
     results = benchmark.results
     verdicts = {name: measure.judge(cases.CASES[name], results[name]) for name in results}
-    tables = gpu_report.comparison, gpu_report.stages, gpu_report.targets
+    tables = [gpu_report.comparison, gpu_report.stages] + [gpu_report.targets] * (not options.rows)
     print(*(f"\n{table(results)}" for table in tables), "", sep="\n")
     for name, reason in benchmark.skipped.items():
         print(f"skipped {name}: {reason}")

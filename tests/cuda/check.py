@@ -87,7 +87,7 @@ class Run:
             cause = "it never reported success"
         if not cause:
             return [f"ok      {stage.name} ({self.seconds:.0f} s)"]
-        found = dict.fromkeys(match[0].strip() for match in re.finditer(stage.failure, text))
+        found = dict.fromkeys(" ".join(it[0].split()) for it in re.finditer(stage.failure, text))
         details = found or text.strip().splitlines()[-LAST_LINES:]
         return [f"FAILED  {stage.name}: {cause}; see {stage.log}", *(f"    {it}" for it in details)]
 
@@ -135,7 +135,7 @@ def sanitizer_stage(tool):
         ["compute-sanitizer", f"--tool={tool}", *options, *python("-m", "tests.cuda.workload")],
         {"FASTSVM_CUDA_POOLS": "0"},
         success=r"(?s)The workload is done.*SUMMARY: 0 (errors|hazards)",
-        failure=r"(?m)^========= \S.*(\n=========  +at .*)?|^\w+Error: .*",
+        failure=r"(?m)^========= (?!COMPUTE-SANITIZER)\S.*(\n=========  +at .*)?|^\w+Error: .*",
     )
 
 

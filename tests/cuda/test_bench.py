@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from bench import cases, gpu, measure
+from bench import cases, gpu, gpu_report, measure
 from bench.contenders import GPU, OURS
 from tests.cuda.driver import child_environment
 
@@ -29,7 +29,11 @@ def test_a_whole_run_goes_on_after_a_failing_case(tmp_path, monkeypatch, capsys)
     assert results[GPU]["certified"]
     assert results[GPU]["right"]
     assert results[GPU]["compile_seconds"] > 0 == results[OURS]["compile_seconds"]
-    assert "fit in 10 s" in capsys.readouterr().out
+    assert "100.00%" in capsys.readouterr().out
+    results[GPU]["fit_seconds"], results[OURS]["fit_seconds"] = 11, 22
+    goals = gpu_report.targets({"million-noisy": results}).replace(" ", "")
+    assert "|fitin10s|11.000s|no|" in goals
+    assert "|fasterthantheCPU|2.0x|yes|" in goals
 
 
 def test_a_target_that_the_budget_does_not_reach_is_a_failure(tmp_path):
