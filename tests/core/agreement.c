@@ -63,6 +63,8 @@ void expect_agreement(const fsvm_backend *backend, const Sample *sample, int wid
     make_problem(sample, COUNT, width, density, 0);
     const fsvm_certificate cpu = solve_on(NULL, sample, width, task);
     const fsvm_certificate other = solve_on(backend, sample, width, task);
+    if (sample->kernel.indefinite) /* then there is no duality gap, and no one optimum */
+        return;
     expect(fabs(cpu.dual_objective - other.dual_objective) <=
                fmax(cpu.duality_gap, other.duality_gap) + 1e-12 * fabs(cpu.dual_objective),
            "the objectives agree to within their duality gaps");
