@@ -237,7 +237,7 @@ struct fsvm_backend {
 
     /* These three are NULL where the back end is the host. `fetch` brings the whole of the last
      * update's gradient, and `forget` frees a reader's `held`. `recompute` is a product of own rows
-     * that the host computes without the device, in `differences` and with SUM_COMPENSATED. */
+     * that the host computes without the device, in float64 and with SUM_COMPENSATED. */
     bool (*fetch)(Reader *reader, double *gradient);
     void (*forget)(Reader *reader);
     bool (*recompute)(Reader *reader, const Product *product);

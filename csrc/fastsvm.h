@@ -51,6 +51,7 @@ typedef struct {
     int (*compare)(void *context, const fsvm_objects *a, const fsvm_objects *b, double *out);
     void *context;
     const fsvm_backend *backend; /* of a Gram matrix that the call creates; NULL for the CPU's */
+    double *compiling; /* NULL, or gains the seconds spent on that, which no time limit counts */
 } fsvm_call;
 
 /* ---- The CUDA back end ---- */

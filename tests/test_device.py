@@ -19,7 +19,7 @@ import fastsvm
 from fastsvm import SVC, KernelPCA, KernelRidge, _devices, _nvrtc, io
 from fastsvm import kernels as k
 from fastsvm._cli import main
-from fastsvm._native import DeviceError
+from fastsvm._errors import DeviceError
 from fastsvm._resources import cache_budget, cache_bytes
 from fastsvm.model_selection import GridSearchCV, LeaveOneOut, _running, cv_error
 from tests.hard_cases.estimators import results

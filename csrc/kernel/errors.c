@@ -30,7 +30,7 @@ static double differences_error(const Step *step, const Peak *peak, const Precis
     const double entries =
         min_real(peak->entries + (double)frame->centre.count, (double)frame->width);
     if (frame->layout == LAYOUT_SPARSE)
-        return roundings((precision->compensated ? 1 : 10) * (entries + term));
+        return roundings(precision->compensated ? entries + term + 1 : 10 * (entries + term));
     return roundings((double)min_int(frame->width, precision->column_run) +
                      runs_of(frame, precision) - 1 + term);
 }

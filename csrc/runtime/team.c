@@ -36,7 +36,7 @@ typedef struct {
     atomic_bool closing, entered;
     _Alignas(64) atomic_uint news; /* changes whenever a waiting thread should look again */
     atomic_int sleepers;
-    atomic_llong progress;
+    atomic_llong progress, stopped_nanoseconds;
 } Team;
 
 struct Worker {
@@ -55,21 +55,36 @@ void team_fail(Worker *worker, fsvm_error error) {
     atomic_compare_exchange_strong(&worker->team->error, &none, (int)error);
 }
 
-/* A poll may end its thread, as Python's does in a daemon thread at exit. The helpers still use
- * that thread's stack, so it stops them and stays. */
+/* The caller's code may end its thread, as Python does to a daemon thread at exit. The helpers
+ * still use that thread's stack, so it stops them and stays. */
 static void linger(void *worker) {
     team_fail(worker, FSVM_INTERRUPTED);
     for (;;)
         pause();
 }
 
+typedef struct {
+    Worker *worker;
+    void (*function)(void *argument);
+    void *argument;
+} CallBack;
+
+static void call_with_guard(void *context) {
+    const CallBack *call = context;
+    pthread_cleanup_push(linger, call->worker);
+    call->function(call->argument);
+    pthread_cleanup_pop(0);
+}
+
+void team_call_back(Worker *worker, void (*function)(void *argument), void *argument) {
+    fibers_leave_for(worker->fibers, call_with_guard, &(CallBack){worker, function, argument});
+}
+
 static void poll_caller(void *argument) {
     Worker *worker = argument;
     const fsvm_call *call = worker->team->call;
-    pthread_cleanup_push(linger, worker);
     if (call->poll(call->context, (double)worker->team->progress / PROGRESS_UNIT))
         team_fail(worker, FSVM_INTERRUPTED);
-    pthread_cleanup_pop(0);
     worker->next_poll = clock_seconds() + POLL_SECONDS;
 }
 
@@ -79,7 +94,7 @@ bool team_stopped(Worker *worker) {
         return true;
     Worker *base = worker->base;
     if (base == team->workers && team->call->poll && clock_seconds() >= base->next_poll)
-        fibers_leave_for(worker->fibers, poll_caller, base);
+        team_call_back(worker, poll_caller, base);
     return team->error;
 }
 
@@ -88,6 +103,14 @@ void team_advance(Worker *worker, double share_done) {
 }
 
 Fibers *team_fibers(const Worker *worker) { return worker->fibers; }
+
+double team_clock(const Worker *worker) {
+    return clock_seconds() - 1e-9 * (double)worker->team->stopped_nanoseconds;
+}
+
+void team_stop_clock_for(Worker *worker, double seconds) {
+    worker->team->stopped_nanoseconds += (long long)(1e9 * seconds);
+}
 
 int team_isa(const Worker *worker) { return worker->team->call->isa; }
 
@@ -323,6 +346,8 @@ fsvm_error team_call(const fsvm_call *call, void (*body)(Worker *worker, void *c
             pthread_join(team.workers[i].thread, NULL);
         free_scratch(&team.workers[i]);
     }
+    if (call->compiling)
+        *call->compiling += 1e-9 * (double)team.stopped_nanoseconds;
     memory_free(team.workers);
     pthread_mutex_destroy(&team.lock);
     pthread_cond_destroy(&team.wake);

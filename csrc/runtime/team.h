@@ -33,6 +33,13 @@ void team_fail(Worker *worker, fsvm_error error);
 void team_advance(Worker *worker, double share_done);
 int team_isa(const Worker *worker);
 
+/* The seconds that time limits count. They stand still while the call waits for a compiler. */
+double team_clock(const Worker *worker);
+void team_stop_clock_for(Worker *worker, double seconds);
+
+/* For a function that enters the caller's code, which needs the thread's own stack. */
+void team_call_back(Worker *worker, void (*function)(void *argument), void *argument);
+
 /* The call's `compare`. False, and not called, once stopped. */
 bool team_compare(Worker *worker, const fsvm_objects *a, const fsvm_objects *b, double *out);
 

@@ -9,7 +9,7 @@ void active_lay_out(Active *active, Arena *arena, const Dual *dual) {
 /* By row, so that a row's variables stay together, and each sample holds the smaller ones. */
 void activate(Active *active, const FullGradient *gradient, double share) {
     const Dual *dual = active->dual;
-    dual->kernel->needs_fetch = active->only_rounds = false;
+    dual->kernel->needs_fetch = active->resumes = false;
     for (int32_t part = 0, count = 0; part < PARTS; part++) {
         for (int32_t i = dual->starts[part]; i < dual->starts[part + 1]; i++) {
             active->variables[count] = i;
@@ -26,7 +26,7 @@ void active_refresh(Active *active) {
     for (int32_t at = 0; at < active_count(active); at++)
         active->flags[at] = moves_of(active->dual, active->variables[at]);
     active_gradient(active);
-    active->only_rounds = false;
+    active->resumes = false;
     active_update(active, active->dual->errors->float64, &(Terms){0}, (RowList){0});
 }
 
@@ -35,11 +35,11 @@ bool active_update(Active *active, const Precision *precision, const Terms *term
     const RowList rows = {terms->rows, terms->count};
     const Update update = {
         precision,        rows, terms->coefficients, active->starts,  active->rows, active->flags,
-        active->gradient, set,  active->only_rounds, active->extremes};
+        active->gradient, set,  active->resumes,     active->extremes};
     Scan scan = {0};
     if (!kernel->backend->update(kernel, &update, &scan))
         return false;
-    active->only_rounds = true;
+    active->resumes = true;
     active->free_count = scan.free_count;
     active->gap = -INFINITY;
     for (int part = 0; part < PARTS; part++) {
@@ -52,14 +52,14 @@ bool active_update(Active *active, const Precision *precision, const Terms *term
 
 const double *active_gradient(const Active *active) {
     Reader *kernel = active->dual->kernel;
-    if (active_is_partial(active))
+    if (is_kept_on_device(active))
         kernel->backend->fetch(kernel, active->gradient);
     return active->gradient;
 }
 
 double active_multiplier(const Active *active, int part) {
     const PartScan *scan = &active->scans[part];
-    if (active_is_partial(active))
+    if (is_kept_on_device(active))
         return multiplier_of(scan->free_sum, scan->free_count, active->extremes[part]);
     double sum = 0;
     int32_t count = 0;
@@ -79,7 +79,7 @@ static bool stays(Extremes extremes, unsigned flags, double gradient) {
 void shrink(Active *active, double room) {
     /* A device's count is from the last extremes, which is near enough to save most fetches. */
     const int32_t expected = active->scans[0].violating + active->scans[1].violating;
-    if (active_is_partial(active) && expected > WORTH_SHRINKING * active_count(active))
+    if (is_kept_on_device(active) && expected > WORTH_SHRINKING * active_count(active))
         return;
     const double *gradient = active_gradient(active);
     Extremes extremes[PARTS];
@@ -94,7 +94,7 @@ void shrink(Active *active, double room) {
         return;
 
     count = 0;
-    active->only_rounds = false;
+    active->resumes = false;
     for (int32_t part = 0, at = 0; part < PARTS; part++) {
         for (; at < active->starts[part + 1]; at++) {
             active->variables[count] = active->variables[at];

@@ -12,7 +12,7 @@ typedef struct {
     int32_t *variables, *rows;
     double *gradient; /* after a round, see active_gradient */
     uint8_t *flags;
-    bool only_rounds;         /* have changed it since the last update */
+    bool resumes;             /* nothing but a round has changed it since the last update */
     Extremes extremes[PARTS]; /* these four are from the last update */
     double gap;
     int32_t free_count;
@@ -35,7 +35,7 @@ bool active_update(Active *active, const Precision *precision, const Terms *term
 
 /* Whether a device has kept the gradient, so that the host has it only for the last round's set and
  * for the scans' lists. */
-static inline bool active_is_partial(const Active *active) {
+static inline bool is_kept_on_device(const Active *active) {
     return active->dual->kernel->needs_fetch;
 }
 

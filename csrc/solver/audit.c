@@ -27,7 +27,9 @@ bool audit_gradient(const FullGradient *g) {
         rows[k] = dual->rows[variables[k]];
 
     double sums[2 * AUDITED_VARIABLES] = {0}, carries[2 * AUDITED_VARIABLES] = {0};
-    const Product product = {dual->errors->differences,
+    /* The proof's own formula, as another may overflow where it does not. */
+    const Product product = {dual->traits->precomputed ? dual->errors->differences
+                                                       : g->method.precision,
                              {g->terms.rows, g->terms.count},
                              {rows, count},
                              .columns = 1,

@@ -21,7 +21,7 @@ static void solve_one(Worker *worker, void *context, int64_t index) {
     const Batch *batch = context;
     const fsvm_problem *problem = &batch->problems[index];
     const fsvm_settings *settings = batch->settings;
-    const double now = clock_seconds(), deadline = deadline_of(batch, index);
+    const double now = team_clock(worker), deadline = deadline_of(batch, index);
     Reader kernel = reader_open(worker, batch->gram, (RowList){problem->rows, problem->size});
     Budget budget = {
         .kernel = &kernel,

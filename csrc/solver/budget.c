@@ -11,7 +11,7 @@ bool time_is_up(const Budget *budget, const Dual *dual, double gap_share) {
     const double values = support * (rows + dual->errors->float64->cost * exact);
     const double modelled = dual->kernel->cycles / dual->traits->costs.computed_value;
     const double done = max_real((double)dual->kernel->evaluations, modelled);
-    const double pace = (clock_seconds() - budget->started) / max_real(done, support * rows + 1);
+    const double pace = (clock_of(budget) - budget->started) / max_real(done, support * rows + 1);
     return lacks_time(budget, pace * values);
 }
 
@@ -25,7 +25,7 @@ void show_progress(Budget *budget, double share_done) {
 void end_stage(Budget *budget, fsvm_stage stage) {
     if (!budget->profile)
         return;
-    const fsvm_effort now = {(int64_t)(1e9 * clock_seconds()), budget->kernel->evaluations};
+    const fsvm_effort now = {(int64_t)(1e9 * clock_of(budget)), budget->kernel->evaluations};
     fsvm_effort *sum = &budget->profile[stage], last = budget->booked;
     __sync_fetch_and_add(&sum->nanoseconds, now.nanoseconds - last.nanoseconds);
     __sync_fetch_and_add(&sum->kernel_evaluations,

@@ -15,8 +15,10 @@ typedef struct {
 
 static inline bool out_of_steps(const Budget *budget) { return budget->steps >= budget->max_steps; }
 
+static inline double clock_of(const Budget *budget) { return team_clock(budget->kernel->worker); }
+
 static inline bool lacks_time(const Budget *budget, double seconds) {
-    return isfinite(budget->deadline) && clock_seconds() + seconds >= budget->deadline;
+    return isfinite(budget->deadline) && clock_of(budget) + seconds >= budget->deadline;
 }
 
 /* Whether only enough is left for a certificate, whose cost grows with the share of the first gap

@@ -83,7 +83,7 @@ static bool is_solved_enough(const Active *active) {
 
 /* The rest of a solve takes longer than its samples, so they may use half of its time. */
 static bool can_go_on(const Budget *budget) {
-    return !out_of_steps(budget) && !lacks_time(budget, clock_seconds() - budget->started);
+    return !out_of_steps(budget) && !lacks_time(budget, clock_of(budget) - budget->started);
 }
 
 /* False if SMO crawls or the budget runs out. */
@@ -128,14 +128,14 @@ double start_from_samples(Smo *smo, Active *active, Dual *dual, Budget *budget,
             !sample_predicts(active, share))
             break;
 
-        const double next = SAMPLE_GROWTH * share, began = clock_seconds();
+        const double next = SAMPLE_GROWTH * share, began = clock_of(budget);
         const double free = active->free_count, bounded = support_count(dual) - free;
         activate(active, NULL, next);
         if (!find_gradient(active, &smo->terms, strategy->precision, share))
             break;
         /* If the rest of the solve will not fit, start from 0, whose certificate is cheap unless
          * there are totals. */
-        const double rest = PASSES_AFTER_SAMPLES * (clock_seconds() - began) / share;
+        const double rest = PASSES_AFTER_SAMPLES * (clock_of(budget) - began) / share;
         if (next == 1 && !has_totals(dual) && lacks_time(budget, rest))
             break;
         predict_bounds(active, dual, next,

@@ -109,7 +109,7 @@ static void add_violators(WorkingSet *set, Active *active, int part, int32_t eac
                        extremes.low,
                        1 / (extremes.up - extremes.low)};
     const RowList listed = active->scans[part].places;
-    if (active_is_partial(active))
+    if (is_kept_on_device(active))
         for (int32_t k = 0; k < listed.count; k++)
             offer_violator(&found, active, listed.rows[k]);
     else
@@ -136,7 +136,7 @@ void select_working_set(WorkingSet *set, Active *active, bool shrinks) {
         add_violators(set, active, part, (size - kept) / (2 * parts));
     const int32_t listed = active->scans[0].places.count + active->scans[1].places.count;
     active->dual->kernel->cycles +=
-        ACTIVE_VARIABLE_CYCLES * (active_is_partial(active) ? listed : active_count(active));
+        ACTIVE_VARIABLE_CYCLES * (is_kept_on_device(active) ? listed : active_count(active));
     if (shrinks)
         shrink(active, 0);
 

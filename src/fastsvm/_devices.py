@@ -2,10 +2,10 @@
 
 import os
 import threading
-from contextlib import suppress
 
 from fastsvm import _nvrtc
-from fastsvm._native import Card, DeviceError
+from fastsvm._errors import DeviceError
+from fastsvm._native import Card
 
 _FORKED = (
     "CUDA does not work in a process that was forked after its parent used it. Start processes "
@@ -68,9 +68,10 @@ def require(name: str) -> Card | None:
 def find(name: str) -> Card | None:
     """For a fitted model, which predicts on the CPU where its device is missing."""
     if name not in _missing:
-        with suppress(DeviceError, MemoryError):
+        try:
             return require(name)
-        _missing.add(name)
+        except DeviceError:
+            _missing.add(name)
     return None
 
 

@@ -9,8 +9,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from fastsvm._errors import DeviceError
 from fastsvm._files import replacing
-from fastsvm._native import DeviceError
 
 OPTIONS = "--std=c++17", "--fmad=false"
 # Each major version, and the folder of its wheel. Those of 12 come first, as drivers of both 12

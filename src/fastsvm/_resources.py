@@ -20,10 +20,8 @@ from fastsvm._native import Card
 MAX_THREADS = 256
 CACHE_SHARE = 0.25  # of the memory limit: leaves room for the data, its copies and other programs
 MOST_CACHE_SHARE = 0.6  # whatever is asked: a held matrix and its factor must both fit
-CARD_SHARE, MOST_CARD_SHARE = (
-    0.5,
-    0.9,
-)  # the same, of a GPU's memory; the core takes less if it must
+# The same, of a GPU's memory. The core takes less if it must.
+CARD_SHARE, MOST_CARD_SHARE = 0.5, 0.9
 # joblib writes a worker process's share into each library's variable, unless the user exported
 # it, as many do OMP_NUM_THREADS. These two are the least often exported.
 _SHARE_VARIABLES = "BLIS_NUM_THREADS", "NUMBA_NUM_THREADS"

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import time
 import warnings
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from fastsvm import SVC, SVR, KernelNeighborsClassifier, KernelPCA, KernelRidge, _nvrtc
+from fastsvm import SVC, SVR, KernelNeighborsClassifier, KernelPCA, KernelRidge, _devices, _nvrtc
 from tests.cuda.driver import ON_CARD, emulate
 from tests.cuda.fits import on_gpu, sized, some
 from tests.hard_cases.estimators import SVMS, each, results
@@ -163,6 +164,26 @@ def test_a_limit_gives_a_feasible_model_and_a_true_gap(limit):
     assert model.certificate_.status in limit
     worst = max(part.kkt_gap for part in audit(model, X, y))
     assert model.certificate_.kkt_gap == pytest.approx(worst, rel=1e-5)
+
+
+def test_max_time_does_not_count_compiling(monkeypatch):
+    expected, compile_now = SVC(device="cuda").fit(X, y), _nvrtc.cubin_of
+    _devices._cards.clear()
+    waits = iter([3])  # the whole limit, which is otherwise far from reached
+
+    def compile_slowly(source, architecture):
+        time.sleep(next(waits, 0))
+        return compile_now(source, architecture)
+
+    monkeypatch.setattr(_nvrtc, "cubin_of", compile_slowly)
+    model = SVC(device="cuda", max_time=3).fit(X, y)
+    assert_array_equal(model.dual_coef_, expected.dual_coef_)
+
+
+def test_a_distance_that_overflows_is_no_fault_of_the_card():
+    far = X * 4e153
+    model, expected = (SVC(gamma=1e-308, device=it).fit(far, y) for it in ("cuda", "cpu"))
+    assert_allclose(model.decision_function(far), expected.decision_function(far), atol=1e-2)
 
 
 def test_the_progress_bar_fills(capsys):

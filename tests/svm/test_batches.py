@@ -1,7 +1,5 @@
 """The road from problems to a model, as values and without an estimator."""
 
-import time
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -16,6 +14,7 @@ from fastsvm._core.matrix import KernelMatrix
 from fastsvm._core.pairs import Pairs, Training
 from fastsvm._core.problems import MAX_TIME, concatenated, one_of
 from fastsvm._core.solving import Settings
+from fastsvm._native import clock
 from fastsvm.kernels import RBF, Linear
 from tests.samples import blobs
 
@@ -73,7 +72,7 @@ def test_a_pair_that_overran_only_its_share_of_the_time_is_finished():
     X, y = blobs(2400, classes=3, spread=2)
     formulation = SoftMargin(Training.of_classes(np.ones(2400), y, np.ones(3)), 10)
     matrix, (_, problems) = matrix_of(RBF(0.3), X), cold_problems(formulation, 1e-3)
-    late = Settings(1e-3, 1, max_time=86_400, started=time.monotonic() - 0.9 * 86_400)
+    late = Settings(1e-3, 1, max_time=86_400, started=clock() - 0.9 * 86_400)
     cut = matrix.gram_rows.solve(problems, late).records
     assert cut["status"].tolist() == [MAX_TIME, MAX_TIME, 0]
     found, unlimited = (matrix.solve(problems, one).records for one in (late, Settings(1e-3, 1)))

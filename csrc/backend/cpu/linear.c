@@ -86,11 +86,10 @@ double *w_find(Worker *worker, Side a, const Product *product) {
     return w;
 }
 
-bool cpu_multiply_through_w(Reader *reader, const Product *product) {
+static bool multiply_column(Reader *reader, const Operand *own, const Product *product) {
     Worker *worker = reader->worker;
-    const Operand *own = own_operand(reader, reader->traits->errors.float64);
     const Side a = side_of(own, NULL, product->terms), b = side_of(own, NULL, product->rows);
-    double *w = own ? w_find(worker, a, product) : NULL;
+    double *w = w_find(worker, a, product);
     if (!w)
         return false;
     Pass pass = {layout_routines(float64_routines(worker), &own->parts->packed), b, w, product->out,
@@ -99,4 +98,12 @@ bool cpu_multiply_through_w(Reader *reader, const Product *product) {
                                reader->traits->costs.linear_row * b.count, dot_rows, &pass);
     w_clear(w, a);
     return done;
+}
+
+bool multiply_through_w(Reader *reader, const Operand *own, const Product *product) {
+    for (int c = 0; c < product->columns && !team_stopped(reader->worker); c++) {
+        const Product one = columns_of(product, c, 1);
+        multiply_column(reader, own, &one);
+    }
+    return !team_stopped(reader->worker);
 }

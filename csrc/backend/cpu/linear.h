@@ -1,15 +1,15 @@
-/* A linear kernel's product through w, which costs one pass over each side. Each of these takes
- * only the product's first column. */
+/* A linear kernel's product through w, which costs one pass over each side. */
 #pragma once
 
 #include "backend/cpu/tiles.h"
 
-bool cpu_multiply_through_w(Reader *reader, const Product *product);
+/* On the Gram matrix's own rows, in float64, which may be NULL after a failure. */
+bool multiply_through_w(Reader *reader, const Operand *own, const Product *product);
 
 /* The host's cost for each row of either side. */
 double w_row_cycles(const Frame *frame);
 
-/* The sum of the terms, in the operand's columns, or NULL on failure. It stands in the worker's
- * scratch memory, and must be cleared after use. */
+/* The sum of the terms by their first column of coefficients, in the operand's columns, or NULL on
+ * failure. It stands in the worker's scratch memory, and must be cleared after use. */
 double *w_find(Worker *worker, Side terms, const Product *product);
 void w_clear(double *w, Side terms);

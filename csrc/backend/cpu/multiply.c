@@ -10,14 +10,6 @@
 enum { FEWEST_EXCERPTS = 32, FEWEST_ROWS = 20000, MOST_GROUPS = 2 };
 enum { RECOMPUTED_TERMS = 2048 }; /* that are packed at once, so that they take little memory */
 
-static bool multiply_through_w(Reader *reader, const Product *product) {
-    for (int c = 0; c < product->columns && !team_stopped(reader->worker); c++) {
-        const Product one = columns_of(product, c, 1);
-        cpu_multiply_through_w(reader, &one);
-    }
-    return !team_stopped(reader->worker);
-}
-
 /* Rows against themselves need about half of their values. The caller's own need not be quite
  * symmetric. */
 static bool is_square(const Reader *reader, const Product *product) {
@@ -89,7 +81,7 @@ static bool multiply_distinct(Reader *reader, const Product *product) {
     if (!terms.count || !rows.count)
         return !team_stopped(reader->worker);
     if (traits->linear && !product->queries)
-        return multiply_through_w(reader, product);
+        return multiply_through_w(reader, own_operand(reader, traits->errors.float64), product);
     const bool square = is_square(reader, product);
     const int64_t count = (int64_t)terms.count + (square ? 0 : rows.count);
     if (product->reuse == REUSE_NOTHING && !product->queries &&

@@ -6,7 +6,7 @@
 
 static const StepCosts STEP_COSTS = {
     .dense_column = 3e-4,
-    /* It is likely more. But rows are dense above this ratio, so it bounds the memory they waste.
+    /* Rows are held dense above this ratio, so it is set low, to bound the memory that they waste.
      */
     .sparse_entry = 16 * 3e-4,
     .manhattan_column = 3e-4,
@@ -26,6 +26,10 @@ static const double CYCLES_WORTH_CACHING = 0.04, CACHED_CYCLES = 0.02;
 
 /* A request's trip, however small; and a number's way between the host's arrays and the card. */
 static const double TRIP_CYCLES = 6e4, TRANSFER_CYCLES = 2;
+
+/* A linear kernel's product is about as long as a working set, so a w of more rows' entries than
+ * that takes longer to send than to use on the host. */
+enum { MOST_ROWS_IN_W = 1024 };
 
 /* The most work in a request that shares a batch, and so keeps others waiting. */
 static const double SMALL_CYCLES = 2 * 6e4;

@@ -32,8 +32,11 @@ static void ask_compiler(void *argument) {
 
 static const void *compile(Worker *worker, Modules *modules, const char *source) {
     Compilation job = {modules, source, NULL, FSVM_COMPILING};
-    while (job.state == FSVM_COMPILING && !team_stopped(worker))
-        fibers_leave_for(team_fibers(worker), ask_compiler, &job);
+    while (job.state == FSVM_COMPILING && !team_stopped(worker)) {
+        const double asked = clock_seconds();
+        team_call_back(worker, ask_compiler, &job);
+        team_stop_clock_for(worker, clock_seconds() - asked);
+    }
     if (job.state == FSVM_NOT_COMPILED) {
         card_note(modules->pool->card, "the device code did not compile");
         team_fail(worker, FSVM_DEVICE_ERROR);
@@ -45,7 +48,7 @@ static const void *compile(Worker *worker, Modules *modules, const char *source)
 static Loaded *load(Worker *worker, Modules *modules, char *source) {
     Loaded *loaded = team_allocate(worker, 1, sizeof *loaded);
     const void *cubin = loaded ? compile(worker, modules, source) : NULL;
-    for (int fruitless = 0; cubin;) {
+    for (Retries retries = {0}; cubin;) {
         const Status status = CALL(modules->pool->card, load_module, &loaded->module, cubin);
         if (!status) {
             loaded->source = memory_attach(loaded, source);
@@ -54,7 +57,7 @@ static Loaded *load(Worker *worker, Modules *modules, char *source) {
                 ;
             return loaded;
         }
-        if (!pool_make_room(worker, modules->pool, status, ON_CARD, &fruitless))
+        if (!pool_make_room(worker, modules->pool, status, ON_CARD, &retries))
             break;
     }
     memory_free(loaded);
@@ -73,13 +76,13 @@ Function modules_load(Worker *worker, Modules *modules, char *source, const char
         memory_free(source);
     else
         loaded = load(worker, modules, source);
-    for (int fruitless = 0; loaded;) {
+    for (Retries retries = {0}; loaded;) {
         Function kernel;
         const Status status =
             CALL(modules->pool->card, get_function, &kernel, loaded->module, name);
         if (!status)
             return kernel;
-        if (!pool_make_room(worker, modules->pool, status, ON_CARD, &fruitless))
+        if (!pool_make_room(worker, modules->pool, status, ON_CARD, &retries))
             break;
     }
     return NULL;

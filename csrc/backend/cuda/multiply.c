@@ -93,7 +93,12 @@ static void multiply_by_tiles(Reader *reader, Sums sums, DeviceSide lanes, Group
     const Product *product = sums.product;
     const RowList terms = product->terms;
     const DeviceSide own = {own_rows(reader, product->precision), terms.rows, 0, terms.count};
-    ByTiles job = {{.terms = own, .lanes = lanes, .reuse = product->reuse, .groups = groups}, sums};
+    ByTiles job = {{.terms = own,
+                    .lanes = lanes,
+                    .reuse = product->reuse,
+                    .term_bytes = (double)product->columns * sizeof(double),
+                    .groups = groups},
+                   sums};
     const double value_bytes = (double)(arrays_of(product) * (int)sizeof(double)) /
                                (double)min_int(terms.count, SEGMENT_TERMS);
     if (own.rows && slices_open(&job.slices, reader, product->precision, MOST_TERMS, value_bytes))
@@ -126,7 +131,7 @@ static void collect_dots(void *context, bool done) {
         collect_sums(&((const ThroughW *)context)->sums);
 }
 
-static void multiply_through_w(Reader *reader, Sums sums, DeviceSide lanes) {
+static void multiply_by_dots(Reader *reader, Sums sums, DeviceSide lanes) {
     const Product *product = sums.product;
     const Operand *packed = lanes.rows->packed;
     const Side terms = {packed, product->terms.rows, product->terms.count};
@@ -166,7 +171,7 @@ bool multiply_on_card(Reader *reader, const Product *product, DeviceSide lanes, 
         const Product some = columns_of(product, c, most);
         const Sums sums = {&some, on_card, .add_segments = add_segments};
         if (through_w)
-            multiply_through_w(reader, sums, lanes);
+            multiply_by_dots(reader, sums, lanes);
         else
             multiply_by_tiles(reader, sums, lanes, groups);
     }
@@ -177,6 +182,12 @@ static bool multiply_distinct(Reader *reader, const Product *product) {
     const RowList rows = product->rows;
     if (!product->terms.count || !rows.count)
         return !team_stopped(reader->worker);
+    if (state_of(reader->gram)->keeps_w_on_host && !product->queries) {
+        const Precision *float64 = reader->traits->errors.float64;
+        const DeviceRows *own = own_rows(reader, float64);
+        reader->cycles += product_cycles(reader->traits, float64, product->terms.count, rows.count);
+        return own && multiply_through_w(reader, own->packed, product);
+    }
     const bool caches = !product->queries && product->reuse != REUSE_NOTHING;
     return multiply_on_card(reader, product, (DeviceSide){.list = rows.rows, .count = rows.count},
                             caches ? groups_of(reader->gram, rows) : (Groups){0}, 0);

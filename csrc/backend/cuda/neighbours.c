@@ -4,8 +4,6 @@
 
 #include "backend/cuda/operations.h"
 
-enum { RANKED_ROWS = SEGMENT_TERMS }; /* of a request: few, so that it takes many queries */
-
 typedef struct {
     const fsvm_neighbours *out;
     double *shifts;
@@ -72,8 +70,10 @@ static void search_chunk(Reader *reader, void *context, const Chunk *chunk) {
          .lanes = {rows_of(reader, precision, chunk->queries), .count = chunk->rows.count}},
         search,
         heaps.address};
-    if (!team_stopped(worker) &&
-        slices_open(&job.slices, reader, precision, RANKED_ROWS, sizeof(double)))
+    /* A thread ranks each query, so a request takes them all, and as many rows as then fit. */
+    const int64_t fitting = MOST_REQUEST_BYTES / (int64_t)sizeof(double) / queries / SEGMENT_TERMS;
+    const int32_t rows = (int32_t)min_int(max_int(fitting, 1) * SEGMENT_TERMS, MOST_TERMS);
+    if (!team_stopped(worker) && slices_open(&job.slices, reader, precision, rows, sizeof(double)))
         slices_run(&job.slices, (Errand){build, collect, .context = &job});
     Neighbour *found = team_scratch(worker, SCRATCH_BLOCK, bytes);
     if (found && download(worker, pool, found, heaps.address, bytes))

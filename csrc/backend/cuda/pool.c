@@ -1,5 +1,7 @@
 #include "backend/cuda/pool.h"
 
+#include <limits.h>
+
 enum {
     SMALLEST_KEPT = 4 << 10, /* kept buffers are powers of two between these */
     LARGEST_KEPT = 64 << 20,
@@ -8,12 +10,14 @@ enum {
     SLAB_BYTES = 256 << 20,       /* so that a large cache takes few calls of the driver */
     FREE_SHARES = 8,              /* a cache leaves one of so many of the card's memory free */
     MOST_FRUITLESS = 2,           /* another thread may have freed memory just after a failure */
+    CHUNK_BYTES = 128 << 20,      /* more than a chunk of queries and its requests take */
     PAUSE_NANOSECONDS = 20000,
 };
 
-void pool_open(Pool *pool, Card *card, bool keeps) {
-    *pool = (Pool){card, keeps, PTHREAD_MUTEX_INITIALIZER, .caches_lock = PTHREAD_MUTEX_INITIALIZER,
-                   .batches_lock = PTHREAD_MUTEX_INITIALIZER};
+void pool_open(Pool *pool, Card *card, bool reuses) {
+    *pool =
+        (Pool){card, reuses, PTHREAD_MUTEX_INITIALIZER, .caches_lock = PTHREAD_MUTEX_INITIALIZER,
+               .batches_lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
 static void release(Pool *pool, Buffer buffer) {
@@ -26,7 +30,8 @@ static void release(Pool *pool, Buffer buffer) {
 /* Under the lock. */
 static Buffer remove_spare(Pool *pool, int at) {
     const Buffer buffer = pool->spares[at];
-    pool->spares[at] = pool->spares[--pool->spare_count];
+    memmove(pool->spares + at, pool->spares + at + 1,
+            (size_t)(--pool->spare_count - at) * sizeof buffer);
     pool->spare_bytes[buffer.place] -= buffer.bytes;
     return buffer;
 }
@@ -34,7 +39,7 @@ static Buffer remove_spare(Pool *pool, int at) {
 static void release_spares(Pool *pool) {
     pthread_mutex_lock(&pool->lock);
     while (pool->spare_count)
-        release(pool, remove_spare(pool, 0));
+        release(pool, remove_spare(pool, pool->spare_count - 1));
     pthread_mutex_unlock(&pool->lock);
 }
 
@@ -51,7 +56,7 @@ Status pool_take(Pool *pool, Place place, size_t bytes, Buffer *buffer) {
     *buffer = (Buffer){0, bytes ? bytes : 1, place};
     if (card_is_inherited(pool->card))
         return NO_CONTEXT;
-    if (pool->keeps && bytes <= LARGEST_KEPT) {
+    if (pool->reuses && bytes <= LARGEST_KEPT) {
         for (buffer->bytes = SMALLEST_KEPT; buffer->bytes < bytes;)
             buffer->bytes *= 2;
         pthread_mutex_lock(&pool->lock);
@@ -77,17 +82,21 @@ void pool_return(Pool *pool, Buffer buffer) {
         return;
     const size_t most =
         (size_t)min_int(MOST_SPARE_BYTES, (int64_t)pool->card->facts.memory / SPARE_SHARES);
-    pthread_mutex_lock(&pool->lock);
-    const bool kept = pool->keeps && buffer.bytes <= LARGEST_KEPT &&
-                      pool->spare_count < MOST_SPARES &&
-                      pool->spare_bytes[buffer.place] + buffer.bytes <= most;
-    if (kept) {
-        pool->spares[pool->spare_count++] = buffer;
-        pool->spare_bytes[buffer.place] += buffer.bytes;
-    }
-    pthread_mutex_unlock(&pool->lock);
-    if (!kept)
+    if (!pool->reuses || buffer.bytes > LARGEST_KEPT || buffer.bytes > most) {
         release(pool, buffer);
+        return;
+    }
+    pthread_mutex_lock(&pool->lock);
+    if (pool->spare_count == MOST_SPARES)
+        release(pool, remove_spare(pool, 0));
+    for (int at = 0; pool->spare_bytes[buffer.place] + buffer.bytes > most;)
+        if (pool->spares[at].place == buffer.place)
+            release(pool, remove_spare(pool, at));
+        else
+            at++;
+    pool->spares[pool->spare_count++] = buffer;
+    pool->spare_bytes[buffer.place] += buffer.bytes;
+    pthread_mutex_unlock(&pool->lock);
 }
 
 /* It must not wait for the default stream, on which other libraries work. */
@@ -121,26 +130,53 @@ static bool shrink_a_cache(Pool *pool) {
     return shrunk;
 }
 
-/* Spares are no gain, as the failed try may itself have left them. */
-bool pool_make_room(Worker *worker, Pool *pool, Status failure, Place place, int *fruitless) {
+static void await_another(Worker *worker, Pool *pool) {
+    for (const unsigned seen = pool->ended;
+         pool->ended == seen && pool->requests && !team_stopped(worker);) {
+        fibers_yield(team_fibers(worker));
+        if (pool->ended == seen)
+            sleep_briefly();
+    }
+}
+
+/* Only the first release of spares is a gain, as a failed try may itself leave some. */
+bool pool_make_room(Worker *worker, Pool *pool, Status failure, Place place, Retries *retries) {
     if (failure != STATUS_OUT_OF_MEMORY)
         return succeeded(worker, failure);
-    const bool others_hold_some = pool->requests;
-    release_spares(pool);
-    if (place == ON_CARD && shrink_a_cache(pool))
-        *fruitless = 0;
+    const bool others_hold_some = pool->requests, is_first = !retries->all++;
+    if (is_first || !others_hold_some)
+        release_spares(pool);
+    if (is_first || (place == ON_CARD && shrink_a_cache(pool)))
+        retries->fruitless = 0;
     else if (others_hold_some)
-        fibers_yield(team_fibers(worker)), sleep_briefly();
-    else if (++*fruitless > MOST_FRUITLESS)
+        await_another(worker, pool);
+    else if (++retries->fruitless > MOST_FRUITLESS)
         team_fail(worker, place == ON_CARD ? FSVM_NO_DEVICE_MEMORY : FSVM_NO_MEMORY);
     return !team_stopped(worker);
 }
 
+bool pool_begin_chunk(Worker *worker, Pool *pool) {
+    for (int others = pool->chunks, refused = INT_MAX; !team_stopped(worker);
+         others = pool->chunks) {
+        size_t free_bytes = 0, total;
+        if (others && others < refused &&
+            !succeeded(worker, CALL(pool->card, get_memory, &free_bytes, &total)))
+            break;
+        if (others && free_bytes < (size_t)(others + 1) * CHUNK_BYTES)
+            refused = (int)min_int(others, refused), sleep_briefly();
+        else if (atomic_compare_exchange_weak(&pool->chunks, &others, others + 1))
+            return true;
+    }
+    return false;
+}
+
+void pool_end_chunk(Pool *pool) { pool->chunks--; }
+
 Buffer pool_allocate(Worker *worker, Pool *pool, size_t bytes) {
     Buffer buffer;
     Status status;
-    for (int fruitless = 0; (status = pool_take(pool, ON_CARD, bytes, &buffer));)
-        if (!pool_make_room(worker, pool, status, ON_CARD, &fruitless))
+    for (Retries retries = {0}; (status = pool_take(pool, ON_CARD, bytes, &buffer));)
+        if (!pool_make_room(worker, pool, status, ON_CARD, &retries))
             break;
     return buffer;
 }

@@ -25,21 +25,23 @@ typedef struct DeviceCache {
 
 typedef struct {
     Card *card;
-    bool keeps; /* else every buffer has just the size asked for, and is freed after use */
+    bool reuses; /* else every buffer has just the size asked for, and is freed after use */
     pthread_mutex_t lock;
-    Buffer spares[MOST_SPARES];
+    Buffer spares[MOST_SPARES]; /* the oldest first */
     Stream streams[MOST_SPARE_STREAMS];
     int spare_count, stream_count;
     size_t spare_bytes[PLACES];
     pthread_mutex_t caches_lock;
     DeviceCache *caches;
     atomic_int requests; /* under way, whose memory will soon be free */
+    atomic_uint ended;   /* how many have */
+    atomic_int chunks;   /* of queries that are held */
     /* For requests.c: the batch that small requests are joining, and the one on the card. */
     pthread_mutex_t batches_lock;
     struct Batch *filling, *running;
 } Pool;
 
-void pool_open(Pool *pool, Card *card, bool keeps);
+void pool_open(Pool *pool, Card *card, bool reuses);
 void pool_close(Pool *pool);
 
 /* One try. The buffer may be larger than asked for. */
@@ -49,10 +51,20 @@ void pool_return(Pool *pool, Buffer buffer);
 Status pool_take_stream(Pool *pool, Stream *stream);
 void pool_return_stream(Pool *pool, Stream stream); /* with no work left */
 
-/* After a failure to get memory, and with nothing borrowed from a cache: frees the spares and part
- * of a cache, or waits for others' requests. False, and the call fails, if there is no use in
- * trying again. `fruitless` starts at 0. */
-bool pool_make_room(Worker *worker, Pool *pool, Status failure, Place place, int *fruitless);
+/* Starts as zeros. */
+typedef struct {
+    int all, fruitless;
+} Retries;
+
+/* After a failure to get memory, and with nothing borrowed from a cache: frees the spares or part
+ * of a cache, or waits for another's request. False, and the call fails, if there is no use in
+ * trying again. */
+bool pool_make_room(Worker *worker, Pool *pool, Status failure, Place place, Retries *retries);
+
+/* Threads hold a chunk of queries each, but only as many as the card has ample room for. The first
+ * waits for a turn, and is false if the call stops meanwhile. */
+bool pool_begin_chunk(Worker *worker, Pool *pool);
+void pool_end_chunk(Pool *pool);
 
 /* Memory on the card, by as many tries as make sense. Its address is 0 on failure. */
 Buffer pool_allocate(Worker *worker, Pool *pool, size_t bytes);

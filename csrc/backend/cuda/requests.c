@@ -64,11 +64,11 @@ static void free_area(Pool *pool, const Area *area) {
         pool_return(pool, area->on_card);
 }
 
-static Area *add_area(Request *request, Direction direction, size_t bytes, Address callers) {
+static Area *add_area(Request *request, Direction direction, size_t bytes, Address resident) {
     Batch *batch = request->batch;
-    Area area = {direction, .on_card = {callers, bytes, ON_CARD}, .owns_card = !callers};
+    Area area = {direction, .on_card = {resident, bytes, ON_CARD}, .owns_card = !resident};
     if ((direction == STAYS || take_buffer(request, PINNED, bytes, &area.pinned)) &&
-        (callers || take_buffer(request, ON_CARD, bytes, &area.on_card))) {
+        (resident || take_buffer(request, ON_CARD, bytes, &area.on_card))) {
         batch->areas[batch->area_count] = area;
         return &batch->areas[batch->area_count++];
     }
@@ -77,10 +77,10 @@ static Area *add_area(Request *request, Direction direction, size_t bytes, Addre
 }
 
 /* Gives the array's address on the card, and in `*pinned` its twin. */
-static Address take(Request *request, Direction direction, size_t bytes, Address callers,
+static Address take(Request *request, Direction direction, size_t bytes, Address resident,
                     void **pinned) {
     Batch *batch = request->batch;
-    const bool shares = batch->pool->keeps && !callers;
+    const bool shares = batch->pool->reuses && !resident;
     *pinned = NULL;
     if (request->failure)
         return 0;
@@ -90,7 +90,7 @@ static Address take(Request *request, Direction direction, size_t bytes, Address
             (size_t)round_up((int64_t)open->used, ALIGNMENT) + bytes <= open->on_card.bytes)
             area = open;
     if (!area && !(area = add_area(request, direction,
-                                   shares && bytes < AREA_BYTES ? AREA_BYTES : bytes, callers)))
+                                   shares && bytes < AREA_BYTES ? AREA_BYTES : bytes, resident)))
         return 0;
     const size_t offset = (size_t)round_up((int64_t)area->used, ALIGNMENT);
     area->used = offset + bytes;
@@ -228,6 +228,8 @@ static void await(Worker *worker, Batch *batch, bool shared) {
         if (shared ? batch->finished : has_finished(batch))
             return;
         team_stopped(worker);
+        if (!shared) /* a shared batch has the thread's other problems in it */
+            fibers_yield(team_fibers(worker));
         if (clock_seconds() < began + SPIN_SECONDS)
             sched_yield();
         else
@@ -290,8 +292,8 @@ bool request_run(Worker *worker, Pool *pool, Errand errand) {
         return false;
     Request request;
     bool shared;
-    for (int fruitless = 0; (request = submit(pool, errand, &shared)).failure;)
-        if (!pool_make_room(worker, pool, request.failure, request.lacking, &fruitless))
+    for (Retries retries = {0}; (request = submit(pool, errand, &shared)).failure;)
+        if (!pool_make_room(worker, pool, request.failure, request.lacking, &retries))
             return false;
     Batch *batch = request.batch;
     fibers_yield(team_fibers(worker)); /* so that the thread's other problems join too */
@@ -301,6 +303,7 @@ bool request_run(Worker *worker, Pool *pool, Errand errand) {
         errand.collect(errand.context, done);
     if (!--batch->members)
         free_batch(batch);
+    pool->ended++;
     pool->requests--;
     return !team_stopped(worker);
 }

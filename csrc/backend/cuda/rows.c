@@ -174,7 +174,8 @@ DeviceRows *rows_create(Reader *reader, const Precision *precision, Rows rows,
         rows_destroy(held);
         return NULL;
     }
-    if (!reader->traits->linear || rows.inputs != reader->gram->rows.inputs) {
+    if (!reader->traits->linear || precision != reader->traits->errors.float64 ||
+        rows.inputs != reader->gram->rows.inputs) {
         memory_free(held->packed);
         held->packed = NULL;
     }

@@ -8,7 +8,8 @@
 /* The files in device/, which the build turns into strings. */
 extern const char TEXT_tasks[], TEXT_common[], TEXT_passes[], TEXT_steps[], TEXT_tiles[];
 
-/* Longer programs keep their values in memory rather than registers, and compile far sooner. */
+/* Longer programs are not unrolled. They compile far sooner, but their values leave the registers.
+ */
 enum { MOST_UNROLLED_STEPS = 10, MOST_UNROLLED_ARRAYS = 3 };
 
 /* With no memory yet, it only counts. */
@@ -83,7 +84,8 @@ static void write_source(Text *text, const Program *program, const Precision *pr
         program->count <= MOST_UNROLLED_STEPS && program->tiles <= MOST_UNROLLED_ARRAYS;
     add(text, "typedef %s Real;\n", is_reduced(precision) ? "float" : "double");
     add(text, "typedef %s Stored;\n", on_tensor_cores ? "unsigned" : "Real");
-    add(text, "#define TENSOR_CORES %d\n", on_tensor_cores);
+    add(text, "#define TENSOR_CORES %d\n#define COMPENSATED %d\n", on_tensor_cores,
+        precision->compensated);
     add(text, "#define VALUES_FOR %s\n", unrolls ? "UNROLLED_FOR" : "_Pragma(\"unroll 1\") for");
     add(text, "enum { ARRAYS = %d, RESULT = %d };\n#define PROGRAM", program->tiles,
         program->steps[program->count - 1].tile);

@@ -2,6 +2,7 @@
  * are sequential, so they stay on the host, and the card works for other problems meanwhile. */
 #include <limits.h>
 
+#include "backend/cpu/linear.h"
 #include "backend/cpu/operations.h"
 #include "backend/cuda/costs.h"
 #include "backend/cuda/operations.h"
@@ -9,16 +10,15 @@
 enum {
     FIRST_TENSOR_ARCHITECTURE = 80, /* with bfloat16 */
     STAGE_COLUMNS = STAGE_PACKETS * PACKET_BYTES / sizeof(uint32_t),
-    /* Two instructions for each 8 columns. Each may truncate its 16 products, and in two
-     * halves the sum so far and the result. One more each allows for the halves' sizes adding up to
-     * more than their entry's. */
+    /* Each 8 columns take two instructions. One may truncate its 16 products; and, as some cards
+     * take those in two halves, the sum so far and the result twice. One more covers the little by
+     * which a pair's two sizes can add up to more than its entry's. */
     STAGE_TRUNCATIONS = STAGE_COLUMNS / 8 * 2 * (16 + 4 + 1),
     MOST_CHUNK_ROWS = 16384, /* enough to fill a card with a few segments of terms */
     BATCH_VARIABLES = 32768, /* with more, a thread's problems fill it, and take much memory */
 };
 
-/* Other sums over columns are one run. The host's sums of a working set's block set the run of
- * terms. */
+/* The longest run of terms is the host's, as it multiplies by a working set's block itself. */
 static void list_precisions(Device *device) {
     const double cost = max_real(LEAST_FLOAT64_COST, device->card.float64_ratio / 2.0);
     const Precision precisions[PRECISIONS] = {
@@ -27,7 +27,7 @@ static void list_precisions(Device *device) {
         {&FLOAT32, &FLOAT32, FROM_PRODUCTS, false, INT_MAX, TILE_ROWS, 1, 1e-4, 0},
         {&FLOAT64, &FLOAT64, FROM_PRODUCTS, false, INT_MAX, TILE_ROWS, cost, 1e-12, 0},
         {&FLOAT64, &FLOAT64, FROM_DIFFERENCES, false, INT_MAX, TILE_ROWS, cost, 1e-12, 0},
-        {&FLOAT64, &FLOAT64, FROM_DIFFERENCES, true, INT_MAX, TILE_ROWS, cost, 1e-12, 0},
+        {&FLOAT64, &FLOAT64, FROM_DIFFERENCES, true, RUN_COLUMNS, TILE_ROWS, cost, 1e-12, 0},
     };
     memcpy(device->precisions, precisions, sizeof precisions);
 }
@@ -56,8 +56,9 @@ static int32_t chunk_rows(const fsvm_gram *gram) {
     double entries = gram->traits.precomputed ? gram->rows.count : 1;
     for (int32_t i = 0; i < gram->program.count; i++)
         entries += gram->program.steps[i].frame.entries;
-    const double rows = MOST_REQUEST_BYTES / (entries * sizeof(double));
-    return (int32_t)round_up((int64_t)min_real(1 + rows, MOST_CHUNK_ROWS), TILE_LANES);
+    const int32_t rows =
+        (int32_t)min_real(MOST_REQUEST_BYTES / (entries * sizeof(double)), MOST_CHUNK_ROWS);
+    return rows < TILE_LANES ? 1 + rows : rows / TILE_LANES * TILE_LANES;
 }
 
 static bool open_gram(Worker *worker, fsvm_gram *gram, size_t cache_bytes) {
@@ -78,10 +79,16 @@ static bool open_gram(Worker *worker, fsvm_gram *gram, size_t cache_bytes) {
                                 .set_multiple = TILE_TERMS,
                                 .chunk_rows = chunk_rows(gram),
                                 .batch_variables = BATCH_VARIABLES};
+    const bool keeps_w =
+        traits->linear && (double)frame->width > MOST_ROWS_IN_W * (1 + frame->entries);
+    if (keeps_w) { /* and each problem under way would need its own */
+        traits->costs.linear_row = w_row_cycles(frame);
+        traits->costs.product = traits->costs.batch_variables = 0;
+    }
     CudaState *state = gram->state = team_allocate(worker, 1, sizeof *state);
     if (!state)
         return false;
-    *state = (CudaState){.cache = {NULL, NULL}};
+    *state = (CudaState){.keeps_w_on_host = keeps_w};
     return !cache_bytes || !worth_caching ||
            pool_create_cache(worker, &device->pool, &state->cache, gram->rows.count, cache_bytes);
 }
@@ -110,10 +117,20 @@ static bool ready(Reader *reader, const Precision *precision) {
 
 static Queries *prepare(Reader *reader, const Precision *precision, const fsvm_matrix *inputs,
                         RowList rows) {
-    return (Queries *)rows_create(reader, precision, (Rows){inputs, rows.rows, rows.count}, NULL);
+    Pool *pool = &device_of(reader->gram)->pool;
+    if (!pool_begin_chunk(reader->worker, pool))
+        return NULL;
+    DeviceRows *held = rows_create(reader, precision, (Rows){inputs, rows.rows, rows.count}, NULL);
+    if (!held)
+        pool_end_chunk(pool);
+    return (Queries *)held;
 }
 
-static void release(Queries *queries) { rows_destroy((DeviceRows *)queries); }
+static void release(Queries *queries) {
+    Pool *pool = ((DeviceRows *)queries)->pool;
+    rows_destroy((DeviceRows *)queries);
+    pool_end_chunk(pool);
+}
 
 static bool load(Reader *reader, Subproblem *set) {
     reader->cycles += TRIP_CYCLES + TRANSFER_CYCLES / 2 * set->rows.count * set->rows.count;

@@ -79,11 +79,18 @@ static bool next_slice(Slices *slices) {
     return slices->term_count && slices->lane_count && !team_stopped(slices->reader->worker);
 }
 
-/* A lane brings its row's number, and the start and the end of a sum. */
+/* A lane brings its row's number, and the start and the end of a sum. New rows of the cache are
+ * computed against whole groups. */
 static bool is_small(const Slices *slices) {
-    const double lanes = slices->lane_count, values = lanes * slices->term_count;
-    return values * slices->value_bytes + lanes * 3 * sizeof(double) <= SMALL_BYTES &&
-           values * slices->precision->cost * slices->reader->gram->program.cycles <= SMALL_CYCLES;
+    const double terms = slices->term_count, lanes = slices->lane_count;
+    double filled = 0;
+    for (int which = 0; slices->reuse == REUSE_AND_KEEP && which < slices->groups.count; which++)
+        filled += group_size(slices->reader->traits, slices->groups.numbers[which]);
+    const double cycles = slices->precision->cost * slices->reader->gram->program.cycles;
+    return terms * (lanes * slices->value_bytes + slices->term_bytes) +
+                   lanes * 3 * sizeof(double) <=
+               SMALL_BYTES &&
+           terms * max_real(lanes, filled) * cycles <= SMALL_CYCLES;
 }
 
 void slices_run(Slices *slices, Errand errand) {

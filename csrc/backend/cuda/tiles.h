@@ -38,8 +38,8 @@ typedef struct {
     Groups groups;                  /* of the lanes, if both sides are own rows */
     int32_t most_terms, most_lanes; /* of a slice */
     int32_t first_term, term_count, first_lane, lane_count; /* the current one */
-    double value_bytes;
-    Loan *loans; /* one a group */
+    double value_bytes, term_bytes;                         /* the second, of coefficients */
+    Loan *loans;                                            /* one a group */
     int borrowed;
     int64_t evaluations; /* of the current one */
 } Slices;

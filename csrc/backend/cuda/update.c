@@ -184,7 +184,8 @@ bool cuda_update(Reader *reader, const Update *update, Scan *scan) {
     const int32_t buckets = bucket_count(reader);
     if (reader->held && !update->resumes)
         ((Held *)reader->held)->is_current = reader->needs_fetch = false;
-    if (!update->terms.count || update->starts[PARTS] <= 2 * buckets)
+    if (!update->terms.count || update->starts[PARTS] <= 2 * buckets ||
+        state_of(reader->gram)->keeps_w_on_host)
         return cpu_update(reader, update, scan);
 
     Modules *modules = &device_of(reader->gram)->modules;

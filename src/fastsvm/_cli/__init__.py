@@ -7,6 +7,7 @@ from functools import partial
 from importlib import import_module
 
 from fastsvm._cli.flags import parse
+from fastsvm._errors import DeviceError
 from fastsvm._files import checked_standard_output
 
 
@@ -29,7 +30,7 @@ def main(arguments: list[str] | None = None, command: str | None = None) -> int:
         return 128 + signal.SIGPIPE
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
-    except (ValueError, OSError, MemoryError, ImportError, RuntimeError) as error:
+    except (ValueError, OSError, MemoryError, ImportError, DeviceError) as error:
         name = getattr(error, "filename", None)
         cause = f"{name}: {error.strerror}" if name and isinstance(error, OSError) else error
         _say(f"{program}: error", str(cause) or "out of memory")

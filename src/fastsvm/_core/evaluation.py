@@ -35,7 +35,7 @@ def pack(model: Model, program: Program) -> Packed:
         gram = program.gram(np.array(rows), starts)
         if not (program.is_linear and len(rows) and would_cancel(gram, model)):
             return Packed(program, gram)
-    program.inputs = [weights := model.weights(program.inputs[0])]
+    program = program.of_weights(weights := model.weights(program.inputs[0]))
     if not np.isfinite(weights if isinstance(weights, np.ndarray) else weights.data).all():
         raise ValueError("coef_ overflows float64. Scale the features.")
     others = Packed(rest, rest.gram(rows, starts)) if rest else None

@@ -1,7 +1,6 @@
 """The settings of a solve, and the one call of the core's solver."""
 
 import math
-import time
 from collections.abc import Callable
 from typing import NamedTuple, Self
 
@@ -9,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsvm._core.problems import MAX_ITER, PRECISION_LIMIT
-from fastsvm._native import Gram, Indices, Problems, Solutions
+from fastsvm._native import Gram, Indices, Problems, Solutions, clock
 
 
 class Settings(NamedTuple):
@@ -20,7 +19,7 @@ class Settings(NamedTuple):
     shrinking: bool = True
     max_steps: int = -1  # for each problem
     max_time: float = math.inf
-    started: float = 0.0  # by `time.monotonic`
+    started: float = 0.0  # by `clock`
     progress: Callable[[float], None] | None = None  # gets the share that is done, and may raise
     seed: np.uint64 | None = None  # of the folds for Platt's sigmoids, if those are wanted
     keeps_batches: bool = False  # whether the fit holds on to its solutions, as a later start
@@ -28,7 +27,7 @@ class Settings(NamedTuple):
     profile: NDArray[np.int64] | None = None  # for benchmarks: an `fsvm_effort` for each stage
 
     def restarted(self) -> Self:
-        return self._replace(started=time.monotonic())
+        return self._replace(started=clock())
 
     def part(self, first: float, last: float) -> Self:
         """For the work between these two shares of the span."""
@@ -48,7 +47,7 @@ class Settings(NamedTuple):
         Nothing is due in the first half of the time. The second half is shared out, so that late
         class pairs get their turn.
         """
-        return self.started + self.max_time * (1 + done) / 2 - time.monotonic()
+        return self.started + self.max_time * (1 + done) / 2 - clock()
 
 
 class GramRows(NamedTuple):

@@ -15,6 +15,7 @@ from fastsvm._core.algebra.sums import Primal
 from fastsvm._core.problems import check_bounds
 from fastsvm._core.programs.float32 import Rounding
 from fastsvm._core.programs.program import Program
+from fastsvm._dlpack import on_host
 from fastsvm._machines.expansion import ExpansionMachine
 from fastsvm._native import Floats
 from fastsvm._parameters import parameter, with_parameters
@@ -27,7 +28,7 @@ from fastsvm.kernels._resolve import training_program
 
 def _one_or_some(rule: rules.Rule) -> rules.Rule:
     def accepts(value: Any) -> bool:
-        items = np.array(value, object)
+        items = np.array(on_host(value, "alpha"), object)
         return items.ndim < 2 and items.size > 0 and all(map(rule.accepts, items.flat))
 
     return rules.Rule(f"{rule.words}, or a list of them", accepts)
@@ -140,7 +141,7 @@ class KernelRidge(Ridge):
         """Fit one target or several. A row of weight w counts as w copies of it."""
         with self._fitting(X) as rows:
             data = self._training(X, rows, y, sample_weight)
-            alphas, count = np.array(self.alpha, float).ravel(), len(data.targets)
+            alphas, count = np.array(on_host(self.alpha, "alpha"), float).ravel(), len(data.targets)
             if len(alphas) not in (1, count):
                 raise ValueError(f"There are {len(alphas)} alphas, but {count} targets.")
             shifts = data.shifts(alphas)
@@ -199,7 +200,10 @@ class KernelRidgeCV(Ridge):
     def fit(self, X: Any, y: Any) -> Self:
         """Choose alpha, and fit all the rows with it."""
         with self._fitting(X) as rows:
-            data, alphas = self._training(X, rows, y), np.array(self.alphas, float).ravel()
+            data, alphas = (
+                self._training(X, rows, y),
+                np.array(on_host(self.alphas, "alphas"), float).ravel(),
+            )
             shifts = data.shifts(alphas)
             path = ridge_path(data.program, data.targets, alphas + shifts, data.weights)
             unit = np.abs(data.y).max() or 1  # so that no square underflows

@@ -34,6 +34,7 @@ cdef extern from "fastsvm.h" nogil:
         int (*compare)(void *, const fsvm_objects *, const fsvm_objects *, double *) noexcept nogil
         void *context
         const fsvm_backend *backend
+        double *compiling
 
     ctypedef enum fsvm_compilation:
         FSVM_COMPILED

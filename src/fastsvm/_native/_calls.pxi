@@ -11,6 +11,14 @@ cdef dict MESSAGES = {
 }
 
 
+cdef object uncounted = threading.local()
+
+
+def clock():
+    """The seconds that time limits count: all but this thread's waits for a GPU's compiler."""
+    return time.monotonic() - getattr(uncounted, "seconds", 0.0)
+
+
 cdef class Call:
     """One call into the core, which holds what interrupted it until the core has unwound."""
 
@@ -18,9 +26,10 @@ cdef class Call:
     cdef object progress, interruption
     cdef Card card
     cdef int64_t refusals  # the card's, before this call
+    cdef double compiling
 
     def __cinit__(self, int threads, progress=None, Card card=None):
-        self.c = fsvm_call(isa_index, max(threads, 1), poll, compare, <void *>self, NULL)
+        self.c = fsvm_call(isa_index, max(threads, 1), poll, compare, <void *>self, NULL, &self.compiling)
         self.progress, self.card = progress, card
         if card is not None:
             if not card.is_ours():
@@ -30,6 +39,8 @@ cdef class Call:
             self.c.poll = NULL  # only the main thread runs signal handlers
 
     cdef check(self, fsvm_error error):
+        if self.compiling:
+            uncounted.seconds = getattr(uncounted, "seconds", 0.0) + self.compiling
         if error == FSVM_INTERRUPTED or self.interruption is not None:
             try:
                 raise self.interruption
@@ -38,7 +49,7 @@ cdef class Call:
         if error == FSVM_NO_MEMORY:
             raise MemoryError("fastsvm could not allocate the memory that it needs.")
         if error == FSVM_NO_DEVICE_MEMORY:
-            raise MemoryError(NO_DEVICE_MEMORY)
+            raise DeviceMemoryError(NO_DEVICE_MEMORY)
         if error == FSVM_DEVICE_ERROR:
             raise DeviceError(self.card.failure(self.refusals))
         if error == FSVM_DEVICE_FAULT:

@@ -15,10 +15,6 @@ Records: TypeAlias = NDArray[np.void]
 Matrix: TypeAlias = "Floats | sparse.csr_array[np.float64]"
 
 
-class DeviceError(RuntimeError):
-    """A GPU is missing, or has failed."""
-
-
 # Mirrors of fsvm_operation and fsvm_step.
 class Operation(IntEnum):
     PRODUCT = 0

@@ -2,7 +2,6 @@
 
 import math
 import sys
-import time
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -22,7 +21,7 @@ from fastsvm._core.programs.program import Program
 from fastsvm._core.solving import Settings
 from fastsvm._frames import names_of
 from fastsvm._kernel_estimator import KernelEstimator
-from fastsvm._native import STATUSES, Floats
+from fastsvm._native import STATUSES, Floats, clock
 from fastsvm._parameters import parameter, with_parameters
 from fastsvm._progress import percentage_bar
 from fastsvm._resources import cache_bytes, thread_count
@@ -87,6 +86,7 @@ class SupportMachine(KernelEstimator):
     def _run_fit(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Self:
         self._check_parameters()
         with self._all_or_nothing(), percentage_bar(self, self.verbose) as progress:
+            self._require_device()  # before the clock starts, as a card is slow to open
             settings = self._settings(thread_count(self.n_jobs), progress)
             data = self._prepare(X, y, sample_weight, settings.threads)
             is_warm = self.warm_start and self.__sklearn_is_fitted__()
@@ -103,7 +103,7 @@ class SupportMachine(KernelEstimator):
 
     def _settings(self, threads: int, progress: Callable[[float], None] | None = None) -> Settings:
         """For a fit that starts now."""
-        limits = min(self.max_iter, sys.maxsize), float(self.max_time or math.inf), time.monotonic()
+        limits = min(self.max_iter, sys.maxsize), float(self.max_time or math.inf), clock()
         return Settings(float(self.tol), threads, self.shrinking, *limits, progress)
 
     def _prepare(self, X: Any, y: Any, sample_weight: ArrayLike | None, threads: int) -> Data:

@@ -11,7 +11,7 @@ from sklearn import get_config
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 
-from fastsvm._native import DeviceError
+from fastsvm._errors import DEVICE_ERRORS
 from fastsvm.model_selection._plan import is_ours
 from fastsvm.model_selection._trials import Failed, Part, row_losses, take_each
 
@@ -75,7 +75,7 @@ class Scoring:
         try:
             scores = self._score(scorer, model, part)
         except Exception as error:
-            if self._raises or isinstance(error, DeviceError):
+            if self._raises or isinstance(error, DEVICE_ERRORS):
                 raise
             return Failed(traceback.format_exc())
         if not isinstance(scores, dict):

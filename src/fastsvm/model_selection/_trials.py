@@ -16,9 +16,9 @@ from sklearn.utils import get_tags
 
 from fastsvm import _convergence
 from fastsvm._containers import take_rows
+from fastsvm._errors import DEVICE_ERRORS
 from fastsvm._frames import is_column
 from fastsvm._kernel_estimator import KernelEstimator
-from fastsvm._native import DeviceError
 from fastsvm.model_selection._folds import Folds
 from fastsvm.model_selection._groups import Places
 from fastsvm.model_selection._turns import alone
@@ -153,7 +153,7 @@ class Trials:
         try:
             model, train, test = fit()
         except Exception as error:
-            if self.raises or isinstance(error, DeviceError):  # which is no candidate's fault
+            if self.raises or isinstance(error, DEVICE_ERRORS):
                 raise
             outcome.failure = traceback.format_exc()
         outcome.fit_time = time.perf_counter() - start

@@ -145,6 +145,6 @@ void try_products(Trial *trial) {
     /* Many terms for few rows, which tempts a back end to share out the terms. */
     try_product(trial, TALL, REUSE_NOTHING, SUM_PLAIN);
     try_product(trial, TALL, REUSE_AND_KEEP, SUM_PLAIN);
-    if (trial->readers->backend->recompute && trial->precision == trial->errors->differences)
+    if (trial->readers->backend->recompute && !is_reduced(trial->precision))
         try_recomputing(trial);
 }

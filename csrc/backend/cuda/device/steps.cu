@@ -1,9 +1,10 @@
 /* The steps of a kernel program, on one thread's share of a tile. source.c defines `Real`, the
  * type of sums and values; `Stored`, that of the rows; and VALUES_FOR, a loop over the share.
  *
- * A warp has 32 of the tile's lanes against all of its terms, and each of its threads has 4 by 8 of
- * those values: the ones that the tensor cores' instruction would leave with it. So everything
- * after the sums over columns is the same with or without them. No value depends on its place. */
+ * A tile's "lanes" are the rows that get sums, as on the CPU, and not a warp's threads. A warp has
+ * 32 of the tile's lanes against all of its terms, and each of its threads has 4 by 8 of those
+ * values: the ones that the tensor cores' instruction would leave with it. So everything after the
+ * sums over columns is the same with or without them. No value depends on its place. */
 
 enum {
     OWN_LANES = 4,
@@ -121,7 +122,8 @@ INLINE int load_stage(const Tile &tile, int step, long long first) {
          first += STAGE_PACKETS)
 
 template <Term TERM> INLINE void dense(const Tile &tile, int step, Values &out) {
-    Values carries;
+    constexpr bool IN_RUNS = COMPENSATED && TERM != EXACT_PRODUCT;
+    Values carries; /* or the sum of the runs so far */
     EACH_VALUE out[l][t] = carries[l][t] = 0;
     EACH_STAGE {
         const int count = load_stage(tile, step, first);
@@ -137,8 +139,11 @@ template <Term TERM> INLINE void dense(const Tile &tile, int step, Values &out) 
                                        carries[l][t]);
             }
         }
+        if (IN_RUNS && (first + STAGE_PACKETS) * PACKET_ENTRIES % RUN_COLUMNS == 0)
+            EACH_VALUE carries[l][t] += out[l][t], out[l][t] = 0;
     }
-    EACH_VALUE out[l][t] = total_of<TERM>(out[l][t], carries[l][t]);
+    EACH_VALUE out[l][t] =
+        total_of<TERM>(IN_RUNS ? carries[l][t] + out[l][t] : out[l][t], carries[l][t]);
     add_offsets(tile, step, out, out);
 }
 
@@ -229,13 +234,15 @@ INLINE void precomputed(const Tile &tile, int step, Values &out) {
 
 enum Function { RBF, MATERN, POLYNOMIAL, TANH, EXP, SUM, TIMES, NORMALIZE, TANIMOTO };
 
-/* A distance that overflowed, even to NaN, counts as very long. */
+/* A distance that overflowed, even to NaN, counts as infinite. */
+INLINE Real times_distance(Real a, Real u) { return a ? fmax(a * u, -LARGEST) : 0; }
+
 template <Function FUNCTION, long long DEGREE>
 INLINE Real function_of(Real u, Real v, Real a, Real b) {
     if constexpr (FUNCTION == RBF) {
-        return exp(2 * (a * fmax(u, -LARGEST)));
+        return exp(2 * times_distance(a, u));
     } else if constexpr (FUNCTION == MATERN) {
-        const Real r = sqrt(fmax(fmin(-2 * (a * fmax(u, -LARGEST)), Real(1e6)), Real(0)));
+        const Real r = sqrt(fmax(fmin(-2 * times_distance(a, u), Real(1e6)), Real(0)));
         return exp(-r) *
                fma(fma(Real(DEGREE >= 2 ? 1 / 3.0 : 0), r, Real(DEGREE >= 1)), r, Real(1));
     } else if constexpr (FUNCTION == POLYNOMIAL) {

@@ -19,6 +19,7 @@ enum {
     TILE_LANES = BLOCK_THREADS,
     PACKET_BYTES = 16, /* the widest load; dense rows are padded with zeros to whole ones */
     STAGE_PACKETS = 8, /* of each row, that a block holds in shared memory at once */
+    RUN_COLUMNS = 128, /* of a sum in the compensated precision; the others take one run */
 };
 
 /* One step's share of some rows: see PackedRows. */
@@ -91,7 +92,7 @@ typedef struct {
     int count;
 } SetTask;
 
-/* What a scan finds among every so-manieth variable. */
+/* What a scan finds in one bucket. Of n buckets, the k-th has variables k, k + n and so on. */
 typedef struct {
     double up, low;       /* see Extremes */
     int grower, shrinker; /* their places, or -1 */

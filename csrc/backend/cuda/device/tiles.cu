@@ -99,16 +99,17 @@ INLINE void add_to_partials(const TileTask &task, int first_term, int first_lane
 KERNEL run_tiles(const TileTask *const *tasks) {
     __shared__ Shared shared;
     const TileTask &task = *tasks[blockIdx.y];
-    const int panels = (task.lanes.count - 1) / TILE_LANES + 1, thread = threadIdx.x;
-    const long long segment_start = (long long)(blockIdx.x / panels) * task.segment_terms;
-    if (segment_start >= task.terms.count)
+    /* Blocks that run together have the same lanes, which then come from the L2 cache. */
+    const int segments = (task.terms.count - 1) / task.segment_terms + 1, thread = threadIdx.x;
+    if ((long long)(blockIdx.x / segments) * TILE_LANES >= task.lanes.count)
         return;
-    const int first_lane = blockIdx.x % panels * TILE_LANES;
-    const int last_term = min((int)segment_start + task.segment_terms, task.terms.count);
+    const int first_lane = blockIdx.x / segments * TILE_LANES;
+    const int segment_start = blockIdx.x % segments * task.segment_terms;
+    const int last_term = min(segment_start + task.segment_terms, task.terms.count);
     const Tile tile = {&shared, task.lanes.parts, task.terms.parts,
                        first_lane + thread / WARP_THREADS * WARP_THREADS >= task.lanes.count};
     shared.rows[thread] = row_at(task.lanes, first_lane + thread);
-    for (int first_term = (int)segment_start; first_term < last_term; first_term += TILE_TERMS) {
+    for (int first_term = segment_start; first_term < last_term; first_term += TILE_TERMS) {
         if (thread < TILE_TERMS)
             shared.rows[TILE_LANES + thread] = row_at(task.terms, first_term + thread);
         __syncthreads();

@@ -44,7 +44,7 @@ class KernelSums:
         last, key = self._weights, coefficients.tobytes()
         if last is None or last[0] != key:
             weights = combinations(coefficients, self._program.inputs[0])
-            last = self._weights = key, Program.linear(weights, 1, self._program.device).gram()
+            last = self._weights = key, self._program.of_weights(weights).gram(threads=1)
         return last[1]
 
     def values(self, rows: Rows, coefficients: Floats, threads: int) -> Floats:

@@ -133,6 +133,15 @@ class Program:
         """Whether the caller computes some of the values, so that their rounding is unknown."""
         return self.is_precomputed or self.calls_functions
 
+    def of_weights(self, weights: Any) -> Self:
+        """A linear program's, on sums of its rows. Sparse rows meet those on the host.
+
+        Their sums are much denser than they are, and a GPU would be sent each row in that form.
+        """
+        other = copy(self if isinstance(self.inputs[0], np.ndarray) else self.on_host())
+        other.inputs = [weights]
+        return other
+
     def gram(
         self, rows: Any = None, starts: Any = None, *, cache_bytes: int = 0, threads: int = 0
     ) -> Gram:
