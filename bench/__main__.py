@@ -6,6 +6,7 @@ from pathlib import Path
 
 from bench import cases, inside, measure, report
 from bench.contenders import CONTENDERS, OURS
+from bench.flags import parse_with_cases
 
 
 def parse(arguments: list[str] | None) -> argparse.Namespace:
@@ -13,17 +14,11 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     add = parser.add_argument
     add("cases", nargs="*", help=f"default: all that apply, of {', '.join(cases.CASES)}")
     add("--data", type=Path, help="the folder of real data sets; without it, generated cases run")
-    add("--json", type=Path, default=Path("bench-results.json"), help="default: %(default)s")
     add("--libraries", nargs="+", choices=CONTENDERS, help="default: all that are installed")
     add("--repeats", type=int, default=5, help="the best of this many counts (default: 5)")
     add("--time-limit", type=float, default=240, help="seconds for one fit (default: 240)")
     add("--rows", type=int, help="training rows, in place of each case's own number")
-    options = parser.parse_args(arguments)
-    if unknown := [name for name in options.cases if name not in cases.CASES]:
-        parser.error(f"unknown case: {', '.join(unknown)}")
-    for folder in (options.data, options.json.parent):
-        if folder and not folder.is_dir():
-            parser.error(f"{folder} is not a folder")
+    options = parse_with_cases(parser, arguments)
     if min(options.repeats, options.time_limit, options.rows or 1) <= 0:
         parser.error("--repeats, --time-limit and --rows must be positive")
     return options

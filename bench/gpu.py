@@ -7,13 +7,12 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from importlib.util import find_spec
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from bench import cases, gpu_report, inside, measure, report
 from bench.contenders import GPU, ONE_THREAD, OURS, TORCH
-from bench.flags import parser_of
+from bench.flags import parse_with_cases, parser_of
 from bench.gpu_report import TARGETS
 from bench.measure import Result
 
@@ -33,13 +32,7 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     add = parser.add_argument
     add("cases", nargs="*", help=f"default: {' '.join([*TARGETS, *OTHERS, *REAL])}")
     add("--seconds", type=float, default=600, help="for the whole run (default: 600)")
-    add("--json", type=Path, default=Path("bench-results.json"), help="default: %(default)s")
-    options = parser.parse_args(arguments)
-    if unknown := [name for name in options.cases if name not in cases.CASES]:
-        parser.error(f"unknown case: {', '.join(unknown)}")
-    for folder in (options.data, options.json.parent):
-        if folder and not folder.is_dir():
-            parser.error(f"{folder} is not a folder")
+    options = parse_with_cases(parser, arguments)
     if min(options.repeats, options.seconds, options.rows or 1) <= 0:
         parser.error("--repeats, --seconds and --rows must be positive")
     return options
