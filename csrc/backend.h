@@ -235,9 +235,11 @@ struct fsvm_backend {
     void (*apply)(Reader *reader, const Subproblem *subproblem, const double *direction,
                   double *out);
 
-    /* These three are NULL where the back end is the host. `fetch` brings the whole of the last
-     * update's gradient, and `forget` frees a reader's `held`. `recompute` is a product of own rows
-     * that the host computes without the device, in float64 and with SUM_COMPENSATED. */
+    /* The rest are NULL where the back end is the host. `chunks_at_once` is how many chunks of
+     * queries the device now has room for. `fetch` brings the whole of the last update's gradient,
+     * and `forget` frees a reader's `held`. `recompute` is a product of own rows that the host
+     * computes without the device, in float64 and with SUM_COMPENSATED. */
+    int64_t (*chunks_at_once)(Reader *reader);
     bool (*fetch)(Reader *reader, double *gradient);
     void (*forget)(Reader *reader);
     bool (*recompute)(Reader *reader, const Product *product);

@@ -1,7 +1,5 @@
 #include "backend/cuda/pool.h"
 
-#include <limits.h>
-
 enum {
     SMALLEST_KEPT = 4 << 10, /* kept buffers are powers of two between these */
     LARGEST_KEPT = 64 << 20,
@@ -10,7 +8,6 @@ enum {
     SLAB_BYTES = 256 << 20,       /* so that a large cache takes few calls of the driver */
     FREE_SHARES = 8,              /* a cache leaves one of so many of the card's memory free */
     MOST_FRUITLESS = 2,           /* another thread may have freed memory just after a failure */
-    CHUNK_BYTES = 128 << 20,      /* more than a chunk of queries and its requests take */
     PAUSE_NANOSECONDS = 20000,
 };
 
@@ -154,23 +151,6 @@ bool pool_make_room(Worker *worker, Pool *pool, Status failure, Place place, Ret
         team_fail(worker, place == ON_CARD ? FSVM_NO_DEVICE_MEMORY : FSVM_NO_MEMORY);
     return !team_stopped(worker);
 }
-
-bool pool_begin_chunk(Worker *worker, Pool *pool) {
-    for (int others = pool->chunks, refused = INT_MAX; !team_stopped(worker);
-         others = pool->chunks) {
-        size_t free_bytes = 0, total;
-        if (others && others < refused &&
-            !succeeded(worker, CALL(pool->card, get_memory, &free_bytes, &total)))
-            break;
-        if (others && free_bytes < (size_t)(others + 1) * CHUNK_BYTES)
-            refused = (int)min_int(others, refused), sleep_briefly();
-        else if (atomic_compare_exchange_weak(&pool->chunks, &others, others + 1))
-            return true;
-    }
-    return false;
-}
-
-void pool_end_chunk(Pool *pool) { pool->chunks--; }
 
 Buffer pool_allocate(Worker *worker, Pool *pool, size_t bytes) {
     Buffer buffer;

@@ -35,7 +35,6 @@ typedef struct {
     DeviceCache *caches;
     atomic_int requests; /* under way, whose memory will soon be free */
     atomic_uint ended;   /* how many have */
-    atomic_int chunks;   /* of queries that are held */
     /* For requests.c: the batch that small requests are joining, and the one on the card. */
     pthread_mutex_t batches_lock;
     struct Batch *filling, *running;
@@ -60,11 +59,6 @@ typedef struct {
  * of a cache, or waits for another's request. False, and the call fails, if there is no use in
  * trying again. */
 bool pool_make_room(Worker *worker, Pool *pool, Status failure, Place place, Retries *retries);
-
-/* Threads hold a chunk of queries each, but only as many as the card has ample room for. The first
- * waits for a turn, and is false if the call stops meanwhile. */
-bool pool_begin_chunk(Worker *worker, Pool *pool);
-void pool_end_chunk(Pool *pool);
 
 /* Memory on the card, by as many tries as make sense. Its address is 0 on failure. */
 Buffer pool_allocate(Worker *worker, Pool *pool, size_t bytes);

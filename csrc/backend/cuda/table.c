@@ -14,7 +14,8 @@ enum {
      * take those in two halves, the sum so far and the result twice. One more covers the little by
      * which a pair's two sizes can add up to more than its entry's. */
     STAGE_TRUNCATIONS = STAGE_COLUMNS / 8 * 2 * (16 + 4 + 1),
-    MOST_CHUNK_ROWS = 16384, /* enough to fill a card with a few segments of terms */
+    MOST_CHUNK_ROWS = 16384,              /* enough to fill a card with a few segments of terms */
+    CHUNK_BYTES = 4 * MOST_REQUEST_BYTES, /* more than a chunk and its requests take */
     BATCH_VARIABLES = 32768, /* with more, a thread's problems fill it, and take much memory */
 };
 
@@ -117,19 +118,16 @@ static bool ready(Reader *reader, const Precision *precision) {
 
 static Queries *prepare(Reader *reader, const Precision *precision, const fsvm_matrix *inputs,
                         RowList rows) {
-    Pool *pool = &device_of(reader->gram)->pool;
-    if (!pool_begin_chunk(reader->worker, pool))
-        return NULL;
-    DeviceRows *held = rows_create(reader, precision, (Rows){inputs, rows.rows, rows.count}, NULL);
-    if (!held)
-        pool_end_chunk(pool);
-    return (Queries *)held;
+    return (Queries *)rows_create(reader, precision, (Rows){inputs, rows.rows, rows.count}, NULL);
 }
 
-static void release(Queries *queries) {
-    Pool *pool = ((DeviceRows *)queries)->pool;
-    rows_destroy((DeviceRows *)queries);
-    pool_end_chunk(pool);
+static void release(Queries *queries) { rows_destroy((DeviceRows *)queries); }
+
+static int64_t chunks_at_once(Reader *reader) {
+    size_t free_bytes = 0, total;
+    succeeded(reader->worker,
+              CALL(&device_of(reader->gram)->card, get_memory, &free_bytes, &total));
+    return max_int((int64_t)(free_bytes / CHUNK_BYTES), 1);
 }
 
 static bool load(Reader *reader, Subproblem *set) {
@@ -155,6 +153,7 @@ static const fsvm_backend TABLE = {
     .load = load,
     .smo = cpu_smo,
     .apply = cpu_apply,
+    .chunks_at_once = chunks_at_once,
     .fetch = cuda_fetch,
     .forget = cuda_forget,
     .recompute = cpu_recompute,
