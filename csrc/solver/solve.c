@@ -129,8 +129,9 @@ static Outcome moved(Solver *s) {
     /* The gap falls about geometrically, so progress is measured in its logarithm. */
     const double fallen = log(progress->first_gap / max_real(gap, 2 * s->stop.tol));
     show_progress(s->budget, fallen / log(progress->first_gap / s->stop.tol));
-    progress->idle_rounds = gap < progress->lowest_gap ? 0 : progress->idle_rounds + 1;
-    progress->lowest_gap = min_real(progress->lowest_gap, gap);
+    const bool is_lower = gap < (1 - LEAST_FALL) * progress->lowest_gap;
+    progress->idle_rounds = is_lower ? 0 : progress->idle_rounds + 1;
+    progress->lowest_gap = is_lower ? gap : progress->lowest_gap;
     return MOVED;
 }
 
@@ -160,10 +161,11 @@ static Outcome end_descent(Solver *s) {
     certify(s, UNTIL_REFUTED);
     if (s->progress.plain_gap && s->certificate.gap > s->progress.plain_gap)
         s->budget->out_of_time = must_stop(s, s->certificate.gap);
-    if (s->progress.idle_rounds == s->progress.patience)
-        s->progress.patience *= 2;
     if (s->progress.origin == FROM_CERTIFICATE)
         revise_strategy(&s->strategy, &s->certificate, &s->active, s->progress.start_gap);
+    /* Steps that go in circles, as on an asymmetric matrix, must not get ever longer to do it. */
+    if (s->progress.idle_rounds == s->progress.patience && !s->strategy.setbacks)
+        s->progress.patience *= 2;
     return CERTIFIED;
 }
 

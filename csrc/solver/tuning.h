@@ -45,6 +45,7 @@ static const double MOST_RELAXED_LOSS = 0.2; /* of the steps' gain; without boun
 static const double GOAL_SHARE = 0.75; /* of tol, which usually leaves room for the steps' drift */
 static const double MOST_DRIFT = 0.25; /* of the starting gap; more calls for higher precision */
 static const double CLOSER = 0.9;      /* of a gap; a smaller fall may be chance */
+static const double LEAST_FALL = 1e-6; /* of a gap; rounding alone can lower a cycle's for ever */
 /* Idle rounds before a certificate: these, and enough to give each variable so many turns. */
 enum { FIRST_PATIENCE = 256, PATIENT_SWEEPS = 4 };
 

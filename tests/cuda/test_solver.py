@@ -1,11 +1,13 @@
 """The shared solver's paths on the device, what stays there, and results that repeat to the bit."""
 
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
+from sklearn.datasets import load_iris
 
 from bench.inside import observed
 from fastsvm import SVC, SVR, NuSVC, OneClassSVM
@@ -138,3 +140,12 @@ def test_a_round_moves_less_than_the_gradient(emulation):
     launches, up, down = counts[1] - counts[0]
     assert launches >= 10
     assert (up + down) / (launches / 5) < 8 * len(y)
+
+
+def test_steps_that_go_in_circles_on_an_asymmetric_matrix_come_to_an_end():
+    X, y = load_iris(return_X_y=True)
+    K = X @ X.T
+    noisy = K + np.random.default_rng(11).random(K.shape) * K.max() * 9e-4
+    model = SVC(kernel="precomputed", C=10, max_iter=100_000_000, device="cuda")
+    with warnings.catch_warnings(action="ignore"):
+        assert model.fit(noisy, y == 1).certificate_.status in ("converged", "precision_limit")
