@@ -33,8 +33,10 @@ def test_ctrl_c_ends_the_wait_for_a_compilation_which_then_serves_the_next_fit(m
         return compile(source, architecture)
 
     monkeypatch.setattr(_nvrtc, "cubin_of", slowly)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
     with pytest.raises(KeyboardInterrupt):
         SVC(device="cuda").fit(X, y)
+    signal.signal(signal.SIGINT, before)
     interrupted.set()
     assert_certified(SVC(device="cuda").fit(X, y), X, y)
     assert len(sources) == len(set(sources))
@@ -49,6 +51,7 @@ def test_the_interpreter_exits_only_once_the_compiler_has_returned():
         held, exiting = SVC(device="cuda").fit(*blobs()), threading.Event()
         held.predict(blobs()[0])
         atexit.register(exiting.set)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
         def slowly(source, architecture):
             os.kill(os.getpid(), signal.SIGINT)

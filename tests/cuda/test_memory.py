@@ -83,6 +83,15 @@ def test_spares_of_other_sizes_make_way(emulation, monkeypatch):
     assert not emulation["failures"]
 
 
+def test_a_launch_that_lacks_memory_shrinks_the_cache(emulation):
+    X, y = wide_blobs(400, 200)
+    model = SVC(C=10, device="cuda", n_jobs=1, cache_size=4)
+    first = clone(model).fit(X, y)
+    emulation.fail("cuLaunchKernel", emulation["launches"] - 1, 2)
+    assert_identical(model.fit(X, y), first)
+    assert emulation["failures"] == 1
+
+
 def test_a_search_raises_the_cards_lack_of_memory(emulation):
     emulation["memory"] = 1 << 10
     with pytest.raises(MemoryError, match="GPU"):

@@ -127,6 +127,10 @@ static bool shrink_a_cache(Pool *pool) {
     return shrunk;
 }
 
+bool pool_made_way(Pool *pool, Status status) {
+    return status == STATUS_OUT_OF_MEMORY && shrink_a_cache(pool);
+}
+
 static void await_another(Worker *worker, Pool *pool) {
     for (const unsigned seen = pool->ended;
          pool->ended == seen && pool->requests && !team_stopped(worker);) {

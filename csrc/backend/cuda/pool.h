@@ -50,6 +50,9 @@ void pool_return(Pool *pool, Buffer buffer);
 Status pool_take_stream(Pool *pool, Stream *stream);
 void pool_return_stream(Pool *pool, Stream stream); /* with no work left */
 
+/* Whether a call that gave this status is worth making again, as part of a cache is now free. */
+bool pool_made_way(Pool *pool, Status status);
+
 /* Starts as zeros. */
 typedef struct {
     int all, fruitless;

@@ -161,9 +161,11 @@ static Status launch_tasks(const Batch *batch) {
              last++)
             blocks = max_int(blocks, tasks[last].blocks);
         Address list = batch->list_on_card + (size_t)first * sizeof(Address);
-        status = CALL(batch->pool->card, launch, tasks[first].kernel, (unsigned)blocks,
-                      (unsigned)(last - first), 1, BLOCK_THREADS, 1, 1, 0, batch->stream,
-                      (void *[]){&list}, NULL);
+        do /* a kernel's first launch may take memory for its threads' stacks */
+            status = CALL(batch->pool->card, launch, tasks[first].kernel, (unsigned)blocks,
+                          (unsigned)(last - first), 1, BLOCK_THREADS, 1, 1, 0, batch->stream,
+                          (void *[]){&list}, NULL);
+        while (pool_made_way(batch->pool, status));
     }
     return status;
 }
@@ -187,7 +189,10 @@ static Status copy_areas(const Batch *batch, Direction direction) {
 static void launch(Batch *batch) {
     sort_tasks(batch);
     Stream stream;
-    if ((batch->status = pool_take_stream(batch->pool, &stream)))
+    do
+        batch->status = pool_take_stream(batch->pool, &stream);
+    while (pool_made_way(batch->pool, batch->status));
+    if (batch->status)
         return;
     batch->stream = stream;
     if (!(batch->status = copy_areas(batch, GOES_UP)) && !(batch->status = launch_tasks(batch)))
@@ -228,12 +233,12 @@ static void await(Worker *worker, Batch *batch, bool shared) {
         if (shared ? batch->finished : has_finished(batch))
             return;
         team_stopped(worker);
-        if (!shared) /* a shared batch has the thread's other problems in it */
-            fibers_yield(team_fibers(worker));
         if (clock_seconds() < began + SPIN_SECONDS)
             sched_yield();
         else
             sleep_briefly();
+        if (!shared) /* a shared batch has the thread's other problems in it */
+            fibers_yield(team_fibers(worker));
     }
 }
 
