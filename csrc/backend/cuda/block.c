@@ -78,7 +78,7 @@ bool cuda_block(Reader *reader, const Block *block) {
          .lanes = {rows_of(reader, precision, block->column_queries), columns.rows, 0,
                    columns.count},
          .reuse = block->reuse,
-         .groups = own ? groups_of(reader->gram, columns) : (Groups){0}},
+         .groups = own ? groups_of(reader->gram, columns, block->reuse) : (Groups){0}},
         .block = block};
     if (!job.slices.terms.rows || !job.slices.lanes.rows ||
         !slices_open(&job.slices, reader, precision, BLOCK_TERMS,

@@ -65,8 +65,9 @@ static Loaded *load(Worker *worker, Modules *modules, char *source) {
     return NULL;
 }
 
-/* A driver that loads lazily takes the card's memory only when it is asked for a kernel. */
-Function modules_load(Worker *worker, Modules *modules, char *source, const char *name) {
+/* It takes over the source. A driver that loads lazily takes the card's memory only when it is
+ * asked for a kernel. */
+static Function find_kernel(Worker *worker, Modules *modules, char *source, const char *name) {
     if (!source)
         return NULL;
     const Loaded *loaded = modules->newest;
@@ -88,14 +89,25 @@ Function modules_load(Worker *worker, Modules *modules, char *source, const char
     return NULL;
 }
 
+static Function load_once(Worker *worker, Modules *modules, _Atomic(Function) *held,
+                          const Program *program, const Precision *precision, const char *name) {
+    if (!*held && team_enter(worker)) {
+        Function kernel = *held;
+        if (!kernel &&
+            (kernel = find_kernel(worker, modules, source_of(worker, program, precision), name)))
+            *held = kernel;
+        team_leave(worker);
+    }
+    return *held;
+}
+
+Function modules_tiles(Worker *worker, Modules *modules, _Atomic(Function) *held,
+                       const Program *program, const Precision *precision) {
+    return load_once(worker, modules, held, program, precision, "run_tiles");
+}
+
 Function modules_pass(Worker *worker, Modules *modules, Pass pass) {
     static const char *const NAMES[PASSES] = {"dot_rows", "add_segments", "exchange_set",
                                               "scan_gradient", "rank_rows"};
-    if (!modules->passes[pass] && team_enter(worker)) {
-        Function kernel = modules->passes[pass];
-        if (!kernel && (kernel = modules_load(worker, modules, passes_source(worker), NAMES[pass])))
-            modules->passes[pass] = kernel;
-        team_leave(worker);
-    }
-    return modules->passes[pass];
+    return load_once(worker, modules, &modules->passes[pass], NULL, NULL, NAMES[pass]);
 }

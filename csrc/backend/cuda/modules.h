@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "backend/cuda/pool.h"
+#include "kernel/program.h"
 
 typedef enum { DOT_ROWS, ADD_SEGMENTS, EXCHANGE_SET, SCAN_GRADIENT, RANK_ROWS, PASSES } Pass;
 
@@ -19,7 +20,8 @@ typedef struct {
 
 void modules_close(Modules *modules);
 
-/* A kernel of a source, which this takes over, and which may be NULL. NULL on failure. */
-Function modules_load(Worker *worker, Modules *modules, char *source, const char *name);
-/* One of the kernels in passes.cu, likewise. It enters the team. */
+/* Both enter the team, and are NULL on failure. The first is a program's tile kernel, which it
+ * keeps in `held` for the next time. The second is one of the kernels in passes.cu. */
+Function modules_tiles(Worker *worker, Modules *modules, _Atomic(Function) *held,
+                       const Program *program, const Precision *precision);
 Function modules_pass(Worker *worker, Modules *modules, Pass pass);

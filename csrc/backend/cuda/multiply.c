@@ -188,9 +188,9 @@ static bool multiply_distinct(Reader *reader, const Product *product) {
         reader->cycles += product_cycles(reader->traits, float64, product->terms.count, rows.count);
         return own && multiply_through_w(reader, own->packed, product);
     }
-    const bool caches = !product->queries && product->reuse != REUSE_NOTHING;
-    return multiply_on_card(reader, product, (DeviceSide){.list = rows.rows, .count = rows.count},
-                            caches ? groups_of(reader->gram, rows) : (Groups){0}, 0);
+    return multiply_on_card(
+        reader, product, (DeviceSide){.list = rows.rows, .count = rows.count},
+        product->queries ? (Groups){0} : groups_of(reader->gram, rows, product->reuse), 0);
 }
 
 bool cuda_multiply(Reader *reader, const Product *product) {

@@ -94,7 +94,7 @@ static void write_source(Text *text, const Program *program, const Precision *pr
     add(text, "\n\n%s\n%s", TEXT_steps, TEXT_tiles);
 }
 
-char *tiles_source(Worker *worker, const Program *program, const Precision *precision) {
+char *source_of(Worker *worker, const Program *program, const Precision *precision) {
     Text text = {0};
     write_source(&text, program, precision);
     text = (Text){team_allocate(worker, 1, text.length + 1), 0, text.length + 1};
@@ -102,5 +102,3 @@ char *tiles_source(Worker *worker, const Program *program, const Precision *prec
         write_source(&text, program, precision);
     return text.memory;
 }
-
-char *passes_source(Worker *worker) { return tiles_source(worker, NULL, NULL); }

@@ -5,8 +5,5 @@
 #include "kernel/program.h"
 
 /* Of `run_tiles`, for one program and precision. It holds no parameter but degrees, so one
- * compilation serves a whole search. */
-char *tiles_source(Worker *worker, const Program *program, const Precision *precision);
-
-/* Of the kernels in passes.cu. */
-char *passes_source(Worker *worker);
+ * compilation serves a whole search. With no program, of the kernels in passes.cu. */
+char *source_of(Worker *worker, const Program *program, const Precision *precision);

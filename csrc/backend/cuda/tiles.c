@@ -1,27 +1,18 @@
 #include "backend/cuda/tiles.h"
 
 #include "backend/cuda/costs.h"
-#include "backend/cuda/source.h"
 
 enum { CACHED_TERMS = LOAN_ROWS / SEGMENT_TERMS * SEGMENT_TERMS };
 
 Function tile_kernel(Reader *reader, const Precision *precision) {
-    Worker *worker = reader->worker;
     const fsvm_gram *gram = reader->gram;
     _Atomic(Function) *held = &state_of(gram)->kernels[precision_number(gram, precision)];
-    if (!*held && team_enter(worker)) {
-        Function kernel = *held;
-        if (!kernel &&
-            (kernel = modules_load(worker, &device_of(gram)->modules,
-                                   tiles_source(worker, &gram->program, precision), "run_tiles")))
-            *held = kernel;
-        team_leave(worker);
-    }
-    return *held;
+    return modules_tiles(reader->worker, &device_of(gram)->modules, held, &gram->program,
+                         precision);
 }
 
-Groups groups_of(const fsvm_gram *gram, RowList rows) {
-    if (!state_of(gram)->cache.cache || !rows.count)
+Groups groups_of(const fsvm_gram *gram, RowList rows, Reuse reuse) {
+    if (reuse == REUSE_NOTHING || !state_of(gram)->cache.cache || !rows.count)
         return (Groups){0};
     int64_t least = INT32_MAX, greatest = 0;
     for (int32_t i = 0; i < rows.count; i++)
@@ -46,8 +37,6 @@ bool slices_open(Slices *slices, Reader *reader, const Precision *precision, int
                  double value_bytes) {
     const double most_values = REQUEST_CYCLES / (precision->cost * reader->gram->program.cycles);
     slices->reader = reader, slices->precision = precision, slices->value_bytes = value_bytes;
-    if (slices->reuse == REUSE_NOTHING)
-        slices->groups.count = 0;
     if (slices->groups.count)
         most_terms = (int32_t)min_int(most_terms, CACHED_TERMS);
     if (slices->groups.count && slices->reuse == REUSE_AND_KEEP) {

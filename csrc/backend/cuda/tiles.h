@@ -25,8 +25,8 @@ typedef struct {
     int32_t numbers[2], members[2];
 } Groups;
 
-/* Also none if the Gram matrix has no cache. */
-Groups groups_of(const fsvm_gram *gram, RowList rows);
+/* Also none if the Gram matrix has no cache, or nothing is to be reused. */
+Groups groups_of(const fsvm_gram *gram, RowList rows, Reuse reuse);
 
 /* All the terms against all the lanes, as a sequence of slices that each fit one request. */
 typedef struct {

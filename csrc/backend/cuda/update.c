@@ -71,7 +71,7 @@ static bool send_variables(Reader *reader, Held *held, const Update *update) {
     if (reader->may_repeat_rows)
         rows = list_distinct(repeats, rows, repeats->rows);
     held->distinct_rows = rows.count;
-    held->groups = groups_of(reader->gram, rows);
+    held->groups = groups_of(reader->gram, rows, REUSE_AND_KEEP);
     const struct {
         const void *from;
         size_t bytes;
