@@ -39,6 +39,18 @@ typedef struct {
 /* A device that computes kernel values: see backend.h. */
 typedef struct fsvm_backend fsvm_backend;
 
+/* A record of the work that threads could have shared, from which a benchmark can project the time
+ * on a larger machine. An event with `pieces` above 0 begins a job. One with 0 ends the next piece
+ * of the innermost job, and one with -1 begins a call. */
+typedef struct {
+    double seconds, pieces, cycles; /* by the monotonic clock; the job's, as estimated */
+} fsvm_event;
+
+typedef struct {
+    fsvm_event *events;
+    int64_t capacity, count; /* events past the capacity are only counted */
+} fsvm_trace;
+
 /* How to run one call. Its threads are gone when it returns, and no result but a count of kernel
  * evaluations depends on how many there were. */
 typedef struct {
@@ -52,6 +64,7 @@ typedef struct {
     void *context;
     const fsvm_backend *backend; /* of a Gram matrix that the call creates; NULL for the CPU's */
     double *compiling; /* NULL, or gains the seconds spent on that, which no time limit counts */
+    fsvm_trace *trace; /* if not NULL, work is cut for `threads`, but runs on one */
 } fsvm_call;
 
 /* ---- The CUDA back end ---- */

@@ -6,17 +6,21 @@
 #include <unistd.h>
 
 #include "runtime/costs.h"
+#include "runtime/trace.h"
 
 static const double POLL_SECONDS = 0.03; /* well inside the 0.2 s that Ctrl-C may take */
 static const double SPIN_SECONDS = 2e-3; /* outlasts the serial part of a solver round */
 static const long NAP_NANOSECONDS = 10000000;
 static const double PROGRESS_UNIT = 1e15;
+enum { TRIES_PER_YIELD = 1024 }; /* a lock held for longer has lost its thread's turn on a core */
 
 typedef struct Job {
     Piece piece;
     void *context;
     int64_t count;
     int depth;
+    bool sets_up;      /* its owner has entered the team */
+    fsvm_trace *trace; /* or NULL */
     struct Job *older;
     atomic_int helpers;
     _Alignas(64) atomic_llong next;
@@ -25,15 +29,17 @@ typedef struct Job {
 typedef struct {
     const fsvm_call *call;
     Worker *workers;
-    int started, most;   /* threads, the caller's included; guarded by `lock` */
-    double cycles_asked; /* guarded by `lock` */
-    Job *newest;         /* guarded by `lock` */
     bool (*reclaim)(void *context);
     void *reclaim_context;
-    pthread_mutex_t lock;
+    pthread_mutex_t lock; /* for sleeping */
     pthread_cond_t wake;
     atomic_int error;
-    atomic_bool closing, entered;
+    atomic_bool closing;
+    _Atomic(Worker *) entrant;
+    _Alignas(64) atomic_bool locked; /* guards the next three lines */
+    int started, most;               /* threads, the caller's included */
+    double cycles_asked;
+    Job *newest;
     _Alignas(64) atomic_uint news; /* changes whenever a waiting thread should look again */
     atomic_int sleepers;
     atomic_llong progress, stopped_nanoseconds;
@@ -114,24 +120,14 @@ void team_stop_clock_for(Worker *worker, double seconds) {
 
 int team_isa(const Worker *worker) { return worker->team->call->isa; }
 
+int team_threads(const Worker *worker) { return worker->team->call->threads; }
+
 bool team_compare(Worker *worker, const fsvm_objects *a, const fsvm_objects *b, double *out) {
     const fsvm_call *call = worker->team->call;
     if (!worker->team->error && call->compare(call->context, a, b, out))
         team_fail(worker, FSVM_INTERRUPTED);
     return !worker->team->error;
 }
-
-bool team_enter(Worker *worker) {
-    while (!team_stopped(worker)) {
-        if (!atomic_exchange(&worker->team->entered, true))
-            return true;
-        fibers_yield(worker->fibers);
-        sched_yield();
-    }
-    return false;
-}
-
-void team_leave(Worker *worker) { worker->team->entered = false; }
 
 void team_set_reclaim(Worker *worker, bool (*reclaim)(void *context), void *context) {
     worker->team->reclaim = reclaim;
@@ -176,6 +172,16 @@ static void free_scratch(Worker *worker) {
         memory_free(worker->scratch[use]);
 }
 
+/* Every thread looks at the jobs after each piece of news. A mutex would put most of them to sleep
+ * for far longer than the look takes. */
+static void lock_jobs(Team *team) {
+    for (int tries = 1; team->locked || atomic_exchange(&team->locked, true); tries++)
+        if (tries % TRIES_PER_YIELD == 0)
+            sched_yield();
+}
+
+static void unlock_jobs(Team *team) { team->locked = false; }
+
 static void announce(Team *team) {
     team->news++;
     if (team->sleepers) {
@@ -209,31 +215,52 @@ static void await_news(Worker *worker, unsigned seen) {
 static void drain(Worker *worker, Job *job) {
     int depth = worker->depth;
     worker->depth = job->depth + 1;
-    for (int64_t index; !team_stopped(worker) && (index = job->next++) < job->count;)
+    for (int64_t index; !team_stopped(worker) && (index = job->next++) < job->count;) {
         job->piece(worker, job->context, index);
+        trace_piece_end(job->trace);
+    }
     worker->depth = depth;
 }
 
-/* Helps the oldest open job that is at least `depth` deep, or waits for news. A thread that waits
- * for its own job takes only deeper ones, so it never re-enters a scratch buffer that it holds. */
-static void help_or_wait(Worker *worker, int depth, unsigned seen) {
+/* Helps the oldest open job that is at least `depth` deep; false if there is none. A thread that
+ * waits for its own job takes only deeper ones, so it never re-enters a scratch buffer that it
+ * holds. */
+static bool help(Worker *worker, int depth, bool only_set_up) {
     Team *team = worker->team;
     Job *chosen = NULL;
-    pthread_mutex_lock(&team->lock);
+    lock_jobs(team);
     for (Job *job = team->newest; job && !team->error; job = job->older)
-        if (job->depth >= depth && job->next < job->count)
+        if (job->depth >= depth && job->next < job->count && (job->sets_up || !only_set_up))
             chosen = job;
     if (chosen)
         chosen->helpers++;
-    pthread_mutex_unlock(&team->lock);
-    if (!chosen) {
-        await_news(worker, seen);
-        return;
-    }
+    unlock_jobs(team);
+    if (!chosen)
+        return false;
     drain(worker, chosen);
     if (--chosen->helpers == 0)
         announce(team);
+    return true;
 }
+
+static void help_or_wait(Worker *worker, int depth, unsigned seen) {
+    if (!help(worker, depth, false))
+        await_news(worker, seen);
+}
+
+bool team_enter(Worker *worker) {
+    while (!team_stopped(worker)) {
+        Worker *none = NULL;
+        if (atomic_compare_exchange_strong(&worker->team->entrant, &none, worker))
+            return true;
+        fibers_yield(worker->fibers);
+        if (!help(worker, 0, true))
+            sched_yield();
+    }
+    return false;
+}
+
+void team_leave(Worker *worker) { worker->team->entrant = NULL; }
 
 static void *serve(void *argument) {
     Worker *worker = argument;
@@ -247,7 +274,7 @@ static void *serve(void *argument) {
 
 /* Threads start once the work asked so far would have paid for them. */
 static void open_job(Team *team, Job *job, double cycles) {
-    pthread_mutex_lock(&team->lock);
+    lock_jobs(team);
     job->older = team->newest;
     team->newest = job;
     team->cycles_asked += cycles;
@@ -259,18 +286,18 @@ static void open_job(Team *team, Job *job, double cycles) {
         else
             team->started++;
     }
-    pthread_mutex_unlock(&team->lock);
+    unlock_jobs(team);
     announce(team);
 }
 
 static void close_job(Worker *worker, Job *job) {
     Team *team = worker->team;
-    pthread_mutex_lock(&team->lock);
+    lock_jobs(team);
     Job **link = &team->newest;
     while (*link != job)
         link = &(*link)->older;
     *link = job->older;
-    pthread_mutex_unlock(&team->lock);
+    unlock_jobs(team);
     for (;;) {
         unsigned seen = team->news;
         if (!job->helpers)
@@ -283,8 +310,12 @@ bool team_run(Worker *worker, int64_t count, double cycles, Piece piece, void *c
     Team *team = worker->team;
     Job job = {.piece = piece, .context = context, .count = count, .depth = worker->depth};
     bool shared = team->call->threads > 1 && count > 1 && cycles >= CYCLES_TO_SHARE;
-    if (shared)
+    if (shared) {
+        job.sets_up = team->entrant == worker;
+        job.trace = team->call->trace;
+        trace_event(job.trace, (double)count, cycles);
         open_job(team, &job, cycles);
+    }
     drain(worker, &job);
     if (shared)
         close_job(worker, &job);
@@ -327,7 +358,7 @@ fsvm_error team_call(const fsvm_call *call, void (*body)(Worker *worker, void *c
                      void *context) {
     Team team = {.call = call,
                  .started = 1,
-                 .most = call->threads,
+                 .most = call->trace ? 1 : call->threads,
                  .lock = PTHREAD_MUTEX_INITIALIZER,
                  .wake = PTHREAD_COND_INITIALIZER};
     team.workers = memory_allocate((size_t)call->threads, sizeof(Worker));
@@ -337,6 +368,7 @@ fsvm_error team_call(const fsvm_call *call, void (*body)(Worker *worker, void *c
         team.workers[i] = (Worker){.team = &team, .base = &team.workers[i]};
     team.workers->next_poll = clock_seconds() + POLL_SECONDS;
 
+    trace_call(call->trace);
     body(team.workers, context);
 
     team.closing = true;

@@ -32,6 +32,7 @@ bool team_stopped(Worker *worker);
 void team_fail(Worker *worker, fsvm_error error);
 void team_advance(Worker *worker, double share_done);
 int team_isa(const Worker *worker);
+int team_threads(const Worker *worker); /* to cut work for, in ways that change no result */
 
 /* The seconds that time limits count. They stand still while the call waits for a compiler. */
 double team_clock(const Worker *worker);
@@ -43,7 +44,8 @@ void team_call_back(Worker *worker, void (*function)(void *argument), void *argu
 /* The call's `compare`. False, and not called, once stopped. */
 bool team_compare(Worker *worker, const fsvm_objects *a, const fsvm_objects *b, double *out);
 
-/* One worker at a time, for slow set-up that all need. False, and not entered, once stopped. */
+/* One worker at a time, for slow set-up that all need. Those that wait help with its pieces. False,
+ * and not entered, once stopped. */
 bool team_enter(Worker *worker);
 void team_leave(Worker *worker);
 

@@ -27,6 +27,13 @@ cdef extern from "fastsvm.h" nogil:
     ctypedef struct fsvm_backend:
         pass
 
+    ctypedef struct fsvm_event:
+        double seconds, pieces, cycles
+
+    ctypedef struct fsvm_trace:
+        fsvm_event *events
+        int64_t capacity, count
+
     ctypedef struct fsvm_call:
         int isa
         int threads
@@ -35,6 +42,7 @@ cdef extern from "fastsvm.h" nogil:
         void *context
         const fsvm_backend *backend
         double *compiling
+        fsvm_trace *trace
 
     ctypedef enum fsvm_compilation:
         FSVM_COMPILED

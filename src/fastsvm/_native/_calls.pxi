@@ -11,12 +11,33 @@ cdef dict MESSAGES = {
 }
 
 
-cdef object uncounted = threading.local()
+cdef object this_thread = threading.local()
 
 
 def clock():
     """The seconds that time limits count: all but this thread's waits for a GPU's compiler."""
-    return time.monotonic() - getattr(uncounted, "seconds", 0.0)
+    return time.monotonic() - getattr(this_thread, "uncounted_seconds", 0.0)
+
+
+cdef class Trace:
+    """While it is entered, this thread's calls write `fsvm_event`s to the rows of an array."""
+
+    cdef fsvm_trace c
+    cdef double[:, ::1] events
+
+    def __cinit__(self, double[:, ::1] events not None):
+        require(events.shape[0] > 0 and events.shape[1] == 3, "a trace has rows of three numbers")
+        self.events, self.c = events, fsvm_trace(<fsvm_event *>&events[0, 0], events.shape[0], 0)
+
+    def __len__(self):
+        return self.c.count
+
+    def __enter__(self):
+        this_thread.trace = self
+        return self
+
+    def __exit__(self, *_):
+        del this_thread.trace
 
 
 cdef class Call:
@@ -25,11 +46,15 @@ cdef class Call:
     cdef fsvm_call c
     cdef object progress, interruption
     cdef Card card
+    cdef Trace trace
     cdef int64_t refusals  # the card's, before this call
     cdef double compiling
 
     def __cinit__(self, int threads, progress=None, Card card=None):
-        self.c = fsvm_call(isa_index, max(threads, 1), poll, compare, <void *>self, NULL, &self.compiling)
+        self.c = fsvm_call(isa_index, max(threads, 1), poll, compare, <void *>self, NULL, &self.compiling, NULL)
+        self.trace = getattr(this_thread, "trace", None)
+        if self.trace is not None:
+            self.c.trace = &self.trace.c
         self.progress, self.card = progress, card
         if card is not None:
             if not card.is_ours():
@@ -40,7 +65,7 @@ cdef class Call:
 
     cdef check(self, fsvm_error error):
         if self.compiling:
-            uncounted.seconds = getattr(uncounted, "seconds", 0.0) + self.compiling
+            this_thread.uncounted_seconds = getattr(this_thread, "uncounted_seconds", 0.0) + self.compiling
         if error == FSVM_INTERRUPTED or self.interruption is not None:
             try:
                 raise self.interruption

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,6 +43,12 @@ class Lexicon:
     def find(self, strings: Matrix) -> NDArray[np.int64]: ...
 
 def clock() -> float: ...
+
+class Trace:
+    def __init__(self, events: NDArray[np.float64]) -> None: ...
+    def __len__(self) -> int: ...
+    def __enter__(self) -> Self: ...
+    def __exit__(self, *_: object) -> None: ...
 
 class Card:
     name: str
