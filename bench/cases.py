@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.datasets import make_classification
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
-from sklearn.preprocessing import minmax_scale, scale
+from sklearn.preprocessing import minmax_scale, normalize, scale
 
 from fastsvm.kernels import RBF, Polynomial
 
@@ -134,6 +134,18 @@ def _images(rows: int, pixels: int = 784, classes: int = 10) -> tuple[Any, Any]:
     return X + 0.5 * rng.standard_normal(X.shape, np.float32), y
 
 
+def _embeddings(rows: int, width: int = 768, topics: int = 40) -> tuple[Any, Any]:
+    """Unit rows like sentence embeddings: a shared mean, a decaying spectrum, and topics that
+    overlap. Every other topic is in the same class."""
+    rng = np.random.default_rng(0)
+    topic, spectrum = rng.integers(topics, size=rows), np.arange(4, width + 4) ** -0.5
+    X = (0.3 * rng.normal(size=(topics, width))[topic] + rng.normal(size=(rows, width))) * spectrum
+    X = (X + 0.7 * rng.normal(size=width) * spectrum) @ np.linalg.qr(rng.normal(size=(width,) * 2))[
+        0
+    ]
+    return normalize(X).astype(np.float32), topic % 2
+
+
 GENERATORS: dict[str, Callable[[int], tuple[Any, Any]]] = {
     "narrow": lambda rows: _clusters(rows, 12, 2),
     "wide": lambda rows: _clusters(rows, 400, 2),
@@ -144,6 +156,7 @@ GENERATORS: dict[str, Callable[[int], tuple[Any, Any]]] = {
     "many islands": lambda rows: _islands(rows, 20, 100, 9),
     "noisy": lambda rows: _islands(rows, 18, 2, 1.7),  # the best rule gets a fifth wrong
     "images": _images,
+    "embeddings": _embeddings,
 }
 GENERATED = {
     "generated-narrow": _svc("narrow", 20000, "standard", 10, 1 / 12),
@@ -151,6 +164,7 @@ GENERATED = {
     "generated-classes": _svc("classes", 12000, "standard", 10, 1 / 20),
     "generated-composed": _composed("narrow", 8000, 1, 1 / 12),
     "generated-documents": _svc("documents", 5000, "tfidf", 4, 0.5),
+    "embeddings": _svc("embeddings", 12000, "none", 4, 1),
 }
 # Run only by name.
 LARGE = {

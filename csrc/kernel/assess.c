@@ -92,13 +92,24 @@ static Findings assess_steps(Worker *worker, const Survey *survey, const Precisi
     return findings;
 }
 
-static void summarise(int32_t count, const double magnification[2], ErrorModel *model) {
+/* What rounding the rows to integers adds to a precision's unit. */
+static double integers_noise(const Program *program, const Precision *precision) {
+    double noise = 0;
+    for (int32_t i = 0; program && is_reduced(precision) && i < program->count; i++)
+        if (step_uses_integers(&program->steps[i], precision))
+            noise = max_real(noise, program->steps[i].frame.integers.noise);
+    return noise;
+}
+
+static void summarise(const Program *program, int32_t count, const double magnification[2],
+                      ErrorModel *model) {
     for (int32_t i = 0; i < count; i++)
         model->largest_size = max_real(model->largest_size, model->sizes[i]);
     for (const Precision *precision = model->precisions; precision <= model->compensated;
          precision++)
         model->accuracies[precision - model->precisions].noise =
-            precision_unit(precision) * magnification[precision->distances];
+            (precision_unit(precision) + integers_noise(program, precision)) *
+            magnification[precision->distances];
 }
 
 /* The first from which every precision up to the highest serves these rows. */
@@ -122,8 +133,10 @@ void assess_program(Worker *worker, const Survey *survey, ErrorModel *model) {
     ValueError *work = team_temporary(worker, 2 * (int64_t)program->count, sizeof *work);
     if (peaks && is_rbf)
         peaks[0] = peaks[1] = bounds_peak(program->steps, survey->extents, survey->count);
-    Findings findings[MOST_PRECISIONS];
-    for (int i = 0; model->precisions + i <= model->compensated && !team_stopped(worker); i++) {
+    Findings findings[MOST_PRECISIONS] = {0};
+    const Precision *cheapest = model->precisions; /* without integers, it is just the next */
+    const int first = cheapest->rounds_rows && !program_uses_integers(program, cheapest);
+    for (int i = first; model->precisions + i <= model->compensated && !team_stopped(worker); i++) {
         const Precision *precision = model->precisions + i;
         Accuracy *accuracy = &model->accuracies[i];
         if (accuracy->row_errors)
@@ -138,7 +151,7 @@ void assess_program(Worker *worker, const Survey *survey, ErrorModel *model) {
     const bool has_distance = program_has(program, FSVM_DISTANCE) ||
                               program_has(program, FSVM_MANHATTAN) ||
                               program_has(program, FSVM_CHI_SQUARED);
-    summarise(survey->count, findings->magnification, model);
+    summarise(program, survey->count, findings[first].magnification, model);
     model->encoding = encoding_error(&program->steps->given, peaks);
     model->highest = has_distance ? model->differences : model->float64;
     model->lowest = lowest_precision(model, findings);
@@ -147,7 +160,7 @@ void assess_program(Worker *worker, const Survey *survey, ErrorModel *model) {
 /* The two formulas read the matrix along different sides, and only the second reads it as users
  * do. The first is off by its asymmetry, which is not known. */
 void assess_precomputed(int32_t count, ErrorModel *model) {
-    summarise(count, (double[]){[FROM_PRODUCTS] = INFINITY, [FROM_DIFFERENCES] = 1}, model);
+    summarise(NULL, count, (double[]){[FROM_PRODUCTS] = INFINITY, [FROM_DIFFERENCES] = 1}, model);
     model->lowest = model->float64;
     model->highest = model->differences;
 }

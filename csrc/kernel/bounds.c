@@ -1,5 +1,7 @@
 #include "kernel/bounds.h"
 
+#include "kernel/integers.h"
+
 /* In roundings: what rounding the rows, the offsets and gamma adds to the terms of
  * a sum over columns; and the most that a step adds to its own result. */
 static const double COLUMN_ERRORS = 16, STEP_ERRORS = 16;
@@ -25,11 +27,22 @@ typedef struct {
     Bound *bounds;          /* likewise, of the row at hand */
 } Analysis;
 
-/* It rounds once for each entry that counts, within each run of dense columns. */
+/* Rows that moved by shares a and b of their lengths change their product by a + b + ab of its
+ * size. That is at most the root of (t + a^2 / t) (t + b^2 / t), times 1 + the largest share. */
+static double integers_error(const Integers *integers, Extent extent) {
+    const double t = integers->mean_error + DBL_EPSILON, a = extent.integer_error;
+    return (t + a * a / t) * (1 + integers->largest_error);
+}
+
+/* It rounds once for each entry that counts, within each run of dense columns. A run of integers is
+ * exact, and rounds only as it is converted and added. */
 double bounds_sum_error(const Step *step, const Precision *precision, Extent extent) {
     const Frame *frame = &step->frame;
     int64_t terms = extent.entries;
-    if (frame->layout == LAYOUT_DENSE) {
+    const bool integers = is_reduced(precision) && step_uses_integers(step, precision);
+    if (integers) {
+        terms = 1 + divide_up(frame->width, INTEGER_RUN);
+    } else if (frame->layout == LAYOUT_DENSE) {
         const bool all_count = is_distance(&step->given) && !is_quadratic(&step->given);
         terms = min_int(all_count ? frame->width : terms, precision->column_run);
         terms = max_int(terms, 2 * precision->truncations) +
@@ -38,6 +51,8 @@ double bounds_sum_error(const Step *step, const Precision *precision, Extent ext
     double error = ((double)terms + COLUMN_ERRORS) * precision->accumulation->unit;
     if (precision->storage != precision->accumulation)
         error += STORAGE_ERRORS * precision->storage->unit;
+    if (integers)
+        error += integers_error(&frame->integers, extent);
     return error * (1 + 2 * error);
 }
 

@@ -43,9 +43,13 @@ static ValueError of_vectors(const Derivation *job, int32_t index) {
     const Peak *peak = &job->peaks[source];
     const double terms = peak->entries + runs_of(frame, job->precision) - 1,
                  underflow = terms * DBL_TRUE_MIN;
+    /* Integers move both rows. Their sum is exact, and scaling it rounds twice. */
+    const double moved = step_uses_integers(&job->program->steps[source], job->precision)
+                             ? frame->integers.largest_error + DOUBLE_UNIT
+                             : 0;
     if (!is_distance(&step->given) && !joined) {
         const double encoding = encoding_error(&step->given, peak);
-        double sum = roundings(terms);
+        double sum = both(roundings(terms), both(moved, moved));
         if (job->precision->compensated && step->given.operation == FSVM_PRODUCT)
             sum = DOUBLE_UNIT + sum * sum;
         return (ValueError){both(sum, both(encoding, encoding)), underflow};
@@ -56,7 +60,7 @@ static ValueError of_vectors(const Derivation *job, int32_t index) {
     const double length = sqrt(peak->norm) + sqrt(peak->centre_norm);
     const double size = is_distance(&step->given) ? 2 * peak->norm : length * length;
     const double count = 2 * terms + (double)frame->centre.count + FUNCTION;
-    return (ValueError){0, roundings(count) * size + underflow};
+    return (ValueError){0, both(roundings(count), both(moved, moved)) * size + underflow};
 }
 
 /* Every term is positive. There is one for each place, or for each pair of places, and it comes

@@ -1,5 +1,7 @@
 #include "kernel/frame.h"
 
+#include "kernel/integers.h"
+
 /* ---- The centre, which is taken from the rows before distances are rounded ---- */
 
 enum { SAMPLE = 31 }; /* its median is within a quarter of a standard deviation or so */
@@ -55,25 +57,37 @@ static void merge_medians(Worker *worker, const Entries *sample, int size, Entri
     }
 }
 
-/* Each column's median over a sample of the rows. Unlike a mean it ignores outliers, subtracts
- * exactly from whole numbers, and is 0 in a sparse column. */
-static bool find_centre(Worker *worker, const fsvm_matrix *matrix, const int32_t *rows,
-                        int32_t count, Entries *centre) {
+/* Copies of some rows, less the centre. Returns their entries in all. */
+static int64_t read_sample(Worker *worker, const fsvm_matrix *matrix, const int32_t *rows,
+                           int32_t count, const Entries *centre, Entries sample[SAMPLE]) {
     const int size = (int)min_int(count, SAMPLE);
-    Entries sample[SAMPLE] = {0};
     int64_t entries = 0;
     for (int s = 0; s < size && !team_stopped(worker); s++) {
-        Entries row = matrix_read(worker, matrix, rows[sampled_row(s, size, count)], NULL);
+        Entries row = matrix_read(worker, matrix, rows[sampled_row(s, size, count)], centre);
         if (row.count && reserve(worker, row.count, &sample[s])) {
             memcpy(sample[s].columns, row.columns, (size_t)row.count * sizeof(int64_t));
             memcpy(sample[s].values, row.values, (size_t)row.count * sizeof(double));
             entries += sample[s].count = row.count;
         }
     }
+    return entries;
+}
+
+static void free_sample(Entries sample[SAMPLE]) {
+    for (int s = 0; s < SAMPLE; s++)
+        memory_free(sample[s].columns);
+}
+
+/* Each column's median over a sample of the rows. Unlike a mean it ignores outliers, subtracts
+ * exactly from whole numbers, and is 0 in a sparse column. */
+static bool find_centre(Worker *worker, const fsvm_matrix *matrix, const int32_t *rows,
+                        int32_t count, Entries *centre) {
+    const int size = (int)min_int(count, SAMPLE);
+    Entries sample[SAMPLE] = {0};
+    const int64_t entries = read_sample(worker, matrix, rows, count, NULL, sample);
     if (reserve(worker, entries / (size / 2 + 1), centre))
         merge_medians(worker, sample, size, centre);
-    for (int s = 0; s < size; s++)
-        memory_free(sample[s].columns);
+    free_sample(sample);
     return !team_stopped(worker);
 }
 
@@ -100,7 +114,14 @@ double frame_norm(const fsvm_step *step, Entries row, double scale) {
 static void measure_row(Worker *worker, void *context, int64_t index) {
     const Measuring *job = context;
     Entries row = matrix_read(worker, job->matrix, job->rows[index], &job->frame->centre);
-    job->extents[index] = (Extent){frame_norm(job->step, row, job->frame->scale), row.count};
+    const Frame *frame = job->frame;
+    Extent *extent = &job->extents[index];
+    *extent = (Extent){frame_norm(job->step, row, frame->scale), .entries = row.count};
+    if (frame->integers.cycles) {
+        for (int64_t e = 0; e < row.count; e++)
+            row.values[e] *= frame->scale;
+        extent->integer_error = integers_round(row, frame->integers.grain, NULL).error;
+    }
 }
 
 /* By cost alone: dense input that is mostly its columns' medians runs as sparse. */
@@ -116,18 +137,69 @@ static void choose_layout(const Measuring *job, double entries, Frame *frame) {
     frame->cycles = min_real(sparse, dense);
 }
 
+/* ---- Integers ---- */
+
+/* With fewer rows, rounding them costs more than their products gain. */
+enum { FEWEST_INTEGER_ROWS = 600, FEWEST_ROUNDED_COLUMNS = 128 };
+static const double INTEGER_GAIN = 0.75; /* the most of another product's cost that pays */
+static const double EXACT_INTEGERS = 256 * DBL_EPSILON; /* about the error of a float64 sum */
+
+bool frame_uses_integers(const Frame *frame, const Precision *precision) {
+    const Integers *integers = &frame->integers;
+    const bool may = is_reduced(precision) ? precision->rounds_rows
+                                           : precision->distances == FROM_PRODUCTS &&
+                                                 integers->largest_error <= EXACT_INTEGERS;
+    return may && integers->cycles &&
+           integers->cycles < INTEGER_GAIN * max_real(precision->cost, 1) * frame->cycles;
+}
+
+/* Judges from a sample whether measuring the rows as integers is worth while. Products with a
+ * grain pay up to about twice the cost, as they can take the place of float64. Without one they
+ * cost some certificates more, which only long rows make up for. */
+static void consider_integers(Worker *worker, const Measuring *job, int32_t count, Frame *frame) {
+    const StepCosts *costs = job->costs;
+    if (!costs->integer_column || !is_quadratic(job->step) || count < FEWEST_INTEGER_ROWS ||
+        frame->width > WIDEST_WITHOUT_DICTIONARY)
+        return;
+    Entries sample[SAMPLE] = {0};
+    const int64_t entries =
+        read_sample(worker, job->matrix, job->rows, count, &frame->centre, sample);
+    choose_layout(job, (double)entries / SAMPLE, frame);
+    const double cycles = costs->integer_row + costs->integer_column * (double)frame->width;
+    const double grain = frame->scale * integers_find_grain(sample, SAMPLE);
+    if (cycles < INTEGER_GAIN * (grain ? 2 : 1) * frame->cycles &&
+        (grain || frame->width >= FEWEST_ROUNDED_COLUMNS))
+        frame->integers = (Integers){cycles, .grain = grain};
+    free_sample(sample);
+}
+
+/* Each entry is rounded on its own, so little of a row's error lies along any other row. */
+static void summarise_integers(const Extent *extents, int32_t count, Integers *integers) {
+    for (int32_t i = 0; integers->cycles && i < count; i++) {
+        const double error = extents[i].integer_error;
+        integers->mean_error += error / count;
+        integers->largest_error = max_real(integers->largest_error, error);
+        integers->noise += error / sqrt((double)max_int(extents[i].entries, 1)) / count;
+    }
+}
+
+/* ---- The survey ---- */
+
 static bool survey_vectors(Worker *worker, const Measuring *job, int32_t count, Frame *frame) {
     const fsvm_step *step = job->step;
     const bool centred = step->operation == FSVM_CENTRED || step->operation == FSVM_DISTANCE ||
                          step->operation == FSVM_MANHATTAN;
-    if ((centred && !find_centre(worker, job->matrix, job->rows, count, &frame->centre)) ||
-        !matrix_visit(worker, job->matrix, count, measure_row, (void *)job))
+    if (centred && !find_centre(worker, job->matrix, job->rows, count, &frame->centre))
         return false;
+    frame->width = job->matrix->width;
+    consider_integers(worker, job, count, frame);
+    if (!matrix_visit(worker, job->matrix, count, measure_row, (void *)job))
+        return false;
+    summarise_integers(job->extents, count, &frame->integers);
     int64_t entries = 0;
     for (int32_t i = 0; i < count; i++)
         entries += job->extents[i].entries;
     const double mean = (double)entries / (double)max_int(count, 1);
-    frame->width = job->matrix->width;
     choose_layout(job, mean, frame);
     if (frame->layout == LAYOUT_DENSE || frame->width <= WIDEST_WITHOUT_DICTIONARY)
         return true;
@@ -162,6 +234,7 @@ bool frame_survey(Worker *worker, const fsvm_step *step, const StepCosts *costs,
     }
     survey_strings(step, costs, matrix, frame);
     for (int32_t i = 0; i < count; i++)
-        extents[i] = (Extent){0, matrix_start(matrix, rows[i] + 1) - matrix_start(matrix, rows[i])};
+        extents[i] =
+            (Extent){.entries = matrix_start(matrix, rows[i] + 1) - matrix_start(matrix, rows[i])};
     return true;
 }

@@ -4,16 +4,26 @@
 
 #include "kernel/dictionary.h"
 #include "kernel/operations.h"
+#include "kernel/precision.h"
 
 /* A back end's cycles for one float32 value. Their ratios choose between the layouts. */
 typedef struct StepCosts {
     double dense_column, sparse_entry, string_cell; /* a multiply-add in each layout */
+    double integer_column, integer_row;             /* in 16 bits; 0 where there are none */
     double manhattan_column, chi_squared_column;    /* what these add to it */
     double exponential, root, pass;                 /* element-wise; a pass is any other step */
     double precomputed, function;
 } StepCosts;
 
 typedef enum { LAYOUT_NONE, LAYOUT_DENSE, LAYOUT_SPARSE, LAYOUT_STRINGS } Layout;
+
+/* The rows as 16-bit integers, which are dense in any layout. All 0 where those cannot pay. */
+typedef struct {
+    double cycles;                    /* for one value */
+    double grain;                     /* of the scaled rows, or 0 */
+    double mean_error, largest_error; /* over the rows, each as a share of its length */
+    double noise;                     /* the usual error of a product, likewise */
+} Integers;
 
 typedef struct {
     Layout layout;
@@ -23,13 +33,19 @@ typedef struct {
     int64_t width;         /* after the dictionary */
     double entries;        /* that the layout holds of a row, on average */
     double cycles;         /* for one value in float32 */
+    Integers integers;
 } Frame;
 
 /* A row as the frame sees it. */
 typedef struct {
     double norm; /* its product with itself */
     int64_t entries;
+    double integer_error; /* as a share of its length */
 } Extent;
+
+/* Whether a precision takes the products of the frame's own rows from integers. In float64 they
+ * must be as good as its own sums, and so only rows that are multiples of a grain have them. */
+bool frame_uses_integers(const Frame *frame, const Precision *precision);
 
 /* Also gives the extent of each vector or string. `frame` starts zeroed but for its scale.
  * The caller frees the centre and the dictionary. */

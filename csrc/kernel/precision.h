@@ -33,6 +33,7 @@ typedef struct {
     /* Of one run of columns on tensor cores, which sum in any order and cut off digits; else 0.
      * Each is off by two roundings of the sum of the terms' sizes, even where some terms are 0. */
     int truncations;
+    bool rounds_rows; /* to 16-bit integers, for the steps whose frames have those */
 } Precision;
 
 enum { MOST_PRECISIONS = 8 };

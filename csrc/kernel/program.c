@@ -83,11 +83,14 @@ static double cycles_of(const Step *step, const StepCosts *costs) {
 
 bool program_survey(Worker *worker, Program *program, const StepCosts *costs, Rows rows,
                     Extent *extents) {
+    StepCosts used = *costs;
+    if (program_is(program, FSVM_PRODUCT)) /* whose rows meet w, and not each other */
+        used.integer_column = 0;
     for (int32_t i = 0; i < program->count; i++, extents += rows.count) {
         Step *step = &program->steps[i];
         const bool surveyed =
             !reads_input(&step->given) ||
-            frame_survey(worker, &step->given, costs, &rows.inputs[step->given.input], rows.rows,
+            frame_survey(worker, &step->given, &used, &rows.inputs[step->given.input], rows.rows,
                          rows.count, &step->frame, extents);
         memory_attach(program->steps, step->frame.centre.columns);
         memory_attach(program->steps, step->frame.dictionary.columns);
@@ -97,6 +100,13 @@ bool program_survey(Worker *worker, Program *program, const StepCosts *costs, Ro
     }
     program->cycles = max_real(program->cycles, costs->exponential); /* any tile is reduced too */
     return true;
+}
+
+bool program_uses_integers(const Program *program, const Precision *precision) {
+    for (int32_t i = 0; i < program->count; i++)
+        if (step_uses_integers(&program->steps[i], precision))
+            return true;
+    return false;
 }
 
 bool program_has(const Program *program, fsvm_operation operation) {

@@ -40,6 +40,12 @@ typedef struct {
     const double *diagonals;
 } Survey;
 
+/* A step that has a first takes its values from that one's products. */
+static inline bool step_uses_integers(const Step *step, const Precision *precision) {
+    return step->given.first < 0 && frame_uses_integers(&step->frame, precision);
+}
+
+bool program_uses_integers(const Program *program, const Precision *precision);
 bool program_has(const Program *program, fsvm_operation operation);
 
 static inline bool program_is(const Program *program, fsvm_operation operation) {

@@ -204,21 +204,20 @@ static void list_screened(FullGradient *g, double w_change) {
         }
 }
 
-/* Adds the changes to those variables in the precision of the steps, with a bound on the error.
+/* Adds the terms to the listed variables in a reduced precision, with a bound on the error.
  * Where that is relative to the kernel's values, a second column of the product sums it. */
-static bool screen(FullGradient *g, Coefficients changes) {
+static bool screen(FullGradient *g, const Precision *precision) {
     const Dual *dual = g->dual;
-    const Accuracy *accuracy = accuracy_of(dual->errors, g->request.precision);
-    list_screened(g, change_in_w(g, changes));
+    const Accuracy *accuracy = accuracy_of(dual->errors, precision);
     double *term_errors = g->terms.coefficients + dual->size, total_error = 0, total = 0;
     for (int32_t k = 0; k < g->terms.count; k++) {
         term_errors[k] = fabs(g->terms.coefficients[k]) * accuracy->row_errors[g->terms.rows[k]];
         total_error += term_errors[k];
         total += fabs(g->terms.coefficients[k]) + 1;
     }
-    if (!multiply(g, (Method){g->request.precision, SUM_PLAIN}, 1 + accuracy->relative, NULL))
+    if (!multiply(g, (Method){precision, SUM_PLAIN}, 1 + accuracy->relative, NULL))
         return false;
-    const double underflow = g->request.precision->accumulation->floor * total;
+    const double underflow = precision->accumulation->floor * total;
     for (int32_t k = 0; k < g->sums.count; k++) {
         const int32_t i = g->sums.variables[k];
         const double of_terms = accuracy->relative ? g->sums.second[k] : total_error;
@@ -267,6 +266,26 @@ static int32_t list_undecided(FullGradient *g) {
     return g->sums.count;
 }
 
+/* The bounds of rounded rows can leave many variables undecided. Then the next precision screens
+ * those afresh, which costs less than float64, and lists the ones that are left. */
+static bool screen_again(FullGradient *g) {
+    const Dual *dual = g->dual;
+    const Precision *coarse = g->request.precision, *finer = coarse + 1;
+    if (!coarse->rounds_rows ||
+        accuracy_of(dual->errors, coarse)->noise <
+            FINER_SCREEN * accuracy_of(dual->errors, finer)->noise ||
+        (double)g->sums.count * g->terms.count < PACKING_VALUES * dual->size)
+        return true;
+    for (int32_t k = 0; k < g->sums.count; k++) {
+        const int32_t i = g->sums.variables[k];
+        g->values[i] = dual->target[i], g->errors[i] = 0, g->qualities[i] = SCREENED;
+    }
+    if (!screen(g, finer))
+        return false;
+    list_undecided(g);
+    return true;
+}
+
 /* The least that the gap can be, if that is plainly above tol, or else 0. */
 static double refuted_gap(const FullGradient *g) {
     const double noise = product_noise(g->dual->errors, g->request.precision, g->norms.weighted) *
@@ -291,7 +310,9 @@ static bool prove(FullGradient *g) {
         changes = list_changes(g);
     }
     mark_support_rows(g);
-    if ((screens && !screen(g, changes)) ||
+    if (screens)
+        list_screened(g, change_in_w(g, changes));
+    if ((screens && !screen(g, g->request.precision)) ||
         !update_support(g, changes, screens && 2 * changes.norms.count <= support))
         return false;
 
@@ -309,8 +330,8 @@ static bool prove(FullGradient *g) {
             return false;
         if (screens && g->request.depth == UNTIL_REFUTED)
             g->refuted_gap = refuted_gap(g);
-    } while (screens && !g->refuted_gap && list_undecided(g));
-    return true;
+    } while (screens && !g->refuted_gap && list_undecided(g) && screen_again(g));
+    return !team_stopped(dual->kernel->worker);
 }
 
 static bool estimate(FullGradient *g) {

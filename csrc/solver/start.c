@@ -1,5 +1,18 @@
 #include "solver/start.h"
 
+/* Unlike float32's, the rounding of rows to integers soon costs further certificates. So it is
+ * judged by its noise from all variables at their bounds, which adds up as their root. */
+static bool rounds_too_much(const Dual *dual, const Precision *precision, double bound,
+                            double scale) {
+    if (!precision->rounds_rows)
+        return false;
+    const ErrorModel *model = dual->errors;
+    const double norm = sqrt(dual->size) * bound * model->largest_size;
+    const double noise =
+        product_noise(model, precision, norm) - product_noise(model, precision + 1, norm);
+    return noise * model->largest_size > COLD_NOISE * scale;
+}
+
 /* The cheapest in which one variable at its bound adds at most this share of the largest target
  * to the noise in a gradient. */
 static const Precision *first_precision(const Dual *dual, double most_noise) {
@@ -9,11 +22,13 @@ static const Precision *first_precision(const Dual *dual, double most_noise) {
         bound = max_real(bound, dual->upper[i] - dual->lower[i]);
         scale = max_real(scale, fabs(dual->target[i]));
     }
+    scale = scale > 0 ? scale : 1;
     const Precision *precision = model->lowest;
+    precision += rounds_too_much(dual, precision, bound, scale);
     for (; is_reduced(precision); precision++) {
         const double noise = product_noise(model, precision, bound * model->largest_size);
         const double range = precision->accumulation->range;
-        if (noise * model->largest_size <= most_noise * (scale > 0 ? scale : 1) && bound < range &&
+        if (noise * model->largest_size <= most_noise * scale && bound < range &&
             bound > 1 / range && dual->size > FEW_VARIABLES)
             break;
     }

@@ -76,6 +76,8 @@ enum { MOST_LINE_TRIES = 60, MOST_FIXINGS = 12, MOST_ITERATIONS = 400 }; /* far 
 static const double NEGLIGIBLE_NOISE = 0.01, NEGLIGIBLE_ERROR = 0.05;
 static const double WORTH_COMPENSATING = 1.2; /* the least gain for which the slowest is taken */
 static const double STALE_ROOM = 1.25; /* times its error, so that it stays far for a while */
+/* A second screen must be so many times finer, and pay for packing each row: so many values. */
+static const double FINER_SCREEN = 4, PACKING_VALUES = 200;
 /* A proof may stop early at a gap above so many tols, and so many times the steps' noise. Nearer
  * the noise, SMO would cycle between equal rows whose gradients have different precisions. */
 static const double REFUTING_TOLS = 2, REFUTING_NOISES = 10;

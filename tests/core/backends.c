@@ -1,4 +1,5 @@
 /* Each back end passes the conformance suite. */
+#include "backend/cpu/costs.h"
 #include "backend/gram.h"
 #include "conformance/suite.h"
 #include "loops.h"
@@ -30,6 +31,8 @@ static void check_example(const Example *example) {
 void check_backends(void) {
     each_example(check_example);
     describe("all examples");
-    expect(of_cpu.runs[0] > of_cpu.runs[1] / 2, "most programs run in float32");
+    expect(of_cpu.runs[1] > of_cpu.runs[2] / 2, "most programs run in float32");
+    expect(of_cpu.runs[0] > 0 || STEP_COSTS.integer_column > STEP_COSTS.dense_column,
+           "some run in integers, where those pay");
     expect(of_loops.runs[0] > 0 && of_cpu.cached > 0, "some run in bfloat16, and some are cached");
 }

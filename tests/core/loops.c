@@ -11,11 +11,11 @@ static const NumberType BFLOAT16 = {2, 0x1p-8, FLT_MIN, 1e15, 1e-18, NULL, NULL}
 
 /* A sum over columns is one run, and each term of a product is a run of its own. */
 static const Precision PRECISIONS[] = {
-    {&BFLOAT16, &FLOAT32, FROM_PRODUCTS, false, INT_MAX, 1, 0.5, 1e-2, 0},
-    {&FLOAT32, &FLOAT32, FROM_PRODUCTS, false, INT_MAX, 1, 1, 1e-4, 0},
-    {&FLOAT64, &FLOAT64, FROM_PRODUCTS, false, INT_MAX, 1, 2, 1e-12, 0},
-    {&FLOAT64, &FLOAT64, FROM_DIFFERENCES, false, INT_MAX, 1, 2, 1e-12, 0},
-    {&FLOAT64, &FLOAT64, FROM_DIFFERENCES, true, INT_MAX, 1, 2, 1e-12, 0},
+    {&BFLOAT16, &FLOAT32, FROM_PRODUCTS, false, INT_MAX, 1, 0.5, .reach = 1e-2},
+    {&FLOAT32, &FLOAT32, FROM_PRODUCTS, false, INT_MAX, 1, 1, .reach = 1e-4},
+    {&FLOAT64, &FLOAT64, FROM_PRODUCTS, false, INT_MAX, 1, 2, .reach = 1e-12},
+    {&FLOAT64, &FLOAT64, FROM_DIFFERENCES, false, INT_MAX, 1, 2, .reach = 1e-12},
+    {&FLOAT64, &FLOAT64, FROM_DIFFERENCES, true, INT_MAX, 1, 2, .reach = 1e-12},
 };
 
 /* It has no sparse layout. */

@@ -114,7 +114,8 @@ static bool fill_symmetric(Reader *reader, Side side, const Block *block) {
 }
 
 bool cpu_block(Reader *reader, const Block *block) {
-    const Operand *own = own_operand(reader, block->precision);
+    const Operand *own =
+        own_operand_for(reader, block->precision, block->row_queries || block->column_queries);
     if (!own)
         return false;
     const Side a = side_of(own, block->row_queries, block->rows);

@@ -4,9 +4,19 @@
 #include "kernel/frame.h"
 
 #define FLOAT64_COST 2.5 /* of a value, beside one in float32 */
+#define INTEGER_COST 0.6 /* likewise, of wide rows in 16-bit integers */
+
+/* Only x86 multiplies pairs of integers in one instruction. Elsewhere they beat only float64. */
+#if defined(__x86_64__)
+#define INTEGER_COLUMN_COST 0.55
+#else
+#define INTEGER_COLUMN_COST 1.5
+#endif
 
 static const StepCosts STEP_COSTS = {
     .dense_column = 1.0 / 16,
+    .integer_column = INTEGER_COLUMN_COST / 16,
+    .integer_row = 0.4,
     .sparse_entry = 2.2 / 16,
     .string_cell = 0.15,
     .manhattan_column = 1.0 / 16,

@@ -88,7 +88,7 @@ static bool multiply_distinct(Reader *reader, const Product *product) {
         product->precision > traits->errors.lowest && traits->count >= FEWEST_ROWS &&
         traits->groups <= MOST_GROUPS && count * FEWEST_EXCERPTS <= traits->count)
         return multiply_excerpt(reader, (int32_t)count, square, product);
-    const Operand *own = own_operand(reader, product->precision);
+    const Operand *own = own_operand_for(reader, product->precision, product->queries);
     return own && multiply_sides(reader, side_of(own, NULL, terms),
                                  side_of(own, product->queries, rows), square, product);
 }

@@ -43,7 +43,7 @@ static double error_of(const Operand *operand, int32_t row) {
     const int64_t entries =
         packed->starts ? packed->starts[row + 1] - packed->starts[row] : packed->width;
     const double share =
-        bounds_sum_error(operand->program->steps, precision, (Extent){norm, entries});
+        bounds_sum_error(operand->program->steps, precision, (Extent){norm, .entries = entries});
     return 2 * (share + 2 * DBL_EPSILON * (double)entries) * norm +
            (double)entries * precision->storage->smallest;
 }
@@ -169,7 +169,7 @@ static bool search_in(Reader *reader, Search *search, const Precision *precision
     if (is_reduced(precision) && size * size > precision_range(precision))
         return false;
     search->too_coarse = false;
-    search->known = own_operand(reader, precision);
+    search->known = own_operand_for(reader, precision, true);
     for (int32_t row = 0; search->known && search->screens && row < reader->traits->count; row++)
         search->row_errors[row] = error_of(search->known, row);
     const fsvm_queries queries = {search->queries, NULL, search->queries->height};
@@ -193,6 +193,7 @@ bool cpu_nearest(Reader *reader, const fsvm_matrix *queries, const fsvm_neighbou
     if (search.done)
         memset(search.done, 0, (size_t)panels * sizeof(bool));
     const Precision *precision = search.screens ? errors->precisions : errors->highest;
+    precision += precision->rounds_rows; /* whose bounds are not known of new rows */
     while (!team_stopped(reader->worker) && !search_in(reader, &search, precision))
         precision++;
     return !team_stopped(reader->worker);

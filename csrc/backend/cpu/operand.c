@@ -40,7 +40,7 @@ static bool pack_part(Worker *worker, Operand *operand, int32_t index, const dou
     if (!pack_rows(worker, target, &step->frame))
         return false;
     const PackedRows *packed = &part->packed;
-    if (step->frame.layout == LAYOUT_SPARSE &&
+    if (packed->columns &&
         min_int(packed->width, packed->starts[rows.count] / max_int(rows.count, 1) * PANEL_LANES) >
             MOST_PANEL_COLUMNS)
         operand->panel_lanes = routines_for(worker, operand->precision)->strip;
@@ -67,8 +67,8 @@ static bool pack_parts(Worker *worker, Operand *operand, const double *diagonals
     return !team_stopped(worker);
 }
 
-Operand *operand_create(Worker *worker, const Program *program, const Precision *precision,
-                        Rows rows, const double *diagonals) {
+static Operand *create(Worker *worker, const Program *program, const Precision *precision,
+                       Rows rows, const double *diagonals, bool with_integers) {
     Operand *operand =
         team_allocate(worker, 1, sizeof *operand + (size_t)program->count * sizeof(PackedStep));
     if (!operand)
@@ -77,13 +77,25 @@ Operand *operand_create(Worker *worker, const Program *program, const Precision 
     for (int32_t i = 0; i < program->count; i++) {
         const Step *step = &program->steps[i];
         operand->parts[i] = (PackedStep){
-            .method = method_of(step, precision),
+            .method = with_integers && step_uses_integers(step, precision)
+                          ? BY_INTEGER_PRODUCTS
+                          : method_of(step, precision),
             .step = precision->distances == FROM_DIFFERENCES ? &step->given : &step->scaled};
     }
     if (pack_parts(worker, operand, diagonals))
         return operand;
     memory_free(operand);
     return NULL;
+}
+
+Operand *operand_create(Worker *worker, const Program *program, const Precision *precision,
+                        Rows rows, const double *diagonals) {
+    return create(worker, program, precision, rows, diagonals, true);
+}
+
+Operand *operand_for_queries(Worker *worker, const Program *program, const Precision *precision,
+                             Rows rows, const double *diagonals) {
+    return create(worker, program, precision, rows, diagonals, is_reduced(precision));
 }
 
 const Operand *operand_plain(PlainOperand *storage, PackedRows rows, double cycles) {

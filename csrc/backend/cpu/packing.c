@@ -1,5 +1,7 @@
 #include "backend/cpu/packing.h"
 
+#include "kernel/integers.h"
+
 typedef struct {
     Target target;
     const Frame *frame;
@@ -57,6 +59,40 @@ static void count_row(Worker *worker, void *context, int64_t index) {
     packing->target.part->packed.starts[index + 1] = read_row(worker, packing, index, &lost).count;
 }
 
+static void put_own_term(Worker *worker, Target target, int64_t index, Entries row, double lost) {
+    const PackedStep *part = target.part;
+    const double norm = frame_norm(part->step, row, 1);
+    double offset = 0;
+    if (is_distance(part->step))
+        offset = -(lost + (part->method == BY_DIFFERENCES ? 0 : norm)) / 2;
+    else if (!isfinite(norm))
+        team_fail(worker, FSVM_OVERFLOW);
+    put_offset(target, index, offset);
+}
+
+static void pack_integer_row(Worker *worker, void *context, int64_t index) {
+    const Packing *packing = context;
+    const PackedRows *packed = &packing->target.part->packed;
+    double lost;
+    const Entries row = read_row(worker, packing, index, &lost);
+    int16_t *out = (int16_t *)packed->values + 2 * index * packed->width;
+    memset(out, 0, 2 * (size_t)packed->width * sizeof *out);
+    double scale = integers_round(row, packing->frame->integers.grain, out).scale;
+    packing->target.precision->accumulation->put(packed->scales, &index, &scale, 1);
+    put_own_term(worker, packing->target, index, row, lost);
+}
+
+static bool pack_integers(Worker *worker, Packing *packing) {
+    const Target target = packing->target;
+    PackedRows *packed = &target.part->packed;
+    const int32_t count = target.rows.count;
+    packed->width = divide_up(packing->frame->width, 2);
+    packed->values = allocate(worker, target, count * packed->width, 2 * sizeof(int16_t));
+    packed->scales = allocate(worker, target, count, target.precision->accumulation->bytes);
+    return reserve_offsets(worker, target) &&
+           matrix_visit(worker, packing->matrix, count, pack_integer_row, packing);
+}
+
 static void pack_row(Worker *worker, void *context, int64_t index) {
     const Packing *packing = context;
     const NumberType *storage = packing->target.precision->storage;
@@ -72,17 +108,13 @@ static void pack_row(Worker *worker, void *context, int64_t index) {
     storage->put(out, packed->starts ? NULL : row.columns, row.values, row.count);
     for (int64_t e = 0; packed->columns && e < room; e++)
         packed->columns[first + e] = e < row.count ? (int32_t)row.columns[e] : 0;
-    const double norm = frame_norm(part->step, row, 1);
-    double offset = 0;
-    if (is_distance(part->step))
-        offset = -(lost + (part->method == BY_DIFFERENCES ? 0 : norm)) / 2;
-    else if (!isfinite(norm))
-        team_fail(worker, FSVM_OVERFLOW);
-    put_offset(packing->target, index, offset);
+    put_own_term(worker, packing->target, index, row, lost);
 }
 
 bool pack_rows(Worker *worker, Target target, const Frame *frame) {
     Packing packing = packing_of(target, frame);
+    if (target.part->method == BY_INTEGER_PRODUCTS)
+        return pack_integers(worker, &packing);
     PackedRows *packed = &target.part->packed;
     const int32_t count = target.rows.count;
     packed->width = frame->width;

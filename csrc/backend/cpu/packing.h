@@ -8,6 +8,7 @@
 typedef enum {
     NOT_NEEDED,
     BY_PRODUCTS,
+    BY_INTEGER_PRODUCTS,
     BY_COMPENSATED_PRODUCTS,
     BY_DIFFERENCES,
     BY_JOINING, /* from its first step's, and the offsets of the row and the lane */
@@ -24,8 +25,8 @@ typedef struct {
 } PackedStep;
 
 static inline bool has_rows(const PackedStep *part) {
-    return part->method == BY_PRODUCTS || part->method == BY_COMPENSATED_PRODUCTS ||
-           part->method == BY_DIFFERENCES;
+    return part->method == BY_PRODUCTS || part->method == BY_INTEGER_PRODUCTS ||
+           part->method == BY_COMPENSATED_PRODUCTS || part->method == BY_DIFFERENCES;
 }
 
 typedef struct {

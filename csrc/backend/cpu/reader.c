@@ -10,14 +10,16 @@ static int64_t number_of(const Reader *reader, const Precision *precision) {
 
 /* The workers of one call take turns. Separate calls race instead, and the loser's copy is
  * dropped: a lock that outlived a call could be held for ever in a forked child. */
-const Operand *own_operand(Reader *reader, const Precision *precision) {
+const Operand *own_operand_for(Reader *reader, const Precision *precision, bool meets_queries) {
     const fsvm_gram *gram = reader->gram;
-    _Atomic(Operand *) *held = &((CpuState *)gram->state)->operands[number_of(reader, precision)];
+    const bool other = meets_queries && queries_need_other_rows(&gram->program, precision);
+    _Atomic(Operand *) *held =
+        &((CpuState *)gram->state)->operands[number_of(reader, precision)][other];
     if (!*held && team_enter(reader->worker)) {
         Operand *none = NULL, *made = NULL;
         if (!*held)
-            made = operand_create(reader->worker, &gram->program, precision, gram->rows,
-                                  gram->diagonals);
+            made = (other ? operand_for_queries : operand_create)(
+                reader->worker, &gram->program, precision, gram->rows, gram->diagonals);
         if (made && !atomic_compare_exchange_strong(held, &none, made))
             memory_free(made);
         team_leave(reader->worker);

@@ -9,12 +9,17 @@
 
 /* The Gram matrix's `state`. */
 typedef struct {
-    _Atomic(Operand *) operands[MOST_PRECISIONS]; /* each made on first use */
-    Cache *cache; /* NULL where computing a value is as cheap as reading it */
+    _Atomic(Operand *) operands[MOST_PRECISIONS]
+                               [2]; /* made on first use; the second meets queries */
+    Cache *cache;                   /* NULL where computing a value is as cheap as reading it */
 } CpuState;
 
 /* NULL on failure. */
-const Operand *own_operand(Reader *reader, const Precision *precision);
+const Operand *own_operand_for(Reader *reader, const Precision *precision, bool meets_queries);
+
+static inline const Operand *own_operand(Reader *reader, const Precision *precision) {
+    return own_operand_for(reader, precision, false);
+}
 
 /* Rows of the queries, or with NULL of the operand itself. */
 static inline Side side_of(const Operand *own, const Queries *queries, RowList list) {

@@ -10,6 +10,11 @@ static void *tile_of(const Runner *runner, int32_t step) {
     return runner->tiles + (size_t)runner->a->program->steps[step].tile * tile_bytes(runner);
 }
 
+static const LayoutRoutines *routines_of(const Runner *runner, const PackedRows *rows) {
+    return rows->scales ? &simd_routines(team_isa(runner->worker), &FLOAT32, &FLOAT32)->integers
+                        : layout_routines(runner->routines, rows);
+}
+
 bool runner_open(Runner *runner, Worker *worker, const Operand *a, const Operand *b) {
     const Program *program = a->program;
     *runner =
@@ -92,6 +97,7 @@ bool runner_pack(Runner *runner, const int32_t *rows, int wanted, int64_t first)
         panel->step = part->step, panel->source = &part->packed, panel->worker = runner->worker;
         panel->rows = rows, panel->lanes = lanes, panel->wanted = wanted, panel->slots = NULL;
         panel->compensated = b->precision->compensated;
+        panel->in_float64 = !is_reduced(b->precision);
         bytes += has_rows(part) ? panel_measure(runner->routines, panel) : 0;
         slot_count += part->packed.columns ? (size_t)part->packed.width : 0;
     }
@@ -110,7 +116,7 @@ bool runner_pack(Runner *runner, const int32_t *rows, int wanted, int64_t first)
             panel->slots = slots;
             slots += source->width;
         }
-        layout_routines(runner->routines, source)->pack(panel);
+        routines_of(runner, source)->pack(panel);
     }
     runner->next_compared = first;
     return values && slots;
@@ -132,8 +138,8 @@ void runner_run(Runner *runner, const int32_t *rows, int count) {
         void *out = tile_of(runner, i);
         switch (part->method) {
         case BY_PRODUCTS:
-            layout_routines(routines, panel->source)
-                ->products(&part->packed, rows, count, panel, out);
+        case BY_INTEGER_PRODUCTS:
+            routines_of(runner, panel->source)->products(&part->packed, rows, count, panel, out);
             break;
         case BY_COMPENSATED_PRODUCTS:
             routines->compensated_products(&part->packed, rows, count, panel, out);

@@ -7,10 +7,14 @@
 enum { CHUNK_ROWS = 4 * PANEL_LANES }; /* few enough that a chunk's packed rows stay in cache */
 
 static const Precision PRECISIONS[] = {
-    {&FLOAT32, &FLOAT32, FROM_PRODUCTS, false, DENSE_RUN, TILE_ROWS, 1, 1e-4, 0},
-    {&FLOAT64, &FLOAT64, FROM_PRODUCTS, false, DENSE_RUN, TILE_ROWS, FLOAT64_COST, 1e-12, 0},
-    {&FLOAT64, &FLOAT64, FROM_DIFFERENCES, false, DENSE_RUN, TILE_ROWS, FLOAT64_COST, 1e-12, 0},
-    {&FLOAT64, &FLOAT64, FROM_DIFFERENCES, true, DENSE_RUN, TILE_ROWS, FLOAT64_COST, 1e-12, 0},
+    {&FLOAT32, &FLOAT32, FROM_PRODUCTS, false, DENSE_RUN, TILE_ROWS, INTEGER_COST, 1e-4,
+     .rounds_rows = true},
+    {&FLOAT32, &FLOAT32, FROM_PRODUCTS, false, DENSE_RUN, TILE_ROWS, 1, .reach = 1e-4},
+    {&FLOAT64, &FLOAT64, FROM_PRODUCTS, false, DENSE_RUN, TILE_ROWS, FLOAT64_COST, .reach = 1e-12},
+    {&FLOAT64, &FLOAT64, FROM_DIFFERENCES, false, DENSE_RUN, TILE_ROWS, FLOAT64_COST,
+     .reach = 1e-12},
+    {&FLOAT64, &FLOAT64, FROM_DIFFERENCES, true, DENSE_RUN, TILE_ROWS, FLOAT64_COST,
+     .reach = 1e-12},
 };
 
 static bool supports(const fsvm_step *step) { return step->operation < FSVM_OPERATIONS; }
@@ -39,7 +43,7 @@ static bool open_gram(Worker *worker, fsvm_gram *gram, size_t cache_bytes) {
 static void close_gram(fsvm_gram *gram) {
     CpuState *state = gram->state;
     for (int i = 0; i < MOST_PRECISIONS; i++)
-        memory_free(state->operands[i]);
+        memory_free(state->operands[i][0]), memory_free(state->operands[i][1]);
     cache_destroy(state->cache);
     memory_free(state);
 }
@@ -53,13 +57,13 @@ static size_t cached_bytes(const fsvm_gram *gram) {
 static bool give_back(void *gram) { return cache_of(gram) && cache_give_back(cache_of(gram)); }
 
 static bool ready(Reader *reader, const Precision *precision) {
-    return own_operand(reader, precision);
+    return own_operand_for(reader, precision, true);
 }
 
 static Queries *prepare(Reader *reader, const Precision *precision, const fsvm_matrix *inputs,
                         RowList rows) {
-    return (Queries *)operand_create(reader->worker, &reader->gram->program, precision,
-                                     (Rows){inputs, rows.rows, rows.count}, NULL);
+    return (Queries *)operand_for_queries(reader->worker, &reader->gram->program, precision,
+                                          (Rows){inputs, rows.rows, rows.count}, NULL);
 }
 
 static void release(Queries *queries) { memory_free(queries); }

@@ -24,11 +24,11 @@ static void list_precisions(Device *device) {
     const double cost = max_real(LEAST_FLOAT64_COST, device->card.float64_ratio / 2.0);
     const Precision precisions[PRECISIONS] = {
         {&BFLOAT16_PAIR, &FLOAT32, FROM_PRODUCTS, false, STAGE_COLUMNS, TILE_ROWS, TENSOR_COST,
-         3e-4, STAGE_TRUNCATIONS},
-        {&FLOAT32, &FLOAT32, FROM_PRODUCTS, false, INT_MAX, TILE_ROWS, 1, 1e-4, 0},
-        {&FLOAT64, &FLOAT64, FROM_PRODUCTS, false, INT_MAX, TILE_ROWS, cost, 1e-12, 0},
-        {&FLOAT64, &FLOAT64, FROM_DIFFERENCES, false, INT_MAX, TILE_ROWS, cost, 1e-12, 0},
-        {&FLOAT64, &FLOAT64, FROM_DIFFERENCES, true, RUN_COLUMNS, TILE_ROWS, cost, 1e-12, 0},
+         3e-4, .truncations = STAGE_TRUNCATIONS},
+        {&FLOAT32, &FLOAT32, FROM_PRODUCTS, false, INT_MAX, TILE_ROWS, 1, .reach = 1e-4},
+        {&FLOAT64, &FLOAT64, FROM_PRODUCTS, false, INT_MAX, TILE_ROWS, cost, .reach = 1e-12},
+        {&FLOAT64, &FLOAT64, FROM_DIFFERENCES, false, INT_MAX, TILE_ROWS, cost, .reach = 1e-12},
+        {&FLOAT64, &FLOAT64, FROM_DIFFERENCES, true, RUN_COLUMNS, TILE_ROWS, cost, .reach = 1e-12},
     };
     memcpy(device->precisions, precisions, sizeof precisions);
 }

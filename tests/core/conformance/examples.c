@@ -5,7 +5,7 @@
 typedef long double Real;
 #include "formula.h"
 
-enum { FEW_ROWS = 75, RANDOM_PROGRAMS = 140 };
+enum { FEW_ROWS = 75, INTEGER_ROWS = 610, RANDOM_PROGRAMS = 140 };
 enum { SHARED = LEAVES, DISTANCE, KERNELS }; /* after the leaves of programs.c */
 
 typedef struct {
@@ -14,6 +14,7 @@ typedef struct {
     double density, spread, offset; /* the last two are lengths */
     double decades;                 /* over which the scales of rows, and of columns, range */
     double gap;                     /* between two clusters, which no centre is near both of */
+    double grain;                   /* of which the entries are multiples */
 } Data;
 
 static const Data NARROW = {"narrow", 5, 1, .spread = 2}, CLOSE = {"close", 9, 1, .spread = 0.4},
@@ -22,7 +23,9 @@ static const Data NARROW = {"narrow", 5, 1, .spread = 2}, CLOSE = {"close", 9, 1
                   SHIFTED = {"shifted", 4, 0.9, 2, .offset = 4},
                   FAR = {"far", 7, 1, 0.4, .offset = 1e6},
                   MIXED = {"mixed", 20, 0.6, 30, .decades = 4},
-                  CLUSTERED = {"clustered", 3, 1, 2, .gap = 1e3};
+                  CLUSTERED = {"clustered", 3, 1, 2, .gap = 1e3},
+                  PIXELS = {"pixel", MOST_COLUMNS - 1, 1, 2, .grain = 1 / 255.0},
+                  COUNTS = {"count", MOST_COLUMNS, 0.3, 3, .grain = 0.3};
 
 static Example current;
 static double dense[SOURCES * MOST_COLUMNS];
@@ -35,6 +38,7 @@ static void fill_rows(Data data) {
         for (int k = 0; k < data.width; k++) {
             double x = drand48() < data.density ? (drand48() - 0.5) * scale : 0;
             x *= pow(0.1, data.decades * k / data.width);
+            x = data.grain ? rint(x / data.grain) * data.grain : x;
             dense[i * data.width + k] = (current.sample.non_negative ? fabs(x) : x) +
                                         (data.offset + i % 2 * data.gap) / sqrt(data.width);
         }
@@ -81,6 +85,12 @@ static const Example *listed_example(int kernel, Data data, int32_t count) {
     else
         add_leaf(s, kernel, -1);
     fill("kernel", kernel, data, count);
+    return &current;
+}
+
+static const Example *large_example(int kernel, Data data) {
+    listed_example(kernel, data, INTEGER_ROWS);
+    current.cursory = kernel > 0 && !thorough;
     return &current;
 }
 
@@ -133,6 +143,12 @@ void each_example(void (*visit)(const Example *example)) {
         visit(listed_example(1, NARROW, 1200));
         visit(listed_example(5, MIXED, 1200));
     }
+    /* Enough rows to be packed as integers, rounded or exact. */
+    const Data wide[] = {WIDE, PIXELS, COUNTS};
+    for (int kernel = 0; kernel < KERNELS; kernel++)
+        for (int k = 0; k < LENGTH(wide); k++)
+            if (thorough || kernel == 0 || (kernel + k) % LENGTH(wide) == 0)
+                visit(large_example(kernel, wide[k]));
     visit(callers_example(FSVM_PRECOMPUTED, 0));
     visit(callers_example(FSVM_PRECOMPUTED, 1e-7));
     visit(callers_example(FSVM_FUNCTION, 0));

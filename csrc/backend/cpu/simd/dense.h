@@ -1,19 +1,19 @@
 /* Base quantities of dense rows: the micro-kernel of a matrix product. */
+#pragma once
+
 #include "backend/cpu/simd/terms.h"
 
 /* A panel of few rows, such as one query, takes a fraction of the time and gets the same bits. */
 INLINE bool is_one_vector(const Panel *panel) { return panel->wanted <= LANES; }
 
-static void pack_dense(Panel *panel) {
+static void transpose_rows(const Panel *panel, int lanes) {
     const int64_t width = panel->source->width;
-    const real *values = panel->source->values, *offsets = panel->source->offsets;
-    for (int lane = 0; lane < (is_one_vector(panel) ? LANES : panel->lanes); lane += LANES) {
+    const real *values = panel->source->values;
+    for (int lane = 0; lane < lanes; lane += LANES) {
         real *out = (real *)panel->values + lane / STRIP * STRIP * width + lane % STRIP;
         const void *row[LANES];
-        for (int l = 0; l < LANES; l++) {
+        for (int l = 0; l < LANES; l++)
             row[l] = values + panel->rows[lane + l] * width;
-            ((real *)panel->offsets)[lane + l] = offsets[panel->rows[lane + l]];
-        }
         for (int64_t k = 0; width < LANES && k < width; k++)
             UNROLLED_FOR (int l = 0; l < LANES; l++)
                 out[k * STRIP + l] = ((const real *)row[l])[k];
@@ -25,6 +25,13 @@ static void pack_dense(Panel *panel) {
                 store(out + (first + c) * STRIP, square[c]);
         }
     }
+}
+
+static void pack_dense(Panel *panel) {
+    const int lanes = is_one_vector(panel) ? LANES : panel->lanes;
+    transpose_rows(panel, lanes);
+    for (int lane = 0; lane < lanes; lane++)
+        ((real *)panel->offsets)[lane] = ((const real *)panel->source->offsets)[panel->rows[lane]];
 }
 
 /* out = start + the sum over columns `first` to `last`, where start is both offsets, or for a

@@ -15,9 +15,12 @@ static Isa available(int index) {
 #if defined(__x86_64__)
     DECLARE(avx512);
     DECLARE(avx2);
+    extern const Routines routines_vnni_32; /* the same sums of integers, in half of the time */
     bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-    if (avx2 && __builtin_cpu_supports("avx512f"))
+    if (avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw"))
         found[count++] = ISA(avx512);
+    if (count && __builtin_cpu_supports("avx512vnni"))
+        found->tables[0] = &routines_vnni_32;
     if (avx2)
         found[count++] = ISA(avx2);
 #elif defined(__aarch64__)

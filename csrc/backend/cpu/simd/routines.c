@@ -8,6 +8,9 @@
 #include "backend/cpu/simd/sparse.h"
 #include "backend/cpu/simd/strings.h"
 #include "backend/cpu/simd/transform.h"
+#if BITS == 32
+#include "backend/cpu/simd/integers.h"
+#endif
 
 _Static_assert(PANEL_LANES % STRIP == 0 && TILE_ROWS % STRIP_ROWS == 0, "strips must fill a tile");
 
@@ -21,7 +24,9 @@ const Routines TABLE = {
     .strip = STRIP,
     .dense = {pack_dense, dense_products, dense_differences, dense_combine, dense_dot},
     .sparse = {pack_sparse, sparse_products, sparse_differences, sparse_combine, sparse_dot},
-#if BITS == 64
+#if BITS == 32
+    .integers = {.pack = pack_integers, .products = integer_products},
+#else
     .strings = {.pack = pack_strings, .products = string_products},
     .add_multiple = add_multiple,
     .add_values = add_values,

@@ -15,13 +15,14 @@ enum {
 };
 
 /* Rows in the table's precision: row-major where `starts` is NULL, else CSR, or strings where only
- * `columns` is NULL. */
+ * `columns` is NULL. With `scales`, they are 16-bit integers, and `width` counts pairs of them. */
 typedef struct {
     int64_t width;
     void *values;
     void *offsets; /* a row's own term in every base quantity, such as -|x|^2 / 2 */
     int64_t *starts;
     int32_t *columns;
+    void *scales; /* of each row, in the type of the offsets */
 } PackedRows;
 
 /* Some rows, transposed so that a vector holds one column, or one letter, of several rows. */
@@ -37,8 +38,9 @@ typedef struct {
     int64_t columns;     /* of `values`, at most; room to work on strings follows them */
     Worker *worker;      /* two strings can take so long that their routines must poll */
     bool compensated;    /* sparse: no sum of differences is found by subtracting two others */
+    bool in_float64;     /* integers: the type of the tile, the offsets and the scales */
     uint8_t order[PANEL_LANES]; /* strings: the lanes by length, as the strips hold them */
-    _Alignas(64) char offsets[PANEL_LANES * sizeof(double)];
+    _Alignas(64) char offsets[PANEL_LANES * sizeof(double)], scales[PANEL_LANES * sizeof(double)];
 } Panel;
 
 /* Fills `count` rows of a tile, and may overwrite the rest. */
@@ -69,6 +71,7 @@ typedef struct {
     size_t real_size;                      /* of the second */
     int strip;                             /* lanes that a micro-kernel covers */
     LayoutRoutines dense, sparse, strings; /* strings have only products, and only in float64 */
+    LayoutRoutines integers; /* only products, and only in float32's table, which serves both */
     /* A step that is a function of `count` values u and v. `out` may be either of them. */
     void (*transform)(const fsvm_step *step, const void *u, const void *v, void *out, int count);
     /* A step that joins u with the offsets of its row and of its lane. `out` may be u. */

@@ -122,6 +122,45 @@ INLINE void load_columns(const void *const *rows, int64_t column, vec square[LAN
     }
 }
 
+#if BITS == 32
+typedef double doubles __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(double))));
+
+/* Each lane of x and z holds two 16-bit integers. Adds both of their products, modulo 2^32. */
+INLINE words add_pair_products(words x, words z, words sum) {
+#if defined(__AVX512VNNI__)
+    return (words)_mm512_dpwssd_epi32((__m512i)sum, (__m512i)x, (__m512i)z);
+#elif defined(ISA_avx512)
+    return sum + (words)_mm512_madd_epi16((__m512i)x, (__m512i)z);
+#elif defined(ISA_avx2)
+    return sum + (words)_mm256_madd_epi16((__m256i)x, (__m256i)z);
+#elif defined(ISA_neon)
+    const int16x8_t a = (int16x8_t)x, b = (int16x8_t)z;
+    return sum +
+           (words)vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b));
+#elif defined(__SSE2__)
+    return sum + (words)_mm_madd_epi16((__m128i)x, (__m128i)z);
+#else
+    UNROLLED_FOR (int l = 0; l < LANES; l++)
+        sum[l] += (word)((int16_t)x[l] * (int16_t)z[l]) +
+                  (word)((int16_t)(x[l] >> 16) * (int16_t)(z[l] >> 16));
+    return sum;
+#endif
+}
+
+/* The first or the second half of the lanes, as signed integers. */
+INLINE doubles to_doubles(words x, int half) {
+#if defined(ISA_avx512)
+    return _mm512_cvtepi32_pd(half ? _mm512_extracti64x4_epi64((__m512i)x, 1)
+                                   : _mm512_castsi512_si256((__m512i)x));
+#elif defined(ISA_avx2)
+    return _mm256_cvtepi32_pd(half ? _mm256_extracti128_si256((__m256i)x, 1)
+                                   : _mm256_castsi256_si128((__m256i)x));
+#else
+    return (doubles){(int32_t)x[2 * half], (int32_t)x[2 * half + 1]};
+#endif
+}
+#endif
+
 INLINE vec root(vec x) {
     UNROLLED_FOR (int l = 0; l < LANES; l++)
         x[l] = BY_PRECISION(__builtin_sqrtf, __builtin_sqrt)(x[l]);

@@ -1,0 +1,60 @@
+"""Enough wide rows for their products to come from 16-bit integers, rounded or exact."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+from fastsvm import SVC, SVR, NuSVC
+from tests.oracles import assert_certified, assert_identical, kernel_matrix
+
+ROWS, COLUMNS = 900, 259
+
+
+def rows_of(kind):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(ROWS, 12)) @ rng.normal(size=(12, COLUMNS)) / 4
+    X += 0.5 * rng.normal(size=X.shape)
+    target = X[:, :20].sum(axis=1) / 4 + 0.3 * rng.normal(size=ROWS)
+    pixels = np.clip(np.rint(60 * X + 80), 0, 255)
+    if kind == "nearly pixels":  # in rows that a sample is unlikely to hold
+        pixels[[1, 500], 7] += 1e-4
+    if kind == "a spike":  # too large for 16 bits beside the other entries
+        pixels[3, 5] = 40_000
+    if kind == "counts":
+        return sparse.csr_matrix(np.rint(np.maximum(X, 0))), target
+    if kind == "float32 pixels":
+        return (pixels.astype(np.float32) / 255).astype(np.float64), target
+    return (X if kind == "reals" else pixels / 255), target
+
+
+KINDS = ["reals", "pixels", "float32 pixels", "nearly pixels", "a spike", "counts"]
+
+
+@pytest.mark.numerical
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "model", [SVC(C=3), SVC(tol=1e-9), NuSVC(nu=0.3, kernel="poly", coef0=1), SVR()], ids=repr
+)
+def test_a_fit_is_certified(model, kind):
+    X, target = rows_of(kind)
+    y = target if isinstance(model, SVR) else target > np.median(target)
+    assert_certified(model.fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("kind", ["reals", "pixels"])
+def test_threads_and_cache_change_no_bit(kind):
+    X, target = rows_of(kind)
+    y = np.digitize(target, np.quantile(target, [0.3, 0.6]))
+    assert_identical(SVC(n_jobs=1).fit(X, y), SVC(n_jobs=3, cache_size=0.1).fit(X, y))
+
+
+def test_new_rows_need_not_be_pixels_where_the_support_vectors_are():
+    X, _ = rows_of("pixels")
+    rng = np.random.default_rng(1)
+    model = SVC(gamma=0.05).fit(X, rng.integers(2, size=ROWS))
+    assert len(model.support_) > 0.9 * ROWS
+    new = np.vstack([X[:5], X[:5] + 1e-3 * rng.normal(size=(5, COLUMNS))])
+    values = kernel_matrix("rbf", new, model.support_vectors_, gamma=0.05)
+    expected = values @ model.dual_coef_[0] + model.intercept_
+    assert_allclose(model.decision_function(new), expected, rtol=0, atol=1e-11)
