@@ -5,6 +5,7 @@ import json
 import joblib
 import numpy as np
 import pytest
+from sklearn import svm
 
 from bench import (
     cases,
@@ -17,8 +18,11 @@ from bench import (
     measure,
     options,
     searches,
+    sweep,
+    sweep_cells,
 )
 from bench.__main__ import main
+from bench.sweep_audit import kkt_gap
 from fastsvm import SVC
 from tests.oracles import pair_models
 from tests.samples import blobs
@@ -91,6 +95,46 @@ def test_a_pass_counts_each_row_and_vector_that_share_a_pair_once():
 def test_the_extremes_run_to_their_last_measurement(capsys):
     extremes.main(["--rows", "200", "--repeats", "1"])
     assert "objective" in capsys.readouterr().out
+
+
+def test_the_sweep_lists_slow_cells_and_cliffs_and_excuses_only_wrong_answers(capsys):
+    sheet = {"C": [1, 2, 4, 8, 16]}
+    cells, quick = sweep_cells.cells_of(sheet), dict.fromkeys(sweep.USES, 1)
+    ours, theirs = [1, 31, 20, 20, 20], [{"fit": 2}, {}, {"fit": 19}, {"fit": 19, "gap": 1}, {}]
+    results = {
+        str(cell): {"ours": quick | {"fit": seconds}, "theirs": times}
+        for cell, seconds, times in zip(cells, ours, theirs, strict=True)
+    }
+    assert sweep.report(sheet, cells, results) == 2
+    lines = [line.partition(":")[0].split() for line in capsys.readouterr().out.splitlines()]
+    verdicts = [(words[0], words[-1]) for words in lines]
+    assert verdicts == [("LISTED", "C=2"), ("LISTED", "C=4"), ("excused", "C=8")]
+
+
+def test_the_sweep_runs_chosen_cells_and_resumes(tmp_path, capsys):
+    sheets = sweep_cells.GENERATED.values()
+    assert len({cell for sheet in sheets for cell in sweep_cells.cells_of(sheet)}) >= 300
+    flags = [
+        "shapes",
+        "--only",
+        "rows=30",
+        "features=2",
+        "--json",
+        str(path := tmp_path / "a.json"),
+    ]
+    sweep.main(flags)
+    assert "of 3 cells" in capsys.readouterr().out
+    first = json.loads(path.read_text())
+    assert all(result["ours"].keys() == set(sweep.USES) for result in first.values())
+    sweep.main([*flags, "--resume"])
+    assert json.loads(path.read_text()) == first
+
+
+@pytest.mark.parametrize("name", ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"])
+def test_the_sweeps_audit_passes_only_a_solved_model(name):
+    X, y = blobs(90, classes=3)
+    solved, cut = (getattr(svm, name)(tol=tol).fit(X, y) for tol in (1e-6, 0.5))
+    assert kkt_gap(solved, X, y) < 1e-4 < sweep.WRONG_GAP < kkt_gap(cut, X, y)
 
 
 def test_the_options_log_loss_agrees_with_libsvms(capsys):
