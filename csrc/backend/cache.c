@@ -1,101 +1,111 @@
+/* Threads find, add and return entries without a lock. Only changing slabs takes one.
+ *
+ * The index holds a ticket for each entry, which names a slab, a place in it, and the slab's
+ * generation. Emptying a slab begins a new generation, which voids all of its tickets at once. */
 #include "backend/cache.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 enum {
-    SLAB_BYTES = 8 << 20,      /* a few huge pages */
-    FEWEST_SLABS = 8,          /* an eviction drops about an eighth of a small cache */
-    FEWEST_SLAB_ENTRIES = 8,   /* and about an eighth of a slab can be left over */
-    USUAL_DEVICE_ENTRY = 2048, /* bytes; shorter ones fill a slab's headers before its values */
+    SLAB_BYTES = 8 << 20,    /* a few huge pages */
+    FEWEST_SLABS = 8,        /* an eviction drops about an eighth of a small cache */
+    FEWEST_SLAB_ENTRIES = 8, /* and about an eighth of a slab can be left over */
+    /* The index may have so many columns, and beyond them take one of so many shares more than the
+     * budget. Only very many classes reach that. */
+    FEWEST_COLUMNS = 32,
+    INDEX_SHARES = 8,
 };
 
-/* The entries' headers follow the slab's, and their values are laid from the end of `values`
- * downwards. On the host, that is the same memory. */
-typedef struct Slab {
-    _Alignas(CACHE_LINE) struct Slab *newer;
-    char *values;
-    size_t count, value_bytes;
-    int64_t readers;
-} Slab;
+/* A ticket's fields, from its lowest bit, which says that the entry is still being filled. */
+enum { FILLING = 1, LINE_BITS = 24, SLAB_BITS = 14, GENERATION_SHIFT = 1 + LINE_BITS + SLAB_BITS };
+typedef uint64_t Ticket;
+typedef _Atomic(Ticket) Slot;
+static const uint64_t GENERATION = (uint64_t)1 << GENERATION_SHIFT;
 
-struct CacheEntry {
-    _Alignas(CACHE_LINE) CacheEntry *next; /* of the same row */
-    Slab *slab;
-    char *values;
-    int64_t key; /* negative if its filling was cut short */
-    int32_t row;
-    bool ready;
+struct Slab {
+    /* Its generation, from 1 on and shifted as in a ticket, plus the loans that hold it. */
+    _Alignas(CACHE_LINE) _Atomic(uint64_t) state;
+    _Atomic(uint64_t) used_lines;
+    char *values; /* NULL once it is given back */
 };
 
 struct Cache {
-    pthread_mutex_t lock;
-    CacheEntry **rows;
-    Slab *oldest, *newest;
-    size_t slab_bytes, most_entries, held, budget;
+    int32_t rows;
+    size_t slab_bytes;
     CacheStorage storage;
+    Slab *slabs;
+    _Atomic(Slot *) *columns; /* for each key, NULL or a slot for each row */
+    _Atomic(Ticket) newest;   /* of the slab that takes new entries, or 0 */
+    atomic_bool is_full;      /* its budget allows no further slab */
+    pthread_mutex_t lock;     /* guards the rest */
+    int64_t slab_count, oldest, spare_columns;
+    size_t held, budget;
 };
 
-/* The header of a slab or an entry takes one cache line, and values take whole ones. */
-static size_t entry_size(size_t bytes) {
-    return CACHE_LINE + (size_t)round_up((int64_t)bytes, CACHE_LINE);
+static uint64_t field(Ticket ticket, int shift, int bits) {
+    return ticket >> shift & (((uint64_t)1 << bits) - 1);
 }
 
-Cache *cache_create(Worker *worker, int32_t rows, size_t longest, size_t budget,
+static Slab *slab_of(const Cache *cache, Ticket ticket) {
+    return cache->slabs + field(ticket, 1 + LINE_BITS, SLAB_BITS);
+}
+
+static void *values_of(const Cache *cache, Ticket ticket) {
+    return slab_of(cache, ticket)->values + field(ticket, 1, LINE_BITS) * CACHE_LINE;
+}
+
+static bool is_current(Ticket ticket, uint64_t state) { return (ticket ^ state) < GENERATION; }
+
+static void *allocate_on_host(void *device, size_t bytes) {
+    (void)device;
+    return memory_allocate(1, bytes);
+}
+
+static void free_on_host(void *device, void *values) {
+    (void)device;
+    memory_free(values);
+}
+
+Cache *cache_create(Worker *worker, const GramTraits *gram, size_t budget,
                     const CacheStorage *storage) {
-    Cache *cache = team_allocate(worker, 1, sizeof *cache);
-    CacheEntry **heads =
-        cache ? memory_attach(cache, team_allocate(worker, rows, sizeof *heads)) : NULL;
-    if (!heads) {
+    const CacheStorage used =
+        storage ? *storage : (CacheStorage){allocate_on_host, free_on_host, NULL, SLAB_BYTES};
+    const double rows = gram->count, longest = rows * sizeof(double) + CACHE_LINE;
+    const double whole = rows * (longest + CACHE_LINE * gram->groups); /* in any one precision */
+    const double most = min_real((double)budget, 2 * MOST_PRECISIONS * (whole + 2 * longest));
+    double bytes = min_real((double)used.slab_bytes, whole);
+    bytes = max_real(max_real(bytes, FEWEST_SLAB_ENTRIES * longest), most / (1 << SLAB_BITS));
+    bytes = min_real(min_real(bytes, (double)budget / FEWEST_SLABS), CACHE_LINE << LINE_BITS);
+    const size_t slab_bytes = (size_t)bytes / CACHE_LINE * CACHE_LINE;
+    const int64_t slabs =
+        (int64_t)min_real(most / (double)(slab_bytes + !slab_bytes), 1 << SLAB_BITS);
+    const int64_t keys = (int64_t)gram->groups * MOST_PRECISIONS;
+
+    Cache *cache = team_allocate(worker, 1, sizeof *cache + (size_t)keys * sizeof(Slot *));
+    Slab *all = cache ? memory_attach(cache, team_allocate(worker, slabs, sizeof *all)) : NULL;
+    if (!all) {
         memory_free(cache);
         return NULL;
     }
-    size_t slab_bytes = CACHE_LINE + FEWEST_SLAB_ENTRIES * entry_size(longest);
-    const CacheStorage used = storage ? *storage : (CacheStorage){.slab_bytes = SLAB_BYTES};
-    const size_t usual =
-        (size_t)min_real((double)used.slab_bytes, (double)rows * (double)entry_size(longest));
-    if (slab_bytes < usual)
-        slab_bytes = usual;
-    if (slab_bytes > budget / FEWEST_SLABS)
-        slab_bytes = budget / FEWEST_SLABS / CACHE_LINE * CACHE_LINE;
-    *cache =
-        (Cache){.rows = memset(heads, 0, (size_t)rows * sizeof *heads),
-                .slab_bytes = slab_bytes,
-                .most_entries = storage ? LOAN_ROWS + slab_bytes / USUAL_DEVICE_ENTRY : SIZE_MAX,
-                .budget = budget,
-                .storage = used};
+    const double spare = FEWEST_COLUMNS + (double)budget / INDEX_SHARES / longest;
+    *cache = (Cache){gram->count,
+                     slab_bytes,
+                     used,
+                     all,
+                     memset(cache + 1, 0, (size_t)keys * sizeof(Slot *)),
+                     .spare_columns = (int64_t)min_real(spare, (double)keys),
+                     .budget = (size_t)slabs * slab_bytes};
     pthread_mutex_init(&cache->lock, NULL);
     return cache;
 }
 
-static Slab *allocate_slab(const Cache *cache) {
-    const CacheStorage *storage = &cache->storage;
-    Slab *slab = storage->allocate ? memory_allocate(1 + cache->most_entries, CACHE_LINE)
-                                   : memory_allocate(1, cache->slab_bytes);
-    if (!slab)
-        return NULL;
-    slab->values =
-        storage->allocate ? storage->allocate(storage->device, cache->slab_bytes) : (void *)slab;
-    if (slab->values)
-        return slab;
-    memory_free(slab);
-    return NULL;
-}
-
-static void free_slab(const Cache *cache, Slab *slab) {
-    if (slab && cache->storage.free)
-        cache->storage.free(cache->storage.device, slab->values);
-    memory_free(slab);
-}
-
-static CacheEntry *entries_of(Slab *slab) { return (CacheEntry *)(slab + 1); }
-
 void cache_destroy(Cache *cache) {
     if (!cache)
         return;
-    for (Slab *slab = cache->oldest, *newer; slab; slab = newer) {
-        newer = slab->newer;
-        free_slab(cache, slab);
-    }
+    for (int64_t i = 0; i < cache->slab_count; i++)
+        if (cache->slabs[i].values)
+            cache->storage.free(cache->storage.device, cache->slabs[i].values);
     pthread_mutex_destroy(&cache->lock);
     memory_free(cache);
 }
@@ -107,115 +117,139 @@ size_t cache_bytes(Cache *cache) {
     return held;
 }
 
-/* Empties and unlinks the oldest slab without readers, other than `kept`. */
+/* ---- Slabs and columns, under the lock ---- */
+
+/* Empties the oldest slab that no loan holds. One whose generations are spent stays as it is. */
 static Slab *evict(Cache *cache, const Slab *kept) {
-    Slab *older = NULL, *slab = cache->oldest;
-    for (; slab && (slab->readers || slab == kept); slab = slab->newer)
-        older = slab;
-    if (!slab)
-        return NULL;
-    *(older ? &older->newer : &cache->oldest) = slab->newer;
-    if (slab == cache->newest)
-        cache->newest = older;
-    for (CacheEntry *entry = entries_of(slab); entry < entries_of(slab) + slab->count; entry++) {
-        CacheEntry **chain = &cache->rows[entry->row];
-        while (*chain != entry)
-            chain = &(*chain)->next;
-        *chain = entry->next;
+    for (int64_t tries = 0; tries < cache->slab_count; tries++) {
+        Slab *slab = cache->slabs + cache->oldest++ % cache->slab_count;
+        uint64_t idle = slab->state & -GENERATION;
+        if (slab != kept && slab->values && idle + GENERATION &&
+            atomic_compare_exchange_strong(&slab->state, &idle, idle + GENERATION))
+            return slab;
     }
-    return slab;
+    return NULL;
 }
 
 bool cache_give_back(void *context) {
     Cache *cache = context;
     pthread_mutex_lock(&cache->lock);
     Slab *slab = evict(cache, NULL);
-    bool found = slab;
-    cache->budget = cache->held -= found ? cache->slab_bytes : 0;
-    free_slab(cache, slab);
+    if (slab) {
+        cache->storage.free(cache->storage.device, slab->values);
+        slab->values = NULL;
+        cache->held -= cache->slab_bytes;
+    }
+    cache->budget = cache->held;
     pthread_mutex_unlock(&cache->lock);
-    return found;
+    return slab;
 }
 
-static bool start_slab(Cache *cache, Claim claim) {
-    Slab *slab = NULL;
-    if (cache->budget - cache->held >= cache->slab_bytes) {
-        slab = allocate_slab(cache);
-        if (slab)
-            cache->held += cache->slab_bytes;
-        else
-            cache->budget = cache->held; /* a smaller cache gives the same result */
+static Slab *allocate_slab(Cache *cache) {
+    char *values = cache->held < cache->budget
+                       ? cache->storage.allocate(cache->storage.device, cache->slab_bytes)
+                       : NULL;
+    if (!values) {
+        cache->budget = cache->held; /* a smaller cache gives the same result */
+        cache->is_full = true;
+        return NULL;
     }
-    if (!slab && claim == CLAIM_ANY_ROOM)
-        slab = evict(cache, cache->newest);
-    if (!slab)
-        return false;
-    *slab = (Slab){.values = slab->values};
-    *(cache->newest ? &cache->newest->newer : &cache->oldest) = slab;
-    cache->newest = slab;
+    cache->held += cache->slab_bytes;
+    cache->slabs[cache->slab_count] = (Slab){GENERATION, 0, values};
+    return &cache->slabs[cache->slab_count++];
+}
+
+/* True if there is now a newer slab than that of `last`. */
+static bool replace_newest(Cache *cache, Ticket last, Claim claim) {
+    if (cache->is_full && claim != CLAIM_ANY_ROOM)
+        return cache->newest != last;
+    pthread_mutex_lock(&cache->lock);
+    Slab *slab = cache->newest == last ? allocate_slab(cache) : NULL;
+    if (cache->newest == last && !slab && claim == CLAIM_ANY_ROOM)
+        slab = evict(cache, last ? slab_of(cache, last) : NULL);
+    if (slab) {
+        slab->used_lines = 0;
+        cache->newest = (slab->state & -GENERATION) | (Ticket)(slab - cache->slabs)
+                                                          << (1 + LINE_BITS);
+    }
+    pthread_mutex_unlock(&cache->lock);
+    return cache->newest != last;
+}
+
+static Slot *add_column(Cache *cache, int64_t key) {
+    pthread_mutex_lock(&cache->lock);
+    if (!cache->columns[key] && cache->spare_columns > 0) {
+        Slot *slots = memory_attach(cache, memory_allocate((size_t)cache->rows, sizeof *slots));
+        cache->columns[key] = slots ? memset(slots, 0, (size_t)cache->rows * sizeof *slots) : NULL;
+        cache->spare_columns--;
+    }
+    pthread_mutex_unlock(&cache->lock);
+    return cache->columns[key];
+}
+
+/* ---- Loans ---- */
+
+/* Keeps a ticket's slab until the loan is returned. False if the ticket is void. */
+static bool hold(const Cache *cache, Ticket ticket, Loan *loan) {
+    Slab *slab = slab_of(cache, ticket);
+    Slab **recent = &loan->recent[(slab - cache->slabs) % RECENT_SLABS];
+    uint64_t state = ticket ? atomic_load(&slab->state) : GENERATION;
+    if (*recent == slab)
+        return is_current(ticket, state);
+    do {
+        if (!is_current(ticket, state) || loan->count == MOST_HELD_SLABS)
+            return false;
+    } while (!atomic_compare_exchange_weak(&slab->state, &state, state + 1));
+    *recent = loan->slabs[loan->count++] = slab;
     return true;
 }
 
-static CacheEntry *add(Cache *cache, int32_t row, int64_t key, size_t size, Claim claim) {
-    if (claim == CLAIM_NOTHING || CACHE_LINE + size > cache->slab_bytes)
-        return NULL;
-    Slab *slab = cache->newest;
-    const bool fits =
-        slab && slab->count < cache->most_entries &&
-        (1 + slab->count) * CACHE_LINE + slab->value_bytes + size <= cache->slab_bytes;
-    if (!fits && !start_slab(cache, claim))
-        return NULL;
-    slab = cache->newest;
-    slab->value_bytes += size - CACHE_LINE;
-    char *values = slab->values + cache->slab_bytes - slab->value_bytes;
-    CacheEntry *entry = entries_of(slab) + slab->count++;
-    *entry = (CacheEntry){cache->rows[row], slab, values, key, row, false};
-    return cache->rows[row] = entry;
-}
-
-static CacheEntry *find(const Cache *cache, int32_t row, int64_t key) {
-    CacheEntry *entry = cache->rows[row];
-    while (entry && entry->key != key)
-        entry = entry->next;
-    return entry;
-}
-
-static void *lend(CacheEntry *entry, Loan *loan) {
-    entry->slab->readers++;
-    loan->entries[loan->count++] = entry;
-    return entry->values;
+/* A ticket for a new entry, or 0. */
+static Ticket find_room(Cache *cache, uint64_t lines, Claim claim, Loan *loan) {
+    for (Ticket newest = cache->newest; loan->count < MOST_HELD_SLABS; newest = cache->newest) {
+        if (hold(cache, newest, loan)) {
+            const uint64_t line = atomic_fetch_add(&slab_of(cache, newest)->used_lines, lines);
+            if (line + lines <= cache->slab_bytes / CACHE_LINE)
+                return newest | line << 1 | FILLING;
+        }
+        if (!replace_newest(cache, newest, claim))
+            break;
+    }
+    return 0;
 }
 
 void cache_borrow(Cache *cache, const int32_t *rows, int32_t count, int64_t key, size_t bytes,
                   Claim claim, Loan *loan) {
+    const uint64_t lines = (uint64_t)divide_up((int64_t)bytes, CACHE_LINE);
+    const bool adds = claim != CLAIM_NOTHING && lines * CACHE_LINE <= cache->slab_bytes;
+    Slot *slots = cache->columns[key];
+    loan->slots = slots = !slots && adds ? add_column(cache, key) : slots;
     loan->count = loan->new_count = 0;
-    pthread_mutex_lock(&cache->lock);
+    memset(loan->recent, 0, sizeof loan->recent);
     /* Hits first, so that making room cannot evict them. A row that another thread is filling
      * counts as neither: computing it again is simpler than waiting. */
     for (int32_t i = 0; i < count; i++) {
-        CacheEntry *entry = find(cache, rows[i], key);
-        loan->values[i] = entry && entry->ready ? lend(entry, loan) : NULL;
+        const Ticket ticket = slots ? atomic_load(&slots[rows[i]]) : 0;
+        const bool found = !(ticket & FILLING) && hold(cache, ticket, loan);
+        loan->values[i] = found ? values_of(cache, ticket) : NULL;
     }
-    for (int32_t i = 0; i < count; i++) {
-        if (loan->values[i] || find(cache, rows[i], key))
+    for (int32_t i = 0; slots && adds && i < count; i++) {
+        Ticket old = slots[rows[i]];
+        if (loan->values[i] || (old && is_current(old, slab_of(cache, old)->state)))
             continue;
-        CacheEntry *entry = add(cache, rows[i], key, entry_size(bytes), claim);
-        if (!entry)
+        const Ticket ticket = find_room(cache, lines, claim, loan);
+        if (!ticket)
             break;
+        if (!atomic_compare_exchange_strong(&slots[rows[i]], &old, ticket))
+            continue;
         loan->new_rows[loan->new_count] = rows[i];
-        loan->values[i] = loan->new_values[loan->new_count++] = lend(entry, loan);
+        loan->values[i] = loan->new_values[loan->new_count++] = values_of(cache, ticket);
     }
-    pthread_mutex_unlock(&cache->lock);
 }
 
-void cache_return(Cache *cache, Loan *loan, bool filled) {
-    pthread_mutex_lock(&cache->lock);
-    for (int32_t i = 0; i < loan->count; i++) {
-        CacheEntry *entry = loan->entries[i];
-        entry->slab->readers--;
-        if (!entry->ready && !filled)
-            entry->key = -1;
-        entry->ready = true;
-    }
-    pthread_mutex_unlock(&cache->lock);
+void cache_return(Loan *loan, bool filled) {
+    for (int32_t i = 0; i < loan->new_count; i++)
+        atomic_fetch_and((Slot *)loan->slots + loan->new_rows[i], filled ? ~(Ticket)FILLING : 0);
+    for (int32_t i = 0; i < loan->count; i++)
+        loan->slabs[i]->state--;
 }

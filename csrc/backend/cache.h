@@ -8,10 +8,12 @@
 #include "backend.h"
 
 typedef struct Cache Cache;
-typedef struct CacheEntry CacheEntry;
+typedef struct Slab Slab;
 
 /* Enough for a working set. It is whole tiles, so that sums end where they would with no cache. */
 enum { LOAN_ROWS = 1056 };
+/* A loan remembers so many of the slabs that it holds, and may hold any other more than once. */
+enum { RECENT_SLABS = 64, MOST_HELD_SLABS = LOAN_ROWS + RECENT_SLABS };
 
 typedef enum {
     CLAIM_NOTHING,   /* only read what is there */
@@ -33,8 +35,10 @@ typedef struct {
     /* The rows that were added, which the borrower must fill before it reads them. */
     int32_t new_rows[LOAN_ROWS];
     void *new_values[LOAN_ROWS];
-    int32_t new_count, count;
-    CacheEntry *entries[LOAN_ROWS];
+    int32_t new_count;
+    int32_t count; /* the rest is the cache's own */
+    Slab *slabs[MOST_HELD_SLABS], *recent[RECENT_SLABS];
+    void *slots;
 } Loan;
 
 /* Memory on a device, whose addresses the cache hands out but never follows. */
@@ -45,9 +49,8 @@ typedef struct {
     size_t slab_bytes; /* the usual */
 } CacheStorage;
 
-/* No entry may be longer than `longest` bytes. Slabs are allocated as they are needed: from
- * `storage`, or with NULL on the host. */
-Cache *cache_create(Worker *worker, int32_t rows, size_t longest, size_t budget,
+/* Slabs are allocated as they are needed: from `storage`, or with NULL on the host. */
+Cache *cache_create(Worker *worker, const GramTraits *gram, size_t budget,
                     const CacheStorage *storage);
 void cache_destroy(Cache *cache);
 size_t cache_bytes(Cache *cache);
@@ -55,7 +58,7 @@ size_t cache_bytes(Cache *cache);
 /* Frees one slab and lowers the budget for good. False if there is none to free. */
 bool cache_give_back(void *cache);
 
-/* `key` names the group and the precision, and so implies `bytes`. */
+/* `key` is the group times MOST_PRECISIONS plus the precision, and so implies `bytes`. */
 void cache_borrow(Cache *cache, const int32_t *rows, int32_t count, int64_t key, size_t bytes,
                   Claim claim, Loan *loan);
-void cache_return(Cache *cache, Loan *loan, bool filled);
+void cache_return(Loan *loan, bool filled);

@@ -85,7 +85,7 @@ static int32_t run_group(Reader *reader, const TileJob *whole, int32_t first_lan
         bool filled = fill_new_rows(reader, operand, &loan, first, size);
         if (filled)
             run_counted(reader, &job);
-        cache_return(cache, &loan, filled);
+        cache_return(&loan, filled);
     }
     return count;
 }

@@ -33,10 +33,8 @@ static bool open_gram(Worker *worker, fsvm_gram *gram, size_t cache_bytes) {
     if (!state)
         return false;
     *state = (CpuState){.cache = NULL};
-    const int32_t count = gram->rows.count;
     if (cache_bytes && worth_caching)
-        state->cache =
-            cache_create(worker, count, (size_t)count * sizeof(double), cache_bytes, NULL);
+        state->cache = cache_create(worker, &gram->traits, cache_bytes, NULL);
     return !team_stopped(worker);
 }
 

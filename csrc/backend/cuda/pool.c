@@ -180,11 +180,11 @@ static void free_slab(void *context, void *values) {
     RELEASE(card, free, (uintptr_t)values);
 }
 
-bool pool_create_cache(Worker *worker, Pool *pool, DeviceCache *cache, int32_t rows,
+bool pool_create_cache(Worker *worker, Pool *pool, DeviceCache *cache, const GramTraits *gram,
                        size_t budget) {
     const CacheStorage storage = {allocate_slab, free_slab, pool->card, SLAB_BYTES};
     budget = budget < pool->card->facts.memory ? budget : pool->card->facts.memory;
-    cache->cache = cache_create(worker, rows, (size_t)rows * sizeof(double), budget, &storage);
+    cache->cache = cache_create(worker, gram, budget, &storage);
     if (!cache->cache)
         return false;
     pthread_mutex_lock(&pool->caches_lock);

@@ -67,7 +67,8 @@ bool pool_make_room(Worker *worker, Pool *pool, Status failure, Place place, Ret
 Buffer pool_allocate(Worker *worker, Pool *pool, size_t bytes);
 
 /* As cache_create. It takes only memory that leaves the card some to spare. */
-bool pool_create_cache(Worker *worker, Pool *pool, DeviceCache *cache, int32_t rows, size_t budget);
+bool pool_create_cache(Worker *worker, Pool *pool, DeviceCache *cache, const GramTraits *gram,
+                       size_t budget);
 void pool_destroy_cache(Pool *pool, DeviceCache *cache);
 
 /* For some tens of microseconds. */

@@ -91,7 +91,7 @@ static bool open_gram(Worker *worker, fsvm_gram *gram, size_t cache_bytes) {
         return false;
     *state = (CudaState){.keeps_w_on_host = keeps_w};
     return !cache_bytes || !worth_caching ||
-           pool_create_cache(worker, &device->pool, &state->cache, gram->rows.count, cache_bytes);
+           pool_create_cache(worker, &device->pool, &state->cache, &gram->traits, cache_bytes);
 }
 
 static void close_gram(fsvm_gram *gram) {

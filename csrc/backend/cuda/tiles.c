@@ -113,7 +113,7 @@ static Address borrow_group(Request *request, Slices *slices, int which) {
     Loan *loan = &slices->loans[slices->borrowed++];
     cache_borrow(state_of(gram)->cache.cache, slices->terms.list + slices->first_term,
                  slices->term_count,
-                 (int64_t)group * PRECISIONS + precision_number(gram, slices->precision),
+                 (int64_t)group * MOST_PRECISIONS + precision_number(gram, slices->precision),
                  (size_t)size * slices->precision->accumulation->bytes,
                  claim_for(slices->reuse, slices->groups.members[which], size), loan);
     if (loan->new_count) {
@@ -160,8 +160,7 @@ void slice_add_task(Request *request, Slices *slices, TileTask task) {
 }
 
 void slice_collect(Slices *slices, bool done) {
-    Cache *cache = state_of(slices->reader->gram)->cache.cache;
     while (slices->borrowed)
-        cache_return(cache, &slices->loans[--slices->borrowed], done);
+        cache_return(&slices->loans[--slices->borrowed], done);
     slices->reader->evaluations += done ? slices->evaluations : 0;
 }
