@@ -39,6 +39,15 @@ typedef struct {
     CostModel costs;
 } GramTraits;
 
+static inline int32_t group_of(const GramTraits *gram, int32_t row) {
+    int32_t low = 0, high = gram->groups;
+    while (high - low > 1) {
+        int32_t middle = low + (high - low) / 2;
+        *(gram->group_starts[middle] <= row ? &low : &high) = middle;
+    }
+    return low;
+}
+
 /* One worker's use of a Gram matrix, and the work that it has asked for so far. */
 typedef struct {
     Worker *worker;
@@ -187,7 +196,8 @@ typedef struct {
     RowList rows;
     double *gradient, *beta;
     const double *lower, *upper;
-    void *block; /* the back end's, from `load` until the worker's next */
+    void *block;          /* the back end's, from `load` until the worker's next */
+    const double *values; /* K(rows, rows) in float64 for `load` to copy, if it likes; or NULL */
 } Subproblem;
 
 /* Steps move only the variables from `first` to before `last`, and stop at a gap below `goal`. */

@@ -70,6 +70,9 @@ typedef enum {
     SCRATCH_COMPARED,
     SCRATCH_WEIGHTS,
     SCRATCH_BLOCK, /* callers hold this one across a back end's `multiply` and `block` */
+    SCRATCH_SOLVE, /* and these three across anything */
+    SCRATCH_BUNDLE,
+    SCRATCH_MEMBER,
     SCRATCH_USES,
 } Scratch;
 

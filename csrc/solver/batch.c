@@ -1,5 +1,8 @@
 /* Many problems on one Gram matrix, side by side. */
+#include "solver/bundles.h"
 #include "solver/solve.h"
+
+enum { PIECE_MEMBERS = 16 }; /* of a bundle: one alone takes little longer than claiming it */
 
 typedef struct {
     fsvm_gram *gram;
@@ -9,6 +12,7 @@ typedef struct {
     fsvm_certificate *certificates;
     double started, variables;
     int at_once; /* problems that each thread takes turns over */
+    Bundles bundles;
 } Batch;
 
 static double deadline_of(const Batch *batch, int64_t index) {
@@ -17,12 +21,15 @@ static double deadline_of(const Batch *batch, int64_t index) {
     return isinf(latest) ? latest : batch->started + latest - later * (latest - earliest);
 }
 
-static void solve_one(Worker *worker, void *context, int64_t index) {
-    const Batch *batch = context;
+/* Problems are solved in the order of their turns. One in a bundle comes with its block. */
+static void solve_in_turn(Worker *worker, const Batch *batch, int64_t turn, const double *block,
+                          int64_t evaluations) {
+    const int64_t index = batch->bundles.members ? batch->bundles.members[turn].problem : turn;
     const fsvm_problem *problem = &batch->problems[index];
     const fsvm_settings *settings = batch->settings;
-    const double now = team_clock(worker), deadline = deadline_of(batch, index);
+    const double now = team_clock(worker), deadline = deadline_of(batch, turn);
     Reader kernel = reader_open(worker, batch->gram, (RowList){problem->rows, problem->size});
+    kernel.evaluations = evaluations;
     Budget budget = {
         .kernel = &kernel,
         .max_steps = settings->max_steps < 0 ? INT64_MAX : settings->max_steps,
@@ -30,11 +37,61 @@ static void solve_one(Worker *worker, void *context, int64_t index) {
         .deadline = deadline,
         /* Even out of time, each problem gets one round. One of many gets a small one. */
         .largest_set = batch->count > 1 && now >= deadline ? SMALLEST_SET : LARGEST_SET,
-        .share = problem->size / max_real(batch->variables, 1),
+        .share = block ? 0 : problem->size / max_real(batch->variables, 1),
+        .block = block,
         .profile = settings->profile,
         .booked.nanoseconds = (int64_t)(1e9 * now)};
     solve(&kernel, problem, settings->shrinking, &budget, &batch->certificates[index]);
     reader_close(&kernel);
+}
+
+static void solve_one(Worker *worker, void *batch, int64_t turn) {
+    solve_in_turn(worker, batch, turn, NULL, 0);
+}
+
+typedef struct {
+    const Batch *batch;
+    int64_t first, last; /* turns */
+    Between between;
+} Bundle;
+
+static void solve_members(Worker *worker, void *context, int64_t piece) {
+    const Bundle *bundle = context;
+    const Batch *batch = bundle->batch;
+    const int64_t first = bundle->first + piece * PIECE_MEMBERS;
+    double *block =
+        team_scratch(worker, SCRATCH_MEMBER, sizeof(double[SMALL_VARIABLES][SMALL_VARIABLES]));
+    double variables = 0;
+    for (int64_t turn = first; block && turn < min_int(first + PIECE_MEMBERS, bundle->last);
+         turn++) {
+        const Member *member = &batch->bundles.members[turn];
+        solve_in_turn(worker, batch, turn, block,
+                      bundle_gather(&batch->bundles, &bundle->between, member, block));
+        variables += batch->problems[member->problem].size;
+    }
+    team_advance(worker, variables / batch->variables);
+}
+
+/* Out of time, its problems compute only the few values that one round needs. */
+static void solve_bundle(Worker *worker, void *context, int64_t index) {
+    const Batch *batch = context;
+    Bundle bundle = {batch, batch->bundles.starts[index], .last = batch->bundles.starts[index + 1]};
+    const double now = team_clock(worker);
+    if (now >= deadline_of(batch, bundle.last - 1)) {
+        for (int64_t turn = bundle.first; turn < bundle.last && !team_stopped(worker); turn++)
+            solve_in_turn(worker, batch, turn, NULL, 0);
+        return;
+    }
+    const Reader reader = reader_open(worker, batch->gram, (RowList){0});
+    Budget budget = {&reader, .profile = batch->settings->profile,
+                     .booked.nanoseconds = (int64_t)(1e9 * now)};
+    if (!bundle_compute(worker, &batch->bundles, index, &bundle.between))
+        return;
+    end_stage(&budget, FSVM_BLOCK);
+    const int64_t count = bundle.last - bundle.first;
+    team_run(worker, divide_up(count, PIECE_MEMBERS),
+             SOLVED_VARIABLE_CYCLES * batch->variables * (double)count / (double)batch->count,
+             solve_members, &bundle);
 }
 
 static void solve_all(Worker *worker, void *context) {
@@ -42,11 +99,17 @@ static void solve_all(Worker *worker, void *context) {
     gram_offer_cache(worker, batch->gram);
     for (int64_t index = 0; index < batch->count; index++)
         batch->variables += batch->problems[index].size;
-    const CostModel *costs = &reader_open(worker, batch->gram, (RowList){0}).traits->costs;
+    Reader reader = reader_open(worker, batch->gram, (RowList){0});
+    const CostModel *costs = &reader.traits->costs;
     const double fitting = costs->batch_variables * (double)batch->count / (batch->variables + 1);
     batch->at_once = (int)max_real(min_real(fitting, MOST_FIBERS), 1);
-    team_interleave(worker, batch->count, batch->at_once, SOLVED_VARIABLE_CYCLES * batch->variables,
-                    solve_one, batch);
+    Bundles *bundles = &batch->bundles;
+    if (!bundles_plan(bundles, &reader, batch->problems, batch->count))
+        return;
+    const double cycles = SOLVED_VARIABLE_CYCLES * batch->variables;
+    team_interleave(worker, bundles->members ? bundles->starts[0] : batch->count, batch->at_once,
+                    cycles, solve_one, batch);
+    team_run(worker, bundles->count, cycles, solve_bundle, batch);
 }
 
 fsvm_error fsvm_solve(const fsvm_call *call, fsvm_gram *gram, const fsvm_problem *problems,

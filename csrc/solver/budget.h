@@ -9,7 +9,9 @@ typedef struct {
     double started, deadline;
     int32_t largest_set; /* of variables in a round */
     double share, shown; /* of the call's progress: this solve's, and what it has reported */
-    bool out_of_time;    /* after the last round */
+    const double
+        *block;       /* a small problem's whole matrix, if the caller has computed it; or NULL */
+    bool out_of_time; /* after the last round */
     fsvm_effort *profile, booked; /* the caller's or NULL; the totals when the last stage ended */
 } Budget;
 

@@ -40,14 +40,20 @@ static void find_objective(Certificate *c, const FullGradient *gradient, const D
     c->objective_noise = min_real(noise * norm + DBL_EPSILON * linear_terms, c->objective_error);
 }
 
-bool certificate_compute(Certificate *c, Request request) {
-    if (!gradient_compute(&c->gradient, request) ||
-        (request.depth != ESTIMATE && !audit_gradient(&c->gradient)))
-        return false;
+static bool read_gradient(Certificate *c) {
     *c = (Certificate){.gradient = c->gradient};
     find_gap(c, &c->gradient, c->gradient.dual);
     find_objective(c, &c->gradient, c->gradient.dual);
     return true;
+}
+
+bool certificate_compute(Certificate *c, Request request) {
+    return gradient_compute(&c->gradient, request) &&
+           (request.depth == ESTIMATE || audit_gradient(&c->gradient)) && read_gradient(c);
+}
+
+bool certificate_from_products(Certificate *c, const Precision *precision, const double *products) {
+    return gradient_from_products(&c->gradient, precision, products) && read_gradient(c);
 }
 
 /* A pass in the precision of the steps, then in float64 half of the support vectors' square. */

@@ -16,6 +16,9 @@ typedef struct {
 } Certificate;
 
 bool certificate_compute(Certificate *certificate, Request request);
+/* As `gradient_from_products`. */
+bool certificate_from_products(Certificate *certificate, const Precision *precision,
+                               const double *products);
 /* What one would cost now, after steps in this precision. */
 double certificate_cycles(const Dual *dual, const Precision *precision);
 /* A caller's kernel can pass inspection and still give beta'K beta clearly below 0. */

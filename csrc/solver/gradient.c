@@ -123,6 +123,14 @@ static fsvm_error why_not_finite(const Dual *dual, Coefficients terms, double st
     return dual->kernel->backend->recompute && !could_overflow ? FSVM_DEVICE_FAULT : FSVM_OVERFLOW;
 }
 
+/* False if it is not finite. A target may itself have been rounded twice. */
+static bool set_exact(FullGradient *g, int32_t i, double start, double sum, double error) {
+    g->values[i] = start + sum;
+    g->errors[i] = error + roundings(3) * fabs(start) + roundings(2) * fabs(sum);
+    g->qualities[i] = EXACT;
+    return isfinite(g->values[i] + g->errors[i]);
+}
+
 /* Adds the terms, in float64, to the listed variables' gradients if those are exact, and else to
  * their targets. */
 static bool make_exact(FullGradient *g, Method method, Coefficients terms) {
@@ -136,12 +144,8 @@ static bool make_exact(FullGradient *g, Method method, Coefficients terms) {
         const bool was_exact = g->qualities[i] == EXACT;
         const double start = was_exact ? g->values[i] : dual->target[i];
         const double sum = g->sums.values[k] + g->sums.second[k];
-        g->values[i] = start + sum;
-        /* A target may itself have been rounded twice. */
-        g->errors[i] = (was_exact ? g->errors[i] : 0) + error_at(error, row_size(dual, i)) +
-                       roundings(3) * fabs(start) + roundings(2) * fabs(sum);
-        g->qualities[i] = EXACT;
-        if (!isfinite(g->values[i] + g->errors[i]))
+        if (!set_exact(g, i, start, sum,
+                       (was_exact ? g->errors[i] : 0) + error_at(error, row_size(dual, i))))
             team_fail(dual->kernel->worker, why_not_finite(dual, terms, start));
     }
     return !team_stopped(dual->kernel->worker);
@@ -357,4 +361,20 @@ bool gradient_compute(FullGradient *g, Request request) {
     g->at_zero = !support_count(g->dual);
     memcpy(g->beta, g->dual->beta, (size_t)g->dual->size * sizeof *g->beta);
     return true;
+}
+
+bool gradient_from_products(FullGradient *g, const Precision *precision, const double *products) {
+    const Dual *dual = g->dual;
+    g->request = (Request){IN_FULL, precision, .rescaled = true};
+    g->method = (Method){precision, SUM_PLAIN};
+    g->norms = list_terms(&g->terms, dual, NULL);
+    g->at_zero = !g->terms.count, g->refuted_gap = 0;
+    const ValueError error = error_of(dual, g->method, of_beta(g), 0);
+    bool finite = true;
+    for (int32_t i = 0; i < dual->size; i++) {
+        g->beta[i] = dual->beta[i];
+        finite &=
+            set_exact(g, i, dual->target[i], -products[i], error_at(error, row_size(dual, i)));
+    }
+    return finite;
 }

@@ -63,6 +63,9 @@ void gradient_lay_out(FullGradient *gradient, Arena *arena, const Dual *dual);
 void gradient_reset(FullGradient *gradient, const double *estimate);
 /* Brings it up to date. A proof that follows an estimate in reduced precision needs a reset. */
 bool gradient_compute(FullGradient *gradient, Request request);
+/* Likewise, from K beta as plain sums in a float64 precision. False if one is not finite. */
+bool gradient_from_products(FullGradient *gradient, const Precision *precision,
+                            const double *products);
 /* Whether a tol that has fallen since calls for a better method than it had. */
 bool gradient_is_too_coarse(const FullGradient *gradient, double tol);
 /* Over the variables of this quality or better, each moved outwards by so many of its errors. */

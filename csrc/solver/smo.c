@@ -18,12 +18,12 @@ static Subproblem gather(Smo *smo, const Active *active, const Precision *precis
         smo->lower[k] = active->dual->lower[i];
         smo->upper[k] = active->dual->upper[i];
     }
-    return (Subproblem){precision, rows, smo->gradient, smo->beta, smo->lower, smo->upper, NULL};
+    return (Subproblem){precision,  rows,       smo->gradient, smo->beta,
+                        smo->lower, smo->upper, .block = NULL};
 }
 
-/* Two parts take short turns, until neither can step. Returns the number of steps. */
-static int64_t take_steps(Reader *kernel, const Subproblem *subproblem, const int32_t *starts,
-                          double goal, int64_t most_steps) {
+int64_t take_steps(Reader *kernel, const Subproblem *subproblem, const int32_t *starts, double goal,
+                   int64_t most_steps) {
     const bool alternates = starts[1] > 0 && starts[1] < starts[2];
     const int64_t turn = alternates ? STEPS_PER_TURN : STEPS_PER_POLL;
     int64_t steps = 0;

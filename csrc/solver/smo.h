@@ -14,6 +14,9 @@ typedef struct {
 } Smo;
 
 void smo_lay_out(Smo *smo, Arena *arena, const Dual *dual, int32_t largest_set);
+/* Two parts take short turns, until neither can step. Returns the number of steps. */
+int64_t take_steps(Reader *kernel, const Subproblem *subproblem, const int32_t *starts, double goal,
+                   int64_t most_steps);
 /* Steps towards a gap of `goal`. False if nothing changed. */
 bool smo_round(Smo *smo, Active *active, Dual *dual, Budget *budget, const Strategy *strategy,
                double goal);

@@ -4,6 +4,7 @@
 
 #include "solver/proximal.h"
 #include "solver/sampling.h"
+#include "solver/small.h"
 #include "solver/start.h"
 
 typedef enum {
@@ -197,6 +198,8 @@ static Outcome begin_solve(Solver *s, Start *start) {
                                                    &s->strategy, start->first_share, s->stop.tol);
     if (s->progress.plain_gap)
         start->origin = FROM_SAMPLES;
+    else if (solve_small(&s->dual, &s->stop, &s->certificate, s->budget))
+        start->origin = FROM_CERTIFICATE;
     else
         certify(s, start->origin == FROM_ESTIMATE ? ESTIMATE : IN_FULL);
     if (start->origin == FROM_CERTIFICATE &&
@@ -250,7 +253,7 @@ static bool attempt(Reader *kernel, const fsvm_problem *problem, bool shrinks, b
     Solver s = {.budget = budget, .strategy.shrinks = shrinks, .proximal.shrinks = shrinks};
     Arena arena = {0};
     lay_out(&s, &arena, kernel, problem);
-    arena = (Arena){.memory = team_allocate(kernel->worker, 1, arena.used)};
+    arena = (Arena){.memory = team_scratch(kernel->worker, SCRATCH_SOLVE, arena.used)};
     if (!arena.memory)
         return true;
     lay_out(&s, &arena, kernel, problem);
@@ -270,7 +273,6 @@ static bool attempt(Reader *kernel, const fsvm_problem *problem, bool shrinks, b
         report(&s, problem, record);
 
     proximal_free(&s.proximal);
-    memory_free(arena.memory);
     return !wasted;
 }
 

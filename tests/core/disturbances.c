@@ -6,7 +6,8 @@
 #include "scenarios.h"
 
 /* Few rows, as a scenario runs once for each allocation; and enough rows for threads to start. */
-enum { FEW_ROWS = 100, MORE_ROWS = 450, THREADS = 4 };
+/* Even a class pair of the fewer rows is no small problem, which has its own scenario. */
+enum { FEW_ROWS = 198, MORE_ROWS = 450, THREADS = 4 };
 
 typedef struct {
     const Scenario *scenario;

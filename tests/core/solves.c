@@ -189,6 +189,7 @@ enum { USUAL = ONLY(DENSE) | ONLY(CACHED) | ONLY(LINEAR) };
 
 const Scenario SOLVES[] = {
     {"pairs", pairs, .kinds = KERNELS},
+    {"small pairs", pairs, .kinds = KERNELS, .count = QUERIES},
     {"few steps", few_steps, .kinds = USUAL},
     {"no time", no_time, .kinds = USUAL},
     {"regression", regression, .kinds = USUAL},

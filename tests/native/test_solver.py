@@ -150,13 +150,13 @@ def test_problems_with_different_rules_share_a_batch_and_keep_their_bits():
         ("huge_coefficients", {"p": -1, "upper": 1e18}),
         (
             "zero_w",
-            {"p": 0, "upper": 1, "split": 50, "totals": (5, -5), "stop": StopRule.RELATIVE_GAP},
+            {"p": 0, "upper": 1, "split": 70, "totals": (7, -7), "stop": StopRule.RELATIVE_GAP},
         ),
     ],
 )
 def test_a_precision_limit_names_its_cause(cause, options):
-    X = np.random.default_rng(0).normal(size=(100, 2))
-    _, record = solve(X, Linear(), y=np.repeat([1, -1], 50), alpha=0, **options)
+    X = np.random.default_rng(0).normal(size=(140, 2))
+    _, record = solve(X, Linear(), y=np.repeat([1, -1], 70), alpha=0, **options)
     assert (STATUSES[record["status"]], CAUSES[record["cause"]]) == ("precision_limit", cause)
 
 

@@ -35,16 +35,22 @@ bool cpu_load(Reader *reader, Subproblem *set) {
     const int64_t stride = padded + STRIDE_PADDING;
     const size_t size = set->precision->accumulation->bytes,
                  work = 4 * (size_t)stride * sizeof(double);
-    Repeats *repeats = repeats_of(reader);
     char *memory = team_scratch(reader->worker, SCRATCH_BLOCK,
                                 CACHE_LINE + work + (size_t)(count * stride) * size);
-    if (!repeats || !memory)
+    if (!memory)
         return false;
     SetBlock *block = set->block = memory;
     *block = (SetBlock){stride, memory + CACHE_LINE + work, memory + CACHE_LINE};
     for (int64_t k = 0; k < count; k++)
         memset(row_of(set, k) + (size_t)count * size, 0, (size_t)(padded - count) * size);
+    for (int64_t k = 0; set->values && k < count; k++)
+        memcpy(row_of(set, k), set->values + k * count, (size_t)count * size);
+    if (set->values)
+        return true;
 
+    Repeats *repeats = repeats_of(reader);
+    if (!repeats)
+        return false;
     const RowList rows =
         reader->may_repeat_rows ? list_distinct(repeats, set->rows, repeats->rows) : set->rows;
     const double n = (double)min_int(reader->variables.count, reader->traits->count);

@@ -92,7 +92,7 @@ static void try_subproblem(Trial *trial, Reader *reader) {
         v.beta[i] = fmax(v.lower[i], fmin(draw_real(trial), v.upper[i]));
         v.gradient[i] = scale * draw_real(trial);
     }
-    Subproblem set = {trial->precision, rows, v.gradient, v.beta, v.lower, v.upper, NULL};
+    Subproblem set = {trial->precision, rows, v.gradient, v.beta, v.lower, v.upper, .block = NULL};
     const double cycles = reader->cycles;
     demand(trial, reader->backend->load(reader, &set), "a set is loaded");
     demand(trial, reader->cycles > cycles, "loading has a cost");

@@ -1,0 +1,16 @@
+/* A problem of so few variables that its whole matrix is one block in float64. That block serves
+ * both its steps and its certificate, and there is nothing to select, shrink or screen. */
+#pragma once
+
+#include "solver/smo.h"
+#include "solver/stopping.h"
+
+enum { SMALL_VARIABLES = 128 }; /* with more, float32 steps and screening usually save time */
+
+/* That of a small problem's block; or NULL where none counts as small, as a device must be audited,
+ * and a function's values need compensated sums. */
+const Precision *small_precision(const Reader *kernel);
+
+/* Steps until the problem is solved, or proves to need more than SMO.
+ * True if the certificate is then up to date. */
+bool solve_small(Dual *dual, Stopping *stop, Certificate *certificate, Budget *budget);

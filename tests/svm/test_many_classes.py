@@ -1,0 +1,56 @@
+"""Many small classes, whose pairs share blocks of kernel values."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.metrics.pairwise import rbf_kernel
+
+from fastsvm import SVC, NuSVC
+from fastsvm._core import pairs
+from tests import oracles
+
+
+def classes_of(sizes, features=100):
+    rng = np.random.default_rng(0)
+    y = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    X = rng.normal(size=(len(sizes), features))[y] / 2 + rng.normal(size=(len(y), features))
+    return X * (rng.random(X.shape) < 0.7), y
+
+
+# Several bands, with a class too large for any in their midst, and pairs either side of 128 rows.
+UNEVEN = [1, 7, 60, 70, 3, 150, 64, 64, 2, 100, 28, 29, 11]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [SVC(), SVC(kernel="linear", C=100), SVC(kernel="poly", tol=1e-8), NuSVC(nu=0.01)],
+    ids=repr,
+)
+def test_every_pair_is_certified_and_no_setting_changes_a_bit(model, monkeypatch):
+    X, y = classes_of(UNEVEN)
+    weights = np.where((y == 4) | (np.arange(len(y)) % 17 == 16), 0.0, 1.0)
+    oracles.assert_certified(model.set_params(n_jobs=1).fit(X, y, weights), X, y, weights)
+    monkeypatch.setattr(pairs, "BATCH_VARIABLES", 1000)
+    other = type(model)(**model.get_params() | {"n_jobs": 3, "cache_size": 0.1})
+    oracles.assert_identical(model, other.fit(sparse.csr_array(X), y, weights))
+
+
+def test_small_classes_need_half_of_the_kernel_matrix():
+    X, y = classes_of([5] * 120)
+    evaluations = SVC().fit(X, y).certificate_.kernel_evaluations
+    assert evaluations == (600**2 + 120 * 5**2) // 2
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "precomputed"])
+def test_a_rows_outputs_are_the_same_alone_and_among_others(kernel):
+    X, y = classes_of([60, 50, *[4] * 21], features=9)
+    X = rbf_kernel(X) if kernel == "precomputed" else X
+    model = SVC(kernel=kernel, probability=True, random_state=0).fit(X, y)
+    for shape in "ovr", "ovo":
+        model.set_params(decision_function_shape=shape)
+        for output in model.predict, model.predict_proba, model.decision_function:
+            together = output(X)
+            for count in 1, 2, 3, 5, 9, 67:
+                assert_array_equal(output(X[-count:]), together[-count:])
+    assert_allclose(together, oracles.pair_values(model, X), atol=1e-12)
