@@ -421,7 +421,11 @@ typedef struct {
     const double *coefficients;         /* (classes - 1) x vectors, or NULL */
     const double *intercepts;           /* one a pair */
     double tol;                         /* rounding stays well below this */
+    double norm; /* as from `fsvm_model_norm`, which takes longer than a query; or 0 to find it */
 } fsvm_model;
+
+/* The size of its coefficients, which with `tol` decides the precision of its values. */
+double fsvm_model_norm(const fsvm_model *model);
 
 /* Row-major, a row for each query. Either `values`, or both of the others, may be NULL. */
 typedef struct {
@@ -454,8 +458,8 @@ typedef struct {
 /* For each sample, A and then B in P(y = 1) = 1 / (1 + exp(A value + B)). A is never positive. */
 fsvm_error fsvm_fit_sigmoids(const fsvm_call *call, const fsvm_samples *samples, double *sigmoids);
 
-/* For each of `count` rows, from the probability that each pair's first class wins it, strictly
- * between 0 and 1, to the probability of each class. */
+/* For each of `count` rows, from the probability that each pair's first class wins it, to the
+ * probability of each class. No pair is taken to be quite certain. */
 fsvm_error fsvm_couple(const fsvm_call *call, int64_t count, int64_t classes, const double *wins,
                        double *probabilities);
 

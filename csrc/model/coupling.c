@@ -6,6 +6,7 @@
 #include "runtime/team.h"
 
 static const double TOLERANCE = 0.005; /* over the classes: how far Qp may be from constant */
+static const double LEAST_PROBABILITY = 1e-7; /* in a pair, as in LIBSVM */
 enum { LEAST_SWEEPS = 100 };
 
 typedef struct {
@@ -14,15 +15,19 @@ typedef struct {
     double *probabilities;
 } Coupling;
 
+static double clipped(double probability) {
+    return max_real(min_real(probability, 1 - LEAST_PROBABILITY), LEAST_PROBABILITY);
+}
+
 static void fill_matrix(const double *wins, int64_t k, double *Q) {
     for (int64_t i = 0; i < k; i++)
         Q[i * k + i] = 0;
     for (int64_t i = 0; i < k; i++)
         for (int64_t j = i + 1; j < k; j++, wins++) {
-            const double losses = 1 - *wins;
-            Q[i * k + j] = Q[j * k + i] = -*wins * losses;
+            const double win = clipped(*wins), losses = 1 - win;
+            Q[i * k + j] = Q[j * k + i] = -win * losses;
             Q[i * k + i] += losses * losses;
-            Q[j * k + j] += *wins * *wins;
+            Q[j * k + j] += win * win;
         }
 }
 
@@ -40,6 +45,10 @@ static void couple_row(Worker *worker, void *context, int64_t row) {
     if (!Q)
         return;
     double *p = job->probabilities + row * k, *gradient = Q + k * k;
+    if (k == 2) {
+        p[0] = clipped(job->wins[row]), p[1] = 1 - p[0];
+        return;
+    }
     fill_matrix(job->wins + row * (k * (k - 1) / 2), k, Q);
     for (int64_t i = 0; i < k; i++)
         p[i] = 1 / (double)k;

@@ -53,6 +53,33 @@ def dense(values: Any, name: str = "The matrix") -> Any:
     return check_indices(values, name).toarray() if hasattr(values, "toarray") else values
 
 
+def in_full(values: NDArray[Any]) -> Any:
+    """As CSR that stores its zeros too, so that its data are the array itself."""
+    height, width = values.shape
+    columns = np.tile(np.arange(width, dtype=np.int32), height)
+    starts = np.arange(height + 1, dtype=np.int32 if values.size < 2**31 else np.int64) * width
+    return sparse.csr_array((values.ravel(), columns, starts), shape=values.shape)
+
+
+def _is_full(matrix: Any) -> bool:
+    """Whether it is laid out as by `in_full`."""
+    (height, width), indices = (1, *matrix.shape)[-2:], matrix.indices
+    return bool(
+        isinstance(indices, np.ndarray)
+        and isinstance(matrix.data, np.ndarray)
+        and matrix.data.shape == indices.shape == (height * width,)
+        and np.array_equal(matrix.indptr, np.arange(height + 1) * width)
+        and (indices.reshape(height, width) == np.arange(width, dtype=np.int32)).all()
+    )
+
+
+def dense_view(values: Any, name: str) -> Any:
+    """As `dense`, but it may share the memory of a sparse matrix."""
+    if getattr(values, "format", None) == "csr" and _is_full(values):
+        return values.data.reshape(values.shape)
+    return dense(values, name)
+
+
 def with_parts(rows: Any) -> list[Any]:
     """The rows, and if they are sparse the arrays that hold them."""
     names = ("data", "indices", "indptr") if sparse.issparse(rows) else ()

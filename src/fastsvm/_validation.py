@@ -75,7 +75,8 @@ def check_matrix(X: Any, name: str, **options: Any) -> Matrix:
     is_sparse: bool = sparse.issparse(X)
     if is_sparse:
         X = _canonical(X, name)
-    if not (is_clean(X.data, 1) if is_sparse else is_clean(X, 2)):
+    is_blank = is_sparse and not X.nnz and X.dtype == np.float64 and all(X.shape)
+    if not (is_blank or is_clean(X.data, 1) if is_sparse else is_clean(X, 2)):
         if is_foreign(X):
             return check_matrix(on_host(X, name), name, **options)
         X = with_nulls_kept(X)

@@ -34,7 +34,7 @@ static fsvm_certificate solve_on(const fsvm_backend *backend, const Sample *samp
         coefficients[variables[i]] += signs[i] * alpha[i];
     double values[COUNT];
     const double bias = (proof.multipliers[0] + proof.multipliers[1]) / 2;
-    MUST(fsvm_predict(&call, &(fsvm_model){gram, 2, NULL, NULL, coefficients, &bias, tol},
+    MUST(fsvm_predict(&call, &(fsvm_model){gram, 2, NULL, NULL, coefficients, &bias, tol, 0},
                       (fsvm_queries){&matrix, NULL, COUNT}, &(fsvm_decisions){.values = values}));
     fsvm_gram_destroy(gram);
 

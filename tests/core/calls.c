@@ -96,7 +96,7 @@ static fsvm_error predict(Run *run, fsvm_queries queries, fsvm_decisions decisio
                               s->starts,
                               waves(run, (CLASSES - 1) * s->count, 0, 1),
                               waves(run, PAIRS, 0, 1),
-                              1e-3};
+                              .tol = 1e-3};
     return fsvm_predict(run->call, &model, queries, &decisions);
 }
 

@@ -35,7 +35,7 @@ static void check_small(int isa, const fsvm_kernel *kernel, const fsvm_matrix *m
         expect(proof.status == FSVM_CONVERGED, "the solver converges");
         for (int i = 0; i < ROWS; i++)
             coefficients[i] = alpha[run][i] * y[i];
-        const fsvm_model model = {gram, 2, NULL, NULL, coefficients, proof.multipliers, tol};
+        const fsvm_model model = {gram, 2, NULL, NULL, coefficients, proof.multipliers, tol, 0};
         MUST(fsvm_predict(&call, &model, (fsvm_queries){matrix, NULL, ROWS},
                           &(fsvm_decisions){.values = values}));
         check_solution(alpha[run], values, proof.multipliers[0], tol);

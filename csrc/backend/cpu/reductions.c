@@ -22,13 +22,13 @@ void reduce_to_sums(const Tile *tile, const void *context) {
         return;
     }
     const bool whole = tile->lane_count == tile->padded_lanes;
-    int c = 0;
-    for (; whole && c + SUM_GROUP <= product->columns; c += SUM_GROUP)
-        tile->routines->accumulate_group(
-            tile->rows, product->coefficients + c * product->coefficient_stride + tile->first_row,
-            product->coefficient_stride, tile->row_count, tile->padded_lanes,
-            product->out + c * product->out_stride + tile->first_lane, product->out_stride);
-    for (; c < product->columns; c++) {
+    const int groups = product->columns / SUM_GROUP;
+    if (groups)
+        tile->routines->accumulate_groups(tile->rows, product->coefficients + tile->first_row,
+                                          product->coefficient_stride, tile->row_count,
+                                          tile->lane_count, product->out + tile->first_lane,
+                                          product->out_stride, groups);
+    for (int c = groups * SUM_GROUP; c < product->columns; c++) {
         const double *coefficients = product->coefficients + c * product->coefficient_stride;
         double *out = product->out + c * product->out_stride + tile->first_lane;
         double padded[PANEL_LANES];

@@ -13,7 +13,6 @@ from fastsvm._core.programs.program import Program
 from fastsvm._core.solving import GramRows
 from fastsvm._native import Floats, Gram, Indices, OwnRows, couple
 
-LEAST_PROBABILITY = 1e-7  # in a pair, as in LIBSVM
 _ROUNDING_SHARE = 0.01  # of tol: how far a sum over the support vectors may round
 
 
@@ -24,6 +23,7 @@ class Packed(NamedTuple):
     gram: Gram
     holds_weights: bool = False
     rest: "Packed | None" = None  # beside refined weights: the kernel's other terms
+    norm: float = 0.0  # as from `Gram.norm`, which sets the precision
 
 
 def pack(model: Model, program: Program) -> Packed:
@@ -34,7 +34,7 @@ def pack(model: Model, program: Program) -> Packed:
     if not (program.is_linear and (few_pairs or model.linear.pairs is not None)):
         gram = program.gram(np.array(rows), starts)
         if not (program.is_linear and len(rows) and would_cancel(gram, model)):
-            return Packed(program, gram)
+            return Packed(program, gram, norm=gram.norm(model.coefficients))
     program = program.of_weights(weights := model.weights(program.inputs[0]))
     if not np.isfinite(weights if isinstance(weights, np.ndarray) else weights.data).all():
         raise ValueError("coef_ overflows float64. Scale the features.")
@@ -69,7 +69,7 @@ class NewRows(NamedTuple):
         coefficients = None if packed.holds_weights else model.coefficients
         options: Any = {"tol": model.tol, "by_class": by_class, "threads": self.threads}
         first, *rest = (
-            packed.gram.predict(some, coefficients, intercepts, **options)
+            packed.gram.predict(some, coefficients, intercepts, norm=packed.norm, **options)
             for some in packed.program.in_batches(self.X, self.threads)
         )
         if rest and by_class:
@@ -110,11 +110,12 @@ def pair_values(model: Model, rows: Queries) -> Floats:
 
 def values_in_batches(model: Model, rows: Queries) -> Iterator[Floats]:
     """The pairs' values for some rows at a time, as if the classes stood in the model's order."""
-    pairs, signs = moved_pairs(model.class_order)
-    height, step = rows.X.shape[0], rows_at_once(len(pairs))
+    moved = None if model.order is None else moved_pairs(model.order)
+    height, step = rows.X.shape[0], rows_at_once(len(model.intercepts))
     for first in range(0, height, step):
         some = rows._replace(X=rows.X[first : first + step]) if height > step else rows
-        yield signs * pair_values(model, some).take(pairs, axis=1)
+        values = pair_values(model, some)
+        yield moved[1] * values.take(moved[0], axis=1) if moved else values
 
 
 def ball_values(model: Model, rows: Queries, square: float | None) -> Floats:
@@ -160,15 +161,18 @@ def probabilities(model: Model, rows: Queries) -> Floats:
     """From Platt's sigmoids, by Wu, Lin and Weng's coupling; 0 for a class that is not present."""
     if len(model.counts) == 1:
         return np.ones((rows.X.shape[0], 1))
-    order, parts = model.class_order, []
-    (pairs, signs), present = moved_pairs(order), model.present[order]
-    slopes, offsets = model.slopes[pairs], signs * model.offsets[pairs]
-    used = present[all_pairs(len(order))].all(axis=1)
+    order, slopes, offsets, present = model.order, model.slopes, model.offsets, model.present
+    if order is not None:
+        (pairs, signs), present = moved_pairs(order), present[order]
+        slopes, offsets = slopes[pairs], signs * offsets[pairs]
+    used, parts = None if present.all() else present[all_pairs(len(present))].all(axis=1), []
     for values in values_in_batches(model, rows):
         with np.errstate(over="ignore"):
-            wins = expit(-(values * slopes + offsets)).compress(used, axis=1)
-        wins = wins.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
-        parts.append(couple(wins, rows.threads) if used.sum() > 1 else np.hstack([wins, 1 - wins]))
-    found = np.zeros((rows.X.shape[0], len(order)))
-    found[:, order[present]] = np.concatenate(parts)
+            wins = expit(-(values * slopes + offsets))
+        wins = wins if used is None else wins.compress(used, axis=1)
+        parts.append(couple(wins, rows.threads))
+    if order is None and used is None:
+        return np.concatenate(parts)
+    found = np.zeros((rows.X.shape[0], len(present)))
+    found[:, model.class_order[present]] = np.concatenate(parts)
     return found

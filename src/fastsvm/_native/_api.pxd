@@ -195,6 +195,7 @@ cdef extern from "fastsvm.h" nogil:
         const double *coefficients
         const double *intercepts
         double tol
+        double norm
 
     ctypedef struct fsvm_decisions:
         double *values
@@ -206,6 +207,7 @@ cdef extern from "fastsvm.h" nogil:
         const int32_t *rows
         int64_t count
 
+    double fsvm_model_norm(const fsvm_model *)
     fsvm_error fsvm_predict(const fsvm_call *, const fsvm_model *, fsvm_queries, const fsvm_decisions *)
 
     ctypedef struct fsvm_samples:

@@ -106,6 +106,7 @@ class Gram:
         progress: Callable[[float], None] | None = None,
         profile: NDArray[np.int64] | None = None,
     ) -> Solutions: ...
+    def norm(self, coefficients: Floats) -> float: ...
     def predict(
         self,
         inputs: Inputs | OwnRows,
@@ -113,6 +114,7 @@ class Gram:
         intercepts: Floats,
         *,
         tol: float,
+        norm: float = 0,
         by_class: bool = False,
         threads: int = 1,
     ) -> Any: ...

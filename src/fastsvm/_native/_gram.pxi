@@ -159,12 +159,21 @@ cdef class Gram:
         call.check(error)
         return Solutions(solution, gradient.base, records)
 
+    def norm(self, const double[:, ::1] coefficients):
+        """Of a model on all its rows, to spare `predict` from finding that each time."""
+        require(coefficients.shape[1] == self.count, "the coefficients do not match the support vectors")
+        cdef fsvm_model model = fsvm_model(self.c, coefficients.shape[0] + 1, NULL, NULL,
+                                           &coefficients[0, 0], NULL, 0, 0)
+        with nogil:
+            norm = fsvm_model_norm(&model)
+        return norm
+
     def predict(self, inputs, const double[:, ::1] coefficients, const double[::1] intercepts, *,
-                double tol, bint by_class=False, int threads=1):
+                double tol, double norm=0, bint by_class=False, int threads=1):
         """Each class pair's values, or `by_class` each class's votes and its sum of margins."""
         cdef Call call = self.call(threads)
         cdef int64_t pairs = intercepts.shape[0], classes = class_count(pairs), count = self.count
-        cdef fsvm_model model = fsvm_model(self.c, classes, NULL, NULL, NULL, &intercepts[0], tol)
+        cdef fsvm_model model = fsvm_model(self.c, classes, NULL, NULL, NULL, &intercepts[0], tol, norm)
         cdef fsvm_queries queries = fsvm_queries(NULL, NULL, 0)
         cdef const int32_t[::1] own, vectors, starts
         cdef Inputs matrices

@@ -12,7 +12,7 @@ from sklearn import get_config
 from fastsvm._containers import as_given, shape_of
 from fastsvm._core.model import LinearTerms, Model, Order
 from fastsvm._native import Floats
-from fastsvm._sparse import check_indices, dense
+from fastsvm._sparse import check_indices, dense_view, in_full
 from fastsvm._validation import check_kept
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._resolve import form_of, is_precomputed
@@ -37,7 +37,8 @@ def store(svm: Any, model: Model, vectors: Any) -> None:
     classes, linear = len(model.counts), model.linear._asdict()
     svm.support_, svm.n_support_ = model.support.astype(np.int32), model.counts.astype(np.int32)
     svm.support_vectors_ = like(vectors, vectors)
-    svm.dual_coef_ = like(vectors, oriented(model.coefficients, classes))
+    coefficients = oriented(model.coefficients, classes)
+    svm.dual_coef_ = like(vectors, in_full(coefficients) if sparse.issparse(vectors) else coefficients)
     svm.intercept_, svm._tol = oriented(model.intercepts, classes), model.tol
     svm._digits = {name: held for name, held in linear.items() if held is not None}
     amend(svm, model.order, model.calibration)
@@ -57,7 +58,7 @@ def _altered(svm: Any, what: str) -> ValueError:
 
 def model_of(svm: Any) -> Model:
     """Without its sigmoids, and with only the shapes checked: quick enough for every prediction."""
-    coefficients = np.ascontiguousarray(dense(svm.dual_coef_, "dual_coef_"), np.float64)
+    coefficients = np.ascontiguousarray(dense_view(svm.dual_coef_, "dual_coef_"), np.float64)
     counts, support, held = np.asarray(svm.n_support_), np.asarray(svm.support_), vars(svm)
     groups = len(svm.classes_) if "classes_" in held else 1
     if counts.dtype.kind not in "iu" or support.dtype.kind not in "iu":

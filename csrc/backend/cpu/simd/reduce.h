@@ -31,9 +31,9 @@ static void accumulate(const void *const *rows, const double *coefficients, int 
 }
 
 /* Each load serves several sums, which get the bits that they would get alone. */
-static void accumulate_group(const void *const *rows, const double *coefficients,
-                             int64_t coefficient_stride, int count, int lanes, double *out,
-                             int64_t out_stride) {
+INLINE void accumulate_strips(const void *const *rows, const double *coefficients,
+                              int64_t coefficient_stride, int count, int lanes, double *out,
+                              int64_t out_stride) {
     real rounded[TILE_ROWS][SUM_GROUP], sums[STRIP];
     for (int r = 0; r < count; r++)
         UNROLLED_FOR (int c = 0; c < SUM_GROUP; c++)
@@ -51,6 +51,41 @@ static void accumulate_group(const void *const *rows, const double *coefficients
             for (int l = 0; l < STRIP; l++)
                 out[c * out_stride + lane + l] += sums[l];
         }
+    }
+}
+
+/* A vector of lanes at a time, for the few that fill no strip. */
+INLINE void accumulate_rest(const void *const *rows, const double *coefficients,
+                            int64_t coefficient_stride, int count, int first_lane, int last_lane,
+                            double *out, int64_t out_stride) {
+    for (int lane = first_lane; lane < last_lane; lane += LANES) {
+        vec sum[SUM_GROUP] = {0};
+        for (int r = 0; r < count; r++)
+            UNROLLED_FOR (int c = 0; c < SUM_GROUP; c++)
+                sum[c] = fuse(load((const real *)rows[r] + lane),
+                              splat((real)coefficients[c * coefficient_stride + r]), sum[c]);
+        UNROLLED_FOR (int l = 0; l < LANES; l++)
+            if (lane + l < last_lane)
+                UNROLLED_FOR (int c = 0; c < SUM_GROUP; c++)
+                    out[c * out_stride + lane + l] += sum[c][l];
+    }
+}
+
+static void accumulate_groups(const void *const *rows, const double *coefficients,
+                              int64_t coefficient_stride, int count, int lanes, double *out,
+                              int64_t out_stride, int groups) {
+    const int whole = lanes / STRIP * STRIP;
+    for (; groups--;
+         coefficients += SUM_GROUP * coefficient_stride, out += SUM_GROUP * out_stride) {
+        /* Each set is too short for the processor to see a stream, and the next tile continues it.
+         */
+        UNROLLED_FOR (int c = 0; c < SUM_GROUP; c++)
+            __builtin_prefetch(coefficients + c * coefficient_stride + count + 8, 0, 2);
+        if (whole)
+            accumulate_strips(rows, coefficients, coefficient_stride, count, whole, out,
+                              out_stride);
+        accumulate_rest(rows, coefficients, coefficient_stride, count, whole, lanes, out,
+                        out_stride);
     }
 }
 

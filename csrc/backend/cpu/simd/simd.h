@@ -80,10 +80,10 @@ typedef struct {
     /* out[lane] += the sum over i, in order, of coefficients[i] * rows[i][lane] */
     void (*accumulate)(const void *const *rows, const double *coefficients, int count, int lanes,
                        double *out);
-    /* The same for SUM_GROUP sets of coefficients, and as many rows of `out`. */
-    void (*accumulate_group)(const void *const *rows, const double *coefficients,
-                             int64_t coefficient_stride, int count, int lanes, double *out,
-                             int64_t out_stride);
+    /* The same for groups of SUM_GROUP sets of coefficients and rows of `out`, and any lanes. */
+    void (*accumulate_groups)(const void *const *rows, const double *coefficients,
+                              int64_t coefficient_stride, int count, int lanes, double *out,
+                              int64_t out_stride, int groups);
     /* out[i] = the sum over the lanes of coefficients[lane] * rows[i][lane] */
     void (*project)(const void *const *rows, const double *coefficients, int count, int lanes,
                     double *out);
