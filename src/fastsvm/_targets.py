@@ -49,16 +49,25 @@ def check_known_labels(y: Any, n_rows: int, classes: NDArray[Any]) -> NDArray[np
         raise ValueError(f"y has the label {error}, which is not in classes_.") from None
 
 
+def _numbered(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """The sorted distinct labels, and each row's place among them."""
+    if y.dtype.kind == "i" and (low := int(y.min())) + len(y) > int(y.max()):  # counting is faster
+        offsets = np.subtract(y, low, dtype=np.intp)
+        present = np.bincount(offsets) > 0
+        return (present.nonzero()[0] + low).astype(y.dtype), (present.cumsum() - 1).take(offsets)
+    chunks = [y[first : first + LABEL_CHUNK] for first in range(0, len(y), LABEL_CHUNK)]
+    try:
+        classes = np.unique(np.concatenate([np.unique(chunk) for chunk in chunks]))
+        return classes, np.concatenate([np.searchsorted(classes, chunk) for chunk in chunks])
+    except TypeError as error:
+        raise ValueError(f"y has missing labels, or labels of mixed types: {error}.") from error
+
+
 def check_labels(
     y: Any, n_rows: int, fewest: int = 2, most: int = MAX_CLASSES
 ) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """The sorted classes, and each row's place among them."""
-    y = _check_column(y, n_rows, None)
-    chunks = [y[first : first + LABEL_CHUNK] for first in range(0, len(y), LABEL_CHUNK)]
-    try:
-        classes = np.unique(np.concatenate([np.unique(chunk) for chunk in chunks]))
-    except TypeError as error:
-        raise ValueError(f"y has missing labels, or labels of mixed types: {error}.") from error
+    classes, labels = _numbered(_check_column(y, n_rows, None))
     whole = is_clean(classes, 1) and (classes == np.clip(classes, -1e15, 1e15).round()).all()
     # Every class twice, or scikit-learn would warn that the labels are nearly all distinct.
     if not (whole or is_clean(classes, 1, _DISCRETE)) and (
@@ -75,7 +84,7 @@ def check_labels(
             f"y has {len(classes):,} distinct labels, and the limit is {most:,} classes. "
             "If these are measurements, use a regressor."
         )
-    return classes, np.concatenate([np.searchsorted(classes, chunk) for chunk in chunks])
+    return classes, labels
 
 
 def _check_weights(weights: Any, name: str) -> Floats:

@@ -12,7 +12,7 @@ from fastsvm._core.formulations.base import Formulation, Solved
 from fastsvm._core.matrix import KernelMatrix
 from fastsvm._core.model import Model
 from fastsvm._core.pairs import in_batches
-from fastsvm._core.problems import MAX_ITER, MAX_TIME
+from fastsvm._core.problems import MAX_ITER, MAX_TIME, repeated
 from fastsvm._core.solving import Settings
 from fastsvm._native import Floats, Problems, StartRule
 
@@ -67,10 +67,11 @@ def _fit(formulation: Formulation, matrix: KernelMatrix, settings: Settings, sta
     copies, share = (1, 1.0) if folds is None else (probability.FOLDS, 1 - _FOLDS_SHARE)
     earlier = iter(() if shift else start.solved)  # those are of the matrix without a shift
     coefficients = np.zeros((max(len(training.starts) - 2, 1), len(training.rows)))
+    first = None if start.coefficients is None else start.coefficients.take(training.rows, axis=1)
     kept, records, sigmoids, refined, limits = [], list[Any](), [], dict[int, Any](), set[int]()
     for pairs, *span in in_batches(training, copies):
-        own, given = settings.part(*span), start.coefficients
-        given = np.zeros(len(pairs.y)) if given is None else given[pairs.layers, pairs.rows]
+        own = settings.part(*span)
+        given = repeated(0, len(pairs.y)) if first is None else pairs.read(first)
         problems = _continued(formulation.problems(pairs, given, own.tol), next(earlier, None))
         del given  # as large as the problems' other arrays
         solved = Solved(pairs, problems, formulation.solve(matrix, problems, own.part(0, share)))
@@ -79,7 +80,7 @@ def _fit(formulation: Formulation, matrix: KernelMatrix, settings: Settings, sta
 
         solved = formulation.restate(matrix, solved)
         alpha, _, own_records, own_refined = solved.solutions
-        coefficients[pairs.layers, pairs.columns] = alpha * pairs.y + 0.0  # not -0.0
+        pairs.write(alpha, coefficients)
         refined |= {sum(map(len, records)) + at: w for at, w in own_refined.items()}
         records.append(own_records)
         if folds is not None:

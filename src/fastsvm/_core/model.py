@@ -104,12 +104,12 @@ class Model(NamedTuple):
     def coefficient_sums(self) -> Floats:
         """Of the sizes of each pair's coefficients."""
         pairs = Pairs(self.counts, self.support)
-        return pairs.sums(np.abs(self.coefficients[pairs.layers, pairs.columns]))
+        return pairs.sums(np.abs(pairs.read(self.coefficients)))
 
     def weights(self, features: Any) -> Any:
         """Each pair's w, from the support vectors' features, and as sparse as those are."""
         pairs, refined = Pairs(self.counts, self.support), self.linear.pairs
-        terms = self.coefficients[pairs.layers, pairs.columns], pairs.columns, pairs.starts
+        terms = pairs.read(self.coefficients), pairs.columns, pairs.starts
         shape = len(pairs.classes), len(self.support)
         sums = combinations(sparse.csr_array(terms, shape=shape), features)
         if refined is None:

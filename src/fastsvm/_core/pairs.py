@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastsvm._native import Floats, Indices
+from fastsvm._native import Floats, Indices, group_rows, read_runs, write_signed_runs
 
 # Enough to keep the threads busy, and it holds the problems' arrays to about 30 MB.
 BATCH_VARIABLES = 500_000
@@ -35,15 +35,14 @@ class Training(NamedTuple):
 
     @classmethod
     def of_classes(cls, weights: Floats, labels: NDArray[np.intp], class_weights: Floats) -> Self:
-        rows = ((class_weights > 0)[labels] * weights).nonzero()[0]
-        counts = np.bincount(labels[rows], minlength=len(class_weights))
+        rows, starts = group_rows(labels, weights, class_weights)
+        counts = starts[1:] - starts[:-1]
         if np.count_nonzero(counts) < 2:
             raise ValueError(
                 "At least two classes need rows with positive weight, but class_weight and "
                 f"sample_weight leave {np.count_nonzero(counts)} class(es)."
             )
-        rows = rows[labels[rows].astype(np.int16).argsort(kind="stable")]  # a radix sort
-        return cls(rows.astype(np.int32), class_starts(counts), weights, labels, class_weights)
+        return cls(rows, starts, weights, labels, class_weights)
 
     @property
     def counts(self) -> Indices:
@@ -69,24 +68,41 @@ def rows_at_once(pairs: int) -> int:
 class Pairs:
     """Some class pairs, by default all, with their variables end to end.
 
-    Each variable has a `y`, a place in the coefficients' `layers` and `columns`, and one of `rows`.
+    Each variable has a `y`, a place in the coefficients' `columns`, and one of `rows`.
     """
 
     def __init__(self, counts: NDArray[Any], rows: Indices, classes: Any = None) -> None:
+        self._width = len(rows)
         if len(counts) <= 2:  # the same in fewer calls, which a small fit would notice
             self.classes, self.counts = _ONE_PAIR, np.array([[*counts.tolist(), 0][:2]])
-            self.starts, self.columns = np.array([0, len(rows)]), np.arange(len(rows))
-            self.rows, self.y, self.layers = rows, self.by_class(_SIGNS), 0 * self.columns
+            self.starts, self.rows = np.array([0, len(rows)]), rows
+            self._firsts = self._places = np.array([0, counts[0]], np.int64)
+            self.y = self.by_class(_SIGNS)
             return
         self.classes = classes = all_pairs(len(counts)) if classes is None else classes
-        self.counts = counts[classes].astype(np.int64)
-        ends = self.counts.cumsum()
-        self.starts = np.concatenate([[0], ends[1::2]])
-        shifts = counts.cumsum(dtype=np.int64)[classes].ravel() - ends
-        self.columns = (np.arange(ends[-1]) + self.by_class(shifts)).astype(np.int32)
-        self.rows = rows.take(self.columns)
+        self.counts = counts.astype(np.int64).take(classes)
+        self.starts = np.concatenate([[0], self.counts.cumsum()[1::2]])
+        # Where the variables of each pair's classes begin: among the columns, and the coefficients.
+        self._firsts = (counts.cumsum(dtype=np.int64) - counts).take(classes).ravel()
+        self._places = self._firsts + len(rows) * (classes[:, ::-1] - (_SIGNS > 0)).ravel()
+        self.rows = self.by_column(rows)
         self.y = self.by_class(_SIGNS.repeat(len(classes), axis=0))
-        self.layers = self.by_class((classes[:, ::-1] - (_SIGNS > 0)).astype(np.int16))
+
+    @property
+    def columns(self) -> NDArray[np.intp]:
+        return self.by_column(np.arange(self._width))
+
+    def by_column(self, values: NDArray[Any]) -> NDArray[Any]:
+        """From a value for each column, to one for each variable."""
+        return read_runs(values, self._firsts, self.counts.ravel())
+
+    def read(self, coefficients: Floats) -> Floats:
+        """Each variable's, from a model's layers."""
+        return read_runs(coefficients.ravel(), self._places, self.counts.ravel())
+
+    def write(self, alpha: Floats, coefficients: Floats) -> None:
+        """Sets each variable's to y times alpha."""
+        write_signed_runs(alpha, self._places, self.counts.ravel(), coefficients.reshape(-1))
 
     @property
     def whole(self) -> NDArray[np.bool_]:

@@ -73,7 +73,7 @@ def sigmoids(
     A held-out row stays in its fold's problem with a bound of 0, so its gradient gives its value.
     Loose folds start from the fit's gradients, which far from the margin are only estimates.
     """
-    (pairs, whole, solutions), folds = solved, folds[solved.pairs.columns]
+    (pairs, whole, solutions), folds = solved, solved.pairs.by_column(folds)
     whole = whole._replace(alpha=solutions.alpha, gradient=solutions.gradient)
     whole, candidates = whole.with_rules(start=StartRule.ALPHA), np.ones(len(folds), bool)
     if settings.tol >= EXACT_BELOW:

@@ -24,6 +24,11 @@ _EACH_VARIABLE = "rows", "y", "p", "upper", "alpha"
 _EACH_PROBLEM = "splits", "totals", "tols", "rules"
 
 
+def repeated(value: float, count: int) -> Floats:
+    """A read-only array that takes no memory. It is `np.broadcast_to`, in a tenth of the time."""
+    return np.ndarray((count,), np.float64, np.float64(value).tobytes(), strides=(0,))
+
+
 def end_to_end(
     starts: ArrayLike,
     rows: Indices,
@@ -39,7 +44,8 @@ def end_to_end(
     count = len(starts) - 1
     splits, totals = np.zeros(count, np.int32), np.zeros((count, 2))
     totals[:, 0] = total
-    p, tols = np.full(len(rows), p, np.float64), np.full(count, tol, np.float64)
+    p = np.array(p, np.float64) if isinstance(p, np.ndarray) else repeated(p, len(rows))
+    tols = np.full(count, tol, np.float64)
     return Problems(starts, splits, rows, y, p, upper, alpha, totals, tols, np.zeros(count, RULES))
 
 

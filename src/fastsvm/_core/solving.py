@@ -67,7 +67,8 @@ class GramRows(NamedTuple):
         tols = np.maximum(problems.tols - error, problems.tols / 2) if error else problems.tols
         trial = None if trial is None or 0 <= settings.max_steps <= trial else trial
         solutions = self.gram.solve(
-            problems._replace(rows=self.places.take(problems.rows), tols=tols),
+            problems._replace(tols=tols),
+            places=self.places,
             shrinking=settings.shrinking,
             max_steps=settings.max_steps if trial is None else trial,
             seconds=(settings.seconds_left(begin), settings.seconds_left(end)),

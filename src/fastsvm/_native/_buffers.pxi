@@ -5,14 +5,35 @@ cdef require(bint condition, str what):
         raise ValueError(f"Inconsistent arrays: {what}.")
 
 
-cdef bint within(values, double limit) except -1:
-    values = np.asarray(values)
-    return not values.size or (values.min() >= 0 and values.max() < limit)
+ctypedef fused number:
+    int32_t
+    int64_t
+    double
 
 
-cdef bint partitions(starts, int64_t size) except -1:
-    starts = np.asarray(starts)
-    return len(starts) > 1 and starts[0] == 0 and starts.max() == size and within(np.diff(starts), size + 1)
+cdef bint within(const number[::1] values, double limit) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef bint inside = True
+    for i in range(values.shape[0]):
+        inside &= (values[i] >= 0) & (values[i] < limit)
+    return inside
+
+
+cdef bint partitions(const number[::1] starts, int64_t size) noexcept nogil:
+    cdef Py_ssize_t i, count = starts.shape[0]
+    cdef bint rises = count > 1 and starts[0] == 0 and starts[count - 1] == size
+    for i in range(1, count):
+        rises &= starts[i - 1] <= starts[i]
+    return rises
+
+
+cdef const int32_t[::1] looked_up(const int32_t[::1] rows, const int32_t[::1] places):
+    require(within(rows, places.shape[0]), "a row index is out of range")
+    cdef int32_t[::1] found = np.empty(rows.shape[0], np.int32)
+    cdef Py_ssize_t i
+    for i in range(rows.shape[0]):
+        found[i] = places[rows[i]]
+    return found
 
 
 cdef int64_t class_count(int64_t pairs) except -1:

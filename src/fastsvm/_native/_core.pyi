@@ -31,6 +31,15 @@ def combine(coefficients: Matrix, X: Matrix, out: Matrix) -> None: ...
 def fit_sigmoids(
     starts: NDArray[np.int64], values: Floats, y: NDArray[np.int8], weights: Floats, threads: int
 ) -> Floats: ...
+def read_runs(
+    values: NDArray[Any], firsts: NDArray[np.int64], lengths: NDArray[np.int64]
+) -> NDArray[Any]: ...
+def write_signed_runs(
+    values: Floats, firsts: NDArray[np.int64], lengths: NDArray[np.int64], out: Floats
+) -> None: ...
+def group_rows(
+    labels: NDArray[np.intp], weights: Floats, class_weights: Floats
+) -> tuple[Indices, Indices]: ...
 def couple(wins: Floats, threads: int) -> Floats: ...
 def read_table(
     text: bytes, leading: int, first_index: int, last_index: int
@@ -99,6 +108,7 @@ class Gram:
         self,
         problems: Problems,
         *,
+        places: Indices | None = None,
         shrinking: bool = True,
         max_steps: int = -1,
         seconds: tuple[float, float] = ...,

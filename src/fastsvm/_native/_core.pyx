@@ -3,7 +3,7 @@
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport sqrt
+from libc.math cimport INFINITY, sqrt
 from libc.string cimport memcpy
 from libc.stdint cimport INT32_MAX, int8_t, int32_t, int64_t, uint64_t
 from posix.types cimport pid_t
@@ -63,6 +63,7 @@ include "_card.pxi"
 include "_calls.pxi"
 include "_buffers.pxi"
 include "_gram.pxi"
+include "_runs.pxi"
 
 
 def variance(X, const double[::1] weights, int threads):

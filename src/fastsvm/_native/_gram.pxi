@@ -98,7 +98,7 @@ cdef class Gram:
                 int threads=1):
         cdef int32_t[::1] rows = np.array(start, np.int32)
         cdef Call call = self.call(threads)
-        require(0 < rows.shape[0] == len(np.unique(rows)) and within(rows, self.count)
+        require(0 < rows.shape[0] == len(np.unique(rows)) and within[int32_t](rows, self.count)
                 and weights.shape[0] == self.count and self.inputs.c.height,
                 "the medoids do not match the rows")
         cdef fsvm_medoids task = fsvm_medoids(
@@ -108,36 +108,43 @@ cdef class Gram:
         call.check(error)
         return rows.base, task.passes, task.converged
 
-    def solve(self, problems, *, bint shrinking=True, int64_t max_steps=-1,
+    def solve(self, problems, *, places=None, bint shrinking=True, int64_t max_steps=-1,
               seconds=(np.inf, np.inf), int threads=1, progress=None, int64_t[:, ::1] profile=None):
+        """With `places`, the problems' rows are indices into that."""
         cdef const int64_t[::1] starts = problems.starts
         cdef const int32_t[::1] splits = problems.splits, rows = problems.rows
         cdef const int8_t[::1] y = problems.y
-        cdef const double[::1] p = problems.p, upper = problems.upper, tols = problems.tols
+        cdef const double[::1] upper = problems.upper, tols = problems.tols
         cdef const double[:, ::1] totals = problems.totals
         cdef const fsvm_rules[::1] rules = problems.rules
         cdef bint has_gradient = problems.gradient is not None
         solution = np.array(problems.alpha, dtype=np.float64)
         cdef double[::1] alpha = solution
-        cdef double[::1] gradient = np.array(problems.gradient if has_gradient else solution)
-        cdef int64_t count = splits.shape[0], k, at
+        cdef double[::1] gradient = np.array(problems.gradient) if has_gradient else np.empty_like(solution)
+        cdef int64_t count = splits.shape[0], longest = 0, k, at
         require(starts.shape[0] == count + 1 and partitions(starts, rows.shape[0])
-                and rows.shape[0] == y.shape[0] == p.shape[0] == upper.shape[0] == alpha.shape[0]
+                and rows.shape[0] == y.shape[0] == len(problems.p) == upper.shape[0] == alpha.shape[0]
                 and gradient.shape[0] == rows.shape[0]
-                and rules.shape[0] == tols.shape[0] == totals.shape[0] == count and totals.shape[1] == 2
-                and within(np.diff(starts) - splits, INT32_MAX) and within(splits, INT32_MAX),
+                and rules.shape[0] == tols.shape[0] == totals.shape[0] == count and totals.shape[1] == 2,
                 "the problems' arrays differ in length")
+        if places is not None:
+            rows = looked_up(rows, places)
         require(within(rows, self.count) and (self.inputs.c.height or not self.count),
                 "a row index is out of range")
         for k in range(count):
+            longest = max(longest, starts[k + 1] - starts[k])
+            if not 0 <= splits[k] <= starts[k + 1] - starts[k] < INT32_MAX:
+                require(False, "a split lies outside its problem")
             if (not 0 <= rules[k].held_out_row < max(self.count, 1)
                     or rules[k].start == FSVM_START_GRADIENT and not has_gradient):
                 require(False, "a rule needs a row or a gradient that is not there")
-        require(within(solution, np.inf) and within(upper, np.inf),
+        require(within[double](alpha, INFINITY) and within(upper, INFINITY),
                 "a start or a bound is negative, or is not finite")
         require(profile is None or (profile.shape[0] == FSVM_STAGES and profile.strides[0] == sizeof(fsvm_effort)),
                 "the profile does not match the stages")
 
+        cdef bint shares_p = problems.p.strides == (0,)  # one value, which every problem can read
+        cdef const double[::1] p = np.array(problems.p[:longest]) if shares_p else problems.p
         records = np.zeros(count, RECORD)
         cdef unsigned char[::1] out = records.view(np.uint8)
         cdef Call call = self.call(threads, progress)
@@ -151,7 +158,7 @@ cdef class Gram:
                 at = starts[k]
                 batch[k].size, batch[k].split = starts[k + 1] - at, splits[k]
                 batch[k].rows, batch[k].y = &rows[at], &y[at]
-                batch[k].p, batch[k].upper, batch[k].tol = &p[at], &upper[at], tols[k]
+                batch[k].p, batch[k].upper, batch[k].tol = &p[0 if shares_p else at], &upper[at], tols[k]
                 batch[k].totals[0], batch[k].totals[1] = totals[k, 0], totals[k, 1]
                 batch[k].rules = rules[k]
                 batch[k].alpha, batch[k].gradient = &alpha[at], &gradient[at]

@@ -38,7 +38,9 @@ def store(svm: Any, model: Model, vectors: Any) -> None:
     svm.support_, svm.n_support_ = model.support.astype(np.int32), model.counts.astype(np.int32)
     svm.support_vectors_ = like(vectors, vectors)
     coefficients = oriented(model.coefficients, classes)
-    svm.dual_coef_ = like(vectors, in_full(coefficients) if sparse.issparse(vectors) else coefficients)
+    svm.dual_coef_ = like(
+        vectors, in_full(coefficients) if sparse.issparse(vectors) else coefficients
+    )
     svm.intercept_, svm._tol = oriented(model.intercepts, classes), model.tol
     svm._digits = {name: held for name, held in linear.items() if held is not None}
     amend(svm, model.order, model.calibration)

@@ -152,7 +152,7 @@ class Classifier(ClassifierMixin, SupportMachine):
         values = self._evaluate(pair_values, checked_vectors(self)) - model.own_intercepts
         pairs = Pairs(model.counts, model.support)
         terms = values[pairs.columns, pairs.by_pair(np.arange(len(pairs.classes)))]
-        return pairs.sums(terms * model.coefficients[pairs.layers, pairs.columns])
+        return pairs.sums(terms * pairs.read(model.coefficients))
 
     @property
     def margin_(self) -> float | Floats:

@@ -35,7 +35,8 @@ class SoftMargin(Formulation):
         self.coefficient_bound = C * float(training.class_weights.max()) * heaviest
 
     def problems(self, pairs: Pairs, start: Floats, tol: float) -> Problems:
-        return soft_margins(pairs, self._upper[pairs.columns], np.abs(start), tol)
+        alpha = np.abs(start) if start.strides[0] else start  # zeros that take no memory
+        return soft_margins(pairs, pairs.by_column(self._upper), alpha, tol)
 
 
 def nearest_points(
@@ -96,7 +97,7 @@ class NuMargin(Formulation):
         self.training, self._upper, self._nu = training, upper, min(float(nu), largest)
 
     def problems(self, pairs: Pairs, start: Floats, tol: float) -> Problems:
-        upper = self._upper[pairs.columns]
+        upper = pairs.by_column(self._upper)
         return nearest_points(pairs, upper, start, self._nu / 2 * pairs.sums(upper), tol)
 
     def restate(self, matrix: KernelMatrix, solved: Solved) -> Solved:
