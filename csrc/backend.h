@@ -167,18 +167,23 @@ typedef struct {
     const int32_t *rows;
     const uint8_t *moves; /* CAN_GROW and CAN_SHRINK */
     double *gradient;
-    RowList set;  /* distinct places in those three */
+    RowList set;  /* increasing places in those three */
     bool resumes; /* the last update's variables, of which only the set's moves have changed */
     const Extremes *last; /* of each part, before this update */
+    int32_t *listed;      /* room for every place, which the scan's lists may use */
+    /* The set's new gradient as its steps found it, which may be taken instead; or NULL. */
+    const double *set_gradient;
 } Update;
 
-/* What the host learns of a part whose gradient a device keeps. It lasts until the next update. */
+/* What a scan finds in one part. It lasts until the next update. */
 typedef struct {
     /* Distinct places: those of both extremes, and of most of the next worst violators. */
     RowList places;
     double free_sum; /* of the free variables' gradients */
     int32_t free_count;
-    int32_t violating; /* the variables that can move, and are not outside the `last` extremes */
+    /* If a device keeps the gradient: the variables that can move, and are not outside the `last`
+     * extremes. */
+    int32_t violating;
 } PartScan;
 
 typedef struct {

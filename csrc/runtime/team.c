@@ -19,8 +19,9 @@ typedef struct Job {
     void *context;
     int64_t count;
     int depth;
-    bool sets_up;      /* its owner has entered the team */
-    fsvm_trace *trace; /* or NULL */
+    bool sets_up;            /* its owner has entered the team */
+    fsvm_trace *trace;       /* or NULL */
+    const struct Job *outer; /* in a piece of which it began */
     struct Job *older;
     atomic_int helpers;
     _Alignas(64) atomic_llong next;
@@ -50,7 +51,7 @@ struct Worker {
     pthread_t thread;
     Worker *base; /* the thread's own: itself, unless it is a fiber's */
     Fibers *fibers;
-    int depth; /* how many pieces it is inside */
+    const Job *job; /* the innermost of which it runs a piece */
     double next_poll;
     void *scratch[SCRATCH_USES];
     size_t scratch_bytes[SCRATCH_USES];
@@ -120,7 +121,13 @@ void team_stop_clock_for(Worker *worker, double seconds) {
 
 int team_isa(const Worker *worker) { return worker->team->call->isa; }
 
-int team_threads(const Worker *worker) { return worker->team->call->threads; }
+int team_spare_threads(const Worker *worker) {
+    const int threads = worker->team->call->threads;
+    for (const Job *job = worker->job; job; job = job->outer)
+        if (job->count - job->next >= threads)
+            return 0;
+    return threads - 1;
+}
 
 bool team_compare(Worker *worker, const fsvm_objects *a, const fsvm_objects *b, double *out) {
     const fsvm_call *call = worker->team->call;
@@ -213,13 +220,13 @@ static void await_news(Worker *worker, unsigned seen) {
 }
 
 static void drain(Worker *worker, Job *job) {
-    int depth = worker->depth;
-    worker->depth = job->depth + 1;
+    const Job *held = worker->job;
+    worker->job = job;
     for (int64_t index; !team_stopped(worker) && (index = job->next++) < job->count;) {
         job->piece(worker, job->context, index);
         trace_piece_end(job->trace);
     }
-    worker->depth = depth;
+    worker->job = held;
 }
 
 /* Helps the oldest open job that is at least `depth` deep; false if there is none. A thread that
@@ -306,9 +313,15 @@ static void close_job(Worker *worker, Job *job) {
     }
 }
 
+static int next_depth(const Worker *worker) { return worker->job ? worker->job->depth + 1 : 0; }
+
 bool team_run(Worker *worker, int64_t count, double cycles, Piece piece, void *context) {
     Team *team = worker->team;
-    Job job = {.piece = piece, .context = context, .count = count, .depth = worker->depth};
+    Job job = {.piece = piece,
+               .context = context,
+               .count = count,
+               .depth = next_depth(worker),
+               .outer = worker->job};
     bool shared = team->call->threads > 1 && count > 1 && cycles >= CYCLES_TO_SHARE;
     if (shared) {
         job.sets_up = team->entrant == worker;
@@ -349,7 +362,11 @@ bool team_interleave(Worker *worker, int64_t count, int at_once, double cycles, 
     at_once = (int)min_int(at_once, divide_up(count, threads));
     if (at_once <= 1)
         return team_run(worker, count, cycles, piece, context);
-    Job job = {.piece = piece, .context = context, .count = count, .depth = worker->depth};
+    Job job = {.piece = piece,
+               .context = context,
+               .count = count,
+               .depth = next_depth(worker),
+               .outer = worker->job};
     return team_run(worker, threads, cycles, interleave_on_thread,
                     &(Interleaving){&job, at_once, NULL});
 }

@@ -32,7 +32,9 @@ bool team_stopped(Worker *worker);
 void team_fail(Worker *worker, fsvm_error error);
 void team_advance(Worker *worker, double share_done);
 int team_isa(const Worker *worker);
-int team_threads(const Worker *worker); /* to cut work for, in ways that change no result */
+/* The other threads that may soon be free to help: none while a job around this worker has pieces
+ * left for all. It may decide how work is cut, but nothing that changes a result. */
+int team_spare_threads(const Worker *worker);
 
 /* The seconds that time limits count. They stand still while the call waits for a compiler. */
 double team_clock(const Worker *worker);

@@ -1,9 +1,12 @@
 #include "solver/active.h"
 
+enum { SHRINKING_SAMPLE = 512 };
+
 void active_lay_out(Active *active, Arena *arena, const Dual *dual) {
     active->dual = dual;
     TAKE(active->variables, dual->size), TAKE(active->rows, dual->size);
     TAKE(active->gradient, dual->size), TAKE(active->flags, dual->size);
+    TAKE(active->listed, dual->size);
 }
 
 /* By row, so that a row's variables stay together, and each sample holds the smaller ones. */
@@ -27,15 +30,19 @@ void active_refresh(Active *active) {
         active->flags[at] = moves_of(active->dual, active->variables[at]);
     active_gradient(active);
     active->resumes = false;
-    active_update(active, active->dual->errors->float64, &(Terms){0}, (RowList){0});
+    active_update(active, active->dual->errors->float64, &(Terms){0}, (RowList){0}, NULL);
 }
 
-bool active_update(Active *active, const Precision *precision, const Terms *terms, RowList set) {
+bool active_update(Active *active, const Precision *precision, const Terms *terms, RowList set,
+                   const double *set_gradient) {
     Reader *kernel = active->dual->kernel;
     const RowList rows = {terms->rows, terms->count};
-    const Update update = {
-        precision,        rows, terms->coefficients, active->starts,  active->rows, active->flags,
-        active->gradient, set,  active->resumes,     active->extremes};
+    const Update update = {precision,           rows,
+                           terms->coefficients, active->starts,
+                           active->rows,        active->flags,
+                           active->gradient,    set,
+                           active->resumes,     active->extremes,
+                           active->listed,      set_gradient};
     Scan scan = {0};
     if (!kernel->backend->update(kernel, &update, &scan))
         return false;
@@ -59,15 +66,7 @@ const double *active_gradient(const Active *active) {
 
 double active_multiplier(const Active *active, int part) {
     const PartScan *scan = &active->scans[part];
-    if (is_kept_on_device(active))
-        return multiplier_of(scan->free_sum, scan->free_count, active->extremes[part]);
-    double sum = 0;
-    int32_t count = 0;
-    for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++) {
-        sum += active->flags[at] == FREE ? active->gradient[at] : 0;
-        count += active->flags[at] == FREE;
-    }
-    return multiplier_of(sum, count, active->extremes[part]);
+    return multiplier_of(scan->free_sum, scan->free_count, active->extremes[part]);
 }
 
 /* A variable at a bound that is in no violating pair is unlikely to move again. */
@@ -76,24 +75,33 @@ static bool stays(Extremes extremes, unsigned flags, double gradient) {
            ((flags & CAN_SHRINK) / CAN_SHRINK & (gradient <= extremes.up));
 }
 
-void shrink(Active *active, double room) {
-    /* A device's count is from the last extremes, which is near enough to save most fetches. */
-    const int32_t expected = active->scans[0].violating + active->scans[1].violating;
-    if (is_kept_on_device(active) && expected > WORTH_SHRINKING * active_count(active))
-        return;
+/* From a sample, which is within a few per cent. A device's count is from the last extremes, which
+ * is near enough to save most fetches. */
+static bool is_worth_shrinking(const Active *active, const Extremes extremes[PARTS]) {
+    const int32_t count = active_count(active);
+    if (is_kept_on_device(active) &&
+        active->scans[0].violating + active->scans[1].violating > WORTH_SHRINKING * count)
+        return false;
     const double *gradient = active_gradient(active);
+    const int32_t tried = (int32_t)min_int(count, SHRINKING_SAMPLE);
+    int32_t staying = 0;
+    for (int32_t k = 0; k < tried; k++) {
+        const int32_t at =
+            tried == count ? k
+                           : (int32_t)((uint64_t)((uint32_t)k * SCRAMBLE) * (uint64_t)count >> 32);
+        staying += stays(extremes[at >= active->starts[1]], active->flags[at], gradient[at]);
+    }
+    return staying <= WORTH_SHRINKING * tried;
+}
+
+void shrink(Active *active, double room) {
     Extremes extremes[PARTS];
-    int32_t count = 0;
-    for (int part = 0; part < PARTS; part++) {
+    for (int part = 0; part < PARTS; part++)
         extremes[part] =
             (Extremes){active->extremes[part].up + room, active->extremes[part].low - room};
-        for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++)
-            count += stays(extremes[part], active->flags[at], gradient[at]);
-    }
-    if (count > WORTH_SHRINKING * active_count(active))
+    if (!is_worth_shrinking(active, extremes))
         return;
-
-    count = 0;
+    int32_t count = 0;
     active->resumes = false;
     for (int32_t part = 0, at = 0; part < PARTS; part++) {
         for (; at < active->starts[part + 1]; at++) {

@@ -67,9 +67,11 @@ static void overrelax(const Subproblem *sub, const WorkingSet *set, const Active
         loss += extras[k] * (products[k] / 2 - sub->gradient[k]);
     /* Bounds can spoil the direction. The loss is convex, so a share of it loses that at most. */
     const double share = loss > MOST_RELAXED_LOSS * gain ? MOST_RELAXED_LOSS * gain / loss : 1;
-    for (int32_t k = 0; gain > 0 && isfinite(loss) && k < sub->rows.count; k++)
+    for (int32_t k = 0; gain > 0 && isfinite(loss) && k < sub->rows.count; k++) {
         sub->beta[k] =
             max_real(min_real(sub->beta[k] + share * extras[k], sub->upper[k]), sub->lower[k]);
+        sub->gradient[k] -= share * products[k];
+    }
 }
 
 /* Writes the subproblem's solution back, and lists what has changed. */
@@ -106,7 +108,8 @@ bool smo_round(Smo *smo, Active *active, Dual *dual, Budget *budget, const Strat
     scatter(smo, active, dual);
     const RowList places = {smo->set.places, count};
     const bool changed =
-        smo->terms.count && active_update(active, strategy->precision, &smo->terms, places);
+        smo->terms.count && active_update(active, strategy->precision, &smo->terms, places,
+                                          is_reduced(strategy->precision) ? smo->gradient : NULL);
     end_stage(budget, FSVM_UPDATE);
     return changed;
 }

@@ -109,7 +109,7 @@ static void add_violators(WorkingSet *set, Active *active, int part, int32_t eac
                        extremes.low,
                        1 / (extremes.up - extremes.low)};
     const RowList listed = active->scans[part].places;
-    if (is_kept_on_device(active))
+    if (active->resumes)
         for (int32_t k = 0; k < listed.count; k++)
             offer_violator(&found, active, listed.rows[k]);
     else
@@ -129,6 +129,20 @@ static int32_t next_size(const WorkingSet *set, const Active *active) {
     return (int32_t)min_int(set->capacity, round_up((int64_t)size + 1, multiple));
 }
 
+/* Eight flags at a time, as few are set. */
+static int32_t list_selected(const Active *active, int part, int32_t *places) {
+    int32_t count = 0, at = active->starts[part];
+    for (uint64_t flags; at + 8 <= active->starts[part + 1]; at += 8) {
+        memcpy(&flags, active->flags + at, sizeof flags);
+        for (flags &= SELECTED * 0x0101010101010101u; flags; flags &= flags - 1)
+            places[count++] = at + __builtin_ctzll(flags) / 8;
+    }
+    for (; at < active->starts[part + 1]; at++)
+        if (active->flags[at] >= SELECTED)
+            places[count++] = at;
+    return count;
+}
+
 void select_working_set(WorkingSet *set, Active *active, bool shrinks) {
     const int32_t size = next_size(set, active), parts = has_two_parts(active->dual) ? 2 : 1;
     const int32_t kept = keep_free_variables(set, active, size / 2);
@@ -141,10 +155,7 @@ void select_working_set(WorkingSet *set, Active *active, bool shrinks) {
         shrink(active, 0);
 
     for (int32_t part = 0, count = 0; part < PARTS; part++) {
-        for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++) {
-            set->places[count] = at;
-            count += active->flags[at] >= SELECTED;
-        }
+        count += list_selected(active, part, set->places + count);
         set->starts[part + 1] = count;
     }
     set->round++;

@@ -20,11 +20,9 @@ static void *entry(const Block *block, int64_t row, int64_t column) {
 
 static void reduce_to_block(const Tile *tile, const void *context) {
     const Placement *at = context;
-    const size_t size = tile->routines->real_size;
-    char *out =
+    void *out =
         entry(at->block, at->first_row + tile->first_row, at->first_column + tile->first_lane);
-    for (int r = 0; r < tile->row_count; r++, out += (size_t)at->block->stride * size)
-        memcpy(out, tile->rows[r], (size_t)tile->lane_count * size);
+    tile->routines->copy(tile->rows, tile->row_count, tile->lane_count, out, at->block->stride);
 }
 
 /* New rows may overflow where the Gram matrix's own do not. */
@@ -65,20 +63,33 @@ static void reduce_to_distances(const Tile *tile, const void *context) {
     }
 }
 
-static bool fill_by_halves(Reader *reader, Side side, const Block *block) {
-    for (int32_t first = 0; first < side.count; first += BLOCK_ROW) {
-        const Placement at = {reader, block, first, first};
-        if (!read_tiles(reader, block_row_job(side, first, reduce_to_mirrored_block, &at),
-                        block->reuse))
-            return false;
-    }
-    return true;
-}
-
 typedef struct {
+    const Reader *reader;
     const Block *block;
     Side side;
+    _Atomic int64_t evaluations;
 } Square;
+
+static void fill_block_row(Worker *worker, void *context, int64_t index) {
+    Square *square = context;
+    Reader reader = *square->reader;
+    reader.worker = worker, reader.evaluations = 0;
+    const int32_t first = (int32_t)index * BLOCK_ROW;
+    const Placement at = {&reader, square->block, first, first};
+    TileJob job = block_row_job(square->side, first, BLOCK_ROW, reduce_to_mirrored_block, &at);
+    job.any_order = true;
+    read_tiles(&reader, job, square->block->reuse);
+    square->evaluations += reader.evaluations;
+}
+
+static bool fill_by_halves(Reader *reader, Side side, const Block *block) {
+    Square square = {reader, block, side, 0};
+    const double cycles = reader->gram->program.cycles * block->precision->cost;
+    const bool done = team_run(reader->worker, divide_up(side.count, BLOCK_ROW),
+                               cycles * side.count * side.count / 2, fill_block_row, &square);
+    reader->evaluations += square.evaluations;
+    return done;
+}
 
 /* Whole rows, which no other thread's pages hold. */
 static void fill_rows(Worker *worker, void *context, int64_t index) {
@@ -102,7 +113,7 @@ static void mirror_rows(Worker *worker, void *context, int64_t index) {
 
 static bool fill_symmetric(Reader *reader, Side side, const Block *block) {
     const double cycles = reader->gram->program.cycles, values = (double)side.count * side.count;
-    Square job = {block, side};
+    Square job = {reader, block, side, 0};
     if (cycles >= LARGE_MIRROR_CYCLES)
         fill_by_halves(reader, side, block);
     else if (team_run(reader->worker, divide_up(side.count, PIECE_ROWS),
@@ -129,5 +140,6 @@ bool cpu_block(Reader *reader, const Block *block) {
         reader->gram->program.cycles >= MIRROR_CYCLES)
         return fill_by_halves(reader, a, block);
     const Placement at = {reader, block, 0, 0};
-    return read_tiles(reader, (TileJob){a, b, .reduce = reduce, .context = &at}, block->reuse);
+    return read_tiles(reader, (TileJob){a, b, .reduce = reduce, .context = &at, .any_order = true},
+                      block->reuse);
 }

@@ -38,7 +38,7 @@ static const double CYCLES_WORTH_CACHING = 4;
 static const double CACHED_CYCLES = 2, KNOWN_CYCLES = 1;
 
 /* A transposed copy of a value: in a working set's block, and in a large matrix. */
-static const double MIRROR_CYCLES = 2, LARGE_MIRROR_CYCLES = 4;
+static const double MIRROR_CYCLES = 1, LARGE_MIRROR_CYCLES = 4;
 
 /* An SMO step, and each variable's share of one. They count double, as the steps take one thread
  * and all else takes every one. */

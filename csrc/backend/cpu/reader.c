@@ -76,6 +76,7 @@ static int32_t run_group(Reader *reader, const TileJob *whole, int32_t first_lan
             .known_from = first,
             .reduce = whole->reduce,
             .context = whole->context,
+            .any_order = whole->any_order,
             .first_row = (int32_t)row,
             .first_lane = first_lane,
         };

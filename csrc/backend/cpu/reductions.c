@@ -44,13 +44,15 @@ void reduce_to_sums(const Tile *tile, const void *context) {
 void reduce_to_mirrored_sums(const Tile *tile, const void *context) {
     const MirroredSums *sums = context;
     reduce_to_sums(tile, &sums->product);
-    if (tile->first_lane < BLOCK_ROW)
+    if (tile->first_lane < sums->rows)
         return;
     double padded[PANEL_LANES] = {0};
     memcpy(padded, sums->product.coefficients + tile->first_lane,
            (size_t)tile->lane_count * sizeof *padded);
     tile->routines->project(tile->rows, padded, tile->row_count, tile->padded_lanes,
-                            sums->mirrored[tile->first_lane / sums->panel_lanes] + tile->first_row);
+                            sums->mirrored +
+                                (int64_t)(tile->first_lane / sums->panel_lanes) * sums->rows +
+                                tile->first_row);
 }
 
 void reduce_to_rows(const Tile *tile, const void *context) {

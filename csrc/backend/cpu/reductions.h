@@ -15,19 +15,21 @@ void reduce_to_columns(const Tile *tile, const void *out); /* out[j][i] = k(a_i,
  * too. */
 enum { BLOCK_ROW = 192 }; /* whole tiles, and whole panels */
 
-static inline TileJob block_row_job(Side side, int32_t first, Reduction reduce,
+static inline TileJob block_row_job(Side side, int32_t first, int32_t rows, Reduction reduce,
                                     const void *context) {
     const Side rest = {side.operand, side.rows + first, side.count - first};
-    return (TileJob){{rest.operand, rest.rows, (int32_t)min_int(BLOCK_ROW, rest.count)},
+    return (TileJob){{rest.operand, rest.rows, (int32_t)min_int(rows, rest.count)},
                      rest,
                      .reduce = reduce,
                      .context = context};
 }
 
-/* The sums, and mirrored[panel][i] = the sum over its j of coefficients[j] * k(a_i, b_j). */
+/* The sums, and mirrored[panel * rows + i] = the sum over its j of coefficients[j] * k(a_i, b_j).
+ */
 typedef struct {
     Product product;
-    double (*mirrored)[BLOCK_ROW];
+    double *mirrored;
+    int32_t rows; /* of the block row */
     int panel_lanes;
 } MirroredSums;
 void reduce_to_mirrored_sums(const Tile *tile, const void *mirrored_sums);

@@ -1,4 +1,4 @@
-/* The work of one round of the solver: a working set's block and steps, then the gradient. */
+/* A working set's block, and its steps. */
 #include "backend/cpu/costs.h"
 #include "backend/cpu/operations.h"
 #include "backend/cpu/repeats.h"
@@ -84,23 +84,4 @@ void cpu_apply(Reader *reader, const Subproblem *set, const double *direction, d
         routines_of(reader, set)
             ->accumulate(rows, direction + first, some, (int)round_up(count, PANEL_LANES), out);
     }
-}
-
-bool cpu_update(Reader *reader, const Update *update, Scan *scan) {
-    const Product product = {
-        update->precision,       update->terms, {update->rows, update->starts[PARTS]},
-        .reuse = REUSE_AND_KEEP, .columns = 1,  .coefficients = update->coefficients,
-        .out = update->gradient};
-    const bool done = !update->terms.count || reader->backend->multiply(reader, &product);
-    int32_t free_count = 0;
-    for (int part = 0; part < PARTS; part++) {
-        Extremes extremes = NO_EXTREMES;
-        for (int32_t at = update->starts[part]; at < update->starts[part + 1]; at++) {
-            widen(&extremes, update->moves[at], update->gradient[at], update->gradient[at]);
-            free_count += update->moves[at] == FREE;
-        }
-        scan->extremes[part] = extremes;
-    }
-    scan->free_count = free_count;
-    return done;
 }

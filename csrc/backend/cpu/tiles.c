@@ -3,7 +3,9 @@
 #include "backend/cpu/costs.h"
 #include "backend/cpu/runner.h"
 
-enum { PIECE_ROWS = 32 * TILE_ROWS }; /* of a, for which packing a panel again costs little */
+/* A piece's rows of a: so many that packing a panel again costs little, or not too much. */
+enum { PIECE_ROWS = 32 * TILE_ROWS, FEWEST_PIECE_ROWS = 2 * TILE_ROWS };
+enum { PIECES_PER_HELPER = 6 }; /* so that the threads end at about the same time */
 /* A block for the caller's function: enough to hide the cost of a call, but 2 MB at most, and a
  * small part of the whole matrix. */
 enum { COMPARED_ROWS = 5 * TILE_ROWS, COMPARED_VALUES = 1 << 18, FEWEST_BLOCKS = 16 };
@@ -140,6 +142,25 @@ static void plan_comparisons(Plan *plan, int64_t missing) {
         round_up(1 + values / min_int(missing, plan->rows_per_piece), PANEL_LANES);
 }
 
+static int64_t pieces_wanted(const Worker *worker) {
+    return PIECES_PER_HELPER * team_spare_threads(worker);
+}
+
+bool tiles_lack_panels(const Worker *worker, const TileJob *job) {
+    const Operand *a = job->a.operand;
+    const double cycles = a->program->cycles * a->precision->cost * job->a.count;
+    return divide_up(job->b.count, PANEL_LANES) < pieces_wanted(worker) &&
+           job->a.count > FEWEST_PIECE_ROWS && cycles * PANEL_LANES >= 2 * TILE_PIECE_CYCLES;
+}
+
+/* For a job that allows any order. */
+static int64_t rows_per_piece(const Worker *worker, const TileJob *job, double row_cycles) {
+    const int64_t down = divide_up(pieces_wanted(worker), divide_up(job->b.count, PANEL_LANES));
+    const double fewest = max_real(FEWEST_PIECE_ROWS, TILE_PIECE_CYCLES / row_cycles);
+    const double rows = max_real(fewest, (double)job->a.count / (double)max_int(down, 1));
+    return round_up((int64_t)min_real(rows, PIECE_ROWS), TILE_ROWS);
+}
+
 bool tiles_run(Worker *worker, const TileJob *job) {
     const Operand *a = job->a.operand;
     if (!job->a.count || !job->b.count)
@@ -154,7 +175,9 @@ bool tiles_run(Worker *worker, const TileJob *job) {
         .routines = routines_for(worker, a->precision),
         .computes = missing > 0,
         .lanes_per_piece = round_up(1 + (int64_t)(TILE_PIECE_CYCLES / lane_cycles), PANEL_LANES),
-        .rows_per_piece = job->any_order ? PIECE_ROWS : job->a.count,
+        .rows_per_piece =
+            job->any_order ? rows_per_piece(worker, job, lane_cycles / job->a.count * PANEL_LANES)
+                           : job->a.count,
         .tiles_per_poll = 1 + (int64_t)(CYCLES_PER_POLL / (cycles * TILE_ROWS * PANEL_LANES)),
     };
     if (plan.computes && program_has(a->program, FSVM_FUNCTION))

@@ -34,4 +34,7 @@ typedef struct {
     int32_t first_row, first_lane; /* its place in a larger job, which its reduction sees */
 } TileJob;
 
+/* Whether the job has too few panels for the threads, and enough rows to share out instead. */
+bool tiles_lack_panels(const Worker *worker, const TileJob *job);
+
 bool tiles_run(Worker *worker, const TileJob *job);

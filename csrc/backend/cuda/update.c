@@ -22,7 +22,6 @@ typedef struct {
     bool is_current;        /* they hold the last update's variables */
     int32_t count, distinct_rows;
     Groups groups;
-    int32_t listed[]; /* room for two places a bucket in each part */
 } Held;
 
 static int32_t bucket_count(const Reader *reader) {
@@ -35,8 +34,7 @@ static Held *held_by(Reader *reader) {
                                          sizeof(int32_t)};
     if (reader->held)
         return reader->held;
-    const size_t list_bytes = 2 * PARTS * (size_t)bucket_count(reader) * sizeof(int32_t);
-    Held *held = reader->held = team_allocate(reader->worker, 1, sizeof *held + list_bytes);
+    Held *held = reader->held = team_allocate(reader->worker, 1, sizeof *held);
     if (held)
         *held = (Held){.is_current = false};
     for (int k = 0; k < ARRAYS && !team_stopped(reader->worker); k++)
@@ -170,12 +168,11 @@ static void read_buckets(const ScanJob *job, int part, int32_t *places) {
 
 static void collect_scan(void *context, bool done) {
     const ScanJob *job = context;
-    Held *held = job->reader->held;
     job->scan->free_count = 0;
     for (int32_t k = 0; done && k < job->update->set.count; k++)
         job->update->gradient[job->update->set.rows[k]] = job->set_gradient[k];
     for (int part = 0; done && part < PARTS; part++)
-        read_buckets(job, part, held->listed + 2 * part * bucket_count(job->reader));
+        read_buckets(job, part, job->update->listed + job->update->starts[part]);
 }
 
 /* With few variables, the whole gradient is no more than a scan would bring down. */

@@ -20,7 +20,7 @@ static bool is_scan_of(const Update *update, const Scan *scan) {
 
 /* `partial` is the host's gradient before the whole was fetched. */
 static void check_part(Trial *trial, const Update *update, const Scan *scan, int part,
-                       const double *partial) {
+                       const double *partial, bool kept) {
     const PartScan *found = &scan->parts[part];
     const int32_t first = update->starts[part], last = update->starts[part + 1];
     bool *listed = memset(allocate((size_t)last), 0, (size_t)last);
@@ -45,7 +45,7 @@ static void check_part(Trial *trial, const Update *update, const Scan *scan, int
                      (update->moves[at] & CAN_SHRINK && gradient <= update->last[part].up);
     }
     demand(trial,
-           found->free_count == free_count && found->violating == violating &&
+           found->free_count == free_count && (!kept || found->violating == violating) &&
                fabsl(found->free_sum - sum) <= roundings(free_count) * size,
            "a scan counts the free and the violating variables");
     record(trial, found->places.rows, (size_t)found->places.count * sizeof(int32_t));
@@ -60,7 +60,7 @@ static void check_held(Trial *trial, Reader *reader, const Update *update, const
         demand(trial, partial[update->set.rows[k]] == update->gradient[update->set.rows[k]],
                "an update gives the set's gradient");
     for (int part = 0; part < PARTS; part++)
-        check_part(trial, update, scan, part, partial);
+        check_part(trial, update, scan, part, partial, true);
     free(partial);
     trial->held = true;
 }
@@ -79,7 +79,7 @@ static void try_rounds(Trial *trial, Reader *reader, RowList terms, RowList rows
     for (int32_t at = 0; at < rows.count; at++)
         moves[at] = (uint8_t)draw(trial, FREE + 1);
     const int32_t starts[] = {0, has_parts ? rows.count / 3 : rows.count, rows.count};
-    int32_t places[SET_VARIABLES];
+    int32_t places[SET_VARIABLES], *listed = allocate((size_t)rows.count * sizeof *listed);
     const RowList set = {places, rows.count < SET_VARIABLES ? 0 : SET_VARIABLES};
     for (int round = 0; round < (terms.count && rows.count > LONG_LIST ? ROUNDS : 1); round++) {
         for (int32_t k = 0, spacing = rows.count / SET_VARIABLES; k < set.count; k++) {
@@ -89,20 +89,32 @@ static void try_rounds(Trial *trial, Reader *reader, RowList terms, RowList rows
         double *before = copy_of(product.out, bytes);
         const double middle = rows.count ? before[0] : 0;
         const Extremes last[PARTS] = {{middle, middle}, {middle / 2, middle}};
-        const Update update = {trial->precision, terms, product.coefficients, starts,
-                               rows.rows,        moves, product.out,          set,
-                               round > 0,        last};
+        const Update update = {trial->precision,
+                               terms,
+                               product.coefficients,
+                               starts,
+                               rows.rows,
+                               moves,
+                               product.out,
+                               set,
+                               round > 0,
+                               last,
+                               listed,
+                               NULL};
         Scan scan;
         demand(trial, reader->backend->update(reader, &update, &scan), "an update succeeds");
         if (reader->needs_fetch)
             check_held(trial, reader, &update, &scan);
+        else
+            for (int part = 0; part < PARTS; part++)
+                check_part(trial, &update, &scan, part, update.gradient, false);
         demand(trial, is_within_bound(trial, &product, before, reader->traits->linear),
                "an update is within its bound");
         demand(trial, is_scan_of(&update, &scan), "a scan finds the new gradient's extremes");
         record(trial, product.out, bytes);
         free(before);
     }
-    free(product.out), free(moves), free((void *)product.coefficients);
+    free(product.out), free(moves), free(listed), free((void *)product.coefficients);
     free((void *)terms.rows), free((void *)rows.rows);
 }
 

@@ -114,6 +114,18 @@ static void gather(const void *row, const int32_t *places, int lanes, void *out)
             ((real *)out)[lane + l] = ((const real *)row)[places[lane + l]];
 }
 
+static void copy(const void *const *rows, int count, int lanes, void *out, int64_t stride) {
+    for (int r = 0; r < count; r++) {
+        const real *from = rows[r];
+        real *to = (real *)out + r * stride;
+        if (lanes == PANEL_LANES)
+            UNROLLED_FOR (int lane = 0; lane < PANEL_LANES; lane += LANES)
+                store(to + lane, load(from + lane));
+        else
+            memcpy(to, from, (size_t)lanes * sizeof *to);
+    }
+}
+
 static void transpose(const void *const *rows, int count, int first_lane, int last_lane,
                       void *const *out, int64_t skip) {
     for (int lane = first_lane; lane < last_lane; lane += LANES) {

@@ -10,6 +10,8 @@
 #include "backend/cpu/simd/transform.h"
 #if BITS == 32
 #include "backend/cpu/simd/integers.h"
+#else
+#include "backend/cpu/simd/scan.h"
 #endif
 
 _Static_assert(PANEL_LANES % STRIP == 0 && TILE_ROWS % STRIP_ROWS == 0, "strips must fill a tile");
@@ -30,6 +32,7 @@ const Routines TABLE = {
     .strings = {.pack = pack_strings, .products = string_products},
     .add_multiple = add_multiple,
     .add_values = add_values,
+    .scan = scan,
     .compensated_products = compensated_products,
 #endif
     .transform = transform,
@@ -40,6 +43,7 @@ const Routines TABLE = {
     .at_least = at_least,
     .to_distances = to_distances,
     .gather = gather,
+    .copy = copy,
     .transpose = transpose,
     .smo = smo,
 };

@@ -66,6 +66,16 @@ typedef struct {
     void *work;     /* room for four rows of doubles */
 } SetBlock;
 
+enum { PIECE_BUCKETS = 128 };
+
+/* What a scan finds in some buckets of variables. */
+typedef struct {
+    int32_t growers[PIECE_BUCKETS], shrinkers[PIECE_BUCKETS]; /* each one's worst place, or -1 */
+    Extremes extremes;
+    double free_sum;
+    int32_t free_count;
+} Buckets;
+
 typedef struct {
     const NumberType *storage, *accumulation;
     size_t real_size;                      /* of the second */
@@ -98,10 +108,14 @@ typedef struct {
     /* From kernel values, and the diagonal of their row and of each lane, to distances. */
     void (*to_distances)(const void *row, double own, const void *diagonals, int lanes, void *out);
     void (*gather)(const void *row, const int32_t *places, int lanes, void *out);
+    void (*copy)(const void *const *rows, int count, int lanes, void *out, int64_t stride);
     /* out[lane][skip + r] = rows[r][lane], from a lane that begins a vector */
     void (*transpose)(const void *const *rows, int count, int first_lane, int last_lane,
                       void *const *out, int64_t skip);
     int64_t (*smo)(const Subproblem *set, const SmoRun *run); /* as in backend.h */
+    /* Only in float64. Bucket b holds the places first + b, first + b + stride, and so on. */
+    void (*scan)(const double *gradient, const uint8_t *moves, int32_t first, int32_t last,
+                 int32_t stride, Buckets *out);
 } Routines;
 
 /* The bytes that a panel's values need, given its step, source, rows and lanes. */

@@ -6,12 +6,17 @@
 static const real BLOCKED = (real)1e30;
 /* A variable this close to a bound, beside the size of the step's terms, is on it. */
 static const double SNAP = 64 * DBL_EPSILON;
+/* A step that goes so far past the pair's optimum gains 9% less, but saves a sixth of the steps.
+ * Small sets take exact ones, which solve a textbook's problem exactly. */
+static const double STRETCH = 1.3;
+enum { FEW_TO_STRETCH = 128 };
+enum { STEPS_PER_LOOK = 8 }; /* at the gap, which costs a third of a step */
 _Static_assert(MOST_SET_VARIABLES <= 2048, "an index must fit the low bits of a float32");
 
 /* The gradient is shifted and scaled to about [-1/2, 1/2], where float32 resolves it whatever the
  * gap is. For variables that may not move, it holds only the change. */
 typedef struct {
-    real *gradient, *diagonal;
+    real *gradient, *half_diagonal;
     real *no_grow, *no_shrink; /* 0 where the variable may move that way, else BLOCKED */
     int size;                  /* padded to two vectors */
     double middle, unit;
@@ -30,17 +35,10 @@ INLINE int best_index(const vec best[2]) {
     return (int)(bits & (MOST_SET_VARIABLES - 1));
 }
 
-INLINE words first_indices(void) {
-    words index;
-    UNROLLED_FOR (int l = 0; l < LANES; l++)
-        index[l] = (word)l;
-    return index;
-}
-
 /* Applies the last step to the gradient, and finds its largest entry that can grow. */
 INLINE int step_and_choose_first(Sweep s, const real *grown, const real *shrunk, real step) {
     vec best[2] = {splat(-BLOCKED), splat(-BLOCKED)};
-    words index = first_indices();
+    words index = lane_numbers();
     for (int at = 0; at < s.size;)
         UNROLLED_FOR (int c = 0; c < 2; c++, at += LANES, index += (word)LANES) {
             vec next =
@@ -51,21 +49,36 @@ INLINE int step_and_choose_first(Sweep s, const real *grown, const real *shrunk,
     return best_index(best);
 }
 
-/* Finds the partner of i that gains the most, and the gap. */
-INLINE int choose_second(Sweep s, int i, const real *row, real *gap) {
-    vec best[2] = {splat(0), splat(0)}, widest[2] = {splat(0), splat(0)};
-    const vec top = splat(s.gradient[i] - s.no_grow[i]), own = splat(s.diagonal[i]);
-    words index = first_indices();
+/* Finds the partner of i that gains about the most. The gain's root is rise / sqrt(curvature), and
+ * a number's bits are nearly its logarithm, so no division is needed. A fall keeps its sign. */
+INLINE int choose_second(Sweep s, int i, const real *row) {
+    const vec top = splat(s.gradient[i]), own = splat(s.half_diagonal[i]);
+    vec best[2] = {splat(0), splat(0)};
+    words index = lane_numbers();
     for (int at = 0; at < s.size;)
         UNROLLED_FOR (int c = 0; c < 2; c++, at += LANES, index += (word)LANES) {
-            vec rise = larger(top - load(s.gradient + at) - load(s.no_shrink + at), splat(0));
-            vec curvature = fuse(load(row + at), splat(-2), load(s.diagonal + at) + own);
-            vec gain = rise * rise / larger(curvature, splat(s.least_curvature));
-            best[c] = larger(tagged(gain, index), best[c]);
-            widest[c] = larger(rise, widest[c]);
+            const vec rise = top - load(s.gradient + at) - load(s.no_shrink + at);
+            const vec curvature =
+                larger(load(s.half_diagonal + at) + own - load(row + at), splat(s.least_curvature));
+            best[c] = larger(tagged((vec)((words)rise - ((words)curvature >> 1)), index), best[c]);
         }
-    *gap = largest_lane(larger(widest[0], widest[1]));
     return best_index(best);
+}
+
+/* The variable that can shrink, and lies furthest below i. */
+INLINE int lowest(Sweep s, int i) {
+    vec best[2] = {splat(0), splat(0)};
+    words index = lane_numbers();
+    for (int at = 0; at < s.size;)
+        UNROLLED_FOR (int c = 0; c < 2; c++, at += LANES, index += (word)LANES) {
+            const vec rise = s.gradient[i] - load(s.gradient + at) - load(s.no_shrink + at);
+            best[c] = larger(tagged(rise, index), best[c]);
+        }
+    return best_index(best);
+}
+
+INLINE real rise_of(Sweep s, int i, int j) {
+    return s.gradient[i] - s.gradient[j] - s.no_shrink[j];
 }
 
 INLINE void mark_moves(const Subproblem *set, Sweep s, int i) {
@@ -78,21 +91,21 @@ static bool begin_sweeps(const Subproblem *set, const SmoRun *run, Sweep *s) {
     const SetBlock *block = set->block;
     real *work = block->work;
     *s = (Sweep){.gradient = work,
-                 .diagonal = work + block->stride,
+                 .half_diagonal = work + block->stride,
                  .no_grow = work + 2 * block->stride,
                  .no_shrink = work + 3 * block->stride,
                  .size = (int)round_up(set->rows.count, 2 * LANES)};
     double top = -INFINITY, bottom = INFINITY, scale = 0;
     for (int i = 0; i < s->size; i++) {
-        s->gradient[i] = s->diagonal[i] = 0;
+        s->gradient[i] = s->half_diagonal[i] = 0;
         s->no_grow[i] = s->no_shrink[i] = BLOCKED;
     }
     for (int i = run->first; i < run->last; i++) {
         mark_moves(set, *s, i);
         top = max_real(top, s->no_grow[i] ? -INFINITY : set->gradient[i]);
         bottom = min_real(bottom, s->no_shrink[i] ? INFINITY : set->gradient[i]);
-        s->diagonal[i] = ((const real *)block->values)[i * block->stride + i];
-        scale = max_real(scale, fabs(s->diagonal[i]));
+        s->half_diagonal[i] = ((const real *)block->values)[i * block->stride + i] / 2;
+        scale = max_real(scale, fabs(s->half_diagonal[i]));
     }
     if (!(top - bottom > run->goal))
         return false;
@@ -125,20 +138,28 @@ static int64_t smo(const Subproblem *set, const SmoRun *run) {
     const SetBlock *block = set->block;
     const real *gram = block->values, *grown = gram, *shrunk = gram;
     const double goal = run->goal / s.unit, per_unit = 1 / s.unit;
-    real step = 0, gap;
-    int64_t steps = 0;
+    const double stretch = set->rows.count > FEW_TO_STRETCH ? STRETCH : 1;
+    real step = 0;
+    int64_t steps = 0, next_look = 0;
     for (;; steps++) {
         int i = step_and_choose_first(s, grown, shrunk, step);
-        if (steps == run->most_steps || i >= set->rows.count)
+        if (steps == run->most_steps || s.no_grow[i])
             break;
         grown = gram + i * block->stride;
-        int j = choose_second(s, i, grown, &gap);
-        if (!(gap > goal) || s.no_grow[i] || s.no_shrink[j] || !(s.gradient[i] > s.gradient[j]))
-            break;
+        int j = choose_second(s, i, grown);
+        /* A rise above the goal shows that the gap is, so the gap is found only now and then. */
+        const bool rises = rise_of(s, i, j) > 0;
+        if (!rises || (!(rise_of(s, i, j) > goal) && steps >= next_look)) {
+            const int worst = lowest(s, i);
+            if (!(rise_of(s, i, worst) > goal))
+                break;
+            j = rises ? j : worst;
+            next_look = steps + STEPS_PER_LOOK;
+        }
         shrunk = gram + j * block->stride;
-        double curvature = (double)s.diagonal[i] + s.diagonal[j] - 2.0 * grown[j];
-        double move =
-            move_pair(set, i, j, ((double)s.gradient[i] - s.gradient[j]) * s.unit, curvature);
+        double curvature = 2 * ((double)s.half_diagonal[i] + s.half_diagonal[j] - grown[j]);
+        double move = move_pair(
+            set, i, j, ((double)s.gradient[i] - s.gradient[j]) * s.unit * stretch, curvature);
         step = (real)min_real(move * per_unit, REAL_MAX);
         mark_moves(set, s, i);
         mark_moves(set, s, j);

@@ -75,6 +75,13 @@ INLINE vec smaller(vec a, vec b) { return SMALLER(a, b); } /* likewise */
 INLINE vec where(words mask, vec x) { return (vec)(mask & (words)x); }
 INLINE vec magnitude(vec x) { return where(~(words)splat((real)-0.0), x); }
 
+INLINE words lane_numbers(void) {
+    words numbers;
+    UNROLLED_FOR (int l = 0; l < LANES; l++)
+        numbers[l] = (word)l;
+    return numbers;
+}
+
 /* A bit for each lane where a < b. */
 INLINE uint64_t bits_below(vec a, vec b) {
 #if defined(ISA_avx512)
