@@ -1,7 +1,5 @@
 #include "kernel/bounds.h"
 
-#include "kernel/integers.h"
-
 /* In roundings: what rounding the rows, the offsets and gamma adds to the terms of
  * a sum over columns; and the most that a step adds to its own result. */
 static const double COLUMN_ERRORS = 16, STEP_ERRORS = 16;
@@ -34,15 +32,12 @@ static double integers_error(const Integers *integers, Extent extent) {
     return (t + a * a / t) * (1 + integers->largest_error);
 }
 
-/* It rounds once for each entry that counts, within each run of dense columns. A run of integers is
- * exact, and rounds only as it is converted and added. */
+/* It rounds once for each entry that counts, within each run of dense columns. Integers round
+ * less often, but the bound holds for their rows without them too. */
 double bounds_sum_error(const Step *step, const Precision *precision, Extent extent) {
     const Frame *frame = &step->frame;
     int64_t terms = extent.entries;
-    const bool integers = is_reduced(precision) && step_uses_integers(step, precision);
-    if (integers) {
-        terms = 1 + divide_up(frame->width, INTEGER_RUN);
-    } else if (frame->layout == LAYOUT_DENSE) {
+    if (frame->layout == LAYOUT_DENSE) {
         const bool all_count = is_distance(&step->given) && !is_quadratic(&step->given);
         terms = min_int(all_count ? frame->width : terms, precision->column_run);
         terms = max_int(terms, 2 * precision->truncations) +
@@ -51,7 +46,7 @@ double bounds_sum_error(const Step *step, const Precision *precision, Extent ext
     double error = ((double)terms + COLUMN_ERRORS) * precision->accumulation->unit;
     if (precision->storage != precision->accumulation)
         error += STORAGE_ERRORS * precision->storage->unit;
-    if (integers)
+    if (step_uses_integers(step, precision))
         error += integers_error(&frame->integers, extent);
     return error * (1 + 2 * error);
 }

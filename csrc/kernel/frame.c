@@ -120,7 +120,10 @@ static void measure_row(Worker *worker, void *context, int64_t index) {
     if (frame->integers.cycles) {
         for (int64_t e = 0; e < row.count; e++)
             row.values[e] *= frame->scale;
-        extent->integer_error = integers_round(row, frame->integers.grain, NULL).error;
+        const Rounded rounded = integers_round(row, frame->integers.grain, NULL);
+        extent->integer_error = (float)rounded.error;
+        extent->integer_norm =
+            rounded.scale > 0 ? (float)(extent->norm / rounded.scale / rounded.scale) : 0;
     }
 }
 
@@ -153,6 +156,10 @@ bool frame_uses_integers(const Frame *frame, const Precision *precision) {
            integers->cycles < INTEGER_GAIN * max_real(precision->cost, 1) * frame->cycles;
 }
 
+static double dense_integer_cycles(const StepCosts *costs, const Frame *frame) {
+    return costs->integer_row + costs->integer_column * (double)frame->width;
+}
+
 /* Judges from a sample whether measuring the rows as integers is worth while. Products with a
  * grain pay up to about twice the cost, as they can take the place of float64. Without one they
  * cost some certificates more, which only long rows make up for. */
@@ -165,21 +172,82 @@ static void consider_integers(Worker *worker, const Measuring *job, int32_t coun
     const int64_t entries =
         read_sample(worker, job->matrix, job->rows, count, &frame->centre, sample);
     choose_layout(job, (double)entries / SAMPLE, frame);
-    const double cycles = costs->integer_row + costs->integer_column * (double)frame->width;
     const double grain = frame->scale * integers_find_grain(sample, SAMPLE);
+    const double dense = dense_integer_cycles(costs, frame);
+    const double sparse = costs->integer_row + costs->small_entry * (double)entries / SAMPLE;
+    const bool small = grain && frame->width <= WIDEST_SMALL_ROWS && sparse < dense;
+    const double cycles = small ? sparse : dense;
     if (cycles < INTEGER_GAIN * (grain ? 2 : 1) * frame->cycles &&
         (grain || frame->width >= FEWEST_ROUNDED_COLUMNS))
-        frame->integers = (Integers){cycles, .grain = grain};
+        frame->integers = (Integers){small, cycles, .grain = grain};
     free_sample(sample);
 }
 
 /* Each entry is rounded on its own, so little of a row's error lies along any other row. */
-static void summarise_integers(const Extent *extents, int32_t count, Integers *integers) {
+static void summarise_integers(const Measuring *job, int32_t count, Frame *frame) {
+    const Extent *extents = job->extents;
+    Integers *integers = &frame->integers;
     for (int32_t i = 0; integers->cycles && i < count; i++) {
         const double error = extents[i].integer_error;
         integers->mean_error += error / count;
         integers->largest_error = max_real(integers->largest_error, error);
         integers->noise += error / sqrt((double)max_int(extents[i].entries, 1)) / count;
+        integers->largest_norm = max_real(integers->largest_norm, extents[i].integer_norm);
+    }
+    if (integers->small && integers->largest_norm > SMALL_NORM)
+        integers->small = false, integers->cycles = dense_integer_cycles(job->costs, frame);
+}
+
+/* ---- The split ---- */
+
+enum {
+    COUNTED_ROWS = 512,        /* enough to tell a rare column from a common one */
+    WIDEST_WITHOUT_RARE = 512, /* a panel with a slot for each column still fits the L2 cache */
+    FEWEST_DENSE = 6,          /* columns that pay for another pass over a tile */
+    MOST_DENSE = 128,          /* one run */
+};
+
+static void count_columns(Worker *worker, const Measuring *job, int32_t count, uint16_t *uses) {
+    const Frame *frame = job->frame;
+    memset(uses, 0, (size_t)frame->width * sizeof *uses);
+    for (int s = 0; s < COUNTED_ROWS && !team_stopped(worker); s++) {
+        const Entries row = matrix_read(
+            worker, job->matrix, job->rows[sampled_row(s, COUNTED_ROWS, count)], &frame->centre);
+        for (int64_t e = 0; e < row.count; e++) {
+            const int64_t column = frame->dictionary.bits
+                                       ? dictionary_find(&frame->dictionary, row.columns[e])
+                                       : row.columns[e];
+            if (column >= 0)
+                uses[column]++;
+        }
+    }
+}
+
+static void split_columns(Worker *worker, const Measuring *job, int32_t count, Frame *frame) {
+    const StepCosts *costs = job->costs;
+    if (!costs->dense_share || !is_quadratic(job->step) || frame->layout != LAYOUT_SPARSE ||
+        count < COUNTED_ROWS)
+        return;
+    uint16_t *uses = team_temporary(worker, frame->width, sizeof *uses);
+    if (!uses)
+        return;
+    count_columns(worker, job, count, uses);
+    int64_t dense = 0;
+    for (int64_t column = 0; column < frame->width; column++)
+        dense += uses[column] > costs->dense_share * COUNTED_ROWS;
+    Split *split = &frame->split;
+    split->has_rare = frame->width > WIDEST_WITHOUT_RARE;
+    if (split->has_rare || dense >= FEWEST_DENSE)
+        split->kinds = team_allocate(worker, frame->width, 1);
+    for (int64_t column = 0; split->kinds && column < frame->width; column++) {
+        const double share = (double)uses[column] / COUNTED_ROWS;
+        const bool is_dense =
+            share > costs->dense_share && dense >= FEWEST_DENSE && split->dense < MOST_DENSE;
+        split->kinds[column] =
+            (uint8_t)(is_dense                                       ? COLUMN_DENSE + split->dense++
+                      : split->has_rare && share < costs->rare_share ? COLUMN_RARE
+                                                                     : COLUMN_COMMON);
+        split->common += split->kinds[column] == COLUMN_COMMON;
     }
 }
 
@@ -195,18 +263,20 @@ static bool survey_vectors(Worker *worker, const Measuring *job, int32_t count, 
     consider_integers(worker, job, count, frame);
     if (!matrix_visit(worker, job->matrix, count, measure_row, (void *)job))
         return false;
-    summarise_integers(job->extents, count, &frame->integers);
+    summarise_integers(job, count, frame);
     int64_t entries = 0;
     for (int32_t i = 0; i < count; i++)
         entries += job->extents[i].entries;
     const double mean = (double)entries / (double)max_int(count, 1);
     choose_layout(job, mean, frame);
-    if (frame->layout == LAYOUT_DENSE || frame->width <= WIDEST_WITHOUT_DICTIONARY)
-        return true;
-    const bool built = dictionary_build(worker, job->matrix, job->rows, count, &frame->dictionary);
-    frame->width = max_int(frame->dictionary.count, 1);
-    choose_layout(job, mean, frame);
-    return built;
+    if (frame->layout == LAYOUT_SPARSE && frame->width > WIDEST_WITHOUT_DICTIONARY) {
+        if (!dictionary_build(worker, job->matrix, job->rows, count, &frame->dictionary))
+            return false;
+        frame->width = max_int(frame->dictionary.count, 1);
+        choose_layout(job, mean, frame);
+    }
+    split_columns(worker, job, count, frame);
+    return !team_stopped(worker);
 }
 
 static void survey_strings(const fsvm_step *step, const StepCosts *costs, const fsvm_matrix *matrix,

@@ -10,20 +10,39 @@
 typedef struct StepCosts {
     double dense_column, sparse_entry, string_cell; /* a multiply-add in each layout */
     double integer_column, integer_row;             /* in 16 bits; 0 where there are none */
-    double manhattan_column, chi_squared_column;    /* what these add to it */
-    double exponential, root, pass;                 /* element-wise; a pass is any other step */
+    double small_entry;                             /* likewise, of small sparse rows */
+    /* A sparse column is rare below the first share of the rows, and dense above the second. Both
+     * are 0 where columns are not split. */
+    double rare_share, dense_share;
+    double manhattan_column, chi_squared_column; /* what these add to it */
+    double exponential, root, pass;              /* element-wise; a pass is any other step */
     double precomputed, function;
 } StepCosts;
 
 typedef enum { LAYOUT_NONE, LAYOUT_DENSE, LAYOUT_SPARSE, LAYOUT_STRINGS } Layout;
 
-/* The rows as 16-bit integers, which are dense in any layout. All 0 where those cannot pay. */
+/* The rows as 16-bit integers. All 0 where those cannot pay. */
 typedef struct {
-    double cycles;                    /* for one value */
-    double grain;                     /* of the scaled rows, or 0 */
+    bool small;    /* their products fit 16 bits, and they are sparse; else dense, in any layout */
+    double cycles; /* for one value */
+    double grain;  /* of the scaled rows, or 0 */
     double mean_error, largest_error; /* over the rows, each as a share of its length */
+    double largest_norm;              /* of a row's integers */
     double noise;                     /* the usual error of a product, likewise */
 } Integers;
+
+/* Norms whose products fit 16 and 8 bits, with room for the rounding of the norms themselves. */
+static const double SMALL_NORM = 32000, TINY_NORM = 127.5;
+enum { WIDEST_SMALL_ROWS = 2048 }; /* as a panel of them has every column */
+
+enum { COLUMN_RARE, COLUMN_COMMON, COLUMN_DENSE }; /* dense ones are numbered from the last on */
+
+/* The columns of sparse rows that are multiplied, by how many rows use them. */
+typedef struct {
+    uint8_t *kinds;        /* of each column, or NULL if all are common */
+    int64_t common, dense; /* how many */
+    bool has_rare;
+} Split;
 
 typedef struct {
     Layout layout;
@@ -34,13 +53,15 @@ typedef struct {
     double entries;        /* that the layout holds of a row, on average */
     double cycles;         /* for one value in float32 */
     Integers integers;
+    Split split;
 } Frame;
 
 /* A row as the frame sees it. */
 typedef struct {
     double norm; /* its product with itself */
     int64_t entries;
-    double integer_error; /* as a share of its length */
+    float integer_error; /* as a share of its length */
+    float integer_norm;  /* the product of its integers with themselves */
 } Extent;
 
 /* Whether a precision takes the products of the frame's own rows from integers. In float64 they
@@ -48,7 +69,7 @@ typedef struct {
 bool frame_uses_integers(const Frame *frame, const Precision *precision);
 
 /* Also gives the extent of each vector or string. `frame` starts zeroed but for its scale.
- * The caller frees the centre and the dictionary. */
+ * The caller frees the centre, the dictionary and the kinds. */
 bool frame_survey(Worker *worker, const fsvm_step *step, const StepCosts *costs,
                   const fsvm_matrix *matrix, const int32_t *rows, int32_t count, Frame *frame,
                   Extent *extents);

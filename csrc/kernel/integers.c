@@ -7,7 +7,7 @@ static const double FINEST_SCALE = 0x1p-400; /* so that no square that matters u
 static const double ON_GRAIN = 2e-6;         /* well below the error of any other rounding */
 static const double OFF_GRAIN = 0.1;         /* of the grain */
 static const double REFINEMENT = 16;         /* times the multiples from which a grain is known */
-static const double SAFETY = 1.001;          /* covers the rounding of the error itself */
+static const double SAFETY = 1.001;          /* covers the rounding of the error, even to float32 */
 
 /* The nearest whole number, where rint would be a library call. */
 static inline double whole(double x) { return (x + 0x1.8p52) - 0x1.8p52; }

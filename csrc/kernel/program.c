@@ -84,8 +84,9 @@ static double cycles_of(const Step *step, const StepCosts *costs) {
 bool program_survey(Worker *worker, Program *program, const StepCosts *costs, Rows rows,
                     Extent *extents) {
     StepCosts used = *costs;
-    if (program_is(program, FSVM_PRODUCT)) /* whose rows meet w, and not each other */
-        used.integer_column = 0;
+    /* These need plain rows: a linear kernel's meet w, and neighbours bound their own errors. */
+    if (program_is(program, FSVM_PRODUCT) || program_is(program, FSVM_DISTANCE))
+        used.integer_column = used.dense_share = 0;
     for (int32_t i = 0; i < program->count; i++, extents += rows.count) {
         Step *step = &program->steps[i];
         const bool surveyed =
@@ -94,6 +95,7 @@ bool program_survey(Worker *worker, Program *program, const StepCosts *costs, Ro
                          rows.count, &step->frame, extents);
         memory_attach(program->steps, step->frame.centre.columns);
         memory_attach(program->steps, step->frame.dictionary.columns);
+        memory_attach(program->steps, step->frame.split.kinds);
         if (!surveyed)
             return false;
         program->cycles += cycles_of(step, costs);

@@ -23,7 +23,7 @@ static void check_one(const char *name, const fsvm_backend *backend, int isa,
 static void check_example(const Example *example) {
     for (int isa = 0; isa < isa_count; isa++)
         check_one(fsvm_isa_name(isa), &CPU_BACKEND, isa, example, &of_cpu);
-    const bool is_slow = example->matrix.width == MOST_COLUMNS || example->count > 1000;
+    const bool is_slow = example->matrix.width >= WIDE_COLUMNS || example->count > 1000;
     if (thorough || example->cursory || !is_slow)
         check_one("loops", &LOOPS_BACKEND, 0, example, &of_loops);
 }

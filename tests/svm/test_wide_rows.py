@@ -1,4 +1,4 @@
-"""Enough wide rows for their products to come from 16-bit integers, rounded or exact."""
+"""Enough wide rows to be packed as 16-bit integers, or to have their columns split by use."""
 
 import numpy as np
 import pytest
@@ -23,12 +23,21 @@ def rows_of(kind):
         pixels[3, 5] = 40_000
     if kind == "counts":
         return sparse.csr_matrix(np.rint(np.maximum(X, 0))), target
+    if kind == "flags":
+        return sparse.csr_matrix(X > 1.7, dtype=float), target
+    if kind == "a table":  # numbers, and then categories
+        return np.hstack([X[:, :20], X[:, 20:] > 2.2]), target
+    if kind == "words":  # of ever rarer use; one row has them all
+        used = rng.random((ROWS, 8 * COLUMNS)) < 10 / np.arange(1, 8 * COLUMNS + 1)
+        used[3] = True
+        return sparse.csr_matrix(np.tile(X, 8) * used), target
     if kind == "float32 pixels":
         return (pixels.astype(np.float32) / 255).astype(np.float64), target
     return (X if kind == "reals" else pixels / 255), target
 
 
-KINDS = ["reals", "pixels", "float32 pixels", "nearly pixels", "a spike", "counts"]
+KINDS = ["reals", "pixels", "float32 pixels", "nearly pixels", "a spike"]
+KINDS += ["counts", "flags", "a table", "words"]
 
 
 @pytest.mark.numerical
@@ -42,7 +51,7 @@ def test_a_fit_is_certified(model, kind):
     assert_certified(model.fit(X, y), X, y)
 
 
-@pytest.mark.parametrize("kind", ["reals", "pixels"])
+@pytest.mark.parametrize("kind", ["reals", "pixels", "flags", "words"])
 def test_threads_and_cache_change_no_bit(kind):
     X, target = rows_of(kind)
     y = np.digitize(target, np.quantile(target, [0.3, 0.6]))

@@ -16,6 +16,9 @@
 static const StepCosts STEP_COSTS = {
     .dense_column = 1.0 / 16,
     .integer_column = INTEGER_COLUMN_COST / 16,
+    .small_entry = 0.05,
+    .rare_share = 0.04,
+    .dense_share = 0.45,
     .integer_row = 0.4,
     .sparse_entry = 2.2 / 16,
     .string_cell = 0.15,

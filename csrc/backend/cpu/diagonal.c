@@ -23,7 +23,9 @@ static void string_with_itself(Worker *worker, void *context, int64_t index) {
     const Entries row = matrix_read(worker, job->matrix, job->rows[index], NULL);
     const PackedRows string = {.values = row.values, .starts = (int64_t[]){0, row.count}};
     Panel panel = {&job->step->given, &string, FIRST, routines->strip, .worker = worker};
-    panel.values = team_scratch(worker, SCRATCH_PANEL, panel_measure(routines, &panel));
+    Arena arena = {0};
+    panel_lay_out(routines, &panel, &arena);
+    panel.values = team_scratch(worker, SCRATCH_PANEL, arena.used);
     if (!panel.values || !row.values)
         return;
     double values[PANEL_LANES];

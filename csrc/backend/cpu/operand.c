@@ -40,9 +40,9 @@ static bool pack_part(Worker *worker, Operand *operand, int32_t index, const dou
     if (!pack_rows(worker, target, &step->frame))
         return false;
     const PackedRows *packed = &part->packed;
-    if (packed->columns &&
-        min_int(packed->width, packed->starts[rows.count] / max_int(rows.count, 1) * PANEL_LANES) >
-            MOST_PANEL_COLUMNS)
+    if (has_slots(packed) && min_int(packed->rare ? step->frame.split.common : packed->width,
+                                     packed->starts[rows.count] / max_int(rows.count, 1) *
+                                         PANEL_LANES) > MOST_PANEL_COLUMNS)
         operand->panel_lanes = routines_for(worker, operand->precision)->strip;
     return true;
 }
@@ -95,7 +95,7 @@ Operand *operand_create(Worker *worker, const Program *program, const Precision 
 
 Operand *operand_for_queries(Worker *worker, const Program *program, const Precision *precision,
                              Rows rows, const double *diagonals) {
-    return create(worker, program, precision, rows, diagonals, is_reduced(precision));
+    return create(worker, program, precision, rows, diagonals, false);
 }
 
 const Operand *operand_plain(PlainOperand *storage, PackedRows rows, double cycles) {

@@ -19,14 +19,10 @@ StepMethod method_of(const Step *step, const Precision *precision);
 Operand *operand_create(Worker *worker, const Program *program, const Precision *precision,
                         Rows rows, const double *diagonals);
 
-/* Likewise for new rows, and for own rows that meet them. New rows need not be multiples of the
- * frame's grain, so in float64 neither side is packed as integers. */
+/* Likewise for new rows, and for own rows that meet them. What the frame knows of its integers need
+ * not hold of new rows, so neither side has those. */
 Operand *operand_for_queries(Worker *worker, const Program *program, const Precision *precision,
                              Rows rows, const double *diagonals);
-
-static inline bool queries_need_other_rows(const Program *program, const Precision *precision) {
-    return !is_reduced(precision) && program_uses_integers(program, precision);
-}
 
 /* Plain products of the rows of a dense float64 matrix, which is read in place. */
 typedef struct {
@@ -42,7 +38,8 @@ const Operand *operand_plain(PlainOperand *storage, PackedRows rows, double cycl
 
 static inline const LayoutRoutines *layout_routines(const Routines *routines,
                                                     const PackedRows *rows) {
-    return !rows->starts   ? &routines->dense
-           : rows->columns ? &routines->sparse
-                           : &routines->strings;
+    return rows->rare || rows->dense ? &routines->split
+           : !rows->starts           ? &routines->dense
+           : rows->columns           ? &routines->sparse
+                                     : &routines->strings;
 }

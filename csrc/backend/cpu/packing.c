@@ -53,12 +53,6 @@ static Entries read_row(Worker *worker, const Packing *packing, int64_t index, d
     return row;
 }
 
-static void count_row(Worker *worker, void *context, int64_t index) {
-    const Packing *packing = context;
-    double lost;
-    packing->target.part->packed.starts[index + 1] = read_row(worker, packing, index, &lost).count;
-}
-
 static void put_own_term(Worker *worker, Target target, int64_t index, Entries row, double lost) {
     const PackedStep *part = target.part;
     const double norm = frame_norm(part->step, row, 1);
@@ -70,69 +64,162 @@ static void put_own_term(Worker *worker, Target target, int64_t index, Entries r
     put_offset(target, index, offset);
 }
 
+/* The part of some packed rows that holds a column. */
+static PackedRows *holder_of(const Packing *packing, PackedRows *packed, int64_t column) {
+    const int kind =
+        packed->rare || packed->dense ? packing->frame->split.kinds[column] : COLUMN_COMMON;
+    return kind == COLUMN_COMMON ? packed : kind == COLUMN_RARE ? packed->rare : packed->dense;
+}
+
+static void count_row(Worker *worker, void *context, int64_t index) {
+    const Packing *packing = context;
+    PackedRows *packed = &packing->target.part->packed;
+    double lost;
+    const Entries row = read_row(worker, packing, index, &lost);
+    int64_t common = 0, rare = 0;
+    for (int64_t e = 0; e < row.count; e++) {
+        const PackedRows *holder = holder_of(packing, packed, row.columns[e]);
+        common += holder == packed, rare += holder == packed->rare;
+    }
+    packed->starts[index + 1] = common;
+    if (packed->rare)
+        packed->rare->starts[index + 1] = rare;
+}
+
+/* Stores a row's entries, and rounds them to match. The caller's threads may have changed the row
+ * since it was counted. */
+static void put_entries(const NumberType *storage, const PackedRows *packed, int64_t index,
+                        Entries row) {
+    const int64_t first = packed->starts ? packed->starts[index] : index * packed->width;
+    const int64_t room = packed->starts ? packed->starts[index + 1] - first : packed->width;
+    void *out = (char *)packed->values + (size_t)first * storage->bytes;
+    row.count = min_int(row.count, room);
+    memset(out, 0, (size_t)room * storage->bytes);
+    storage->put(out, packed->starts ? NULL : row.columns, row.values, row.count);
+    for (int64_t e = 0; packed->columns && e < room; e++)
+        packed->columns[first + e] = e < row.count ? (int32_t)row.columns[e] : 0;
+}
+
+static void pack_row(Worker *worker, void *context, int64_t index) {
+    const Packing *packing = context;
+    double lost;
+    const Entries row = read_row(worker, packing, index, &lost);
+    put_entries(packing->target.precision->storage, &packing->target.part->packed, index, row);
+    put_own_term(worker, packing->target, index, row, lost);
+}
+
+static void pack_split_row(Worker *worker, void *context, int64_t index) {
+    const Packing *packing = context;
+    PackedRows *packed = &packing->target.part->packed,
+               *parts[] = {packed, packed->rare, packed->dense};
+    const uint8_t *kinds = packing->frame->split.kinds;
+    double lost;
+    const Entries row = read_row(worker, packing, index, &lost);
+    int64_t *columns = team_scratch(worker, SCRATCH_PANEL, 2 * (size_t)row.count * sizeof(double));
+    for (int p = 0; columns && p < 3; p++) {
+        if (!parts[p])
+            continue;
+        Entries some = {0, columns, (double *)(columns + row.count)};
+        for (int64_t e = 0; e < row.count; e++) {
+            const int64_t column = row.columns[e];
+            some.columns[some.count] = parts[p]->starts ? column : kinds[column] - COLUMN_DENSE;
+            some.values[some.count] = row.values[e];
+            some.count += holder_of(packing, packed, column) == parts[p];
+        }
+        put_entries(packing->target.precision->storage, parts[p], index, some);
+    }
+    put_own_term(worker, packing->target, index, row, lost);
+}
+
 static void pack_integer_row(Worker *worker, void *context, int64_t index) {
     const Packing *packing = context;
     const PackedRows *packed = &packing->target.part->packed;
     double lost;
     const Entries row = read_row(worker, packing, index, &lost);
-    int16_t *out = (int16_t *)packed->values + 2 * index * packed->width;
-    memset(out, 0, 2 * (size_t)packed->width * sizeof *out);
+    int16_t spread[WIDEST_SMALL_ROWS], *out = spread;
+    if (!packed->starts)
+        out = memset((int16_t *)packed->values + 2 * index * packed->width, 0,
+                     2 * (size_t)packed->width * sizeof *out);
     double scale = integers_round(row, packing->frame->integers.grain, out).scale;
+    for (int64_t e = 0; packed->starts && e < packed->starts[index + 1] - packed->starts[index];
+         e++) {
+        const int64_t at = packed->starts[index] + e;
+        const bool is_there = e < row.count && scale > 0;
+        packed->columns[at] = is_there ? (int32_t)row.columns[e] : 0;
+        ((uint32_t *)packed->values)[at] = is_there ? (uint16_t)out[row.columns[e]] * 0x10001u : 0;
+    }
     packing->target.precision->accumulation->put(packed->scales, &index, &scale, 1);
     put_own_term(worker, packing->target, index, row, lost);
 }
 
-static bool pack_integers(Worker *worker, Packing *packing) {
-    const Target target = packing->target;
-    PackedRows *packed = &target.part->packed;
+/* Room for the values, and the columns, of rows that are dense or whose entries were counted. */
+static void reserve_values(Worker *worker, Target target, PackedRows *packed, bool has_columns) {
     const int32_t count = target.rows.count;
-    packed->width = divide_up(packing->frame->width, 2);
-    packed->values = allocate(worker, target, count * packed->width, 2 * sizeof(int16_t));
-    packed->scales = allocate(worker, target, count, target.precision->accumulation->bytes);
-    return reserve_offsets(worker, target) &&
-           matrix_visit(worker, packing->matrix, count, pack_integer_row, packing);
-}
-
-static void pack_row(Worker *worker, void *context, int64_t index) {
-    const Packing *packing = context;
-    const NumberType *storage = packing->target.precision->storage;
-    const PackedStep *part = packing->target.part;
-    const PackedRows *packed = &part->packed;
-    double lost;
-    Entries row = read_row(worker, packing, index, &lost);
-    const int64_t first = packed->starts ? packed->starts[index] : index * packed->width;
-    const int64_t room = packed->starts ? packed->starts[index + 1] - first : packed->width;
-    void *out = (char *)packed->values + (size_t)first * storage->bytes;
-    row.count = min_int(row.count, room); /* the caller's threads may have changed the row */
-    memset(out, 0, (size_t)room * storage->bytes);
-    storage->put(out, packed->starts ? NULL : row.columns, row.values, row.count);
-    for (int64_t e = 0; packed->columns && e < room; e++)
-        packed->columns[first + e] = e < row.count ? (int32_t)row.columns[e] : 0;
-    put_own_term(worker, packing->target, index, row, lost);
-}
-
-bool pack_rows(Worker *worker, Target target, const Frame *frame) {
-    Packing packing = packing_of(target, frame);
-    if (target.part->method == BY_INTEGER_PRODUCTS)
-        return pack_integers(worker, &packing);
-    PackedRows *packed = &target.part->packed;
-    const int32_t count = target.rows.count;
-    packed->width = frame->width;
     int64_t entries = count * packed->width;
-    if (frame->layout != LAYOUT_DENSE) {
-        packed->starts = allocate(worker, target, (int64_t)count + 1, sizeof(int64_t));
-        if (!matrix_visit(worker, packing.matrix, count, count_row, &packing))
-            return false;
+    if (packed->starts) {
         packed->starts[0] = 0;
         for (int32_t i = 0; i < count; i++)
             packed->starts[i + 1] += packed->starts[i];
         entries = packed->starts[count];
     }
-    if (frame->layout == LAYOUT_SPARSE)
+    if (has_columns)
         packed->columns = allocate(worker, target, entries, sizeof(int32_t));
-    packed->values = allocate(worker, target, entries, target.precision->storage->bytes);
-    return reserve_offsets(worker, target) &&
-           matrix_visit(worker, packing.matrix, count, pack_row, &packing);
+    packed->values =
+        allocate(worker, target, entries,
+                 packed->scales ? 2 * sizeof(int16_t) : target.precision->storage->bytes);
+}
+
+static PackedRows *reserve_part(Worker *worker, Target target, PackedRows part) {
+    PackedRows *reserved = allocate(worker, target, 1, sizeof part);
+    return reserved ? memcpy(reserved, &part, sizeof part) : NULL;
+}
+
+static void reserve_split(Worker *worker, Target target, const Split *split) {
+    PackedRows *packed = &target.part->packed;
+    const int64_t count = target.rows.count;
+    if (split->has_rare)
+        packed->rare =
+            reserve_part(worker, target,
+                         (PackedRows){packed->width, .starts = allocate(worker, target, count + 1,
+                                                                        sizeof(int64_t))});
+    if (split->dense)
+        packed->dense =
+            reserve_part(worker, target, (PackedRows){split->dense, .offsets = packed->offsets});
+}
+
+bool pack_rows(Worker *worker, Target target, const Frame *frame) {
+    Packing packing = packing_of(target, frame);
+    PackedRows *packed = &target.part->packed;
+    const int32_t count = target.rows.count;
+    const bool integers = target.part->method == BY_INTEGER_PRODUCTS;
+    const bool splits = target.part->method == BY_PRODUCTS && frame->split.kinds &&
+                        target.precision->distances == FROM_PRODUCTS;
+    const Layout layout = !integers               ? frame->layout
+                          : frame->integers.small ? LAYOUT_SPARSE
+                                                  : LAYOUT_DENSE;
+    packed->width = integers && layout == LAYOUT_DENSE ? divide_up(frame->width, 2) : frame->width;
+    packed->tiny = integers && frame->integers.largest_norm <= TINY_NORM;
+    reserve_offsets(worker, target);
+    if (integers)
+        packed->scales = allocate(worker, target, count, target.precision->accumulation->bytes);
+    if (splits)
+        reserve_split(worker, target, &frame->split);
+    if (layout != LAYOUT_DENSE) {
+        packed->starts = allocate(worker, target, (int64_t)count + 1, sizeof(int64_t));
+        matrix_visit(worker, packing.matrix, count, count_row, &packing);
+    }
+    if (team_stopped(worker))
+        return false;
+    reserve_values(worker, target, packed, layout == LAYOUT_SPARSE);
+    if (packed->rare)
+        reserve_values(worker, target, packed->rare, true);
+    if (packed->dense)
+        reserve_values(worker, target, packed->dense, false);
+    return matrix_visit(worker, packing.matrix, count,
+                        integers ? pack_integer_row
+                        : splits ? pack_split_row
+                                 : pack_row,
+                        &packing);
 }
 
 /* With x and z less the centre c: a distance is their product less half of both their norms, and

@@ -12,7 +12,7 @@ static int64_t number_of(const Reader *reader, const Precision *precision) {
  * dropped: a lock that outlived a call could be held for ever in a forked child. */
 const Operand *own_operand_for(Reader *reader, const Precision *precision, bool meets_queries) {
     const fsvm_gram *gram = reader->gram;
-    const bool other = meets_queries && queries_need_other_rows(&gram->program, precision);
+    const bool other = meets_queries && program_uses_integers(&gram->program, precision);
     _Atomic(Operand *) *held =
         &((CpuState *)gram->state)->operands[number_of(reader, precision)][other];
     if (!*held && team_enter(reader->worker)) {

@@ -90,7 +90,8 @@ static void read_tile(const Operand *a, const int32_t *a_rows, int count, const 
 bool runner_pack(Runner *runner, const int32_t *rows, int wanted, int64_t first) {
     const Operand *b = runner->b;
     const int lanes = (int)round_up(wanted, runner->routines->strip);
-    size_t bytes = 0, slot_count = 0;
+    size_t slot_count = 0;
+    Arena arena = {0};
     for (int32_t i = 0; i < b->program->count; i++) {
         Panel *panel = &runner->panels[i];
         const PackedStep *part = &b->parts[i];
@@ -98,28 +99,28 @@ bool runner_pack(Runner *runner, const int32_t *rows, int wanted, int64_t first)
         panel->rows = rows, panel->lanes = lanes, panel->wanted = wanted, panel->slots = NULL;
         panel->compensated = b->precision->compensated;
         panel->in_float64 = !is_reduced(b->precision);
-        bytes += has_rows(part) ? panel_measure(runner->routines, panel) : 0;
-        slot_count += part->packed.columns ? (size_t)part->packed.width : 0;
+        if (has_rows(part))
+            panel_lay_out(runner->routines, panel, &arena);
+        slot_count += has_slots(&part->packed) ? (size_t)part->packed.width : 0;
     }
-    char *values = team_scratch(runner->worker, SCRATCH_PANEL, bytes);
+    arena = (Arena){.memory = team_scratch(runner->worker, SCRATCH_PANEL, arena.used)};
     int32_t *slots = team_scratch(runner->worker, SCRATCH_SLOTS, slot_count * sizeof *slots);
-    for (int32_t i = 0; values && slots && i < b->program->count; i++) {
+    for (int32_t i = 0; arena.memory && slots && i < b->program->count; i++) {
         Panel *panel = &runner->panels[i];
         const PackedRows *source = panel->source;
         if (b->parts[i].method == BY_JOINING)
             runner->routines->gather(source->offsets, rows, lanes, panel->offsets);
         if (!has_rows(&b->parts[i]))
             continue;
-        panel->values = values;
-        values += panel_measure(runner->routines, panel);
-        if (source->columns) {
+        panel_lay_out(runner->routines, panel, &arena);
+        if (has_slots(source)) {
             panel->slots = slots;
             slots += source->width;
         }
         routines_of(runner, source)->pack(panel);
     }
     runner->next_compared = first;
-    return values && slots;
+    return arena.memory && slots;
 }
 
 void runner_unpack(Runner *runner) {

@@ -15,17 +15,21 @@ typedef struct {
     double decades;                 /* over which the scales of rows, and of columns, range */
     double gap;                     /* between two clusters, which no centre is near both of */
     double grain;                   /* of which the entries are multiples */
+    double frequent; /* columns that all rows use; the use of the others falls by Zipf's law */
 } Data;
 
 static const Data NARROW = {"narrow", 5, 1, .spread = 2}, CLOSE = {"close", 9, 1, .spread = 0.4},
-                  WIDE = {"wide", MOST_COLUMNS, 1, .spread = 2},
-                  SPARSE = {"sparse", MOST_COLUMNS, 0.07, .spread = 2},
+                  WIDE = {"wide", WIDE_COLUMNS, 1, .spread = 2},
+                  SPARSE = {"sparse", WIDE_COLUMNS, 0.07, .spread = 2},
                   SHIFTED = {"shifted", 4, 0.9, 2, .offset = 4},
                   FAR = {"far", 7, 1, 0.4, .offset = 1e6},
                   MIXED = {"mixed", 20, 0.6, 30, .decades = 4},
                   CLUSTERED = {"clustered", 3, 1, 2, .gap = 1e3},
-                  PIXELS = {"pixel", MOST_COLUMNS - 1, 1, 2, .grain = 1 / 255.0},
-                  COUNTS = {"count", MOST_COLUMNS, 0.3, 3, .grain = 0.3};
+                  PIXELS = {"pixel", WIDE_COLUMNS - 1, 1, 2, .grain = 1 / 255.0},
+                  COUNTS = {"count", WIDE_COLUMNS, 0.3, 3, .grain = 0.03},
+                  FLAGS = {"flag", WIDE_COLUMNS, 0.1, 1.9, .grain = 0.3},
+                  TABLE = {"table", 140, 0.05, 2, .frequent = 9},
+                  WORDS = {"word", MOST_COLUMNS, 0.01, 2, .frequent = 7};
 
 static Example current;
 static double dense[SOURCES * MOST_COLUMNS];
@@ -36,7 +40,8 @@ static void fill_rows(Data data) {
         const double length = (i == 11 ? 0 : i % 29 ? 1 : 4) * pow(0.1, data.decades * drand48());
         const double scale = data.spread * length / sqrt(data.width * data.density);
         for (int k = 0; k < data.width; k++) {
-            double x = drand48() < data.density ? (drand48() - 0.5) * scale : 0;
+            double x =
+                drand48() < data.density + data.frequent / (k + 1) ? (drand48() - 0.5) * scale : 0;
             x *= pow(0.1, data.decades * k / data.width);
             x = data.grain ? rint(x / data.grain) * data.grain : x;
             dense[i * data.width + k] = (current.sample.non_negative ? fabs(x) : x) +
@@ -143,8 +148,8 @@ void each_example(void (*visit)(const Example *example)) {
         visit(listed_example(1, NARROW, 1200));
         visit(listed_example(5, MIXED, 1200));
     }
-    /* Enough rows to be packed as integers, rounded or exact. */
-    const Data wide[] = {WIDE, PIXELS, COUNTS};
+    /* Enough rows to be packed as integers, rounded or exact, or to have their columns split. */
+    const Data wide[] = {WIDE, PIXELS, COUNTS, FLAGS, TABLE, WORDS};
     for (int kernel = 0; kernel < KERNELS; kernel++)
         for (int k = 0; k < LENGTH(wide); k++)
             if (thorough || kernel == 0 || (kernel + k) % LENGTH(wide) == 0)

@@ -3,7 +3,7 @@
 
 #include "programs.h"
 
-enum { SOURCES = 67, MOST_COLUMNS = 150, MOST_ROWS = 20000 };
+enum { SOURCES = 67, WIDE_COLUMNS = 150, MOST_COLUMNS = 530, MOST_ROWS = 20000 };
 
 /* The Gram matrix's rows go round the first SOURCES of the matrix, so large ones cost little, and
  * every one has exact ties. */

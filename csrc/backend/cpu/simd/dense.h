@@ -6,14 +6,14 @@
 /* A panel of few rows, such as one query, takes a fraction of the time and gets the same bits. */
 INLINE bool is_one_vector(const Panel *panel) { return panel->wanted <= LANES; }
 
-static void transpose_rows(const Panel *panel, int lanes) {
-    const int64_t width = panel->source->width;
-    const real *values = panel->source->values;
+static void transpose_rows(const PackedRows *source, const int32_t *rows, int lanes, real *strips) {
+    const int64_t width = source->width;
+    const real *values = source->values;
     for (int lane = 0; lane < lanes; lane += LANES) {
-        real *out = (real *)panel->values + lane / STRIP * STRIP * width + lane % STRIP;
+        real *out = strips + lane / STRIP * STRIP * width + lane % STRIP;
         const void *row[LANES];
         for (int l = 0; l < LANES; l++)
-            row[l] = values + panel->rows[lane + l] * width;
+            row[l] = values + rows[lane + l] * width;
         for (int64_t k = 0; width < LANES && k < width; k++)
             UNROLLED_FOR (int l = 0; l < LANES; l++)
                 out[k * STRIP + l] = ((const real *)row[l])[k];
@@ -29,20 +29,20 @@ static void transpose_rows(const Panel *panel, int lanes) {
 
 static void pack_dense(Panel *panel) {
     const int lanes = is_one_vector(panel) ? LANES : panel->lanes;
-    transpose_rows(panel, lanes);
+    transpose_rows(panel->source, panel->rows, lanes, panel->values);
     for (int lane = 0; lane < lanes; lane++)
         ((real *)panel->offsets)[lane] = ((const real *)panel->source->offsets)[panel->rows[lane]];
 }
 
 /* out = start + the sum over columns `first` to `last`, where start is both offsets, or for a
- * later run of columns, out itself. */
+ * later run of columns, out itself. If it resumes, the sum goes on from what out holds. */
 INLINE void dense_strip(const real *const row[STRIP_ROWS], const real *strip, int64_t first,
-                        int64_t last, Term term, int vectors, const real *row_offsets,
+                        int64_t last, bool resumes, Term term, int vectors, const real *row_offsets,
                         const real *lane_offsets, real *out, int64_t stride) {
     vec sum[STRIP_ROWS][STRIP_VECTORS];
     UNROLLED_FOR (int r = 0; r < STRIP_ROWS; r++)
         UNROLLED_FOR (int v = 0; v < STRIP_VECTORS; v++)
-            sum[r][v] = splat(0);
+            sum[r][v] = resumes ? load(out + r * stride + v * LANES) : splat(0);
     int64_t k = first;
     do {
         UNROLLED_FOR (int r = 0; r < STRIP_ROWS; r++)
@@ -67,7 +67,8 @@ INLINE void prefetch_run(const real *const row[STRIP_ROWS], int64_t first, int64
 }
 
 INLINE void dense_run(const PackedRows *source, const int32_t *rows, int count, const Panel *panel,
-                      int64_t first, Term term, int vectors, real *tile) {
+                      const real *strips, int64_t first, bool resumes, Term term, int vectors,
+                      real *tile) {
     const int64_t width = source->width, lanes = panel->lanes;
     const int64_t last = min_int(first + DENSE_RUN, width);
     const real *row[TILE_ROWS];
@@ -84,9 +85,9 @@ INLINE void dense_run(const PackedRows *source, const int32_t *rows, int count, 
         else if (last < width)
             prefetch_run(row, last, min_int(last + DENSE_RUN, width));
         for (int64_t lane = 0; lane < lanes; lane += STRIP)
-            dense_strip(row + r, (const real *)panel->values + lane * width, first, last, term,
-                        vectors, offsets + r, (const real *)panel->offsets + lane,
-                        tile + r * lanes + lane, lanes);
+            dense_strip(row + r, strips + lane * width, first, last, resumes, term, vectors,
+                        offsets + r, (const real *)panel->offsets + lane, tile + r * lanes + lane,
+                        lanes);
     }
 }
 
@@ -94,12 +95,13 @@ INLINE void dense_tile(const PackedRows *source, const int32_t *rows, int count,
                        Term term, real *tile) {
     if (is_one_vector(panel)) {
         for (int64_t first = 0; first < source->width; first += DENSE_RUN)
-            dense_run(source, rows, count, panel, first, term, 1, tile);
+            dense_run(source, rows, count, panel, panel->values, first, false, term, 1, tile);
         return;
     }
-    dense_run(source, rows, count, panel, 0, term, STRIP_VECTORS, tile);
+    dense_run(source, rows, count, panel, panel->values, 0, false, term, STRIP_VECTORS, tile);
     for (int64_t first = DENSE_RUN; first < source->width; first += DENSE_RUN)
-        dense_run(source, rows, count, panel, first, term, STRIP_VECTORS, tile);
+        dense_run(source, rows, count, panel, panel->values, first, false, term, STRIP_VECTORS,
+                  tile);
 }
 
 static void dense_products(const PackedRows *source, const int32_t *rows, int count,

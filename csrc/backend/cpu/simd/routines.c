@@ -6,6 +6,7 @@
 #include "backend/cpu/simd/reduce.h"
 #include "backend/cpu/simd/smo.h"
 #include "backend/cpu/simd/sparse.h"
+#include "backend/cpu/simd/split.h"
 #include "backend/cpu/simd/strings.h"
 #include "backend/cpu/simd/transform.h"
 #if BITS == 32
@@ -26,6 +27,7 @@ const Routines TABLE = {
     .strip = STRIP,
     .dense = {pack_dense, dense_products, dense_differences, dense_combine, dense_dot},
     .sparse = {pack_sparse, sparse_products, sparse_differences, sparse_combine, sparse_dot},
+    .split = {.pack = pack_split, .products = split_products},
 #if BITS == 32
     .integers = {.pack = pack_integers, .products = integer_products},
 #else

@@ -11,19 +11,33 @@ enum {
     TILE_ROWS = 48,   /* also the longest sum in float32, which bounds its rounding */
     DENSE_RUN = 128,  /* the longest sum of dense products, likewise */
     PANEL_LANES = 64, /* a multiple of every strip */
+    INDEX_STEP = 4,   /* lanes of a rare column that are taken at once */
     SUM_GROUP = 5,    /* sums that one pass over a tile can keep in registers */
 };
 
 /* Rows in the table's precision: row-major where `starts` is NULL, else CSR, or strings where only
- * `columns` is NULL. With `scales`, they are 16-bit integers, and `width` counts pairs of them. */
-typedef struct {
+ * `columns` is NULL. With `scales`, each value is a pair of 16-bit integers: two columns of a dense
+ * row, whose `width` counts pairs, or a sparse row's entry twice. */
+typedef struct PackedRows {
     int64_t width;
     void *values;
     void *offsets; /* a row's own term in every base quantity, such as -|x|^2 / 2 */
     int64_t *starts;
     int32_t *columns;
     void *scales; /* of each row, in the type of the offsets */
+    bool tiny;    /* sparse integers whose products fit 8 bits */
+    /* Sparse rows may hold their rare columns apart, and those that most rows use. Or NULL. */
+    struct PackedRows *rare, *dense;
 } PackedRows;
+
+static inline bool has_slots(const PackedRows *rows) { return rows->columns && !rows->scales; }
+
+/* For each rare column of a panel, the lanes that use it and their values. */
+typedef struct {
+    int32_t *columns, count;
+    uint8_t *lanes;
+    void *values;
+} InvertedIndex;
 
 /* Some rows, transposed so that a vector holds one column, or one letter, of several rows. */
 typedef struct {
@@ -39,6 +53,8 @@ typedef struct {
     Worker *worker;      /* two strings can take so long that their routines must poll */
     bool compensated;    /* sparse: no sum of differences is found by subtracting two others */
     bool in_float64;     /* integers: the type of the tile, the offsets and the scales */
+    InvertedIndex index; /* these two are of the source's rare and dense columns */
+    void *dense_values;
     uint8_t order[PANEL_LANES]; /* strings: the lanes by length, as the strips hold them */
     _Alignas(64) char offsets[PANEL_LANES * sizeof(double)], scales[PANEL_LANES * sizeof(double)];
 } Panel;
@@ -81,6 +97,7 @@ typedef struct {
     size_t real_size;                      /* of the second */
     int strip;                             /* lanes that a micro-kernel covers */
     LayoutRoutines dense, sparse, strings; /* strings have only products, and only in float64 */
+    LayoutRoutines split;                  /* only products */
     LayoutRoutines integers; /* only products, and only in float32's table, which serves both */
     /* A step that is a function of `count` values u and v. `out` may be either of them. */
     void (*transform)(const fsvm_step *step, const void *u, const void *v, void *out, int count);
@@ -118,8 +135,8 @@ typedef struct {
                  int32_t stride, Buckets *out);
 } Routines;
 
-/* The bytes that a panel's values need, given its step, source, rows and lanes. */
-size_t panel_measure(const Routines *routines, Panel *panel);
+/* Takes a panel's arrays from the arena, given its step, source, rows and lanes. */
+void panel_lay_out(const Routines *routines, Panel *panel, Arena *arena);
 void panel_clear(const Panel *panel); /* leaves a sparse one's slots 0, as the next expects them */
 
 /* The table for rows that are stored in the one type, and summed in the other. */

@@ -1,5 +1,7 @@
 /* Base quantities of sparse rows. A panel is dense in just the columns that its rows use, so each
  * entry of another row costs one multiply-add for every vector of lanes. */
+#pragma once
+
 #include "backend/cpu/simd/terms.h"
 
 enum { ENTRIES_PER_TURN = 128 }; /* measured */
@@ -85,13 +87,16 @@ INLINE void sparse_row(const PackedRows *source, int32_t row, const Panel *panel
 /* Long rows take turns, a like share of each at a time, so that the panel's part for those columns
  * stays in the cache. The sums go on in the same order, and so keep their bits. */
 INLINE void sparse_tile(const PackedRows *source, const int32_t *rows, int count,
-                        const Panel *panel, Term term, real *tile) {
+                        const Panel *panel, Term term, bool resumes, bool ends, real *tile) {
     int64_t entries = 0;
     for (int r = 0; r < count; r++)
         entries += source->starts[rows[r] + 1] - source->starts[rows[r]];
     const int64_t turns = 1 + entries / count / ENTRIES_PER_TURN;
     for (int r = 0; turns == 1 && r < count; r++)
-        sparse_row(source, rows[r], panel, term, false, tile + r * panel->lanes);
+        sparse_run(source,
+                   (Run){rows[r], source->starts[rows[r]], source->starts[rows[r] + 1], resumes,
+                         ends, false},
+                   panel, term, tile + r * panel->lanes);
     for (int64_t turn = 0; turns > 1 && turn < turns; turn++)
         for (int r = 0; r < count; r++) {
             const int64_t start = source->starts[rows[r]];
@@ -99,8 +104,8 @@ INLINE void sparse_tile(const PackedRows *source, const int32_t *rows, int count
             const Run run = {rows[r],
                              start + length * turn / turns,
                              start + length * (turn + 1) / turns,
-                             turn > 0,
-                             turn == turns - 1,
+                             resumes || turn > 0,
+                             ends && turn == turns - 1,
                              false};
             sparse_run(source, run, panel, term, tile + r * panel->lanes);
         }
@@ -109,13 +114,13 @@ INLINE void sparse_tile(const PackedRows *source, const int32_t *rows, int count
 static void sparse_products(const PackedRows *source, const int32_t *rows, int count,
                             const Panel *panel, void *tile) {
     if (panel->step->operation == FSVM_MINIMUM)
-        sparse_tile(source, rows, count, panel, TERM_MINIMUM, tile);
+        sparse_tile(source, rows, count, panel, TERM_MINIMUM, false, true, tile);
     else if (panel->step->operation == FSVM_MANHATTAN)
-        sparse_tile(source, rows, count, panel, TERM_OVERLAP, tile);
+        sparse_tile(source, rows, count, panel, TERM_OVERLAP, false, true, tile);
     else if (panel->step->operation == FSVM_CHI_SQUARED)
-        sparse_tile(source, rows, count, panel, TERM_HARMONIC, tile);
+        sparse_tile(source, rows, count, panel, TERM_HARMONIC, false, true, tile);
     else
-        sparse_tile(source, rows, count, panel, TERM_PRODUCT, tile);
+        sparse_tile(source, rows, count, panel, TERM_PRODUCT, false, true, tile);
 }
 
 /* Flips the sign of the slots of a row's columns, to mark them and then to restore them. */

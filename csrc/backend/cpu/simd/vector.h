@@ -154,6 +154,24 @@ INLINE words add_pair_products(words x, words z, words sum) {
 #endif
 }
 
+/* Widens LANES signed integers. */
+INLINE words load_shorts(const int16_t *from) {
+#if defined(ISA_avx512)
+    return (words)_mm512_cvtepi16_epi32(_mm256_loadu_si256((const __m256i *)from));
+#elif defined(ISA_avx2)
+    return (words)_mm256_cvtepi16_epi32(_mm_loadu_si128((const __m128i *)from));
+#elif defined(ISA_neon)
+    return (words)vmovl_s16(vld1_s16(from));
+#else
+    return (words){(word)from[0], (word)from[1], (word)from[2], (word)from[3]};
+#endif
+}
+
+INLINE vec to_floats(words x) {
+    typedef int32_t signed_words __attribute__((vector_size(VECTOR_BYTES)));
+    return __builtin_convertvector((signed_words)x, vec);
+}
+
 /* The first or the second half of the lanes, as signed integers. */
 INLINE doubles to_doubles(words x, int half) {
 #if defined(ISA_avx512)
