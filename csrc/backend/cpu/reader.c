@@ -1,6 +1,7 @@
 #include "backend/cpu/reader.h"
 
 #include "backend/cpu/reductions.h"
+#include "backend/cpu/stretches.h"
 
 _Static_assert(LOAN_ROWS % TILE_ROWS == 0, "the cache must not move the ends of float32 sums");
 
@@ -84,7 +85,9 @@ static int32_t run_group(Reader *reader, const TileJob *whole, int32_t first_lan
                      (int64_t)group * MOST_PRECISIONS + number_of(reader, operand->precision),
                      (size_t)size * operand->precision->accumulation->bytes, claim, &loan);
         bool filled = fill_new_rows(reader, operand, &loan, first, size);
-        if (filled)
+        if (filled && suits_stretches(&job, size))
+            sum_by_stretches(reader->worker, &job, size);
+        else if (filled)
             run_counted(reader, &job);
         cache_return(&loan, filled);
     }

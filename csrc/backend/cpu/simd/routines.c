@@ -7,6 +7,7 @@
 #include "backend/cpu/simd/smo.h"
 #include "backend/cpu/simd/sparse.h"
 #include "backend/cpu/simd/split.h"
+#include "backend/cpu/simd/stream.h"
 #include "backend/cpu/simd/strings.h"
 #include "backend/cpu/simd/transform.h"
 #if BITS == 32
@@ -41,6 +42,7 @@ const Routines TABLE = {
     .join = join,
     .accumulate = accumulate,
     .accumulate_groups = accumulate_groups,
+    .accumulate_stretch = accumulate_stretch,
     .project = project,
     .at_least = at_least,
     .to_distances = to_distances,

@@ -8,11 +8,12 @@
 #include "backend.h"
 
 enum {
-    TILE_ROWS = 48,   /* also the longest sum in float32, which bounds its rounding */
-    DENSE_RUN = 128,  /* the longest sum of dense products, likewise */
-    PANEL_LANES = 64, /* a multiple of every strip */
-    INDEX_STEP = 4,   /* lanes of a rare column that are taken at once */
-    SUM_GROUP = 5,    /* sums that one pass over a tile can keep in registers */
+    TILE_ROWS = 48,       /* also the longest sum in float32, which bounds its rounding */
+    DENSE_RUN = 128,      /* the longest sum of dense products, likewise */
+    PANEL_LANES = 64,     /* a multiple of every strip */
+    STRETCH_LANES = 1024, /* long enough for memory to stream, and short enough to share */
+    INDEX_STEP = 4,       /* lanes of a rare column that are taken at once */
+    SUM_GROUP = 5,        /* sums that one pass over a tile can keep in registers */
 };
 
 /* Rows in the table's precision: row-major where `starts` is NULL, else CSR, or strings where only
@@ -111,6 +112,10 @@ typedef struct {
     void (*accumulate_groups)(const void *const *rows, const double *coefficients,
                               int64_t coefficient_stride, int count, int lanes, double *out,
                               int64_t out_stride, int groups);
+    /* As `accumulate` on each TILE_ROWS in turn, for whole panels' lanes from `skip` on, up to
+     * STRETCH_LANES of them. */
+    void (*accumulate_stretch)(const void *const *rows, const double *coefficients, int count,
+                               int64_t skip, int lanes, double *out);
     /* out[i] = the sum over the lanes of coefficients[lane] * rows[i][lane] */
     void (*project)(const void *const *rows, const double *coefficients, int count, int lanes,
                     double *out);

@@ -1,0 +1,44 @@
+/* Sums of rows that come from main memory, which is fastest read as a few long streams. */
+#include "backend/cpu/simd/simd.h"
+#include "backend/cpu/simd/vector.h"
+
+enum { STREAMS = 8 };
+_Static_assert(TILE_ROWS % STREAMS == 0, "streams must fill a tile");
+
+/* Adds some rows to the sums, and asks for the same part of the next ones. */
+INLINE void add_streams(const real *const *rows, const real *const *next,
+                        const double *coefficients, int streams, int lanes, real *sums) {
+    vec factors[STREAMS];
+    UNROLLED_FOR (int r = 0; r < streams; r++)
+        factors[r] = splat((real)coefficients[r]);
+    for (int first = 0; first < lanes; first += CACHE_LINE / sizeof(real)) {
+        UNROLLED_FOR (int r = 0; r < streams; r++)
+            __builtin_prefetch(next[r] + first, 0, 2);
+        UNROLLED_FOR (int at = first; at < first + (int)(CACHE_LINE / sizeof(real)); at += LANES) {
+            vec sum = load(sums + at);
+            UNROLLED_FOR (int r = 0; r < streams; r++)
+                sum = fuse(load(rows[r] + at), factors[r], sum);
+            store(sums + at, sum);
+        }
+    }
+}
+
+static void accumulate_stretch(const void *const *rows, const double *coefficients, int count,
+                               int64_t skip, int lanes, double *out) {
+    real sums[STRETCH_LANES];
+    for (int first = 0; first < count; first += TILE_ROWS) {
+        const int last = (int)min_int(first + TILE_ROWS, count);
+        memset(sums, 0, (size_t)lanes * sizeof *sums);
+        for (int r = first; r < last; r += r + STREAMS <= last ? STREAMS : 1) {
+            const real *some[2 * STREAMS];
+            for (int k = 0; k < 2 * STREAMS; k++)
+                some[k] = (const real *)rows[min_int(r + k, count - 1)] + skip;
+            if (r + STREAMS <= last)
+                add_streams(some, some + STREAMS, coefficients + r, STREAMS, lanes, sums);
+            else
+                add_streams(some, some + 1, coefficients + r, 1, lanes, sums);
+        }
+        for (int lane = 0; lane < lanes; lane++)
+            out[lane] += sums[lane];
+    }
+}
