@@ -1,166 +1,184 @@
 #include "algebra/cholesky.h"
 
-#include "backend/cpu/tiles.h"
 #include "runtime/costs.h"
 
-enum { SIDE = TRIANGLE_PANEL };
-_Static_assert((int)SIDE == (int)PANEL_LANES, "a panel of the triangle is one of the engine");
+/* A solve takes a step for each block of so many bands, whose square stays in the L2 cache. */
+enum { BLOCK = 8 };
 
-static int64_t panel_start(int64_t size, int64_t panel) {
-    return SIDE * (panel * size - SIDE * panel * (panel - 1) / 2);
-}
-
-int64_t triangle_doubles(int64_t size) { return panel_start(size, divide_up(size, SIDE)); }
-
-double *triangle_entry(const Triangle *triangle, int64_t row, int64_t column) {
-    const int64_t panel = column / SIDE;
-    return triangle->values + panel_start(triangle->size, panel) + (row - panel * SIDE) * SIDE +
-           column % SIDE;
-}
-
-double cholesky_cycles(double size) {
-    return size * size / 2 * (size / 3 * MULTIPLY_ADD_CYCLES + FACTOR_ENTRY_CYCLES);
-}
-
-typedef struct {
-    const Triangle *triangle;
-    int32_t first;
-    const Operand *operand;
-    double sign, *corner;
-} PanelUpdate;
-
-static void add_to_panel(const Tile *tile, const void *context) {
-    const PanelUpdate *update = context;
-    for (int r = 0; r < tile->row_count; r++)
-        tile->routines->accumulate(tile->rows + r, &update->sign, 1, tile->padded_lanes,
-                                   update->corner + ((int64_t)tile->first_row + r) * SIDE);
-}
-
-static void update_panel(Worker *worker, void *context, int64_t index) {
-    PanelUpdate update = *(const PanelUpdate *)context;
-    const int32_t first = update.first + (int32_t)index * SIDE;
-    const Side below = {update.operand, update.triangle->numbers + first,
-                        update.triangle->size - first};
-    update.corner = triangle_entry(update.triangle, first, first);
-    tiles_run(worker,
-              &(TileJob){.a = below,
-                         .b = {below.operand, below.rows, (int32_t)min_int(SIDE, below.count)},
-                         .reduce = add_to_panel,
-                         .context = &update,
-                         .any_order = true});
-}
-
-bool triangle_add_products(const Triangle *triangle, int32_t first, double *rows, int64_t width,
-                           double sign) {
-    const double count = triangle->size - first, cycles = MULTIPLY_ADD_CYCLES * (double)width;
-    PlainOperand plain;
-    const PackedRows packed = {.width = width, .values = rows, .offsets = triangle->zeros};
-    PanelUpdate update = {triangle, first, operand_plain(&plain, packed, cycles), .sign = sign};
-    return team_run(triangle->worker, divide_up(triangle->size - first, SIDE),
-                    cycles * count * count / 2, update_panel, &update);
-}
-
-/* The diagonal block of a panel, by columns. It keeps the negated factor for the rows below. */
-typedef struct {
-    const Triangle *triangle;
-    int32_t first;
-    double negated[SIDE][SIDE];
-} Corner;
-
-/* Finishes one of a square's columns, which are stored as rows, but for the division. */
-static void eliminate(const Corner *corner, const Routines *routines, double square[SIDE][SIDE],
-                      int column) {
-    routines->dense.combine(&(PackedRows){.width = SIDE, .values = square},
-                            corner->triangle->numbers, column, corner->negated[column],
-                            square[column]);
-}
-
-static bool factor_corner(Corner *corner) {
-    const Triangle *triangle = corner->triangle;
-    const Routines *routines = float64_routines(triangle->worker);
-    const int size = (int)min_int(SIDE, triangle->size - corner->first);
-    double (*block)[SIDE] = (void *)triangle_entry(triangle, corner->first, corner->first);
-    double square[SIDE][SIDE];
-    for (int c = 0; c < size; c++) {
-        for (int r = 0; r < SIDE; r++)
-            square[c][r] = r >= c && r < size ? block[r][c] : 0;
-        eliminate(corner, routines, square, c);
-        if (!(square[c][c] > 0))
-            return false;
-        const double per_root = 1 / sqrt(square[c][c]);
-        for (int r = c; r < size; r++) {
-            block[r][c] = square[c][r] *= per_root;
-            corner->negated[r][c] = -block[r][c];
-        }
-        memset(square[c], 0, (size_t)c * sizeof(double));
-    }
+/* New bands get an allocation of their own, so that the old ones never move. */
+bool factor_reserve(Factor *factor, int32_t size) {
+    const int64_t first = factor->reserved_bands, last = bands_for(size);
+    if (last <= first)
+        return true;
+    Line *lines = team_allocate(factor->worker, BAND * (last - first) * (last + first + 1) / 2,
+                                sizeof *lines);
+    if (!lines)
+        return false;
+    if (factor->memory)
+        memory_attach(factor->memory, lines);
+    else
+        factor->memory = lines;
+    for (int64_t band = first; band < last; lines += BAND * ++band)
+        factor->bands[band] = lines;
+    factor->reserved_bands = (int32_t)last;
     return true;
 }
 
-/* By substitution: multiplying by the corner's inverse would not be backward stable. */
-static void divide_by_corner(Worker *worker, void *context, int64_t index) {
-    const Corner *corner = context;
-    const Routines *routines = float64_routines(worker);
-    const int64_t first = corner->first + (index + 1) * SIDE;
-    const int count = (int)min_int(SIDE, corner->triangle->size - first);
-    double (*block)[SIDE] = (void *)triangle_entry(corner->triangle, first, corner->first);
-    double square[SIDE][SIDE];
-    for (int c = 0; c < SIDE; c++) {
-        for (int r = 0; r < SIDE; r++)
-            square[c][r] = r < count ? block[r][c] : 0;
-        eliminate(corner, routines, square, c);
-        const double per_root = -1 / corner->negated[c][c];
-        for (int r = 0; r < count; r++)
-            block[r][c] = square[c][r] *= per_root;
+void factor_free(Factor *factor) { memory_free(factor->memory); }
+
+/* ---- Solves ---- */
+
+/* A step subtracts the last step's block from all that are left, and solves the next of those. */
+typedef struct {
+    const Factor *factor;
+    int32_t bands, block;
+    const Sides *sides;
+    int32_t count;
+    double *x;
+} Step;
+
+static void step_forward(Worker *worker, void *context, int64_t index) {
+    const Step *step = context;
+    const BandRoutines *routines = band_routines(worker);
+    const Sides sides = step->sides[index % step->count];
+    const int64_t block = step->block + index / step->count;
+    const int64_t from = BAND * max_int(sides.first, (step->block - 1) * BLOCK);
+    const int64_t last = min_int((block + 1) * BLOCK, step->bands);
+    for (int64_t band = max_int(block * BLOCK, sides.first); band < last; band++) {
+        const int64_t to = BAND * (block == step->block ? band : step->block * BLOCK);
+        Line *square = sides.lines + band * BAND, *lines = step->factor->bands[band];
+        routines->subtract_products(square, lines + from, sides.lines + from, (int32_t)(to - from));
+        if (block == step->block)
+            divide_square(routines, square, lines + to);
     }
 }
 
-bool cholesky_factor(const Triangle *triangle) {
-    Corner corner = {.triangle = triangle};
-    for (; corner.first < triangle->size; corner.first += SIDE) {
-        const int32_t below = triangle->size - corner.first - SIDE;
-        if (!factor_corner(&corner))
-            return false;
-        if (below > 0 &&
-            (!team_run(triangle->worker, divide_up(below, SIDE), FACTOR_ENTRY_CYCLES * SIDE * below,
-                       divide_by_corner, &corner) ||
-             !triangle_add_products(triangle, corner.first + SIDE,
-                                    triangle_entry(triangle, 0, corner.first), SIDE, -1)))
+bool solve_forward(const Factor *factor, const Sides *sides, int32_t count) {
+    Step step = {factor, bands_for(factor->size), 0, sides, count, NULL};
+    const int64_t blocks = divide_up(step.bands, BLOCK);
+    for (; step.block < blocks; step.block++) {
+        const int64_t pieces = (step.block ? blocks - step.block : 1) * count;
+        const double side = BAND * (double)min_int(BLOCK, step.bands);
+        if (!team_run(factor->worker, pieces,
+                      MULTIPLY_ADD_CYCLES * (double)pieces * BAND * side * side, step_forward,
+                      &step))
             return false;
     }
     return true;
 }
 
-/* One panel's share of solving with L, or with L'. */
-static void substitute(const Triangle *factor, int32_t first, bool transposed, double *x) {
-    const LayoutRoutines *routines = &float64_routines(factor->worker)->dense;
-    const int size = (int)min_int(SIDE, factor->size - first), below = factor->size - first - size;
-    double (*block)[SIDE] = (void *)triangle_entry(factor, first, first);
-    const PackedRows rest = {.width = SIDE, .values = block + size};
-    double negated[SIDE] = {0};
-    x += first;
-    if (transposed) {
-        routines->combine(&rest, factor->numbers, below, x + size, negated);
-        for (int r = size - 1; r >= 0; r--) {
-            x[r] = (x[r] - negated[r]) / block[r][r];
+static void step_backward(Worker *worker, void *context, int64_t index) {
+    const Step *step = context;
+    const BandRoutines *routines = band_routines(worker);
+    const int64_t first = (step->block - index) * BLOCK, solved = (step->block + 1) * BLOCK;
+    for (int64_t band = min_int(solved + BLOCK, step->bands) - 1; band >= (index ? solved : first);
+         band--) {
+        Line *lines = step->factor->bands[band], *corner = lines + band * BAND;
+        double *x = step->x + band * BAND;
+        for (int r = BAND - 1; band < solved && r >= 0; r--) {
+            const double value = x[r] /= corner[r][r];
             for (int c = 0; c < r; c++)
-                negated[c] += block[r][c] * x[r];
+                x[c] -= corner[c][r] * value;
         }
-        return;
+        routines->subtract_dots(step->x + first * BAND, lines + first * BAND,
+                                (int32_t)(BAND * min_int(BLOCK, band - first)), x);
     }
-    for (int r = 0; r < size; r++) {
-        for (int c = 0; c < r; c++)
-            x[r] -= block[r][c] * x[c];
-        x[r] /= block[r][r];
-        negated[r] = -x[r];
-    }
-    routines->dot(&rest, factor->numbers, below, negated, x + size);
 }
 
-void cholesky_solve(const Triangle *factor, double *x) {
-    int32_t first = 0;
-    for (; first < factor->size; first += SIDE)
-        substitute(factor, first, false, x);
-    while ((first -= SIDE) >= 0)
-        substitute(factor, first, true, x);
+bool solve_backward(const Factor *factor, double *x) {
+    Step step = {factor, bands_for(factor->size), .x = x};
+    const int32_t last = (int32_t)divide_up(step.bands, BLOCK) - 1;
+    for (step.block = last; step.block >= 0; step.block--)
+        if (!team_run(factor->worker, step.block == last ? 1 : step.block + 1,
+                      STREAMED_ENTRY_CYCLES * step.block * BLOCK * BAND * BLOCK * BAND,
+                      step_backward, &step))
+            return false;
+    return true;
+}
+
+/* ---- New rows ---- */
+
+typedef struct {
+    const Factor *factor;
+    const double *rows;
+    int32_t count, first, bands; /* of the rows; the first new band, and how many */
+    int32_t finished;            /* the band whose corner is the last that is factored */
+    bool definite;
+} Growth;
+
+static void copy_band(Worker *worker, void *context, int64_t index) {
+    const Growth *growth = context;
+    const int64_t size = growth->factor->size + growth->count,
+                  corner = (growth->first + index) * BAND;
+    const int count = (int)min_int(BAND, size - corner);
+    const double *rows = growth->rows + index * BAND * size;
+    Line *lines = growth->factor->bands[growth->first + index];
+    (void)worker;
+    for (int64_t column = 0; column < corner + BAND; column++)
+        for (int r = 0; r < BAND; r++)
+            lines[column][r] =
+                r < count && column < size ? rows[r * size + column] : column == corner + r;
+}
+
+/* Leaves the Schur complement of the old rows. */
+static void subtract_old(Worker *worker, void *context, int64_t index) {
+    const Growth *growth = context;
+    const int64_t band = growth->first + index / growth->bands;
+    const int64_t other = growth->first + index % growth->bands;
+    Line *const *bands = growth->factor->bands;
+    if (other <= band)
+        band_routines(worker)->subtract_products(bands[band] + other * BAND, bands[other],
+                                                 bands[band], growth->first * BAND);
+}
+
+static bool factor_corner(const BandRoutines *routines, Line *corner) {
+    for (int c = 0; c < BAND; c++) {
+        routines->subtract_lines(corner[c], corner, c, &corner[0][c], BAND, 1);
+        if (!(corner[c][c] > 0))
+            return false;
+        const double per_root = 1 / sqrt(corner[c][c]);
+        for (int r = 0; r < BAND; r++)
+            corner[c][r] = r < c ? 0 : corner[c][r] * per_root;
+    }
+    return true;
+}
+
+/* Finds a band's square below the last corner. The first piece goes on to its own corner. */
+static void continue_band(Worker *worker, void *context, int64_t index) {
+    Growth *growth = context;
+    const BandRoutines *routines = band_routines(worker);
+    const int32_t from = growth->first * BAND, to = growth->finished * BAND;
+    Line *lines = growth->factor->bands[growth->finished + 1 + index];
+    if (to >= from) {
+        Line *above = growth->factor->bands[growth->finished];
+        routines->subtract_products(lines + to, above + from, lines + from, to - from);
+        divide_square(routines, lines + to, above + to);
+    }
+    if (index == 0) {
+        routines->subtract_products(lines + to + BAND, lines + from, lines + from,
+                                    to + BAND - from);
+        growth->definite = factor_corner(routines, lines + to + BAND);
+    }
+}
+
+bool factor_append(Factor *factor, const double *rows, int32_t count) {
+    Worker *worker = factor->worker;
+    const int32_t size = factor->size + count, first = factor->size / BAND;
+    Growth growth = {factor, rows, count, first, bands_for(count), first - 1, true};
+    Sides *sides = team_allocate(worker, growth.bands, sizeof *sides);
+    bool going = sides && factor_reserve(factor, size);
+    for (int32_t band = 0; going && band < growth.bands; band++)
+        sides[band] = (Sides){factor->bands[first + band], 0};
+    going = going && team_run(worker, growth.bands, (double)count * size, copy_band, &growth) &&
+            solve_forward(factor, sides, growth.bands) &&
+            team_run(worker, growth.bands * growth.bands,
+                     MULTIPLY_ADD_CYCLES * count * count / 2 * factor->size, subtract_old, &growth);
+    memory_free(sides);
+    for (int32_t left = growth.bands; going && left > 0; left--, growth.finished++)
+        going = team_run(worker, left,
+                         MULTIPLY_ADD_CYCLES * left * (growth.bands - left) * BAND * BAND * BAND,
+                         continue_band, &growth) &&
+                growth.definite;
+    factor->size = going ? size : factor->size;
+    return going;
 }

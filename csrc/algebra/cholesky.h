@@ -1,29 +1,39 @@
-/* A blocked Cholesky factorisation on the CPU's tile engine. Unlike LAPACK's, its bits do not
- * depend on the threads, and it can be interrupted. */
+/* A Cholesky factor L that gains and loses rows. Unlike LAPACK's, its bits do not depend on the
+ * threads, and it can be interrupted. A function that returns false has found the call stopped. */
 #pragma once
 
-#include "runtime/team.h"
+#include "algebra/bands.h"
 
-enum { TRIANGLE_PANEL = 64 };
-
-/* The lower half of a symmetric matrix, in panels of TRIANGLE_PANEL columns. Each panel is
- * row-major, from its diagonal block down, and so is an operand as it stands. */
+/* Starts zeroed but for its worker and its table. The last band is filled up with the identity. */
 typedef struct {
     Worker *worker;
-    int32_t size;
-    double *values;
-    const int32_t *numbers; /* 0, 1, 2 and so on, up to the size */
-    double *zeros;          /* as many */
-} Triangle;
+    Line **bands; /* each up to the end of its square on the diagonal */
+    int32_t size, reserved_bands;
+    void *memory; /* owns all of the bands */
+} Factor;
 
-int64_t triangle_doubles(int64_t size);
-double *triangle_entry(const Triangle *triangle, int64_t row, int64_t column);
+/* Right-hand sides: a band of them, which is 0 before the square `first`. */
+typedef struct {
+    Line *lines;
+    int32_t first;
+} Sides;
 
-/* From row and column `first` on, which starts a panel, adds sign * R R' for row-major rows R. */
-bool triangle_add_products(const Triangle *triangle, int32_t first, double *rows, int64_t width,
-                           double sign);
+static inline double *factor_entry(const Factor *factor, int32_t row, int32_t column) {
+    return &factor->bands[row / BAND][column][row % BAND];
+}
 
-/* Replaces A by L, with L L' = A. False if A is not positive definite, or the call has stopped. */
-bool cholesky_factor(const Triangle *triangle);
-void cholesky_solve(const Triangle *factor, double *x);
-double cholesky_cycles(double size);
+bool factor_reserve(Factor *factor, int32_t size);
+void factor_free(Factor *factor);
+
+/* Grows a factor of whole bands by `count` rows of the symmetric matrix, each as long as the new
+ * size. Also false, and then it keeps its size, if the matrix is not positive definite. */
+bool factor_append(Factor *factor, const double *rows, int32_t count);
+
+/* Takes out the listed rows, which ascend, and then the last ones down to whole bands. `work` has
+ * room for removal_lines. */
+bool factor_remove(Factor *factor, RowList removed, Line *work);
+int64_t removal_lines(int32_t size, int32_t count);
+
+/* Solves L X = B for some bands of right-hand sides, and L' x = b for one, of whole bands. */
+bool solve_forward(const Factor *factor, const Sides *sides, int32_t count);
+bool solve_backward(const Factor *factor, double *x);

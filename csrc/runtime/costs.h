@@ -9,14 +9,16 @@ static const double CYCLES_TO_SHARE = 3e4, CYCLES_TO_START = 1e6;
 enum { READ_ROW_CYCLES = 40, READ_ENTRY_CYCLES = 6, READ_PIECE_CYCLES = 100000 };
 static const double INSPECTED_PAIR_CYCLES = 8; /* a precomputed value and its mirror image */
 
-/* Cholesky's method: a multiply-add in a tile, and an entry's share of its panel's own work. */
-static const double MULTIPLY_ADD_CYCLES = 1.0 / 6, FACTOR_ENTRY_CYCLES = 16;
-/* With pivoting: a row's share of a new feature, and each of its entries in the earlier ones. */
-static const double FEATURE_ROW_CYCLES = 6, FEATURE_ENTRY_CYCLES = 0.3;
+/* Cholesky's method: a multiply-add in a square, a new entry's share of the other work, and one
+ * that is read for a single vector. Then a constraint's share of the passes of a pivot. */
+static const double MULTIPLY_ADD_CYCLES = 1.0 / 7, FACTOR_ENTRY_CYCLES = 4;
+static const double STREAMED_ENTRY_CYCLES = 0.4, PIVOT_CONSTRAINT_CYCLES = 10;
+static const double FEATURE_ROW_CYCLES = 10; /* a row's share of a new feature, but for products */
 
-/* The solver: a variable's share of the passes of one round or Newton iteration; the screening that
+/* The solver: a variable's share of the passes of one round or direct step; the screening that
  * is worth trying to skip; and the work that no one waits for, or waits for only once. */
 static const double ACTIVE_VARIABLE_CYCLES = 40, WORTH_BOUNDING_CYCLES = 1e6;
+static const double PIVOTING_CYCLES = 2e6; /* of the constraints in a step on a small basis */
 static const double UNNOTICED_CYCLES = 1e8, GRACE_CYCLES = 1e9;
 
 /* These only decide whether to share the work. */

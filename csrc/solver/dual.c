@@ -72,18 +72,29 @@ static const int64_t STRIDE = 2654435761;
 /* Which variables make up what is missing from a total, from the least harmful choice on. */
 typedef enum { FREE_TOWARDS_ZERO, ANY_FREE, TOWARDS_ZERO, ANY, PASSES } Pass;
 
-/* Moves `count` variables, those listed or with NULL the whole part, and returns what is still
- * missing. The sum is Knuth's two-sum, or its own rounding would be most of what is missing. */
-static double reach_total(Dual *dual, int part, double total, const int32_t *listed,
-                          int64_t count) {
-    double *beta = dual->beta, missing = total, lost = 0, norm = 0;
+/* The sum is Knuth's two-sum, or its own rounding would be most of what is missing. */
+static double missing_from(const Dual *dual, int part, double total, double *norm) {
+    const double *beta = dual->beta;
+    double missing = total, lost = 0, sizes = 0;
     for (int32_t i = dual->starts[part]; i < dual->starts[part + 1]; i++) {
         const double next = missing - beta[i], taken = next - missing;
         lost += (missing - (next - taken)) - (beta[i] + taken);
         missing = next;
-        norm += fabs(beta[i]);
+        sizes += fabs(beta[i]);
     }
-    missing += lost;
+    *norm = sizes;
+    return missing + lost;
+}
+
+double missing_from_total(const Dual *dual, int part) {
+    return missing_from(dual, part, dual->totals[part], &(double){0});
+}
+
+/* Moves `count` variables, those listed or with NULL the whole part, and returns what is still
+ * missing. */
+static double reach_total(Dual *dual, int part, double total, const int32_t *listed,
+                          int64_t count) {
+    double *beta = dual->beta, norm, missing = missing_from(dual, part, total, &norm);
     const double rounding = SUM_ROUNDING * max_real(norm, fabs(total));
     for (Pass pass = 0; pass < PASSES; pass++)
         for (int64_t k = 0; k < count && fabs(missing) > rounding; k++) {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "backend.h"
+#include "runtime/ranking.h"
 #include "solver/tuning.h"
 
 typedef struct {
@@ -26,14 +27,11 @@ typedef struct {
     double *coefficients;
 } Terms;
 
-/* Multiplying by the first spreads any run of numbers evenly. The second undoes it, modulo 2^32. */
-static const uint32_t SCRAMBLE = 0x9e3779b1u, UNSCRAMBLE = 0x0e8b2f51u;
-
 static inline double row_size(const Dual *dual, int32_t i) {
     return dual->errors->sizes[dual->rows[i]];
 }
 
-/* The least that Newton's steps and certificates take, after SMO's steps in this precision. */
+/* The least that direct steps and certificates take, after SMO's steps in this precision. */
 static inline const Precision *in_float64(const Dual *dual, const Precision *precision) {
     return is_reduced(precision) ? dual->errors->float64 : precision;
 }
@@ -78,6 +76,7 @@ Norms list_terms(Terms *terms, const Dual *dual, const double *from);
 bool add_product(Reader *kernel, const Precision *precision, const Terms *terms, RowList rows,
                  Reuse reuse, double *out);
 
+double missing_from_total(const Dual *dual, int part);
 /* Both change as few variables as they can. The first gives each part its total. The second gives
  * it a share of that, as far as some variables allow, which are listed part by part. */
 void restore_sums(Dual *dual);

@@ -118,26 +118,27 @@ static void fix_infeasible(Newton *n) {
     }
 }
 
-NewtonStatus newton_solve(Newton *n, const Active *active, const Budget *budget, double goal,
-                          double last_cycle) {
+bool newton_solve(Newton *n, const Active *active, const Budget *budget, double goal,
+                  double last_cycle) {
     Reader *kernel = active->dual->kernel;
     const int32_t count = active_count(active);
     const double tolerance = max_real(PROXIMAL_GAP_SHARE * active->gap, goal / 2);
     int fixings = 0;
     if (!isnormal(n->ridge))
-        return NEWTON_GAVE_UP;
+        return false;
     for (n->iterations = 1; fixings < MOST_FIXINGS && n->iterations < MOST_ITERATIONS;
          n->iterations++) {
         const RowList rows = find_unclipped(n, active, false);
         const double spent = n->system.cycles;
         const bool factored =
-            system_factor(&n->system, n->precision, rows, n->ridge, last_cycle - kernel->cycles);
+            low_rank_find(&n->system, n->precision, rows, n->ridge, last_cycle - kernel->cycles) &&
+            low_rank_factor(&n->system);
         kernel->cycles += n->system.cycles - spent + ACTIVE_VARIABLE_CYCLES * count;
         if (!factored || !rows.count || !take_newton_step(n, active))
-            return NEWTON_GAVE_UP;
+            return false;
         if (snap_to_bounds(n) &&
             is_acceptable(n, active, goal, (fixings ? FIXED_TOLERANCE : 1) * tolerance))
-            return NEWTON_CONVERGED;
+            return true;
 
         double share = step_length(n, count) <= SHORT_STEP * tolerance ? 0 : search_line(n, count);
         if (share == 0) {
@@ -149,7 +150,7 @@ NewtonStatus newton_solve(Newton *n, const Active *active, const Budget *budget,
             n->iterate.reduced[at] += share * (n->trial.reduced[at] - n->iterate.reduced[at]);
         }
         if (lacks_time(budget, 0))
-            return NEWTON_GAVE_UP;
+            return false;
     }
-    return NEWTON_STALLED;
+    return false;
 }

@@ -60,7 +60,7 @@ static void find_responses(Newton *n) {
         for (int32_t k = 0; k < unclipped_count(n); k++)
             n->responses[part][k] = needed && k >= n->unclipped_starts[part];
         if (needed)
-            system_solve(&n->system, n->responses[part]);
+            low_rank_solve(&n->system, n->responses[part]);
     }
 }
 
@@ -109,7 +109,7 @@ static bool correct_trial(Newton *n, const Active *active, Terms *terms, double 
     double shifts[PARTS] = {0};
     if (!add_product(n->system.reader, n->precision, terms, unclipped, REUSE_CACHED, moves))
         return false;
-    system_solve(&n->system, moves);
+    low_rank_solve(&n->system, moves);
     keep_sums(n, active, moves, shifts);
 
     for (int32_t k = 0; k < unclipped.count; k++, terms->count++) {

@@ -7,7 +7,7 @@
  * ridge makes those definite, and the rest land exactly on their bounds. */
 #pragma once
 
-#include "algebra/system.h"
+#include "algebra/low_rank.h"
 #include "solver/active.h"
 
 /* The coefficients of a w, which need not be feasible, and the reduced gradient there. */
@@ -25,7 +25,7 @@ typedef struct {
     double multipliers[PARTS]; /* the trial point's */
     /* The variables that the iterate leaves unclipped, and the factors of their equations. */
     int32_t *unclipped, *unclipped_rows, unclipped_starts[PARTS + 1];
-    System system;
+    LowRank system;
     double *responses[PARTS], *moves; /* of those variables: to each multiplier, and in a step */
     Terms terms;
 } Newton;

@@ -1,8 +1,9 @@
-/* The main loop. A solve is a sequence of descents, each of SMO rounds or proximal steps on the
+/* The main loop. A solve is a sequence of descents, each of SMO rounds or direct steps on the
  * active set, and each ended by a certificate. `next_action` decides what comes next. */
 #include "solver/solve.h"
 
-#include "solver/proximal.h"
+#include "solver/continuation.h"
+#include "solver/direct.h"
 #include "solver/sampling.h"
 #include "solver/small.h"
 #include "solver/start.h"
@@ -10,22 +11,24 @@
 typedef enum {
     BEGIN_DESCENT,
     SMO_ROUND,
-    PROXIMAL_STEP,
-    SWITCH_TO_NEWTON,
+    DIRECT_STEP,
+    START_AGAIN, /* from the solution at a smaller C */
+    SWITCH_TO_DIRECT,
     END_DESCENT,
     COMPLETE_CERTIFICATE,
     FINISH,
 } Action;
 
-typedef enum { DESCENT_BEGAN, MOVED, STUCK, NEWTON_FAILED, CERTIFIED } Outcome;
+typedef enum { DESCENT_BEGAN, MOVED, STUCK, DIRECT_FAILED, CERTIFIED } Outcome;
 
 typedef struct {
     Origin origin; /* these five are of the current descent */
     double start_gap, goal, lowest_gap;
-    int64_t idle_rounds; /* since the gap was that low */
-    int64_t patience;    /* the idle rounds after which a certificate checks on them */
-    double first_gap;    /* of the solve */
-    double plain_gap;    /* after samples, that of a start without them; else 0 */
+    int64_t idle_rounds;  /* since the gap was that low */
+    int64_t patience;     /* the idle rounds after which a certificate checks on them */
+    double first_gap;     /* of the solve */
+    double plain_gap;     /* after samples, that of a start without them; else 0 */
+    bool may_start_again; /* it began at 0, and the gap has stayed wide */
 } Progress;
 
 /* No other file sees this. Each phase gets the parts that it needs. */
@@ -36,11 +39,21 @@ typedef struct {
     Strategy strategy;
     Active active;
     Smo smo;
-    Proximal proximal;
+    Direct direct;
     Certificate certificate;
     Verdict verdict; /* on that certificate */
     Progress progress;
 } Solver;
+
+/* The gap of a solve that has yet to begin, in the units of its answer. */
+static double gap_scale(const Solver *s) {
+    const double band = margin_band(&s->stop), range = s->dual.target_range;
+    return band > 0 ? band : range > 0 ? range : s->progress.first_gap;
+}
+
+static bool wants_new_start(const Solver *s) {
+    return s->progress.may_start_again && !s->direct.low_rank;
+}
 
 static Action next_action(Solver *s, Outcome outcome) {
     const Active *active = &s->active;
@@ -53,15 +66,17 @@ static Action next_action(Solver *s, Outcome outcome) {
         return s->certificate.is_partial ? COMPLETE_CERTIFICATE : FINISH;
     case STUCK:
         return END_DESCENT;
-    case NEWTON_FAILED: /* If its earlier steps went far, the gradient may have drifted. */
+    case DIRECT_FAILED: /* If its earlier steps went far, the gradient may have drifted. */
         return active->gap < progress->start_gap / 2 ? END_DESCENT : SMO_ROUND;
     case MOVED:
         if (out_of_steps(s->budget) || s->budget->out_of_time)
             return END_DESCENT;
-        if (!s->strategy.uses_newton &&
-            proximal_pays(&s->proximal, active, s->budget, s->strategy.precision,
-                          final_goal(&s->stop, &s->certificate), progress->first_gap))
-            return SWITCH_TO_NEWTON;
+        if (!s->strategy.steps_directly &&
+            direct_pays(&s->direct, active, s->budget, s->strategy.precision,
+                        final_goal(&s->stop, &s->certificate), gap_scale(s)))
+            return wants_new_start(s) ? START_AGAIN : SWITCH_TO_DIRECT;
+        if (s->strategy.steps_directly && wants_new_start(s))
+            return START_AGAIN;
         if (progress->idle_rounds == progress->patience)
             return END_DESCENT;
         break;
@@ -72,7 +87,7 @@ static Action next_action(Solver *s, Outcome outcome) {
     if (!(active->gap > progress->goal) ||
         (progress->origin != FROM_CERTIFICATE && sign_seems_proven(&s->stop, active)))
         return END_DESCENT;
-    return s->strategy.uses_newton ? PROXIMAL_STEP : SMO_ROUND;
+    return s->strategy.steps_directly ? DIRECT_STEP : SMO_ROUND;
 }
 
 /* ---- The actions ---- */
@@ -104,7 +119,7 @@ static Outcome begin_descent(Solver *s, Origin origin, double gap) {
     }
     if (origin == FROM_ESTIMATE) /* no proof can build on it */
         gradient_reset(&s->certificate.gradient, NULL);
-    s->proximal.ridge = 0;
+    direct_begin_descent(&s->direct, &s->active, s->strategy.steps_directly);
     s->progress.origin = origin;
     s->progress.start_gap = gap;
     s->progress.lowest_gap = s->active.gap;
@@ -130,31 +145,43 @@ static Outcome moved(Solver *s) {
     /* The gap falls about geometrically, so progress is measured in its logarithm. */
     const double fallen = log(progress->first_gap / max_real(gap, 2 * s->stop.tol));
     show_progress(s->budget, fallen / log(progress->first_gap / s->stop.tol));
+    progress->may_start_again &= gap > FAR_SHARE * s->dual.target_range;
     const bool is_lower = gap < (1 - LEAST_FALL) * progress->lowest_gap;
     progress->idle_rounds = is_lower ? 0 : progress->idle_rounds + 1;
     progress->lowest_gap = is_lower ? gap : progress->lowest_gap;
     return MOVED;
 }
 
-static Outcome take_proximal_step(Solver *s) {
-    const NewtonStatus status = proximal_step(&s->proximal, &s->active, &s->dual, s->budget,
-                                              s->strategy.precision, s->progress.goal);
+static Outcome take_direct_step(Solver *s) {
+    const StepStatus status = direct_step(&s->direct, &s->active, &s->dual, s->budget,
+                                          s->strategy.precision, s->progress.goal);
     end_stage(s->budget, FSVM_DIRECT);
-    if (status == NEWTON_CONVERGED)
+    if (status == STEP_GAINED)
         return coefficients_are_huge(&s->stop) ? STUCK : moved(s);
-    s->strategy.uses_newton = false;
-    s->strategy.newton_stalls += status == NEWTON_STALLED;
-    return NEWTON_FAILED;
+    s->strategy.steps_directly = false;
+    s->strategy.direct_stalls += status == STEP_STALLED;
+    return DIRECT_FAILED;
 }
 
-/* Newton's steps need a gradient without drift. After samples, their cost was found for the few
+/* Direct steps need a gradient without drift. After samples, their cost was found for the few
  * active variables only, so SMO goes on, and the costs are compared again on all of them. */
-static Outcome switch_to_newton(Solver *s) {
+static Outcome switch_to_direct(Solver *s) {
     certify(s, UNTIL_REFUTED);
-    if (s->progress.origin == FROM_SAMPLES)
-        s->proximal.compared_gap = s->certificate.gap;
-    else
-        s->strategy.uses_newton = true;
+    s->strategy.steps_directly = s->progress.origin != FROM_SAMPLES;
+    return CERTIFIED;
+}
+
+static Outcome start_again(Solver *s) {
+    const double factor = smaller_c_factor(&s->dual);
+    s->progress.may_start_again = false;
+    if (factor == 1)
+        return switch_to_direct(s);
+    s->strategy.steps_directly = s->direct.pivoting.takes_all_free =
+        start_from_smaller_c(&s->smo, &s->active, &s->dual, s->budget, s->direct.shrinks, factor);
+    s->budget->out_of_time = lacks_time(s->budget, 0);
+    s->strategy.precision = in_float64(&s->dual, s->strategy.precision);
+    s->progress.plain_gap = 0;
+    certify(s, IN_FULL);
     return CERTIFIED;
 }
 
@@ -178,10 +205,12 @@ static Outcome perform(Solver *s, Action action) {
         return smo_round(&s->smo, &s->active, &s->dual, s->budget, &s->strategy, s->progress.goal)
                    ? moved(s)
                    : STUCK;
-    case PROXIMAL_STEP:
-        return take_proximal_step(s);
-    case SWITCH_TO_NEWTON:
-        return switch_to_newton(s);
+    case DIRECT_STEP:
+        return take_direct_step(s);
+    case SWITCH_TO_DIRECT:
+        return switch_to_direct(s);
+    case START_AGAIN:
+        return start_again(s);
     case END_DESCENT:
         return end_descent(s);
     default: /* COMPLETE_CERTIFICATE */
@@ -193,6 +222,7 @@ static Outcome perform(Solver *s, Action action) {
 static Outcome begin_solve(Solver *s, Start *start) {
     const double range = s->dual.target_range;
     s->strategy.precision = start->precision;
+    s->progress.may_start_again = range > 0 && !support_count(&s->dual);
     if (start->first_share < 1)
         s->progress.plain_gap = start_from_samples(&s->smo, &s->active, &s->dual, s->budget,
                                                    &s->strategy, start->first_share, s->stop.tol);
@@ -213,7 +243,6 @@ static Outcome begin_solve(Solver *s, Start *start) {
     const bool sampled = start->origin == FROM_SAMPLES;
     const double gap = sampled ? s->active.gap : s->certificate.gap;
     const double start_gap = sampled && range > 0 ? min_real(range, gap) : gap;
-    s->proximal.compared_gap = gap;
     s->strategy.best_gap = start_gap;
     s->strategy.best_objective = sampled ? -INFINITY : s->certificate.objective;
     s->progress.first_gap = max_real(start_gap, range);
@@ -250,7 +279,7 @@ static void lay_out(Solver *s, Arena *arena, Reader *kernel, const fsvm_problem 
 /* False if it started from samples, and ran out of steps before they gave a model. */
 static bool attempt(Reader *kernel, const fsvm_problem *problem, bool shrinks, bool may_sample,
                     Budget *budget, fsvm_certificate *record) {
-    Solver s = {.budget = budget, .strategy.shrinks = shrinks, .proximal.shrinks = shrinks};
+    Solver s = {.budget = budget, .strategy.shrinks = shrinks, .direct.shrinks = shrinks};
     Arena arena = {0};
     lay_out(&s, &arena, kernel, problem);
     arena = (Arena){.memory = team_scratch(kernel->worker, SCRATCH_SOLVE, arena.used)};
@@ -272,7 +301,7 @@ static bool attempt(Reader *kernel, const fsvm_problem *problem, bool shrinks, b
     if (!wasted && !team_stopped(kernel->worker))
         report(&s, problem, record);
 
-    proximal_free(&s.proximal);
+    direct_free(&s.direct);
     return !wasted;
 }
 

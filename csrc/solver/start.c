@@ -13,9 +13,7 @@ static bool rounds_too_much(const Dual *dual, const Precision *precision, double
     return noise * model->largest_size > COLD_NOISE * scale;
 }
 
-/* The cheapest in which one variable at its bound adds at most this share of the largest target
- * to the noise in a gradient. */
-static const Precision *first_precision(const Dual *dual, double most_noise) {
+const Precision *first_precision(const Dual *dual, double most_noise) {
     const ErrorModel *model = dual->errors;
     double bound = 0, scale = 0;
     for (int32_t i = 0; i < dual->size; i++) {
@@ -36,7 +34,7 @@ static const Precision *first_precision(const Dual *dual, double most_noise) {
 }
 
 /* By Kish's effective size, as a sample may miss the few rows that have most of the weight. */
-static double first_share(const Dual *dual) {
+double first_share(const Dual *dual) {
     double sum = 0, squares = 0, share = 1;
     for (int32_t i = 0; i < dual->size; i++) {
         sum += dual->upper[i] - dual->lower[i];

@@ -17,3 +17,8 @@ Start prepare_start(Dual *dual, FullGradient *gradient, const fsvm_problem *prob
                     const Stopping *stop, bool may_sample);
 /* Whether a start is worse than 0, and too large to certify. */
 bool is_harmful_start(const Dual *dual, const Certificate *certificate, double tol);
+/* Of the steps: the cheapest in which one variable at its bound adds at most this share of the
+ * largest target to the noise in a gradient. */
+const Precision *first_precision(const Dual *dual, double most_noise);
+/* Of the variables, in the first sample; 1 for no samples. */
+double first_share(const Dual *dual);

@@ -45,6 +45,10 @@ void follow_margin(Stopping *stop, const double multipliers[PARTS], double gap) 
         stop->tol = stop->asked_tol * max_real(margin_of(multipliers), least);
 }
 
+double margin_band(const Stopping *stop) {
+    return is_relative(stop) && has_two_parts(stop->dual) ? 2 * stop->tol / stop->asked_tol : 0;
+}
+
 static bool margin_is_zero(const Stopping *stop, const double multipliers[PARTS], double gap,
                            double gradient_error) {
     const double zero = ZERO_MARGIN_ERRORS * gradient_error + LEAST_MARGIN;
@@ -103,7 +107,7 @@ double descent_goal(Stopping *stop, const Active *active, const Certificate *las
              margin_is_zero(stop, multipliers, active->gap, last->gradient_error)))
             return INFINITY;
     }
-    if (!strategy->uses_newton)
+    if (!strategy->steps_directly)
         return max_real(final_goal(stop, last), strategy->precision->reach * start_gap);
     const double error = max_real(likely_error(stop, last), gradient_noise(stop->dual));
     return max_real(GOAL_SHARE * attainable_gap(stop->tol, error),
@@ -118,7 +122,7 @@ bool coefficients_are_huge(const Stopping *stop) {
 }
 
 /* A caller's kernel values may have been rounded to float32. Where that explains a negative |w|^2,
- * the margin is mostly that rounding. Newton's steps cannot help, and SMO may need billions. A
+ * the margin is mostly that rounding. Direct steps cannot help, and SMO may need billions. A
  * problem with a C can still give a good model, so it goes on unless an estimate will do. */
 static bool only_fits_rounding(const Stopping *stop, const Certificate *c,
                                const Precision *precision) {
@@ -142,9 +146,9 @@ static fsvm_cause precision_limit(const Stopping *stop, const Certificate *c,
         return FSVM_NO_PROGRESS;
     if (only_fits_rounding(stop, c, strategy->precision))
         return FSVM_ROUNDED_KERNEL;
-    if (strategy->uses_newton && coefficients_are_huge(stop))
+    if (strategy->steps_directly && coefficients_are_huge(stop))
         return FSVM_HUGE_COEFFICIENTS;
-    if (strategy->newton_stalls >= MOST_NEWTON_STALLS && c->gap <= STALL_ERRORS * error)
+    if (strategy->direct_stalls >= MOST_DIRECT_STALLS && c->gap <= STALL_ERRORS * error)
         return FSVM_NEWTON_STALLED;
     return FSVM_NO_CAUSE;
 }

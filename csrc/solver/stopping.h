@@ -29,13 +29,16 @@ Request certificate_request(const Stopping *stop, const Active *active, const Pr
 /* Brings a relative tol up to date. */
 void follow_margin(Stopping *stop, const double multipliers[PARTS], double gap);
 
+/* Twice the margin that a relative tol has followed, or else 0. */
+double margin_band(const Stopping *stop);
+
 /* The gap at which the steps of the last descent will stop. */
 double final_goal(const Stopping *stop, const Certificate *last);
 /* That of this descent, or infinity where none is worth reaching. It follows the margin first. */
 double descent_goal(Stopping *stop, const Active *active, const Certificate *last,
                     const Strategy *strategy, double start_gap);
 bool sign_seems_proven(const Stopping *stop, const Active *active);
-/* Newton's steps can make beta, and so its rounding, many times larger within one descent. */
+/* Direct steps can make beta, and so its rounding, many times larger within one descent. */
 bool coefficients_are_huge(const Stopping *stop);
 
 Verdict judge(const Stopping *stop, const Certificate *certificate, const Strategy *strategy,

@@ -23,7 +23,7 @@ void revise_strategy(Strategy *strategy, const Certificate *certificate, const A
     strategy->best_objective = max_real(strategy->best_objective, certificate->objective);
     if (closer) {
         strategy->best_gap = certificate->gap;
-        strategy->setbacks = strategy->newton_stalls = 0;
+        strategy->setbacks = strategy->direct_stalls = 0;
     }
     if (!drifted && (gained || closer))
         return;

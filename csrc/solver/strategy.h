@@ -9,11 +9,11 @@
 typedef struct {
     const Precision *precision; /* of SMO's steps */
     bool shrinks;               /* in rounds of SMO */
-    bool uses_newton;
+    bool steps_directly;
     double best_gap, best_objective;
-    /* Since the gap last fell: descents that failed with no remedy left, and proximal steps that
+    /* Since the gap last fell: descents that failed with no remedy left, and direct steps that
      * rounding kept from ending. */
-    int setbacks, newton_stalls;
+    int setbacks, direct_stalls;
 } Strategy;
 
 /* Judges a descent by its certificate. After a setback, it stops shrinking if that was to blame, or

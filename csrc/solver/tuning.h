@@ -1,4 +1,4 @@
-/* The solver's tuning constants. Those of the samples, the working set and the Newton phase were
+/* The solver's tuning constants. Those of the samples, the working set and direct steps were
  * chosen on real and generated data, where a factor of 1.5 in any one hardly changes the time. */
 #pragma once
 
@@ -23,8 +23,8 @@ static const double MOST_ACTIVE_SHARE = 0.75; /* with more active, samples save 
 static const double MOST_SURPRISE = 2; /* times the expected bounded ones; more is an error */
 static const double PASSES_AFTER_SAMPLES = 1.5; /* the least time that the rest of a solve takes */
 static const double MOST_OVERRUN = 1;           /* of a time limit, to correct the predictions */
-enum { SAMPLE_STEPS_PER_VARIABLE = 20 }; /* more show that SMO crawls, and Newton is needed */
-enum { BISECTIONS = 20 };                /* find a multiplier to a millionth of its range */
+enum { SAMPLE_STEPS_PER_VARIABLE = 20 };        /* more show that SMO crawls, and must give way */
+enum { BISECTIONS = 20 };                       /* find a multiplier to a millionth of its range */
 
 /* ---- SMO ---- */
 enum { SMALLEST_SET = 16, LARGEST_SET = 1024 }; /* a larger block would leave the caches */
@@ -49,27 +49,63 @@ static const double LEAST_FALL = 1e-6; /* of a gap; rounding alone can lower a c
 /* Idle rounds before a certificate: these, and enough to give each variable so many turns. */
 enum { FIRST_PATIENCE = 256, PATIENT_SWEEPS = 4 };
 
-/* ---- The Newton phase ---- */
-/* Times SMO's cycles so far: when the costs are next compared, and when after a failure. */
-static const double COMPARE_AGAIN = 1.4, RETRY_NEWTON = 2;
-/* Likewise the most that Newton may be expected to take, and may take. These bound a bad choice. */
-static const double NEWTON_EXPECTED_COST = 2, NEWTON_MOST_COST = 8;
+/* ---- Direct steps ---- */
+/* Times SMO's cycles so far: when the costs are next compared, after a certificate, and after a
+ * failure. */
+static const double COMPARE_AGAIN = 1.4, COMPARE_IN_DESCENT = 1.1, RETRY_DIRECT = 2;
+/* Likewise the most that proximal steps may be expected to take, and that one may take. */
+static const double EXPECTED_COST = 2, MOST_COST = 8;
+/* After so many steps for each support vector, SMO is expected to take as long again. */
+static const double CRAWLING_STEPS = 3;
+/* Where the rank is low, pivoting can take so many times its estimate. */
+static const double PIVOTING_DOUBT = 4;
+static const double FAR_SHARE =
+    0.25; /* of the first gap; above it, the free variables mean little */
+/* For shrinking, in gaps. It gets more careful with each further descent. */
+static const double FIRST_ROOM = 1, ROOM_GROWTH = 10;
+static const double FREE_PER_RANK = 2; /* with fewer free variables, pivoting is the quicker */
+
+/* ---- The start from a smaller C ---- */
+static const double EASY_STEPS = 8;         /* that take a variable to its bound, at the first C */
+static const double STAGE_GROWTH = 4;       /* of C; a power of two */
+static const double STAGE_GAP_SHARE = 0.25; /* of the targets' range; few variables lie within it */
+static const double QUICK_STEPS = 4; /* for each support vector; after more, a stage is the last */
+
+/* ---- Proximal steps ---- */
 /* Expect so many iterations, and so many more for each tenfold by which the gap is above
  * 10^-LAST_DECADE of the first gap, up to three of them. */
 static const double FEWEST_ITERATIONS = 10, ITERATIONS_PER_DECADE = 10, LAST_DECADE = 4;
 /* Of the natural ridge. Much smaller ones take many short steps, and larger ones large systems. */
 static const double FIRST_RIDGE = 0.2, LATER_RIDGE = 0.5;
 static const double LEAST_RIDGE_FALL = 4, MOST_RIDGE_FALL = 128; /* keep each step a good start */
-static const double ROOM_GROWTH = 10; /* shrinking gets more careful with each further descent */
 static const double PROXIMAL_GAP_SHARE = 0.1; /* a step's tolerance, as the next will correct it */
 static const double FIXED_TOLERANCE = 5;      /* times that, as fixed variables cannot adjust */
 static const double SHORT_STEP = 0.1;  /* times that; a line search would see only rounding */
 static const double FLAT_SLOPE = 1e-3; /* of the first slope, where a line search may end */
 static const double LINE_GROWTH = 4;   /* of its step, until it has a bracket */
-static const double NEGLIGIBLE_RESIDUAL = 1e-3;    /* of the ridge's terms; not worth refining */
-static const double SNAP_SHARE = 64 * DBL_EPSILON; /* of the largest move: what a solve rounds */
-static const double NEWTON_SUM_ROUNDING = 1e-12;   /* more, and fixing variables has lost a sum */
+static const double NEGLIGIBLE_RESIDUAL = 1e-3;  /* of the ridge's terms; not worth refining */
+static const double NEWTON_SUM_ROUNDING = 1e-12; /* more, and a step has lost a sum */
+enum { FEWEST_PROBED = 512 };                    /* rows that show the rank */
 enum { MOST_LINE_TRIES = 60, MOST_FIXINGS = 12, MOST_ITERATIONS = 400 }; /* far above the usual */
+
+/* ---- Pivoting ---- */
+/* Expect so many steps, and the work of so many factors, and so many more far from the end. */
+static const double FEWEST_PIVOTINGS = 4, MORE_PIVOTINGS = 30;
+static const double FEWEST_FACTORINGS = 2, MORE_FACTORINGS = 7;
+static const double PASSING_SHARE =
+    0.4; /* of SMO's free variables there, which will not stay free */
+/* With these the memory stays below 270 MB. They are fixed, so no result depends on the machine. */
+enum { LARGEST_BASIS = 7200, MOST_LEAVING = 768, MOST_APPENDED = 480 };
+/* More at once save products with the kernel, but more of them leave again at once. */
+static const double ENTERING_SHARE = 0.2; /* of the basis */
+enum { FEWEST_ENTERING = 96, MOST_ENTERING = 384 };
+static const double RIDGE_SHARE = 0.1;       /* so that the ridge holds back little of any move */
+static const double LEAST_GOAL_SHARE = 1e-6; /* of the gap; a smaller ridge only loses digits */
+static const double STALE_RIDGE = 30;        /* times the wanted one is worth a new factor */
+/* The jitter starts at the size of rounding. A matrix that needs the most is indefinite. */
+static const double LEAST_JITTER = 64 * DBL_EPSILON, MOST_JITTER = 1e-9, JITTER_GROWTH = 16;
+static const double CONSTANT_SHIFT = 16; /* of an indefinite kernel, times its largest value */
+static const double SNAP_SHARE = 64 * DBL_EPSILON; /* of the largest move: what a solve rounds */
 
 /* ---- The certificate ---- */
 /* Of tol: usual noise above the first, or a proven error above the second, calls for more care. */
@@ -96,7 +132,7 @@ static const double ZERO_MARGIN_ERRORS = 100, ZERO_W_NOISES = 10;
 static const double HARMFUL_NOISE = 0.02; /* of the targets' range; a larger beta only does harm */
 static const double STALL_ERRORS = 1e4;   /* a gap within so many errors can explain a stall */
 static const double GRACE_CERTIFICATES = 30; /* the work allowed to a solve that fits rounding */
-enum { MOST_SETBACKS = 4, MOST_NEWTON_STALLS = 2 }; /* fewer may be chance */
+enum { MOST_SETBACKS = 4, MOST_DIRECT_STALLS = 2 }; /* fewer may be chance */
 /* The duality gaps that a held-out row's step must gain: to be worth a certificate, and for a proof
  * with room for its own rounding, as its curvature has. */
 static const double PROMISING_GAIN = 1.2, PROVING_GAIN = 1.01, CURVATURE_ROUNDING = 1e-12;

@@ -1,32 +1,81 @@
 /* Medoids and linear systems, against the plain matrix. */
-#include "algebra/system.h"
+#include "algebra/low_rank.h"
 #include "plain.h"
 
-static int low_rank_systems;
+static const double RIDGE = 1e-3;
 
-/* Both factorisations, on sizes that end inside a panel, against the plain product. */
-static void check_systems(Worker *worker, void *context) {
-    Reader reader = reader_open(worker, context, (RowList){0});
-    System system = {.reader = &reader};
-    const double ridge = 1e-3;
-    for (int count = 1; count <= ROWS && !reader.traits->indefinite; count = 4 * count + 15) {
-        double x[ROWS], worst = 0;
-        for (int i = 0; i < count; i++)
-            x[i] = sin(i + 1);
-        if (!system_factor(&system, reader.traits->errors.float64, (RowList){rows, count}, ridge,
-                           INFINITY))
-            abort();
-        system_solve(&system, x);
-        for (int i = 0; i < count; i++) {
-            double product = ridge * x[i];
-            for (int j = 0; j < count; j++)
-                product += K[i][j] * x[j];
-            worst = fmax(worst, fabs(product - sin(i + 1)));
-        }
-        expect(worst < 1e-8, "a linear system is solved");
-        low_rank_systems += system.low_rank;
+/* Whether x solves the system of the listed rows, whose right side is the sines. */
+static bool solves(const int32_t *listed, int count, const double *x) {
+    double worst = 0;
+    for (int i = 0; i < count; i++) {
+        double product = RIDGE * x[i];
+        for (int j = 0; j < count; j++)
+            product += K[listed[i]][listed[j]] * x[j];
+        worst = fmax(worst, fabs(product - sin(i + 1)));
     }
-    system_free(&system);
+    return worst < 1e-8;
+}
+
+/* The features may miss a hundredth of the ridge, which refinement makes up for. */
+static void check_low_rank(Worker *worker, void *context) {
+    Reader reader = reader_open(worker, context, (RowList){0});
+    LowRank system = {.reader = &reader};
+    for (int count = 1; count <= ROWS / 4 && !reader.traits->indefinite; count = 4 * count + 15) {
+        double x[ROWS] = {0}, residuals[ROWS];
+        if (!low_rank_find(&system, reader.traits->errors.float64, (RowList){rows, count}, RIDGE,
+                           INFINITY) ||
+            !low_rank_factor(&system))
+            abort();
+        for (int turn = 0; turn < 5; turn++) {
+            for (int i = 0; i < count; i++) {
+                residuals[i] = sin(i + 1) - RIDGE * x[i];
+                for (int j = 0; j < count; j++)
+                    residuals[i] -= K[i][j] * x[j];
+            }
+            low_rank_solve(&system, residuals);
+            for (int i = 0; i < count; i++)
+                x[i] += residuals[i];
+        }
+        expect(solves(rows, count, x), "a system of low rank is solved");
+    }
+    low_rank_free(&system);
+}
+
+/* A factor gains rows, loses ever more of them, and gains them again at its end. */
+static void check_factor(Worker *worker, void *context) {
+    enum { MOST = 2 * 8 * BAND + 17 }; /* into the third block of a solve */
+    static double matrix[MOST * MOST];
+    static Line work[(MOST / BAND + 6) * (MOST + BAND)];
+    Line *bands[MOST / BAND + 1];
+    Factor factor = {worker, .bands = bands};
+    int32_t listed[MOST], removed[MOST];
+    memcpy(listed, rows, sizeof listed);
+    for (int every = 162;
+         every > 1 && !reader_open(worker, context, (RowList){0}).traits->indefinite; every /= 9) {
+        for (int i = factor.size; i < MOST; i++)
+            for (int j = 0; j < MOST; j++)
+                matrix[(i - factor.size) * MOST + j] = K[listed[i]][listed[j]] + RIDGE * (i == j);
+        double x[MOST + BAND] = {0};
+        memset(work, 0, sizeof work);
+        for (int i = 0; i < MOST; i++)
+            work[i][1] = sin(i + 1);
+        if (!factor_append(&factor, matrix, MOST - factor.size) ||
+            !solve_forward(&factor, &(Sides){work, 0}, 1))
+            abort();
+        for (int i = 0; i < MOST; i++)
+            x[i] = work[i][1];
+        expect(solve_backward(&factor, x) && solves(listed, MOST, x), "a changed factor solves");
+        int32_t count = 0, moved[MOST];
+        for (int i = 0; i < MOST; i++)
+            if (i % (every / 3 + 2) == 1)
+                moved[count] = listed[i], removed[count++] = i;
+            else
+                listed[i - count] = listed[i];
+        memcpy(listed + MOST - count, moved, (size_t)count * sizeof *moved);
+        if (!factor_remove(&factor, (RowList){removed, count}, work))
+            abort();
+    }
+    factor_free(&factor);
 }
 
 static void check_medoids(const fsvm_call *call, fsvm_gram *gram) {
@@ -54,12 +103,9 @@ static void check_each(int isa, const fsvm_kernel *kernel, const fsvm_matrix *ma
     const fsvm_call call = {.isa = isa, .threads = 3};
     fsvm_gram *gram = make_gram(&call, kernel, matrix, 200000);
     check_medoids(&call, gram);
-    MUST(team_call(&call, check_systems, gram));
+    MUST(team_call(&call, check_low_rank, gram));
+    MUST(team_call(&call, check_factor, gram));
     fsvm_gram_destroy(gram);
 }
 
-void check_machines(void) {
-    each_problem(check_each);
-    describe("all kernels");
-    expect(low_rank_systems > 0, "some systems have low rank");
-}
+void check_machines(void) { each_problem(check_each); }

@@ -97,15 +97,3 @@ Operand *operand_for_queries(Worker *worker, const Program *program, const Preci
                              Rows rows, const double *diagonals) {
     return create(worker, program, precision, rows, diagonals, false);
 }
-
-const Operand *operand_plain(PlainOperand *storage, PackedRows rows, double cycles) {
-    *storage = (PlainOperand){
-        .operand = {&storage->program, &storage->precision, .parts = &storage->part,
-                    .panel_lanes = PANEL_LANES},
-        .program = {&storage->step, 1, 1, cycles / FLOAT64_COST},
-        .precision = {&FLOAT64, &FLOAT64, .cost = FLOAT64_COST},
-        .step.given = {.operation = FSVM_PRODUCT, .first = -1, .second = -1},
-        .part = {BY_PRODUCTS, &storage->step.given, rows},
-    };
-    return &storage->operand;
-}

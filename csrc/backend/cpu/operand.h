@@ -24,18 +24,6 @@ Operand *operand_create(Worker *worker, const Program *program, const Precision 
 Operand *operand_for_queries(Worker *worker, const Program *program, const Precision *precision,
                              Rows rows, const double *diagonals);
 
-/* Plain products of the rows of a dense float64 matrix, which is read in place. */
-typedef struct {
-    Operand operand;
-    Precision precision;
-    Program program;
-    Step step;
-    PackedStep part;
-} PlainOperand;
-
-/* The rows' offsets must be 0. */
-const Operand *operand_plain(PlainOperand *storage, PackedRows rows, double cycles);
-
 static inline const LayoutRoutines *layout_routines(const Routines *routines,
                                                     const PackedRows *rows) {
     return rows->rare || rows->dense ? &routines->split

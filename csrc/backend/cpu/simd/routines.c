@@ -1,4 +1,5 @@
 /* The one SIMD source: the build compiles it for each instruction set and each precision. */
+#include "backend/cpu/simd/bands.h"
 #include "backend/cpu/simd/compensated.h"
 #include "backend/cpu/simd/dense.h"
 #include "backend/cpu/simd/join.h"
@@ -33,6 +34,7 @@ const Routines TABLE = {
     .integers = {.pack = pack_integers, .products = integer_products},
 #else
     .strings = {.pack = pack_strings, .products = string_products},
+    .bands = {subtract_products, subtract_lines, subtract_dots, subtract_multiples},
     .add_multiple = add_multiple,
     .add_values = add_values,
     .scan = scan,

@@ -76,6 +76,24 @@ typedef struct {
                 double *out); /* out[i] += row i . w */
 } LayoutRoutines;
 
+/* A Cholesky factor lies in bands of so many rows, with a line for each column. */
+enum { BAND = 24 };
+typedef double Line[BAND];
+
+/* In each, k runs up to `depth`, and the k-th factor of a vector is factors[k * stride]. */
+typedef struct {
+    /* out[c] -= the sum of factors[k][c] * lines[k], for BAND lines of `out` */
+    void (*subtract_products)(Line *out, Line *factors, Line *lines, int32_t depth);
+    /* out = (out - the sum of the k-th factor * lines[k]) * scale */
+    void (*subtract_lines)(double *out, Line *lines, int32_t depth, const double *factors,
+                           int stride, double scale);
+    /* out[k] -= lines[k] . line, for a depth of whole bands */
+    void (*subtract_dots)(double *out, Line *lines, int32_t depth, const double *line);
+    /* out[k] -= the k-th factor * line */
+    void (*subtract_multiples)(Line *out, int32_t depth, const double *factors, int stride,
+                               const double *line);
+} BandRoutines;
+
 /* A subproblem's `block`. */
 typedef struct {
     int64_t stride; /* at least its rows, rounded up to PANEL_LANES */
@@ -124,6 +142,7 @@ typedef struct {
     void (*add_multiple)(double coefficient, const double *values, const int32_t *places,
                          int64_t count, double *sums, double *carries);
     void (*add_values)(const double *values, int64_t count, double *sums, double *carries);
+    BandRoutines bands;               /* only in float64 */
     BaseRoutine compensated_products; /* only in float64; of dense or sparse rows */
     /* A bit for each lane where row[lane] + shift is not below limits[lane]. */
     uint64_t (*at_least)(const void *row, double shift, int lanes, const void *limits);

@@ -1,0 +1,16 @@
+/* A start for direct steps, from the solution at a smaller C.
+ *
+ * A direct step moves few variables from one bound to the other, and SMO does that quickly only
+ * where C is small. But which variables lie on a bound changes little with C. A larger target has
+ * the effect of a smaller C, and leaves the constraints as they are. */
+#pragma once
+
+#include "solver/smo.h"
+
+/* By which C is too large for SMO; or 1. */
+double smaller_c_factor(const Dual *dual);
+/* Follows C upwards from that much less for as long as SMO is quick, and leaves the solution as
+ * beta. False, with beta as it was, if the budget runs out. The active set is of no use after it.
+ */
+bool start_from_smaller_c(Smo *smo, Active *active, Dual *dual, Budget *budget, bool shrinks,
+                          double factor);

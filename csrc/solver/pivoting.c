@@ -1,0 +1,187 @@
+#include "solver/pivoting.h"
+
+static void lay_out(Pivoting *p, Arena *arena, const Dual *dual) {
+    basis_lay_out(&p->basis, arena, dual);
+    const int32_t most = p->basis.capacity;
+    quadratic_lay_out(&p->quadratic, arena, &p->basis.factor, most, MOST_LEAVING);
+    TAKE(p->terms.rows, most), TAKE(p->terms.coefficients, most);
+    TAKE(p->keys, 2 * MOST_ENTERING + 2);
+}
+
+static bool allocate(Pivoting *p, const Dual *dual) {
+    Arena arena = {0};
+    lay_out(p, &arena, dual);
+    arena = (Arena){.memory = p->memory = team_allocate(dual->kernel->worker, 1, arena.used)};
+    lay_out(p, &arena, dual);
+    return p->memory;
+}
+
+void pivoting_free(Pivoting *p) {
+    basis_free(&p->basis);
+    quadratic_free(&p->quadratic);
+    memory_free(p->memory);
+}
+
+/* Far from the end, the basis turns over several times, and every step meets most of the rows. */
+double pivoting_cycles(const Active *active, double distance) {
+    const Dual *dual = active->dual;
+    const double far = sqrt(distance), free = active->free_count * (1 - PASSING_SHARE * far);
+    const double size = min_real(free, LARGEST_BASIS) + FEWEST_ENTERING;
+    const double steps = FEWEST_PIVOTINGS + far * (MORE_PIVOTINGS + support_count(dual) / size);
+    const double rows = active_count(active) + far * (dual->size - active_count(active));
+    const double factoring = MULTIPLY_ADD_CYCLES * size * size * size / 6;
+    return (factoring * (FEWEST_FACTORINGS + far * MORE_FACTORINGS) +
+            steps * (PIVOTING_CYCLES + ACTIVE_VARIABLE_CYCLES * rows +
+                     product_cycles(dual->traits, dual->errors->float64, size, rows))) *
+           max_real(free / LARGEST_BASIS, 1);
+}
+
+/* ---- A step ---- */
+
+static int part_of(const Active *active, int32_t place) { return place >= active->starts[1]; }
+
+/* The mean gradient of the part's basis, which a step has left level. */
+static double basis_multiplier(const Basis *basis, const Active *active, int part) {
+    double sum = 0;
+    int32_t count = 0;
+    for (int32_t k = 0; k < basis->count; k++)
+        if (part_of(active, basis->places[k]) == part)
+            sum += active->gradient[basis->places[k]], count++;
+    return multiplier_of(sum, count, active->extremes[part]);
+}
+
+static void add_violators(Pivoting *p, const Active *active, int part, double multiplier,
+                          int32_t each_side, double least) {
+    Ranking sides[] = {{.keys = p->keys, .want = each_side},
+                       {.keys = p->keys + 2 * each_side + 1, .want = each_side}};
+    const double per_gap = 1 / active->gap;
+    for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++) {
+        const double reduced = active->gradient[at] - multiplier;
+        const bool can_move = active->flags[at] & (reduced > 0 ? CAN_GROW : CAN_SHRINK);
+        if (can_move && fabs(reduced) > least && p->basis.positions[active->variables[at]] < 0)
+            offer(&sides[reduced > 0], key_of((float)(fabs(reduced) * per_gap), at), true);
+    }
+    for (int side = 0; side < 2; side++) {
+        keep_highest(&sides[side]);
+        for (int32_t k = 0; k < sides[side].count; k++)
+            basis_add(&p->basis, active, (int32_t)((uint32_t)sides[side].keys[k] * UNSCRAMBLE));
+    }
+}
+
+/* At this ridge, a gradient the size of the goal can still move a variable across its range. */
+static void choose_ridge(Basis *basis, const Active *active, const Precision *precision,
+                         double goal) {
+    const Dual *dual = active->dual;
+    double range = 0;
+    for (int32_t k = 0; k < basis->count; k++)
+        range =
+            max_real(range, dual->upper[basis->variables[k]] - dual->lower[basis->variables[k]]);
+    const double ridge = RIDGE_SHARE * max_real(goal, LEAST_GOAL_SHARE * active->gap) / range;
+    if (precision != basis->precision || ridge * STALE_RIDGE < basis->ridge) {
+        basis->precision = precision;
+        basis->ridge = ridge;
+        basis_forget_factor(basis);
+    }
+}
+
+/* The sums are that of all, and that of the second part. One for each part would be ill-conditioned
+ * where two variables share a row. Each also makes up for what rounding has moved it. */
+static void state_problem(Pivoting *p, const Active *active, const double multipliers[PARTS]) {
+    const Dual *dual = active->dual;
+    Quadratic *q = &p->quadratic;
+    bool present[PARTS] = {false};
+    for (int32_t k = 0; k < p->basis.count; k++)
+        present[part_of(active, p->basis.places[k])] = true;
+    for (int32_t k = 0; k < p->basis.count; k++) {
+        const int32_t at = p->basis.places[k], i = p->basis.variables[k];
+        q->gradient[k] = active->gradient[at] - multipliers[part_of(active, at)];
+        q->lower[k] = dual->lower[i] - dual->beta[i];
+        q->upper[k] = dual->upper[i] - dual->beta[i];
+        q->members[k] = present[0] && part_of(active, at) ? 3 : 1;
+    }
+    const double missing[] = {present[0] ? missing_from_total(dual, 0) : 0,
+                              present[1] ? missing_from_total(dual, 1) : 0};
+    q->sums[0] = missing[0] + missing[1];
+    q->sums[1] = missing[1];
+}
+
+/* Moves beta, and lists that as terms. A value within rounding of a bound goes on it. */
+static void move_basis(Pivoting *p, Dual *dual) {
+    const double *x = p->quadratic.x;
+    double largest = 0;
+    for (int32_t k = 0; k < p->basis.count; k++)
+        largest = max_real(largest, fabs(x[k]));
+    p->terms.count = 0;
+    for (int32_t k = 0; k < p->basis.count; k++) {
+        const int32_t i = p->basis.variables[k];
+        const double before = dual->beta[i], after = before + x[k];
+        const double bound = bound_towards(dual, i, x[k]);
+        const double snap = SNAP_SHARE * (largest + fabs(before));
+        const double room = x[k] > 0 ? bound - after : after - bound;
+        dual->beta[i] = x[k] == 0 ? before : room <= snap ? bound : after;
+        add_term(&p->terms, p->basis.rows[k], before - dual->beta[i]);
+    }
+}
+
+static double gain_of(const Pivoting *p, const Active *active, const double multipliers[PARTS]) {
+    double gain = 0;
+    for (int32_t k = 0; k < p->basis.count; k++) {
+        const int32_t at = p->basis.places[k];
+        gain +=
+            p->quadratic.x[k] / 2 *
+            (p->quadratic.gradient[k] + active->gradient[at] - multipliers[part_of(active, at)]);
+    }
+    return gain;
+}
+
+StepStatus pivoting_step(Pivoting *p, Active *active, Dual *dual, const Precision *precision,
+                         double goal) {
+    Basis *basis = &p->basis;
+    Reader *kernel = dual->kernel;
+    const int parts = has_two_parts(dual) ? 2 : 1;
+    const double wanted = max_real(FEWEST_ENTERING, ENTERING_SHARE * basis->count);
+    const int32_t entering = (int32_t)min_real(wanted, MOST_ENTERING) / (p->overfull ? 4 : 1);
+    if (!p->memory && !allocate(p, dual))
+        return STEP_GAVE_UP;
+    active_gradient(active);
+    if (!basis_keep_free(basis, active,
+                         basis->capacity < dual->size ? basis->capacity - entering : dual->size))
+        return STEP_GAVE_UP;
+    for (int32_t at = 0; p->takes_all_free && at < active_count(active); at++)
+        if (active->flags[at] == FREE && basis->positions[active->variables[at]] < 0 &&
+            basis->count < basis->capacity - entering)
+            basis_add(basis, active, at);
+    p->takes_all_free = false;
+    const double multipliers[] = {basis_multiplier(basis, active, 0),
+                                  basis_multiplier(basis, active, 1)};
+    for (int part = 0; part < parts; part++)
+        add_violators(p, active, part, multipliers[part], entering / (2 * parts), goal / 4);
+    kernel->cycles += ACTIVE_VARIABLE_CYCLES * active_count(active);
+    if (!basis->count)
+        return STEP_STALLED;
+    choose_ridge(basis, active, precision, goal);
+    state_problem(p, active, multipliers);
+
+    QuadraticStatus status = QUADRATIC_FAILED;
+    while (status == QUADRATIC_FAILED) {
+        const bool definite = basis_complete(basis);
+        if (definite && basis_work(basis, quadratic_lines(&p->quadratic, basis->count)))
+            status = quadratic_solve(&p->quadratic, basis->work);
+        kernel->cycles += p->quadratic.cycles;
+        p->quadratic.cycles = 0;
+        if (status != QUADRATIC_FAILED)
+            break;
+        basis_forget_factor(basis);
+        if (team_stopped(kernel->worker) || (basis->jitter *= JITTER_GROWTH) > MOST_JITTER) {
+            basis->jitter = LEAST_JITTER;
+            return definite ? STEP_STALLED : STEP_GAVE_UP;
+        }
+    }
+    p->overfull = status == QUADRATIC_IMPROVED;
+    move_basis(p, dual);
+    add_product(kernel, basis->precision, &p->terms, active_rows(active), REUSE_AND_KEEP,
+                active->gradient);
+    const double gain = gain_of(p, active, multipliers);
+    active_refresh(active);
+    return gain > 0 || (p->overfull && entering >= FEWEST_ENTERING) ? STEP_GAINED : STEP_STALLED;
+}
