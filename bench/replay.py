@@ -15,7 +15,7 @@ import numpy as np
 
 from fastsvm._native import Trace
 
-MOST_EVENTS = 1 << 23
+MOST_EVENTS = 1 << 22
 # Seconds: for a thread to hear of a job, or of its end; for each turn at a job's counter or at the
 # list of jobs, which threads take one at a time; and to start and to join a thread.
 WAKE, TURN, START = 2e-6, 1e-7, 6e-5
@@ -31,25 +31,33 @@ class Job(NamedTuple):
 Work = list[float | Job | None]
 
 
-def record(call: Callable[[], Any]) -> Work:
-    events = np.empty((MOST_EVENTS, 3))
+def _trace(call: Callable[[], Any]) -> tuple[Any, Any]:
+    """The seconds before each event and after the last, and each event's pieces and cycles."""
+    events = np.full((MOST_EVENTS, 3), np.nan)  # written, so that no piece pays for its pages
     with Trace(events) as trace:
         start = monotonic()
         call()
         end = monotonic()
     if len(trace) > MOST_EVENTS:
         raise ValueError(f"The fit has {len(trace):,} events, and a trace holds {MOST_EVENTS:,}.")
-    return nest(events[: len(trace)].tolist(), start, end)
+    events = events[: len(trace)]
+    return np.diff(events[:, 0], prepend=start, append=end), events[:, 1:].copy()
 
 
-def nest(events: list[list[float]], start: float, end: float) -> Work:
-    """From the rows of a trace."""
+def record(call: Callable[[], Any], repeats: int = 3) -> Work:
+    """Each stretch takes its median time, as one stall in a piece would hold up every thread."""
+    seconds, events = zip(*(_trace(call) for _ in range(repeats)), strict=True)
+    if not all(np.array_equal(events[0], other) for other in events):
+        raise ValueError("The fit did different work when it was repeated.")
+    return nest(np.median(seconds, axis=0).tolist(), events[0].tolist())
+
+
+def nest(seconds: list[float], events: list[list[float]]) -> Work:
     whole: Work = []
-    work, last = whole, start
+    work = whole
     open_jobs: list[tuple[Job, float, Work]] = []
-    for seconds, pieces, cycles in events:
-        work.append(seconds - last)
-        last = seconds
+    for before, (pieces, cycles) in zip(seconds, events, strict=False):
+        work.append(before)
         if pieces < 0:
             work.append(None)
         elif pieces > 0:
@@ -63,7 +71,7 @@ def nest(events: list[list[float]], start: float, end: float) -> Work:
             if len(job.pieces) == pieces:
                 work = outer
                 open_jobs.pop()
-    return [*whole, end - last]
+    return [*whole, seconds[-1]]
 
 
 def serial_seconds(work: Work) -> float:

@@ -12,6 +12,7 @@ static const double POLL_SECONDS = 0.03; /* well inside the 0.2 s that Ctrl-C ma
 static const double SPIN_SECONDS = 2e-3; /* outlasts the serial part of a solver round */
 static const long NAP_NANOSECONDS = 10000000;
 static const double PROGRESS_UNIT = 1e15;
+enum { LARGE_SCRATCH = 1 << 20, SPARE_SCRATCH = 3 << 20 }; /* bytes */
 enum { TRIES_PER_YIELD = 1024 }; /* a lock held for longer has lost its thread's turn on a core */
 
 typedef struct Job {
@@ -164,7 +165,8 @@ int32_t *team_numbers(Worker *worker, int64_t count) {
 
 void *team_scratch(Worker *worker, Scratch use, size_t bytes) {
     if (!worker->scratch[use] || bytes > worker->scratch_bytes[use]) {
-        bytes += bytes / 4;
+        /* New pages are dear, and those that are never touched cost nothing. */
+        bytes += bytes / 4 + (bytes >= LARGE_SCRATCH ? SPARE_SCRATCH : 0);
         memory_free(worker->scratch[use]);
         worker->scratch[use] = team_allocate(worker, 1, bytes);
         worker->scratch_bytes[use] = bytes;

@@ -7,6 +7,7 @@
 /* Blocks do not fill the cache at first. They do once computing them has cost this share of K. */
 static const double BLOCKS_SHARE = 0.25;
 enum { STRIDE_PADDING = 16 }; /* keeps the rows of a block from sharing cache sets */
+enum { APPLIED_LANES = 2 * PANEL_LANES }; /* of a block, in one piece of work */
 
 static const Routines *routines_of(const Reader *reader, const Subproblem *set) {
     const NumberType *type = set->precision->accumulation;
@@ -74,14 +75,29 @@ int64_t cpu_smo(Reader *reader, const Subproblem *set, const SmoRun *run) {
     return steps;
 }
 
-void cpu_apply(Reader *reader, const Subproblem *set, const double *direction, double *out) {
-    const int32_t count = set->rows.count;
+typedef struct {
+    const Routines *routines;
+    const Subproblem *set;
+    const double *direction;
+    double *out;
+} Applying;
+
+static void apply_to_lanes(Worker *worker, void *context, int64_t index) {
+    (void)worker;
+    const Applying *job = context;
+    const int32_t count = job->set->rows.count, lane = (int32_t)index * APPLIED_LANES;
+    const int lanes = (int)round_up(min_int(APPLIED_LANES, count - lane), PANEL_LANES);
     for (int32_t first = 0; first < count; first += TILE_ROWS) {
         const int some = (int)min_int(TILE_ROWS, count - first);
         const void *rows[TILE_ROWS];
         for (int r = 0; r < some; r++)
-            rows[r] = row_of(set, first + r);
-        routines_of(reader, set)
-            ->accumulate(rows, direction + first, some, (int)round_up(count, PANEL_LANES), out);
+            rows[r] = row_of(job->set, first + r) + (size_t)lane * job->routines->real_size;
+        job->routines->accumulate(rows, job->direction + first, some, lanes, job->out + lane);
     }
+}
+
+void cpu_apply(Reader *reader, const Subproblem *set, const double *direction, double *out) {
+    const int32_t count = set->rows.count;
+    team_run(reader->worker, divide_up(count, APPLIED_LANES), KNOWN_CYCLES * count * count / 2,
+             apply_to_lanes, &(Applying){routines_of(reader, set), set, direction, out});
 }

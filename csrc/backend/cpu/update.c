@@ -7,7 +7,7 @@
  * each other. */
 enum { BUCKETS_PER_VARIABLE = 2, MOST_BUCKETS = 2048 };
 /* A set that is a smaller share of the variables saves less than it costs to list the others. */
-enum { MOST_VARIABLES_PER_KNOWN = 16 };
+enum { MOST_VARIABLES_PER_KNOWN = 8 };
 static const double SCANNED_VARIABLE_CYCLES = 2;
 
 static bool add_terms(Reader *reader, const Update *update, RowList rows, double *out) {
@@ -30,18 +30,16 @@ static bool add_terms_outside_set(Reader *reader, const Update *update) {
     if (!sums)
         return false;
     int32_t *rows = (int32_t *)(sums + others);
-    for (int32_t at = 0, k = 0; at < count; at++)
-        if (k < set.count && at == set.rows[k])
-            k++;
-        else
+    for (int32_t at = 0, k = 0; k <= set.count; k++, at++)
+        for (const int32_t end = k < set.count ? set.rows[k] : count; at < end; at++)
             rows[at - k] = update->rows[at], sums[at - k] = update->gradient[at];
     if (!add_terms(reader, update, (RowList){rows, others}, sums))
         return false;
-    for (int32_t at = 0, k = 0; at < count; at++)
-        if (k < set.count && at == set.rows[k])
-            update->gradient[at] = update->set_gradient[k++];
-        else
+    for (int32_t at = 0, k = 0; k <= set.count; k++, at++)
+        for (const int32_t end = k < set.count ? set.rows[k] : count; at < end; at++)
             update->gradient[at] = sums[at - k];
+    for (int32_t k = 0; k < set.count; k++)
+        update->gradient[set.rows[k]] = update->set_gradient[k];
     return true;
 }
 
