@@ -116,6 +116,8 @@ static inline Product columns_of(const Product *product, int first, int most) {
     return some;
 }
 
+enum { FEWEST_GROUPED_COLUMNS = 8 };
+
 typedef enum {
     BLOCK_VALUES,
     BLOCK_SYMMETRIC, /* to the bit; of one list of own rows against itself, in float64 */
@@ -239,6 +241,11 @@ struct fsvm_backend {
     void (*release)(Queries *queries);
 
     bool (*multiply)(Reader *reader, const Product *product);
+    /* May be NULL. Sets out[c][g][j] to the bits that a plain float64 product of the terms from
+     * starts[g] to starts[g + 1] would give. It is for few rows, and FEWEST_GROUPED_COLUMNS or
+     * more. */
+    bool (*multiply_groups)(Reader *reader, const Product *product, const int32_t *starts,
+                            int32_t groups);
     bool (*block)(Reader *reader, const Block *block);
     bool (*update)(Reader *reader, const Update *update, Scan *scan);
     bool (*nearest)(Reader *reader, const fsvm_matrix *queries, const fsvm_neighbours *out);

@@ -2,7 +2,8 @@
 #include "backend.h"
 
 enum { MOST_VALUES = 4 << 20 }; /* of a chunk's pairs: with very many classes, it has fewer rows */
-enum { ROW_MULTIPLE = 8 };      /* of those rows, which then fill vectors */
+enum { FEW_ROWS = 8 };          /* such a chunk has a multiple of these, which fill vectors */
+enum { STRIDE_PADDING = 8 };    /* keeps a column of sums from sharing cache sets */
 
 typedef struct {
     fsvm_model model; /* with its class starts filled in */
@@ -19,56 +20,43 @@ static int64_t pair_of(int64_t classes, int64_t i, int64_t j) {
     return i * (2 * classes - i - 1) / 2 + j - i - 1;
 }
 
-/* A chunk's work, in rows with an entry for each query. */
-typedef struct {
-    const Prediction *job;
-    const Chunk *chunk;
-    double *sums;    /* of one class's vectors, against each opponent */
-    double *seconds; /* for each pair, the sum of its second class, or its product with w */
-} Sums;
-
-static bool sum_class(Reader *reader, const Sums *work, int32_t own) {
-    const fsvm_model *model = &work->job->model;
-    const Chunk *chunk = work->chunk;
-    const int32_t classes = model->classes, *starts = model->class_starts, first = starts[own];
-    const int64_t count = chunk->rows.count;
-    const Product product = {
-        .precision = work->job->precision,
-        .terms = {(model->rows ? model->rows : chunk->all.rows) + first, starts[own + 1] - first},
+/* The product of the vectors from `first` to before `last`, with a column for each opponent. */
+static Product product_of(const Prediction *job, const Chunk *chunk, int32_t first, int32_t last) {
+    const fsvm_model *model = &job->model;
+    return (Product){
+        .precision = job->precision,
+        .terms = {(model->rows ? model->rows : chunk->all.rows) + first, last - first},
         .rows = chunk->rows,
         .queries = chunk->queries,
         .reuse = REUSE_CACHED,
-        .columns = classes - 1,
+        .columns = model->classes - 1,
         .coefficients = model->coefficients + first,
-        .coefficient_stride = starts[classes],
-        .out = memset(work->sums, 0, (size_t)((classes - 1) * count) * sizeof(double)),
-        .out_stride = count,
+        .coefficient_stride = model->class_starts[model->classes],
     };
-    if (!reader->backend->multiply(reader, &product))
-        return false;
-    for (int64_t row = 0, pair = own - 1; row < own; pair += classes - 2 - row++)
-        if (count == 1)
-            work->seconds[pair] = work->sums[row];
-        else
-            memcpy(work->seconds + pair * count, work->sums + row * count,
-                   (size_t)count * sizeof(double));
-    return true;
 }
 
-/* Finishes one query's pairs whose first class this is. False if a value overflows. */
-static bool decide(const Sums *work, int32_t own, int64_t query) {
-    const fsvm_model *model = &work->job->model;
-    const fsvm_decisions *out = work->job->decisions;
-    const int64_t classes = model->classes, count = work->chunk->rows.count;
-    const int64_t pair = pair_of(classes, own, own + 1), row = work->chunk->first + query;
-    const double *firsts = work->sums + own * count + query, *intercepts = model->intercepts + pair;
-    const double *seconds = work->seconds + pair * count + query;
+/* The two classes' sums in the pairs whose first class is `own`, each with an entry for every
+ * query. The second classes' stand end to end. */
+typedef struct {
+    int32_t own;
+    const double *firsts, *seconds;
+    int64_t first_stride;
+} Sums;
+
+/* False if one of the query's values overflows. */
+static bool decide(const Prediction *job, const Chunk *chunk, Sums sums, int64_t query) {
+    const fsvm_model *model = &job->model;
+    const fsvm_decisions *out = job->decisions;
+    const int64_t classes = model->classes, count = chunk->rows.count, own = sums.own;
+    const int64_t pair = pair_of(classes, own, own + 1), row = chunk->first + query;
+    const double *intercepts = model->intercepts + pair;
     double *values = out->values ? out->values + row * pair_count(model) + pair : NULL;
     int32_t *votes = out->votes ? out->votes + row * classes + own : NULL, wins = 0;
     double *margins = out->votes ? out->margins + row * classes + own : NULL, margin = 0;
     bool finite = true;
     for (int64_t k = 0; k < classes - 1 - own; k++) {
-        const double value = intercepts[k] + firsts[k * count] + seconds[k * count];
+        const double value = intercepts[k] + sums.firsts[k * sums.first_stride + query] +
+                             sums.seconds[k * count + query];
         finite &= fabs(value) <= DBL_MAX;
         wins += value > 0, margin += value;
         if (values)
@@ -81,28 +69,70 @@ static bool decide(const Sums *work, int32_t own, int64_t query) {
     return finite;
 }
 
-/* The last class comes first, so that each class's pairs are finished together. */
-static void predict_chunk(Reader *reader, void *context, const Chunk *chunk) {
-    const Prediction *job = context;
+/* The last class must come first. */
+static void decide_all(Reader *reader, const Prediction *job, const Chunk *chunk, Sums sums) {
+    for (int64_t query = 0; query < chunk->rows.count; query++)
+        if (!decide(job, chunk, sums, query))
+            team_fail(reader->worker, FSVM_OVERFLOW);
+}
+
+/* A class at a time. Without coefficients, a pair's product with w stands for its second sum. */
+static void predict_by_class(Reader *reader, const Prediction *job, const Chunk *chunk) {
     const fsvm_model *model = &job->model;
-    const int64_t count = chunk->rows.count, sums = (model->classes - 1) * count;
-    double *memory = team_scratch(reader->worker, SCRATCH_BLOCK,
-                                  (size_t)(sums + pair_count(model) * count) * sizeof *memory);
-    if (!memory)
+    const int32_t classes = model->classes, *starts = model->class_starts;
+    const int64_t count = chunk->rows.count;
+    const size_t row_bytes = (size_t)count * sizeof(double),
+                 bytes = (size_t)(classes - 1) * row_bytes;
+    double *sums =
+        team_scratch(reader->worker, SCRATCH_BLOCK, bytes + (size_t)pair_count(model) * row_bytes);
+    if (!sums)
         return;
-    const Sums work = {job, chunk, memset(memory, 0, (size_t)sums * sizeof *memory), memory + sums};
-    const Block weights = {job->precision,      chunk->all,
-                           chunk->rows,         .column_queries = chunk->queries,
-                           .out = work.seconds, .stride = count};
+    double *seconds = sums + (classes - 1) * count;
+    const Block weights = {job->precision, chunk->all,
+                           chunk->rows,    .column_queries = chunk->queries,
+                           .out = seconds, .stride = count};
     if (!model->coefficients && !reader->backend->block(reader, &weights))
         return;
-    for (int32_t own = model->classes - 1; own >= 0; own--) {
-        if (model->coefficients && !sum_class(reader, &work, own))
-            return;
-        for (int64_t query = 0; query < count; query++)
-            if (!decide(&work, own, query))
-                team_fail(reader->worker, FSVM_OVERFLOW);
+    for (int32_t own = classes - 1; own >= 0; own--) {
+        memset(sums, 0, bytes);
+        if (model->coefficients) {
+            Product product = product_of(job, chunk, starts[own], starts[own + 1]);
+            product.out = sums, product.out_stride = count;
+            if (!reader->backend->multiply(reader, &product))
+                return;
+            for (int32_t other = 0; other < own; other++)
+                memcpy(seconds + pair_of(classes, other, own) * count, sums + other * count,
+                       row_bytes);
+        }
+        decide_all(reader, job, chunk,
+                   (Sums){own, sums + own * count, seconds + pair_of(classes, own, own + 1) * count,
+                          count});
     }
+}
+
+/* All classes in one pass over the coefficients, which are most of the cost of a few queries. */
+static void predict_at_once(Reader *reader, const Prediction *job, const Chunk *chunk) {
+    const int32_t classes = job->model.classes, *starts = job->model.class_starts;
+    const int64_t count = chunk->rows.count, stride = classes * count + STRIDE_PADDING;
+    Product product = product_of(job, chunk, 0, starts[classes]);
+    product.out =
+        team_scratch(reader->worker, SCRATCH_BLOCK, (size_t)(classes * stride) * sizeof(double));
+    product.out_stride = stride;
+    if (!product.out || !reader->backend->multiply_groups(reader, &product, starts, classes))
+        return;
+    for (int32_t own = classes - 1; own >= 0; own--) {
+        const double *diagonal = product.out + own * (stride + count);
+        decide_all(reader, job, chunk, (Sums){own, diagonal, diagonal + count, stride});
+    }
+}
+
+static void predict_chunk(Reader *reader, void *context, const Chunk *chunk) {
+    const Prediction *job = context;
+    const bool through_w = reader->traits->linear && !chunk->queries;
+    const bool at_once = !through_w && reader->backend->multiply_groups &&
+                         job->model.coefficients && job->model.classes > FEWEST_GROUPED_COLUMNS &&
+                         chunk->rows.count <= FEW_ROWS;
+    (at_once ? predict_at_once : predict_by_class)(reader, job, chunk);
 }
 
 double fsvm_model_norm(const fsvm_model *model) {
@@ -134,7 +164,7 @@ static void predict(Worker *worker, void *context) {
     job->precision = precision_for(&job->model, &reader.traits->errors);
     int64_t rows =
         min_int(reader.traits->costs.chunk_rows, divide_up(MOST_VALUES, pair_count(&job->model)));
-    rows -= rows > ROW_MULTIPLE ? rows % ROW_MULTIPLE : 0;
+    rows -= rows > FEW_ROWS ? rows % FEW_ROWS : 0;
     visit_chunks(&reader, (Chunks){job->precision, job->queries, rows, job->model.classes,
                                    predict_chunk, job});
 }

@@ -54,3 +54,15 @@ def test_a_rows_outputs_are_the_same_alone_and_among_others(kernel):
             for count in 1, 2, 3, 5, 9, 67:
                 assert_array_equal(output(X[-count:]), together[-count:])
     assert_allclose(together, oracles.pair_values(model, X), atol=1e-12)
+
+
+def test_a_sparse_models_coefficients_may_be_edited_or_pruned():
+    X, y = classes_of([30, 40, 50], features=5)
+    model = SVC(decision_function_shape="ovo").fit(sparse.csr_array(X), y)
+    before = model.decision_function(X) - model.intercept_
+    model.dual_coef_.data *= 2
+    assert_allclose(model.decision_function(X) - model.intercept_, 2 * before, atol=1e-12)
+    stored = model.dual_coef_.nnz
+    model.dual_coef_.eliminate_zeros()
+    assert model.dual_coef_.nnz < stored
+    assert_allclose(model.decision_function(X) - model.intercept_, 2 * before, atol=1e-12)

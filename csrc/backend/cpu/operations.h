@@ -4,6 +4,8 @@
 #include "backend.h"
 
 bool cpu_multiply(Reader *reader, const Product *product);
+bool cpu_multiply_groups(Reader *reader, const Product *product, const int32_t *starts,
+                         int32_t groups);
 bool cpu_block(Reader *reader, const Block *block);
 bool cpu_nearest(Reader *reader, const fsvm_matrix *queries, const fsvm_neighbours *out);
 

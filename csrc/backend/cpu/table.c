@@ -79,6 +79,7 @@ const fsvm_backend CPU_BACKEND = {
     .prepare = prepare,
     .release = release,
     .multiply = cpu_multiply,
+    .multiply_groups = cpu_multiply_groups,
     .block = cpu_block,
     .update = cpu_update,
     .nearest = cpu_nearest,
