@@ -114,6 +114,18 @@ typedef struct {
     void *objects;     /* for FSVM_FUNCTION, in place of the arrays */
 } fsvm_matrix;
 
+/* Dense rows in any layout. The strides count entries. */
+typedef struct {
+    int64_t width, row_stride, column_stride;
+    const void *values;
+    bool is_float32;
+} fsvm_array;
+
+/* Whether the listed rows, or with NULL the first `count`, are all finite. Unless `out` is NULL,
+ * they are also copied to it, one after another. */
+fsvm_error fsvm_copy_rows(const fsvm_call *call, const fsvm_array *array, const int32_t *rows,
+                          int64_t count, double *out, bool *finite);
+
 /* The variance of all the entries, each row counted `weights[row]` times. */
 fsvm_error fsvm_variance(const fsvm_call *call, const fsvm_matrix *matrix, const double *weights,
                          double *variance);

@@ -31,10 +31,12 @@ static bool survey(Worker *worker, fsvm_gram *gram) {
         gram->diagonals = memory_attach(gram, diagonals_find(worker, program, rows));
     if (gram->diagonals) {
         traits->diagonal = gram->diagonals + (int64_t)(program->count - 1) * rows.count;
+        double asymmetry = 0;
         if (traits->precomputed && rows.inputs->height)
-            traits->indefinite = inspect_precomputed(worker, rows, traits->errors.sizes);
+            traits->indefinite =
+                inspect_precomputed(worker, rows, traits->errors.sizes, &asymmetry);
         if (traits->precomputed)
-            assess_precomputed(rows.count, &traits->errors);
+            assess_precomputed(rows.count, asymmetry, &traits->errors);
         else
             assess_program(worker, &(Survey){program, rows.count, extents, gram->diagonals},
                            &traits->errors);

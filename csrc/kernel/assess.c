@@ -158,9 +158,12 @@ void assess_program(Worker *worker, const Survey *survey, ErrorModel *model) {
 }
 
 /* The two formulas read the matrix along different sides, and only the second reads it as users
- * do. The first is off by its asymmetry, which is not known. */
-void assess_precomputed(int32_t count, ErrorModel *model) {
-    summarise(NULL, count, (double[]){[FROM_PRODUCTS] = INFINITY, [FROM_DIFFERENCES] = 1}, model);
+ * do. The first is off by its asymmetry. */
+void assess_precomputed(int32_t count, double asymmetry, ErrorModel *model) {
+    summarise(NULL, count, (double[]){1, 1}, model);
+    Accuracy *turned = &model->accuracies[model->float64 - model->precisions];
+    turned->value.absolute = asymmetry;
+    turned->noise += asymmetry ? asymmetry / model->largest_size / model->largest_size : 0;
     model->lowest = model->float64;
     model->highest = model->differences;
 }

@@ -2,30 +2,26 @@
 
 #include "runtime/costs.h"
 
-static int64_t index_at(const fsvm_matrix *matrix, const void *indices, int64_t at) {
-    return matrix->wide_indices ? ((const int64_t *)indices)[at] : ((const int32_t *)indices)[at];
-}
-
-int64_t matrix_start(const fsvm_matrix *matrix, int64_t row) {
-    return index_at(matrix, matrix->starts, row);
-}
-
-int64_t matrix_column(const fsvm_matrix *matrix, int64_t entry) {
-    return index_at(matrix, matrix->columns, entry);
-}
-
 static void append(Entries *entries, int64_t column, double value) {
     entries->columns[entries->count] = column;
     entries->values[entries->count] = value;
     entries->count += value != 0;
 }
 
-static Entries read_dense(const double *row, int64_t width, const Entries *centre, Entries out) {
-    memcpy(out.values, row, (size_t)width * sizeof(double));
-    for (int64_t c = 0; c < centre->count; c++)
-        out.values[centre->columns[c]] -= centre->values[c];
+static Entries read_dense(const double *row, int64_t width, const Entries *centre, Entries out,
+                          double *work) {
+    if (centre->count == width) {
+        for (int64_t column = 0; column < width; column++)
+            append(&out, column, row[column] - centre->values[column]);
+        return out;
+    }
+    if (centre->count) { /* away from the entries, or each load would wait for the last store */
+        row = memcpy(work, row, (size_t)width * sizeof(double));
+        for (int64_t c = 0; c < centre->count; c++)
+            work[centre->columns[c]] -= centre->values[c];
+    }
     for (int64_t column = 0; column < width; column++)
-        append(&out, column, out.values[column]);
+        append(&out, column, row[column]);
     return out;
 }
 
@@ -33,7 +29,7 @@ static Entries read_sparse(const fsvm_matrix *matrix, int64_t first, int64_t las
                            const Entries *centre, Entries out) {
     int64_t c = 0;
     for (int64_t e = first; e < last; e++) {
-        int64_t column = index_at(matrix, matrix->columns, e);
+        int64_t column = matrix_column(matrix, e);
         for (; c < centre->count && centre->columns[c] < column; c++)
             append(&out, centre->columns[c], -centre->values[c]);
         bool centred = c < centre->count && centre->columns[c] == column;
@@ -51,12 +47,13 @@ Entries matrix_read(Worker *worker, const fsvm_matrix *matrix, int64_t row, cons
     int64_t first = sparse ? matrix_start(matrix, row) : row * matrix->width;
     int64_t last = sparse ? matrix_start(matrix, row + 1) : first + matrix->width;
     int64_t room = last - first + centre->count;
-    int64_t *memory = team_scratch(worker, SCRATCH_ROW, (size_t)room * 2 * sizeof(double));
+    int64_t *memory = team_scratch(worker, SCRATCH_ROW, (size_t)room * 3 * sizeof(double));
     if (!memory)
         return none;
     Entries out = {.columns = memory, .values = (double *)(memory + room)};
-    return sparse ? read_sparse(matrix, first, last, centre, out)
-                  : read_dense(matrix->values + first, matrix->width, centre, out);
+    return sparse
+               ? read_sparse(matrix, first, last, centre, out)
+               : read_dense(matrix->values + first, matrix->width, centre, out, out.values + room);
 }
 
 typedef struct {

@@ -10,9 +10,18 @@ typedef struct {
     double *values;
 } Entries;
 
+static inline int64_t index_at(const fsvm_matrix *matrix, const void *indices, int64_t at) {
+    return matrix->wide_indices ? ((const int64_t *)indices)[at] : ((const int32_t *)indices)[at];
+}
+
 /* Where a CSR row's entries start, and the column of one. */
-int64_t matrix_start(const fsvm_matrix *matrix, int64_t row);
-int64_t matrix_column(const fsvm_matrix *matrix, int64_t entry);
+static inline int64_t matrix_start(const fsvm_matrix *matrix, int64_t row) {
+    return index_at(matrix, matrix->starts, row);
+}
+
+static inline int64_t matrix_column(const fsvm_matrix *matrix, int64_t entry) {
+    return index_at(matrix, matrix->columns, entry);
+}
 
 /* A row less `centre`, which may be NULL. It lasts until the worker's next read. */
 Entries matrix_read(Worker *worker, const fsvm_matrix *matrix, int64_t row, const Entries *centre);

@@ -3,52 +3,96 @@
 
 /* A spread of this few units in the mean's last place is rounding noise. */
 static const double NOISE = 4 * DBL_EPSILON;
+static const double MOST_CANCELLED = 15.0 / 16; /* of a row's squares, which costs four bits */
+/* Each column goes to one of so many sums, in a dense row as in a sparse one. They fill vectors. */
+enum { SUMS = 4 };
+
+typedef struct {
+    double about, sum, squares; /* of x - about */
+} Moments;
 
 typedef struct {
     const fsvm_matrix *matrix;
     const double *weights;
-    double about;
-    double (*moments)[2]; /* each row's sums of x - about, and of its square */
+    Moments *rows;
     double variance;
 } Variance;
 
+/* For the entries that are not 0. */
+typedef struct {
+    double counts[SUMS], sums[SUMS], squares[SUMS];
+} Tally;
+
+static inline void add_entry(Tally *tally, int64_t sum, double value, double about) {
+    const double deviation = value != 0 ? value - about : 0;
+    tally->counts[sum] += value != 0 ? 1 : 0;
+    tally->sums[sum] += deviation;
+    tally->squares[sum] += deviation * deviation;
+}
+
+static Moments moments_of(const fsvm_matrix *matrix, int64_t row, double about) {
+    const int64_t width = matrix->width;
+    Tally tally = {0};
+    if (matrix->starts) {
+        for (int64_t e = matrix_start(matrix, row), end = matrix_start(matrix, row + 1); e < end;
+             e++)
+            add_entry(&tally, matrix_column(matrix, e) & (SUMS - 1), matrix->values[e], about);
+    } else {
+        const double *values = matrix->values + row * width;
+        int64_t column = 0;
+        for (; column + SUMS <= width; column += SUMS)
+            for (int sum = 0; sum < SUMS; sum++)
+                add_entry(&tally, sum, values[column + sum], about);
+        for (; column < width; column++)
+            add_entry(&tally, column % SUMS, values[column], about);
+    }
+    double zeros = (double)width, sum = 0, squares = 0;
+    for (int i = 0; i < SUMS; i++)
+        zeros -= tally.counts[i], sum += tally.sums[i], squares += tally.squares[i];
+    return (Moments){about, sum - zeros * about, squares + zeros * about * about};
+}
+
+/* About its first entry; or about its mean, if that is so far away that the squares lose digits. */
 static void measure_row(Worker *worker, void *context, int64_t row) {
+    (void)worker;
     const Variance *job = context;
+    const fsvm_matrix *matrix = job->matrix;
+    Moments *found = memset(&job->rows[row], 0, sizeof *found);
     if (!job->weights[row])
         return;
-    Entries entries = matrix_read(worker, job->matrix, row, NULL);
-    double zeros = (double)(job->matrix->width - entries.count);
-    double sum = -zeros * job->about, squares = -sum * job->about;
-    for (int64_t e = 0; e < entries.count; e++) {
-        double deviation = entries.values[e] - job->about;
-        sum += deviation;
-        squares += deviation * deviation;
-    }
-    job->moments[row][0] = sum;
-    job->moments[row][1] = squares;
+    const int64_t first = matrix->starts ? matrix_start(matrix, row) : row * matrix->width;
+    const bool is_stored =
+        !matrix->starts || (first < matrix_start(matrix, row + 1) && !matrix_column(matrix, first));
+    *found = moments_of(matrix, row, is_stored ? matrix->values[first] + 0.0 : 0);
+    const double shift = found->sum / (double)matrix->width;
+    if (shift * found->sum > MOST_CANCELLED * found->squares)
+        *found = moments_of(matrix, row, found->about + shift);
 }
 
 /* The corrected two-pass algorithm: the second pass is about the mean that the first found. */
 static void measure(Worker *worker, void *context) {
     Variance *job = context;
     const int64_t height = job->matrix->height;
-    job->moments = team_temporary(worker, height, sizeof *job->moments);
-    double weight = 0;
+    const double width = (double)job->matrix->width;
+    job->rows = team_temporary(worker, height, sizeof *job->rows);
+    if (!matrix_visit(worker, job->matrix, height, measure_row, job))
+        return;
+    double weight = 0, mean = 0;
     for (int64_t row = 0; row < height; row++)
         weight += job->weights[row];
-    for (int pass = 0; pass < 2 && matrix_visit(worker, job->matrix, height, measure_row, job);
-         pass++) {
+    for (int pass = 0; pass < 2; pass++) {
         double shift = 0, square = 0;
-        for (int64_t row = 0; row < height; row++)
-            if (job->weights[row]) {
-                double share = job->weights[row] / weight / (double)job->matrix->width;
-                shift += share * job->moments[row][0];
-                square += share * job->moments[row][1];
-            }
-        job->about += shift;
+        for (int64_t row = 0; row < height; row++) {
+            const Moments own = job->rows[row];
+            const double share = job->weights[row] / (weight * width);
+            const double offset = share ? own.about - mean : 0;
+            shift += share * (own.sum + width * offset);
+            square += share * (own.squares + offset * (2 * own.sum + width * offset));
+        }
+        mean += shift;
         job->variance = square - shift * shift;
     }
-    if (job->variance < 0 || sqrt(job->variance) <= NOISE * fabs(job->about))
+    if (job->variance < 0 || sqrt(job->variance) <= NOISE * fabs(mean))
         job->variance = 0;
 }
 

@@ -7,7 +7,8 @@ static const double CYCLES_TO_SHARE = 3e4, CYCLES_TO_START = 1e6;
 
 /* Reading one of the caller's rows, and the reading that makes one piece of work. */
 enum { READ_ROW_CYCLES = 40, READ_ENTRY_CYCLES = 6, READ_PIECE_CYCLES = 100000 };
-static const double INSPECTED_PAIR_CYCLES = 8; /* a precomputed value and its mirror image */
+static const double CHECKED_ENTRY_CYCLES = 1, COPIED_ENTRY_CYCLES = 4; /* to memory that is new */
+static const double INSPECTED_PAIR_CYCLES = 5; /* a precomputed value and its mirror image */
 
 /* Cholesky's method: a multiply-add in a square, a new entry's share of the other work, and one
  * that is read for a single vector. Then a constraint's share of the passes of a pivot. */

@@ -124,8 +124,7 @@ bool bundles_plan(Bundles *bundles, Reader *reader, const fsvm_problem *problems
     const GramTraits *traits = reader->traits;
     Worker *worker = reader->worker;
     *bundles = (Bundles){reader, .problems = problems};
-    /* A precomputed matrix need not be symmetric, and is as quick to read pair by pair. */
-    if (traits->groups <= 2 || traits->precomputed || !small_precision(reader))
+    if (traits->groups <= 2 || !small_precision(reader))
         return true;
     Member *members = team_temporary(worker, count, sizeof *members), last = {.problem = -1};
     bundles->members = team_temporary(worker, count, sizeof *members);

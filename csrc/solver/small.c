@@ -9,9 +9,7 @@ const Precision *small_precision(const Reader *kernel) {
     const ErrorModel *model = &kernel->traits->errors;
     if (kernel->backend->recompute || kernel->traits->sampled_sizes)
         return NULL;
-    return kernel->traits->precomputed ? model->differences
-           : is_reduced(model->lowest) ? model->float64
-                                       : model->lowest;
+    return is_reduced(model->lowest) ? model->float64 : model->lowest;
 }
 
 /* Also restarts the steps' gradient from the certificate's. */

@@ -33,8 +33,9 @@ class KernelEstimator(Estimator):
     def _check_parameters(self) -> None:
         rules.check_parameters(self, self._rules)
 
-    def _check_training_rows(self, X: Any) -> Rows:
-        return check_rows(self, X, reset=True, form=_resolve.form_of(self.kernel, self._bare_form))
+    def _check_training_rows(self, X: Any, **options: Any) -> Rows:
+        form = _resolve.form_of(self.kernel, self._bare_form)
+        return check_rows(self, X, reset=True, form=form, **options)
 
     def _check_rows(self, X: Any) -> Rows:
         if not hasattr(self, "kernel_"):  # the check itself takes a fifth of a row's prediction

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from fastsvm._native import combine
+from fastsvm._native import Indices, combine, finite_rows
 
 # An array of any type, with a row along its first axis; canonical CSR; or a Container.
 Rows: TypeAlias = Any
@@ -141,6 +141,13 @@ def some_columns(rows: Any, columns: Places | None) -> Any:
         places = np.flatnonzero(np.isin(columns, used))
         kept = np.searchsorted(used, np.take(columns, places))
     return spread_columns(narrow[:, kept], places, len(columns))
+
+
+def take(rows: Rows, places: Indices, threads: int) -> Rows:
+    """`rows[places]`, on the core's threads where it can read them."""
+    is_plain = type(rows) is np.ndarray and rows.ndim == 2 and rows.dtype == np.float64
+    taken = finite_rows(rows, threads, places) if is_plain and rows.flags.aligned else None
+    return rows[places] if taken is None else taken
 
 
 def sample_of(rows: Any, most: int) -> Any:

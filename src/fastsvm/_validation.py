@@ -14,7 +14,8 @@ from sklearn.utils.validation import validate_data
 from fastsvm._containers import Container
 from fastsvm._dlpack import is_foreign, is_on_host, on_host
 from fastsvm._frames import as_array, in_chunks, with_nulls_kept
-from fastsvm._native import Floats, Matrix
+from fastsvm._native import Floats, Matrix, finite_rows
+from fastsvm._resources import thread_count
 from fastsvm._sparse import Rows as Rows
 from fastsvm._sparse import check_indices
 
@@ -29,6 +30,8 @@ Form: TypeAlias = Literal[
 ]
 
 _SMALL = 100_000
+_SHARED = 200_000  # entries: fewer take less time than counting the threads and starting one
+_FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 
 
 class _SparseKernelError(TypeError, ValueError):
@@ -70,13 +73,31 @@ def _canonical(X: Any, name: str = "X") -> Any:
     return X
 
 
+def _as_finite(X: Any, options: dict[str, Any]) -> Floats | None:
+    """A plain array of floats that scikit-learn's checks would pass, on the core's threads."""
+    if not (
+        type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOATS and X.flags.aligned
+    ):
+        return None
+    if (
+        not options.get("ensure_all_finite", True)
+        and X.dtype == np.float64
+        and X.flags.c_contiguous
+    ):
+        return X
+    n_jobs = getattr(options.get("estimator"), "n_jobs", 1)
+    return finite_rows(X, thread_count(n_jobs) if X.size > _SHARED else 1)
+
+
 def check_matrix(X: Any, name: str, **options: Any) -> Matrix:
     """Finite float64 rows, in C order or as canonical CSR."""
+    if (rows := _as_finite(X, options)) is not None:
+        return rows
     is_sparse: bool = sparse.issparse(X)
     if is_sparse:
         X = _canonical(X, name)
     is_blank = is_sparse and not X.nnz and X.dtype == np.float64 and all(X.shape)
-    if not (is_blank or is_clean(X.data, 1) if is_sparse else is_clean(X, 2)):
+    if not (is_blank or (is_sparse and is_clean(X.data, 1))):
         if is_foreign(X):
             return check_matrix(on_host(X, name), name, **options)
         X = with_nulls_kept(X)
@@ -161,13 +182,13 @@ def width_of(rows: Rows) -> int | None:
     return rows.shape[1] if rows.ndim == 2 else None
 
 
-def check_rows(estimator: Any, X: Any, *, reset: bool, form: Form) -> Rows:
+def check_rows(estimator: Any, X: Any, *, reset: bool, form: Form, **options: Any) -> Rows:
     """As `check_form`, and records or checks the estimator's feature count and names."""
     # Names come first: a wrong column is the cause of any NaN or text that it brings.
     if hasattr(estimator, "feature_names_in_") or not (type(X) is np.ndarray or sparse.issparse(X)):
         X = readable(X, "X", form)
         validate_data(estimator, in_chunks(X), reset=reset, skip_check_array=True, ensure_2d=False)
-    rows = check_form(X, "X", form, estimator=estimator)
+    rows = check_form(X, "X", form, estimator=estimator, **options)
     width = width_of(rows)
     if reset:
         vars(estimator).pop("n_features_in_", None)

@@ -8,6 +8,13 @@ static double *waves(Run *run, int64_t count, double middle, double height) {
     return values;
 }
 
+static fsvm_error copied_rows(Run *run) {
+    const Subject *s = run->subject;
+    const fsvm_array array = {s->inputs->width, s->inputs->width, 1, .values = s->inputs->values};
+    return fsvm_copy_rows(run->call, &array, s->numbers, s->count,
+                          ARRAY(double, s->count *array.width), ARRAY(bool, 1));
+}
+
 static fsvm_error variance(Run *run) {
     const Subject *s = run->subject;
     return fsvm_variance(run->call, s->inputs, waves(run, s->count, 1, 0.5), ARRAY(double, 1));
@@ -112,6 +119,24 @@ static fsvm_error own_decisions(Run *run) {
                    (fsvm_decisions){.values = ARRAY(double, s->count *PAIRS)});
 }
 
+static fsvm_error few_votes(Run *run) {
+    enum { MANY = 12, FEW = 3 };
+    const Subject *s = run->subject;
+    int32_t starts[MANY + 1];
+    for (int c = 0; c <= MANY; c++)
+        starts[c] = s->count * c * c / (MANY * MANY);
+    const fsvm_model model = {run->gram,
+                              MANY,
+                              s->numbers,
+                              starts,
+                              waves(run, (MANY - 1) * s->count, 0, 1),
+                              waves(run, MANY * (MANY - 1) / 2, 0, 1),
+                              .tol = 1e-3};
+    return fsvm_predict(
+        run->call, &model, (fsvm_queries){s->queries, NULL, FEW},
+        &(fsvm_decisions){NULL, ARRAY(int32_t, FEW *MANY), ARRAY(double, FEW *MANY)});
+}
+
 /* Each pair has one of the rows for its w. */
 static fsvm_error weights(Run *run) {
     const fsvm_model model = {run->gram, CLASSES, .intercepts = waves(run, PAIRS, 0, 1),
@@ -186,6 +211,7 @@ static fsvm_error huge_neighbour(Run *run) {
 enum { COMPUTED = ALL_KINDS - ONLY(PRECOMPUTED) };
 
 const Scenario CALLS[] = {
+    {"copied rows", copied_rows, .kinds = ONLY(DENSE) | ONLY(PRECOMPUTED)},
     {"variance", variance, .kinds = MATRICES},
     {"fingerprints", fingerprints, .kinds = MATRICES},
     {"words", words, .kinds = ONLY(STRINGS)},
@@ -197,6 +223,7 @@ const Scenario CALLS[] = {
     {"products", products, .kinds = ALL_KINDS},
     {"neighbours", neighbours, .kinds = ALL_KINDS},
     {"medoids", medoids, .kinds = ALL_KINDS},
+    {"few votes of many classes", few_votes, .kinds = ONLY(DENSE) | ONLY(SPARSE)},
     {"votes", votes, .kinds = KERNELS},
     {"own decisions", own_decisions, .kinds = KERNELS},
     {"weights", weights, ONLY(LINEAR) | ONLY(SPARSE_LINEAR), .count = PAIRS},

@@ -22,6 +22,7 @@ from fastsvm import (
     separability,
     solve_qp,
 )
+from fastsvm._validation import check_matrix
 from fastsvm.kernels import MercerFeatures
 from fastsvm.model_selection import GridSearchCV, KFold, LeaveOneOut, cv_error
 from tests.hard_cases.estimators import (
@@ -485,3 +486,27 @@ def test_consistent_edits_take_effect_or_are_refused(whole):
     assert_allclose(model.decision_function(X + 5), before + 1)
     with pytest.raises(ValueError, match="read-only"):
         model.support_vectors_[0] = 0
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("view", [np.s_[:], np.s_[::-1], np.s_[:, ::-2]], ids=str)
+@pytest.mark.parametrize("order", "CF")
+def test_large_arrays_are_converted_and_checked_on_threads(dtype, view, order):
+    rows = np.random.default_rng(0).normal(size=(3001, 150)).astype(dtype, order=order)[view]
+    rows[5, 5] = np.finfo(dtype).max
+    assert_array_equal(check_matrix(rows, "X", estimator=SVC(n_jobs=3)), rows)
+    for place, value in ((0, 0), np.inf), ((-1, -1), np.nan), ((1500, 7), -np.inf):
+        rows[place] = value
+        with pytest.raises(ValueError, match=r"NaN|infinity"):
+            check_matrix(rows, "X", estimator=SVC(n_jobs=3))
+        rows[place] = 0
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+@pytest.mark.parametrize("place", [(3, 3), (3, 40), (69, 2), ([3, 40], [40, 3])], ids=str)
+@pytest.mark.parametrize("left_out", [[], [3], [50]], ids=str)
+def test_a_precomputed_matrix_must_be_finite_everywhere(value, place, left_out):
+    K, weights = np.eye(70), np.ones(70)
+    K[place], weights[left_out] = value, 0
+    with pytest.raises(ValueError, match=r"NaN|infinity"):
+        SVC(kernel="precomputed").fit(K, np.arange(70) % 2, weights)

@@ -2,6 +2,9 @@
 from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t
 
 
+cdef extern from "<stdbool.h>":
+    ctypedef bint c_bool "bool"
+
 cdef extern from "fastsvm.h" nogil:
     ctypedef enum fsvm_error:
         FSVM_OK
@@ -74,6 +77,13 @@ cdef extern from "fastsvm.h" nogil:
         bint wide_indices
         void *objects
 
+    ctypedef struct fsvm_array:
+        int64_t width, row_stride, column_stride
+        const void *values
+        bint is_float32
+
+    fsvm_error fsvm_copy_rows(const fsvm_call *, const fsvm_array *, const int32_t *, int64_t, double *,
+                              c_bool *)
     fsvm_error fsvm_variance(const fsvm_call *, const fsvm_matrix *, const double *, double *)
     fsvm_error fsvm_fingerprints(const fsvm_call *, const fsvm_matrix *, uint64_t *)
     fsvm_error fsvm_combine(const fsvm_call *, const fsvm_matrix *, const fsvm_matrix *,

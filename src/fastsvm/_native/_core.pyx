@@ -66,6 +66,31 @@ include "_gram.pxi"
 include "_runs.pxi"
 
 
+def finite_rows(X, int threads, const int32_t[::1] rows=None):
+    """Some or all of an aligned float32 or float64 array, as float64 in C order; X itself if it is
+    that. None if a value is not finite."""
+    cdef const float[:, :] singles = X if X.itemsize == 4 else None
+    cdef const double[:, :] doubles = None if X.itemsize == 4 else X
+    cdef fsvm_array array
+    array.width, array.is_float32 = X.shape[1], doubles is None
+    array.row_stride, array.column_stride = X.strides[0] // X.itemsize, X.strides[1] // X.itemsize
+    array.values = <const void *>&singles[0, 0] if doubles is None else <const void *>&doubles[0, 0]
+    require(X.flags.aligned and (rows is None or within(rows, len(X))), "a row index is out of range")
+    cdef int64_t count = len(X) if rows is None else rows.shape[0]
+    cdef bint copies = rows is not None or doubles is None or not X.flags.c_contiguous
+    cdef double[:, ::1] copy = np.empty((count, array.width)) if copies else None
+    cdef const int32_t *listed = NULL
+    if rows is not None:
+        listed = &rows[0]
+    cdef double *out = &copy[0, 0] if copies else NULL
+    cdef Call call = Call(threads)
+    cdef c_bool finite
+    with nogil:
+        error = fsvm_copy_rows(&call.c, &array, listed, count, out, &finite)
+    call.check(error)
+    return None if not finite else copy.base if copies else X
+
+
 def variance(X, const double[::1] weights, int threads):
     cdef Matrix matrix = Matrix(X)
     cdef Call call = Call(threads)

@@ -25,10 +25,11 @@ from fastsvm._native import STATUSES, Floats, clock
 from fastsvm._parameters import parameter, with_parameters
 from fastsvm._progress import percentage_bar
 from fastsvm._resources import cache_bytes, thread_count
-from fastsvm._sparse import Rows, freeze
+from fastsvm._sparse import Rows, freeze, take
 from fastsvm._svm import attributes
 from fastsvm._svm.docstrings import DOCS
 from fastsvm._svm.packing import PackedVectors
+from fastsvm._validation import check_matrix
 from fastsvm.kernels import Linear, _resolve
 
 T = TypeVar("T")
@@ -88,15 +89,18 @@ class SupportMachine(KernelEstimator):
         with self._all_or_nothing(), percentage_bar(self, self.verbose) as progress:
             self._require_device()  # before the clock starts, as a card is slow to open
             settings = self._settings(thread_count(self.n_jobs), progress)
-            data = self._prepare(X, y, sample_weight, settings.threads)
+            finite = not _resolve.is_precomputed(self.kernel)  # or else `_inspect` sees to that
+            data = self._prepare(X, y, sample_weight, settings.threads, ensure_all_finite=finite)
             is_warm = self.warm_start and self.__sklearn_is_fitted__()
             start = Start(self._last_coefficients(data) if is_warm else None)
             training = self._training(data)
             cache = cache_bytes(self.cache_size, data.program.device)
             matrix = KernelMatrix(data.program, training, cache, self._may_move)
+            if not finite:
+                self._inspect(matrix, data.rows)
             found = fit(self._formulate(training, matrix), matrix, settings, start)
             del matrix  # and its cache, before the support vectors are copied
-            warning = self._keep_fit(found, data.rows)
+            warning = self._keep_fit(found, data.rows, settings.threads)
         if warning:
             _convergence.warn(warning, stacklevel=3)
         return self
@@ -106,10 +110,12 @@ class SupportMachine(KernelEstimator):
         limits = min(self.max_iter, sys.maxsize), float(self.max_time or math.inf), clock()
         return Settings(float(self.tol), threads, self.shrinking, *limits, progress)
 
-    def _prepare(self, X: Any, y: Any, sample_weight: ArrayLike | None, threads: int) -> Data:
+    def _prepare(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None, threads: int, **checks: Any
+    ) -> Data:
         """Sets the attributes that depend only on the rows and the kernel."""
         self._require_device()
-        rows = self._check_training_rows(X)
+        rows = self._check_training_rows(X, **checks)
         weights = _targets.check_sample_weight(sample_weight, rows.shape[0])
         y = self._check_y(y, len(weights))
         options = {name: getattr(self, name) for name in _resolve.DEFAULTS}
@@ -117,6 +123,16 @@ class SupportMachine(KernelEstimator):
         self.kernel_, self.gamma_ = fitted
         kernel, device = _resolve.as_object(self.kernel_), self._device()
         return Data(rows, y, weights, kernel._program(rows, threads, training=True, device=device))
+
+    def _inspect(self, matrix: KernelMatrix, K: Floats) -> None:
+        """The core looks at a precomputed matrix's training rows, so one pass serves two checks."""
+        if len(matrix.rows) < len(K):
+            check_matrix(K, "X", estimator=self)
+        try:
+            _ = matrix.gram_rows
+        except ValueError:
+            check_matrix(K, "X", estimator=self)  # which names a value that is not finite
+            raise
 
     def _check_y(self, y: Any, count: int) -> Any:
         return None
@@ -131,9 +147,12 @@ class SupportMachine(KernelEstimator):
     def _formulate(self, training: Training, matrix: KernelMatrix) -> Formulation:
         raise NotImplementedError
 
-    def _keep_fit(self, found: Fit, rows: Rows) -> str:
+    def _keep_fit(self, found: Fit, rows: Rows, threads: int = 1) -> str:
         """Returns a warning for the user, if there is one."""
-        vectors = np.empty((0, 0)) if isinstance(self.kernel_, str) else rows[found.model.support]
+        support = found.model.support
+        vectors = (
+            np.empty((0, 0)) if isinstance(self.kernel_, str) else take(rows, support, threads)
+        )
         self._keep(found.model, vectors, found.certificates)
         self.shape_fit_ = rows.shape
         if not self.certificate_.converged:
