@@ -130,16 +130,15 @@ static void measure_row(Worker *worker, void *context, int64_t index) {
     const Measuring *job = context;
     Entries row = matrix_read(worker, job->matrix, job->rows[index], &job->frame->centre);
     const Frame *frame = job->frame;
-    Extent *extent = &job->extents[index];
-    *extent = (Extent){frame_norm(job->step, row, frame->scale), .entries = row.count};
-    if (frame->integers.cycles) {
-        for (int64_t e = 0; e < row.count; e++)
-            row.values[e] *= frame->scale;
-        const Rounded rounded = integers_round(row, frame->integers.grain, NULL);
-        extent->integer_error = (float)rounded.error;
-        extent->integer_norm =
-            rounded.scale > 0 ? (float)(extent->norm / rounded.scale / rounded.scale) : 0;
+    if (!frame->integers.cycles) {
+        job->extents[index] = (Extent){frame_norm(job->step, row, frame->scale), .entries = row.count};
+        return;
     }
+    for (int64_t e = 0; e < row.count; e++)
+        row.values[e] *= frame->scale;
+    const Rounded rounded = integers_round(row, frame->integers.grain, NULL);
+    const double norm = rounded.scale > 0 ? rounded.norm / rounded.scale / rounded.scale : 0;
+    job->extents[index] = (Extent){rounded.norm, row.count, (float)rounded.error, (float)norm};
 }
 
 /* By cost alone: dense input that is mostly its columns' medians runs as sparse. */

@@ -66,10 +66,10 @@ Rounded integers_round(Entries row, double grain, int16_t *out) {
     const double finest =
         max_real(sqrt(largest_entry) / LARGEST_ENTRY, sqrt(largest_run) / LARGEST_NORM);
     if (!(finest > FINEST_SCALE && isfinite(norm))) /* all of it is lost */
-        return (Rounded){isfinite(norm) ? 0 : NAN, row.count > 0};
-    Rounded rounded = {grain, grain >= finest ? sqrt(round_to(row, grain, out) / norm) : 1};
+        return (Rounded){isfinite(norm) ? 0 : NAN, norm, row.count > 0};
+    Rounded rounded = {grain, norm, grain >= finest ? sqrt(round_to(row, grain, out) / norm) : 1};
     if (rounded.error > ON_GRAIN)
-        rounded = (Rounded){finest, sqrt(round_to(row, finest, out) / norm)};
+        rounded = (Rounded){finest, norm, sqrt(round_to(row, finest, out) / norm)};
     rounded.error = SAFETY * rounded.error + DBL_EPSILON; /* each multiple was rounded too */
     return rounded;
 }

@@ -14,6 +14,7 @@ double integers_find_grain(const Entries *rows, int count);
 
 typedef struct {
     double scale;
+    double norm;  /* the square of its length, before it was rounded */
     double error; /* a proven bound on how far the row moved, as a share of its length */
 } Rounded;
 

@@ -53,9 +53,8 @@ static Entries read_row(Worker *worker, const Packing *packing, int64_t index, d
     return row;
 }
 
-static void put_own_term(Worker *worker, Target target, int64_t index, Entries row, double lost) {
+static void put_own_term(Worker *worker, Target target, int64_t index, double norm, double lost) {
     const PackedStep *part = target.part;
-    const double norm = frame_norm(part->step, row, 1);
     double offset = 0;
     if (is_distance(part->step))
         offset = -(lost + (part->method == BY_DIFFERENCES ? 0 : norm)) / 2;
@@ -105,7 +104,7 @@ static void pack_row(Worker *worker, void *context, int64_t index) {
     double lost;
     const Entries row = read_row(worker, packing, index, &lost);
     put_entries(packing->target.precision->storage, &packing->target.part->packed, index, row);
-    put_own_term(worker, packing->target, index, row, lost);
+    put_own_term(worker, packing->target, index, frame_norm(packing->target.part->step, row, 1), lost);
 }
 
 static void pack_split_row(Worker *worker, void *context, int64_t index) {
@@ -128,7 +127,7 @@ static void pack_split_row(Worker *worker, void *context, int64_t index) {
         }
         put_entries(packing->target.precision->storage, parts[p], index, some);
     }
-    put_own_term(worker, packing->target, index, row, lost);
+    put_own_term(worker, packing->target, index, frame_norm(packing->target.part->step, row, 1), lost);
 }
 
 static void pack_integer_row(Worker *worker, void *context, int64_t index) {
@@ -140,16 +139,16 @@ static void pack_integer_row(Worker *worker, void *context, int64_t index) {
     if (!packed->starts)
         out = memset((int16_t *)packed->values + 2 * index * packed->width, 0,
                      2 * (size_t)packed->width * sizeof *out);
-    double scale = integers_round(row, packing->frame->integers.grain, out).scale;
+    Rounded rounded = integers_round(row, packing->frame->integers.grain, out);
     for (int64_t e = 0; packed->starts && e < packed->starts[index + 1] - packed->starts[index];
          e++) {
         const int64_t at = packed->starts[index] + e;
-        const bool is_there = e < row.count && scale > 0;
+        const bool is_there = e < row.count && rounded.scale > 0;
         packed->columns[at] = is_there ? (int32_t)row.columns[e] : 0;
         ((uint32_t *)packed->values)[at] = is_there ? (uint16_t)out[row.columns[e]] * 0x10001u : 0;
     }
-    packing->target.precision->accumulation->put(packed->scales, &index, &scale, 1);
-    put_own_term(worker, packing->target, index, row, lost);
+    packing->target.precision->accumulation->put(packed->scales, &index, &rounded.scale, 1);
+    put_own_term(worker, packing->target, index, rounded.norm, lost);
 }
 
 /* Room for the values, and the columns, of rows that are dense or whose entries were counted. */
