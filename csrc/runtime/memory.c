@@ -15,15 +15,16 @@ typedef struct Header {
 } Header;
 
 /* Large blocks bypass the heap, which would keep them after a fit has ended. They ask for huge
- * pages, because faulting in small ones costs more than computing the values that fill them. */
+ * pages, because faulting in small ones costs more than computing the values that fill them.
+ * The header stands before the first, so that the threads that fill the block clear all of them. */
 static Header *map(size_t bytes) {
     size_t mapped_bytes = bytes + HUGE_PAGE;
     char *mapping = mmap(NULL, mapped_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
     if (mapping == MAP_FAILED)
         return NULL;
-    Header *header = (Header *)(mapping + (-(uintptr_t)mapping & (HUGE_PAGE - 1)));
+    Header *header = (Header *)(mapping + HUGE_PAGE - ((uintptr_t)mapping & (HUGE_PAGE - 1))) - 1;
 #ifdef MADV_HUGEPAGE
-    madvise(header, bytes, MADV_HUGEPAGE);
+    madvise(header + 1, bytes - sizeof *header, MADV_HUGEPAGE);
 #endif
     *header = (Header){.mapping = mapping, .mapped_bytes = mapped_bytes};
     return header;
