@@ -131,7 +131,8 @@ static void measure_row(Worker *worker, void *context, int64_t index) {
     Entries row = matrix_read(worker, job->matrix, job->rows[index], &job->frame->centre);
     const Frame *frame = job->frame;
     if (!frame->integers.cycles) {
-        job->extents[index] = (Extent){frame_norm(job->step, row, frame->scale), .entries = row.count};
+        job->extents[index] =
+            (Extent){frame_norm(job->step, row, frame->scale), .entries = row.count};
         return;
     }
     for (int64_t e = 0; e < row.count; e++)

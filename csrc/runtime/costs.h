@@ -24,6 +24,7 @@ static const double UNNOTICED_CYCLES = 1e8, GRACE_CYCLES = 1e9;
 
 /* These only decide whether to share the work. */
 static const double SOLVED_VARIABLE_CYCLES = 2000; /* about the least that a solve takes */
+static const double CERTIFIED_VARIABLE_CYCLES = 8; /* in one pass of a certificate */
 static const double SUM_CYCLES = 1.0 / 16;         /* a kernel value's term in one more sum */
 static const double SIGMOID_VALUE_CYCLES = 500; /* a decision value, in fitting Platt's sigmoid */
 static const double COUPLING_ENTRY_CYCLES = 20; /* a class pair, in coupling probabilities */

@@ -20,12 +20,43 @@ void gradient_reset(FullGradient *g, const double *estimate) {
     }
 }
 
-Extremes gradient_extremes(const FullGradient *g, int part, Quality least, double errors) {
+enum { MOST_PIECES = 64, PIECE_VARIABLES = 2048 };
+
+typedef struct {
+    const FullGradient *gradient;
+    int32_t first, count, pieces;
+    Quality least;
+    double errors;
+    Extremes found[MOST_PIECES];
+} ExtremesJob;
+
+static void find_extremes(Worker *worker, void *context, int64_t piece) {
+    (void)worker;
+    ExtremesJob *job = context;
+    const FullGradient *g = job->gradient;
+    const int32_t first = job->first + (int32_t)(job->count * piece / job->pieces);
+    const int32_t last = job->first + (int32_t)(job->count * (piece + 1) / job->pieces);
     Extremes extremes = NO_EXTREMES;
-    for (int32_t i = g->dual->starts[part]; i < g->dual->starts[part + 1]; i++)
-        if (g->qualities[i] >= least)
-            widen(&extremes, moves_of(g->dual, i), g->values[i] + errors * g->errors[i],
-                  g->values[i] - errors * g->errors[i]);
+    for (int32_t i = first; i < last; i++)
+        if (g->qualities[i] >= job->least)
+            widen(&extremes, moves_of(g->dual, i), g->values[i] + job->errors * g->errors[i],
+                  g->values[i] - job->errors * g->errors[i]);
+    job->found[piece] = extremes;
+}
+
+Extremes gradient_extremes(const FullGradient *g, int part, Quality least, double errors) {
+    ExtremesJob job;
+    job.gradient = g, job.least = least, job.errors = errors;
+    job.first = g->dual->starts[part], job.count = g->dual->starts[part + 1] - job.first;
+    job.pieces = (int32_t)min_int(job.count / PIECE_VARIABLES, MOST_PIECES);
+    if (job.pieces < 2 || !team_run(g->dual->kernel->worker, job.pieces,
+                                    CERTIFIED_VARIABLE_CYCLES * job.count, find_extremes, &job)) {
+        job.pieces = 1; /* a call that has stopped still needs an answer */
+        find_extremes(NULL, &job, 0);
+    }
+    Extremes extremes = NO_EXTREMES;
+    for (const Extremes *found = job.found; found < job.found + job.pieces; found++)
+        widen(&extremes, FREE, found->up, found->low);
     return extremes;
 }
 

@@ -15,16 +15,28 @@ static bool find_gradient(Active *active, Terms *terms, const Precision *precisi
 /* The multiplier at which the reduced gradients point to bounds that add up to about the total. A
  * sample's own would be far off for a class of which it holds few rows. */
 static double balancing_multiplier(const Active *active, int part, double total) {
+    const Dual *dual = active->dual;
     Extremes range = NO_EXTREMES;
     for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++)
         widen(&range, FREE, active->gradient[at], active->gradient[at]);
-    for (int turn = 0; turn < BISECTIONS; turn++) {
-        const double middle = range.up / 2 + range.low / 2;
-        double sum = 0;
-        for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++)
-            sum +=
-                bound_towards(active->dual, active->variables[at], active->gradient[at] - middle);
-        *(sum > total ? &range.low : &range.up) = middle;
+    for (int turn = 0; turn < MULTIPLIER_PASSES; turn++) {
+        const double width = range.up / MULTIPLIER_BINS - range.low / MULTIPLIER_BINS;
+        if (!isnormal(width))
+            break;
+        /* Above every gradient, all are on their lower bounds. Each bin that the multiplier falls
+         * below then adds its variables' ranges. The first and the last hold those outside. */
+        double ranges[MULTIPLIER_BINS + 2] = {0}, sum = 0;
+        for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++) {
+            const int32_t i = active->variables[at];
+            const double bin = 1 + (active->gradient[at] - range.low) / width;
+            ranges[(int)min_real(max_real(bin, 0), MULTIPLIER_BINS + 1)] +=
+                dual->upper[i] - dual->lower[i];
+            sum += dual->lower[i];
+        }
+        int bin = MULTIPLIER_BINS;
+        for (sum += ranges[bin + 1]; bin > 1 && (sum += ranges[bin]) <= total;)
+            bin--;
+        range = (Extremes){range.low + bin * width, range.low + (bin - 1) * width};
     }
     return range.up;
 }

@@ -24,7 +24,7 @@ static const double MOST_SURPRISE = 2; /* times the expected bounded ones; more 
 static const double PASSES_AFTER_SAMPLES = 1.5; /* the least time that the rest of a solve takes */
 static const double MOST_OVERRUN = 1;           /* of a time limit, to correct the predictions */
 enum { SAMPLE_STEPS_PER_VARIABLE = 20 };        /* more show that SMO crawls, and must give way */
-enum { BISECTIONS = 20 };                       /* find a multiplier to a millionth of its range */
+enum { MULTIPLIER_BINS = 1024, MULTIPLIER_PASSES = 2 }; /* find it to a millionth of its range */
 
 /* ---- SMO ---- */
 enum { SMALLEST_SET = 16, LARGEST_SET = 1024 }; /* a larger block would leave the caches */

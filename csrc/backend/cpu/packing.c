@@ -104,7 +104,8 @@ static void pack_row(Worker *worker, void *context, int64_t index) {
     double lost;
     const Entries row = read_row(worker, packing, index, &lost);
     put_entries(packing->target.precision->storage, &packing->target.part->packed, index, row);
-    put_own_term(worker, packing->target, index, frame_norm(packing->target.part->step, row, 1), lost);
+    put_own_term(worker, packing->target, index, frame_norm(packing->target.part->step, row, 1),
+                 lost);
 }
 
 static void pack_split_row(Worker *worker, void *context, int64_t index) {
@@ -127,7 +128,8 @@ static void pack_split_row(Worker *worker, void *context, int64_t index) {
         }
         put_entries(packing->target.precision->storage, parts[p], index, some);
     }
-    put_own_term(worker, packing->target, index, frame_norm(packing->target.part->step, row, 1), lost);
+    put_own_term(worker, packing->target, index, frame_norm(packing->target.part->step, row, 1),
+                 lost);
 }
 
 static void pack_integer_row(Worker *worker, void *context, int64_t index) {

@@ -58,8 +58,8 @@ INLINE void add_run(words sums, bool is_first, bool in_float64, void *out, int64
 }
 
 INLINE void integer_strip(const Pair *const row[STRIP_ROWS], const Pair *strip, int64_t first,
-                          int64_t last, int vectors, int filled, bool in_float64, void *out, int64_t at,
-                          int64_t stride) {
+                          int64_t last, int vectors, int filled, bool in_float64, void *out,
+                          int64_t at, int64_t stride) {
     words sum[STRIP_ROWS][STRIP_VECTORS];
     UNROLLED_FOR (int r = 0; r < STRIP_ROWS; r++)
         UNROLLED_FOR (int v = 0; v < vectors; v++)
@@ -74,7 +74,8 @@ INLINE void integer_strip(const Pair *const row[STRIP_ROWS], const Pair *strip, 
     } while (++k < last);
     UNROLLED_FOR (int r = 0; r < STRIP_ROWS; r++)
         UNROLLED_FOR (int v = 0; v < filled; v++)
-            add_run(v < vectors ? sum[r][v] : (words){0}, !first, in_float64, out, at + r * stride + v * LANES);
+            add_run(v < vectors ? sum[r][v] : (words){0}, !first, in_float64, out,
+                    at + r * stride + v * LANES);
 }
 
 /* A float64 panel may end with half of a strip, and another may want only half of its last. */
@@ -94,14 +95,14 @@ INLINE void integer_sums(const PackedRows *source, const int32_t *rows, int coun
             for (int64_t lane = 0; lane < lanes; lane += STRIP) {
                 const Pair *strip = (const Pair *)panel->values + lane * width;
                 if (in_float64 && lane + STRIP > lanes)
-                    integer_strip(row + r, strip, first, last, STRIP_VECTORS / 2, STRIP_VECTORS / 2, true, tile,
-                                  r * lanes + lane, lanes);
+                    integer_strip(row + r, strip, first, last, STRIP_VECTORS / 2, STRIP_VECTORS / 2,
+                                  true, tile, r * lanes + lane, lanes);
                 else if (!in_float64 && lane + STRIP / 2 >= panel->wanted)
-                    integer_strip(row + r, strip, first, last, STRIP_VECTORS / 2, STRIP_VECTORS, false, tile,
-                                  r * lanes + lane, lanes);
+                    integer_strip(row + r, strip, first, last, STRIP_VECTORS / 2, STRIP_VECTORS,
+                                  false, tile, r * lanes + lane, lanes);
                 else
-                    integer_strip(row + r, strip, first, last, STRIP_VECTORS, STRIP_VECTORS, in_float64, tile,
-                                  r * lanes + lane, lanes);
+                    integer_strip(row + r, strip, first, last, STRIP_VECTORS, STRIP_VECTORS,
+                                  in_float64, tile, r * lanes + lane, lanes);
             }
         }
     }
