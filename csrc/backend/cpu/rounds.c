@@ -6,7 +6,7 @@
 
 /* Blocks do not fill the cache at first. They do once computing them has cost this share of K. */
 static const double BLOCKS_SHARE = 0.25;
-enum { STRIDE_PADDING = 16 }; /* keeps the rows of a block from sharing cache sets */
+enum { STRIDE_PADDING = 16 };             /* keeps the rows of a block from sharing cache sets */
 enum { APPLIED_LANES = 2 * PANEL_LANES }; /* of a block, in one piece of work */
 
 static const Routines *routines_of(const Reader *reader, const Subproblem *set) {

@@ -3,6 +3,10 @@
 
 #include "backend/cpu/simd/terms.h"
 
+/* Sums of few columns are soon done. A lower strip leaves registers free, so that one strip's
+ * stores overlap the next one's products. */
+enum { NARROW_COLUMNS = 64, NARROW_STRIP_ROWS = 4 };
+
 /* A panel of few rows, such as one query, takes a fraction of the time and gets the same bits. */
 INLINE bool is_one_vector(const Panel *panel) { return panel->wanted <= LANES; }
 
@@ -37,21 +41,22 @@ static void pack_dense(Panel *panel) {
 /* out = start + the sum over columns `first` to `last`, where start is both offsets, or for a
  * later run of columns, out itself. If it resumes, the sum goes on from what out holds. */
 INLINE void dense_strip(const real *const row[STRIP_ROWS], const real *strip, int64_t first,
-                        int64_t last, bool resumes, Term term, int vectors, const real *row_offsets,
-                        const real *lane_offsets, real *out, int64_t stride) {
+                        int64_t last, bool resumes, Term term, int height, int vectors,
+                        const real *row_offsets, const real *lane_offsets, real *out,
+                        int64_t stride) {
     vec sum[STRIP_ROWS][STRIP_VECTORS];
-    UNROLLED_FOR (int r = 0; r < STRIP_ROWS; r++)
+    UNROLLED_FOR (int r = 0; r < height; r++)
         UNROLLED_FOR (int v = 0; v < STRIP_VECTORS; v++)
             sum[r][v] = resumes ? load(out + r * stride + v * LANES) : splat(0);
     int64_t k = first;
     do {
-        UNROLLED_FOR (int r = 0; r < STRIP_ROWS; r++)
+        UNROLLED_FOR (int r = 0; r < height; r++)
             UNROLLED_FOR (int v = 0; v < vectors; v++) {
                 vec x = splat(row[r][k]), z = load(strip + k * STRIP + v * LANES);
                 sum[r][v] = add_term(term, x, z, sum[r][v]);
             }
     } while (++k < last);
-    UNROLLED_FOR (int r = 0; r < STRIP_ROWS; r++)
+    UNROLLED_FOR (int r = 0; r < height; r++)
         UNROLLED_FOR (int v = 0; v < STRIP_VECTORS; v++) {
             real *at = out + r * stride + v * LANES;
             vec start =
@@ -67,25 +72,25 @@ INLINE void prefetch_run(const real *const row[STRIP_ROWS], int64_t first, int64
 }
 
 INLINE void dense_run(const PackedRows *source, const int32_t *rows, int count, const Panel *panel,
-                      const real *strips, int64_t first, bool resumes, Term term, int vectors,
-                      real *tile) {
+                      const real *strips, int64_t first, bool resumes, Term term, int height,
+                      int vectors, real *tile) {
     const int64_t width = source->width, lanes = panel->lanes;
     const int64_t last = min_int(first + DENSE_RUN, width);
     const real *row[TILE_ROWS];
     real offsets[TILE_ROWS];
-    for (int r = 0; r < round_up(count, STRIP_ROWS); r++) {
+    for (int r = 0; r < round_up(count, height); r++) {
         int32_t index = rows[r < count ? r : 0];
         row[r] = (const real *)source->values + index * width;
         offsets[r] = ((const real *)source->offsets)[index];
     }
-    for (int r = 0; r < count; r += STRIP_ROWS) {
+    for (int r = 0; r < count; r += height) {
         /* A run is too short for the processor to see a stream, so fetch the next one early. */
-        if (width > DENSE_RUN && r + STRIP_ROWS < count)
+        if (height == STRIP_ROWS && width > DENSE_RUN && r + STRIP_ROWS < count)
             prefetch_run(row + r + STRIP_ROWS, first, last);
-        else if (last < width)
+        else if (height == STRIP_ROWS && last < width)
             prefetch_run(row, last, min_int(last + DENSE_RUN, width));
         for (int64_t lane = 0; lane < lanes; lane += STRIP)
-            dense_strip(row + r, strips + lane * width, first, last, resumes, term, vectors,
+            dense_strip(row + r, strips + lane * width, first, last, resumes, term, height, vectors,
                         offsets + r, (const real *)panel->offsets + lane, tile + r * lanes + lane,
                         lanes);
     }
@@ -95,13 +100,20 @@ INLINE void dense_tile(const PackedRows *source, const int32_t *rows, int count,
                        Term term, real *tile) {
     if (is_one_vector(panel)) {
         for (int64_t first = 0; first < source->width; first += DENSE_RUN)
-            dense_run(source, rows, count, panel, panel->values, first, false, term, 1, tile);
+            dense_run(source, rows, count, panel, panel->values, first, false, term, STRIP_ROWS, 1,
+                      tile);
         return;
     }
-    dense_run(source, rows, count, panel, panel->values, 0, false, term, STRIP_VECTORS, tile);
+    if (term == TERM_PRODUCT && source->width <= NARROW_COLUMNS) {
+        dense_run(source, rows, count, panel, panel->values, 0, false, term, NARROW_STRIP_ROWS,
+                  STRIP_VECTORS, tile);
+        return;
+    }
+    dense_run(source, rows, count, panel, panel->values, 0, false, term, STRIP_ROWS, STRIP_VECTORS,
+              tile);
     for (int64_t first = DENSE_RUN; first < source->width; first += DENSE_RUN)
-        dense_run(source, rows, count, panel, panel->values, first, false, term, STRIP_VECTORS,
-                  tile);
+        dense_run(source, rows, count, panel, panel->values, first, false, term, STRIP_ROWS,
+                  STRIP_VECTORS, tile);
 }
 
 static void dense_products(const PackedRows *source, const int32_t *rows, int count,

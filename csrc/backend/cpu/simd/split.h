@@ -87,5 +87,5 @@ static void split_products(const PackedRows *source, const int32_t *rows, int co
     sparse_tile(source, rows, count, panel, TERM_PRODUCT, source->rare, !source->dense, tile);
     if (source->dense)
         dense_run(source->dense, rows, count, panel, panel->dense_values, 0, true, TERM_PRODUCT,
-                  STRIP_VECTORS, tile);
+                  STRIP_ROWS, STRIP_VECTORS, tile);
 }

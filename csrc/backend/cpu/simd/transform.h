@@ -57,7 +57,7 @@ INLINE ExpRate exp_rate(double rate) {
 INLINE void exp_chains(const ExpRate *rate, vec x[CHAINS]) {
     Powers powers;
     UNROLLED_FOR (int c = 0; c < CHAINS; c++)
-        x[c] = larger(x[c], rate->lowest);
+        x[c] = rate->vanishes ? x[c] : larger(x[c], rate->lowest);
     split_powers(x, rate->factor, &powers);
     UNROLLED_FOR (int c = 0; c < CHAINS; c++) {
         words value = (words)fuse(powers.series[c], powers.f[c], splat(1)) + powers.exponent[c];
@@ -66,7 +66,13 @@ INLINE void exp_chains(const ExpRate *rate, vec x[CHAINS]) {
 }
 
 static void gaussian(double gamma, const real *u, real *out, int count) {
-    const ExpRate rate = exp_rate(2 * gamma);
+    ExpRate rate = exp_rate(2 * gamma);
+    if (BITS == 64 && !rate.vanishes) { /* gamma is 0 */
+        for (int at = 0; at < count; at++)
+            out[at] = 1;
+        return;
+    }
+    rate.vanishes = BITS == 64; /* which the compiler now knows */
     for (int at = 0; at < count; at += CHAINS * LANES) {
         vec x[CHAINS];
         UNROLLED_FOR (int c = 0; c < CHAINS; c++)
