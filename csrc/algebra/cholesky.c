@@ -1,5 +1,6 @@
 #include "algebra/cholesky.h"
 
+#include "algebra/squares.h"
 #include "runtime/costs.h"
 
 /* A solve takes a step for each block of so many bands, whose square stays in the L2 cache. */

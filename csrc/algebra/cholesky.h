@@ -2,7 +2,8 @@
  * threads, and it can be interrupted. A function that returns false has found the call stopped. */
 #pragma once
 
-#include "algebra/bands.h"
+#include "runtime/bands.h"
+#include "runtime/team.h"
 
 /* Starts zeroed but for its worker and its table. The last band is filled up with the identity. */
 typedef struct {

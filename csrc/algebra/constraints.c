@@ -1,5 +1,6 @@
 #include "algebra/constraints.h"
 
+#include "algebra/squares.h"
 #include "runtime/costs.h"
 
 /* A normal depends on the tight ones if they leave only this share of its square. */

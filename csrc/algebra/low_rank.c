@@ -1,5 +1,6 @@
 #include "algebra/low_rank.h"
 
+#include "algebra/squares.h"
 #include "runtime/costs.h"
 
 /* 260 MB. Fixed, so that no result depends on the machine's memory. */

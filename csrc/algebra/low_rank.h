@@ -3,6 +3,7 @@
 #pragma once
 
 #include "algebra/cholesky.h"
+#include "backend.h"
 
 /* Starts zeroed but for its reader, and keeps its memory and what it has learned between uses. */
 typedef struct {

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "algebra/squares.h"
 #include "runtime/costs.h"
 #include "runtime/ranking.h"
 
@@ -17,7 +18,7 @@ void quadratic_lay_out(Quadratic *q, Arena *arena, const Factor *factor, int32_t
     constraints = BAND * bands_for(min_int(constraints, BAND + size));
     q->factor = factor;
     TAKE(q->gradient, size), TAKE(q->lower, size), TAKE(q->upper, size), TAKE(q->members, size);
-    TAKE(q->x, size), TAKE(q->constrained, size), TAKE(q->keys, size + 1);
+    TAKE(q->x, size), TAKE(q->slopes, size), TAKE(q->constrained, size), TAKE(q->keys, size + 1);
     TAKE(q->normals, constraints / BAND), TAKE(q->variables, constraints);
     constraints_lay_out(&q->constraints, arena, factor->worker, constraints);
 }
@@ -180,6 +181,12 @@ static QuadraticStatus finish(Quadratic *q) {
     for (int32_t k = 0; k < q->factor->size; k++)
         q->x[k] =
             room_share(q, k) > share ? share * q->x[k] : (q->x[k] > 0 ? q->upper : q->lower)[k];
+    for (int32_t k = 0; k < q->factor->size; k++)
+        q->slopes[k] = (q->members[k] & 1) * c->multipliers[FIRST_SUM] +
+                       (q->members[k] >> 1) * c->multipliers[FIRST_SUM + 1];
+    for (int32_t i = 0; i < c->count; i++)
+        if (q->variables[i] >= 0)
+            q->slopes[q->variables[i]] += c->multipliers[i];
     return share < 1 ? QUADRATIC_IMPROVED : QUADRATIC_SOLVED;
 }
 
@@ -188,11 +195,11 @@ QuadraticStatus quadratic_solve(Quadratic *q, Line *work) {
     const int32_t size = q->factor->size;
     const int32_t room = (int32_t)(quadratic_lines(q, size) / padded_size(q)) * BAND;
     const int32_t batch = BAND * bands_for((int64_t)(BATCH_PER_ROOT * sqrt(size)));
+    q->cycles = c->cycles = 0;
     bool going = meet_sums(q, work) && find_trial(q);
     for (int32_t count;
          going && (count = list_broken(q, (int32_t)min_int(batch, room - c->count)));)
         going = meet_bounds(q, count) && find_trial(q);
     q->cycles += c->cycles;
-    c->cycles = 0;
     return going ? finish(q) : QUADRATIC_FAILED;
 }

@@ -15,14 +15,15 @@ typedef struct {
     double *gradient, *lower, *upper; /* the bounds hold 0 */
     uint8_t *members;                 /* a bit for each sum that holds the variable */
     double sums[MOST_SUMS];
-    double *x; /* the answer, which is exactly on each bound that binds */
+    double *x;      /* the answer, which is exactly on each bound that binds */
+    double *slopes; /* g - Ax there, by the multipliers, if it is solved */
 
     Constraints constraints;
     Sides *normals;     /* for each band of constraints */
     int32_t *variables; /* of each constraint, or -1 */
     bool *constrained;
     uint64_t *keys;
-    double cycles; /* spent so far */
+    double cycles; /* of the last solve */
 } Quadratic;
 
 typedef enum {

@@ -1,6 +1,7 @@
 /* Taking rows out of a Cholesky factor. The other rows are still a factor, with columns to spare.
  * Householder's reflections fold those into the triangle, which is backward stable. */
 #include "algebra/cholesky.h"
+#include "algebra/squares.h"
 #include "runtime/costs.h"
 
 /* The reflections that clear one band's spare columns, in the compact form of Joffrain and others

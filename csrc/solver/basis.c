@@ -75,6 +75,17 @@ void basis_add(Basis *basis, const Active *active, int32_t place) {
     basis->places[basis->count++] = place;
 }
 
+static double constant_shift(const GramTraits *traits) {
+    const double size = traits->errors.largest_size;
+    return traits->indefinite ? CONSTANT_SHIFT * size * size : 0;
+}
+
+double ridge_of(const Basis *basis, int64_t row) {
+    const GramTraits *traits = basis->dual->traits;
+    return basis->ridge +
+           basis->jitter * (traits->diagonal[basis->rows[row]] + constant_shift(traits));
+}
+
 static bool append_rows(Basis *basis, int32_t count) {
     Reader *kernel = basis->dual->kernel;
     const int32_t first = basis->factor.size, size = first + count;
@@ -84,11 +95,11 @@ static bool append_rows(Basis *basis, int32_t count) {
                          .out = values,       .stride = size};
     if (!values || !kernel->backend->block(kernel, &block))
         return false;
-    const double largest = kernel->traits->errors.largest_size;
-    for (int64_t at = 0; kernel->traits->indefinite && at < (int64_t)count * size; at++)
-        values[at] += CONSTANT_SHIFT * largest * largest;
+    const double shift = constant_shift(kernel->traits);
+    for (int64_t at = 0; shift && at < (int64_t)count * size; at++)
+        values[at] += shift;
     for (int64_t k = 0; k < count; k++)
-        values[k * size + first + k] += basis->ridge + basis->jitter * values[k * size + first + k];
+        values[k * size + first + k] += ridge_of(basis, first + k);
     kernel->cycles +=
         MULTIPLY_ADD_CYCLES * (cube(size) - cube(first)) / 6 +
         (value_cycles(kernel->traits, basis->precision) + FACTOR_ENTRY_CYCLES) * count * size;

@@ -29,6 +29,8 @@ bool basis_keep_free(Basis *basis, const Active *active, int32_t most);
 void basis_add(Basis *basis, const Active *active, int32_t place);
 /* Factors the rows that are new. False if the matrix is not definite, or the call has stopped. */
 bool basis_complete(Basis *basis);
+/* What a row of the factor has added to its diagonal value. */
+double ridge_of(const Basis *basis, int64_t row);
 /* With room for so many lines, or NULL. */
 Line *basis_work(Basis *basis, int64_t lines);
 

@@ -62,15 +62,21 @@ static bool take_proximal_step(Direct *d, Active *active, Dual *dual, const Budg
 }
 
 StepStatus direct_step(Direct *d, Active *active, Dual *dual, const Budget *budget,
-                       const Precision *precision, double goal) {
+                       const Precision *precision, double goal, double scale) {
     const double before = dual->kernel->cycles, by_smo = before - d->cycles;
     StepStatus status = STEP_GAINED;
     if (d->shrinks)
         shrink(active, d->room * active->gap);
+    if (!d->low_rank && d->cycles > d->next_probe && active->gap > FAR_SHARE * scale) {
+        d->next_probe = PROBE_AGAIN * d->cycles; /* pivoting is slow where the rank is low */
+        d->low_rank = proximal_is_affordable(&d->proximal, active, precision, 1, d->next_probe);
+        d->proximal.ridge = 0;
+    }
     if (d->low_rank)
         take_proximal_step(d, active, dual, budget, precision, goal);
     else
-        status = pivoting_step(&d->pivoting, active, dual, in_float64(dual, precision), goal);
+        status =
+            pivoting_step(&d->pivoting, active, dual, in_float64(dual, precision), goal, scale);
     if (status != STEP_GAINED)
         d->next_comparison = RETRY_DIRECT * by_smo;
     d->cycles += dual->kernel->cycles - before;

@@ -15,6 +15,7 @@ typedef struct {
     bool low_rank; /* the next step is a proximal one */
     double cycles; /* this phase's share of the solve's; the rest are SMO's */
     double compared_gap, compared_cycles, next_comparison; /* of the two costs, in SMO's cycles */
+    double next_probe;                                     /* of the rank, in this phase's cycles */
     Proximal proximal;
     Pivoting pivoting;
 } Direct;
@@ -26,5 +27,5 @@ bool direct_pays(Direct *d, const Active *active, const Budget *budget, const Pr
 /* Of direct steps, or else of SMO's, which get time to show their rate on the new active set. */
 void direct_begin_descent(Direct *d, const Active *active, bool steps_directly);
 StepStatus direct_step(Direct *d, Active *active, Dual *dual, const Budget *budget,
-                       const Precision *precision, double goal);
+                       const Precision *precision, double goal, double scale);
 void direct_free(Direct *d);

@@ -4,7 +4,7 @@ static void lay_out(Pivoting *p, Arena *arena, const Dual *dual) {
     basis_lay_out(&p->basis, arena, dual);
     const int32_t most = p->basis.capacity;
     quadratic_lay_out(&p->quadratic, arena, &p->basis.factor, most, MOST_LEAVING);
-    TAKE(p->terms.rows, most), TAKE(p->terms.coefficients, most);
+    TAKE(p->terms.rows, dual->size), TAKE(p->terms.coefficients, dual->size);
     TAKE(p->keys, 2 * MOST_ENTERING + 2);
 }
 
@@ -36,7 +36,7 @@ double pivoting_cycles(const Active *active, double distance) {
            max_real(free / LARGEST_BASIS, 1);
 }
 
-/* ---- A step ---- */
+/* ---- The problem on the basis ---- */
 
 static int part_of(const Active *active, int32_t place) { return place >= active->starts[1]; }
 
@@ -123,65 +123,130 @@ static void move_basis(Pivoting *p, Dual *dual) {
     }
 }
 
-static double gain_of(const Pivoting *p, const Active *active, const double multipliers[PARTS]) {
+/* ---- The gradient ----
+ *
+ * Outside the basis it only picks the violators, so a reduced precision often serves. A step would
+ * magnify that noise, so a variable gets a float64 gradient as it enters. */
+
+/* Of the basis from `first` on. Returns the largest correction. */
+static double correct_gradient(Pivoting *p, Active *active, int32_t first) {
+    const Dual *dual = active->dual;
+    const Basis *basis = &p->basis;
+    double *sums = p->quadratic.x, largest = 0;
+    for (int32_t k = first; k < basis->count; k++)
+        sums[k] = dual->target[basis->variables[k]];
+    list_terms(&p->terms, dual, NULL);
+    add_product(dual->kernel, basis->precision, &p->terms,
+                (RowList){basis->rows + first, basis->count - first}, REUSE_NOTHING, sums + first);
+    for (int32_t k = first; k < basis->count; k++) {
+        largest = max_real(largest, fabs(active->gradient[basis->places[k]] - sums[k]));
+        active->gradient[basis->places[k]] = sums[k];
+    }
+    return largest;
+}
+
+/* The last reduced precision, if its noise from the terms is within the tolerance. */
+static const Precision *update_precision(const Pivoting *p, const Dual *dual, double tolerance) {
+    const ErrorModel *model = dual->errors;
+    if (dual->traits->linear || dual->traits->indefinite || model->lowest == model->float64 ||
+        p->overfull)
+        return p->basis.precision;
+    double squares = 0;
+    for (int32_t k = 0; k < p->terms.count; k++)
+        squares += p->terms.coefficients[k] * p->terms.coefficients[k];
+    const Precision *reduced = model->float64 - 1;
+    const double norm = sqrt(squares), range = precision_range(reduced);
+    const double noise =
+        product_noise(model, reduced, norm * model->largest_size) * model->largest_size;
+    return noise < tolerance && norm < range && norm > 1 / range ? reduced : p->basis.precision;
+}
+
+/* Returns what the objective has gained. */
+static double update_gradient(Pivoting *p, Active *active, const double multipliers[PARTS],
+                              double tolerance) {
+    const Quadratic *q = &p->quadratic;
+    const Precision *precision = update_precision(p, active->dual, tolerance);
+    add_product(active->dual->kernel, precision, &p->terms, active_rows(active), REUSE_AND_KEEP,
+                active->gradient);
+    p->is_noisy |= is_reduced(precision);
     double gain = 0;
     for (int32_t k = 0; k < p->basis.count; k++) {
         const int32_t at = p->basis.places[k];
-        gain +=
-            p->quadratic.x[k] / 2 *
-            (p->quadratic.gradient[k] + active->gradient[at] - multipliers[part_of(active, at)]);
+        const double multiplier = multipliers[part_of(active, at)];
+        if (is_reduced(precision))
+            active->gradient[at] = multiplier + q->slopes[k] + ridge_of(&p->basis, k) * q->x[k];
+        gain += q->x[k] / 2 * (q->gradient[k] + active->gradient[at] - multiplier);
     }
     return gain;
 }
 
-StepStatus pivoting_step(Pivoting *p, Active *active, Dual *dual, const Precision *precision,
-                         double goal) {
+/* ---- The step ---- */
+
+/* Chooses the basis. Returns how many of its variables are from the last step, or -1. */
+static int32_t choose_basis(Pivoting *p, const Active *active, double goal,
+                            double multipliers[PARTS]) {
     Basis *basis = &p->basis;
-    Reader *kernel = dual->kernel;
+    const Dual *dual = active->dual;
     const int parts = has_two_parts(dual) ? 2 : 1;
     const double wanted = max_real(FEWEST_ENTERING, ENTERING_SHARE * basis->count);
-    const int32_t entering = (int32_t)min_real(wanted, MOST_ENTERING) / (p->overfull ? 4 : 1);
-    if (!p->memory && !allocate(p, dual))
-        return STEP_GAVE_UP;
-    active_gradient(active);
-    if (!basis_keep_free(basis, active,
-                         basis->capacity < dual->size ? basis->capacity - entering : dual->size))
-        return STEP_GAVE_UP;
-    for (int32_t at = 0; p->takes_all_free && at < active_count(active); at++)
-        if (active->flags[at] == FREE && basis->positions[active->variables[at]] < 0 &&
-            basis->count < basis->capacity - entering)
+    const int32_t entering = (int32_t)min_real(wanted, MOST_ENTERING);
+    /* The variables that a basis has no room for stay as they are, and take turns as violators. */
+    const int32_t room = basis->capacity - (basis->capacity < dual->size ? entering : 0);
+    const int32_t most = p->overfull ? (int32_t)min_int(basis->count / 2, room) : room;
+    if (!basis_keep_free(basis, active, most))
+        return -1;
+    const int32_t kept = basis->count;
+    for (int32_t at = 0; p->takes_all_free && at < active_count(active) && basis->count < most;
+         at++)
+        if (active->flags[at] == FREE && basis->positions[active->variables[at]] < 0)
             basis_add(basis, active, at);
     p->takes_all_free = false;
-    const double multipliers[] = {basis_multiplier(basis, active, 0),
-                                  basis_multiplier(basis, active, 1)};
-    for (int part = 0; part < parts; part++)
+    for (int part = 0; part < PARTS; part++) {
+        multipliers[part] = basis_multiplier(basis, active, part);
         add_violators(p, active, part, multipliers[part], entering / (2 * parts), goal / 4);
-    kernel->cycles += ACTIVE_VARIABLE_CYCLES * active_count(active);
-    if (!basis->count)
-        return STEP_STALLED;
-    choose_ridge(basis, active, precision, goal);
-    state_problem(p, active, multipliers);
-
-    QuadraticStatus status = QUADRATIC_FAILED;
-    while (status == QUADRATIC_FAILED) {
-        const bool definite = basis_complete(basis);
-        if (definite && basis_work(basis, quadratic_lines(&p->quadratic, basis->count)))
-            status = quadratic_solve(&p->quadratic, basis->work);
-        kernel->cycles += p->quadratic.cycles;
-        p->quadratic.cycles = 0;
-        if (status != QUADRATIC_FAILED)
-            break;
-        basis_forget_factor(basis);
-        if (team_stopped(kernel->worker) || (basis->jitter *= JITTER_GROWTH) > MOST_JITTER) {
-            basis->jitter = LEAST_JITTER;
-            return definite ? STEP_STALLED : STEP_GAVE_UP;
-        }
     }
-    p->overfull = status == QUADRATIC_IMPROVED;
-    move_basis(p, dual);
-    add_product(kernel, basis->precision, &p->terms, active_rows(active), REUSE_AND_KEEP,
-                active->gradient);
-    const double gain = gain_of(p, active, multipliers);
+    dual->kernel->cycles += ACTIVE_VARIABLE_CYCLES * active_count(active);
+    return kept;
+}
+
+/* If rounding makes it fail, it tries again with more jitter. */
+static StepStatus solve_basis(Pivoting *p, Reader *kernel) {
+    Basis *basis = &p->basis;
+    bool definite = false;
+    for (; basis->jitter <= MOST_JITTER && !team_stopped(kernel->worker);
+         basis->jitter *= JITTER_GROWTH) {
+        definite = basis_complete(basis);
+        if (definite && basis_work(basis, quadratic_lines(&p->quadratic, basis->count))) {
+            const QuadraticStatus status = quadratic_solve(&p->quadratic, basis->work);
+            kernel->cycles += p->quadratic.cycles;
+            p->overfull = status == QUADRATIC_IMPROVED;
+            if (status != QUADRATIC_FAILED)
+                return STEP_GAINED;
+        }
+        basis_forget_factor(basis);
+    }
+    basis->jitter = LEAST_JITTER;
+    return definite ? STEP_STALLED : STEP_GAVE_UP;
+}
+
+StepStatus pivoting_step(Pivoting *p, Active *active, Dual *dual, const Precision *precision,
+                         double goal, double scale) {
+    double multipliers[PARTS];
+    active_gradient(active);
+    const int32_t kept =
+        p->memory || allocate(p, dual) ? choose_basis(p, active, goal, multipliers) : -1;
+    if (kept < 0 || !p->basis.count)
+        return kept < 0 ? STEP_GAVE_UP : STEP_STALLED;
+    choose_ridge(&p->basis, active, precision, goal);
+    const bool corrected = p->is_noisy && correct_gradient(p, active, kept) > goal / 8;
+    state_problem(p, active, multipliers);
+    const StepStatus status = solve_basis(p, dual->kernel);
+    double gain = 0;
+    if (status == STEP_GAINED) {
+        move_basis(p, dual);
+        gain =
+            update_gradient(p, active, multipliers, PRICING_NOISE * min_real(active->gap, scale));
+    }
     active_refresh(active);
-    return gain > 0 || (p->overfull && entering >= FEWEST_ENTERING) ? STEP_GAINED : STEP_STALLED;
+    return status == STEP_GAINED && !(gain > 0 || corrected || p->overfull) ? STEP_STALLED : status;
 }

@@ -11,6 +11,7 @@
 typedef struct {
     bool takes_all_free; /* in the next step, as they are likely to stay free */
     bool overfull;       /* the last step had more bounds to meet than room for them */
+    bool is_noisy;       /* the gradient outside the basis may be from a reduced precision */
     Basis basis;
     Quadratic quadratic;
     Terms terms;
@@ -26,6 +27,7 @@ typedef enum {
 
 /* An estimate for all the steps of a solve. `distance` runs from 0 at its end to 1 at its start. */
 double pivoting_cycles(const Active *active, double distance);
+/* `scale` is the gap of a solve that has yet to begin. */
 StepStatus pivoting_step(Pivoting *p, Active *active, Dual *dual, const Precision *precision,
-                         double goal);
+                         double goal, double scale);
 void pivoting_free(Pivoting *p);

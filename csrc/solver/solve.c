@@ -154,7 +154,7 @@ static Outcome moved(Solver *s) {
 
 static Outcome take_direct_step(Solver *s) {
     const StepStatus status = direct_step(&s->direct, &s->active, &s->dual, s->budget,
-                                          s->strategy.precision, s->progress.goal);
+                                          s->strategy.precision, s->progress.goal, gap_scale(s));
     end_stage(s->budget, FSVM_DIRECT);
     if (status == STEP_GAINED)
         return coefficients_are_huge(&s->stop) ? STUCK : moved(s);

@@ -63,13 +63,14 @@ static const double FAR_SHARE =
     0.25; /* of the first gap; above it, the free variables mean little */
 /* For shrinking, in gaps. It gets more careful with each further descent. */
 static const double FIRST_ROOM = 1, ROOM_GROWTH = 10;
+static const double PROBE_AGAIN = 2;   /* times their cycles so far, the rank is probed again */
 static const double FREE_PER_RANK = 2; /* with fewer free variables, pivoting is the quicker */
 
 /* ---- The start from a smaller C ---- */
 static const double EASY_STEPS = 8;         /* that take a variable to its bound, at the first C */
 static const double STAGE_GROWTH = 4;       /* of C; a power of two */
 static const double STAGE_GAP_SHARE = 0.25; /* of the targets' range; few variables lie within it */
-static const double QUICK_STEPS = 4; /* for each support vector; after more, a stage is the last */
+static const double QUICK_STEPS = 5; /* for each support vector; after more, a stage is the last */
 
 /* ---- Proximal steps ---- */
 /* Expect so many iterations, and so many more for each tenfold by which the gap is above
@@ -99,7 +100,8 @@ enum { LARGEST_BASIS = 7200, MOST_LEAVING = 768, MOST_APPENDED = 480 };
 /* More at once save products with the kernel, but more of them leave again at once. */
 static const double ENTERING_SHARE = 0.2; /* of the basis */
 enum { FEWEST_ENTERING = 96, MOST_ENTERING = 384 };
-static const double RIDGE_SHARE = 0.1;       /* so that the ridge holds back little of any move */
+static const double PRICING_NOISE = 0.5; /* of the gap, by an estimate ten times the real noise */
+static const double RIDGE_SHARE = 0.1;   /* so that the ridge holds back little of any move */
 static const double LEAST_GOAL_SHARE = 1e-6; /* of the gap; a smaller ridge only loses digits */
 static const double STALE_RIDGE = 30;        /* times the wanted one is worth a new factor */
 /* The jitter starts at the size of rounding. A matrix that needs the most is indefinite. */

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "backend.h"
+#include "runtime/bands.h"
 
 enum {
     TILE_ROWS = 48,       /* also the longest sum in float32, which bounds its rounding */
@@ -76,11 +77,8 @@ typedef struct {
                 double *out); /* out[i] += row i . w */
 } LayoutRoutines;
 
-/* A Cholesky factor lies in bands of so many rows, with a line for each column. */
-enum { BAND = 24 };
-typedef double Line[BAND];
-
-/* In each, k runs up to `depth`, and the k-th factor of a vector is factors[k * stride]. */
+/* For a Cholesky factor. k runs up to `depth`, and the k-th factor of a vector is factors[k *
+ * stride]. */
 typedef struct {
     /* out[c] -= the sum of factors[k][c] * lines[k], for BAND lines of `out` */
     void (*subtract_products)(Line *out, Line *factors, Line *lines, int32_t depth);
