@@ -16,11 +16,17 @@ static double cycles_to_come(Direct *d, double spent, double gap, double goal) {
     return fallen > 0 ? since * log(gap / goal) / fallen : INFINITY;
 }
 
+/* A limit on SMO's steps bounds this work too, by what so many of those would take. */
+static bool has_used_up_steps(const Direct *d, const Budget *budget) {
+    const double each = (budget->kernel->cycles - d->cycles) / (double)(budget->steps + 1);
+    return d->cycles > MOST_COST * each * (double)budget->max_steps + UNNOTICED_CYCLES;
+}
+
 bool direct_pays(Direct *d, const Active *active, const Budget *budget, const Precision *precision,
                  double goal, double scale) {
     const Dual *dual = active->dual;
     const double spent = dual->kernel->cycles - d->cycles, gap = active->gap;
-    if (spent < d->next_comparison || !(gap > goal))
+    if (spent < d->next_comparison || !(gap > goal) || has_used_up_steps(d, budget))
         return false;
     const double to_come = cycles_to_come(d, spent, gap, goal);
     /* Early steps only move variables to their bounds, so the gap does not yet show SMO's rate. */
@@ -48,17 +54,24 @@ void direct_begin_descent(Direct *d, const Active *active, bool steps_directly) 
 }
 
 /* Pivoting finishes the work, once few variables are free or if Newton's method fails. */
-static bool take_proximal_step(Direct *d, Active *active, Dual *dual, const Budget *budget,
-                               const Precision *precision, double goal) {
-    const double most_cycles =
-        (1 + MOST_COST) * (dual->kernel->cycles - d->cycles) + UNNOTICED_CYCLES;
+static void take_proximal_step(Direct *d, Active *active, Dual *dual, const Budget *budget,
+                               const Precision *precision, double goal, double scale) {
+    LowRank *system = &d->proximal.newton.system;
+    const double most_cycles = MOST_COST * dual->kernel->cycles + UNNOTICED_CYCLES;
     const bool converged =
         proximal_step(&d->proximal, active, dual, budget, precision, goal, most_cycles);
-    d->low_rank = converged && active->free_count > FREE_PER_RANK * d->proximal.newton.system.rank;
+    d->low_rank = converged && (active->gap > NEAR_SHARE * scale ||
+                                active->free_count > FREE_PER_RANK * system->rank);
     d->pivoting.takes_all_free = converged;
     if (!d->low_rank)
-        low_rank_free(&d->proximal.newton.system);
-    return converged;
+        low_rank_free(system);
+}
+
+/* Pivoting is slow where the rank is low, which a long run of it can afford to find out. */
+static void probe_rank(Direct *d, const Active *active, const Precision *precision) {
+    d->next_probe = PROBE_AGAIN * d->cycles;
+    d->low_rank = proximal_is_affordable(&d->proximal, active, precision, 1, d->next_probe);
+    d->proximal.ridge = 0;
 }
 
 StepStatus direct_step(Direct *d, Active *active, Dual *dual, const Budget *budget,
@@ -67,13 +80,12 @@ StepStatus direct_step(Direct *d, Active *active, Dual *dual, const Budget *budg
     StepStatus status = STEP_GAINED;
     if (d->shrinks)
         shrink(active, d->room * active->gap);
-    if (!d->low_rank && d->cycles > d->next_probe && active->gap > FAR_SHARE * scale) {
-        d->next_probe = PROBE_AGAIN * d->cycles; /* pivoting is slow where the rank is low */
-        d->low_rank = proximal_is_affordable(&d->proximal, active, precision, 1, d->next_probe);
-        d->proximal.ridge = 0;
-    }
-    if (d->low_rank)
-        take_proximal_step(d, active, dual, budget, precision, goal);
+    if (!d->low_rank && d->cycles > d->next_probe && active->gap > FAR_SHARE * scale)
+        probe_rank(d, active, precision);
+    if (has_used_up_steps(d, budget))
+        status = STEP_GAVE_UP;
+    else if (d->low_rank)
+        take_proximal_step(d, active, dual, budget, precision, goal, scale);
     else
         status =
             pivoting_step(&d->pivoting, active, dual, in_float64(dual, precision), goal, scale);

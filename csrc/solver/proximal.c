@@ -45,9 +45,12 @@ bool proximal_is_affordable(Proximal *p, const Active *active, const Precision *
         p->newton.unclipped_rows[rows.count] =
             active->rows[(int64_t)rows.count * active_count(active) / probed];
     LowRank *system = &p->newton.system;
-    return rows.count > FREE_PER_RANK * system->room &&
-           low_rank_find(system, p->newton.precision, rows, ridge, allowance) &&
-           rows.count > FREE_PER_RANK * system->rank;
+    const bool is_low = rows.count > FREE_PER_RANK * system->room &&
+                        low_rank_find(system, p->newton.precision, rows, ridge, allowance) &&
+                        rows.count > FREE_PER_RANK * system->rank;
+    if (!is_low)
+        low_rank_free(system);
+    return is_low;
 }
 
 static void move_to_trial(const Newton *n, Active *active, Dual *dual) {

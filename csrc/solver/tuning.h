@@ -53,7 +53,8 @@ enum { FIRST_PATIENCE = 256, PATIENT_SWEEPS = 4 };
 /* Times SMO's cycles so far: when the costs are next compared, after a certificate, and after a
  * failure. */
 static const double COMPARE_AGAIN = 1.4, COMPARE_IN_DESCENT = 1.1, RETRY_DIRECT = 2;
-/* Likewise the most that proximal steps may be expected to take, and that one may take. */
+/* Likewise the most that proximal steps may be expected to take, and that direct steps may take
+ * beside the work of the limit on steps. */
 static const double EXPECTED_COST = 2, MOST_COST = 8;
 /* After so many steps for each support vector, SMO is expected to take as long again. */
 static const double CRAWLING_STEPS = 3;
@@ -63,7 +64,9 @@ static const double FAR_SHARE =
     0.25; /* of the first gap; above it, the free variables mean little */
 /* For shrinking, in gaps. It gets more careful with each further descent. */
 static const double FIRST_ROOM = 1, ROOM_GROWTH = 10;
-static const double PROBE_AGAIN = 2;   /* times their cycles so far, the rank is probed again */
+static const double PROBE_AGAIN = 2; /* times their cycles so far, the rank is probed again */
+static const double NEAR_SHARE =
+    0.01; /* of the first gap; above it, many variables must yet move */
 static const double FREE_PER_RANK = 2; /* with fewer free variables, pivoting is the quicker */
 
 /* ---- The start from a smaller C ---- */

@@ -1,5 +1,7 @@
 """Problems on which SMO alone would take millions of steps, or billions."""
 
+import warnings
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,7 +9,7 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 
-from fastsvm import SVC, SVR, NuSVR
+from fastsvm import SVC, SVR, NuSVC, NuSVR
 from tests.oracles import assert_certified, assert_identical, audit
 from tests.samples import blobs
 
@@ -48,6 +50,34 @@ def test_such_a_c_under_the_linear_kernel_is_certified_by_its_weights():
     model = SVC(kernel="linear", C=1e18, max_iter=FEW).fit(X, y)
     assert model.certificate_.refined
     assert_certified(model, X, y)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [SVC(C=1e4), SVC(C=1e7), SVC(C=np.inf), NuSVC(nu=0.05), SVR(C=1e4), NuSVR(C=1e4)],
+    ids=repr,
+)
+def test_a_noisy_problem_of_high_rank_takes_few_steps_for_each_row(model):
+    X, y = blobs(1200, 6, spread=2)
+    assert_certified(model.fit(X, y), X, y)
+    assert model.certificate_.n_iter < 150 * len(X)
+
+
+def test_a_low_rank_with_most_variables_on_a_bound_takes_few_kernel_values():
+    X, y = blobs(4000, 3, spread=3)
+    model = SVC(kernel="poly", degree=2, coef0=1, C=1e4, max_iter=FEW).fit(X, y)
+    assert_certified(model, X, y)
+    assert model.certificate_.kernel_evaluations < 8 * len(X) ** 2
+
+
+@pytest.mark.parametrize("max_iter", [3_000, 10_000, 30_000])
+def test_max_iter_holds_while_the_solver_starts_again_from_a_smaller_c(max_iter):
+    X, y = blobs(1200, 6, spread=2)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        model = SVC(C=1e5, max_iter=max_iter).fit(X, y)
+    assert model.certificate_.n_iter <= max_iter
+    assert len(caught) == (not model.certificate_.converged)
+    assert model.certificate_.dual_objective > 0
 
 
 def test_a_tight_tol_takes_few_more_steps():
