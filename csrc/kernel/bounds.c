@@ -6,6 +6,7 @@ static const double COLUMN_ERRORS = 16, STEP_ERRORS = 16;
 static const double STORAGE_ERRORS = 4; /* likewise, in a storage type of its own */
 static const double UNDERFLOWS = 1e8;   /* smallest numbers: more than a step loses to underflow */
 static const double STRING_ERRORS = 8;  /* usual; their sums have only positive terms */
+static const double OUTLIER = 16; /* the most by which a rare rounded row's bound may be loose */
 enum { ROWS_PER_POLL = 1024 };
 
 /* Over the rows, of an error that a pair's rows add up to rather than multiply. */
@@ -28,7 +29,9 @@ typedef struct {
 /* Rows that moved by shares a and b of their lengths change their product by a + b + ab of its
  * size. That is at most the root of (t + a^2 / t) (t + b^2 / t), times 1 + the largest share. */
 static double integers_error(const Integers *integers, Extent extent) {
-    const double t = integers->mean_error + DBL_EPSILON, a = extent.integer_error;
+    const double t =
+        max_real(integers->mean_error, integers->largest_error / OUTLIER) + DBL_EPSILON;
+    const double a = extent.integer_error;
     return (t + a * a / t) * (1 + integers->largest_error);
 }
 

@@ -2,20 +2,18 @@
  * compared with them. */
 #pragma once
 
-#include "kernel/dictionary.h"
 #include "kernel/operations.h"
 #include "kernel/precision.h"
+#include "kernel/split.h"
 
 /* A back end's cycles for one float32 value. Their ratios choose between the layouts. */
 typedef struct StepCosts {
     double dense_column, sparse_entry, string_cell; /* a multiply-add in each layout */
+    double manhattan_column, chi_squared_column;    /* what these add to it */
     double integer_column, integer_row;             /* in 16 bits; 0 where there are none */
     double small_entry;                             /* likewise, of small sparse rows */
-    /* A sparse column is rare below the first share of the rows, and dense above the second. Both
-     * are 0 where columns are not split. */
-    double rare_share, dense_share;
-    double manhattan_column, chi_squared_column; /* what these add to it */
-    double exponential, root, pass;              /* element-wise; a pass is any other step */
+    SplitShares shares;                             /* 0 where columns are not split */
+    double exponential, root, pass;                 /* element-wise; a pass is any other step */
     double precomputed, function;
 } StepCosts;
 
@@ -27,22 +25,13 @@ typedef struct {
     double cycles; /* for one value */
     double grain;  /* of the scaled rows, or 0 */
     double mean_error, largest_error; /* over the rows, each as a share of its length */
-    double largest_norm;              /* of a row's integers */
     double noise;                     /* the usual error of a product, likewise */
+    double largest_norm;              /* of a row's integers */
 } Integers;
 
 /* Norms whose products fit 16 and 8 bits, with room for the rounding of the norms themselves. */
 static const double SMALL_NORM = 32000, TINY_NORM = 127.5;
 enum { WIDEST_SMALL_ROWS = 2048 }; /* as a panel of them has every column */
-
-enum { COLUMN_RARE, COLUMN_COMMON, COLUMN_DENSE }; /* dense ones are numbered from the last on */
-
-/* The columns of sparse rows that are multiplied, by how many rows use them. */
-typedef struct {
-    uint8_t *kinds;        /* of each column, or NULL if all are common */
-    int64_t common, dense; /* how many */
-    bool has_rare;
-} Split;
 
 typedef struct {
     Layout layout;

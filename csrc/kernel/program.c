@@ -86,7 +86,7 @@ bool program_survey(Worker *worker, Program *program, const StepCosts *costs, Ro
     StepCosts used = *costs;
     /* These need plain rows: a linear kernel's meet w, and neighbours bound their own errors. */
     if (program_is(program, FSVM_PRODUCT) || program_is(program, FSVM_DISTANCE))
-        used.integer_column = used.dense_share = 0;
+        used.integer_column = used.shares.dense = 0;
     for (int32_t i = 0; i < program->count; i++, extents += rows.count) {
         Step *step = &program->steps[i];
         const bool surveyed =

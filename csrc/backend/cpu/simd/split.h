@@ -52,12 +52,15 @@ static void rare_products(const PackedRows *rare, const int32_t *rows, int count
     const real *index_values = panel->index.values, *values = rare->values;
     real products[LISTED_ENTRIES * PANEL_LANES];
     uint8_t lanes[LISTED_ENTRIES * PANEL_LANES];
+    const bool mostly_misses = panel->wanted <= INDEX_STEP; /* so that a branch is well predicted */
     memset(tile, 0, (size_t)(count * panel->lanes) * sizeof(real));
     for (int r = 0; r < count; r++, tile += panel->lanes)
         for (int64_t e = rare->starts[rows[r]], end = rare->starts[rows[r] + 1]; e < end;) {
             size_t listed = 0;
             for (const int64_t last = min_int(e + LISTED_ENTRIES, end); e < last; e++) {
                 const size_t slot = (size_t)slots[columns[e]], length = index_lanes[slot];
+                if (mostly_misses && !length)
+                    continue;
                 size_t k = 0;
                 do {
                     memcpy(lanes + listed + k, index_lanes + slot + 1 + k, INDEX_STEP);
