@@ -59,8 +59,8 @@ static void solve_members(Worker *worker, void *context, int64_t piece) {
     const Bundle *bundle = context;
     const Batch *batch = bundle->batch;
     const int64_t first = bundle->first + piece * PIECE_MEMBERS;
-    double *block =
-        team_scratch(worker, SCRATCH_MEMBER, sizeof(double[SMALL_VARIABLES][SMALL_VARIABLES]));
+    double *block = team_scratch(worker, SCRATCH_MEMBER,
+                                 sizeof(double[MOST_SMALL_VARIABLES][MOST_SMALL_VARIABLES]));
     double variables = 0;
     for (int64_t turn = first; block && turn < min_int(first + PIECE_MEMBERS, bundle->last);
          turn++) {

@@ -1,7 +1,8 @@
 #include "solver/bundles.h"
 
 enum { BAND_ROWS = 256 }; /* so that a bundle's block stays in the L2 cache */
-_Static_assert((int)SMALL_VARIABLES <= (int)BAND_ROWS, "a band must hold any group of a bundle");
+_Static_assert((int)MOST_SMALL_VARIABLES <= (int)BAND_ROWS,
+               "a band must hold any group of a bundle");
 
 static int32_t size_of(const GramTraits *traits, int32_t group) {
     return traits->group_starts[group + 1] - traits->group_starts[group];
@@ -16,7 +17,7 @@ static bool holds(const GramTraits *traits, int32_t group, int32_t row) {
 static Member member_of(const GramTraits *traits, const fsvm_problem *problem, Member last) {
     const Member none = {{last.groups[0], last.groups[1]}, .problem = last.problem + 1};
     Member member = none;
-    if (problem->size > SMALL_VARIABLES)
+    if (problem->size > small_variables(traits))
         return none;
     for (int32_t side = 0, i = 0; side < 2; side++) {
         if (i == problem->size)
@@ -28,7 +29,7 @@ static Member member_of(const GramTraits *traits, const fsvm_problem *problem, M
         member.split = i;
         while (i < problem->size && holds(traits, *group, problem->rows[i]))
             i++;
-        if (size_of(traits, *group) > SMALL_VARIABLES || (side && i < problem->size))
+        if (size_of(traits, *group) > small_variables(traits) || (side && i < problem->size))
             return none;
     }
     return member;
@@ -38,7 +39,7 @@ static Member member_of(const GramTraits *traits, const fsvm_problem *problem, M
 static int32_t cut_bands(const GramTraits *traits, int32_t *bands) {
     int32_t count = 0;
     for (int64_t group = 0, end = -1; group < traits->groups; group++) {
-        if (size_of(traits, (int32_t)group) > SMALL_VARIABLES)
+        if (size_of(traits, (int32_t)group) > small_variables(traits))
             continue;
         if (traits->group_starts[group + 1] > end)
             count++, end = (int64_t)traits->group_starts[group] + BAND_ROWS;

@@ -16,7 +16,9 @@ const Precision *small_precision(const Reader *kernel) {
 static bool certify_block(Dual *dual, Stopping *stop, Certificate *certificate,
                           const Subproblem *all) {
     double products[MOST_SET_VARIABLES];
-    memset(products, 0, SMALL_VARIABLES * sizeof *products);
+    for (int i = 0; i < MOST_SMALL_VARIABLES; i++)
+        products[i] = 0;
+
     restore_sums(dual);
     dual->kernel->backend->apply(dual->kernel, all, dual->beta, products);
     if (!certificate_from_products(certificate, all->precision, products))
@@ -28,7 +30,7 @@ static bool certify_block(Dual *dual, Stopping *stop, Certificate *certificate,
 
 bool solve_small(Dual *dual, Stopping *stop, Certificate *certificate, Budget *budget) {
     Reader *kernel = dual->kernel;
-    double gradient[SMALL_VARIABLES];
+    double gradient[MOST_SMALL_VARIABLES];
     Subproblem all = {small_precision(kernel),
                       {dual->rows, dual->size},
                       gradient,
@@ -36,8 +38,8 @@ bool solve_small(Dual *dual, Stopping *stop, Certificate *certificate, Budget *b
                       dual->lower,
                       dual->upper,
                       .values = budget->block};
-    if (!all.precision || !dual->size || dual->size > SMALL_VARIABLES || lacks_time(budget, 0) ||
-        !kernel->backend->load(kernel, &all))
+    if (!all.precision || !dual->size || dual->size > small_variables(dual->traits) ||
+        lacks_time(budget, 0) || !kernel->backend->load(kernel, &all))
         return false;
     end_stage(budget, FSVM_BLOCK);
 

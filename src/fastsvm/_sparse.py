@@ -68,7 +68,7 @@ def _is_full(matrix: Any) -> bool:
         isinstance(indices, np.ndarray)
         and isinstance(matrix.data, np.ndarray)
         and matrix.data.shape == indices.shape == (height * width,)
-        and np.array_equal(matrix.indptr, np.arange(height + 1) * width)
+        and np.asarray(matrix.indptr).tolist() == [row * width for row in range(height + 1)]
         and (indices.reshape(height, width) == np.arange(width, dtype=np.int32)).all()
     )
 

@@ -18,13 +18,13 @@ def classes_of(sizes, features=100):
     return X * (rng.random(X.shape) < 0.7), y
 
 
-# Several bands, with a class too large for any in their midst, and pairs either side of 128 rows.
-UNEVEN = [1, 7, 60, 70, 3, 150, 64, 64, 2, 100, 28, 29, 11]
+# Several bands, with a class too large for any in their midst, and pairs either side of what is small.
+UNEVEN = [1, 7, 60, 70, 3, 260, 64, 64, 2, 200, 28, 29, 11]
 
 
 @pytest.mark.parametrize(
     "model",
-    [SVC(), SVC(kernel="linear", C=100), SVC(kernel="poly", tol=1e-8), NuSVC(nu=0.01)],
+    [SVC(), SVC(kernel="linear", C=100), SVC(kernel="poly", tol=1e-8), NuSVC(nu=0.005)],
     ids=repr,
 )
 def test_every_pair_is_certified_and_no_setting_changes_a_bit(model, monkeypatch):

@@ -30,8 +30,9 @@ def pack(model: Model, program: Program) -> Packed:
     """`program` is the kernel's, on the support vectors. A precomputed one has only a width."""
     rows = model.support if program.is_precomputed else np.arange(len(model.support))
     (program, rest), starts = model.linear.programs(program), class_starts(model.counts)
-    few_pairs = len(model.counts) * (len(model.counts) - 1) // 2 <= len(rows)
-    if not (program.is_linear and (few_pairs or model.linear.pairs is not None)):
+    if not (
+        program.is_linear and (model.linear.pairs is not None or _w_is_smaller(model, program))
+    ):
         gram = program.gram(np.array(rows), starts)
         if not (program.is_linear and len(rows) and would_cancel(gram, model)):
             return Packed(program, gram, norm=gram.norm(model.coefficients))
@@ -40,6 +41,14 @@ def pack(model: Model, program: Program) -> Packed:
         raise ValueError("coef_ overflows float64. Scale the features.")
     others = Packed(rest, rest.gram(rows, starts)) if rest else None
     return Packed(program, program.gram(), True, others)
+
+
+def _w_is_smaller(model: Model, program: Program) -> bool:
+    """Than the support vectors with their coefficients. Sums of sparse rows are much denser."""
+    (vectors,), pairs, layers = program.inputs, len(model.intercepts), len(model.coefficients)
+    entries = np.count_nonzero(vectors if isinstance(vectors, np.ndarray) else vectors.data)
+    most = min(pairs * vectors.shape[1], layers * entries)
+    return bool(pairs <= len(model.support) and most <= entries + model.coefficients.size)
 
 
 def would_cancel(gram: Gram, model: Model) -> bool:

@@ -120,7 +120,7 @@ class Classifier(ClassifierMixin, SupportMachine):
         rows = self._check_rows(X)
         if self.break_ties:
             return np.take(self.classes_, self._evaluate(class_scores, rows).argmax(axis=1))
-        return np.take(self.classes_, self._evaluate(winners, rows))
+        return np.asarray(self.classes_).take(self._evaluate(winners, rows))
 
     @_if_probability
     def predict_proba(self, X: Any) -> Floats:

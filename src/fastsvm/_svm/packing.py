@@ -59,10 +59,10 @@ class PackedVectors:
     _last: tuple[list[Any], Any, Packed] | None = None
 
     def of(self, svm: Any, model: Model, device: Card | None = None) -> Packed:
-        def key(packed: Packed) -> tuple[list[int], bytes]:
+        def key(packed: Packed) -> tuple[list[int], memoryview]:
             source = model.support if packed.program.is_precomputed else model.counts
             source = model.coefficients if packed.holds_weights else source
-            return model.counts.tolist(), source.tobytes()
+            return model.counts.tolist(), np.ascontiguousarray(source).data
 
         check_vectors_shape(svm)
         sources = [device, *with_parts(svm.support_vectors_), *snapshot(svm.kernel_)]
@@ -72,7 +72,8 @@ class PackedVectors:
                 return packed
         packed = _pack(svm, device)
         freeze(svm.support_vectors_)
-        self._last = sources, key(packed), packed
+        counts, values = key(packed)  # a bytearray compares with any buffer, and copies nothing
+        self._last = sources, (counts, bytearray(values)), packed
         return packed
 
     def queries(self, svm: Any, model: Model, X: Rows) -> NewRows:
