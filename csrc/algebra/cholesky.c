@@ -3,8 +3,8 @@
 #include "algebra/squares.h"
 #include "runtime/costs.h"
 
-/* A solve takes a step for each block of so many bands, whose square stays in the L2 cache. */
-enum { BLOCK = 8 };
+/* A solve takes a step for each block of so many bands. Larger ones would keep threads waiting. */
+enum { BLOCK = 4 };
 
 /* New bands get an allocation of their own, so that the old ones never move. */
 bool factor_reserve(Factor *factor, int32_t size) {

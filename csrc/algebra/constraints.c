@@ -13,6 +13,7 @@ void constraints_lay_out(Constraints *c, Arena *arena, Worker *worker, int32_t c
     c->capacity = capacity;
     c->factor.worker = worker;
     TAKE(c->list, capacity), TAKE(c->values, capacity), TAKE(c->multipliers, capacity);
+    TAKE(c->per_length, capacity);
     TAKE(c->column, capacity), TAKE(c->row, capacity), TAKE(c->direction, capacity);
     TAKE(c->tight, capacity), TAKE(c->factor.bands, bands), TAKE(c->columns, bands);
     TAKE(c->products, bands * capacity), TAKE(columns, bands * capacity);
@@ -30,6 +31,11 @@ static double square_of(const Constraints *c, int32_t i) {
     return products_of(c, i / BAND)[i][i % BAND];
 }
 
+static void set_state(Constraints *c, int32_t i, ConstraintState state) {
+    c->list[i].state = state;
+    c->per_length[i] = state == SLACK ? 1 / sqrt(square_of(c, i)) : 0;
+}
+
 static void copy_row(Constraints *c, int32_t row) {
     for (int32_t column = 0; column <= row; column++)
         *factor_entry(&c->factor, row, column) = *column_entry(c, c->tight[row], column);
@@ -42,12 +48,11 @@ static int32_t most_broken(const Constraints *c) {
     for (int32_t i = 0; i < c->count; i++) {
         const Constraint *own = &c->list[i];
         const double excess = max_real(c->values[i] - own->upper, own->lower - c->values[i]);
-        if (own->state != SLACK)
-            continue;
-        if (own->lower == own->upper)
+        const double distance = excess * c->per_length[i];
+        if ((own->lower == own->upper) & (own->state == SLACK))
             return i;
-        if (excess > 0 && excess / sqrt(square_of(c, i)) > most)
-            most = excess / sqrt(square_of(c, i)), found = i;
+        if (distance > most)
+            most = distance, found = i;
     }
     return found;
 }
@@ -81,7 +86,7 @@ static bool tighten(Constraints *c, int32_t i) {
     for (int32_t band = 0; band < c->count / BAND; band++)
         for (int r = 0; r < BAND; r++)
             c->columns[band].lines[row][r] = c->column[band * BAND + r] * per_root;
-    c->list[i].state = TIGHT;
+    set_state(c, i, TIGHT);
     c->tight[c->factor.size++] = i;
     copy_row(c, row);
     return true;
@@ -90,7 +95,7 @@ static bool tighten(Constraints *c, int32_t i) {
 /* Givens's rotations bring the later rows back into the triangle. */
 static void loosen(Constraints *c, int32_t place) {
     const int32_t last = --c->factor.size;
-    c->list[c->tight[place]].state = SLACK;
+    set_state(c, c->tight[place], SLACK);
     c->multipliers[c->tight[place]] = 0;
     for (int32_t k = place; k < last; k++) {
         const int32_t i = c->tight[k] = c->tight[k + 1];
@@ -125,11 +130,11 @@ static bool pivot(Constraints *c, int32_t i) {
         const Constraint *other = &c->list[c->tight[k]];
         const double fall = other->side * own->side * c->direction[k];
         const double left = max_real(other->side * c->multipliers[c->tight[k]], 0);
-        if (fall > 0 && left < step * fall && other->lower < other->upper)
+        if ((left < step * fall) & (other->lower < other->upper))
             step = left / fall, blocking = k;
     }
     if (isinf(step)) { /* the constraints can be met, so only rounding has broken this one */
-        own->state = IGNORED;
+        set_state(c, i, IGNORED);
         return true;
     }
     step *= own->side;
@@ -152,7 +157,8 @@ bool constraints_meet(Constraints *c, int32_t count) {
             memcpy(c->columns[band].lines[k], products_of(c, band)[c->tight[k]], sizeof(Line));
         memset(c->multipliers + band * BAND, 0, sizeof(Line));
     }
-    c->count = count;
+    for (; c->count < count; c->count++)
+        set_state(c, c->count, c->list[c->count].state);
     if (!solve_forward(&c->factor, c->columns + first, bands - first))
         return false;
     int32_t pivots = 0;

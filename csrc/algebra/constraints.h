@@ -19,7 +19,8 @@ typedef struct {
     int32_t count, capacity; /* both in whole bands */
     Constraint *list;
     double *values, *multipliers;
-    Line *products; /* a band of `capacity` lines for each band of constraints */
+    double *per_length; /* of a slack one's normal, and 0 for the others */
+    Line *products;     /* a band of `capacity` lines for each band of constraints */
     /* The tight ones, the factor of their products, and its continuation to every constraint. */
     int32_t *tight;
     Factor factor;

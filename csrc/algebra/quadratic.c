@@ -10,7 +10,7 @@
 enum { GRADIENT = 0, FIRST_SUM = 1, FIRST_BOUND = FIRST_SUM + MOST_SUMS };
 /* Times the root of the rows. Larger batches hold more bounds that will not bind, and smaller ones
  * take more trial points. */
-static const double BATCH_PER_ROOT = 3;
+static const double BATCH_PER_ROOT = 4;
 
 void quadratic_lay_out(Quadratic *q, Arena *arena, const Factor *factor, int32_t size,
                        int32_t constraints) {
@@ -141,7 +141,7 @@ static bool meet_bounds(Quadratic *q, int32_t count) {
 
 /* ---- The trial point ---- */
 
-enum { PIECE_BANDS = 8 };
+enum { PIECE_BANDS = 4 };
 
 static void subtract_normals(Worker *worker, void *context, int64_t index) {
     const Quadratic *q = context;

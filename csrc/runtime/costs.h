@@ -13,7 +13,7 @@ static const double INSPECTED_PAIR_CYCLES = 5; /* a precomputed value and its mi
 /* Cholesky's method: a multiply-add in a square, a new entry's share of the other work, and one
  * that is read for a single vector. Then a constraint's share of the passes of a pivot. */
 static const double MULTIPLY_ADD_CYCLES = 1.0 / 7, FACTOR_ENTRY_CYCLES = 4;
-static const double STREAMED_ENTRY_CYCLES = 0.4, PIVOT_CONSTRAINT_CYCLES = 10;
+static const double STREAMED_ENTRY_CYCLES = 0.5, PIVOT_CONSTRAINT_CYCLES = 10;
 static const double FEATURE_ROW_CYCLES = 10; /* a row's share of a new feature, but for products */
 
 /* The solver: a variable's share of the passes of one round or direct step; the screening that

@@ -123,7 +123,7 @@ bool newton_solve(Newton *n, const Active *active, const Budget *budget, double 
     Reader *kernel = active->dual->kernel;
     const int32_t count = active_count(active);
     const double tolerance = max_real(PROXIMAL_GAP_SHARE * active->gap, goal / 2);
-    int fixings = 0;
+    int fixings = 0, at_full_rank = 0;
     if (!isnormal(n->ridge))
         return false;
     for (n->iterations = 1; fixings < MOST_FIXINGS && n->iterations < MOST_ITERATIONS;
@@ -134,7 +134,10 @@ bool newton_solve(Newton *n, const Active *active, const Budget *budget, double 
             low_rank_find(&n->system, n->precision, rows, n->ridge, last_cycle - kernel->cycles) &&
             low_rank_factor(&n->system);
         kernel->cycles += n->system.cycles - spent + ACTIVE_VARIABLE_CYCLES * count;
-        if (!factored || !rows.count || !take_newton_step(n, active))
+        /* With no more rows than features, Woodbury's identity can lose every digit. */
+        at_full_rank += rows.count <= n->system.rank;
+        if (!factored || at_full_rank > MOST_AT_FULL_RANK || !rows.count ||
+            !take_newton_step(n, active))
             return false;
         if (snap_to_bounds(n) &&
             is_acceptable(n, active, goal, (fixings ? FIXED_TOLERANCE : 1) * tolerance))

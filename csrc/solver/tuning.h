@@ -89,7 +89,8 @@ static const double FLAT_SLOPE = 1e-3; /* of the first slope, where a line searc
 static const double LINE_GROWTH = 4;   /* of its step, until it has a bracket */
 static const double NEGLIGIBLE_RESIDUAL = 1e-3;  /* of the ridge's terms; not worth refining */
 static const double NEWTON_SUM_ROUNDING = 1e-12; /* more, and a step has lost a sum */
-enum { FEWEST_PROBED = 512 };                    /* rows that show the rank */
+enum { MOST_AT_FULL_RANK = 16 }; /* iterations; then pivoting is the better method */
+enum { FEWEST_PROBED = 512 };    /* rows that show the rank */
 enum { MOST_LINE_TRIES = 60, MOST_FIXINGS = 12, MOST_ITERATIONS = 400 }; /* far above the usual */
 
 /* ---- Pivoting ---- */
@@ -101,8 +102,8 @@ static const double PASSING_SHARE =
 /* With these the memory stays below 270 MB. They are fixed, so no result depends on the machine. */
 enum { LARGEST_BASIS = 7200, MOST_LEAVING = 768, MOST_APPENDED = 480 };
 /* More at once save products with the kernel, but more of them leave again at once. */
-static const double ENTERING_SHARE = 0.2; /* of the basis */
-enum { FEWEST_ENTERING = 96, MOST_ENTERING = 384 };
+static const double ENTERING_SHARE = 0.16; /* of the basis */
+enum { FEWEST_ENTERING = 96, MOST_ENTERING = 288 };
 static const double PRICING_NOISE = 0.5; /* of the gap, by an estimate ten times the real noise */
 static const double RIDGE_SHARE = 0.1;   /* so that the ridge holds back little of any move */
 static const double LEAST_GOAL_SHARE = 1e-6; /* of the gap; a smaller ridge only loses digits */

@@ -43,7 +43,7 @@ static void check_low_rank(Worker *worker, void *context) {
 
 /* A factor gains rows, loses ever more of them, and gains them again at its end. */
 static void check_factor(Worker *worker, void *context) {
-    enum { MOST = 2 * 8 * BAND + 17 }; /* into the third block of a solve */
+    enum { MOST = 2 * 8 * BAND + 17 }; /* several blocks of a solve, and part of a band */
     static double matrix[MOST * MOST];
     static Line work[(MOST / BAND + 6) * (MOST + BAND)];
     Line *bands[MOST / BAND + 1];
