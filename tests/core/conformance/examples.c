@@ -93,9 +93,10 @@ static const Example *listed_example(int kernel, Data data, int32_t count) {
     return &current;
 }
 
+/* All operations on so many rows are slow under emulation. */
 static const Example *large_example(int kernel, Data data) {
     listed_example(kernel, data, INTEGER_ROWS);
-    current.cursory = kernel > 0 && !thorough;
+    current.cursory = brief || (kernel > 0 && !thorough);
     return &current;
 }
 
