@@ -17,7 +17,7 @@ ENOUGH_SECONDS = 10  # no more repeats once they have taken this long
 
 
 def measure(fit: Callable[[int], Any], real: list[int], repeats: int) -> dict[str, Any]:
-    """The least seconds for each count of threads. Turns alternate, as the machine's pace drifts."""
+    """The best times count. The counts of threads take turns, as a machine's pace drifts."""
     times: dict[int, list[float]] = {threads: [] for threads in [1, *real]}
     while not times[1] or (len(times[1]) < repeats and sum(times[1]) < ENOUGH_SECONDS):
         for threads, seconds in times.items():

@@ -17,9 +17,11 @@ from bench import (
     matrices,
     measure,
     options,
+    replay,
     searches,
     sweep,
     sweep_cells,
+    threads,
 )
 from bench.__main__ import main
 from bench.sweep_audit import kkt_gap
@@ -174,3 +176,40 @@ def test_the_train_command_agrees_with_svm_train(libsvm):
 def test_generated_cases_have_their_stated_size(name):
     X, y, X_test, _ = cases.load(name, None, rows=50)
     assert (X.shape[0], len(y), X_test.shape[0], X.dtype) == (50, 50, cases.TEST_ROWS, np.float64)
+
+
+def job_of(*pieces):
+    return replay.Job(
+        1e12, [piece if isinstance(piece, list) else [float(piece)] for piece in pieces]
+    )
+
+
+@pytest.mark.parametrize(
+    ("work", "count", "seconds"),
+    [
+        ([10.0, job_of(*[1] * 64), 5.0], 1, 79),
+        ([10.0, job_of(*[1] * 64), 5.0], 16, 19),
+        ([job_of(*[1] * 17)], 16, 2),
+        ([job_of(1, 1, 1, 9)], 2, 10),
+        ([job_of(1, [2.0, job_of(*[1] * 40)])], 4, 12),  # idle threads help with the inner job
+        ([job_of(*[1] * 4)._replace(cycles=1e5)], 4, 4),  # too small to start a thread
+        ([job_of(1, 1), None, job_of(1, 1)._replace(cycles=1e5)], 2, 3),  # threads last one call
+    ],
+)
+def test_a_replay_takes_as_long_as_the_plain_schedule(work, count, seconds):
+    assert replay.replay(work, count) == pytest.approx(seconds, abs=0.01)
+
+
+def test_a_trace_is_read_as_jobs_within_pieces():
+    events = [[-1, 0], [2, 7], [0, 0], [1, 8], [0, 0], [0, 0]]
+    inner = replay.Job(8, [[5.0]])
+    expected = [1.0, None, 2.0, replay.Job(7, [[3.0], [4.0, inner, 6.0]]), 7.0]
+    assert replay.nest([1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0], events) == expected
+
+
+def test_the_threads_benchmark_projects_within_the_possible(tmp_path):
+    path = tmp_path / "threads.json"
+    threads.main(["generated-narrow", "--rows", "1500", "--repeats", "1", "--json", str(path)])
+    found = json.loads(path.read_text())["generated-narrow"]
+    assert 0 < found["serial_share"] < 1
+    assert 0 < found["projected"]["16"] < 16

@@ -1,6 +1,6 @@
 #include "solver/active.h"
 
-enum { SHRINKING_SAMPLE = 512 };
+enum { SHRINKING_SAMPLE = 256 };
 
 void active_lay_out(Active *active, Arena *arena, const Dual *dual) {
     active->dual = dual;

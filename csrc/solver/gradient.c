@@ -333,12 +333,24 @@ static double refuted_gap(const FullGradient *g) {
     return gap > max_real(REFUTING_TOLS * g->request.tol, REFUTING_NOISES * noise) ? gap : 0;
 }
 
+/* At 0 the gradient is the target. */
+static bool prove_at_zero(FullGradient *g) {
+    g->norms = (Norms){0}, g->terms.count = 0;
+    g->method = choose_method(g, g->request.tol);
+    for (int32_t i = 0; i < g->dual->size; i++)
+        if (!set_exact(g, i, g->dual->target[i], 0, 0))
+            team_fail(g->dual->kernel->worker, FSVM_OVERFLOW);
+    return !team_stopped(g->dual->kernel->worker);
+}
+
 /* Screens the variables outside the support, makes the support exact, and then any other that
  * might matter, until none is left. */
 static bool prove(FullGradient *g) {
     const Dual *dual = g->dual;
     const bool screens = is_reduced(g->request.precision) && !dual->traits->linear;
     const double support = support_count(dual);
+    if (!support)
+        return prove_at_zero(g);
     Coefficients changes = list_changes(g);
     if (changes.norms.count > support) {
         gradient_reset(g, NULL);

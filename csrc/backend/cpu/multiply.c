@@ -1,4 +1,5 @@
 /* Products, each by the cheapest of its ways: through w, by halves, or a tile at a time. */
+#include "backend/cpu/costs.h"
 #include "backend/cpu/linear.h"
 #include "backend/cpu/operations.h"
 #include "backend/cpu/reader.h"
@@ -11,7 +12,6 @@ enum { FEWEST_EXCERPTS = 32, FEWEST_ROWS = 20000, MOST_GROUPS = 2 };
 enum { RECOMPUTED_TERMS = 2048 }; /* that are packed at once, so that they take little memory */
 enum { FEWEST_BLOCK_ROWS = 40, TALLEST_BLOCK_ROW = 4 }; /* the second in units of BLOCK_ROW */
 enum { FOLDED_LANES = 48, MOST_SUMS_APART = 1 << 17 };  /* 1 MB */
-static const double FOLDED_SUM_CYCLES = 2;
 
 /* Rows against themselves need about half of their values. The caller's own need not be quite
  * symmetric. */

@@ -8,7 +8,6 @@
 enum { BUCKETS_PER_VARIABLE = 2, MOST_BUCKETS = 2048 };
 /* A set that is a smaller share of the variables saves less than it costs to list the others. */
 enum { MOST_VARIABLES_PER_KNOWN = 8 };
-static const double SCANNED_VARIABLE_CYCLES = 2;
 
 static bool add_terms(Reader *reader, const Update *update, RowList rows, double *out) {
     const Product product = {update->precision,

@@ -65,6 +65,15 @@ static void check_held(Trial *trial, Reader *reader, const Update *update, const
     trial->held = true;
 }
 
+/* As the steps would have found it. */
+static void find_set_gradient(Reader *reader, Product product, RowList set, double *gradient) {
+    int32_t rows[SET_VARIABLES];
+    for (int32_t k = 0; k < set.count; k++)
+        rows[k] = product.rows.rows[set.rows[k]], gradient[k] = product.out[set.rows[k]];
+    product.rows = (RowList){rows, set.count}, product.out = gradient;
+    reader->backend->multiply(reader, &product);
+}
+
 /* Each round after the first changes the moves of its set, and resumes. */
 static void try_rounds(Trial *trial, Reader *reader, RowList terms, RowList rows, bool has_parts) {
     const size_t bytes = (size_t)rows.count * sizeof(double);
@@ -87,6 +96,10 @@ static void try_rounds(Trial *trial, Reader *reader, RowList terms, RowList rows
             moves[places[k]] = (uint8_t)draw(trial, FREE + 1);
         }
         double *before = copy_of(product.out, bytes);
+        double set_gradient[SET_VARIABLES];
+        const bool knows_set = round % 2 == 0 && terms.count;
+        if (knows_set)
+            find_set_gradient(reader, product, set, set_gradient);
         const double middle = rows.count ? before[0] : 0;
         const Extremes last[PARTS] = {{middle, middle}, {middle / 2, middle}};
         const Update update = {trial->precision,
@@ -100,7 +113,7 @@ static void try_rounds(Trial *trial, Reader *reader, RowList terms, RowList rows
                                round > 0,
                                last,
                                listed,
-                               NULL};
+                               knows_set ? set_gradient : NULL};
         Scan scan;
         demand(trial, reader->backend->update(reader, &update, &scan), "an update succeeds");
         if (reader->needs_fetch)
