@@ -78,8 +78,11 @@ StepStatus direct_step(Direct *d, Active *active, Dual *dual, const Budget *budg
                        const Precision *precision, double goal, double scale) {
     const double before = dual->kernel->cycles, by_smo = before - d->cycles;
     StepStatus status = STEP_GAINED;
+    /* With no variable on a far bound, a certificate costs about one step on all rows. So it pays
+     * to solve for few rows at a time, and to let certificates find the next ones. */
     if (d->shrinks)
-        shrink(active, d->room * active->gap);
+        shrink(active,
+               d->low_rank || support_count(dual) > active->free_count ? d->room * active->gap : 0);
     if (!d->low_rank && d->cycles > d->next_probe && active->gap > FAR_SHARE * scale)
         probe_rank(d, active, precision);
     if (has_used_up_steps(d, budget))
