@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from bench import cases, inside, measure, report
-from bench.contenders import CONTENDERS, OURS
+from bench.contenders import BASELINE, CONTENDERS, OURS
 from bench.flags import parse_with_cases
 
 
@@ -15,18 +15,29 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     add("cases", nargs="*", help=f"default: all that apply, of {', '.join(cases.CASES)}")
     add("--data", type=Path, help="the folder of real data sets; without it, generated cases run")
     add("--libraries", nargs="+", choices=CONTENDERS, help="default: all that are installed")
+    add("--baseline", type=Path, help="a folder with another version, from pip install --target")
     add("--repeats", type=int, default=5, help="the best of this many counts (default: 5)")
     add("--time-limit", type=float, default=240, help="seconds for one fit (default: 240)")
     add("--rows", type=int, help="training rows, in place of each case's own number")
     options = parse_with_cases(parser, arguments)
     if min(options.repeats, options.time_limit, options.rows or 1) <= 0:
         parser.error("--repeats, --time-limit and --rows must be positive")
+    if options.baseline:
+        options.baseline = options.baseline.resolve()
+        if not (options.baseline / "fastsvm").is_dir():
+            parser.error(f"fastsvm is not installed in {options.baseline}")
+    elif BASELINE in (options.libraries or ()):
+        parser.error("the baseline needs --baseline")
     return options
 
 
 def main(arguments: list[str] | None = None) -> int:
     options = parse(arguments)
-    libraries = options.libraries or [name for name, it in CONTENDERS.items() if it.installed()]
+    libraries = options.libraries or [
+        name
+        for name, it in CONTENDERS.items()
+        if (options.baseline if it.is_baseline else it.installed())
+    ]
     facts = inside.config()
     print(report.facts(facts), report.heading(report.DETAILS), sep="\n", flush=True)
 
@@ -40,7 +51,9 @@ def main(arguments: list[str] | None = None) -> int:
             skipped[name] = str(error)
             continue
         results = {
-            library: measure.run(library, case, split, options.repeats, options.time_limit)
+            library: measure.run(
+                library, case, split, options.repeats, options.time_limit, baseline=options.baseline
+            )
             for library in libraries
         }
         verdicts[name] = measure.judge(case, results)
@@ -48,8 +61,15 @@ def main(arguments: list[str] | None = None) -> int:
             print(report.details(name, library, result, verdicts[name]["reference"]), flush=True)
 
     rate = inside.product_rate()
-    tables = report.summary(verdicts), report.limits(verdicts, rate), report.stages(verdicts)
-    print("", *tables, f"float32 matrix products: {rate / 1e9:.0f} GFLOP/s", sep="\n\n")
+    tables = (
+        report.summary(verdicts),
+        report.over_baseline(verdicts),
+        report.limits(verdicts, rate),
+        report.stages(verdicts),
+    )
+    print(
+        "", *filter(None, tables), f"float32 matrix products: {rate / 1e9:.0f} GFLOP/s", sep="\n\n"
+    )
     for name, reason in skipped.items():
         print(f"skipped {name}: {reason}")
     document = {"config": facts, "product_rate": rate, "cases": verdicts, "skipped": skipped}

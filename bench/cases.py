@@ -140,9 +140,8 @@ def _embeddings(rows: int, width: int = 768, topics: int = 40) -> tuple[Any, Any
     rng = np.random.default_rng(0)
     topic, spectrum = rng.integers(topics, size=rows), np.arange(4, width + 4) ** -0.5
     X = (0.3 * rng.normal(size=(topics, width))[topic] + rng.normal(size=(rows, width))) * spectrum
-    X = (X + 0.7 * rng.normal(size=width) * spectrum) @ np.linalg.qr(rng.normal(size=(width,) * 2))[
-        0
-    ]
+    X += 0.7 * rng.normal(size=width) * spectrum
+    X = X @ np.linalg.qr(rng.normal(size=(width, width))).Q
     return normalize(X).astype(np.float32), topic % 2
 
 
@@ -168,6 +167,11 @@ GENERATED = {
 }
 # Run only by name.
 LARGE = {
+    "magic-c-1e4": _svc("magic04", 15000, "standard", 1e4, 0.1),
+    "magic-c-32768": _svc("magic04", 15000, "standard", 2**15, 0.1),
+    "magic-c-1e6": _svc("magic04", 15000, "standard", 1e6, 0.1),
+    "magic-hard-margin": _svc("magic04", 15000, "standard", np.inf, 0.1),
+    "magic-small-nu": Case("magic04", 10000, "standard", {"nu": 0.1}, estimator="NuSVC"),
     "covtype-20k": replace(REAL["covtype-50k"], rows=20_000),
     "covtype-200k": replace(REAL["covtype-50k"], rows=200_000),
     "fashion-60k": replace(REAL["fashion"], rows=60_000),

@@ -12,16 +12,19 @@ class Contender:
     dtype: str = "float64"
     params: dict[str, int | str] = field(default_factory=dict)
     warm_up_rows: int = 200
+    is_baseline: bool = False
 
     def installed(self) -> bool:
         return find_spec(self.module.partition(".")[0]) is not None
 
 
 OURS, ONE_THREAD = "fastsvm", "fastsvm-1"
+BASELINE = "baseline"  # another version of fastsvm, which is no peer
 REFERENCE = "scikit-learn"
 CONTENDERS = {
     OURS: Contender("fastsvm"),
     ONE_THREAD: Contender("fastsvm", params={"n_jobs": 1}),
+    BASELINE: Contender("fastsvm", is_baseline=True),
     REFERENCE: Contender("sklearn.svm", params=PEER_CACHE),
     "intelex-64": Contender("sklearnex.svm", params=PEER_CACHE),
     "intelex-32": Contender("sklearnex.svm", "float32", PEER_CACHE),

@@ -80,7 +80,6 @@ def describe(model: Any, X: Any, y: Any) -> dict[str, Any]:
         "pass_values": values,
         "pass_flops": 2 * values * arrays[0].size / X.shape[0],
         "input_mb": sum(array.nbytes for array in arrays) / 2**20,
-        "problems": len(model.intercept_),
     }
 
 

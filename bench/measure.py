@@ -1,6 +1,7 @@
 """Runs the contenders on a case, and judges their answers."""
 
 import math
+import os
 import pickle
 import signal
 import subprocess
@@ -13,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from bench.cases import Case, Split
-from bench.contenders import CONTENDERS, GPU, ON_A_GPU, ONE_THREAD, OURS, REFERENCE
+from bench.contenders import BASELINE, CONTENDERS, GPU, ON_A_GPU, ONE_THREAD, OURS, REFERENCE
 
 # Right answers differ only on rows within about tol of the boundary, a few in 4,000 at most.
 LEAST_AGREEMENT = 0.995
@@ -25,9 +26,16 @@ Result = dict[str, Any]
 
 
 def run(
-    name: str, case: Case, split: Split, repeats: int, time_limit: float, deadline: float = math.inf
+    name: str,
+    case: Case,
+    split: Split,
+    repeats: int,
+    time_limit: float,
+    deadline: float = math.inf,
+    baseline: Path | None = None,
 ) -> Result:
-    """`time_limit` is for one fit. `deadline` is for all of it, by `time.monotonic`."""
+    """`time_limit` is for one fit. `deadline` is for all of it, by `time.monotonic`.
+    `baseline` is the folder in which that contender is installed."""
     job = {
         "contender": (CONTENDERS | ON_A_GPU)[name],
         "case": case,
@@ -43,6 +51,7 @@ def run(
             process = subprocess.run(
                 [sys.executable, "-m", "bench.worker", request, answer],
                 cwd=Path(__file__).parent.parent,
+                env=os.environ | ({"PYTHONPATH": str(baseline)} if name == BASELINE else {}),
                 capture_output=True,
                 text=True,
                 timeout=min(
@@ -84,11 +93,13 @@ def judge(case: Case, results: dict[str, Result]) -> Result:
     peers = [
         name
         for name, result in finished.items()
-        if name not in (OURS, ONE_THREAD, GPU) and result["right"]
+        if name not in (OURS, ONE_THREAD, GPU, BASELINE) and result["right"]
     ]
     if peers and ours.get("right"):
         for step in ("fit", "predict"):
             seconds, peer = min((finished[name][f"{step}_seconds"], name) for name in peers)
             verdict[f"{step}_peer"] = peer
             verdict[f"{step}_ratio"] = seconds / ours[f"{step}_seconds"]
+    if ours.get("right") and BASELINE in finished:
+        verdict["baseline_ratio"] = finished[BASELINE]["fit_seconds"] / ours["fit_seconds"]
     return verdict

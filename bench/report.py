@@ -2,14 +2,15 @@
 
 from statistics import geometric_mean
 
-from bench.contenders import ONE_THREAD, OURS
+from bench.contenders import BASELINE, ONE_THREAD, OURS
 from bench.measure import Result
 from fastsvm._native import STAGES
 
 DETAILS = ("case", "library", "fit s", "predict s", "peak MB", "fit MB", "agreement", "note")
 SUMMARY = ("case", "fit s", "fastest right peer", "its fit s", "fit ratio", "predict ratio")
+GAINS = ("case", "fit s", "baseline's fit s", "fit ratio")
 LIMITS = ("case", "fit s", "support vectors", "passes", "distance", "other MB", "input MB")
-BREAKDOWN = ("case", "one thread s", "speed-up", *STAGES, "outside", "serial")
+BREAKDOWN = ("case", "one thread s", "speed-up", *STAGES, "outside")
 WIDTHS = {"case": 19, "library": 12, "kernel": 45, "peer": 10, "use": 12, "goal": 21}
 
 
@@ -64,6 +65,15 @@ def summary(verdicts: dict[str, Result]) -> str:
     return "\n".join(lines)
 
 
+def over_baseline(verdicts: dict[str, Result]) -> str:
+    lines = []
+    for case, verdict in verdicts.items():
+        if "baseline_ratio" in verdict:
+            times = (f"{verdict['results'][name]['fit_seconds']:.3f}" for name in (OURS, BASELINE))
+            lines.append(line(GAINS, case, *times, f"{verdict['baseline_ratio']:.2f}x"))
+    return "\n".join([heading(GAINS), *lines]) if lines else ""
+
+
 def _finished(verdicts: dict[str, Result], library: str) -> dict[str, Result]:
     results = {case: verdict["results"].get(library, {}) for case, verdict in verdicts.items()}
     return {case: result for case, result in results.items() if "fit_seconds" in result}
@@ -86,15 +96,13 @@ def limits(verdicts: dict[str, Result], rate: float) -> str:
 
 
 def stages(verdicts: dict[str, Result]) -> str:
-    """Shares of a fit on one thread. Class pairs run side by side, so then only the time outside
-    the solver counts as serial."""
+    """Shares of a fit on one thread."""
     lines, threaded = [heading(BREAKDOWN)], _finished(verdicts, OURS)
     for case, result in _finished(verdicts, ONE_THREAD).items():
         seconds, whole = result["fit_seconds"], result["first_fit_seconds"]
         shares = {stage: part / whole for stage, part in result["stage_seconds"].items()}
         outside = 1 - sum(shares.values())
-        serial = outside + (shares["select"] + shares["steps"]) * (result["problems"] == 1)
         gain = f"{seconds / threaded[case]['fit_seconds']:.2f}x" if case in threaded else ""
-        cells = (f"{share:.0%}" for share in (*shares.values(), outside, serial))
+        cells = (f"{share:.0%}" for share in (*shares.values(), outside))
         lines.append(line(BREAKDOWN, case, f"{seconds:.3f}", gain, *cells))
     return "\n".join(lines)

@@ -7,12 +7,10 @@ import signal
 import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
-
-from bench import inside
 
 ENOUGH_SECONDS = 10  # no more repeats once they have taken this long
 EXIT_SECONDS = 2  # to hand the result back
@@ -58,20 +56,22 @@ def measure(job: dict[str, Any]) -> dict[str, Any]:
 
     ours = contender.module == "fastsvm"
     params = case.params | contender.params | ({} if ours else case.peer_params)
+    # It reaches into fastsvm's private modules, which another version may lack.
+    inside = import_module("bench.inside") if ours and not contender.is_baseline else None
 
     def fit(X: Any = X, y: Any = y) -> Any:
         return estimator(**params).fit(X, y)
 
     # This loads or compiles whatever the library does lazily.
     few, start = slice(contender.warm_up_rows), time.perf_counter()
-    with inside.compilations() as compiled:
+    with inside.compilations() if inside else nullcontext([]) as compiled:
         fit(X[few], y[few]).predict(X_test[few])
     warm_up = time.perf_counter() - start
     before = peak_megabytes()
-    with inside.observed() as facts:
+    with inside.observed() if inside else nullcontext({}) as facts:
         first_fit, model = limited(fit, limit)
     peak = peak_megabytes()
-    facts = facts | inside.describe(model, X, y) if ours else {}
+    facts = facts | inside.describe(model, X, y) if inside else {}
     first_predict, predictions = limited(lambda: model.predict(X_test), limit)
     certificate = getattr(model, "certificate_", None)
     limits = job["repeats"], limit, job["deadline"]

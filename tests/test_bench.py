@@ -84,7 +84,7 @@ def test_a_whole_run_writes_json_that_can_be_charted(tmp_path):
 
 
 def test_a_pass_counts_each_row_and_vector_that_share_a_pair_once():
-    X, y = blobs(90, 300, classes=4)
+    X, y = blobs(2400, 300, classes=2)
     with inside.observed() as facts:
         model = SVC(C=10, gamma=1e-4).fit(X, y)
     assert sum(facts["stage_values"].values()) == model.certificate_.kernel_evaluations
@@ -213,3 +213,16 @@ def test_the_threads_benchmark_projects_within_the_possible(tmp_path):
     found = json.loads(path.read_text())["generated-narrow"]
     assert 0 < found["serial_share"] < 1
     assert 0 < found["projected"]["16"] < 16
+
+
+def test_a_baseline_comes_from_its_folder_and_is_no_peer(tmp_path):
+    (package := tmp_path / "fastsvm").mkdir()
+    (package / "__init__.py").write_text("from sklearn.svm import SVC\n")
+    (package / "kernels.py").write_text("RBF = Polynomial = lambda *_, **__: 0\n")
+    path = tmp_path / "results.json"
+    flags = f"--rows 300 --repeats 1 --libraries fastsvm baseline --json {path}".split()
+    assert main(["generated-narrow", "--baseline", str(tmp_path), *flags]) == 0
+    verdict = json.loads(path.read_text())["cases"]["generated-narrow"]
+    assert verdict["results"]["baseline"]["certified"] is None
+    assert verdict["baseline_ratio"] > 0
+    assert "fit_peer" not in verdict

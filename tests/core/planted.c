@@ -60,8 +60,7 @@ void check_planted_faults(void) {
     expect_broken(table, gaussian_example(), "a value is within its bound");
     expect_broken(WITH(multiply, drop_last_term), gaussian_example(),
                   "a product is within its bound");
-    expect_broken(WITH(update, scan_first), gaussian_example(),
-                  "a scan finds the new gradient's extremes");
+    expect_broken(WITH(update, scan_first), gaussian_example(), "a scan lists the extremes");
     expect_broken(WITH(smo, stop_early), gaussian_example(), "steps go on to the goal");
     expect_broken(WITH(multiply, never_compensate), callers_example(FSVM_PRECOMPUTED, 0),
                   "a product is within its bound");

@@ -18,7 +18,7 @@ def classes_of(sizes, features=100):
     return X * (rng.random(X.shape) < 0.7), y
 
 
-# Several bands, with a class too large for any in their midst, and pairs either side of what is small.
+# Several bands, a class too large for any in their midst, and both small pairs and larger ones.
 UNEVEN = [1, 7, 60, 70, 3, 260, 64, 64, 2, 200, 28, 29, 11]
 
 
