@@ -44,7 +44,7 @@ def _trace(call: Callable[[], Any]) -> tuple[Any, Any]:
     return np.diff(events[:, 0], prepend=start, append=end), events[:, 1:].copy()
 
 
-def record(call: Callable[[], Any], repeats: int = 3) -> Work:
+def record(call: Callable[[], Any], repeats: int) -> Work:
     """Each stretch takes its median time, as one stall in a piece would hold up every thread."""
     seconds, events = zip(*(_trace(call) for _ in range(repeats)), strict=True)
     if not all(np.array_equal(events[0], other) for other in events):

@@ -13,6 +13,7 @@ from bench import cases, replay, report
 from bench.flags import parse_with_cases, parser_of
 
 PROJECTED = (16, 64)
+TRACES = 3  # of a short fit, in which one stall would show most
 ENOUGH_SECONDS = 10  # no more repeats once they have taken this long
 
 
@@ -23,8 +24,9 @@ def measure(fit: Callable[[int], Any], real: list[int], repeats: int) -> dict[st
         for threads, seconds in times.items():
             seconds.append(timeit.timeit(partial(fit, threads), number=1))
     gains, serial = {}, 1.0
+    traces = min(len(times[1]), TRACES) if min(times[1]) < ENOUGH_SECONDS / TRACES else 1
     for threads in sorted({*real, *PROJECTED}):
-        work = replay.record(partial(fit, threads))
+        work = replay.record(partial(fit, threads), traces)
         alone = replay.replay(work, 1)
         gains[threads] = alone / replay.replay(work, threads)
         serial = min(serial, replay.serial_seconds(work) / alone)
