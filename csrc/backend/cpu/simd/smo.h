@@ -78,7 +78,7 @@ INLINE int lowest(Sweep s, int i) {
 }
 
 INLINE real rise_of(Sweep s, int i, int j) {
-    return s.gradient[i] - s.gradient[j] - s.no_shrink[j];
+    return s.no_shrink[j] ? 0 : s.gradient[i] - s.gradient[j];
 }
 
 INLINE void mark_moves(const Subproblem *set, Sweep s, int i) {
@@ -143,7 +143,7 @@ static int64_t smo(const Subproblem *set, const SmoRun *run) {
     int64_t steps = 0, next_look = 0;
     for (;; steps++) {
         int i = step_and_choose_first(s, grown, shrunk, step);
-        if (steps == run->most_steps || s.no_grow[i])
+        if (steps == run->most_steps || i >= set->rows.count || s.no_grow[i])
             break;
         grown = gram + i * block->stride;
         int j = choose_second(s, i, grown);
