@@ -7,6 +7,7 @@ from scipy import sparse
 
 from fastsvm import SVC, SVR, NuSVC
 from tests.oracles import assert_certified, assert_identical, kernel_matrix
+from tests.processes import run_python
 
 ROWS, COLUMNS = 900, 259
 
@@ -67,3 +68,16 @@ def test_new_rows_need_not_be_pixels_where_the_support_vectors_are():
     values = kernel_matrix("rbf", new, model.support_vectors_, gamma=0.05)
     expected = values @ model.dual_coef_[0] + model.intercept_
     assert_allclose(model.decision_function(new), expected, rtol=0, atol=1e-11)
+
+
+def test_no_sum_of_cached_rows_reads_before_the_first():
+    """With this threshold glibc maps the cache's slab, and the page before it is a hole."""
+    code = """
+        import numpy as np
+        from fastsvm import SVR
+
+        rng = np.random.default_rng(0)
+        X, y = rng.normal(size=(257, 300)), rng.normal(size=257)
+        print(SVR(n_jobs=1).fit(X, y).certificate_.converged)
+    """
+    assert run_python(code, MALLOC_MMAP_THRESHOLD_="131072").stdout == "True\n"

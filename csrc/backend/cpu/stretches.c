@@ -11,7 +11,7 @@ enum {
 
 typedef struct {
     const TileJob *job;
-    int32_t size;
+    int32_t size, lanes; /* of a row, and of a stretch, which is never longer */
 } Stretches;
 
 bool suits_stretches(const TileJob *job, int32_t size) {
@@ -41,12 +41,14 @@ static int32_t lane_from(const TileJob *job, int64_t place) {
 
 /* Sums every place, wanted or not. The last stretch starts early, so that it ends with the row. */
 static void sum_stretch(Worker *worker, void *context, int64_t index) {
-    const TileJob *job = ((const Stretches *)context)->job;
+    const Stretches *stretches = context;
+    const TileJob *job = stretches->job;
     const Product *product = job->context;
     const Routines *routines = routines_for(worker, product->precision);
-    const int64_t end = min_int((index + 1) * STRETCH_LANES, ((const Stretches *)context)->size);
-    const int64_t length = round_up(end - index * STRETCH_LANES, PANEL_LANES), start = end - length;
-    const int32_t first = lane_from(job, index * STRETCH_LANES), last = lane_from(job, end);
+    const int64_t own = index * stretches->lanes;
+    const int64_t end = min_int(own + stretches->lanes, stretches->size);
+    const int64_t length = round_up(end - own, PANEL_LANES), start = end - length;
+    const int32_t first = lane_from(job, own), last = lane_from(job, end);
     const int64_t origin = job->known_from + start;
     for (int c = 0; first < last && c < product->columns; c++) {
         double sums[STRETCH_LANES] = {0},
@@ -62,6 +64,7 @@ static void sum_stretch(Worker *worker, void *context, int64_t index) {
 }
 
 bool sum_by_stretches(Worker *worker, const TileJob *job, int32_t size) {
-    return team_run(worker, divide_up(size, STRETCH_LANES), KNOWN_CYCLES * job->a.count * size,
-                    sum_stretch, &(Stretches){job, size});
+    const int32_t lanes = (int32_t)min_int(size / PANEL_LANES * PANEL_LANES, STRETCH_LANES);
+    return team_run(worker, divide_up(size, lanes), KNOWN_CYCLES * job->a.count * size, sum_stretch,
+                    &(Stretches){job, size, lanes});
 }
