@@ -16,6 +16,7 @@ typedef enum {
     FSVM_OVERFLOW,
     FSVM_NOT_SYMMETRIC,
     FSVM_BAD_DIAGONAL, /* for a step that divides by it */
+    FSVM_CHANGED,      /* the caller's threads wrote to the rows during the call */
     FSVM_UNSUPPORTED,  /* by the back end */
     FSVM_NO_DRIVER,
     FSVM_NO_DEVICE,

@@ -73,7 +73,6 @@ def test_new_rows_need_not_be_pixels_where_the_support_vectors_are():
 def test_no_sum_of_cached_rows_reads_before_the_first():
     """With this threshold glibc maps the cache's slab, and the page before it is a hole."""
     code = """
-        import numpy as np
         from fastsvm import SVR
 
         rng = np.random.default_rng(0)
@@ -81,3 +80,26 @@ def test_no_sum_of_cached_rows_reads_before_the_first():
         print(SVR(n_jobs=1).fit(X, y).certificate_.converged)
     """
     assert run_python(code, MALLOC_MMAP_THRESHOLD_="131072").stdout == "True\n"
+
+
+def test_rows_that_change_during_a_fit_cause_an_error_at_worst():
+    code = """
+        import threading
+        from contextlib import suppress
+
+        rng = np.random.default_rng(0)
+        used = rng.random((1000, 1500)) < np.maximum(6 / np.arange(1, 1501), 0.03)
+        rows = rng.normal(size=used.shape) * used
+        X, y = rows.copy(), np.arange(1000) % 2
+
+        def scribble():
+            while True:
+                X[:] = 0
+                X[:] = rows
+
+        threading.Thread(target=scribble, daemon=True).start()
+        for _ in range(20):
+            with suppress(ValueError):
+                SVC(gamma=0.01, max_iter=50, n_jobs=1).fit(X, y)
+    """
+    assert run_python(code, check=False).returncode == 0

@@ -85,25 +85,35 @@ static void count_row(Worker *worker, void *context, int64_t index) {
         packed->rare->starts[index + 1] = rare;
 }
 
-/* Stores a row's entries, and rounds them to match. The caller's threads may have changed the row
- * since it was counted. */
-static void put_entries(const NumberType *storage, const PackedRows *packed, int64_t index,
-                        Entries row) {
+/* The caller's threads may have changed a row since it was counted. */
+static bool fills_its_room(Worker *worker, const PackedRows *packed, int64_t index, Entries row) {
+    const bool fills =
+        !packed->starts || row.count == packed->starts[index + 1] - packed->starts[index];
+    if (!fills)
+        team_fail(worker, FSVM_CHANGED);
+    return fills;
+}
+
+/* Stores a row's entries, and rounds them to match. */
+static void put_entries(Worker *worker, const NumberType *storage, const PackedRows *packed,
+                        int64_t index, Entries row) {
+    if (!fills_its_room(worker, packed, index, row))
+        return;
     const int64_t first = packed->starts ? packed->starts[index] : index * packed->width;
-    const int64_t room = packed->starts ? packed->starts[index + 1] - first : packed->width;
     void *out = (char *)packed->values + (size_t)first * storage->bytes;
-    row.count = min_int(row.count, room);
-    memset(out, 0, (size_t)room * storage->bytes);
+    if (!packed->starts)
+        memset(out, 0, (size_t)packed->width * storage->bytes);
     storage->put(out, packed->starts ? NULL : row.columns, row.values, row.count);
-    for (int64_t e = 0; packed->columns && e < room; e++)
-        packed->columns[first + e] = e < row.count ? (int32_t)row.columns[e] : 0;
+    for (int64_t e = 0; packed->columns && e < row.count; e++)
+        packed->columns[first + e] = (int32_t)row.columns[e];
 }
 
 static void pack_row(Worker *worker, void *context, int64_t index) {
     const Packing *packing = context;
     double lost;
     const Entries row = read_row(worker, packing, index, &lost);
-    put_entries(packing->target.precision->storage, &packing->target.part->packed, index, row);
+    put_entries(worker, packing->target.precision->storage, &packing->target.part->packed, index,
+                row);
     put_own_term(worker, packing->target, index, frame_norm(packing->target.part->step, row, 1),
                  lost);
 }
@@ -126,7 +136,7 @@ static void pack_split_row(Worker *worker, void *context, int64_t index) {
             some.values[some.count] = row.values[e];
             some.count += holder_of(packing, packed, column) == parts[p];
         }
-        put_entries(packing->target.precision->storage, parts[p], index, some);
+        put_entries(worker, packing->target.precision->storage, parts[p], index, some);
     }
     put_own_term(worker, packing->target, index, frame_norm(packing->target.part->step, row, 1),
                  lost);
@@ -137,17 +147,18 @@ static void pack_integer_row(Worker *worker, void *context, int64_t index) {
     const PackedRows *packed = &packing->target.part->packed;
     double lost;
     const Entries row = read_row(worker, packing, index, &lost);
+    if (!fills_its_room(worker, packed, index, row))
+        return;
     int16_t spread[WIDEST_SMALL_ROWS], *out = spread;
     if (!packed->starts)
         out = memset((int16_t *)packed->values + 2 * index * packed->width, 0,
                      2 * (size_t)packed->width * sizeof *out);
     Rounded rounded = integers_round(row, packing->frame->integers.grain, out);
-    for (int64_t e = 0; packed->starts && e < packed->starts[index + 1] - packed->starts[index];
-         e++) {
+    for (int64_t e = 0; packed->starts && e < row.count; e++) {
         const int64_t at = packed->starts[index] + e;
-        const bool is_there = e < row.count && rounded.scale > 0;
-        packed->columns[at] = is_there ? (int32_t)row.columns[e] : 0;
-        ((uint32_t *)packed->values)[at] = is_there ? (uint16_t)out[row.columns[e]] * 0x10001u : 0;
+        packed->columns[at] = (int32_t)row.columns[e];
+        ((uint32_t *)packed->values)[at] =
+            rounded.scale > 0 ? (uint16_t)out[row.columns[e]] * 0x10001u : 0;
     }
     packing->target.precision->accumulation->put(packed->scales, &index, &rounded.scale, 1);
     put_own_term(worker, packing->target, index, rounded.norm, lost);

@@ -13,6 +13,7 @@ cdef extern from "fastsvm.h" nogil:
         FSVM_OVERFLOW
         FSVM_NOT_SYMMETRIC
         FSVM_BAD_DIAGONAL
+        FSVM_CHANGED
         FSVM_UNSUPPORTED
         FSVM_NO_DRIVER
         FSVM_NO_DEVICE

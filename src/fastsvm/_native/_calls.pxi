@@ -7,6 +7,7 @@ cdef dict MESSAGES = {
                         "must be. (K + K.T) / 2 makes it so.",
     FSVM_BAD_DIAGONAL: "normalize and Tanimoto divide by k(x, x), which for some rows is negative, or "
                        "overflows or underflows float64 (it must be 0, or from 1e-300 to 1e300).",
+    FSVM_CHANGED: "The rows changed while they were in use. Another thread must not write to them.",
     FSVM_UNSUPPORTED: "The device cannot compute this kernel.",
 }
 
