@@ -57,13 +57,42 @@ double smaller_c_factor(const Dual *dual) {
     return factor >= STAGE_GROWTH && isfinite(factor * dual->target_range) ? factor : 1;
 }
 
+/* Whether the two parts mirror each other, as in nu regression. */
+static bool has_twins(const Dual *dual) {
+    const int32_t half = dual->starts[1];
+    bool mirrored = 2 * (int64_t)half == dual->size && dual->totals[0] == -dual->totals[1];
+    for (int32_t i = 0, j = half; mirrored && i < half; i++, j++)
+        mirrored = dual->rows[i] == dual->rows[j] && dual->upper[i] == -dual->lower[j] &&
+                   dual->lower[i] == -dual->upper[j];
+    return mirrored;
+}
+
+/* The solution for a target that is `factor` times too large, as a model of the true one. Twins
+ * keep the sums by what they have in common, which cancels. NULL if other sums forbid it. */
+static double *scaled_back(const Dual *dual, double factor, double *model) {
+    const double *beta = dual->beta;
+    if (!has_totals(dual)) {
+        for (int32_t i = 0; i < dual->size; i++)
+            model[i] = beta[i] / factor;
+        return model;
+    }
+    if (!has_twins(dual))
+        return NULL;
+    for (int32_t i = 0, j = dual->starts[1]; j < dual->size; i++, j++) {
+        const double common = (beta[i] - beta[j]) / 2, each = (beta[i] + beta[j]) / 2 / factor;
+        model[i] = each + common;
+        model[j] = each - common;
+    }
+    return model;
+}
+
 bool start_from_smaller_c(Smo *smo, Active *active, Dual *dual, Budget *budget, bool shrinks,
-                          double factor) {
+                          double factor, double **model) {
     const size_t bytes = (size_t)dual->size * sizeof *dual->beta;
-    double *before = team_allocate(dual->kernel->worker, 1, bytes);
-    if (!before)
+    double *kept = team_allocate(dual->kernel->worker, 1, bytes);
+    if (!kept)
         return false;
-    memcpy(before, dual->beta, bytes);
+    memcpy(kept, dual->beta, bytes);
     set_to_zero(dual);
     bool solved = true;
     for (double steps_each = 0; solved && factor > 1 && steps_each < QUICK_STEPS;
@@ -72,10 +101,13 @@ bool start_from_smaller_c(Smo *smo, Active *active, Dual *dual, Budget *budget, 
         scale_target(dual, factor);
         solved = solve_stage(smo, active, dual, budget, shrinks);
         scale_target(dual, 1 / factor);
+        if (solved)
+            *model = scaled_back(dual, factor, kept);
         steps_each = (double)(budget->steps - steps) / support_count(dual);
     }
     if (!solved)
-        memcpy(dual->beta, before, bytes);
-    memory_free(before);
+        memcpy(dual->beta, kept, bytes);
+    if (!*model)
+        memory_free(kept);
     return solved;
 }

@@ -10,7 +10,8 @@
 /* By which C is too large for SMO; or 1. */
 double smaller_c_factor(const Dual *dual);
 /* Follows C upwards from that much less for as long as SMO is quick, and leaves the solution as
- * beta. False, with beta as it was, if the budget runs out. The active set is of no use after it.
- */
+ * beta. That is a start, but no model, as its values are too large by the last factor. `*model`
+ * gets the model at that C, for the caller to free, or stays NULL. False if the budget runs out:
+ * beta is then the model, or else as it was. The active set is of no use after it. */
 bool start_from_smaller_c(Smo *smo, Active *active, Dual *dual, Budget *budget, bool shrinks,
-                          double factor);
+                          double factor, double **model);

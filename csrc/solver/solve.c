@@ -43,6 +43,7 @@ typedef struct {
     Certificate certificate;
     Verdict verdict; /* on that certificate */
     Progress progress;
+    double *fallback; /* the model at a smaller C, or NULL */
 } Solver;
 
 /* The gap of a solve that has yet to begin, in the units of its answer. */
@@ -171,14 +172,22 @@ static Outcome switch_to_direct(Solver *s) {
     return CERTIFIED;
 }
 
+/* A start from a smaller C is no model while its gap is wider than that at 0. */
+static void fall_back_if_cut_short(Solver *s, double gap) {
+    if (s->fallback && gap > s->dual.target_range &&
+        (out_of_steps(s->budget) || s->budget->out_of_time))
+        memcpy(s->dual.beta, s->fallback, (size_t)s->dual.size * sizeof *s->fallback);
+}
+
 static Outcome start_again(Solver *s) {
     const double factor = smaller_c_factor(&s->dual);
     s->progress.may_start_again = false;
     if (factor == 1)
         return switch_to_direct(s);
-    s->strategy.steps_directly = s->direct.pivoting.takes_all_free =
-        start_from_smaller_c(&s->smo, &s->active, &s->dual, s->budget, s->direct.shrinks, factor);
+    s->strategy.steps_directly = s->direct.pivoting.takes_all_free = start_from_smaller_c(
+        &s->smo, &s->active, &s->dual, s->budget, s->direct.shrinks, factor, &s->fallback);
     s->budget->out_of_time = lacks_time(s->budget, 0);
+    fall_back_if_cut_short(s, INFINITY);
     s->strategy.precision = in_float64(&s->dual, s->strategy.precision);
     s->progress.plain_gap = 0;
     certify(s, IN_FULL);
@@ -186,6 +195,7 @@ static Outcome start_again(Solver *s) {
 }
 
 static Outcome end_descent(Solver *s) {
+    fall_back_if_cut_short(s, s->active.gap);
     certify(s, UNTIL_REFUTED);
     if (s->progress.plain_gap && s->certificate.gap > s->progress.plain_gap)
         s->budget->out_of_time = must_stop(s, s->certificate.gap);
@@ -302,6 +312,7 @@ static bool attempt(Reader *kernel, const fsvm_problem *problem, bool shrinks, b
         report(&s, problem, record);
 
     direct_free(&s.direct);
+    memory_free(s.fallback);
     return !wasted;
 }
 
