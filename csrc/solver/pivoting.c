@@ -226,7 +226,7 @@ static StepStatus solve_basis(Pivoting *p, Reader *kernel) {
         basis_forget_factor(basis);
     }
     basis->jitter = LEAST_JITTER;
-    return definite ? STEP_STALLED : STEP_GAVE_UP;
+    return definite ? STEP_STALLED : STEP_INDEFINITE;
 }
 
 StepStatus pivoting_step(Pivoting *p, Active *active, Dual *dual, const Precision *precision,

@@ -21,8 +21,9 @@ typedef struct {
 
 typedef enum {
     STEP_GAINED,
-    STEP_GAVE_UP, /* for an indefinite kernel */
-    STEP_STALLED, /* rounding left it no gain */
+    STEP_GAVE_UP,    /* for the limit on steps, or as the call has stopped */
+    STEP_INDEFINITE, /* the basis has no factor, whatever the jitter */
+    STEP_STALLED,    /* rounding left it no gain */
 } StepStatus;
 
 /* An estimate for all the steps of a solve. `distance` runs from 0 at its end to 1 at its start. */

@@ -161,6 +161,7 @@ static Outcome take_direct_step(Solver *s) {
         return coefficients_are_huge(&s->stop) ? STUCK : moved(s);
     s->strategy.steps_directly = false;
     s->strategy.direct_stalls += status == STEP_STALLED;
+    s->strategy.found_indefinite |= status == STEP_INDEFINITE;
     return DIRECT_FAILED;
 }
 

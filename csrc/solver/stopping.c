@@ -121,15 +121,18 @@ bool coefficients_are_huge(const Stopping *stop) {
     return range > 0 && gradient_noise(stop->dual) > max_real(HARMFUL_NOISE * range, stop->tol);
 }
 
-/* A caller's kernel values may have been rounded to float32. Where that explains a negative |w|^2,
- * the margin is mostly that rounding. Direct steps cannot help, and SMO may need billions. A
- * problem with a C can still give a good model, so it goes on unless an estimate will do. */
+/* A caller's kernel values may have been rounded to float32. Where they prove indefinite, and that
+ * explains all of |w|^2, the margin is mostly that rounding. Direct steps cannot help, and SMO may
+ * need billions. A problem with a C can still give a good model, so it goes on unless an estimate
+ * will do. */
 static bool only_fits_rounding(const Stopping *stop, const Certificate *c,
-                               const Precision *precision) {
+                               const Strategy *strategy) {
     return (is_relative(stop) || accepts_estimates(stop)) && !stop->dual->traits->indefinite &&
-           shows_indefinite(c) && c->squared_w >= -c->objective_noise * FLT_EPSILON / DBL_EPSILON &&
+           (shows_indefinite(c) || (is_relative(stop) && strategy->found_indefinite)) &&
+           fabs(c->squared_w) <= c->objective_noise * FLT_EPSILON / DBL_EPSILON &&
            stop->dual->kernel->cycles >
-               GRACE_CYCLES + GRACE_CERTIFICATES * certificate_cycles(stop->dual, precision);
+               GRACE_CYCLES +
+                   GRACE_CERTIFICATES * certificate_cycles(stop->dual, strategy->precision);
 }
 
 static fsvm_cause precision_limit(const Stopping *stop, const Certificate *c,
@@ -144,7 +147,7 @@ static fsvm_cause precision_limit(const Stopping *stop, const Certificate *c,
         return FSVM_GAP_AT_ROUNDING;
     if (strategy->setbacks >= MOST_SETBACKS)
         return FSVM_NO_PROGRESS;
-    if (only_fits_rounding(stop, c, strategy->precision))
+    if (only_fits_rounding(stop, c, strategy))
         return FSVM_ROUNDED_KERNEL;
     if (strategy->steps_directly && coefficients_are_huge(stop))
         return FSVM_HUGE_COEFFICIENTS;

@@ -14,6 +14,7 @@ typedef struct {
     /* Since the gap last fell: descents that failed with no remedy left, and direct steps that
      * rounding kept from ending. */
     int setbacks, direct_stalls;
+    bool found_indefinite; /* by a direct step */
 } Strategy;
 
 /* Judges a descent by its certificate. After a setback, it stops shrinking if that was to blame, or

@@ -10,7 +10,7 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import SVC, SVR, NuSVC, NuSVR
-from tests.oracles import assert_certified, assert_identical, audit
+from tests.oracles import assert_certified, assert_identical, audit, kernel_matrix
 from tests.samples import blobs
 
 pytestmark = pytest.mark.numerical
@@ -78,6 +78,24 @@ def test_max_iter_holds_while_the_solver_starts_again_from_a_smaller_c(max_iter)
     assert model.certificate_.n_iter <= max_iter
     assert len(caught) == (not model.certificate_.converged)
     assert model.certificate_.dual_objective > 0
+
+
+@pytest.mark.parametrize(("make", "max_iter"), [(SVR, 22_000), (NuSVR, 36_000)])
+def test_a_fit_that_is_cut_short_gives_the_model_at_the_smaller_c(make, max_iter):
+    X, _ = blobs(1200, 6, spread=2)
+    y = np.sin(X[:, 0]) + X[:, 1] / 2 + 0.3 * np.random.default_rng(0).normal(size=len(X))
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model = make(C=1e5, gamma=0.02, max_iter=max_iter).fit(X, y)
+    assert model.score(X, y) > 0.85
+    assert abs(model.dual_coef_.sum()) < 1e-9 * np.abs(model.dual_coef_).sum()
+
+
+def test_smo_does_not_crawl_on_where_float32_rounding_stops_the_direct_steps():
+    X, y = blobs(400, 5, spread=2)
+    K = kernel_matrix("rbf", X, X, 0.05 / X.var()).astype(np.float32)
+    certificate = NuSVC(nu=0.05, kernel="precomputed", max_iter=3 * FEW).fit(K, y).certificate_
+    assert certificate.converged
+    assert certificate.diagonal_shift > 0
 
 
 def test_a_tight_tol_takes_few_more_steps():
