@@ -106,10 +106,11 @@ static bool append_rows(Basis *basis, int32_t count) {
     return factor_append(&basis->factor, values, count);
 }
 
-bool basis_complete(Basis *basis) {
+bool basis_complete(Basis *basis, const Budget *budget) {
     basis->factor.size -= basis->factor.size % BAND;
     while (basis->factor.size < basis->count)
-        if (!append_rows(basis, (int32_t)min_int(basis->count - basis->factor.size, MOST_APPENDED)))
+        if (lacks_time(budget, 0) ||
+            !append_rows(basis, (int32_t)min_int(basis->count - basis->factor.size, MOST_APPENDED)))
             return false;
     return true;
 }

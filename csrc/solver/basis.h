@@ -7,6 +7,7 @@
 
 #include "algebra/cholesky.h"
 #include "solver/active.h"
+#include "solver/budget.h"
 
 typedef struct {
     const Dual *dual;
@@ -27,8 +28,9 @@ void basis_free(Basis *basis);
 /* Finds the places, and drops the variables on a bound. Beyond `most`, the newest go too. */
 bool basis_keep_free(Basis *basis, const Active *active, int32_t most);
 void basis_add(Basis *basis, const Active *active, int32_t place);
-/* Factors the rows that are new. False if the matrix is not definite, or the call has stopped. */
-bool basis_complete(Basis *basis);
+/* Factors the rows that are new. False if the matrix is not definite, the time is up, or the call
+ * has stopped. */
+bool basis_complete(Basis *basis, const Budget *budget);
 /* What a row of the factor has added to its diagonal value. */
 double ridge_of(const Basis *basis, int64_t row);
 /* With room for so many lines, or NULL. */

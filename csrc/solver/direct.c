@@ -90,8 +90,8 @@ StepStatus direct_step(Direct *d, Active *active, Dual *dual, const Budget *budg
     else if (d->low_rank)
         take_proximal_step(d, active, dual, budget, precision, goal, scale);
     else
-        status =
-            pivoting_step(&d->pivoting, active, dual, in_float64(dual, precision), goal, scale);
+        status = pivoting_step(&d->pivoting, active, dual, budget, in_float64(dual, precision),
+                               goal, scale);
     if (status != STEP_GAINED)
         d->next_comparison = RETRY_DIRECT * by_smo;
     d->cycles += dual->kernel->cycles - before;

@@ -210,12 +210,14 @@ static int32_t choose_basis(Pivoting *p, const Active *active, double goal,
 }
 
 /* If rounding makes it fail, it tries again with more jitter. */
-static StepStatus solve_basis(Pivoting *p, Reader *kernel) {
+static StepStatus solve_basis(Pivoting *p, Reader *kernel, const Budget *budget) {
     Basis *basis = &p->basis;
     bool definite = false;
     for (; basis->jitter <= MOST_JITTER && !team_stopped(kernel->worker);
          basis->jitter *= JITTER_GROWTH) {
-        definite = basis_complete(basis);
+        definite = basis_complete(basis, budget);
+        if (!definite && lacks_time(budget, 0))
+            return STEP_GAVE_UP;
         if (definite && basis_work(basis, quadratic_lines(&p->quadratic, basis->count))) {
             const QuadraticStatus status = quadratic_solve(&p->quadratic, basis->work);
             kernel->cycles += p->quadratic.cycles;
@@ -229,8 +231,8 @@ static StepStatus solve_basis(Pivoting *p, Reader *kernel) {
     return definite ? STEP_STALLED : STEP_INDEFINITE;
 }
 
-StepStatus pivoting_step(Pivoting *p, Active *active, Dual *dual, const Precision *precision,
-                         double goal, double scale) {
+StepStatus pivoting_step(Pivoting *p, Active *active, Dual *dual, const Budget *budget,
+                         const Precision *precision, double goal, double scale) {
     double multipliers[PARTS];
     active_gradient(active);
     const int32_t kept =
@@ -240,7 +242,7 @@ StepStatus pivoting_step(Pivoting *p, Active *active, Dual *dual, const Precisio
     choose_ridge(&p->basis, active, precision, goal);
     const bool corrected = p->is_noisy && correct_gradient(p, active, kept) > goal / 8;
     state_problem(p, active, multipliers);
-    const StepStatus status = solve_basis(p, dual->kernel);
+    const StepStatus status = solve_basis(p, dual->kernel, budget);
     double gain = 0;
     if (status == STEP_GAINED) {
         move_basis(p, dual);

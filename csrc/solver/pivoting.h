@@ -21,7 +21,7 @@ typedef struct {
 
 typedef enum {
     STEP_GAINED,
-    STEP_GAVE_UP,    /* for the limit on steps, or as the call has stopped */
+    STEP_GAVE_UP,    /* for a limit, or as the call has stopped */
     STEP_INDEFINITE, /* the basis has no factor, whatever the jitter */
     STEP_STALLED,    /* rounding left it no gain */
 } StepStatus;
@@ -29,6 +29,6 @@ typedef enum {
 /* An estimate for all the steps of a solve. `distance` runs from 0 at its end to 1 at its start. */
 double pivoting_cycles(const Active *active, double distance);
 /* `scale` is the gap of a solve that has yet to begin. */
-StepStatus pivoting_step(Pivoting *p, Active *active, Dual *dual, const Precision *precision,
-                         double goal, double scale);
+StepStatus pivoting_step(Pivoting *p, Active *active, Dual *dual, const Budget *budget,
+                         const Precision *precision, double goal, double scale);
 void pivoting_free(Pivoting *p);
