@@ -189,6 +189,8 @@ static Outcome start_again(Solver *s) {
         &s->smo, &s->active, &s->dual, s->budget, s->direct.shrinks, factor, &s->fallback);
     s->budget->out_of_time = lacks_time(s->budget, 0);
     fall_back_if_cut_short(s, INFINITY);
+    if (s->fallback && coefficients_are_huge(&s->stop)) /* no step could shrink them accurately */
+        memcpy(s->dual.beta, s->fallback, (size_t)s->dual.size * sizeof *s->fallback);
     s->strategy.precision = in_float64(&s->dual, s->strategy.precision);
     s->progress.plain_gap = 0;
     certify(s, IN_FULL);

@@ -66,3 +66,11 @@ def test_a_sparse_models_coefficients_may_be_edited_or_pruned():
     model.dual_coef_.eliminate_zeros()
     assert model.dual_coef_.nnz < stored
     assert_allclose(model.decision_function(X) - model.intercept_, 2 * before, atol=1e-12)
+
+
+def test_separable_pairs_with_huge_kernel_values_converge():
+    """The start from a smaller C is too large by a factor that float64 cannot resolve."""
+    X, y = np.random.default_rng(0).normal(size=(240, 5)) * 1e3 + 1e3, np.arange(240) % 8
+    model = SVC(kernel="poly", gamma=1.0).fit(X, y)
+    assert model.certificate_.converged
+    assert model.score(X, y) == 1
