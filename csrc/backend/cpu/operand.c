@@ -5,6 +5,7 @@
 
 /* A sparse panel's memory can grow as the square of its lanes. This many columns take 8 MB. */
 enum { MOST_PANEL_COLUMNS = 1 << 14 };
+enum { MOST_INDEX_ENTRIES = 1 << 17 }; /* unless one panel has more */
 
 StepMethod method_of(const Step *step, const Precision *precision) {
     const fsvm_step *given = &step->given;
@@ -44,6 +45,12 @@ static bool pack_part(Worker *worker, Operand *operand, int32_t index, const dou
                                      packed->starts[rows.count] / max_int(rows.count, 1) *
                                          PANEL_LANES) > MOST_PANEL_COLUMNS)
         operand->panel_lanes = routines_for(worker, operand->precision)->strip;
+    if (packed->rare) {
+        const int64_t entries = 1 + packed->rare->starts[rows.count] / max_int(rows.count, 1);
+        const int64_t lanes = round_up(1 + MOST_INDEX_ENTRIES / entries, PANEL_LANES);
+        operand->index_lanes =
+            (int)min_int(lanes, operand->index_lanes ? operand->index_lanes : INDEX_LANES);
+    }
     return true;
 }
 
@@ -73,7 +80,8 @@ static Operand *create(Worker *worker, const Program *program, const Precision *
         team_allocate(worker, 1, sizeof *operand + (size_t)program->count * sizeof(PackedStep));
     if (!operand)
         return NULL;
-    *operand = (Operand){program, precision, rows, (PackedStep *)(operand + 1), PANEL_LANES, true};
+    *operand =
+        (Operand){program, precision, rows, (PackedStep *)(operand + 1), PANEL_LANES, 0, true};
     for (int32_t i = 0; i < program->count; i++) {
         const Step *step = &program->steps[i];
         operand->parts[i] = (PackedStep){

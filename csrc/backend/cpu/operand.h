@@ -9,6 +9,7 @@ typedef struct {
     Rows rows;
     PackedStep *parts;
     int panel_lanes; /* PANEL_LANES, or one strip of very long sparse rows */
+    int index_lanes; /* the most for an inverted index of its rare columns; 0 if it has none */
     bool symmetric;  /* k(x, z) and k(z, x) have the same bits */
 } Operand;
 

@@ -1,18 +1,7 @@
-/* The memory of a panel of packed rows. */
+/* The memory of a panel of packed rows, and of an inverted index. */
 #include "backend/cpu/simd/simd.h"
 
 enum { FEW_COLUMNS = 1024 }; /* of which a panel is likely to use most */
-
-/* A column takes a place for each of its entries, and one more. */
-static void lay_out_index(const Routines *routines, Panel *panel, Arena *arena) {
-    const int64_t *starts = panel->source->rare->starts;
-    int64_t entries = 0;
-    for (int lane = 0; lane < panel->wanted; lane++)
-        entries += starts[panel->rows[lane] + 1] - starts[panel->rows[lane]];
-    const size_t places = 1 + 2 * (size_t)entries + INDEX_STEP;
-    TAKE(panel->index.columns, entries), TAKE(panel->index.lanes, places);
-    panel->index.values = arena_take(arena, places, routines->real_size);
-}
 
 void panel_lay_out(const Routines *routines, Panel *panel, Arena *arena) {
     const PackedRows *source = panel->source;
@@ -37,8 +26,6 @@ void panel_lay_out(const Routines *routines, Panel *panel, Arena *arena) {
         layers = panel->step->degree;
     const int64_t reals = panel->columns * panel->lanes + layers * (longest + 1) * routines->strip;
     panel->values = arena_take(arena, (size_t)reals, routines->real_size);
-    if (source->rare)
-        lay_out_index(routines, panel, arena);
     if (source->dense)
         panel->dense_values =
             arena_take(arena, (size_t)(source->dense->width * panel->lanes), routines->real_size);
@@ -50,11 +37,29 @@ void panel_clear(const Panel *panel) {
         memset(panel->slots, 0, (size_t)source->width * sizeof *panel->slots);
         return;
     }
-    for (int32_t k = 0; panel->slots && source->rare && k < panel->index.count; k++)
-        panel->slots[panel->index.columns[k]] = 0;
     for (int lane = 0; panel->slots && lane < panel->lanes; lane++) {
         int32_t row = panel->rows[lane];
         for (int64_t e = source->starts[row]; e < source->starts[row + 1]; e++)
             panel->slots[source->columns[e]] = 0;
     }
+}
+
+/* A column takes a place for each of its entries, and one more. */
+void index_lay_out(const Routines *routines, const PackedRows *rare, int64_t others,
+                   InvertedIndex *index, Arena *arena) {
+    int64_t entries = 0;
+    for (int lane = 0; lane < index->rows.count; lane++)
+        entries += rare->starts[index->rows.rows[lane] + 1] - rare->starts[index->rows.rows[lane]];
+    const size_t places = 1 + 2 * (size_t)entries + INDEX_STEP;
+    TAKE(index->columns, entries), TAKE(index->lanes, places);
+    index->values = arena_take(arena, places, routines->real_size);
+    index->stride = round_up(index->rows.count, routines->strip);
+    if (index->stride > PANEL_LANES) /* keeps a tile's rows from sharing cache sets */
+        index->stride += routines->strip;
+    index->sums = arena_take(arena, (size_t)(others * index->stride), routines->real_size);
+}
+
+void index_clear(InvertedIndex *index) {
+    while (index->count)
+        index->slots[index->columns[--index->count]] = 0;
 }

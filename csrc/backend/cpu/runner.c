@@ -26,7 +26,51 @@ bool runner_open(Runner *runner, Worker *worker, const Operand *a, const Operand
         return false;
     runner->tiles = (char *)runner->panels + panels;
     runner->values = tile_of(runner, program->count - 1);
+    int64_t slot_count = 0;
+    for (int32_t i = 0; i < program->count; i++)
+        slot_count += has_slots(&b->parts[i].packed) ? b->parts[i].packed.width : 0;
+    int32_t *slots = team_scratch(worker, SCRATCH_SLOTS, (size_t)slot_count * sizeof *slots);
+    for (int32_t i = 0; slots && i < program->count; i++) {
+        Panel *panel = &runner->panels[i];
+        panel->source = &b->parts[i].packed;
+        panel->slots = has_slots(panel->source) ? slots : NULL;
+        panel->index = (InvertedIndex){.slots = panel->slots};
+        slots += panel->slots ? panel->source->width : 0;
+    }
+    return slots;
+}
+
+static void lay_out_indexes(Runner *runner, RowList lanes, int64_t most_rows, Arena *arena) {
+    for (Panel *panel = runner->panels; panel < runner->panels + runner->b->program->count; panel++)
+        if (panel->source->rare) {
+            panel->index.rows = lanes;
+            index_lay_out(runner->routines, panel->source->rare, most_rows, &panel->index, arena);
+        }
+}
+
+bool runner_index(Runner *runner, RowList lanes, int64_t most_rows) {
+    Arena arena = {0};
+    lay_out_indexes(runner, lanes, most_rows, &arena);
+    arena = (Arena){.memory = team_scratch(runner->worker, SCRATCH_INDEX, arena.used)};
+    if (!arena.memory)
+        return false;
+    lay_out_indexes(runner, lanes, most_rows, &arena);
+    for (Panel *panel = runner->panels; panel < runner->panels + runner->b->program->count; panel++)
+        if (panel->source->rare)
+            runner->routines->fill_index(panel->source->rare, &panel->index);
     return true;
+}
+
+void runner_look_up(Runner *runner, RowList rows) {
+    for (int32_t i = 0; i < runner->a->program->count; i++)
+        if (runner->panels[i].source->rare)
+            runner->routines->rare_products(runner->a->parts[i].packed.rare, rows,
+                                            &runner->panels[i].index);
+}
+
+void runner_drop_index(Runner *runner) {
+    for (int32_t i = 0; i < runner->b->program->count; i++)
+        index_clear(&runner->panels[i].index);
 }
 
 static fsvm_objects objects_of(const Operand *operand, int32_t input, const int32_t *rows,
@@ -90,22 +134,19 @@ static void read_tile(const Operand *a, const int32_t *a_rows, int count, const 
 bool runner_pack(Runner *runner, const int32_t *rows, int wanted, int64_t first) {
     const Operand *b = runner->b;
     const int lanes = (int)round_up(wanted, runner->routines->strip);
-    size_t slot_count = 0;
     Arena arena = {0};
     for (int32_t i = 0; i < b->program->count; i++) {
         Panel *panel = &runner->panels[i];
         const PackedStep *part = &b->parts[i];
-        panel->step = part->step, panel->source = &part->packed, panel->worker = runner->worker;
-        panel->rows = rows, panel->lanes = lanes, panel->wanted = wanted, panel->slots = NULL;
+        panel->step = part->step, panel->worker = runner->worker;
+        panel->rows = rows, panel->lanes = lanes, panel->wanted = wanted, panel->next_sums = first;
         panel->compensated = b->precision->compensated;
         panel->in_float64 = !is_reduced(b->precision);
         if (has_rows(part))
             panel_lay_out(runner->routines, panel, &arena);
-        slot_count += has_slots(&part->packed) ? (size_t)part->packed.width : 0;
     }
     arena = (Arena){.memory = team_scratch(runner->worker, SCRATCH_PANEL, arena.used)};
-    int32_t *slots = team_scratch(runner->worker, SCRATCH_SLOTS, slot_count * sizeof *slots);
-    for (int32_t i = 0; arena.memory && slots && i < b->program->count; i++) {
+    for (int32_t i = 0; arena.memory && i < b->program->count; i++) {
         Panel *panel = &runner->panels[i];
         const PackedRows *source = panel->source;
         if (b->parts[i].method == BY_JOINING)
@@ -113,14 +154,10 @@ bool runner_pack(Runner *runner, const int32_t *rows, int wanted, int64_t first)
         if (!has_rows(&b->parts[i]))
             continue;
         panel_lay_out(runner->routines, panel, &arena);
-        if (has_slots(source)) {
-            panel->slots = slots;
-            slots += source->width;
-        }
         routines_of(runner, source)->pack(panel);
     }
     runner->next_compared = first;
-    return arena.memory && slots;
+    return arena.memory;
 }
 
 void runner_unpack(Runner *runner) {
@@ -134,13 +171,14 @@ void runner_run(Runner *runner, const int32_t *rows, int count) {
     const double *block = runner->compared;
     for (int32_t i = 0; i < a->program->count; i++) {
         const PackedStep *part = &a->parts[i];
-        const Panel *panel = &runner->panels[i];
+        Panel *panel = &runner->panels[i];
         const void *u = tile_of(runner, part->step->first);
         void *out = tile_of(runner, i);
         switch (part->method) {
         case BY_PRODUCTS:
         case BY_INTEGER_PRODUCTS:
             routines_of(runner, panel->source)->products(&part->packed, rows, count, panel, out);
+            panel->next_sums += count * panel->index.stride;
             break;
         case BY_COMPENSATED_PRODUCTS:
             routines->compensated_products(&part->packed, rows, count, panel, out);

@@ -9,11 +9,14 @@ enum { PIECES_PER_HELPER = 6 }; /* so that the threads end at about the same tim
 /* A block for the caller's function: enough to hide the cost of a call, but 2 MB at most, and a
  * small part of the whole matrix. */
 enum { COMPARED_ROWS = 5 * TILE_ROWS, COMPARED_VALUES = 1 << 18, FEWEST_BLOCKS = 16 };
+/* Rows that meet an inverted index at once: their sums take up to 2 MB in float32. */
+enum { LOOKED_UP_ROWS = 10 * TILE_ROWS };
+_Static_assert((int)COMPARED_ROWS <= (int)LOOKED_UP_ROWS, "a compared block is looked up at once");
 
 typedef struct {
     const TileJob *job;
     const Routines *routines;
-    bool computes, compares;
+    bool computes, compares, indexes;
     int64_t lanes_per_piece, rows_per_piece, tiles_per_poll;
 } Plan;
 
@@ -78,7 +81,7 @@ static void set_up_panel(const Plan *plan, const Tile *tile, PanelState *state) 
 }
 
 static void run_panel(Worker *worker, const Plan *plan, int32_t first_lane, int64_t first_row,
-                      PanelState *state) {
+                      int64_t last_row, PanelState *state) {
     const TileJob *job = plan->job;
     Tile tile = {.routines = plan->routines, .first_lane = first_lane};
     tile.lane_count = (int)min_int(job->b.operand->panel_lanes, job->b.count - first_lane);
@@ -87,7 +90,6 @@ static void run_panel(Worker *worker, const Plan *plan, int32_t first_lane, int6
     if (plan->computes && !runner_pack(&state->runner, state->rows, tile.lane_count,
                                        first_lane % plan->lanes_per_piece))
         return;
-    const int64_t last_row = min_int(first_row + plan->rows_per_piece, job->a.count);
     for (int64_t first = first_row, until_poll = plan->tiles_per_poll; first < last_row;
          first += TILE_ROWS) {
         tile.first_row = (int32_t)first, tile.first_lane = first_lane;
@@ -105,31 +107,46 @@ static void run_panel(Worker *worker, const Plan *plan, int32_t first_lane, int6
         runner_unpack(&state->runner);
 }
 
-/* Asks the caller's functions for all of a piece's values that are not known. */
-static bool compare(const Plan *plan, int64_t first_row, Side lanes, Runner *runner) {
-    const TileJob *job = plan->job;
-    int32_t missing[COMPARED_ROWS];
-    int count = 0;
-    for (int64_t r = first_row; r < min_int(first_row + plan->rows_per_piece, job->a.count); r++)
+/* Those of a's rows whose values are not known. */
+static RowList list_missing(const TileJob *job, int64_t first_row, int64_t last_row,
+                            int32_t *room) {
+    int32_t count = 0;
+    for (int64_t r = first_row; r < last_row; r++)
         if (!job->known || !job->known[r])
-            missing[count++] = job->a.rows[r];
-    return runner_compare(runner, missing, count, lanes.rows, lanes.count);
+            room[count++] = job->a.rows[r];
+    return (RowList){room, count};
 }
 
+/* The caller's functions and an inverted index each give their part of many panels at once. */
 static void run_piece(Worker *worker, void *context, int64_t piece) {
     const Plan *plan = context;
-    const Side *b = &plan->job->b;
-    const int64_t lanes = plan->lanes_per_piece, across = divide_up(b->count, lanes);
-    const int64_t first = piece % across * lanes, last = min_int(first + lanes, b->count);
+    const TileJob *job = plan->job;
+    const int64_t across = divide_up(job->b.count, plan->lanes_per_piece);
+    const int32_t first = (int32_t)(piece % across * plan->lanes_per_piece);
+    const RowList lanes = {job->b.rows + first,
+                           (int32_t)min_int(plan->lanes_per_piece, job->b.count - first)};
     const int64_t first_row = piece / across * plan->rows_per_piece;
+    const int64_t rows = min_int(plan->rows_per_piece, job->a.count - first_row);
+    const int64_t at_once = plan->indexes ? min_int(rows, LOOKED_UP_ROWS) : rows;
     PanelState state;
-    if (!runner_open(&state.runner, worker, plan->job->a.operand, b->operand) ||
-        (plan->compares &&
-         !compare(plan, first_row, (Side){b->operand, b->rows + first, (int32_t)(last - first)},
-                  &state.runner)))
+    if (!runner_open(&state.runner, worker, job->a.operand, job->b.operand) ||
+        (plan->indexes && !runner_index(&state.runner, lanes, at_once)))
         return;
-    for (int64_t lane = first; lane < last; lane += b->operand->panel_lanes)
-        run_panel(worker, plan, (int32_t)lane, first_row, &state);
+    for (int64_t row = first_row; row < first_row + rows; row += at_once) {
+        const int64_t last_row = min_int(row + at_once, first_row + rows);
+        int32_t room[LOOKED_UP_ROWS];
+        const RowList missing =
+            list_missing(job, row, plan->compares || plan->indexes ? last_row : row, room);
+        if ((row > first_row && team_stopped(worker)) ||
+            (plan->compares &&
+             !runner_compare(&state.runner, missing.rows, missing.count, lanes.rows, lanes.count)))
+            break;
+        if (plan->indexes)
+            runner_look_up(&state.runner, missing);
+        for (int64_t lane = 0; lane < lanes.count; lane += job->b.operand->panel_lanes)
+            run_panel(worker, plan, (int32_t)(first + lane), row, last_row, &state);
+    }
+    runner_drop_index(&state.runner);
 }
 
 /* Pieces become the blocks of the caller's function. They run on one thread, and so in order. */
@@ -140,6 +157,8 @@ static void plan_comparisons(Plan *plan, int64_t missing) {
     plan->rows_per_piece = min_int(COMPARED_ROWS, round_up(1 + n / FEWEST_BLOCKS, TILE_ROWS));
     plan->lanes_per_piece =
         round_up(1 + values / min_int(missing, plan->rows_per_piece), PANEL_LANES);
+    if (plan->indexes)
+        plan->lanes_per_piece = min_int(plan->lanes_per_piece, plan->job->b.operand->index_lanes);
 }
 
 static int64_t pieces_wanted(const Worker *worker) {
@@ -154,11 +173,20 @@ bool tiles_lack_panels(const Worker *worker, const TileJob *job) {
 }
 
 /* For a job that allows any order. */
-static int64_t rows_per_piece(const Worker *worker, const TileJob *job, double row_cycles) {
-    const int64_t down = divide_up(pieces_wanted(worker), divide_up(job->b.count, PANEL_LANES));
+static int64_t rows_per_piece(const Worker *worker, const TileJob *job, int64_t lanes,
+                              double row_cycles) {
+    const int64_t down = divide_up(pieces_wanted(worker), divide_up(job->b.count, lanes));
     const double fewest = max_real(FEWEST_PIECE_ROWS, TILE_PIECE_CYCLES / row_cycles);
     const double rows = max_real(fewest, (double)job->a.count / (double)max_int(down, 1));
     return round_up((int64_t)min_real(rows, PIECE_ROWS), TILE_ROWS);
+}
+
+/* A row's entries are looked up once for each index, so those are as wide as the threads allow. */
+static int64_t indexed_lanes(const Worker *worker, const TileJob *job) {
+    const int64_t down = job->any_order ? divide_up(job->a.count, LOOKED_UP_ROWS) : 1;
+    const int64_t across = max_int(divide_up(job->b.count, job->b.operand->index_lanes),
+                                   divide_up(pieces_wanted(worker), down));
+    return round_up(divide_up(job->b.count, across), PANEL_LANES);
 }
 
 bool tiles_run(Worker *worker, const TileJob *job) {
@@ -170,14 +198,19 @@ bool tiles_run(Worker *worker, const TileJob *job) {
         missing -= job->known[i] != NULL;
     double cycles = a->program->cycles * a->precision->cost;
     double lane_cycles = missing * cycles + (job->a.count - missing) * KNOWN_CYCLES;
+    const bool indexes = missing && job->b.operand->index_lanes;
+    const int64_t lanes = indexes ? indexed_lanes(worker, job) : PANEL_LANES;
     Plan plan = {
         .job = job,
         .routines = routines_for(worker, a->precision),
         .computes = missing > 0,
-        .lanes_per_piece = round_up(1 + (int64_t)(TILE_PIECE_CYCLES / lane_cycles), PANEL_LANES),
+        .indexes = indexes,
+        .lanes_per_piece =
+            indexes ? lanes : round_up(1 + (int64_t)(TILE_PIECE_CYCLES / lane_cycles), PANEL_LANES),
         .rows_per_piece =
-            job->any_order ? rows_per_piece(worker, job, lane_cycles / job->a.count * PANEL_LANES)
-                           : job->a.count,
+            job->any_order
+                ? rows_per_piece(worker, job, lanes, lane_cycles / job->a.count * (double)lanes)
+                : job->a.count,
         .tiles_per_poll = 1 + (int64_t)(CYCLES_PER_POLL / (cycles * TILE_ROWS * PANEL_LANES)),
     };
     if (plan.computes && program_has(a->program, FSVM_FUNCTION))

@@ -30,6 +30,8 @@ const Routines TABLE = {
     .dense = {pack_dense, dense_products, dense_differences, dense_combine, dense_dot},
     .sparse = {pack_sparse, sparse_products, sparse_differences, sparse_combine, sparse_dot},
     .split = {.pack = pack_split, .products = split_products},
+    .fill_index = fill_index,
+    .rare_products = rare_products,
 #if BITS == 32
     .integers = {.pack = pack_integers, .products = integer_products},
 #else

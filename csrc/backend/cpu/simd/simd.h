@@ -13,7 +13,8 @@ enum {
     DENSE_RUN = 128,      /* the longest sum of dense products, likewise */
     PANEL_LANES = 64,     /* a multiple of every strip */
     STRETCH_LANES = 1024, /* long enough for memory to stream, and short enough to share */
-    INDEX_STEP = 4,       /* lanes of a rare column that are taken at once */
+    INDEX_LANES = 1024,   /* the most in one inverted index, which then about fills the L2 cache */
+    INDEX_STEP = 16,      /* lanes of a rare column that are taken at once */
     SUM_GROUP = 5,        /* sums that one pass over a tile can keep in registers */
 };
 
@@ -34,11 +35,16 @@ typedef struct PackedRows {
 
 static inline bool has_slots(const PackedRows *rows) { return rows->columns && !rows->scales; }
 
-/* For each rare column of a panel, the lanes that use it and their values. */
+/* For each rare column of the rows of several panels, the lanes that use it and their values. A
+ * column's stretch of those two starts at its slot: the number of its lanes, and then those. */
 typedef struct {
-    int32_t *columns, count;
-    uint8_t *lanes;
+    RowList rows; /* one a lane */
+    int32_t *slots;
+    int32_t *columns, count; /* those in use */
+    uint16_t *lanes;
     void *values;
+    void *sums; /* of the products of some other rows with every lane */
+    int64_t stride;
 } InvertedIndex;
 
 /* Some rows, transposed so that a vector holds one column, or one letter, of several rows. */
@@ -55,8 +61,9 @@ typedef struct {
     Worker *worker;      /* two strings can take so long that their routines must poll */
     bool compensated;    /* sparse: no sum of differences is found by subtracting two others */
     bool in_float64;     /* integers: the type of the tile, the offsets and the scales */
-    InvertedIndex index; /* these two are of the source's rare and dense columns */
-    void *dense_values;
+    InvertedIndex index; /* of the source's rare columns; it outlasts the panel */
+    int64_t next_sums;   /* the next tile's place among the index's sums */
+    void *dense_values;  /* of the source's dense columns */
     uint8_t order[PANEL_LANES]; /* strings: the lanes by length, as the strips hold them */
     _Alignas(64) char offsets[PANEL_LANES * sizeof(double)], scales[PANEL_LANES * sizeof(double)];
 } Panel;
@@ -116,6 +123,9 @@ typedef struct {
     LayoutRoutines dense, sparse, strings; /* strings have only products, and only in float64 */
     LayoutRoutines split;                  /* only products */
     LayoutRoutines integers; /* only products, and only in float32's table, which serves both */
+    /* The first fills an index that has its rows and arrays, and the second fills its sums. */
+    void (*fill_index)(const PackedRows *rare, InvertedIndex *index);
+    void (*rare_products)(const PackedRows *rare, RowList rows, const InvertedIndex *index);
     /* A step that is a function of `count` values u and v. `out` may be either of them. */
     void (*transform)(const fsvm_step *step, const void *u, const void *v, void *out, int count);
     /* A step that joins u with the offsets of its row and of its lane. `out` may be u. */
@@ -160,6 +170,10 @@ typedef struct {
 /* Takes a panel's arrays from the arena, given its step, source, rows and lanes. */
 void panel_lay_out(const Routines *routines, Panel *panel, Arena *arena);
 void panel_clear(const Panel *panel); /* leaves a sparse one's slots 0, as the next expects them */
+/* Likewise for an index, given its rows, and with sums for so many others. */
+void index_lay_out(const Routines *routines, const PackedRows *rare, int64_t others,
+                   InvertedIndex *index, Arena *arena);
+void index_clear(InvertedIndex *index);
 
 /* The table for rows that are stored in the one type, and summed in the other. */
 const Routines *simd_routines(int isa, const NumberType *storage, const NumberType *accumulation);
