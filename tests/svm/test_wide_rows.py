@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from fastsvm import SVC, SVR, NuSVC
+from fastsvm.kernels import RBF, Function, Linear
 from tests.oracles import assert_certified, assert_identical, kernel_matrix
 from tests.processes import run_python
 
@@ -57,6 +58,18 @@ def test_threads_and_cache_change_no_bit(kind):
     X, target = rows_of(kind)
     y = np.digitize(target, np.quantile(target, [0.3, 0.6]))
     assert_identical(SVC(n_jobs=1).fit(X, y), SVC(n_jobs=3, cache_size=0.1).fit(X, y))
+
+
+@pytest.mark.parametrize("count", [1, 9, 1030])
+def test_rare_columns_meet_more_rows_than_one_index_holds(count):
+    X, _ = rows_of("words")
+    X = sparse.vstack([X, 0.5 * X[:400]], format="csr")
+    products = (X @ X[:count].T).toarray()
+    expected = kernel_matrix("rbf", X, X[:count], gamma=0.01) + products
+    for linear in Linear(), Function(lambda A, B: (A @ B.T).toarray()):
+        kernel = RBF(0.01) + linear
+        assert_allclose(kernel(X, X[:count]), expected, rtol=0, atol=1e-10)
+        assert_allclose(kernel(X[:count], X), expected.T, rtol=0, atol=1e-10)
 
 
 def test_new_rows_need_not_be_pixels_where_the_support_vectors_are():
