@@ -4,6 +4,7 @@ import argparse
 import json
 import math
 import sys
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -16,11 +17,7 @@ from bench.sweep_timing import USES
 
 CLIFF = 30  # times a neighbour's time
 WRONG_GAP = 1e-2  # ten times tol, so that an answer that is nearly right excuses nothing
-# Calls are repeated for this long; and for the second, before a cell is listed.
-FIRST_SECONDS, SECOND_SECONDS = 0.02, 0.3
-# scikit-learn has lost once it takes twice our time. It gets the least so that most fits finish,
-# which gives a model to predict with.
-LOST, LEAST_PEER_SECONDS = 2, 0.25
+CLOSE = 0.85  # of scikit-learn's time: a first measurement above it may be on the wrong side
 
 Results = dict[str, dict[str, Any]]  # by a cell's name: "ours", "theirs" and "confirmed"
 
@@ -39,23 +36,23 @@ def faults(cell: Cell, sheet: Sheet, results: Results) -> Iterator[tuple[str, st
             yield use, f"{seconds * 1e3:.3f} ms, {seconds / least:.0f}x a neighbour's"
 
 
+def is_doubtful(cell: Cell, sheet: Sheet, results: Results) -> bool:
+    ours, theirs = results[str(cell)]["ours"], results[str(cell)]["theirs"]
+    is_close = any(ours[use] > CLOSE * theirs.get(use, math.inf) for use in USES)
+    return not results[str(cell)]["confirmed"] and (is_close or any(faults(cell, sheet, results)))
+
+
 def measure(cell: Cell, options: argparse.Namespace, confirm: bool) -> dict[str, Any]:
-    """To confirm is to time for longer, and to wait for an answer from scikit-learn to audit."""
-    split, limit = sweep_cells.load(cell, options.data), options.time_limit
-    seconds = SECOND_SECONDS if confirm else FIRST_SECONDS
-    ours = sweep_timing.ours(cell, split, seconds, limit)
-    limit = limit if confirm else min(max(LOST * ours["fit"], LEAST_PEER_SECONDS), limit)
-    theirs = sweep_timing.theirs(cell, split, seconds, limit, audit=confirm)
+    split = sweep_cells.load(cell, options.data)
+    with warnings.catch_warnings(action="ignore"):
+        ours, theirs = sweep_timing.measure(cell, split, options.time_limit, confirm)
     return {"ours": ours, "theirs": theirs, "confirmed": confirm}
 
 
 def run(sheet: Sheet, cells: list[Cell], results: Results, options: argparse.Namespace) -> None:
     for confirm in False, True:
         for cell in cells:
-            known = results.get(str(cell))
-            if not known or (
-                confirm and not known["confirmed"] and any(faults(cell, sheet, results))
-            ):
+            if str(cell) not in results or (confirm and is_doubtful(cell, sheet, results)):
                 results[str(cell)] = measure(cell, options, confirm)
                 partial = options.json.with_suffix(".part")
                 partial.write_text(json.dumps(results, indent=1))
