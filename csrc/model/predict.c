@@ -3,7 +3,9 @@
 
 enum { MOST_VALUES = 4 << 20 }; /* of a chunk's pairs: with very many classes, it has fewer rows */
 enum { FEW_ROWS = 8 };          /* such a chunk has a multiple of these, which fill vectors */
-enum { STRIDE_PADDING = 8 };    /* keeps a column of sums from sharing cache sets */
+/* Where so many values would leave the caches, a chunk is short, but still worth its tiles. */
+enum { CACHED_VALUES = 1 << 18, SHORT_CHUNK = 32 };
+enum { STRIDE_PADDING = 8 }; /* keeps a column of sums from sharing cache sets */
 
 typedef struct {
     fsvm_model model; /* with its class starts filled in */
@@ -76,6 +78,47 @@ static void decide_all(Reader *reader, const Prediction *job, const Chunk *chunk
             team_fail(reader->worker, FSVM_OVERFLOW);
 }
 
+/* A chunk's votes and margins, with a row for each class, so that queries fill vectors. `zeros`
+ * stay 0 unless a value overflows. */
+typedef struct {
+    double *votes, *margins, *zeros;
+} Tally;
+
+static void tally_pair(int64_t count, double intercept, const double *firsts, const double *seconds,
+                       double *restrict votes, double *restrict margins,
+                       double *restrict other_votes, double *restrict other_margins,
+                       double *restrict zeros) {
+    for (int64_t query = 0; query < count; query++) {
+        const double value = intercept + firsts[query] + seconds[query], won = value > 0 ? 1 : 0;
+        votes[query] += won, other_votes[query] += 1 - won;
+        margins[query] += value, other_margins[query] -= value;
+        zeros[query] += 0 * value;
+    }
+}
+
+/* Gives the bits that `decide` does. */
+static void tally_class(const fsvm_model *model, int64_t count, Sums sums, Tally tally) {
+    const int64_t own = sums.own;
+    const double *intercepts = model->intercepts + pair_of(model->classes, own, own + 1);
+    double *votes = tally.votes + own * count, *margins = tally.margins + own * count;
+    for (int64_t k = 0; k < model->classes - 1 - own; k++)
+        tally_pair(count, intercepts[k], sums.firsts + k * sums.first_stride,
+                   sums.seconds + k * count, votes, margins, votes + (1 + k) * count,
+                   margins + (1 + k) * count, tally.zeros);
+}
+
+static void report_tally(Reader *reader, const Prediction *job, const Chunk *chunk, Tally tally) {
+    const int64_t classes = job->model.classes, count = chunk->rows.count;
+    for (int64_t query = 0, at = chunk->first * classes; query < count; query++) {
+        for (int64_t own = 0; own < classes; own++, at++) {
+            job->decisions->votes[at] = (int32_t)tally.votes[own * count + query];
+            job->decisions->margins[at] = tally.margins[own * count + query];
+        }
+        if (tally.zeros[query])
+            team_fail(reader->worker, FSVM_OVERFLOW);
+    }
+}
+
 /* A class at a time. Without coefficients, a pair's product with w stands for its second sum. */
 static void predict_by_class(Reader *reader, const Prediction *job, const Chunk *chunk) {
     const fsvm_model *model = &job->model;
@@ -83,11 +126,16 @@ static void predict_by_class(Reader *reader, const Prediction *job, const Chunk 
     const int64_t count = chunk->rows.count;
     const size_t row_bytes = (size_t)count * sizeof(double),
                  bytes = (size_t)(classes - 1) * row_bytes;
-    double *sums =
-        team_scratch(reader->worker, SCRATCH_BLOCK, bytes + (size_t)pair_count(model) * row_bytes);
+    const bool tallies = !job->decisions->values && count > FEW_ROWS;
+    const size_t tally_bytes = tallies ? (2 * (size_t)classes + 1) * row_bytes : 0;
+    double *sums = team_scratch(reader->worker, SCRATCH_BLOCK,
+                                bytes + (size_t)pair_count(model) * row_bytes + tally_bytes);
     if (!sums)
         return;
     double *seconds = sums + (classes - 1) * count;
+    double *votes = memset(seconds + pair_count(model) * count, 0, tally_bytes);
+    const Tally tally =
+        tallies ? (Tally){votes, votes + classes * count, votes + 2 * classes * count} : (Tally){0};
     const Block weights = {job->precision, chunk->all,
                            chunk->rows,    .column_queries = chunk->queries,
                            .out = seconds, .stride = count};
@@ -104,10 +152,15 @@ static void predict_by_class(Reader *reader, const Prediction *job, const Chunk 
                 memcpy(seconds + pair_of(classes, other, own) * count, sums + other * count,
                        row_bytes);
         }
-        decide_all(reader, job, chunk,
-                   (Sums){own, sums + own * count, seconds + pair_of(classes, own, own + 1) * count,
-                          count});
+        const Sums both = {own, sums + own * count,
+                           seconds + pair_of(classes, own, own + 1) * count, count};
+        if (tallies)
+            tally_class(model, count, both, tally);
+        else
+            decide_all(reader, job, chunk, both);
     }
+    if (tallies)
+        report_tally(reader, job, chunk, tally);
 }
 
 /* All classes in one pass over the coefficients, which are most of the cost of a few queries. */
@@ -162,8 +215,10 @@ static void predict(Worker *worker, void *context) {
     if (!job->model.rows)
         job->model.class_starts = reader.traits->group_starts;
     job->precision = precision_for(&job->model, &reader.traits->errors);
-    int64_t rows =
-        min_int(reader.traits->costs.chunk_rows, divide_up(MOST_VALUES, pair_count(&job->model)));
+    const int64_t pairs = pair_count(&job->model);
+    int64_t rows = min_int(reader.traits->costs.chunk_rows, divide_up(MOST_VALUES, pairs));
+    if (!reader.backend->chunks_at_once) /* a device's launches would cost more than this saves */
+        rows = min_int(rows, round_up(divide_up(CACHED_VALUES, pairs), SHORT_CHUNK));
     rows -= rows > FEW_ROWS ? rows % FEW_ROWS : 0;
     visit_chunks(&reader, (Chunks){job->precision, job->queries, rows, job->model.classes,
                                    predict_chunk, job});

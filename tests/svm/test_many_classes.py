@@ -76,3 +76,12 @@ def test_separable_pairs_with_huge_kernel_values_converge():
     model = SVC(kernel="poly", gamma=1.0).fit(X, y)
     assert model.certificate_.converged
     assert model.score(X, y) == 1
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+@pytest.mark.parametrize("classes", [2, 4, 150])
+def test_scores_of_many_rows_at_once_are_those_of_each_alone(classes, kernel):
+    X, y = np.random.default_rng(0).normal(size=(300, 5)), np.arange(300) % classes
+    model = SVC(kernel=kernel).fit(X, y)
+    for method in model.decision_function, model.predict:
+        assert_array_equal(method(X[:75]), np.concatenate([method(row[None]) for row in X[:75]]))
