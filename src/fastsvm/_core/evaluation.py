@@ -14,6 +14,8 @@ from fastsvm._core.solving import GramRows
 from fastsvm._native import Floats, Gram, Indices, OwnRows, couple
 
 _ROUNDING_SHARE = 0.01  # of tol: how far a sum over the support vectors may round
+# New rows are made as dense as w is, at the cost of so many sparse entries for each of its columns.
+_ENTRIES_A_COLUMN, _FEW_COLUMNS = 12, 1024
 
 
 class Packed(NamedTuple):
@@ -48,7 +50,16 @@ def _w_is_smaller(model: Model, program: Program) -> bool:
     (vectors,), pairs, layers = program.inputs, len(model.intercepts), len(model.coefficients)
     entries = np.count_nonzero(vectors if isinstance(vectors, np.ndarray) else vectors.data)
     most = min(pairs * vectors.shape[1], layers * entries)
-    return bool(pairs <= len(model.support) and most <= entries + model.coefficients.size)
+    if pairs > len(model.support) or most > entries + model.coefficients.size:
+        return False
+    allowed = max(_FEW_COLUMNS, int(entries) // _ENTRIES_A_COLUMN)
+    return bool(vectors.shape[1] <= allowed or _used_columns(vectors) <= allowed)
+
+
+def _used_columns(rows: Any) -> int:
+    if isinstance(rows, np.ndarray):
+        return int(np.count_nonzero(rows.any(axis=0)))
+    return len(np.unique(rows.indices[rows.data != 0]))
 
 
 def would_cancel(gram: Gram, model: Model) -> bool:
