@@ -64,12 +64,14 @@ class RawColumns:
             return False
         squares = core.gram.diagonal()[core.places[self._rows]]
         with np.errstate(over="ignore", under="ignore"):
+            square = squares.sum() / len(squares)  # in a third of the time of `mean`
             if not problems.has_relative_gap.any():
                 unit = min(problems.tols.max() / tol, 1)
-                return bool(problems.upper.mean() * squares.mean() > _ILL_CONDITIONED * unit)
+                bound = problems.upper.sum() / len(problems.upper)
+                return bool(bound * square > _ILL_CONDITIONED * unit)
             X, used = self._narrow(sample_of(self._rows, _SAMPLE_ROWS))
             small = np.percentile(column_sizes(X), 25, method="lower") if len(used) else np.inf
-            return bool(squares.mean() > _ILL_CONDITIONED * small**2)
+            return bool(square > _ILL_CONDITIONED * small**2)
 
     def solve(
         self, core: GramRows, problems: Problems, settings: Settings, error: float

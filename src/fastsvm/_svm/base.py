@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -189,12 +190,12 @@ class SupportMachine(KernelEstimator):
     def _check_rows(self, X: Any) -> Rows:
         return X if isinstance(X, SharedRows) else super()._check_rows(X)
 
-    @_openmp.unbound()
     def _evaluate(self, output: Callable[[Model, Queries], T], X: Rows) -> T:
         """One of the functions in `evaluation.py`, of checked rows or of a search's shared ones."""
         model = attributes.model_of(self)
-        rows = X if isinstance(X, SharedRows) else self._packed.queries(self, model, X)
-        return output(model, rows)
+        with _openmp.unbound() if _openmp.binds() else nullcontext():  # a tenth of a row's time
+            rows = X if isinstance(X, SharedRows) else self._packed.queries(self, model, X)
+            return output(model, rows)
 
     def _weights(self, model: Model) -> Any:
         """As predictions use them. From far away, the coefficients' sum of 0 would not cancel."""

@@ -73,14 +73,26 @@ def program_of(whole: Program, terms: Terms, masked: dict[int, Any]) -> Program 
     return part
 
 
+def _may_be_far(sample: Floats) -> bool:
+    """No median is beyond the largest value, and the rows' spread is at least its column's."""
+    if not sample.size:
+        return False
+    at = np.abs(sample).argmax()
+    values, middle = sorted(sample[:, at % sample.shape[1]].tolist()), (len(sample) - 1) // 2
+    spread = sorted(abs(value - values[middle]) for value in values)[middle]
+    return bool(abs(sample.flat[at]) > _FAR * spread)
+
+
 def _far_medians(X: Any, rows: Indices) -> tuple[NDArray[Any], Floats]:
     """Finds the columns that lie far from 0 and whose medians subtract exactly; and those."""
     sample, columns = X[sample_of(rows, _sparse.CENTRE_ROWS)], None
     if not isinstance(sample, np.ndarray):
         sample, columns = _sparse.without_empty_columns(sample)
         sample = sample.toarray()
-    medians = lower_median(sample)
     with np.errstate(over="ignore", invalid="ignore"):
+        if not _may_be_far(sample):
+            return np.empty(0, int), np.empty(0)
+        medians = lower_median(sample)
         spread = lower_median(np.abs(sample - medians).max(axis=1, initial=0))
         far = np.flatnonzero(np.abs(medians) > _FAR * spread)
         columns, medians = far if columns is None else columns[far], medians[far]
