@@ -2,6 +2,7 @@
 #include "backend/gram.h"
 
 #include "backend/cpu/diagonal.h"
+#include "backend/cpu/inspection.h"
 #include "kernel/assess.h"
 
 typedef struct {

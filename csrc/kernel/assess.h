@@ -11,7 +11,4 @@ bool assess_begin(Worker *worker, const Precision *precisions, int precision_cou
 /* Fails the call if the kernel overflows. */
 void assess_program(Worker *worker, const Survey *survey, ErrorModel *model);
 
-/* Fails the call if the listed rows and columns are far from symmetric. Gives sizes with |K_ij| <=
- * sizes[i] * sizes[j], and whether a principal minor of order 1 or 2 shows K to be indefinite. */
-bool inspect_precomputed(Worker *worker, Rows listed, double *sizes, double *asymmetry);
 void assess_precomputed(int32_t count, double asymmetry, ErrorModel *model); /* after its sizes */

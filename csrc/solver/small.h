@@ -8,11 +8,11 @@
 enum { MOST_SMALL_VARIABLES = 256 };
 
 /* With more, reduced precision and screening usually save time. They save less where values are
- * costly, and many class pairs share them. */
+ * costly, and many class pairs share them; and a precomputed matrix has neither. */
 static inline int32_t small_variables(const GramTraits *traits) {
     enum { MANY_GROUPS = 8 };
     const bool shares = traits->costs.caches_rows && traits->groups >= MANY_GROUPS;
-    return shares ? MOST_SMALL_VARIABLES : MOST_SMALL_VARIABLES / 2;
+    return shares || traits->precomputed ? MOST_SMALL_VARIABLES : MOST_SMALL_VARIABLES / 2;
 }
 
 /* That of a small problem's block; or NULL where none counts as small, as a device must be audited,

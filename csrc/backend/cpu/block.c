@@ -1,6 +1,7 @@
 /* Blocks of kernel values, or of the distances that they imply. */
 #include "backend/cpu/costs.h"
 #include "backend/cpu/operations.h"
+#include "backend/cpu/precomputed.h"
 #include "backend/cpu/reader.h"
 #include "backend/cpu/reductions.h"
 
@@ -125,6 +126,8 @@ static bool fill_symmetric(Reader *reader, Side side, const Block *block) {
 }
 
 bool cpu_block(Reader *reader, const Block *block) {
+    if (block_suits_streaming(reader, block))
+        return fill_by_streaming(reader, block);
     const Operand *own =
         own_operand_for(reader, block->precision, block->row_queries || block->column_queries);
     if (!own)

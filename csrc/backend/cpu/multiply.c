@@ -2,6 +2,7 @@
 #include "backend/cpu/costs.h"
 #include "backend/cpu/linear.h"
 #include "backend/cpu/operations.h"
+#include "backend/cpu/precomputed.h"
 #include "backend/cpu/reader.h"
 #include "backend/cpu/reductions.h"
 #include "backend/cpu/repeats.h"
@@ -163,6 +164,8 @@ static bool multiply_distinct(Reader *reader, const Product *product) {
         return !team_stopped(reader->worker);
     if (traits->linear && !product->queries)
         return multiply_through_w(reader, own_operand(reader, traits->errors.float64), product);
+    if (product_suits_streaming(reader, product))
+        return multiply_by_streaming(reader, product);
     const bool square = is_square(reader, product);
     const int64_t count = (int64_t)terms.count + (square ? 0 : rows.count);
     if (product->reuse == REUSE_NOTHING && !product->queries &&

@@ -14,6 +14,7 @@
 #if BITS == 32
 #include "backend/cpu/simd/integers.h"
 #else
+#include "backend/cpu/simd/precomputed.h"
 #include "backend/cpu/simd/scan.h"
 #endif
 
@@ -40,6 +41,8 @@ const Routines TABLE = {
     .add_multiple = add_multiple,
     .add_values = add_values,
     .scan = scan,
+    .inspect = inspect,
+    .accumulate_at_places = accumulate_at_places,
     .compensated_products = compensated_products,
 #endif
     .transform = transform,

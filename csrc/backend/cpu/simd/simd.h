@@ -116,6 +116,21 @@ typedef struct {
     int32_t free_count;
 } Buckets;
 
+enum { INSPECTED_ROWS = 8 };
+
+/* So many rows of a precomputed matrix in a multiple of so many columns, their mirror image, and
+ * the roots of the diagonal. */
+typedef struct {
+    int columns;
+    const double *row_roots, *column_roots, *values, *mirror;
+    int64_t stride, mirror_stride;
+} MirroredStrip;
+
+typedef struct {
+    double asymmetry, negativity; /* the most of |K_ij - K_ji|, and of |K_ij| less both roots */
+    double total;                 /* of the asymmetries, which is finite only if every value is */
+} Inspection;
+
 typedef struct {
     const NumberType *storage, *accumulation;
     size_t real_size;                      /* of the second */
@@ -165,6 +180,11 @@ typedef struct {
     /* Only in float64. Bucket b holds the places first + b, first + b + stride, and so on. */
     void (*scan)(const double *gradient, const uint8_t *moves, int32_t first, int32_t last,
                  int32_t stride, Buckets *out);
+    /* Only in float64. The first adds to the findings. The second goes on with the sums of
+     * `accumulate`, of each row's values at some places; both arrays are padded to a vector. */
+    void (*inspect)(const MirroredStrip *strip, Inspection *out);
+    void (*accumulate_at_places)(const void *const *rows, const double *coefficients, int count,
+                                 const int32_t *places, int lanes, double *sums);
 } Routines;
 
 /* Takes a panel's arrays from the arena, given its step, source, rows and lanes. */
