@@ -190,7 +190,6 @@ typedef struct {
 
 typedef struct {
     Extremes extremes[PARTS];
-    int32_t free_count;
     PartScan parts[PARTS];
 } Scan;
 

@@ -5,8 +5,6 @@
 
 #include "runtime/base.h"
 
-enum { HUGE_PAGE = 2 << 20 };
-
 /* Stands just before each allocation. */
 typedef struct Header {
     _Alignas(CACHE_LINE) void *mapping; /* NULL if it is on the heap */

@@ -3,6 +3,8 @@
 
 #include <stddef.h>
 
+enum { HUGE_PAGE = 2 << 20 }; /* large allocations start on one, and ask for them */
+
 /* Uninitialised, and aligned for any vector. NULL if there is none. */
 void *memory_allocate(size_t count, size_t size);
 void memory_free(void *memory);

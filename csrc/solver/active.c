@@ -47,7 +47,7 @@ bool active_update(Active *active, const Precision *precision, const Terms *term
     if (!kernel->backend->update(kernel, &update, &scan))
         return false;
     active->resumes = true;
-    active->free_count = scan.free_count;
+    active->free_count = scan.parts[0].free_count + scan.parts[1].free_count;
     active->gap = -INFINITY;
     for (int part = 0; part < PARTS; part++) {
         active->extremes[part] = scan.extremes[part];

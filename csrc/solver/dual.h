@@ -39,8 +39,12 @@ static inline const Precision *in_float64(const Dual *dual, const Precision *pre
 static inline bool has_totals(const Dual *dual) { return dual->totals[0] || dual->totals[1]; }
 static inline bool has_two_parts(const Dual *dual) { return dual->starts[1] < dual->size; }
 
+static inline uint8_t moves_within(double beta, double lower, double upper) {
+    return (uint8_t)((beta < upper) * CAN_GROW + (beta > lower) * CAN_SHRINK);
+}
+
 static inline uint8_t moves_from(const Dual *dual, int32_t i, double beta) {
-    return (uint8_t)((beta < dual->upper[i]) * CAN_GROW + (beta > dual->lower[i]) * CAN_SHRINK);
+    return moves_within(beta, dual->lower[i], dual->upper[i]);
 }
 
 static inline uint8_t moves_of(const Dual *dual, int32_t i) {

@@ -4,7 +4,7 @@ void smo_lay_out(Smo *smo, Arena *arena, const Dual *dual, int32_t largest_set) 
     working_set_lay_out(&smo->set, arena, dual, largest_set);
     const int32_t q = smo->set.capacity;
     TAKE(smo->rows, q), TAKE(smo->gradient, q), TAKE(smo->beta, q);
-    TAKE(smo->lower, q), TAKE(smo->upper, q);
+    TAKE(smo->lower, q), TAKE(smo->upper, q), TAKE(smo->old_gradient, q), TAKE(smo->old_beta, q);
     TAKE(smo->terms.rows, dual->size), TAKE(smo->terms.coefficients, dual->size);
 }
 
@@ -13,8 +13,8 @@ static Subproblem gather(Smo *smo, const Active *active, const Precision *precis
     for (int32_t k = 0; k < rows.count; k++) {
         const int32_t at = smo->set.places[k], i = active->variables[at];
         smo->rows[k] = active->rows[at];
-        smo->gradient[k] = active->gradient[at];
-        smo->beta[k] = active->dual->beta[i];
+        smo->gradient[k] = smo->old_gradient[k] = active->gradient[at];
+        smo->beta[k] = smo->old_beta[k] = active->dual->beta[i];
         smo->lower[k] = active->dual->lower[i];
         smo->upper[k] = active->dual->upper[i];
     }
@@ -44,25 +44,25 @@ int64_t take_steps(Reader *kernel, const Subproblem *subproblem, const int32_t *
 
 /* Over-relaxation. Where the free variables far outnumber a working set, the rounds take turns over
  * them like Gauss-Seidel's method, which converges faster if each goes past its own optimum. */
-static void overrelax(const Subproblem *sub, const WorkingSet *set, const Active *active) {
+static void overrelax(Reader *kernel, const Smo *smo, const Subproblem *sub) {
+    const int32_t *starts = smo->set.starts;
     double extras[MOST_SET_VARIABLES], products[MOST_SET_VARIABLES] = {0}, gain = 0, loss = 0;
     /* A share of each move again, as far as the bounds allow and the part's sum is kept. */
     for (int part = 0; part < PARTS; part++) {
-        double sums[2] = {0};
-        for (int32_t k = set->starts[part]; k < set->starts[part + 1]; k++) {
-            const int32_t at = set->places[k];
-            const double beta = sub->beta[k],
-                         move = beta - active->dual->beta[active->variables[at]];
+        double falls = 0, rises = 0;
+        for (int32_t k = starts[part]; k < starts[part + 1]; k++) {
+            const double beta = sub->beta[k], move = beta - smo->old_beta[k];
             extras[k] = max_real(min_real(OVERRELAXATION * move, sub->upper[k] - beta),
                                  sub->lower[k] - beta);
-            sums[extras[k] > 0] += fabs(extras[k]);
-            gain += move * (active->gradient[at] + sub->gradient[k]) / 2;
+            falls -= min_real(extras[k], 0), rises += max_real(extras[k], 0);
+            gain += move * (smo->old_gradient[k] + sub->gradient[k]) / 2;
         }
-        const double both = min_real(sums[0], sums[1]);
-        for (int32_t k = set->starts[part]; k < set->starts[part + 1]; k++)
-            extras[k] *= both > 0 ? both / sums[extras[k] > 0] : 0;
+        const double both = min_real(falls, rises);
+        const double shares[2] = {both > 0 ? both / falls : 0, both > 0 ? both / rises : 0};
+        for (int32_t k = starts[part]; k < starts[part + 1]; k++)
+            extras[k] *= shares[extras[k] > 0];
     }
-    active->dual->kernel->backend->apply(active->dual->kernel, sub, extras, products);
+    kernel->backend->apply(kernel, sub, extras, products);
     for (int32_t k = 0; k < sub->rows.count; k++)
         loss += extras[k] * (products[k] / 2 - sub->gradient[k]);
     /* Bounds can spoil the direction. The loss is convex, so a share of it loses that at most. */
@@ -76,13 +76,14 @@ static void overrelax(const Subproblem *sub, const WorkingSet *set, const Active
 
 /* Writes the subproblem's solution back, and lists what has changed. */
 static void scatter(Smo *smo, Active *active, Dual *dual) {
-    smo->terms.count = 0;
+    Terms terms = {0, smo->terms.rows, smo->terms.coefficients};
     for (int32_t k = 0; k < smo->set.starts[PARTS]; k++) {
-        const int32_t at = smo->set.places[k], i = active->variables[at];
-        add_term(&smo->terms, smo->rows[k], dual->beta[i] - smo->beta[k]);
-        dual->beta[i] = smo->beta[k];
-        active->flags[at] = moves_of(dual, i);
+        const int32_t at = smo->set.places[k];
+        add_term(&terms, smo->rows[k], smo->old_beta[k] - smo->beta[k]);
+        dual->beta[active->variables[at]] = smo->beta[k];
+        active->flags[at] = moves_within(smo->beta[k], smo->lower[k], smo->upper[k]);
     }
+    smo->terms = terms;
 }
 
 bool smo_round(Smo *smo, Active *active, Dual *dual, Budget *budget, const Strategy *strategy,
@@ -102,7 +103,7 @@ bool smo_round(Smo *smo, Active *active, Dual *dual, Budget *budget, const Strat
         take_steps(kernel, &subproblem, smo->set.starts, max_real(OVERSHOOT * goal, useful_gap),
                    min_int(ROUND_STEPS_PER_VARIABLE * count, budget->max_steps - budget->steps));
     if (!kernel->traits->indefinite && active->free_count >= RELAXED_SETS * count)
-        overrelax(&subproblem, &smo->set, active);
+        overrelax(kernel, smo, &subproblem);
     end_stage(budget, FSVM_STEPS);
 
     scatter(smo, active, dual);

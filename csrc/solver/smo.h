@@ -10,6 +10,7 @@ typedef struct {
     WorkingSet set;
     int32_t *rows; /* these five hold the subproblem, in the order of the set */
     double *gradient, *beta, *lower, *upper;
+    double *old_gradient, *old_beta; /* before the steps */
     Terms terms; /* of a product that updates the active gradient, with room for all variables */
 } Smo;
 

@@ -46,8 +46,9 @@ static const double MIRROR_CYCLES = 1, LARGE_MIRROR_CYCLES = 4;
  * and all else takes every one. */
 static const double STEP_CYCLES = 2 * 150, STEP_VARIABLE_CYCLES = 2 * 1.0;
 
-/* These only decide whether to share the work: a variable in a scan, and adding one more sum. */
-static const double SCANNED_VARIABLE_CYCLES = 2, FOLDED_SUM_CYCLES = 2;
+/* These only decide whether to share the work: a variable in a scan, adding one more sum, and a
+ * byte of a new page. */
+static const double SCANNED_VARIABLE_CYCLES = 2, FOLDED_SUM_CYCLES = 2, CLEARED_BYTE_CYCLES = 0.25;
 
 /* Pieces of work are short enough to balance, and long beside the cost of claiming one. */
 static const double TILE_PIECE_CYCLES = 2e4, LINEAR_PIECE_CYCLES = 3e4, CYCLES_PER_POLL = 1e6;

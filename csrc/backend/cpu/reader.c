@@ -1,5 +1,6 @@
 #include "backend/cpu/reader.h"
 
+#include "backend/cpu/costs.h"
 #include "backend/cpu/reductions.h"
 #include "backend/cpu/stretches.h"
 
@@ -55,6 +56,24 @@ static bool fill_new_rows(Reader *reader, const Operand *operand, const Loan *lo
     return filled;
 }
 
+static void touch_row(Worker *worker, void *ends, int64_t index) {
+    (void)worker;
+    *((char **)ends)[index] = 0;
+}
+
+/* Every tile writes to many new rows, so all threads would wait for each new page in turn, and each
+ * would clear it. Here they take one page each. */
+static void fault_in_new_rows(Worker *worker, const Loan *loan, size_t row_bytes) {
+    char *ends[LOAN_ROWS];
+    int32_t count = 0;
+    for (int32_t i = 0; i < loan->new_count; i++) {
+        char *start = loan->new_values[i];
+        ends[count] = start + row_bytes - 1;
+        count += ((uintptr_t)start - CACHE_LINE) / HUGE_PAGE != (uintptr_t)ends[count] / HUGE_PAGE;
+    }
+    team_run(worker, count, (double)count * CLEARED_BYTE_CYCLES * HUGE_PAGE, touch_row, ends);
+}
+
 /* The part of a job from one lane to the end of that lane's group. Returns its lanes. */
 static int32_t run_group(Reader *reader, const TileJob *whole, int32_t first_lane, Reuse reuse) {
     const GramTraits *gram = reader->traits;
@@ -67,6 +86,7 @@ static int32_t run_group(Reader *reader, const TileJob *whole, int32_t first_lan
            lanes[count] - first < size)
         count++;
     const Claim claim = claim_for(reuse, count, size);
+    const size_t row_bytes = (size_t)size * operand->precision->accumulation->bytes;
 
     for (int64_t row = 0; row < whole->a.count && !team_stopped(reader->worker); row += LOAN_ROWS) {
         Loan loan;
@@ -83,7 +103,8 @@ static int32_t run_group(Reader *reader, const TileJob *whole, int32_t first_lan
         };
         cache_borrow(cache, job.a.rows, job.a.count,
                      (int64_t)group * MOST_PRECISIONS + number_of(reader, operand->precision),
-                     (size_t)size * operand->precision->accumulation->bytes, claim, &loan);
+                     row_bytes, claim, &loan);
+        fault_in_new_rows(reader->worker, &loan, row_bytes);
         bool filled = fill_new_rows(reader, operand, &loan, first, size);
         if (filled && suits_stretches(&job, size))
             sum_by_stretches(reader->worker, &job, size);

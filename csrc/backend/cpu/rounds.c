@@ -6,8 +6,7 @@
 
 /* Blocks do not fill the cache at first. They do once computing them has cost this share of K. */
 static const double BLOCKS_SHARE = 0.25;
-enum { STRIDE_PADDING = 16 };             /* keeps the rows of a block from sharing cache sets */
-enum { APPLIED_LANES = 2 * PANEL_LANES }; /* of a block, in one piece of work */
+enum { STRIDE_PADDING = 16 }; /* keeps the rows of a block from sharing cache sets */
 
 static const Routines *routines_of(const Reader *reader, const Subproblem *set) {
     const NumberType *type = set->precision->accumulation;
@@ -31,6 +30,16 @@ static void spread_block(const Routines *routines, const Repeats *repeats, const
     }
 }
 
+/* A few repeats of cheap rows are computed again, on every thread, sooner than spread on one. */
+static RowList rows_to_compute(const Reader *reader, Repeats *repeats, const Subproblem *set) {
+    if (!reader->may_repeat_rows)
+        return set->rows;
+    const RowList distinct = list_distinct(repeats, set->rows, repeats->rows);
+    const double share = (double)distinct.count / set->rows.count;
+    const double saved = value_cycles(reader->traits, set->precision) * (1 - share * share) / 2;
+    return reader->traits->costs.caches_rows || saved > KNOWN_CYCLES ? distinct : set->rows;
+}
+
 bool cpu_load(Reader *reader, Subproblem *set) {
     const int64_t count = set->rows.count, padded = round_up(count, PANEL_LANES);
     const int64_t stride = padded + STRIDE_PADDING;
@@ -52,8 +61,7 @@ bool cpu_load(Reader *reader, Subproblem *set) {
     Repeats *repeats = repeats_of(reader);
     if (!repeats)
         return false;
-    const RowList rows =
-        reader->may_repeat_rows ? list_distinct(repeats, set->rows, repeats->rows) : set->rows;
+    const RowList rows = rows_to_compute(reader, repeats, set);
     const double n = (double)min_int(reader->variables.count, reader->traits->count);
     const double spent = (double)repeats->block_evaluations + rows.count * (rows.count / 2.0);
     const Reuse reuse = spent > BLOCKS_SHARE * n * n ? REUSE_AND_KEEP : REUSE_CACHED;
@@ -80,13 +88,14 @@ typedef struct {
     const Subproblem *set;
     const double *direction;
     double *out;
+    int32_t lanes; /* in one piece of work */
 } Applying;
 
 static void apply_to_lanes(Worker *worker, void *context, int64_t index) {
     (void)worker;
     const Applying *job = context;
-    const int32_t count = job->set->rows.count, lane = (int32_t)index * APPLIED_LANES;
-    const int lanes = (int)round_up(min_int(APPLIED_LANES, count - lane), PANEL_LANES);
+    const int32_t count = job->set->rows.count, lane = (int32_t)index * job->lanes;
+    const int lanes = (int)round_up(min_int(job->lanes, count - lane), PANEL_LANES);
     for (int32_t first = 0; first < count; first += TILE_ROWS) {
         const int some = (int)min_int(TILE_ROWS, count - first);
         const void *rows[TILE_ROWS];
@@ -98,6 +107,8 @@ static void apply_to_lanes(Worker *worker, void *context, int64_t index) {
 
 void cpu_apply(Reader *reader, const Subproblem *set, const double *direction, double *out) {
     const int32_t count = set->rows.count;
-    team_run(reader->worker, divide_up(count, APPLIED_LANES), KNOWN_CYCLES * count * count / 2,
-             apply_to_lanes, &(Applying){routines_of(reader, set), set, direction, out});
+    const int32_t lanes =
+        (int32_t)round_up(1 + (count - 1) / (1 + team_spare_threads(reader->worker)), PANEL_LANES);
+    team_run(reader->worker, divide_up(count, lanes), KNOWN_CYCLES * count * count / 2,
+             apply_to_lanes, &(Applying){routines_of(reader, set), set, direction, out, lanes});
 }

@@ -4,7 +4,7 @@
 #include "backend/cpu/reductions.h"
 
 enum {
-    SHORTEST = 4 * PANEL_LANES, /* row that is worth it */
+    SHORTEST = 4 * PANEL_LANES, /* row that is worth it, and stretch */
     MOST_COLUMNS = 2,           /* of coefficients, each of which reads the rows again */
     SPARSEST = 8,               /* places for each lane */
 };
@@ -64,7 +64,8 @@ static void sum_stretch(Worker *worker, void *context, int64_t index) {
 }
 
 bool sum_by_stretches(Worker *worker, const TileJob *job, int32_t size) {
-    const int32_t lanes = (int32_t)min_int(size / PANEL_LANES * PANEL_LANES, STRETCH_LANES);
+    const int64_t each = size / (1 + team_spare_threads(worker)) / PANEL_LANES * PANEL_LANES;
+    const int32_t lanes = (int32_t)max_int(min_int(each, STRETCH_LANES), SHORTEST);
     return team_run(worker, divide_up(size, lanes), KNOWN_CYCLES * job->a.count * size, sum_stretch,
                     &(Stretches){job, size, lanes});
 }

@@ -83,7 +83,6 @@ static void scan_part(Reader *reader, const Update *update, int part, Scan *scan
         }
     }
     result->places.count = listed;
-    scan->free_count += result->free_count;
 }
 
 bool cpu_update(Reader *reader, const Update *update, Scan *scan) {
@@ -96,7 +95,6 @@ bool cpu_update(Reader *reader, const Update *update, Scan *scan) {
         add_terms_outside_set(reader, update);
     else if (update->terms.count)
         add_terms(reader, update, all, update->gradient);
-    scan->free_count = 0;
     for (int part = 0; part < PARTS; part++)
         scan_part(reader, update, part, scan);
     return !team_stopped(reader->worker);

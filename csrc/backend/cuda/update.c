@@ -163,12 +163,10 @@ static void read_buckets(const ScanJob *job, int part, int32_t *places) {
     }
     job->scan->extremes[part] = extremes;
     job->scan->parts[part] = found;
-    job->scan->free_count += found.free_count;
 }
 
 static void collect_scan(void *context, bool done) {
     const ScanJob *job = context;
-    job->scan->free_count = 0;
     for (int32_t k = 0; done && k < job->update->set.count; k++)
         job->update->gradient[job->update->set.rows[k]] = job->set_gradient[k];
     for (int part = 0; done && part < PARTS; part++)

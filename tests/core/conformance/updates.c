@@ -15,7 +15,7 @@ static bool is_scan_of(const Update *update, const Scan *scan) {
         }
         right &= scan->extremes[part].up == top && scan->extremes[part].low == bottom;
     }
-    return right && scan->free_count == free_count;
+    return right && scan->parts[0].free_count + scan->parts[1].free_count == free_count;
 }
 
 /* `partial` is the host's gradient before the whole was fetched. */
