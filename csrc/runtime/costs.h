@@ -19,7 +19,8 @@ static const double FEATURE_ROW_CYCLES = 10; /* a row's share of a new feature, 
 /* The solver: a variable's share of the passes of one round or direct step; the screening that
  * is worth trying to skip; and the work that no one waits for, or waits for only once. */
 static const double ACTIVE_VARIABLE_CYCLES = 40, WORTH_BOUNDING_CYCLES = 1e6;
-static const double PIVOTING_CYCLES = 2e6; /* of the constraints in a step on a small basis */
+static const double PIVOT_PAIR_CYCLES =
+    220; /* two entering variables, in a step on a small basis */
 static const double UNNOTICED_CYCLES = 1e8, GRACE_CYCLES = 1e9;
 
 /* These only decide whether to share the work. */

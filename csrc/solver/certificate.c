@@ -82,6 +82,14 @@ static double duality_gap(const FullGradient *gradient, const Dual *dual,
     return gap;
 }
 
+double primal_objective(const Certificate *c) {
+    return c->objective + duality_gap(&c->gradient, c->gradient.dual, c->multipliers);
+}
+
+void certificate_take_multipliers(Certificate *c, const double multipliers[PARTS]) {
+    memcpy(c->multipliers, multipliers, sizeof c->multipliers);
+}
+
 fsvm_certificate certificate_record(const Certificate *c, fsvm_bias_rule bias, double tol) {
     const Dual *dual = c->gradient.dual;
     fsvm_certificate record = {

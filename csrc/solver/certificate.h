@@ -23,6 +23,9 @@ bool certificate_from_products(Certificate *certificate, const Precision *precis
 double certificate_cycles(const Dual *dual, const Precision *precision);
 /* A caller's kernel can pass inspection and still give beta'K beta clearly below 0. */
 bool shows_indefinite(const Certificate *certificate);
+double primal_objective(const Certificate *certificate);
+/* In place of the free variables' means, which suit only a beta near the optimum. */
+void certificate_take_multipliers(Certificate *certificate, const double multipliers[PARTS]);
 /* The caller's record of it, but for the counts and the status. */
 fsvm_certificate certificate_record(const Certificate *certificate, fsvm_bias_rule bias,
                                     double tol);

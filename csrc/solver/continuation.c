@@ -4,6 +4,7 @@
 #include "solver/start.h"
 
 enum { PROBED_ROWS = 16 };
+enum { FILLING_PARTS = 4 }; /* of a total, each with 14 more digits */
 
 /* The mean squared distance of some rows in feature space, which is a step's usual curvature. */
 static double usual_curvature(const Dual *dual) {
@@ -21,17 +22,30 @@ static double usual_curvature(const Dual *dual) {
     return sum / (PROBED_ROWS * PROBED_ROWS);
 }
 
-/* By a power of two, which can be undone exactly. */
-static void scale_target(Dual *dual, double factor) {
+void scale_target(Dual *dual, double factor) {
     for (int32_t i = 0; i < dual->size; i++)
         dual->target[i] *= factor;
     dual->target_range *= factor;
 }
 
+/* Whether few variables have yet to leave a bound. The gap alone does not tell, as a regression's
+ * residuals may all be small beside the range of its targets. */
+static bool has_found_bounds(const Active *active, double first_goal) {
+    const double *gradient = active_gradient(active);
+    int32_t count = 0;
+    for (int part = 0; part < PARTS; part++) {
+        const double multiplier = active_multiplier(active, part);
+        for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++)
+            count += active->flags[at] == (gradient[at] > multiplier ? CAN_GROW : CAN_SHRINK);
+    }
+    return count <= VIOLATORS_PER_FREE * active->free_count + FEWEST_ENTERING ||
+           !(active->gap > LEAST_STAGE_GAP * first_goal);
+}
+
 /* Loosely, from the current beta. False if the budget runs out. */
 static bool solve_stage(Smo *smo, Active *active, Dual *dual, Budget *budget, bool shrinks) {
     const Strategy strategy = {first_precision(dual, COLD_NOISE), .shrinks = shrinks};
-    const double goal = STAGE_GAP_SHARE * dual->target_range;
+    double goal = STAGE_GAP_SHARE * dual->target_range;
     const int64_t steps = budget->steps; /* samples that do not pay would give them back */
     const bool samples = shrinks && !support_count(dual) && !dual->traits->costs.caches_rows;
     if (!samples ||
@@ -41,18 +55,33 @@ static bool solve_stage(Smo *smo, Active *active, Dual *dual, Budget *budget, bo
             return false;
     }
     const double last_step = (double)steps + SAMPLE_STEPS_PER_VARIABLE * (double)dual->size;
-    while (active->gap > goal && (double)budget->steps < last_step)
+    const double first_goal = goal;
+    while ((double)budget->steps < last_step) {
+        if (!(active->gap > goal)) {
+            if (!has_found_bounds(active, first_goal))
+                goal = active->gap / 2;
+            else if (goal == first_goal || active_count(active) == dual->size)
+                break;
+            /* Shrinking has then gone by gaps that said little, so all rows are looked at again. */
+            else if (!start_from_samples(smo, active, dual, budget, &strategy, 1, goal))
+                return false;
+            else if (active->gap < 2 * goal || has_found_bounds(active, first_goal))
+                break;
+        }
         if (out_of_steps(budget) || lacks_time(budget, 0) ||
             !smo_round(smo, active, dual, budget, &strategy, goal))
             return false;
+    }
     return true;
 }
 
 double smaller_c_factor(const Dual *dual) {
-    double bounds = 0;
-    for (int32_t i = 0; i < dual->size; i++)
+    double bounds = 0, count = 0;
+    for (int32_t i = 0; i < dual->size; i++) {
         bounds += dual->upper[i] - dual->lower[i];
-    const double steps = bounds / dual->size * usual_curvature(dual) / dual->target_range;
+        count += dual->upper[i] > dual->lower[i];
+    }
+    const double steps = bounds / count * usual_curvature(dual) / dual->target_range;
     const double factor = exp2(round(log2(steps / EASY_STEPS)));
     return factor >= STAGE_GROWTH && isfinite(factor * dual->target_range) ? factor : 1;
 }
@@ -67,9 +96,29 @@ static bool has_twins(const Dual *dual) {
     return mirrored;
 }
 
-/* The solution for a target that is `factor` times too large, as a model of the true one. Twins
- * keep the sums by what they have in common, which cancels. NULL if other sums forbid it. */
-static double *scaled_back(const Dual *dual, double factor, double *model) {
+/* Gives twins more in common, up to the totals. Rows that have no coefficient come first, as the
+ * sum would round one. So would a rest of the total, which is why that is found exactly. */
+static void fill_twins(const Dual *dual, double *model) {
+    Dual filled = *dual;
+    filled.beta = model;
+    const double sign = copysign(1, dual->totals[0]);
+    double missing = sign * missing_from_total(&filled, 0);
+    for (int pass = 0, parts = 0; pass < 2; pass++)
+        for (int32_t i = 0, j = dual->starts[1]; j < dual->size && parts < FILLING_PARTS;
+             i++, j++) {
+            const double room =
+                dual->upper[i] - dual->lower[i] - max_real(fabs(model[i]), fabs(model[j]));
+            const double more = min_real(room, missing * (1 - SUM_ROUNDING));
+            if (!(more > 0) || (pass == 0 && (model[i] || model[j])))
+                continue;
+            model[i] = max_real(min_real(model[i] + sign * more, dual->upper[i]), dual->lower[i]);
+            model[j] = max_real(min_real(model[j] - sign * more, dual->upper[j]), dual->lower[j]);
+            parts += more < room;
+            missing = more < room ? sign * missing_from_total(&filled, 0) : missing - more;
+        }
+}
+
+double *scaled_back(const Dual *dual, double factor, double *model) {
     const double *beta = dual->beta;
     if (!has_totals(dual)) {
         for (int32_t i = 0; i < dual->size; i++)
@@ -79,11 +128,32 @@ static double *scaled_back(const Dual *dual, double factor, double *model) {
     if (!has_twins(dual))
         return NULL;
     for (int32_t i = 0, j = dual->starts[1]; j < dual->size; i++, j++) {
-        const double common = (beta[i] - beta[j]) / 2, each = (beta[i] + beta[j]) / 2 / factor;
-        model[i] = each + common;
-        model[j] = each - common;
+        const double both = (beta[i] + beta[j]) / factor;
+        model[i] = both * dual->totals[0] > 0 ? both : 0;
+        model[j] = both - model[i];
     }
+    fill_twins(dual, model);
     return model;
+}
+
+/* A regression's support is about twice the share of the first part's bounds that its total is. */
+double share_of_totals(const Dual *dual) {
+    double bounds = 0;
+    for (int32_t i = 0; i < dual->starts[1]; i++)
+        bounds += dual->upper[i] - dual->lower[i];
+    const double filled = fabs(dual->totals[0]) / bounds;
+    return filled > 0 ? min_real(CLOSER * (1 - filled) / (2 * filled), 1) : 1;
+}
+
+double reachable_c_factor(const Dual *dual) {
+    double norm = 0;
+    for (int32_t i = 0; i < dual->size; i++)
+        norm += (dual->upper[i] - dual->lower[i]) * row_size(dual, i);
+    const double noise =
+        product_noise(dual->errors, dual->errors->highest, norm) * dual->errors->largest_size;
+    const double factor = exp2(ceil(log2(noise / (HARMFUL_NOISE * dual->target_range))));
+    const bool scales = !has_totals(dual) || has_twins(dual);
+    return scales && factor > 1 && isfinite(factor * dual->target_range) ? factor : 1;
 }
 
 bool start_from_smaller_c(Smo *smo, Active *active, Dual *dual, Budget *budget, bool shrinks,

@@ -7,8 +7,17 @@
 
 #include "solver/smo.h"
 
-/* By which C is too large for SMO; or 1. */
+/* By which C is too large for SMO; and for float64. Each is a power of two, or 1. */
 double smaller_c_factor(const Dual *dual);
+double reachable_c_factor(const Dual *dual);
+/* The most that leaves twins enough rows without a coefficient to make up the totals. */
+double share_of_totals(const Dual *dual);
+/* By such a factor, which can be undone exactly. */
+void scale_target(Dual *dual, double factor);
+/* Writes beta, which is for a target that is `factor` times too large, as a model of the true one.
+ * That may be beta itself. NULL if the sums forbid it. */
+double *scaled_back(const Dual *dual, double factor, double *model);
+
 /* Follows C upwards from that much less for as long as SMO is quick, and leaves the solution as
  * beta. That is a start, but no model, as its values are too large by the last factor. `*model`
  * gets the model at that C, for the caller to free, or stays NULL. False if the budget runs out:

@@ -69,8 +69,9 @@ static void take_proximal_step(Direct *d, Active *active, Dual *dual, const Budg
 
 /* Pivoting is slow where the rank is low, which a long run of it can afford to find out. */
 static void probe_rank(Direct *d, const Active *active, const Precision *precision) {
-    d->next_probe = PROBE_AGAIN * d->cycles;
-    d->low_rank = proximal_is_affordable(&d->proximal, active, precision, 1, d->next_probe);
+    d->next_probe = COMPARE_AGAIN * d->cycles;
+    d->low_rank =
+        proximal_is_affordable(&d->proximal, active, precision, 1, PIVOTING_DOUBT * d->cycles);
     d->proximal.ridge = 0;
 }
 

@@ -26,12 +26,13 @@ void pivoting_free(Pivoting *p) {
 double pivoting_cycles(const Active *active, double distance) {
     const Dual *dual = active->dual;
     const double far = sqrt(distance), free = active->free_count * (1 - PASSING_SHARE * far);
-    const double size = min_real(free, LARGEST_BASIS) + FEWEST_ENTERING;
+    const double entering = min_real(FEWEST_ENTERING, (dual->size - free) / 2);
+    const double size = min_real(free, LARGEST_BASIS) + entering;
     const double steps = FEWEST_PIVOTINGS + far * (MORE_PIVOTINGS + support_count(dual) / size);
     const double rows = active_count(active) + far * (dual->size - active_count(active));
     const double factoring = MULTIPLY_ADD_CYCLES * size * size * size / 6;
     return (factoring * (FEWEST_FACTORINGS + far * MORE_FACTORINGS) +
-            steps * (PIVOTING_CYCLES + ACTIVE_VARIABLE_CYCLES * rows +
+            steps * (PIVOT_PAIR_CYCLES * entering * entering + ACTIVE_VARIABLE_CYCLES * rows +
                      product_cycles(dual->traits, dual->errors->float64, size, rows))) *
            max_real(free / LARGEST_BASIS, 1);
 }
@@ -145,6 +146,18 @@ static double correct_gradient(Pivoting *p, Active *active, int32_t first) {
     return largest;
 }
 
+/* The noise of many steps adds up. Once it chooses the violators, the steps would go in circles. */
+static void renew_gradient(Pivoting *p, Active *active) {
+    const Dual *dual = active->dual;
+    for (int32_t at = 0; at < active_count(active); at++)
+        active->gradient[at] = dual->target[active->variables[at]];
+    list_terms(&p->terms, dual, NULL);
+    add_product(dual->kernel, p->basis.precision, &p->terms, active_rows(active), REUSE_NOTHING,
+                active->gradient);
+    p->is_noisy = false;
+    p->renewals++;
+}
+
 /* The last reduced precision, if its noise from the terms is within the tolerance. */
 static const Precision *update_precision(const Pivoting *p, const Dual *dual, double tolerance) {
     const ErrorModel *model = dual->errors;
@@ -240,14 +253,17 @@ StepStatus pivoting_step(Pivoting *p, Active *active, Dual *dual, const Budget *
     if (kept < 0 || !p->basis.count)
         return kept < 0 ? STEP_GAVE_UP : STEP_STALLED;
     choose_ridge(&p->basis, active, precision, goal);
-    const bool corrected = p->is_noisy && correct_gradient(p, active, kept) > goal / 8;
+    const double correction = p->is_noisy ? correct_gradient(p, active, kept) : 0;
+    const bool corrected = correction > goal / 8;
+    if (correction > MOST_DRIFT * active->gap)
+        renew_gradient(p, active);
     state_problem(p, active, multipliers);
     const StepStatus status = solve_basis(p, dual->kernel, budget);
     double gain = 0;
     if (status == STEP_GAINED) {
+        const double noise = PRICING_NOISE * pow(NOISE_FALL, -p->renewals);
         move_basis(p, dual);
-        gain =
-            update_gradient(p, active, multipliers, PRICING_NOISE * min_real(active->gap, scale));
+        gain = update_gradient(p, active, multipliers, noise * min_real(active->gap, scale));
     }
     active_refresh(active);
     return status == STEP_GAINED && !(gain > 0 || corrected || p->overfull) ? STEP_STALLED : status;

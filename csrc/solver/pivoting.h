@@ -12,6 +12,7 @@ typedef struct {
     bool takes_all_free; /* in the next step, as they are likely to stay free */
     bool overfull;       /* the last step had more bounds to meet than room for them */
     bool is_noisy;       /* the gradient outside the basis may be from a reduced precision */
+    int renewals;        /* of that gradient, as its noise had grown too large */
     Basis basis;
     Quadratic quadratic;
     Terms terms;

@@ -25,6 +25,11 @@ void revise_strategy(Strategy *strategy, const Certificate *certificate, const A
         strategy->best_gap = certificate->gap;
         strategy->setbacks = strategy->direct_stalls = 0;
     }
+    /* Each such descent may gain a little, and yet cost as much as the whole solve. */
+    const bool misled = !strategy->steps_directly && active_gap < MISLED_SHARE * certificate->gap &&
+                        certificate->gap > start_gap / 2;
+    strategy->times_misled += misled;
+    strategy->shrinks &= strategy->times_misled < MOST_MISLED;
     if (!drifted && (gained || closer))
         return;
     if (strategy->shrinks && !drifted && active_gap < CLOSER * certificate->gap)

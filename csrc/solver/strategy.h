@@ -14,6 +14,7 @@ typedef struct {
     /* Since the gap last fell: descents that failed with no remedy left, and direct steps that
      * rounding kept from ending. */
     int setbacks, direct_stalls;
+    int times_misled;      /* by shrinking: the active variables were solved, and the gap stayed */
     bool found_indefinite; /* by a direct step */
 } Strategy;
 

@@ -46,6 +46,8 @@ static const double GOAL_SHARE = 0.75; /* of tol, which usually leaves room for 
 static const double MOST_DRIFT = 0.25; /* of the starting gap; more calls for higher precision */
 static const double CLOSER = 0.9;      /* of a gap; a smaller fall may be chance */
 static const double LEAST_FALL = 1e-6; /* of a gap; rounding alone can lower a cycle's for ever */
+/* Shrinking ends after so many descents that left the active variables this share of the gap. */
+static const double MOST_MISLED = 2, MISLED_SHARE = 0.1;
 /* Idle rounds before a certificate: these, and enough to give each variable so many turns. */
 enum { FIRST_PATIENCE = 256, PATIENT_SWEEPS = 4 };
 
@@ -62,9 +64,9 @@ static const double CRAWLING_STEPS = 3;
 static const double PIVOTING_DOUBT = 4;
 static const double FAR_SHARE =
     0.25; /* of the first gap; above it, the free variables mean little */
+static const double WORTH_MERGING = 0.05; /* of the variables, as it costs one more certificate */
 /* For shrinking, in gaps. It gets more careful with each further descent. */
 static const double FIRST_ROOM = 1, ROOM_GROWTH = 10;
-static const double PROBE_AGAIN = 2; /* times their cycles so far, the rank is probed again */
 static const double NEAR_SHARE =
     0.01; /* of the first gap; above it, many variables must yet move */
 static const double FREE_PER_RANK = 2; /* with fewer free variables, pivoting is the quicker */
@@ -73,6 +75,8 @@ static const double FREE_PER_RANK = 2; /* with fewer free variables, pivoting is
 static const double EASY_STEPS = 8;         /* that take a variable to its bound, at the first C */
 static const double STAGE_GROWTH = 4;       /* of C; a power of two */
 static const double STAGE_GAP_SHARE = 0.25; /* of the targets' range; few variables lie within it */
+/* A stage goes on, down to this share of that gap, while it has more violators than these. */
+static const double LEAST_STAGE_GAP = 0.04, VIOLATORS_PER_FREE = 2;
 static const double QUICK_STEPS = 5; /* for each support vector; after more, a stage is the last */
 
 /* ---- Proximal steps ---- */
@@ -105,6 +109,7 @@ enum { LARGEST_BASIS = 7200, MOST_LEAVING = 768, MOST_APPENDED = 480 };
 static const double ENTERING_SHARE = 0.16; /* of the basis */
 enum { FEWEST_ENTERING = 96, MOST_ENTERING = 288 };
 static const double PRICING_NOISE = 0.5; /* of the gap, by an estimate ten times the real noise */
+static const double NOISE_FALL = 16;     /* of that, whenever the real noise proves too large */
 static const double RIDGE_SHARE = 0.1;   /* so that the ridge holds back little of any move */
 static const double LEAST_GOAL_SHARE = 1e-6; /* of the gap; a smaller ridge only loses digits */
 static const double STALE_RIDGE = 30;        /* times the wanted one is worth a new factor */

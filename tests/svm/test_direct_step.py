@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import linprog
 from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.preprocessing import PolynomialFeatures
 
 from fastsvm import SVC, SVR, NuSVC, NuSVR
 from tests.oracles import assert_certified, assert_identical, audit, kernel_matrix
@@ -43,6 +45,73 @@ def test_a_c_beyond_float64_stops_and_names_the_cause():
     with pytest.warns(ConvergenceWarning, match="float64 cannot resolve"):
         model = SVC(kernel="poly", degree=2, coef0=1, C=1e18, max_iter=FEW).fit(X, y)
     assert model.score(X, y) > 0.95 * SVC(kernel="linear").fit(X, y).score(X, y)
+
+
+def wave(rows, features, noise):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows, features))
+    return X, np.sin(2 * X[:, 0]) + X[:, -1] ** 2 / 2 + noise * rng.normal(size=rows)
+
+
+def least_loss(X, signs, targets):
+    """The least mean of (target - sign * f(x))+ over cubic forms and a constant, by an LP."""
+    F = signs[:, None] * PolynomialFeatures((3, 3)).fit_transform(X / X.std())
+    bounds = [(None, None)] * F.shape[1] + [(0, None)] * len(F)
+    costs = np.r_[np.zeros(F.shape[1]), np.ones(len(F))]
+    return linprog(costs, -np.c_[F, np.eye(len(F))], -targets, bounds=bounds).fun / len(F)
+
+
+@pytest.mark.parametrize(("features", "offset"), [(3, 0), (5, 1), (8, 1)])
+def test_a_classifier_beyond_float64_has_nearly_the_least_loss(features, offset):
+    X, f = wave(400, features, 1)
+    X, y = 1e3 * (X + offset), np.where(f > 0.5, 1, -1)
+    with pytest.warns(ConvergenceWarning, match="float64 cannot resolve"):
+        model = SVC(kernel="poly", gamma=1.0).fit(X, y)
+    audit(model, X, y)
+    loss = np.maximum(1 - y * model.decision_function(X), 0).mean()
+    assert loss < least_loss(X, y, np.ones(len(y))) + 0.01
+
+
+@pytest.mark.parametrize("model", [SVR(epsilon=0), NuSVR(nu=0.5), NuSVR(nu=0.9)], ids=repr)
+def test_a_regressor_beyond_float64_has_nearly_the_least_loss(model):
+    X, y = wave(300, 3, 0.3)
+    X = 1e3 * (X + 1)
+    with pytest.warns(ConvergenceWarning, match="float64 cannot resolve"):
+        model.set_params(kernel="poly", gamma=1.0).fit(X, y)
+    least = 2 * least_loss(np.r_[X, X], np.repeat([1, -1], len(y)), np.r_[y, -y])
+    assert np.abs(model.predict(X) - y).mean() < 1.05 * least
+
+
+@pytest.mark.parametrize("model", [SVC(C=1e4), SVR(C=1e4), NuSVR(C=1e4), NuSVC(nu=0.5)], ids=repr)
+def test_duplicate_rows_leave_one_of_a_kind_on_the_margin(model):
+    X, f = wave(2000, 3, 0.2)
+    X, y = np.round(X), f > 0.5
+    weights = np.random.default_rng(0).uniform(0, 2, len(y))
+    assert_certified(model.fit(X, y, weights), X, y, weights)
+    if isinstance(model, SVC):
+        free = model.support_[np.abs(model.dual_coef_[0]) < model.C * weights[model.support_]]
+        assert len(free) == len(np.unique(X[free], axis=0))
+
+
+def test_rows_that_look_alike_from_afar_are_not_taken_for_duplicates():
+    X, f = wave(600, 2, 1)
+    X[::2] = 1e3 * (1 + np.arange(300))[:, None]
+    assert_certified(SVC(C=1e5, gamma=1).fit(X, f > 0.5), X, f > 0.5)
+
+
+def test_the_noise_of_many_steps_does_not_hide_the_violators():
+    X, f = wave(1500, 5, 0.5)
+    X, y = X[np.arange(1500) % 750], f / 3
+    model = SVR(C=1e6, gamma=0.006, tol=1e-5).fit(X, y)
+    assert_certified(model, X, y)
+    assert model.certificate_.kernel_evaluations < 12 * len(y) ** 2
+
+
+def test_small_residuals_beside_the_range_of_the_targets_take_few_kernel_values():
+    X, y = wave(3000, 1, 0.2)
+    model = SVR(C=1e4, gamma=10).fit(X, y)
+    assert_certified(model, X, y)
+    assert model.certificate_.kernel_evaluations < 8 * len(y) ** 2
 
 
 def test_such_a_c_under_the_linear_kernel_is_certified_by_its_weights():

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 
 from fastsvm import SVC, NuSVC
@@ -71,11 +72,12 @@ def test_a_sparse_models_coefficients_may_be_edited_or_pruned():
 def test_separable_pairs_with_huge_kernel_values_converge():
     """The start from a smaller C is too large by a factor that float64 cannot resolve."""
     X, y = np.random.default_rng(0).normal(size=(240, 5)) * 1e3 + 1e3, np.arange(240) % 8
-    kept = ~np.isin(y, (4, 7))  # these two have pairs that are beyond float64 from any start
-    X, y = X[kept], y[kept]
-    model = SVC(kernel="poly", gamma=1.0).fit(X, y)
-    assert model.certificate_.converged
-    assert model.score(X, y) == 1
+    with pytest.warns(ConvergenceWarning):  # three pairs, with class 4 or 7, are not separable
+        model = SVC(kernel="poly", gamma=1.0).fit(X, y)
+    assert model.score(X, y) > 0.98
+    kept = ~np.isin(y, (4, 7))
+    assert model.fit(X[kept], y[kept]).certificate_.converged
+    assert model.score(X[kept], y[kept]) == 1
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
