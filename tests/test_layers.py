@@ -67,6 +67,15 @@ def test_a_submodule_shows_only_what_it_exports(name):
     assert {name for name in dir(module) if name[0] != "_"} == set(module.__all__)
 
 
+def test_an_svm_waits_for_none_of_scikit_learns_slow_imports():
+    code = """
+import sys
+from fastsvm import SVC
+assert not {"sklearn.metrics", "sklearn.preprocessing"} & sys.modules.keys()
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_importing_all_of_the_core_loads_no_scikit_learn():
     code = """
 import importlib, pkgutil, sys

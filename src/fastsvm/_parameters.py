@@ -115,6 +115,8 @@ def with_parameters(cls: type[T]) -> type[T]:
     hooks = {"__post_init__": owner.__post_init__} if hasattr(cls, "__post_init__") else {}
     in_order = sorted(fields.values(), key=lambda entry: entry[2].kw_only)
     template: Any = make_dataclass(cls.__name__, in_order, namespace=hooks, eq=False)
+    # scikit-learn asks for it in every `get_params` and `clone`, and so many times in a search.
+    template.__init__.__signature__ = inspect.signature(template.__init__)
     owner.__init__, owner._declared = template.__init__, fields
     owner._rules = {name: spec.metadata["rule"] for name, _, spec in fields.values()}
     if cls.__doc__ and hasattr(cls, "_docs"):

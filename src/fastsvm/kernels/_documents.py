@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer
 
 from fastsvm._core.programs.graph import Node
 from fastsvm._native import Floats, Matrix, Operation
@@ -14,6 +13,12 @@ from fastsvm.kernels import _text
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._scope import Scope, as_vectors, refuse_negatives
 from fastsvm.kernels._vectors import unit_rows
+
+
+def _vectorizer(**options: Any) -> Any:
+    from sklearn.feature_extraction.text import CountVectorizer  # which takes half a second
+
+    return CountVectorizer(**options)
 
 
 def _is_text(rows: Rows) -> bool:
@@ -42,7 +47,7 @@ class TfidfCosine(Kernel):
     def _statistics(self, rows: Rows, weights: Floats) -> dict[str, Any]:
         words, weights = None, np.where(weights > 0, np.maximum(weights, 1), 0)
         if _is_text(rows):
-            strings, vectorizer = _text.as_strings(rows, self), CountVectorizer()
+            strings, vectorizer = _text.as_strings(rows, self), _vectorizer()
             if not any(map(vectorizer.build_analyzer(), compress(strings, weights))):
                 return {"words": [], "width": 1, "columns": np.empty(0, int), "idf": np.empty(0)}
             counts = vectorizer.fit_transform(strings)
@@ -74,7 +79,7 @@ class TfidfCosine(Kernel):
             learned[name] for name in ("words", "width", "columns", "idf")
         )
         # It refuses an empty vocabulary, so that gets a word that no text can hold.
-        vectorizer = None if words is None else CountVectorizer(vocabulary=words or [" "]).fit([])
+        vectorizer = None if words is None else _vectorizer(vocabulary=words or [" "]).fit([])
 
         def encode(rows: Rows, threads: int) -> Matrix:
             if not rows.shape[0]:

@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any
 
 from sklearn.base import clone
-from sklearn.metrics.pairwise import polynomial_kernel
 from sklearn.utils import Tags
 
 from fastsvm import _parameters as rules
@@ -112,6 +111,8 @@ def set_tags(tags: Tags, kernel: Any) -> Tags:
 def named(name: str, gamma: float, coef0: float, degree: float) -> Kernel | str:
     if name in ("poly", "polynomial"):
         if degree % 1:
+            from sklearn.metrics.pairwise import polynomial_kernel  # which takes half a second
+
             return Function(partial(polynomial_kernel, degree=degree, gamma=gamma, coef0=coef0))
         return _vectors.Polynomial(int(degree), gamma=gamma, coef0=float(coef0))
     if name == "sigmoid":
