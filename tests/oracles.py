@@ -12,6 +12,18 @@ from tests.kernels.formulas import dense, evaluate
 from tests.linear_oracle import assert_linear_certificate
 
 
+def _squared_distances(A, B, gamma):
+    """Of many wide rows from their products, if a kernel value then loses only a few bits."""
+    if A.shape[1] >= 100 and A.size * len(B) > 1e7:
+        first, second = (np.einsum("ij,ij->i", M, M, dtype=float) for M in (A, B))
+        if gamma * max(first.max(), second.max()) < 4:
+            squares = -2 * np.asarray(A, float) @ np.asarray(B, float).T
+            squares += first[:, None]
+            squares += second
+            return squares
+    return cdist(A, B, "sqeuclidean")
+
+
 def kernel_matrix(name, A, B, gamma=1.0, coef0=0.0, degree=3):
     if sparse.issparse(A) and sparse.issparse(B):
         used = np.union1d(A.indices, B.indices)
@@ -23,7 +35,8 @@ def kernel_matrix(name, A, B, gamma=1.0, coef0=0.0, degree=3):
         )
     A, B = dense(A), dense(B)
     if name == "rbf":
-        return np.exp(-gamma * cdist(A, B, "sqeuclidean"))
+        exponents = _squared_distances(A, B, gamma)
+        return np.exp(np.multiply(exponents, -gamma, out=exponents), out=exponents)
     if name == "linear":
         return A @ B.T
     argument = gamma * (A @ B.T) + coef0
@@ -109,7 +122,7 @@ def _audit_classifier(model, K, y, weights, values):
             assert not beta.any()
             yield Audit(0, 0, 0)
         else:
-            f = K[rows] @ coefficients if values is None else values[rows, pair] - b
+            f = (K @ coefficients)[rows] if values is None else values[rows, pair] - b
             yield _audit_pair(model, beta[rows], signs, weights[rows], f, b)
 
 
@@ -128,7 +141,10 @@ def _audit_regressor(model, beta, f, y, weights):
         gap = max(kkt_gap(y - f, up, 0, C), kkt_gap(y - f, down, -C, 0))
         if np.abs(beta).sum() < budget * (1 - 1e-6):  # only a closed tube may leave some unspent
             gap = max(gap, kkt_gap(y - f, beta, -C, C))
-        tubes = np.append(errors, 0)  # the best epsilon is one of these
+        # The loss is convex in epsilon, and turns where the rows outside the tube weigh the budget.
+        order = np.argsort(-errors)
+        turn = np.searchsorted(np.cumsum(C[order]), budget)
+        tubes = np.append(errors[order[max(turn - 1, 0) : turn + 2]], 0)
         loss = min(budget * tube + C @ np.maximum(0, errors - tube) for tube in tubes)
         return _audit(gap, beta @ f / 2 + loss, dual)
     gradient = np.concatenate([y - f - model.epsilon, y - f + model.epsilon])
@@ -158,7 +174,9 @@ def kernel_diagonal(model, X):
     if model.kernel == "precomputed":
         return np.diag(X)
     parameters = model.gamma_, model.coef0, model.degree
-    return np.array([kernel_matrix(model.kernel, [x], [x], *parameters).item() for x in dense(X)])
+    X = dense(X)
+    parts = (X[first : first + 32] for first in range(0, len(X), 32))
+    return np.hstack([kernel_matrix(model.kernel, x, x, *parameters).diagonal() for x in parts])
 
 
 def audit(model, X, y=None, sample_weight=None):
@@ -178,7 +196,7 @@ def audit_values(model, K, diagonal, y=None, sample_weight=None, values=None):
     beta, rows = np.zeros(len(K)), weights > 0
     beta[model.support_] = dense(model.dual_coef_)[0]
     assert not beta[~rows].any()
-    beta, f = beta[rows], K[rows] @ beta[model.support_]
+    beta, f = beta[rows], (K @ beta[model.support_])[rows]
     if is_regressor(model):
         f = f if values is None else values[rows, 0] - model.intercept_
         return [_audit_regressor(model, beta, f, np.asarray(y, float)[rows], weights[rows])]

@@ -106,8 +106,7 @@ def test_max_time_gives_a_feasible_model_and_a_true_gap(make):
     with pytest.warns(ConvergenceWarning, match="max_time"):
         model = make(max_time=1e-9).fit(X, y)
     assert (model.certificate_.status, model.fit_status_) == ("max_time", 1)
-    if make is not NuSVR:  # whose oracle is quadratic in the rows
-        assert model.certificate_.kkt_gap == pytest.approx(audit(model, X, y)[0].kkt_gap, 1e-5)
+    assert model.certificate_.kkt_gap == pytest.approx(audit(model, X, y)[0].kkt_gap, 1e-5)
     assert np.isfinite(outputs(model, X)).all()
 
 
@@ -211,9 +210,10 @@ def test_ctrl_c_stops_every_thread_of_a_search_and_loses_nothing():
         signal.signal(signal.SIGINT, signal.default_int_handler)
         search = GridSearchCV(SVC(), {"C": [1]}, n_jobs=2).fit(*blobs())
         before = search.cv_results_
-        threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+        large = blobs(500_000, 3, spread=9)
+        threading.Timer(0.7, os.kill, (os.getpid(), signal.SIGINT)).start()
         try:
-            search.fit(*blobs(500_000, 3, spread=9))
+            search.fit(*large)
             raise AssertionError
         except KeyboardInterrupt:
             while threading.active_count() > 1:  # or the fits would go on for hours
@@ -246,12 +246,17 @@ def assert_interrupted(call, *arguments, **options):
         time.sleep(0.01)
 
 
+@pytest.fixture(scope="module")
+def endless_rows():
+    return blobs(1_000_000, 8, spread=5)
+
+
 @each(SVMS, SVC)
-def test_ctrl_c_ends_the_fit_of_every_svm_and_loses_nothing(make):
+def test_ctrl_c_ends_the_fit_of_every_svm_and_loses_nothing(make, endless_rows):
     X, y = blobs(60, 3)
     model = make(n_jobs=2).fit(X, y)
     values, before = outputs(model, X), dict(vars(model))
-    assert_interrupted(model.fit, *blobs(1_000_000, 8, spread=5))
+    assert_interrupted(model.fit, *endless_rows)
     assert vars(model).keys() == before.keys()
     assert all(vars(model)[name] is before[name] for name in before)
     assert_array_equal(outputs(model, X), values)

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import cache
 from itertools import combinations, product
 
 import numpy as np
@@ -54,6 +55,7 @@ def substrings(s, k):
     return [s[i : i + k] for i in range(len(s) - k + 1)]
 
 
+@cache
 def mismatch_features(s, k, m, alphabet):
     return {
         word: sum(sum(map(str.__ne__, word, part)) <= m for part in substrings(s, k))
@@ -78,7 +80,9 @@ def weighted_degree_features(s, d):
 
 ON_STRINGS = {
     "Spectrum": lambda k, s, letters: Counter(substrings(s, k.k)),
-    "Mismatch": lambda k, s, letters: mismatch_features(s, k.k, k.m, set(k.alphabet or letters)),
+    "Mismatch": lambda k, s, letters: mismatch_features(
+        s, k.k, k.m, frozenset(k.alphabet or letters)
+    ),
     "Subsequence": lambda k, s, letters: subsequence_features(s, k.k, k.decay),
     "WeightedDegree": lambda k, s, letters: weighted_degree_features(s, k.degree),
 }

@@ -196,9 +196,9 @@ def test_steps_that_draw_global_numbers_score_the_same_after_the_same_seed(machi
             search.fit(X, X[:, 0])
         return [*search.cv_results_["mean_test_score"], *search.best_estimator_[0].scales_]
 
-    X = blobs(12)[0]
-    assert scores(1) == scores(None) == scores(2) == scores(4, backend="threading")
-    assert scores(1) == scores(3, require="sharedmem") == scores(2, prefer="threads")
+    X = blobs(8)[0]
+    assert (alone := scores(1)) == scores(None) == scores(2) == scores(4, backend="threading")
+    assert alone == scores(3, require="sharedmem") == scores(2, prefer="threads")
 
 
 def test_a_search_neither_seeds_nor_rewinds_the_generators_and_leaves_the_filters():

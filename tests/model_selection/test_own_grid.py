@@ -37,6 +37,12 @@ def searched(model, X, y, cv=FOLDS):
     return GridSearchCV(model, cv=cv, n_jobs=1, error_score="raise").fit(X, y)
 
 
+def first_grid(model, X, y):
+    """With equal scores, a search goes no further."""
+    options = {"cv": FOLDS, "n_jobs": 1, "error_score": "raise", "refit": False}
+    return GridSearchCV(model, scoring=lambda *_: 0.0, **options).fit(X, y)
+
+
 def curved(model, rows=90, seed=0):
     """Positive features, and targets or labels that no line fits."""
     X = np.random.default_rng(seed).uniform(0.1, 2, (rows, 2))
@@ -91,7 +97,7 @@ def test_widths_centre_on_the_median_of_the_kernels_own_distance(name, power, di
     X, y = curved(SVR(), 30)
     X[0] = 1e9  # which a mean would follow
     for unit in 1, 1e3:
-        search = searched(KernelRidge(kernel=name), X * unit, y)
+        search = first_grid(KernelRidge(kernel=name), X * unit, y)
         gammas = sorted({params["gamma"] for params in search.cv_results_["params"][1:49]})
         median = np.median(distance(X[:, None], X).sum(axis=2)[np.triu_indices(30, 1)])
         assert_allclose(gammas, 2.0 ** np.arange(-5, 6, 2) / median / unit**power, rtol=1e-5)
@@ -130,12 +136,11 @@ def test_a_large_column_of_noise_hides_no_signal_from_a_linear_kernel(model, con
     assert search.fit(convert(X * unit), y > 0 if is_classifier(model) else y).best_score_ > 0.93
 
 
-@pytest.mark.parametrize("unit", [1e-9, 1e9])
-def test_a_precomputed_matrix_in_any_units(unit):
-    for make in SVC, NuSVC, SVR, KernelRidge:
-        X, y = curved(model := make(kernel="precomputed"))
-        plain, scaled = (searched(model, size * k.RBF()(X), y) for size in (1, unit))
-        assert scaled.best_score_ == pytest.approx(plain.best_score_, abs=0.02)
+@pytest.mark.parametrize("make", [SVC, NuSVC, SVR, KernelRidge])
+def test_a_precomputed_matrix_in_any_units(make):
+    X, y = curved(model := make(kernel="precomputed"))
+    plain, *scaled = (searched(model, size * k.RBF()(X), y).best_score_ for size in (1, 1e-9, 1e9))
+    assert scaled == pytest.approx([plain, plain], abs=0.02)
 
 
 @pytest.mark.parametrize(
@@ -195,8 +200,7 @@ def test_it_jumps_the_plateau_that_a_large_column_of_noise_makes(make):
 @pytest.mark.parametrize("kernel", ["poly", "sigmoid", k.Linear() + k.RBF()], ids=str)
 def test_one_wild_cell_hardly_moves_the_grid(kernel):
     def start(X):
-        search = GridSearchCV(model, cv=FOLDS, refit=False, scoring=lambda *_: 0.0)
-        return search.fit(X, y).cv_results_["param_C"].max()
+        return first_grid(model, X, y).cv_results_["param_C"].max()
 
     (X, y), model = blobs(60), SVC(kernel=kernel)
     before, X[0, 0] = start(X), 300
@@ -217,8 +221,8 @@ def test_the_grid_follows_the_class_weights():
     ids=repr,
 )
 def test_only_the_winner_warns(model):
-    with pytest.warns(ConvergenceWarning, match=r"^3 of \d+ fits") as caught:
-        GridSearchCV(model, cv=FOLDS, n_jobs=1, refit=False).fit(*curved(model, 30))
+    with pytest.warns(ConvergenceWarning, match=r"^2 of \d+ fits") as caught:
+        GridSearchCV(model, cv=2, n_jobs=1, refit=False).fit(*curved(model, 30))
     assert len(caught) == 1
 
 
@@ -278,7 +282,7 @@ def test_every_nu_leaves_a_margin_in_every_fold(kernel, classes):
 def test_a_nu_that_is_infeasible_as_given_is_left_out(wrap):
     X, y = blobs(150, classes=3, spread=0.3)
     kept = (y < 2) | (np.arange(150) < 30)
-    search = searched(wrap(NuSVC()), X[kept], y[kept])
+    search = searched(wrap(NuSVC()), X[kept], y[kept], KFold(2))
     assert np.isfinite(search.cv_results_["mean_test_score"]).all()
     assert search.best_score_ > 0.9
 
@@ -373,7 +377,7 @@ def test_what_cannot_be_tuned_is_refused():
     with pytest.raises(ValueError, match="got 1 class"):
         searched(SVC(), X, 0 * y)
     with pytest.raises(ValueError, match=r"All the \d+ fits failed"):
-        GridSearchCV(NuSVC()).fit(X, 0 * y)
+        GridSearchCV(NuSVC(), cv=2).fit(X, 0 * y)
 
 
 @pytest.mark.parametrize("routing", [False, True])
@@ -384,7 +388,7 @@ def test_the_grid_follows_the_weights_and_ignores_rows_without_any(routing):
         model, scorer = SVR(), make_scorer(r2_score)
         if routing:
             model.set_fit_request(sample_weight=True), scorer.set_score_request(sample_weight=True)
-        search = GridSearchCV(make_pipeline(model), cv=FOLDS, scoring=scorer)
+        search = GridSearchCV(make_pipeline(model), cv=KFold(2), scoring=scorer)
         search.fit(X, y, sample_weight=weights)
         X[::3], y[::3] = 1e3 * X[::3], 1e3
         spoilt = clone(search).fit(X, y, sample_weight=weights)

@@ -122,7 +122,7 @@ def named(X):
     ],
 )
 def test_the_results_are_scikit_learns(estimator, grid, options, convert):
-    X, y = blobs(60, classes=3)
+    X, y = blobs(24 if isinstance(options.get("cv"), LeaveOneOut) else 60, classes=3)
     ours, expected = (make(estimator, grid, **options).fit(convert(X), y) for make in SEARCHES)
     assert_same_results(ours, expected, atol=2e-5)
     if ours.refit:

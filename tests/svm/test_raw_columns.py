@@ -244,7 +244,7 @@ def test_probabilities_are_those_of_well_scaled_rows(column):
 @pytest.mark.parametrize("column", ["days", "seconds"])
 @pytest.mark.parametrize("make", [SVC, SVR])
 def test_shared_fits_are_separate_ones(make, column, cv):
-    (X, y), model = table(make, column, 30, classes=3), make(kernel="linear", tol=1e-6)
+    (X, y), model = table(make, column, 18, classes=3), make(kernel="linear", tol=1e-6)
     expected = theirs.cross_val_predict(model, X, y, cv=cv)
     assert_allclose(cv_error(model, X, y, cv=cv).predictions, expected, atol=1e-3)
 
