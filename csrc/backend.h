@@ -70,6 +70,11 @@ void reader_close(Reader *reader);
 /* Lets this call take memory from the Gram matrix's cache, rather than fail. Before any pieces. */
 void gram_offer_cache(Worker *worker, fsvm_gram *gram);
 
+/* A hash for each row, if many of them repeat and the core can tell; or else NULL. */
+const uint64_t *gram_fingerprints(Worker *worker, fsvm_gram *gram);
+/* Only where there are fingerprints. Equal rows have the same kernel values. */
+bool gram_rows_are_equal(const fsvm_gram *gram, int32_t a, int32_t b);
+
 static inline double value_cycles(const GramTraits *traits, const Precision *precision) {
     return precision->cost * traits->costs.value;
 }

@@ -1,9 +1,12 @@
 /* The life cycle of a Gram matrix. The host surveys the rows and derives the error model. */
 #include "backend/gram.h"
 
+#include <stdatomic.h>
+
 #include "backend/cpu/diagonal.h"
 #include "backend/cpu/inspection.h"
 #include "kernel/assess.h"
+#include "kernel/matrix.h"
 
 typedef struct {
     const fsvm_backend *backend;
@@ -59,6 +62,7 @@ static void create(Worker *worker, void *context) {
          .indefinite = job->kernel->indefinite},
         .rows = {copy_of(worker, gram, job->inputs, job->kernel->inputs, sizeof(fsvm_matrix)),
                  copy_of(worker, gram, selection->rows, count, sizeof(int32_t)), count},
+        .inputs = job->kernel->inputs,
     };
     for (int32_t i = 0; i < job->kernel->count; i++)
         if (!backend->supports(&job->kernel->steps[i]))
@@ -87,6 +91,7 @@ void fsvm_gram_destroy(fsvm_gram *gram) {
         return;
     if (gram->state)
         gram->backend->close(gram);
+    memory_free(gram->fingerprints);
     memory_free(gram->program.steps);
     memory_free(gram->traits.errors.sizes);
     memory_free(gram);
@@ -108,6 +113,27 @@ size_t fsvm_gram_cached_bytes(const fsvm_gram *gram) { return gram->backend->cac
 
 void gram_offer_cache(Worker *worker, fsvm_gram *gram) {
     team_set_reclaim(worker, gram->backend->give_back, gram);
+}
+
+/* Separate calls race, and the loser's copy is dropped. */
+const uint64_t *gram_fingerprints(Worker *worker, fsvm_gram *gram) {
+    if (gram->traits.precomputed || program_has(&gram->program, FSVM_FUNCTION))
+        return NULL;
+    if (!gram->fingerprints) {
+        Fingerprints *none = NULL, *found = fingerprints_find(worker, gram->rows, gram->inputs);
+        if (!atomic_compare_exchange_strong(&gram->fingerprints, &none, found))
+            memory_free(found);
+    }
+    const Fingerprints *found = gram->fingerprints;
+    return found && found->count ? found->hashes : NULL;
+}
+
+bool gram_rows_are_equal(const fsvm_gram *gram, int32_t a, int32_t b) {
+    const Rows *rows = &gram->rows;
+    bool equal = true;
+    for (int32_t input = 0; equal && input < gram->inputs; input++)
+        equal = matrix_rows_are_equal(rows->inputs + input, rows->rows[a], rows->rows[b]);
+    return equal;
 }
 
 Reader reader_open(Worker *worker, fsvm_gram *gram, RowList variables) {

@@ -56,6 +56,26 @@ Entries matrix_read(Worker *worker, const fsvm_matrix *matrix, int64_t row, cons
                : read_dense(matrix->values + first, matrix->width, centre, out, out.values + room);
 }
 
+bool matrix_rows_are_equal(const fsvm_matrix *matrix, int64_t a, int64_t b) {
+    const double *values = matrix->values;
+    const bool sparse = matrix->starts;
+    int64_t i = sparse ? matrix_start(matrix, a) : a * matrix->width;
+    int64_t j = sparse ? matrix_start(matrix, b) : b * matrix->width;
+    const int64_t a_end = sparse ? matrix_start(matrix, a + 1) : i + matrix->width;
+    const int64_t b_end = sparse ? matrix_start(matrix, b + 1) : j + matrix->width;
+    for (;; i++, j++) {
+        while (sparse && i < a_end && !values[i])
+            i++;
+        while (sparse && j < b_end && !values[j])
+            j++;
+        if (i == a_end || j == b_end)
+            return i == a_end && j == b_end;
+        if (values[i] != values[j] ||
+            (sparse && matrix_column(matrix, i) != matrix_column(matrix, j)))
+            return false;
+    }
+}
+
 typedef struct {
     int64_t count, per_piece;
     Piece visit;

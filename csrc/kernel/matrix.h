@@ -26,6 +26,8 @@ static inline int64_t matrix_column(const fsvm_matrix *matrix, int64_t entry) {
 /* A row less `centre`, which may be NULL. It lasts until the worker's next read. */
 Entries matrix_read(Worker *worker, const fsvm_matrix *matrix, int64_t row, const Entries *centre);
 
+bool matrix_rows_are_equal(const fsvm_matrix *matrix, int64_t a, int64_t b);
+
 /* Calls `visit` with every index below `count`, in parallel, at the cost of reading a row. */
 bool matrix_visit(Worker *worker, const fsvm_matrix *matrix, int64_t count, Piece visit,
                   void *context);

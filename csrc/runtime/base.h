@@ -29,6 +29,12 @@ static inline RowList some_rows(RowList list, int64_t first, int64_t most) {
 static inline double min_real(double a, double b) { return a < b ? a : b; }
 static inline double max_real(double a, double b) { return a > b ? a : b; }
 
+/* Mixes one more word into a hash. */
+static inline uint64_t stir(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word ^ word >> 32) * 0x9e3779b97f4a7c15u; /* 2^64 over the golden ratio */
+    return hash ^ hash >> 29;
+}
+
 static inline double clock_seconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

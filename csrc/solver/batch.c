@@ -1,5 +1,6 @@
 /* Many problems on one Gram matrix, side by side. */
 #include "solver/bundles.h"
+#include "solver/copies.h"
 #include "solver/solve.h"
 
 enum { PIECE_MEMBERS = 16 }; /* of a bundle: one alone takes little longer than claiming it */
@@ -11,7 +12,8 @@ typedef struct {
     const fsvm_settings *settings;
     fsvm_certificate *certificates;
     double started, variables;
-    int at_once; /* problems that each thread takes turns over */
+    int at_once;                  /* problems that each thread takes turns over */
+    const uint64_t *fingerprints; /* of the rows, if copies are to be merged */
     Bundles bundles;
 } Batch;
 
@@ -25,7 +27,11 @@ static double deadline_of(const Batch *batch, int64_t index) {
 static void solve_in_turn(Worker *worker, const Batch *batch, int64_t turn, const double *block,
                           int64_t evaluations) {
     const int64_t index = batch->bundles.members ? batch->bundles.members[turn].problem : turn;
-    const fsvm_problem *problem = &batch->problems[index];
+    const fsvm_problem *given = &batch->problems[index];
+    const Copies copies = batch->fingerprints && given->size > MOST_SMALL_VARIABLES
+                              ? merge_copies(worker, batch->gram, batch->fingerprints, given)
+                              : (Copies){0};
+    const fsvm_problem *problem = copies.places ? &copies.merged : given;
     const fsvm_settings *settings = batch->settings;
     const double now = team_clock(worker), deadline = deadline_of(batch, turn);
     Reader kernel = reader_open(worker, batch->gram, (RowList){problem->rows, problem->size});
@@ -37,12 +43,16 @@ static void solve_in_turn(Worker *worker, const Batch *batch, int64_t turn, cons
         .deadline = deadline,
         /* Even out of time, each problem gets one round. One of many gets a small one. */
         .largest_set = batch->count > 1 && now >= deadline ? SMALLEST_SET : LARGEST_SET,
-        .share = block ? 0 : problem->size / max_real(batch->variables, 1),
+        .share = block ? 0 : given->size / max_real(batch->variables, 1),
         .block = block,
         .profile = settings->profile,
         .booked.nanoseconds = (int64_t)(1e9 * now)};
-    solve(&kernel, problem, settings->shrinking, &budget, &batch->certificates[index]);
+    solve(&kernel, problem, copies.places, settings->shrinking, &budget,
+          &batch->certificates[index]);
     reader_close(&kernel);
+    if (copies.places)
+        split_copies(&copies, given);
+    memory_free(copies.places);
 }
 
 static void solve_one(Worker *worker, void *batch, int64_t turn) {
@@ -100,6 +110,8 @@ static void solve_all(Worker *worker, void *context) {
     for (int64_t index = 0; index < batch->count; index++)
         batch->variables += batch->problems[index].size;
     Reader reader = reader_open(worker, batch->gram, (RowList){0});
+    /* A linear kernel gains little, and its bound has no room for the roundings of a split. */
+    batch->fingerprints = reader.traits->linear ? NULL : gram_fingerprints(worker, batch->gram);
     const CostModel *costs = &reader.traits->costs;
     const double fitting = costs->batch_variables * (double)batch->count / (batch->variables + 1);
     batch->at_once = (int)max_real(min_real(fitting, MOST_FIBERS), 1);

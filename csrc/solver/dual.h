@@ -18,6 +18,7 @@ typedef struct {
     const double *totals;
     double *lower, *upper; /* one of each variable's two bounds is 0 */
     double *target, target_range;
+    bool merged;  /* variables stand for sums of the caller's: see copies.h */
     double *beta; /* no function changes it through a const Dual */
 } Dual;
 

@@ -96,7 +96,8 @@ static Coefficients list_changes(FullGradient *g) {
 
 /* A model may hold multiples of beta, which are rounded again; a linear one only if rescaled. */
 static Coefficients of_beta(const FullGradient *g) {
-    return (Coefficients){g->norms, !g->dual->traits->linear || g->request.rescaled};
+    const int scaling = !g->dual->traits->linear || g->request.rescaled;
+    return (Coefficients){g->norms, scaling + (g->dual->merged ? SPLIT_ROUNDINGS : 0)};
 }
 
 static ValueError error_of(const Dual *dual, Method method, Coefficients terms, double w_length) {

@@ -384,8 +384,8 @@ static void lay_out(Solver *s, Arena *arena, Reader *kernel, const fsvm_problem 
 }
 
 /* False if it started from samples, and ran out of steps before they gave a model. */
-static bool attempt(Reader *kernel, const fsvm_problem *problem, bool shrinks, bool may_sample,
-                    Budget *budget, fsvm_certificate *record) {
+static bool attempt(Reader *kernel, const fsvm_problem *problem, bool merged, bool shrinks,
+                    bool may_sample, Budget *budget, fsvm_certificate *record) {
     Solver s = {.budget = budget, .strategy.shrinks = shrinks, .direct.shrinks = shrinks};
     Arena arena = {0};
     lay_out(&s, &arena, kernel, problem);
@@ -394,6 +394,7 @@ static bool attempt(Reader *kernel, const fsvm_problem *problem, bool shrinks, b
         return true;
     lay_out(&s, &arena, kernel, problem);
     dual_read(&s.dual, problem);
+    s.dual.merged = merged;
     stopping_begin(&s.stop);
     Start start = prepare_start(&s.dual, &s.certificate.gradient, problem, &s.stop, may_sample);
 
@@ -415,11 +416,11 @@ static bool attempt(Reader *kernel, const fsvm_problem *problem, bool shrinks, b
 
 /* Predicted bounds are no model until the steps have corrected them. If the limit on steps comes
  * first, that attempt is dropped, and the steps are spent again from 0. */
-void solve(Reader *kernel, const fsvm_problem *problem, bool shrinks, Budget *budget,
+void solve(Reader *kernel, const fsvm_problem *problem, bool merged, bool shrinks, Budget *budget,
            fsvm_certificate *record) {
-    if (!attempt(kernel, problem, shrinks, shrinks, budget, record)) {
+    if (!attempt(kernel, problem, merged, shrinks, shrinks, budget, record)) {
         budget->steps = 0;
-        attempt(kernel, problem, shrinks, false, budget, record);
+        attempt(kernel, problem, merged, shrinks, false, budget, record);
     }
     show_progress(budget, 1);
 }

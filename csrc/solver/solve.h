@@ -3,5 +3,6 @@
 
 #include "solver/budget.h"
 
-void solve(Reader *kernel, const fsvm_problem *problem, bool shrinks, Budget *budget,
+/* `merged` is as in a Dual. */
+void solve(Reader *kernel, const fsvm_problem *problem, bool merged, bool shrinks, Budget *budget,
            fsvm_certificate *record);

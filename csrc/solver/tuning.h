@@ -4,6 +4,15 @@
 
 #include "runtime/costs.h"
 
+/* ---- Copies ---- */
+static const double WORTH_MERGING = 0.98; /* the share of the variables that is left */
+/* Samples and the choice of a precision take the bounds to be alike, so one row that repeats far
+ * more often than the others keeps several variables. */
+static const double MOST_COPIES_PER_MEAN = 4;
+/* Of their sum when they part again: two in what is left for the last, and two if that is dropped.
+ */
+enum { SPLIT_ROUNDINGS = 4 };
+
 /* ---- The start ---- */
 /* Reduced precision takes the steps if a variable at its bound adds less noise than this share of
  * the targets. From a neighbouring problem's solution, few variables move that far. */

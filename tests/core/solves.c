@@ -199,6 +199,20 @@ static fsvm_error excerpts(Run *run) {
     return error;
 }
 
+/* Every row of the Gram matrix is one of a few of the subject's. */
+static fsvm_error copies(Run *run) {
+    const Subject *s = run->subject;
+    int32_t *rows = ARRAY(int32_t, s->count);
+    for (int32_t i = 0; i < s->count; i++)
+        rows[i] = i - i % 12;
+    const fsvm_selection all = {rows, (int32_t[]){0, s->count}, 1};
+    fsvm_error error =
+        fsvm_gram_create(run->call, &s->sample.kernel, s->inputs, &all, 0, &run->gram);
+    error = error ? error : binary(run);
+    fsvm_gram_destroy(run->gram);
+    return error;
+}
+
 enum { USUAL = ONLY(DENSE) | ONLY(CACHED) | ONLY(LINEAR) };
 
 const Scenario SOLVES[] = {
@@ -221,6 +235,7 @@ const Scenario SOLVES[] = {
     {"a cache in mappings", binary, ONLY(CACHED), .count = 1200, .separation = 1},
     {"a start from samples", binary, ONLY(DENSE), .count = 6100, .separation = 0.6},
     {"few steps for samples", few_steps_for_samples, ONLY(DENSE), .count = 6100, .separation = 0.6},
+    {"copies", copies, ONLY(DENSE) | ONLY(SPARSE), .count = 2100},
     {"excerpts", excerpts, ONLY(DENSE), .count = 20000, .separation = 0.78},
     {0},
 };
