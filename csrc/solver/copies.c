@@ -108,7 +108,7 @@ Copies merge_copies(Worker *worker, const fsvm_gram *gram, const uint64_t *finge
         return copies;
     const int32_t distinct =
         find_firsts(worker, &(Variables){gram, fingerprints, problem}, copies.places);
-    if (distinct <= WORTH_MERGING * size) {
+    if (distinct <= MOST_DISTINCT * size) {
         const int64_t most_copies = (int64_t)(MOST_COPIES_PER_MEAN * size / distinct);
         const int32_t count = assign_places(worker, size, most_copies, copies.places);
         if (count && add_up(worker, &copies, problem, count))

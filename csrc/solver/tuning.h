@@ -5,7 +5,7 @@
 #include "runtime/costs.h"
 
 /* ---- Copies ---- */
-static const double WORTH_MERGING = 0.98; /* the share of the variables that is left */
+static const double MOST_DISTINCT = 0.98; /* the share of the variables that is left */
 /* Samples and the choice of a precision take the bounds to be alike, so one row that repeats far
  * more often than the others keeps several variables. */
 static const double MOST_COPIES_PER_MEAN = 4;
