@@ -17,29 +17,27 @@ typedef struct {
     const TileJob *job;
     const Routines *routines;
     bool computes, compares, indexes;
-    int64_t lanes_per_piece, rows_per_piece, tiles_per_poll;
+    int64_t lanes_per_piece, rows_per_piece, rows_at_once, tiles_per_poll;
 } Plan;
 
-/* What one thread holds while it works through a panel. */
+/* What one thread holds while it works through some rows of a piece. */
 typedef struct {
     Runner runner;
-    int32_t rows[PANEL_LANES];   /* padded with the last one */
-    int32_t places[PANEL_LANES]; /* of those rows among known values */
-    int64_t lines[PANEL_LANES];  /* the cache lines that hold those places, in bytes */
-    int line_count;
-    bool contiguous;
-} PanelState;
+    int32_t first_lane;
+    int64_t first_row, last_row;
+    char *gathered; /* those rows' known values; NULL if they are read in place */
+    size_t gathered_row_bytes;
+} PieceState;
 
 /* Known rows lie far apart in memory, and a panel's share of each is too short for the processor
  * to see a stream, so ask for the next tile's share early. */
-static void prefetch_known(const PanelState *state, const char *row) {
-    for (int line = 0; row && line < state->line_count; line++)
-        __builtin_prefetch(row + state->lines[line], 0, 2);
+static void prefetch_known(const char *row, size_t skip, size_t bytes) {
+    for (size_t at = skip & -(size_t)CACHE_LINE; row && at < skip + bytes; at += CACHE_LINE)
+        __builtin_prefetch(row + at, 0, 2);
 }
 
-/* Points the tile's rows at their values. The state holds the computed ones, then the gathered
- * ones; known ones that lie side by side are read in place. */
-static void fill_tile(const Plan *plan, PanelState *state, Tile *tile) {
+/* Points the tile's rows at their values. */
+static void fill_tile(const Plan *plan, PieceState *state, Tile *tile) {
     const TileJob *job = plan->job;
     const size_t size = plan->routines->real_size, row_bytes = (size_t)tile->padded_lanes * size;
     const void *const *known = job->known ? job->known + tile->first_row : NULL;
@@ -52,46 +50,63 @@ static void fill_tile(const Plan *plan, PanelState *state, Tile *tile) {
         }
     if (count)
         runner_run(&state->runner, missing, count);
+    const size_t skip =
+        size * (size_t)(state->gathered ? tile->first_lane - state->first_lane
+                                        : job->b.rows[tile->first_lane] - job->known_from);
     for (int r = 0; known && r < tile->row_count; r++) {
-        if (tile->first_row + r + TILE_ROWS < job->a.count)
-            prefetch_known(state, known[r + TILE_ROWS]);
-        if (known[r] && state->contiguous) {
-            tile->rows[r] = (const char *)known[r] + (size_t)state->places[0] * size;
-        } else if (known[r]) {
-            void *out = state->runner.values + (size_t)count++ * row_bytes;
-            plan->routines->gather(known[r], state->places, tile->padded_lanes, out);
-            tile->rows[r] = out;
-        }
+        const size_t row = (size_t)(tile->first_row + r - state->first_row);
+        if (!state->gathered && tile->first_row + r + TILE_ROWS < job->a.count)
+            prefetch_known(known[r + TILE_ROWS], skip, row_bytes);
+        if (known[r])
+            tile->rows[r] =
+                skip + (state->gathered ? state->gathered + row * state->gathered_row_bytes
+                                        : (const char *)known[r]);
     }
 }
 
-static void set_up_panel(const Plan *plan, const Tile *tile, PanelState *state) {
+static bool are_consecutive(const int32_t *rows, int32_t count) {
+    int32_t length = 1;
+    while (length < count && rows[length] - length == rows[0])
+        length++;
+    return length == count;
+}
+
+/* Known values are read in place if they lie side by side, and fill whole strips. */
+static bool gather_known(const Plan *plan, RowList lanes, PieceState *state) {
     const TileJob *job = plan->job;
-    for (int lane = 0; lane < tile->padded_lanes; lane++)
-        state->rows[lane] = job->b.rows[tile->first_lane + min_int(lane, tile->lane_count - 1)];
-    state->contiguous = true;
-    state->line_count = 0;
-    for (int lane = 0; job->known && lane < tile->padded_lanes; lane++) {
-        state->places[lane] = state->rows[lane] - job->known_from;
-        state->contiguous &= state->rows[lane] - lane == state->rows[0];
-        int64_t line = state->places[lane] * (int64_t)plan->routines->real_size & -CACHE_LINE;
-        if (!lane || line != state->lines[state->line_count - 1])
-            state->lines[state->line_count++] = line;
-    }
+    const Routines *routines = plan->routines;
+    const int padded = (int)round_up(lanes.count, routines->strip);
+    if (!job->known || (padded == lanes.count && are_consecutive(lanes.rows, lanes.count)))
+        return true;
+    const int64_t rows = state->last_row - state->first_row;
+    const int stride = padded + routines->strip; /* keeps the rows from sharing cache sets */
+    state->gathered_row_bytes = (size_t)stride * routines->real_size;
+    const size_t bytes = (size_t)rows * state->gathered_row_bytes;
+    state->gathered = team_scratch(state->runner.worker, SCRATCH_GATHERED,
+                                   bytes + (size_t)padded * sizeof(int32_t));
+    if (!state->gathered)
+        return false;
+    int32_t *places = (int32_t *)(state->gathered + bytes);
+    for (int lane = 0; lane < padded; lane++)
+        places[lane] = lanes.rows[min_int(lane, lanes.count - 1)] - job->known_from;
+    routines->gather_rows(job->known + state->first_row, (int)rows, places, padded, state->gathered,
+                          stride);
+    return true;
 }
 
-static void run_panel(Worker *worker, const Plan *plan, int32_t first_lane, int64_t first_row,
-                      int64_t last_row, PanelState *state) {
+static void run_panel(Worker *worker, const Plan *plan, int32_t first_lane, PieceState *state) {
     const TileJob *job = plan->job;
     Tile tile = {.routines = plan->routines, .first_lane = first_lane};
     tile.lane_count = (int)min_int(job->b.operand->panel_lanes, job->b.count - first_lane);
     tile.padded_lanes = (int)round_up(tile.lane_count, plan->routines->strip);
-    set_up_panel(plan, &tile, state);
-    if (plan->computes && !runner_pack(&state->runner, state->rows, tile.lane_count,
-                                       first_lane % plan->lanes_per_piece))
+    int32_t rows[PANEL_LANES]; /* padded with the last one */
+    for (int lane = 0; plan->computes && lane < tile.padded_lanes; lane++)
+        rows[lane] = job->b.rows[first_lane + min_int(lane, tile.lane_count - 1)];
+    if (plan->computes &&
+        !runner_pack(&state->runner, rows, tile.lane_count, first_lane - state->first_lane))
         return;
-    for (int64_t first = first_row, until_poll = plan->tiles_per_poll; first < last_row;
-         first += TILE_ROWS) {
+    for (int64_t first = state->first_row, until_poll = plan->tiles_per_poll;
+         first < state->last_row; first += TILE_ROWS) {
         tile.first_row = (int32_t)first, tile.first_lane = first_lane;
         tile.row_count = (int)min_int(TILE_ROWS, job->a.count - first);
         fill_tile(plan, state, &tile);
@@ -117,7 +132,8 @@ static RowList list_missing(const TileJob *job, int64_t first_row, int64_t last_
     return (RowList){room, count};
 }
 
-/* The caller's functions and an inverted index each give their part of many panels at once. */
+/* The caller's functions, an inverted index and the cache each give their part of many panels at
+ * once. */
 static void run_piece(Worker *worker, void *context, int64_t piece) {
     const Plan *plan = context;
     const TileJob *job = plan->job;
@@ -127,24 +143,24 @@ static void run_piece(Worker *worker, void *context, int64_t piece) {
                            (int32_t)min_int(plan->lanes_per_piece, job->b.count - first)};
     const int64_t first_row = piece / across * plan->rows_per_piece;
     const int64_t rows = min_int(plan->rows_per_piece, job->a.count - first_row);
-    const int64_t at_once = plan->indexes ? min_int(rows, LOOKED_UP_ROWS) : rows;
-    PanelState state;
+    const int64_t at_once = min_int(rows, plan->rows_at_once);
+    PieceState state = {.first_lane = first};
     if (!runner_open(&state.runner, worker, job->a.operand, job->b.operand) ||
         (plan->indexes && !runner_index(&state.runner, lanes, at_once)))
         return;
     for (int64_t row = first_row; row < first_row + rows; row += at_once) {
-        const int64_t last_row = min_int(row + at_once, first_row + rows);
+        state.first_row = row, state.last_row = min_int(row + at_once, first_row + rows);
         int32_t room[LOOKED_UP_ROWS];
         const RowList missing =
-            list_missing(job, row, plan->compares || plan->indexes ? last_row : row, room);
-        if ((row > first_row && team_stopped(worker)) ||
+            list_missing(job, row, plan->compares || plan->indexes ? state.last_row : row, room);
+        if ((row > first_row && team_stopped(worker)) || !gather_known(plan, lanes, &state) ||
             (plan->compares &&
              !runner_compare(&state.runner, missing.rows, missing.count, lanes.rows, lanes.count)))
             break;
         if (plan->indexes)
             runner_look_up(&state.runner, missing);
         for (int64_t lane = 0; lane < lanes.count; lane += job->b.operand->panel_lanes)
-            run_panel(worker, plan, (int32_t)(first + lane), row, last_row, &state);
+            run_panel(worker, plan, (int32_t)(first + lane), &state);
     }
     runner_drop_index(&state.runner);
 }
@@ -181,11 +197,15 @@ static int64_t rows_per_piece(const Worker *worker, const TileJob *job, int64_t 
     return round_up((int64_t)min_real(rows, PIECE_ROWS), TILE_ROWS);
 }
 
-/* A row's entries are looked up once for each index, so those are as wide as the threads allow. */
-static int64_t indexed_lanes(const Worker *worker, const TileJob *job) {
-    const int64_t down = job->any_order ? divide_up(job->a.count, LOOKED_UP_ROWS) : 1;
-    const int64_t across = max_int(divide_up(job->b.count, job->b.operand->index_lanes),
-                                   divide_up(pieces_wanted(worker), down));
+/* A row's entries are looked up once for each index, and known rows are gathered fastest in long
+ * streams. So such pieces are as wide as the threads allow. */
+static int64_t widest_lanes(const Worker *worker, const TileJob *job, int most) {
+    const int64_t down =
+        job->any_order ? divide_up(job->a.count,
+                                   job->b.operand->index_lanes ? LOOKED_UP_ROWS : FEWEST_PIECE_ROWS)
+                       : 1;
+    const int64_t across =
+        max_int(divide_up(job->b.count, most), divide_up(pieces_wanted(worker), down));
     return round_up(divide_up(job->b.count, across), PANEL_LANES);
 }
 
@@ -199,18 +219,26 @@ bool tiles_run(Worker *worker, const TileJob *job) {
     double cycles = a->program->cycles * a->precision->cost;
     double lane_cycles = missing * cycles + (job->a.count - missing) * KNOWN_CYCLES;
     const bool indexes = missing && job->b.operand->index_lanes;
-    const int64_t lanes = indexes ? indexed_lanes(worker, job) : PANEL_LANES;
+    const bool gathers = missing < job->a.count && !are_consecutive(job->b.rows, job->b.count);
+    const int64_t lanes = indexes   ? widest_lanes(worker, job, job->b.operand->index_lanes)
+                          : gathers ? widest_lanes(worker, job, STRETCH_LANES)
+                                    : PANEL_LANES;
     Plan plan = {
         .job = job,
         .routines = routines_for(worker, a->precision),
         .computes = missing > 0,
         .indexes = indexes,
         .lanes_per_piece =
-            indexes ? lanes : round_up(1 + (int64_t)(TILE_PIECE_CYCLES / lane_cycles), PANEL_LANES),
+            indexes || gathers
+                ? lanes
+                : round_up(1 + (int64_t)(TILE_PIECE_CYCLES / lane_cycles), PANEL_LANES),
         .rows_per_piece =
             job->any_order
                 ? rows_per_piece(worker, job, lanes, lane_cycles / job->a.count * (double)lanes)
                 : job->a.count,
+        .rows_at_once = gathers && !missing  ? TILE_ROWS
+                        : indexes || gathers ? LOOKED_UP_ROWS
+                                             : job->a.count,
         .tiles_per_poll = 1 + (int64_t)(CYCLES_PER_POLL / (cycles * TILE_ROWS * PANEL_LANES)),
     };
     if (plan.computes && program_has(a->program, FSVM_FUNCTION))

@@ -54,6 +54,7 @@ const Routines TABLE = {
     .at_least = at_least,
     .to_distances = to_distances,
     .gather = gather,
+    .gather_rows = gather_rows,
     .copy = copy,
     .transpose = transpose,
     .smo = smo,

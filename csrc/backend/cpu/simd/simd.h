@@ -172,6 +172,9 @@ typedef struct {
     /* From kernel values, and the diagonal of their row and of each lane, to distances. */
     void (*to_distances)(const void *row, double own, const void *diagonals, int lanes, void *out);
     void (*gather)(const void *row, const int32_t *places, int lanes, void *out);
+    /* out[i * stride + lane] = rows[i][places[lane]], for the rows that are not NULL */
+    void (*gather_rows)(const void *const *rows, int count, const int32_t *places, int lanes,
+                        void *out, int64_t stride);
     void (*copy)(const void *const *rows, int count, int lanes, void *out, int64_t stride);
     /* out[lane][skip + r] = rows[r][lane], from a lane that begins a vector */
     void (*transpose)(const void *const *rows, int count, int first_lane, int last_lane,

@@ -1,8 +1,8 @@
-/* Sums of rows that come from main memory, which is fastest read as a few long streams. */
+/* Rows that come from main memory, which is fastest read as a few long streams. */
 #include "backend/cpu/simd/simd.h"
 #include "backend/cpu/simd/vector.h"
 
-enum { STREAMS = 8 };
+enum { STREAMS = 8, GATHERED_AT_ONCE = 4 };
 _Static_assert(TILE_ROWS % STREAMS == 0, "streams must fill a tile");
 
 /* Adds some rows to the sums, and asks for the same part of the next ones. */
@@ -40,5 +40,26 @@ static void accumulate_stretch(const void *const *rows, const double *coefficien
         }
         for (int lane = 0; lane < lanes; lane++)
             out[lane] += sums[lane];
+    }
+}
+
+static void gather_rows(const void *const *rows, int count, const int32_t *places, int lanes,
+                        void *out, int64_t stride) {
+    for (int r = 0; r < count;) {
+        const real *from[STREAMS];
+        real *to[STREAMS];
+        int streams = 0;
+        for (; r < count && streams < STREAMS; streams += rows[r++] != NULL)
+            from[streams] = rows[r], to[streams] = (real *)out + r * stride;
+        for (int k = streams; streams && k < STREAMS; k++)
+            from[k] = from[0], to[k] = to[0];
+        for (int lane = 0; streams && lane < lanes; lane += GATHERED_AT_ONCE) {
+            int64_t at[GATHERED_AT_ONCE];
+            UNROLLED_FOR (int l = 0; l < GATHERED_AT_ONCE; l++)
+                at[l] = places[lane + l];
+            UNROLLED_FOR (int k = 0; k < STREAMS; k++)
+                UNROLLED_FOR (int l = 0; l < GATHERED_AT_ONCE; l++)
+                    to[k][lane + l] = from[k][at[l]];
+        }
     }
 }
