@@ -117,6 +117,14 @@ size_t cache_bytes(Cache *cache) {
     return held;
 }
 
+bool cache_is_full(const Cache *cache) { return cache->is_full; }
+
+bool cache_holds(const Cache *cache, int64_t key, int32_t row) {
+    const Slot *slots = cache->columns[key];
+    const Ticket ticket = slots ? slots[row] : 0;
+    return ticket && is_current(ticket, slab_of(cache, ticket)->state);
+}
+
 /* ---- Slabs and columns, under the lock ---- */
 
 /* Empties the oldest slab that no loan holds. One whose generations are spent stays as it is. */

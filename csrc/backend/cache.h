@@ -55,6 +55,10 @@ Cache *cache_create(Worker *worker, const GramTraits *gram, size_t budget,
 void cache_destroy(Cache *cache);
 size_t cache_bytes(Cache *cache);
 
+/* These two are hints, which another thread may outdate at once. */
+bool cache_is_full(const Cache *cache);
+bool cache_holds(const Cache *cache, int64_t key, int32_t row);
+
 /* Frees one slab and lowers the budget for good. False if there is none to free. */
 bool cache_give_back(void *cache);
 

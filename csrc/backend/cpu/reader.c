@@ -101,8 +101,7 @@ static int32_t run_group(Reader *reader, const TileJob *whole, int32_t first_lan
             .first_row = (int32_t)row,
             .first_lane = first_lane,
         };
-        cache_borrow(cache, job.a.rows, job.a.count,
-                     (int64_t)group * MOST_PRECISIONS + number_of(reader, operand->precision),
+        cache_borrow(cache, job.a.rows, job.a.count, cache_key(reader, operand->precision, group),
                      row_bytes, claim, &loan);
         fault_in_new_rows(reader->worker, &loan, row_bytes);
         bool filled = fill_new_rows(reader, operand, &loan, first, size);

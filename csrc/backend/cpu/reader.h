@@ -21,6 +21,10 @@ static inline const Operand *own_operand(Reader *reader, const Precision *precis
     return own_operand_for(reader, precision, false);
 }
 
+static inline int64_t cache_key(const Reader *reader, const Precision *precision, int64_t group) {
+    return group * MOST_PRECISIONS + (precision - reader->backend->precisions);
+}
+
 /* Rows of the queries, or with NULL of the operand itself. */
 static inline Side side_of(const Operand *own, const Queries *queries, RowList list) {
     return (Side){queries ? (const Operand *)queries : own, list.rows, list.count};
