@@ -1,5 +1,7 @@
 #include "kernel/bounds.h"
 
+#include "kernel/integers.h"
+
 /* In roundings: what rounding the rows, the offsets and gamma adds to the terms of
  * a sum over columns; and the most that a step adds to its own result. */
 static const double COLUMN_ERRORS = 16, STEP_ERRORS = 16;
@@ -35,8 +37,8 @@ static double integers_error(const Integers *integers, Extent extent) {
     return (t + a * a / t) * (1 + integers->largest_error);
 }
 
-/* It rounds once for each entry that counts, within each run of dense columns. Integers round
- * less often, but the bound holds for their rows without them too. */
+/* It rounds once for each entry that counts, within each run of dense columns. A run of integers is
+ * exact, and rounds only as it is converted and added. */
 double bounds_sum_error(const Step *step, const Precision *precision, Extent extent) {
     const Frame *frame = &step->frame;
     int64_t terms = extent.entries;
@@ -46,6 +48,8 @@ double bounds_sum_error(const Step *step, const Precision *precision, Extent ext
         terms = max_int(terms, 2 * precision->truncations) +
                 4 * divide_up(frame->width, precision->column_run);
     }
+    if (is_reduced(precision) && step_uses_integers(step, precision))
+        terms = min_int(terms, 1 + divide_up(frame->width, INTEGER_RUN));
     double error = ((double)terms + COLUMN_ERRORS) * precision->accumulation->unit;
     if (precision->storage != precision->accumulation)
         error += STORAGE_ERRORS * precision->storage->unit;

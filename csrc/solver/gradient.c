@@ -240,9 +240,9 @@ static void list_screened(FullGradient *g, double w_change) {
         }
 }
 
-/* Adds the terms to the listed variables in a reduced precision, with a bound on the error.
- * Where that is relative to the kernel's values, a second column of the product sums it. */
-static bool screen(FullGradient *g, const Precision *precision) {
+/* The terms' product for the listed variables in a reduced precision, with a bound on each error in
+ * its second column. Where that is relative to the kernel's values, the product sums it. */
+static bool multiply_reduced(FullGradient *g, const Precision *precision) {
     const Dual *dual = g->dual;
     const Accuracy *accuracy = accuracy_of(dual->errors, precision);
     double *term_errors = g->terms.coefficients + dual->size, total_error = 0, total = 0;
@@ -254,17 +254,48 @@ static bool screen(FullGradient *g, const Precision *precision) {
     if (!multiply(g, (Method){precision, SUM_PLAIN}, 1 + accuracy->relative, NULL))
         return false;
     const double underflow = precision->accumulation->floor * total;
+    for (int32_t k = 0; k < g->sums.count; k++)
+        g->sums.second[k] = underflow + accuracy->row_errors[g->sums.rows[k]] *
+                                            (accuracy->relative ? g->sums.second[k] : total_error);
+    return true;
+}
+
+static void add_reduced(FullGradient *g) {
     for (int32_t k = 0; k < g->sums.count; k++) {
         const int32_t i = g->sums.variables[k];
-        const double of_terms = accuracy->relative ? g->sums.second[k] : total_error;
         g->values[i] += g->sums.values[k];
-        g->errors[i] += underflow + DBL_EPSILON * (fabs(g->values[i]) + fabs(dual->target[i])) +
-                        accuracy->row_errors[dual->rows[i]] * of_terms;
+        g->errors[i] +=
+            g->sums.second[k] + DBL_EPSILON * (fabs(g->values[i]) + fabs(g->dual->target[i]));
     }
+}
+
+static bool screen(FullGradient *g, const Precision *precision) {
+    if (!multiply_reduced(g, precision))
+        return false;
+    add_reduced(g);
     return true;
 }
 
 /* ---- The proof ---- */
+
+/* The noise of rounded rows often leaves the gap just above tol. The changes that mend it are so
+ * small that the cached values may give them with a negligible error. False if they do not. A
+ * rescaled problem judges its margin by these errors, so it keeps them least. */
+static bool add_cached_changes(FullGradient *g) {
+    const Precision *precision = g->request.precision;
+    if (!precision->rounds_rows || !g->dual->traits->costs.caches_rows || g->request.rescaled ||
+        !g->sums.count || !multiply_reduced(g, precision))
+        return false;
+    bool negligible = true;
+    for (int32_t k = 0; k < g->sums.count; k++)
+        negligible &=
+            g->errors[g->sums.variables[k]] + g->sums.second[k] <= CACHED_ERROR * g->request.tol;
+    if (negligible)
+        add_reduced(g);
+    for (int32_t k = 0; k < g->sums.count; k++)
+        g->sums.values[k] = g->sums.second[k] = 0;
+    return negligible;
+}
 
 /* If few variables have moved since the last certificate, adds only their changes to the exact
  * gradients, as long as the errors stay negligible. No other gradient stays exact. */
@@ -280,7 +311,7 @@ static bool update_support(FullGradient *g, Coefficients changes, bool pays) {
         else if (is_evaluated(g, i))
             g->qualities[i] = STALE;
     }
-    return make_exact(g, method, changes);
+    return add_cached_changes(g) || make_exact(g, method, changes);
 }
 
 /* Lists the variables that are not yet exact, and might reach the range of the multiplier, or that
