@@ -279,22 +279,22 @@ static bool screen(FullGradient *g, const Precision *precision) {
 /* ---- The proof ---- */
 
 /* The noise of rounded rows often leaves the gap just above tol. The changes that mend it are so
- * small that the cached values may give them with a negligible error. False if they do not. A
+ * small that the cached values may give them with an error far below tol. False if they do not. A
  * rescaled problem judges its margin by these errors, so it keeps them least. */
 static bool add_cached_changes(FullGradient *g) {
     const Precision *precision = g->request.precision;
     if (!precision->rounds_rows || !g->dual->traits->costs.caches_rows || g->request.rescaled ||
         !g->sums.count || !multiply_reduced(g, precision))
         return false;
-    bool negligible = true;
+    bool suffices = true;
     for (int32_t k = 0; k < g->sums.count; k++)
-        negligible &=
+        suffices &=
             g->errors[g->sums.variables[k]] + g->sums.second[k] <= CACHED_ERROR * g->request.tol;
-    if (negligible)
+    if (suffices)
         add_reduced(g);
     for (int32_t k = 0; k < g->sums.count; k++)
         g->sums.values[k] = g->sums.second[k] = 0;
-    return negligible;
+    return suffices;
 }
 
 /* If few variables have moved since the last certificate, adds only their changes to the exact

@@ -10,7 +10,7 @@ typedef enum {
     STALE,     /* from an earlier beta; its error covers the changes since */
     SCREENED,  /* from reduced precision, within its error */
     ESTIMATED, /* of unknown error */
-    EXACT,     /* from float64 but for negligible changes, within its error */
+    EXACT,     /* from float64 but for tiny changes, within its error */
 } Quality;
 
 typedef enum {

@@ -130,7 +130,7 @@ static const double SNAP_SHARE = 64 * DBL_EPSILON; /* of the largest move: what 
 /* ---- The certificate ---- */
 /* Of tol: usual noise above the first, or a proven error above the second, calls for more care. */
 static const double NEGLIGIBLE_NOISE = 0.01, NEGLIGIBLE_ERROR = 0.05;
-static const double CACHED_ERROR = 0.04; /* of tol; below that, so that more can yet be added */
+static const double CACHED_ERROR = 0.1; /* of tol; a descent's goal leaves room for two of these */
 static const double WORTH_COMPENSATING = 1.2; /* the least gain for which the slowest is taken */
 static const double STALE_ROOM = 1.25; /* times its error, so that it stays far for a while */
 /* A second screen must be so many times finer, and pay for packing each row: so many values. */

@@ -1,6 +1,7 @@
 /* The CPU back end: its precisions, its share of a Gram matrix, and its table. */
 #include "backend/cpu/costs.h"
 #include "backend/cpu/linear.h"
+#include "backend/cpu/lookahead.h"
 #include "backend/cpu/operations.h"
 #include "backend/cpu/reader.h"
 
@@ -66,6 +67,12 @@ static Queries *prepare(Reader *reader, const Precision *precision, const fsvm_m
 
 static void release(Queries *queries) { memory_free(queries); }
 
+static bool update_ahead(Reader *reader, const Update *update, Scan *scan) {
+    if (update->terms.count && update->starts[PARTS])
+        cache_likely_rows(reader, update);
+    return cpu_update(reader, update, scan);
+}
+
 const fsvm_backend CPU_BACKEND = {
     .supports = supports,
     .precisions = PRECISIONS,
@@ -81,7 +88,7 @@ const fsvm_backend CPU_BACKEND = {
     .multiply = cpu_multiply,
     .multiply_groups = cpu_multiply_groups,
     .block = cpu_block,
-    .update = cpu_update,
+    .update = update_ahead,
     .nearest = cpu_nearest,
     .load = cpu_load,
     .smo = cpu_smo,

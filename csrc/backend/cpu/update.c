@@ -1,6 +1,5 @@
 /* The end of a round: the gradient's update, and its scan. */
 #include "backend/cpu/costs.h"
-#include "backend/cpu/lookahead.h"
 #include "backend/cpu/operations.h"
 #include "backend/cpu/simd/simd.h"
 
@@ -92,8 +91,6 @@ bool cpu_update(Reader *reader, const Update *update, Scan *scan) {
     /* Cached rows are read fastest whole, and a product through w costs little. */
     const bool skips_set = update->set_gradient && !traits->costs.caches_rows && !traits->linear &&
                            all.count <= MOST_VARIABLES_PER_KNOWN * update->set.count;
-    if (update->terms.count)
-        cache_likely_rows(reader, update);
     if (skips_set)
         add_terms_outside_set(reader, update);
     else if (update->terms.count)
