@@ -53,8 +53,10 @@ static void couple_row(Worker *worker, void *context, int64_t row) {
     for (int64_t i = 0; i < k; i++)
         p[i] = 1 / (double)k;
     for (int64_t sweep = 0; sweep < max_int(LEAST_SWEEPS, k) && !team_stopped(worker); sweep++) {
-        for (int64_t i = 0; i < k; i++)
-            gradient[i] = dot(Q + i * k, p, k);
+        memset(gradient, 0, (size_t)k * sizeof *gradient);
+        for (int64_t j = 0; j < k; j++) /* Q is symmetric, and its rows fill vectors */
+            for (int64_t i = 0; i < k; i++)
+                gradient[i] += Q[j * k + i] * p[j];
         double objective = dot(p, gradient, k), error = 0;
         for (int64_t i = 0; i < k; i++)
             error = max_real(error, fabs(gradient[i] - objective));
@@ -62,12 +64,13 @@ static void couple_row(Worker *worker, void *context, int64_t row) {
             return;
         for (int64_t i = 0; i < k; i++) {
             const double step = (objective - gradient[i]) / Q[i * k + i], shrink = 1 / (1 + step);
+            objective += step * (step * Q[i * k + i] + 2 * gradient[i]);
+            objective *= shrink * shrink;
             p[i] += step;
             for (int64_t j = 0; j < k; j++) {
                 p[j] *= shrink;
                 gradient[j] = (gradient[j] + step * Q[i * k + j]) * shrink;
             }
-            objective = dot(p, gradient, k);
         }
     }
 }
