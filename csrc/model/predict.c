@@ -148,9 +148,13 @@ static void predict_by_class(Reader *reader, const Prediction *job, const Chunk 
             product.out = sums, product.out_stride = count;
             if (!reader->backend->multiply(reader, &product))
                 return;
-            for (int32_t other = 0; other < own; other++)
+            for (int32_t other = 0; other < own; other++) {
+                /* The first class touches every page, and new ones can be slow to come. */
+                if (own == classes - 1 && team_stopped(reader->worker))
+                    return;
                 memcpy(seconds + pair_of(classes, other, own) * count, sums + other * count,
                        row_bytes);
+            }
         }
         const Sums both = {own, sums + own * count,
                            seconds + pair_of(classes, own, own + 1) * count, count};
