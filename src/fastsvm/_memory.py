@@ -5,6 +5,8 @@ import resource
 
 from fastsvm import _cgroups
 
+_FEW_DOUBLES = 100_000  # less than any process that can import NumPy may use
+
 
 def memory_limit() -> int:
     rlimits = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
@@ -14,7 +16,7 @@ def memory_limit() -> int:
 
 def check_memory(doubles: int, what: str, remedy: str) -> None:
     """Refuse dense work that cannot fit, which the system would begin and then kill."""
-    if 8 * doubles > (limit := memory_limit()):
+    if doubles > _FEW_DOUBLES and 8 * doubles > (limit := memory_limit()):
         raise MemoryError(
             f"{what} needs {8 * doubles / 1e9:,.1f} GB, and this process may use "
             f"{limit / 1e9:,.1f} GB. {remedy}"

@@ -36,6 +36,8 @@ from fastsvm.kernels import Linear, _resolve
 T = TypeVar("T")
 _GAMMA = rules.one_of("scale", "auto").otherwise(rules.FINITE_NON_NEGATIVE)
 _STEPS = rules.integer("an integer from -1 up", lambda value: value >= -1)
+# So few rows cannot fill this cache, and finding the limits would take a twentieth of their fit.
+_TINY_ROWS, _TINY_CACHE = 500, 16 << 20
 _ORDER = """nu C kernel degree gamma coef0 shrinking probability tol cache_size class_weight verbose
 max_iter decision_function_shape break_ties random_state"""  # as in scikit-learn's signatures
 
@@ -95,7 +97,8 @@ class SupportMachine(KernelEstimator):
             is_warm = self.warm_start and self.__sklearn_is_fitted__()
             start = Start(self._last_coefficients(data) if is_warm else None)
             training = self._training(data)
-            cache = cache_bytes(self.cache_size, data.program.device)
+            is_tiny = self.cache_size is None and len(training.rows) <= _TINY_ROWS
+            cache = _TINY_CACHE if is_tiny else cache_bytes(self.cache_size, data.program.device)
             matrix = KernelMatrix(data.program, training, cache, self._may_move)
             if not finite:
                 self._inspect(matrix, data.rows)

@@ -4,6 +4,7 @@ That rounding leaves a Mercer kernel slightly indefinite, and with large coeffic
 it and not the data. A higher diagonal takes the negative eigenvalues away.
 """
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -69,7 +70,10 @@ class Rounding:
 
     def _is_float32(self) -> bool:
         if self.program.is_precomputed:
-            return is_rounded_to_float32(self._matrix(sample_of(self.rows, _FEW_ROWS)))
+            rows = sample_of(self.rows, _FEW_ROWS)
+            if len(rows) and math.frexp(self.program.inputs[0][rows[0], rows[-1]])[0] * 2**24 % 1:
+                return False  # as one value shows of most matrices
+            return is_rounded_to_float32(self._matrix(rows))
         return any(objects.is_float32 for objects in self.program.functions().values())
 
     @cached_property
