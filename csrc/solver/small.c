@@ -12,15 +12,36 @@ const Precision *small_precision(const Reader *kernel) {
     return is_reduced(model->lowest) ? model->float64 : model->lowest;
 }
 
+static void multiply_block(Dual *dual, const Subproblem *all, double *products) {
+    memset(products, 0, MOST_SMALL_VARIABLES * sizeof *products);
+    restore_sums(dual);
+    dual->kernel->backend->apply(dual->kernel, all, dual->beta, products);
+}
+
+/* By the steps' own gradient, which settles a relative tol for far less than a certificate. */
+static bool seems_solved(const Dual *dual, Stopping *stop, const double *gradient) {
+    double multipliers[PARTS], gap = -INFINITY;
+    for (int part = 0; part < PARTS; part++) {
+        Extremes extremes = NO_EXTREMES;
+        double free_sum = 0;
+        int32_t free_count = 0;
+        for (int32_t i = dual->starts[part]; i < dual->starts[part + 1]; i++) {
+            const unsigned moves = moves_of(dual, i);
+            widen(&extremes, moves, gradient[i], gradient[i]);
+            free_sum += (moves == FREE) * gradient[i], free_count += moves == FREE;
+        }
+        multipliers[part] = multiplier_of(free_sum, free_count, extremes);
+        gap = max_real(gap, extremes.up - extremes.low);
+    }
+    follow_margin(stop, multipliers, gap);
+    return !(gap > stop->tol);
+}
+
 /* Also restarts the steps' gradient from the certificate's. */
 static bool certify_block(Dual *dual, Stopping *stop, Certificate *certificate,
                           const Subproblem *all) {
     double products[MOST_SET_VARIABLES];
-    for (int i = 0; i < MOST_SMALL_VARIABLES; i++)
-        products[i] = 0;
-
-    restore_sums(dual);
-    dual->kernel->backend->apply(dual->kernel, all, dual->beta, products);
+    multiply_block(dual, all, products);
     if (!certificate_from_products(certificate, all->precision, products))
         return false;
     follow_margin(stop, certificate->multipliers, certificate->gap);
@@ -39,18 +60,28 @@ bool solve_small(Dual *dual, Stopping *stop, Certificate *certificate, Budget *b
                       dual->upper,
                       .values = budget->block};
     if (!all.precision || !dual->size || dual->size > small_variables(dual->traits) ||
-        lacks_time(budget, 0) || !kernel->backend->load(kernel, &all))
+        budget->started >= budget->deadline || !kernel->backend->load(kernel, &all))
         return false;
     end_stage(budget, FSVM_BLOCK);
 
     const int64_t last_step =
         min_int(budget->steps + STEPS_PER_VARIABLE * dual->size, budget->max_steps);
     memcpy(gradient, dual->target, (size_t)dual->size * sizeof *gradient);
-    bool needs_steps = !has_totals(dual) && !support_count(dual), is_accurate = true;
+    bool needs_steps = true, is_accurate = true;
+    if (has_totals(dual) || support_count(dual)) {
+        double products[MOST_SET_VARIABLES];
+        multiply_block(dual, &all, products);
+        for (int32_t i = 0; i < dual->size; i++)
+            gradient[i] -= products[i];
+        needs_steps = !seems_solved(dual, stop, gradient);
+    }
     for (int round = 0; round < MOST_ROUNDS; round++) {
-        if (needs_steps)
+        for (; needs_steps; round += needs_steps) {
             budget->steps += take_steps(kernel, &all, dual->starts, GOAL_SHARE * stop->tol,
                                         last_step - budget->steps);
+            needs_steps =
+                margin_band(stop) && round + 1 < MOST_ROUNDS && !seems_solved(dual, stop, gradient);
+        }
         end_stage(budget, FSVM_STEPS);
         is_accurate = certify_block(dual, stop, certificate, &all);
         end_stage(budget, FSVM_CERTIFY);

@@ -25,7 +25,9 @@ static Subproblem gather(Smo *smo, const Active *active, const Precision *precis
 int64_t take_steps(Reader *kernel, const Subproblem *subproblem, const int32_t *starts, double goal,
                    int64_t most_steps) {
     const bool alternates = starts[1] > 0 && starts[1] < starts[2];
-    const int64_t turn = alternates ? STEPS_PER_TURN : STEPS_PER_POLL;
+    /* A small part is soon solved, in steps that the other's would mostly undo. */
+    const int64_t turn =
+        alternates ? min_int(STEPS_PER_TURN, 2 + starts[PARTS] / 8) : STEPS_PER_POLL;
     int64_t steps = 0;
     for (bool again = true; again && !team_stopped(kernel->worker);) {
         again = false;
