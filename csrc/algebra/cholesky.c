@@ -54,11 +54,20 @@ static void step_forward(Worker *worker, void *context, int64_t index) {
     }
 }
 
+/* The sides that are 0 up to the end of a step's block have no part in it. */
+static int32_t count_begun(const Sides *sides, int32_t count, int32_t block) {
+    while (count > 0 && sides[count - 1].first >= (block + 1) * BLOCK)
+        count--;
+    return count;
+}
+
 bool solve_forward(const Factor *factor, const Sides *sides, int32_t count) {
-    Step step = {factor, bands_for(factor->size), 0, sides, count, NULL};
+    Step step = {factor, bands_for(factor->size), 0, sides, 0, NULL};
     const int64_t blocks = divide_up(step.bands, BLOCK);
     for (; step.block < blocks; step.block++) {
-        const int64_t pieces = (step.block ? blocks - step.block : 1) * count;
+        const int64_t reached = step.count ? blocks - step.block : 1;
+        step.count = count_begun(sides, count, step.block);
+        const int64_t pieces = reached * step.count;
         const double side = BAND * (double)min_int(BLOCK, step.bands);
         if (!team_run(factor->worker, pieces,
                       MULTIPLY_ADD_CYCLES * (double)pieces * BAND * side * side, step_forward,

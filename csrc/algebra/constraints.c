@@ -37,8 +37,10 @@ static void set_state(Constraints *c, int32_t i, ConstraintState state) {
 }
 
 static void copy_row(Constraints *c, int32_t row) {
+    const double *from = column_entry(c, c->tight[row], 0);
+    double *to = factor_entry(&c->factor, row, 0);
     for (int32_t column = 0; column <= row; column++)
-        *factor_entry(&c->factor, row, column) = *column_entry(c, c->tight[row], column);
+        to[column * BAND] = from[column * BAND];
 }
 
 /* The broken equation that comes first, or else the constraint that is furthest away, or -1. */
@@ -57,20 +59,38 @@ static int32_t most_broken(const Constraints *c) {
     return found;
 }
 
+typedef struct {
+    Constraints *c;
+    int32_t entering;
+} Pivot;
+
+/* The first piece finds the direction, and each of the others a band of the column. */
+static void find_effect(Worker *worker, void *context, int64_t index) {
+    const Pivot *pivot = context;
+    const Constraints *c = pivot->c;
+    if (index == 0) {
+        Factor factor = c->factor;
+        factor.worker = worker;
+        solve_backward(&factor, c->direction);
+        return;
+    }
+    const int64_t band = index - 1;
+    double *out =
+        memcpy(c->column + band * BAND, products_of(c, band)[pivot->entering], sizeof(Line));
+    band_routines(worker)->subtract_lines(out, c->columns[band].lines, c->factor.size, c->row, 1,
+                                          1);
+}
+
 /* For each unit of its multiplier, with the tight ones held: by how much every value falls, as the
  * column, and the tight ones' multipliers, as the direction. */
 static bool find_effects(Constraints *c, int32_t i) {
-    const BandRoutines *routines = band_routines(c->factor.worker);
     const int32_t tight = c->factor.size;
+    const double *entries = column_entry(c, i, 0);
     for (int32_t k = 0; k < round_up(tight, BAND); k++)
-        c->direction[k] = c->row[k] = k < tight ? *column_entry(c, i, k) : 0;
-    for (int32_t band = 0; band < c->count / BAND; band++) {
-        double *out = memcpy(c->column + band * BAND, products_of(c, band)[i], sizeof(Line));
-        routines->subtract_lines(out, c->columns[band].lines, tight, c->row, 1, 1);
-    }
-    c->cycles +=
-        PIVOT_CONSTRAINT_CYCLES * c->count + STREAMED_ENTRY_CYCLES * tight * (c->count + tight / 2);
-    return solve_backward(&c->factor, c->direction);
+        c->direction[k] = c->row[k] = k < tight ? entries[k * BAND] : 0;
+    const double cycles = STREAMED_ENTRY_CYCLES * tight * (c->count + tight / 2);
+    c->cycles += PIVOT_CONSTRAINT_CYCLES * c->count + cycles;
+    return team_run(c->factor.worker, 1 + c->count / BAND, cycles, find_effect, &(Pivot){c, i});
 }
 
 static bool tighten(Constraints *c, int32_t i) {

@@ -119,24 +119,54 @@ static int32_t list_broken(Quadratic *q, int32_t most) {
     return first.count;
 }
 
-static bool meet_bounds(Quadratic *q, int32_t count) {
+/* Lists as keys the variables that start on a bound, as most of them would break it. */
+static int32_t list_on_bounds(Quadratic *q, int32_t most) {
+    int32_t count = 0;
+    for (int32_t k = 0; k < q->factor->size && count < most; k++)
+        if (q->lower[k] == 0 || q->upper[k] == 0)
+            q->keys[count++] = (uint64_t)k;
+    return count;
+}
+
+/* A band's right-hand sides: a column of the identity for each bound. */
+static void start_normals(Worker *worker, void *context, int64_t index) {
+    const Batch *batch = context;
+    const int32_t *variables = batch->q->variables + (batch->first + index) * BAND;
+    const Sides band = batch->q->normals[batch->first + index];
+    (void)worker;
+    clear_lines(band.lines + band.first * BAND, padded_size(batch->q) - band.first * BAND);
+    for (int r = 0; r < BAND && variables[r] >= 0; r++)
+        band.lines[variables[r]][r] = 1;
+}
+
+/* Their values are from the trial point; or before the first one, from the sums alone. */
+static bool meet_bounds(Quadratic *q, int32_t count, bool has_trial) {
     Constraints *c = &q->constraints;
     const int32_t last = c->count + BAND * bands_for(count);
     for (int32_t i = c->count; i < last; i++) {
         const int32_t k = q->variables[i] =
             i - c->count < count ? (int32_t)q->keys[i - c->count] : -1;
         Sides *band = &q->normals[i / BAND];
-        if (i % BAND == 0) {
+        if (i % BAND == 0)
             *band = (Sides){band[-1].lines + padded_size(q), k / BAND};
-            clear_lines(band->lines + band->first * BAND, padded_size(q) - band->first * BAND);
-        }
         c->list[i] = k < 0 ? (Constraint){.state = IGNORED}
                            : (Constraint){q->lower[k], q->upper[k], .state = SLACK};
         c->values[i] = k < 0 ? 0 : q->x[k];
         if (k >= 0)
-            band->lines[k][i % BAND] = 1, q->constrained[k] = true;
+            q->constrained[k] = true;
     }
-    return find_normals(q, last / BAND) && constraints_meet(c, last);
+    Batch batch = {q, c->count / BAND, last / BAND};
+    if (!team_run(q->factor->worker, batch.last - batch.first,
+                  STREAMED_ENTRY_CYCLES * count * padded_size(q), start_normals, &batch) ||
+        !find_normals(q, batch.last))
+        return false;
+    for (int32_t i = c->count; !has_trial && i < last; i++) {
+        Line *products = products_of(c, i / BAND);
+        c->values[i] = products[GRADIENT][i % BAND];
+        for (int sum = FIRST_SUM; sum < FIRST_BOUND; sum++)
+            c->values[i] -= c->multipliers[sum] * products[sum][i % BAND];
+    }
+    return constraints_meet(c, last);
 }
 
 /* ---- The trial point ---- */
@@ -196,10 +226,12 @@ QuadraticStatus quadratic_solve(Quadratic *q, Line *work) {
     const int32_t room = (int32_t)(quadratic_lines(q, size) / padded_size(q)) * BAND;
     const int32_t batch = BAND * bands_for((int64_t)(BATCH_PER_ROOT * sqrt(size)));
     q->cycles = c->cycles = 0;
-    bool going = meet_sums(q, work) && find_trial(q);
+    bool going = meet_sums(q, work);
+    const int32_t on_bounds = list_on_bounds(q, room - BAND);
+    going = going && (!on_bounds || meet_bounds(q, on_bounds, false)) && find_trial(q);
     for (int32_t count;
          going && (count = list_broken(q, (int32_t)min_int(batch, room - c->count)));)
-        going = meet_bounds(q, count) && find_trial(q);
+        going = meet_bounds(q, count, true) && find_trial(q);
     q->cycles += c->cycles;
     return going ? finish(q) : QUADRATIC_FAILED;
 }

@@ -1,8 +1,8 @@
 /* The maximum of g'x - x'Ax / 2 within bounds and with up to two fixed sums, given A = L L'.
  *
  * In y = L'x it is the nearest point to the unconstrained maximum, and a bound's normal is a column
- * of the inverse of L. Few bounds bind, so only those that a trial point breaks get a normal. All
- * work on the factor is then in bands of them. */
+ * of the inverse of L. Few bounds bind, so a normal is only for those that x starts on, or
+ * that a trial point breaks. All work on the factor is then in bands of them. */
 #pragma once
 
 #include "algebra/constraints.h"

@@ -69,6 +69,10 @@ static void take_proximal_step(Direct *d, Active *active, Dual *dual, const Budg
 
 /* Pivoting is slow where the rank is low, which a long run of it can afford to find out. */
 static void probe_rank(Direct *d, const Active *active, const Precision *precision) {
+    /* The basis shows the least that the rank can be, which spares most probes. */
+    const int32_t rank = basis_rank(&d->pivoting.basis, first_ridge(active));
+    LowRank *system = &d->proximal.newton.system;
+    system->room = (int32_t)max_int(system->room, rank);
     d->next_probe = COMPARE_AGAIN * d->cycles;
     d->low_rank =
         proximal_is_affordable(&d->proximal, active, precision, 1, PIVOTING_DOUBT * d->cycles);

@@ -21,6 +21,8 @@ static double natural_ridge(const Active *active) {
     return active->gap / largest;
 }
 
+double first_ridge(const Active *active) { return FIRST_RIDGE * natural_ridge(active); }
+
 /* Of a Newton iteration with so many unclipped variables, but for its linear system. */
 static double iteration_cycles(const Active *active, int32_t unclipped) {
     const GramTraits *traits = active->dual->traits;
@@ -32,7 +34,7 @@ bool proximal_is_affordable(Proximal *p, const Active *active, const Precision *
                             double distance, double cycles) {
     const double decades = min_real(max_real(LAST_DECADE + log10(distance), 0), LAST_DECADE - 1);
     double allowance = cycles / (FEWEST_ITERATIONS + ITERATIONS_PER_DECADE * decades);
-    const double ridge = FIRST_RIDGE * natural_ridge(active);
+    const double ridge = first_ridge(active);
     if (!isnormal(ridge) || allowance < iteration_cycles(active, 0) ||
         !(p->memory || allocate(p, active->dual)))
         return false;
@@ -63,7 +65,7 @@ static void move_to_trial(const Newton *n, Active *active, Dual *dual) {
 
 bool proximal_step(Proximal *p, Active *active, Dual *dual, const Budget *budget,
                    const Precision *precision, double goal, double most_cycles) {
-    p->ridge = p->ridge ? p->ridge : FIRST_RIDGE * natural_ridge(active);
+    p->ridge = p->ridge ? p->ridge : first_ridge(active);
     newton_begin(&p->newton, active, precision, p->ridge);
     if (!newton_solve(&p->newton, active, budget, goal, dual->kernel->cycles + most_cycles))
         return false;

@@ -12,6 +12,7 @@ typedef struct {
     void *memory; /* Newton's, taken when it is first needed */
 } Proximal;
 
+double first_ridge(const Active *active);
 /* Whether the rank is so low that all the steps take no more cycles than these. `distance` runs
  * from 0 at the end of a solve to 1 at its start. */
 bool proximal_is_affordable(Proximal *p, const Active *active, const Precision *precision,
