@@ -6,7 +6,8 @@
 
 /* A sample of s times the root of the rows holds s^2 equal pairs for each pair that a row is in. */
 static const double SAMPLE_PER_ROOT = 12, FEWEST_PAIRS_PER_ROW = 0.04;
-enum { FEWEST_ROWS = 2000 }; /* with fewer, the sample would be much of the work */
+/* With fewer rows, the sample would be much of the work. Narrow ones are quick to read. */
+enum { FEWEST_ROWS = 2000, FEWEST_NARROW_ROWS = 700, NARROW = 32 };
 
 typedef struct {
     const fsvm_matrix *inputs;
@@ -63,7 +64,10 @@ static bool often_repeat(Worker *worker, Hashing job, int32_t count) {
 }
 
 Fingerprints *fingerprints_find(Worker *worker, Rows rows, int32_t inputs) {
-    const int32_t count = rows.count < FEWEST_ROWS ? 0 : rows.count;
+    int32_t fewest = FEWEST_NARROW_ROWS;
+    for (int32_t input = 0; input < inputs; input++)
+        fewest = rows.inputs[input].width > NARROW ? FEWEST_ROWS : fewest;
+    const int32_t count = rows.count < fewest ? 0 : rows.count;
     Fingerprints *found =
         team_allocate(worker, 1, sizeof *found + (size_t)count * sizeof *found->hashes);
     if (!found)

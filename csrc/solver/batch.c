@@ -1,6 +1,7 @@
 /* Many problems on one Gram matrix, side by side. */
 #include "solver/bundles.h"
 #include "solver/copies.h"
+#include "solver/retreat.h"
 #include "solver/solve.h"
 
 enum { PIECE_MEMBERS = 16 }; /* of a bundle: one alone takes little longer than claiming it */
@@ -49,6 +50,8 @@ static void solve_in_turn(Worker *worker, const Batch *batch, int64_t turn, cons
         .booked.nanoseconds = (int64_t)(1e9 * now)};
     solve(&kernel, problem, copies.places, settings->shrinking, &budget,
           &batch->certificates[index]);
+    retreat_if_beyond_reach(&kernel, problem, copies.places, settings->shrinking, &budget,
+                            &batch->certificates[index]);
     reader_close(&kernel);
     if (copies.places)
         split_copies(&copies, given);

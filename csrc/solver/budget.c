@@ -6,8 +6,7 @@ bool time_is_up(const Budget *budget, const Dual *dual, double gap_share) {
     if (isinf(budget->deadline) || dual->traits->linear)
         return lacks_time(budget, 0);
     const double rows = (double)min_int(dual->size, dual->traits->count);
-    /* Variables may share rows. */
-    const double support = min_real(support_count(dual) / (1 - budget->merged_share), rows);
+    const double support = min_real(support_count(dual), rows); /* variables may share rows */
     const double exact = support / 2 + (rows - support) * min_real(1, gap_share);
     const double values = support * (rows + dual->errors->float64->cost * exact);
     const double modelled = dual->kernel->cycles / dual->traits->costs.computed_value;

@@ -10,9 +10,8 @@ typedef struct {
     int32_t largest_set; /* of variables in a round */
     double share, shown; /* of the call's progress: this solve's, and what it has reported */
     const double
-        *block; /* a small problem's whole matrix, if the caller has computed it; or NULL */
-    double merged_share;          /* of the variables, which the last certificate will have again */
-    bool out_of_time;             /* after the last round */
+        *block;       /* a small problem's whole matrix, if the caller has computed it; or NULL */
+    bool out_of_time; /* after the last round */
     fsvm_effort *profile, booked; /* the caller's or NULL; the totals when the last stage ended */
 } Budget;
 

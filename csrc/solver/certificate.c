@@ -82,8 +82,11 @@ static double duality_gap(const FullGradient *gradient, const Dual *dual,
     return gap;
 }
 
-double primal_objective(const Certificate *c) {
-    return c->objective + duality_gap(&c->gradient, c->gradient.dual, c->multipliers);
+void write_solution(const Certificate *c, const fsvm_problem *problem) {
+    for (int32_t i = 0; i < problem->size; i++)
+        problem->alpha[i] = fabs(c->gradient.dual->beta[i]);
+    for (int32_t i = 0; problem->gradient && i < problem->size; i++)
+        problem->gradient[i] = c->gradient.values[i];
 }
 
 void certificate_take_multipliers(Certificate *c, const double multipliers[PARTS]) {

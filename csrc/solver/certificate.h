@@ -23,7 +23,8 @@ bool certificate_from_products(Certificate *certificate, const Precision *precis
 double certificate_cycles(const Dual *dual, const Precision *precision);
 /* A caller's kernel can pass inspection and still give beta'K beta clearly below 0. */
 bool shows_indefinite(const Certificate *certificate);
-double primal_objective(const Certificate *certificate);
+/* To the problem's alpha and gradient. */
+void write_solution(const Certificate *certificate, const fsvm_problem *problem);
 /* In place of the free variables' means, which suit only a beta near the optimum. */
 void certificate_take_multipliers(Certificate *certificate, const double multipliers[PARTS]);
 /* The caller's record of it, but for the counts and the status. */

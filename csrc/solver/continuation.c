@@ -22,7 +22,8 @@ static double usual_curvature(const Dual *dual) {
     return sum / (PROBED_ROWS * PROBED_ROWS);
 }
 
-void scale_target(Dual *dual, double factor) {
+/* By a power of two, which can be undone exactly. */
+static void scale_target(Dual *dual, double factor) {
     for (int32_t i = 0; i < dual->size; i++)
         dual->target[i] *= factor;
     dual->target_range *= factor;
@@ -86,8 +87,7 @@ double smaller_c_factor(const Dual *dual) {
     return factor >= STAGE_GROWTH && isfinite(factor * dual->target_range) ? factor : 1;
 }
 
-/* Whether the two parts mirror each other, as in nu regression. */
-static bool has_twins(const Dual *dual) {
+bool has_twins(const Dual *dual) {
     const int32_t half = dual->starts[1];
     bool mirrored = 2 * (int64_t)half == dual->size && dual->totals[0] == -dual->totals[1];
     for (int32_t i = 0, j = half; mirrored && i < half; i++, j++)
@@ -134,26 +134,6 @@ double *scaled_back(const Dual *dual, double factor, double *model) {
     }
     fill_twins(dual, model);
     return model;
-}
-
-/* A regression's support is about twice the share of the first part's bounds that its total is. */
-double share_of_totals(const Dual *dual) {
-    double bounds = 0;
-    for (int32_t i = 0; i < dual->starts[1]; i++)
-        bounds += dual->upper[i] - dual->lower[i];
-    const double filled = fabs(dual->totals[0]) / bounds;
-    return filled > 0 ? min_real(CLOSER * (1 - filled) / (2 * filled), 1) : 1;
-}
-
-double reachable_c_factor(const Dual *dual) {
-    double norm = 0;
-    for (int32_t i = 0; i < dual->size; i++)
-        norm += (dual->upper[i] - dual->lower[i]) * row_size(dual, i);
-    const double noise =
-        product_noise(dual->errors, dual->errors->highest, norm) * dual->errors->largest_size;
-    const double factor = exp2(ceil(log2(noise / (HARMFUL_NOISE * dual->target_range))));
-    const bool scales = !has_totals(dual) || has_twins(dual);
-    return scales && factor > 1 && isfinite(factor * dual->target_range) ? factor : 1;
 }
 
 bool start_from_smaller_c(Smo *smo, Active *active, Dual *dual, Budget *budget, bool shrinks,

@@ -7,13 +7,10 @@
 
 #include "solver/smo.h"
 
-/* By which C is too large for SMO; and for float64. Each is a power of two, or 1. */
+/* By which C is too large for SMO; or 1. */
 double smaller_c_factor(const Dual *dual);
-double reachable_c_factor(const Dual *dual);
-/* The most that leaves twins enough rows without a coefficient to make up the totals. */
-double share_of_totals(const Dual *dual);
-/* By such a factor, which can be undone exactly. */
-void scale_target(Dual *dual, double factor);
+/* Whether the two parts mirror each other, as in nu regression. */
+bool has_twins(const Dual *dual);
 /* Writes beta, which is for a target that is `factor` times too large, as a model of the true one.
  * That may be beta itself. NULL if the sums forbid it. */
 double *scaled_back(const Dual *dual, double factor, double *model);

@@ -4,7 +4,6 @@
 
 #include "solver/continuation.h"
 #include "solver/direct.h"
-#include "solver/duplicates.h"
 #include "solver/sampling.h"
 #include "solver/small.h"
 #include "solver/start.h"
@@ -16,7 +15,6 @@ typedef enum {
     START_AGAIN, /* from the solution at a smaller C */
     SWITCH_TO_DIRECT,
     END_DESCENT,
-    SPLIT_DUPLICATES,
     COMPLETE_CERTIFICATE,
     FINISH,
 } Action;
@@ -42,7 +40,6 @@ typedef struct {
     Active active;
     Smo smo;
     Direct direct;
-    Duplicates duplicates;
     Certificate certificate;
     Verdict verdict; /* on that certificate */
     Progress progress;
@@ -67,8 +64,6 @@ static Action next_action(Solver *s, Outcome outcome) {
         s->verdict = judge(&s->stop, &s->certificate, &s->strategy, s->budget);
         if (!s->verdict.stops)
             return BEGIN_DESCENT;
-        if (s->duplicates.merged)
-            return SPLIT_DUPLICATES;
         return s->certificate.is_partial ? COMPLETE_CERTIFICATE : FINISH;
     case STUCK:
         return END_DESCENT;
@@ -170,34 +165,9 @@ static Outcome take_direct_step(Solver *s) {
     return DIRECT_FAILED;
 }
 
-static void certify_afresh(Solver *s) {
-    gradient_reset(&s->certificate.gradient, NULL);
-    certify(s, IN_FULL);
-}
-
-static void merge(Solver *s) {
-    merge_duplicates(&s->duplicates, &s->dual, &s->smo.terms);
-    s->budget->merged_share = (double)s->duplicates.merged / s->dual.size;
-}
-
-static void forget_fallback(Solver *s) {
-    memory_free(s->fallback);
-    s->fallback = NULL;
-}
-
-static Outcome split(Solver *s) {
-    split_duplicates(&s->duplicates, &s->dual);
-    s->budget->merged_share = 0;
-    s->progress.may_start_again = false;
-    forget_fallback(s);
-    certify_afresh(s);
-    return CERTIFIED;
-}
-
 /* Direct steps need a gradient without drift. After samples, their cost was found for the few
  * active variables only, so SMO goes on, and the costs are compared again on all of them. */
 static Outcome switch_to_direct(Solver *s) {
-    merge(s);
     certify(s, UNTIL_REFUTED);
     s->strategy.steps_directly = s->progress.origin != FROM_SAMPLES;
     return CERTIFIED;
@@ -211,7 +181,6 @@ static void fall_back_if_cut_short(Solver *s, double gap) {
 }
 
 static Outcome start_again(Solver *s) {
-    merge(s);
     const double factor = smaller_c_factor(&s->dual);
     s->progress.may_start_again = false;
     if (factor == 1)
@@ -257,8 +226,6 @@ static Outcome perform(Solver *s, Action action) {
         return start_again(s);
     case END_DESCENT:
         return end_descent(s);
-    case SPLIT_DUPLICATES:
-        return split(s);
     default: /* COMPLETE_CERTIFICATE */
         certify(s, IN_FULL);
         return CERTIFIED;
@@ -281,7 +248,8 @@ static Outcome begin_solve(Solver *s, Start *start) {
     if (start->origin == FROM_CERTIFICATE &&
         is_harmful_start(&s->dual, &s->certificate, s->stop.tol)) {
         set_to_zero(&s->dual);
-        certify_afresh(s);
+        gradient_reset(&s->certificate.gradient, NULL);
+        certify(s, IN_FULL);
     }
 
     /* Wrong predictions can make the samples' gap far wider than that at 0, which is the range. */
@@ -298,79 +266,11 @@ static Outcome begin_solve(Solver *s, Start *start) {
 
 /* ---- The solve ---- */
 
-static void descend(Solver *s, Start *start) {
-    Outcome outcome = begin_solve(s, start);
-    for (Action next;
-         !team_stopped(s->dual.kernel->worker) && (next = next_action(s, outcome)) != FINISH;)
-        outcome = perform(s, next);
-}
-
-/* Leaves that model as beta, with its certificate for the true C. */
-static void solve_at_smaller_c(Solver *s, double factor, bool shrinks) {
-    Dual *dual = &s->dual;
-    const Stopping stop = s->stop;
-    const double *totals = dual->totals, share = share_of_totals(dual);
-    const double smaller_totals[] = {share * totals[0], share * totals[1]};
-    direct_free(&s->direct);
-    s->direct = (Direct){.shrinks = shrinks, .cycles = dual->kernel->cycles};
-    memory_free(s->duplicates.memory);
-    s->duplicates = (Duplicates){0};
-    s->strategy = (Strategy){.shrinks = shrinks};
-    s->progress = (Progress){0};
-    s->stop = (Stopping){dual, FSVM_STOP_GAP, .tol = factor * stop.tol};
-    dual->totals = smaller_totals;
-    scale_target(dual, factor);
-    set_to_zero(dual);
-    gradient_reset(&s->certificate.gradient, NULL);
-    descend(s, &(Start){first_precision(dual, COLD_NOISE), 1, FROM_CERTIFICATE});
-    dual->totals = totals;
-    scale_target(dual, 1 / factor);
-    scaled_back(dual, factor, dual->beta);
-    s->stop = stop;
-    const double *b = s->certificate.multipliers, multipliers[] = {b[0] / factor, b[1] / factor};
-    certify_afresh(s);
-    certificate_take_multipliers(&s->certificate, multipliers);
-}
-
-/* Where rounding swamps the gradient, the solve has stopped at a point that may be far from any
- * good model. The optimum at the largest C within float64's reach is one, so the better of the two
- * is kept. A linear kernel's caller can do better still, through w. */
-static void retreat_if_beyond_reach(Solver *s, bool shrinks) {
-    Dual *dual = &s->dual;
-    const Certificate *c = &s->certificate;
-    if (s->verdict.status != FSVM_PRECISION_LIMIT || dual->traits->linear ||
-        c->gap + c->gap_noise < HARMFUL_NOISE * dual->target_range)
-        return;
-    const size_t bytes = (size_t)dual->size * sizeof *dual->beta;
-    const double factor = reachable_c_factor(dual), first_loss = primal_objective(c);
-    double *first = factor > 1 ? team_allocate(dual->kernel->worker, 1, bytes) : NULL;
-    if (!first)
-        return;
-    memcpy(first, dual->beta, bytes);
-    const Verdict verdict = s->verdict;
-    forget_fallback(s);
-    solve_at_smaller_c(s, factor, shrinks);
-    s->verdict = judge(&s->stop, c, &s->strategy, s->budget);
-    if (!s->verdict.stops || s->verdict.status == FSVM_PRECISION_LIMIT)
-        s->verdict = verdict;
-    if (s->verdict.status != FSVM_CONVERGED && first_loss < primal_objective(c)) {
-        memcpy(dual->beta, first, bytes);
-        certify_afresh(s);
-    }
-    memory_free(first);
-}
-
 static void report(const Solver *s, const fsvm_problem *problem, fsvm_certificate *record) {
-    const Dual *dual = &s->dual;
-    for (int32_t i = 0; i < dual->size; i++)
-        problem->alpha[i] = fabs(dual->beta[i]);
-    for (int32_t i = 0; problem->gradient && i < dual->size; i++)
-        problem->gradient[i] = s->certificate.gradient.values[i];
-
-    *record = certificate_record(&s->certificate, (fsvm_bias_rule)problem->rules.bias, s->stop.tol);
-    record->held_out_value = decision_value(&s->stop, &s->certificate);
+    write_solution(&s->certificate, problem);
+    *record = answer_record(&s->stop, &s->certificate, problem);
     record->steps = s->budget->steps;
-    record->kernel_evaluations = dual->kernel->evaluations;
+    record->kernel_evaluations = s->dual.kernel->evaluations;
     record->status = s->verdict.status;
     record->cause = s->verdict.cause;
 }
@@ -398,8 +298,9 @@ static bool attempt(Reader *kernel, const fsvm_problem *problem, bool merged, bo
     stopping_begin(&s.stop);
     Start start = prepare_start(&s.dual, &s.certificate.gradient, problem, &s.stop, may_sample);
 
-    descend(&s, &start);
-    retreat_if_beyond_reach(&s, shrinks);
+    Outcome outcome = begin_solve(&s, &start);
+    for (Action next; !team_stopped(kernel->worker) && (next = next_action(&s, outcome)) != FINISH;)
+        outcome = perform(&s, next);
 
     const double *b = s.certificate.multipliers, gap = s.certificate.gap;
     const bool lacks_margin = has_two_parts(&s.dual) && gap > fabs(b[1] - b[0]) / 2;
@@ -409,7 +310,6 @@ static bool attempt(Reader *kernel, const fsvm_problem *problem, bool merged, bo
         report(&s, problem, record);
 
     direct_free(&s.direct);
-    memory_free(s.duplicates.memory);
     memory_free(s.fallback);
     return !wasted;
 }

@@ -65,9 +65,14 @@ bool sign_seems_proven(const Stopping *stop, const Active *active) {
     return stop->rule == FSVM_STOP_SIGN && held_out_seems_proven(&stop->held_out, active);
 }
 
-double decision_value(const Stopping *stop, const Certificate *certificate) {
+fsvm_certificate answer_record(const Stopping *stop, const Certificate *certificate,
+                               const fsvm_problem *problem) {
+    fsvm_certificate record =
+        certificate_record(certificate, (fsvm_bias_rule)problem->rules.bias, stop->tol);
     const double bias = certificate->multipliers[0];
-    return stop->rule == FSVM_STOP_SIGN ? held_out_value(&stop->held_out, bias) : bias;
+    record.held_out_value =
+        stop->rule == FSVM_STOP_SIGN ? held_out_value(&stop->held_out, bias) : bias;
+    return record;
 }
 
 /* ---- The goal of a descent ---- */

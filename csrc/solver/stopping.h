@@ -43,5 +43,6 @@ bool coefficients_are_huge(const Stopping *stop);
 
 Verdict judge(const Stopping *stop, const Certificate *certificate, const Strategy *strategy,
               const Budget *budget);
-/* Of the held-out row, under FSVM_STOP_SIGN. */
-double decision_value(const Stopping *stop, const Certificate *certificate);
+/* The certificate's, with the held-out row's decision value under FSVM_STOP_SIGN. */
+fsvm_certificate answer_record(const Stopping *stop, const Certificate *certificate,
+                               const fsvm_problem *problem);

@@ -73,7 +73,6 @@ static const double CRAWLING_STEPS = 3;
 static const double PIVOTING_DOUBT = 4;
 static const double FAR_SHARE =
     0.25; /* of the first gap; above it, the free variables mean little */
-static const double WORTH_MERGING = 0.05; /* of the variables, as it costs one more certificate */
 /* For shrinking, in gaps. It gets more careful with each further descent. */
 static const double FIRST_ROOM = 1, ROOM_GROWTH = 10;
 static const double NEAR_SHARE =
@@ -151,8 +150,9 @@ static const double RESOLUTION = 8;       /* steps can reach a gap so many times
 /* A margin or an objective within so many of its errors has too few digits to divide by. */
 static const double ZERO_MARGIN_ERRORS = 100, ZERO_W_NOISES = 10;
 static const double HARMFUL_NOISE = 0.02; /* of the targets' range; a larger beta only does harm */
-static const double STALL_ERRORS = 1e4;   /* a gap within so many errors can explain a stall */
-static const double GRACE_CERTIFICATES = 30; /* the work allowed to a solve that fits rounding */
+static const double TWINS_SUPPORT_SHARE = 0.9; /* of the most, which leaves room for free rows */
+static const double STALL_ERRORS = 1e4;        /* a gap within so many errors can explain a stall */
+static const double GRACE_CERTIFICATES = 30;   /* the work allowed to a solve that fits rounding */
 enum { MOST_SETBACKS = 4, MOST_DIRECT_STALLS = 2 }; /* fewer may be chance */
 /* The duality gaps that a held-out row's step must gain: to be worth a certificate, and for a proof
  * with room for its own rounding, as its curvature has. */

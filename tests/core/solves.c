@@ -149,17 +149,11 @@ static fsvm_error stalling_direct_steps(Run *run) {
 }
 
 /* Each row comes twice, and a few more with the other label. */
-static fsvm_error solve_duplicates(Run *run, double C, fsvm_status status) {
-    const int32_t count = run->subject->count;
-    const Draft d = draft(run, 0, 2 * count + 8, run->subject->starts[1], C);
-    memcpy(d.y + count, d.y, (size_t)count);
-    return solve(run, &d.problem, 1, UNLIMITED, status);
-}
-
-static fsvm_error duplicates(Run *run) { return solve_duplicates(run, 1e5, FSVM_CONVERGED); }
-
 static fsvm_error c_beyond_reach(Run *run) {
-    return solve_duplicates(run, 1e16, FSVM_PRECISION_LIMIT);
+    const int32_t count = run->subject->count;
+    const Draft d = draft(run, 0, 2 * count + 8, run->subject->starts[1], 1e16);
+    memcpy(d.y + count, d.y, (size_t)count);
+    return solve(run, &d.problem, 1, UNLIMITED, FSVM_PRECISION_LIMIT);
 }
 
 static fsvm_error harmful_start(Run *run) {
@@ -229,7 +223,6 @@ const Scenario SOLVES[] = {
     {"direct steps", direct_steps, ONLY(DENSE), .count = 200},
     {"direct steps of low rank", direct_steps, ONLY(LINEAR), .count = 600},
     {"stalling direct steps", stalling_direct_steps, ONLY(DENSE) | ONLY(LINEAR), .count = 100},
-    {"duplicates", duplicates, ONLY(DENSE), .count = 100},
     {"a C beyond reach", c_beyond_reach, ONLY(DENSE), .count = 70},
     {"a harmful start", harmful_start, .kinds = ONLY(CACHED)},
     {"a cache in mappings", binary, ONLY(CACHED), .count = 1200, .separation = 1},

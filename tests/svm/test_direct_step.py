@@ -84,19 +84,13 @@ def test_a_regressor_beyond_float64_has_nearly_the_least_loss(model):
 
 @pytest.mark.parametrize("model", [SVC(C=1e4), SVR(C=1e4), NuSVR(C=1e4), NuSVC(nu=0.5)], ids=repr)
 def test_duplicate_rows_leave_one_of_a_kind_on_the_margin(model):
-    X, f = wave(2000, 3, 0.2)
+    X, f = wave(1000, 3, 0.2)
     X, y = np.round(X), f > 0.5
     weights = np.random.default_rng(0).uniform(0, 2, len(y))
     assert_certified(model.fit(X, y, weights), X, y, weights)
     if isinstance(model, SVC):
         free = model.support_[np.abs(model.dual_coef_[0]) < model.C * weights[model.support_]]
         assert len(free) == len(np.unique(X[free], axis=0))
-
-
-def test_rows_that_look_alike_from_afar_are_not_taken_for_duplicates():
-    X, f = wave(600, 2, 1)
-    X[::2] = 1e3 * (1 + np.arange(300))[:, None]
-    assert_certified(SVC(C=1e5, gamma=1).fit(X, f > 0.5), X, f > 0.5)
 
 
 def test_the_noise_of_many_steps_does_not_hide_the_violators():
