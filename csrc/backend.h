@@ -121,6 +121,11 @@ static inline Product columns_of(const Product *product, int first, int most) {
     return some;
 }
 
+/* For a product of one column of own rows in a precision that rounds them. Each row's entry in
+ * `errors` is at least the error model's bound on its sum, and may be lowered to a closer one. It
+ * costs a pass over the rows of both lists. */
+bool gram_tighten_errors(Reader *reader, const Product *product, double *errors);
+
 enum { FEWEST_GROUPED_COLUMNS = 8 };
 
 typedef enum {

@@ -333,6 +333,29 @@ static int32_t list_undecided(FullGradient *g) {
     return g->sums.count;
 }
 
+/* After a screen of all of beta, a closer bound may decide many of the listed variables. Lists the
+ * ones that are left. */
+static bool tighten(FullGradient *g) {
+    const Dual *dual = g->dual;
+    const RowList terms = {g->terms.rows, g->terms.count}, rows = {g->sums.rows, g->sums.count};
+    const Product product = {g->request.precision, terms, rows, .columns = 1,
+                             .coefficients = g->terms.coefficients};
+    if (!product.precision->rounds_rows ||
+        (double)rows.count * terms.count < TIGHTENING_VALUES * (rows.count + terms.count))
+        return true;
+    for (int32_t k = 0; k < rows.count; k++)
+        g->sums.second[k] = g->errors[g->sums.variables[k]];
+    if (!gram_tighten_errors(dual->kernel, &product, g->sums.second))
+        return false;
+    for (int32_t k = 0; k < rows.count; k++) { /* with the rounding of adding the target again */
+        const int32_t i = g->sums.variables[k];
+        g->errors[i] =
+            g->sums.second[k] + roundings(8) * (fabs(g->values[i]) + fabs(dual->target[i]));
+    }
+    list_undecided(g);
+    return true;
+}
+
 /* The bounds of rounded rows can leave many variables undecided. Then the next precision screens
  * those afresh, which costs less than float64, and lists the ones that are left. */
 static bool screen_again(FullGradient *g) {
@@ -404,13 +427,15 @@ static bool prove(FullGradient *g) {
             if (g->qualities[i] != EXACT && (!screens || is_support(g, i)) &&
                 (dual->beta[i] == 0) == zero)
                 list_sum(g, i);
-    do {
+    for (bool is_fresh = g->at_zero;; is_fresh = false) {
         if (!make_exact(g, g->method, of_beta(g)))
             return false;
         if (screens && g->request.depth == UNTIL_REFUTED)
             g->refuted_gap = refuted_gap(g);
-    } while (screens && !g->refuted_gap && list_undecided(g) && screen_again(g));
-    return !team_stopped(dual->kernel->worker);
+        if (!screens || g->refuted_gap || !list_undecided(g) || (is_fresh && !tighten(g)) ||
+            !screen_again(g))
+            return !team_stopped(dual->kernel->worker);
+    }
 }
 
 static bool estimate(FullGradient *g) {

@@ -134,6 +134,7 @@ static const double WORTH_COMPENSATING = 1.2; /* the least gain for which the sl
 static const double STALE_ROOM = 1.25; /* times its error, so that it stays far for a while */
 /* A second screen must be so many times finer, and pay for packing each row: so many values. */
 static const double FINER_SCREEN = 4, PACKING_VALUES = 200;
+static const double TIGHTENING_VALUES = 800; /* likewise for each row that a closer bound reads */
 /* A proof may stop early at a gap above so many tols, and so many times the steps' noise. Nearer
  * the noise, SMO would cycle between equal rows whose gradients have different precisions. */
 static const double REFUTING_TOLS = 2, REFUTING_NOISES = 10;

@@ -60,6 +60,16 @@ def test_threads_and_cache_change_no_bit(kind):
     assert_identical(SVC(n_jobs=1).fit(X, y), SVC(n_jobs=3, cache_size=0.1).fit(X, y))
 
 
+def test_a_fit_that_tightens_the_bounds_of_rounded_rows_is_certified():
+    """That takes thousands of support vectors, and of other rows near the margin."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5000, 160)) / 160**0.5
+    y = X[:, 0] + 0.03 * rng.normal(size=len(X)) > 0
+    model = SVC(C=4, gamma=0.5, n_jobs=3).fit(X, y)
+    assert_certified(model, X, y)
+    assert_identical(model, SVC(C=4, gamma=0.5, n_jobs=1).fit(X, y))
+
+
 @pytest.mark.parametrize("count", [1, 9, 1030])
 def test_rare_columns_meet_more_rows_than_one_index_holds(count):
     X, _ = rows_of("words")

@@ -3,6 +3,7 @@
 
 typedef enum { OWN_ROWS, SQUARE, QUERIES, TALL } Shape;
 enum { REUSES = REUSE_AND_KEEP + 1, SUMMATIONS = SUM_COMPENSATED + 1, RECOMPUTED_ROWS = 9 };
+enum { TIGHTENED_ROWS = 60 };
 
 /* Every other time, the second half cancels the first. What pads a stride stays NaN. */
 double *draw_coefficients(Trial *trial, int columns, int32_t count, int64_t stride) {
@@ -136,6 +137,31 @@ static void try_recomputing(Trial *trial) {
     free((void *)product.coefficients), free((void *)terms.rows), free((void *)rows.rows);
 }
 
+static void try_tightening(Trial *trial, int32_t count) {
+    Reader *reader = &trial->readers[SOLVE];
+    const RowList terms = draw_rows(trial, reader, count),
+                  rows = draw_rows(trial, reader, TIGHTENED_ROWS);
+    double out[TIGHTENED_ROWS] = {0}, errors[TIGHTENED_ROWS] = {0};
+    const double *coefficients = draw_coefficients(trial, 1, terms.count, terms.count);
+    const Product product = {
+        trial->precision, terms, rows, .columns = 1, .coefficients = coefficients, .out = out};
+    for (int32_t j = 0; j < rows.count; j++)
+        for (int32_t i = 0; i < terms.count; i++)
+            errors[j] += fabs(coefficients[i]) * value_bound(trial, terms.rows[i], rows.rows[j]);
+    demand(trial,
+           reader->backend->multiply(reader, &product) &&
+               gram_tighten_errors(reader, &product, errors),
+           "a bound can be tightened");
+    for (int32_t j = 0; trial->audited && j < rows.count; j++) {
+        long double sum = 0;
+        for (int32_t i = 0; i < terms.count; i++)
+            sum += coefficients[i] * truth_of(trial->example, terms.rows[i], rows.rows[j]);
+        demand(trial, fabsl(out[j] - sum) <= errors[j], "a product is within its tightened bound");
+    }
+    record(trial, errors, sizeof errors);
+    free((void *)coefficients), free((void *)terms.rows), free((void *)rows.rows);
+}
+
 void try_products(Trial *trial) {
     const int summations = is_reduced(trial->precision) ? 1 : SUMMATIONS;
     for (int shape = 0; shape < TALL; shape++)
@@ -147,4 +173,6 @@ void try_products(Trial *trial) {
     try_product(trial, TALL, REUSE_AND_KEEP, SUM_PLAIN);
     if (trial->readers->backend->recompute && !is_reduced(trial->precision))
         try_recomputing(trial);
+    for (int32_t count = 1; trial->precision->rounds_rows && count < LONGEST_LIST; count *= 8)
+        try_tightening(trial, count);
 }
