@@ -11,9 +11,9 @@ enum { SIDE = 384 }; /* of a square: its rows are streams, and a strip's mirror 
 
 typedef struct {
     const fsvm_matrix *matrix;
-    int32_t *rows; /* in the order of memory */
+    int32_t *rows; /* in the order of memory, and the last again to the end of two more strips */
     int32_t count;
-    double *roots; /* of the diagonal, and zeros to the end of the last strip */
+    double *roots; /* of their diagonal */
     Inspection *squares;
 } Inspector;
 
@@ -26,14 +26,24 @@ static const double *corner(const Inspector *job, int64_t row, int64_t column) {
     return job->matrix->values + job->rows[row] * job->matrix->width + job->rows[column];
 }
 
-/* Padded with zeros. */
-static const double *copy_of(const Inspector *job, int64_t row, int height, int64_t column,
-                             int width, double *copy) {
-    memset(copy, 0, (size_t)(height * width) * sizeof *copy);
-    for (int64_t i = 0; i < min_int(height, job->count - row); i++)
-        for (int64_t j = 0; j < min_int(width, job->count - column); j++)
-            copy[i * width + j] = *corner(job, row + i, column + j);
-    return copy;
+/* A strip and its mirror image. The next strip is fetched meanwhile. */
+static void copy_strip(const Inspector *job, int64_t row, int64_t column, int columns,
+                       double *values, double *mirror) {
+    const int64_t width = job->matrix->width;
+    const double *matrix = job->matrix->values;
+    int64_t own[INSPECTED_ROWS], next[INSPECTED_ROWS];
+    for (int i = 0; i < INSPECTED_ROWS; i++)
+        own[i] = job->rows[row + i], next[i] = job->rows[row + INSPECTED_ROWS + i];
+    for (int j = 0; j < columns; j++) {
+        const int64_t other = job->rows[column + j];
+        __builtin_prefetch(matrix + next[j % INSPECTED_ROWS] * width + other, 0, 2);
+        __builtin_prefetch(matrix + other * width + next[INSPECTED_ROWS / 2], 0, 2);
+        __builtin_prefetch(matrix + other * width + next[INSPECTED_ROWS - 1], 0, 2);
+        for (int i = 0; i < INSPECTED_ROWS; i++) {
+            values[i * columns + j] = matrix[own[i] * width + other];
+            mirror[j * INSPECTED_ROWS + i] = matrix[other * width + own[i]];
+        }
+    }
 }
 
 /* In place if it can be. */
@@ -45,8 +55,8 @@ static void inspect_strip(Worker *worker, const Inspector *job, int64_t row, int
         strip.values = corner(job, row, column), strip.mirror = corner(job, column, row);
         strip.stride = strip.mirror_stride = job->matrix->width;
     } else {
-        strip.values = copy_of(job, row, INSPECTED_ROWS, column, columns, copies[0]);
-        strip.mirror = copy_of(job, column, columns, row, INSPECTED_ROWS, copies[1]);
+        copy_strip(job, row, column, columns, copies[0], copies[1]);
+        strip.values = copies[0], strip.mirror = copies[1];
         strip.stride = columns, strip.mirror_stride = INSPECTED_ROWS;
     }
     float64_routines(worker)->inspect(&strip, found);
@@ -83,14 +93,17 @@ bool inspect_precomputed(Worker *worker, Rows listed, double *sizes, double *asy
     const fsvm_matrix *matrix = listed.inputs;
     const int32_t *rows = listed.rows, count = listed.count;
     const int64_t across = divide_up(count, SIDE), squares = across * across;
-    Inspector job = {matrix, team_temporary(worker, count, sizeof(int32_t)), count,
-                     team_temporary(worker, across * SIDE, sizeof(double)),
+    const int64_t padded = count ? (int64_t)count + 2 * INSPECTED_ROWS : 0;
+    Inspector job = {matrix, team_temporary(worker, padded, sizeof(int32_t)), count,
+                     team_temporary(worker, padded, sizeof(double)),
                      team_temporary(worker, squares, sizeof(Inspection))};
     if (!team_stopped(worker)) {
         qsort(memcpy(job.rows, rows, (size_t)count * sizeof *rows), (size_t)count, sizeof *rows,
               by_value);
-        for (int32_t i = 0; i < across * SIDE; i++)
-            job.roots[i] = i < count ? sqrt(diagonal_bound(matrix, job.rows[i])) : 0;
+        for (int64_t i = 0; i < padded; i++) {
+            job.rows[i] = job.rows[min_int(i, count - 1)];
+            job.roots[i] = sqrt(diagonal_bound(matrix, job.rows[i]));
+        }
     }
     if (!team_run(worker, squares, INSPECTED_PAIR_CYCLES * 0.5 * count * count, inspect_square,
                   &job))
