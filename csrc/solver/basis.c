@@ -1,5 +1,7 @@
 #include "solver/basis.h"
 
+enum { WORK_GROWTH = 8 };
+
 void basis_lay_out(Basis *basis, Arena *arena, const Dual *dual) {
     const int32_t most = basis->capacity = (int32_t)min_int(dual->size, LARGEST_BASIS);
     basis->dual = dual;
@@ -19,7 +21,9 @@ void basis_free(Basis *basis) {
 Line *basis_work(Basis *basis, int64_t lines) {
     if (lines > basis->work_lines) {
         memory_free(basis->work);
-        basis->work_lines = lines + lines / 2; /* pages take no memory until they are used */
+        /* Pages take no memory until they are used, but time whenever they are new. */
+        const int64_t most = (int64_t)basis->capacity * bands_for(MOST_LEAVING);
+        basis->work_lines = max_int(min_int(WORK_GROWTH * lines, most), lines + lines / 8);
         basis->work = team_allocate(basis->factor.worker, basis->work_lines, sizeof(Line));
     }
     return basis->work;

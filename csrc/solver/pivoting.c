@@ -56,7 +56,9 @@ static void add_violators(Pivoting *p, const Active *active, int part, double mu
     Ranking sides[] = {{.keys = p->keys, .want = each_side},
                        {.keys = p->keys + 2 * each_side + 1, .want = each_side}};
     const double per_gap = 1 / active->gap;
-    for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++) {
+    const RowList listed = active->scans[part].places;
+    for (int32_t k = 0; k < listed.count; k++) {
+        const int32_t at = listed.rows[k];
         const double reduced = active->gradient[at] - multiplier;
         const bool can_move = active->flags[at] & (reduced > 0 ? CAN_GROW : CAN_SHRINK);
         if (can_move && fabs(reduced) > least && p->basis.positions[active->variables[at]] < 0)
@@ -222,11 +224,18 @@ static int32_t choose_basis(Pivoting *p, const Active *active, double goal,
     return kept;
 }
 
+/* A function may compute in float32, and round otherwise in each block. Without targets, the margin
+ * could then be only that rounding, which the solve must find out. */
+static double most_jitter(const Dual *dual) {
+    const bool may_vary = dual->traits->sampled_sizes && !dual->traits->indefinite;
+    return may_vary && dual->target_range > 0 ? MOST_FUNCTION_JITTER : MOST_JITTER;
+}
+
 /* If rounding makes it fail, it tries again with more jitter. */
 static StepStatus solve_basis(Pivoting *p, Reader *kernel, const Budget *budget) {
     Basis *basis = &p->basis;
     bool definite = false;
-    for (; basis->jitter <= MOST_JITTER && !team_stopped(kernel->worker);
+    for (; basis->jitter <= most_jitter(basis->dual) && !team_stopped(kernel->worker);
          basis->jitter *= JITTER_GROWTH) {
         definite = basis_complete(basis, budget);
         if (!definite && lacks_time(budget, 0))
@@ -247,6 +256,8 @@ static StepStatus solve_basis(Pivoting *p, Reader *kernel, const Budget *budget)
 StepStatus pivoting_step(Pivoting *p, Active *active, Dual *dual, const Budget *budget,
                          const Precision *precision, double goal, double scale) {
     double multipliers[PARTS];
+    if (!active->resumes) /* shrinking has made the scan's lists useless */
+        active_refresh(active);
     active_gradient(active);
     const int32_t kept =
         p->memory || allocate(p, dual) ? choose_basis(p, active, goal, multipliers) : -1;

@@ -161,6 +161,13 @@ def test_smo_does_not_crawl_on_where_float32_rounding_stops_the_direct_steps():
     assert certificate.diagonal_shift > 0
 
 
+def test_a_function_that_rounds_otherwise_in_each_block_takes_direct_steps():
+    X, y = wave(400, 6, 0.3)
+    X[:, 4] = 2500 + 1500 * X[:, 4]
+    model = SVR(kernel=lambda A, B: np.float32(A) @ np.float32(B).T, max_iter=FEW)
+    assert model.fit(X, y).certificate_.converged
+
+
 def test_a_tight_tol_takes_few_more_steps():
     X, y = blobs(2000)
     loose, tight = (SVC(C=100, tol=tol).fit(X, y) for tol in (1e-3, 1e-9))
