@@ -93,7 +93,7 @@ static bool add_up(Worker *worker, Copies *copies, const fsvm_problem *problem, 
             merged->size++, merged->split += i < problem->split;
         }
         add_bound(copies, at, problem->upper[i]);
-        alpha[at] += min_real(problem->alpha[i], problem->upper[i]);
+        alpha[at] += problem->alpha[i]; /* even beyond its bound, as a given gradient counts it */
     }
     for (int32_t at = 0; at < count; at++)
         upper[at] = copies->sums[at] + copies->carries[at];

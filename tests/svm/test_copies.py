@@ -115,3 +115,13 @@ def test_leaving_out_one_copy_leaves_the_others_in():
     for row in [*changed[:4], *np.argsort(np.abs(values))[:4]]:
         model = svm.SVC(gamma=0.3, tol=1e-7).fit(np.delete(X, row, 0), np.delete(y, row))
         assert found[row] == model.predict(X[[row]])
+
+
+def test_a_fold_forgets_the_rows_that_it_holds_out():
+    """Folds start from the fit's gradient, unless a small tol has them solved exactly."""
+    rng = np.random.default_rng(0)
+    rows = rng.integers(500, size=ROWS)
+    X, y = rng.normal(size=(500, 4))[rows], rng.integers(2, size=500)[rows]
+    options = {"gamma": 2, "probability": True, "random_state": 0}
+    loose, exact = (SVC(tol=tol, **options).fit(X, y) for tol in (1e-3, 1e-6))
+    assert_allclose(loose.predict_proba(X), exact.predict_proba(X), atol=0.05)
