@@ -89,15 +89,17 @@ typedef struct {
     int roundings; /* of each coefficient */
 } Coefficients;
 
+static int split_roundings(const Dual *dual) { return dual->merged ? SPLIT_ROUNDINGS : 0; }
+
 /* Four roundings: rescaling the old and the new beta, subtracting them, and merging equal rows. */
 static Coefficients list_changes(FullGradient *g) {
-    return (Coefficients){list_terms(&g->terms, g->dual, g->beta), 4};
+    return (Coefficients){list_terms(&g->terms, g->dual, g->beta), 4 + split_roundings(g->dual)};
 }
 
 /* A model may hold multiples of beta, which are rounded again; a linear one only if rescaled. */
 static Coefficients of_beta(const FullGradient *g) {
     const int scaling = !g->dual->traits->linear || g->request.rescaled;
-    return (Coefficients){g->norms, scaling + (g->dual->merged ? SPLIT_ROUNDINGS : 0)};
+    return (Coefficients){g->norms, scaling + split_roundings(g->dual)};
 }
 
 static ValueError error_of(const Dual *dual, Method method, Coefficients terms, double w_length) {
