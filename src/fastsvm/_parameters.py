@@ -83,7 +83,7 @@ def check(value: Any, rule: Rule, what: str) -> None:
 
 def check_parameters(estimator: object, rules: Mapping[str, Rule], *names: str) -> None:
     """Check the named parameters, or with no names all that have a rule."""
-    defaults = getattr(estimator, "_defaults", {})  # which most keep, and are known to be right
+    defaults = getattr(estimator, "_valid_defaults", {})  # which most keep, and need no check
     for name in names or rules:
         value = getattr(estimator, name)
         if value is not defaults.get(name, MISSING) and not rules[name].accepts(value):
@@ -121,7 +121,7 @@ def with_parameters(cls: type[T]) -> type[T]:
     template.__init__.__signature__ = inspect.signature(template.__init__)
     owner.__init__, owner._declared = template.__init__, fields
     owner._rules = {name: spec.metadata["rule"] for name, _, spec in fields.values()}
-    owner._defaults = {name: spec.default for name, _, spec in fields.values()}
+    owner._valid_defaults = {name: spec.default for name, _, spec in fields.values()}
     if cls.__doc__ and hasattr(cls, "_docs"):
         cls.__doc__ = _completed(cls.__doc__, owner._docs, fields)
     return cls
