@@ -1,13 +1,19 @@
 #include "solver/start.h"
 
+static double squared_bounds(const Dual *dual) {
+    double squares = 0;
+    for (int32_t i = 0; i < dual->size; i++)
+        squares += (dual->upper[i] - dual->lower[i]) * (dual->upper[i] - dual->lower[i]);
+    return squares;
+}
+
 /* Unlike float32's, the rounding of rows to integers soon costs further certificates. So it is
  * judged by its noise from all variables at their bounds, which adds up as their root. */
-static bool rounds_too_much(const Dual *dual, const Precision *precision, double bound,
-                            double scale) {
+static bool rounds_too_much(const Dual *dual, const Precision *precision, double scale) {
     if (!precision->rounds_rows)
         return false;
     const ErrorModel *model = dual->errors;
-    const double norm = sqrt(dual->size) * bound * model->largest_size;
+    const double norm = sqrt(squared_bounds(dual)) * model->largest_size;
     const double noise =
         product_noise(model, precision, norm) - product_noise(model, precision + 1, norm);
     return noise * model->largest_size > COLD_NOISE * scale;
@@ -22,7 +28,7 @@ const Precision *first_precision(const Dual *dual, double most_noise) {
     }
     scale = scale > 0 ? scale : 1;
     const Precision *precision = model->lowest;
-    precision += rounds_too_much(dual, precision, bound, scale);
+    precision += rounds_too_much(dual, precision, scale);
     for (; is_reduced(precision); precision++) {
         const double noise = product_noise(model, precision, bound * model->largest_size);
         const double range = precision->accumulation->range;
@@ -35,11 +41,10 @@ const Precision *first_precision(const Dual *dual, double most_noise) {
 
 /* By Kish's effective size, as a sample may miss the few rows that have most of the weight. */
 double first_share(const Dual *dual) {
-    double sum = 0, squares = 0, share = 1;
-    for (int32_t i = 0; i < dual->size; i++) {
+    const double squares = squared_bounds(dual);
+    double sum = 0, share = 1;
+    for (int32_t i = 0; i < dual->size; i++)
         sum += dual->upper[i] - dual->lower[i];
-        squares += (dual->upper[i] - dual->lower[i]) * (dual->upper[i] - dual->lower[i]);
-    }
     while (squares > 0 && share * (sum * sum / squares) >= SAMPLE_GROWTH * SMALLEST_SAMPLE)
         share /= SAMPLE_GROWTH;
     return share;
