@@ -123,7 +123,7 @@ static const double LEAST_GOAL_SHARE = 1e-6; /* of the gap; a smaller ridge only
 static const double STALE_RIDGE = 30;        /* times the wanted one is worth a new factor */
 /* The jitter starts at the size of rounding. A matrix that needs the most is indefinite. */
 static const double LEAST_JITTER = 64 * DBL_EPSILON, MOST_JITTER = 1e-9, JITTER_GROWTH = 16;
-static const double MOST_FUNCTION_JITTER = 64 * FLT_EPSILON;
+static const double MOST_CALLER_JITTER = 64 * FLT_EPSILON; /* for a matrix or a function */
 static const double CONSTANT_SHIFT = 16; /* of an indefinite kernel, times its largest value */
 static const double SNAP_SHARE = 64 * DBL_EPSILON; /* of the largest move: what a solve rounds */
 

@@ -161,6 +161,15 @@ def test_smo_does_not_crawl_on_where_float32_rounding_stops_the_direct_steps():
     assert certificate.diagonal_shift > 0
 
 
+@pytest.mark.parametrize("make", [SVC, SVR, NuSVR])
+def test_a_float32_matrix_of_low_rank_takes_direct_steps_without_a_raised_diagonal(make):
+    X, f = wave(300, 10, 1.5)
+    K, y = np.float32(X @ X.T), f > 0.5 if make is SVC else f
+    model = make(kernel="precomputed", C=1000, max_iter=FEW // 10).fit(K, y)
+    assert not model.certificate_.diagonal_shift
+    assert_certified(model, K.astype(float), y)
+
+
 def test_a_function_that_rounds_otherwise_in_each_block_takes_direct_steps():
     X, y = wave(400, 6, 0.3)
     X[:, 4] = 2500 + 1500 * X[:, 4]
