@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_iris
 
 from bench.inside import observed
-from fastsvm import SVC, SVR, NuSVC, OneClassSVM
+from fastsvm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 from fastsvm.model_selection import GridSearchCV
 from tests.cuda.fits import (
     fit_checked,
@@ -149,3 +149,11 @@ def test_steps_that_go_in_circles_on_an_asymmetric_matrix_come_to_an_end():
     model = SVC(kernel="precomputed", C=10, max_iter=100_000_000, device="cuda")
     with warnings.catch_warnings(action="ignore"):
         assert model.fit(noisy, y == 1).certificate_.status in ("converged", "precision_limit")
+
+
+@pytest.mark.parametrize("make", some(SVC, NuSVR, more=[SVR, OneClassSVM]))
+def test_copies_of_rows_are_merged(make):
+    X, y = blobs(200)
+    rows = np.random.default_rng(0).integers(200, size=2100)
+    model = fit_checked(make, X[rows], y[rows])
+    assert model.certificate_.kernel_evaluations < 1_000_000
