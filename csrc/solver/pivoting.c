@@ -224,13 +224,13 @@ static int32_t choose_basis(Pivoting *p, const Active *active, double goal,
     return kept;
 }
 
-/* The caller's values may have been rounded to float32, by a function otherwise in each block.
- * Without targets, the margin could then be only that rounding, which the solve must find out. */
+/* The caller's values may have been rounded to float32, by a function otherwise in each block. The
+ * distance between two hulls could then be only that rounding, which the solve must find out. */
 static double most_jitter(const Dual *dual) {
     const GramTraits *traits = dual->traits;
-    const bool may_be_rounded =
-        (traits->precomputed || traits->sampled_sizes) && !traits->indefinite;
-    return may_be_rounded && dual->target_range > 0 ? MOST_CALLER_JITTER : MOST_JITTER;
+    const bool is_given = traits->precomputed || traits->sampled_sizes;
+    const bool has_hulls = has_two_parts(dual) && dual->target_range == 0;
+    return is_given && !traits->indefinite && !has_hulls ? MOST_CALLER_JITTER : MOST_JITTER;
 }
 
 /* If rounding makes it fail, it tries again with more jitter. */

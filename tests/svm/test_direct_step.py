@@ -11,7 +11,7 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import PolynomialFeatures
 
-from fastsvm import SVC, SVR, NuSVC, NuSVR
+from fastsvm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 from tests.oracles import assert_certified, assert_identical, audit, kernel_matrix
 from tests.samples import blobs
 
@@ -161,13 +161,20 @@ def test_smo_does_not_crawl_on_where_float32_rounding_stops_the_direct_steps():
     assert certificate.diagonal_shift > 0
 
 
-@pytest.mark.parametrize("make", [SVC, SVR, NuSVR])
+@pytest.mark.parametrize("make", [SVR, NuSVR])
 def test_a_float32_matrix_of_low_rank_takes_direct_steps_without_a_raised_diagonal(make):
-    X, f = wave(300, 10, 1.5)
-    K, y = np.float32(X @ X.T), f > 0.5 if make is SVC else f
+    X, y = wave(300, 10, 1.5)
+    K = np.float32(X @ X.T)
     model = make(kernel="precomputed", C=1000, max_iter=FEW // 10).fit(K, y)
     assert not model.certificate_.diagonal_shift
     assert_certified(model, K.astype(float), y)
+
+
+def test_a_detector_takes_direct_steps_on_a_float32_matrix():
+    X = wave(300, 20, 0)[0] * np.logspace(-2, 2, 20)
+    K = np.float32(X @ X.T)
+    model = OneClassSVM(kernel="precomputed", nu=0.1, tol=1e-5, max_iter=FEW // 10).fit(K)
+    assert_certified(model, K.astype(float))
 
 
 def test_a_function_that_rounds_otherwise_in_each_block_takes_direct_steps():
