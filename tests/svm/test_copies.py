@@ -125,3 +125,14 @@ def test_a_fold_forgets_the_rows_that_it_holds_out():
     options = {"gamma": 2, "probability": True, "random_state": 0}
     loose, exact = (SVC(tol=tol, **options).fit(X, y) for tol in (1e-3, 1e-6))
     assert_allclose(loose.predict_proba(X), exact.predict_proba(X), atol=0.05)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_copies_do_not_crowd_other_rows_out_of_the_folds(seed):
+    """Unless tol is small, folds train only on the rows that are nearest to the margin."""
+    rng = np.random.default_rng(seed)
+    distinct = rng.normal(size=(60, 4))
+    X = distinct[rng.integers(60, size=ROWS)]
+    y, options = X[:, 0] + X[:, 1] > 0, {"C": 10, "probability": True, "random_state": 0}
+    loose, exact = (SVC(tol=tol, **options).fit(X, y) for tol in (1e-3, 1e-6))
+    assert_allclose(loose.predict_proba(distinct), exact.predict_proba(distinct), atol=0.03)

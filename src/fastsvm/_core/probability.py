@@ -45,15 +45,21 @@ def deal_folds(training: Training, program: Program, seed: np.uint64) -> NDArray
 
 
 def _candidates(pairs: Pairs, solutions: Solutions) -> NDArray[np.bool_]:
-    """The rows that are near enough to the margin to become support vectors in a fold."""
+    """The rows that are near enough to the margin to become support vectors in a fold.
+
+    Copies of a row are equally near, and count as one.
+    """
     candidates, is_vector = np.ones(len(pairs.rows), bool), solutions.alpha > 0
-    fewest = np.maximum(FEWEST_CANDIDATES, LEAST_CANDIDATE_SHARE * pairs.counts)
-    wanted = np.maximum(CANDIDATES_PER_VECTOR * pairs.class_sums(is_vector), fewest)
-    wanted, counts = wanted.astype(int).ravel(), pairs.counts.ravel()
+    counts, vectors = pairs.counts.ravel(), pairs.class_sums(is_vector).ravel()
     nearness, ends = pairs.y * solutions.gradient, np.cumsum(counts)
-    for index in np.flatnonzero(counts > wanted):
-        own, last = slice(ends[index] - counts[index], ends[index]), -wanted[index]
-        candidates[own] = nearness[own] >= np.partition(nearness[own], last)[last]
+    for index in np.flatnonzero(
+        counts > np.maximum(CANDIDATES_PER_VECTOR * vectors, FEWEST_CANDIDATES)
+    ):
+        own = slice(ends[index] - counts[index], ends[index])
+        levels, of_vectors = np.unique(nearness[own]), np.unique(nearness[own][is_vector[own]])
+        fewest = max(FEWEST_CANDIDATES, int(LEAST_CANDIDATE_SHARE * len(levels)))
+        wanted = max(CANDIDATES_PER_VECTOR * len(of_vectors), fewest)
+        candidates[own] = nearness[own] >= levels[-wanted:][0]
     return candidates | is_vector
 
 
