@@ -107,8 +107,8 @@ static void apply_to_lanes(Worker *worker, void *context, int64_t index) {
 
 void cpu_apply(Reader *reader, const Subproblem *set, const double *direction, double *out) {
     const int32_t count = set->rows.count;
-    const int32_t lanes =
-        (int32_t)round_up(1 + (count - 1) / (1 + team_spare_threads(reader->worker)), PANEL_LANES);
+    const int64_t each = divide_up(count, 1 + team_spare_threads(reader->worker));
+    const int32_t lanes = (int32_t)round_up(max_int(each, 1), PANEL_LANES);
     team_run(reader->worker, divide_up(count, lanes), KNOWN_CYCLES * count * count / 2,
              apply_to_lanes, &(Applying){routines_of(reader, set), set, direction, out, lanes});
 }
