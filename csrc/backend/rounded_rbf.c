@@ -7,10 +7,13 @@
  *
  * The plain bound adds up the sizes of all terms. But the first part is linear in z, so its sum
  * goes through two vectors, in which the terms cancel. And wide rows are nearly orthogonal, which
- * makes the second part small. For any u > 0, |exp(t) - 1| <= u / 2 + (1 + 1 / u) (exp(t) - 1 - t).
- * With weights that add up to S, and with Q the weighted sum of exp(t) - 1 - t, the best u gives
- * Q + sqrt(2 S Q). The plain bound is that sum of exp(t), and a third vector gives that of t. */
+ * makes the second part small. With h = exp(t) - 1 - t, |exp(t) - 1| <= h + sqrt(2 h). The weight
+ * of a term is a(x) a(z) times its coefficient's size and the bound on d. If the weights add up to
+ * S, and Q is the weighted sum of h, Cauchy and Schwarz give Q + sqrt(2 S Q). The plain bound is
+ * the weighted sum of exp(t), and a third vector gives that of t. The rounding of the arithmetic is
+ * added up term by term. */
 #include "backend/gram.h"
+#include "kernel/bounds.h"
 #include "kernel/integers.h"
 #include "runtime/costs.h"
 
@@ -23,13 +26,17 @@ typedef struct {
     double *rows, *moves;   /* of z; and of how far rounding moved it */
     double *weighted;       /* of z times its row error */
     double weight, lengths; /* of the row errors; and of |z| */
+    double steepest;        /* not a sum: the largest |z|^2 over its row error */
 } Moments;
 
 typedef struct {
     const fsvm_gram *gram;
     const Product *product;
-    const double *row_errors, *plain_errors; /* with the rows rounded, and without */
-    double gamma, worst, plain_share;
+    const double *row_errors;
+    double gamma;
+    double least, worst; /* of the row errors, and of their squares */
+    /* Arithmetic moves a term by the first share of it, plus the second times |x|^2 + |z|^2. */
+    double term_error, norm_error;
     Moments pieces[PIECES]; /* the first gets their total */
     double rows_length, moves_length;
     double *errors;
@@ -65,6 +72,7 @@ static void add_terms(Worker *worker, void *context, int64_t piece) {
             sums.weighted[column] += weight * z;
         }
         sums.weight += weight, sums.lengths += fabs(factor) * sqrt(rounded.norm);
+        sums.steepest = max_real(sums.steepest, rounded.norm / job->row_errors[terms.rows[k]]);
     }
     job->pieces[piece] = sums;
 }
@@ -82,6 +90,7 @@ static void add_pieces(Tightening *job, int64_t width) {
         for (int64_t at = 0; at < 3 * width; at++)
             total->rows[at] += piece->rows[at];
         total->weight += piece->weight, total->lengths += piece->lengths;
+        total->steepest = max_real(total->steepest, piece->steepest);
     }
     const double rounding = roundings(job->product->terms.count + 2.0 * PIECES) * total->lengths;
     job->moves_length = length_of(total->moves, width) + rounding;
@@ -105,7 +114,9 @@ static void tighten_row(Worker *worker, void *context, int64_t index) {
     const double exact = plain * (1 + 3 * job->worst);
     const double s = job->row_errors[i] * a * job->pieces->weight;
     const double q = exact - s * (1 - job->worst) - 2 * job->gamma * job->row_errors[i] * a * dot;
-    const double arithmetic = plain * job->plain_share * job->plain_errors[i] / job->row_errors[i];
+    const double arithmetic = exact / job->row_errors[i] *
+                              ((job->term_error + job->norm_error * norm) / job->least +
+                               job->norm_error * job->pieces->steepest);
     const double error = SAFETY * (linear + q + sqrt(2 * s * q) + job->worst * exact + arithmetic);
     if (error < plain)
         job->errors[index] = error;
@@ -118,20 +129,21 @@ bool gram_tighten_errors(Reader *reader, const Product *product, double *errors)
     if (!product->precision->rounds_rows || !accuracy->relative ||
         !step_uses_integers(distance, product->precision))
         return true;
-    /* The next precision is float32, whose bound covers all of this one's arithmetic. */
+    const int64_t width = distance->frame.width;
     Tightening job = {gram,
                       product,
                       accuracy->row_errors,
-                      accuracy[1].row_errors,
                       distance[1].scaled.a,
+                      .least = INFINITY,
                       .errors = errors};
+    job.term_error = bounds_term_error(product->precision);
+    job.norm_error = job.gamma * bounds_arithmetic_error(distance, product->precision, width);
     for (int32_t i = 0; i < gram->rows.count; i++) {
         job.worst = max_real(job.worst, job.row_errors[i] * job.row_errors[i]);
-        job.plain_share = max_real(job.plain_share, job.plain_errors[i] / job.row_errors[i]);
+        job.least = min_real(job.least, job.row_errors[i]);
     }
     if (!(job.worst <= WORST_ERROR))
         return true;
-    const int64_t width = distance->frame.width;
     double *vectors = team_allocate(reader->worker, 3 * PIECES * width, sizeof *vectors);
     if (!vectors)
         return false;

@@ -6,6 +6,7 @@
  * a sum over columns; and the most that a step adds to its own result. */
 static const double COLUMN_ERRORS = 16, STEP_ERRORS = 16;
 static const double STORAGE_ERRORS = 4; /* likewise, in a storage type of its own */
+static const double LAST_ERRORS = 16;   /* of a term's coefficient, and of a last step */
 static const double UNDERFLOWS = 1e8;   /* smallest numbers: more than a step loses to underflow */
 static const double STRING_ERRORS = 8;  /* usual; their sums have only positive terms */
 static const double OUTLIER = 16; /* the most by which a rare rounded row's bound may be loose */
@@ -39,9 +40,9 @@ static double integers_error(const Integers *integers, Extent extent) {
 
 /* It rounds once for each entry that counts, within each run of dense columns. A run of integers is
  * exact, and rounds only as it is converted and added. */
-double bounds_sum_error(const Step *step, const Precision *precision, Extent extent) {
+double bounds_arithmetic_error(const Step *step, const Precision *precision, int64_t entries) {
     const Frame *frame = &step->frame;
-    int64_t terms = extent.entries;
+    int64_t terms = entries;
     if (frame->layout == LAYOUT_DENSE) {
         const bool all_count = is_distance(&step->given) && !is_quadratic(&step->given);
         terms = min_int(all_count ? frame->width : terms, precision->column_run);
@@ -53,9 +54,18 @@ double bounds_sum_error(const Step *step, const Precision *precision, Extent ext
     double error = ((double)terms + COLUMN_ERRORS) * precision->accumulation->unit;
     if (precision->storage != precision->accumulation)
         error += STORAGE_ERRORS * precision->storage->unit;
+    return error;
+}
+
+double bounds_sum_error(const Step *step, const Precision *precision, Extent extent) {
+    double error = bounds_arithmetic_error(step, precision, extent.entries);
     if (step_uses_integers(step, precision))
-        error += integers_error(&frame->integers, extent);
+        error += integers_error(&step->frame.integers, extent);
     return error * (1 + 2 * error);
+}
+
+double bounds_term_error(const Precision *precision) {
+    return (precision->term_run + LAST_ERRORS) * precision->accumulation->unit;
 }
 
 /* The errors of a step on vectors that are within the sum of the two rows' numbers. */

@@ -27,6 +27,10 @@ Peak bounds_peak(const Step *step, const Extent *extents, int32_t count);
 /* A sum over a row's columns is within this share of the sum of its terms' sizes. For a
  * product, it is the root of the product of both rows' values. */
 double bounds_sum_error(const Step *step, const Precision *precision, Extent extent);
+/* To first order, all of that but what rounding the rows to integers adds. */
+double bounds_arithmetic_error(const Step *step, const Precision *precision, int64_t entries);
+/* What a product adds to the error of each term, as a share of its size. */
+double bounds_term_error(const Precision *precision);
 
 /* The kernel's bounds, each step's peak, and the largest number that any step meets. */
 bool bounds_find(Worker *worker, const Survey *survey, const Precision *precision, Bound *bounds,

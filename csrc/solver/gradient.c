@@ -91,7 +91,8 @@ typedef struct {
 
 static int split_roundings(const Dual *dual) { return dual->merged ? SPLIT_ROUNDINGS : 0; }
 
-/* Four roundings: rescaling the old and the new beta, subtracting them, and merging equal rows. */
+/* Four roundings: rescaling the old and the new beta, subtracting them, and merging equal rows. The
+ * roundings of a model's coefficients grow by no more than their share of the changes. */
 static Coefficients list_changes(FullGradient *g) {
     return (Coefficients){list_terms(&g->terms, g->dual, g->beta), 4 + split_roundings(g->dual)};
 }
@@ -336,8 +337,8 @@ static int32_t list_undecided(FullGradient *g) {
 }
 
 /* After a screen of all of beta, a closer bound may decide many of the listed variables. Lists the
- * ones that are left. */
-static bool tighten(FullGradient *g) {
+ * ones that are left, and finds the share of their errors that is left. */
+static bool tighten(FullGradient *g, double *share) {
     const Dual *dual = g->dual;
     const RowList terms = {g->terms.rows, g->terms.count}, rows = {g->sums.rows, g->sums.count};
     const Product product = {g->request.precision, terms, rows, .columns = 1,
@@ -349,23 +350,35 @@ static bool tighten(FullGradient *g) {
         g->sums.second[k] = g->errors[g->sums.variables[k]];
     if (!gram_tighten_errors(dual->kernel, &product, g->sums.second))
         return false;
+    double before = 0, after = 0;
     for (int32_t k = 0; k < rows.count; k++) { /* with the rounding of adding the target again */
         const int32_t i = g->sums.variables[k];
+        before += g->errors[i], after += g->sums.second[k];
         g->errors[i] =
             g->sums.second[k] + roundings(8) * (fabs(g->values[i]) + fabs(dual->target[i]));
     }
+    *share = after / before;
     list_undecided(g);
     return true;
 }
 
-/* The bounds of rounded rows can leave many variables undecided. Then the next precision screens
- * those afresh, which costs less than float64, and lists the ones that are left. */
-static bool screen_again(FullGradient *g) {
+/* The listed rows' total, of each one's bound on its value with itself. */
+static double own_errors(const FullGradient *g, const Precision *precision) {
+    const double *row_errors = accuracy_of(g->dual->errors, precision)->row_errors;
+    double total = 0;
+    for (int32_t k = 0; k < g->sums.count; k++)
+        total += row_errors[g->sums.rows[k]] * row_errors[g->sums.rows[k]];
+    return total;
+}
+
+/* The bounds of rounded rows can leave many variables undecided. If the next precision's are far
+ * below even this share of them, it screens those variables afresh, which costs less than float64,
+ * and lists the ones that are left. */
+static bool screen_again(FullGradient *g, double share) {
     const Dual *dual = g->dual;
     const Precision *coarse = g->request.precision, *finer = coarse + 1;
     if (!coarse->rounds_rows ||
-        accuracy_of(dual->errors, coarse)->noise <
-            FINER_SCREEN * accuracy_of(dual->errors, finer)->noise ||
+        share * own_errors(g, coarse) < FINER_SCREEN * own_errors(g, finer) ||
         (double)g->sums.count * g->terms.count < PACKING_VALUES * dual->size)
         return true;
     for (int32_t k = 0; k < g->sums.count; k++) {
@@ -434,8 +447,9 @@ static bool prove(FullGradient *g) {
             return false;
         if (screens && g->request.depth == UNTIL_REFUTED)
             g->refuted_gap = refuted_gap(g);
-        if (!screens || g->refuted_gap || !list_undecided(g) || (is_fresh && !tighten(g)) ||
-            !screen_again(g))
+        double share = 1;
+        if (!screens || g->refuted_gap || !list_undecided(g) || (is_fresh && !tighten(g, &share)) ||
+            !screen_again(g, share))
             return !team_stopped(dual->kernel->worker);
     }
 }
