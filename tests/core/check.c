@@ -10,6 +10,7 @@ static const struct {
     const char *name;
     void (*run)(void);
 } JOBS[] = {{"backends", check_backends},
+            {"rounded-rows", check_rounded_rows},
             {"planted", check_planted_faults},
             {"second-backend", check_second_backend},
             {"solver", check_solver},
