@@ -55,7 +55,7 @@ typedef struct {
 /* How to run one call. Its threads are gone when it returns, and no result but a count of kernel
  * evaluations depends on how many there were. */
 typedef struct {
-    int isa;
+    int isa; /* the same in all calls on one Gram matrix, which keeps its rows packed for it */
     int threads;
     /* Asked on the calling thread about every 30 ms; non-zero interrupts. May be NULL. */
     int (*poll)(void *context, double share_done);

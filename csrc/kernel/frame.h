@@ -29,8 +29,9 @@ typedef struct {
     double largest_norm;              /* of a row's integers */
 } Integers;
 
-/* Norms whose products fit 16 and 8 bits, with room for the rounding of the norms themselves. */
-static const double SMALL_NORM = 32000, TINY_NORM = 127.5;
+/* Norms whose products fit 32, 16 and 8 bits, with room for the rounding of the norms themselves.
+ */
+static const double WHOLE_NORM = 2e9, SMALL_NORM = 32000, TINY_NORM = 127.5;
 enum { WIDEST_SMALL_ROWS = 2048 }; /* as a panel of them has every column */
 
 typedef struct {

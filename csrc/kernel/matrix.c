@@ -8,21 +8,38 @@ static void append(Entries *entries, int64_t column, double value) {
     entries->count += value != 0;
 }
 
-static Entries read_dense(const double *row, int64_t width, const Entries *centre, Entries out,
-                          double *work) {
-    if (centre->count == width) {
-        for (int64_t column = 0; column < width; column++)
-            append(&out, column, row[column] - centre->values[column]);
-        return out;
+enum { READ_AT_ONCE = 8 };
+
+/* Reads several values before it writes, as a processor may hold a load until it knows where every
+ * earlier store goes. */
+static Entries list_entries(const double *row, int64_t width, Entries out) {
+    int64_t column = 0;
+    for (; column + READ_AT_ONCE <= width; column += READ_AT_ONCE) {
+        uint64_t some[READ_AT_ONCE];
+        UNROLLED_FOR (int k = 0; k < READ_AT_ONCE; k++)
+            memcpy(&some[k], &row[column + k], sizeof *some);
+        UNROLLED_FOR (int k = 0; k < READ_AT_ONCE; k++) {
+            out.columns[out.count] = column + k;
+            memcpy(&out.values[out.count], &some[k], sizeof *some);
+            out.count += some[k] << 1 != 0; /* without its sign */
+        }
     }
-    if (centre->count) { /* away from the entries, or each load would wait for the last store */
-        row = memcpy(work, row, (size_t)width * sizeof(double));
-        for (int64_t c = 0; c < centre->count; c++)
-            work[centre->columns[c]] -= centre->values[c];
-    }
-    for (int64_t column = 0; column < width; column++)
+    for (; column < width; column++)
         append(&out, column, row[column]);
     return out;
+}
+
+static Entries read_dense(const double *row, int64_t width, const Entries *centre, Entries out,
+                          double *restrict work) {
+    if (centre->count == width) {
+        for (int64_t column = 0; column < width; column++)
+            work[column] = row[column] - centre->values[column];
+    } else if (centre->count) {
+        memcpy(work, row, (size_t)width * sizeof(double));
+        for (int64_t c = 0; c < centre->count; c++)
+            work[centre->columns[c]] = row[centre->columns[c]] - centre->values[c];
+    }
+    return list_entries(centre->count ? work : row, width, out);
 }
 
 static Entries read_sparse(const fsvm_matrix *matrix, int64_t first, int64_t last,

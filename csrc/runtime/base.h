@@ -10,6 +10,8 @@
 
 enum { CACHE_LINE = 64 };
 
+#define UNROLLED_FOR(...) _Pragma("GCC unroll 16") for (__VA_ARGS__)
+
 typedef struct {
     const int32_t *rows;
     int32_t count;

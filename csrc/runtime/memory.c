@@ -66,6 +66,14 @@ void *memory_attach(void *owner, void *memory) {
     return memory;
 }
 
+void memory_free_attached(void *owner, void *memory) {
+    Header **link = &((Header *)owner - 1)->newest_owned;
+    while (*link + 1 != memory)
+        link = &(*link)->older_sibling;
+    *link = (*link)->older_sibling;
+    memory_free(memory);
+}
+
 void *arena_take(Arena *arena, size_t count, size_t size) {
     void *array = arena->memory ? arena->memory + arena->used : NULL;
     arena->used += (size_t)round_up((int64_t)(count * size), CACHE_LINE);

@@ -8,8 +8,10 @@ enum { HUGE_PAGE = 2 << 20 }; /* large allocations start on one, and ask for the
 /* Uninitialised, and aligned for any vector. NULL if there is none. */
 void *memory_allocate(size_t count, size_t size);
 void memory_free(void *memory);
-/* Returns `memory`, which may be NULL, and is from now on freed with its owner and not before. */
+/* Returns `memory`, which may be NULL, and is from now on freed with its owner, or by the second.
+ */
 void *memory_attach(void *owner, void *memory);
+void memory_free_attached(void *owner, void *memory);
 
 /* Hands out consecutive arrays of one allocation. With no memory yet, it only counts. */
 typedef struct {

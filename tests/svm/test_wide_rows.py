@@ -1,4 +1,4 @@
-"""Enough wide rows to be packed as 16-bit integers, or to have their columns split by use."""
+"""Enough wide rows to be packed as integers, or to have their columns split by use."""
 
 import numpy as np
 import pytest
@@ -23,6 +23,10 @@ def rows_of(kind):
         pixels[[1, 500], 7] += 1e-4
     if kind == "a spike":  # too large for 16 bits beside the other entries
         pixels[3, 5] = 40_000
+    if kind == "one pixel too bright":  # for a byte
+        pixels[[1, 500], 7] = 0, 256
+    if kind == "signed bytes":  # of an odd number of pairs
+        return pixels[:, 1:] - 128, target
     if kind == "counts":
         return sparse.csr_matrix(np.rint(np.maximum(X, 0))), target
     if kind == "flags":
@@ -39,7 +43,7 @@ def rows_of(kind):
 
 
 KINDS = ["reals", "pixels", "float32 pixels", "nearly pixels", "a spike"]
-KINDS += ["counts", "flags", "a table", "words"]
+KINDS += ["one pixel too bright", "signed bytes", "counts", "flags", "a table", "words"]
 
 
 @pytest.mark.numerical

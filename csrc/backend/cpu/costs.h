@@ -50,6 +50,8 @@ static const double STEP_CYCLES = 2 * 150, STEP_VARIABLE_CYCLES = 2 * 1.0;
  * byte of a new page. */
 static const double SCANNED_VARIABLE_CYCLES = 2, FOLDED_SUM_CYCLES = 2, CLEARED_BYTE_CYCLES = 0.25;
 
+static const double NARROWED_ENTRY_CYCLES = 0.3; /* likewise, an integer that becomes a byte */
+
 /* Pieces of work are short enough to balance, and long beside the cost of claiming one. */
 static const double TILE_PIECE_CYCLES = 2e4, LINEAR_PIECE_CYCLES = 3e4, CYCLES_PER_POLL = 1e6;
 static const double STRING_CYCLES = 1e4; /* with itself; only decides whether to share the work */

@@ -1,5 +1,6 @@
 #include "backend/cpu/packing.h"
 
+#include "backend/cpu/bytes.h"
 #include "kernel/integers.h"
 
 typedef struct {
@@ -101,9 +102,10 @@ static void put_entries(Worker *worker, const NumberType *storage, const PackedR
         return;
     const int64_t first = packed->starts ? packed->starts[index] : index * packed->width;
     void *out = (char *)packed->values + (size_t)first * storage->bytes;
-    if (!packed->starts)
+    const bool has_gaps = !packed->starts && row.count < packed->width;
+    if (has_gaps)
         memset(out, 0, (size_t)packed->width * storage->bytes);
-    storage->put(out, packed->starts ? NULL : row.columns, row.values, row.count);
+    storage->put(out, has_gaps ? row.columns : NULL, row.values, row.count);
     for (int64_t e = 0; packed->columns && e < row.count; e++)
         packed->columns[first + e] = (int32_t)row.columns[e];
 }
@@ -227,11 +229,13 @@ bool pack_rows(Worker *worker, Target target, const Frame *frame) {
         reserve_values(worker, target, packed->rare, true);
     if (packed->dense)
         reserve_values(worker, target, packed->dense, false);
-    return matrix_visit(worker, packing.matrix, count,
-                        integers ? pack_integer_row
-                        : splits ? pack_split_row
-                                 : pack_row,
-                        &packing);
+    const Piece pack = integers ? pack_integer_row : splits ? pack_split_row : pack_row;
+    if (!matrix_visit(worker, packing.matrix, count, pack, &packing))
+        return false;
+    const bool may_be_bytes = integers && layout == LAYOUT_DENSE && frame->integers.grain &&
+                              frame->integers.largest_norm < WHOLE_NORM &&
+                              integer_routines(worker)->bytes.products;
+    return !may_be_bytes || narrow_to_bytes(worker, packed, count, target.owner);
 }
 
 /* With x and z less the centre c: a distance is their product less half of both their norms, and

@@ -11,8 +11,10 @@ static void *tile_of(const Runner *runner, int32_t step) {
 }
 
 static const LayoutRoutines *routines_of(const Runner *runner, const PackedRows *rows) {
-    return rows->scales ? &simd_routines(team_isa(runner->worker), &FLOAT32, &FLOAT32)->integers
-                        : layout_routines(runner->routines, rows);
+    if (!rows->scales)
+        return layout_routines(runner->routines, rows);
+    const Routines *routines = integer_routines(runner->worker);
+    return rows->own_terms ? &routines->bytes : &routines->integers;
 }
 
 bool runner_open(Runner *runner, Worker *worker, const Operand *a, const Operand *b) {
@@ -61,11 +63,14 @@ bool runner_index(Runner *runner, RowList lanes, int64_t most_rows) {
     return true;
 }
 
-void runner_look_up(Runner *runner, RowList rows) {
-    for (int32_t i = 0; i < runner->a->program->count; i++)
-        if (runner->panels[i].source->rare)
-            runner->routines->rare_products(runner->a->parts[i].packed.rare, rows,
-                                            &runner->panels[i].index);
+bool runner_look_up(Runner *runner, RowList rows) {
+    for (int32_t first = 0; first < rows.count && !team_stopped(runner->worker); first += TILE_ROWS)
+        for (int32_t i = 0; i < runner->a->program->count; i++)
+            if (runner->panels[i].source->rare)
+                runner->routines->rare_products(runner->a->parts[i].packed.rare,
+                                                some_rows(rows, first, TILE_ROWS), first,
+                                                &runner->panels[i].index);
+    return !team_stopped(runner->worker);
 }
 
 void runner_drop_index(Runner *runner) {

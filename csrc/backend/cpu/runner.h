@@ -25,7 +25,7 @@ bool runner_compare(Runner *runner, const int32_t *rows, int count, const int32_
 /* Where the operands have rare columns: indexes the lanes of the panels to come, and then finds the
  * products of up to `most_rows` rows with them. Each panel must then run just those, in order. */
 bool runner_index(Runner *runner, RowList lanes, int64_t most_rows);
-void runner_look_up(Runner *runner, RowList rows);
+bool runner_look_up(Runner *runner, RowList rows);
 void runner_drop_index(Runner *runner);
 
 /* `rows` fills whole strips, and starts at lane `first` of those compared or indexed. */

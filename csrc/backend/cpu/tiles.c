@@ -16,7 +16,7 @@ _Static_assert((int)COMPARED_ROWS <= (int)LOOKED_UP_ROWS, "a compared block is l
 typedef struct {
     const TileJob *job;
     const Routines *routines;
-    bool computes, compares, indexes;
+    bool reads, computes, compares, indexes;
     int64_t lanes_per_piece, rows_per_piece, rows_at_once, tiles_per_poll;
 } Plan;
 
@@ -76,7 +76,7 @@ static bool gather_known(const Plan *plan, RowList lanes, PieceState *state) {
     const TileJob *job = plan->job;
     const Routines *routines = plan->routines;
     const int padded = (int)round_up(lanes.count, routines->strip);
-    if (!job->known || (padded == lanes.count && are_consecutive(lanes.rows, lanes.count)))
+    if (!plan->reads || (padded == lanes.count && are_consecutive(lanes.rows, lanes.count)))
         return true;
     const int64_t rows = state->last_row - state->first_row;
     const int stride = padded + routines->strip; /* keeps the rows from sharing cache sets */
@@ -157,8 +157,8 @@ static void run_piece(Worker *worker, void *context, int64_t piece) {
             (plan->compares &&
              !runner_compare(&state.runner, missing.rows, missing.count, lanes.rows, lanes.count)))
             break;
-        if (plan->indexes)
-            runner_look_up(&state.runner, missing);
+        if (plan->indexes && !runner_look_up(&state.runner, missing))
+            break;
         for (int64_t lane = 0; lane < lanes.count; lane += job->b.operand->panel_lanes)
             run_panel(worker, plan, (int32_t)(first + lane), &state);
     }
@@ -173,6 +173,8 @@ static void plan_comparisons(Plan *plan, int64_t missing) {
     plan->rows_per_piece = min_int(COMPARED_ROWS, round_up(1 + n / FEWEST_BLOCKS, TILE_ROWS));
     plan->lanes_per_piece =
         round_up(1 + values / min_int(missing, plan->rows_per_piece), PANEL_LANES);
+    if (plan->reads) /* so that the gathered values take little memory */
+        plan->lanes_per_piece = min_int(plan->lanes_per_piece, MOST_SET_VARIABLES);
     if (plan->indexes)
         plan->lanes_per_piece = min_int(plan->lanes_per_piece, plan->job->b.operand->index_lanes);
 }
@@ -226,6 +228,7 @@ bool tiles_run(Worker *worker, const TileJob *job) {
     Plan plan = {
         .job = job,
         .routines = routines_for(worker, a->precision),
+        .reads = missing < job->a.count,
         .computes = missing > 0,
         .indexes = indexes,
         .lanes_per_piece =

@@ -10,17 +10,18 @@ typedef struct {
 #define ISA(isa) ((Isa){#isa, {&routines_##isa##_32, &routines_##isa##_64}})
 
 static Isa available(int index) {
-    Isa found[3];
+    Isa found[4];
     int count = 0;
 #if defined(__x86_64__)
     DECLARE(avx512);
     DECLARE(avx2);
-    extern const Routines routines_vnni_32; /* the same sums of integers, in half of the time */
+    extern const Routines routines_vnni_32; /* which differs only in its products of integers */
     bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-    if (avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw"))
+    bool avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw");
+    if (avx512 && __builtin_cpu_supports("avx512vnni"))
+        found[count++] = (Isa){"avx512vnni", {&routines_vnni_32, &routines_avx512_64}};
+    if (avx512)
         found[count++] = ISA(avx512);
-    if (count && __builtin_cpu_supports("avx512vnni"))
-        found->tables[0] = &routines_vnni_32;
     if (avx2)
         found[count++] = ISA(avx2);
 #elif defined(__aarch64__)

@@ -1,6 +1,8 @@
 /* Products of rows of 16-bit integers. In a dense row, a pair of neighbouring columns takes the
  * place of one float32, so this is compiled only with those, and fills tiles of either width.
  * Sparse rows are so small that whole products fit 16 bits. */
+#pragma once
+
 #include "backend/cpu/simd/dense.h"
 #include "kernel/integers.h"
 

@@ -11,7 +11,9 @@
 #include "backend/cpu/simd/stream.h"
 #include "backend/cpu/simd/strings.h"
 #include "backend/cpu/simd/transform.h"
-#if BITS == 32
+#if defined(BYTES)
+#include "backend/cpu/simd/bytes.h"
+#elif BITS == 32
 #include "backend/cpu/simd/integers.h"
 #else
 #include "backend/cpu/simd/precomputed.h"
@@ -33,6 +35,9 @@ const Routines TABLE = {
     .split = {.pack = pack_split, .products = split_products},
     .fill_index = fill_index,
     .rare_products = rare_products,
+#if defined(BYTES)
+    .bytes = {.pack = pack_bytes, .products = byte_products},
+#endif
 #if BITS == 32
     .integers = {.pack = pack_integers, .products = integer_products},
 #else

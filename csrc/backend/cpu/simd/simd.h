@@ -18,9 +18,15 @@ enum {
     SUM_GROUP = 5,        /* sums that one pass over a tile can keep in registers */
 };
 
+/* What a row of bytes adds to its products, modulo 2^32. */
+typedef struct {
+    uint32_t as_row, as_lane;
+} OwnTerms;
+
 /* Rows in the table's precision: row-major where `starts` is NULL, else CSR, or strings where only
  * `columns` is NULL. With `scales`, each value is a pair of 16-bit integers: two columns of a dense
- * row, whose `width` counts pairs, or a sparse row's entry twice. */
+ * row, whose `width` counts pairs, or a sparse row's entry twice. With `own_terms` too, it is four
+ * columns' bytes. */
 typedef struct PackedRows {
     int64_t width;
     void *values;
@@ -28,7 +34,8 @@ typedef struct PackedRows {
     int64_t *starts;
     int32_t *columns;
     void *scales; /* of each row, in the type of the offsets */
-    bool tiny;    /* sparse integers whose products fit 8 bits */
+    OwnTerms *own_terms;
+    bool tiny; /* sparse integers whose products fit 8 bits */
     /* Sparse rows may hold their rare columns apart, and those that most rows use. Or NULL. */
     struct PackedRows *rare, *dense;
 } PackedRows;
@@ -138,9 +145,11 @@ typedef struct {
     LayoutRoutines dense, sparse, strings; /* strings have only products, and only in float64 */
     LayoutRoutines split;                  /* only products */
     LayoutRoutines integers; /* only products, and only in float32's table, which serves both */
-    /* The first fills an index that has its rows and arrays, and the second fills its sums. */
+    LayoutRoutines bytes;    /* likewise, and only where they are faster */
+    /* The first fills an index that has its rows and arrays, and the second some of its sums. */
     void (*fill_index)(const PackedRows *rare, InvertedIndex *index);
-    void (*rare_products)(const PackedRows *rare, RowList rows, const InvertedIndex *index);
+    void (*rare_products)(const PackedRows *rare, RowList rows, int32_t first_row,
+                          const InvertedIndex *index);
     /* A step that is a function of `count` values u and v. `out` may be either of them. */
     void (*transform)(const fsvm_step *step, const void *u, const void *v, void *out, int count);
     /* A step that joins u with the offsets of its row and of its lane. `out` may be u. */
@@ -203,6 +212,10 @@ const Routines *simd_routines(int isa, const NumberType *storage, const NumberTy
 
 static inline const Routines *routines_for(const Worker *worker, const Precision *precision) {
     return simd_routines(team_isa(worker), precision->storage, precision->accumulation);
+}
+
+static inline const Routines *integer_routines(const Worker *worker) {
+    return simd_routines(team_isa(worker), &FLOAT32, &FLOAT32);
 }
 
 static inline const Routines *float64_routines(const Worker *worker) {

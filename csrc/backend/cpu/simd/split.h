@@ -98,9 +98,10 @@ INLINE void add_few_entries(const int32_t *columns, const real *values, int64_t 
     }
 }
 
-static void rare_products(const PackedRows *rare, RowList rows, const InvertedIndex *index) {
+static void rare_products(const PackedRows *rare, RowList rows, int32_t first_row,
+                          const InvertedIndex *index) {
     const real *values = rare->values;
-    real *sums = index->sums;
+    real *sums = (real *)index->sums + first_row * index->stride;
     for (int r = 0; r < rows.count; r++, sums += index->stride) {
         const int64_t first = rare->starts[rows.rows[r]], end = rare->starts[rows.rows[r] + 1];
         memset(sums, 0, (size_t)index->stride * sizeof *sums);

@@ -43,6 +43,8 @@ static void accumulate_stretch(const void *const *rows, const double *coefficien
     }
 }
 
+typedef real Gathered __attribute__((vector_size(GATHERED_AT_ONCE * sizeof(real))));
+
 static void gather_rows(const void *const *rows, int count, const int32_t *places, int lanes,
                         void *out, int64_t stride) {
     for (int r = 0; r < count;) {
@@ -57,9 +59,12 @@ static void gather_rows(const void *const *rows, int count, const int32_t *place
             int64_t at[GATHERED_AT_ONCE];
             UNROLLED_FOR (int l = 0; l < GATHERED_AT_ONCE; l++)
                 at[l] = places[lane + l];
-            UNROLLED_FOR (int k = 0; k < STREAMS; k++)
+            UNROLLED_FOR (int k = 0; k < STREAMS; k++) {
+                Gathered some;
                 UNROLLED_FOR (int l = 0; l < GATHERED_AT_ONCE; l++)
-                    to[k][lane + l] = from[k][at[l]];
+                    some[l] = from[k][at[l]];
+                memcpy(to[k] + lane, &some, sizeof some);
+            }
         }
     }
 }

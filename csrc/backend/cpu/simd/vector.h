@@ -2,8 +2,7 @@
  * intrinsics in the core. The build forbids contraction, so only fuse() ever fuses. */
 #pragma once
 
-#include <float.h>
-#include <stdint.h>
+#include "runtime/base.h"
 
 #if BITS == 32
 typedef float real;
@@ -63,7 +62,6 @@ typedef word words __attribute__((vector_size(VECTOR_BYTES)));
 typedef real loose_vec __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(real))));
 
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLLED_FOR(...) _Pragma("GCC unroll 16") for (__VA_ARGS__)
 
 INLINE vec load(const real *from) { return *(const loose_vec *)from; }
 INLINE void store(real *to, vec x) { *(loose_vec *)to = x; }
@@ -153,6 +151,13 @@ INLINE words add_pair_products(words x, words z, words sum) {
     return sum;
 #endif
 }
+
+#if defined(__AVX512VNNI__)
+/* Likewise of four bytes, which are unsigned in x and signed in z. */
+INLINE words add_quad_products(words x, words z, words sum) {
+    return (words)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)x, (__m512i)z);
+}
+#endif
 
 /* Widens LANES signed integers. */
 INLINE words load_shorts(const int16_t *from) {
