@@ -226,6 +226,7 @@ const Scenario SOLVES[] = {
     {"a C beyond reach", c_beyond_reach, ONLY(DENSE), .count = 70},
     {"a harmful start", harmful_start, .kinds = ONLY(CACHED)},
     {"a cache in mappings", binary, ONLY(CACHED), .count = 1200, .separation = 1},
+    {"integer rows", binary, ONLY(PIXELS), .count = 600, .separation = 1},
     {"a start from samples", binary, ONLY(DENSE), .count = 6100, .separation = 0.6},
     {"few steps for samples", few_steps_for_samples, ONLY(DENSE), .count = 6100, .separation = 0.6},
     {"copies", copies, ONLY(DENSE) | ONLY(SPARSE), .count = 2100},

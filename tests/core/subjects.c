@@ -2,11 +2,11 @@
 
 #include "faults.h"
 
-enum { NARROW = 3, WIDE = 60, ENTRIES = 14, LETTERS = 3 };
+enum { NARROW = 3, WIDE = 60, IMAGE = 130, SHADES = 80, ENTRIES = 14, LETTERS = 3 };
 
 const char *const KIND_NAMES[] = {
-    "dense",     "cached",     "sparse",   "vast",    "linear",      "sparse linear", "distance",
-    "far apart", "indefinite", "compound", "strings", "precomputed", "function"};
+    "dense",    "cached",    "pixels",     "sparse",   "vast",    "linear",      "sparse linear",
+    "distance", "far apart", "indefinite", "compound", "strings", "precomputed", "function"};
 
 static double class_of(int64_t row, int64_t height) { return (double)(row * CLASSES / height); }
 
@@ -15,6 +15,13 @@ static fsvm_matrix dense(int64_t height, int64_t width, double separation) {
     for (int64_t at = 0; at < height * width; at++)
         values[at] = drand48() + (at % width < NARROW) * separation * class_of(at / width, height);
     return (fsvm_matrix){height, width, .values = values};
+}
+
+static fsvm_matrix pixels(int64_t height, double separation) {
+    const fsvm_matrix matrix = dense(height, IMAGE, separation);
+    for (int64_t at = 0; at < height * IMAGE; at++)
+        ((double *)matrix.values)[at] = rint(SHADES * matrix.values[at]) / SHADES;
+    return matrix;
 }
 
 static void set_index(const fsvm_matrix *matrix, const void *indices, int64_t at, int64_t index) {
@@ -81,6 +88,8 @@ static fsvm_matrix first_input(const Subject *subject, int64_t height, double se
     switch (subject->kind) {
     case CACHED:
         return dense(height, WIDE, separation);
+    case PIXELS:
+        return pixels(height, separation);
     case SPARSE:
     case SPARSE_LINEAR:
         return sparse(height, 100 * ENTRIES, false);

@@ -9,6 +9,7 @@ enum { CLASSES = 3, PAIRS = 3, QUERIES = 70, INPUTS = 2 };
 typedef enum {
     DENSE,  /* a few columns, whose values are never cached */
     CACHED, /* more of them */
+    PIXELS, /* many more, of few values, which enough rows multiply as integers */
     SPARSE, /* with 32-bit indices */
     VAST,   /* with 64-bit indices, and so many columns that they need a dictionary */
     LINEAR, /* which goes through w */
