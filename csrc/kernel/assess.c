@@ -2,7 +2,6 @@
 
 #include "kernel/errors.h"
 
-static const double LAST_ERRORS = 16;   /* roundings: of a term's coefficient, and of a last step */
 static const double WORST_NOISE = 0.02; /* the share of a value that a precision may be off by */
 
 /* What one pass over the rows finds out about one precision. */
@@ -31,11 +30,6 @@ bool assess_begin(Worker *worker, const Precision *precisions, int precision_cou
     return true;
 }
 
-/* Of a term of a product, as a share of its size. */
-static double term_error(const Precision *precision) {
-    return (precision->term_run + LAST_ERRORS) * precision->accumulation->unit;
-}
-
 /* An exponential of one distance has a much closer bound than other programs, as it is relative.
  * With e = gamma |x|^2 times the error of a sum, the exponent is within e_i + e_j. So a term's
  * relative error is at most some a_i + a_j, and a + b <= (s + a)(s + b) / 2s for any s that is
@@ -53,7 +47,7 @@ static Findings assess_rbf(const Survey *survey, const Precision *precision, dou
         worst = max_real(worst, 2 * errors[i]);
         mean += errors[i] / survey->count;
     }
-    const double typical = term_error(precision) / 2 + mean;
+    const double typical = bounds_term_error(precision) / 2 + mean;
     const double factor = sqrt(exp(worst) / (2 * typical)); /* expm1(x) <= x exp(x) */
     for (int32_t i = 0; i < survey->count; i++) {
         sizes[i] = 1;
@@ -82,7 +76,7 @@ static Findings assess_steps(Worker *worker, const Survey *survey, const Precisi
         const Bound bound = bounds[i];
         sizes[i] = sqrt(bound.size);
         accuracy->row_errors[i] =
-            sqrt(bound.error + term_error(precision) * (bound.size + bound.error));
+            sqrt(bound.error + bounds_term_error(precision) * (bound.size + bound.error));
         magnify(&findings.magnification[FROM_PRODUCTS], bound.by_products, bound.size);
         magnify(&findings.magnification[FROM_DIFFERENCES], bound.by_differences, bound.size);
         findings.fits &= bound.error < precision_range(precision);
