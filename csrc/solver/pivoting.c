@@ -255,8 +255,8 @@ static StepStatus solve_basis(Pivoting *p, Reader *kernel, const Budget *budget)
     return definite ? STEP_STALLED : STEP_INDEFINITE;
 }
 
-StepStatus pivoting_step(Pivoting *p, Active *active, Dual *dual, const Budget *budget,
-                         const Precision *precision, double goal, double scale) {
+static StepStatus take_step(Pivoting *p, Active *active, Dual *dual, const Budget *budget,
+                            const Precision *precision, double goal, double scale) {
     double multipliers[PARTS];
     if (!active->resumes) /* shrinking has made the scan's lists useless */
         active_refresh(active);
@@ -280,4 +280,17 @@ StepStatus pivoting_step(Pivoting *p, Active *active, Dual *dual, const Budget *
     }
     active_refresh(active);
     return status == STEP_GAINED && !(gain > 0 || corrected || p->overfull) ? STEP_STALLED : status;
+}
+
+/* A step misses the sums by a share of its gap over the ridge. A certificate would put that on one
+ * variable, which can open the gap again, so a step from the closed gap makes up for it first. */
+StepStatus pivoting_step(Pivoting *p, Active *active, Dual *dual, const Budget *budget,
+                         const Precision *precision, double goal, double scale) {
+    const StepStatus status = take_step(p, active, dual, budget, precision, goal, scale);
+    if (status != STEP_GAINED || active->gap > goal)
+        return status;
+    const double missing = fabs(missing_from_total(dual, 0)) + fabs(missing_from_total(dual, 1));
+    if (missing * dual->errors->largest_size * dual->errors->largest_size > goal)
+        take_step(p, active, dual, budget, precision, goal, scale);
+    return status;
 }

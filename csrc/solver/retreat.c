@@ -74,10 +74,16 @@ static double primal_of(const fsvm_certificate *record) {
     return record->dual_objective + record->duality_gap;
 }
 
-static void keep_better(const Retreat *r, const fsvm_problem *problem, fsvm_certificate *record) {
+/* The record's predictions round otherwise than its certificate did, so each row's loss may be
+ * higher by their `noise`. */
+static void keep_better(const Retreat *r, const fsvm_problem *problem, fsvm_certificate *record,
+                        double noise) {
+    double hidden_loss = 0;
+    for (int32_t i = 0; i < problem->size; i++)
+        hidden_loss += noise * problem->upper[i];
     fsvm_certificate own = answer_record(&r->stop, &r->certificate, problem);
     const bool converged = own.proven_gap <= r->stop.tol;
-    if (!converged && primal_of(record) < primal_of(&own))
+    if (!converged && primal_of(record) + hidden_loss < primal_of(&own))
         return;
     write_solution(&r->certificate, problem);
     own.status = converged ? FSVM_CONVERGED : record->status;
@@ -100,15 +106,15 @@ void retreat_if_beyond_reach(Reader *kernel, const fsvm_problem *problem, bool m
     lay_out(&r, &arena, kernel, problem);
     dual_read(&r.dual, problem);
     r.dual.merged = merged;
-    const double factor = excess_of_c(&r.dual), noise = 2 * gradient_noise(&r.dual);
-    if (factor > 1 && record->kkt_gap + noise >= HARMFUL_NOISE * r.dual.target_range) {
+    const double factor = excess_of_c(&r.dual), noise = gradient_noise(&r.dual);
+    if (factor > 1 && record->kkt_gap + 2 * noise >= HARMFUL_NOISE * r.dual.target_range) {
         const fsvm_problem smaller = smaller_problem(&r, problem, factor);
         fsvm_certificate found = {0};
         solve(kernel, &smaller, merged, shrinks, budget, &found);
         if (found.status == FSVM_MAX_ITER || found.status == FSVM_MAX_TIME)
             record->status = found.status, record->cause = FSVM_NO_CAUSE;
         if (!team_stopped(kernel->worker) && certify_scaled_back(&r, &found, factor))
-            keep_better(&r, problem, record);
+            keep_better(&r, problem, record, noise);
         record->steps = budget->steps, record->kernel_evaluations = kernel->evaluations;
     }
     memory_free(arena.memory);

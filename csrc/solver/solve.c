@@ -204,6 +204,8 @@ static Outcome end_descent(Solver *s) {
         s->budget->out_of_time = must_stop(s, s->certificate.gap);
     if (s->progress.origin == FROM_CERTIFICATE)
         revise_strategy(&s->strategy, &s->certificate, &s->active, s->progress.start_gap);
+    /* Rounding may have hidden what a few variables gained, so direct steps now take all. */
+    s->direct.shrinks &= !s->strategy.setbacks;
     /* Steps that go in circles, as on an asymmetric matrix, must not get ever longer to do it. */
     if (s->progress.idle_rounds == s->progress.patience && !s->strategy.setbacks)
         s->progress.patience *= 2;

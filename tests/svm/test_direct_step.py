@@ -82,6 +82,39 @@ def test_a_regressor_beyond_float64_has_nearly_the_least_loss(model):
     assert np.abs(model.predict(X) - y).mean() < 1.05 * least
 
 
+def assert_tube_is_kept_beyond_float64(X, y, reachable_c, **params):
+    nu, losses = 0.05, []
+    for C in reachable_c, 1e17:
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            errors = np.abs(NuSVR(nu=nu, C=C, kernel="poly", **params).fit(X, y).predict(X) - y)
+        losses.append(min(nu * tube + np.maximum(errors - tube, 0).mean() for tube in errors))
+    assert losses[1] < 1.05 * losses[0] + 0.002
+
+
+@pytest.mark.parametrize("features", [2, 3])
+def test_a_nu_regressor_beyond_float64_keeps_its_tube(features):
+    X, y = wave(200, features, 1)
+    assert_tube_is_kept_beyond_float64(X + 1, y, 1e3, gamma=1.0)
+
+
+def test_shrinking_does_not_end_a_solve_whose_gains_rounding_hides():
+    X, y = wave(200, 8, 0.5)
+    assert_tube_is_kept_beyond_float64(np.round(X), y, 1e7, gamma=0.0125, coef0=1)
+
+
+@pytest.mark.parametrize("seed", [29, 33, 37])
+def test_a_gap_that_is_small_by_luck_does_not_keep_a_model_of_noise(seed):
+    rng = np.random.default_rng(seed)
+    X = np.round(rng.normal(size=(120, 1)))
+    y = np.where(X[:, 0] ** 2 + rng.normal(size=120) > 2, 1, -1)
+    model, losses = SVC(kernel="poly", degree=4, gamma=5 / X.var(), warm_start=True), []
+    for C in 1e5, 1e14:
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            values = model.set_params(C=C).fit(X, y).decision_function(X)
+        losses.append(np.maximum(1 - y * values, 0).mean())
+    assert losses[1] < losses[0] + 0.02
+
+
 @pytest.mark.parametrize("model", [SVC(C=1e4), SVR(C=1e4), NuSVR(C=1e4), NuSVC(nu=0.5)], ids=repr)
 def test_duplicate_rows_leave_one_of_a_kind_on_the_margin(model):
     X, f = wave(1000, 3, 0.2)

@@ -91,4 +91,4 @@ class NuRegression(EpsilonRegression):
         second = matrix.solve(closed, settings.after(record["n_iter"]))
         if np.abs(_coefficients(second)).sum() > most:
             return with_work_of(first, second)
-        return with_work_of(second, first) if has_cancelled else better(first, second, "kkt_gap")
+        return with_work_of(second, first) if has_cancelled else better(first, second)
