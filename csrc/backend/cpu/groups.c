@@ -8,6 +8,11 @@ _Static_assert((int)SUM_GROUP <= (int)FEWEST_GROUPED_COLUMNS, "the columns must 
 static void add_columns(const Routines *routines, const Product *product, const void *const *values,
                         const int32_t *starts, int32_t groups) {
     const int64_t lanes = product->rows.count;
+    if (lanes == 1) {
+        routines->accumulate_lane(values[0], product->coefficients, product->coefficient_stride,
+                                  starts, groups, product->out, product->out_stride);
+        return;
+    }
     for (int c = 0; c < SUM_GROUP; c++)
         memset(product->out + c * product->out_stride, 0,
                (size_t)(groups * lanes) * sizeof(double));

@@ -104,13 +104,13 @@ def with_work_of(kept: Solutions, other: Solutions) -> Solutions:
     return kept
 
 
-def better(first: Solutions, second: Solutions, gap: str = "duality_gap") -> Solutions:
-    """Of two attempts at one problem: the second if it converged or has the smaller gap.
+def better(first: Solutions, second: Solutions) -> Solutions:
+    """Of two attempts at one problem: the second if it converged or has the smaller duality gap.
 
     The result counts the work of both, and has the status with which the second ended.
     """
     status = second.records["status"][0]
-    if not status or second.records[gap][0] < first.records[gap][0]:
+    if not status or second.records["duality_gap"][0] < first.records["duality_gap"][0]:
         return with_work_of(second, first)
     first.records["status"] = status
     return with_work_of(first, second)

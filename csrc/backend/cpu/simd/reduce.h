@@ -89,6 +89,27 @@ static void accumulate_groups(const void *const *rows, const double *coefficient
     }
 }
 
+#if BITS == 64
+static void accumulate_lane(const double *values, const double *coefficients,
+                            int64_t coefficient_stride, const int32_t *starts, int32_t runs,
+                            double *out, int64_t out_stride) {
+    for (int32_t run = 0; run < runs; run++) {
+        double total[SUM_GROUP] = {0};
+        for (int64_t at = starts[run]; at < starts[run + 1];) {
+            vec sum[SUM_GROUP] = {0};
+            for (const int64_t last = min_int(at + TILE_ROWS, starts[run + 1]); at < last; at++)
+                UNROLLED_FOR (int c = 0; c < SUM_GROUP; c++)
+                    sum[c] = fuse(splat(values[at]),
+                                  splat(coefficients[c * coefficient_stride + at]), sum[c]);
+            UNROLLED_FOR (int c = 0; c < SUM_GROUP; c++)
+                total[c] += sum[c][0];
+        }
+        UNROLLED_FOR (int c = 0; c < SUM_GROUP; c++)
+            out[c * out_stride + run] = total[c];
+    }
+}
+#endif
+
 static uint64_t at_least(const void *row, double shift, int lanes, const void *limits) {
     uint64_t below = 0;
     for (int first = 0; first < lanes; first += STRIP)

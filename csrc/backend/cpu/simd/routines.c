@@ -47,6 +47,7 @@ const Routines TABLE = {
     .add_values = add_values,
     .scan = scan,
     .inspect = inspect,
+    .accumulate_lane = accumulate_lane,
     .accumulate_at_places = accumulate_at_places,
     .compensated_products = compensated_products,
 #endif

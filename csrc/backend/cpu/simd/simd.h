@@ -162,6 +162,10 @@ typedef struct {
     void (*accumulate_groups)(const void *const *rows, const double *coefficients,
                               int64_t coefficient_stride, int count, int lanes, double *out,
                               int64_t out_stride, int groups);
+    /* The same bits for one lane and one group, from 0, for each run of terms between `starts`. */
+    void (*accumulate_lane)(const double *values, const double *coefficients,
+                            int64_t coefficient_stride, const int32_t *starts, int32_t runs,
+                            double *out, int64_t out_stride);
     /* As `accumulate` on each TILE_ROWS in turn, for whole panels' lanes from `skip` on, up to
      * STRETCH_LANES of them. */
     void (*accumulate_stretch)(const void *const *rows, const double *coefficients, int count,
