@@ -86,6 +86,13 @@ def test_rare_columns_meet_more_rows_than_one_index_holds(count):
         assert_allclose(kernel(X[:count], X), expected.T, rtol=0, atol=1e-10)
 
 
+@pytest.mark.parametrize("count", [40, 1200], ids=["dense", "split"])
+def test_columns_of_a_vast_vocabulary_keep_their_places(count):
+    X = rows_of("words")[0][:, :count]
+    X = sparse.csr_matrix((X.data, 977 * X.indices, X.indptr), (ROWS, 2**21))
+    assert_allclose(RBF(0.01)(X), kernel_matrix("rbf", X, X, gamma=0.01), rtol=0, atol=1e-12)
+
+
 def test_new_rows_need_not_be_pixels_where_the_support_vectors_are():
     X, _ = rows_of("pixels")
     rng = np.random.default_rng(1)

@@ -32,7 +32,8 @@ static void put_offset(Target target, int64_t row, double offset) {
     target.precision->accumulation->put(target.part->packed.offsets, &row, &offset, 1);
 }
 
-/* A row in the frame's columns. Those that the frame lacks count only in `lost`, a norm. */
+/* A row in the frame's columns, which a dictionary puts out of order. Those that the frame lacks
+ * count only in `lost`, a norm. */
 static Entries read_row(Worker *worker, const Packing *packing, int64_t index, double *lost) {
     const Dictionary *dictionary = &packing->frame->dictionary;
     Entries row =
@@ -102,10 +103,9 @@ static void put_entries(Worker *worker, const NumberType *storage, const PackedR
         return;
     const int64_t first = packed->starts ? packed->starts[index] : index * packed->width;
     void *out = (char *)packed->values + (size_t)first * storage->bytes;
-    const bool has_gaps = !packed->starts && row.count < packed->width;
-    if (has_gaps)
+    if (!packed->starts)
         memset(out, 0, (size_t)packed->width * storage->bytes);
-    storage->put(out, has_gaps ? row.columns : NULL, row.values, row.count);
+    storage->put(out, packed->starts ? NULL : row.columns, row.values, row.count);
     for (int64_t e = 0; packed->columns && e < row.count; e++)
         packed->columns[first + e] = (int32_t)row.columns[e];
 }
