@@ -15,6 +15,8 @@ enum {
      * budget. Only very many classes reach that. */
     FEWEST_COLUMNS = 32,
     INDEX_SHARES = 8,
+    /* For each thread's scratch. That may grow while loans hold every slab, so none can give way. */
+    HEADROOM_BYTES = 24 << 20,
 };
 
 /* A ticket's fields, from its lowest bit, which says that the entry is still being filled. */
@@ -40,7 +42,7 @@ struct Cache {
     atomic_bool is_full;      /* its budget allows no further slab */
     pthread_mutex_t lock;     /* guards the rest */
     int64_t slab_count, oldest, spare_columns;
-    size_t held, budget;
+    size_t held, budget, headroom;
 };
 
 static uint64_t field(Ticket ticket, int shift, int bits) {
@@ -96,6 +98,8 @@ Cache *cache_create(Worker *worker, const GramTraits *gram, size_t budget,
                      memset(cache + 1, 0, (size_t)keys * sizeof(Slot *)),
                      .spare_columns = (int64_t)min_real(spare, (double)keys),
                      .budget = (size_t)slabs * slab_bytes};
+    if (!storage && slab_bytes >= HUGE_PAGE)
+        cache->headroom = HEADROOM_BYTES * (size_t)(1 + team_spare_threads(worker));
     pthread_mutex_init(&cache->lock, NULL);
     return cache;
 }
@@ -154,9 +158,12 @@ bool cache_give_back(void *context) {
 }
 
 static Slab *allocate_slab(Cache *cache) {
-    char *values = cache->held < cache->budget
+    const bool fits = cache->held < cache->budget;
+    void *headroom = fits && cache->headroom ? memory_allocate(1, cache->headroom) : NULL;
+    char *values = fits && (headroom || !cache->headroom)
                        ? cache->storage.allocate(cache->storage.device, cache->slab_bytes)
                        : NULL;
+    memory_free(headroom);
     if (!values) {
         cache->budget = cache->held; /* a smaller cache gives the same result */
         cache->is_full = true;

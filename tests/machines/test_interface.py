@@ -25,7 +25,7 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, an
 
 
 def build(make, **params):
-    return machine(make, **{"n_components": 3, "weights": "distance"} | params)
+    return machine(make, **{"n_components": 3, "weights": "distance", "random_state": 0} | params)
 
 
 def outputs(model, X):
