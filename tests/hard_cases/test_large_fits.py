@@ -106,9 +106,8 @@ SAMPLED = {
     "columns in different units": lambda c: c.but(c.X * [1e8, 1, 1e-8]),
     "a constant and an empty column": lambda c: c.but(np.c_[c.X, 0 * c.y + 7, 0 * c.y]),
     "copies with other targets": with_repeats_of_other_targets,
-    "few distinct rows": lambda c: c.but(c.X.round(), nu=0.5),
+    "rows in a few tight clumps": lambda c: c.but(c.X.round() + 1e-12 * c.X, nu=0.5),
     "one feature": lambda c: c.but(c.X[:, :1]),
-    "mostly empty sparse rows": lambda c: c.but(sparse.csr_array(c.X * (abs(c.X) > 0.7)), nu=0.8),
     "small integers in Fortran order": lambda c: c.but(np.asfortranarray(20 * c.X, np.int8)),
     "rows sorted by target": by_target,
     "targets in turn": in_turn,
@@ -118,6 +117,11 @@ SAMPLED = {
     "a tiny gamma": lambda c: c.but(gamma=1e-3),
     "a tight tol": lambda c: c.but(tol=1e-9),
 }
+
+
+def mostly_empty(case):
+    return case.but(sparse.csr_array(case.X * (abs(case.X) > 0.7)), nu=0.8)
+
 
 # For these, most machines take float64 steps from 0, as samples would need float32's.
 HARSH = {
@@ -134,6 +138,22 @@ HARSH = {
 @each(SVMS)
 def test_awkward_rows_are_solved_from_samples(make, kind):
     fit_right_from_samples(make, SAMPLED[kind](plain(make)))
+
+
+@pytest.mark.sweep(most=2)
+@each(SVMS)
+def test_mostly_empty_sparse_rows_are_solved_from_samples(make):
+    """With more rows, as the empty ones are merged."""
+    fit_right_from_samples(make, mostly_empty(plain(make, times=1.3)))
+
+
+@pytest.mark.sweep(most=2)
+@each(SVMS)
+def test_few_distinct_rows_are_certified(make):
+    """Most machines merge them into too few variables for samples."""
+    case = plain(make)
+    case = case.but(case.X.round(), nu=0.5)
+    assert_certified(case.fit(make), case.X, case.y)
 
 
 @pytest.mark.sweep
