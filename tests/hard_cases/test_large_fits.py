@@ -144,7 +144,7 @@ def test_awkward_rows_are_solved_from_samples(make, kind):
 @each(SVMS)
 def test_mostly_empty_sparse_rows_are_solved_from_samples(make):
     """With more rows, as the empty ones are merged."""
-    fit_right_from_samples(make, mostly_empty(plain(make, times=1.3)))
+    fit_right_from_samples(make, mostly_empty(plain(make, times=1.6)))
 
 
 @pytest.mark.sweep(most=2)
@@ -321,7 +321,7 @@ def test_a_precomputed_kernel_gives_the_model_of_its_rows():
 
 @each([SVC, NuSVC])
 def test_probabilities_change_nothing_else_and_follow_the_decision_values(make):
-    case = plain(make, times=1.3)  # so that each fold is large too
+    case = plain(make, times=1.6)  # so that each fold is large too
     model = fit_from_samples(make, case.but(probability=True))
     assert_identical(model, case.fit(make))
     order = np.argsort(model.decision_function(case.X[:500]))
