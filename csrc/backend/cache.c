@@ -15,7 +15,7 @@ enum {
      * budget. Only very many classes reach that. */
     FEWEST_COLUMNS = 32,
     INDEX_SHARES = 8,
-    /* For each thread's scratch. That may grow while loans hold every slab, so none can give way. */
+    /* For each thread's scratch, which may grow while loans hold every slab. */
     HEADROOM_BYTES = 24 << 20,
 };
 
