@@ -8,7 +8,7 @@ _Static_assert((int)SUM_GROUP <= (int)FEWEST_GROUPED_COLUMNS, "the columns must 
 static void add_columns(const Routines *routines, const Product *product, const void *const *values,
                         const int32_t *starts, int32_t groups) {
     const int64_t lanes = product->rows.count;
-    if (lanes == 1) {
+    if (lanes == 1 && product->terms.count) {
         routines->accumulate_lane(values[0], product->coefficients, product->coefficient_stride,
                                   starts, groups, product->out, product->out_stride);
         return;
