@@ -5,9 +5,9 @@ enum { LONGEST_BYTE_RUN = 96 }; /* of quads, so that a panel's share stays in th
 
 static void pack_bytes(Panel *panel) {
     pack_integers(panel);
-    words *strips = panel->values;
-    for (int64_t v = 0; v < panel->source->width * STRIP_VECTORS; v++)
-        strips[v] ^= 0x80808080;
+    real *strips = panel->values; /* the type that they were stored as */
+    for (int64_t at = 0, end = panel->source->width * STRIP; at < end; at += LANES)
+        store(strips + at, (vec)((words)load(strips + at) ^ 0x80808080));
 }
 
 /* Goes on from the sums in `out`. */
