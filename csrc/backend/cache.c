@@ -15,8 +15,10 @@ enum {
      * budget. Only very many classes reach that. */
     FEWEST_COLUMNS = 32,
     INDEX_SHARES = 8,
-    /* For each thread's scratch, which may grow while loans hold every slab. */
+    /* For a thread's scratch, which may grow while loans hold every slab, so none can give way.
+     * Room for very many threads would leave no cache, and so nothing to give way at all. */
     HEADROOM_BYTES = 24 << 20,
+    MOST_HEADROOMS = 4,
 };
 
 /* A ticket's fields, from its lowest bit, which says that the entry is still being filled. */
@@ -99,7 +101,8 @@ Cache *cache_create(Worker *worker, const GramTraits *gram, size_t budget,
                      .spare_columns = (int64_t)min_real(spare, (double)keys),
                      .budget = (size_t)slabs * slab_bytes};
     if (!storage && slab_bytes >= HUGE_PAGE)
-        cache->headroom = HEADROOM_BYTES * (size_t)(1 + team_spare_threads(worker));
+        cache->headroom =
+            HEADROOM_BYTES * (size_t)min_int(1 + team_spare_threads(worker), MOST_HEADROOMS);
     pthread_mutex_init(&cache->lock, NULL);
     return cache;
 }

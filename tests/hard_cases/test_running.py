@@ -488,6 +488,18 @@ def test_the_cache_gives_way_to_memory_that_is_needed():
     """)
 
 
+@linux_only
+def test_many_threads_keep_their_cache_under_a_limit_on_address_space():
+    run_python("""
+        import os, resource
+        X, y = blobs(2500, 200, spread=5)
+        expected = SVC(C=10, n_jobs=1).fit(X, y).certificate_.kernel_evaluations
+        size = int(open("/proc/self/statm").read().split()[0]) * os.sysconf("SC_PAGE_SIZE")
+        resource.setrlimit(resource.RLIMIT_AS, (size + (1400 << 20), resource.RLIM_INFINITY))
+        assert SVC(C=10, n_jobs=64).fit(X, y).certificate_.kernel_evaluations < 1.5 * expected
+    """, MALLOC_ARENA_MAX="1")  # fmt: skip
+
+
 @pytest.mark.parametrize("verbose", [False, True])
 @pytest.mark.sweep(most=1)
 def test_python_can_exit_while_a_daemon_thread_fits(verbose):
