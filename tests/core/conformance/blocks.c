@@ -30,10 +30,12 @@ void try_all_values(Trial *trial) {
     Block block = {trial->precision, all, all, .stride = SOURCES};
     compute(trial, &trial->readers[MODEL], &block);
     double worst = 0;
-    for (int32_t i = 0; trial->audited && i < SOURCES; i++)
+    for (int32_t i = 0; i < SOURCES; i++)
         for (int32_t j = 0; j < SOURCES; j++) {
             const double value = entry_of(&block, i, j);
             trial->values[source_of(example, i)][source_of(example, j)] = value;
+            if (!trial->audited)
+                continue;
             const double error = fabs((double)(value - truth_of(example, i, j)));
             const double bound = value_bound(trial, i, j);
             demand(trial, error <= bound, "a value is within its bound");
