@@ -1,4 +1,3 @@
-import gc
 import os
 import shutil
 import subprocess
@@ -24,17 +23,6 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("fastsvm")
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_collection():
-    """Modules and tests last for the whole run, so the garbage collector need never walk them."""
-    gc.disable()
-    try:
-        return (yield)
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 @pytest.hookimpl(trylast=True)
