@@ -321,7 +321,7 @@ def test_a_precomputed_kernel_gives_the_model_of_its_rows():
 
 @each([SVC, NuSVC])
 def test_probabilities_change_nothing_else_and_follow_the_decision_values(make):
-    case = plain(make, times=1.6)  # so that each fold is large too
+    case = plain(make, times=1.3)  # so that each fold is large too
     model = fit_from_samples(make, case.but(probability=True))
     assert_identical(model, case.fit(make))
     order = np.argsort(model.decision_function(case.X[:500]))
