@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bench import cases, inside, measure, report
 from bench.contenders import BASELINE, CONTENDERS, OURS
-from bench.flags import parse_with_cases
+from bench.flags import baseline_folder, parse_with_cases
 
 
 def parse(arguments: list[str] | None) -> argparse.Namespace:
@@ -15,18 +15,14 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     add("cases", nargs="*", help=f"default: all that apply, of {', '.join(cases.CASES)}")
     add("--data", type=Path, help="the folder of real data sets; without it, generated cases run")
     add("--libraries", nargs="+", choices=CONTENDERS, help="default: all that are installed")
-    add("--baseline", type=Path, help="a folder with another version, from pip install --target")
+    add("--baseline", type=baseline_folder, help=baseline_folder.__doc__)
     add("--repeats", type=int, default=5, help="the best of this many counts (default: 5)")
     add("--time-limit", type=float, default=240, help="seconds for one fit (default: 240)")
     add("--rows", type=int, help="training rows, in place of each case's own number")
     options = parse_with_cases(parser, arguments)
     if min(options.repeats, options.time_limit, options.rows or 1) <= 0:
         parser.error("--repeats, --time-limit and --rows must be positive")
-    if options.baseline:
-        options.baseline = options.baseline.resolve()
-        if not (options.baseline / "fastsvm").is_dir():
-            parser.error(f"fastsvm is not installed in {options.baseline}")
-    elif BASELINE in (options.libraries or ()):
+    if BASELINE in (options.libraries or ()) and not options.baseline:
         parser.error("the baseline needs --baseline")
     return options
 

@@ -119,6 +119,25 @@ def _documents(rows: int, words: int = 50_000, length: int = 120) -> tuple[Any, 
     return sparse.csr_matrix((np.ones(ranks.size), where), shape=(rows, words)), y
 
 
+def _corpus(rows: int, words: int = 200_000, topics: int = 20) -> tuple[Any, Any]:
+    """Word counts of texts of all lengths. Most words are common to all and follow Zipf's law; the
+    rest come from a text's topic or a second one. One label in thirty is drawn at random."""
+    rng = np.random.default_rng(0)
+    sizes = np.arange(3, topics + 3) ** -0.5
+    topic, second = rng.choice(topics, (2, rows), p=sizes / sizes.sum())
+    jargons = (100 * (words / 100) ** rng.random((topics, 4000))).astype(np.int32)
+    lengths = np.ceil(rng.lognormal(4, 0.8, rows)).astype(np.int32)
+    text = np.repeat(np.arange(rows, dtype=np.int32), lengths)
+    ranks = (words ** rng.random(len(text))).astype(np.int32) - 1
+    focus, draws = rng.beta(4, 10, rows).astype(np.float32), rng.random(len(text), np.float32)
+    for source, share in (topic, 1), (second, 0.25):
+        own = np.flatnonzero(draws < share * focus[text])
+        places = (jargons.shape[1] ** rng.random(len(own)) ** 0.7).astype(np.int32) - 1
+        ranks[own] = jargons[source[text[own]], places]
+    counts = sparse.csr_matrix((np.ones(len(text), np.float32), (text, ranks)), (rows, words))
+    return counts, np.where(rng.random(rows) < 1 / 30, rng.permutation(topic), topic)
+
+
 def _islands(rows: int, features: int, classes: int, spread: float) -> tuple[Any, Any]:
     """Unit Gaussians, whose centres are about `spread` apart."""
     rng = np.random.default_rng(0)
@@ -151,6 +170,7 @@ GENERATORS: dict[str, Callable[[int], tuple[Any, Any]]] = {
     "classes": lambda rows: _clusters(rows, 20, 10),
     "documents": _documents,
     "vocabulary": partial(_documents, words=1_000_000),
+    "corpus": _corpus,
     "two islands": lambda rows: _islands(rows, 8, 2, 9),
     "many islands": lambda rows: _islands(rows, 20, 100, 9),
     "noisy": lambda rows: _islands(rows, 18, 2, 1.7),  # the best rule gets a fifth wrong
@@ -202,8 +222,11 @@ def _read(source: str, folder: Path) -> tuple[Any, Any]:
 
 
 def load(name: str, folder: Path | None, rows: int | None = None) -> Split:
+    return split_of(CASES[name], folder, rows)
+
+
+def split_of(case: Case, folder: Path | None, rows: int | None = None) -> Split:
     """Shuffled, scaled float64 rows. Scaling sees the test rows, as cases time and don't score."""
-    case = CASES[name]
     test_rows = TEST_ROWS if rows else case.test_rows
     rows = rows or case.rows
     if case.source in GENERATORS:
@@ -216,7 +239,7 @@ def load(name: str, folder: Path | None, rows: int | None = None) -> Split:
     X, y = SCALINGS[case.scaling](X[chosen].astype(np.float64)), y[chosen]
     if case.positive:
         y = np.where(np.isin(y, case.positive), 1, -1)
-    if case.estimator == "SVR":
+    if case.estimator.endswith("SVR"):
         y = scale(y.astype(np.float64))
     if isinstance(X, sparse.csr_matrix):
         X.sort_indices()

@@ -20,12 +20,10 @@ from bench.contenders import PEER_CACHE
 from bench.flags import parser_of
 
 COLUMNS = ("case", "use", "fastsvm ms", "its ms", "ratio", "note")
-PARTS = ["tile", "small", "classes", "precomputed", "linear"]
+PARTS = ["tile", "small", "classes", "precomputed"]
 WIDTHS = 256, 784
 SMALL_FIT, SMALL_MODEL, CALLS = 100, 2000, 20
 SMALL_CASES = ["spambase", "magic", "letter", "usps", "a9a", "news20", "cadata"]
-LINEAR_CASES = ["magic", "a9a", "news20"]
-AS_GOOD = 1e-4  # an objective within this share of ours
 CLASS_ROWS, CLASS_FEATURES = 10, 384
 # Of many small classes: their number, the estimator, its parameters, and whether rows are sparse.
 MANY_CLASSES: dict[str, tuple[int, str, dict[str, Any], bool]] = {
@@ -127,24 +125,6 @@ def precomputed(name: str, split: cases.Split, repeats: int, threads: int | None
     )
 
 
-def objective(model: Any, X: Any, y: Any) -> float:
-    w = np.ravel(model.coef_.toarray() if hasattr(model.coef_, "toarray") else model.coef_)
-    margins = np.where(y == model.classes_[1], 1, -1) * model.decision_function(X)
-    return float(w @ w / 2 + np.maximum(0, 1 - margins).sum())
-
-
-def linear(name: str, split: cases.Split, repeats: int) -> Row:
-    """LinearSVC gets the loosest `tol` at which it is as good."""
-    data, ours = split[:2], fastsvm.SVC(kernel="linear")
-    seconds = best(partial(ours.fit, *data), repeats)
-    for tol in 1, 1e-1, 1e-2, 1e-3, 1e-4:
-        theirs = svm.LinearSVC(loss="hinge", tol=tol, max_iter=100_000, random_state=0).fit(*data)
-        if (excess := objective(theirs, *data) / objective(ours, *data) - 1) <= AS_GOOD:
-            break
-    note = f"tol={tol:g}, objective {excess:+.4%}"
-    return name, "linear", seconds, best(partial(theirs.fit, *data), repeats), note
-
-
 def measure(part: str, options: argparse.Namespace) -> Iterator[Row]:
     data, rows, repeats, threads = options.data, options.rows, options.repeats, options.threads
     if part == "tile":
@@ -155,12 +135,9 @@ def measure(part: str, options: argparse.Namespace) -> Iterator[Row]:
     elif part == "classes":
         for name in MANY_CLASSES:
             yield from many_classes(name, rows, repeats, threads)
-    elif part == "precomputed":
+    else:
         name = "usps" if data else "generated-wide"
         yield precomputed(name, cases.load(name, data, rows), repeats, threads)
-    else:
-        for name in LINEAR_CASES if data else ["generated-narrow"]:
-            yield linear(name, cases.load(name, data, rows), repeats)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -29,3 +29,10 @@ def parse_with_cases(
         if folder and not folder.is_dir():
             parser.error(f"{folder} is not a folder")
     return options
+
+
+def baseline_folder(text: str) -> Path:
+    """Another version of fastsvm, from pip install --target."""
+    if not Path(text, "fastsvm").is_dir():
+        raise argparse.ArgumentTypeError(f"fastsvm is not installed in {text}")
+    return Path(text).resolve()

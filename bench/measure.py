@@ -44,18 +44,28 @@ def run(
         "time_limit": time_limit,
         "deadline": deadline,
     }
+    return in_a_process("bench.worker", job, path=baseline if name == BASELINE else None)
+
+
+def in_a_process(
+    module: str, job: dict[str, Any], python: str = sys.executable, path: Path | None = None
+) -> Result:
+    """Has `module` do a job within its `repeats`, `time_limit` and `deadline`. Packages are looked
+    for in the folder `path` first."""
+    time_limit, deadline = job["time_limit"], job["deadline"]
     with TemporaryDirectory() as folder:
         request, answer = Path(folder, "job"), Path(folder, "result")
-        request.write_bytes(pickle.dumps(job, protocol=5))
+        with request.open("wb") as file:
+            pickle.dump(job, file, protocol=5)
         try:
             process = subprocess.run(
-                [sys.executable, "-m", "bench.worker", request, answer],
+                [python, "-m", module, request, answer],
                 cwd=Path(__file__).parent.parent,
-                env=os.environ | ({"PYTHONPATH": str(baseline)} if name == BASELINE else {}),
+                env=os.environ | ({"PYTHONPATH": str(path)} if path else {}),
                 capture_output=True,
                 text=True,
                 timeout=min(
-                    START_UP_SECONDS + 2 * repeats * time_limit, deadline - time.monotonic()
+                    START_UP_SECONDS + 2 * job["repeats"] * time_limit, deadline - time.monotonic()
                 ),
             )
         except subprocess.TimeoutExpired:

@@ -12,6 +12,7 @@ GAINS = ("case", "fit s", "baseline's fit s", "fit ratio")
 LIMITS = ("case", "fit s", "support vectors", "passes", "distance", "other MB", "input MB")
 BREAKDOWN = ("case", "one thread s", "speed-up", *STAGES, "outside")
 WIDTHS = {"case": 19, "library": 12, "kernel": 45, "peer": 10, "use": 12, "goal": 21}
+WIDTHS |= {"solver": 16, "objective": 11, "estimator": 11, "input": 11}
 
 
 def line(columns: tuple[str, ...], *cells: str) -> str:

@@ -92,7 +92,11 @@ def measure(job: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-if __name__ == "__main__":
+def serve(work: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
     with open(sys.argv[1], "rb") as file:
-        outcome = measure(pickle.load(file))
+        outcome = work(pickle.load(file))
     Path(sys.argv[2]).write_bytes(pickle.dumps(outcome))
+
+
+if __name__ == "__main__":
+    serve(measure)

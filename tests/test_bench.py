@@ -96,7 +96,7 @@ def test_a_pass_counts_each_row_and_vector_that_share_a_pair_once():
 
 def test_the_extremes_run_to_their_last_measurement(capsys):
     extremes.main(["--rows", "200", "--repeats", "1"])
-    assert "objective" in capsys.readouterr().out
+    assert "precomputed" in capsys.readouterr().out
 
 
 def test_the_sweep_lists_slow_cells_and_cliffs_and_excuses_only_wrong_answers(capsys):

@@ -1,0 +1,1 @@
+"""Linear SVMs against their peers: `python -m bench.linear --help`."""
