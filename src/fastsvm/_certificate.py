@@ -15,22 +15,27 @@ class Certificate:
     """What float64 says of a fitted model.
 
     With several class pairs, the gaps are the worst, the other numbers are sums, and `parts` has
-    one certificate for each pair, in the order of `intercept_`.
+    one certificate for each pair, in the order of `intercept_`. The same goes for the hyperplanes
+    of a `LinearSVC`.
 
     Attributes
     ----------
     converged : bool
         Whether the KKT gap is proven to be at most `tol` in exact arithmetic; but see `refined`.
+        For `LinearSVC` and `LinearSVR`, whether `duality_gap` is.
     status : {"converged", "max_iter", "max_time", "precision_limit"}
         Why the solver stopped.
     kkt_gap : float
-        The largest violation of the optimality conditions by a pair of rows.
+        The largest violation of the optimality conditions by a pair of rows. For `LinearSVC` and
+        `LinearSVR`, by one row or weight.
     duality_gap : float
         The primal less the dual objective, over max(1, abs(primal)); NaN for an indefinite kernel.
+        For `LinearSVC` and `LinearSVR`, it is over the primal itself.
     dual_objective : float
         The value of the dual, as a maximisation.
     n_iter : int
-        Two-variable steps taken. Direct steps are not counted.
+        Two-variable steps taken. Direct steps are not counted. For `LinearSVC` and `LinearSVR`,
+        Newton steps and epochs.
     kernel_evaluations : int
         Kernel values computed. Values read from the cache do not count, so unlike the model this
         can vary with `cache_size` and `n_jobs`.
@@ -87,17 +92,21 @@ ASYMMETRY = "the matrix is not quite symmetric, which (K + K.T) / 2 cures"
 _COLUMNS = ("status", "kkt_gap", "duality_gap", "dual_objective", "n_iter", "kernel_evaluations")
 
 
-def to_columns(records: Records, refined: Sequence[int] = (), shift: float = 0.0) -> dict[str, Any]:
+def to_columns(
+    records: Records, refined: Sequence[int] = (), shift: float = 0.0, least_objective: float = 1
+) -> dict[str, Any]:
     """The core's records as plain arrays, which is also how they are stored.
 
-    `refined` lists problems. It and the shift are stored only if they apply.
+    `refined` lists problems. It and the shift are stored only if they apply. A duality gap becomes
+    a share of the primal objective, or of `least_objective` if that is larger.
     """
     columns: dict[str, Any] = {name: records[name].copy() for name in _COLUMNS}
     columns |= {"refined": np.array(refined)} if refined else {}
     columns |= {"diagonal_shift": shift} if shift else {}
     gaps = records["duality_gap"]
     with np.errstate(invalid="ignore", over="ignore"):
-        shares = gaps / np.maximum(1, np.abs(records["dual_objective"] + gaps))
+        sizes = np.maximum(least_objective, np.abs(records["dual_objective"] + gaps))
+        shares = gaps / np.where(sizes == 0, 1, sizes)
     return columns | {"duality_gap": np.where(np.isinf(gaps), 1, shares)}
 
 
@@ -118,15 +127,18 @@ def from_columns(columns: dict[str, Any]) -> Certificate:
     )
 
 
-def explain(certificate: Certificate, tol: float, suspects: list[str], remedy: str) -> str:
+def explain(
+    certificate: Certificate, tol: float, suspects: list[str], remedy: str, by_duality: bool = False
+) -> str:
     """Why a fit did not converge, and what to do about it."""
     cause = f"{certificate.status} was reached. Raise it, or {remedy}"
     if certificate.status == "precision_limit":
         rounding = "float64 cannot resolve the gap to within tol beside these values"
         cause = "either " * bool(suspects) + ", or ".join([*suspects, rounding])
         cause += f". Raise tol, or {remedy}"
+    kind, gap = ("duality", certificate.duality_gap) if by_duality else ("KKT", certificate.kkt_gap)
     # Programs written for scikit-learn filter on the first three words.
     return (
-        f"Solver terminated early, before it could certify tol={tol:g}, at a computed KKT gap of "
-        f"{certificate.kkt_gap:.3g}: {cause}."
+        f"Solver terminated early, before it could certify tol={tol:g}, at a computed {kind} gap "
+        f"of {gap:.3g}: {cause}."
     )

@@ -54,9 +54,11 @@ FINITE_NON_NEGATIVE = number("a finite number from 0 up", lambda value: 0 <= val
 SHARE = number("a number above 0 and at most 1", lambda value: 0 < value <= 1)
 NATURAL = integer("an integer from 0 up", lambda value: value >= 0)
 COUNT = integer("an integer from 1 up", lambda value: value > 0)
+STEPS = integer("an integer from -1 up", lambda value: value >= -1)
 OPTIONAL_COUNT = NONE.otherwise(COUNT)
 GAMMA = NONE.otherwise(FINITE_NON_NEGATIVE)
 CACHE_SIZE = NONE.otherwise(POSITIVE)
+CLASS_WEIGHT = NONE.otherwise(one_of("balanced")).otherwise(MAPPING)
 DEGREE = integer("an integer from 0 to 2**31 - 1", lambda value: 0 <= value < 2**31)
 ESTIMATOR = Rule(
     "an estimator", lambda value: hasattr(value, "fit") and not isinstance(value, type)

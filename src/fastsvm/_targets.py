@@ -14,6 +14,7 @@ from fastsvm._native import Floats
 from fastsvm._validation import is_clean, plain
 
 MAX_CLASSES = 2000  # two million class pairs, each with a certificate
+MAX_LABELS = 20_000  # where there are no pairs: more than these are measurements or row numbers
 MAX_TARGET = 1e150
 _DISCRETE = np.typecodes["AllInteger"] + "?U"
 LABEL_CHUNK = 50_000  # NumPy ignores Ctrl-C while it sorts, and strings sort slowly
@@ -109,7 +110,7 @@ def check_sample_weight(sample_weight: Any, n_rows: int) -> Floats:
 
 
 def check_class_weight(
-    class_weight: Any, classes: NDArray[Any], labels: NDArray[np.intp], sample_weight: Floats
+    class_weight: Any, classes: NDArray[Any], labels: NDArray[Any], sample_weight: Floats | None
 ) -> Floats:
     """Each class's multiplier. "balanced" counts rows by weight, over the classes that have any."""
     if isinstance(class_weight, Mapping):

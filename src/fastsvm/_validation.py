@@ -1,5 +1,6 @@
 """Turns users' arrays into what the core reads, without changing them."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from numbers import Real
@@ -8,12 +9,13 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn import get_config
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from fastsvm._containers import Container
 from fastsvm._dlpack import is_foreign, is_on_host, on_host
-from fastsvm._frames import as_array, in_chunks, with_nulls_kept
+from fastsvm._frames import as_array, in_chunks, is_pandas_like, names_of, with_nulls_kept
 from fastsvm._native import Floats, Matrix, finite_rows
 from fastsvm._resources import thread_count
 from fastsvm._sparse import Rows as Rows
@@ -22,6 +24,8 @@ from fastsvm._sparse import check_indices
 Form: TypeAlias = Literal[
     "vectors",  # finite float64 numbers
     "precomputed",  # the same, as a kernel's values
+    "floats",  # float32 or float64, in C order or as canonical CSR, and not known to be finite
+    "any floats",  # the same, but in any order, which is enough for a product
     "table",  # an array of any type, or sparse vectors
     "array",  # the same, but a sparse matrix keeps its class and its type
     "cells",  # a table in which a DataFrame's columns keep their types
@@ -31,6 +35,7 @@ Form: TypeAlias = Literal[
 
 _SMALL = 100_000
 _SHARED = 200_000  # entries: fewer take less time than counting the threads and starting one
+_BAND = 1 << 21  # entries of a table that are converted at once
 _FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 
 
@@ -55,11 +60,8 @@ def is_clean(array: Any, ndim: int, kinds: str = "d") -> bool:
     )
 
 
-def _canonical(X: Any, name: str = "X") -> Any:
-    """A CSR array with sorted, unique, valid indices, sharing the caller's arrays if it can.
-
-    SciPy sorts and merges in place, even to change a dtype, so this must come before all else.
-    """
+def _as_csr(X: Any, name: str) -> Any:
+    """A CSR array with valid indices, sharing the caller's arrays if it can."""
     if X.ndim != 2:
         raise ValueError(f"Expected a 2D sparse matrix, got {X.ndim}D. Reshape your data.")
     check_indices(X, name)
@@ -68,11 +70,25 @@ def _canonical(X: Any, name: str = "X") -> Any:
     elif X.format in ("csr", "csc"):
         container = sparse.csr_array if X.format == "csr" else sparse.csc_array
         X = container((X.data, X.indices, X.indptr), shape=X.shape)
-    X = X if X.format == "csr" else sparse.csr_array(X)
+    return X if X.format == "csr" else sparse.csr_array(X)
+
+
+def _canonical(X: Any, name: str = "X") -> Any:
+    """The same, with sorted and unique indices.
+
+    SciPy sorts and merges in place, even to change a dtype, so this must come before all else.
+    """
+    is_shared, X = X.format == "csr", _as_csr(X, name)
     if not X.has_canonical_format:
-        X = X.copy()
+        X = X.copy() if is_shared else X
         X.sum_duplicates()
     return X
+
+
+def as_configured(values: Any) -> Any:
+    """As CSR, in the container that scikit-learn is set to return."""
+    arrays = get_config().get("sparse_interface") == "sparray"
+    return sparse.csr_array(values) if arrays else sparse.csr_matrix(values)
 
 
 def _as_finite(X: Any, options: dict[str, Any]) -> Floats | None:
@@ -108,6 +124,53 @@ def check_matrix(X: Any, name: str, **options: Any) -> Matrix:
         return plain(X)
     X.data, X.indices, X.indptr = map(plain, (X.data, X.indices, X.indptr))
     return X  # type: ignore[no-any-return]
+
+
+def _least_float(dtype: Any) -> Any:
+    """The narrower of the two that holds every value of this type."""
+    return _FLOATS[not (dtype.kind in "biuf" and np.can_cast(dtype, np.float32))]
+
+
+def _dense_floats(X: Any, name: str, order: str | None, **options: Any) -> NDArray[Any]:
+    X = with_nulls_kept(X)
+    kinds = list(X.dtypes) if is_pandas_like(X) and X.ndim == 2 else [getattr(X, "dtype", None)]
+    is_narrow = all(isinstance(it, np.dtype) and _least_float(it) == np.float32 for it in kinds)
+    dtype = np.float32 if is_narrow else [np.float64, np.float32]
+    options |= {"dtype": dtype, "order": order, "ensure_all_finite": False, "input_name": name}
+    return np.asarray(check_array(X, **options))
+
+
+def _table_in_c_order(X: Any, name: str, **options: Any) -> NDArray[Any]:
+    """A band of rows at a time. A whole table would be copied to join its columns, and again."""
+    (height, width), by_place = X.shape, X.iloc if is_pandas_like(X) else X
+    step, rows = max(_BAND // width, 1), np.empty(0, np.float32)
+    for first in range(0, height, step):
+        band = _dense_floats(by_place[first : first + step], name, None, **options)
+        rows = rows if first else np.empty((height, width), band.dtype)
+        rows[first : first + step] = band
+    return rows
+
+
+def check_floats(X: Any, name: str, in_order: bool, **options: Any) -> Rows:
+    """float32 or float64 rows, dense or CSR, copied only if they must be. Values are not checked.
+
+    `in_order` asks for C order, or for sorted and unique indices.
+    """
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOATS:
+        return plain(X) if in_order else X
+    if sparse.issparse(X := on_host(X, name)):
+        X = _canonical(X, name) if in_order else _as_csr(X, name)
+        if X.dtype.kind not in "biuf" or not all(X.shape):
+            return check_matrix(X, name, **options)  # which says what is wrong
+        X.data = X.data.astype(_least_float(X.dtype), copy=False)
+        X.data, X.indices, X.indptr = map(plain, (X.data, X.indices, X.indptr))
+        return X
+    if not in_order:
+        return _dense_floats(X, name, None, **options)
+    is_large_table = names_of(X) and math.prod(getattr(X, "shape", ())) > _BAND
+    if is_large_table:
+        return _table_in_c_order(X, name, **options)
+    return plain(_dense_floats(X, name, "C", **options))
 
 
 def narrowed(table: NDArray[Any]) -> NDArray[Any]:
@@ -158,9 +221,11 @@ def readable(X: Any, name: str, form: Form) -> Any:
 
 
 def check_form(X: Any, name: str, form: Form, **options: Any) -> Rows:
-    """The rows as a kernel of this form takes them."""
+    """The rows as a kernel or a machine of this form takes them."""
     if form in ("vectors", "precomputed"):
         return check_matrix(X, name, **options)
+    if form in ("floats", "any floats"):
+        return check_floats(X, name, form == "floats", **options)
     X = readable(X, name, form)
     rows = _container(X, name) if form == "container" else _table(X, name, form)
     if not rows.ndim or not rows.shape[0]:

@@ -16,11 +16,10 @@ from fastsvm._native import Floats, Indices
 from fastsvm._parameters import parameter, with_parameters
 from fastsvm._resources import thread_count
 from fastsvm._scores import ClassifierMixin
-from fastsvm._targets import check_labels
+from fastsvm._targets import MAX_LABELS, check_labels
 from fastsvm._validation import Rows, check_kept
 from fastsvm.kernels._resolve import form_of, training_program
 
-MOST_CLASSES = 20_000  # more labels than these are measurements or row numbers
 _VOTES_AT_ONCE = 1 << 20  # in a batch of predictions
 
 
@@ -60,7 +59,7 @@ class KernelNeighborsClassifier(ClassifierMixin, MetricMachine):
         """Keep the labels, and a copy of the training rows or a precomputed matrix itself."""
         with self._fitting(X) as rows:
             self.n_samples_fit_, threads = rows.shape[0], thread_count(self.n_jobs)
-            self.classes_, self._labels = check_labels(y, self.n_samples_fit_, 1, MOST_CLASSES)
+            self.classes_, self._labels = check_labels(y, self.n_samples_fit_, 1, MAX_LABELS)
             self._fit_kernel(X, rows, np.ones(self.n_samples_fit_))
             self._rows = rows if isinstance(self.kernel_, str) else as_given(rows.copy())
             # What the kernel cannot take is refused now, and not at the first prediction.

@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn import get_config
 
 from fastsvm._containers import as_given, shape_of
 from fastsvm._core.model import LinearTerms, Model, Order
 from fastsvm._native import Floats
 from fastsvm._sparse import check_indices, dense_view, in_full
-from fastsvm._validation import check_kept
+from fastsvm._validation import as_configured, check_kept
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._resolve import form_of, is_precomputed
 
@@ -27,10 +26,7 @@ def oriented(values: Floats, classes: int) -> Floats:
 
 def like(X: Any, values: Any) -> Any:
     """`values`, as sparse as X is, in the container that scikit-learn is set to return."""
-    if not sparse.issparse(X):
-        return as_given(values)
-    arrays = get_config().get("sparse_interface") == "sparray"
-    return sparse.csr_array(values) if arrays else sparse.csr_matrix(values)
+    return as_configured(values) if sparse.issparse(X) else as_given(values)
 
 
 def store(svm: Any, model: Model, vectors: Any) -> None:

@@ -35,7 +35,6 @@ from fastsvm.kernels import Linear, _resolve
 
 T = TypeVar("T")
 _GAMMA = rules.one_of("scale", "auto").otherwise(rules.FINITE_NON_NEGATIVE)
-_STEPS = rules.integer("an integer from -1 up", lambda value: value >= -1)
 # So few rows cannot fill this cache, and finding the limits would take a twentieth of their fit.
 _TINY_ROWS, _TINY_CACHE = 500, 16 << 20
 _ORDER = """nu C kernel degree gamma coef0 shrinking probability tol cache_size class_weight verbose
@@ -67,7 +66,7 @@ class SupportMachine(KernelEstimator):
     tol: float = parameter(rules.FINITE_POSITIVE, default=1e-3)
     cache_size: float | None = parameter(rules.CACHE_SIZE, default=None)
     verbose: bool | int = parameter(rules.BOOLEAN.otherwise(rules.NATURAL), default=False)
-    max_iter: int = parameter(_STEPS, default=-1)
+    max_iter: int = parameter(rules.STEPS, default=-1)
     n_jobs: int | None = parameter(rules.N_JOBS, default=None)
     warm_start: bool = parameter(rules.BOOLEAN, default=False)
     max_time: float | None = parameter(rules.NONE.otherwise(rules.POSITIVE), default=None)

@@ -28,7 +28,6 @@ from fastsvm.kernels import Linear
 _DOUBLES_A_PAIR = 40  # for its certificate, and the copies of that
 # scikit-learn's own default is the string, so its get_params() can be passed on.
 _PROBABILITY = rules.BOOLEAN.otherwise(rules.one_of("deprecated"))._replace(words="a boolean")
-_CLASS_WEIGHT = rules.NONE.otherwise(rules.one_of("balanced")).otherwise(rules.MAPPING)
 
 
 def _has_probability(model: "Classifier") -> bool:
@@ -44,7 +43,7 @@ def _if_probability(method: T) -> T:
 @with_parameters
 class Classifier(ClassifierMixin, SupportMachine):
     probability: bool = parameter(_PROBABILITY, default=False)
-    class_weight: dict[Any, float] | str | None = parameter(_CLASS_WEIGHT, default=None)
+    class_weight: dict[Any, float] | str | None = parameter(rules.CLASS_WEIGHT, default=None)
     decision_function_shape: str = parameter(rules.one_of("ovr", "ovo"), default="ovr")
     break_ties: bool = parameter(rules.BOOLEAN, default=False)
     random_state: int | np.random.RandomState | None = parameter(rules.RANDOM_STATE, default=None)
