@@ -17,8 +17,8 @@ target_compile_options(core_options INTERFACE
 
 file(GLOB core_sources CONFIGURE_DEPENDS
   csrc/runtime/*.c csrc/text/*.c csrc/kernel/*.c csrc/backend/*.c csrc/backend/cpu/*.c
-  csrc/backend/cpu/simd/dispatch.c csrc/backend/cuda/*.c csrc/algebra/*.c csrc/solver/*.c
-  csrc/model/*.c)
+  csrc/backend/cpu/simd/dispatch.c csrc/backend/cuda/*.c csrc/algebra/*.c csrc/linear/*.c
+  csrc/solver/*.c csrc/model/*.c)
 
 # The device code is compiled at run time, so the core holds each of its files as a string.
 file(GLOB device_sources CONFIGURE_DEPENDS csrc/backend/cuda/device/*)

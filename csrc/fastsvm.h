@@ -419,6 +419,40 @@ typedef struct {
 fsvm_error fsvm_solve(const fsvm_call *call, fsvm_gram *gram, const fsvm_problem *problems,
                       int64_t count, const fsvm_settings *settings, fsvm_certificate *certificates);
 
+/* ---- Linear machines ---- */
+
+/* Rows that are read in place: row-major where `starts` is NULL, else CSR with no column twice in a
+ * row. Indices are int32_t unless they are wide. */
+typedef struct {
+    int64_t height, width;
+    const void *values, *starts, *columns;
+    bool is_float32, wide_starts, wide_columns;
+} fsvm_rows;
+
+/* Hyperplanes on one set of rows. Each minimises |w|^2 / 2, or with `l1` the sum of |w|, plus each
+ * row's cost times its loss. A row gains a last column that holds `bias`, whose weight is
+ * penalised like the others. */
+typedef struct {
+    fsvm_rows rows;
+    const int32_t *labels; /* for the hinge loss; or NULL */
+    const double *targets; /* for the epsilon-insensitive loss; or NULL */
+    const double *sample_weights; /* which multiply the costs; or NULL */
+    int32_t count;
+    const int32_t *positives; /* each one's label */
+    const double *costs;      /* each one's two: of rows with its label or a target, and of others */
+    bool squared, l1;         /* l1 needs the squared hinge */
+    double epsilon, bias;
+    double tol;        /* of the duality gap, as a share of the primal objective */
+    int64_t max_steps; /* Newton steps and epochs, in each; negative for no limit */
+    double seconds;    /* for all; may be infinite */
+    double *weights;   /* width + 1 for each; in: a start; out: the solution */
+} fsvm_linear_task;
+
+/* In these certificates, `proven_gap` bounds the duality gap over the primal objective. Rows that
+ * are not finite give FSVM_OVERFLOW. */
+fsvm_error fsvm_solve_linear(const fsvm_call *call, const fsvm_linear_task *task,
+                             fsvm_certificate *certificates);
+
 /* ---- Predicting ---- */
 
 /* The share of tol by which a decision value may round, and which FSVM_BIAS_UPPER clears. */

@@ -16,6 +16,7 @@ LAYERS = [
     ["backend.h"],
     ["backend"],
     ["algebra"],
+    ["linear"],
     ["solver", "model"],
 ]
 

@@ -171,6 +171,22 @@ static void continue_band(Worker *worker, void *context, int64_t index) {
     }
 }
 
+static bool factor_new_bands(Growth *growth) {
+    bool going = true;
+    for (int32_t left = growth->bands; going && left > 0; left--, growth->finished++)
+        going = team_run(growth->factor->worker, left,
+                         MULTIPLY_ADD_CYCLES * left * (growth->bands - left) * BAND * BAND * BAND,
+                         continue_band, growth) &&
+                growth->definite;
+    return going;
+}
+
+bool factor_in_place(Factor *factor, int32_t size) {
+    const bool going = factor_new_bands(&(Growth){factor, NULL, size, 0, bands_for(size), -1, true});
+    factor->size = going ? size : 0;
+    return going;
+}
+
 bool factor_append(Factor *factor, const double *rows, int32_t count) {
     Worker *worker = factor->worker;
     const int32_t size = factor->size + count, first = factor->size / BAND;
@@ -184,11 +200,7 @@ bool factor_append(Factor *factor, const double *rows, int32_t count) {
             team_run(worker, growth.bands * growth.bands,
                      MULTIPLY_ADD_CYCLES * count * count / 2 * factor->size, subtract_old, &growth);
     memory_free(sides);
-    for (int32_t left = growth.bands; going && left > 0; left--, growth.finished++)
-        going = team_run(worker, left,
-                         MULTIPLY_ADD_CYCLES * left * (growth.bands - left) * BAND * BAND * BAND,
-                         continue_band, &growth) &&
-                growth.definite;
+    going = going && factor_new_bands(&growth);
     factor->size = going ? size : factor->size;
     return going;
 }

@@ -30,6 +30,10 @@ void factor_free(Factor *factor);
  * size. Also false, and then it keeps its size, if the matrix is not positive definite. */
 bool factor_append(Factor *factor, const double *rows, int32_t count);
 
+/* Factors, in place, a matrix of this size whose lower triangle the caller has written to the
+ * reserved bands. It has a size of 0 if that fails. */
+bool factor_in_place(Factor *factor, int32_t size);
+
 /* Takes out the listed rows, which ascend, and then the last ones down to whole bands. `work` has
  * room for removal_lines. */
 bool factor_remove(Factor *factor, RowList removed, Line *work);

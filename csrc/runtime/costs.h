@@ -23,6 +23,14 @@ static const double PIVOT_PAIR_CYCLES =
     220; /* two entering variables, in a step on a small basis */
 static const double UNNOTICED_CYCLES = 1e8, GRACE_CYCLES = 1e9;
 
+/* The linear engine: a variable's share of a pass, and an entry's, from memory. Then the product of
+ * two sparse entries in a Gram matrix, a column's share of a step, and one piece of a pass. */
+static const double PASS_VARIABLE_CYCLES = 15, PASS_DENSE_CYCLES = 1, PASS_SPARSE_CYCLES = 3;
+static const double SPARSE_PAIR_CYCLES = 3, STEP_COLUMN_CYCLES = 6, PASS_PIECE_CYCLES = 1e5;
+
+static const double SEARCHED_VARIABLE_CYCLES = 2; /* in one trial of a line search */
+static const double SMALL_FACTOR_CYCLES = 3e5;    /* so little that nothing cheaper is sought */
+
 /* These only decide whether to share the work. */
 static const double SOLVED_VARIABLE_CYCLES = 2000; /* about the least that a solve takes */
 static const double CERTIFIED_VARIABLE_CYCLES = 8; /* in one pass of a certificate */

@@ -230,3 +230,26 @@ cdef extern from "fastsvm.h" nogil:
 
     fsvm_error fsvm_fit_sigmoids(const fsvm_call *, const fsvm_samples *, double *)
     fsvm_error fsvm_couple(const fsvm_call *, int64_t, int64_t, const double *, double *)
+
+    ctypedef struct fsvm_rows:
+        int64_t height, width
+        const void *values
+        const void *starts
+        const void *columns
+        bint is_float32, wide_starts, wide_columns
+
+    ctypedef struct fsvm_linear_task:
+        fsvm_rows rows
+        const int32_t *labels
+        const double *targets
+        const double *sample_weights
+        int32_t count
+        const int32_t *positives
+        const double *costs
+        bint squared, l1
+        double epsilon, bias, tol
+        int64_t max_steps
+        double seconds
+        double *weights
+
+    fsvm_error fsvm_solve_linear(const fsvm_call *, const fsvm_linear_task *, fsvm_certificate *)

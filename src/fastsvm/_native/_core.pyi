@@ -8,9 +8,11 @@ from fastsvm._native._types import (
     Floats,
     Indices,
     Inputs,
+    LinearTask,
     Matrix,
     OwnRows,
     Problems,
+    Records,
     Solutions,
     Steps,
 )
@@ -27,6 +29,15 @@ ISA: str
 
 def finite_rows(X: NDArray[Any], threads: int, rows: Indices | None = None) -> Floats | None: ...
 def variance(X: Matrix, weights: Floats, threads: int) -> float: ...
+def solve_linear(
+    task: LinearTask,
+    weights: Floats,
+    *,
+    max_steps: int = -1,
+    seconds: float = ...,
+    threads: int = 1,
+    progress: Callable[[float], None] | None = None,
+) -> Records: ...
 def fingerprints(X: Matrix, threads: int) -> NDArray[np.uint64]: ...
 def combine(coefficients: Matrix, X: Matrix, out: Matrix) -> None: ...
 def fit_sigmoids(

@@ -63,6 +63,7 @@ include "_card.pxi"
 include "_calls.pxi"
 include "_buffers.pxi"
 include "_gram.pxi"
+include "_linear.pxi"
 include "_runs.pxi"
 
 

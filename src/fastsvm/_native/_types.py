@@ -125,6 +125,22 @@ class Problems(NamedTuple):
         return self._replace(rules=rules)
 
 
+class LinearTask(NamedTuple):
+    """Hyperplanes on one set of rows; see `fsvm_linear_task`."""
+
+    X: Any  # float32 or float64: a C-ordered array, or canonical CSR
+    labels: Indices | None
+    targets: Floats | None
+    sample_weights: Floats | None
+    positives: Indices
+    costs: Floats
+    squared: bool
+    epsilon: float
+    l1: bool
+    bias: float
+    tol: float
+
+
 class Solutions(NamedTuple):
     alpha: Floats
     gradient: Floats

@@ -1,10 +1,11 @@
 /* The one SIMD source: the build compiles it for each instruction set and each precision. */
 #include "backend/cpu/simd/bands.h"
-#include "backend/cpu/simd/compensated.h"
 #include "backend/cpu/simd/dense.h"
 #include "backend/cpu/simd/join.h"
 #include "backend/cpu/simd/linear.h"
+#include "backend/cpu/simd/ramp.h"
 #include "backend/cpu/simd/reduce.h"
+#include "backend/cpu/simd/rows.h"
 #include "backend/cpu/simd/smo.h"
 #include "backend/cpu/simd/sparse.h"
 #include "backend/cpu/simd/split.h"
@@ -43,6 +44,8 @@ const Routines TABLE = {
 #else
     .strings = {.pack = pack_strings, .products = string_products},
     .bands = {subtract_products, subtract_lines, subtract_dots, subtract_multiples},
+    .rows = {row_dots, add_rows, add_squares, compensated_dots, compensated_add_rows, rows_to_bands,
+             scale_lines, along_step},
     .add_multiple = add_multiple,
     .add_values = add_values,
     .scan = scan,

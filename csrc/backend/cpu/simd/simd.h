@@ -7,6 +7,7 @@
 
 #include "backend.h"
 #include "runtime/bands.h"
+#include "runtime/rows.h"
 
 enum {
     TILE_ROWS = 48,       /* also the longest sum in float32, which bounds its rounding */
@@ -106,6 +107,26 @@ typedef struct {
                                const double *line);
 } BandRoutines;
 
+/* For the linear engine. w has a place for each column. */
+typedef struct {
+    void (*dots)(const fsvm_rows *x, RowList rows, const double *w, double *out);
+    /* w += each coefficient times its row, or times the squares of its entries */
+    void (*add)(const fsvm_rows *x, RowList rows, const double *coefficients, double *w);
+    void (*add_squares)(const fsvm_rows *x, RowList rows, const double *coefficients, double *w);
+    /* The first two again, where each result is a sum and its carry. */
+    void (*compensated_dots)(const fsvm_rows *x, RowList rows, const double *w, double *out,
+                             double *carries);
+    void (*compensated_add)(const fsvm_rows *x, RowList rows, const double *coefficients, double *w,
+                            double *carries);
+    /* Writes the entries of row r to line r of their columns' bands, which are `stride` apart. */
+    void (*to_bands)(const fsvm_rows *x, RowList rows, Line *lines, int64_t stride);
+    void (*scale_lines)(Line *out, Line *lines, int32_t count, const double *factors);
+    /* Each residual falls by `length` times its change. Gives the sum of cost * change * the fall
+     * of its share, and that sum's derivative. The arrays are padded with zeros to a cache line. */
+    void (*along_step)(const Ramp *ramp, const double *costs, const double *residuals,
+                       const double *changes, int64_t count, double length, double out[2]);
+} RowRoutines;
+
 /* A subproblem's `block`. */
 typedef struct {
     int64_t stride; /* at least its rows, rounded up to PANEL_LANES */
@@ -179,6 +200,7 @@ typedef struct {
                          int64_t count, double *sums, double *carries);
     void (*add_values)(const double *values, int64_t count, double *sums, double *carries);
     BandRoutines bands;               /* only in float64 */
+    RowRoutines rows;                 /* likewise */
     BaseRoutine compensated_products; /* only in float64; of dense or sparse rows */
     /* A bit for each lane where row[lane] + shift is not below limits[lane]. */
     uint64_t (*at_least)(const void *row, double shift, int lanes, const void *limits);

@@ -191,6 +191,19 @@ INLINE doubles to_doubles(words x, int half) {
 }
 #endif
 
+#if BITS == 64
+/* Widens LANES numbers. */
+INLINE vec load_floats(const float *from) {
+#if defined(ISA_avx512)
+    return _mm512_cvtps_pd(_mm256_loadu_ps(from));
+#elif defined(ISA_avx2)
+    return _mm256_cvtps_pd(_mm_loadu_ps(from));
+#else
+    return (vec){from[0], from[1]};
+#endif
+}
+#endif
+
 INLINE vec root(vec x) {
     UNROLLED_FOR (int l = 0; l < LANES; l++)
         x[l] = BY_PRECISION(__builtin_sqrtf, __builtin_sqrt)(x[l]);

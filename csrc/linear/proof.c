@@ -1,0 +1,111 @@
+/* The gap is |w - sum|^2 / 2, plus each variable's cost times its loss less its gain. A plain sum of
+ * n terms is off by at most n roundings of their magnitudes. A compensated one is off by one rounding
+ * of itself and the square of that. Cauchy and Schwarz bound the magnitudes by the columns' norms. */
+#include "linear/proof.h"
+
+static const double SAFETY = 1.01; /* covers the rounding of the bounds themselves */
+
+enum { LOSSES, GAPS, MOST_GAPS, LEAST_LOSSES, SQUARES };
+
+typedef struct {
+    const LinearProblem *p;
+    const double *shares;
+    double *residuals;
+    double product_error;
+} Audit;
+
+/* How far a residual is from those for which this share is the best. */
+static double violation_of(const Loss *loss, double share, double residual) {
+    const double slope = residual - loss->curvature * share, epsilon = loss->epsilon;
+    const double up = share < loss->upper ? slope - (share < 0 ? -epsilon : epsilon) : 0;
+    return max_real(up, share > loss->lower ? (share > 0 ? epsilon : -epsilon) - slope : 0);
+}
+
+static void audit_block(const void *context, PassBlock *block) {
+    const Audit *audit = context;
+    const LinearProblem *p = audit->p;
+    const Loss loss = p->loss;
+    Findings found = {0};
+    for (int32_t k = 0; k < block->count; k++) {
+        const int32_t i = block->variables[k];
+        const double cost = cost_of(p, i), share = audit->shares[i], y = sign_of(p, i);
+        const double residual = target_of(p, i) - y * block->products[k];
+        const double error =
+            audit->product_error + UNIT * (fabs(block->products[k]) + 4 * fabs(residual));
+        /* A variable's gap is convex in its residual, so it is greatest at one end. */
+        const double own = loss_at(&loss, residual), gain = gain_at(&loss, share, residual);
+        const double above = loss_at(&loss, residual + error);
+        const double below = loss_at(&loss, residual - error);
+        const double most = max_real(above - share * error, below + share * error) - gain;
+        const double terms = above + below + fabs(share) * (fabs(residual) + error + loss.epsilon) +
+                             loss.curvature * share * share;
+        found.sums[LOSSES] += cost * own;
+        found.sums[GAPS] += cost * (own - gain);
+        found.sums[MOST_GAPS] += cost * (most + 16 * UNIT * terms);
+        found.sums[LEAST_LOSSES] += cost * min_real(above, below) *
+                                    (!loss.lower || fabs(residual) > error + loss.epsilon);
+        found.sums[SQUARES] += (cost * share) * (cost * share);
+        found.largest = max_real(found.largest, violation_of(&loss, share, residual));
+        block->coefficients[k] = y * cost * share;
+        if (audit->residuals)
+            audit->residuals[block->first + k] = residual;
+    }
+    block->found = found;
+}
+
+static double roundings(double terms, bool compensated) {
+    const double plain = SAFETY * (terms + MOST_PIECES) * UNIT;
+    return compensated ? plain * plain : plain;
+}
+
+bool prove(const LinearProblem *p, LinearPoint point, RowList variables, bool compensated,
+           double *sum, double *residuals, Proof *proof) {
+    const Features *features = p->features;
+    const int64_t width = features->x.width, columns = columns_in(p);
+    const double *w = point.w;
+    double reach = 0, bias_terms = 0;
+    for (int64_t column = 0; column < columns; column++)
+        reach += fabs(w[column]) * (column < width ? features->norms[column] : p->bias);
+    const Audit audit = {p, point.shares, residuals,
+                         reach * roundings((double)features->most_entries, compensated)};
+    const Pass pass = {variables, w,   audit_block,
+                       &audit,    sum, compensated ? PASS_COMPENSATED : PASS_PLAIN};
+    Findings found;
+    memset(sum, 0, (size_t)columns * sizeof *sum);
+    if (!pass_run(p, &pass, &found))
+        return false;
+
+    const int64_t penalised = p->has_free_bias ? width : columns;
+    double apart = 0, worst = found.largest;
+    for (int64_t column = 0; column < penalised; column++) {
+        apart += (w[column] - sum[column]) * (w[column] - sum[column]);
+        worst = max_real(worst, fabs(w[column] - sum[column]));
+    }
+    for (int64_t column = penalised; column < columns; column++)
+        bias_terms += p->bias * w[column] * p->totals[column - width];
+    const double penalty = dot_product(w, w, penalised) / 2;
+    const double all_norms = sqrt(features->squares + p->bias * p->bias * variables.count);
+    const double distance = sqrt(apart) + UNIT * sqrt(dot_product(sum, sum, penalised)) +
+                            roundings(variables.count, compensated) * all_norms *
+                                sqrt(found.sums[SQUARES] + variables.count * DBL_MIN);
+    const double most = SAFETY * (distance * distance / 2 + found.sums[MOST_GAPS]);
+    const double least = penalty + found.sums[LEAST_LOSSES];
+    *proof = (Proof){penalty + found.sums[LOSSES] + bias_terms, apart / 2 + found.sums[GAPS], worst,
+                     most / least};
+    if (proof->primal == 0 && found.sums[LOSSES] == 0 && reach == 0 && !p->has_free_bias)
+        *proof = (Proof){0}; /* w = 0 has no loss, so nothing is better */
+    else if (p->has_free_bias || !(proof->proven_share >= 0) || !isfinite(least))
+        proof->proven_share = INFINITY;
+    return true;
+}
+
+void write_record(const Proof *proof, const Limits *limits, fsvm_status status,
+                  fsvm_certificate *record) {
+    const double gap = max_real(proof->gap, 0);
+    *record = (fsvm_certificate){.kkt_gap = proof->violation,
+                                 .proven_gap = proof->proven_share,
+                                 .dual_objective = proof->primal - gap,
+                                 .duality_gap = gap,
+                                 .steps = limits->steps,
+                                 .status = status};
+}

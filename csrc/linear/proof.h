@@ -1,0 +1,18 @@
+/* The duality gap of a point, from its w and its shares alone, with a bound on the rounding. */
+#pragma once
+
+#include "linear/pass.h"
+
+typedef struct {
+    double primal, gap, violation; /* as computed; the last is the worst of a row or a weight */
+    double proven_share;           /* the most that gap / primal can be in exact arithmetic */
+} Proof;
+
+/* One pass over the variables, which must be all that have a cost. `sum` gets the w that the shares
+ * add up to, and `residuals`, unless NULL, each listed variable's. Nothing is proven with a free
+ * bias, as its sums are not exact. */
+bool prove(const LinearProblem *p, LinearPoint point, RowList variables, bool compensated,
+           double *sum, double *residuals, Proof *proof);
+
+void write_record(const Proof *proof, const Limits *limits, fsvm_status status,
+                  fsvm_certificate *record);

@@ -1,0 +1,71 @@
+/* Several hyperplanes on one set of rows, side by side. */
+#include "linear/newton.h"
+
+static const double LEAST_GOAL = 1e-15; /* float64 resolves no smaller share of an objective */
+
+typedef struct {
+    const fsvm_linear_task *task;
+    fsvm_certificate *certificates;
+    Features features;
+    double started;
+} Solving;
+
+/* A class's signs are written to `y`. */
+static LinearProblem state_problem(Worker *worker, const Solving *solving, int64_t index, int8_t *y) {
+    const fsvm_linear_task *task = solving->task;
+    const int32_t height = (int32_t)task->rows.height;
+    const double bytes = (double)(row_start(&task->rows, height) * entry_bytes(&task->rows));
+    for (int32_t row = 0; task->labels && row < height; row++)
+        y[row] = task->labels[row] == task->positives[index] ? 1 : -1;
+    return (LinearProblem){worker,
+                           &solving->features,
+                           height,
+                           .split = height,
+                           .y = task->labels ? y : NULL,
+                           .targets = task->targets,
+                           .weights = task->sample_weights,
+                           .target_sign = 1,
+                           .costs = {task->costs[2 * index], task->costs[2 * index + 1]},
+                           .loss = loss_of(task->targets, task->squared, task->epsilon),
+                           .bias = task->bias,
+                           .spare_bytes = bytes / 2 / task->count};
+}
+
+static void solve_one(Worker *worker, void *context, int64_t index) {
+    const Solving *solving = context;
+    const fsvm_linear_task *task = solving->task;
+    const int64_t height = task->rows.height;
+    double *shares = team_allocate(worker, height, sizeof *shares + 1);
+    if (!shares)
+        return;
+    memset(shares, 0, (size_t)height * sizeof *shares);
+    const LinearProblem p = state_problem(worker, solving, index, (int8_t *)(shares + height));
+    const LinearPoint point = {task->weights + index * columns_in(&p), shares};
+    const double tol = min_real(task->tol, 1), gap = max_real(tol * tol / 10, LEAST_GOAL);
+    /* Nothing is due in the first half of the time. The second is shared out. */
+    Limits limits = {0, task->max_steps < 0 ? INT64_MAX : task->max_steps,
+                     solving->started + task->seconds * (1 + (index + 1.0) / task->count) / 2};
+    Proof proof;
+    const Goal goal = {min_real(gap, tol / 10), INFINITY, false, task->tol};
+    const fsvm_status status = newton_minimise(&p, point, goal, &limits, &proof);
+    write_record(&proof, &limits, status, &solving->certificates[index]);
+    team_advance(worker, 1.0 / task->count);
+    memory_free(shares);
+}
+
+static void solve_all(Worker *worker, void *context) {
+    Solving *solving = context;
+    const fsvm_linear_task *task = solving->task;
+    solving->started = team_clock(worker);
+    if (task->l1)
+        team_fail(worker, FSVM_UNSUPPORTED);
+    else if (features_inspect(worker, &task->rows, &solving->features))
+        team_run(worker, task->count,
+                 10 * task->count * pass_cycles(&solving->features, (double)task->rows.height),
+                 solve_one, solving);
+}
+
+fsvm_error fsvm_solve_linear(const fsvm_call *call, const fsvm_linear_task *task,
+                             fsvm_certificate *certificates) {
+    return team_call(call, solve_all, &(Solving){task, .certificates = certificates});
+}

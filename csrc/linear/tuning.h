@@ -1,0 +1,19 @@
+/* The linear engine's constants. Each was chosen on a spread of real and generated data. */
+#pragma once
+
+#include <stdio.h>
+#include <stdlib.h>
+#define TRACE(...) (getenv("TRACE") ? (void)fprintf(stderr, __VA_ARGS__) : (void)0)
+static inline double tune(const char *name, double value) { const char *s = getenv(name); return s ? atof(s) : value; }
+
+static const double FIRST_ITERATIONS = 15, GRAM_REUSES = 3, EXACTNESS_WORTH = 2, WOODBURY_PASSES = 10;
+static const double FIRST_DAMPING = 1e-14, DAMPING_GROWTH = 100, SOUND_PIVOT = 1e-11;
+static const double OUTSIZE = 30, DIAGONAL_SHARE = 1, ROUGH_ACCURACY = 0.1, FINE_ACCURACY = 1e-6;
+static const double SMALL_BYTES = 1 << 20, MOST_BYTES = 1 << 29, MEMORY_PRICE = 5;
+enum { MOST_OUTSIZE = 16, MOST_ITERATIONS = 1000, MOST_REFINEMENTS = 50 };
+enum { SEARCHED_AT_ONCE = 1 << 14, PROBED_VARIABLES = 1000 };
+static const double MOST_KEPT = 0.7, OUTLYING_ROW = 10, LEVEL_SLOPE = 0.01, LONGEST_GROWTH = 16;
+enum { MOST_LINE_TRIES = 60, FEW_STEPS = 6, MOST_IDLE_STEPS = 4, MOST_IDLE_STAGES = 3, MOST_SETBACKS = 4 };
+static const double LEAST_SHRINKING_LENGTH = 0.3, SLACK_SHARE = 2, FAST_FALL = 10, USUAL_FALL = 4, SLOW_FALL = 2;
+static const double IDLE_GAIN = 1e-15, STAGE_ACCURACY = 0.1, FIRST_STIFFNESS = 100, GOAL_LEEWAY = 4;
+static const double ROOM_GROWTH_ = 2, FIRST_ROOM_ = 2;
