@@ -1,5 +1,5 @@
 /* Several hyperplanes on one set of rows, side by side. */
-#include "linear/newton.h"
+#include "linear/solve.h"
 
 static const double LEAST_GOAL = 1e-15; /* float64 resolves no smaller share of an objective */
 
@@ -47,7 +47,7 @@ static void solve_one(Worker *worker, void *context, int64_t index) {
                      solving->started + task->seconds * (1 + (index + 1.0) / task->count) / 2};
     Proof proof;
     const Goal goal = {min_real(gap, tol / 10), INFINITY, false, task->tol};
-    const fsvm_status status = newton_minimise(&p, point, goal, &limits, &proof);
+    const fsvm_status status = linear_solve(&p, point, goal, &limits, &proof);
     write_record(&proof, &limits, status, &solving->certificates[index]);
     team_advance(worker, 1.0 / task->count);
     memory_free(shares);
