@@ -12,6 +12,7 @@ nav:
   - Moving from scikit-learn and LIBSVM: migration.md
   - Guide:
       - The support vector machines: machines.md
+      - Linear SVMs: linear.md
       - The certificate: certificate.md
       - Margins: margins.md
       - Probabilities: probabilities.md

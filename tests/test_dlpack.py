@@ -106,7 +106,7 @@ def test_each_kind_of_array_gives_the_same_model_as_numpys(wrap):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in fastsvm.__all__ if name[0] in "SKO" or "Nu" in name]
+    "name", [name for name in fastsvm.__all__ if name[0] in "SKOL" or "Nu" in name]
 )
 def test_every_estimator_takes_them(name):
     model, usual = (machine(getattr(fastsvm, name), kernel="rbf") for _ in range(2))

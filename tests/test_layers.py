@@ -31,7 +31,7 @@ PYTHON = [
     ["_validation", "_config"],
     ["_targets", "kernels"],
     ["_kernel_estimator"],
-    ["_svm", "_machines"],
+    ["_svm", "_linear", "_machines"],
     ["model_selection", "io"],
     ["plot"],
     ["_cli"],

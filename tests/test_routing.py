@@ -25,6 +25,8 @@ ALIKE = {
     fastsvm.NuSVR: svm.NuSVR,
     fastsvm.OneClassSVM: svm.OneClassSVM,
     fastsvm.SVDD: svm.OneClassSVM,
+    fastsvm.LinearSVC: svm.LinearSVC,
+    fastsvm.LinearSVR: svm.LinearSVR,
     fastsvm.KernelRidge: kernel_ridge.KernelRidge,
     fastsvm.KernelPCA: decomposition.KernelPCA,
     fastsvm.KernelNeighborsClassifier: neighbors.KNeighborsClassifier,

@@ -73,6 +73,8 @@ def everything():
     yield fastsvm.SVC(kernel="precomputed").fit(rounded, Y), rounded
     yield k.MercerFeatures(k.RBF()).fit(X), X
     yield from_sklearn(svm.SVC().fit(X, Y)), X
+    yield from_sklearn(svm.LinearSVC().fit(X, Y)), X
+    yield fastsvm.LinearSVC(fit_intercept=False).fit(X, Y).sparsify(), X
     yield GridSearchCV(fastsvm.SVC(), {"C": [1, 9]}, cv=KFold(2)).fit(X, Y), X
 
 

@@ -7,6 +7,8 @@ if _typing.TYPE_CHECKING:
     from fastsvm import io, kernels, model_selection, plot
     from fastsvm._config import show_config
     from fastsvm._core.formulations.hard_margin import NotSeparableError
+    from fastsvm._linear.svc import LinearSVC
+    from fastsvm._linear.svr import LinearSVR
     from fastsvm._machines.medoids import KernelKMedoids
     from fastsvm._machines.neighbours import KernelNeighborsClassifier
     from fastsvm._machines.pca import KernelPCA
@@ -28,6 +30,8 @@ __all__ = [
     "KernelPCA",
     "KernelRidge",
     "KernelRidgeCV",
+    "LinearSVC",
+    "LinearSVR",
     "NotSeparableError",
     "NuSVC",
     "NuSVR",
@@ -45,6 +49,8 @@ __all__ = [
 _PACKAGES = "io", "kernels", "model_selection", "plot"
 _HOMES = {
     "_config": ["show_config", "__version__"],
+    "_linear.svc": ["LinearSVC"],
+    "_linear.svr": ["LinearSVR"],
     "_machines.medoids": ["KernelKMedoids"],
     "_machines.neighbours": ["KernelNeighborsClassifier"],
     "_machines.pca": ["KernelPCA"],

@@ -52,6 +52,8 @@ class Stored:
 
 
 class Estimator(Stored, _routing.RequestsWeights, BaseEstimator):
+    _rules: ClassVar[dict[str, Any]]  # by parameter, from `with_parameters`
+
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
         """Surrounds a fit, and puts every attribute back if it raises or is interrupted."""

@@ -23,7 +23,6 @@ device : str, default="cpu"
 
 
 class KernelEstimator(Estimator):
-    _rules: ClassVar[dict[str, rules.Rule]]
     _bare_form: ClassVar[Form] = "container"  # of the rows that a bare callable gets
     kernel: Any
     kernel_: Kernel | str

@@ -20,6 +20,8 @@ from fastsvm import (
     KernelPCA,
     KernelRidge,
     KernelRidgeCV,
+    LinearSVC,
+    LinearSVR,
     NuSVC,
     NuSVR,
     OneClassSVM,
@@ -27,6 +29,7 @@ from fastsvm import (
 from fastsvm.kernels import RBF, Linear, MercerFeatures, Polynomial, Sigmoid
 from tests import oracles
 from tests.kernels.formulas import dense, evaluate
+from tests.linear import audit
 from tests.machines.exact import linear_ridge
 from tests.machines.oracles import best_swap, centred
 from tests.samples import MACHINES as SVMS
@@ -39,7 +42,8 @@ OTHERS = [
     KernelPCA,
     MercerFeatures,
 ]
-ALL = SVMS + OTHERS
+ALL = SVMS + OTHERS  # that take a kernel
+LINEAR = [LinearSVC, LinearSVR]
 CLASSIFIERS = [SVC, NuSVC, KernelNeighborsClassifier]
 REGRESSORS = [SVR, NuSVR, KernelRidge, KernelRidgeCV]
 DETECTORS = [OneClassSVM, SVDD]
@@ -71,6 +75,8 @@ def build(make, **params):
             "poly": Polynomial(params.get("degree", 3), gamma=gamma, coef0=coef0),
             "sigmoid": Sigmoid(gamma, coef0=coef0),
         }.get(params["kernel"], params["kernel"])
+    if make in LINEAR:
+        params = {"tol": 1e-9} | params  # so that the same problem gives the same results
     if make in OTHERS:
         params.pop("tol", None)  # theirs is tight already
     return make(**{name: value for name, value in params.items() if name in takes})
@@ -96,8 +102,10 @@ def assert_close(found, expected, share):
 
 
 def assert_same_results(model, found, expected):
-    """To the bit, but for the estimators that call LAPACK."""
-    if isinstance(model, KernelRidge | KernelRidgeCV | KernelPCA | MercerFeatures):
+    """To the bit, but for the estimators that call LAPACK or whose method follows the layout."""
+    if type(model) in LINEAR:
+        assert_close(found, expected, 1e-4)
+    elif isinstance(model, KernelRidge | KernelRidgeCV | KernelPCA | MercerFeatures):
         assert_allclose(found, expected, rtol=1e-10, atol=1e-9, equal_nan=False)
     else:
         assert np.isfinite(expected).all()
@@ -136,6 +144,11 @@ def _check_svm(model, X, y, weights):
         expected = expected + model.intercept_
     noise = 4e-16 * np.max(np.abs(K) @ np.abs(dense(model.dual_coef_)).max(axis=0))
     assert_allclose(found, expected, rtol=1e-9, atol=model.tol / 10 + noise, equal_nan=False)
+
+
+def _check_linear(model, X, y, weights):
+    audit.assert_certified(model, X, y, weights)
+    audit.assert_values(model, X)
 
 
 def _check_neighbours(model, X, y, weights):
@@ -201,6 +214,8 @@ def assert_right(model, X, y, weights=None):
     check = _check_components
     if type(model) in SVMS:
         check = _check_svm
+    elif type(model) in LINEAR:
+        check = _check_linear
     elif is_classifier(model):
         check = _check_neighbours
     elif is_regressor(model):
@@ -229,7 +244,7 @@ def assert_right_or_told(make, X, y, weights=None, **params):
         return assert_right(model, X, y, weights)
     (message,) = (str(warning.message) for warning in caught)
     assert np.isfinite(results(model, X)).all()
-    if make in SVMS:
+    if make in SVMS + LINEAR:
         assert model.certificate_.status == "precision_limit", message
         assert "float64 cannot resolve" in message
     else:

@@ -18,6 +18,8 @@ from fastsvm import (
     KernelPCA,
     KernelRidge,
     KernelRidgeCV,
+    LinearSVC,
+    LinearSVR,
     NuSVC,
     separability,
     solve_qp,
@@ -28,6 +30,7 @@ from fastsvm.model_selection import GridSearchCV, KFold, LeaveOneOut, cv_error
 from tests.hard_cases.estimators import (
     ALL,
     CLASSIFIERS,
+    LINEAR,
     REGRESSORS,
     SVMS,
     WEIGHTED,
@@ -111,7 +114,7 @@ SOME_FORMS = ["read-only untidy csr", "untidy coo", "64-bit csr", "strided", "fl
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
-@each(ALL)
+@each(ALL + LINEAR)
 def test_any_form_gives_the_same_model_and_is_left_untouched(whole, make, kernel):
     (X, y), params = whole, {"kernel": kernel, "nu": 0.9}
     expected = fit(make, X, y, **params)
@@ -167,13 +170,13 @@ def test_a_quadratic_programme_in_any_form(whole, form):
     assert pickle.dumps(given) == before
 
 
-@each(ALL)
+@each(ALL + LINEAR)
 def test_booleans_and_memory_maps(whole, make, tmp_path):
     X, y = whole
     for name, array in ("X", X), ("y", y), ("weights", y + 1.0):
         np.save(tmp_path / name, array)
     mapped = [np.load(tmp_path / f"{name}.npy", mmap_mode="r") for name in ("X", "y", "weights")]
-    count = 2 + (make in WEIGHTED)
+    count = 2 + (make in WEIGHTED + LINEAR)
     for given, plain in [
         (mapped[:count], (X, y, y + 1.0)[:count]),
         ((X > 0, y), ((X > 0) * 1.0, y)),
@@ -186,7 +189,7 @@ def test_booleans_and_memory_maps(whole, make, tmp_path):
 
 
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array])
-@each(ALL)
+@each(ALL + LINEAR)
 def test_a_model_does_not_follow_later_edits_of_its_data(whole, make, form):
     X, y = whole
     given, targets = form(X), y * 1.0
@@ -218,7 +221,7 @@ def test_a_trillion_columns_are_never_made_dense_by_a_default_grid():
     assert_certified(GridSearchCV(SVC(), cv=2).fit(X, y).best_estimator_, X, y)
 
 
-@each(ALL, NuSVC)
+@each(ALL + LINEAR, NuSVC)
 def test_a_matrix_with_no_entries(make):
     X, y = sparse.csr_array((10, 10**6)), np.arange(10) % 2
     model = fit(make, X, y)
@@ -265,7 +268,7 @@ def test_a_precomputed_kernel_in_cross_validation_and_searches(make):
     "labels", [["b", "a"], [True, False], [2.0, -7.0], [2**62, 2**62 + 1], ["é", "猫"]]
 )
 @pytest.mark.parametrize("container", [list, np.array, pd.Series, pd.Categorical])
-@each(CLASSIFIERS)
+@each([*CLASSIFIERS, LinearSVC])
 def test_labels_come_back_as_given(make, container, labels):
     X, y, model = [[0], [1], [0.1], [0.9]], container(labels * 2), build(make, C=100, n_neighbors=1)
     assert model.fit(X, y).predict(X).tolist() == labels * 2
@@ -324,11 +327,11 @@ def cause_of(case):
 @pytest.mark.parametrize(
     ("make", "case"),
     [
-        *product(ALL, BAD_ROWS),
-        *product(CLASSIFIERS + REGRESSORS, BAD_TARGETS),
-        *product(REGRESSORS, MISSING_TARGETS),
-        *product(CLASSIFIERS, BAD_LABELS),
-        *product([SVC, NuSVC], ONE_CLASS),
+        *product(ALL + LINEAR, BAD_ROWS),
+        *product(CLASSIFIERS + REGRESSORS + LINEAR, BAD_TARGETS),
+        *product([*REGRESSORS, LinearSVR], MISSING_TARGETS),
+        *product([*CLASSIFIERS, LinearSVC], BAD_LABELS),
+        *product([SVC, NuSVC, LinearSVC], ONE_CLASS),
     ],
     ids=lambda value: value[2] if isinstance(value, tuple) else None,
 )
@@ -376,7 +379,7 @@ def test_fifty_thousand_labels_are_refused_by_validation():
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "precomputed"])
-@each(ALL)
+@each(ALL + LINEAR)
 def test_bad_rows_to_predict(make, kernel):
     model = fit(make, EYE, LABELS, kernel=kernel, n_neighbors=2, probability=True)
     names = (
@@ -395,7 +398,7 @@ def test_bad_rows_to_predict(make, kernel):
         (EYE[0], "Expected 2D array"),
         (corrupt(EYE), "indices must be < 4"),
     ]
-    if kernel == "precomputed":
+    if kernel == "precomputed" and make not in LINEAR:
         cases.append((sparse.csr_array(EYE), "Sparse precomputed"))
         with pytest.raises(ValueError, match="square"):
             model.fit(EYE[:, :3], LABELS)

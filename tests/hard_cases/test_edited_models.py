@@ -5,7 +5,18 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from fastsvm import SVC, SVR, KernelKMedoids, KernelPCA, KernelRidge, NuSVC, OneClassSVM, io
+from fastsvm import (
+    SVC,
+    SVR,
+    KernelKMedoids,
+    KernelPCA,
+    KernelRidge,
+    LinearSVC,
+    LinearSVR,
+    NuSVC,
+    OneClassSVM,
+    io,
+)
 
 X = sparse.csr_array(np.random.default_rng(0).normal(size=(18, 2)))
 Y = np.arange(18) % 3
@@ -78,6 +89,27 @@ def test_every_use_of_an_edited_svm_raises(make, name, edit, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize(
+    ("name", "edit"),
+    [
+        *(("coef_", edit) for edit in SPARSE_EDITS.values()),
+        ("coef_", lambda old: sparse.vstack([old, old])),
+        ("coef_", lambda old: old.toarray()[None]),
+        ("coef_", lambda old: old.toarray() * np.inf),
+        ("coef_", lambda old: None),
+        ("intercept_", lambda old: np.tile(old, 2)),
+        *EDITS[-3:],
+    ],
+)
+@pytest.mark.parametrize("make", [LinearSVC, LinearSVR])
+def test_every_use_of_an_edited_linear_machine_raises(make, name, edit):
+    model = make(warm_start=True).fit(X, Y).sparsify()
+    setattr(model, name, edit(getattr(model, name)))
+    for use in (lambda: model.predict(X), lambda: model.margin_, lambda: model.fit(X, Y)):
+        with pytest.raises(ValueError, match=CAUSES):
+            use()
+
+
 @pytest.mark.parametrize("name", ["probA_", "probB_"])
 @pytest.mark.parametrize("edit", [put("", 0, np.nan), lambda old: old[:1], lambda old: old[None]])
 @pytest.mark.parametrize("make", [SVC, NuSVC])
@@ -135,7 +167,8 @@ def test_malformed_sparse_input_raises(edit):
         SVC().fit(edit(X.copy()), Y)
 
 
-def test_classes_may_be_renamed_with_a_list():
-    model = SVC().fit([[0], [1], [2]], [0, 1, 2])
+@pytest.mark.parametrize("make", [SVC, LinearSVC])
+def test_classes_may_be_renamed_with_a_list(make):
+    model = make().fit([[0], [1], [2]], [0, 1, 2])
     model.classes_ = ["a", "b", "c"]
     assert model.predict([[2], [0]]).tolist() == ["c", "a"]

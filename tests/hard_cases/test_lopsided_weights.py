@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from fastsvm import SVC, SVR, KernelKMedoids, KernelRidge, NuSVC, OneClassSVM, solve_qp
 from fastsvm.model_selection import GridSearchCV, KFold, LeaveOneOut, cv_error
 from tests.hard_cases.estimators import (
+    LINEAR,
     WEIGHTED,
     assert_close,
     assert_right_or_told,
@@ -28,19 +29,19 @@ def spread_out(least, most, rows):
     return np.random.default_rng(0).permutation(np.geomspace(least, most, rows))
 
 
-@each(WEIGHTED)
+@each(WEIGHTED + LINEAR)
 def test_weights_twelve_orders_of_magnitude_apart(make):
     fit_right(make, *blobs(200), spread_out(1e-9, 1e3, 200))
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
-@each(WEIGHTED)
+@each(WEIGHTED + LINEAR)
 def test_weights_twenty_four_orders_of_magnitude_apart(make, kernel):
     assert_right_or_told(make, *blobs(200), spread_out(1e-12, 1e12, 200), kernel=kernel, nu=0.2)
 
 
 @pytest.mark.parametrize("size", [1e-12, 1e12])
-@each(WEIGHTED)
+@each(WEIGHTED + LINEAR)
 def test_only_the_weights_times_c_matter(make, size):
     (X, y), weights = blobs(80), spread_out(0.5, 2, 80)
     growth = size if make is OneClassSVM else 1
@@ -48,7 +49,7 @@ def test_only_the_weights_times_c_matter(make, size):
     assert_close(results(model, X) / growth, results(fit(make, X, y, weights, tol=1e-8), X), 1e-5)
 
 
-@each(WEIGHTED, KernelKMedoids)
+@each(WEIGHTED + LINEAR, KernelKMedoids)
 def test_rows_of_next_to_no_weight_have_next_to_no_effect(make):
     (X, y), light = blobs(80), np.arange(80) % 4 == 0
     weighted = fit(make, X, y, np.where(light, 1e-12, 1), tol=1e-8, nu=0.43)
@@ -57,7 +58,7 @@ def test_rows_of_next_to_no_weight_have_next_to_no_effect(make):
 
 
 @pytest.mark.parametrize("weight", [1e6, 1e12])
-@each(WEIGHTED)
+@each(WEIGHTED + LINEAR)
 def test_one_row_a_class_outweighs_all_the_others(make, weight):
     (X, y), weights = blobs(80), np.ones(80)
     weights[heavy := np.unique(y, return_index=True)[1]] = weight
@@ -100,7 +101,7 @@ def test_probabilities_under_weights_of_any_size_are_in_order(make, size):
 
 @pytest.mark.parametrize("size", [1e-12, 1e12])
 @pytest.mark.parametrize("cv", [KFold(4), LeaveOneOut()], ids=["folds", "one out"])
-@each([SVC, SVR, KernelRidge])
+@each([SVC, SVR, KernelRidge, *LINEAR])
 def test_an_error_estimate_does_not_depend_on_the_size_of_the_weights(make, cv, size):
     (X, y), weights = blobs(40), spread_out(0.5, 2, 40)
 

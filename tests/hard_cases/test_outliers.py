@@ -12,6 +12,7 @@ from fastsvm.model_selection import LeaveOneOut, cv_error
 from tests.hard_cases.estimators import (
     ALL,
     DETECTORS,
+    LINEAR,
     MEASURING,
     assert_right_or_told,
     assert_same_results,
@@ -47,7 +48,7 @@ def test_under_rbf_it_does_not_matter_how_far_an_outlier_is(make, form, far):
 
 @pytest.mark.parametrize("far", FAR)
 @pytest.mark.parametrize(("kernel", "rows"), [("rbf", 0), ("linear", 0), ("linear", [5, 6, 70])])
-@each(ALL)
+@each(ALL + LINEAR)
 def test_outliers_under_default_parameters(make, kernel, rows, far):
     X, y = blobs(80)
     X[rows, 1] = far
@@ -56,7 +57,7 @@ def test_outliers_under_default_parameters(make, kernel, rows, far):
 
 @pytest.mark.parametrize("far", FAR[1:3])
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
-@each(ALL)
+@each(ALL + LINEAR)
 def test_a_far_query_changes_nothing_beside_it(make, kernel, far):
     X, y = blobs(80)
     model, queries = fit(make, X, y, kernel=kernel, nu=0.8), X + 0.1

@@ -39,6 +39,7 @@ from fastsvm.kernels import (
 from fastsvm.model_selection import GridSearchCV, KFold, LeaveOneOut, cv_error
 from tests.hard_cases.estimators import (
     ALL,
+    LINEAR,
     SVMS,
     WEIGHTED,
     assert_close,
@@ -251,6 +252,19 @@ def endless_rows():
     return blobs(1_000_000, 8, spread=5)
 
 
+@each(LINEAR)
+def test_ctrl_c_ends_a_linear_fit_and_loses_nothing(make, endless_rows):
+    def fit_for_ever():
+        while True:
+            before.update(vars(model))
+            model.fit(*endless_rows)
+
+    model, before = make(n_jobs=2, tol=1e-10).fit(*blobs(60, 3)), {}
+    assert_interrupted(fit_for_ever)
+    assert vars(model).keys() == before.keys()
+    assert all(vars(model)[name] is before[name] for name in before)
+
+
 @each(SVMS, SVC)
 def test_ctrl_c_ends_the_fit_of_every_svm_and_loses_nothing(make, endless_rows):
     X, y = blobs(60, 3)
@@ -314,7 +328,7 @@ def test_a_signal_comes_through_between_two_very_long_strings(kernel):
         kernel(X)  # hours of work, or for Pairwise 25 million calls
 
 
-@each(ALL)
+@each(ALL + LINEAR)
 def test_python_threads_get_the_results_of_running_one_by_one(make):
     count, features = (8, 90) if make is SVC else (4, 4)
     rows = 100 if make in (KernelRidgeCV, MercerFeatures) else 700
@@ -334,6 +348,8 @@ def test_python_threads_get_the_results_of_running_one_by_one(make):
     for (X, _), model, expected, value in zip(problems, models, alone, values, strict=True):
         if make in SVMS:
             assert_identical(model, expected)
+        elif make in LINEAR:
+            assert_array_equal(model.coef_, expected.coef_)
         assert_same_results(model, results(model, X), results(expected, X))
         assert_same_results(model, value, results(alone[0], X))
 
@@ -364,15 +380,15 @@ def test_a_forked_child_can_fit_and_predict():
         from tests.hard_cases.test_running import every_function
 
         def data(make):
-            return blobs(3000 if make in SVMS or make is KernelNeighborsClassifier else 100)
+            return blobs(3000 if make in [*SVMS, *LINEAR, KernelNeighborsClassifier] else 100)
 
         def fitted(make):
             return fit(make, *data(make), n_jobs=2, nu=0.8)
 
-        models, numbers = {make: fitted(make) for make in ALL}, every_function(0)
-        values = {make: results(models[make], data(make)[0]) for make in ALL}
+        models, numbers = {make: fitted(make) for make in ALL + LINEAR}, every_function(0)
+        values = {make: results(models[make], data(make)[0]) for make in models}
         if (child := os.fork()) == 0:
-            for make in ALL:
+            for make in models:
                 for model in models[make], fitted(make):
                     assert_same_results(model, results(model, data(make)[0]), values[make])
             os._exit(every_function(0) != numbers)
@@ -450,7 +466,7 @@ def test_everything_else_raises_memory_error_and_goes_on():
         problem = *dual_of(X @ X.T, y), 1
         calls = {
             make: lambda make=make: results(fit(make, X, y, n_jobs=1, nu=0.1), X)
-            for make in ALL[1:]
+            for make in ALL[1:] + LINEAR
         } | {
             separability: lambda: separability(X, y).coef,
             solve_qp: lambda: solve_qp(*problem).alpha,

@@ -11,6 +11,8 @@ from fastsvm import (
     KernelNeighborsClassifier,
     KernelPCA,
     KernelRidge,
+    LinearSVC,
+    LinearSVR,
     NuSVC,
     OneClassSVM,
     separability,
@@ -21,6 +23,7 @@ from fastsvm.model_selection import GridSearchCV, KFold, LeaveOneOut, cv_error
 from tests.hard_cases.estimators import (
     ALL,
     CLASSIFIERS,
+    LINEAR,
     MEASURING,
     WEIGHTED,
     assert_close,
@@ -39,7 +42,7 @@ each_kernel = pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
 
 
 @each_kernel_and_form
-@each(ALL, SVC, NuSVC)
+@each([*ALL, LinearSVR], SVC, NuSVC)
 def test_one_row(make, kernel, form):
     X = form([[1.0, -2.0]])
     model = fit_right(make, X, [3], kernel=kernel, n_clusters=1, n_neighbors=1)
@@ -57,7 +60,7 @@ def test_one_row_in_closed_form():
         assert make().fit(X).predict(X + new).tolist() == [1, -1]
 
 
-@each(WEIGHTED, SVC, NuSVC)
+@each([*WEIGHTED, LinearSVR], SVC, NuSVC)
 def test_one_row_that_has_weight(make):
     X, y = blobs(30)
     weighted = fit(make, X, y + 2, np.arange(30) == 7, n_clusters=1)
@@ -72,7 +75,7 @@ def test_one_variable():
 
 
 @each_kernel
-@each(ALL)
+@each(ALL + LINEAR)
 def test_two_rows(make, kernel):
     fit_right(
         make, np.array([[1.0, 2], [2, -1]]), [0, 1], kernel=kernel, n_clusters=2, n_neighbors=2
@@ -114,7 +117,7 @@ TABLES = degenerate_tables()
 
 @each_kernel_and_form
 @pytest.mark.parametrize("table", TABLES)
-@each(ALL)
+@each(ALL + LINEAR)
 @pytest.mark.sweep
 def test_degenerate_tables(make, table, kernel, form):
     X, y = TABLES[table]
@@ -157,7 +160,7 @@ def test_a_class_of_one_row_bounds_nu_and_can_be_separated():
     "cv", [KFold(4), KFold(4, stratify=True), LeaveOneOut()], ids=["folds", "stratified", "one out"]
 )
 @pytest.mark.filterwarnings("ignore:The least populated class")
-@each(CLASSIFIERS)
+@each([*CLASSIFIERS, LinearSVC])
 def test_a_class_of_one_row_is_an_error_when_it_is_held_out(make, cv):
     X, y = blobs(40, spread=0.1)
     X[17], y[17] = 4, 2

@@ -13,6 +13,7 @@ from fastsvm import (
     KernelPCA,
     KernelRidge,
     KernelRidgeCV,
+    LinearSVR,
     NuSVR,
     OneClassSVM,
     separability,
@@ -22,6 +23,7 @@ from fastsvm.kernels import MercerFeatures
 from fastsvm.model_selection import GridSearchCV, KFold, LeaveOneOut, cv_error
 from tests.hard_cases.estimators import (
     ALL,
+    LINEAR,
     REGRESSORS,
     SCALING,
     assert_close,
@@ -98,13 +100,13 @@ def test_a_model_follows_the_units_of_its_kernel(make, kernel, unit):
 
 
 @pytest.mark.parametrize("unit", SQUARED_UNITS)
-@each(ALL)
+@each(ALL + LINEAR)
 def test_a_linear_kernel_with_default_parameters_in_any_units(make, unit):
     X, y = small_rows()
     assert_right_or_told(make, X * unit, y, kernel="linear", nu=0.8)
 
 
-@each(ALL)
+@each(ALL + LINEAR)
 def test_a_linear_kernel_whose_values_leave_float64_is_refused(make):
     X, y = blobs(80)
     with pytest.raises(ValueError, match=r"overflow.*Scale the features"):
@@ -113,7 +115,7 @@ def test_a_linear_kernel_whose_values_leave_float64_is_refused(make):
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
 @pytest.mark.parametrize("widest", [1e3, 1e8, 1e100])
-@each(ALL)
+@each(ALL + LINEAR)
 def test_columns_in_very_different_units(make, widest, kernel):
     X, y = blobs(80)
     X *= [widest, 1, 1e-3, 1 / widest]
@@ -129,7 +131,7 @@ def test_units_whose_squares_leave_float64_are_refused(make, unit):
 
 
 @pytest.mark.parametrize("unit", UNITS)
-@each(REGRESSORS)
+@each([*REGRESSORS, LinearSVR])
 def test_regression_follows_its_targets_units(make, unit):
     X, y = waves()
     model = fit(make, X, y * unit, C=unit, epsilon=unit / 10, tol=1e-8 * max(1, unit))
@@ -137,7 +139,7 @@ def test_regression_follows_its_targets_units(make, unit):
 
 
 @pytest.mark.parametrize("unit", UNITS)
-@each([SVR, NuSVR])
+@each([SVR, NuSVR, LinearSVR])
 def test_regression_with_default_parameters_in_any_units(make, unit):
     X, y = waves()
     assert_right_or_told(make, X, y * unit)

@@ -25,6 +25,7 @@ from fastsvm.model_selection import GridSearchCV, LeaveOneOut, cv_error
 from tests.hard_cases.estimators import (
     ALL,
     CLASSIFIERS,
+    LINEAR,
     REGRESSORS,
     SVMS,
     WEIGHTED,
@@ -41,7 +42,7 @@ from tests.samples import blobs
 pytestmark = pytest.mark.numerical
 
 
-@each(ALL)
+@each(ALL + LINEAR)
 def test_a_frame_with_a_shuffled_index_and_nullable_columns_goes_by_position(make):
     X, y = blobs(60)
     X, weights = np.c_[X[:, :2], X[:, 2].round(), X[:, 3] > 0], 1.0 + np.arange(60) % 3
@@ -60,7 +61,7 @@ def test_a_frame_with_a_shuffled_index_and_nullable_columns_goes_by_position(mak
 
 
 @pytest.mark.parametrize("cv", [3, LeaveOneOut()], ids=["folds", "one out"])
-@each([SVC, SVR, KernelRidge])
+@each([SVC, SVR, KernelRidge, *LINEAR])
 def test_a_shuffled_index_goes_by_position_in_validation(make, cv):
     def numbers(X, y, weights):
         found = cv_error(model, X, y, cv=cv, sample_weight=weights)
@@ -78,7 +79,7 @@ def test_a_shuffled_index_goes_by_position_in_validation(make, cv):
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int32, np.int64, np.uint64, np.float16])
-@each(ALL)
+@each(ALL + LINEAR)
 def test_numbers_that_fill_their_type_do_not_wrap_round(make, dtype):
     X, y = blobs(40)
     top = (np.finfo if dtype is np.float16 else np.iinfo)(dtype).max
@@ -103,7 +104,7 @@ def test_narrow_targets_and_weights_do_not_wrap_round_in_an_estimate(make, dtype
     assert_allclose([found.error, found.std_error], [expected.error, expected.std_error])
 
 
-@each(CLASSIFIERS + REGRESSORS)
+@each(CLASSIFIERS + REGRESSORS + LINEAR)
 def test_a_column_of_targets_is_not_broadcast_in_an_estimate(make):
     X, y = blobs(30)
     with warnings.catch_warnings(action="ignore", category=DataConversionWarning):

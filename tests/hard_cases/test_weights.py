@@ -8,9 +8,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import model_selection as theirs
 
-from fastsvm import SVC, SVR, KernelKMedoids, KernelRidge, NuSVC, NuSVR, solve_qp
+from fastsvm import SVC, SVR, KernelKMedoids, KernelRidge, LinearSVC, NuSVC, NuSVR, solve_qp
 from fastsvm.model_selection import GridSearchCV, LeaveOneOut, cv_error
 from tests.hard_cases.estimators import (
+    LINEAR,
     SVMS,
     WEIGHTED,
     assert_same_results,
@@ -60,7 +61,7 @@ def test_whole_weights_give_the_medoids_of_repeated_rows_where_clusters_are_plai
     assert weighted.inertia_ == pytest.approx(repeated.inertia_)
 
 
-@each([SVC, NuSVC, SVR, NuSVR, KernelRidge])
+@each([SVC, NuSVC, SVR, NuSVR, KernelRidge, *LINEAR])
 def test_whole_weights_give_the_estimates_of_repeated_rows(make):
     (X, y), weights, parts = (
         blobs(60),
@@ -71,7 +72,7 @@ def test_whole_weights_give_the_estimates_of_repeated_rows(make):
 
     def estimates(rows, weights):
         data, cv = (X[rows], y[rows]), theirs.PredefinedSplit(parts[rows])
-        search = GridSearchCV(model, {"degree": [3]}, cv=cv).fit(*data, sample_weight=weights)
+        search = GridSearchCV(model, {}, cv=cv).fit(*data, sample_weight=weights)
         found = cv_error(model, *data, cv=cv, sample_weight=weights)
         return [found.error, *found.fold_errors, search.best_score_, *results(search, X)[:9]]
 
@@ -120,11 +121,11 @@ def test_rows_of_weight_zero_get_a_cluster_but_are_never_medoids():
 
 @pytest.mark.parametrize("kernel", ["rbf", "precomputed"])
 @pytest.mark.parametrize("folds", [3, 36], ids=["folds", "one out"])
-@each([SVC, NuSVC, SVR, NuSVR, KernelRidge])
+@each([SVC, NuSVC, SVR, NuSVR, KernelRidge, *LINEAR])
 def test_rows_of_weight_zero_do_not_count_in_an_estimate(make, folds, kernel):
     (X, y), kept, parts = blobs(36), np.arange(36) % 4 > 0, np.arange(36) % folds
     smaller, model = X[kept], build(make, kernel=kernel, gamma=0.3, tol=1e-9)
-    if kernel == "precomputed":
+    if kernel == "precomputed" and make not in LINEAR:
         X, smaller = kernel_matrix("rbf", X, X, 0.3), kernel_matrix("rbf", smaller, smaller, 0.3)
     weighted = cv_error(model, X, y, cv=theirs.PredefinedSplit(parts), sample_weight=kept)
     without = cv_error(model, smaller, y[kept], cv=theirs.PredefinedSplit(parts[kept]))
@@ -189,7 +190,7 @@ def test_class_weight_multiplies_sample_weight_on_the_right_classes(make):
     assert_array_equal(by_class.dual_coef_, by_row.dual_coef_)
 
 
-@each([SVC, NuSVC])
+@each([SVC, NuSVC, LinearSVC])
 def test_a_class_weight_reaches_its_class_in_a_fold_that_lacks_another(make):
     X, y = blobs(90, classes=4)
     y, factors = np.array(["d", "a", "c", "b"])[y], {"a": 5, "b": 0.5, "c": 2, "d": 1}
@@ -235,7 +236,7 @@ each_bad_sample_weight = pytest.mark.parametrize(
 
 
 @each_bad_sample_weight
-@each(WEIGHTED)
+@each(WEIGHTED + LINEAR)
 def test_bad_sample_weights_name_their_cause(make, weights, cause):
     with pytest.raises(ValueError, match=cause):
         fit(make, np.eye(4), [0, 1, 0, 1], weights)
@@ -261,13 +262,13 @@ def test_bad_sample_weights_name_their_cause_in_validation(weights, cause):
         ({0: 1e300}, [1e300] * 4, "overflows"),
     ],
 )
-@each([SVC, NuSVC])
+@each([SVC, NuSVC, LinearSVC])
 def test_bad_weights_of_classes_name_their_cause(make, class_weight, sample_weight, cause):
     with pytest.raises(ValueError, match=cause):
         make(class_weight=class_weight).fit(np.eye(4), [0, 1, 0, 1], sample_weight)
 
 
-@each(WEIGHTED)
+@each(WEIGHTED + LINEAR)
 def test_weights_whose_sum_overflows_are_refused(make):
     with pytest.raises(ValueError, match="overflow"):
         fit(make, *blobs(20), np.full(20, 1e308), kernel="linear")

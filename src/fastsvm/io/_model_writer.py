@@ -104,8 +104,8 @@ def write_model(path: Name, model: Any) -> None:
     Raises
     ------
     ValueError
-        With the reason, if the format cannot hold the model: `SVDD`, a kernel beyond LIBSVM's five,
-        labels that are not 32-bit integers, or `break_ties`.
+        With the reason, if the format cannot hold the model: `LinearSVC`, `LinearSVR`, `SVDD`, a
+        kernel beyond LIBSVM's five, labels that are not 32-bit integers, or `break_ties`.
     """
     with writing(path) as file:
         file.writelines(model_lines(model))

@@ -10,6 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastsvm._containers import as_given
 from fastsvm._core.model import Model
+from fastsvm._linear.svc import LinearSVC
+from fastsvm._linear.svr import LinearSVR
 from fastsvm._sparse import dense
 from fastsvm._svm.attributes import oriented
 from fastsvm._svm.classifier import Classifier
@@ -19,6 +21,7 @@ from fastsvm.io._model_reader import adopt
 from fastsvm.kernels import _resolve
 
 _TRIED_ROWS, _AGREEMENT = 32, 1e-6  # of the size of a decision value's terms
+_LINEAR = {"coef_", "intercept_", "classes_", "n_iter_", "n_features_in_", "feature_names_in_"}
 
 
 def _kernel_and_vectors(source: Any, model: Any) -> tuple[Any, float, Any]:
@@ -54,15 +57,26 @@ def _check_agreement(source: Any, model: Any) -> None:
         )
 
 
+def _linear_twin(source: Any) -> LinearSVC | LinearSVR:
+    """All that it reads is public."""
+    check_is_fitted(source)
+    model = LinearSVC() if isinstance(source, svm.LinearSVC) else LinearSVR()
+    names = (model.get_params().keys() | _LINEAR) & vars(source).keys()
+    model.__dict__.update({name: deepcopy(getattr(source, name)) for name in names})
+    model._certify({})
+    return model
+
+
 def from_sklearn(fitted_model: Any) -> Any:
     """The same model as one of scikit-learn's fitted SVMs, at fastsvm's speed.
 
-    Nothing is solved again, so `certificate_` is None. The result is checked against its source's
-    decision values, and shares no array with it.
+    Nothing is solved again, so `certificate_` is None. A kernel model is checked against its
+    source's decision values. No array is shared with the source.
 
     Parameters
     ----------
-    fitted_model : SVC, NuSVC, OneClassSVM, SVR or NuSVR, or a Pipeline that ends in one
+    fitted_model : SVC, NuSVC, OneClassSVM, SVR, NuSVR, LinearSVC or LinearSVR
+        Or a Pipeline that ends in one.
 
     Returns
     -------
@@ -74,11 +88,13 @@ def from_sklearn(fitted_model: Any) -> Any:
         converted, (name, last) = deepcopy(source), source.steps[-1]
         converted.steps = [*converted.steps[:-1], (name, from_sklearn(last))]
         return converted
+    if isinstance(source, svm.LinearSVC | svm.LinearSVR):
+        return _linear_twin(source)
     kinds = [make for make in MACHINES.values() if isinstance(source, getattr(svm, make.__name__))]
     if not kinds:
         raise ValueError(
-            "from_sklearn takes scikit-learn's SVC, NuSVC, OneClassSVM, SVR or NuSVR, or a "
-            f"Pipeline that ends in one (of a search, its best_estimator_). "
+            "from_sklearn takes scikit-learn's SVC, NuSVC, OneClassSVM, SVR, NuSVR, LinearSVC or "
+            "LinearSVR, or a Pipeline that ends in one (of a search, its best_estimator_). "
             f"Got {type(source).__module__.partition('.')[0]}'s {type(source).__name__}."
         )
     check_is_fitted(source)

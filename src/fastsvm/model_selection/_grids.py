@@ -10,11 +10,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
+from fastsvm._linear.base import LinearMachine
+from fastsvm._linear.svr import LinearSVR
 from fastsvm._machines.neighbours import KernelNeighborsClassifier
 from fastsvm._machines.ridge import KernelRidge, KernelRidgeCV
 from fastsvm._svm.svc import NuSVC
 from fastsvm._svm.svr import SVR, Regressor
-from fastsvm._targets import check_class_weight, check_labels, check_sample_weight, check_targets
+from fastsvm._targets import (
+    MAX_LABELS,
+    check_class_weight,
+    check_labels,
+    check_sample_weight,
+    check_targets,
+)
 from fastsvm.kernels._resolve import form_of
 from fastsvm.model_selection._nus import Nus, three_digits
 from fastsvm.model_selection._scales import (
@@ -74,14 +82,19 @@ def _product(axes: list[Axis]) -> Grid:
 
 def _strength(machine: Any, sample: Any, problems: list[FitArguments], unit: float) -> Axis:
     """C or alpha, from what underfits the coarsest feature to what lets the finest count."""
-    whole, finest = spread_of(machine, sample)
+    is_linear = isinstance(machine, LinearMachine)
+    whole, finest = spread_of(SVR(kernel="linear") if is_linear else machine, sample)
+    if is_linear and getattr(machine, "penalty", None) == "l1":  # which follows |w|, not its square
+        whole, finest = math.sqrt(whole), math.sqrt(finest)
+    if is_linear and machine.loss == "squared_epsilon_insensitive":  # in the penalty's own units
+        unit = 1.0
     weights = check_sample_weight(problems[0].weights, len(problems[0].y))
     if getattr(machine, "class_weight", None) is not None:
-        classes, labels = check_labels(problems[0].y, len(weights), fewest=1)
+        classes, labels = check_labels(problems[0].y, len(weights), fewest=1, most=MAX_LABELS)
         factors = check_class_weight(machine.class_weight, classes, labels, weights)
         weights = weights * factors[labels]
     size = whole * rounded(weights[weights > 0].mean() if weights.any() else 0)
-    steps = 7 if not isinstance(machine, Regressor) else 6
+    steps = 6 if isinstance(machine, Regressor | LinearSVR) else 7
     start = range(max(steps, math.ceil(math.log(whole / finest, 4)) + 1))
     if isinstance(machine, KernelRidge | KernelRidgeCV):
         return Axis([Knob("alpha", 16 * size, -1)], range(max(8, len(start))))
@@ -192,7 +205,7 @@ def grids_for(
         given = [_around_given(machine, [])] * (machine.n_neighbors <= fewest)
         return [*given, _neighbours(Axis(knobs, range(1)), fewest)]
 
-    unit = _deviation(problems) if isinstance(machine, Regressor) else 1.0
+    unit = _deviation(problems) if isinstance(machine, Regressor | LinearSVR) else 1.0
     centred = clone(machine).set_params(**clone(Axis(knobs, range(1)).at(0), safe=False))
     strength = _strength(centred, sample, problems, unit)
     if isinstance(machine, NuSVC):
@@ -202,7 +215,7 @@ def grids_for(
     if isinstance(machine, KernelRidgeCV):
         return [_around_given(machine, [widths]), _with_alphas(widths, strength, jumps)]
 
-    has_tube = isinstance(machine, SVR) and "epsilon" not in kept
+    has_tube = isinstance(machine, SVR | LinearSVR) and "epsilon" not in kept
     tube = [Axis([Knob("epsilon", unit / 8)], range(1))] * has_tube
     grids = [_around_given(machine, [widths, *tube, strength])]
     if knobs and not isinstance(machine.kernel, str):  # its parts may be in careful balance

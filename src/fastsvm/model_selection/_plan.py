@@ -8,17 +8,18 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import ParameterGrid
 
-from fastsvm._kernel_estimator import KernelEstimator
+from fastsvm._linear.base import LinearMachine
+from fastsvm._linear.svc import LinearSVC
 from fastsvm._memory import check_memory
 from fastsvm._svm.base import SupportMachine
 from fastsvm._svm.classifier import Classifier
 from fastsvm._svm.sharing import FREE
-from fastsvm._targets import check_labels, check_sample_weight
+from fastsvm._targets import MAX_CLASSES, MAX_LABELS, check_labels, check_sample_weight
 from fastsvm.kernels import _resolve
-from fastsvm.model_selection._chains import Chain, Once
+from fastsvm.model_selection._chains import Chain, KernelChain, LinearChain, Once
 from fastsvm.model_selection._splitters import has_classes
 from fastsvm.model_selection._trials import Trials, is_native
-from fastsvm.model_selection._wrappers import innermost, last_step
+from fastsvm.model_selection._wrappers import Machine, innermost, kernel_of, last_step
 
 MOST_CANDIDATES, MOST_FITS = 1_000_000, 20_000_000
 _DOUBLES_A_FIT = 64
@@ -49,7 +50,7 @@ def grid_of(candidates: list[dict[str, Any]]) -> list[dict[str, list[Any]]]:
 
 def is_ours(estimator: Any) -> bool:
     """Whether it is one of fastsvm's SVMs. A subclass is not, as it may fit in its own way."""
-    return isinstance(estimator, SupportMachine) and is_native(estimator)
+    return isinstance(estimator, SupportMachine | LinearMachine) and is_native(estimator)
 
 
 def refuse_early(estimator: Any, y: Any, weights: Any = None, grid: Any = None) -> None:
@@ -58,9 +59,10 @@ def refuse_early(estimator: Any, y: Any, weights: Any = None, grid: Any = None) 
     names = (name for some in ParameterGrid(grid or {}).param_grid for name in some)
     if any(prefix.startswith(f"{name}__") for name in names):  # the grid replaces it
         return
-    if isinstance(last, Classifier) and has_classes(y):
-        check_labels(np.ravel(y), len(y), fewest=1)
-    if isinstance(last, KernelEstimator) and np.ndim(weights):
+    if isinstance(last, Classifier | LinearSVC) and has_classes(y):
+        most = MAX_LABELS if isinstance(last, LinearSVC) else MAX_CLASSES
+        check_labels(np.ravel(y), len(y), fewest=1, most=most)
+    if isinstance(last, Machine) and np.ndim(weights):
         check_sample_weight(weights, len(weights))
 
 
@@ -70,7 +72,7 @@ def can_share(trials: Trials, estimator: Any) -> bool:
     own = {name for name in trials.fit_params if name.startswith(prefix)}
     if not is_ours(svm) or not own <= {prefix + "sample_weight"}:
         return False
-    return not (prefix and _resolve.is_precomputed(svm.kernel))
+    return not (prefix and _resolve.is_precomputed(kernel_of(svm)))
 
 
 def learns(svm: Any) -> bool:
@@ -118,11 +120,15 @@ def plan_chains(
         for kernel, numbers in kernels.items():
             members = {number: estimators[number] for number in numbers}
             prefix, svm = last_step(first := estimators[numbers[0]])
-            of_all_rows = (not prefix or len(first) == 1) and not learns(svm)
+            has_matrix = not isinstance(svm, LinearMachine)
+            of_all_rows = has_matrix and (not prefix or len(first) == 1) and not learns(svm)
             shared, whole = Once(), Once() if one_out else None
             for fold in sorted({fold for number in numbers for fold in wanted[number]}):
                 own = lists.setdefault((kernel,) if of_all_rows else (before, fold), [])
                 prepared = own[0].prepared if own and not of_all_rows else Once()
-                gram = shared if of_all_rows else Once()
-                own.append(Chain(fold, members, prepared, gram, whole, of_all_rows))
+                if has_matrix:
+                    gram = shared if of_all_rows else Once()
+                    own.append(KernelChain(fold, members, prepared, gram, whole, of_all_rows))
+                else:
+                    own.append(LinearChain(fold, members, prepared))
     return list(lists.values())

@@ -31,7 +31,7 @@ from fastsvm.model_selection._closed_forms import exact_outcomes
 from fastsvm.model_selection._plan import can_share, plan_chains
 from fastsvm.model_selection._trials import Outcome, Trials, is_wrapper
 from fastsvm.model_selection._turns import Turn, generators_state
-from fastsvm.model_selection._wrappers import gpus_in, last_step, machines_in, nested
+from fastsvm.model_selection._wrappers import gpus_in, kernel_of, last_step, machines_in, nested
 
 _WORTH_PROCESSES = 3.0  # seconds of work; starting them takes about one
 # The share of a GPU's memory that the folds' copies of the rows may take, and an entry's bytes in
@@ -152,7 +152,7 @@ def _in_processes(
 
 
 def _is_thread_safe(estimator: Any) -> bool:
-    kernel = last_step(estimator)[1].kernel
+    kernel = kernel_of(last_step(estimator)[1])
     return not any(isinstance(part, Callback) for part in parts_of(kernel))
 
 
@@ -176,7 +176,7 @@ def _outcomes(
     models = {number: model for number, model in models.items() if wanted[number]}
     ours = {number: model for number, model in models.items() if can_share(trials, model)}
     lists: list[list[Any]] = plan_chains(trials, ours, wanted)
-    sizes = [last_step(model)[1].cache_size for model in ours.values()]
+    sizes = [getattr(last_step(model)[1], "cache_size", 0) for model in ours.values()]
     whole = Task(trials, [], min(filter(rules.POSITIVE.accepts, sizes), default=None), cores)
     shares_memory = getattr(backend, "supports_sharedmem", False)
     if backend is not None and not (backend.nesting_level or shares_memory):

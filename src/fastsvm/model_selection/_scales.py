@@ -17,11 +17,12 @@ from fastsvm._machines.ridge import Ridge
 from fastsvm._native import Floats, variance
 from fastsvm._sparse import far_centre, less, without_empty_columns
 from fastsvm._targets import check_sample_weight
+from fastsvm._validation import check_matrix
 from fastsvm.kernels import _algebra, _resolve
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._columns import _Columns
 from fastsvm.model_selection._trials import take
-from fastsvm.model_selection._wrappers import FitArguments
+from fastsvm.model_selection._wrappers import FitArguments, kernel_of
 
 _SAMPLE = 256  # rows, whose 32,640 pairs give a median to a few per cent
 _BITS = 20  # of a scale that are kept, so that the rounding of its sums moves no grid
@@ -68,11 +69,11 @@ def sample_of(machine: Any, problem: FitArguments) -> Any:
     kept = np.flatnonzero(check_sample_weight(problem.weights, rows.shape[0]))
     if len(kept) > _SAMPLE:
         kept = np.sort(np.random.default_rng(0).choice(kept, _SAMPLE, replace=False))
-    if _resolve.is_precomputed(machine.kernel):
+    if _resolve.is_precomputed(kernel := kernel_of(machine)):
         return rows[np.ix_(kept, kept)]
-    if _resolve.form_of(machine.kernel) != "vectors":
+    if _resolve.form_of(kernel) != "vectors":
         return take(X, kept)
-    sample = rows[kept]
+    sample: Any = check_matrix(rows[kept], "X")
     varies = variance(sample, np.ones(len(kept)), 1) or abs(sample).max() < _TINY
     return sample if varies else sample[:1]  # as they differ by rounding alone
 
@@ -145,7 +146,7 @@ def _knobs(kernel: Any, path: str, columns: list[Any], mixed: bool, sample: Any)
 
 def kernel_knobs(machine: Any, sample: Any) -> list[Knob]:
     """The kernel's parameters that depend on the units of X, each centred on its own columns."""
-    kernel = machine.kernel
+    kernel = kernel_of(machine)
     if isinstance(kernel, Kernel):
         return list(_knobs(kernel, "kernel", [], False, sample))
     if isinstance(kernel, processes.Kernel):

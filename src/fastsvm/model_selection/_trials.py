@@ -18,11 +18,10 @@ from fastsvm import _convergence
 from fastsvm._containers import take_rows
 from fastsvm._errors import DEVICE_ERRORS
 from fastsvm._frames import is_column
-from fastsvm._kernel_estimator import KernelEstimator
 from fastsvm.model_selection._folds import Folds
 from fastsvm.model_selection._groups import Places
 from fastsvm.model_selection._turns import alone
-from fastsvm.model_selection._wrappers import nested
+from fastsvm.model_selection._wrappers import Machine, nested
 
 
 class Part(NamedTuple):
@@ -89,7 +88,7 @@ def take_each(metadata: dict[str, Any], rows: Places, count: int) -> dict[str, A
 
 def is_native(estimator: Any) -> bool:
     """Whether it is one of ours, which neither alter their input nor use a global generator."""
-    return isinstance(estimator, KernelEstimator) and type(estimator).__module__ == "fastsvm"
+    return isinstance(estimator, Machine) and type(estimator).__module__ == "fastsvm"
 
 
 def is_wrapper(estimator: Any) -> bool:

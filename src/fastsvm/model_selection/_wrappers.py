@@ -13,11 +13,18 @@ from sklearn.utils.validation import has_fit_parameter
 
 from fastsvm._dlpack import is_foreign, on_host
 from fastsvm._kernel_estimator import KernelEstimator
+from fastsvm._linear.base import LinearMachine
 from fastsvm._parameters import DEVICE
 from fastsvm._validation import readable
 from fastsvm.kernels._resolve import form_of
 
+Machine = KernelEstimator | LinearMachine
+
 _MOST_PROBLEMS = 64  # recorded fits; a wrapper that makes more is stopped there
+
+
+def kernel_of(machine: Any) -> Any:
+    return "linear" if isinstance(machine, LinearMachine) else machine.kernel
 
 
 def last_step(estimator: Any) -> tuple[str, Any]:
@@ -53,8 +60,10 @@ def readable_by(estimator: Any, X: Any, /, **others: Any) -> tuple[Any, dict[str
     """Brings foreign arrays to the host for our estimators. Any other's X stays as it was given."""
     if isinstance(estimator, KernelEstimator):
         X = readable(X, "X", form_of(estimator.kernel, estimator._bare_form))
+    elif isinstance(estimator, LinearMachine):
+        X = on_host(X, "X")
     if any(map(is_foreign, others.values())) and any(
-        isinstance(part, KernelEstimator) for part in nested(estimator).values()
+        isinstance(part, Machine) for part in nested(estimator).values()
     ):
         others = {name: on_host(value, name) for name, value in others.items()}
     return X, others
@@ -73,7 +82,7 @@ def machines_in(estimator: Any) -> dict[str, Any]:
     machines = {
         prefix: part
         for prefix, part in parts.items()
-        if isinstance(part, KernelEstimator)
+        if isinstance(part, Machine)
         and (is_classifier(part) or is_regressor(part))
         and not prefix.startswith(frozen)
     }

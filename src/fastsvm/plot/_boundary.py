@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from fastsvm._core.evaluation import votes_of
 from fastsvm._core.pairs import all_pairs
 from fastsvm._frames import names_of, table_like, with_nulls_kept
+from fastsvm._linear.svc import LinearSVC
 from fastsvm._native import Floats
 from fastsvm._sparse import dense
 from fastsvm._svm.attributes import oriented
@@ -83,9 +84,20 @@ def _draw_margins(ax: Any, grid: list[Floats], model: Classifier, rows: Any, reg
             _contour(ax, grid, own, level, shown)
 
 
-def _slack(model: SupportMachine, rows: Any, y: Any) -> Floats:
+def _draw_own_margins(ax: Any, grid: list[Floats], model: LinearSVC, rows: Any) -> None:
+    """Under one against the rest: each class's edge, and its margin where it leads."""
+    values = model.decision_function(rows)
+    values = np.column_stack([-values, values]) if values.ndim == 1 else values
+    for place, own in enumerate(values.T):
+        lead = own - np.delete(values, place, axis=1).max(axis=1)
+        _contour(ax, grid, own, 1, lead > 0)
+        if place:  # the first class's edges are all another's too
+            _contour(ax, grid, lead, 0)
+
+
+def _slack(model: SupportMachine | LinearSVC, rows: Any, y: Any) -> Floats:
     """Each row's slack in margins, or 0 within tol. For one class, the worst sets the scale."""
-    if isinstance(model, Classifier):
+    if isinstance(model, Classifier | LinearSVC):
         slack = np.nanmax(model.slack(rows, y).reshape(len(y), -1), axis=1)
         return np.where(slack > model.tol, slack.clip(max=_MOST_SLACK), 0)
     slack = -model.decision_function(rows)
@@ -110,7 +122,7 @@ def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> A
     """Draw a fitted model's regions, and rows of two features on them.
 
     For fastsvm's SVMs, margins are dashed, support vectors are ringed, and a row's halo grows
-    with its slack, up to three margins.
+    with its slack, up to three margins. A `LinearSVC` keeps no support vectors to ring.
 
     Parameters
     ----------
@@ -146,8 +158,11 @@ def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> A
             ax.contourf(*grid, regions == place, [0.5, 1.5], colors=colour, alpha=0.13)
         dots = ax.scatter(*points[labels == place].T, size, colour, marker=marker, lw=0, zorder=3)
         entries += [(dots, name)] * (len(names) <= style.MOST_ENTRIES)
-    if isinstance(last, Classifier) and len(classes) <= _MOST_MARGINED:
-        _draw_margins(ax, grid, last, cells, regions)
+    if isinstance(last, Classifier | LinearSVC) and len(classes) <= _MOST_MARGINED:
+        if isinstance(last, LinearSVC):
+            _draw_own_margins(ax, grid, last, cells)
+        else:
+            _draw_margins(ax, grid, last, cells, regions)
         entries.append((line([], [], color=style.INK, lw=0.8, ls="dashed"), "margin"))
     elif is_outlier_detector(model) and hasattr(last, "decision_function"):
         _contour(ax, grid, last.decision_function(cells), 0)
@@ -156,7 +171,7 @@ def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> A
             *vectors.T, _RING * size, fc="none", ec=style.INK, lw=0.5, zorder=4, gid="support"
         )
         entries.append((ring, "support vector"))
-    if isinstance(last, SupportMachine) and (labelled or is_outlier_detector(model)):
+    if isinstance(last, SupportMachine | LinearSVC) and (labelled or is_outlier_detector(model)):
         slack = _slack(last, rows, y)
         if len(short := np.flatnonzero(slack)):
             areas = size * (_RING + _HALO * slack[short])

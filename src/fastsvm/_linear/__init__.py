@@ -1,0 +1,1 @@
+"""The linear machines, which solve for w itself, as scikit-learn estimators."""
