@@ -37,6 +37,12 @@ class Problem(NamedTuple):
             1 + self.squared
         )
 
+    def noise(self, w):
+        """How far float64's rounding of the rows' values may move the objective."""
+        errors = 1e-15 * (np.abs(self.A) @ np.abs(w) + np.abs(self.b))
+        slack = np.maximum(0, self.b - self.A @ w + errors)
+        return self.costs @ (errors * (2 * slack if self.squared else slack > 0))
+
     def dual(self, alpha):
         """A lower bound on the optimum, from any multipliers: they are first made feasible."""
         alpha = np.longdouble(alpha).clip(0, np.inf if self.squared else self.costs)
@@ -119,8 +125,11 @@ def assert_true_certificate(model, X, y, weights=None, by_dual=False):
     for part, (problem, w) in zip(parts, problems_of(model, X, y, weights), strict=True):
         primal, (best, alpha) = problem.primal(w), problem.solve()
         assert part.dual_objective <= min(primal, problem.primal(best)) * (1 + ROUNDING)
-        assert primal - part.dual_objective <= (part.duality_gap + ROUNDING) * primal
-        assert part.duality_gap <= model.tol or not part.converged
+        gap, noise = primal - part.dual_objective, problem.noise(w)
+        assert abs(gap - part.duality_gap * primal) <= ROUNDING * primal + noise
+        assert (
+            max(gap - model.tol * primal, part.duality_gap - model.tol) <= 0 or not part.converged
+        )
         if by_dual and part.converged:
             assert primal - max(problem.dual(alpha), 0) <= model.tol * primal
 

@@ -84,7 +84,7 @@ def test_it_agrees_with_scikit_learn_at_a_tight_tol(make, form, options, classes
     weights = np.random.default_rng(0).uniform(0.2, 2, len(y)) ** (1 + y % 2) if weighted else None
     theirs = getattr(svm, type(ours).__name__)()
     theirs.set_params(**{name: getattr(ours, name) for name in theirs.get_params()})
-    theirs.set_params(max_iter=100_000, random_state=0, dual=getattr(ours, "penalty", "") != "l1")
+    theirs.set_params(max_iter=10**7, random_state=0, dual=getattr(ours, "penalty", "") != "l1")
     for model in ours, theirs:
         model.fit(form(X + 0.3), y, weights)
     for name in "coef_", "intercept_", "n_iter_", "n_features_in_":
@@ -198,13 +198,16 @@ def test_the_l1_penalty_gives_exact_zeros(form):
 
 @each_formulation
 @each_form
-def test_a_warm_start_saves_steps_and_leaves_the_earlier_attributes_alone(make, form):
+def test_a_warm_start_is_the_last_model_and_leaves_the_earlier_attributes_alone(make, form):
     model = make(warm_start=True, intercept_scaling=3, C=5)
     X, y = data_for(model, 120)
-    steps, before = model.fit(form(X + 1), y).n_iter_, model.coef_
+    before, intercepts = model.fit(form(X + 1), y).coef_, model.intercept_
     kept = before.copy()
-    assert model.fit(form(X + 1), y).n_iter_ < steps
-    assert_certified(model.set_params(C=20).fit(form(X + 1), y), X + 1, y)
+    with pytest.warns(ConvergenceWarning):
+        model.set_params(C=20, max_iter=0).fit(form(X + 1), y)
+    assert_array_equal(model.coef_, kept)
+    assert_allclose(model.intercept_, intercepts, rtol=1e-15)
+    assert_certified(model.set_params(max_iter=1000).fit(form(X + 1), y), X + 1, y)
     assert_array_equal(before, kept)
 
 

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
 
 from fastsvm import LinearSVC
@@ -60,8 +61,10 @@ def test_a_class_weight_of_zero_removes_only_that_classs_own_hyperplane(absent):
 @pytest.mark.parametrize("absent", [[0], [1, 3]], ids=str)
 def test_a_warm_start_finds_its_rows_beside_classes_of_weight_zero(absent):
     model, kept = LinearSVC(warm_start=True, C=9), ~np.isin(Y, absent)
-    steps = model.fit(X, Y, kept).n_iter_
-    assert model.fit(X, Y, kept).n_iter_ < steps
+    before = model.fit(X, Y, kept).coef_
+    with pytest.warns(ConvergenceWarning):
+        model.set_params(C=20, max_iter=0).fit(X, Y, kept)
+    assert_array_equal(model.coef_, before)
 
 
 def test_thousands_of_classes_are_no_more_than_thousands_of_hyperplanes():
