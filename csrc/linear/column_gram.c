@@ -7,7 +7,7 @@ enum {
     PACKED_ROWS = 64,        /* so that two bands of them stay in the L1 cache */
     MOST_RUNS = 32,          /* of variables, each with its own sum */
     PARTIAL_BYTES = 1 << 22, /* for all of those */
-    MOST_CANCELLED = 1000,   /* times the cost that stays, before its digits are made anew */
+    MOST_CANCELLED = 100000, /* times what stays of a diagonal entry, which then has 11 digits */
 };
 
 /* The variables are cut into runs, and the bands are dealt into groups. Only the runs affect the
@@ -128,10 +128,9 @@ static bool apply_changes(ColumnGram *gram, const LinearProblem *p, RowList chan
     return true;
 }
 
-/* -1 if to start afresh is less work, or keeps more digits. */
-static int32_t list_changes(ColumnGram *gram, const LinearProblem *p, RowList variables) {
+/* -1 if to start afresh is less work. */
+static int32_t list_changes(ColumnGram *gram, RowList variables) {
     int32_t count = 0;
-    double kept_cost = 0;
     for (int32_t old = 0, at = 0; old < gram->count || at < variables.count;) {
         const int32_t held = old < gram->count ? gram->held[old] : INT32_MAX;
         const int32_t wanted = at < variables.count ? variables.rows[at] : INT32_MAX;
@@ -139,20 +138,28 @@ static int32_t list_changes(ColumnGram *gram, const LinearProblem *p, RowList va
             return -1;
         gram->changes[count] = held < wanted ? ~held : wanted;
         count += held != wanted, old += held <= wanted, at += wanted <= held;
-        if (held < wanted)
-            gram->removed_cost += cost_of(p, held);
-        else
-            kept_cost += cost_of(p, wanted);
     }
-    return gram->count && gram->removed_cost <= MOST_CANCELLED * kept_cost ? count : -1;
+    return count;
+}
+
+/* Raises the peaks, and says whether the diagonal is still near enough to them. */
+static bool keeps_digits(ColumnGram *gram, int64_t columns, double ridge) {
+    bool keeps = true;
+    for (int64_t column = 0; column < columns; column++) {
+        const double entry = *gram_entry(gram->lines, column, column);
+        gram->peaks[column] = max_real(gram->peaks[column], entry);
+        keeps &= gram->peaks[column] <= MOST_CANCELLED * (entry + ridge);
+    }
+    return keeps;
 }
 
 static void lay_out(ColumnGram *gram, Arena *arena, const LinearProblem *p) {
-    TAKE(gram->lines, triangle_lines(bands_for(columns_in(p))));
+    TAKE(gram->lines, triangle_lines(bands_for(columns_in(p)))), TAKE(gram->peaks, columns_in(p));
     TAKE(gram->held, p->size), TAKE(gram->changes, p->size);
 }
 
-bool column_gram_update(ColumnGram *gram, const LinearProblem *p, RowList variables) {
+bool column_gram_update(ColumnGram *gram, const LinearProblem *p, RowList variables, double ridge) {
+    const int64_t columns = columns_in(p);
     if (!gram->memory) {
         Arena arena = {0};
         lay_out(gram, &arena, p);
@@ -160,14 +167,19 @@ bool column_gram_update(ColumnGram *gram, const LinearProblem *p, RowList variab
             return false;
         lay_out(gram, &(Arena){.memory = gram->memory}, p);
     }
-    RowList changes = {gram->changes, gram->count ? list_changes(gram, p, variables) : -1};
-    if (changes.count < 0) {
-        clear_lines(gram->lines, triangle_lines(bands_for(columns_in(p))));
-        changes = variables, gram->removed_cost = 0;
-    }
+    const RowList changes = {gram->changes, gram->count ? list_changes(gram, variables) : -1};
     memcpy(gram->held, variables.rows, (size_t)variables.count * sizeof *gram->held);
     gram->count = variables.count;
-    return apply_changes(gram, p, changes);
+    if (changes.count >= 0 && !apply_changes(gram, p, changes))
+        return false;
+    if (changes.count >= 0 && keeps_digits(gram, columns, ridge))
+        return true;
+    clear_lines(gram->lines, triangle_lines(bands_for(columns)));
+    memset(gram->peaks, 0, (size_t)columns * sizeof *gram->peaks);
+    if (!apply_changes(gram, p, variables))
+        return false;
+    keeps_digits(gram, columns, ridge);
+    return true;
 }
 
 void column_gram_forget(ColumnGram *gram) { gram->count = 0; }

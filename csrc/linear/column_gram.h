@@ -9,7 +9,7 @@
 typedef struct {
     Line *lines;
     int32_t *held, count, *changes; /* variables; a change that removes one is its complement */
-    double removed_cost;            /* since it was last built afresh */
+    double *peaks;                  /* of the diagonal, since it was last built afresh */
     void *memory;
 } ColumnGram;
 
@@ -19,8 +19,9 @@ static inline double *gram_entry(Line *lines, int64_t row, int64_t column) {
     return &lines[triangle_lines(row / BAND) + column][row % BAND];
 }
 
-/* The variables ascend. False once the call has stopped. */
-bool column_gram_update(ColumnGram *gram, const LinearProblem *p, RowList variables);
+/* The variables ascend. It is built afresh where removals have cancelled too many digits, beside
+ * the `ridge` that its diagonal will gain. False once the call has stopped. */
+bool column_gram_update(ColumnGram *gram, const LinearProblem *p, RowList variables, double ridge);
 /* The next update builds it afresh. */
 void column_gram_forget(ColumnGram *gram);
 double column_gram_cycles(const LinearProblem *p, double variables);

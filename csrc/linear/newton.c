@@ -12,6 +12,7 @@ typedef struct {
     System system;
     double *gradient, *direction;
     double objective; /* as last seen on all variables */
+    double target_size, sample_share, width; /* the last is the ramp's, or NaN before the first */
     double room;      /* for shrinking */
     double slack;     /* how far residuals may yet move before those set aside need a look */
     bool is_shrunk, compensates;
@@ -50,10 +51,18 @@ static double enough_square(const Newton *n) {
     return min_real(n->goal.gap * n->objective, pow(violation_goal(n) / OUTLYING_ROW / row, 2));
 }
 
-static bool meets_goal(const Newton *n, double square) {
+/* Whether the shares are still too far from their centres, beyond rounding. */
+static bool has_gap(const Newton *n) {
     const Measures *measures = &n->working.measures;
-    return square <= enough_square(n) && measures->gap <= n->goal.gap * n->objective / 2 &&
-           !(measures->violation > violation_goal(n));
+    return measures->violation > UNIT * n->target_size &&
+           (measures->gap > n->goal.gap * n->objective / 2 || measures->violation > violation_goal(n));
+}
+
+/* How far a share can safely move either way, on the slope of its ramp. */
+static double room_of(const Loss *loss, double share) {
+    const double inside = min_real(share - loss->lower, loss->upper - share);
+    const double room = loss->epsilon ? min_real(inside, fabs(share)) : inside;
+    return room > 8 * UNIT * fabs(share) ? room / 2 : 0;
 }
 
 /* The root of the slope along the direction, by Newton's method within a bracket. */
@@ -105,9 +114,14 @@ static double take_step(Newton *n) {
     return -slope * max_real(length, 1) / 2;
 }
 
-/* The fewer steps the last stage took, the more the ramp narrows. */
-static double next_width(const Newton *n) {
-    const double fall = n->stage_steps <= 1 ? tune("F1", FAST_FALL)
+/* The fewer steps the last stage took, the more the ramp narrows. It stays as it is while that
+ * closes the gap quickly, as a steeper one costs digits. */
+static double next_width(const Newton *n, double gain, double last_violation) {
+    const Measures *measures = &n->working.measures;
+    const bool is_idle = n->stage_steps <= 1 && gain < IDLE_STAGE * measures->movement;
+    const double fall = measures->violation < QUICK_FALL * last_violation && !n->p->loss.curvature ? 1
+                        : is_idle ? FAST_FALL * FAST_FALL
+                        : n->stage_steps <= 1 ? tune("F1", FAST_FALL)
                         : n->stage_steps <= tune("FS", FEW_STEPS) ? tune("F2", USUAL_FALL)
                                                     : tune("F3", SLOW_FALL);
     const double width = n->working.width / fall;
@@ -116,9 +130,9 @@ static double next_width(const Newton *n) {
 
 static Ending descend(Newton *n) {
     Working *w = &n->working;
-    double square = find_gradient(n), least_square = INFINITY, least_gap = INFINITY;
-    int idle_steps = 0, idle_stages = 0;
-    while (!meets_goal(n, square)) {
+    double square = find_gradient(n), least_square = INFINITY, violation = 0;
+    int idle_steps = 0, stuck_stages = 0;
+    while (square > enough_square(n) || has_gap(n)) {
         if (limit_reached(n->p, n->limits) || team_stopped(n->p->worker))
             return STOPPED;
         const double gain = square > 0 ? take_step(n) : 0;
@@ -130,20 +144,16 @@ static Ending descend(Newton *n) {
         least_square = min_real(least_square, square);
         const bool is_stuck = !gain || idle_steps >= MOST_IDLE_STEPS;
         const bool is_exact = !w->measures.switched && n->system.preconditioner != BY_DIAGONAL;
-        const double far = min_real(gain, square / 2);
-        if (meets_goal(n, square))
-            break;
-        const bool has_gap = w->measures.gap > n->goal.gap * n->objective / 2 ||
-                             w->measures.violation > violation_goal(n);
-        if (!w->width || !has_gap) {
-            if (is_stuck)
+        const bool is_near = min_real(gain, square / 2) <= tune("SA", STAGE_ACCURACY) * w->measures.movement;
+        stuck_stages += is_stuck && square > enough_square(n) && !is_near;
+        if (stuck_stages >= MOST_STUCK_STAGES || (is_stuck && !has_gap(n) && square > enough_square(n)))
+            return STALLED;
+        if (has_gap(n) && (is_stuck || is_exact || is_near)) {
+            const double width = next_width(n, gain, violation);
+            if (!(width > w->width / 1e9 || n->p->loss.curvature) || width < DBL_MIN / DBL_EPSILON * !n->p->loss.curvature)
                 return STALLED;
-        } else if (is_stuck || is_exact || far <= tune("SA", STAGE_ACCURACY) * w->measures.movement) {
-            idle_stages = w->measures.gap < least_gap || w->width > n->working.measures.violation * 1e3 ? 0 : idle_stages + 1;
-            least_gap = min_real(least_gap, w->measures.gap);
-            if (is_stuck && ++idle_stages >= MOST_IDLE_STAGES)
-                return STALLED;
-            working_centre(w, next_width(n));
+            violation = w->measures.violation;
+            working_centre(w, width);
             working_move(w, 0);
             square = find_gradient(n), least_square = INFINITY, idle_steps = n->stage_steps = 0;
         }
@@ -155,58 +165,134 @@ static Ending descend(Newton *n) {
 static bool reopen(Newton *n, Proof *proof) {
     Working *w = &n->working;
     n->is_shrunk = false;
-    const RowList all = working_open(w, 1);
+    const RowList all = working_open(w, n->sample_share);
     const bool going = prove(n->p, w->point, all, n->compensates, w->sum, w->shifted, proof);
     TRACE("proof primal %.12g gap %.1e proven %.1e\n", proof->primal, proof->gap/proof->primal, proof->proven_share);
     return going;
 }
 
+/* Beside a column such as a time in nanoseconds, the last digits of the shares are far more than w.
+ * So Newton's steps go on in further digits, which are only for the proof. It follows `reopen`. */
+static void prove_with_more_digits(Newton *n, Proof *proof) {
+    const LinearProblem *p = n->p;
+    Working *w = &n->working;
+    double *low = w->centres;
+    const RowList all = {w->variables, w->count};
+    w->unclipped_count = 0;
+    for (int32_t at = 0; at < w->count; at++) {
+        low[at] = 0, w->unclipped[w->unclipped_count] = w->variables[at];
+        w->unclipped_count += room_of(&p->loss, w->point.shares[w->variables[at]]) > 0;
+    }
+    for (int step = 0; step < LONGER_STEPS && proof->proven_share > n->goal.tol; step++) {
+        Proof longer;
+        find_gradient(n);
+        if (!system_solve(&n->system, (RowList){w->unclipped, w->unclipped_count}, w->ramp.slope,
+                          n->gradient, 0, n->limits->deadline, n->direction) ||
+            !working_aim(w, n->direction))
+            return;
+        for (int32_t at = 0; at < w->count; at++) {
+            const double room = room_of(&p->loss, w->point.shares[w->variables[at]]);
+            low[at] = fmin(fmax(low[at] - w->ramp.slope * w->changes[at], -room), room);
+        }
+        if (prove_longer(p, w->point, all, low, w->sum, &longer) && longer.proven_share < proof->proven_share)
+            *proof = longer;
+        TRACE("longer gap %.1e proven %.1e\n", longer.gap/longer.primal, longer.proven_share);
+    }
+}
+
 static double first_width(const Newton *n) {
     const LinearProblem *p = n->p;
     const Working *w = &n->working;
-    double costs = 0, squares = 0;
+    double costs = 0;
     for (int32_t at = 0; at < w->count; at++)
-        costs += w->costs[at], squares += w->costs[at] * pow(target_of(p, w->variables[at]), 2);
+        costs += w->costs[at];
     const double row = p->features->squares / (double)p->features->x.height;
-    const double stiff = costs / w->count * row / tune("ST", FIRST_STIFFNESS);
+    const double stiff = costs * n->sample_share / w->count * row / tune("ST", FIRST_STIFFNESS);
     if (p->loss.curvature)
         return stiff > p->loss.curvature ? stiff : 0;
-    const double width = max_real(sqrt(squares / costs), stiff);
+    const double width = max_real(tune("W0", FIRST_WIDTH) * n->target_size, stiff);
     return width > 0 ? width : 1;
+}
+
+static void set_to_zero(Newton *n) {
+    memset(n->working.point.w, 0, (size_t)columns_in(n->p) * sizeof(double));
+    memset(n->working.point.shares, 0, (size_t)n->p->size * sizeof(double));
+}
+
+static bool is_worse_than_zero(const Newton *n, const Proof *proof) {
+    const Working *w = &n->working;
+    double objective = 0;
+    for (int32_t at = 0; at < w->count; at++)
+        objective += w->costs[at] * loss_at(&n->p->loss, target_of(n->p, w->variables[at]));
+    return !n->p->totals[0] && !n->p->totals[1] && !(proof->primal <= 2 * objective);
 }
 
 static fsvm_status minimise(Newton *n, Proof *proof) {
     Working *w = &n->working;
-    double width = NAN, least_share = INFINITY;
+    double least_share = INFINITY;
     int setbacks = 0;
-    for (Ending ending = STRAYED; reopen(n, proof);) {
-        const double share = proof->gap / fabs(proof->primal);
-        const bool is_proven = proof->proven_share <= n->goal.tol;
+    bool going = reopen(n, proof);
+    if (going && is_worse_than_zero(n, proof))
+        set_to_zero(n), going = reopen(n, proof);
+    for (Ending ending = STRAYED; going; going = reopen(n, proof)) {
         const fsvm_status limit = limit_reached(n->p, n->limits);
+        const bool is_last = ending == STALLED || (ending == REACHED && setbacks);
+        if (n->goal.tol && proof->proven_share > n->goal.tol && !n->compensates &&
+            (is_last || !(proof->gap > n->goal.tol * proof->primal))) {
+            n->compensates = true;
+            continue;
+        }
+        if (n->goal.tol && proof->proven_share > n->goal.tol && is_last) {
+            prove_with_more_digits(n, proof);
+            if (proof->proven_share > n->goal.tol)
+                reopen(n, &(Proof){0});
+        }
+        const double share = proof->gap / fabs(proof->primal);
         if (ending != STRAYED)
             setbacks += !(share < least_share / 2), least_share = fmin(least_share, share);
         const bool seems_done = !(share > (ending == REACHED ? GOAL_LEEWAY : 1) * n->goal.gap);
-        if (is_proven && (seems_done || limit || ending == STALLED || setbacks))
+        if (proof->proven_share <= n->goal.tol && (seems_done || limit || is_last || setbacks))
             return FSVM_CONVERGED;
-        if (n->goal.tol && !n->compensates && (!(share > n->goal.tol) || ending == STALLED)) {
-            n->compensates = true;
-            ending = STRAYED;
-            continue;
-        }
         if (limit)
             return limit;
         if (setbacks >= MOST_SETBACKS || !w->count)
             return FSVM_PRECISION_LIMIT;
-        working_centre(w, isnan(width) ? first_width(n) : width);
+        working_centre(w, isnan(n->width) ? first_width(n) : n->width);
         if (!working_move(w, 0))
             break;
-        if (!n->goal.tol && ending == REACHED && meets_goal(n, find_gradient(n)))
+        if (!n->goal.tol && ending == REACHED && find_gradient(n) <= enough_square(n) && !has_gap(n))
             return FSVM_CONVERGED;
         ending = descend(n);
-        width = w->width;
+        n->width = w->width;
         n->room *= ending == STRAYED ? tune("RG", ROOM_GROWTH_) : 1;
+        if (n->sample_share < 1 && ending != STRAYED)
+            break;
     }
     return FSVM_PRECISION_LIMIT;
+}
+
+/* The solution for a sample, whose costs are raised to match, is nearer than Newton's first steps
+ * would get, for less than one of them costs. It is worth no more accuracy than its noise. */
+static void start_from_samples(Newton *n, Proof *proof) {
+    const LinearProblem *all = n->p;
+    const Goal goal = n->goal;
+    const double columns = (double)columns_in(all);
+    const double least = max_real(tune("SP", SAMPLE_ROWS_PER_COLUMN) * columns, SMALLEST_SAMPLE_ROWS);
+    double share = 1;
+    while (share * all->size / tune("SG", SAMPLE_FALL) >= least)
+        share /= tune("SG", SAMPLE_FALL);
+    for (; share < 1; share *= tune("SG", SAMPLE_FALL)) {
+        LinearProblem sample = *all;
+        sample.costs[0] /= share, sample.costs[1] /= share;
+        n->p = n->working.p = n->system.p = &sample, n->sample_share = share;
+        n->goal = (Goal){tune("SN", SAMPLE_NOISE) * columns / (share * all->size), INFINITY, false, 0};
+        minimise(n, proof);
+        n->width *= tune("SW", 1);
+        system_forget(&n->system);
+        if (tune("SZ", 1))
+        memset(n->working.point.shares, 0, (size_t)all->size * sizeof(double));
+    }
+    n->p = n->working.p = n->system.p = all, n->sample_share = 1, n->goal = goal, n->room = FIRST_ROOM_;
 }
 
 static void lay_out(Newton *n, Arena *arena) {
@@ -217,7 +303,7 @@ static void lay_out(Newton *n, Arena *arena) {
 
 fsvm_status newton_minimise(const LinearProblem *p, LinearPoint point, Goal goal, Limits *limits,
                             Proof *proof) {
-    Newton n = {p, goal, limits, .working.point = point, .room = tune("RO", FIRST_ROOM_)};
+    Newton n = {p, goal, limits, .working.point = point, .target_size = target_size(p), .sample_share = 1, .width = NAN, .room = tune("RO", FIRST_ROOM_)};
     Arena arena = {0};
     lay_out(&n, &arena);
     *proof = (Proof){0};
@@ -225,6 +311,8 @@ fsvm_status newton_minimise(const LinearProblem *p, LinearPoint point, Goal goal
     if (!memory)
         return FSVM_PRECISION_LIMIT;
     lay_out(&n, &(Arena){.memory = memory});
+    if (!dot_product(point.w, point.w, columns_in(p)) && !p->totals[0] && !p->totals[1])
+        start_from_samples(&n, proof);
     const fsvm_status status = minimise(&n, proof);
     system_free(&n.system);
     memory_free(memory);

@@ -145,16 +145,22 @@ static void merge_places(Worker *worker, void *context, int64_t index) {
         out[at] += carries[at];
 }
 
+/* A power of two, which threads can share evenly. */
+int64_t pass_pieces(const LinearProblem *p, const Pass *pass) {
+    const double rows = pass->variables.count, entries = rows * p->features->mean_entries;
+    double most = min_real(pass_cycles(p->features, rows) / PASS_PIECE_CYCLES, MOST_PIECES);
+    if (pass->out)
+        most = min_real(most, entries / ENTRIES_PER_PLACE / (double)columns_in(p));
+    return most < 2 ? 1 : (int64_t)1 << ilogb(most);
+}
+
 bool pass_run(const LinearProblem *p, const Pass *pass, Findings *found) {
-    const double rows = pass->variables.count, cycles = pass_cycles(p->features, rows);
+    const double cycles = pass_cycles(p->features, pass->variables.count);
     const int64_t columns = columns_in(p);
     const bool compensated = pass->kind == PASS_COMPENSATED;
-    double most = min_real(cycles / PASS_PIECE_CYCLES, MOST_PIECES);
-    if (pass->out)
-        most = min_real(most, rows * p->features->mean_entries / ENTRIES_PER_PLACE / (double)columns);
     Running run;
     run.p = p, run.pass = pass, run.partials = NULL;
-    run.pieces = most < 2 ? 1 : (int64_t)1 << ilogb(most); /* which threads can share evenly */
+    run.pieces = pass_pieces(p, pass);
     run.stride = round_up(columns, CACHE_LINE / sizeof(double)) << compensated;
     const int64_t partials = pass->out ? run.pieces - !compensated : 0;
     if (partials &&
@@ -172,15 +178,19 @@ bool pass_run(const LinearProblem *p, const Pass *pass, Findings *found) {
 }
 
 static void count_entries(const void *context, PassBlock *block) {
+    const LinearProblem *all = context;
+    const fsvm_rows *x = &all->features->x;
     for (int32_t k = 0; k < block->count; k++) {
         const int32_t row = block->variables[k];
-        const int64_t entries = row_start(context, row + 1) - row_start(context, row);
-        block->found.largest = max_real(block->found.largest, (double)entries);
-        block->coefficients[k] = 1;
+        const int64_t first = row_start(x, row), last = row_start(x, row + 1);
+        block->found.largest = max_real(block->found.largest, (double)(last - first));
+        block->coefficients[k] = !all->weights || all->weights[row] > 0;
+        for (int64_t e = first; !block->coefficients[k] && e < last; e++)
+            block->found.sums[0] += 0 * row_entry(x, e);
     }
 }
 
-bool features_inspect(Worker *worker, const fsvm_rows *x, Features *features) {
+bool features_inspect(Worker *worker, const fsvm_rows *x, const double *weights, Features *features) {
     const int32_t height = (int32_t)x->height;
     *features = (Features){*x, team_temporary(worker, x->width + 1, sizeof(double)),
                            .mean_entries = (double)row_start(x, height) / height};
@@ -190,14 +200,15 @@ bool features_inspect(Worker *worker, const fsvm_rows *x, Features *features) {
         rows[row] = row;
     if (going)
         memset(features->norms, 0, (size_t)(x->width + 1) * sizeof(double));
-    const LinearProblem all = {worker, features, height, .split = height};
-    const Pass pass = {{rows, height}, NULL, count_entries, x, features->norms, PASS_SQUARES};
+    const LinearProblem all = {worker, features, height, .split = height, .weights = weights};
+    const Pass pass = {{rows, height}, NULL, count_entries, &all, features->norms, PASS_SQUARES};
     Findings found;
     going = going && pass_run(&all, &pass, &found);
     memory_free(rows);
     if (!going)
         return false;
     features->most_entries = (int64_t)found.largest;
+    features->squares = found.sums[0];
     for (int64_t column = 0; column < x->width; column++) {
         const double square = features->norms[column] + height * DBL_MIN; /* for any underflow */
         features->squares += square;

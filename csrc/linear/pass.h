@@ -34,11 +34,14 @@ typedef struct {
 /* False once the call has stopped. `found` may be NULL. */
 bool pass_run(const LinearProblem *p, const Pass *pass, Findings *found);
 
+/* Into how many pieces it is cut, each with its own sum. */
+int64_t pass_pieces(const LinearProblem *p, const Pass *pass);
+
 /* Of a pass that reads so many rows. */
 double pass_cycles(const Features *features, double rows);
 
-/* Fails the call if the rows' squares are not finite. The norms last as long as the call, so this
- * is for its body. */
-bool features_inspect(Worker *worker, const fsvm_rows *x, Features *features);
+/* Fails the call if the rows' squares are not finite. Rows whose weight is 0 need only be finite
+ * themselves; `weights` may be NULL. The norms last as long as the call, so this is for its body. */
+bool features_inspect(Worker *worker, const fsvm_rows *x, const double *weights, Features *features);
 
 double dot_product(const double *a, const double *b, int64_t count);

@@ -89,6 +89,14 @@ static inline double gain_at(const Loss *loss, double share, double value) {
     return share * (value - loss->curvature / 2 * share) - loss->epsilon * fabs(share);
 }
 
+/* The root mean square of the targets, by their costs. */
+static inline double target_size(const LinearProblem *p) {
+    double costs = 0, squares = 0;
+    for (int32_t i = 0; p->targets && i < p->size; i++)
+        costs += cost_of(p, i), squares += cost_of(p, i) * p->targets[i] * p->targets[i];
+    return costs > 0 ? sqrt(squares / costs) : 1;
+}
+
 /* FSVM_CONVERGED while neither limit is reached. */
 static inline fsvm_status limit_reached(const LinearProblem *p, const Limits *limits) {
     return limits->steps >= limits->max_steps           ? FSVM_MAX_ITER

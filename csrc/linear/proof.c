@@ -1,15 +1,21 @@
 /* The gap is |w - sum|^2 / 2, plus each variable's cost times its loss less its gain. A plain sum of
  * n terms is off by at most n roundings of their magnitudes. A compensated one is off by one rounding
- * of itself and the square of that. Cauchy and Schwarz bound the magnitudes by the columns' norms. */
+ * of itself and the square of that. Cauchy and Schwarz bound the magnitudes by the columns' norms.
+ *
+ * An exact fit has an objective near 0, beside which the last digit of a residual can be large. Its
+ * gap is then measured against 1, if w is also within that share of the optimum for targets that
+ * differ from the caller's only in their last digits. */
 #include "linear/proof.h"
 
 static const double SAFETY = 1.01; /* covers the rounding of the bounds themselves */
 
-enum { LOSSES, GAPS, MOST_GAPS, LEAST_LOSSES, SQUARES };
+static const double LAST_DIGITS = 1e-10; /* as a share of the targets' size */
+
+enum { LOSSES, GAPS, MOST_GAPS, LEAST_LOSSES, SQUARES, MOST_ERRORS };
 
 typedef struct {
     const LinearProblem *p;
-    const double *shares;
+    const double *shares, *low;
     double *residuals;
     double product_error;
 } Audit;
@@ -41,10 +47,13 @@ static void audit_block(const void *context, PassBlock *block) {
                              loss.curvature * share * share;
         found.sums[LOSSES] += cost * own;
         found.sums[GAPS] += cost * (own - gain);
-        found.sums[MOST_GAPS] += cost * (most + 16 * UNIT * terms);
+        const double low = audit->low ? fabs(audit->low[block->first + k]) : 0;
+        const double of_low = low * (fabs(residual) + error + loss.epsilon + loss.curvature * fabs(share));
+        found.sums[MOST_GAPS] += cost * (most + 16 * UNIT * terms + 2 * of_low);
         found.sums[LEAST_LOSSES] += cost * min_real(above, below) *
                                     (!loss.lower || fabs(residual) > error + loss.epsilon);
         found.sums[SQUARES] += (cost * share) * (cost * share);
+        found.sums[MOST_ERRORS] += error * error;
         found.largest = max_real(found.largest, violation_of(&loss, share, residual));
         block->coefficients[k] = y * cost * share;
         if (audit->residuals)
@@ -53,26 +62,39 @@ static void audit_block(const void *context, PassBlock *block) {
     block->found = found;
 }
 
+static void give_low(const void *context, PassBlock *block) {
+    const Audit *audit = context;
+    for (int32_t k = 0; k < block->count; k++) {
+        const int32_t i = block->variables[k];
+        const double term = sign_of(audit->p, i) * cost_of(audit->p, i) * audit->low[block->first + k];
+        block->coefficients[k] = term, block->found.sums[SQUARES] += term * term;
+    }
+}
+
 static double roundings(double terms, bool compensated) {
     const double plain = SAFETY * (terms + MOST_PIECES) * UNIT;
     return compensated ? plain * plain : plain;
 }
 
-bool prove(const LinearProblem *p, LinearPoint point, RowList variables, bool compensated,
-           double *sum, double *residuals, Proof *proof) {
+static bool audit_all(Audit audit, const double *w, RowList variables, bool compensated, double *sum,
+                      Proof *proof) {
+    const LinearProblem *p = audit.p;
     const Features *features = p->features;
     const int64_t width = features->x.width, columns = columns_in(p);
-    const double *w = point.w;
     double reach = 0, bias_terms = 0;
     for (int64_t column = 0; column < columns; column++)
         reach += fabs(w[column]) * (column < width ? features->norms[column] : p->bias);
-    const Audit audit = {p, point.shares, residuals,
-                         reach * roundings((double)features->most_entries, compensated)};
-    const Pass pass = {variables, w,   audit_block,
+    audit.product_error = reach * roundings((double)features->most_entries, compensated);
+    Pass pass = {variables, w,   audit_block,
                        &audit,    sum, compensated ? PASS_COMPENSATED : PASS_PLAIN};
-    Findings found;
+    Findings found, of_low = {0};
     memset(sum, 0, (size_t)columns * sizeof *sum);
     if (!pass_run(p, &pass, &found))
+        return false;
+    const double terms = ceil((double)variables.count / (double)pass_pieces(p, &pass));
+    const double first_length = sqrt(dot_product(sum, sum, columns));
+    pass.vector = NULL, pass.visit = give_low;
+    if (audit.low && !pass_run(p, &pass, &of_low))
         return false;
 
     const int64_t penalised = p->has_free_bias ? width : columns;
@@ -85,13 +107,15 @@ bool prove(const LinearProblem *p, LinearPoint point, RowList variables, bool co
         bias_terms += p->bias * w[column] * p->totals[column - width];
     const double penalty = dot_product(w, w, penalised) / 2;
     const double all_norms = sqrt(features->squares + p->bias * p->bias * variables.count);
-    const double distance = sqrt(apart) + UNIT * sqrt(dot_product(sum, sum, penalised)) +
-                            roundings(variables.count, compensated) * all_norms *
-                                sqrt(found.sums[SQUARES] + variables.count * DBL_MIN);
+    const double coefficients = sqrt(found.sums[SQUARES] + of_low.sums[SQUARES] + variables.count * DBL_MIN);
+    const double distance = sqrt(apart) + 2 * UNIT * (first_length + sqrt(dot_product(sum, sum, columns))) +
+                            (1 + !!audit.low) * roundings(terms, compensated) * all_norms * coefficients;
     const double most = SAFETY * (distance * distance / 2 + found.sums[MOST_GAPS]);
     const double least = penalty + found.sums[LEAST_LOSSES];
     *proof = (Proof){penalty + found.sums[LOSSES] + bias_terms, apart / 2 + found.sums[GAPS], worst,
                      most / least};
+    if (least < 1 && found.largest + sqrt(found.sums[MOST_ERRORS]) <= LAST_DIGITS * target_size(p))
+        proof->proven_share = fmin(proof->proven_share, fmax(most, SAFETY * distance * distance / 2 / penalty));
     if (proof->primal == 0 && found.sums[LOSSES] == 0 && reach == 0 && !p->has_free_bias)
         *proof = (Proof){0}; /* w = 0 has no loss, so nothing is better */
     else if (p->has_free_bias || !(proof->proven_share >= 0) || !isfinite(least))
@@ -99,9 +123,21 @@ bool prove(const LinearProblem *p, LinearPoint point, RowList variables, bool co
     return true;
 }
 
+bool prove(const LinearProblem *p, LinearPoint point, RowList variables, bool compensated,
+           double *sum, double *residuals, Proof *proof) {
+    const Audit audit = {p, point.shares, .residuals = residuals};
+    return audit_all(audit, point.w, variables, compensated, sum, proof);
+}
+
+bool prove_longer(const LinearProblem *p, LinearPoint point, RowList variables, const double *low,
+                  double *sum, Proof *proof) {
+    return audit_all((Audit){p, point.shares, .low = low}, point.w, variables, true, sum, proof);
+}
+
+/* Shares of 0 are a dual point too, whose objective is 0. */
 void write_record(const Proof *proof, const Limits *limits, fsvm_status status,
                   fsvm_certificate *record) {
-    const double gap = max_real(proof->gap, 0);
+    const double gap = fmin(fmax(proof->gap, 0), proof->primal);
     *record = (fsvm_certificate){.kkt_gap = proof->violation,
                                  .proven_gap = proof->proven_share,
                                  .dual_objective = proof->primal - gap,

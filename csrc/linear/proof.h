@@ -14,5 +14,10 @@ typedef struct {
 bool prove(const LinearProblem *p, LinearPoint point, RowList variables, bool compensated,
            double *sum, double *residuals, Proof *proof);
 
+/* Likewise with compensated sums, for shares that have more digits: `low` has them for each listed
+ * variable, and keeps it within its bounds with a few roundings to spare. */
+bool prove_longer(const LinearProblem *p, LinearPoint point, RowList variables, const double *low,
+                  double *sum, Proof *proof);
+
 void write_record(const Proof *proof, const Limits *limits, fsvm_status status,
                   fsvm_certificate *record);

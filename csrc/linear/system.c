@@ -16,6 +16,8 @@ void system_free(System *s) {
     factor_free(&s->factor), memory_free(s->sides);
 }
 
+void system_forget(System *s) { column_gram_forget(&s->columns); }
+
 /* ---- Passes over the unclipped variables ---- */
 
 static void weigh(const void *context, PassBlock *block) {
@@ -165,7 +167,7 @@ static double prepare(System *s) {
     const LinearProblem *p = s->p;
     if (s->preconditioner == BY_COLUMNS) {
         s->cycles += column_gram_cycles(p, s->unclipped.count) / GRAM_REUSES;
-        if (!column_gram_update(&s->columns, p, s->unclipped) || !reserve(s, columns_in(p)))
+        if (!column_gram_update(&s->columns, p, s->unclipped, 1 / s->slope) || !reserve(s, columns_in(p)))
             return 0;
         const double soundness = factor_matrix(s);
         if (soundness < SOUND_PIVOT) /* what was subtracted may have taken its digits */

@@ -29,6 +29,8 @@ typedef struct {
 /* It starts zeroed, and is laid out twice: to count its bytes, and to point at them. */
 void system_lay_out(System *system, Arena *arena, const LinearProblem *p);
 void system_free(System *system);
+/* For when the costs have changed. */
+void system_forget(System *system);
 
 /* Solves it for minus the gradient: roughly, and no further than to a residual whose square is
  * `enough`. False once the call has stopped. */

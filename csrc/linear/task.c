@@ -59,7 +59,7 @@ static void solve_all(Worker *worker, void *context) {
     solving->started = team_clock(worker);
     if (task->l1)
         team_fail(worker, FSVM_UNSUPPORTED);
-    else if (features_inspect(worker, &task->rows, &solving->features))
+    else if (features_inspect(worker, &task->rows, task->sample_weights, &solving->features))
         team_run(worker, task->count,
                  10 * task->count * pass_cycles(&solving->features, (double)task->rows.height),
                  solve_one, solving);
