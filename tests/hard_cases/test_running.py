@@ -463,10 +463,12 @@ def test_everything_else_raises_memory_error_and_goes_on():
         from tests.hard_cases.estimators import *
 
         X, y = blobs(500, 1000, spread=0.02)
-        problem = *dual_of(X @ X.T, y), 1
+        problem, wide = (*dual_of(X @ X.T, y), 1), sparse.eye_array(500, 100_000, format="csr")
         calls = {
             make: lambda make=make: results(fit(make, X, y, n_jobs=1, nu=0.1), X)
-            for make in ALL[1:] + LINEAR
+            for make in ALL[1:]
+        } | {
+            make: lambda make=make: fit(make, wide, y, n_jobs=1).intercept_ for make in LINEAR
         } | {
             separability: lambda: separability(X, y).coef,
             solve_qp: lambda: solve_qp(*problem).alpha,

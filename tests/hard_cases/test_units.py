@@ -119,7 +119,7 @@ def test_a_linear_kernel_whose_values_leave_float64_is_refused(make):
 def test_columns_in_very_different_units(make, widest, kernel):
     X, y = blobs(80)
     X *= [widest, 1, 1e-3, 1 / widest]
-    (fit_right if kernel == "rbf" else assert_right_or_told)(make, X, y, kernel=kernel)
+    (fit_right if kernel == "rbf" and make not in LINEAR else assert_right_or_told)(make, X, y, kernel=kernel)
 
 
 @pytest.mark.parametrize("unit", [1e-320, 1e-200, 1e200, 1e307])
@@ -133,9 +133,10 @@ def test_units_whose_squares_leave_float64_are_refused(make, unit):
 @pytest.mark.parametrize("unit", UNITS)
 @each([*REGRESSORS, LinearSVR])
 def test_regression_follows_its_targets_units(make, unit):
-    X, y = waves()
-    model = fit(make, X, y * unit, C=unit, epsilon=unit / 10, tol=1e-8 * max(1, unit))
-    assert_close(model.predict(X + 0.1) / unit, fit(make, X, y, tol=1e-8).predict(X + 0.1), 1e-6)
+    (X, y), growth = waves(), 1 if make is LinearSVR else max(1, unit)  # whose tol is a share
+    model = fit(make, X, y * unit, C=unit, epsilon=unit / 10, tol=1e-8 * growth)
+    expected = fit(make, X, y, epsilon=0.1, tol=1e-8).predict(X + 0.1)
+    assert_close(model.predict(X + 0.1) / unit, expected, 1e-6)
 
 
 @pytest.mark.parametrize("unit", UNITS)

@@ -87,7 +87,7 @@ def test_numbers_that_fill_their_type_do_not_wrap_round(make, dtype):
     y = X[:, 0] if make in REGRESSORS else y
     weights = np.full(40, 100, dtype) if make in WEIGHTED else None
     plain = [array if array is None else array.astype(float) for array in (X, y, weights)]
-    params = {"gamma": 9 / float(top) ** 2}
+    params = {"C" if make in LINEAR else "gamma": 9 / float(top) ** 2}
     model, expected = fit(make, X, y, weights, **params), fit(make, *plain, **params)
     assert_same_results(model, results(model, X), results(expected, plain[0]))
 

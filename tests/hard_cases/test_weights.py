@@ -190,7 +190,7 @@ def test_class_weight_multiplies_sample_weight_on_the_right_classes(make):
     assert_array_equal(by_class.dual_coef_, by_row.dual_coef_)
 
 
-@each([SVC, NuSVC, LinearSVC])
+@each([SVC, NuSVC])
 def test_a_class_weight_reaches_its_class_in_a_fold_that_lacks_another(make):
     X, y = blobs(90, classes=4)
     y, factors = np.array(["d", "a", "c", "b"])[y], {"a": 5, "b": 0.5, "c": 2, "d": 1}

@@ -54,6 +54,10 @@ class Problem(NamedTuple):
     def solve(self):
         """w and the multipliers. The variables are w, the slacks, and under l1 bounds on |w|."""
         (n, d), eye, zeros = self.A.shape, np.eye, np.zeros
+        if d > n and not self.l1:  # w lies in the span of the rows
+            Q, R = np.linalg.qr(self.A.T)
+            w, alpha = self._replace(A=R.T).solve()
+            return Q @ w, alpha
         units = np.abs(self.A).max(axis=0).clip(1)
         u = d * self.l1
         G = [[self.A / units, eye(n), zeros((n, u))]]

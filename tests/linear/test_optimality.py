@@ -75,7 +75,7 @@ OPTIONS = {
 @pytest.mark.parametrize("options", OPTIONS)
 @pytest.mark.parametrize("classes", [2, 4])
 @pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.filterwarnings("ignore:Liblinear failed")
+@pytest.mark.filterwarnings("ignore:Liblinear failed")  # to see that it has converged
 def test_it_agrees_with_scikit_learn_at_a_tight_tol(make, form, options, classes, weighted):
     ours = make(tol=1e-11)
     names = OPTIONS[options].keys() & ours.get_params().keys()
@@ -84,7 +84,8 @@ def test_it_agrees_with_scikit_learn_at_a_tight_tol(make, form, options, classes
     weights = np.random.default_rng(0).uniform(0.2, 2, len(y)) ** (1 + y % 2) if weighted else None
     theirs = getattr(svm, type(ours).__name__)()
     theirs.set_params(**{name: getattr(ours, name) for name in theirs.get_params()})
-    theirs.set_params(max_iter=10**7, random_state=0, dual=getattr(ours, "penalty", "") != "l1")
+    steps = 10_000 if ours.loss.startswith("squared") else 3_000_000
+    theirs.set_params(max_iter=steps, random_state=0, dual=getattr(ours, "penalty", "") != "l1")
     for model in ours, theirs:
         model.fit(form(X + 0.3), y, weights)
     for name in "coef_", "intercept_", "n_iter_", "n_features_in_":
