@@ -434,13 +434,13 @@ typedef struct {
  * penalised like the others. */
 typedef struct {
     fsvm_rows rows;
-    const int32_t *labels; /* for the hinge loss; or NULL */
-    const double *targets; /* for the epsilon-insensitive loss; or NULL */
+    const int32_t *labels;        /* for the hinge loss; or NULL */
+    const double *targets;        /* for the epsilon-insensitive loss; or NULL */
     const double *sample_weights; /* which multiply the costs; or NULL */
     int32_t count;
     const int32_t *positives; /* each one's label */
-    const double *costs;      /* each one's two: of rows with its label or a target, and of others */
-    bool squared, l1;         /* l1 needs the squared hinge */
+    const double *costs; /* each one's two: of rows with its label or a target, and of others */
+    bool squared, l1;    /* l1 needs the squared hinge */
     double epsilon, bias;
     double tol;        /* of the duality gap, as a share of the primal objective */
     int64_t max_steps; /* Newton steps and epochs, in each; negative for no limit */
@@ -459,13 +459,12 @@ fsvm_error fsvm_solve_linear(const fsvm_call *call, const fsvm_linear_task *task
 #define FSVM_PREDICTION_ROUNDING 0.01
 
 /* A one-against-one model on some rows of `vectors`, in LIBSVM's layout: for the
- * pair i < j, class i's coefficients stand in row j - 1 and class j's in row i. Without
- * coefficients, each pair has one vector of its own: a linear kernel's w. */
+ * pair i < j, class i's coefficients stand in row j - 1 and class j's in row i. */
 typedef struct {
     fsvm_gram *vectors;
     int32_t classes;
     const int32_t *rows, *class_starts; /* classes + 1 offsets into rows; NULL for its groups */
-    const double *coefficients;         /* (classes - 1) x vectors, or NULL */
+    const double *coefficients;         /* (classes - 1) x vectors */
     const double *intercepts;           /* one a pair */
     double tol;                         /* rounding stays well below this */
     double norm; /* as from `fsvm_model_norm`, which takes longer than a query; or 0 to find it */
@@ -491,6 +490,32 @@ typedef struct {
 /* Any number of threads may share one model. */
 fsvm_error fsvm_predict(const fsvm_call *call, const fsvm_model *model, fsvm_queries queries,
                         const fsvm_decisions *decisions);
+
+/* The weights of `count` hyperplanes, as a line for each column. Without `starts`, every column
+ * has a full line. Otherwise only the rising `columns` have lines, and one that is shorter than
+ * `count` names its weights' hyperplanes in `planes`. A column's line is then among those from
+ * directory[column >> shift] to before the next bucket's. */
+typedef struct {
+    int32_t count;
+    const double *values;
+    const int64_t *starts, *columns;
+    const int32_t *planes, *directory;
+    int64_t buckets;
+    int32_t shift;
+} fsvm_weights;
+
+typedef struct {
+    fsvm_weights weights;
+    const double *intercepts;
+    int32_t classes; /* for votes: the hyperplanes are those of its pairs */
+} fsvm_hyperplanes;
+
+/* Sums in float64, in the order of the entries. Dense rows may stand column by column, and sparse
+ * ones may list their columns in any order, or twice. A row that is not finite gives FSVM_OVERFLOW.
+ */
+fsvm_error fsvm_apply_hyperplanes(const fsvm_call *call, const fsvm_hyperplanes *model,
+                                  const fsvm_rows *rows, bool by_columns,
+                                  const fsvm_decisions *decisions);
 
 /* ---- Probabilities ---- */
 

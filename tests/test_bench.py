@@ -24,6 +24,9 @@ from bench import (
     threads,
 )
 from bench.__main__ import main
+from bench.linear import __main__ as linear
+from bench.linear import cases as linear_cases
+from bench.linear import fits as linear_fits
 from bench.sweep_audit import kkt_gap
 from fastsvm import SVC
 from tests.oracles import pair_models
@@ -97,6 +100,56 @@ def test_a_pass_counts_each_row_and_vector_that_share_a_pair_once():
 def test_the_extremes_run_to_their_last_measurement(capsys):
     extremes.main(["--rows", "200", "--repeats", "1"])
     assert "precomputed" in capsys.readouterr().out
+
+
+def table_of(output):
+    lines = (line.strip("|").split("|") for line in output.splitlines() if line.startswith("|"))
+    return [[cell.strip() for cell in cells] for cells in lines][2:]
+
+
+@pytest.mark.parametrize("name", ["corpus", "corpus-20", "corpus-l1"])
+def test_a_linear_fit_has_the_objective_of_scikit_learns(name, capsys):
+    flags = "--parts defaults slow --rows 300 --repeats 1 --libraries fastsvm scikit-learn"
+    linear.main([name, *flags.split()])
+    ours, theirs = table_of(capsys.readouterr().out)
+    assert ours[-1] == "certified"
+    assert float(ours[3]) == pytest.approx(float(theirs[3]), rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("part", "name", "lines"), [("predict", "narrow", 27), ("growth", "noisy", 2)]
+)
+def test_the_other_linear_parts_run_to_their_last_measurement(part, name, lines, capsys):
+    linear.main([name, "--parts", part, "--rows", "300", "--repeats", "1"])
+    table = table_of(capsys.readouterr().out)
+    assert len(table) == lines
+    assert all(map(all, table))
+
+
+@pytest.mark.parametrize(
+    ("name", "y", "expected"),
+    [
+        ("covtype", [2, 1], 2.5 + 0 + 1),
+        ("covtype-l1", [1, 2], 3 + 16 + 1),
+        ("covtype-svc", [1, 2], 2 + 4 + 1),
+        ("cadata", [1.0, 2.0], 2.5 + 2 + 2),
+    ],
+)
+def test_a_linear_objective_is_that_of_its_case(name, y, expected):
+    case = (linear_cases.DEFAULTS | linear_cases.OPTIONS | linear_cases.KERNEL)[name]
+    arrays = map(np.array, ([[1], [-0.5]], y, [[2.0]], [1.0]))
+    assert linear_cases.objective(case, *arrays) == expected
+
+
+@pytest.mark.parametrize(
+    ("objective", "certified", "ratio"), [(1, True, "4.00x"), (3, True, "(4.00x)"), (1, False, "")]
+)
+def test_a_linear_ratio_counts_only_for_a_model_as_good(objective, certified, ratio):
+    results = {
+        "fastsvm": {"seconds": 1, "objective": objective, "certified": certified},
+        "snapml": {"seconds": 4, "objective": 2, "certified": None},
+    }
+    assert linear_fits.verdict("snapml", results, 60)[3] == ratio
 
 
 def test_the_sweep_lists_slow_cells_and_cliffs_and_excuses_only_wrong_answers(capsys):

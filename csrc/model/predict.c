@@ -119,7 +119,6 @@ static void report_tally(Reader *reader, const Prediction *job, const Chunk *chu
     }
 }
 
-/* A class at a time. Without coefficients, a pair's product with w stands for its second sum. */
 static void predict_by_class(Reader *reader, const Prediction *job, const Chunk *chunk) {
     const fsvm_model *model = &job->model;
     const int32_t classes = model->classes, *starts = model->class_starts;
@@ -136,25 +135,17 @@ static void predict_by_class(Reader *reader, const Prediction *job, const Chunk 
     double *votes = memset(seconds + pair_count(model) * count, 0, tally_bytes);
     const Tally tally =
         tallies ? (Tally){votes, votes + classes * count, votes + 2 * classes * count} : (Tally){0};
-    const Block weights = {job->precision, chunk->all,
-                           chunk->rows,    .column_queries = chunk->queries,
-                           .out = seconds, .stride = count};
-    if (!model->coefficients && !reader->backend->block(reader, &weights))
-        return;
     for (int32_t own = classes - 1; own >= 0; own--) {
         memset(sums, 0, bytes);
-        if (model->coefficients) {
-            Product product = product_of(job, chunk, starts[own], starts[own + 1]);
-            product.out = sums, product.out_stride = count;
-            if (!reader->backend->multiply(reader, &product))
+        Product product = product_of(job, chunk, starts[own], starts[own + 1]);
+        product.out = sums, product.out_stride = count;
+        if (!reader->backend->multiply(reader, &product))
+            return;
+        for (int32_t other = 0; other < own; other++) {
+            /* The first class touches every page, and new ones can be slow to come. */
+            if (own == classes - 1 && team_stopped(reader->worker))
                 return;
-            for (int32_t other = 0; other < own; other++) {
-                /* The first class touches every page, and new ones can be slow to come. */
-                if (own == classes - 1 && team_stopped(reader->worker))
-                    return;
-                memcpy(seconds + pair_of(classes, other, own) * count, sums + other * count,
-                       row_bytes);
-            }
+            memcpy(seconds + pair_of(classes, other, own) * count, sums + other * count, row_bytes);
         }
         const Sums both = {own, sums + own * count,
                            seconds + pair_of(classes, own, own + 1) * count, count};
@@ -187,7 +178,7 @@ static void predict_chunk(Reader *reader, void *context, const Chunk *chunk) {
     const Prediction *job = context;
     const bool through_w = reader->traits->linear && !chunk->queries;
     const bool at_once = !through_w && reader->backend->multiply_groups &&
-                         job->model.coefficients && job->model.classes > FEWEST_GROUPED_COLUMNS &&
+                         job->model.classes > FEWEST_GROUPED_COLUMNS &&
                          chunk->rows.count <= FEW_ROWS;
     (at_once ? predict_at_once : predict_by_class)(reader, job, chunk);
 }
@@ -196,7 +187,7 @@ double fsvm_model_norm(const fsvm_model *model) {
     const GramTraits *traits = reader_open(NULL, model->vectors, (RowList){0}).traits;
     const int32_t count = model->rows ? model->class_starts[model->classes] : traits->count;
     double largest = DBL_MIN;
-    for (int64_t row = 0; model->coefficients && row < model->classes - 1; row++) {
+    for (int64_t row = 0; row < model->classes - 1; row++) {
         double norm = 0;
         for (int32_t i = 0; i < count; i++)
             norm += fabs(model->coefficients[row * count + i]) *

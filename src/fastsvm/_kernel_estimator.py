@@ -36,11 +36,11 @@ class KernelEstimator(Estimator):
         form = _resolve.form_of(self.kernel, self._bare_form)
         return check_rows(self, X, reset=True, form=form, **options)
 
-    def _check_rows(self, X: Any) -> Rows:
+    def _check_rows(self, X: Any, form: Form | None = None) -> Rows:
         if not hasattr(self, "kernel_"):  # the check itself takes a fifth of a row's prediction
             check_is_fitted(self)
         rules.check_parameters(self, self._rules, "n_jobs")
-        return check_rows(self, X, reset=False, form=_resolve.form_of(self.kernel_))
+        return check_rows(self, X, reset=False, form=form or _resolve.form_of(self.kernel_))
 
     def _threads(self, X: Rows) -> int:
         return 1 if X.shape[0] <= _FEW_ROWS else thread_count(self.n_jobs)

@@ -16,7 +16,7 @@ from sklearn.utils.validation import validate_data
 from fastsvm._containers import Container
 from fastsvm._dlpack import is_foreign, is_on_host, on_host
 from fastsvm._frames import as_array, in_chunks, is_pandas_like, names_of, with_nulls_kept
-from fastsvm._native import Floats, Matrix, finite_rows
+from fastsvm._native import Floats, Matrix, finite_rows, is_canonical
 from fastsvm._resources import thread_count
 from fastsvm._sparse import Rows as Rows
 from fastsvm._sparse import check_indices
@@ -78,6 +78,8 @@ def _canonical(X: Any, name: str = "X") -> Any:
 
     SciPy sorts and merges in place, even to change a dtype, so this must come before all else.
     """
+    if X.format == "csr" and X.ndim == 2 and is_canonical(X):
+        return sparse.csr_array(X)
     is_shared, X = X.format == "csr", _as_csr(X, name)
     if not X.has_canonical_format:
         X = X.copy() if is_shared else X

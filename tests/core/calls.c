@@ -1,4 +1,5 @@
 /* The scenarios of all calls but fsvm_solve. */
+#include "runtime/rows.h"
 #include "scenarios.h"
 
 static double *waves(Run *run, int64_t count, double middle, double height) {
@@ -137,13 +138,46 @@ static fsvm_error few_votes(Run *run) {
         &(fsvm_decisions){NULL, ARRAY(int32_t, FEW *MANY), ARRAY(double, FEW *MANY)});
 }
 
-/* Each pair has one of the rows for its w. */
-static fsvm_error weights(Run *run) {
-    const fsvm_model model = {run->gram, CLASSES, .intercepts = waves(run, PAIRS, 0, 1),
-                              .tol = 1e-3};
-    return fsvm_predict(run->call, &model, (fsvm_queries){run->subject->queries, NULL, QUERIES},
-                        &(fsvm_decisions){.values = ARRAY(double, QUERIES *PAIRS)});
+/* The subject's own rows against full lines, or against a short and a full one in turn. */
+static fsvm_error hyperplanes(Run *run, int32_t count, bool in_full, bool as_floats) {
+    enum { MANY = 9, SHIFT = 2 };
+    const fsvm_matrix *own = run->subject->inputs;
+    const int64_t width = own->width, height = own->height, lines = (width + 1) / 2;
+    fsvm_rows rows = {height,       width,     own->values,       own->starts,
+                      own->columns, as_floats, own->wide_indices, own->wide_indices};
+    if (as_floats) {
+        const int64_t entries = row_start(&rows, height);
+        float *values = ARRAY(float, entries);
+        for (int64_t e = 0; e < entries; e++)
+            values[e] = (float)own->values[e];
+        rows.values = values;
+    }
+    fsvm_hyperplanes model = {
+        {.count = count, .values = waves(run, count * width, 0, 1)}, waves(run, count, 0, 1), MANY};
+    if (!in_full) {
+        const int64_t buckets = (2 * (lines - 1) >> SHIFT) + 1;
+        int64_t *starts = ARRAY(int64_t, lines + 1), *columns = ARRAY(int64_t, lines);
+        int32_t *planes = ARRAY(int32_t, count *lines), *directory = ARRAY(int32_t, buckets + 1);
+        starts[0] = directory[0] = 0;
+        for (int32_t line = 0; line < lines; line++) {
+            columns[line] = 2 * line, directory[(2 * line >> SHIFT) + 1] = line + 1;
+            starts[line + 1] = starts[line] + (line % 2 ? count : 1);
+        }
+        for (int64_t at = 0; at < count * lines; at++)
+            planes[at] = (int32_t)(at % count);
+        model.weights = (fsvm_weights){
+            count, model.weights.values, starts, columns, planes, directory, buckets, SHIFT};
+    }
+    const fsvm_decisions decisions =
+        count == MANY * (MANY - 1) / 2
+            ? (fsvm_decisions){NULL, ARRAY(int32_t, height *MANY), ARRAY(double, height *MANY)}
+            : (fsvm_decisions){.values = ARRAY(double, height *count)};
+    return fsvm_apply_hyperplanes(run->call, &model, &rows, as_floats && !own->starts, &decisions);
 }
+
+static fsvm_error one_hyperplane(Run *run) { return hyperplanes(run, 1, true, false); }
+static fsvm_error voting_hyperplanes(Run *run) { return hyperplanes(run, 36, true, true); }
+static fsvm_error sparse_hyperplanes(Run *run) { return hyperplanes(run, 11, false, false); }
 
 /* The samples are empty, of one value, and long. */
 static fsvm_error sigmoids(Run *run) {
@@ -226,7 +260,9 @@ const Scenario CALLS[] = {
     {"few votes of many classes", few_votes, .kinds = ONLY(DENSE) | ONLY(SPARSE)},
     {"votes", votes, .kinds = KERNELS},
     {"own decisions", own_decisions, .kinds = KERNELS},
-    {"weights", weights, ONLY(LINEAR) | ONLY(SPARSE_LINEAR), .count = PAIRS},
+    {"one hyperplane", one_hyperplane, .kinds = ONLY(LINEAR) | ONLY(SPARSE_LINEAR)},
+    {"voting hyperplanes", voting_hyperplanes, .kinds = ONLY(LINEAR) | ONLY(SPARSE_LINEAR)},
+    {"sparse hyperplanes", sparse_hyperplanes, .kinds = ONLY(LINEAR) | ONLY(SPARSE_LINEAR)},
     {"combination", combination, .kinds = ONLY(LINEAR) | ONLY(SPARSE_LINEAR)},
     {"sigmoids", sigmoids, .kinds = ONLY(DENSE)},
     {"coupling", coupling, .kinds = ONLY(DENSE)},

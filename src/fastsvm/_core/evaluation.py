@@ -11,55 +11,59 @@ from fastsvm._core.model import Model, moved_pairs
 from fastsvm._core.pairs import all_pairs, class_starts, rows_at_once
 from fastsvm._core.programs.program import Program
 from fastsvm._core.solving import GramRows
-from fastsvm._native import Floats, Gram, Indices, OwnRows, couple
+from fastsvm._core.weights import packed_weights
+from fastsvm._native import Floats, Gram, Indices, OwnRows, Weights, couple
 
 _ROUNDING_SHARE = 0.01  # of tol: how far a sum over the support vectors may round
-# New rows are made as dense as w is, at the cost of so many sparse entries for each of its columns.
-_ENTRIES_A_COLUMN, _FEW_COLUMNS = 12, 1024
+# How many times the support vectors' multiply-adds w may take, as it needs no tiles; and their
+# memory, since sums of sparse rows are much denser than those.
+_MORE_WORK, _MORE_MEMORY = 2, 16
 
 
 class Packed(NamedTuple):
     """A model's support vectors as the core reads them, or for a linear program each pair's w."""
 
     program: Program
-    gram: Gram
-    holds_weights: bool = False
+    terms: Gram | Weights
     rest: "Packed | None" = None  # beside refined weights: the kernel's other terms
     norm: float = 0.0  # as from `Gram.norm`, which sets the precision
+
+    @property
+    def takes_any_floats(self) -> bool:
+        """Rows of either type and layout, which it refuses itself if they are not finite."""
+        return isinstance(self.terms, Weights) and self.program.reads_in_place
 
 
 def pack(model: Model, program: Program) -> Packed:
     """`program` is the kernel's, on the support vectors. A precomputed one has only a width."""
     rows = model.support if program.is_precomputed else np.arange(len(model.support))
     (program, rest), starts = model.linear.programs(program), class_starts(model.counts)
-    if not (
-        program.is_linear and (model.linear.pairs is not None or _w_is_smaller(model, program))
-    ):
+    if not (program.is_linear and (model.linear.pairs is not None or _w_pays(model, program))):
         gram = program.gram(np.array(rows), starts)
         if not (program.is_linear and len(rows) and would_cancel(gram, model)):
             return Packed(program, gram, norm=gram.norm(model.coefficients))
-    program = program.of_weights(weights := model.weights(program.inputs[0]))
+    weights = model.weights(program.inputs[0])
     if not np.isfinite(weights if isinstance(weights, np.ndarray) else weights.data).all():
         raise ValueError("coef_ overflows float64. Scale the features.")
     others = Packed(rest, rest.gram(rows, starts)) if rest else None
-    return Packed(program, program.gram(), True, others)
+    return Packed(program, packed_weights(weights), others)
 
 
-def _w_is_smaller(model: Model, program: Program) -> bool:
-    """Than the support vectors with their coefficients. Sums of sparse rows are much denser."""
-    (vectors,), pairs, layers = program.inputs, len(model.intercepts), len(model.coefficients)
-    entries = np.count_nonzero(vectors if isinstance(vectors, np.ndarray) else vectors.data)
-    most = min(pairs * vectors.shape[1], layers * entries)
-    if pairs > len(model.support) or most > entries + model.coefficients.size:
-        return False
-    allowed = max(_FEW_COLUMNS, int(entries) // _ENTRIES_A_COLUMN)
-    return bool(vectors.shape[1] <= allowed or _used_columns(vectors) <= allowed)
-
-
-def _used_columns(rows: Any) -> int:
-    if isinstance(rows, np.ndarray):
-        return int(np.count_nonzero(rows.any(axis=0)))
-    return len(np.unique(rows.indices[rows.data != 0]))
+def _w_pays(model: Model, program: Program) -> bool:
+    """For a row like the support vectors. With very many classes, the pairs far outnumber those."""
+    (vectors,), classes, count = program.inputs, len(model.counts), len(model.support)
+    if classes <= 2 or not count:
+        return True
+    if isinstance(vectors, np.ndarray):
+        users = np.count_nonzero(vectors, axis=0).astype(float)
+    else:
+        users = np.unique(vectors.indices[vectors.data != 0], return_counts=True)[1].astype(float)
+    sharers = np.minimum(users, classes)
+    pairs = sharers * (2 * classes - sharers - 1) / 2  # the most that have a weight in each column
+    return bool(
+        users @ pairs / count <= _MORE_WORK * (users @ users / count + model.coefficients.size)
+        and pairs.sum() <= _MORE_MEMORY * (users.sum() + model.coefficients.size)
+    )
 
 
 def would_cancel(gram: Gram, model: Model) -> bool:
@@ -86,12 +90,15 @@ class NewRows(NamedTuple):
         return _tally(values, len(model.counts)) if by_class else values
 
     def _against(self, packed: Packed, model: Model, intercepts: Floats, by_class: bool) -> Any:
-        coefficients = None if packed.holds_weights else model.coefficients
-        options: Any = {"tol": model.tol, "by_class": by_class, "threads": self.threads}
-        first, *rest = (
-            packed.gram.predict(some, coefficients, intercepts, norm=packed.norm, **options)
-            for some in packed.program.in_batches(self.X, self.threads)
-        )
+        terms, batches = packed.terms, packed.program.in_batches(self.X, self.threads)
+        options: Any = {"by_class": by_class, "threads": self.threads}
+        if isinstance(terms, Weights):
+            first, *rest = (terms.evaluate(X, intercepts, **options) for (X,) in batches)
+        else:
+            options |= {"tol": model.tol, "norm": packed.norm}
+            first, *rest = (
+                terms.predict(some, model.coefficients, intercepts, **options) for some in batches
+            )
         if rest and by_class:
             return tuple(map(np.concatenate, zip(first, *rest, strict=True)))
         return np.concatenate([first, *rest]) if rest else first
@@ -172,6 +179,8 @@ def class_scores(model: Model, rows: Queries) -> Floats:
 def winners(model: Model, rows: Queries) -> NDArray[np.intp]:
     """The class with the most votes. The model's order decides ties, and values of exactly 0."""
     if (order := model.order) is None:
+        if len(model.counts) == 2:
+            return (pair_values(model, rows).ravel() <= 0).astype(np.intp)
         return np.asarray(rows.evaluate(model, by_class=True)[0].argmax(axis=1))
     votes = [votes_of(values, len(order)) for values in values_in_batches(model, rows)]
     return np.asarray(order[np.vstack(votes).argmax(axis=1)])

@@ -221,6 +221,21 @@ cdef extern from "fastsvm.h" nogil:
     double fsvm_model_norm(const fsvm_model *)
     fsvm_error fsvm_predict(const fsvm_call *, const fsvm_model *, fsvm_queries, const fsvm_decisions *)
 
+    ctypedef struct fsvm_weights:
+        int32_t count
+        const double *values
+        const int64_t *starts
+        const int64_t *columns
+        const int32_t *planes
+        const int32_t *directory
+        int64_t buckets
+        int32_t shift
+
+    ctypedef struct fsvm_hyperplanes:
+        fsvm_weights weights
+        const double *intercepts
+        int32_t classes
+
     ctypedef struct fsvm_samples:
         int64_t count
         const int64_t *starts
@@ -253,3 +268,6 @@ cdef extern from "fastsvm.h" nogil:
         double *weights
 
     fsvm_error fsvm_solve_linear(const fsvm_call *, const fsvm_linear_task *, fsvm_certificate *)
+
+    fsvm_error fsvm_apply_hyperplanes(const fsvm_call *, const fsvm_hyperplanes *, const fsvm_rows *,
+                                      bint, const fsvm_decisions *)

@@ -27,6 +27,44 @@ cdef bint partitions(const number[::1] starts, int64_t size) noexcept nogil:
     return rises
 
 
+ctypedef fused index:
+    int32_t
+    int64_t
+
+
+cdef bint rows_rise(const index[::1] starts, const index[::1] columns, int64_t width) noexcept nogil:
+    """A column may fail to rise only where a row starts. One pass counts such falls, in vectors."""
+    cdef const index *column = &columns[0]
+    cdef Py_ssize_t at, first, last
+    cdef index falls = 0
+    if not partitions(starts, columns.shape[0]):
+        return False
+    for at in range(1, columns.shape[0]):
+        falls += column[at] <= column[at - 1]
+    for at in range(starts.shape[0] - 1):
+        first, last = starts[at], starts[at + 1]
+        if first < last:
+            if column[first] < 0 or column[last - 1] >= width:
+                return False
+            falls -= first > 0 and column[first] <= column[first - 1]
+    return falls == 0
+
+
+def is_canonical(X):
+    """Whether a CSR matrix is well formed, with plain indices that rise along each row."""
+    starts, columns = X.indptr, X.indices
+    cdef int64_t height = X.shape[0], width = X.shape[1]
+    for array in starts, columns:
+        if not (type(array) is np.ndarray and array.ndim == 1 and array.flags.c_contiguous
+                and array.flags.aligned and array.dtype == starts.dtype):
+            return False
+    if len(starts) != height + 1 or np.shape(X.data) != columns.shape:
+        return False
+    if starts.dtype == np.int32:
+        return rows_rise[int32_t](starts, columns, width)
+    return starts.dtype == np.int64 and rows_rise[int64_t](starts, columns, width)
+
+
 cdef const int32_t[::1] looked_up(const int32_t[::1] rows, const int32_t[::1] places):
     require(within(rows, places.shape[0]), "a row index is out of range")
     cdef int32_t[::1] found = np.empty(rows.shape[0], np.int32)

@@ -9,6 +9,7 @@ from fastsvm._native._types import (
     Indices,
     Inputs,
     LinearTask,
+    Lines,
     Matrix,
     OwnRows,
     Problems,
@@ -28,6 +29,7 @@ ISAS: tuple[str, ...]
 ISA: str
 
 def finite_rows(X: NDArray[Any], threads: int, rows: Indices | None = None) -> Floats | None: ...
+def is_canonical(X: Any) -> bool: ...
 def variance(X: Matrix, weights: Floats, threads: int) -> float: ...
 def solve_linear(
     task: LinearTask,
@@ -132,11 +134,17 @@ class Gram:
     def predict(
         self,
         inputs: Inputs | OwnRows,
-        coefficients: Floats | None,
+        coefficients: Floats,
         intercepts: Floats,
         *,
         tol: float,
         norm: float = 0,
         by_class: bool = False,
         threads: int = 1,
+    ) -> Any: ...
+
+class Weights:
+    def __init__(self, weights: Floats | Lines) -> None: ...
+    def evaluate(
+        self, X: Any, intercepts: Floats, *, by_class: bool = False, threads: int = 1
     ) -> Any: ...

@@ -65,6 +65,7 @@ include "_buffers.pxi"
 include "_gram.pxi"
 include "_linear.pxi"
 include "_runs.pxi"
+include "_hyperplanes.pxi"
 
 
 def finite_rows(X, int threads, const int32_t[::1] rows=None):

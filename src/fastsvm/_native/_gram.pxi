@@ -175,8 +175,9 @@ cdef class Gram:
             norm = fsvm_model_norm(&model)
         return norm
 
-    def predict(self, inputs, const double[:, ::1] coefficients, const double[::1] intercepts, *,
-                double tol, double norm=0, bint by_class=False, int threads=1):
+    def predict(self, inputs, const double[:, ::1] coefficients not None,
+                const double[::1] intercepts, *, double tol, double norm=0, bint by_class=False,
+                int threads=1):
         """Each class pair's values, or `by_class` each class's votes and its sum of margins."""
         cdef Call call = self.call(threads)
         cdef int64_t pairs = intercepts.shape[0], classes = class_count(pairs), count = self.count
@@ -188,26 +189,34 @@ cdef class Gram:
             own, vectors, starts = inputs
             queries.count, count = own.shape[0], vectors.shape[0]
             require(within(own, self.count) and within(vectors, self.count) and self.inputs.c.height
-                    and starts.shape[0] == classes + 1 and partitions(starts, count)
-                    and coefficients is not None, "a row index is out of range")
+                    and starts.shape[0] == classes + 1 and partitions(starts, count),
+                    "a row index is out of range")
             queries.rows, model.rows, model.class_starts = &own[0], &vectors[0], &starts[0]
         else:
             matrices = self.queries(inputs)
             queries.inputs, queries.count = matrices.c, matrices.c.height
-            require(pairs == self.count if coefficients is None else classes == self.groups,
-                    "there is not one intercept a class pair")
-        if coefficients is not None:
-            require(coefficients.shape[0] == classes - 1 and coefficients.shape[1] == count,
-                    "the coefficients do not match the support vectors")
-            model.coefficients = &coefficients[0, 0]
-
-        cdef double[:, ::1] values = np.empty((queries.count, classes if by_class else pairs))
-        cdef fsvm_decisions decisions = fsvm_decisions(&values[0, 0], NULL, NULL)
-        cdef int32_t[:, ::1] votes
-        if by_class:
-            votes = np.empty((queries.count, classes), np.int32)
-            decisions = fsvm_decisions(NULL, &votes[0, 0], &values[0, 0])
+            require(classes == self.groups, "there is not one intercept a class pair")
+        require(coefficients.shape[0] == classes - 1 and coefficients.shape[1] == count,
+                "the coefficients do not match the support vectors")
+        model.coefficients = &coefficients[0, 0]
+        cdef Decisions decisions = Decisions(queries.count, pairs, by_class)
         with nogil:
-            error = fsvm_predict(&call.c, &model, queries, &decisions)
+            error = fsvm_predict(&call.c, &model, queries, &decisions.c)
         call.check(error)
-        return (votes.base, values.base) if by_class else values.base
+        return decisions.arrays
+
+
+cdef class Decisions:
+    """Holds each pair's values, or `by_class` each class's votes and margins."""
+
+    cdef fsvm_decisions c
+    cdef object arrays
+
+    def __cinit__(self, int64_t height, int64_t pairs, bint by_class):
+        cdef double[:, ::1] values = np.empty((height, class_count(pairs) if by_class else pairs))
+        cdef int32_t[:, ::1] votes
+        self.c, self.arrays = fsvm_decisions(&values[0, 0], NULL, NULL), values.base
+        if by_class:
+            votes = np.empty((height, values.shape[1]), np.int32)
+            self.c = fsvm_decisions(NULL, &votes[0, 0], &values[0, 0])
+            self.arrays = votes.base, values.base

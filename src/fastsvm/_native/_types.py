@@ -66,6 +66,18 @@ class Objects(Protocol):
 Inputs: TypeAlias = "Sequence[Matrix | Objects]"
 
 
+class Lines(NamedTuple):
+    """Hyperplanes' sparse weights; see `fsvm_weights`."""
+
+    shape: tuple[int, int]  # hyperplanes and columns
+    values: Floats
+    starts: NDArray[np.int64]
+    planes: Indices
+    columns: NDArray[np.int64]
+    directory: Indices
+    shift: int
+
+
 class OwnRows(NamedTuple):
     """In place of inputs: a model's queries and vectors, as rows of the Gram matrix itself."""
 

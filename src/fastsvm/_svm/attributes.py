@@ -54,11 +54,16 @@ def _altered(svm: Any, what: str) -> ValueError:
     return ValueError(f"The internal representation of {type(svm).__name__} was altered: {what}.")
 
 
-def model_of(svm: Any) -> Model:
-    """Without its sigmoids, and with only the shapes checked: quick enough for every prediction."""
-    coefficients = np.ascontiguousarray(dense_view(svm.dual_coef_, "dual_coef_"), np.float64)
+def model_of(svm: Any, coefficients: Floats | None = None) -> Model:
+    """Without its sigmoids, and with only the shapes checked: quick enough for every prediction.
+
+    `coefficients` may be those of an earlier model, if `dual_coef_` has not changed since.
+    """
     counts, support, held = np.asarray(svm.n_support_), np.asarray(svm.support_), vars(svm)
     groups = len(svm.classes_) if "classes_" in held else 1
+    if coefficients is None:
+        given = dense_view(svm.dual_coef_, "dual_coef_")
+        coefficients = oriented(np.ascontiguousarray(given, np.float64), groups)
     if counts.dtype.kind not in "iu" or support.dtype.kind not in "iu":
         raise _altered(svm, "n_support_ and support_ must hold integers")
     if counts.shape != (groups,) or support.shape != (sum(counts.tolist()),):
@@ -67,7 +72,7 @@ def model_of(svm: Any) -> Model:
         raise _altered(svm, "dual_coef_ does not match support_")
     intercepts = oriented(np.ascontiguousarray(svm.intercept_, np.float64), groups)
     extras = LinearTerms(**svm._digits), held.get("_class_order"), held.get("_calibration")
-    return Model(support, counts, oriented(coefficients, groups), intercepts, svm._tol, *extras)
+    return Model(support, counts, coefficients, intercepts, svm._tol, *extras)
 
 
 def checked_model(svm: Any) -> Model:
@@ -101,7 +106,7 @@ def check_vectors_shape(svm: Any) -> None:
         raise _altered(svm, 'kernel_ is neither a kernel object nor "precomputed"')
     width, vectors = getattr(svm, "n_features_in_", None), svm.support_vectors_
     shape = shape_of(vectors) if form_of(svm.kernel_) == "container" else np.shape(vectors)
-    if shape[:1] != (len(svm.support_),) or width not in (None, *shape[1:2]):
+    if shape[:1] != np.shape(svm.support_) or width not in (None, *shape[1:2]):
         raise _altered(svm, "support_vectors_ does not match support_")
 
 

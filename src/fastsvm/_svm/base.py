@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import _certificate, _convergence, _openmp, _targets
@@ -189,15 +190,27 @@ class SupportMachine(KernelEstimator):
         """What else than float64's rounding may be behind a precision limit."""
         return [_certificate.ASYMMETRY] if _resolve.is_precomputed(self.kernel) else []
 
-    def _check_rows(self, X: Any) -> Rows:
-        return X if isinstance(X, SharedRows) else super()._check_rows(X)
+    def _new_rows(self, X: Any) -> Rows:
+        """Checked as far as `_evaluate` needs. A linear kernel's are read in place."""
+        if isinstance(X, SharedRows):
+            return X
+        if not isinstance(getattr(self, "kernel_", None), Linear):
+            return self._check_rows(X)
+        # The order of a sparse row's entries would change the last bits of its values.
+        return self._check_rows(X, "floats" if sparse.issparse(X) else "any floats")
 
     def _evaluate(self, output: Callable[[Model, Queries], T], X: Rows) -> T:
-        """One of the functions in `evaluation.py`, of checked rows or of a search's shared ones."""
-        model = attributes.model_of(self)
+        """One of the functions in `evaluation.py`, of new rows or of a search's shared ones."""
         with _openmp.unbound() if _openmp.binds() else nullcontext():  # a tenth of a row's time
-            rows = X if isinstance(X, SharedRows) else self._packed.queries(self, model, X)
-            return output(model, rows)
+            if isinstance(X, SharedRows):
+                return output(attributes.model_of(self), X)
+            model, rows = self._packed.queries(self, X)
+            try:
+                return output(model, rows)
+            except ValueError:
+                if rows.packed.takes_any_floats:
+                    check_matrix(X, "X", estimator=self)  # which names a value that is not finite
+                raise
 
     def _weights(self, model: Model) -> Any:
         """As predictions use them. From far away, the coefficients' sum of 0 would not cancel."""

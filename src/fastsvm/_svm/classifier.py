@@ -93,9 +93,9 @@ class Classifier(ClassifierMixin, SupportMachine):
         self.probA_, self.probB_ = model.slopes.copy(), model.offsets.copy()
         self._present = model.present
 
-    def _check_rows(self, X: Any) -> Rows:
+    def _new_rows(self, X: Any) -> Rows:
         rules.check_parameters(self, self._rules, "decision_function_shape", "break_ties")
-        return super()._check_rows(X)
+        return super()._new_rows(X)
 
     def decision_function(self, X: Any) -> Floats:
         """The decision values of some rows.
@@ -106,17 +106,17 @@ class Classifier(ClassifierMixin, SupportMachine):
             For two classes, shape (n_samples,), positive for `classes_[1]`. Otherwise, under "ovr"
             a score for each class, and under "ovo" a value for each pair, positive for its first.
         """
-        rows = self._check_rows(X)
+        rows = self._new_rows(X)
         if len(self.classes_) > 2 and self.decision_function_shape == "ovr":
             return self._evaluate(class_scores, rows)
         values = self._evaluate(pair_values, rows)
-        return -values.ravel() if len(self.classes_) == 2 else values
+        return np.negative(values, out=values).ravel() if len(self.classes_) == 2 else values
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class with the most votes for each row; see `break_ties`."""
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        rows = self._check_rows(X)
+        rows = self._new_rows(X)
         if self.break_ties:
             return np.take(self.classes_, self._evaluate(class_scores, rows).argmax(axis=1))
         return np.asarray(self.classes_).take(self._evaluate(winners, rows))
@@ -128,7 +128,7 @@ class Classifier(ClassifierMixin, SupportMachine):
         The most probable class can differ from `predict`, which goes by votes alone. With
         `CalibratedClassifierCV` the two always agree.
         """
-        return self._evaluate(self._probabilities, self._check_rows(X))
+        return self._evaluate(self._probabilities, self._new_rows(X))
 
     def _probabilities(self, model: Model, rows: Queries) -> Floats:
         model = with_sigmoids(self, model)
@@ -175,7 +175,7 @@ class Classifier(ClassifierMixin, SupportMachine):
             Shape (n_samples,) for two classes, else (n_samples, n_pairs), with NaN for the pairs
             that a row's class is not in.
         """
-        rows = self._check_rows(X)
+        rows = self._new_rows(X)
         labels = _targets.check_known_labels(y, rows.shape[0], self.classes_)[:, None]
         first, second = all_pairs(len(self.classes_)).T
         signs = np.where(labels == first, 1, np.where(labels == second, -1, np.nan))

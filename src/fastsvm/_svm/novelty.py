@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import OutlierMixin
 
 from fastsvm import _parameters as rules
-from fastsvm._core.evaluation import ball_values, pair_values
+from fastsvm._core.evaluation import SharedRows, ball_values, pair_values
 from fastsvm._core.formulations.novelty import Ball, OneClass
 from fastsvm._core.matrix import KernelMatrix
 from fastsvm._core.model import LinearTerms, Model
@@ -31,7 +31,7 @@ class Detector(OutlierMixin, SupportMachine):
 
     def decision_function(self, X: Any) -> Floats:
         """Negative for outliers."""
-        return self._evaluate(pair_values, self._check_rows(X)).ravel()
+        return self._evaluate(pair_values, self._new_rows(X)).ravel()
 
     def score_samples(self, X: Any) -> Floats:
         """`decision_function` plus `offset_`: lower for rows that are less usual."""
@@ -116,6 +116,6 @@ class SVDD(Detector):
 
     def decision_function(self, X: Any) -> Floats:
         """R^2 - d^2, which is negative for outliers."""
-        rows = self._check_rows(X)
+        rows = X if isinstance(X, SharedRows) else self._check_rows(X)
         square = self._square if isinstance(self.kernel_, str) else None
         return self._evaluate(partial(ball_values, square=square), rows)

@@ -9,9 +9,17 @@ from scipy import sparse
 from fastsvm._core.evaluation import NewRows, Packed, pack
 from fastsvm._core.model import Model
 from fastsvm._core.programs.program import Program
-from fastsvm._native import Card
+from fastsvm._native import Card, Floats
 from fastsvm._sparse import Rows, freeze, with_parts
-from fastsvm._svm.attributes import MOST_INDEX, check_vectors_shape, checked_model, checked_vectors
+from fastsvm._svm.attributes import (
+    MOST_INDEX,
+    check_vectors_shape,
+    checked_model,
+    checked_vectors,
+    model_of,
+)
+from fastsvm._validation import check_matrix
+from fastsvm.kernels import Linear
 from fastsvm.kernels._resolve import as_object, form_of, snapshot
 
 
@@ -42,8 +50,8 @@ def _as_wide_as(X: Any, program: Program) -> Any:
     return np.ascontiguousarray(X[:, :width])
 
 
-def _pack(svm: Any, device: Card | None) -> Packed:
-    model, vectors, kernel = checked_model(svm), checked_vectors(svm), as_object(svm.kernel_)
+def _pack(svm: Any, model: Model, device: Card | None) -> Packed:
+    vectors, kernel = checked_vectors(svm), as_object(svm.kernel_)
     if kernel._form == "precomputed":
         width = getattr(svm, "n_features_in_", int(model.support.max(initial=0)) + 1)
         vectors = np.empty((0, width))
@@ -53,30 +61,45 @@ def _pack(svm: Any, device: Card | None) -> Packed:
     return pack(model, kernel._program(vectors, threads=1, device=device))
 
 
+def _held(svm: Any, packed: Packed) -> list[Any]:
+    """The attributes that a packing stands for. A linear model's coefficients are among them, as
+    one look at each would take far longer than a row's prediction."""
+    return [svm.support_vectors_, *[svm.dual_coef_] * packed.program.is_linear]
+
+
+def _sources(svm: Any, packed: Packed, device: Card | None) -> list[Any]:
+    parts = (part for array in _held(svm, packed) for part in with_parts(array))
+    return [device, *parts, *snapshot(svm.kernel_)]
+
+
+def _layout(model: Model, packed: Packed) -> tuple[list[int], bytes]:
+    return model.counts.tolist(), model.support.tobytes() if packed.program.is_precomputed else b""
+
+
 class PackedVectors:
     """Packs on first use, so that a fit does not pay for it and a prediction changes no state."""
 
-    _last: tuple[list[Any], Any, Packed] | None = None
+    _last: tuple[list[Any], Any, Floats | None, Packed] | None = None
 
-    def of(self, svm: Any, model: Model, device: Card | None = None) -> Packed:
-        def key(packed: Packed) -> tuple[list[int], memoryview]:
-            source = model.support if packed.program.is_precomputed else model.counts
-            source = model.coefficients if packed.holds_weights else source
-            return model.counts.tolist(), np.ascontiguousarray(source).data
-
-        check_vectors_shape(svm)
-        sources = [device, *with_parts(svm.support_vectors_), *snapshot(svm.kernel_)]
+    def of(self, svm: Any, device: Card | None = None) -> tuple[Model, Packed]:
         if self._last:
-            last_sources, last_key, packed = self._last
-            if [*map(id, sources)] == [*map(id, last_sources)] and last_key == key(packed):
-                return packed
-        packed = _pack(svm, device)
-        freeze(svm.support_vectors_)
-        counts, values = key(packed)  # a bytearray compares with any buffer, and copies nothing
-        self._last = sources, (counts, bytearray(values)), packed
-        return packed
+            sources, layout, coefficients, packed = self._last
+            check_vectors_shape(svm)
+            if [*map(id, sources)] == [*map(id, _sources(svm, packed, device))]:
+                model = model_of(svm, coefficients)
+                if _layout(model, packed) == layout:
+                    return model, packed
+        packed = _pack(svm, model := checked_model(svm), device)
+        for array in _held(svm, packed):
+            freeze(array)
+        coefficients = model.coefficients if packed.program.is_linear else None
+        self._last = _sources(svm, packed, device), _layout(model, packed), coefficients, packed
+        return model, packed
 
-    def queries(self, svm: Any, model: Model, X: Rows) -> NewRows:
-        packed, threads = self.of(svm, model, svm._device()), svm._threads(X)
+    def queries(self, svm: Any, X: Rows) -> tuple[Model, NewRows]:
+        """Under a linear kernel, the rows may be any floats."""
+        model, packed = self.of(svm, svm._device())
+        if isinstance(svm.kernel_, Linear) and not packed.takes_any_floats:
+            X = check_matrix(X, "X", estimator=svm)
         X = _as_wide_as(X, packed.program) if _takes_any_width(svm) else X
-        return NewRows(X, packed, threads)
+        return model, NewRows(X, packed, svm._threads(X))

@@ -20,7 +20,7 @@ class Regressor(RegressorMixin, SupportMachine):
 
     def predict(self, X: Any) -> Floats:
         """The fitted function's value at each row."""
-        return self._evaluate(pair_values, self._check_rows(X)).ravel()
+        return self._evaluate(pair_values, self._new_rows(X)).ravel()
 
 
 @with_parameters

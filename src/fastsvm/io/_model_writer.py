@@ -52,7 +52,7 @@ def _as_listed(svm: Any) -> tuple[Model, Any]:
     only vectors are the pairs' own w, each in its first class.
     """
     model, vectors = checked_model(svm), checked_vectors(svm)
-    svm._packed.of(svm, model)  # which checks the vectors against the kernel
+    svm._packed.of(svm)  # which checks the vectors against the kernel
     if isinstance(svm.kernel_, str):
         return model._replace(support=np.arange(len(model.support))), model.support[:, None] + 1.0
     if model.linear.is_empty or not isinstance(svm.kernel_, Linear):

@@ -1,6 +1,7 @@
 /* The one SIMD source: the build compiles it for each instruction set and each precision. */
 #include "backend/cpu/simd/bands.h"
 #include "backend/cpu/simd/dense.h"
+#include "backend/cpu/simd/hyperplanes.h"
 #include "backend/cpu/simd/join.h"
 #include "backend/cpu/simd/linear.h"
 #include "backend/cpu/simd/ramp.h"
@@ -48,6 +49,7 @@ const Routines TABLE = {
              scale_lines, along_step},
     .add_multiple = add_multiple,
     .add_values = add_values,
+    .hyperplanes = {add_block, widen_block, add_row_entries, sparse_dots, finish_values},
     .scan = scan,
     .inspect = inspect,
     .accumulate_lane = accumulate_lane,

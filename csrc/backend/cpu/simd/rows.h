@@ -1,4 +1,6 @@
 /* The caller's rows, in place, against full vectors of float64. */
+#pragma once
+
 #if BITS == 64
 #include "backend/cpu/simd/compensated.h"
 

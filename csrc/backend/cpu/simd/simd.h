@@ -127,6 +127,35 @@ typedef struct {
                        const double *changes, int64_t count, double length, double out[2]);
 } RowRoutines;
 
+/* Some columns of dense rows, and those columns' lines of weights. The rows' sums are `stride`
+ * apart, which is whole vectors, and start from 0 unless the block continues them. */
+typedef struct {
+    const double *x;
+    int64_t row_stride, column_stride;
+    int32_t rows, columns;
+    const double *lines;
+    int64_t count;
+    double *sums;
+    int64_t stride;
+    bool continues;
+} RowBlock;
+
+/* Where one row's entries stand among the values. */
+typedef struct {
+    int64_t first, count, step;
+} RowSpan;
+
+typedef struct {
+    void (*add_block)(RowBlock block);
+    void (*widen)(const float *from, int64_t stride, int32_t runs, int32_t length, double *out);
+    void (*add_entries)(const fsvm_rows *x, const fsvm_weights *w, RowSpan span, double *sums);
+    void (*sparse_dots)(const fsvm_rows *x, const double *w, int64_t first, int32_t rows,
+                        double *out);
+    /* From sums to values, which may take their place. False unless all are finite. */
+    bool (*finish)(const double *sums, int64_t stride, const double *intercepts, int32_t rows,
+                   int64_t count, double *values, int64_t value_stride);
+} HyperplaneRoutines;
+
 /* A subproblem's `block`. */
 typedef struct {
     int64_t stride; /* at least its rows, rounded up to PANEL_LANES */
@@ -202,6 +231,7 @@ typedef struct {
     BandRoutines bands;               /* only in float64 */
     RowRoutines rows;                 /* likewise */
     BaseRoutine compensated_products; /* only in float64; of dense or sparse rows */
+    HyperplaneRoutines hyperplanes;   /* only in float64 */
     /* A bit for each lane where row[lane] + shift is not below limits[lane]. */
     uint64_t (*at_least)(const void *row, double shift, int lanes, const void *limits);
     /* From kernel values, and the diagonal of their row and of each lane, to distances. */

@@ -204,6 +204,38 @@ INLINE vec load_floats(const float *from) {
 }
 #endif
 
+#if BITS == 64
+/* As one lane of `fuse`. */
+INLINE double fuse_one(double a, double b, double c) {
+#if defined(ISA_avx512) || defined(ISA_avx2) || defined(ISA_neon)
+    return __builtin_fma(a, b, c);
+#else
+    return a * b + c;
+#endif
+}
+
+/* The first `count` lanes, from 1 up. No memory past those is touched, and the others load as 0. */
+INLINE vec load_first(const double *from, int count) {
+#if defined(ISA_avx512)
+    return _mm512_maskz_loadu_pd((__mmask8)((1 << count) - 1), from);
+#elif defined(ISA_avx2)
+    return _mm256_maskload_pd(from, (__m256i)(lane_numbers() < (word)count));
+#else
+    return count > 1 ? load(from) : (vec){*from};
+#endif
+}
+
+INLINE void store_first(double *to, vec x, int count) {
+#if defined(ISA_avx512)
+    _mm512_mask_storeu_pd(to, (__mmask8)((1 << count) - 1), x);
+#else
+    for (int l = 0; l < LANES; l++)
+        if (l < count)
+            to[l] = x[l];
+#endif
+}
+#endif
+
 INLINE vec root(vec x) {
     UNROLLED_FOR (int l = 0; l < LANES; l++)
         x[l] = BY_PRECISION(__builtin_sqrtf, __builtin_sqrt)(x[l]);

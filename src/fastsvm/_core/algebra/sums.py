@@ -5,11 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from fastsvm._core.algebra.split import Split
 from fastsvm._core.programs.program import ACCURACY, Program
-from fastsvm._native import Floats, Gram
-from fastsvm._sparse import Rows, combinations
+from fastsvm._core.weights import packed_weights
+from fastsvm._native import Floats, Weights
+from fastsvm._sparse import Rows, combinations, spread_columns
 
 _VALUES_AT_ONCE = 1 << 22  # of a split's columns, which may be sparse until then
 
@@ -37,14 +39,14 @@ class KernelSums:
         self._program = program
         if not program.is_linear:
             self._gram = program.gram(threads=1)
-        self._weights: tuple[bytes, Gram] | None = None
+        self._weights: tuple[bytes, Weights] | None = None
 
-    def _through_w(self, coefficients: Floats) -> Gram:
+    def _through_w(self, coefficients: Floats) -> Weights:
         """A linear kernel's weight vectors, which are kept until the coefficients change."""
         last, key = self._weights, coefficients.tobytes()
         if last is None or last[0] != key:
             weights = combinations(coefficients, self._program.inputs[0])
-            last = self._weights = key, self._program.of_weights(weights).gram(threads=1)
+            last = self._weights = key, packed_weights(weights)
         return last[1]
 
     def values(self, rows: Rows, coefficients: Floats, threads: int) -> Floats:
@@ -55,7 +57,8 @@ class KernelSums:
         out = np.empty((rows.shape[0], len(coefficients)))
         for inputs, some in self._program.filling(out, rows, threads) if out.size else ():
             if self._program.is_linear:
-                self._through_w(coefficients).evaluate(inputs, some, tol=1, threads=threads)
+                weights, zeros = self._through_w(coefficients), np.zeros(len(coefficients))
+                some[:] = weights.evaluate(inputs[0], zeros, threads=threads)
             else:
                 some[:] = self._gram.multiply(inputs, coefficients, tol=ACCURACY, threads=threads).T
         return out
@@ -68,9 +71,20 @@ class SplitSums:
         self._primal, self.split = primal, Split(program, primal.columns)
 
     @cached_property
-    def _weights(self) -> Gram:
-        """The tile engine's product, unlike BLAS's, gives a row the same bits beside any others."""
-        return Program.linear(np.ascontiguousarray(self._primal.weights)).gram()
+    def _weights(self) -> Weights:
+        """The core's product, unlike BLAS's, gives a row the same bits beside any others."""
+        return packed_weights(self._primal.weights)
+
+    @cached_property
+    def _spread_weights(self) -> Weights | None:
+        """On all the columns, where a linear kernel's rows need no change."""
+        program, primal = self.split.program, self._primal
+        if not (program.is_linear and primal.weights.size) or np.any(primal.centre):
+            return None
+        width = program.inputs[0].shape[1]
+        return packed_weights(
+            spread_columns(sparse.csr_array(primal.weights), primal.columns[0], width)
+        )
 
     @cached_property
     def _rest(self) -> KernelSums | None:
@@ -80,12 +94,16 @@ class SplitSums:
         """The part of the sums that the large columns give."""
         count, width = self._primal.weights.shape
         out, step = np.empty((rows.shape[0], count)), 1 + _VALUES_AT_ONCE // width
+        intercepts = np.zeros(count) - self._primal.offsets
         for inputs, block in self.split.program.filling(out, rows, threads) if count else ():
+            if self._spread_weights:
+                block[:] = self._spread_weights.evaluate(inputs[0], intercepts, threads=threads)
+                continue
             for some in (slice(first, first + step) for first in range(0, len(block), step)):
                 values = self.split.values(inputs, some)
                 values -= self._primal.centre
-                self._weights.evaluate([values], block[some], tol=1, threads=threads)
-        return out - self._primal.offsets
+                block[some] = self._weights.evaluate(values, intercepts, threads=threads)
+        return out
 
     def values(self, rows: Rows, coefficients: Floats, threads: int) -> Floats:
         out, kept = self.of_columns(rows, threads), self._primal.kept

@@ -67,7 +67,7 @@ class Program:
         self.sources, self.threads, self._on_strings = sources, threads, on_strings
         self.device = device
         self._encode: Callable[[Rows, int], list[Any]] = partial(_encoded, sources)
-        self._reads_in_place = checked and [it[:2] for it in sources] == [(None, "vectors")]
+        self.reads_in_place = checked and [it[:2] for it in sources] == [(None, "vectors")]
         self.inputs = self._encode(rows, threads)
         for objects in self.functions().values():
             objects.reference = True
@@ -112,7 +112,7 @@ class Program:
         vars(other).pop("fingerprints", None)
         other.sources = [Source(kind=None) if at is None else self.sources[at] for at in sources]
         other._encode = lambda rows, threads: change(encode(rows, threads))
-        other.inputs, other._reads_in_place = change(self.inputs), False
+        other.inputs, other.reads_in_place = change(self.inputs), False
         other._compile(root, self.steps.indefinite)
         other._note_inspection()
         return other
@@ -132,15 +132,6 @@ class Program:
     def is_foreign(self) -> bool:
         """Whether the caller computes some of the values, so that their rounding is unknown."""
         return self.is_precomputed or self.calls_functions
-
-    def of_weights(self, weights: Any) -> Self:
-        """A linear program's, on sums of its rows. Sparse rows meet those on the host.
-
-        Their sums are much denser than they are, and a GPU would be sent each row in that form.
-        """
-        other = copy(self if isinstance(self.inputs[0], np.ndarray) else self.on_host())
-        other.inputs = [weights]
-        return other
 
     def gram(
         self, rows: Any = None, starts: Any = None, *, cache_bytes: int = 0, threads: int = 0
@@ -173,7 +164,7 @@ class Program:
         if rows is None:
             yield self.inputs
             return
-        if self._reads_in_place or rows.shape[0] <= 1:
+        if self.reads_in_place or rows.shape[0] <= 1:
             yield self._encode(rows, threads)
             return
         shares = np.full(rows.shape[0], 1 / _ROWS_AT_ONCE)
