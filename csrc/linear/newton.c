@@ -39,9 +39,15 @@ static double find_gradient(Newton *n) {
     return dot_product(n->gradient, n->gradient, columns);
 }
 
+/* A margin may be 0, but no goal is below what rounding the shares does to a residual. */
 static double violation_goal(const Newton *n) {
-    const double *biases = n->working.point.w + n->p->features->x.width;
-    return n->goal.violation * (n->goal.of_margin ? n->p->bias * fabs(biases[1] - biases[0]) / 2 : 1);
+    const LinearProblem *p = n->p;
+    if (!n->goal.of_margin)
+        return n->goal.violation;
+    const double *biases = n->working.point.w + p->features->x.width;
+    const double square = p->features->squares / (double)p->features->x.height;
+    return max_real(n->goal.violation * p->bias * fabs(biases[1] - biases[0]) / 2,
+                    OUTLYING_ROW * UNIT * (fabs(p->totals[0]) + fabs(p->totals[1])) * square);
 }
 
 /* The largest square of the gradient that meets the goal. */
@@ -253,6 +259,8 @@ static fsvm_status minimise(Newton *n, Proof *proof) {
         const bool seems_done = !(share > (ending == REACHED ? GOAL_LEEWAY : 1) * n->goal.gap);
         if (proof->proven_share <= n->goal.tol && (seems_done || limit || is_last || setbacks))
             return FSVM_CONVERGED;
+        if (!n->goal.tol && ending == REACHED && proof->violation <= 2 * violation_goal(n))
+            return FSVM_CONVERGED;
         if (limit)
             return limit;
         if (setbacks >= MOST_SETBACKS || !w->count)
@@ -260,8 +268,6 @@ static fsvm_status minimise(Newton *n, Proof *proof) {
         working_centre(w, isnan(n->width) ? first_width(n) : n->width);
         if (!working_move(w, 0))
             break;
-        if (!n->goal.tol && ending == REACHED && find_gradient(n) <= enough_square(n) && !has_gap(n))
-            return FSVM_CONVERGED;
         ending = descend(n);
         n->width = w->width;
         n->room *= ending == STRAYED ? tune("RG", ROOM_GROWTH_) : 1;

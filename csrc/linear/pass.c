@@ -190,10 +190,10 @@ static void count_entries(const void *context, PassBlock *block) {
     }
 }
 
-bool features_inspect(Worker *worker, const fsvm_rows *x, const double *weights, Features *features) {
+bool features_measure(Worker *worker, const fsvm_rows *x, const double *weights, double *norms,
+                      Features *features) {
     const int32_t height = (int32_t)x->height;
-    *features = (Features){*x, team_temporary(worker, x->width + 1, sizeof(double)),
-                           .mean_entries = (double)row_start(x, height) / height};
+    *features = (Features){*x, norms, .mean_entries = (double)row_start(x, height) / height};
     int32_t *rows = team_allocate(worker, height, sizeof *rows);
     bool going = rows && features->norms;
     for (int32_t row = 0; going && row < height; row++)
@@ -217,4 +217,9 @@ bool features_inspect(Worker *worker, const fsvm_rows *x, const double *weights,
     if (!isfinite(features->squares))
         team_fail(worker, FSVM_OVERFLOW);
     return isfinite(features->squares);
+}
+
+bool features_inspect(Worker *worker, const fsvm_rows *x, const double *weights, Features *features) {
+    double *norms = team_temporary(worker, x->width + 1, sizeof *norms);
+    return features_measure(worker, x, weights, norms, features);
 }

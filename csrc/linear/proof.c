@@ -101,7 +101,7 @@ static bool audit_all(Audit audit, const double *w, RowList variables, bool comp
     double apart = 0, worst = found.largest;
     for (int64_t column = 0; column < penalised; column++) {
         apart += (w[column] - sum[column]) * (w[column] - sum[column]);
-        worst = max_real(worst, fabs(w[column] - sum[column]));
+        worst = p->has_free_bias ? worst : max_real(worst, fabs(w[column] - sum[column]));
     }
     for (int64_t column = penalised; column < columns; column++)
         bias_terms += p->bias * w[column] * p->totals[column - width];

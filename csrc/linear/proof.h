@@ -4,7 +4,7 @@
 #include "linear/pass.h"
 
 typedef struct {
-    double primal, gap, violation; /* as computed; the last is the worst of a row or a weight */
+    double primal, gap, violation; /* as computed; the last of a row, or with no free bias a weight */
     double proven_share;           /* the most that gap / primal can be in exact arithmetic */
 } Proof;
 
