@@ -9,12 +9,11 @@ from fastsvm import _devices
 from fastsvm import _parameters as rules
 from fastsvm._estimator import Estimator
 from fastsvm._native import Card
-from fastsvm._resources import thread_count
+from fastsvm._resources import threads_for
 from fastsvm._validation import Form, Rows, check_rows
 from fastsvm.kernels import _resolve
 from fastsvm.kernels._base import Kernel
 
-_FEW_ROWS = 64  # one panel of the tile engine, which no second thread could share
 DEVICE_DOC = """\
 device : str, default="cpu"
     "cuda" or "cuda:1" computes the kernel on that NVIDIA GPU, and needs the `cuda` extra. Where it
@@ -43,7 +42,7 @@ class KernelEstimator(Estimator):
         return check_rows(self, X, reset=False, form=form or _resolve.form_of(self.kernel_))
 
     def _threads(self, X: Rows) -> int:
-        return 1 if X.shape[0] <= _FEW_ROWS else thread_count(self.n_jobs)
+        return threads_for(X.shape[0], self.n_jobs)
 
     def _require_device(self) -> None:
         """Begins a fit, after which `_device` finds the card."""

@@ -18,6 +18,7 @@ from fastsvm._memory import memory_limit
 from fastsvm._native import Card
 
 MAX_THREADS = 256
+_FEW_ROWS = 64  # one panel of the tile engine, which no second thread could share
 CACHE_SHARE = 0.25  # of the memory limit: leaves room for the data, its copies and other programs
 MOST_CACHE_SHARE = 0.6  # whatever is asked: a held matrix and its factor must both fit
 # The same, of a GPU's memory. The core takes less if it must.
@@ -82,6 +83,11 @@ def thread_count(n_jobs: int | None) -> int:
     if n_jobs < 0:
         n_jobs = int(n_jobs) + 1 + _allowed_threads(_cores())
     return int(min(max(n_jobs, 1), MAX_THREADS))
+
+
+def threads_for(rows: int, n_jobs: int | None) -> int:
+    """For a prediction. Counting the cores takes longer than a few rows do."""
+    return 1 if rows <= _FEW_ROWS else thread_count(n_jobs)
 
 
 class Cache(NamedTuple):

@@ -135,7 +135,8 @@ def _least_float(dtype: Any) -> Any:
 
 def _dense_floats(X: Any, name: str, order: str | None, **options: Any) -> NDArray[Any]:
     X = with_nulls_kept(X)
-    kinds = list(X.dtypes) if is_pandas_like(X) and X.ndim == 2 else [getattr(X, "dtype", None)]
+    is_large_table = is_pandas_like(X) and X.ndim == 2 and X.size > _SMALL  # as asking is slow
+    kinds = set(X.dtypes) if is_large_table else [getattr(X, "dtype", None)]
     is_narrow = all(isinstance(it, np.dtype) and _least_float(it) == np.float32 for it in kinds)
     dtype = np.float32 if is_narrow else [np.float64, np.float32]
     options |= {"dtype": dtype, "order": order, "ensure_all_finite": False, "input_name": name}
@@ -144,12 +145,14 @@ def _dense_floats(X: Any, name: str, order: str | None, **options: Any) -> NDArr
 
 def _table_in_c_order(X: Any, name: str, **options: Any) -> NDArray[Any]:
     """A band of rows at a time. A whole table would be copied to join its columns, and again."""
-    (height, width), by_place = X.shape, X.iloc if is_pandas_like(X) else X
+    height, width = X.shape
     step, rows = max(_BAND // width, 1), np.empty(0, np.float32)
     for first in range(0, height, step):
-        band = _dense_floats(by_place[first : first + step], name, None, **options)
+        some = slice(first, first + step)
+        band = X.iloc[some] if is_pandas_like(X) else as_array(X[some])
+        band = _dense_floats(band, name, None, **options)
         rows = rows if first else np.empty((height, width), band.dtype)
-        rows[first : first + step] = band
+        rows[some] = band
     return rows
 
 

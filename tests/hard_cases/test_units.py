@@ -119,7 +119,8 @@ def test_a_linear_kernel_whose_values_leave_float64_is_refused(make):
 def test_columns_in_very_different_units(make, widest, kernel):
     X, y = blobs(80)
     X *= [widest, 1, 1e-3, 1 / widest]
-    (fit_right if kernel == "rbf" and make not in LINEAR else assert_right_or_told)(make, X, y, kernel=kernel)
+    is_bounded = kernel == "rbf" and make not in LINEAR
+    (fit_right if is_bounded else assert_right_or_told)(make, X, y, kernel=kernel)
 
 
 @pytest.mark.parametrize("unit", [1e-320, 1e-200, 1e200, 1e307])

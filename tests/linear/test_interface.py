@@ -138,6 +138,13 @@ def test_sparsify_and_densify_change_only_the_container(make, form):
     assert_array_equal(model.densify().densify().coef_, weights, strict=True)
 
 
+def test_a_few_sparse_rows_find_their_own_columns_of_sparse_weights():
+    model, rows = LinearSVC().fit(X, Y), sparse.csr_array(X * (X > 1))
+    expected = model.decision_function(rows)
+    found = [model.sparsify().decision_function(rows[[row]])[0] for row in range(len(Y))]
+    assert_array_equal(found, expected)
+
+
 @both
 def test_edits_take_effect_at_once(make):
     model = make().fit(X, Y)
@@ -288,7 +295,9 @@ LAYOUTS = {
     "float32 pandas": (lambda X: pd.DataFrame(np.float32(X)), 4),
     "mixed pandas": (lambda X: pd.DataFrame(X).astype({3: int}), 8),
     "polars": (in_columns(pl.DataFrame), 8),
+    "float32 polars": (lambda X: in_columns(pl.DataFrame)(np.float32(X)), 4),
     "pyarrow": (in_columns(pa.table), 8),
+    "one chunk": (in_columns(pa.record_batch), 8),
 }
 
 
@@ -302,7 +311,7 @@ def test_rows_are_read_in_place_or_copied_once(layout, monkeypatch):
     assert peak_bytes(model.fit, rows, y) < copied * X.size + 40 * len(X)
     assert_allclose(model.decision_function(rows), expected.decision_function(X), atol=1e-4)
     if not copied:
-        assert peak_bytes(model.predict, rows) < 2 * X.size
+        assert peak_bytes(model.predict, rows) < 40 * len(X)
 
 
 @both

@@ -1,4 +1,4 @@
-"""LIBLINEAR's problems, in which the intercept is one more weight, and their solution."""
+"""LIBLINEAR's problems, in which the intercept is one more weight, and their solutions."""
 
 from typing import Any, NamedTuple
 
@@ -9,10 +9,25 @@ from fastsvm._certificate import to_columns
 from fastsvm._core.fitting import from_start
 from fastsvm._core.problems import MAX_ITER, MAX_TIME
 from fastsvm._core.solving import Settings
+from fastsvm._core.weights import packed_weights
 from fastsvm._memory import check_memory
 from fastsvm._native import Floats, LinearTask, solve_linear
+from fastsvm._sparse import without_empty_columns
 
 _COPIES = 3  # of the weights: the solution, its gradient, and the model's own
+
+
+class Hyperplanes(NamedTuple):
+    weights: Any  # float64, dense or sparse, with a row for each
+    intercepts: Floats
+
+    def values(self, X: Any, threads: int) -> Floats:
+        """A column for each. It raises ValueError if a value or a row is not finite."""
+        weights = self.weights
+        if 0 < getattr(X, "nnz", 0) < getattr(weights, "nnz", 0):  # most would be packed in vain
+            X, used = without_empty_columns(X)
+            weights = weights.tocsr()[:, used]
+        return np.asarray(packed_weights(weights).evaluate(X, self.intercepts, threads=threads))
 
 
 class LinearStart(NamedTuple):

@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,17 +13,16 @@ from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.extmath import row_norms
 from sklearn.utils.validation import check_is_fitted
 
-from fastsvm import _certificate, _convergence, _targets
+from fastsvm import _certificate, _convergence, _openmp, _targets
 from fastsvm import _parameters as rules
-from fastsvm._core.hyperplanes import Hyperplanes
-from fastsvm._core.linear import LinearFit, LinearStart, solve
+from fastsvm._core.linear import Hyperplanes, LinearFit, LinearStart, solve
 from fastsvm._core.solving import Settings
 from fastsvm._estimator import Estimator
 from fastsvm._linear.docstrings import DOCS
 from fastsvm._native import Floats, LinearTask, clock
 from fastsvm._parameters import parameter, with_parameters
 from fastsvm._progress import percentage_bar
-from fastsvm._resources import thread_count
+from fastsvm._resources import thread_count, threads_for
 from fastsvm._sparse import Rows, check_indices, dense
 from fastsvm._validation import as_configured, check_rows
 
@@ -115,7 +115,7 @@ class LinearMachine(Estimator):
 
     def _start_from(self, last: Hyperplanes, task: LinearTask) -> LinearStart:
         self._check_values(last)
-        constants = np.zeros(last.weights.shape[0]) + (task.bias and last.intercepts / task.bias)
+        constants = last.intercepts / (task.bias or math.inf)
         return LinearStart(np.column_stack([dense(last.weights), constants]))
 
     def _keep_fit(self, task: LinearTask, found: LinearFit) -> str:
@@ -162,7 +162,7 @@ class LinearMachine(Estimator):
         intercepts = np.asarray(self.intercept_, np.float64)
         if intercepts.shape not in ((), (1,), weights.shape[:1]):
             raise self._altered("intercept_ does not match coef_")
-        return Hyperplanes(weights, intercepts)
+        return Hyperplanes(weights, np.full(weights.shape[0], intercepts))
 
     def _check_values(self, planes: Hyperplanes) -> None:
         weights = planes.weights
@@ -175,13 +175,14 @@ class LinearMachine(Estimator):
         planes, rows = self._hyperplanes(), check_rows(self, X, reset=False, form="any floats")
         if rows.shape[1] != (width := planes.weights.shape[1]):
             raise self._altered(f"coef_ has {width} features, and X has {rows.shape[1]}")
-        if not isinstance(planes.weights, np.ndarray):  # whose zeros would hide a NaN
-            self._check_finite(rows)
-        if not np.isfinite(values := planes.values(rows)).all():
+        rules.check_parameters(self, self._rules, "n_jobs")
+        try:
+            with _openmp.unbound() if _openmp.binds() else nullcontext():
+                return planes.values(rows, threads_for(rows.shape[0], self.n_jobs))
+        except ValueError:
             self._check_finite(rows)
             self._check_values(planes)
-            raise ValueError("The model's values overflow float64. Scale the features.")
-        return values
+            raise
 
     @property
     def margin_(self) -> float | Floats:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from fastsvm import _parameters as rules
 from fastsvm import _targets
-from fastsvm._core.hyperplanes import Hyperplanes
+from fastsvm._core.linear import Hyperplanes
 from fastsvm._linear.base import Data, LinearMachine
 from fastsvm._native import Floats, LinearTask
 from fastsvm._parameters import parameter, with_parameters
