@@ -25,7 +25,6 @@ COLUMNS = (
 )
 CLASSIFIERS = "LinearSVC", "SVC", "NuSVC"
 OTHERS = "LinearSVR", "SVR", "NuSVR", "OneClassSVM", "SVDD", "KernelRidge"
-PARAMS = {"NuSVC": {"nu": 0.7}}  # which leaves a margin
 
 
 def peer_of(hyperplanes: int, width: int, classifies: bool) -> Any:
@@ -42,9 +41,11 @@ def against_peer(case: Case, split: Split, options: argparse.Namespace) -> Itera
     """Only the models of two classes are of every kind."""
     X, y, X_test, _ = split
     repeats, inputs = 5 * options.repeats, (X_test, X_test.astype(np.float32))
-    for name in CLASSIFIERS + OTHERS * (len(np.unique(y)) == 2):
+    sizes = np.unique(y, return_counts=True)[1]
+    for name in CLASSIFIERS + OTHERS * (len(sizes) == 2):
         params = {} if name.startswith("Linear") else {"kernel": "linear"}
-        model = getattr(fastsvm, name)(**params, **PARAMS.get(name, {})).fit(X, y)
+        nu = {"nu": 1.5 * sizes.min() / (sizes.min() + sizes.max())}  # feasible, with a margin
+        model = getattr(fastsvm, name)(**params, **nu if name == "NuSVC" else {}).fit(X, y)
         count = len(model.intercept_) if name in CLASSIFIERS else 1
         peer = peer_of(count, X.shape[1], name in CLASSIFIERS)
         model.predict(X_test[:1])  # which packs it

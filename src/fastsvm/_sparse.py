@@ -117,9 +117,8 @@ def combinations(coefficients: Any, rows: Any) -> Any:
     if product.nnz:
         combine(coefficients, narrow, product)
         product.eliminate_zeros()
-    return (
-        product.sorted_indices() if used is None else spread_columns(product, used, rows.shape[1])
-    )
+    product = product.tocsc().tocsr()  # sorts its long rows in linear time
+    return product if used is None else spread_columns(product, used, rows.shape[1])
 
 
 def _pattern(rows: Any) -> Any:

@@ -37,8 +37,9 @@ def _filled(table: Any, lengths: Any) -> tuple[Any, Any, Any]:
     starts = np.cumulative_sum(
         np.where(is_full, table.shape[0], lengths), dtype=np.int64, include_initial=True
     )
-    within = np.arange(table.nnz) - (lengths.cumsum() - lengths).repeat(lengths)
-    places = starts[:-1].repeat(lengths) + np.where(is_full.repeat(lengths), table.indices, within)
+    places = np.arange(table.nnz)
+    np.copyto(places, table.indices, where=is_full.repeat(lengths))
+    places += (starts[:-1] - np.where(is_full, 0, lengths.cumsum() - lengths)).repeat(lengths)
     values, planes = np.zeros(starts[-1]), np.zeros(starts[-1], np.int32)
     values[places], planes[places] = table.data, table.indices
     return values, starts, planes

@@ -5,6 +5,7 @@
 
 enum {
     TALL_STRIP_ROWS = 8, /* with one vector a row, so many hide the latency of a step */
+    FETCHED_BYTES = 2048, /* ahead of the next strip */
     LISTED_LINES = 32,   /* at once: few enough streams to prefetch */
 };
 
@@ -21,7 +22,11 @@ INLINE void add_strip(const RowBlock *block, int32_t first, int rows, int64_t pl
     UNROLLED_FOR (int r = 0; r < rows; r++)
         UNROLLED_FOR (int v = 0; v < vectors; v++)
             sum[r][v] = block->continues ? load(sums + r * block->stride + v * LANES) : splat(0);
+    /* Short rows are read across, which the processor's prefetcher does not follow. */
+    const int64_t step = block->row_stride == block->columns ? rows * (int64_t)sizeof *x : 0;
+    uintptr_t ahead = (uintptr_t)x + (uintptr_t)(step * block->columns + FETCHED_BYTES);
     for (int32_t c = 0; c < block->columns; c++, x += block->column_stride, line += block->count) {
+        __builtin_prefetch((const void *)(ahead += (uintptr_t)step));
         UNROLLED_FOR (int v = 0; v < vectors; v++)
             w[v] = line_vector(line, v, vectors, rest);
         UNROLLED_FOR (int r = 0; r < rows; r++)
@@ -51,6 +56,8 @@ static void add_block(RowBlock block) {
 
 static void widen_block(const float *from, int64_t from_stride, int32_t runs, int32_t length,
                         double *out) {
+    if (from_stride == length)
+        length *= runs, runs = 1;
     for (int32_t run = 0; run < runs; run++, from += from_stride, out += length)
         for (int32_t at = 0; at < length; at++)
             out[at] = from[at];
