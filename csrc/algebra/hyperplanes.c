@@ -72,10 +72,8 @@ static void add_rows(Worker *worker, const Application *job, int64_t first, int3
     }
 }
 
-/* A row's values are those of its class pairs. */
+/* Adds the values of a row's class pairs to its votes and margins. */
 static void tally(int32_t classes, const double *values, int32_t *votes, double *margins) {
-    memset(votes, 0, (size_t)classes * sizeof *votes);
-    memset(margins, 0, (size_t)classes * sizeof *margins);
     for (int32_t own = 0; own < classes - 1; values += classes - ++own) {
         int32_t wins = 0;
         double margin = 0;
@@ -96,7 +94,11 @@ static void decide(Worker *worker, const Application *job, int64_t first, int32_
     if (!float64_routines(worker)->hyperplanes.finish(sums, job->stride, model->intercepts, rows,
                                                       count, values, stride))
         team_fail(worker, FSVM_OVERFLOW);
-    for (int64_t row = first; job->out->votes && row < first + rows; row++, values += stride)
+    if (!job->out->votes)
+        return;
+    memset(job->out->votes + first * classes, 0, (size_t)(rows * classes) * sizeof(int32_t));
+    memset(job->out->margins + first * classes, 0, (size_t)(rows * classes) * sizeof(double));
+    for (int64_t row = first; row < first + rows; row++, values += stride)
         tally(model->classes, values, job->out->votes + row * classes,
               job->out->margins + row * classes);
 }

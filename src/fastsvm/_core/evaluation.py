@@ -12,7 +12,7 @@ from fastsvm._core.pairs import all_pairs, class_starts, rows_at_once
 from fastsvm._core.programs.program import Program
 from fastsvm._core.solving import GramRows
 from fastsvm._core.weights import packed_weights
-from fastsvm._native import Floats, Gram, Indices, OwnRows, Weights, couple
+from fastsvm._native import Floats, Gram, Indices, OwnRows, Weights, couple, to_scores
 
 _ROUNDING_SHARE = 0.01  # of tol: how far a sum over the support vectors may round
 # How many times the support vectors' multiply-adds w may take, as it needs no tiles; and their
@@ -161,19 +161,18 @@ def votes_of(values: Floats, classes: int, counted: Any = Ellipsis) -> NDArray[n
     return np.bincount(cells.ravel(), minlength=len(values) * classes).reshape(-1, classes)
 
 
-def _tally(values: Floats, classes: int) -> tuple[NDArray[np.intp], Floats]:
+def _tally(values: Floats, classes: int) -> tuple[Indices, Floats]:
     """What `Gram.predict` gives by class, from the pairs' values."""
     margins, (first, second) = np.zeros((classes, len(values))), all_pairs(classes).T
     np.add.at(margins, first, values.T)
     np.subtract.at(margins, second, values.T)
-    return votes_of(values, classes), margins.T
+    return votes_of(values, classes).astype(np.int32), margins.T.copy()
 
 
 def class_scores(model: Model, rows: Queries) -> Floats:
     """Votes, plus margins squeezed into (-1/3, 1/3) so that they only ever break ties."""
     votes, margins = rows.evaluate(model, by_class=True)
-    margins = np.nan_to_num(margins, copy=False)  # their sums can overflow
-    return np.asarray(votes + margins / (np.abs(margins) + 1) / 3)
+    return to_scores(votes, margins)
 
 
 def winners(model: Model, rows: Queries) -> NDArray[np.intp]:

@@ -3,7 +3,8 @@
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, sqrt
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy
 from libc.stdint cimport INT32_MAX, int8_t, int32_t, int64_t, uint64_t
 from posix.types cimport pid_t
@@ -62,6 +63,7 @@ cdef int isa_index = ISAS.index(ISA)
 include "_card.pxi"
 include "_calls.pxi"
 include "_buffers.pxi"
+include "_decisions.pxi"
 include "_gram.pxi"
 include "_linear.pxi"
 include "_runs.pxi"

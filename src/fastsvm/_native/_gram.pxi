@@ -204,19 +204,3 @@ cdef class Gram:
             error = fsvm_predict(&call.c, &model, queries, &decisions.c)
         call.check(error)
         return decisions.arrays
-
-
-cdef class Decisions:
-    """Holds each pair's values, or `by_class` each class's votes and margins."""
-
-    cdef fsvm_decisions c
-    cdef object arrays
-
-    def __cinit__(self, int64_t height, int64_t pairs, bint by_class):
-        cdef double[:, ::1] values = np.empty((height, class_count(pairs) if by_class else pairs))
-        cdef int32_t[:, ::1] votes
-        self.c, self.arrays = fsvm_decisions(&values[0, 0], NULL, NULL), values.base
-        if by_class:
-            votes = np.empty((height, values.shape[1]), np.int32)
-            self.c = fsvm_decisions(NULL, &votes[0, 0], &values[0, 0])
-            self.arrays = votes.base, values.base

@@ -4,9 +4,9 @@
 #include "backend/cpu/simd/rows.h"
 
 enum {
-    TALL_STRIP_ROWS = 8, /* with one vector a row, so many hide the latency of a step */
+    TALL_STRIP_ROWS = 8,  /* with one vector a row, so many hide the latency of a step */
     FETCHED_BYTES = 2048, /* ahead of the next strip */
-    LISTED_LINES = 32,   /* at once: few enough streams to prefetch */
+    LISTED_LINES = 32,    /* at once: few enough streams to prefetch */
 };
 
 /* The v-th of some vectors of a line. The last has only `rest` weights, and no more are read. */
