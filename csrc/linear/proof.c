@@ -7,8 +7,6 @@
  * differ from the caller's only in their last digits. */
 #include "linear/proof.h"
 
-static const double SAFETY = 1.01; /* covers the rounding of the bounds themselves */
-
 static const double LAST_DIGITS = 1e-10; /* as a share of the targets' size */
 
 enum { LOSSES, GAPS, MOST_GAPS, LEAST_LOSSES, SQUARES, MOST_ERRORS };
@@ -71,11 +69,6 @@ static void give_low(const void *context, PassBlock *block) {
     }
 }
 
-static double roundings(double terms, bool compensated) {
-    const double plain = SAFETY * (terms + MOST_PIECES) * UNIT;
-    return compensated ? plain * plain : plain;
-}
-
 static bool audit_all(Audit audit, const double *w, RowList variables, bool compensated, double *sum,
                       Proof *proof) {
     const LinearProblem *p = audit.p;
@@ -84,7 +77,7 @@ static bool audit_all(Audit audit, const double *w, RowList variables, bool comp
     double reach = 0, bias_terms = 0;
     for (int64_t column = 0; column < columns; column++)
         reach += fabs(w[column]) * (column < width ? features->norms[column] : p->bias);
-    audit.product_error = reach * roundings((double)features->most_entries, compensated);
+    audit.product_error = reach * sum_error((double)features->most_entries, compensated);
     Pass pass = {variables, w,   audit_block,
                        &audit,    sum, compensated ? PASS_COMPENSATED : PASS_PLAIN};
     Findings found, of_low = {0};
@@ -109,7 +102,7 @@ static bool audit_all(Audit audit, const double *w, RowList variables, bool comp
     const double all_norms = sqrt(features->squares + p->bias * p->bias * variables.count);
     const double coefficients = sqrt(found.sums[SQUARES] + of_low.sums[SQUARES] + variables.count * DBL_MIN);
     const double distance = sqrt(apart) + 2 * UNIT * (first_length + sqrt(dot_product(sum, sum, columns))) +
-                            (1 + !!audit.low) * roundings(terms, compensated) * all_norms * coefficients;
+                            (1 + !!audit.low) * sum_error(terms, compensated) * all_norms * coefficients;
     const double most = SAFETY * (distance * distance / 2 + found.sums[MOST_GAPS]);
     const double least = penalty + found.sums[LEAST_LOSSES];
     *proof = (Proof){penalty + found.sums[LOSSES] + bias_terms, apart / 2 + found.sums[GAPS], worst,

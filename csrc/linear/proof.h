@@ -3,6 +3,14 @@
 
 #include "linear/pass.h"
 
+static const double SAFETY = 1.01; /* covers the rounding of the bounds themselves */
+
+/* The share of its terms' magnitudes by which a pass's sum may be off. */
+static inline double sum_error(double terms, bool compensated) {
+    const double plain = SAFETY * (terms + MOST_PIECES) * UNIT;
+    return compensated ? plain * plain : plain;
+}
+
 typedef struct {
     double primal, gap, violation; /* as computed; the last of a row, or with no free bias a weight */
     double proven_share;           /* the most that gap / primal can be in exact arithmetic */

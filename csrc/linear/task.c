@@ -1,4 +1,5 @@
 /* Several hyperplanes on one set of rows, side by side. */
+#include "linear/l1.h"
 #include "linear/solve.h"
 
 static const double LEAST_GOAL = 1e-15; /* float64 resolves no smaller share of an objective */
@@ -47,7 +48,8 @@ static void solve_one(Worker *worker, void *context, int64_t index) {
                      solving->started + task->seconds * (1 + (index + 1.0) / task->count) / 2};
     Proof proof;
     const Goal goal = {min_real(gap, tol / 10), INFINITY, false, task->tol};
-    const fsvm_status status = linear_solve(&p, point, goal, &limits, &proof);
+    const fsvm_status status = task->l1 ? l1_minimise(&p, point.w, tol, &limits, &proof)
+                                        : linear_solve(&p, point, goal, &limits, &proof);
     write_record(&proof, &limits, status, &solving->certificates[index]);
     team_advance(worker, 1.0 / task->count);
     memory_free(shares);
@@ -57,7 +59,7 @@ static void solve_all(Worker *worker, void *context) {
     Solving *solving = context;
     const fsvm_linear_task *task = solving->task;
     solving->started = team_clock(worker);
-    if (task->l1)
+    if (task->l1 && (task->targets || !task->squared))
         team_fail(worker, FSVM_UNSUPPORTED);
     else if (features_inspect(worker, &task->rows, task->sample_weights, &solving->features))
         team_run(worker, task->count,

@@ -1,0 +1,151 @@
+#include "linear/l1_hessian.h"
+
+#include "linear/l1_proof.h"
+#include "linear/l1_tuning.h"
+#include "runtime/costs.h"
+
+enum { PICKED_AT_ONCE = 256, ROWS_BETWEEN_POLLS = 256 };
+
+void hessian_lay_out(Hessian *h, Arena *arena) {
+    const int64_t columns = columns_in(h->p);
+    h->routines = &float64_routines(h->p->worker)->rows;
+    TAKE(h->diagonal, columns), TAKE(h->scales, columns), TAKE(h->starts, columns + 1);
+    TAKE(h->places, columns);
+}
+
+void hessian_free(Hessian *h) { memory_free(h->gram.memory), memory_free(h->memory); }
+
+static bool reserve(Hessian *h, size_t bytes) {
+    if (h->memory && bytes <= h->bytes)
+        return true;
+    memory_free(h->memory);
+    h->bytes = bytes;
+    return (h->memory = team_allocate(h->p->worker, 1, bytes));
+}
+
+/* ---- The Gram matrix ---- */
+
+bool hessian_from_gram(Hessian *h, RowList inside, RowList columns) {
+    const int64_t size = columns.count;
+    if (!column_gram_update(&h->gram, h->p, inside, 0) ||
+        !reserve(h, (size_t)(size * size) * sizeof(double)))
+        return false;
+    double *values = h->memory;
+    for (int64_t row = 0; row < size && !team_stopped(h->p->worker); row++) {
+        for (int64_t column = 0; column <= row; column++)
+            values[row * size + column] = values[column * size + row] =
+                2 * *gram_entry(h->gram.lines, columns.rows[row], columns.rows[column]);
+        h->diagonal[row] = values[row * size + row], h->scales[row] = 1;
+    }
+    h->is_gram = true;
+    h->lines = (fsvm_rows){.height = size, .width = size, .values = values};
+    h->cycles = STREAMED_ENTRY_CYCLES * (double)(size * size);
+    return !team_stopped(h->p->worker);
+}
+
+/* ---- The copy of the columns ---- */
+
+typedef struct {
+    Hessian *h;
+    int64_t *ends; /* of each line so far */
+    float *values; /* or NULL, to count the entries */
+    int32_t *rows; /* of a sparse copy's entries */
+} Copy;
+
+static inline void put(const Copy *copy, int32_t place, int32_t at, double value) {
+    const int64_t end = copy->ends[place]++;
+    if (!copy->values)
+        return;
+    const float rounded = copy->values[end] = (float)(value / copy->h->scales[place]);
+    copy->h->diagonal[place] += (double)rounded * rounded;
+    if (copy->rows)
+        copy->rows[end] = at;
+}
+
+/* Its entries are picked without a branch, as it is hard to foresee which are wanted. */
+static void copy_sparse_row(const Copy *copy, int32_t row, int32_t at, double weight) {
+    const fsvm_rows x = copy->h->p->features->x;
+    const int32_t *places = copy->h->places;
+    int64_t picked[PICKED_AT_ONCE];
+    for (int64_t e = row_start(&x, row), last = row_start(&x, row + 1); e < last;) {
+        int count = 0;
+        for (const int64_t end = min_int(e + PICKED_AT_ONCE, last); e < end; e++)
+            picked[count] = e, count += places[row_column(&x, 0, e)] >= 0;
+        for (int k = 0; k < count; k++)
+            put(copy, places[row_column(&x, 0, picked[k])], at, weight * row_entry(&x, picked[k]));
+    }
+}
+
+static bool copy_rows(const Copy *copy, RowList inside, RowList columns) {
+    const LinearProblem *p = copy->h->p;
+    const fsvm_rows x = p->features->x;
+    const int32_t of_bias = copy->h->places[x.width];
+    for (int32_t at = 0; at < inside.count; at++) {
+        const int32_t row = row_of(p, inside.rows[at]);
+        const double weight = sqrt(2 * cost_of(p, inside.rows[at]));
+        if (at % ROWS_BETWEEN_POLLS == 0 && team_stopped(p->worker))
+            return false;
+        if (x.starts)
+            copy_sparse_row(copy, row, at, weight);
+        for (int32_t place = 0; !x.starts && place < columns.count - (of_bias >= 0); place++)
+            put(copy, place, at, weight * row_entry(&x, row * x.width + columns.rows[place]));
+        if (of_bias >= 0)
+            put(copy, of_bias, at, weight * p->bias);
+    }
+    return true;
+}
+
+bool hessian_from_columns(Hessian *h, RowList inside, RowList columns) {
+    const LinearProblem *p = h->p;
+    const bool is_sparse = p->features->x.starts;
+    double most_cost = DBL_MIN;
+    for (int32_t at = 0; at < inside.count; at++)
+        most_cost = max_real(most_cost, cost_of(p, inside.rows[at]));
+    memset(h->places, -1, (size_t)columns_in(p) * sizeof *h->places);
+    h->starts[0] = 0;
+    for (int32_t place = 0; place < columns.count; place++) {
+        h->places[columns.rows[place]] = place;
+        h->scales[place] = max_real(sqrt(most_cost) * norm_of(p, columns.rows[place]), DBL_MIN);
+        h->diagonal[place] = 0, h->starts[place + 1] = is_sparse ? 0 : inside.count;
+    }
+    Copy copy = {h, h->starts + 1, NULL, NULL};
+    if (is_sparse && !copy_rows(&copy, inside, columns))
+        return false;
+    int64_t entries = 0;
+    for (int32_t place = 0; place < columns.count; place++) {
+        const int64_t count = copy.ends[place];
+        copy.ends[place] = entries, entries += count;
+    }
+    if (!reserve(h, (size_t)entries * (sizeof *copy.values + is_sparse * sizeof *copy.rows)))
+        return false;
+    copy.values = h->memory, copy.rows = is_sparse ? (int32_t *)(copy.values + entries) : NULL;
+    if (!copy_rows(&copy, inside, columns))
+        return false;
+    for (int32_t place = 0; place < columns.count; place++)
+        h->diagonal[place] *= h->scales[place] * h->scales[place];
+    h->lines = (fsvm_rows){.height = columns.count,
+                           .width = inside.count,
+                           .values = copy.values,
+                           .starts = is_sparse ? h->starts : NULL,
+                           .columns = copy.rows,
+                           .is_float32 = true,
+                           .wide_starts = true};
+    h->cycles = (is_sparse ? PASS_SPARSE_CYCLES / 2 : STREAMED_ENTRY_CYCLES) * (double)entries +
+                PASS_VARIABLE_CYCLES * columns.count;
+    return true;
+}
+
+/* ---- Images ---- */
+
+void hessian_add(const Hessian *h, int32_t place, double multiple, double *image) {
+    multiple *= h->scales[place];
+    h->routines->add(&h->lines, (RowList){&place, 1}, &multiple, image);
+}
+
+double hessian_read(const Hessian *h, int32_t place, const double *image) {
+    if (h->is_gram)
+        return image[place];
+    double product;
+    h->routines->dots(&h->lines, (RowList){&place, 1}, image, &product);
+    return product * h->scales[place];
+}

@@ -1,0 +1,266 @@
+#include "linear/l1_model.h"
+
+#include "linear/l1_tuning.h"
+#include "runtime/costs.h"
+
+enum { APPENDED_AT_ONCE = 4 * BAND, LINES_BETWEEN_POLLS = 16 };
+
+typedef struct {
+    L1Model *m;
+    const Hessian *h;
+    Worker *worker;
+    int32_t count;
+    Coordinate *coordinates;
+    double *image, *other_image; /* of the step, and of a direction */
+    int32_t *order;              /* of a sweep */
+    uint64_t random;
+    /* The support lists the weights that are not 0, in the order of the factor's rows. */
+    int32_t *support, size, *removed;
+    bool *is_listed;
+    double *pulls, *direction; /* by place in the support */
+    Factor factor;
+    Line *sides;
+} Solver;
+
+static double weight_at(const Solver *s, int32_t place) {
+    return s->coordinates[place].w + s->coordinates[place].step;
+}
+
+static double damping_at(const Solver *s, int32_t place) {
+    return s->m->damping * s->h->diagonal[place];
+}
+
+/* Minus the slope of the model's smooth part. */
+static double pull_at(const Solver *s, int32_t place) {
+    const Coordinate *own = &s->coordinates[place];
+    return own->sum - hessian_read(s->h, place, s->image) - damping_at(s, place) * own->step;
+}
+
+static void clear_image(const Solver *s, double *image) {
+    memset(image, 0, (size_t)s->h->lines.width * sizeof *image);
+}
+
+static bool must_stop(const Solver *s) {
+    return team_stopped(s->worker) || team_clock(s->worker) > s->m->deadline;
+}
+
+/* ---- Coordinate descent ---- */
+
+typedef struct {
+    double gain;
+    int32_t switched, nonzeros; /* weights whose sign changed; and that are not 0 */
+} Sweep;
+
+/* Over all weights, or those that are not 0, in a new order each time. */
+static Sweep sweep(Solver *s, bool of_all) {
+    Sweep found = {0};
+    for (int32_t at = 0; at < s->count; at++) {
+        s->random = stir(s->random, 1);
+        const int32_t other = at + (int32_t)((s->random >> 32) * (uint64_t)(s->count - at) >> 32);
+        const int32_t place = s->order[other];
+        s->order[other] = s->order[at], s->order[at] = place;
+        Coordinate *own = &s->coordinates[place];
+        const double old = weight_at(s, place), penalty = s->m->penalty;
+        if (at % LINES_BETWEEN_POLLS == 0 && team_stopped(s->worker))
+            break;
+        if (!old && !of_all)
+            continue;
+        const double curvature = s->h->diagonal[place] + damping_at(s, place);
+        const double pull = pull_at(s, place), at_zero = pull + curvature * old;
+        const double step = fabs(at_zero) > penalty && curvature > 0
+                                ? own->step + (pull - copysign(penalty, at_zero)) / curvature
+                                : -own->w;
+        const double change = step - own->step, new = own->w + step;
+        if (change)
+            hessian_add(s->h, place, change, s->image);
+        own->step = step;
+        found.gain += curvature * change * change / 2;
+        found.switched += (old > 0) != (new > 0) || (old < 0) != (new < 0);
+        found.nonzeros += new != 0;
+    }
+    return found;
+}
+
+/* ---- The factor of the support ---- */
+
+static double factor_cycles(const Solver *s, double size) {
+    const double entries = s->h->is_gram ? 0 : size * size / 2 * s->h->cycles / s->count;
+    return entries + size * size * (MULTIPLY_ADD_CYCLES * size / 6 + FACTOR_ENTRY_CYCLES);
+}
+
+static bool drop_zeros(Solver *s) {
+    int32_t kept = 0, removed = 0;
+    for (int32_t at = 0; at < s->size; at++) {
+        const int32_t place = s->support[at];
+        if ((s->is_listed[place] = weight_at(s, place) != 0))
+            s->support[kept++] = place;
+        else if (at < s->factor.size)
+            s->removed[removed++] = at;
+    }
+    s->size = kept;
+    Line *work = team_scratch(s->worker, SCRATCH_BLOCK,
+                              (size_t)removal_lines(s->factor.size, removed) * sizeof *work);
+    return work && factor_remove(&s->factor, (RowList){s->removed, removed}, work);
+}
+
+/* Also false if the matrix is not definite. */
+static bool append_rows(Solver *s, int32_t count) {
+    const int64_t first = s->factor.size, size = first + count;
+    double *rows = team_scratch(s->worker, SCRATCH_BLOCK, (size_t)(count * size) * sizeof *rows);
+    for (int64_t row = first; rows && row < size && !team_stopped(s->worker); row++) {
+        double *values = rows + (row - first) * size;
+        clear_image(s, s->other_image);
+        hessian_add(s->h, s->support[row], 1, s->other_image);
+        for (int64_t column = 0; column < size; column++)
+            values[column] =
+                column <= row ? hessian_read(s->h, s->support[column], s->other_image) : 0;
+        values[row] += damping_at(s, s->support[row]);
+    }
+    return !team_stopped(s->worker) && factor_append(&s->factor, rows, count);
+}
+
+static bool follow_support(Solver *s) {
+    if (!drop_zeros(s))
+        return false;
+    for (int32_t place = 0; place < s->count; place++)
+        if (!s->is_listed[place] && weight_at(s, place))
+            s->is_listed[place] = true, s->support[s->size++] = place;
+    if (s->size > 2 * MOST_FACTORED)
+        return false;
+    while (s->factor.size < s->size) {
+        if (append_rows(s, (int32_t)min_int(APPENDED_AT_ONCE, s->size - s->factor.size)))
+            continue;
+        if (team_stopped(s->worker) || s->m->damping > 1)
+            return false;
+        s->m->damping *= DAMPING_RISE, s->factor.size = 0;
+    }
+    return true;
+}
+
+/* ---- Newton's steps on the support ---- */
+
+static bool find_direction(Solver *s) {
+    const int32_t padded = bands_for(s->size) * BAND;
+    clear_lines(s->sides, padded);
+    for (int32_t at = 0; at < s->size; at++) {
+        const int32_t place = s->support[at];
+        s->sides[at][0] = s->pulls[at] =
+            pull_at(s, place) - copysign(s->m->penalty, weight_at(s, place));
+    }
+    if (!solve_forward(&s->factor, &(Sides){s->sides, 0}, 1))
+        return false;
+    for (int32_t at = 0; at < padded; at++)
+        s->direction[at] = s->sides[at][0];
+    return solve_backward(&s->factor, s->direction);
+}
+
+static double curving_at(const Solver *s, int32_t at) {
+    const int32_t place = s->support[at];
+    return hessian_read(s->h, place, s->other_image) + damping_at(s, place) * s->direction[at];
+}
+
+/* Goes along the direction while the model falls. A weight that reaches 0 stays there, and the rest
+ * go on, as in the search for a Cauchy point. Gives how many did. */
+static int32_t walk(Solver *s) {
+    double *direction = s->direction, fall = 0, curvature = 0, gone = 0;
+    int32_t stopped = 0;
+    clear_image(s, s->other_image);
+    for (int32_t at = 0; at < s->size; at++)
+        hessian_add(s->h, s->support[at], direction[at], s->other_image);
+    for (int32_t at = 0; at < s->size; at++)
+        fall += s->pulls[at] * direction[at], curvature += curving_at(s, at) * direction[at];
+    while (fall > 0 && !team_stopped(s->worker)) {
+        double length = curvature > 0 ? fall / curvature : 1;
+        int32_t first = -1;
+        for (int32_t at = 0; at < s->size; at++) {
+            const double weight = weight_at(s, s->support[at]);
+            if (weight * direction[at] < 0 && fabs(weight) <= length * fabs(direction[at]))
+                length = -weight / direction[at], first = at;
+        }
+        for (int32_t at = 0; at < s->size; at++)
+            s->coordinates[s->support[at]].step += length * direction[at];
+        gone += length;
+        if (first < 0)
+            break;
+        /* The step's image is now `image` plus `gone` times the direction's. */
+        const int32_t place = s->support[first];
+        const double rate = direction[first], own = s->h->diagonal[place] + damping_at(s, place);
+        const double pull = pull_at(s, place) - gone * hessian_read(s->h, place, s->other_image);
+        fall -= length * curvature + rate * (pull + copysign(s->m->penalty, rate));
+        curvature += rate * (own * rate - 2 * curving_at(s, first));
+        hessian_add(s->h, place, gone * rate, s->image);
+        hessian_add(s->h, place, -rate, s->other_image);
+        s->coordinates[place].step = -s->coordinates[place].w, direction[first] = 0;
+        stopped++;
+    }
+    for (int64_t at = 0; at < s->h->lines.width; at++)
+        s->image[at] += gone * s->other_image[at];
+    return stopped;
+}
+
+static void finish_exactly(Solver *s) {
+    int pivots = 0, round = 0;
+    for (; round < MOST_ROUNDS; round++) {
+        do {
+            pivots++;
+            if (must_stop(s) || !follow_support(s) || !s->size || !find_direction(s))
+                return;
+        } while (walk(s));
+        if (!sweep(s, true).switched)
+            break;
+    }
+    TRACE(" exact %d %d", round, pivots);
+}
+
+static void solve(Solver *s) {
+    L1Model *m = s->m;
+    double total = 0;
+    bool of_all = true;
+    for (int sweeps = 1; !must_stop(s); sweeps++) {
+        const Sweep found = sweep(s, of_all);
+        const double size = found.nonzeros, exact_cycles = factor_cycles(s, size);
+        const double cycles = 2 * s->h->cycles * (of_all ? 1 : size / s->count);
+        m->credit += cycles, m->cycles += cycles, total += found.gain;
+        const bool is_done =
+            !(found.gain > tune("SG", SWEEP_GAIN) * total) || sweeps >= MOST_SWEEPS;
+        const bool is_due = is_done || !found.switched || sweeps * cycles >= exact_cycles;
+        if (is_due && tune("XP", 1) * exact_cycles <= m->credit && size <= MOST_FACTORED) {
+            TRACE(" sweeps %d", sweeps);
+            m->credit -= tune("XP", 1) * exact_cycles, m->cycles += exact_cycles;
+            finish_exactly(s);
+            return;
+        }
+        if (is_done && (of_all || sweeps >= MOST_SWEEPS)) {
+            TRACE(" sweeps %d", sweeps);
+            return;
+        }
+        of_all = is_done || sweeps % SWEEPS_BETWEEN_ALL == 0;
+    }
+}
+
+static void lay_out(Solver *s, Arena *arena) {
+    const int64_t count = s->count, bands = bands_for(count);
+    TAKE(s->image, s->h->lines.width), TAKE(s->other_image, s->h->lines.width);
+    TAKE(s->order, count), TAKE(s->support, count), TAKE(s->removed, count);
+    TAKE(s->is_listed, count), TAKE(s->pulls, count), TAKE(s->direction, bands * BAND);
+    TAKE(s->factor.bands, bands),
+        TAKE(s->sides, BAND * bands_for(min_int(count, 2 * MOST_FACTORED)));
+}
+
+bool l1_model_solve(L1Model *m) {
+    const Hessian *h = m->hessian;
+    Worker *worker = h->p->worker;
+    Solver s = {m, h, worker, (int32_t)h->lines.height, m->coordinates, .factor.worker = worker};
+    Arena arena = {0};
+    lay_out(&s, &arena);
+    void *memory = team_allocate(worker, 1, arena.used);
+    if (!memory)
+        return false;
+    lay_out(&s, &(Arena){.memory = memory});
+    clear_image(&s, s.image);
+    for (int32_t place = 0; place < s.count; place++)
+        s.order[place] = place, s.is_listed[place] = false, s.coordinates[place].step = 0;
+    solve(&s);
+    factor_free(&s.factor), memory_free(memory);
+    return !team_stopped(worker);
+}
