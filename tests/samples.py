@@ -34,6 +34,13 @@ def documents(rows, width, length, seed=0):
     return sparse.csr_array((rng.normal(size=words.size) / length**0.5, where), (rows, width))
 
 
+def shuffled(X):
+    """As CSR with each row's entries out of order, as scikit-learn's vectorizers leave them."""
+    X = sparse.csr_array(X)
+    order = np.lexsort([np.random.default_rng(0).random(X.nnz), X.tocoo().row])
+    return sparse.csr_array((X.data[order], X.indices[order], X.indptr), X.shape)
+
+
 @dataclass
 class Task:
     X: np.ndarray = field(repr=False)

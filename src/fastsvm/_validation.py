@@ -16,7 +16,7 @@ from sklearn.utils.validation import validate_data
 from fastsvm._containers import Container
 from fastsvm._dlpack import is_foreign, is_on_host, on_host
 from fastsvm._frames import as_array, in_chunks, is_pandas_like, names_of, with_nulls_kept
-from fastsvm._native import Floats, Matrix, finite_rows, is_canonical
+from fastsvm._native import Floats, Matrix, finite_rows, has_repeats, is_canonical
 from fastsvm._resources import thread_count
 from fastsvm._sparse import Rows as Rows
 from fastsvm._sparse import check_indices
@@ -25,7 +25,8 @@ Form: TypeAlias = Literal[
     "vectors",  # finite float64 numbers
     "precomputed",  # the same, as a kernel's values
     "floats",  # float32 or float64, in C order or as canonical CSR, and not known to be finite
-    "any floats",  # the same, but in any order, which is enough for a product
+    "unsorted floats",  # the same, but a sparse row's distinct columns may stand in any order
+    "any floats",  # the same, but in any layout, which is enough for a product
     "table",  # an array of any type, or sparse vectors
     "array",  # the same, but a sparse matrix keeps its class and its type
     "cells",  # a table in which a DataFrame's columns keep their types
@@ -73,14 +74,16 @@ def _as_csr(X: Any, name: str) -> Any:
     return X if X.format == "csr" else sparse.csr_array(X)
 
 
-def _canonical(X: Any, name: str = "X") -> Any:
-    """The same, with sorted and unique indices.
+def _canonical(X: Any, name: str = "X", needs_order: bool = True) -> Any:
+    """The same, with unique indices, which are sorted if that is needed.
 
     SciPy sorts and merges in place, even to change a dtype, so this must come before all else.
     """
     if X.format == "csr" and X.ndim == 2 and is_canonical(X):
         return sparse.csr_array(X)
     is_shared, X = X.format == "csr", _as_csr(X, name)
+    if not (needs_order or X.shape[1] > X.nnz or has_repeats(X)):  # which takes memory by columns
+        return X
     if not X.has_canonical_format:
         X = X.copy() if is_shared else X
         X.sum_duplicates()
@@ -156,15 +159,13 @@ def _table_in_c_order(X: Any, name: str, **options: Any) -> NDArray[Any]:
     return rows
 
 
-def check_floats(X: Any, name: str, in_order: bool, **options: Any) -> Rows:
-    """float32 or float64 rows, dense or CSR, copied only if they must be. Values are not checked.
-
-    `in_order` asks for C order, or for sorted and unique indices.
-    """
+def check_floats(X: Any, name: str, form: Form, **options: Any) -> Rows:
+    """float32 or float64 rows, dense or CSR, copied only if need be. Values are not checked."""
+    in_order = form != "any floats"
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOATS:
         return plain(X) if in_order else X
     if sparse.issparse(X := on_host(X, name)):
-        X = _canonical(X, name) if in_order else _as_csr(X, name)
+        X = _canonical(X, name, form == "floats") if in_order else _as_csr(X, name)
         if X.dtype.kind not in "biuf" or not all(X.shape):
             return check_matrix(X, name, **options)  # which says what is wrong
         X.data = X.data.astype(_least_float(X.dtype), copy=False)
@@ -229,8 +230,8 @@ def check_form(X: Any, name: str, form: Form, **options: Any) -> Rows:
     """The rows as a kernel or a machine of this form takes them."""
     if form in ("vectors", "precomputed"):
         return check_matrix(X, name, **options)
-    if form in ("floats", "any floats"):
-        return check_floats(X, name, form == "floats", **options)
+    if form in ("floats", "unsorted floats", "any floats"):
+        return check_floats(X, name, form, **options)
     X = readable(X, name, form)
     rows = _container(X, name) if form == "container" else _table(X, name, form)
     if not rows.ndim or not rows.shape[0]:

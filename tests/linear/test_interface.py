@@ -27,7 +27,7 @@ from sklearn.utils.estimator_checks import (
 from fastsvm import LinearSVC, LinearSVR, io, plot
 from tests.linear.audit import FORMULATIONS, assert_values, each_formulation
 from tests.oracles import outputs
-from tests.samples import blobs
+from tests.samples import blobs, shuffled
 
 both = pytest.mark.parametrize("make", [LinearSVC, LinearSVR])
 X, Y = blobs(90, 6, classes=3)
@@ -287,6 +287,8 @@ LAYOUTS = {
     "float32 csr": (lambda X: sparse.csr_matrix(np.float32(X)), 0),
     "float64 csr": (sparse.csr_array, 0),
     "64-bit indices": (lambda X: with_long_indices(np.float32(X)), 0),
+    "unsorted csr": (shuffled, 0),
+    "unsorted 64-bit indices": (lambda X: with_long_indices(shuffled(X)), 0),
     "integer csr": (lambda X: sparse.csr_array(np.int16(X)), 4),
     "float32 csc": (lambda X: sparse.csc_array(np.float32(X)), 8),
     "float32 by columns": (lambda X: np.asfortranarray(X, np.float32), 4),

@@ -17,7 +17,7 @@ from tests.linear.audit import (
     each_formulation,
     problems_of,
 )
-from tests.samples import blobs
+from tests.samples import blobs, documents, shuffled
 
 pytestmark = pytest.mark.numerical
 each_form = pytest.mark.parametrize("form", [np.asarray, sparse.csr_array], ids=["dense", "csr"])
@@ -55,9 +55,19 @@ def test_the_duality_gap_holds_in_numpy(make, data):
     }[draw("smooth", "sparse", "whole", "repeated rows", "repeated columns")]
     weights = rng.integers(0, 4, len(y)) * rng.uniform(0.1, 2, len(y))
     weights[np.unique(y, return_index=True)[1][:3]] = 1
-    X = draw(np.asarray, sparse.csr_array)(X.astype(draw(np.float64, np.float32)))
+    X = draw(np.asarray, sparse.csr_array, shuffled)(X.astype(draw(np.float64, np.float32)))
     weights = weights if draw(False, True) else None
     assert_certified(model.fit(X, y, weights), X, y, weights, by_dual=True)
+
+
+@each_formulation
+@pytest.mark.parametrize("shape", [(3000, 40, 8), (3000, 5000, 100), (200, 5000, 60)], ids=str)
+def test_the_order_of_a_sparse_rows_entries_does_not_matter(make, shape):
+    X = documents(*shape)
+    y = (X @ np.sin(np.arange(shape[1])) > 0) * 1 + (np.arange(shape[0]) % 9 == 0)
+    found, expected = (make(tol=1e-9).fit(rows, y) for rows in (shuffled(X), X))
+    assert found.certificate_.dual_objective == pytest.approx(expected.certificate_.dual_objective)
+    assert_allclose(found.predict(X), expected.predict(shuffled(X)), atol=1e-3)
 
 
 OPTIONS = {

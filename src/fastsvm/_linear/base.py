@@ -90,7 +90,7 @@ class LinearMachine(Estimator):
         return Settings(float(self.tol), threads, True, steps, seconds, clock(), progress)
 
     def _check_training_rows(self, X: Any) -> Rows:
-        return check_rows(self, X, reset=True, form="floats")
+        return check_rows(self, X, reset=True, form="unsorted floats")
 
     def _check_finite(self, rows: Rows) -> None:
         with np.errstate(all="ignore"):

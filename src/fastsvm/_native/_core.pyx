@@ -66,6 +66,7 @@ include "_buffers.pxi"
 include "_decisions.pxi"
 include "_gram.pxi"
 include "_linear.pxi"
+include "_repeats.pxi"
 include "_runs.pxi"
 include "_hyperplanes.pxi"
 
