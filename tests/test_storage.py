@@ -150,6 +150,11 @@ def write_current_format():
         pickle.dump((triples, list(results())), file)
 
 
+def test_the_current_format_has_stored_every_estimator():
+    triples, _ = pickle.loads((STORED / f"format-{FORMAT}.pickle").read_bytes())
+    assert {type(model) for model, *_ in triples} == {type(model) for model, _ in everything()}
+
+
 @pytest.mark.parametrize("name", sorted(path.name for path in STORED.glob("format-*.pickle")))
 def test_all_that_each_format_stored_still_opens(name):
     """A file holds (model, rows, values) triples, then results, and must never be rewritten."""

@@ -48,6 +48,7 @@ def solves(monkeypatch):
 @each_formulation
 @pytest.mark.parametrize("scoring", [None, summed])
 @pytest.mark.parametrize("piped", [False, True])
+@pytest.mark.sweep
 def test_scores_are_those_of_separate_fits(make, scoring, piped):
     model, rows = make(tol=1e-11), X if piped else sparse.csr_array(np.float32(X))
     other = {"class_weight": [None, {0: 3}]} if is_classifier(model) else {"epsilon": [0, 0.3]}
