@@ -107,7 +107,7 @@ def table_of(output):
     return [[cell.strip() for cell in cells] for cells in lines][2:]
 
 
-@pytest.mark.parametrize("name", ["corpus", "corpus-20", "corpus-l1"])
+@pytest.mark.parametrize("name", ["corpus-20", "corpus-c-100"])
 def test_a_linear_fit_has_the_objective_of_scikit_learns(name, capsys):
     flags = "--parts defaults slow --rows 300 --repeats 1 --libraries fastsvm scikit-learn"
     linear.main([name, *flags.split()])

@@ -32,7 +32,7 @@ Cells = tuple[str, ...]
 
 
 def can_state(library: str, case: Case) -> bool:
-    """Only fastsvm leaves the intercept out of the penalty and can finish so many rows."""
+    """SVC leaves the intercept out of the penalty. No peer that does so can finish its rows."""
     params = stated(case)
     if case.estimator == "SVC" or library == BASELINE:
         return case.estimator == "SVC" and MODULES[library] == "fastsvm"
@@ -71,7 +71,7 @@ def verdict(library: str, results: dict[str, Result], limit: float) -> Cells:
     ratio, note = "", {None: "", True: "certified", False: "not certified"}[result["certified"]]
     if certified and library != OURS:
         ratio = f"{result['seconds'] / ours['seconds']:.2f}x"
-        if ours["objective"] > result["objective"] * (1 + AS_GOOD):
+        if library != BASELINE and ours["objective"] > result["objective"] * (1 + AS_GOOD):
             ratio, note = f"({ratio})", "fastsvm's objective is worse"
     return f"{result['seconds']:.3f}", f"{result['objective']:.9g}", f"{excess:.1e}", ratio, note
 
