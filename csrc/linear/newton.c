@@ -40,14 +40,17 @@ static double find_gradient(Newton *n) {
 }
 
 /* A margin may be 0, but no goal is below what rounding the shares does to a residual. */
-static double violation_goal(const Newton *n) {
-    const LinearProblem *p = n->p;
-    if (!n->goal.of_margin)
-        return n->goal.violation;
-    const double *biases = n->working.point.w + p->features->x.width;
+double goal_violation(const LinearProblem *p, Goal goal, const double *w) {
+    if (!goal.of_margin)
+        return goal.violation;
+    const double *biases = w + p->features->x.width;
     const double square = p->features->squares / (double)p->features->x.height;
-    return max_real(n->goal.violation * p->bias * fabs(biases[1] - biases[0]) / 2,
+    return max_real(goal.violation * p->bias * fabs(biases[1] - biases[0]) / 2,
                     OUTLYING_ROW * UNIT * (fabs(p->totals[0]) + fabs(p->totals[1])) * square);
+}
+
+static double violation_goal(const Newton *n) {
+    return goal_violation(n->p, n->goal, n->working.point.w);
 }
 
 /* The largest square of the gradient that meets the goal. */

@@ -13,6 +13,9 @@ typedef struct {
     double tol;       /* a gap proven to be within this share counts as converged; 0 asks no proof */
 } Goal;
 
+/* The violation that it allows at this w. */
+double goal_violation(const LinearProblem *p, Goal goal, const double *w);
+
 /* Goes on from any w, and any shares within their bounds. */
 fsvm_status newton_minimise(const LinearProblem *p, LinearPoint point, Goal goal, Limits *limits,
                             Proof *proof);

@@ -61,7 +61,7 @@ static bool find_diagonal(System *s) {
 
 /* ---- Factors ---- */
 
-static double factor_cycles(double size) {
+double factor_cycles(double size) {
     return size * size * (MULTIPLY_ADD_CYCLES * size / 6 + FACTOR_ENTRY_CYCLES / 2);
 }
 

@@ -36,3 +36,6 @@ void system_forget(System *system);
  * `enough`. False once the call has stopped. */
 bool system_solve(System *system, RowList unclipped, double slope, const double *gradient,
                   double enough, double deadline, double *direction);
+
+/* Of a Cholesky factor of this size. */
+double factor_cycles(double size);

@@ -1,21 +1,32 @@
 /* Several hyperplanes on one set of rows, side by side. */
+#include <stdatomic.h>
+
 #include "linear/l1.h"
 #include "linear/solve.h"
 
 static const double LEAST_GOAL = 1e-15; /* float64 resolves no smaller share of an objective */
+/* The goal for the gap, over tol squared. It leaves the objective where LIBLINEAR's tol does. */
+static const double SQUARED_GOAL = 0.1, UNSQUARED_GOAL = 2;
+/* What a problem takes while it is solved, and the memory that is too little to count. */
+static const double VARIABLE_BYTES = 50, COLUMN_VECTORS = 10, UNNOTICED_BYTES = 1 << 24;
 
 typedef struct {
     const fsvm_linear_task *task;
     fsvm_certificate *certificates;
     Features features;
     double started;
+    atomic_llong next; /* the first hyperplane that no one has begun */
 } Solving;
 
+static double input_bytes(const fsvm_rows *x) {
+    return (double)(row_start(x, x->height) * entry_bytes(x));
+}
+
 /* A class's signs are written to `y`. */
-static LinearProblem state_problem(Worker *worker, const Solving *solving, int64_t index, int8_t *y) {
+static LinearProblem state_problem(Worker *worker, const Solving *solving, int64_t index,
+                                   int8_t *y) {
     const fsvm_linear_task *task = solving->task;
     const int32_t height = (int32_t)task->rows.height;
-    const double bytes = (double)(row_start(&task->rows, height) * entry_bytes(&task->rows));
     for (int32_t row = 0; task->labels && row < height; row++)
         y[row] = task->labels[row] == task->positives[index] ? 1 : -1;
     return (LinearProblem){worker,
@@ -29,11 +40,10 @@ static LinearProblem state_problem(Worker *worker, const Solving *solving, int64
                            .costs = {task->costs[2 * index], task->costs[2 * index + 1]},
                            .loss = loss_of(task->targets, task->squared, task->epsilon),
                            .bias = task->bias,
-                           .spare_bytes = bytes / 2 / task->count};
+                           .spare_bytes = input_bytes(&task->rows) / 2 / task->count};
 }
 
-static void solve_one(Worker *worker, void *context, int64_t index) {
-    const Solving *solving = context;
+static void solve_one(Worker *worker, const Solving *solving, int64_t index) {
     const fsvm_linear_task *task = solving->task;
     const int64_t height = task->rows.height;
     double *shares = team_allocate(worker, height, sizeof *shares + 1);
@@ -42,7 +52,9 @@ static void solve_one(Worker *worker, void *context, int64_t index) {
     memset(shares, 0, (size_t)height * sizeof *shares);
     const LinearProblem p = state_problem(worker, solving, index, (int8_t *)(shares + height));
     const LinearPoint point = {task->weights + index * columns_in(&p), shares};
-    const double tol = min_real(task->tol, 1), gap = max_real(tol * tol / 10, LEAST_GOAL);
+    const double tol = min_real(task->tol, 1);
+    const double gap =
+        max_real(tol * tol * (task->squared ? SQUARED_GOAL : UNSQUARED_GOAL), LEAST_GOAL);
     /* Nothing is due in the first half of the time. The second is shared out. */
     Limits limits = {0, task->max_steps < 0 ? INT64_MAX : task->max_steps,
                      solving->started + task->seconds * (1 + (index + 1.0) / task->count) / 2};
@@ -55,6 +67,28 @@ static void solve_one(Worker *worker, void *context, int64_t index) {
     memory_free(shares);
 }
 
+static void solve_in_turn(Worker *worker, void *context, int64_t turn) {
+    Solving *solving = context;
+    (void)turn;
+    for (int64_t index; !team_stopped(worker) && (index = solving->next++) < solving->task->count;)
+        solve_one(worker, solving, index);
+}
+
+/* How many problems fit in the half of the input's size that is not their spare memory, beside the
+ * room for one problem's variables and for every problem's columns. Other threads help with them.
+ */
+static int64_t problems_at_once(const Solving *solving) {
+    const fsvm_linear_task *task = solving->task;
+    const int32_t height = (int32_t)task->rows.height;
+    const LinearProblem p = {.features = &solving->features, .size = height, .split = height};
+    const double vector = sizeof(double) * (double)columns_in(&p);
+    const double pieces = (double)pass_pieces(&p, &(Pass){{NULL, height}, .out = task->weights});
+    const double room = input_bytes(&task->rows) / 2 + VARIABLE_BYTES * height +
+                        (COLUMN_VECTORS - 1) * vector * task->count;
+    const double each = VARIABLE_BYTES * height + (COLUMN_VECTORS + pieces - 1) * vector;
+    return (int64_t)min_real(max_real(max_real(room, UNNOTICED_BYTES) / each, 1), task->count);
+}
+
 static void solve_all(Worker *worker, void *context) {
     Solving *solving = context;
     const fsvm_linear_task *task = solving->task;
@@ -62,9 +96,9 @@ static void solve_all(Worker *worker, void *context) {
     if (task->l1 && (task->targets || !task->squared))
         team_fail(worker, FSVM_UNSUPPORTED);
     else if (features_inspect(worker, &task->rows, task->sample_weights, &solving->features))
-        team_run(worker, task->count,
+        team_run(worker, problems_at_once(solving),
                  10 * task->count * pass_cycles(&solving->features, (double)task->rows.height),
-                 solve_one, solving);
+                 solve_in_turn, solving);
 }
 
 fsvm_error fsvm_solve_linear(const fsvm_call *call, const fsvm_linear_task *task,

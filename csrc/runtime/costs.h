@@ -28,6 +28,9 @@ static const double UNNOTICED_CYCLES = 1e8, GRACE_CYCLES = 1e9;
 static const double PASS_VARIABLE_CYCLES = 15, PASS_DENSE_CYCLES = 1, PASS_SPARSE_CYCLES = 3;
 static const double SPARSE_PAIR_CYCLES = 3, STEP_COLUMN_CYCLES = 6, PASS_PIECE_CYCLES = 1e5;
 
+/* Coordinate descent: a visit, beyond its share of a pass, and asking if a variable is awake. */
+static const double VISIT_CYCLES = 100, LISTED_VARIABLE_CYCLES = 2;
+
 static const double SEARCHED_VARIABLE_CYCLES = 2; /* in one trial of a line search */
 static const double SMALL_FACTOR_CYCLES = 3e5;    /* so little that nothing cheaper is sought */
 

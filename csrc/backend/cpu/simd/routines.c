@@ -7,6 +7,7 @@
 #include "backend/cpu/simd/ramp.h"
 #include "backend/cpu/simd/reduce.h"
 #include "backend/cpu/simd/rows.h"
+#include "backend/cpu/simd/single_row.h"
 #include "backend/cpu/simd/smo.h"
 #include "backend/cpu/simd/sparse.h"
 #include "backend/cpu/simd/split.h"
@@ -47,6 +48,7 @@ const Routines TABLE = {
     .bands = {subtract_products, subtract_lines, subtract_dots, subtract_multiples},
     .rows = {row_dots, add_rows, add_squares, compensated_dots, compensated_add_rows, rows_to_bands,
              scale_lines, along_step},
+    .single_row = {single_dot, single_square, single_add},
     .add_multiple = add_multiple,
     .add_values = add_values,
     .hyperplanes = {add_block, widen_block, add_row_entries, sparse_dots, finish_values},

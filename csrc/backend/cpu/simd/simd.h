@@ -156,6 +156,17 @@ typedef struct {
                    int64_t count, double *values, int64_t value_stride);
 } HyperplaneRoutines;
 
+typedef struct {
+    int64_t first, last; /* a row's entries */
+} EntryRange;
+
+/* For coordinate descent. The first also fetches a row that is needed later. */
+typedef struct {
+    double (*dot)(const fsvm_rows *x, EntryRange row, EntryRange later, const double *w);
+    double (*square)(const fsvm_rows *x, EntryRange row);
+    void (*add)(const fsvm_rows *x, EntryRange row, double coefficient, double *w);
+} SingleRowRoutines;
+
 /* A subproblem's `block`. */
 typedef struct {
     int64_t stride; /* at least its rows, rounded up to PANEL_LANES */
@@ -230,6 +241,7 @@ typedef struct {
     void (*add_values)(const double *values, int64_t count, double *sums, double *carries);
     BandRoutines bands;               /* only in float64 */
     RowRoutines rows;                 /* likewise */
+    SingleRowRoutines single_row;     /* likewise */
     BaseRoutine compensated_products; /* only in float64; of dense or sparse rows */
     HyperplaneRoutines hyperplanes;   /* only in float64 */
     /* A bit for each lane where row[lane] + shift is not below limits[lane]. */
