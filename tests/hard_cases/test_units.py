@@ -132,12 +132,22 @@ def test_units_whose_squares_leave_float64_are_refused(make, unit):
 
 
 @pytest.mark.parametrize("unit", UNITS)
-@each([*REGRESSORS, LinearSVR])
+@each(REGRESSORS)
 def test_regression_follows_its_targets_units(make, unit):
-    (X, y), growth = waves(), 1 if make is LinearSVR else max(1, unit)  # whose tol is a share
-    model = fit(make, X, y * unit, C=unit, epsilon=unit / 10, tol=1e-8 * growth)
-    expected = fit(make, X, y, epsilon=0.1, tol=1e-8).predict(X + 0.1)
-    assert_close(model.predict(X + 0.1) / unit, expected, 1e-6)
+    X, y = waves()
+    model = fit(make, X, y * unit, C=unit, epsilon=unit / 10, tol=1e-8 * max(1, unit))
+    assert_close(model.predict(X + 0.1) / unit, fit(make, X, y, tol=1e-8).predict(X + 0.1), 1e-6)
+
+
+@pytest.mark.parametrize("unit", SQUARED_UNITS)
+@pytest.mark.parametrize("squared", [False, True])
+def test_linear_regression_follows_its_targets_units(squared, unit):
+    def outputs(unit):
+        (X, y), loss = waves(), "squared_" * squared + "epsilon_insensitive"
+        model = fit(LinearSVR, X, y * unit, loss=loss, C=1 if squared else unit, epsilon=unit / 10)
+        return model.predict(X + 0.1) / unit
+
+    assert_close(outputs(unit), outputs(1), 1e-6)
 
 
 @pytest.mark.parametrize("unit", UNITS)

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import svm
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import laplacian_kernel
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -56,7 +57,7 @@ def test_a_pipeline_keeps_its_steps_names_and_labels():
 
 def test_what_cannot_be_converted_is_refused():
     with pytest.raises(ValueError, match="from_sklearn takes"):
-        from_sklearn(svm.LinearSVC().fit(*blobs()))
+        from_sklearn(LogisticRegression().fit(*blobs()))
     with pytest.raises(NotFittedError):
         from_sklearn(svm.SVC())
     changed = svm.SVC().fit(*blobs())
