@@ -104,7 +104,9 @@ static double take_step(Newton *n) {
         !working_aim(w, n->direction))
         return 0;
     const double slope = dot_product(n->gradient, n->direction, columns);
-    const double length = slope < 0 && isfinite(w->typical_change) ? search_line(n, slope) : 0;
+    double length = slope < 0 && isfinite(w->typical_change) ? search_line(n, slope) : 0;
+    if (n->is_shrunk && n->p->has_free_bias) /* without the rest, the sums may be out of reach */
+        length = fmin(length, fmax(1, 2 * n->slack / w->typical_change));
     n->limits->steps++, n->stage_steps++;
     if (!length)
         return 0;
@@ -145,7 +147,7 @@ static Ending descend(Newton *n) {
         if (limit_reached(n->p, n->limits) || team_stopped(n->p->worker))
             return STOPPED;
         const double gain = square > 0 ? take_step(n) : 0;
-        if (n->is_shrunk && n->slack < 0)
+        if (n->is_shrunk && (n->slack < 0 || !w->count))
             return STRAYED;
         square = find_gradient(n);
         const bool is_idle = !(square < least_square / 2) && !(gain > IDLE_GAIN * n->objective);
