@@ -139,6 +139,12 @@ static double next_width(const Newton *n, double gain, double last_violation) {
     return width < n->p->loss.curvature / 2 ? 0 : width;
 }
 
+/* With totals the objective may be 0, and a step that only rounds the shares gains more. */
+static double idle_gain(const Newton *n) {
+    const double totals = fabs(n->p->totals[0]) + fabs(n->p->totals[1]);
+    return IDLE_GAIN * (n->objective + IDLE_GAIN * n->working.width * totals);
+}
+
 static Ending descend(Newton *n) {
     Working *w = &n->working;
     double square = find_gradient(n), least_square = INFINITY, violation = 0;
@@ -150,7 +156,7 @@ static Ending descend(Newton *n) {
         if (n->is_shrunk && (n->slack < 0 || !w->count))
             return STRAYED;
         square = find_gradient(n);
-        const bool is_idle = !(square < least_square / 2) && !(gain > IDLE_GAIN * n->objective);
+        const bool is_idle = !(square < least_square / 2) && !(gain > idle_gain(n));
         idle_steps = is_idle ? idle_steps + 1 : 0;
         least_square = min_real(least_square, square);
         const bool is_stuck = !gain || idle_steps >= MOST_IDLE_STEPS;
@@ -264,8 +270,9 @@ static fsvm_status minimise(Newton *n, Proof *proof) {
         const bool seems_done = !(share > (ending == REACHED ? GOAL_LEEWAY : 1) * n->goal.gap);
         if (proof->proven_share <= n->goal.tol && (seems_done || limit || is_last || setbacks))
             return FSVM_CONVERGED;
-        if (!n->goal.tol && ending == REACHED && proof->violation <= 2 * violation_goal(n))
-            return FSVM_CONVERGED;
+        if (!n->goal.tol && (ending == REACHED || ending == STALLED) &&
+            proof->violation <= 2 * violation_goal(n))
+            return ending == REACHED ? FSVM_CONVERGED : FSVM_PRECISION_LIMIT;
         if (limit)
             return limit;
         if (setbacks >= MOST_SETBACKS || !w->count)
