@@ -249,6 +249,9 @@ struct fsvm_backend {
                         RowList rows);
     void (*release)(Queries *queries);
 
+    /* May be NULL. A linear kernel's own rows on the host, for as long as the Gram matrix lasts. */
+    bool (*features)(Reader *reader, fsvm_rows *rows);
+
     bool (*multiply)(Reader *reader, const Product *product);
     /* May be NULL. Sets out[c][g][j] to the bits that a plain float64 product of the terms from
      * starts[g] to starts[g + 1] would give. It is for few rows, and FEWEST_GROUPED_COLUMNS or

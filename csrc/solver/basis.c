@@ -90,15 +90,6 @@ double ridge_of(const Basis *basis, int64_t row) {
            basis->jitter * (traits->diagonal[basis->rows[row]] + constant_shift(traits));
 }
 
-int32_t basis_rank(const Basis *basis, double ridge) {
-    int32_t rank = 0;
-    for (int32_t k = 0; k < basis->factor.size; k++) {
-        const double root = *factor_entry(&basis->factor, k, k);
-        rank += root * root > ridge + ridge_of(basis, k);
-    }
-    return rank;
-}
-
 static bool append_rows(Basis *basis, int32_t count) {
     Reader *kernel = basis->dual->kernel;
     const int32_t first = basis->factor.size, size = first + count;

@@ -33,8 +33,6 @@ void basis_add(Basis *basis, const Active *active, int32_t place);
 bool basis_complete(Basis *basis, const Budget *budget);
 /* What a row of the factor has added to its diagonal value. */
 double ridge_of(const Basis *basis, int64_t row);
-/* About how many of its rows are independent, to within this ridge. */
-int32_t basis_rank(const Basis *basis, double ridge);
 /* With room for so many lines, or NULL. */
 Line *basis_work(Basis *basis, int64_t lines);
 

@@ -1,4 +1,5 @@
 /* Many problems on one Gram matrix, side by side. */
+#include "linear/pass.h"
 #include "solver/bundles.h"
 #include "solver/copies.h"
 #include "solver/retreat.h"
@@ -15,6 +16,7 @@ typedef struct {
     double started, variables;
     int at_once;                  /* problems that each thread takes turns over */
     const uint64_t *fingerprints; /* of the rows, if copies are to be merged */
+    Features features;            /* of a linear kernel, if they have their norms */
     Bundles bundles;
 } Batch;
 
@@ -46,6 +48,7 @@ static void solve_in_turn(Worker *worker, const Batch *batch, int64_t turn, cons
         .largest_set = batch->count > 1 && now >= deadline ? SMALLEST_SET : LARGEST_SET,
         .share = block ? 0 : given->size / max_real(batch->variables, 1),
         .block = block,
+        .features = batch->features.norms ? &batch->features : NULL,
         .profile = settings->profile,
         .booked.nanoseconds = (int64_t)(1e9 * now)};
     solve(&kernel, problem, copies.places, settings->shrinking, &budget,
@@ -107,6 +110,19 @@ static void solve_bundle(Worker *worker, void *context, int64_t index) {
              solve_members, &bundle);
 }
 
+/* Small problems have no use for them, and the engine needs room for sums of their squares. */
+static bool find_features(Batch *batch, Reader *reader) {
+    const GramTraits *traits = reader->traits;
+    bool is_wanted = false;
+    for (int64_t index = 0; index < batch->count; index++)
+        is_wanted |= batch->problems[index].size > small_variables(traits);
+    fsvm_rows x;
+    return !(is_wanted && traits->linear && reader->backend->features &&
+             traits->errors.largest_size < LARGEST_FEATURES) ||
+           (reader->backend->features(reader, &x) &&
+            features_inspect(reader->worker, &x, NULL, &batch->features));
+}
+
 static void solve_all(Worker *worker, void *context) {
     Batch *batch = context;
     gram_offer_cache(worker, batch->gram);
@@ -119,7 +135,8 @@ static void solve_all(Worker *worker, void *context) {
     const double fitting = costs->batch_variables * (double)batch->count / (batch->variables + 1);
     batch->at_once = (int)max_real(min_real(fitting, MOST_FIBERS), 1);
     Bundles *bundles = &batch->bundles;
-    if (!bundles_plan(bundles, &reader, batch->problems, batch->count))
+    if (!find_features(batch, &reader) ||
+        !bundles_plan(bundles, &reader, batch->problems, batch->count))
         return;
     const double cycles = SOLVED_VARIABLE_CYCLES * batch->variables;
     team_interleave(worker, bundles->members ? bundles->starts[0] : batch->count, batch->at_once,

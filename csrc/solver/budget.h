@@ -1,6 +1,7 @@
 /* What a solve may spend, what it has spent, and how far it has come. */
 #pragma once
 
+#include "linear/problem.h"
 #include "solver/dual.h"
 
 typedef struct {
@@ -10,8 +11,9 @@ typedef struct {
     int32_t largest_set; /* of variables in a round */
     double share, shown; /* of the call's progress: this solve's, and what it has reported */
     const double
-        *block;       /* a small problem's whole matrix, if the caller has computed it; or NULL */
-    bool out_of_time; /* after the last round */
+        *block; /* a small problem's whole matrix, if the caller has computed it; or NULL */
+    const Features *features;     /* a linear kernel's rows, or NULL */
+    bool out_of_time;             /* after the last round */
     fsvm_effort *profile, booked; /* the caller's or NULL; the totals when the last stage ended */
 } Budget;
 

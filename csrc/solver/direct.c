@@ -1,9 +1,11 @@
 #include "solver/direct.h"
 
 #include "solver/certificate.h"
+#include "solver/dbg.h"
+#include "solver/small.h"
 
 void direct_free(Direct *d) {
-    proximal_free(&d->proximal);
+    pivoted_free(&d->pivoted);
     pivoting_free(&d->pivoting);
 }
 
@@ -20,6 +22,48 @@ static double cycles_to_come(Direct *d, double spent, double gap, double goal) {
 static bool has_used_up_steps(const Direct *d, const Budget *budget) {
     const double each = (budget->kernel->cycles - d->cycles) / (double)(budget->steps + 1);
     return d->cycles > MOST_COST * each * (double)budget->max_steps + UNNOTICED_CYCLES;
+}
+
+static double linear_cycles(const Dual *dual, const Features *features) {
+    return hyperplane_cycles(dual, (double)features->x.width, features->mean_entries);
+}
+
+/* Where the rows are so narrow that the engine's work is mostly passes, SMO cannot beat it from 0.
+ * From a start that may be near, it gets a short trial. */
+bool engine_pays(const Direct *d, const Dual *dual, const Budget *budget, bool is_cold) {
+    if (!budget->features || d->has_used_engine || dual->size <= small_variables(dual->traits))
+        return false;
+    const double cycles = linear_cycles(dual, budget->features);
+    const double passes = hyperplane_cycles(dual, 0, budget->features->mean_entries);
+    return cycles <= tune("NA", NARROW_COST) * passes &&
+           (is_cold || dual->kernel->cycles >= tune("TS", TRIAL_SHARE) * cycles);
+}
+
+static bool has_low_rank(Direct *d, const Active *active, const Budget *budget,
+                         const Precision *precision, double scale, double cycles) {
+    if (d->has_used_engine || budget->features)
+        return !d->has_used_engine && linear_cycles(active->dual, budget->features) < cycles;
+    const double before = active->dual->kernel->cycles;
+    const bool found = pivoted_find(&d->pivoted, active, precision, scale, cycles);
+    d->cycles += active->dual->kernel->cycles - before;
+    return found;
+}
+
+bool direct_solve(Direct *d, Dual *dual, const fsvm_problem *problem, const Stopping *stop,
+                  const double multipliers[PARTS], Budget *budget) {
+    const Embedding embedding = budget->features
+                                    ? (Embedding){budget->features, dual->rows}
+                                    : (Embedding){&d->pivoted.features, d->pivoted.rows};
+    const bool gained = solve_hyperplane(dual, problem, embedding, stop, multipliers, budget);
+    double free = 0;
+    for (int32_t i = 0; i < dual->size; i++)
+        free += moves_of(dual, i) == FREE;
+    d->pivoting.takes_all_free = gained && MULTIPLY_ADD_CYCLES * free * free * free / 6 <=
+                                               linear_cycles(dual, embedding.features);
+    pivoted_free(&d->pivoted);
+    d->low_rank = false;
+    d->has_used_engine = true;
+    return gained;
 }
 
 bool direct_pays(Direct *d, const Active *active, const Budget *budget, const Precision *precision,
@@ -40,65 +84,36 @@ bool direct_pays(Direct *d, const Active *active, const Budget *budget, const Pr
     const double trusted = min_real(expected, PIVOTING_DOUBT * pivoting);
     const double allowance =
         max_real(min_real(EXPECTED_COST * spent, to_come), trusted) - certificate;
-    d->low_rank = proximal_is_affordable(&d->proximal, active, precision, distance, allowance);
+    d->low_rank = has_low_rank(d, active, budget, precision, scale, allowance);
     d->pivoting.takes_all_free = distance < FAR_SHARE;
     return d->low_rank || pivoting + certificate < expected;
 }
 
 void direct_begin_descent(Direct *d, const Active *active, bool steps_directly) {
-    d->proximal.ridge = 0;
     d->room = steps_directly ? max_real(FIRST_ROOM, ROOM_GROWTH * d->room) : 0;
     d->compared_gap = active->gap;
     d->compared_cycles = active->dual->kernel->cycles - d->cycles;
     d->next_comparison = max_real(d->next_comparison, COMPARE_IN_DESCENT * d->compared_cycles);
 }
 
-/* Pivoting finishes the work, once few variables are free or if Newton's method fails. */
-static void take_proximal_step(Direct *d, Active *active, Dual *dual, const Budget *budget,
-                               const Precision *precision, double goal, double scale) {
-    LowRank *system = &d->proximal.newton.system;
-    const double most_cycles = MOST_COST * dual->kernel->cycles + UNNOTICED_CYCLES;
-    const bool converged =
-        proximal_step(&d->proximal, active, dual, budget, precision, goal, most_cycles);
-    d->low_rank = converged && (active->gap > NEAR_SHARE * scale ||
-                                active->free_count > FREE_PER_RANK * system->rank);
-    d->pivoting.takes_all_free = converged;
-    if (!d->low_rank)
-        low_rank_free(system);
-}
-
-/* Pivoting is slow where the rank is low, which a long run of it can afford to find out. */
-static void probe_rank(Direct *d, const Active *active, const Precision *precision) {
-    /* The basis shows the least that the rank can be, which spares most probes. */
-    const int32_t rank = basis_rank(&d->pivoting.basis, first_ridge(active));
-    LowRank *system = &d->proximal.newton.system;
-    system->room = (int32_t)max_int(system->room, rank);
-    d->next_probe = COMPARE_AGAIN * d->cycles;
-    d->low_rank =
-        proximal_is_affordable(&d->proximal, active, precision, 1, PIVOTING_DOUBT * d->cycles);
-    d->proximal.ridge = 0;
-}
-
 StepStatus direct_step(Direct *d, Active *active, Dual *dual, const Budget *budget,
                        const Precision *precision, double goal, double scale) {
     const double before = dual->kernel->cycles, by_smo = before - d->cycles;
-    StepStatus status = STEP_GAINED;
     /* With no variable on a far bound, a certificate costs about one step on all rows. So it pays
      * to solve for few rows at a time, and to let certificates find the next ones. */
     if (d->shrinks)
-        shrink(active,
-               d->low_rank || support_count(dual) > active->free_count ? d->room * active->gap : 0);
-    if (!d->low_rank && d->cycles > d->next_probe && active->gap > FAR_SHARE * scale)
-        probe_rank(d, active, precision);
-    if (has_used_up_steps(d, budget))
-        status = STEP_GAVE_UP;
-    else if (d->low_rank)
-        take_proximal_step(d, active, dual, budget, precision, goal, scale);
-    else
-        status = pivoting_step(&d->pivoting, active, dual, budget, in_float64(dual, precision),
-                               goal, scale);
+        shrink(active, support_count(dual) > active->free_count ? d->room * active->gap : 0);
+    const StepStatus status = has_used_up_steps(d, budget)
+                                  ? STEP_GAVE_UP
+                                  : pivoting_step(&d->pivoting, active, dual, budget,
+                                                  in_float64(dual, precision), goal, scale);
     if (status != STEP_GAINED)
         d->next_comparison = RETRY_DIRECT * by_smo;
     d->cycles += dual->kernel->cycles - before;
+    /* Pivoting is slow where the rank is low, which a long run of it can afford to find out. */
+    if (status == STEP_GAINED && d->cycles > d->next_probe && active->gap > FAR_SHARE * scale) {
+        d->low_rank = has_low_rank(d, active, budget, precision, scale, PIVOTING_DOUBT * d->cycles);
+        d->next_probe = COMPARE_AGAIN * d->cycles;
+    }
     return status;
 }

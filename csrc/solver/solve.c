@@ -12,6 +12,7 @@ typedef enum {
     BEGIN_DESCENT,
     SMO_ROUND,
     DIRECT_STEP,
+    SOLVE_LINEAR,
     START_AGAIN, /* from the solution at a smaller C */
     SWITCH_TO_DIRECT,
     END_DESCENT,
@@ -33,6 +34,7 @@ typedef struct {
 
 /* No other file sees this. Each phase gets the parts that it needs. */
 typedef struct {
+    const fsvm_problem *problem;
     Dual dual;
     Budget *budget;
     Stopping stop;
@@ -52,10 +54,6 @@ static double gap_scale(const Solver *s) {
     return band > 0 ? band : range > 0 ? range : s->progress.first_gap;
 }
 
-static bool wants_new_start(const Solver *s) {
-    return s->progress.may_start_again && !s->direct.low_rank;
-}
-
 static Action next_action(Solver *s, Outcome outcome) {
     const Active *active = &s->active;
     const Progress *progress = &s->progress;
@@ -72,11 +70,15 @@ static Action next_action(Solver *s, Outcome outcome) {
     case MOVED:
         if (out_of_steps(s->budget) || s->budget->out_of_time)
             return END_DESCENT;
+        if (s->direct.low_rank || engine_pays(&s->direct, &s->dual, s->budget, false))
+            return SOLVE_LINEAR;
         if (!s->strategy.steps_directly &&
             direct_pays(&s->direct, active, s->budget, s->strategy.precision,
                         final_goal(&s->stop, &s->certificate), gap_scale(s)))
-            return wants_new_start(s) ? START_AGAIN : SWITCH_TO_DIRECT;
-        if (s->strategy.steps_directly && wants_new_start(s))
+            return s->direct.low_rank          ? SOLVE_LINEAR
+                   : progress->may_start_again ? START_AGAIN
+                                               : SWITCH_TO_DIRECT;
+        if (s->strategy.steps_directly && progress->may_start_again)
             return START_AGAIN;
         if (progress->idle_rounds == progress->patience)
             return END_DESCENT;
@@ -173,6 +175,22 @@ static Outcome switch_to_direct(Solver *s) {
     return CERTIFIED;
 }
 
+/* Pivoting mends what it leaves, unless too many variables are free for that. */
+static Outcome solve_linear(Solver *s, const double multipliers[PARTS]) {
+    const bool gained =
+        direct_solve(&s->direct, &s->dual, s->problem, &s->stop, multipliers, s->budget);
+    end_stage(s->budget, FSVM_DIRECT);
+    s->budget->out_of_time = lacks_time(s->budget, 0);
+    s->strategy.precision = in_float64(&s->dual, s->strategy.precision);
+    s->strategy.steps_directly = s->direct.pivoting.takes_all_free;
+    s->progress.may_start_again &= !gained;
+    s->progress.plain_gap = 0;
+    if (gained)
+        memory_free(s->fallback), s->fallback = NULL;
+    certify(s, IN_FULL);
+    return CERTIFIED;
+}
+
 /* A start from a smaller C is no model while its gap is wider than that at 0. */
 static void fall_back_if_cut_short(Solver *s, double gap) {
     if (s->fallback && gap > s->dual.target_range &&
@@ -222,6 +240,9 @@ static Outcome perform(Solver *s, Action action) {
                    : STUCK;
     case DIRECT_STEP:
         return take_direct_step(s);
+    case SOLVE_LINEAR:
+        return solve_linear(
+            s, (double[]){active_multiplier(&s->active, 0), active_multiplier(&s->active, 1)});
     case SWITCH_TO_DIRECT:
         return switch_to_direct(s);
     case START_AGAIN:
@@ -238,11 +259,15 @@ static Outcome begin_solve(Solver *s, Start *start) {
     const double range = s->dual.target_range;
     s->strategy.precision = start->precision;
     s->progress.may_start_again = range > 0 && !support_count(&s->dual);
-    if (start->first_share < 1)
+    const bool is_linear =
+        !support_count(&s->dual) && engine_pays(&s->direct, &s->dual, s->budget, true);
+    if (start->first_share < 1 && !is_linear)
         s->progress.plain_gap = start_from_samples(&s->smo, &s->active, &s->dual, s->budget,
                                                    &s->strategy, start->first_share, s->stop.tol);
     if (s->progress.plain_gap)
         start->origin = FROM_SAMPLES;
+    else if (is_linear)
+        solve_linear(s, (double[PARTS]){0}), start->origin = FROM_CERTIFICATE;
     else if (solve_small(&s->dual, &s->stop, &s->certificate, s->budget))
         start->origin = FROM_CERTIFICATE;
     else
@@ -288,7 +313,7 @@ static void lay_out(Solver *s, Arena *arena, Reader *kernel, const fsvm_problem 
 /* False if it started from samples, and ran out of steps before they gave a model. */
 static bool attempt(Reader *kernel, const fsvm_problem *problem, bool merged, bool shrinks,
                     bool may_sample, Budget *budget, fsvm_certificate *record) {
-    Solver s = {.budget = budget, .strategy.shrinks = shrinks, .direct.shrinks = shrinks};
+    Solver s = {problem, .budget = budget, .strategy.shrinks = shrinks, .direct.shrinks = shrinks};
     Arena arena = {0};
     lay_out(&s, &arena, kernel, problem);
     arena = (Arena){.memory = team_scratch(kernel->worker, SCRATCH_SOLVE, arena.used)};

@@ -20,6 +20,8 @@ bool accepts_estimates(const Stopping *stop) { return stop->rule == FSVM_STOP_ES
 bool ends_at_touching(const Stopping *stop) { return stop->least_squared_distance > 0; }
 static bool is_relative(const Stopping *stop) { return stop->rule == FSVM_STOP_RELATIVE_GAP; }
 
+bool follows_margin(const Stopping *stop) { return is_relative(stop) && has_two_parts(stop->dual); }
+
 /* A sign can be proven at any gap, and a relative tol needs the true margin, so neither of those
  * rules lets a proof stop early. */
 Request certificate_request(const Stopping *stop, const Active *active, const Precision *precision,
@@ -41,19 +43,18 @@ static double margin_of(const double multipliers[PARTS]) {
 /* While the margin is smaller than the gap, it is not yet known, and the gap stands in for it. */
 void follow_margin(Stopping *stop, const double multipliers[PARTS], double gap) {
     const double least = max_real(gap / max_real(2, 2 * stop->asked_tol), LEAST_MARGIN);
-    if (is_relative(stop) && has_two_parts(stop->dual))
+    if (follows_margin(stop))
         stop->tol = stop->asked_tol * max_real(margin_of(multipliers), least);
 }
 
 double margin_band(const Stopping *stop) {
-    return is_relative(stop) && has_two_parts(stop->dual) ? 2 * stop->tol / stop->asked_tol : 0;
+    return follows_margin(stop) ? 2 * stop->tol / stop->asked_tol : 0;
 }
 
 static bool margin_is_zero(const Stopping *stop, const double multipliers[PARTS], double gap,
                            double gradient_error) {
     const double zero = ZERO_MARGIN_ERRORS * gradient_error + LEAST_MARGIN;
-    return is_relative(stop) && has_two_parts(stop->dual) &&
-           margin_of(multipliers) + max_real(gap, 0) <= zero;
+    return follows_margin(stop) && margin_of(multipliers) + max_real(gap, 0) <= zero;
 }
 
 static bool hulls_touch(const Stopping *stop, double squared_distance) {

@@ -23,6 +23,7 @@ void stopping_lay_out(Stopping *stop, Arena *arena, const Dual *dual, const fsvm
 void stopping_begin(Stopping *stop);
 bool accepts_estimates(const Stopping *stop);
 bool ends_at_touching(const Stopping *stop);
+bool follows_margin(const Stopping *stop);
 /* What the rule needs of a certificate, which may be more or less than the wanted depth. */
 Request certificate_request(const Stopping *stop, const Active *active, const Precision *precision,
                             Depth wanted);

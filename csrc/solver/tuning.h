@@ -64,7 +64,7 @@ enum { FIRST_PATIENCE = 256, PATIENT_SWEEPS = 4 };
 /* Times SMO's cycles so far: when the costs are next compared, after a certificate, and after a
  * failure. */
 static const double COMPARE_AGAIN = 1.4, COMPARE_IN_DESCENT = 1.1, RETRY_DIRECT = 2;
-/* Likewise the most that proximal steps may be expected to take, and that direct steps may take
+/* Likewise the most that the linear engine may be expected to take, and that direct steps may take
  * beside the work of the limit on steps. */
 static const double EXPECTED_COST = 2, MOST_COST = 8;
 /* After so many steps for each support vector, SMO is expected to take as long again. */
@@ -75,9 +75,6 @@ static const double FAR_SHARE =
     0.25; /* of the first gap; above it, the free variables mean little */
 /* For shrinking, in gaps. It gets more careful with each further descent. */
 static const double FIRST_ROOM = 1, ROOM_GROWTH = 10;
-static const double NEAR_SHARE =
-    0.01; /* of the first gap; above it, many variables must yet move */
-static const double FREE_PER_RANK = 2; /* with fewer free variables, pivoting is the quicker */
 
 /* ---- The start from a smaller C ---- */
 static const double EASY_STEPS = 8;         /* that take a variable to its bound, at the first C */
@@ -87,23 +84,20 @@ static const double STAGE_GAP_SHARE = 0.25; /* of the targets' range; few variab
 static const double LEAST_STAGE_GAP = 0.04, VIOLATORS_PER_FREE = 2;
 static const double QUICK_STEPS = 5; /* for each support vector; after more, a stage is the last */
 
-/* ---- Proximal steps ---- */
-/* Expect so many iterations, and so many more for each tenfold by which the gap is above
- * 10^-LAST_DECADE of the first gap, up to three of them. */
-static const double FEWEST_ITERATIONS = 10, ITERATIONS_PER_DECADE = 10, LAST_DECADE = 4;
-/* Of the natural ridge. Much smaller ones take many short steps, and larger ones large systems. */
-static const double FIRST_RIDGE = 0.2, LATER_RIDGE = 0.5;
-static const double LEAST_RIDGE_FALL = 4, MOST_RIDGE_FALL = 128; /* keep each step a good start */
-static const double PROXIMAL_GAP_SHARE = 0.1; /* a step's tolerance, as the next will correct it */
-static const double FIXED_TOLERANCE = 5;      /* times that, as fixed variables cannot adjust */
-static const double SHORT_STEP = 0.1;  /* times that; a line search would see only rounding */
-static const double FLAT_SLOPE = 1e-3; /* of the first slope, where a line search may end */
-static const double LINE_GROWTH = 4;   /* of its step, until it has a bracket */
-static const double NEGLIGIBLE_RESIDUAL = 1e-3;  /* of the ridge's terms; not worth refining */
-static const double NEWTON_SUM_ROUNDING = 1e-12; /* more, and a step has lost a sum */
-enum { MOST_AT_FULL_RANK = 16 }; /* iterations; then pivoting is the better method */
-enum { FEWEST_PROBED = 512 };    /* rows that show the rank */
-enum { MOST_LINE_TRIES = 60, MOST_FIXINGS = 12, MOST_ITERATIONS = 400 }; /* far above the usual */
+/* ---- The linear engine ---- */
+/* Expect so many passes over the rows, and so many factors or else further passes. */
+static const double LINEAR_PASSES = 30, LINEAR_FACTORS = 30, LINEAR_ITERATIONS = 1000;
+static const double NARROW_COST = 2;    /* times that of the passes alone */
+static const double TRIAL_SHARE = 0.25; /* of that estimate, which SMO may take first */
+static const double BIAS_PER_ROW = 10;  /* in the bias's column, for each unit of a row's length */
+static const double VIOLATION_SHARE = 0.25; /* of tol, for each row; the gap is that of two */
+static const double SETTLED_SHARE = 0.5;    /* of the targets' range: the goal after a limit */
+enum { SETTLING_STEPS = 30, MOST_LINEAR_STEPS = 5000 }; /* the second is far above the usual */
+static const double LARGEST_FEATURES = 1e100; /* in length; the engine takes higher powers */
+/* What pivoted features may miss of the diagonal, times a bound, beside the gap of a new solve. */
+static const double MISSED_SHARE = 0.1;
+static const double ROWS_PER_RANK = 2;        /* with fewer free ones, pivoting is the quicker */
+enum { FEWEST_PROBED = 512, LEAST_RANK = 8 }; /* rows that show the rank; the first that is tried */
 
 /* ---- Pivoting ---- */
 /* Expect so many steps, and the work of so many factors, and so many more far from the end. */

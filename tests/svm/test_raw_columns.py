@@ -272,9 +272,10 @@ def test_a_warm_start_and_a_changed_intercept(column):
 
 def test_a_limit_on_steps_covers_all_of_the_solves():
     X, y = table(SVC, "seconds", 400)
+    limit = SVC(kernel="linear").fit(X, y).n_iter_[0] // 3
     with pytest.warns(ConvergenceWarning, match="max_iter was reached"):
-        model = SVC(kernel="linear", max_iter=150).fit(X, y)
-    assert model.n_iter_ == [150]
+        model = SVC(kernel="linear", max_iter=limit).fit(X, y)
+    assert model.n_iter_ == [limit]
     assert np.isfinite(model.decision_function(X)).all()
 
 

@@ -3,21 +3,32 @@
 #include "backend/cpu/costs.h"
 #include "backend/cpu/reader.h"
 
+enum { DOTTED_ROWS = 128 };
+
+fsvm_rows rows_of_operand(const Operand *operand) {
+    const PackedRows *packed = &operand->parts->packed;
+    return (fsvm_rows){operand->rows.count, packed->width,   packed->values,
+                       packed->starts,      packed->columns, .wide_starts = true};
+}
+
 typedef struct {
-    const LayoutRoutines *layout;
-    Side side;
+    fsvm_rows x;
+    RowList rows;
     const double *w;
     double *out;
     int64_t per_piece;
 } Pass;
 
 static void dot_rows(Worker *worker, void *context, int64_t piece) {
-    (void)worker;
     const Pass *pass = context;
-    const int64_t first = piece * pass->per_piece;
-    pass->layout->dot(&pass->side.operand->parts->packed, pass->side.rows + first,
-                      (int)min_int(pass->per_piece, pass->side.count - first), pass->w,
-                      pass->out + first);
+    const RowList own = some_rows(pass->rows, piece * pass->per_piece, pass->per_piece);
+    double *out = pass->out + piece * pass->per_piece, dots[DOTTED_ROWS];
+    for (int32_t first = 0; first < own.count; first += DOTTED_ROWS) {
+        const RowList some = some_rows(own, first, DOTTED_ROWS);
+        float64_routines(worker)->rows.dots(&pass->x, some, pass->w, dots);
+        for (int32_t k = 0; k < some.count; k++)
+            out[first + k] += dots[k];
+    }
 }
 
 /* Leaves the scratch buffer zero, without a pass over very many sparse columns. */
@@ -67,7 +78,8 @@ double w_row_cycles(const Frame *frame) {
 }
 
 static int64_t rows_per_piece(const Operand *operand) {
-    return 1 + (int64_t)(LINEAR_PIECE_CYCLES / w_row_cycles(&operand->program->steps->frame));
+    return round_up(
+        1 + (int64_t)(LINEAR_PIECE_CYCLES / w_row_cycles(&operand->program->steps->frame)), BAND);
 }
 
 double *w_find(Worker *worker, Side a, const Product *product) {
@@ -75,10 +87,11 @@ double *w_find(Worker *worker, Side a, const Product *product) {
     const int64_t per_poll = rows_per_piece(a.operand);
     double *w = team_scratch(worker, SCRATCH_WEIGHTS, 2 * (size_t)packed->width * sizeof *w);
     if (w && product->summation == SUM_PLAIN) {
-        const LayoutRoutines *layout = layout_routines(float64_routines(worker), packed);
+        const fsvm_rows x = rows_of_operand(a.operand);
         for (int64_t first = 0; first < a.count && !team_stopped(worker); first += per_poll)
-            layout->combine(packed, a.rows + first, (int)min_int(per_poll, a.count - first),
-                            product->coefficients + first, w);
+            float64_routines(worker)->rows.add(
+                &x, some_rows((RowList){a.rows, a.count}, first, per_poll),
+                product->coefficients + first, w);
     } else if (w) {
         combine_with_carries(worker, a, product->coefficients, per_poll, w, w + packed->width);
         *product->w_length = add_carries(w, w + packed->width, packed->width);
@@ -88,14 +101,13 @@ double *w_find(Worker *worker, Side a, const Product *product) {
 
 static bool multiply_column(Reader *reader, const Operand *own, const Product *product) {
     Worker *worker = reader->worker;
-    const Side a = side_of(own, NULL, product->terms), b = side_of(own, NULL, product->rows);
+    const Side a = side_of(own, NULL, product->terms);
     double *w = w_find(worker, a, product);
     if (!w)
         return false;
-    Pass pass = {layout_routines(float64_routines(worker), &own->parts->packed), b, w, product->out,
-                 rows_per_piece(own)};
-    const bool done = team_run(worker, divide_up(b.count, pass.per_piece),
-                               reader->traits->costs.linear_row * b.count, dot_rows, &pass);
+    Pass pass = {rows_of_operand(own), product->rows, w, product->out, rows_per_piece(own)};
+    const bool done = team_run(worker, divide_up(pass.rows.count, pass.per_piece),
+                               reader->traits->costs.linear_row * pass.rows.count, dot_rows, &pass);
     w_clear(w, a);
     return done;
 }

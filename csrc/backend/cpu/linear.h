@@ -3,6 +3,9 @@
 
 #include "backend/cpu/tiles.h"
 
+/* Of a linear kernel's operand in float64. */
+fsvm_rows rows_of_operand(const Operand *operand);
+
 /* On the Gram matrix's own rows, in float64, which may be NULL after a failure. */
 bool multiply_through_w(Reader *reader, const Operand *own, const Product *product);
 

@@ -67,6 +67,13 @@ static Queries *prepare(Reader *reader, const Precision *precision, const fsvm_m
 
 static void release(Queries *queries) { memory_free(queries); }
 
+static bool features(Reader *reader, fsvm_rows *rows) {
+    const Operand *own = own_operand(reader, reader->traits->errors.float64);
+    if (own)
+        *rows = rows_of_operand(own);
+    return own;
+}
+
 static bool update_ahead(Reader *reader, const Update *update, Scan *scan) {
     if (update->terms.count && update->starts[PARTS])
         cache_likely_rows(reader, update);
@@ -85,6 +92,7 @@ const fsvm_backend CPU_BACKEND = {
     .ready = ready,
     .prepare = prepare,
     .release = release,
+    .features = features,
     .multiply = cpu_multiply,
     .multiply_groups = cpu_multiply_groups,
     .block = cpu_block,

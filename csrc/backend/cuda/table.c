@@ -135,6 +135,13 @@ static bool load(Reader *reader, Subproblem *set) {
     return cpu_load(reader, set);
 }
 
+static bool features(Reader *reader, fsvm_rows *rows) {
+    const DeviceRows *own = own_rows(reader, reader->traits->errors.float64);
+    if (own)
+        *rows = rows_of_operand(own->packed);
+    return own;
+}
+
 static const fsvm_backend TABLE = {
     .supports = supports,
     .precision_count = PRECISIONS,
@@ -146,6 +153,7 @@ static const fsvm_backend TABLE = {
     .ready = ready,
     .prepare = prepare,
     .release = release,
+    .features = features,
     .multiply = cuda_multiply,
     .block = cuda_block,
     .update = cuda_update,

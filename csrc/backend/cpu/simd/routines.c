@@ -3,7 +3,6 @@
 #include "backend/cpu/simd/dense.h"
 #include "backend/cpu/simd/hyperplanes.h"
 #include "backend/cpu/simd/join.h"
-#include "backend/cpu/simd/linear.h"
 #include "backend/cpu/simd/ramp.h"
 #include "backend/cpu/simd/reduce.h"
 #include "backend/cpu/simd/rows.h"
@@ -33,8 +32,8 @@ const Routines TABLE = {
     .accumulation = TYPE_OF(BITS),
     .real_size = sizeof(real),
     .strip = STRIP,
-    .dense = {pack_dense, dense_products, dense_differences, dense_combine, dense_dot},
-    .sparse = {pack_sparse, sparse_products, sparse_differences, sparse_combine, sparse_dot},
+    .dense = {pack_dense, dense_products, dense_differences},
+    .sparse = {pack_sparse, sparse_products, sparse_differences},
     .split = {.pack = pack_split, .products = split_products},
     .fill_index = fill_index,
     .rare_products = rare_products,

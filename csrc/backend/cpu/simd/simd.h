@@ -85,11 +85,6 @@ typedef struct {
     /* The panel's base quantity, plus both offsets. By products, only the columns that both rows
      * use count, so a distance needs offsets of half each row's product with itself. */
     BaseRoutine products, differences;
-    /* These two take a full row w in the table's precision, and ignore offsets. */
-    void (*combine)(const PackedRows *source, const int32_t *rows, int count,
-                    const double *coefficients, void *w); /* w += each coefficient * its row */
-    void (*dot)(const PackedRows *source, const int32_t *rows, int count, const void *w,
-                double *out); /* out[i] += row i . w */
 } LayoutRoutines;
 
 /* For a Cholesky factor. k runs up to `depth`, and the k-th factor of a vector is factors[k *

@@ -1,0 +1,154 @@
+#include "solver/hyperplane.h"
+
+#include "linear/solve.h"
+#include "solver/dbg.h"
+
+RowList rows_once(const Dual *dual) {
+    const int32_t half = dual->size / 2;
+    const bool repeats = dual->size == 2 * half &&
+                         !memcmp(dual->rows, dual->rows + half, (size_t)half * sizeof *dual->rows);
+    return (RowList){dual->rows, repeats ? half : dual->size};
+}
+
+double hyperplane_cycles(const Dual *dual, double width, double entries) {
+    const double size = dual->size, rank = min_real(width, size);
+    const double pass =
+        size * (ACTIVE_VARIABLE_CYCLES + PASS_DENSE_CYCLES * entries) + STEP_COLUMN_CYCLES * width;
+    const double factor = MULTIPLY_ADD_CYCLES * rank * rank * (rank / 6 + entries / 2);
+    return LINEAR_PASSES * pass + min_real(LINEAR_FACTORS * factor, LINEAR_ITERATIONS * pass);
+}
+
+/* A regression's two variables for each row differ only by the width of the tube, but for the
+ * rounding of their targets. As one variable they take half of the work. Gives epsilon, or -1. */
+static double tube_of(const Dual *dual) {
+    const int32_t half = rows_once(dual).count;
+    if (half == dual->size || has_two_parts(dual))
+        return -1;
+    const double *target = dual->target, epsilon = target[half] / 2 - target[0] / 2;
+    for (int32_t i = 0, j = half; i < half; i++, j++)
+        if (dual->lower[i] || dual->upper[j] || dual->upper[i] != -dual->lower[j] ||
+            fabs(target[j] - target[i] - 2 * epsilon) > SUM_ROUNDING * dual->target_range)
+            return -1;
+    return epsilon;
+}
+
+typedef struct {
+    LinearProblem problem;
+    LinearPoint point;
+    double *targets, *sum;
+    int32_t *variables;
+} Linear;
+
+static bool is_paired(const Linear *l, const Dual *dual) { return l->problem.size < dual->size; }
+
+static void lay_out(Linear *l, Arena *arena, const Dual *dual) {
+    const LinearProblem *p = &l->problem;
+    TAKE(l->point.w, columns_in(p)), TAKE(l->sum, columns_in(p)), TAKE(l->point.shares, p->size);
+    TAKE(l->variables, p->size), TAKE(l->targets, is_paired(l, dual) ? p->size : 0);
+}
+
+static LinearProblem state_problem(const Dual *dual, const fsvm_problem *problem,
+                                   Embedding embedding, double epsilon) {
+    const Features *features = embedding.features;
+    const int32_t size = epsilon < 0 ? dual->size : dual->size / 2;
+    const double bytes = (double)size * features->mean_entries * (double)entry_bytes(&features->x);
+    double bounds = 0;
+    for (int32_t i = 0; i < size; i++)
+        bounds += problem->upper[i];
+    /* A free bias is damped as if it were a weight, so its column outweighs both other terms. */
+    const double square =
+        features->squares / (double)features->x.height + dual->target_range * size / bounds;
+    return (LinearProblem){dual->kernel->worker,
+                           features,
+                           size,
+                           (int32_t)min_int(dual->starts[1], size),
+                           embedding.rows,
+                           problem->y,
+                           problem->p,
+                           problem->upper,
+                           .target_sign = -1,
+                           .costs = {1, 1},
+                           .loss = loss_of(epsilon >= 0, false, max_real(epsilon, 0)),
+                           .bias = tune("BI", BIAS_PER_ROW) * sqrt(square),
+                           .has_free_bias = true,
+                           .totals = {dual->totals[0], dual->totals[1]},
+                           .spare_bytes = bytes};
+}
+
+static void read_beta(Linear *l, const Dual *dual) {
+    LinearProblem *p = &l->problem;
+    const bool paired = is_paired(l, dual);
+    for (int32_t i = 0, j = p->size; i < p->size; i++, j++) {
+        const double alpha = paired ? dual->beta[i] + dual->beta[j] : fabs(dual->beta[i]);
+        l->point.shares[i] = p->weights[i] > 0 ? min_real(alpha / p->weights[i], 1) : 0;
+        l->variables[i] = i;
+        if (paired)
+            l->targets[i] = -dual->target[i] / 2 - dual->target[j] / 2;
+    }
+    p->targets = paired ? l->targets : p->targets;
+    memset(l->point.w, 0, (size_t)columns_in(p) * sizeof *l->point.w);
+}
+
+static void write_beta(const Linear *l, Dual *dual) {
+    const LinearProblem *p = &l->problem;
+    for (int32_t i = 0, j = p->size; i < p->size; i++, j++) {
+        const double beta = p->y[i] * p->weights[i] * l->point.shares[i];
+        dual->beta[i] = is_paired(l, dual) ? max_real(beta, 0) : beta;
+        if (is_paired(l, dual))
+            dual->beta[j] = min_real(beta, 0);
+    }
+}
+
+/* Gives the dual objective, and leaves in `sum` the w that the shares add up to. */
+static double dual_objective(Linear *l) {
+    Proof proof = {0};
+    prove(&l->problem, l->point, (RowList){l->variables, l->problem.size}, false, l->sum, NULL,
+          &proof);
+    return proof.primal - proof.gap;
+}
+
+/* Midway, the shares add up to another w than Newton's own, and so are no model. After a limit they
+ * get a few more steps, towards a loose goal. */
+static fsvm_status solve_within_limits(Linear *l, const Dual *dual, Goal goal, Budget *budget) {
+    Limits limits = {budget->steps, min_int(budget->max_steps, budget->steps + MOST_LINEAR_STEPS),
+                     budget->deadline};
+    Proof proof;
+    const fsvm_status status = linear_solve(&l->problem, l->point, goal, &limits, &proof);
+    budget->steps = limits.steps;
+    if (status == FSVM_MAX_ITER || status == FSVM_MAX_TIME) {
+        const double overrun = MOST_OVERRUN * (budget->deadline - budget->started);
+        limits = (Limits){0, SETTLING_STEPS, budget->deadline + overrun};
+        goal.violation = SETTLED_SHARE * (goal.of_margin ? 2 : dual->target_range);
+        linear_solve(&l->problem, l->point, goal, &limits, &proof);
+    }
+    return status;
+}
+
+bool solve_hyperplane(Dual *dual, const fsvm_problem *problem, Embedding embedding,
+                      const Stopping *stop, const double multipliers[PARTS], Budget *budget) {
+    Linear l = {.problem = state_problem(dual, problem, embedding, tube_of(dual))};
+    const LinearProblem *p = &l.problem;
+    Arena arena = {0};
+    lay_out(&l, &arena, dual);
+    if (!isnormal(p->bias) ||
+        !(arena = (Arena){.memory = team_allocate(p->worker, 1, arena.used)}).memory)
+        return false;
+    lay_out(&l, &arena, dual);
+    read_beta(&l, dual);
+    const bool is_cold = !support_count(dual);
+    const double before = !is_cold ? dual_objective(&l) : has_totals(dual) ? -HUGE_VAL : 0;
+    for (int64_t column = 0, width = p->features->x.width; !is_cold && column < columns_in(p);
+         column++)
+        l.point.w[column] = column < width ? l.sum[column] : multipliers[column - width] / p->bias;
+
+    const bool of_margin = follows_margin(stop);
+    const Goal goal = {1e100, tune("VS", VIOLATION_SHARE) * stop->asked_tol, of_margin, 0};
+    const fsvm_status status = solve_within_limits(&l, dual, goal, budget);
+    TRACE("engine status %d steps %ld\n", status, budget->steps);
+    const bool gained =
+        !team_stopped(p->worker) && (status == FSVM_CONVERGED || dual_objective(&l) > before);
+    if (gained)
+        write_beta(&l, dual);
+    memory_free(arena.memory);
+    return gained;
+}
