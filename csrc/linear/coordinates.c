@@ -89,6 +89,10 @@ static double distance_to_bend(const Loss *loss, double share, double residual) 
                                         : 0;
 }
 
+static double alarm_after(const Descent *d, double distance) {
+    return min_real(d->travel + distance / WAKING_ROOM, DBL_MAX);
+}
+
 /* The best share, if the dual had this curvature along it. */
 static double best_share(const Loss *loss, double share, double residual, double curvature) {
     const double slope = residual - loss->curvature * share;
@@ -98,14 +102,14 @@ static double best_share(const Loss *loss, double share, double residual, double
     return min_real(max_real(positive + negative, loss->lower), loss->upper);
 }
 
-/* Visits the list's first `count`. Their variables are looked up first, so that those loads
+/* Visits the list's first `count`. They are looked up first, so that those loads
  * overlap. */
 static void visit_batch(Descent *d, RowList list, int32_t count, double overshoot, Sweep *sweep) {
     const LinearProblem *p = d->p;
     const fsvm_rows *x = &p->features->x;
     const SingleRowRoutines routines = float64_routines(p->worker)->single_row;
     const Loss loss = p->loss;
-    const double bias_square = d->bias_step * p->bias * p->bias, room = WAKING_ROOM;
+    const double bias_square = d->bias_step * p->bias * p->bias;
     double *w = d->point.w;
     Variable batch[BATCH_VARIABLES + FETCHED_AHEAD];
     for (int32_t k = 0; k < count + FETCHED_AHEAD; k++) {
@@ -123,7 +127,7 @@ static void visit_batch(Descent *d, RowList list, int32_t count, double overshoo
         const double residual = v->target - v->sign * product;
         const double distance = distance_to_bend(&loss, v->share, residual);
         if (distance > 0) {
-            d->alarms[i] = min_real(d->travel + distance / room, DBL_MAX);
+            d->alarms[i] = alarm_after(d, distance);
             continue;
         }
         const double stiffness = v->cost * (routines.square(x, v->row) + bias_square);
@@ -169,10 +173,10 @@ static void visit_laggards(Descent *d, RowList swept, const Sweep *sweep) {
         const int32_t i = d->order[laggards.count] = swept.rows[at];
         laggards.count += d->alarms[i] < -least_move;
     }
-    const double share = (laggards.count + ROUND_VISITS) / swept.count, om = OVERSHOOT,
-                 af = OVERSHOOT_ROUNDS, fb = LAGGARDS_SWEEPS;
-    for (int round = 0; laggards.count && (round + 1) * share <= fb && !must_stop(d); round++) {
-        const double overshoot = 2 - (2 - om) / (1 + round / af);
+    const double share = (laggards.count + ROUND_VISITS) / swept.count;
+    for (int round = 0; laggards.count && (round + 1) * share <= LAGGARDS_SWEEPS && !must_stop(d);
+         round++) {
+        const double overshoot = 2 - (2 - OVERSHOOT) / (1 + round / OVERSHOOT_ROUNDS);
         if (!(visit(d, laggards, overshoot).gain > share * sweep->gain))
             break;
     }
@@ -223,17 +227,15 @@ static bool look(Descent *d, Proof *proof) {
 }
 
 static bool is_done(const Descent *d, const Proof *proof) {
-    const double violation = proof->violation / sqrt(PROVEN_LEEWAY);
-    return isfinite(proof->primal) && excess_of(d, 0, violation) <= 1 &&
+    return isfinite(proof->primal) && excess_of(d, 0, proof->violation) <= PROVEN_LEEWAY &&
            proof->gap <= PROVEN_LEEWAY * d->goal.gap * fabs(proof->primal);
 }
 
 static void set_alarms(Descent *d) {
-    const double room = WAKING_ROOM;
     for (int32_t i = 0; i < d->p->size; i++) {
         const double distance = distance_to_bend(&d->p->loss, d->point.shares[i], d->alarms[i]);
         if (cost_of(d->p, i) > 0)
-            d->alarms[i] = distance > 0 ? min_real(d->travel + distance / room, DBL_MAX) : 0;
+            d->alarms[i] = distance > 0 ? alarm_after(d, distance) : 0;
     }
 }
 
@@ -287,21 +289,19 @@ static bool is_too_slow(const Descent *d, Progress *progress, double rival_epoch
     const double rate =
         log(progress->earlier / progress->least) / (d->epochs - progress->earlier_epochs);
     progress->earlier = progress->least, progress->earlier_epochs = d->epochs;
-    TRACE("judged: %.0f spent, %.0f left, rival %.0f\n", d->epochs, log(progress->least) / rate,
-          rival_epochs);
     return d->epochs >= TRIAL_SHARE * rival_epochs &&
            !(log(progress->least) <= rate * rival_epochs);
 }
 
 static bool descend(Descent *d, double rival_epochs, double most_epochs, Proof *proof) {
     Progress progress = {INFINITY, INFINITY, 0};
-    double next_look = INFINITY;
+    double next_waking = INFINITY; /* of all variables, in epochs */
     int failed_proofs = 0;
     for (int32_t i = 0; i < d->p->size; i++)
         d->alarms[i] = cost_of(d->p, i) > 0 ? 0 : INFINITY;
     step_biases(d);
     for (int64_t sweeps = 1; d->epochs < most_epochs && !must_stop(d); sweeps++) {
-        const bool wakes_all = d->epochs >= next_look;
+        const bool wakes_all = d->epochs >= next_waking;
         const RowList awake = list_awake(d, wakes_all ? DBL_MAX : d->travel);
         const Sweep sweep = visit(d, awake, sweeps > PLAIN_SWEEPS ? OVERSHOOT : 1);
         d->travel += typical_move(&sweep);
@@ -309,24 +309,18 @@ static bool descend(Descent *d, double rival_epochs, double most_epochs, Proof *
         if (!isfinite(d->objective + d->travel) || must_stop(d))
             return false;
         const double excess = excess_of(d, sweep.gap, sweep.largest_move / SWEPT_LEEWAY);
-        TRACE("%3ld n %6d movers %6g gap %.1e gain %.1e excess %.1e typ %.1e max %.1e imb %.1e "
-              "epochs %.1f\n",
-              sweeps, awake.count, sweep.movers, sweep.gap / d->objective,
-              sweep.gain / d->objective, excess, typical_move(&sweep), sweep.largest_move,
-              imbalance(d, columns_in(d->p) - 1) / d->p->bias, d->epochs);
         if (!(excess > SWEPT_LEEWAY)) {
             if (!look(d, proof) || is_done(d, proof))
                 return !team_stopped(d->p->worker);
-            TRACE("failed proof %.1e %.1e\n", proof->gap / proof->primal, proof->violation);
             if (++failed_proofs == MOST_FAILED_PROOFS)
                 return false;
             set_alarms(d);
-            d->epochs++, next_look = d->epochs + EPOCHS_PER_LOOK;
+            d->epochs++, next_waking = d->epochs + EPOCHS_PER_WAKING;
         } else if (wakes_all) {
-            next_look = d->epochs + EPOCHS_PER_LOOK;
-        } else if (isinf(next_look) &&
-                   (sweep.gain < SETTLED_GAIN * d->objective || d->epochs > EPOCHS_PER_LOOK)) {
-            next_look = 0;
+            next_waking = d->epochs + EPOCHS_PER_WAKING;
+        } else if (isinf(next_waking) &&
+                   (sweep.gain < SETTLED_GAIN * d->objective || d->epochs > EPOCHS_PER_WAKING)) {
+            next_waking = 0;
         }
         step_biases(d);
         progress.least = min_real(progress.least, excess);
@@ -337,6 +331,7 @@ static bool descend(Descent *d, double rival_epochs, double most_epochs, Proof *
     return false;
 }
 
+/* The shares come from w if there are none. A warm start's w stays unless a better is found. */
 static bool run(Descent *d, double rival_cycles, Proof *proof) {
     const LinearProblem *p = d->p;
     const size_t bytes = (size_t)columns_in(p) * sizeof(double);

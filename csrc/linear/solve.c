@@ -28,10 +28,8 @@ fsvm_status linear_solve(const LinearProblem *p, LinearPoint point, Goal goal, L
     const double stiffness =
         mean_cost(p, &variables) * p->features->squares / (double)p->features->x.height;
     const double rival = newton_cycles(p, variables, stiffness);
-    TRACE("descent %.0f newton %.0f\n", descent_cycles(p, variables, stiffness) / epoch_cycles(p),
-          rival / epoch_cycles(p));
-    if (descent_cycles(p, variables, stiffness) < tune("CD", 1) * rival &&
-        !limit_reached(p, limits) && coordinates_descend(p, point, goal, rival, limits, proof) &&
+    if (descent_cycles(p, variables, stiffness) < rival && !limit_reached(p, limits) &&
+        coordinates_descend(p, point, goal, rival, limits, proof) &&
         (!goal.tol || proof->proven_share <= goal.tol))
         return FSVM_CONVERGED;
     return newton_minimise(p, point, goal, limits, proof);

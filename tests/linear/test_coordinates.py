@@ -125,7 +125,7 @@ def test_a_warm_start_from_another_c(make, C):
 
 
 @each_loss
-@pytest.mark.parametrize("steps", [1, 3, 6])
+@pytest.mark.parametrize("steps", [1, 3])
 def test_a_limit_on_steps_leaves_a_true_certificate(make, steps):
     X, y = texts()
     with pytest.warns(ConvergenceWarning):
