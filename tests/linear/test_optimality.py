@@ -95,7 +95,9 @@ def test_it_agrees_with_scikit_learn_at_a_tight_tol(make, form, options, classes
     theirs = getattr(svm, type(ours).__name__)()
     theirs.set_params(**{name: getattr(ours, name) for name in theirs.get_params()})
     steps = 10_000 if ours.loss.startswith("squared") else 3_000_000
-    theirs.set_params(max_iter=steps, random_state=0, dual=getattr(ours, "penalty", "") != "l1")
+    theirs.set_params(max_iter=steps, random_state=0, dual=True)
+    if getattr(ours, "penalty", "") == "l1":  # at a tol that it cannot reach, it stays shrunk
+        theirs.set_params(dual=False, tol=1e-8)
     for model in ours, theirs:
         model.fit(form(X + 0.3), y, weights)
     for name in "coef_", "intercept_", "n_iter_", "n_features_in_":
