@@ -3,24 +3,7 @@
 #include "solver/sampling.h"
 #include "solver/start.h"
 
-enum { PROBED_ROWS = 16 };
 enum { FILLING_PARTS = 4 }; /* of a total, each with 14 more digits */
-
-/* The mean squared distance of some rows in feature space, which is a step's usual curvature. */
-static double usual_curvature(const Dual *dual) {
-    int32_t rows[PROBED_ROWS];
-    double values[PROBED_ROWS][PROBED_ROWS], sum = 0;
-    for (int64_t k = 0; k < PROBED_ROWS; k++)
-        rows[k] = dual->rows[(uint32_t)(k + 1) * SCRAMBLE % (uint32_t)dual->size];
-    const RowList list = {rows, PROBED_ROWS};
-    const Block block = {dual->errors->float64, list, list, .out = values, .stride = PROBED_ROWS};
-    if (!dual->kernel->backend->block(dual->kernel, &block))
-        return 0;
-    for (int i = 0; i < PROBED_ROWS; i++)
-        for (int j = 0; j < PROBED_ROWS; j++)
-            sum += values[i][i] + values[j][j] - 2 * values[i][j];
-    return sum / (PROBED_ROWS * PROBED_ROWS);
-}
 
 /* By a power of two, which can be undone exactly. */
 static void scale_target(Dual *dual, double factor) {
@@ -77,12 +60,7 @@ static bool solve_stage(Smo *smo, Active *active, Dual *dual, Budget *budget, bo
 }
 
 double smaller_c_factor(const Dual *dual) {
-    double bounds = 0, count = 0;
-    for (int32_t i = 0; i < dual->size; i++) {
-        bounds += dual->upper[i] - dual->lower[i];
-        count += dual->upper[i] > dual->lower[i];
-    }
-    const double steps = bounds / count * usual_curvature(dual) / dual->target_range;
+    const double steps = mean_bound(dual) * probe_rows(dual).curvature / dual->target_range;
     const double factor = exp2(round(log2(steps / EASY_STEPS)));
     return factor >= STAGE_GROWTH && isfinite(factor * dual->target_range) ? factor : 1;
 }

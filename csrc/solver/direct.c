@@ -28,15 +28,17 @@ static double linear_cycles(const Dual *dual, const Features *features) {
     return hyperplane_cycles(dual, (double)features->x.width, features->mean_entries);
 }
 
-/* Where the rows are so narrow that the engine's work is mostly passes, SMO cannot beat it from 0.
- * From a start that may be near, it gets a short trial. */
-bool engine_pays(const Direct *d, const Dual *dual, const Budget *budget, bool is_cold) {
-    if (!budget->features || d->has_used_engine || dual->size <= small_variables(dual->traits))
-        return false;
-    const double cycles = linear_cycles(dual, budget->features);
-    const double passes = hyperplane_cycles(dual, 0, budget->features->mean_entries);
-    return cycles <= tune("NA", NARROW_COST) * passes &&
-           (is_cold || dual->kernel->cycles >= tune("TS", TRIAL_SHARE) * cycles);
+/* Where the engine's work is mostly passes over the rows, SMO cannot beat it from 0. From a start
+ * that may be near, it gets a short trial. A sign is mostly proven in a few steps. */
+void direct_begin(Direct *d, const Dual *dual, const Stopping *stop, const Budget *budget) {
+    const Features *features = budget->features;
+    d->trial = INFINITY;
+    if (!features || dual->size <= small_variables(dual->traits) || ends_at_sign(stop))
+        return;
+    const double passes = hyperplane_cycles(dual, 0, features->mean_entries);
+    if (linear_cycles(dual, features) <= tune("NA", NARROW_COST) * passes ||
+        suits_descent(dual, features))
+        d->trial = support_count(dual) ? tune("TS", TRIAL_SHARE) * passes : 0;
 }
 
 static bool has_low_rank(Direct *d, const Active *active, const Budget *budget,
@@ -61,7 +63,7 @@ bool direct_solve(Direct *d, Dual *dual, const fsvm_problem *problem, const Stop
     d->pivoting.takes_all_free = gained && MULTIPLY_ADD_CYCLES * free * free * free / 6 <=
                                                linear_cycles(dual, embedding.features);
     pivoted_free(&d->pivoted);
-    d->low_rank = false;
+    d->low_rank = false, d->trial = INFINITY;
     d->has_used_engine = true;
     return gained;
 }

@@ -13,10 +13,11 @@ typedef struct {
     bool shrinks;  /* if the caller allows it, even where SMO has stopped doing so */
     double room;   /* for shrinking, in gaps */
     bool low_rank; /* the linear engine is next */
-    bool has_used_engine;
+    double trial;  /* or it is once the solve has spent so many cycles */
     double cycles; /* this phase's share of the solve's; the rest are SMO's */
     double compared_gap, compared_cycles, next_comparison; /* of the two costs, in SMO's cycles */
     double next_probe;                                     /* of the rank, in this phase's cycles */
+    bool has_used_engine;
     Pivoted pivoted;
     Pivoting pivoting;
 } Direct;
@@ -25,8 +26,13 @@ typedef struct {
  * the gap of a solve that has yet to begin. */
 bool direct_pays(Direct *d, const Active *active, const Budget *budget, const Precision *precision,
                  double goal, double scale);
-/* Whether a linear kernel's problem should now go to the engine. */
-bool engine_pays(const Direct *d, const Dual *dual, const Budget *budget, bool is_cold);
+/* From the start, in beta. */
+void direct_begin(Direct *d, const Dual *dual, const Stopping *stop, const Budget *budget);
+
+static inline bool engine_is_due(const Direct *d, const Dual *dual) {
+    return d->low_rank || dual->kernel->cycles >= d->trial;
+}
+
 /* As `solve_hyperplane`. It comes only once. */
 bool direct_solve(Direct *d, Dual *dual, const fsvm_problem *problem, const Stopping *stop,
                   const double multipliers[PARTS], Budget *budget);

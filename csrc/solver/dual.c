@@ -29,6 +29,35 @@ double support_count(const Dual *dual) {
     return count;
 }
 
+double mean_bound(const Dual *dual) {
+    double bounds = 0, count = 0;
+    for (int32_t i = 0; i < dual->size; i++) {
+        bounds += dual->upper[i] - dual->lower[i];
+        count += dual->upper[i] > dual->lower[i];
+    }
+    return bounds / count;
+}
+
+enum { PROBED_ROWS = 16 };
+
+Probe probe_rows(const Dual *dual) {
+    int32_t rows[PROBED_ROWS];
+    double values[PROBED_ROWS][PROBED_ROWS], distances = 0, squares = 0, lengths = 0;
+    for (int64_t k = 0; k < PROBED_ROWS; k++)
+        rows[k] = dual->rows[(uint32_t)(k + 1) * SCRAMBLE % (uint32_t)dual->size];
+    const RowList list = {rows, PROBED_ROWS};
+    const Block block = {dual->errors->float64, list, list, .out = values, .stride = PROBED_ROWS};
+    if (!dual->kernel->backend->block(dual->kernel, &block))
+        return (Probe){0};
+    for (int i = 0; i < PROBED_ROWS; i++)
+        for (int j = 0; j < PROBED_ROWS; j++) {
+            distances += values[i][i] + values[j][j] - 2 * values[i][j];
+            squares += rows[i] == rows[j] ? 0 : values[i][j] * values[i][j];
+            lengths += rows[i] == rows[j] ? 0 : values[i][i] * values[j][j];
+        }
+    return (Probe){distances / (PROBED_ROWS * PROBED_ROWS), squares / lengths};
+}
+
 double gradient_noise(const Dual *dual) {
     double norm = 0, size = 0;
     for (int32_t i = 0; i < dual->size; i++) {

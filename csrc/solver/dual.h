@@ -70,6 +70,17 @@ void dual_read(Dual *dual, const fsvm_problem *problem);
 void set_to_zero(Dual *dual);
 double support_count(const Dual *dual);
 
+/* Of the variables that can move. */
+double mean_bound(const Dual *dual);
+
+/* Means over the pairs of a few rows, in feature space. */
+typedef struct {
+    double curvature; /* their squared distance, which is the curvature of a step */
+    double coherence; /* their squared cosine, weighted by their squared lengths */
+} Probe;
+
+Probe probe_rows(const Dual *dual);
+
 /* The usual rounding of a free variable's gradient, at the highest precision. */
 double gradient_noise(const Dual *dual);
 /* As in LIBSVM: the free variables' mean gradient, or with none the middle of what is allowed. */

@@ -18,6 +18,17 @@ double hyperplane_cycles(const Dual *dual, double width, double entries) {
     return LINEAR_PASSES * pass + min_real(LINEAR_FACTORS * factor, LINEAR_ITERATIONS * pass);
 }
 
+/* It takes about as many epochs as there are rows like any one, or fewer if their bounds are soon
+ * met. */
+bool suits_descent(const Dual *dual, const Features *features) {
+    const double square = features->squares / (double)features->x.height;
+    const double stiffness =
+        has_totals(dual) ? HUGE_VAL : 2 * mean_bound(dual) * square / dual->target_range;
+    TRACE("stiff %g alike %g\n", stiffness, probe_rows(dual).coherence * rows_once(dual).count);
+    return stiffness <= tune("MA", MOST_ALIKE) ||
+           probe_rows(dual).coherence * rows_once(dual).count <= tune("MA", MOST_ALIKE);
+}
+
 /* A regression's two variables for each row differ only by the width of the tube, but for the
  * rounding of their targets. As one variable they take half of the work. Gives epsilon, or -1. */
 static double tube_of(const Dual *dual) {
@@ -52,12 +63,9 @@ static LinearProblem state_problem(const Dual *dual, const fsvm_problem *problem
     const Features *features = embedding.features;
     const int32_t size = epsilon < 0 ? dual->size : dual->size / 2;
     const double bytes = (double)size * features->mean_entries * (double)entry_bytes(&features->x);
-    double bounds = 0;
-    for (int32_t i = 0; i < size; i++)
-        bounds += problem->upper[i];
     /* A free bias is damped as if it were a weight, so its column outweighs both other terms. */
     const double square =
-        features->squares / (double)features->x.height + dual->target_range * size / bounds;
+        features->squares / (double)features->x.height + dual->target_range / mean_bound(dual);
     return (LinearProblem){dual->kernel->worker,
                            features,
                            size,

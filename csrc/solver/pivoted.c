@@ -54,10 +54,7 @@ bool pivoted_find(Pivoted *pivoted, const Active *active, const Precision *preci
     if (!rank)
         return false;
     pivoted->refuted = rank;
-    double bounds = 0;
-    for (int32_t i = 0; i < dual->size; i++)
-        bounds += dual->upper[i] - dual->lower[i];
-    const double missed = tune("MS", MISSED_SHARE) * scale * dual->size / bounds;
+    const double missed = MISSED_SHARE * scale / mean_bound(dual);
     TRACE("probe %d\n", rank);
     if (!sample_fits(kernel, precision, rows, missed, rank))
         return false;

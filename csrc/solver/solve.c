@@ -70,7 +70,7 @@ static Action next_action(Solver *s, Outcome outcome) {
     case MOVED:
         if (out_of_steps(s->budget) || s->budget->out_of_time)
             return END_DESCENT;
-        if (s->direct.low_rank || engine_pays(&s->direct, &s->dual, s->budget, false))
+        if (engine_is_due(&s->direct, &s->dual))
             return SOLVE_LINEAR;
         if (!s->strategy.steps_directly &&
             direct_pays(&s->direct, active, s->budget, s->strategy.precision,
@@ -259,8 +259,8 @@ static Outcome begin_solve(Solver *s, Start *start) {
     const double range = s->dual.target_range;
     s->strategy.precision = start->precision;
     s->progress.may_start_again = range > 0 && !support_count(&s->dual);
-    const bool is_linear =
-        !support_count(&s->dual) && engine_pays(&s->direct, &s->dual, s->budget, true);
+    direct_begin(&s->direct, &s->dual, &s->stop, s->budget);
+    const bool is_linear = !s->direct.trial;
     if (start->first_share < 1 && !is_linear)
         s->progress.plain_gap = start_from_samples(&s->smo, &s->active, &s->dual, s->budget,
                                                    &s->strategy, start->first_share, s->stop.tol);

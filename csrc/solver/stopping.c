@@ -17,6 +17,7 @@ void stopping_begin(Stopping *stop) {
 }
 
 bool accepts_estimates(const Stopping *stop) { return stop->rule == FSVM_STOP_ESTIMATED_GAP; }
+bool ends_at_sign(const Stopping *stop) { return stop->rule == FSVM_STOP_SIGN; }
 bool ends_at_touching(const Stopping *stop) { return stop->least_squared_distance > 0; }
 static bool is_relative(const Stopping *stop) { return stop->rule == FSVM_STOP_RELATIVE_GAP; }
 

@@ -22,6 +22,7 @@ typedef struct {
 void stopping_lay_out(Stopping *stop, Arena *arena, const Dual *dual, const fsvm_problem *problem);
 void stopping_begin(Stopping *stop);
 bool accepts_estimates(const Stopping *stop);
+bool ends_at_sign(const Stopping *stop);
 bool ends_at_touching(const Stopping *stop);
 bool follows_margin(const Stopping *stop);
 /* What the rule needs of a certificate, which may be more or less than the wanted depth. */

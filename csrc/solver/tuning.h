@@ -87,9 +87,10 @@ static const double QUICK_STEPS = 5; /* for each support vector; after more, a s
 /* ---- The linear engine ---- */
 /* Expect so many passes over the rows, and so many factors or else further passes. */
 static const double LINEAR_PASSES = 30, LINEAR_FACTORS = 30, LINEAR_ITERATIONS = 1000;
-static const double NARROW_COST = 2;    /* times that of the passes alone */
-static const double TRIAL_SHARE = 0.25; /* of that estimate, which SMO may take first */
-static const double BIAS_PER_ROW = 10;  /* in the bias's column, for each unit of a row's length */
+static const double NARROW_COST = 2; /* times that of the passes alone */
+static const double MOST_ALIKE = 30;
+static const double TRIAL_SHARE = 1;   /* of that estimate, which SMO may take first */
+static const double BIAS_PER_ROW = 10; /* in the bias's column, for each unit of a row's length */
 static const double VIOLATION_SHARE = 0.25; /* of tol, for each row; the gap is that of two */
 static const double SETTLED_SHARE = 0.5;    /* of the targets' range: the goal after a limit */
 enum { SETTLING_STEPS = 30, MOST_LINEAR_STEPS = 5000 }; /* the second is far above the usual */
