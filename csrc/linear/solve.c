@@ -16,6 +16,8 @@ static double newton_cycles(const LinearProblem *p, double variables, double sti
 }
 
 static double descent_cycles(const LinearProblem *p, double variables, double stiffness) {
+    if (!p->features->mean_entries) /* the rows are the bias alone, and so all parallel */
+        return INFINITY;
     const double felt =
         min_real(stiffness, STIFFNESS_PER_TALLNESS * variables / (double)columns_in(p));
     return EASY_EPOCHS * (1 + felt) * epoch_cycles(p) * variables / p->size;
