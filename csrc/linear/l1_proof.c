@@ -90,7 +90,7 @@ bool l1_prove(const LinearProblem *p, const L1Audit *audit, Proof *proof) {
     const double misfit = sqrt(found.sums[MISFITS]) + (most - 1) / most * shares;
     const double most_gap = most_unaligned + misfit * misfit + found.sums[OUTSIDE];
     *proof = (Proof){penalty + found.sums[LOSSES], unaligned + pow((1 - 1 / largest) * shares, 2),
-                     violation, SAFETY * most_gap / (penalty + found.sums[LEAST_LOSSES])};
+                     violation, .proven_share = SAFETY * most_gap / (penalty + found.sums[LEAST_LOSSES])};
     if (!rows && !penalty)
         *proof = (Proof){0};
     else if (!(proof->proven_share >= 0) || !isfinite(proof->primal))

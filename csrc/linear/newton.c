@@ -63,7 +63,8 @@ static double enough_square(const Newton *n) {
 /* Whether the shares are still too far from their centres, beyond rounding. */
 static bool has_gap(const Newton *n) {
     const Measures *measures = &n->working.measures;
-    return measures->violation > UNIT * n->target_size &&
+    const bool is_small = measures->gap <= n->goal.tol * max_real(n->objective, 1) / 100;
+    return measures->violation > (is_small ? RESOLVED_RESIDUAL : UNIT) * n->target_size &&
            (measures->gap > n->goal.gap * n->objective / 2 || measures->violation > violation_goal(n));
 }
 
@@ -94,15 +95,18 @@ static double search_line(const Newton *n, double first_slope) {
     return low;
 }
 
+static bool find_direction(Newton *n) {
+    Working *w = &n->working;
+    TRACE("%4ld n %7d J %6d h %.1e", n->limits->steps, w->count, w->unclipped_count, w->width);
+    return system_solve(&n->system, (RowList){w->unclipped, w->unclipped_count}, w->ramp.slope,
+                      n->gradient, enough_square(n) / 4, n->limits->deadline, n->direction) &&
+        working_aim(w, n->direction);
+}
+
 /* Gives what it gained, about; 0 if there is no way down. */
-static double take_step(Newton *n) {
+static double follow_direction(Newton *n) {
     Working *w = &n->working;
     const int64_t columns = columns_in(n->p);
-    TRACE("%4ld n %7d J %6d h %.1e", n->limits->steps, w->count, w->unclipped_count, w->width);
-    if (!system_solve(&n->system, (RowList){w->unclipped, w->unclipped_count}, w->ramp.slope,
-                      n->gradient, enough_square(n) / 4, n->limits->deadline, n->direction) ||
-        !working_aim(w, n->direction))
-        return 0;
     const double slope = dot_product(n->gradient, n->direction, columns);
     double length = slope < 0 && isfinite(w->typical_change) ? search_line(n, slope) : 0;
     if (n->is_shrunk && n->p->has_free_bias) /* without the rest, the sums may be out of reach */
@@ -125,18 +129,36 @@ static double take_step(Newton *n) {
     return -slope * max_real(length, 1) / 2;
 }
 
-/* The fewer steps the last stage took, the more the ramp narrows. It stays as it is while that
- * closes the gap quickly, as a steeper one costs digits. */
-static double next_width(const Newton *n, double gain, double last_violation) {
-    const Measures *measures = &n->working.measures;
-    const bool is_idle = n->stage_steps <= 1 && gain < IDLE_STAGE * measures->movement;
-    const double fall = measures->violation < QUICK_FALL * last_violation && !n->p->loss.curvature ? 1
-                        : is_idle ? FAST_FALL * FAST_FALL
-                        : n->stage_steps <= 1 ? tune("F1", FAST_FALL)
-                        : n->stage_steps <= tune("FS", FEW_STEPS) ? tune("F2", USUAL_FALL)
-                                                    : tune("F3", SLOW_FALL);
-    const double width = n->working.width / fall;
-    return width < n->p->loss.curvature / 2 ? 0 : width;
+/* The ramp narrows as far as keeps a fair share of its variables, and less after a stage of many
+ * steps. It stays as it is while that closes the gap quickly, as a steeper one costs digits. */
+static double next_width(const Newton *n, double last_violation) {
+    const Working *w = &n->working;
+    const double curvature = n->p->loss.curvature;
+    if (w->measures.violation < QUICK_FALL * last_violation && !curvature)
+        return w->width;
+    double fall = n->stage_steps <= 1 ? tune("F1", FAST_FALL)
+                  : n->stage_steps <= tune("FS", FEW_STEPS) ? tune("F2", USUAL_FALL)
+                  : n->stage_steps <= tune("FM", MANY_STEPS) ? tune("F3", SLOW_FALL) : 1;
+    while (fall > SLOW_FALL && working_retained(w, w->width / fall) < (fall > tune("F2", USUAL_FALL) ? tune("RH", 0.8) : tune("RL", 0.1)))
+        fall /= 2;
+    return w->width / fall < curvature / 2 ? 0 : w->width / fall;
+}
+
+/* A narrower ramp at first clips many variables that the next solution will not. Where few are to
+ * spare, Newton's method would find them again one by one, so its first step is told to keep them. */
+static bool begin_stage(Newton *n, double width) {
+    Working *w = &n->working;
+    const bool predicts = w->unclipped_count < tune("PC", SPARE_PER_COLUMN) * (double)columns_in(n->p) &&
+                          working_retained(w, width) < tune("PR", 0.98);
+    working_centre(w, width);
+    n->stage_steps = 0;
+    if (predicts && !(working_predict(w, n->gradient) && find_direction(n)))
+        return false;
+    if (!working_move(w, 0))
+        return false;
+    if (predicts)
+        find_gradient(n), follow_direction(n);
+    return true;
 }
 
 /* With totals the objective may be 0, and a step that only rounds the shares gains more. */
@@ -152,27 +174,25 @@ static Ending descend(Newton *n) {
     while (square > enough_square(n) || has_gap(n)) {
         if (limit_reached(n->p, n->limits) || team_stopped(n->p->worker))
             return STOPPED;
-        const double gain = square > 0 ? take_step(n) : 0;
+        const double gain = square > 0 && find_direction(n) ? follow_direction(n) : 0;
         if (n->is_shrunk && (n->slack < 0 || !w->count))
             return STRAYED;
         square = find_gradient(n);
         const bool is_idle = !(square < least_square / 2) && !(gain > idle_gain(n));
-        idle_steps = is_idle ? idle_steps + 1 : 0;
+        idle_steps = is_idle && !(w->measures.switched && gain > UNIT * w->measures.movement) ? idle_steps + 1 : 0;
         least_square = min_real(least_square, square);
         const bool is_stuck = !gain || idle_steps >= MOST_IDLE_STEPS;
         const bool is_exact = !w->measures.switched && n->system.preconditioner != BY_DIAGONAL;
         const bool is_near = min_real(gain, square / 2) <= tune("SA", STAGE_ACCURACY) * w->measures.movement;
-        stuck_stages += is_stuck && square > enough_square(n) && !is_near;
+        stuck_stages += is_stuck && square > enough_square(n);
         if (stuck_stages >= MOST_STUCK_STAGES || (is_stuck && !has_gap(n) && square > enough_square(n)))
             return STALLED;
         if (has_gap(n) && (is_stuck || is_exact || is_near)) {
-            const double width = next_width(n, gain, violation);
-            if (!(width > w->width / 1e9 || n->p->loss.curvature) || width < DBL_MIN / DBL_EPSILON * !n->p->loss.curvature)
-                return STALLED;
+            const double width = next_width(n, violation);
             violation = w->measures.violation;
-            working_centre(w, width);
-            working_move(w, 0);
-            square = find_gradient(n), least_square = INFINITY, idle_steps = n->stage_steps = 0;
+            if (!isfinite(1 / (width + n->p->loss.curvature)) || !begin_stage(n, width))
+                return STALLED;
+            square = find_gradient(n), least_square = INFINITY, idle_steps = 0;
         }
     }
     return REACHED;
@@ -244,15 +264,25 @@ static bool is_worse_than_zero(const Newton *n, const Proof *proof) {
     return !n->p->totals[0] && !n->p->totals[1] && !(proof->primal <= 2 * objective);
 }
 
+/* Whether a variable that was set aside has passed a bend. The others' violations are known. */
+static bool has_strayed(const Newton *n, const Proof *proof) {
+    return proof->row_violation > 2 * n->working.measures.violation + LAST_DIGITS * n->target_size;
+}
+
 static fsvm_status minimise(Newton *n, Proof *proof) {
     Working *w = &n->working;
     double least_share = INFINITY;
     int setbacks = 0;
-    bool going = reopen(n, proof);
+    bool going = reopen(n, proof), was_shrunk = false;
     if (going && is_worse_than_zero(n, proof))
         set_to_zero(n), going = reopen(n, proof);
     for (Ending ending = STRAYED; going; going = reopen(n, proof)) {
         const fsvm_status limit = limit_reached(n->p, n->limits);
+        if (was_shrunk && ending == REACHED && has_strayed(n, proof))
+            ending = STRAYED;
+        if (was_shrunk && ending == STRAYED)
+            n->room *= tune("RG", ROOM_GROWTH_);
+        was_shrunk = false;
         const bool is_last = ending == STALLED || (ending == REACHED && setbacks);
         if (n->goal.tol && proof->proven_share > n->goal.tol && !n->compensates &&
             (is_last || !(proof->gap > n->goal.tol * proof->primal))) {
@@ -282,7 +312,7 @@ static fsvm_status minimise(Newton *n, Proof *proof) {
             break;
         ending = descend(n);
         n->width = w->width;
-        n->room *= ending == STRAYED ? tune("RG", ROOM_GROWTH_) : 1;
+        was_shrunk = n->is_shrunk;
         if (n->sample_share < 1 && ending != STRAYED)
             break;
     }

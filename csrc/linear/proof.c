@@ -7,7 +7,6 @@
  * differ from the caller's only in their last digits. */
 #include "linear/proof.h"
 
-static const double LAST_DIGITS = 1e-10; /* as a share of the targets' size */
 
 enum { LOSSES, GAPS, MOST_GAPS, LEAST_LOSSES, SQUARES, MOST_ERRORS };
 
@@ -106,7 +105,7 @@ static bool audit_all(Audit audit, const double *w, RowList variables, bool comp
     const double most = SAFETY * (distance * distance / 2 + found.sums[MOST_GAPS]);
     const double least = penalty + found.sums[LEAST_LOSSES];
     *proof = (Proof){penalty + found.sums[LOSSES] + bias_terms, apart / 2 + found.sums[GAPS], worst,
-                     most / least};
+                     most / least, found.largest};
     if (least < 1 && found.largest + sqrt(found.sums[MOST_ERRORS]) <= LAST_DIGITS * target_size(p))
         proof->proven_share = fmin(proof->proven_share, fmax(most, SAFETY * distance * distance / 2 / penalty));
     if (proof->primal == 0 && found.sums[LOSSES] == 0 && reach == 0 && !p->has_free_bias)

@@ -3,6 +3,8 @@
 
 #include "linear/pass.h"
 
+static const double LAST_DIGITS = 1e-10; /* of a residual, as a share of the targets' size */
+
 static const double SAFETY = 1.01; /* covers the rounding of the bounds themselves */
 
 /* The share of its terms' magnitudes by which a pass's sum may be off. */
@@ -14,6 +16,7 @@ static inline double sum_error(double terms, bool compensated) {
 typedef struct {
     double primal, gap, violation; /* as computed; the last of a row, or with no free bias a weight */
     double proven_share;           /* the most that gap / primal can be in exact arithmetic */
+    double row_violation;          /* the worst of a row */
 } Proof;
 
 /* One pass over the variables, which must be all that have a cost. `sum` gets the w that the shares

@@ -33,13 +33,15 @@ static void weigh_products(const void *context, PassBlock *block) {
 }
 
 static void keep_products(const void *context, PassBlock *block) {
-    memcpy(((const System *)context)->solution + block->first, block->products,
-           (size_t)block->count * sizeof(double));
+    const System *s = context;
+    for (int32_t k = 0, at = block->first; k < block->count; k++, at++)
+        s->solution[at] = block->products[k] - s->multipliers[at] / (s->slope * cost_of(s->p, block->variables[k]));
 }
 
 static void give_solution(const void *context, PassBlock *block) {
-    memcpy(block->coefficients, ((const System *)context)->solution + block->first,
-           (size_t)block->count * sizeof(double));
+    const System *s = context;
+    for (int32_t k = 0, at = block->first; k < block->count; k++, at++)
+        s->multipliers[at] += s->solution[at], block->coefficients[k] = -s->solution[at];
 }
 
 static double iteration_cycles(const System *s) {
@@ -71,11 +73,11 @@ static bool reserve(System *s, int64_t size) {
         return true;
     factor_free(&s->factor), memory_free(s->sides);
     s->factor = (Factor){.worker = s->p->worker};
-    /* A line for each row of the sides, one for each band of the solution, and the table. */
-    if (!(s->sides = team_allocate(s->p->worker, bands * (BAND + 2) + 1, sizeof(Line))))
+    /* A line for each row of the sides, two for each band of the vectors, and the table. */
+    if (!(s->sides = team_allocate(s->p->worker, bands * (BAND + 3) + 1, sizeof(Line))))
         return false;
-    s->solution = s->sides[bands * BAND];
-    s->factor.bands = (Line **)s->sides[bands * (BAND + 1)];
+    s->solution = s->sides[bands * BAND], s->multipliers = s->sides[bands * (BAND + 1)];
+    s->factor.bands = (Line **)s->sides[bands * (BAND + 2)];
     return factor_reserve(&s->factor, (int32_t)size);
 }
 
@@ -185,6 +187,26 @@ static double prepare(System *s) {
 
 /* ---- Conjugate gradients ---- */
 
+/* Woodbury's identity subtracts nearly all of the vector where the ramp is steep. So it is refined,
+ * on what is left of that. */
+static bool divide_by_rows(System *s, const double *in, double *out) {
+    const int64_t columns = columns_in(s->p);
+    memset(s->multipliers, 0, (size_t)s->unclipped.count * sizeof(double));
+    for (int64_t column = 0; column < columns; column++)
+        out[column] = s->kept[column] * in[column];
+    double cancelled = 1 + dot_product(s->kept, s->diagonal, columns);
+    for (int round = 0; round < MOST_ROUNDS && cancelled >= 1; round++, cancelled /= ROUND_GAIN) {
+        if (!run(s, (Pass){.vector = out, .visit = keep_products}) || !divide_by_factor(s) ||
+            !run(s, (Pass){.visit = give_solution, .out = out}))
+            return false;
+        for (int64_t column = 0; column < columns; column++)
+            out[column] *= s->kept[column];
+    }
+    for (int64_t column = 0; column < columns; column++)
+        out[column] = s->kept[column] ? out[column] : in[column] / (1 + s->diagonal[column]);
+    return true;
+}
+
 static bool precondition(System *s, const double *in, double *out) {
     const int64_t columns = columns_in(s->p);
     if (s->preconditioner == BY_DIAGONAL) {
@@ -199,16 +221,7 @@ static bool precondition(System *s, const double *in, double *out) {
         memcpy(out, s->solution, (size_t)columns * sizeof *in);
         return going;
     }
-    for (int64_t column = 0; column < columns; column++)
-        out[column] = -s->kept[column] * in[column];
-    if (!run(s, (Pass){.vector = out, .visit = keep_products}) || !divide_by_factor(s))
-        return false;
-    memcpy(out, in, (size_t)columns * sizeof *in);
-    if (!run(s, (Pass){.visit = give_solution, .out = out}))
-        return false;
-    for (int64_t column = 0; column < columns; column++)
-        out[column] = s->kept[column] ? out[column] : in[column] / (1 + s->diagonal[column]);
-    return true;
+    return divide_by_rows(s, in, out);
 }
 
 /* Gives the iterations that it took, or one more than `most` if that was too few. */

@@ -22,8 +22,8 @@ typedef struct {
     ColumnGram columns;
     RowGram rows;
     Factor factor;
-    Line *sides; /* with the factor's table and `solution`, in one allocation */
-    double *solution;
+    Line *sides; /* with the factor's table and the next two, in one allocation */
+    double *solution, *multipliers;
 } System;
 
 /* It starts zeroed, and is laid out twice: to count its bytes, and to point at them. */

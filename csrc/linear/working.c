@@ -70,6 +70,32 @@ static bool is_unclipped(const Ramp *ramp, double share) {
     return (ramp->lower < share) & (share < ramp->upper) & ((share != 0) | (ramp->epsilon == 0));
 }
 
+double working_retained(const Working *w, double width) {
+    Ramp next = w->ramp;
+    next.slope = 1 / (width + w->p->loss.curvature);
+    double before = 1, after = 1;
+    for (int32_t at = 0; at < w->count; at += 1 + w->unclipped_count / PROBED_VARIABLES) {
+        const double share = w->point.shares[w->variables[at]];
+        const double shifted = w->shifted[at] - w->width * w->centres[at] + width * share;
+        const bool is_in = is_unclipped(&w->ramp, share);
+        before += is_in, after += is_in && is_unclipped(&next, before_clipping(&next, shifted));
+    }
+    return after / before;
+}
+
+static void predict_block(const void *context, PassBlock *block) {
+    const Working *w = context;
+    for (int32_t k = 0, at = block->first; k < block->count; k++, at++) {
+        const double centre = w->centres[at];
+        const double share = (w->shifted[at] - copysign(w->ramp.epsilon, centre)) * w->ramp.slope;
+        block->coefficients[k] = !is_unclipped(&w->ramp, centre) ? 0 : sign_of(w->p, block->variables[k]) * w->costs[at] * (centre - share);
+    }
+}
+
+bool working_predict(const Working *w, double *gradient) {
+    return pass_run(w->p, &(Pass){{w->variables, w->count}, NULL, predict_block, w, .out = gradient}, NULL);
+}
+
 typedef struct {
     const Working *w;
     double length;

@@ -38,6 +38,12 @@ RowList working_open(Working *working, double share);
 /* Begins a proximal step from the present shares. */
 void working_centre(Working *working, double width);
 
+/* The share of the unclipped variables that would stay so in a proximal step of this width. */
+double working_retained(const Working *working, double width);
+/* Between `working_centre` and the next move: subtracts from the gradient what the sum would gain if
+ * the variables that were unclipped stayed so. */
+bool working_predict(const Working *working, double *gradient);
+
 /* Each is false once the call has stopped. The second moves the residuals by `length` times their
  * changes, and brings the shares and all that follows from them up to date. */
 bool working_aim(Working *working, const double *direction);
