@@ -17,6 +17,7 @@ typedef struct {
     int32_t *columns, count;     /* the working set */
     uint64_t *keys;
     double *direction;
+    bool keeps_support; /* for the next step */
 } L1;
 
 /* ---- The direction ---- */
@@ -48,7 +49,7 @@ static RowList choose_columns(L1 *l) {
     keep_highest(&ranking);
     int32_t count = 0;
     for (int32_t column = 0; column < columns; column++)
-        if (w[column] || (key_for(l, column) > ranking.floor && sum[column]))
+        if (w[column] || (key_for(l, column) > ranking.floor && sum[column] && !l->keeps_support))
             l->columns[count++] = column;
     return (RowList){l->columns, l->count = count};
 }
@@ -120,19 +121,22 @@ static double shortfall_at(const L1 *l, double length) {
     return sum;
 }
 
-/* Only a whole step leaves exact zeros, so it is taken whenever it is good enough. */
+/* About the longest that Armijo's rule allows. Only a whole step leaves exact zeros, and a longer
+ * one shows the next model more of the rows in its way. */
 static double search_line(const L1 *l, double *gain) {
-    double length = 1;
-    for (int tries = 0; tries < MOST_HALVINGS && !team_stopped(l->p->worker);
-         tries++, length /= 2) {
-        const double promise = promise_at(l, length);
-        *gain = promise - shortfall_at(l, length);
-        if (!(promise > 0))
+    double low = 0, high = 1, length = 1;
+    *gain = 0;
+    for (int tries = 0; tries < MOST_HALVINGS && high > tune("LS", LENGTH_BRACKET) * low; tries++) {
+        const double promise = promise_at(l, length), found = promise - shortfall_at(l, length);
+        if (!(promise > 0) || team_stopped(l->p->worker))
             break;
-        if (*gain >= ENOUGH_FALL * promise)
-            return length;
+        if (found >= tune("EF", ENOUGH_FALL) * promise)
+            low = length, *gain = found;
+        else
+            high = length;
+        length = (low + high) / 2;
     }
-    return *gain = 0;
+    return low;
 }
 
 /* ---- Stages ---- */
@@ -164,6 +168,8 @@ static double first_penalty(const L1 *l) {
 /* The less the penalty counts beside the losses, the less its fall will change. */
 static void lower_penalty(L1 *l, double losses) {
     const double fall = losses / (l->model.penalty * size_of_w(l));
+    l->keeps_support = l->model.penalty > 1 && fall < tune("KS", 0.3);
+    l->model.is_stiff |= l->keeps_support;
     l->model.penalty =
         max_real(l->model.penalty / min_real(max_real(fall, tune("LF", LEAST_FALL)), MOST_FALL), 1);
 }
@@ -208,7 +214,7 @@ static fsvm_status minimise(L1 *l, double tol, Limits *limits, Proof *proof) {
         const double length = search_line(l, &gain);
         for (int32_t at = 0; length && at < l->count; at++)
             l->w[l->columns[at]] += length * l->model.coordinates[at].step;
-        has_exact_zeros = length == 1;
+        has_exact_zeros = length == 1, l->keeps_support = false;
         TRACE(" t %.1g gain %.1e damp %.0e loss %.1e\n", length, gain, l->model.damping, losses);
         if (!length || !(promise_at(l, 1) > tune("SA", STAGE_GAIN) * losses))
             lower_penalty(l, losses);

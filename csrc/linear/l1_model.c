@@ -224,9 +224,9 @@ static void solve(Solver *s) {
         const bool is_done =
             !(found.gain > tune("SG", SWEEP_GAIN) * total) || sweeps >= MOST_SWEEPS;
         const bool is_due = is_done || !found.switched || sweeps * cycles >= exact_cycles;
-        if (is_due && tune("XP", 1) * exact_cycles <= m->credit && size <= MOST_FACTORED) {
+        if (is_due && (m->is_stiff || tune("XP", 2) * exact_cycles <= m->credit) && size <= MOST_FACTORED) {
             TRACE(" sweeps %d", sweeps);
-            m->credit -= tune("XP", 1) * exact_cycles, m->cycles += exact_cycles;
+            m->credit = max_real(m->credit - tune("XP", 2) * exact_cycles, 0), m->cycles += exact_cycles;
             finish_exactly(s);
             return;
         }

@@ -18,6 +18,7 @@ typedef struct {
     Coordinate *coordinates; /* one for each of its lines */
     double penalty;
     double damping;  /* the share by which H's diagonal is raised; it grows if H is not definite */
+    bool is_stiff;   /* an inexact step would do harm, so a factor is worth any cost */
     double deadline; /* by the team's clock */
     double credit;   /* cycles of inexact work, which a factor may match; it is kept up to date */
     double cycles;   /* spent so far */

@@ -33,7 +33,7 @@ enum { MOST_FACTORED = 4000, MOST_ROUNDS = 30 };
 static const double LEAST_DAMPING = 1e-14, DAMPING_RISE = 10;
 
 /* Armijo's rule. */
-static const double ENOUGH_FALL = 0.01;
+static const double ENOUGH_FALL = 0.01, LENGTH_BRACKET = 1.1;
 enum { MOST_HALVINGS = 60 };
 
 /* A step is idle if it does not halve the gap, and gains less than this share of the objective. */

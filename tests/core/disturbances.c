@@ -93,6 +93,8 @@ static void try_each_scenario(int32_t count, void (*sweep)(Trial *)) {
         try_each_kind(scenario, count, sweep);
     for (const Scenario *scenario = SOLVES; scenario->name; scenario++)
         try_each_kind(scenario, count, sweep);
+    for (const Scenario *scenario = HYPERPLANES; scenario->name; scenario++)
+        try_each_kind(scenario, count, sweep);
     describe("all scenarios");
     expect(filled_caches > 0, "some caches fill up");
 }

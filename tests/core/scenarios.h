@@ -50,8 +50,8 @@ enum {
     MATRICES = ONLY(DENSE) | ONLY(SPARSE) | ONLY(VAST),
 };
 
-/* In calls.c and solves.c. Each list ends with one that has no name. */
-extern const Scenario CALLS[], SOLVES[];
+/* In calls.c, solves.c and hyperplanes.c. Each list ends with one that has no name. */
+extern const Scenario CALLS[], SOLVES[], HYPERPLANES[];
 const Scenario *scenario_named(const char *name);
 
 #endif
