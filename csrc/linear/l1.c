@@ -16,7 +16,7 @@ typedef struct {
     double *changes;             /* of the residuals, along the direction */
     int32_t *columns, count;     /* the working set */
     uint64_t *keys;
-    double *direction;
+    double *direction, total_cost;
     bool keeps_support; /* for the next step */
 } L1;
 
@@ -42,7 +42,7 @@ static RowList choose_columns(L1 *l) {
         nonzeros += w[column] != 0;
         violators += (w[column] == 0) & (fabs(sum[column]) > l->model.penalty);
     }
-    const int64_t want = max_int(FEWEST_ENTERING, min_int((int64_t)(tune("EN", 1) * nonzeros), 2 * violators));
+    const int64_t want = max_int(FEWEST_ENTERING, min_int(nonzeros, 2 * violators));
     Ranking ranking = {l->keys, .want = (int32_t)want};
     for (int32_t column = 0; column < columns; column++)
         offer(&ranking, key_for(l, column), !w[column]);
@@ -62,7 +62,7 @@ static bool wants_gram(const L1 *l, RowList inside) {
                         (1 + USUAL_PRODUCTS * sqrt(l->count / columns) / 2);
     const double gram = column_gram_cycles(p, inside.count) +
                         GRAM_STEPS * USUAL_PRODUCTS * STREAMED_ENTRY_CYCLES * l->count * l->count +
- GRAM_STEPS * columns * columns;
+                        GRAM_STEPS * columns * columns;
     return bytes <= max_real(p->spare_bytes, SMALL_GRAM_BYTES) &&
            gram <= max_real(l->model.cycles + GRAM_STEPS * copy, SMALL_FACTOR_CYCLES);
 }
@@ -79,7 +79,6 @@ static bool find_direction(L1 *l) {
     const bool by_gram = l->hessian.is_gram || wants_gram(l, inside);
     if (!(by_gram ? hessian_from_gram : hessian_from_columns)(&l->hessian, inside, columns))
         return false;
-    TRACE(" in %d cols %d %s", inside.count, columns.count, l->hessian.is_gram ? "gram" : "copy");
     Coordinate *coordinates = l->model.coordinates;
     for (int32_t at = 0; at < l->count; at++)
         coordinates[at] = (Coordinate){l->w[l->columns[at]], l->audit.sum[l->columns[at]], 0};
@@ -126,11 +125,11 @@ static double shortfall_at(const L1 *l, double length) {
 static double search_line(const L1 *l, double *gain) {
     double low = 0, high = 1, length = 1;
     *gain = 0;
-    for (int tries = 0; tries < MOST_HALVINGS && high > tune("LS", LENGTH_BRACKET) * low; tries++) {
+    for (int tries = 0; tries < MOST_HALVINGS && high > LENGTH_BRACKET * low; tries++) {
         const double promise = promise_at(l, length), found = promise - shortfall_at(l, length);
         if (!(promise > 0) || team_stopped(l->p->worker))
             break;
-        if (found >= tune("EF", ENOUGH_FALL) * promise)
+        if (found >= ENOUGH_FALL * promise)
             low = length, *gain = found;
         else
             high = length;
@@ -152,13 +151,11 @@ static double size_of_w(const L1 *l) {
 static double first_penalty(const L1 *l) {
     const LinearProblem *p = l->p;
     const double size = size_of_w(l);
-    double logarithms = 0, count = 0, costs = 0;
+    double logarithms = 0, count = 0;
     for (int64_t column = 0; column < columns_in(p); column++)
         if (l->audit.sum[column])
             logarithms += log(norm_of(p, column)), count++;
-    for (int32_t at = 0; at < l->audit.variables.count; at++)
-        costs += cost_of(p, l->variables[at]);
-    const double cold = tune("FP", FIRST_PENALTY) * costs / p->size * exp(logarithms / count);
+    const double cold = FIRST_PENALTY * l->total_cost / p->size * exp(logarithms / count);
     const double warm =
         size ? fabs(dot_product(l->w, l->audit.sum, columns_in(p))) / size : INFINITY;
     const double penalty = min_real(cold, warm / LEAST_FALL);
@@ -168,23 +165,23 @@ static double first_penalty(const L1 *l) {
 /* The less the penalty counts beside the losses, the less its fall will change. */
 static void lower_penalty(L1 *l, double losses) {
     const double fall = losses / (l->model.penalty * size_of_w(l));
-    l->keeps_support = l->model.penalty > 1 && fall < tune("KS", 0.3);
+    l->keeps_support = l->model.penalty > 1 && fall < STIFF_SHARE;
     l->model.is_stiff |= l->keeps_support;
     l->model.penalty =
-        max_real(l->model.penalty / min_real(max_real(fall, tune("LF", LEAST_FALL)), MOST_FALL), 1);
+        max_real(l->model.penalty / min_real(max_real(fall, LEAST_FALL), MOST_FALL), 1);
 }
 
 static fsvm_status minimise(L1 *l, double tol, Limits *limits, Proof *proof) {
     const LinearProblem *p = l->p;
     const double goal = GOAL_SHARE * tol;
     double least_share = INFINITY, gain = INFINITY;
+    if (size_of_w(l) && l1_prove(p, &l->audit, proof) && !(proof->primal <= l->total_cost))
+        memset(l->w, 0, (size_t)columns_in(p) * sizeof *l->w); /* which is the better start */
     bool has_exact_zeros = !size_of_w(l);
     for (int idle = 0; l1_prove(p, &l->audit, proof); limits->steps++) {
         const fsvm_status limit = limit_reached(p, limits);
         const double losses = proof->primal - size_of_w(l);
         double share = proof->gap / proof->primal;
-        TRACE("%3ld P %.10g gap %.1e proven %.1e pen %.1e", limits->steps, proof->primal, share,
-              proof->proven_share, l->model.penalty);
         if (proof->proven_share <= tol && (limit || (!(share > goal) && has_exact_zeros)))
             return FSVM_CONVERGED;
         if (limit)
@@ -202,7 +199,6 @@ static fsvm_status minimise(L1 *l, double tol, Limits *limits, Proof *proof) {
             if (corrected.proven_share < proof->proven_share)
                 *proof = corrected;
             share = proof->proven_share;
-            TRACE(" corrected %.1e", corrected.proven_share);
         }
         const bool is_idle = !(gain > IDLE_SHARE * proof->primal) && !(share < least_share / 2);
         idle = is_idle && l->model.penalty == 1 ? idle + 1 : 0;
@@ -215,8 +211,7 @@ static fsvm_status minimise(L1 *l, double tol, Limits *limits, Proof *proof) {
         for (int32_t at = 0; length && at < l->count; at++)
             l->w[l->columns[at]] += length * l->model.coordinates[at].step;
         has_exact_zeros = length == 1, l->keeps_support = false;
-        TRACE(" t %.1g gain %.1e damp %.0e loss %.1e\n", length, gain, l->model.damping, losses);
-        if (!length || !(promise_at(l, 1) > tune("SA", STAGE_GAIN) * losses))
+        if (!length || !(promise_at(l, 1) > STAGE_GAIN * losses))
             lower_penalty(l, losses);
     }
     return FSVM_PRECISION_LIMIT;
@@ -243,7 +238,7 @@ fsvm_status l1_minimise(const LinearProblem *p, double *w, double tol, Limits *l
     lay_out(&l, &(Arena){.memory = memory});
     int32_t count = 0;
     for (int32_t i = 0; i < p->size; i++)
-        l.variables[count] = i, count += cost_of(p, i) > 0;
+        l.variables[count] = i, count += cost_of(p, i) > 0, l.total_cost += cost_of(p, i);
     l.audit.variables = (RowList){l.variables, count};
     l.model.hessian = &l.hessian, l.model.credit = SMALL_FACTOR_CYCLES;
     const fsvm_status status = minimise(&l, tol, limits, proof);

@@ -46,20 +46,34 @@ bool hessian_from_gram(Hessian *h, RowList inside, RowList columns) {
 /* ---- The copy of the columns ---- */
 
 typedef struct {
-    Hessian *h;
+    const Hessian *h;
     int64_t *ends; /* of each line so far */
-    float *values; /* or NULL, to count the entries */
+    float *values;
     int32_t *rows; /* of a sparse copy's entries */
 } Copy;
 
+/* Until the copy is made, `scales` has its inverses. */
 static inline void put(const Copy *copy, int32_t place, int32_t at, double value) {
     const int64_t end = copy->ends[place]++;
-    if (!copy->values)
-        return;
-    const float rounded = copy->values[end] = (float)(value / copy->h->scales[place]);
+    const float rounded = copy->values[end] = (float)(value * copy->h->scales[place]);
     copy->h->diagonal[place] += (double)rounded * rounded;
     if (copy->rows)
         copy->rows[end] = at;
+}
+
+/* Of every column, which is quicker than to ask which are wanted. */
+static bool count_entries(const LinearProblem *p, RowList inside, int64_t *counts) {
+    const fsvm_rows x = p->features->x;
+    memset(counts, 0, (size_t)x.width * sizeof *counts);
+    counts[x.width] = inside.count;
+    for (int32_t at = 0; at < inside.count; at++) {
+        const int32_t row = row_of(p, inside.rows[at]);
+        if (at % ROWS_BETWEEN_POLLS == 0 && team_stopped(p->worker))
+            return false;
+        for (int64_t e = row_start(&x, row), last = row_start(&x, row + 1); e < last; e++)
+            counts[row_column(&x, 0, e)]++;
+    }
+    return true;
 }
 
 /* Its entries are picked without a branch, as it is hard to foresee which are wanted. */
@@ -101,28 +115,27 @@ bool hessian_from_columns(Hessian *h, RowList inside, RowList columns) {
     double most_cost = DBL_MIN;
     for (int32_t at = 0; at < inside.count; at++)
         most_cost = max_real(most_cost, cost_of(p, inside.rows[at]));
-    memset(h->places, -1, (size_t)columns_in(p) * sizeof *h->places);
-    h->starts[0] = 0;
-    for (int32_t place = 0; place < columns.count; place++) {
-        h->places[columns.rows[place]] = place;
-        h->scales[place] = max_real(sqrt(most_cost) * norm_of(p, columns.rows[place]), DBL_MIN);
-        h->diagonal[place] = 0, h->starts[place + 1] = is_sparse ? 0 : inside.count;
-    }
     Copy copy = {h, h->starts + 1, NULL, NULL};
-    if (is_sparse && !copy_rows(&copy, inside, columns))
+    if (is_sparse && !count_entries(p, inside, copy.ends))
         return false;
-    int64_t entries = 0;
+    memset(h->places, -1, (size_t)columns_in(p) * sizeof *h->places);
+    int64_t entries = h->starts[0] = 0;
     for (int32_t place = 0; place < columns.count; place++) {
-        const int64_t count = copy.ends[place];
+        const int32_t column = columns.rows[place];
+        const int64_t count = is_sparse ? copy.ends[column] : inside.count;
         copy.ends[place] = entries, entries += count;
+        h->places[column] = place, h->diagonal[place] = 0;
+        h->scales[place] = 1 / max_real(sqrt(most_cost) * norm_of(p, column), DBL_MIN);
     }
     if (!reserve(h, (size_t)entries * (sizeof *copy.values + is_sparse * sizeof *copy.rows)))
         return false;
     copy.values = h->memory, copy.rows = is_sparse ? (int32_t *)(copy.values + entries) : NULL;
     if (!copy_rows(&copy, inside, columns))
         return false;
-    for (int32_t place = 0; place < columns.count; place++)
+    for (int32_t place = 0; place < columns.count; place++) {
+        h->scales[place] = 1 / h->scales[place];
         h->diagonal[place] *= h->scales[place] * h->scales[place];
+    }
     h->lines = (fsvm_rows){.height = columns.count,
                            .width = inside.count,
                            .values = copy.values,
@@ -148,4 +161,17 @@ double hessian_read(const Hessian *h, int32_t place, const double *image) {
     double product;
     h->routines->dots(&h->lines, (RowList){&place, 1}, image, &product);
     return product * h->scales[place];
+}
+
+void hessian_read_all(const Hessian *h, RowList places, const double *image, double *out) {
+    for (int32_t first = 0; first < places.count; first += LINES_BETWEEN_POLLS) {
+        const RowList some = some_rows(places, first, LINES_BETWEEN_POLLS);
+        const bool reads = !h->is_gram && !team_stopped(h->p->worker);
+        if (reads)
+            h->routines->dots(&h->lines, some, image, out + first);
+        for (int32_t k = 0, at = first; k < some.count; k++, at++)
+            out[at] = h->is_gram ? image[some.rows[k]]
+                      : reads    ? out[at] * h->scales[some.rows[k]]
+                                 : 0;
+    }
 }

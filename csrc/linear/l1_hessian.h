@@ -8,6 +8,8 @@
 #include "backend/cpu/simd/simd.h"
 #include "linear/column_gram.h"
 
+enum { LINES_BETWEEN_POLLS = 16 };
+
 /* Starts zeroed but for the first. */
 typedef struct {
     const LinearProblem *p;
@@ -31,6 +33,7 @@ void hessian_free(Hessian *h);
 bool hessian_from_gram(Hessian *h, RowList inside, RowList columns);
 bool hessian_from_columns(Hessian *h, RowList inside, RowList columns);
 
-/* The first adds a multiple of a unit vector to v. The second reads an entry of H v. */
+/* The first adds a multiple of a unit vector to v. The others read entries of H v. */
 void hessian_add(const Hessian *h, int32_t place, double multiple, double *image);
 double hessian_read(const Hessian *h, int32_t place, const double *image);
+void hessian_read_all(const Hessian *h, RowList places, const double *image, double *out);

@@ -1,9 +1,10 @@
 #include "linear/l1_model.h"
 
 #include "linear/l1_tuning.h"
+#include "linear/pass.h"
 #include "runtime/costs.h"
 
-enum { APPENDED_AT_ONCE = 4 * BAND, LINES_BETWEEN_POLLS = 16 };
+enum { APPENDED_AT_ONCE = 4 * BAND };
 
 typedef struct {
     L1Model *m;
@@ -17,9 +18,8 @@ typedef struct {
     /* The support lists the weights that are not 0, in the order of the factor's rows. */
     int32_t *support, size, *removed;
     bool *is_listed;
-    double *pulls, *direction; /* by place in the support */
+    double *pulls, *direction, *residual, *search, *product; /* by place in the support */
     Factor factor;
-    Line *sides;
 } Solver;
 
 static double weight_at(const Solver *s, int32_t place) {
@@ -30,10 +30,14 @@ static double damping_at(const Solver *s, int32_t place) {
     return s->m->damping * s->h->diagonal[place];
 }
 
-/* Minus the slope of the model's smooth part. */
-static double pull_at(const Solver *s, int32_t place) {
+/* Minus the slope of the model's smooth part, given the entry of H times the step. */
+static double pull_from(const Solver *s, int32_t place, double product) {
     const Coordinate *own = &s->coordinates[place];
-    return own->sum - hessian_read(s->h, place, s->image) - damping_at(s, place) * own->step;
+    return own->sum - product - damping_at(s, place) * own->step;
+}
+
+static double pull_at(const Solver *s, int32_t place) {
+    return pull_from(s, place, hessian_read(s->h, place, s->image));
 }
 
 static void clear_image(const Solver *s, double *image) {
@@ -88,7 +92,8 @@ static double factor_cycles(const Solver *s, double size) {
     return entries + size * size * (MULTIPLY_ADD_CYCLES * size / 6 + FACTOR_ENTRY_CYCLES);
 }
 
-static bool drop_zeros(Solver *s) {
+/* Brings the support and its pulls up to date. Lists and counts the factor's rows that left. */
+static int32_t list_support(Solver *s) {
     int32_t kept = 0, removed = 0;
     for (int32_t at = 0; at < s->size; at++) {
         const int32_t place = s->support[at];
@@ -98,9 +103,16 @@ static bool drop_zeros(Solver *s) {
             s->removed[removed++] = at;
     }
     s->size = kept;
-    Line *work = team_scratch(s->worker, SCRATCH_BLOCK,
-                              (size_t)removal_lines(s->factor.size, removed) * sizeof *work);
-    return work && factor_remove(&s->factor, (RowList){s->removed, removed}, work);
+    for (int32_t place = 0; place < s->count; place++)
+        if (!s->is_listed[place] && weight_at(s, place))
+            s->is_listed[place] = true, s->support[s->size++] = place;
+    hessian_read_all(s->h, (RowList){s->support, s->size}, s->image, s->pulls);
+    for (int32_t at = 0; at < s->size; at++) {
+        const int32_t place = s->support[at];
+        s->pulls[at] =
+            pull_from(s, place, s->pulls[at]) - copysign(s->m->penalty, weight_at(s, place));
+    }
+    return removed;
 }
 
 /* Also false if the matrix is not definite. */
@@ -111,21 +123,18 @@ static bool append_rows(Solver *s, int32_t count) {
         double *values = rows + (row - first) * size;
         clear_image(s, s->other_image);
         hessian_add(s->h, s->support[row], 1, s->other_image);
-        for (int64_t column = 0; column < size; column++)
-            values[column] =
-                column <= row ? hessian_read(s->h, s->support[column], s->other_image) : 0;
+        memset(values, 0, (size_t)size * sizeof *values);
+        hessian_read_all(s->h, (RowList){s->support, (int32_t)row + 1}, s->other_image, values);
         values[row] += damping_at(s, s->support[row]);
     }
     return !team_stopped(s->worker) && factor_append(&s->factor, rows, count);
 }
 
 static bool follow_support(Solver *s) {
-    if (!drop_zeros(s))
-        return false;
-    for (int32_t place = 0; place < s->count; place++)
-        if (!s->is_listed[place] && weight_at(s, place))
-            s->is_listed[place] = true, s->support[s->size++] = place;
-    if (s->size > 2 * MOST_FACTORED)
+    const RowList removed = {s->removed, list_support(s)};
+    Line *work = team_scratch(s->worker, SCRATCH_BLOCK,
+                              (size_t)removal_lines(s->factor.size, removed.count) * sizeof *work);
+    if (!work || s->size > 2 * MOST_FACTORED || !factor_remove(&s->factor, removed, work))
         return false;
     while (s->factor.size < s->size) {
         if (append_rows(s, (int32_t)min_int(APPENDED_AT_ONCE, s->size - s->factor.size)))
@@ -139,36 +148,66 @@ static bool follow_support(Solver *s) {
 
 /* ---- Newton's steps on the support ---- */
 
-static bool find_direction(Solver *s) {
+static bool direct_by_factor(Solver *s) {
     const int32_t padded = bands_for(s->size) * BAND;
-    clear_lines(s->sides, padded);
-    for (int32_t at = 0; at < s->size; at++) {
-        const int32_t place = s->support[at];
-        s->sides[at][0] = s->pulls[at] =
-            pull_at(s, place) - copysign(s->m->penalty, weight_at(s, place));
-    }
-    if (!solve_forward(&s->factor, &(Sides){s->sides, 0}, 1))
+    Line *sides = team_scratch(s->worker, SCRATCH_BLOCK, (size_t)padded * sizeof *sides);
+    if (!sides)
+        return false;
+    clear_lines(sides, padded);
+    for (int32_t at = 0; at < s->size; at++)
+        sides[at][0] = s->pulls[at];
+    if (!solve_forward(&s->factor, &(Sides){sides, 0}, 1))
         return false;
     for (int32_t at = 0; at < padded; at++)
-        s->direction[at] = s->sides[at][0];
+        s->direction[at] = sides[at][0];
     return solve_backward(&s->factor, s->direction);
 }
 
-static double curving_at(const Solver *s, int32_t at) {
-    const int32_t place = s->support[at];
-    return hessian_read(s->h, place, s->other_image) + damping_at(s, place) * s->direction[at];
+/* The damped Hessian times a vector on the support, whose image it leaves in `other_image`. */
+static void multiply(Solver *s, const double *vector, double *product) {
+    clear_image(s, s->other_image);
+    for (int32_t at = 0; at < s->size && (at % LINES_BETWEEN_POLLS || !team_stopped(s->worker));
+         at++)
+        hessian_add(s->h, s->support[at], vector[at], s->other_image);
+    hessian_read_all(s->h, (RowList){s->support, s->size}, s->other_image, product);
+    for (int32_t at = 0; at < s->size; at++)
+        product[at] += damping_at(s, s->support[at]) * vector[at];
+}
+
+/* Conjugate gradients, preconditioned by the diagonal. Gives the iterations that it took. */
+static int direct_by_iteration(Solver *s) {
+    double first = 0, last = INFINITY;
+    int done = 0;
+    for (int32_t at = 0; at < s->size; at++)
+        s->direction[at] = s->search[at] = 0, s->residual[at] = s->pulls[at];
+    for (; done < MOST_CONJUGATE && !must_stop(s); done++) {
+        for (int32_t at = 0; at < s->size; at++)
+            s->product[at] = s->residual[at] / s->h->diagonal[s->support[at]];
+        const double size = dot_product(s->residual, s->product, s->size);
+        first = done ? first : size;
+        if (!(size > SWEEP_GAIN * first))
+            break;
+        for (int32_t at = 0; at < s->size; at++)
+            s->search[at] = s->product[at] + size / last * s->search[at];
+        multiply(s, s->search, s->product);
+        const double length = size / dot_product(s->search, s->product, s->size);
+        if (!(length > 0 && isfinite(length)))
+            break;
+        for (int32_t at = 0; at < s->size; at++)
+            s->direction[at] += length * s->search[at], s->residual[at] -= length * s->product[at];
+        last = size;
+    }
+    return done;
 }
 
 /* Goes along the direction while the model falls. A weight that reaches 0 stays there, and the rest
  * go on, as in the search for a Cauchy point. Gives how many did. */
 static int32_t walk(Solver *s) {
-    double *direction = s->direction, fall = 0, curvature = 0, gone = 0;
+    double *direction = s->direction, gone = 0;
     int32_t stopped = 0;
-    clear_image(s, s->other_image);
-    for (int32_t at = 0; at < s->size; at++)
-        hessian_add(s->h, s->support[at], direction[at], s->other_image);
-    for (int32_t at = 0; at < s->size; at++)
-        fall += s->pulls[at] * direction[at], curvature += curving_at(s, at) * direction[at];
+    multiply(s, direction, s->product);
+    double fall = dot_product(s->pulls, direction, s->size);
+    double curvature = dot_product(s->product, direction, s->size);
     while (fall > 0 && !team_stopped(s->worker)) {
         double length = curvature > 0 ? fall / curvature : 1;
         int32_t first = -1;
@@ -184,10 +223,11 @@ static int32_t walk(Solver *s) {
             break;
         /* The step's image is now `image` plus `gone` times the direction's. */
         const int32_t place = s->support[first];
-        const double rate = direction[first], own = s->h->diagonal[place] + damping_at(s, place);
-        const double pull = pull_at(s, place) - gone * hessian_read(s->h, place, s->other_image);
+        const double rate = direction[first];
+        const double curving = hessian_read(s->h, place, s->other_image);
+        const double pull = pull_at(s, place) - gone * curving;
         fall -= length * curvature + rate * (pull + copysign(s->m->penalty, rate));
-        curvature += rate * (own * rate - 2 * curving_at(s, first));
+        curvature += rate * ((s->h->diagonal[place] - damping_at(s, place)) * rate - 2 * curving);
         hessian_add(s->h, place, gone * rate, s->image);
         hessian_add(s->h, place, -rate, s->other_image);
         s->coordinates[place].step = -s->coordinates[place].w, direction[first] = 0;
@@ -199,42 +239,47 @@ static int32_t walk(Solver *s) {
 }
 
 static void finish_exactly(Solver *s) {
-    int pivots = 0, round = 0;
-    for (; round < MOST_ROUNDS; round++) {
+    int rounds = 0;
+    do
         do {
-            pivots++;
-            if (must_stop(s) || !follow_support(s) || !s->size || !find_direction(s))
+            if (must_stop(s) || !follow_support(s) || !s->size || !direct_by_factor(s))
                 return;
+            s->m->credit -= PIVOT_ENTRY_CYCLES * s->size * s->size;
         } while (walk(s));
-        if (!sweep(s, true).switched)
-            break;
-    }
-    TRACE(" exact %d %d", round, pivots);
+    while (sweep(s, true).switched && ++rounds < MOST_ROUNDS);
 }
 
+static void spend(L1Model *m, double cycles) { m->credit += cycles, m->cycles += cycles; }
+
+/* Sweeps that do not settle take turns with conjugate gradients, until a factor is paid for. */
 static void solve(Solver *s) {
     L1Model *m = s->m;
+    const double first_cycles = m->cycles;
     double total = 0;
     bool of_all = true;
-    for (int sweeps = 1; !must_stop(s); sweeps++) {
+    for (int sweeps = 1; sweeps <= MOST_SWEEPS && !must_stop(s); sweeps++) {
         const Sweep found = sweep(s, of_all);
-        const double size = found.nonzeros, exact_cycles = factor_cycles(s, size);
-        const double cycles = 2 * s->h->cycles * (of_all ? 1 : size / s->count);
-        m->credit += cycles, m->cycles += cycles, total += found.gain;
-        const bool is_done =
-            !(found.gain > tune("SG", SWEEP_GAIN) * total) || sweeps >= MOST_SWEEPS;
-        const bool is_due = is_done || !found.switched || sweeps * cycles >= exact_cycles;
-        if (is_due && (m->is_stiff || tune("XP", 2) * exact_cycles <= m->credit) && size <= MOST_FACTORED) {
-            TRACE(" sweeps %d", sweeps);
-            m->credit = max_real(m->credit - tune("XP", 2) * exact_cycles, 0), m->cycles += exact_cycles;
+        const double size = found.nonzeros, product = 2 * s->h->cycles * size / s->count;
+        const double exact_cycles = factor_cycles(s, size);
+        spend(m, of_all ? 2 * s->h->cycles : product);
+        total += found.gain;
+        const bool is_done = !(found.gain > SWEEP_GAIN * total);
+        const bool is_due = is_done || !found.switched || sweeps == MOST_SWEEPS ||
+                            m->cycles - first_cycles >= exact_cycles;
+        const bool is_paid = FACTOR_PRICE * exact_cycles <= m->credit && size <= MOST_FACTORED;
+        if (is_due && (is_paid || (m->is_stiff && size <= MOST_FACTORED / 2))) {
+            m->credit -= FACTOR_PRICE * exact_cycles, m->cycles += exact_cycles;
             finish_exactly(s);
             return;
         }
-        if (is_done && (of_all || sweeps >= MOST_SWEEPS)) {
-            TRACE(" sweeps %d", sweeps);
+        if (is_done && of_all)
             return;
+        of_all = is_done || sweeps % SWEEPS_IN_ROUND == 0;
+        if (of_all && !is_done) {
+            list_support(s);
+            spend(m, product * (direct_by_iteration(s) + 2));
+            walk(s);
         }
-        of_all = is_done || sweeps % SWEEPS_BETWEEN_ALL == 0;
     }
 }
 
@@ -243,8 +288,8 @@ static void lay_out(Solver *s, Arena *arena) {
     TAKE(s->image, s->h->lines.width), TAKE(s->other_image, s->h->lines.width);
     TAKE(s->order, count), TAKE(s->support, count), TAKE(s->removed, count);
     TAKE(s->is_listed, count), TAKE(s->pulls, count), TAKE(s->direction, bands * BAND);
-    TAKE(s->factor.bands, bands),
-        TAKE(s->sides, BAND * bands_for(min_int(count, 2 * MOST_FACTORED)));
+    TAKE(s->residual, count), TAKE(s->search, count), TAKE(s->product, count);
+    TAKE(s->factor.bands, bands);
 }
 
 bool l1_model_solve(L1Model *m) {

@@ -1,6 +1,7 @@
 /* A proximal Newton step d, which minimises penalty * |w + d|_1 - sum.d + d'H d / 2.
  *
- * Coordinate descent finds which weights are not 0, and their signs. Where a Cholesky factor of
+ * Coordinate descent finds which weights are not 0, and their signs, and conjugate gradients on
+ * those speed it up. Where a Cholesky factor of
  * their Hessian is affordable, an active-set method then finishes exactly. */
 #pragma once
 

@@ -1,6 +1,7 @@
 /* The scenarios of fsvm_solve_linear. Each makes its own rows, as their shape decides the method.
  * The subject's kind gives only their layout. */
 #include "faults.h"
+#include "runtime/base.h"
 #include "scenarios.h"
 
 typedef struct {
@@ -12,11 +13,12 @@ typedef struct {
 /* In that order, they take a factor of the columns, one of the rows, and the diagonal. */
 static const Shape TALL = {1500, 13, 2, 1, 0}, WIDE = {40, 400, 2, 100, 0};
 static const Shape TEXT = {400, 900, 60, 1, 0}, STAMPED = {150, 5, 1, 1e6, 1.7e9};
+static const Shape LARGE = {12000, 70, 1, 0.01, 0}; /* enough for a pass to start threads */
 
 typedef enum { SQUARED_HINGE, HINGE, L1, ABSOLUTE, SQUARED } Formulation;
 
 static double noise(int64_t row, int64_t column) {
-    return fmod(fabs(sin((double)(row * 7919 + column * 104729 + 1))) * 1e5, 1);
+    return (double)(stir(stir(1, (uint64_t)row), (uint64_t)column) >> 11) * 0x1p-53;
 }
 
 static void *indices(Run *run, const int64_t *values, int64_t count, bool wide) {
@@ -54,7 +56,8 @@ static fsvm_rows make_rows(Run *run, Shape shape, bool is_float32) {
     const fsvm_rows rows = {.height = shape.height,
                             .width = shape.width,
                             .values = kept,
-                            .starts = is_dense ? NULL : indices(run, starts, shape.height + 1, wide),
+                            .starts =
+                                is_dense ? NULL : indices(run, starts, shape.height + 1, wide),
                             .columns = is_dense ? NULL : indices(run, columns, count, wide),
                             .is_float32 = is_float32,
                             .wide_starts = wide,
@@ -73,6 +76,7 @@ static fsvm_error solve(Run *run, Shape shape, Formulation formulation, int32_t 
     double *costs = ARRAY(double, 2 * count), *w = ARRAY(double, count *(shape.width + 1));
     for (int32_t row = 0; row < shape.height; row++)
         labels[row] = row % CLASSES, targets[row] = labels[row] + sin(row), weights[row] = row % 7;
+    memset(w, 0, (size_t)(count * (shape.width + 1)) * sizeof *w);
     for (int32_t k = 0; k < 2 * count; k++)
         costs[k] = shape.cost / (1 + k % 2);
     const fsvm_linear_task task = {make_rows(run, shape, (formulation + run->subject->kind) % 2),
@@ -114,6 +118,8 @@ static fsvm_error solve(Run *run, Shape shape, Formulation formulation, int32_t 
     X(text_squared_hinge, TEXT, SQUARED_HINGE, CLASSES, ONLY(SPARSE) | ONLY(VAST))                 \
     X(text_hinge, TEXT, HINGE, 1, ONLY(SPARSE))                                                    \
     X(text_l1, TEXT, L1, CLASSES, ONLY(VAST))                                                      \
+    X(large_squared_hinge, LARGE, SQUARED_HINGE, 1, ONLY(DENSE))                                   \
+    X(large_l1, LARGE, L1, 1, ONLY(DENSE))                                                         \
     X(stamped_hinge, STAMPED, HINGE, 1, ONLY(DENSE))                                               \
     X(stamped_l1, STAMPED, L1, 1, ONLY(DENSE) | ONLY(SPARSE))
 
@@ -122,5 +128,6 @@ static fsvm_error solve(Run *run, Shape shape, Formulation formulation, int32_t 
 EACH_SCENARIO(DEFINE)
 
 /* With a count of its own, a scenario's faults are sampled. */
-#define LIST(name, shape, formulation, planes, layouts) {#name, name, layouts, .count = 4 * CLASSES},
+#define LIST(name, shape, formulation, planes, layouts)                                            \
+    {#name, name, layouts, .count = 4 * CLASSES},
 const Scenario HYPERPLANES[] = {EACH_SCENARIO(LIST){0}};
