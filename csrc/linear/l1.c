@@ -25,7 +25,7 @@ typedef struct {
 static RowList list_inside(L1 *l) {
     int32_t count = 0;
     for (int32_t at = 0; at < l->audit.variables.count; at++)
-        l->inside[count] = l->variables[at], count += l->audit.residuals[at] > 0;
+        l->inside[count] = l->variables[at], count += is_inside(&l->audit, at);
     return (RowList){l->inside, count};
 }
 
@@ -83,7 +83,7 @@ static bool find_direction(L1 *l) {
     for (int32_t at = 0; at < l->count; at++)
         coordinates[at] = (Coordinate){l->w[l->columns[at]], l->audit.sum[l->columns[at]], 0};
     const double cycles = 3 * pass_cycles(p->features, l->audit.variables.count);
-    l->model.credit += cycles, l->model.cycles += cycles;
+    l->model.credit += cycles + FREE_FACTORS * SMALL_FACTOR_CYCLES, l->model.cycles += cycles;
     l->model.damping = max_real(l->model.damping / DAMPING_RISE, LEAST_DAMPING);
     if (!l1_model_solve(&l->model))
         return false;
@@ -188,6 +188,7 @@ static fsvm_status minimise(L1 *l, double tol, Limits *limits, Proof *proof) {
             return limit;
         if (!l->model.penalty)
             l->model.penalty = first_penalty(l);
+        l->model.is_stiff |= limits->steps >= MOST_EASY_STEPS;
         if (!find_direction(l))
             break;
         if (l->audit.compensated) {
@@ -211,7 +212,7 @@ static fsvm_status minimise(L1 *l, double tol, Limits *limits, Proof *proof) {
         for (int32_t at = 0; length && at < l->count; at++)
             l->w[l->columns[at]] += length * l->model.coordinates[at].step;
         has_exact_zeros = length == 1, l->keeps_support = false;
-        if (!length || !(promise_at(l, 1) > STAGE_GAIN * losses))
+        if (!(gain > IDLE_SHARE * losses) || !(promise_at(l, 1) > STAGE_GAIN * losses))
             lower_penalty(l, losses);
     }
     return FSVM_PRECISION_LIMIT;
@@ -240,7 +241,7 @@ fsvm_status l1_minimise(const LinearProblem *p, double *w, double tol, Limits *l
     for (int32_t i = 0; i < p->size; i++)
         l.variables[count] = i, count += cost_of(p, i) > 0, l.total_cost += cost_of(p, i);
     l.audit.variables = (RowList){l.variables, count};
-    l.model.hessian = &l.hessian, l.model.credit = SMALL_FACTOR_CYCLES;
+    l.model.hessian = &l.hessian;
     const fsvm_status status = minimise(&l, tol, limits, proof);
     hessian_free(&l.hessian), memory_free(memory);
     return status;

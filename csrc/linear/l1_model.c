@@ -244,7 +244,6 @@ static void finish_exactly(Solver *s) {
         do {
             if (must_stop(s) || !follow_support(s) || !s->size || !direct_by_factor(s))
                 return;
-            s->m->credit -= PIVOT_ENTRY_CYCLES * s->size * s->size;
         } while (walk(s));
     while (sweep(s, true).switched && ++rounds < MOST_ROUNDS);
 }
@@ -263,12 +262,15 @@ static void solve(Solver *s) {
         const double exact_cycles = factor_cycles(s, size);
         spend(m, of_all ? 2 * s->h->cycles : product);
         total += found.gain;
-        const bool is_done = !(found.gain > SWEEP_GAIN * total);
+        /* Along a narrow valley, sweeps seem done long before they are. */
+        const bool is_early = m->is_stiff && size > MOST_FACTORED / 2 && sweeps <= SWEEPS_IN_ROUND;
+        const bool is_done = !(found.gain > SWEEP_GAIN * total) && !is_early;
         const bool is_due = is_done || !found.switched || sweeps == MOST_SWEEPS ||
                             m->cycles - first_cycles >= exact_cycles;
         const bool is_paid = FACTOR_PRICE * exact_cycles <= m->credit && size <= MOST_FACTORED;
         if (is_due && (is_paid || (m->is_stiff && size <= MOST_FACTORED / 2))) {
-            m->credit -= FACTOR_PRICE * exact_cycles, m->cycles += exact_cycles;
+            m->credit = max_real(m->credit - FACTOR_PRICE * exact_cycles, 0);
+            m->cycles += exact_cycles;
             finish_exactly(s);
             return;
         }

@@ -12,8 +12,8 @@ typedef struct {
 } Auditing;
 
 static double correction_of(const L1Audit *audit, int32_t at) {
-    const double residual = audit->residuals[at];
-    return audit->changes && residual > 0 ? -min_real(audit->changes[at], residual) : 0;
+    const double inside = max_real(audit->residuals[at], 0);
+    return audit->changes && is_inside(audit, at) ? -min_real(audit->changes[at], inside) : 0;
 }
 
 static void audit_block(const void *context, PassBlock *block) {

@@ -21,5 +21,10 @@ typedef struct {
     double *sum, *residuals; /* out: by column, of the shares before scaling; and by place */
 } L1Audit;
 
+/* In the last digits, a row that must have a share may seem to lie just outside the margin. */
+static inline bool is_inside(const L1Audit *audit, int32_t at) {
+    return audit->residuals[at] > (audit->compensated ? -256 * UNIT : 0);
+}
+
 /* False once the call has stopped. */
 bool l1_prove(const LinearProblem *p, const L1Audit *audit, Proof *proof);

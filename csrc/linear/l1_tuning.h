@@ -11,6 +11,7 @@ static const double FIRST_PENALTY = 0.3, STAGE_GAIN = 0.1, LEAST_FALL = 4, MOST_
 /* Where the losses are less than this share of the penalty, the problem is nearly a linear
  * programme. A stage then begins with an exact step on the last one's support. */
 static const double STIFF_SHARE = 0.3;
+enum { MOST_EASY_STEPS = 25 }; /* after which any problem counts as stiff */
 
 /* The working set gains two columns for each violator: at least this many, and else no more than
  * there are weights that are not 0. */
@@ -27,7 +28,8 @@ enum { MOST_SWEEPS = 100, SWEEPS_IN_ROUND = 5, MOST_CONJUGATE = 30 };
 
 /* The active-set method: the largest support that it starts on, and its turns with sweeps. */
 enum { MOST_FACTORED = 4000, MOST_ROUNDS = 30 };
-static const double FACTOR_PRICE = 2; /* other work must have cost so many times a factor */
+static const double FACTOR_PRICE = 2;  /* other work must have cost so many times a factor */
+static const double FREE_FACTORS = 10; /* small ones, whose cost each step may spend besides */
 static const double LEAST_DAMPING = 1e-14, DAMPING_RISE = 10;
 
 /* Armijo's rule, and the ratio within which the longest step that meets it is found. */

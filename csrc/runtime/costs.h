@@ -32,7 +32,6 @@ static const double SPARSE_PAIR_CYCLES = 3, STEP_COLUMN_CYCLES = 6, PASS_PIECE_C
 static const double VISIT_CYCLES = 100, LISTED_VARIABLE_CYCLES = 2;
 
 static const double SEARCHED_VARIABLE_CYCLES = 2; /* in one trial of a line search */
-static const double PIVOT_ENTRY_CYCLES = 5; /* of a square whose factor loses some rows */
 static const double SMALL_FACTOR_CYCLES = 3e5;    /* so little that nothing cheaper is sought */
 
 /* These only decide whether to share the work. */

@@ -20,6 +20,7 @@ COLUMNS = {
     "large": lambda X, rng: 1e4 * X,
     "unscaled": lambda X, rng: X * 10 ** rng.uniform(-3, 5, X.shape[1]),
     "offset": lambda X, rng: X + 5000,
+    "low rank": lambda X, rng: X[:, :5] @ rng.normal(size=(5, X.shape[1])) + 1e-3 * X,
     "repeated": lambda X, rng: np.c_[X, X[:, :5], -X[:, :3], X[:, 0] + X[:, 1]],
     "one-hot": lambda X, rng: np.c_[X, np.eye(5)[np.digitize(X[:, 0], [-1, 0, 1, 2])]],
     "timestamp": lambda X, rng: np.c_[X, 1.7e9 + rng.uniform(0, 3e7, len(X))],
@@ -90,7 +91,9 @@ def test_the_proven_gap_and_the_zeros_hold_in_exact_arithmetic(kind, form, power
 
 @pytest.mark.parametrize("kind", COLUMNS)
 @pytest.mark.parametrize("C", [1e-4, 1.0, 1e6])
-@pytest.mark.parametrize(("rows", "columns", "noise"), [(2000, 20, 1), (500, 20, 0), (40, 300, 1)])
+@pytest.mark.parametrize(
+    ("rows", "columns", "noise"), [(2000, 20, 1), (500, 20, 0), (300, 100, 1.5), (40, 300, 1)]
+)
 def test_it_converges_in_few_steps(kind, C, rows, columns, noise):
     X, y = sample(rows, columns, noise, kind)
     w, record, status = solve(X, y, C, max_steps=200)
