@@ -138,6 +138,14 @@ static double search_line(const L1 *l, double *gain) {
     return low;
 }
 
+/* What a step can seem to gain by undoing the rounding of w. */
+static double noise_of_gain(const L1 *l) {
+    double sum = 0;
+    for (int32_t at = 0; at < l->count; at++)
+        sum += l->hessian.diagonal[at] * pow(IDLE_ROUNDINGS * UNIT * l->model.coordinates[at].w, 2);
+    return sum;
+}
+
 /* ---- Stages ---- */
 
 static double size_of_w(const L1 *l) {
@@ -201,7 +209,8 @@ static fsvm_status minimise(L1 *l, double tol, Limits *limits, Proof *proof) {
                 *proof = corrected;
             share = proof->proven_share;
         }
-        const bool is_idle = !(gain > IDLE_SHARE * proof->primal) && !(share < least_share / 2);
+        const double least_gain = IDLE_SHARE * proof->primal + noise_of_gain(l);
+        const bool is_idle = !(gain > least_gain) && !(share < least_share / 2);
         idle = is_idle && l->model.penalty == 1 ? idle + 1 : 0;
         least_share = min_real(share, least_share);
         if (idle >= MOST_IDLE || (proof->proven_share <= goal && has_exact_zeros))
@@ -212,7 +221,7 @@ static fsvm_status minimise(L1 *l, double tol, Limits *limits, Proof *proof) {
         for (int32_t at = 0; length && at < l->count; at++)
             l->w[l->columns[at]] += length * l->model.coordinates[at].step;
         has_exact_zeros = length == 1, l->keeps_support = false;
-        if (!(gain > IDLE_SHARE * losses) || !(promise_at(l, 1) > STAGE_GAIN * losses))
+        if (!(gain > least_gain) || !(promise_at(l, 1) > STAGE_GAIN * losses))
             lower_penalty(l, losses);
     }
     return FSVM_PRECISION_LIMIT;

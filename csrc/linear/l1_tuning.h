@@ -36,6 +36,7 @@ static const double LEAST_DAMPING = 1e-14, DAMPING_RISE = 10;
 static const double ENOUGH_FALL = 0.01, LENGTH_BRACKET = 1.1;
 enum { MOST_HALVINGS = 60 };
 
-/* A step is idle if it does not halve the gap, and gains less than this share of the objective. */
-static const double IDLE_SHARE = 1e-15;
+/* A step is idle if it does not halve the gap, and gains less than this share of the objective,
+ * and what so many roundings of w are worth. */
+static const double IDLE_SHARE = 1e-15, IDLE_ROUNDINGS = 16;
 enum { MOST_IDLE = 5 };

@@ -103,6 +103,12 @@ def test_it_converges_in_few_steps(kind, C, rows, columns, noise):
 
 
 @each_form
+def test_the_rounding_of_the_weights_does_not_pass_for_progress(form):
+    X, y = sample(300, 100, 1.5, "offset", seed=3)
+    assert solve(form(X), y, 1e6, max_steps=100)[2] == "converged"
+
+
+@each_form
 def test_a_warm_start_is_quick_and_loses_its_stray_weights(form):
     X, y = sample(300, 40)
     w, cold, _ = solve(form(X), y, 0.02)
