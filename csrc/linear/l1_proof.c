@@ -43,9 +43,11 @@ static void correct_block(const void *context, PassBlock *block) {
     const Auditing *auditing = context;
     for (int32_t k = 0; k < block->count; k++) {
         const int32_t i = block->variables[k];
-        block->coefficients[k] = 2 * sign_of(auditing->p, i) * cost_of(auditing->p, i) *
-                                 correction_of(auditing->audit, block->first + k);
-        block->found.sums[0] += block->coefficients[k] * block->coefficients[k];
+        const double cost = cost_of(auditing->p, i);
+        const double correction = correction_of(auditing->audit, block->first + k);
+        block->coefficients[k] = 2 * sign_of(auditing->p, i) * cost * correction;
+        block->found.sums[SQUARES] += block->coefficients[k] * block->coefficients[k];
+        block->found.sums[MISFITS] += cost * correction * correction;
     }
 }
 
@@ -69,7 +71,7 @@ bool l1_prove(const LinearProblem *p, const L1Audit *audit, Proof *proof) {
     const double terms = ceil(rows / (double)pass_pieces(p, &pass));
     const double error =
         sum_error(terms, audit->compensated) * sqrt(found.sums[SQUARES] + rows * DBL_MIN) +
-        2 * sum_error(rows, false) * sqrt(corrected.sums[0] + rows * DBL_MIN);
+        2 * sum_error(rows, false) * sqrt(corrected.sums[SQUARES] + rows * DBL_MIN);
     const double own_error = 4 * UNIT + (audit->changes ? sum_error(rows, false) : 0);
     double largest = 1, most = 1, violation = 0;
     for (int64_t column = 0; column < columns; column++) {
@@ -89,8 +91,9 @@ bool l1_prove(const LinearProblem *p, const L1Audit *audit, Proof *proof) {
     const double shares = sqrt(found.sums[HALF_SHARES]);
     const double misfit = sqrt(found.sums[MISFITS]) + (most - 1) / most * shares;
     const double most_gap = most_unaligned + misfit * misfit + found.sums[OUTSIDE];
-    *proof = (Proof){penalty + found.sums[LOSSES], unaligned + pow((1 - 1 / largest) * shares, 2),
-                     violation, .proven_share = SAFETY * most_gap / (penalty + found.sums[LEAST_LOSSES])};
+    const double apart = sqrt(corrected.sums[MISFITS]) + (1 - 1 / largest) * shares;
+    *proof = (Proof){penalty + found.sums[LOSSES], unaligned + apart * apart, violation,
+                     .proven_share = SAFETY * most_gap / (penalty + found.sums[LEAST_LOSSES])};
     if (!rows && !penalty)
         *proof = (Proof){0};
     else if (!(proof->proven_share >= 0) || !isfinite(proof->primal))

@@ -86,6 +86,7 @@ def test_the_proven_gap_and_the_zeros_hold_in_exact_arithmetic(kind, form, power
     least = objective(A, Fraction(C), exact_optimum(A, Fraction(C), exact(w)))
     for found, proof, _ in (w, record, status), solve(form(X), y, C, max_steps=steps):
         primal = objective(A, Fraction(C), exact(found))
+        assert proof["dual_objective"] <= least + 1e-9 * primal
         assert primal - least <= Fraction(proof["proven_gap"]) * primal
 
 
