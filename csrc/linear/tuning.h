@@ -8,7 +8,7 @@ static inline double tune(const char *name, double value) { const char *s = gete
 
 static const double FIRST_ITERATIONS = 15, GRAM_REUSES = 3, EXACTNESS_WORTH = 2, WOODBURY_PASSES = 10;
 static const double FIRST_DAMPING = 1e-14, DAMPING_GROWTH = 100, SOUND_PIVOT = 1e-11;
-static const double OUTSIZE = 30, DIAGONAL_SHARE = 1, ROUGH_ACCURACY = 0.1, FINE_ACCURACY = 1e-6;
+static const double OUTSIZE = 30, DIAGONAL_SHARE = 0.01, ROUGH_ACCURACY = 0.2, FINE_ACCURACY = 1e-6;
 static const double SMALL_BYTES = 1 << 20, MOST_BYTES = 1 << 29, MEMORY_PRICE = 5;
 enum { MOST_OUTSIZE = 16, MOST_ITERATIONS = 1000, MOST_REFINEMENTS = 50 };
 enum { SEARCHED_AT_ONCE = 1 << 14, PROBED_VARIABLES = 1000 };
