@@ -33,7 +33,7 @@ static double linear_cycles(const Dual *dual, const Features *features) {
 void direct_begin(Direct *d, const Dual *dual, const Stopping *stop, const Budget *budget) {
     const Features *features = budget->features;
     d->trial = INFINITY;
-    if (!features || dual->size <= small_variables(dual->traits) || ends_at_sign(stop))
+    if (!features || dual->size <= small_variables(dual->traits) || ends_at_sign(stop) || out_of_steps(budget) || lacks_time(budget, 0))
         return;
     const double passes = hyperplane_cycles(dual, 0, features->mean_entries);
     if (linear_cycles(dual, features) <= tune("NA", NARROW_COST) * passes ||

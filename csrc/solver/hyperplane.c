@@ -3,6 +3,8 @@
 #include "linear/solve.h"
 #include "solver/dbg.h"
 
+static const double ANY_GAP = 1e100; /* of duality, as only the KKT conditions count here */
+
 RowList rows_once(const Dual *dual) {
     const int32_t half = dual->size / 2;
     const bool repeats = dual->size == 2 * half &&
@@ -77,7 +79,7 @@ static LinearProblem state_problem(const Dual *dual, const fsvm_problem *problem
                            .target_sign = -1,
                            .costs = {1, 1},
                            .loss = loss_of(epsilon >= 0, false, max_real(epsilon, 0)),
-                           .bias = tune("BI", BIAS_PER_ROW) * sqrt(square),
+                           .bias = BIAS_PER_ROW * sqrt(square),
                            .has_free_bias = true,
                            .totals = {dual->totals[0], dual->totals[1]},
                            .spare_bytes = bytes};
@@ -115,21 +117,35 @@ static double dual_objective(Linear *l) {
     return proof.primal - proof.gap;
 }
 
-/* Midway, the shares add up to another w than Newton's own, and so are no model. After a limit they
- * get a few more steps, towards a loose goal. */
-static fsvm_status solve_within_limits(Linear *l, const Dual *dual, Goal goal, Budget *budget) {
-    Limits limits = {budget->steps, min_int(budget->max_steps, budget->steps + MOST_LINEAR_STEPS),
-                     budget->deadline};
-    Proof proof;
-    const fsvm_status status = linear_solve(&l->problem, l->point, goal, &limits, &proof);
-    budget->steps = limits.steps;
-    if (status == FSVM_MAX_ITER || status == FSVM_MAX_TIME) {
-        const double overrun = MOST_OVERRUN * (budget->deadline - budget->started);
-        limits = (Limits){0, SETTLING_STEPS, budget->deadline + overrun};
-        goal.violation = SETTLED_SHARE * (goal.of_margin ? 2 : dual->target_range);
-        linear_solve(&l->problem, l->point, goal, &limits, &proof);
-    }
-    return status;
+/* Of the gradient: the range of the targets, or without any, the margin's width or the bias. */
+static double scale_of(const Linear *l, const Dual *dual) {
+    const double *biases = l->point.w + l->problem.features->x.width;
+    const double spread = fabs(biases[0] - (has_two_parts(dual) ? biases[1] : 0));
+    return dual->target_range > 0 ? dual->target_range : l->problem.bias * spread;
+}
+
+/* How far a typical row's value from `sum` can be from that of w, once the totals are restored. */
+static double disagreement(const Linear *l, const Dual *dual) {
+    const LinearProblem *p = &l->problem;
+    const int64_t width = p->features->x.width;
+    const double row = sqrt(p->features->squares / (double)p->features->x.height);
+    double square = 0, missing = 0;
+    for (int64_t column = 0; column < width; column++)
+        square += pow(l->point.w[column] - l->sum[column], 2);
+    for (int64_t column = width; column < columns_in(p); column++)
+        missing += fabs(dual->totals[column - width] - l->sum[column] / p->bias);
+    return row * (sqrt(square) + row * missing);
+}
+
+/* Midway, the shares add up to another w than the engine's own, and so are no model. After a limit
+ * they get a few more steps, towards a loose goal. False if that is not enough. */
+static bool settle(Linear *l, const Dual *dual, Goal goal, const Budget *budget, double before) {
+    const double overrun = MOST_OVERRUN * (budget->deadline - budget->started);
+    Limits limits = {0, SETTLING_STEPS, budget->deadline + fmax(overrun, 0)};
+    goal.violation = SETTLED_SHARE * (goal.of_margin ? 2 : scale_of(l, dual));
+    const fsvm_status status = linear_solve(&l->problem, l->point, goal, &limits, &(Proof){0});
+    return dual_objective(l) > before &&
+           (status == FSVM_CONVERGED || disagreement(l, dual) < scale_of(l, dual));
 }
 
 bool solve_hyperplane(Dual *dual, const fsvm_problem *problem, Embedding embedding,
@@ -149,13 +165,17 @@ bool solve_hyperplane(Dual *dual, const fsvm_problem *problem, Embedding embeddi
          column++)
         l.point.w[column] = column < width ? l.sum[column] : multipliers[column - width] / p->bias;
 
-    const bool of_margin = follows_margin(stop);
-    const Goal goal = {1e100, tune("VS", VIOLATION_SHARE) * stop->asked_tol, of_margin, 0};
-    const fsvm_status status = solve_within_limits(&l, dual, goal, budget);
-    TRACE("engine status %d steps %ld\n", status, budget->steps);
-    const bool gained =
-        !team_stopped(p->worker) && (status == FSVM_CONVERGED || dual_objective(&l) > before);
-    if (gained)
+    const Goal goal = {ANY_GAP, VIOLATION_SHARE * stop->asked_tol, follows_margin(stop), 0};
+    Limits limits = {budget->steps, min_int(budget->max_steps, budget->steps + MOST_LINEAR_STEPS),
+                     budget->deadline};
+    const fsvm_status status = linear_solve(p, l.point, goal, &limits, &(Proof){0});
+    TRACE("engine status %d steps %ld\n", status, limits.steps);
+    const bool gained = status == FSVM_CONVERGED ? true
+                        : status == FSVM_PRECISION_LIMIT ? dual_objective(&l) > before
+                                                         : settle(&l, dual, goal, budget, before);
+    /* Steps that gave nothing are left for SMO. */
+    budget->steps = gained ? limits.steps : budget->steps;
+    if (gained && !team_stopped(p->worker))
         write_beta(&l, dual);
     memory_free(arena.memory);
     return gained;

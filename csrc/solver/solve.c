@@ -180,7 +180,7 @@ static Outcome solve_linear(Solver *s, const double multipliers[PARTS]) {
     const bool gained =
         direct_solve(&s->direct, &s->dual, s->problem, &s->stop, multipliers, s->budget);
     end_stage(s->budget, FSVM_DIRECT);
-    s->budget->out_of_time = lacks_time(s->budget, 0);
+    s->budget->out_of_time = gained && lacks_time(s->budget, 0); /* or SMO still gets a round */
     s->strategy.precision = in_float64(&s->dual, s->strategy.precision);
     s->strategy.steps_directly = s->direct.pivoting.takes_all_free;
     s->progress.may_start_again &= !gained;

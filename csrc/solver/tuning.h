@@ -92,7 +92,7 @@ static const double MOST_ALIKE = 30;
 static const double TRIAL_SHARE = 1;   /* of that estimate, which SMO may take first */
 static const double BIAS_PER_ROW = 10; /* in the bias's column, for each unit of a row's length */
 static const double VIOLATION_SHARE = 0.25; /* of tol, for each row; the gap is that of two */
-static const double SETTLED_SHARE = 0.5;    /* of the targets' range: the goal after a limit */
+static const double SETTLED_SHARE = 0.1;    /* of the targets' range: the goal after a limit */
 enum { SETTLING_STEPS = 30, MOST_LINEAR_STEPS = 5000 }; /* the second is far above the usual */
 static const double LARGEST_FEATURES = 1e100; /* in length; the engine takes higher powers */
 /* What pivoted features may miss of the diagonal, times a bound, beside the gap of a new solve. */
