@@ -240,14 +240,16 @@ static void prove_with_more_digits(Newton *n, Proof *proof) {
 static double first_width(const Newton *n) {
     const LinearProblem *p = n->p;
     const Working *w = &n->working;
-    double costs = 0;
+    double costs = 0, squares = 0;
     for (int32_t at = 0; at < w->count; at++)
-        costs += w->costs[at];
+        costs += w->costs[at], squares += w->costs[at] * w->shifted[at] * w->shifted[at];
+    /* Without targets, only the start shows the size of the residuals. */
+    const double size = n->target_size ? n->target_size : sqrt(squares / costs);
     const double row = p->features->squares / (double)p->features->x.height;
     const double stiff = costs * n->sample_share / w->count * row / tune("ST", FIRST_STIFFNESS);
     if (p->loss.curvature)
         return stiff > p->loss.curvature ? stiff : 0;
-    const double width = max_real(tune("W0", FIRST_WIDTH) * n->target_size, stiff);
+    const double width = max_real(tune("W0", FIRST_WIDTH) * size, stiff);
     return width > 0 ? width : 1;
 }
 

@@ -1,7 +1,7 @@
 #include "solver/direct.h"
 
 #include "solver/certificate.h"
-#include "solver/dbg.h"
+#include "solver/continuation.h"
 #include "solver/small.h"
 
 void direct_free(Direct *d) {
@@ -28,17 +28,20 @@ static double linear_cycles(const Dual *dual, const Features *features) {
     return hyperplane_cycles(dual, (double)features->x.width, features->mean_entries);
 }
 
-/* Where the engine's work is mostly passes over the rows, SMO cannot beat it from 0. From a start
- * that may be near, it gets a short trial. A sign is mostly proven in a few steps. */
+/* Where the engine's work is mostly passes over the rows, SMO seldom beats it. SMO gets a trial
+ * from a start that may be near; and on narrow rows with totals, whose problem has no C to make it
+ * slow. A sign is mostly proven in a few steps. */
 void direct_begin(Direct *d, const Dual *dual, const Stopping *stop, const Budget *budget) {
     const Features *features = budget->features;
     d->trial = INFINITY;
-    if (!features || dual->size <= small_variables(dual->traits) || ends_at_sign(stop) || out_of_steps(budget) || lacks_time(budget, 0))
+    if (!features || dual->size <= small_variables(dual->traits) || ends_at_sign(stop) ||
+        out_of_steps(budget) || lacks_time(budget, 0))
         return;
     const double passes = hyperplane_cycles(dual, 0, features->mean_entries);
-    if (linear_cycles(dual, features) <= tune("NA", NARROW_COST) * passes ||
-        suits_descent(dual, features))
-        d->trial = support_count(dual) ? tune("TS", TRIAL_SHARE) * passes : 0;
+    const bool is_narrow = linear_cycles(dual, features) <= NARROW_COST * passes;
+    const bool lacks_c = has_totals(dual) && !has_twins(dual);
+    if (is_narrow || suits_descent(dual, features))
+        d->trial = support_count(dual) || (is_narrow && lacks_c) ? passes : 0;
 }
 
 static bool has_low_rank(Direct *d, const Active *active, const Budget *budget,

@@ -1,7 +1,6 @@
 #include "solver/hyperplane.h"
 
 #include "linear/solve.h"
-#include "solver/dbg.h"
 
 static const double ANY_GAP = 1e100; /* of duality, as only the KKT conditions count here */
 
@@ -26,9 +25,8 @@ bool suits_descent(const Dual *dual, const Features *features) {
     const double square = features->squares / (double)features->x.height;
     const double stiffness =
         has_totals(dual) ? HUGE_VAL : 2 * mean_bound(dual) * square / dual->target_range;
-    TRACE("stiff %g alike %g\n", stiffness, probe_rows(dual).coherence * rows_once(dual).count);
-    return stiffness <= tune("MA", MOST_ALIKE) ||
-           probe_rows(dual).coherence * rows_once(dual).count <= tune("MA", MOST_ALIKE);
+    return stiffness <= MOST_ALIKE ||
+           probe_rows(dual).coherence * rows_once(dual).count <= MOST_ALIKE;
 }
 
 /* A regression's two variables for each row differ only by the width of the tube, but for the
@@ -145,7 +143,7 @@ static bool settle(Linear *l, const Dual *dual, Goal goal, const Budget *budget,
     goal.violation = SETTLED_SHARE * (goal.of_margin ? 2 : scale_of(l, dual));
     const fsvm_status status = linear_solve(&l->problem, l->point, goal, &limits, &(Proof){0});
     return dual_objective(l) > before &&
-           (status == FSVM_CONVERGED || disagreement(l, dual) < scale_of(l, dual));
+           (status == FSVM_CONVERGED || disagreement(l, dual) < FAR_SHARE * scale_of(l, dual));
 }
 
 bool solve_hyperplane(Dual *dual, const fsvm_problem *problem, Embedding embedding,
@@ -169,8 +167,7 @@ bool solve_hyperplane(Dual *dual, const fsvm_problem *problem, Embedding embeddi
     Limits limits = {budget->steps, min_int(budget->max_steps, budget->steps + MOST_LINEAR_STEPS),
                      budget->deadline};
     const fsvm_status status = linear_solve(p, l.point, goal, &limits, &(Proof){0});
-    TRACE("engine status %d steps %ld\n", status, limits.steps);
-    const bool gained = status == FSVM_CONVERGED ? true
+    const bool gained = status == FSVM_CONVERGED         ? true
                         : status == FSVM_PRECISION_LIMIT ? dual_objective(&l) > before
                                                          : settle(&l, dual, goal, budget, before);
     /* Steps that gave nothing are left for SMO. */

@@ -2,7 +2,6 @@
 
 #include "algebra/low_rank.h"
 #include "linear/pass.h"
-#include "solver/dbg.h"
 
 void pivoted_free(Pivoted *pivoted) {
     memory_free(pivoted->features.norms);
@@ -55,12 +54,10 @@ bool pivoted_find(Pivoted *pivoted, const Active *active, const Precision *preci
         return false;
     pivoted->refuted = rank;
     const double missed = MISSED_SHARE * scale / mean_bound(dual);
-    TRACE("probe %d\n", rank);
     if (!sample_fits(kernel, precision, rows, missed, rank))
         return false;
     /* All rows need somewhat more than a sample. */
     const fsvm_rows x = low_rank_features(kernel, precision, rows, missed, 2 * rank);
-    TRACE("rank %ld %d\n", x.width, !!x.values);
     Features *features = &pivoted->features;
     features->norms = x.values ? team_allocate(kernel->worker, x.width + 1, sizeof(double)) : NULL;
     if (!features->norms) {

@@ -87,18 +87,17 @@ static const double QUICK_STEPS = 5; /* for each support vector; after more, a s
 /* ---- The linear engine ---- */
 /* Expect so many passes over the rows, and so many factors or else further passes. */
 static const double LINEAR_PASSES = 30, LINEAR_FACTORS = 30, LINEAR_ITERATIONS = 1000;
-static const double NARROW_COST = 2; /* times that of the passes alone */
-static const double MOST_ALIKE = 30;
-static const double TRIAL_SHARE = 1;   /* of that estimate, which SMO may take first */
+static const double NARROW_COST = 2; /* times that of the first passes; rows up to it are narrow */
+static const double MOST_ALIKE = 30; /* rows like any one; more slow coordinate descent down */
 static const double BIAS_PER_ROW = 10; /* in the bias's column, for each unit of a row's length */
 static const double VIOLATION_SHARE = 0.25; /* of tol, for each row; the gap is that of two */
-static const double SETTLED_SHARE = 0.1;    /* of the targets' range: the goal after a limit */
+static const double SETTLED_SHARE = 0.1;    /* of the gradient's scale: the goal after a limit */
 enum { SETTLING_STEPS = 30, MOST_LINEAR_STEPS = 5000 }; /* the second is far above the usual */
-static const double LARGEST_FEATURES = 1e100; /* in length; the engine takes higher powers */
+static const double LARGEST_FEATURES = 1e100; /* in length, as the engine takes higher powers */
 /* What pivoted features may miss of the diagonal, times a bound, beside the gap of a new solve. */
 static const double MISSED_SHARE = 0.1;
 static const double ROWS_PER_RANK = 2;        /* with fewer free ones, pivoting is the quicker */
-enum { FEWEST_PROBED = 512, LEAST_RANK = 8 }; /* rows that show the rank; the first that is tried */
+enum { FEWEST_PROBED = 512, LEAST_RANK = 8 }; /* count as free; the first rank that is tried */
 
 /* ---- Pivoting ---- */
 /* Expect so many steps, and the work of so many factors, and so many more far from the end. */
