@@ -358,7 +358,7 @@ typedef enum {
     FSVM_BLOCK,
     FSVM_STEPS,
     FSVM_UPDATE,
-    FSVM_DIRECT, /* proximal and pivoting steps */
+    FSVM_DIRECT, /* the linear engine, and pivoting steps */
     FSVM_CERTIFY,
     FSVM_STAGES,
 } fsvm_stage;

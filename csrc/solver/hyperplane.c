@@ -171,7 +171,7 @@ bool solve_hyperplane(Dual *dual, const fsvm_problem *problem, Embedding embeddi
                         : status == FSVM_PRECISION_LIMIT ? dual_objective(&l) > before
                                                          : settle(&l, dual, goal, budget, before);
     /* Steps that gave nothing are left for SMO. */
-    budget->steps = gained ? limits.steps : budget->steps;
+    budget->steps = gained ? min_int(limits.steps, limits.max_steps) : budget->steps;
     if (gained && !team_stopped(p->worker))
         write_beta(&l, dual);
     memory_free(arena.memory);
