@@ -182,7 +182,8 @@ static bool factor_new_bands(Growth *growth) {
 }
 
 bool factor_in_place(Factor *factor, int32_t size) {
-    const bool going = factor_new_bands(&(Growth){factor, NULL, size, 0, bands_for(size), -1, true});
+    const bool going =
+        factor_new_bands(&(Growth){factor, NULL, size, 0, bands_for(size), -1, true});
     factor->size = going ? size : 0;
     return going;
 }

@@ -66,7 +66,8 @@ static void add_packed(Worker *worker, const Revision *update, RowList changes, 
                        Line *packed, Line *lines) {
     const LinearProblem *p = update->p;
     const Routines *routines = float64_routines(worker);
-    const int64_t bands = update->bands, first = p->features->x.starts ? 0 : p->features->x.width / BAND;
+    const int64_t bands = update->bands,
+                  first = p->features->x.starts ? 0 : p->features->x.width / BAND;
     Line *scaled = packed + bands * PACKED_ROWS;
     int32_t rows[PACKED_ROWS];
     double factors[PACKED_ROWS];
@@ -90,12 +91,13 @@ static void update_piece(Worker *worker, void *context, int64_t index) {
     const int64_t run = index / update->groups, group = index % update->groups;
     const int64_t count = update->changes.count, last = count * (run + 1) / update->runs;
     const bool pairs = paired_cycles(update->p) < packed_cycles(update->p);
-    Line *lines = run ? update->partials + (run - 1) * triangle_lines(update->bands) : update->lines;
+    Line *lines =
+        run ? update->partials + (run - 1) * triangle_lines(update->bands) : update->lines;
     Line *packed = pairs ? lines
                          : team_scratch(worker, SCRATCH_PANEL,
                                         (size_t)(update->bands + 1) * PACKED_ROWS * sizeof *packed);
-    for (int64_t first = count * run / update->runs; packed && first < last && !team_stopped(worker);
-         first += PACKED_ROWS) {
+    for (int64_t first = count * run / update->runs;
+         packed && first < last && !team_stopped(worker); first += PACKED_ROWS) {
         const RowList some = some_rows(update->changes, first, min_int(PACKED_ROWS, last - first));
         if (pairs)
             add_pairs(update->p, some, lines);

@@ -85,7 +85,7 @@ static void add_block(const Routines *routines, const Running *run, PassBlock *b
         return;
     }
     (kind == PASS_SQUARES ? routines->rows.add_squares : routines->rows.add)(x, list, coefficients,
-                                                                            out);
+                                                                             out);
     for (int64_t column = x->width; column < columns_in(p); column++)
         out[column] += totals[column - x->width] * p->bias * (kind == PASS_SQUARES ? p->bias : 1);
 }
@@ -101,8 +101,8 @@ static void run_piece(Worker *worker, void *context, int64_t piece) {
     const Features *features = run->p->features;
     const Routines *routines = float64_routines(worker);
     const double row_bytes = 1 + features->mean_entries * (double)entry_bytes(&features->x);
-    const int32_t most = (int32_t)min_real(8 + 8 * floor(BLOCK_BYTES / 8 / row_bytes),
-                                           BLOCK_VARIABLES);
+    const int32_t most =
+        (int32_t)min_real(8 + 8 * floor(BLOCK_BYTES / 8 / row_bytes), BLOCK_VARIABLES);
     const int64_t last = pass->variables.count * (piece + 1) / run->pieces;
     double *out = pass->out ? sum_of_piece(run, piece) : NULL;
     if (out != pass->out)
@@ -219,7 +219,8 @@ bool features_measure(Worker *worker, const fsvm_rows *x, const double *weights,
     return isfinite(features->squares);
 }
 
-bool features_inspect(Worker *worker, const fsvm_rows *x, const double *weights, Features *features) {
+bool features_inspect(Worker *worker, const fsvm_rows *x, const double *weights,
+                      Features *features) {
     double *norms = team_temporary(worker, x->width + 1, sizeof *norms);
     return features_measure(worker, x, weights, norms, features);
 }

@@ -41,8 +41,10 @@ int64_t pass_pieces(const LinearProblem *p, const Pass *pass);
 double pass_cycles(const Features *features, double rows);
 
 /* Fails the call if the rows' squares are not finite. Rows whose weight is 0 need only be finite
- * themselves; `weights` may be NULL. The norms last as long as the call, so this is for its body. */
-bool features_inspect(Worker *worker, const fsvm_rows *x, const double *weights, Features *features);
+ * themselves; `weights` may be NULL. The norms last as long as the call, so this is for its body.
+ */
+bool features_inspect(Worker *worker, const fsvm_rows *x, const double *weights,
+                      Features *features);
 /* The same, into the caller's norms, which have a place for each column and one more. */
 bool features_measure(Worker *worker, const fsvm_rows *x, const double *weights, double *norms,
                       Features *features);

@@ -1,9 +1,9 @@
 /* One hyperplane's problem, and a solution of it.
  *
  * The primal minimises |w|^2 / 2 plus each variable's cost times the loss at its residual, target -
- * y x.w. The loss is the most of share * residual - epsilon |share| - curvature share^2 / 2 over the
- * shares within bounds. So a dual point is a share for each variable, and at the optimum w is the
- * sum of y * cost * share * x.
+ * y x.w. The loss is the most of share * residual - epsilon |share| - curvature share^2 / 2 over
+ * the shares within bounds. So a dual point is a share for each variable, and at the optimum w is
+ * the sum of y * cost * share * x.
  *
  * Rows gain a column for the bias, or one for each of two parts. A free bias is not penalised:
  * instead its part's sum of y * cost * share must reach a total. */
@@ -63,6 +63,18 @@ static inline int64_t columns_in(const LinearProblem *p) {
     return p->features->x.width + 1 + (p->split < p->size);
 }
 
+static inline int64_t penalised_columns(const LinearProblem *p) {
+    return p->has_free_bias ? p->features->x.width : columns_in(p);
+}
+
+static inline double size_of_totals(const LinearProblem *p) {
+    return fabs(p->totals[0]) + fabs(p->totals[1]);
+}
+
+static inline double mean_row_square(const Features *features) {
+    return features->squares / (double)features->x.height;
+}
+
 static inline int64_t bias_column(const LinearProblem *p, int32_t i) {
     return p->features->x.width + (i >= p->split);
 }
@@ -89,17 +101,17 @@ static inline double gain_at(const Loss *loss, double share, double value) {
     return share * (value - loss->curvature / 2 * share) - loss->epsilon * fabs(share);
 }
 
-/* The root mean square of the targets, by their costs. */
+/* The mean magnitude of the targets, by their costs. */
 static inline double target_size(const LinearProblem *p) {
-    double costs = 0, squares = 0;
+    double costs = 0, sizes = 0;
     for (int32_t i = 0; p->targets && i < p->size; i++)
-        costs += cost_of(p, i), squares += cost_of(p, i) * p->targets[i] * p->targets[i];
-    return costs > 0 ? sqrt(squares / costs) : 1;
+        costs += cost_of(p, i), sizes += cost_of(p, i) * fabs(p->targets[i]);
+    return costs > 0 ? sizes / costs : 1;
 }
 
 /* FSVM_CONVERGED while neither limit is reached. */
 static inline fsvm_status limit_reached(const LinearProblem *p, const Limits *limits) {
-    return limits->steps >= limits->max_steps           ? FSVM_MAX_ITER
+    return limits->steps >= limits->max_steps          ? FSVM_MAX_ITER
            : team_clock(p->worker) >= limits->deadline ? FSVM_MAX_TIME
-                                                        : FSVM_CONVERGED;
+                                                       : FSVM_CONVERGED;
 }

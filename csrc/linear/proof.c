@@ -1,12 +1,12 @@
-/* The gap is |w - sum|^2 / 2, plus each variable's cost times its loss less its gain. A plain sum of
- * n terms is off by at most n roundings of their magnitudes. A compensated one is off by one rounding
- * of itself and the square of that. Cauchy and Schwarz bound the magnitudes by the columns' norms.
+/* The gap is |w - sum|^2 / 2, plus each variable's cost times its loss less its gain. A plain sum
+ * of n terms is off by at most n roundings of their magnitudes. A compensated one is off by one
+ * rounding of itself and the square of that. Cauchy and Schwarz bound the magnitudes by the
+ * columns' norms.
  *
  * An exact fit has an objective near 0, beside which the last digit of a residual can be large. Its
  * gap is then measured against 1, if w is also within that share of the optimum for targets that
  * differ from the caller's only in their last digits. */
 #include "linear/proof.h"
-
 
 enum { LOSSES, GAPS, MOST_GAPS, LEAST_LOSSES, SQUARES, MOST_ERRORS };
 
@@ -45,10 +45,11 @@ static void audit_block(const void *context, PassBlock *block) {
         found.sums[LOSSES] += cost * own;
         found.sums[GAPS] += cost * (own - gain);
         const double low = audit->low ? fabs(audit->low[block->first + k]) : 0;
-        const double of_low = low * (fabs(residual) + error + loss.epsilon + loss.curvature * fabs(share));
+        const double of_low =
+            low * (fabs(residual) + error + loss.epsilon + loss.curvature * fabs(share));
         found.sums[MOST_GAPS] += cost * (most + 16 * UNIT * terms + 2 * of_low);
-        found.sums[LEAST_LOSSES] += cost * min_real(above, below) *
-                                    (!loss.lower || fabs(residual) > error + loss.epsilon);
+        found.sums[LEAST_LOSSES] +=
+            cost * min_real(above, below) * (!loss.lower || fabs(residual) > error + loss.epsilon);
         found.sums[SQUARES] += (cost * share) * (cost * share);
         found.sums[MOST_ERRORS] += error * error;
         found.largest = max_real(found.largest, violation_of(&loss, share, residual));
@@ -63,13 +64,14 @@ static void give_low(const void *context, PassBlock *block) {
     const Audit *audit = context;
     for (int32_t k = 0; k < block->count; k++) {
         const int32_t i = block->variables[k];
-        const double term = sign_of(audit->p, i) * cost_of(audit->p, i) * audit->low[block->first + k];
+        const double term =
+            sign_of(audit->p, i) * cost_of(audit->p, i) * audit->low[block->first + k];
         block->coefficients[k] = term, block->found.sums[SQUARES] += term * term;
     }
 }
 
-static bool audit_all(Audit audit, const double *w, RowList variables, bool compensated, double *sum,
-                      Proof *proof) {
+static bool audit_all(Audit audit, const double *w, RowList variables, bool compensated,
+                      double *sum, Proof *proof) {
     const LinearProblem *p = audit.p;
     const Features *features = p->features;
     const int64_t width = features->x.width, columns = columns_in(p);
@@ -78,7 +80,7 @@ static bool audit_all(Audit audit, const double *w, RowList variables, bool comp
         reach += fabs(w[column]) * (column < width ? features->norms[column] : p->bias);
     audit.product_error = reach * sum_error((double)features->most_entries, compensated);
     Pass pass = {variables, w,   audit_block,
-                       &audit,    sum, compensated ? PASS_COMPENSATED : PASS_PLAIN};
+                 &audit,    sum, compensated ? PASS_COMPENSATED : PASS_PLAIN};
     Findings found, of_low = {0};
     memset(sum, 0, (size_t)columns * sizeof *sum);
     if (!pass_run(p, &pass, &found))
@@ -89,7 +91,7 @@ static bool audit_all(Audit audit, const double *w, RowList variables, bool comp
     if (audit.low && !pass_run(p, &pass, &of_low))
         return false;
 
-    const int64_t penalised = p->has_free_bias ? width : columns;
+    const int64_t penalised = penalised_columns(p);
     double apart = 0, worst = found.largest;
     for (int64_t column = 0; column < penalised; column++) {
         apart += (w[column] - sum[column]) * (w[column] - sum[column]);
@@ -99,15 +101,18 @@ static bool audit_all(Audit audit, const double *w, RowList variables, bool comp
         bias_terms += p->bias * w[column] * p->totals[column - width];
     const double penalty = dot_product(w, w, penalised) / 2;
     const double all_norms = sqrt(features->squares + p->bias * p->bias * variables.count);
-    const double coefficients = sqrt(found.sums[SQUARES] + of_low.sums[SQUARES] + variables.count * DBL_MIN);
-    const double distance = sqrt(apart) + 2 * UNIT * (first_length + sqrt(dot_product(sum, sum, columns))) +
-                            (1 + !!audit.low) * sum_error(terms, compensated) * all_norms * coefficients;
+    const double coefficients =
+        sqrt(found.sums[SQUARES] + of_low.sums[SQUARES] + variables.count * DBL_MIN);
+    const double distance =
+        sqrt(apart) + 2 * UNIT * (first_length + sqrt(dot_product(sum, sum, columns))) +
+        (1 + !!audit.low) * sum_error(terms, compensated) * all_norms * coefficients;
     const double most = SAFETY * (distance * distance / 2 + found.sums[MOST_GAPS]);
     const double least = penalty + found.sums[LEAST_LOSSES];
     *proof = (Proof){penalty + found.sums[LOSSES] + bias_terms, apart / 2 + found.sums[GAPS], worst,
                      most / least, found.largest};
     if (least < 1 && found.largest + sqrt(found.sums[MOST_ERRORS]) <= LAST_DIGITS * target_size(p))
-        proof->proven_share = fmin(proof->proven_share, fmax(most, SAFETY * distance * distance / 2 / penalty));
+        proof->proven_share =
+            fmin(proof->proven_share, fmax(most, SAFETY * distance * distance / 2 / penalty));
     if (proof->primal == 0 && found.sums[LOSSES] == 0 && reach == 0 && !p->has_free_bias)
         *proof = (Proof){0}; /* w = 0 has no loss, so nothing is better */
     else if (p->has_free_bias || !(proof->proven_share >= 0) || !isfinite(least))

@@ -14,9 +14,10 @@ static inline double sum_error(double terms, bool compensated) {
 }
 
 typedef struct {
-    double primal, gap, violation; /* as computed; the last of a row, or with no free bias a weight */
-    double proven_share;           /* the most that gap / primal can be in exact arithmetic */
-    double row_violation;          /* the worst of a row */
+    double primal, gap,
+        violation;        /* as computed; the last of a row, or with no free bias a weight */
+    double proven_share;  /* the most that gap / primal can be in exact arithmetic */
+    double row_violation; /* the worst of a row */
 } Proof;
 
 /* One pass over the variables, which must be all that have a cost. `sum` gets the w that the shares

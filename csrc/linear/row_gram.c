@@ -24,7 +24,8 @@ static void add_new_rows(Worker *worker, void *context, int64_t piece) {
     const Growth *growth = context;
     const RowGram *gram = growth->gram;
     const int64_t width = growth->x->width, at_once = growth->x->starts ? 1 : NEW_ROWS;
-    const int64_t first = growth->first + piece * at_once, last = min_int(first + at_once, gram->count);
+    const int64_t first = growth->first + piece * at_once,
+                  last = min_int(first + at_once, gram->count);
     const int64_t step = growth->x->starts ? last : OLD_ROWS;
     double *full = team_scratch(worker, SCRATCH_WEIGHTS, (size_t)(at_once * width) * sizeof *full);
     if (!full)
@@ -73,5 +74,6 @@ bool row_gram_update(RowGram *gram, const LinearProblem *p, RowList variables) {
     }
     const int32_t added = gram->count - growth.first;
     return team_run(p->worker, divide_up(added, growth.x->starts ? 1 : NEW_ROWS),
-                    pass_cycles(p->features, (double)added * gram->count / 2), add_new_rows, &growth);
+                    pass_cycles(p->features, (double)added * gram->count / 2), add_new_rows,
+                    &growth);
 }

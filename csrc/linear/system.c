@@ -16,8 +16,6 @@ void system_free(System *s) {
     factor_free(&s->factor), memory_free(s->sides);
 }
 
-void system_forget(System *s) { column_gram_forget(&s->columns); }
-
 /* ---- Passes over the unclipped variables ---- */
 
 static void weigh(const void *context, PassBlock *block) {
@@ -35,7 +33,8 @@ static void weigh_products(const void *context, PassBlock *block) {
 static void keep_products(const void *context, PassBlock *block) {
     const System *s = context;
     for (int32_t k = 0, at = block->first; k < block->count; k++, at++)
-        s->solution[at] = block->products[k] - s->multipliers[at] / (s->slope * cost_of(s->p, block->variables[k]));
+        s->solution[at] = block->products[k] -
+                          s->multipliers[at] / (s->slope * cost_of(s->p, block->variables[k]));
 }
 
 static void give_solution(const void *context, PassBlock *block) {
@@ -91,7 +90,8 @@ static void fill_band(Worker *worker, void *context, int64_t band) {
     const int32_t *variables = s->unclipped.rows, size = size_of(s);
     Line *lines = s->factor.bands[band];
     (void)worker;
-    for (int64_t column = 0; s->preconditioner == BY_COLUMNS && column < (band + 1) * BAND; column++)
+    for (int64_t column = 0; s->preconditioner == BY_COLUMNS && column < (band + 1) * BAND;
+         column++)
         for (int r = 0; r < BAND; r++)
             lines[column][r] = s->slope * s->columns.lines[triangle_lines(band) + column][r];
     for (int64_t column = 0; s->preconditioner == BY_ROWS && column < (band + 1) * BAND; column++)
@@ -105,7 +105,8 @@ static void fill_band(Worker *worker, void *context, int64_t band) {
  * diagonal entry that its pivot keeps, or 0 if all fails. */
 static double factor_matrix(System *s) {
     const int32_t size = size_of(s), bands = bands_for(size);
-    for (double damping = 0; damping < 1; damping = max_real(DAMPING_GROWTH * damping, FIRST_DAMPING)) {
+    for (double damping = 0; damping < 1;
+         damping = max_real(DAMPING_GROWTH * damping, FIRST_DAMPING)) {
         if (!team_run(s->p->worker, bands, (double)size * size, fill_band, s))
             return 0;
         for (int32_t at = 0; at < bands * BAND; at++) {
@@ -169,7 +170,8 @@ static double prepare(System *s) {
     const LinearProblem *p = s->p;
     if (s->preconditioner == BY_COLUMNS) {
         s->cycles += column_gram_cycles(p, s->unclipped.count) / GRAM_REUSES;
-        if (!column_gram_update(&s->columns, p, s->unclipped, 1 / s->slope) || !reserve(s, columns_in(p)))
+        if (!column_gram_update(&s->columns, p, s->unclipped, 1 / s->slope) ||
+            !reserve(s, columns_in(p)))
             return 0;
         const double soundness = factor_matrix(s);
         if (soundness < SOUND_PIVOT) /* what was subtracted may have taken its digits */
@@ -210,9 +212,8 @@ static bool divide_by_rows(System *s, const double *in, double *out) {
 static bool precondition(System *s, const double *in, double *out) {
     const int64_t columns = columns_in(s->p);
     if (s->preconditioner == BY_DIAGONAL) {
-        const double share = tune("DS", DIAGONAL_SHARE);
         for (int64_t column = 0; column < columns; column++)
-            out[column] = in[column] / (1 + share * s->diagonal[column]);
+            out[column] = in[column] / (1 + DIAGONAL_SHARE * s->diagonal[column]);
         return true;
     }
     if (s->preconditioner == BY_COLUMNS) {
@@ -228,7 +229,8 @@ static bool precondition(System *s, const double *in, double *out) {
 static int64_t iterate(System *s, const double *gradient, double enough, int64_t most,
                        double deadline, double *direction) {
     const int64_t columns = columns_in(s->p);
-    const double accuracy = s->preconditioner == BY_DIAGONAL ? tune("RA", ROUGH_ACCURACY) : FINE_ACCURACY;
+    const bool is_rough = s->preconditioner == BY_DIAGONAL;
+    const double accuracy = is_rough ? ROUGH_ACCURACY : FINE_ACCURACY;
     double first = 0, last = INFINITY;
     for (int64_t column = 0; column < columns; column++)
         direction[column] = s->search[column] = 0, s->residual[column] = -gradient[column];
@@ -237,9 +239,10 @@ static int64_t iterate(System *s, const double *gradient, double enough, int64_t
             return done;
         const double size = dot_product(s->residual, s->product, columns);
         first = done ? first : size;
-        if (done && (size <= accuracy * accuracy * first ||
-                     dot_product(s->residual, s->residual, columns) <= enough ||
-                     team_clock(s->p->worker) > deadline))
+        if (done &&
+            ((size <= accuracy * accuracy * first && done >= is_rough * FEWEST_ROUGH_ITERATIONS) ||
+             dot_product(s->residual, s->residual, columns) <= enough ||
+             team_clock(s->p->worker) > deadline))
             return done;
         for (int64_t column = 0; column < columns; column++)
             s->product[column] = s->search[column] =
@@ -262,7 +265,7 @@ static int64_t iterate(System *s, const double *gradient, double enough, int64_t
 
 /* A factor whose memory is not spare has to save much more. */
 static double with_memory(const System *s, double cycles, double bytes) {
-    return bytes <= max_real(s->p->spare_bytes, SMALL_BYTES) ? cycles
+    return bytes <= max_real(s->p->spare_bytes, SMALL_BYTES)  ? cycles
            : bytes <= max_real(s->p->spare_bytes, MOST_BYTES) ? MEMORY_PRICE * cycles
                                                               : INFINITY;
 }
@@ -274,8 +277,8 @@ static Preconditioner cheapest_factor(const System *s, double *cycles) {
                     sizeof(double) * columns * columns);
     const double by_rows =
         with_memory(s,
-                    pass_cycles(s->p->features, rows * rows / 2) / GRAM_REUSES + factor_cycles(rows) +
-                        WOODBURY_PASSES * iteration_cycles(s),
+                    pass_cycles(s->p->features, rows * rows / 2) / GRAM_REUSES +
+                        factor_cycles(rows) + WOODBURY_PASSES * iteration_cycles(s),
                     2 * sizeof(double) * rows * rows);
     /* The columns' factor is the more accurate, so a small one is taken in any case. */
     const bool takes_rows = rows > 0 && by_rows < by_columns && by_columns > SMALL_FACTOR_CYCLES;
@@ -296,7 +299,6 @@ bool system_solve(System *s, RowList unclipped, double slope, const double *grad
         s->preconditioner = BY_DIAGONAL;
         prepare(s);
         const int64_t taken = iterate(s, gradient, enough, most, deadline, direction);
-        TRACE(" cg %ld", taken);
         s->iterations = taken > most ? fmax(2.0 * (double)taken, 2 * s->iterations) : (double)taken;
         if (taken <= most || isinf(cycles) || team_stopped(worker))
             return !team_stopped(worker);
@@ -306,15 +308,12 @@ bool system_solve(System *s, RowList unclipped, double slope, const double *grad
     if (factor == BY_COLUMNS && soundness >= SOUND_PIVOT) {
         for (int64_t column = 0; column < columns; column++)
             s->residual[column] = -gradient[column];
-        TRACE(" chol");
         return precondition(s, s->residual, direction);
     }
-    if (soundness > 0) {
-        const int64_t taken = iterate(s, gradient, 0, MOST_REFINEMENTS, deadline, direction);
-        TRACE(" %s %.0e %ld", factor == BY_ROWS ? "rows" : "cols", soundness, taken);
-        (void)taken;
-    }
-    if (!team_stopped(worker) && !(soundness > 0 && dot_product(gradient, direction, columns) < 0)) {
+    if (soundness > 0)
+        iterate(s, gradient, 0, MOST_REFINEMENTS, deadline, direction);
+    if (!team_stopped(worker) &&
+        !(soundness > 0 && dot_product(gradient, direction, columns) < 0)) {
         s->preconditioner = BY_DIAGONAL;
         prepare(s);
         iterate(s, gradient, enough, MOST_ITERATIONS, deadline, direction);

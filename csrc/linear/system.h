@@ -15,9 +15,9 @@ typedef struct {
     const LinearProblem *p;
     RowList unclipped;
     double slope;
-    Preconditioner preconditioner; /* of the last solve */
-    double iterations;             /* that the diagonal seems to need */
-    double cycles;                 /* spent so far */
+    Preconditioner preconditioner;                         /* of the last solve */
+    double iterations;                                     /* that the diagonal seems to need */
+    double cycles;                                         /* spent so far */
     double *residual, *search, *product, *diagonal, *kept; /* by column */
     ColumnGram columns;
     RowGram rows;
@@ -29,8 +29,6 @@ typedef struct {
 /* It starts zeroed, and is laid out twice: to count its bytes, and to point at them. */
 void system_lay_out(System *system, Arena *arena, const LinearProblem *p);
 void system_free(System *system);
-/* For when the costs have changed. */
-void system_forget(System *system);
 
 /* Solves it for minus the gradient: roughly, and no further than to a residual whose square is
  * `enough`. False once the call has stopped. */

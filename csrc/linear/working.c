@@ -10,7 +10,8 @@ void working_lay_out(Working *w, Arena *arena, const LinearProblem *p) {
     const int64_t size = round_up(p->size, PADDING);
     w->p = p;
     TAKE(w->sum, columns_in(p)), TAKE(w->variables, size + 1), TAKE(w->unclipped, size + 1);
-    TAKE(w->costs, size + 1), TAKE(w->shifted, size), TAKE(w->centres, size), TAKE(w->changes, size);
+    TAKE(w->costs, size + 1), TAKE(w->shifted, size), TAKE(w->centres, size),
+        TAKE(w->changes, size);
 }
 
 static void pad(Working *w) {
@@ -35,7 +36,8 @@ RowList working_open(Working *w, double share) {
 void working_centre(Working *w, double width) {
     const Loss *loss = &w->p->loss;
     for (int32_t at = 0; at < w->count; at++) {
-        const double residual = w->width ? w->shifted[at] - w->width * w->centres[at] : w->shifted[at];
+        const double residual =
+            w->width ? w->shifted[at] - w->width * w->centres[at] : w->shifted[at];
         w->centres[at] = w->point.shares[w->variables[at]];
         w->shifted[at] = residual + width * w->centres[at];
     }
@@ -55,8 +57,8 @@ static void keep_changes(const void *context, PassBlock *block) {
 
 bool working_aim(Working *w, const double *direction) {
     Findings found;
-    const bool going =
-        pass_run(w->p, &(Pass){{w->variables, w->count}, direction, keep_changes, .context = w}, &found);
+    const bool going = pass_run(
+        w->p, &(Pass){{w->variables, w->count}, direction, keep_changes, .context = w}, &found);
     w->typical_change = sqrt(found.sums[0] / max_real(w->count, 1));
     return going;
 }
@@ -66,7 +68,7 @@ static double before_clipping(const Ramp *ramp, double shifted) {
 }
 
 /* At the bound of a one-sided loss, a share of 0 is clipped. Without epsilon, no other is. */
-static bool is_unclipped(const Ramp *ramp, double share) {
+static int is_unclipped(const Ramp *ramp, double share) {
     return (ramp->lower < share) & (share < ramp->upper) & ((share != 0) | (ramp->epsilon == 0));
 }
 
@@ -88,12 +90,16 @@ static void predict_block(const void *context, PassBlock *block) {
     for (int32_t k = 0, at = block->first; k < block->count; k++, at++) {
         const double centre = w->centres[at];
         const double share = (w->shifted[at] - copysign(w->ramp.epsilon, centre)) * w->ramp.slope;
-        block->coefficients[k] = !is_unclipped(&w->ramp, centre) ? 0 : sign_of(w->p, block->variables[k]) * w->costs[at] * (centre - share);
+        block->coefficients[k] =
+            !is_unclipped(&w->ramp, centre)
+                ? 0
+                : sign_of(w->p, block->variables[k]) * w->costs[at] * (centre - share);
     }
 }
 
 bool working_predict(const Working *w, double *gradient) {
-    return pass_run(w->p, &(Pass){{w->variables, w->count}, NULL, predict_block, w, .out = gradient}, NULL);
+    return pass_run(
+        w->p, &(Pass){{w->variables, w->count}, NULL, predict_block, w, .out = gradient}, NULL);
 }
 
 typedef struct {
@@ -111,7 +117,8 @@ static void move_block(const void *context, PassBlock *block) {
         const int32_t i = block->variables[k];
         const double shifted = length ? w->shifted[at] - length * w->changes[at] : w->shifted[at];
         const double old = w->point.shares[i], cost = w->costs[at], centre = w->centres[at];
-        const double share = min_real(max_real(before_clipping(&ramp, shifted), ramp.lower), ramp.upper);
+        const double share =
+            min_real(max_real(before_clipping(&ramp, shifted), ramp.lower), ramp.upper);
         const double residual = shifted - width * centre, own = loss_at(&loss, residual);
         const bool stays = (share == old) | (is_unclipped(&ramp, share) & is_unclipped(&ramp, old));
         w->shifted[at] = shifted, w->point.shares[i] = share;
@@ -128,7 +135,8 @@ static void move_block(const void *context, PassBlock *block) {
 bool working_move(Working *w, double length) {
     Findings found;
     const Move move = {w, length};
-    if (!pass_run(w->p, &(Pass){{w->variables, w->count}, NULL, move_block, &move, .out = w->sum}, &found))
+    if (!pass_run(w->p, &(Pass){{w->variables, w->count}, NULL, move_block, &move, .out = w->sum},
+                  &found))
         return false;
     w->measures = (Measures){found.sums[LOSS], found.sums[GAP], w->width * found.sums[MOVEMENT] / 2,
                              w->width * found.largest, found.sums[SWITCHED]};
@@ -159,7 +167,8 @@ static void along_piece(Worker *worker, void *context, int64_t piece) {
 }
 
 void working_along(const Working *w, double length, double out[2]) {
-    Along along = {w, length, round_up(divide_up(w->count + 1, MOST_PIECES), SEARCHED_AT_ONCE), {{0}}};
+    Along along = {
+        w, length, round_up(divide_up(w->count + 1, MOST_PIECES), SEARCHED_AT_ONCE), {{0}}};
     const int64_t pieces = divide_up(w->count, along.per_piece);
     team_run(w->p->worker, pieces, SEARCHED_VARIABLE_CYCLES * w->count, along_piece, &along);
     out[0] = out[1] = 0;

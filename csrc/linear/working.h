@@ -40,8 +40,8 @@ void working_centre(Working *working, double width);
 
 /* The share of the unclipped variables that would stay so in a proximal step of this width. */
 double working_retained(const Working *working, double width);
-/* Between `working_centre` and the next move: subtracts from the gradient what the sum would gain if
- * the variables that were unclipped stayed so. */
+/* Between `working_centre` and the next move: subtracts from the gradient what the sum would gain
+ * if the variables that were unclipped stayed so. */
 bool working_predict(const Working *working, double *gradient);
 
 /* Each is false once the call has stopped. The second moves the residuals by `length` times their

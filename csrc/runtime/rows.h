@@ -6,13 +6,13 @@
 
 /* Where a row's entries start among the values. They end where the next row's start. */
 static inline int64_t row_start(const fsvm_rows *x, int64_t row) {
-    return !x->starts        ? row * x->width
+    return !x->starts       ? row * x->width
            : x->wide_starts ? ((const int64_t *)x->starts)[row]
                             : ((const int32_t *)x->starts)[row];
 }
 
 static inline int64_t row_column(const fsvm_rows *x, int64_t start, int64_t entry) {
-    return !x->starts         ? entry - start
+    return !x->starts        ? entry - start
            : x->wide_columns ? ((const int64_t *)x->columns)[entry]
                              : ((const int32_t *)x->columns)[entry];
 }

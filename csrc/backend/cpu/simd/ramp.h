@@ -20,7 +20,8 @@ static void along_step(const Ramp *ramp, const double *costs, const double *resi
         const vec before = load(residuals + at);
         const vec after = unclipped_shares(ramp, fuse(change, splat(-length), before));
         const vec inside = clipped_shares(ramp, after);
-        slope = fuse(clipped_shares(ramp, unclipped_shares(ramp, before)) - inside, weighted, slope);
+        slope =
+            fuse(clipped_shares(ramp, unclipped_shares(ramp, before)) - inside, weighted, slope);
         curvature = fuse(where((words)(inside == after) & (words)(after != splat(0)), weighted),
                          change, curvature);
     }

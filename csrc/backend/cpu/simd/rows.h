@@ -15,8 +15,8 @@ typedef struct {
 } Types;
 
 #define FOR_TYPES(x, routine, ...)                                                                 \
-    ((x)->is_float32 ? (x)->wide_columns ? routine((Types){true, true}, x, __VA_ARGS__)            \
-                                         : routine((Types){true, false}, x, __VA_ARGS__)           \
+    ((x)->is_float32     ? (x)->wide_columns ? routine((Types){true, true}, x, __VA_ARGS__)        \
+                                             : routine((Types){true, false}, x, __VA_ARGS__)       \
      : (x)->wide_columns ? routine((Types){false, true}, x, __VA_ARGS__)                           \
                          : routine((Types){false, false}, x, __VA_ARGS__))
 
