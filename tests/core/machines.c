@@ -1,4 +1,5 @@
 /* Medoids and linear systems, against the plain matrix. */
+#include "algebra/cholesky.h"
 #include "algebra/low_rank.h"
 #include "plain.h"
 
@@ -16,29 +17,28 @@ static bool solves(const int32_t *listed, int count, const double *x) {
     return worst < 1e-8;
 }
 
-/* The features may miss a hundredth of the ridge, which refinement makes up for. */
+/* What the features miss is positive semidefinite, so its diagonal bounds all of it. */
 static void check_low_rank(Worker *worker, void *context) {
+    const double missed = 1e-5;
     Reader reader = reader_open(worker, context, (RowList){0});
-    LowRank system = {.reader = &reader};
-    for (int count = 1; count <= ROWS / 4 && !reader.traits->indefinite; count = 4 * count + 15) {
-        double x[ROWS] = {0}, residuals[ROWS];
-        if (!low_rank_find(&system, reader.traits->errors.float64, (RowList){rows, count}, RIDGE,
-                           INFINITY) ||
-            !low_rank_factor(&system))
-            abort();
-        for (int turn = 0; turn < 5; turn++) {
-            for (int i = 0; i < count; i++) {
-                residuals[i] = sin(i + 1) - RIDGE * x[i];
-                for (int j = 0; j < count; j++)
-                    residuals[i] -= K[i][j] * x[j];
+    for (int count = 19; count <= ROWS / 4 && !reader.traits->indefinite; count = 4 * count + 15) {
+        const Precision *float64 = reader.traits->errors.float64;
+        const RowList list = {rows, count};
+        const fsvm_rows x = low_rank_features(&reader, float64, list, missed, count);
+        const double *values = x.values;
+        double worst = values ? 0 : HUGE_VAL;
+        for (int i = 0; values && i < count; i++)
+            for (int j = 0; j < count; j++) {
+                double rest = K[i][j];
+                for (int k = 0; k < x.width; k++)
+                    rest -= values[i * x.width + k] * values[j * x.width + k];
+                worst = fmax(worst, fabs(rest));
             }
-            low_rank_solve(&system, residuals);
-            for (int i = 0; i < count; i++)
-                x[i] += residuals[i];
-        }
-        expect(solves(rows, count, x), "a system of low rank is solved");
+        memory_free((void *)values);
+        expect(worst <= missed, "the features' products are the kernel's values");
+        expect(!low_rank_features(&reader, float64, list, missed, (int32_t)x.width - 1).values,
+               "a rank above the limit gives no features");
     }
-    low_rank_free(&system);
 }
 
 /* A factor gains rows, loses ever more of them, and gains them again at its end. */
