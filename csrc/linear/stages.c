@@ -171,6 +171,9 @@ Ending stages_descend(Stages *s, double width) {
     for (double square = stages_find_gradient(s); !(square <= enough_square(s)) || has_gap(s);) {
         if (limit_reached(s->p, s->limits) || team_stopped(s->p->worker))
             return STOPPED;
+        /* Rough steps that make slow progress get finer, until a factor costs less. */
+        s->system.accuracy =
+            ROUGH_ACCURACY * pow(fmin(1, (double)FEW_STEPS / (stage.steps + 1)), 2);
         const Gain gain =
             stages_find_direction(s, enough_square(s) / 4) ? follow_direction(s) : (Gain){0, 0};
         if (s->is_shrunk && (s->slack < 0 || !w->count))
@@ -183,7 +186,8 @@ Ending stages_descend(Stages *s, double width) {
             return STALLED;
         if (has_gap(s) && (is_stuck || is_solved(s, gain, square))) {
             const double violation = w->measures.violation;
-            if (violation < LAST_DIGITS / 10 * s->target_size && violation > last_violation / 2)
+            if (violation < LAST_DIGITS / 10 * s->target_size && last_violation &&
+                violation > last_violation / 2)
                 s->resolution = 2 * violation;
             if (has_gap(s))
                 stage = begin_stage(s, next_width(s, &stage, last_violation));

@@ -6,7 +6,7 @@
 
 void system_lay_out(System *s, Arena *arena, const LinearProblem *p) {
     const int64_t columns = columns_in(p);
-    s->p = p, s->iterations = FIRST_ITERATIONS;
+    s->p = p, s->iterations = FIRST_ITERATIONS, s->accuracy = ROUGH_ACCURACY;
     TAKE(s->residual, columns), TAKE(s->search, columns), TAKE(s->product, columns);
     TAKE(s->diagonal, columns), TAKE(s->kept, columns);
 }
@@ -230,8 +230,9 @@ static int64_t iterate(System *s, const double *gradient, double enough, int64_t
                        double deadline, double *direction) {
     const int64_t columns = columns_in(s->p);
     const bool is_rough = s->preconditioner == BY_DIAGONAL;
-    const double accuracy = is_rough ? ROUGH_ACCURACY : FINE_ACCURACY;
+    const double accuracy = is_rough ? s->accuracy : FINE_ACCURACY;
     double first = 0, last = INFINITY;
+    enough = fmin(enough, accuracy * accuracy * dot_product(gradient, gradient, columns));
     for (int64_t column = 0; column < columns; column++)
         direction[column] = s->search[column] = 0, s->residual[column] = -gradient[column];
     for (int64_t done = 0; done <= most; done++) {

@@ -15,9 +15,10 @@ typedef struct {
     const LinearProblem *p;
     RowList unclipped;
     double slope;
-    Preconditioner preconditioner;                         /* of the last solve */
-    double iterations;                                     /* that the diagonal seems to need */
-    double cycles;                                         /* spent so far */
+    Preconditioner preconditioner; /* of the last solve */
+    double accuracy;               /* that the diagonal's iterations aim at */
+    double iterations;             /* that the diagonal seems to need */
+    double cycles;                 /* spent so far */
     double *residual, *search, *product, *diagonal, *kept; /* by column */
     ColumnGram columns;
     RowGram rows;
@@ -30,8 +31,8 @@ typedef struct {
 void system_lay_out(System *system, Arena *arena, const LinearProblem *p);
 void system_free(System *system);
 
-/* Solves it for minus the gradient: roughly, and no further than to a residual whose square is
- * `enough`. False once the call has stopped. */
+/* Solves it for minus the gradient: roughly, and where the gradient is far larger, no further than
+ * to a residual whose square is `enough`. False once the call has stopped. */
 bool system_solve(System *system, RowList unclipped, double slope, const double *gradient,
                   double enough, double deadline, double *direction);
 

@@ -3,6 +3,7 @@
 
 #include "linear/l1.h"
 #include "linear/solve.h"
+#include "runtime/costs.h"
 
 static const double LEAST_GOAL = 1e-15; /* float64 resolves no smaller share of an objective */
 /* The goal for the gap, over tol squared. It leaves the objective where LIBLINEAR's tol does. */
@@ -53,8 +54,10 @@ static void solve_one(Worker *worker, const Solving *solving, int64_t index) {
     const LinearProblem p = state_problem(worker, solving, index, (int8_t *)(shares + height));
     const LinearPoint point = {task->weights + index * columns_in(&p), shares};
     const double tol = min_real(task->tol, 1);
-    const double gap =
-        max_real(tol * tol * (task->squared ? SQUARED_GOAL : UNSQUARED_GOAL), LEAST_GOAL);
+    /* Where no one would notice the last steps, they are taken, and the model is exact. */
+    const bool is_small = pass_cycles(p.features, p.size) < PASS_PIECE_CYCLES;
+    const double aim = tol * tol * (task->squared ? SQUARED_GOAL : UNSQUARED_GOAL);
+    const double gap = max_real(is_small ? aim * aim : aim, LEAST_GOAL);
     /* Nothing is due in the first half of the time. The second is shared out. */
     Limits limits = {0, task->max_steps < 0 ? INT64_MAX : task->max_steps,
                      solving->started + task->seconds * (1 + (index + 1.0) / task->count) / 2};
