@@ -74,8 +74,8 @@ typedef enum {
     SCRATCH_COMPARED,
     SCRATCH_WEIGHTS,
     SCRATCH_PARTIALS, /* a pass holds this one while its pieces run */
-    SCRATCH_BLOCK, /* callers hold this one across a back end's `multiply` and `block` */
-    SCRATCH_SOLVE, /* and these three across anything */
+    SCRATCH_BLOCK,    /* callers hold this one across a back end's `multiply` and `block` */
+    SCRATCH_SOLVE,    /* and these three across anything */
     SCRATCH_BUNDLE,
     SCRATCH_MEMBER,
     SCRATCH_USES,

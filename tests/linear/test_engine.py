@@ -42,7 +42,8 @@ def test_an_outlier_that_leaves_the_margin_leaves_no_rounding_behind(make):
     X, y = table(make, 400, 30, noise=0)
     X[0] *= 1e6
     model = make(C=1e4).fit(X, y)
-    assert model.certificate_.converged and model.n_iter_ < 200
+    assert model.certificate_.converged
+    assert model.n_iter_ < 200
 
 
 @each_loss
@@ -52,7 +53,8 @@ def test_wide_rows_far_from_the_origin_take_few_steps(make, shape, C):
     """One direction dwarfs the rest, which misleads conjugate gradients and Woodbury's identity."""
     X, y = table(make, *shape)
     model = make(C=C).fit(X + 100, y)
-    assert model.certificate_.converged and model.n_iter_ < 400
+    assert model.certificate_.converged
+    assert model.n_iter_ < 400
 
 
 def test_an_exact_fit_at_a_vast_cost_is_the_least_norm_solution():
@@ -92,5 +94,6 @@ def test_a_class_that_the_samples_miss_is_still_found():
 def test_threads_do_not_change_a_bit(make, shape, form):
     X, y = table(make, *shape)
     one, several = (make(n_jobs=threads).fit(form(X), y) for threads in (1, 5))
-    assert one.certificate_ == several.certificate_ and one.certificate_.converged
+    assert one.certificate_ == several.certificate_
+    assert one.certificate_.converged
     assert_array_equal(one.coef_, several.coef_)
