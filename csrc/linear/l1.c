@@ -236,9 +236,10 @@ static void lay_out(L1 *l, Arena *arena) {
     TAKE(l->keys, columns + 1), TAKE(l->model.coordinates, columns);
 }
 
-fsvm_status l1_minimise(const LinearProblem *p, double *w, double tol, Limits *limits,
-                        Proof *proof) {
-    L1 l = {p, w, .audit.w = w, .hessian.p = p, .model.deadline = limits->deadline};
+fsvm_status l1_minimise(const LinearProblem *p, double *w, double tol, Allowance *allowance,
+                        Limits *limits, Proof *proof) {
+    L1 l = {p, w, .audit.w = w, .hessian = {p, &(Claim){.allowance = allowance}},
+            .model.deadline = limits->deadline};
     Arena arena = {0};
     lay_out(&l, &arena);
     *proof = (Proof){0};

@@ -4,7 +4,9 @@
 #pragma once
 
 #include "linear/proof.h"
+#include "runtime/allowance.h"
 
-/* Goes on from any w. A gap proven to be within `tol` of the objective counts as converged. */
-fsvm_status l1_minimise(const LinearProblem *p, double *w, double tol, Limits *limits,
-                        Proof *proof);
+/* Goes on from any w. A gap proven to be within `tol` of the objective counts as converged. Its
+ * matrices come out of the allowance. */
+fsvm_status l1_minimise(const LinearProblem *p, double *w, double tol, Allowance *allowance,
+                        Limits *limits, Proof *proof);

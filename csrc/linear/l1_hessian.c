@@ -13,22 +13,27 @@ void hessian_lay_out(Hessian *h, Arena *arena) {
     TAKE(h->places, columns);
 }
 
-void hessian_free(Hessian *h) { memory_free(h->gram.memory), memory_free(h->memory); }
+static void free_lines(Hessian *h) {
+    memory_free(h->memory), h->memory = NULL;
+    claim_lower(h->p->worker, h->claim, 0);
+}
 
-static bool reserve(Hessian *h, size_t bytes) {
-    if (h->memory && bytes <= h->bytes)
-        return true;
-    memory_free(h->memory);
-    h->bytes = bytes;
-    return (h->memory = team_allocate(h->p->worker, 1, bytes));
+void hessian_free(Hessian *h) { memory_free(h->gram.memory), free_lines(h); }
+
+/* Room for the lines, and a claim to that and so much besides. Other problems get a turn first. */
+static bool reserve(Hessian *h, int64_t bytes, int64_t besides) {
+    free_lines(h);
+    return claim_raise(h->p->worker, h->claim, bytes + besides) &&
+           (h->memory = team_allocate(h->p->worker, bytes, 1));
 }
 
 /* ---- The Gram matrix ---- */
 
 bool hessian_from_gram(Hessian *h, RowList inside, RowList columns) {
     const int64_t size = columns.count;
-    if (!column_gram_update(&h->gram, h->p, inside, 0) ||
-        !reserve(h, (size_t)(size * size) * sizeof(double)))
+    const int64_t bytes = columns_in(h->p) * columns_in(h->p) * (int64_t)sizeof(double);
+    if (!(h->is_gram || reserve(h, bytes, bytes / 2)) ||
+        !column_gram_update(&h->gram, h->p, inside, 0))
         return false;
     double *values = h->memory;
     for (int64_t row = 0; row < size && !team_stopped(h->p->worker); row++) {
@@ -127,7 +132,7 @@ bool hessian_from_columns(Hessian *h, RowList inside, RowList columns) {
         h->places[column] = place, h->diagonal[place] = 0;
         h->scales[place] = 1 / max_real(sqrt(most_cost) * norm_of(p, column), DBL_MIN);
     }
-    if (!reserve(h, (size_t)entries * (sizeof *copy.values + is_sparse * sizeof *copy.rows)))
+    if (!reserve(h, entries * (int64_t)(sizeof *copy.values + is_sparse * sizeof *copy.rows), 0))
         return false;
     copy.values = h->memory, copy.rows = is_sparse ? (int32_t *)(copy.values + entries) : NULL;
     if (!copy_rows(&copy, inside, columns))

@@ -7,12 +7,14 @@
 
 #include "backend/cpu/simd/simd.h"
 #include "linear/column_gram.h"
+#include "runtime/allowance.h"
 
 enum { LINES_BETWEEN_POLLS = 16 };
 
-/* Starts zeroed but for the first. */
+/* Starts zeroed but for the first two. */
 typedef struct {
     const LinearProblem *p;
+    Claim *claim; /* for its matrices, and for any factor of them */
     const RowRoutines *routines;
     bool is_gram;
     fsvm_rows lines;           /* a row for each column, as long as an image */
@@ -22,7 +24,6 @@ typedef struct {
     int64_t *starts;           /* of sparse lines */
     ColumnGram gram;
     void *memory;
-    size_t bytes;
 } Hessian;
 
 /* Called twice: to count its bytes, and to point at them. */

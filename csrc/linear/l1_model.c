@@ -238,7 +238,7 @@ static int32_t walk(Solver *s) {
     return stopped;
 }
 
-static void finish_exactly(Solver *s) {
+static void step_exactly(Solver *s) {
     int rounds = 0;
     do
         do {
@@ -246,6 +246,14 @@ static void finish_exactly(Solver *s) {
                 return;
         } while (walk(s));
     while (sweep(s, true).switched && ++rounds < MOST_ROUNDS);
+}
+
+static void finish_exactly(Solver *s, int64_t size) {
+    const int64_t held = s->h->claim->held;
+    if (claim_raise(s->worker, s->h->claim, held + size * size / 2 * (int64_t)sizeof(double)))
+        step_exactly(s);
+    factor_free(&s->factor);
+    claim_lower(s->worker, s->h->claim, held);
 }
 
 static void spend(L1Model *m, double cycles) { m->credit += cycles, m->cycles += cycles; }
@@ -271,7 +279,7 @@ static void solve(Solver *s) {
         if (is_due && (is_paid || (m->is_stiff && size <= MOST_FACTORED / 2))) {
             m->credit = max_real(m->credit - FACTOR_PRICE * exact_cycles, 0);
             m->cycles += exact_cycles;
-            finish_exactly(s);
+            finish_exactly(s, found.nonzeros);
             return;
         }
         if (is_done && of_all)
@@ -308,6 +316,6 @@ bool l1_model_solve(L1Model *m) {
     for (int32_t place = 0; place < s.count; place++)
         s.order[place] = place, s.is_listed[place] = false, s.coordinates[place].step = 0;
     solve(&s);
-    factor_free(&s.factor), memory_free(memory);
+    memory_free(memory);
     return !team_stopped(worker);
 }

@@ -16,7 +16,8 @@ typedef struct {
     fsvm_certificate *certificates;
     Features features;
     double started;
-    atomic_llong next; /* the first hyperplane that no one has begun */
+    Allowance allowance; /* for the L1 solver's matrices */
+    atomic_llong next;   /* the first hyperplane that no one has begun */
 } Solving;
 
 static double input_bytes(const fsvm_rows *x) {
@@ -44,7 +45,7 @@ static LinearProblem state_problem(Worker *worker, const Solving *solving, int64
                            .spare_bytes = input_bytes(&task->rows) / 2 / task->count};
 }
 
-static void solve_one(Worker *worker, const Solving *solving, int64_t index) {
+static void solve_one(Worker *worker, Solving *solving, int64_t index) {
     const fsvm_linear_task *task = solving->task;
     const int64_t height = task->rows.height;
     double *shares = team_allocate(worker, height, sizeof *shares + 1);
@@ -63,8 +64,9 @@ static void solve_one(Worker *worker, const Solving *solving, int64_t index) {
                      solving->started + task->seconds * (1 + (index + 1.0) / task->count) / 2};
     Proof proof;
     const Goal goal = {min_real(gap, tol / 10), INFINITY, false, task->tol};
-    const fsvm_status status = task->l1 ? l1_minimise(&p, point.w, tol, &limits, &proof)
-                                        : linear_solve(&p, point, goal, &limits, &proof);
+    const fsvm_status status =
+        task->l1 ? l1_minimise(&p, point.w, tol, &solving->allowance, &limits, &proof)
+                 : linear_solve(&p, point, goal, &limits, &proof);
     write_record(&proof, &limits, status, &solving->certificates[index]);
     team_advance(worker, 1.0 / task->count);
     memory_free(shares);
@@ -79,8 +81,8 @@ static void solve_in_turn(Worker *worker, void *context, int64_t turn) {
 
 /* How many problems fit in the half of the input's size that is not their spare memory, beside the
  * room for one problem's variables and for every problem's columns. Other threads help with them.
- */
-static int64_t problems_at_once(const Solving *solving) {
+ * What they leave joins the other half, as the allowance. */
+static int64_t share_memory(Solving *solving, int threads) {
     const fsvm_linear_task *task = solving->task;
     const int32_t height = (int32_t)task->rows.height;
     const LinearProblem p = {.features = &solving->features, .size = height, .split = height};
@@ -89,7 +91,11 @@ static int64_t problems_at_once(const Solving *solving) {
     const double room = input_bytes(&task->rows) / 2 + VARIABLE_BYTES * height +
                         (COLUMN_VECTORS - 1) * vector * task->count;
     const double each = VARIABLE_BYTES * height + (COLUMN_VECTORS + pieces - 1) * vector;
-    return (int64_t)min_real(max_real(max_real(room, UNNOTICED_BYTES) / each, 1), task->count);
+    const double fitting = max_real(floor(max_real(room, UNNOTICED_BYTES) / each), 1);
+    const double at_once = min_real(fitting, (double)min_int(task->count, threads));
+    solving->allowance.bytes =
+        (int64_t)max_real(input_bytes(&task->rows) / 2 + room - at_once * each, UNNOTICED_BYTES);
+    return (int64_t)at_once;
 }
 
 static void solve_all(Worker *worker, void *context) {
@@ -99,7 +105,7 @@ static void solve_all(Worker *worker, void *context) {
     if (task->l1 && (task->targets || !task->squared))
         team_fail(worker, FSVM_UNSUPPORTED);
     else if (features_inspect(worker, &task->rows, task->sample_weights, &solving->features))
-        team_run(worker, problems_at_once(solving),
+        team_run(worker, share_memory(solving, 1 + team_spare_threads(worker)),
                  10 * task->count * pass_cycles(&solving->features, (double)task->rows.height),
                  solve_in_turn, solving);
 }

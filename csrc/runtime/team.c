@@ -317,6 +317,19 @@ static void close_job(Worker *worker, Job *job) {
 
 static int next_depth(const Worker *worker) { return worker->job ? worker->job->depth + 1 : 0; }
 
+bool team_await(Worker *worker, bool (*is_ready)(void *context), void *context) {
+    for (;;) {
+        unsigned seen = worker->team->news;
+        if (team_stopped(worker))
+            return false;
+        if (is_ready(context))
+            return true;
+        help_or_wait(worker, next_depth(worker), seen);
+    }
+}
+
+void team_announce(Worker *worker) { announce(worker->team); }
+
 bool team_run(Worker *worker, int64_t count, double cycles, Piece piece, void *context) {
     Team *team = worker->team;
     Job job = {.piece = piece,

@@ -51,6 +51,11 @@ bool team_compare(Worker *worker, const fsvm_objects *a, const fsvm_objects *b, 
 bool team_enter(Worker *worker);
 void team_leave(Worker *worker);
 
+/* Helps with the pieces of other pieces until `is_ready`, which is asked again after each
+ * announcement. False, and never ready, once stopped. */
+bool team_await(Worker *worker, bool (*is_ready)(void *context), void *context);
+void team_announce(Worker *worker);
+
 /* As memory_allocate, and a failure fails the call. */
 void *team_allocate(Worker *worker, int64_t count, size_t size);
 /* Likewise, and it is freed when the call ends. Only for the call's body, not its pieces. */
