@@ -57,8 +57,7 @@ bool l1_prove(const LinearProblem *p, const L1Audit *audit, Proof *proof) {
     double *sum = audit->sum, reach = 0, penalty = 0;
     for (int64_t column = 0; column < columns; column++)
         reach += fabs(w[column]) * norm_of(p, column), penalty += fabs(w[column]);
-    const Auditing auditing = {
-        p, audit, reach * sum_error((double)p->features->most_entries, audit->compensated)};
+    const Auditing auditing = {p, audit, product_rounding(p, w, reach, audit->compensated)};
     const Pass pass = {audit->variables, w,   audit_block,
                        &auditing,        sum, audit->compensated ? PASS_COMPENSATED : PASS_PLAIN};
     const Pass correction = {audit->variables, NULL, correct_block, &auditing, sum, PASS_PLAIN};

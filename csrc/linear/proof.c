@@ -46,12 +46,13 @@ static void audit_block(const void *context, PassBlock *block) {
         found.sums[GAPS] += cost * (own - gain);
         const double low = audit->low ? fabs(audit->low[block->first + k]) : 0;
         const double of_low =
-            low * (fabs(residual) + error + loss.epsilon + loss.curvature * fabs(share));
+            low * (fabs(residual) + error + loss.epsilon + loss.curvature * (fabs(share) + low));
         found.sums[MOST_GAPS] += cost * (most + 16 * UNIT * terms + 2 * of_low);
         found.sums[LEAST_LOSSES] +=
             cost * min_real(above, below) * (!loss.lower || fabs(residual) > error + loss.epsilon);
         found.sums[SQUARES] += (cost * share) * (cost * share);
-        found.sums[MOST_ERRORS] += error * error;
+        const double shift = error + loss.curvature * low; /* of a target, beyond the violation */
+        found.sums[MOST_ERRORS] += shift * shift;
         found.largest = max_real(found.largest, violation_of(&loss, share, residual));
         block->coefficients[k] = y * cost * share;
         if (audit->residuals)
@@ -78,7 +79,7 @@ static bool audit_all(Audit audit, const double *w, RowList variables, bool comp
     double reach = 0, bias_terms = 0;
     for (int64_t column = 0; column < columns; column++)
         reach += fabs(w[column]) * (column < width ? features->norms[column] : p->bias);
-    audit.product_error = reach * sum_error((double)features->most_entries, compensated);
+    audit.product_error = product_rounding(p, w, reach, compensated);
     Pass pass = {variables, w,   audit_block,
                  &audit,    sum, compensated ? PASS_COMPENSATED : PASS_PLAIN};
     Findings found, of_low = {0};
@@ -106,14 +107,14 @@ static bool audit_all(Audit audit, const double *w, RowList variables, bool comp
     const double distance =
         sqrt(apart) + 2 * UNIT * (first_length + sqrt(dot_product(sum, sum, columns))) +
         (1 + !!audit.low) * sum_error(terms, compensated) * all_norms * coefficients;
-    const double most = SAFETY * (distance * distance / 2 + found.sums[MOST_GAPS]);
+    const double of_w = SAFETY * distance * distance / 2 + DBL_MIN; /* for any underflow */
+    const double most = of_w + SAFETY * found.sums[MOST_GAPS];
     const double least = penalty + found.sums[LEAST_LOSSES];
     *proof = (Proof){penalty + found.sums[LOSSES] + bias_terms, apart / 2 + found.sums[GAPS], worst,
                      most / least, found.largest};
     if (least < 1 && found.largest + sqrt(found.sums[MOST_ERRORS]) <= LAST_DIGITS * target_size(p))
-        proof->proven_share =
-            fmin(proof->proven_share, fmax(most, SAFETY * distance * distance / 2 / penalty));
-    if (proof->primal == 0 && found.sums[LOSSES] == 0 && reach == 0 && !p->has_free_bias)
+        proof->proven_share = fmin(proof->proven_share, fmax(most, of_w / penalty));
+    if (proof->primal == 0 && found.largest == 0 && reach == 0 && !p->has_free_bias)
         *proof = (Proof){0}; /* w = 0 has no loss, so nothing is better */
     else if (p->has_free_bias || !(proof->proven_share >= 0) || !isfinite(least))
         proof->proven_share = INFINITY;

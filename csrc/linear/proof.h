@@ -13,6 +13,14 @@ static inline double sum_error(double terms, bool compensated) {
     return compensated ? plain * plain : plain;
 }
 
+/* Of a row's product with w, whose terms' magnitudes add up to `reach` at most. The caller's model
+ * holds the bias times its weight, rounded. */
+static inline double product_rounding(const LinearProblem *p, const double *w, double reach,
+                                      bool compensated) {
+    const double intercept = p->bias == 1 ? 0 : fabs(p->bias * w[p->features->x.width]);
+    return reach * sum_error((double)p->features->most_entries, compensated) + UNIT * intercept;
+}
+
 typedef struct {
     double primal, gap,
         violation;        /* as computed; the last of a row, or with no free bias a weight */
