@@ -164,6 +164,8 @@ def check_floats(X: Any, name: str, form: Form, **options: Any) -> Rows:
     in_order = form != "any floats"
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOATS:
         return plain(X) if in_order else X
+    if is_pandas_like(X) and X.ndim == 2 and hasattr(getattr(X, "sparse", None), "to_coo"):
+        X = check_array(X, "coo", dtype=None, ensure_all_finite=False, input_name=name, **options)
     if sparse.issparse(X := on_host(X, name)):
         X = _canonical(X, name, form == "floats") if in_order else _as_csr(X, name)
         if X.dtype.kind not in "biuf" or not all(X.shape):
