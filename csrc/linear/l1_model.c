@@ -264,7 +264,7 @@ static void solve(Solver *s) {
     const double first_cycles = m->cycles;
     double total = 0;
     bool of_all = true;
-    for (int sweeps = 1; sweeps <= MOST_SWEEPS && !must_stop(s); sweeps++) {
+    for (int sweeps = 1; sweeps == 1 || (sweeps <= MOST_SWEEPS && !must_stop(s)); sweeps++) {
         const Sweep found = sweep(s, of_all);
         const double size = found.nonzeros, product = 2 * s->h->cycles * size / s->count;
         const double exact_cycles = factor_cycles(s, size);

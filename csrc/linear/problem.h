@@ -52,6 +52,7 @@ typedef struct {
 typedef struct {
     int64_t steps, max_steps; /* Newton steps and epochs */
     double deadline;          /* by the team's clock */
+    int64_t least_steps;      /* that it takes even after that */
 } Limits;
 
 static inline Loss loss_of(bool is_regression, bool squared, double epsilon) {
@@ -111,7 +112,8 @@ static inline double target_size(const LinearProblem *p) {
 
 /* FSVM_CONVERGED while neither limit is reached. */
 static inline fsvm_status limit_reached(const LinearProblem *p, const Limits *limits) {
-    return limits->steps >= limits->max_steps          ? FSVM_MAX_ITER
-           : team_clock(p->worker) >= limits->deadline ? FSVM_MAX_TIME
-                                                       : FSVM_CONVERGED;
+    if (limits->steps >= limits->max_steps)
+        return FSVM_MAX_ITER;
+    const bool is_late = team_clock(p->worker) >= limits->deadline;
+    return is_late && limits->steps >= limits->least_steps ? FSVM_MAX_TIME : FSVM_CONVERGED;
 }

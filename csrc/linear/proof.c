@@ -114,7 +114,7 @@ static bool audit_all(Audit audit, const double *w, RowList variables, bool comp
                      most / least, found.largest};
     if (least < 1 && found.largest + sqrt(found.sums[MOST_ERRORS]) <= LAST_DIGITS * target_size(p))
         proof->proven_share = fmin(proof->proven_share, fmax(most, of_w / penalty));
-    if (proof->primal == 0 && found.largest == 0 && reach == 0 && !p->has_free_bias)
+    if (proof->primal == 0 && worst == 0 && reach == 0 && !p->has_free_bias)
         *proof = (Proof){0}; /* w = 0 has no loss, so nothing is better */
     else if (p->has_free_bias || !(proof->proven_share >= 0) || !isfinite(least))
         proof->proven_share = INFINITY;

@@ -15,9 +15,12 @@ typedef struct {
     const fsvm_linear_task *task;
     fsvm_certificate *certificates;
     Features features;
-    double started;
+    double deadline;
+    int64_t at_once;
     Allowance allowance; /* for the L1 solver's matrices */
-    atomic_llong next;   /* the first hyperplane that no one has begun */
+    bool resumes;        /* in this round, only those that ran out of time */
+    atomic_llong next,
+        waiting; /* the first hyperplane that no one has begun, and how many will be */
 } Solving;
 
 static double input_bytes(const fsvm_rows *x) {
@@ -45,6 +48,11 @@ static LinearProblem state_problem(Worker *worker, const Solving *solving, int64
                            .spare_bytes = input_bytes(&task->rows) / 2 / task->count};
 }
 
+/* An even share of the time that is left, for each of so many problems. */
+static double seconds_for_each(const Worker *worker, const Solving *solving, int64_t problems) {
+    return (solving->deadline - team_clock(worker)) / (double)divide_up(problems, solving->at_once);
+}
+
 static void solve_one(Worker *worker, Solving *solving, int64_t index) {
     const fsvm_linear_task *task = solving->task;
     const int64_t height = task->rows.height;
@@ -59,16 +67,18 @@ static void solve_one(Worker *worker, Solving *solving, int64_t index) {
     const bool is_small = pass_cycles(p.features, p.size) < PASS_PIECE_CYCLES;
     const double aim = tol * tol * (task->squared ? SQUARED_GOAL : UNSQUARED_GOAL);
     const double gap = max_real(is_small ? aim * aim : aim, LEAST_GOAL);
-    /* Nothing is due in the first half of the time. The second is shared out. */
-    Limits limits = {0, task->max_steps < 0 ? INT64_MAX : task->max_steps,
-                     solving->started + task->seconds * (1 + (index + 1.0) / task->count) / 2};
+    /* Each takes a step in any case, as a class left at w = 0 would outscore most of the others. */
+    Limits limits = {solving->resumes ? solving->certificates[index].steps : 0,
+                     task->max_steps < 0 ? INT64_MAX : task->max_steps,
+                     team_clock(worker) + seconds_for_each(worker, solving, solving->waiting--),
+                     .least_steps = 1};
     Proof proof;
     const Goal goal = {min_real(gap, tol / 10), INFINITY, false, task->tol};
     const fsvm_status status =
         task->l1 ? l1_minimise(&p, point.w, tol, &solving->allowance, &limits, &proof)
                  : linear_solve(&p, point, goal, &limits, &proof);
     write_record(&proof, &limits, status, &solving->certificates[index]);
-    team_advance(worker, 1.0 / task->count);
+    team_advance(worker, solving->resumes ? 0 : 1.0 / task->count);
     memory_free(shares);
 }
 
@@ -76,7 +86,26 @@ static void solve_in_turn(Worker *worker, void *context, int64_t turn) {
     Solving *solving = context;
     (void)turn;
     for (int64_t index; !team_stopped(worker) && (index = solving->next++) < solving->task->count;)
-        solve_one(worker, solving, index);
+        if (!solving->resumes || solving->certificates[index].status == FSVM_MAX_TIME)
+            solve_one(worker, solving, index);
+}
+
+/* Those that ran out of time go on, if the others have left each more than it had. */
+static void solve_in_rounds(Worker *worker, Solving *solving) {
+    const fsvm_linear_task *task = solving->task;
+    const double cycles = 10 * pass_cycles(&solving->features, (double)task->rows.height);
+    double last_seconds = 0;
+    for (int64_t unfinished = task->count; unfinished; solving->resumes = true) {
+        const double seconds = seconds_for_each(worker, solving, unfinished);
+        solving->next = 0;
+        solving->waiting = unfinished;
+        if ((solving->resumes && !(seconds > max_real(last_seconds, 0))) ||
+            !team_run(worker, solving->at_once, cycles * unfinished, solve_in_turn, solving))
+            return;
+        last_seconds = seconds, unfinished = 0;
+        for (int64_t index = 0; index < task->count; index++)
+            unfinished += solving->certificates[index].status == FSVM_MAX_TIME;
+    }
 }
 
 /* How many problems fit in the half of the input's size that is not their spare memory, beside the
@@ -101,13 +130,13 @@ static int64_t share_memory(Solving *solving, int threads) {
 static void solve_all(Worker *worker, void *context) {
     Solving *solving = context;
     const fsvm_linear_task *task = solving->task;
-    solving->started = team_clock(worker);
+    solving->deadline = team_clock(worker) + task->seconds;
     if (task->l1 && (task->targets || !task->squared))
         team_fail(worker, FSVM_UNSUPPORTED);
-    else if (features_inspect(worker, &task->rows, task->sample_weights, &solving->features))
-        team_run(worker, share_memory(solving, 1 + team_spare_threads(worker)),
-                 10 * task->count * pass_cycles(&solving->features, (double)task->rows.height),
-                 solve_in_turn, solving);
+    else if (features_inspect(worker, &task->rows, task->sample_weights, &solving->features)) {
+        solving->at_once = share_memory(solving, 1 + team_spare_threads(worker));
+        solve_in_rounds(worker, solving);
+    }
 }
 
 fsvm_error fsvm_solve_linear(const fsvm_call *call, const fsvm_linear_task *task,

@@ -139,7 +139,7 @@ static double disagreement(const Linear *l, const Dual *dual) {
  * they get a few more steps, towards a loose goal. False if that is not enough. */
 static bool settle(Linear *l, const Dual *dual, Goal goal, const Budget *budget, double before) {
     const double overrun = MOST_OVERRUN * (budget->deadline - budget->started);
-    Limits limits = {0, SETTLING_STEPS, budget->deadline + fmax(overrun, 0)};
+    Limits limits = {0, SETTLING_STEPS, budget->deadline + fmax(overrun, 0), 0};
     goal.violation = SETTLED_SHARE * (goal.of_margin ? 2 : scale_of(l, dual));
     const fsvm_status status = linear_solve(&l->problem, l->point, goal, &limits, &(Proof){0});
     return dual_objective(l) > before &&
@@ -165,7 +165,7 @@ bool solve_hyperplane(Dual *dual, const fsvm_problem *problem, Embedding embeddi
 
     const Goal goal = {ANY_GAP, VIOLATION_SHARE * stop->asked_tol, follows_margin(stop), 0};
     Limits limits = {budget->steps, min_int(budget->max_steps, budget->steps + MOST_LINEAR_STEPS),
-                     budget->deadline};
+                     budget->deadline, 0};
     const fsvm_status status = linear_solve(p, l.point, goal, &limits, &(Proof){0});
     const bool gained = status == FSVM_CONVERGED         ? true
                         : status == FSVM_PRECISION_LIMIT ? dual_objective(&l) > before

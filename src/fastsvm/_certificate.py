@@ -22,7 +22,8 @@ class Certificate:
     ----------
     converged : bool
         Whether the KKT gap is proven to be at most `tol` in exact arithmetic; but see `refined`.
-        For `LinearSVC` and `LinearSVR`, whether `duality_gap` is.
+        For `LinearSVC` and `LinearSVR`, whether `duality_gap` is; or, where an exact fit leaves
+        little but rounding in the objective, whether it is for targets within 1e-10 of their size.
     status : {"converged", "max_iter", "max_time", "precision_limit"}
         Why the solver stopped.
     kkt_gap : float

@@ -328,3 +328,14 @@ def test_float32_rows_are_multiplied_in_float64(make, form):
 def test_a_model_too_large_for_memory_is_refused_at_once():
     with pytest.raises(MemoryError, match="1 by 1,000,000,000,000 weights"):
         LinearSVC().fit(sparse.csr_array((4, 10**12)), [0, 1, 0, 1])
+
+
+@each_formulation
+def test_a_frame_of_sparse_columns_is_a_sparse_matrix(make):
+    y = np.arange(40) % 2
+    frame = pd.get_dummies(pd.Series(np.arange(40) % 6, dtype=str), sparse=True)
+    X = sparse.csr_array(frame.sparse.to_coo())
+    model, expected = make().fit(frame, y), make().fit(X, y)
+    assert_array_equal(model.coef_, expected.coef_)
+    assert_array_equal(model.predict(frame), expected.predict(X))
+    assert_array_equal(model.feature_names_in_, frame.columns)

@@ -144,3 +144,15 @@ def test_it_stops_at_its_limits():
     assert (status, record["n_iter"]) == ("max_iter", 2)
     assert solve(X, y, 1e3, seconds=0.0)[2] == "max_time"
     assert solve(X, y, tol=1e-30)[2] == "precision_limit"
+
+
+def test_classes_that_wait_for_memory_get_the_same_bits():
+    """Each copies all of the columns, and the allowance has room for only two such copies."""
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((18000, 100), np.float32), np.int32(np.arange(18000) % 5)
+    X = sparse.hstack([sparse.csr_array(X * (X > 0)), sparse.eye_array(18000, 3000)], "csr", "f")
+    task = LinearTask(X, y, None, None, y[:5], np.full((5, 2), 0.1), True, 0.0, True, 1.0, 1e-4)
+    alone, together = np.zeros((2, 5, X.shape[1] + 1))
+    solve_linear(task, alone, max_steps=3), solve_linear(task, together, max_steps=3, threads=5)
+    assert alone.any()
+    assert_array_equal(alone, together)

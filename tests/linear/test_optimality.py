@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import LinearSVC, LinearSVR
 from tests.linear.audit import (
+    FORMULATIONS,
     assert_certified,
     assert_true_certificate,
     each_formulation,
@@ -233,3 +234,13 @@ def test_a_warm_start_from_any_other_model_reaches_the_optimum(make, unit):
         assert_certified(model.set_params(fit_intercept=intercept).fit(X, y), X, y)
         model.coef_ = model.coef_ * unit
         model.sparsify()
+
+
+@pytest.mark.parametrize("name", ["squared hinge", "hinge", "l1"])
+def test_every_class_takes_a_step_however_short_the_time(name):
+    rng, y = np.random.default_rng(0), np.arange(600) // 60
+    X = 2 * rng.normal(size=(10, 20))[y] + rng.normal(size=(600, 20))
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        model = FORMULATIONS[name](max_time=1e-9).fit(X, y)
+    assert [part.n_iter for part in model.certificate_.parts] == [1] * 10
+    assert model.score(X, y) > 0.9
