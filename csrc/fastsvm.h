@@ -492,7 +492,8 @@ fsvm_error fsvm_predict(const fsvm_call *call, const fsvm_model *model, fsvm_que
                         const fsvm_decisions *decisions);
 
 /* The weights of `count` hyperplanes, as a line for each column. Without `starts`, every column
- * has a full line. Otherwise only the rising `columns` have lines, and one that is shorter than
+ * has a full line, and any `directory` gives the place of each page of 2^shift of them; empty pages
+ * share one. With `starts`, only the rising `columns` have lines, and one that is shorter than
  * `count` names its weights' hyperplanes in `planes`. A column's line is then among those from
  * directory[column >> shift] to before the next bucket's. */
 typedef struct {
@@ -507,15 +508,16 @@ typedef struct {
 typedef struct {
     fsvm_weights weights;
     const double *intercepts;
-    int32_t classes; /* for votes: the hyperplanes are those of its pairs */
+    int32_t classes;      /* for votes: the hyperplanes are those of its pairs */
+    const double *origin; /* NULL, or a point that is first subtracted from each dense row */
 } fsvm_hyperplanes;
 
 /* Sums in float64, in the order of the entries. Dense rows may stand column by column, and sparse
  * ones may list their columns in any order, or twice. A row that is not finite gives FSVM_OVERFLOW.
- */
+ * `squares` is NULL, or takes the sum of each row's squared entries. */
 fsvm_error fsvm_apply_hyperplanes(const fsvm_call *call, const fsvm_hyperplanes *model,
                                   const fsvm_rows *rows, bool by_columns,
-                                  const fsvm_decisions *decisions);
+                                  const fsvm_decisions *decisions, double *squares);
 
 /* ---- Probabilities ---- */
 

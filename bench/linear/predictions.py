@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn import svm
 
 import fastsvm
@@ -25,6 +26,7 @@ COLUMNS = (
 )
 CLASSIFIERS = "LinearSVC", "SVC", "NuSVC"
 OTHERS = "LinearSVR", "SVR", "NuSVR", "OneClassSVM", "SVDD", "KernelRidge"
+KEPT_SHARE = 0.03  # of the weights, in a sparsified model
 
 
 def peer_of(hyperplanes: int, width: int, classifies: bool) -> Any:
@@ -37,10 +39,30 @@ def peer_of(hyperplanes: int, width: int, classifies: bool) -> Any:
     return peer
 
 
+def unsorted(X: Any) -> Any:
+    """With each row's entries in a random order, much as TfidfVectorizer leaves them."""
+    rows = np.arange(X.shape[0]).repeat(np.diff(X.indptr))
+    order = np.lexsort((np.random.default_rng(0).random(X.nnz), rows))
+    return type(X)((X.data[order], X.indices[order], X.indptr), X.shape)
+
+
+def _timed(
+    name: str, count: int, models: tuple[Any, Any], inputs: list[tuple[str, Any]], repeats: int
+) -> Iterator[Cells]:
+    for form, rows in inputs:
+        calls: list[Any] = [partial(one.predict, rows) for one in models]
+        ours, theirs = in_turns(calls, repeats, CALLS if rows.shape[0] == 1 else 1)
+        times = f"{ours * 1e3:.3f}", f"{theirs * 1e3:.3f}", f"{ours / theirs:.2f}"
+        yield name, form, f"{count:,}", f"{rows.shape[0]:,}", *times
+
+
 def against_peer(case: Case, split: Split, options: argparse.Namespace) -> Iterator[Cells]:
     """Only the models of two classes are of every kind."""
     X, y, X_test, _ = split
-    repeats, inputs = 5 * options.repeats, (X_test, X_test.astype(np.float32))
+    repeats = 5 * options.repeats
+    inputs = [(form_of(rows), rows) for rows in (X_test, X_test.astype(np.float32), X_test[:1])]
+    if sparse.issparse(X_test):
+        inputs.append((f"{form_of(X_test)}, unsorted", unsorted(X_test)))
     sizes = np.unique(y, return_counts=True)[1]
     for name in CLASSIFIERS + OTHERS * (len(sizes) == 2):
         params = {} if name.startswith("Linear") else {"kernel": "linear"}
@@ -49,8 +71,8 @@ def against_peer(case: Case, split: Split, options: argparse.Namespace) -> Itera
         count = len(model.intercept_) if name in CLASSIFIERS else 1
         peer = peer_of(count, X.shape[1], name in CLASSIFIERS)
         model.predict(X_test[:1])  # which packs it
-        for rows, number in [(it, 1) for it in inputs] + [(X_test[:1], CALLS)]:
-            calls: list[Any] = [partial(one.predict, rows) for one in (model, peer)]
-            ours, theirs = in_turns(calls, repeats, number)
-            times = f"{ours * 1e3:.3f}", f"{theirs * 1e3:.3f}", f"{ours / theirs:.2f}"
-            yield name, form_of(rows), f"{count:,}", f"{rows.shape[0]:,}", *times
+        yield from _timed(name, count, (model, peer), inputs, repeats)
+        if name == "LinearSVC" and sparse.issparse(X):
+            model.coef_ *= np.abs(model.coef_) > np.quantile(np.abs(model.coef_), 1 - KEPT_SHARE)
+            peer.coef_ = model.sparsify().coef_
+            yield from _timed(f"{name}, sparsified", count, (model, peer), inputs, repeats)

@@ -20,6 +20,7 @@ typedef struct {
     const fsvm_rows *x;
     bool by_columns;
     const fsvm_decisions *out;
+    double *squares;
     Method method;
     int64_t stride, chunk_rows, piece_rows;
 } Application;
@@ -32,26 +33,30 @@ static bool add_blocks(Worker *worker, const Application *job, int64_t first, in
     const bool streams = job->by_columns || (rows < ROW_MULTIPLE && w->count > BLOCK_COLUMNS);
     const int64_t depth = min_int(x->width, streams ? STREAMED_COLUMNS : BLOCK_COLUMNS);
     const int64_t down = job->by_columns ? 1 : x->width, across = job->by_columns ? x->height : 1;
+    const double *origin = job->model->origin;
     double *wide = NULL;
-    if (x->is_float32 &&
+    if ((x->is_float32 || origin) &&
         !(wide = team_scratch(worker, SCRATCH_ROW, (size_t)(rows * depth) * sizeof *wide)))
         return false;
     for (int64_t column = 0, unpolled = 0; column < x->width; column += depth) {
         const int32_t columns = (int32_t)min_int(depth, x->width - column);
         const int64_t at = first * down + column * across;
+        const double *from = origin ? origin + column : NULL;
         RowBlock block = {
             wide,     down, across,      rows,      columns, w->values + column * w->count,
             w->count, sums, job->stride, column > 0};
         if (!wide) {
             block.x = (const double *)x->values + at;
         } else if (job->by_columns) {
-            routines->widen((const float *)x->values + at, across, columns, rows, wide);
+            routines->stage(x, (RowSpan){at, columns, across}, rows, from, true, wide);
             block.column_stride = rows;
         } else {
-            routines->widen((const float *)x->values + at, down, rows, columns, wide);
+            routines->stage(x, (RowSpan){at, rows, down}, columns, from, false, wide);
             block.row_stride = columns;
         }
         routines->add_block(block);
+        if (job->squares)
+            routines->add_squares(block, job->squares + first);
         if ((unpolled += rows * columns * job->stride) > MOST_SUMS &&
             (unpolled = 0, team_stopped(worker)))
             return false;
@@ -68,7 +73,9 @@ static void add_rows(Worker *worker, const Application *job, int64_t first, int3
         const int64_t start = row_start(x, row);
         const RowSpan span = job->by_columns ? (RowSpan){row, x->width, x->height}
                                              : (RowSpan){start, row_start(x, row + 1) - start, 1};
-        routines->add_entries(x, &job->model->weights, span, sums);
+        if (job->squares)
+            job->squares[row] = 0;
+        routines->add_entries(x, job->model, span, sums, job->squares ? job->squares + row : NULL);
     }
 }
 
@@ -111,8 +118,9 @@ static void apply_piece(Worker *worker, void *context, int64_t piece) {
     for (int64_t first = piece * job->piece_rows; sums && first < last; first += job->chunk_rows) {
         const int32_t rows = (int32_t)min_int(job->chunk_rows, last - first);
         if (job->method == BY_DOTS)
-            float64_routines(worker)->hyperplanes.sparse_dots(job->x, job->model->weights.values,
-                                                              first, rows, sums);
+            float64_routines(worker)->hyperplanes.sparse_dots(
+                job->x, &job->model->weights, first, rows, sums,
+                job->squares ? job->squares + first : NULL);
         else if (job->method == BY_ENTRIES)
             add_rows(worker, job, first, rows, sums);
         else if (!add_blocks(worker, job, first, rows, sums))
@@ -125,10 +133,9 @@ static void apply(Worker *worker, void *context) {
     Application *job = context;
     const fsvm_rows *x = job->x;
     const fsvm_weights *w = &job->model->weights;
-    job->method = w->starts      ? BY_ENTRIES
-                  : !x->starts   ? BY_BLOCKS
-                  : w->count > 1 ? BY_ENTRIES
-                                 : BY_DOTS;
+    job->method = !x->starts && !w->directory                ? BY_BLOCKS
+                  : x->starts && !w->starts && w->count == 1 ? BY_DOTS
+                                                             : BY_ENTRIES;
     const int64_t stride = job->stride = job->method == BY_DOTS ? 1 : round_up(w->count, PADDING);
     const bool in_blocks = job->method == BY_BLOCKS;
     const double entries = (double)row_start(x, x->height) / (double)x->height;
@@ -151,7 +158,7 @@ static void apply(Worker *worker, void *context) {
 
 fsvm_error fsvm_apply_hyperplanes(const fsvm_call *call, const fsvm_hyperplanes *model,
                                   const fsvm_rows *rows, bool by_columns,
-                                  const fsvm_decisions *decisions) {
-    Application job = {model, rows, by_columns, .out = decisions};
+                                  const fsvm_decisions *decisions, double *squares) {
+    Application job = {model, rows, by_columns, .out = decisions, .squares = squares};
     return rows->height ? team_call(call, apply, &job) : FSVM_OK;
 }

@@ -12,6 +12,7 @@ from fastsvm._native import Indices, combine, finite_rows
 Rows: TypeAlias = Any
 Places: TypeAlias = tuple[int, ...] | range  # of some columns
 CENTRE_ROWS = 15  # a sample whose medians are near enough to the rows to keep their digits
+_COLUMNS_AN_ENTRY = 4  # up to which a table of the columns takes no more memory than a sort
 
 
 def _is_well_formed(matrix: Any) -> bool:
@@ -29,7 +30,8 @@ def _is_well_formed(matrix: Any) -> bool:
     ):
         return False
     used = indices[: starts[-1]]
-    return not used.size or bool(used[used.argmin()] >= 0 and used[used.argmax()] < width)
+    unsigned = used.view(used.dtype.str.replace("i", "u"))  # so a negative one is above the others
+    return not used.size or 0 <= int(used[unsigned.argmax()]) < width
 
 
 def check_indices(matrix: Any, name: str) -> Any:
@@ -95,8 +97,17 @@ def freeze(rows: Any) -> None:
 
 def without_empty_columns(rows: Any) -> tuple[Any, NDArray[Any]]:
     """Also returns the columns that are left. SciPy often takes memory for every column."""
-    used, columns = np.unique(rows.indices, return_inverse=True)
-    return sparse.csr_array((rows.data, columns, rows.indptr), (rows.shape[0], len(used))), used
+    indices = rows.indices[: rows.nnz]
+    if rows.shape[1] > _COLUMNS_AN_ENTRY * len(indices):
+        used, columns = np.unique(indices, return_inverse=True)
+    else:
+        is_used, places = np.zeros(rows.shape[1], bool), np.empty(rows.shape[1], np.intp)
+        is_used[indices] = True
+        used = np.flatnonzero(is_used).astype(indices.dtype)
+        places[used] = np.arange(len(used))
+        columns = places[indices]
+    parts = rows.data[: rows.nnz], columns, rows.indptr
+    return sparse.csr_array(parts, (rows.shape[0], len(used))), used
 
 
 def spread_columns(rows: Any, columns: NDArray[Any], width: int) -> Any:

@@ -152,8 +152,9 @@ static fsvm_error hyperplanes(Run *run, int32_t count, bool in_full, bool as_flo
             values[e] = (float)own->values[e];
         rows.values = values;
     }
-    fsvm_hyperplanes model = {
-        {.count = count, .values = waves(run, count * width, 0, 1)}, waves(run, count, 0, 1), MANY};
+    fsvm_hyperplanes model = {{.count = count, .values = waves(run, count * width, 0, 1)},
+                              waves(run, count, 0, 1),
+                              .classes = MANY};
     if (!in_full) {
         const int64_t buckets = (2 * (lines - 1) >> SHIFT) + 1;
         int64_t *starts = ARRAY(int64_t, lines + 1), *columns = ARRAY(int64_t, lines);
@@ -168,14 +169,23 @@ static fsvm_error hyperplanes(Run *run, int32_t count, bool in_full, bool as_flo
         model.weights = (fsvm_weights){
             count, model.weights.values, starts, columns, planes, directory, buckets, SHIFT};
     }
+    if (in_full && as_floats && count == 1) {
+        int32_t *directory = ARRAY(int32_t, (width >> SHIFT) + 1);
+        for (int64_t page = 0; page <= width >> SHIFT; page++)
+            directory[page] = page % 2 ? 0 : (int32_t)page;
+        model.weights.directory = directory, model.weights.shift = SHIFT;
+    }
     const fsvm_decisions decisions =
         count == MANY * (MANY - 1) / 2
             ? (fsvm_decisions){NULL, ARRAY(int32_t, height *MANY), ARRAY(double, height *MANY)}
             : (fsvm_decisions){.values = ARRAY(double, height *count)};
-    return fsvm_apply_hyperplanes(run->call, &model, &rows, as_floats && !own->starts, &decisions);
+    model.origin = own->starts || count == 1 ? NULL : waves(run, width, 0, 1);
+    return fsvm_apply_hyperplanes(run->call, &model, &rows, as_floats && !own->starts, &decisions,
+                                  ARRAY(double, height));
 }
 
 static fsvm_error one_hyperplane(Run *run) { return hyperplanes(run, 1, true, false); }
+static fsvm_error paged_hyperplane(Run *run) { return hyperplanes(run, 1, true, true); }
 static fsvm_error voting_hyperplanes(Run *run) { return hyperplanes(run, 36, true, true); }
 static fsvm_error sparse_hyperplanes(Run *run) { return hyperplanes(run, 11, false, false); }
 
@@ -261,6 +271,7 @@ const Scenario CALLS[] = {
     {"votes", votes, .kinds = KERNELS},
     {"own decisions", own_decisions, .kinds = KERNELS},
     {"one hyperplane", one_hyperplane, .kinds = ONLY(LINEAR) | ONLY(SPARSE_LINEAR)},
+    {"paged hyperplane", paged_hyperplane, .kinds = ONLY(LINEAR) | ONLY(SPARSE_LINEAR)},
     {"voting hyperplanes", voting_hyperplanes, .kinds = ONLY(LINEAR) | ONLY(SPARSE_LINEAR)},
     {"sparse hyperplanes", sparse_hyperplanes, .kinds = ONLY(LINEAR) | ONLY(SPARSE_LINEAR)},
     {"combination", combination, .kinds = ONLY(LINEAR) | ONLY(SPARSE_LINEAR)},

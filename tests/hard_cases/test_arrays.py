@@ -34,6 +34,7 @@ from tests.hard_cases.estimators import (
     REGRESSORS,
     SVMS,
     WEIGHTED,
+    assert_close,
     assert_same_results,
     assert_solves,
     build,
@@ -126,7 +127,10 @@ def test_any_form_gives_the_same_model_and_is_left_untouched(whole, make, kernel
         if make in SVMS:
             assert_identical(model, expected)
         for fitted, rows in (model, given), (model, X), (expected, given):
-            assert_same_results(model, results(fitted, rows), values)
+            if make in SVMS and kernel == "linear" and rows is given and "untidy csr" in form:
+                assert_close(results(fitted, rows), values, 1e-13)  # summed in the entries' order
+            else:
+                assert_same_results(model, results(fitted, rows), values)
         assert pickle.dumps(given) == before, form
 
 

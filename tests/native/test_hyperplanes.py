@@ -27,6 +27,12 @@ LAYOUTS = {
 }
 
 
+@pytest.fixture(params=["pages", "lines"])
+def _either_table(request, monkeypatch):
+    if request.param == "lines":
+        monkeypatch.setattr("fastsvm._core.weights._pages", lambda *_: None)
+
+
 def sample(height, width, count, dtype=np.float64):
     """Ever fewer hyperplanes have a weight in the later columns."""
     rng = np.random.default_rng(0)
@@ -62,8 +68,24 @@ def test_values_are_float64_sums_whatever_rows_stand_beside(layout, dtype):
             assert_array_equal(weights.evaluate(layout(X[some]), intercepts), values[some])
 
 
+@pytest.mark.parametrize("layout", [*LAYOUTS][:-1])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.usefixtures("_either_table")
+def test_rows_are_measured_from_an_origin_and_squared(layout, dtype):
+    for shape in (31, 1, 1), (9000, 3, 1), (31, 1100, 1), (27, 530, 7), (3, 5000, 440):
+        X, w, intercepts = sample(*shape, dtype)
+        w[:, 1500:] = 0
+        weights, squares = packed_weights(sparse.csr_array(w)), np.full(len(X), np.nan)
+        origin = None if layout == "csr" else np.arange(X.shape[1]) / 7
+        moved = X.astype(np.float64) - (0 if origin is None else origin)
+        values = weights.evaluate(LAYOUTS[layout](X), intercepts, origin=origin, squares=squares)
+        assert_array_equal(values, weights.evaluate(moved, intercepts))
+        assert_allclose(squares, (moved.astype(np.longdouble) ** 2).sum(axis=1), rtol=1e-13)
+
+
 @pytest.mark.parametrize("width", [10**5, 2**21 + 1, 2**31 - 1, 2**50])
 @pytest.mark.parametrize("count", [1, 45])
+@pytest.mark.usefixtures("_either_table")
 def test_sparse_weights_of_any_width_meet_their_own_columns(width, count):
     X, w, intercepts = sample(40, 300, count)
     far = np.random.default_rng(0).choice(width - 102, 199, replace=False) + 101
@@ -74,6 +96,7 @@ def test_sparse_weights_of_any_width_meet_their_own_columns(width, count):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+@pytest.mark.usefixtures("_either_table")
 def test_sparse_weights_take_rows_in_every_layout(layout):
     X, w, intercepts = sample(3, 5000, 440, np.float32)
     w[:, 1500:] = 0
@@ -88,6 +111,7 @@ def test_sparse_weights_take_rows_in_every_layout(layout):
 @pytest.mark.parametrize(
     ("count", "form"), [(1, np.array), (3, np.array), (9000, sparse.csr_array)]
 )
+@pytest.mark.usefixtures("_either_table")
 def test_an_entry_that_is_not_finite_is_refused_though_it_has_no_weight(layout, bad, count, form):
     weights, X = packed_weights(form(np.zeros((count, 300)))), np.ones((11, 300))
     assert_array_equal(weights.evaluate(layout(X), np.ones(count)), 1)

@@ -1,6 +1,6 @@
 """A model's outputs for some rows: decision values, votes, labels and probabilities."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from fastsvm._core.model import Model, moved_pairs
 from fastsvm._core.pairs import all_pairs, class_starts, rows_at_once
+from fastsvm._core.programs.linear_part import Origin
 from fastsvm._core.programs.program import Program
 from fastsvm._core.solving import GramRows
 from fastsvm._core.weights import packed_weights
@@ -27,16 +28,18 @@ class Packed(NamedTuple):
     terms: Gram | Weights
     rest: "Packed | None" = None  # beside refined weights: the kernel's other terms
     norm: float = 0.0  # as from `Gram.norm`, which sets the precision
+    origin: Origin | None = None  # if the program does nothing to rows but move them there
 
-    @property
-    def takes_any_floats(self) -> bool:
-        """Rows of either type and layout, which it refuses itself if they are not finite."""
-        return isinstance(self.terms, Weights) and self.program.reads_in_place
+    def takes_any_floats(self, X: Any) -> bool:
+        """Whether X may be of either type and any layout. It is then refused if not finite."""
+        moves = self.origin is not None and isinstance(X, np.ndarray)
+        return isinstance(self.terms, Weights) and (self.program.reads_in_place or moves)
 
 
 def pack(model: Model, program: Program) -> Packed:
     """`program` is the kernel's, on the support vectors. A precomputed one has only a width."""
     rows = model.support if program.is_precomputed else np.arange(len(model.support))
+    origin = model.linear.origin if program.is_linear and program.reads_in_place else None
     (program, rest), starts = model.linear.programs(program), class_starts(model.counts)
     if not (program.is_linear and (model.linear.pairs is not None or _w_pays(model, program))):
         gram = program.gram(np.array(rows), starts)
@@ -46,7 +49,7 @@ def pack(model: Model, program: Program) -> Packed:
     if not np.isfinite(weights if isinstance(weights, np.ndarray) else weights.data).all():
         raise ValueError("coef_ overflows float64. Scale the features.")
     others = Packed(rest, rest.gram(rows, starts)) if rest else None
-    return Packed(program, packed_weights(weights), others)
+    return Packed(program, packed_weights(weights), others, origin=origin)
 
 
 def _w_pays(model: Model, program: Program) -> bool:
@@ -89,22 +92,41 @@ class NewRows(NamedTuple):
         values += self._against(rest, model, 0 * intercepts, False)
         return _tally(values, len(model.counts)) if by_class else values
 
+    def _products(
+        self, packed: Packed, intercepts: Floats, squares: Any = None, **options: Any
+    ) -> Iterator[Any]:
+        """Yields what `Weights.evaluate` gives for each batch, and fills any `squares`."""
+        assert isinstance(packed.terms, Weights)
+        batches: Iterable[list[Any]] = packed.program.in_batches(self.X, self.threads)
+        if packed.origin and packed.takes_any_floats(self.X):
+            batches, options["origin"] = [[self.X]], np.zeros(self.X.shape[1])
+            options["origin"][packed.origin.columns] = packed.origin.values
+        for (X,) in batches:
+            if squares is not None:
+                options["squares"], squares = squares[: X.shape[0]], squares[X.shape[0] :]
+            yield packed.terms.evaluate(X, intercepts, threads=self.threads, **options)
+
     def _against(self, packed: Packed, model: Model, intercepts: Floats, by_class: bool) -> Any:
-        terms, batches = packed.terms, packed.program.in_batches(self.X, self.threads)
-        options: Any = {"by_class": by_class, "threads": self.threads}
-        if isinstance(terms, Weights):
-            first, *rest = (terms.evaluate(X, intercepts, **options) for (X,) in batches)
+        if isinstance(terms := packed.terms, Weights):
+            first, *rest = self._products(packed, intercepts, by_class=by_class)
         else:
-            options |= {"tol": model.tol, "norm": packed.norm}
+            options: Any = {"tol": model.tol, "norm": packed.norm, "by_class": by_class}
+            batches = packed.program.in_batches(self.X, self.threads)
             first, *rest = (
-                terms.predict(some, model.coefficients, intercepts, **options) for some in batches
+                terms.predict(some, model.coefficients, intercepts, threads=self.threads, **options)
+                for some in batches
             )
         if rest and by_class:
             return tuple(map(np.concatenate, zip(first, *rest, strict=True)))
         return np.concatenate([first, *rest]) if rest else first
 
-    def diagonal(self) -> Floats:
-        return self.packed.program.diagonal(self.X, self.threads)
+    def with_diagonal(self, model: Model) -> tuple[Floats, Floats]:
+        """The values, and k(x, x). No sparse row may name a column twice."""
+        if self.packed.rest or not isinstance(self.packed.terms, Weights):
+            return self.evaluate(model), self.packed.program.diagonal(self.X, self.threads)
+        squares = np.empty(self.X.shape[0])
+        first, *rest = self._products(self.packed, model.own_intercepts, squares)
+        return np.concatenate([first, *rest]) if rest else first, squares
 
 
 class SharedRows(NamedTuple):
@@ -123,8 +145,8 @@ class SharedRows(NamedTuple):
         own = OwnRows(self.X, places[model.support], class_starts(model.counts))
         return gram.predict(own, model.coefficients, model.own_intercepts, **options)
 
-    def diagonal(self) -> Floats:
-        return np.asarray(self.training.gram.diagonal()[self.X])
+    def with_diagonal(self, model: Model) -> tuple[Floats, Floats]:
+        return self.evaluate(model), self.training.gram.diagonal()[self.X]
 
 
 Queries: TypeAlias = NewRows | SharedRows
@@ -147,8 +169,13 @@ def values_in_batches(model: Model, rows: Queries) -> Iterator[Floats]:
 
 def ball_values(model: Model, rows: Queries, square: float | None) -> Floats:
     """R^2 - d^2, with d the distance from the centre. `square` is k(x, x), if that is constant."""
-    squares = rows.diagonal() if square is None else square
-    values = 2 * pair_values(model, rows).ravel() - model.own_intercepts - squares
+    values, squares = (
+        rows.with_diagonal(model) if square is None else (rows.evaluate(model), square)
+    )
+    values = values.ravel()
+    values *= 2
+    values -= model.own_intercepts
+    values -= squares
     if not np.isfinite(values).all():
         raise ValueError("The kernel's values overflow float64. Scale the features.")
     return np.asarray(values)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastsvm._native import Lines, Weights
+from fastsvm._native import Lines, Pages, Weights
 from fastsvm._sparse import without_empty_columns
 
 # Zeros are stored where that takes at most so many times the memory. Vectors make up for them.
@@ -22,6 +22,8 @@ def packed_weights(weights: Any) -> Weights:
     (count, width), room = weights.shape, max(_FILL * weights.nnz, _FEW_PLACES)
     if count * width <= room:
         return Weights(weights.toarray("F"))
+    if pages := _pages(weights, room):
+        return Weights(pages)
     narrow, used = (weights, None) if width <= room else without_empty_columns(weights)
     table = narrow.tocsc()
     table.sum_duplicates()
@@ -29,6 +31,24 @@ def packed_weights(weights: Any) -> Weights:
     columns = (kept if used is None else used[kept]).astype(np.int64)
     lines = _filled(table, lengths[kept])
     return Weights(Lines(weights.shape, *lines, columns, *_directory(columns, room)))
+
+
+def _pages(weights: Any, room: int) -> Pages | None:
+    """Full lines for the runs of columns that have a weight, unless there are too many."""
+    count, width = weights.shape
+    shift, columns = ((width - 1) // room).bit_length(), weights.indices.astype(np.int64)
+    pages, is_used = columns >> shift, np.zeros(1 + ((width - 1) >> shift), bool)
+    is_used[pages] = True
+    used = np.flatnonzero(is_used)
+    if count * (len(used) << shift) > 2 * room or count << shift > room:
+        return None
+    directory = np.zeros(len(is_used), np.int32)  # page 0 is empty
+    directory[used] = np.arange(1, len(used) + 1)
+    columns += (directory[pages] - pages) << shift
+    table = sparse.csr_array(
+        (weights.data, columns, weights.indptr), (count, len(used) + 1 << shift)
+    )
+    return Pages(weights.shape, table.toarray("F").ravel("F"), directory, shift)
 
 
 def _filled(table: Any, lengths: Any) -> tuple[Any, Any, Any]:

@@ -17,7 +17,8 @@ from fastsvm._native import Floats
 from fastsvm._parameters import parameter, with_parameters
 from fastsvm._resources import thread_count
 from fastsvm._sparse import check_indices
-from fastsvm._validation import Rows
+from fastsvm._validation import Rows, check_matrix
+from fastsvm.kernels import Linear
 from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._resolve import PAIRWISE_RULE, resolve_pairwise
 
@@ -88,6 +89,7 @@ class ExpansionMachine(Machine):
 
     @_openmp.unbound()
     def _expand(self, rows: Rows, coefficients: Floats) -> Floats:
+        """Under a linear kernel, the rows may be any floats."""
         known = self.X_fit_
         if self._primal and (
             coefficients.shape != (len(Primal(*self._primal).weights), known.shape[0])
@@ -95,7 +97,14 @@ class ExpansionMachine(Machine):
         ):
             raise ValueError("The model was altered: its coefficients do not match its rows.")
         sums = self._once("fit", self.kernel_, known, self._sums)
-        return sums.values(rows, coefficients, self._threads(rows))
+        if isinstance(self.kernel_, Linear) and not sums.takes_any_floats:
+            rows = check_matrix(rows, "X", estimator=self)
+        try:
+            return sums.values(rows, coefficients, self._threads(rows))
+        except ValueError:
+            if sums.takes_any_floats:
+                check_matrix(rows, "X", estimator=self)  # which names a value that is not finite
+            raise
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -23,6 +23,7 @@ from fastsvm._resources import cache_bytes, thread_count
 from fastsvm._scores import RegressorMixin
 from fastsvm._targets import check_sample_weight, check_targets
 from fastsvm._validation import Rows
+from fastsvm.kernels import Linear
 from fastsvm.kernels._resolve import training_program
 
 
@@ -86,7 +87,9 @@ class Ridge(MultiOutputMixin, RegressorMixin, ExpansionMachine):
 
     def predict(self, X: Any) -> Floats:
         """One value a row, or a row of them if y had columns."""
-        values = self._expand(self._check_rows(X), np.atleast_2d(np.transpose(self.dual_coef_)))
+        is_linear = isinstance(getattr(self, "kernel_", None), Linear)
+        rows = self._check_rows(X, "any floats" if is_linear else None)
+        values = self._expand(rows, np.atleast_2d(np.transpose(self.dual_coef_)))
         return values if np.ndim(self.dual_coef_) == 2 else values.ravel()
 
 

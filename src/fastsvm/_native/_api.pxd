@@ -235,6 +235,7 @@ cdef extern from "fastsvm.h" nogil:
         fsvm_weights weights
         const double *intercepts
         int32_t classes
+        const double *origin
 
     ctypedef struct fsvm_samples:
         int64_t count
@@ -270,4 +271,4 @@ cdef extern from "fastsvm.h" nogil:
     fsvm_error fsvm_solve_linear(const fsvm_call *, const fsvm_linear_task *, fsvm_certificate *)
 
     fsvm_error fsvm_apply_hyperplanes(const fsvm_call *, const fsvm_hyperplanes *, const fsvm_rows *,
-                                      bint, const fsvm_decisions *)
+                                      bint, const fsvm_decisions *, double *squares)

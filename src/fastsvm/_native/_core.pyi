@@ -12,6 +12,7 @@ from fastsvm._native._types import (
     Lines,
     Matrix,
     OwnRows,
+    Pages,
     Problems,
     Records,
     Solutions,
@@ -146,7 +147,14 @@ class Gram:
     ) -> Any: ...
 
 class Weights:
-    def __init__(self, weights: Floats | Lines) -> None: ...
+    def __init__(self, weights: Floats | Pages | Lines) -> None: ...
     def evaluate(
-        self, X: Any, intercepts: Floats, *, by_class: bool = False, threads: int = 1
+        self,
+        X: Any,
+        intercepts: Floats,
+        *,
+        by_class: bool = False,
+        threads: int = 1,
+        origin: Floats | None = None,
+        squares: Floats | None = None,
     ) -> Any: ...

@@ -21,7 +21,7 @@ import time
 import numpy as np
 
 from fastsvm._errors import DeviceError, DeviceMemoryError
-from fastsvm._native._types import RULES, STEP, Operation, OwnRows, Solutions
+from fastsvm._native._types import RULES, STEP, Operation, OwnRows, Pages, Solutions
 
 # Mirrors of fsvm_fault, fsvm_stage, fsvm_status, fsvm_cause and fsvm_certificate.
 FAULTS = ("", "no number", "no pair", "no value", "low index", "high index", "repeated index",

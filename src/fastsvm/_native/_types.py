@@ -66,6 +66,15 @@ class Objects(Protocol):
 Inputs: TypeAlias = "Sequence[Matrix | Objects]"
 
 
+class Pages(NamedTuple):
+    """Hyperplanes' weights, in full where a run of columns has any; see `fsvm_weights`."""
+
+    shape: tuple[int, int]  # hyperplanes and columns
+    values: Floats
+    directory: Indices
+    shift: int
+
+
 class Lines(NamedTuple):
     """Hyperplanes' sparse weights; see `fsvm_weights`."""
 

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import _certificate, _convergence, _openmp, _targets
@@ -194,10 +193,8 @@ class SupportMachine(KernelEstimator):
         """Checked as far as `_evaluate` needs. A linear kernel's are read in place."""
         if isinstance(X, SharedRows):
             return X
-        if not isinstance(getattr(self, "kernel_", None), Linear):
-            return self._check_rows(X)
-        # The order of a sparse row's entries would change the last bits of its values.
-        return self._check_rows(X, "floats" if sparse.issparse(X) else "any floats")
+        is_linear = isinstance(getattr(self, "kernel_", None), Linear)
+        return self._check_rows(X, "any floats" if is_linear else None)
 
     def _evaluate(self, output: Callable[[Model, Queries], T], X: Rows) -> T:
         """One of the functions in `evaluation.py`, of new rows or of a search's shared ones."""
@@ -208,7 +205,7 @@ class SupportMachine(KernelEstimator):
             try:
                 return output(model, rows)
             except ValueError:
-                if rows.packed.takes_any_floats:
+                if rows.packed.takes_any_floats(rows.X):
                     check_matrix(X, "X", estimator=self)  # which names a value that is not finite
                 raise
 

@@ -6,10 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 from sklearn.base import OutlierMixin
 
 from fastsvm import _parameters as rules
-from fastsvm._core.evaluation import SharedRows, ball_values, pair_values
+from fastsvm._core.evaluation import ball_values, pair_values
 from fastsvm._core.formulations.novelty import Ball, OneClass
 from fastsvm._core.matrix import KernelMatrix
 from fastsvm._core.model import LinearTerms, Model
@@ -17,7 +18,7 @@ from fastsvm._core.pairs import Training
 from fastsvm._native import Floats
 from fastsvm._parameters import parameter, with_parameters
 from fastsvm._svm.base import SupportMachine
-from fastsvm.kernels import RBF
+from fastsvm.kernels import RBF, Linear
 
 
 @with_parameters
@@ -40,7 +41,8 @@ class Detector(OutlierMixin, SupportMachine):
     def predict(self, X: Any) -> NDArray[np.intp]:
         """1 for inliers, and -1 for outliers. An imported model counts 0 as its source does."""
         values = self.decision_function(X)
-        return np.where(values < 0 if self.certificate_ else values <= 0, -1, 1)
+        is_outlier = values < 0 if self.certificate_ else values <= 0
+        return (1 - 2 * is_outlier.view(np.int8)).astype(np.intp)  # far quicker than np.where
 
 
 @with_parameters
@@ -116,6 +118,9 @@ class SVDD(Detector):
 
     def decision_function(self, X: Any) -> Floats:
         """R^2 - d^2, which is negative for outliers."""
-        rows = X if isinstance(X, SharedRows) else self._check_rows(X)
+        # The square of a sparse row needs each column once.
+        is_linear = isinstance(getattr(self, "kernel_", None), Linear)
+        merges = is_linear and sparse.issparse(X)
+        rows = self._check_rows(X, "unsorted floats") if merges else self._new_rows(X)
         square = self._square if isinstance(self.kernel_, str) else None
         return self._evaluate(partial(ball_values, square=square), rows)

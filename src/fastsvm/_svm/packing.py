@@ -10,7 +10,7 @@ from fastsvm._core.evaluation import NewRows, Packed, pack
 from fastsvm._core.model import Model
 from fastsvm._core.programs.program import Program
 from fastsvm._native import Card, Floats
-from fastsvm._sparse import Rows, freeze, with_parts
+from fastsvm._sparse import Rows, dense, freeze, with_parts
 from fastsvm._svm.attributes import (
     MOST_INDEX,
     check_vectors_shape,
@@ -61,45 +61,45 @@ def _pack(svm: Any, model: Model, device: Card | None) -> Packed:
     return pack(model, kernel._program(vectors, threads=1, device=device))
 
 
-def _held(svm: Any, packed: Packed) -> list[Any]:
-    """The attributes that a packing stands for. A linear model's coefficients are among them, as
-    one look at each would take far longer than a row's prediction."""
-    return [svm.support_vectors_, *[svm.dual_coef_] * packed.program.is_linear]
-
-
 def _sources(svm: Any, packed: Packed, device: Card | None) -> list[Any]:
-    parts = (part for array in _held(svm, packed) for part in with_parts(array))
-    return [device, *parts, *snapshot(svm.kernel_)]
+    coefficients = with_parts(svm.dual_coef_) if packed.program.is_linear else []
+    return [device, *with_parts(svm.support_vectors_), *coefficients, *snapshot(svm.kernel_)]
 
 
-def _layout(model: Model, packed: Packed) -> tuple[list[int], bytes]:
-    return model.counts.tolist(), model.support.tobytes() if packed.program.is_precomputed else b""
+def _editable(svm: Any, packed: Packed) -> list[memoryview]:
+    """What a packing depends on, and a user may edit in place."""
+    arrays = [svm.n_support_, *[svm.support_] * packed.program.is_precomputed]
+    if packed.program.is_linear:
+        is_csr = getattr(given := svm.dual_coef_, "format", None) == "csr"
+        arrays += (
+            with_parts(given)[1:] if is_csr else [np.asarray(dense(given, "dual_coef_"), float)]
+        )
+    return [np.ascontiguousarray(array).data for array in arrays]
 
 
 class PackedVectors:
     """Packs on first use, so that a fit does not pay for it and a prediction changes no state."""
 
-    _last: tuple[list[Any], Any, Floats | None, Packed] | None = None
+    _last: tuple[list[Any], list[Any], Floats | None, Packed] | None = None
 
     def of(self, svm: Any, device: Card | None = None) -> tuple[Model, Packed]:
         if self._last:
-            sources, layout, coefficients, packed = self._last
+            sources, copies, coefficients, packed = self._last
             check_vectors_shape(svm)
-            if [*map(id, sources)] == [*map(id, _sources(svm, packed, device))]:
-                model = model_of(svm, coefficients)
-                if _layout(model, packed) == layout:
-                    return model, packed
+            are_same = [*map(id, sources)] == [*map(id, _sources(svm, packed, device))]
+            if are_same and copies == _editable(svm, packed):
+                return model_of(svm, coefficients), packed
         packed = _pack(svm, model := checked_model(svm), device)
-        for array in _held(svm, packed):
-            freeze(array)
+        freeze(svm.support_vectors_)
         coefficients = model.coefficients if packed.program.is_linear else None
-        self._last = _sources(svm, packed, device), _layout(model, packed), coefficients, packed
+        copies = [*map(bytearray, _editable(svm, packed))]  # which compare with any buffer in place
+        self._last = _sources(svm, packed, device), copies, coefficients, packed
         return model, packed
 
     def queries(self, svm: Any, X: Rows) -> tuple[Model, NewRows]:
         """Under a linear kernel, the rows may be any floats."""
         model, packed = self.of(svm, svm._device())
-        if isinstance(svm.kernel_, Linear) and not packed.takes_any_floats:
-            X = check_matrix(X, "X", estimator=svm)
         X = _as_wide_as(X, packed.program) if _takes_any_width(svm) else X
+        if isinstance(svm.kernel_, Linear) and not packed.takes_any_floats(X):
+            X = check_matrix(X, "X", estimator=svm)
         return model, NewRows(X, packed, svm._threads(X))

@@ -54,13 +54,44 @@ static void add_block(RowBlock block) {
                 add_strips(&block, plane, vectors);
 }
 
-static void widen_block(const float *from, int64_t from_stride, int32_t runs, int32_t length,
-                        double *out) {
-    if (from_stride == length)
-        length *= runs, runs = 1;
-    for (int32_t run = 0; run < runs; run++, from += from_stride, out += length)
-        for (int32_t at = 0; at < length; at++)
-            out[at] = from[at];
+INLINE void square_strip(const RowBlock *block, int32_t first, int rows, double *squares) {
+    const double *x = block->x + first * block->row_stride;
+    double sum[TALL_STRIP_ROWS];
+    UNROLLED_FOR (int r = 0; r < rows; r++)
+        sum[r] = block->continues ? squares[first + r] : 0;
+    for (int32_t c = 0; c < block->columns; c++, x += block->column_stride)
+        UNROLLED_FOR (int r = 0; r < rows; r++)
+            sum[r] = fuse_one(x[r * block->row_stride], x[r * block->row_stride], sum[r]);
+    UNROLLED_FOR (int r = 0; r < rows; r++)
+        squares[first + r] = sum[r];
+}
+
+static void add_block_squares(RowBlock block, double *squares) {
+    int32_t first = 0;
+    for (; first + TALL_STRIP_ROWS <= block.rows; first += TALL_STRIP_ROWS)
+        square_strip(&block, first, TALL_STRIP_ROWS, squares);
+    for (; first < block.rows; first++)
+        square_strip(&block, first, 1, squares);
+}
+
+INLINE void stage_of(Types types, const fsvm_rows *x, RowSpan runs, int32_t length,
+                     const double *origin, bool by_columns, double *restrict out) {
+    if (runs.step == length && !origin)
+        length *= (int32_t)runs.count, runs.count = 1;
+    for (int64_t run = 0, e = runs.first; run < runs.count; run++, e += runs.step, out += length)
+        if (origin && !by_columns) {
+            for (int32_t at = 0; at < length; at++)
+                out[at] = entry_at(types, x, e + at) - origin[at];
+        } else {
+            const double shift = origin ? origin[run] : 0;
+            for (int32_t at = 0; at < length; at++)
+                out[at] = entry_at(types, x, e + at) - shift;
+        }
+}
+
+static void stage_block(const fsvm_rows *x, RowSpan runs, int32_t length, const double *origin,
+                        bool by_columns, double *out) {
+    FOR_TYPES(x, stage_of, runs, length, origin, by_columns, out);
 }
 
 static bool finish_values(const double *sums, int64_t stride, const double *intercepts,
@@ -103,6 +134,12 @@ INLINE void add_listed(const Listed *listed, int length, int64_t count, double *
                 add_listed_span(listed, length, count, plane, vectors, sums);
 }
 
+/* The number of a column's line, where all are full. */
+INLINE int64_t full_line_of(const fsvm_weights *w, int64_t column) {
+    const int64_t page = column >> w->shift;
+    return w->directory ? column + (w->directory[page] - page) * ((int64_t)1 << w->shift) : column;
+}
+
 /* The number of a column's line, or -1 if it has none. */
 INLINE int64_t line_of(const fsvm_weights *w, int64_t column) {
     const int64_t bucket = column >> w->shift;
@@ -116,14 +153,17 @@ INLINE int64_t line_of(const fsvm_weights *w, int64_t column) {
     return w->columns[line] == column ? line : -1;
 }
 
-INLINE void add_entries_of(Types types, const fsvm_rows *x, const fsvm_weights *w, RowSpan span,
-                           double *sums) {
+INLINE void add_entries_of(Types types, const fsvm_rows *x, const fsvm_hyperplanes *model,
+                           RowSpan span, double *sums, double *square) {
+    const fsvm_weights *w = &model->weights;
     Listed listed;
     int length = 0;
     for (int64_t i = 0, e = span.first; i < span.count; i++, e += span.step) {
-        const double entry = entry_at(types, x, e);
+        const double entry = entry_at(types, x, e) - (model->origin ? model->origin[i] : 0);
+        if (square)
+            *square = fuse_one(entry, entry, *square);
         const int64_t column = x->starts ? column_at(types, x, e) : i;
-        int64_t first = column * w->count;
+        int64_t first = w->starts ? 0 : full_line_of(w, column) * w->count;
         if (w->starts) {
             if (!isfinite(entry)) /* it may meet no weight */
                 sums[0] = NAN;
@@ -147,34 +187,52 @@ INLINE void add_entries_of(Types types, const fsvm_rows *x, const fsvm_weights *
     add_listed(&listed, length, w->count, sums);
 }
 
-static void add_row_entries(const fsvm_rows *x, const fsvm_weights *w, RowSpan span, double *sums) {
-    FOR_TYPES(x, add_entries_of, w, span, sums);
+static void add_row_entries(const fsvm_rows *x, const fsvm_hyperplanes *model, RowSpan span,
+                            double *sums, double *square) {
+    FOR_TYPES(x, add_entries_of, model, span, sums, square);
+}
+
+typedef struct {
+    double dot, square;
+} RowSums;
+
+INLINE RowSums plus_entry(Types types, const fsvm_rows *x, const fsvm_weights *w, int64_t at,
+                          RowSums sums) {
+    const double entry = entry_at(types, x, at);
+    return (RowSums){fuse_one(entry, w->values[full_line_of(w, column_at(types, x, at))], sums.dot),
+                     fuse_one(entry, entry, sums.square)};
 }
 
 /* Two rows at a time, as each step waits for the one before. */
-INLINE void sparse_dots_of(Types types, const fsvm_rows *x, const double *w, int64_t first,
-                           int32_t rows, double *out) {
+INLINE void sparse_dots_of(Types types, const fsvm_rows *x, const fsvm_weights *w, int64_t first,
+                           int32_t rows, double *out, double *squares) {
     for (int32_t r = 0; r < rows; r += 2) {
         const int64_t middle = row_start(x, first + r + 1);
         const int64_t last = r + 1 < rows ? row_start(x, first + r + 2) : middle;
         int64_t a = row_start(x, first + r), b = middle;
-        double one = 0, other = 0;
-        for (int64_t both = min_int(middle - a, last - b); both; both--, a++, b++) {
-            one = fuse_one(entry_at(types, x, a), w[column_at(types, x, a)], one);
-            other = fuse_one(entry_at(types, x, b), w[column_at(types, x, b)], other);
-        }
+        RowSums one = {0}, other = {0};
+        for (int64_t both = min_int(middle - a, last - b); both; both--, a++, b++)
+            one = plus_entry(types, x, w, a, one), other = plus_entry(types, x, w, b, other);
         for (; a < middle; a++)
-            one = fuse_one(entry_at(types, x, a), w[column_at(types, x, a)], one);
+            one = plus_entry(types, x, w, a, one);
         for (; b < last; b++)
-            other = fuse_one(entry_at(types, x, b), w[column_at(types, x, b)], other);
-        out[r] = one;
-        if (r + 1 < rows)
-            out[r + 1] = other;
+            other = plus_entry(types, x, w, b, other);
+        for (int32_t at = r; at < min_int(r + 2, rows); at++, one = other) {
+            out[at] = one.dot;
+            if (squares)
+                squares[at] = one.square;
+        }
     }
 }
 
-static void sparse_dots(const fsvm_rows *x, const double *w, int64_t first, int32_t rows,
-                        double *out) {
-    FOR_TYPES(x, sparse_dots_of, w, first, rows, out);
+static void sparse_dots(const fsvm_rows *x, const fsvm_weights *w, int64_t first, int32_t rows,
+                        double *out, double *squares) {
+    const fsvm_weights plain = {.values = w->values};
+    if (w->directory)
+        FOR_TYPES(x, sparse_dots_of, w, first, rows, out, squares);
+    else if (squares)
+        FOR_TYPES(x, sparse_dots_of, &plain, first, rows, out, squares);
+    else
+        FOR_TYPES(x, sparse_dots_of, &plain, first, rows, out, NULL);
 }
 #endif

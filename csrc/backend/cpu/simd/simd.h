@@ -135,17 +135,22 @@ typedef struct {
     bool continues;
 } RowBlock;
 
-/* Where one row's entries stand among the values. */
+/* Where one row's entries, or the starts of some runs, stand among the values. */
 typedef struct {
     int64_t first, count, step;
 } RowSpan;
 
 typedef struct {
     void (*add_block)(RowBlock block);
-    void (*widen)(const float *from, int64_t stride, int32_t runs, int32_t length, double *out);
-    void (*add_entries)(const fsvm_rows *x, const fsvm_weights *w, RowSpan span, double *sums);
-    void (*sparse_dots)(const fsvm_rows *x, const double *w, int64_t first, int32_t rows,
-                        double *out);
+    void (*add_squares)(RowBlock block, double *squares);
+    /* Copies some runs of entries, less `origin` if any: one value a run, or else the same run. */
+    void (*stage)(const fsvm_rows *x, RowSpan runs, int32_t length, const double *origin,
+                  bool by_columns, double *out);
+    /* In these two, the squares may be NULL. */
+    void (*add_entries)(const fsvm_rows *x, const fsvm_hyperplanes *model, RowSpan span,
+                        double *sums, double *square);
+    void (*sparse_dots)(const fsvm_rows *x, const fsvm_weights *w, int64_t first, int32_t rows,
+                        double *out, double *squares);
     /* From sums to values, which may take their place. False unless all are finite. */
     bool (*finish)(const double *sums, int64_t stride, const double *intercepts, int32_t rows,
                    int64_t count, double *values, int64_t value_stride);

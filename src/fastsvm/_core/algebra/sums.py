@@ -39,14 +39,14 @@ class KernelSums:
         self._program = program
         if not program.is_linear:
             self._gram = program.gram(threads=1)
-        self._weights: tuple[bytes, Weights] | None = None
+        self._weights: tuple[bytearray, Weights] | None = None
+        self.takes_any_floats = program.is_linear and program.reads_in_place
 
     def _through_w(self, coefficients: Floats) -> Weights:
         """A linear kernel's weight vectors, which are kept until the coefficients change."""
-        last, key = self._weights, coefficients.tobytes()
-        if last is None or last[0] != key:
+        if (last := self._weights) is None or last[0] != coefficients.data:
             weights = combinations(coefficients, self._program.inputs[0])
-            last = self._weights = key, packed_weights(weights)
+            last = self._weights = bytearray(coefficients.data), packed_weights(weights)
         return last[1]
 
     def values(self, rows: Rows, coefficients: Floats, threads: int) -> Floats:
@@ -85,6 +85,10 @@ class SplitSums:
         return packed_weights(
             spread_columns(sparse.csr_array(primal.weights), primal.columns[0], width)
         )
+
+    @cached_property
+    def takes_any_floats(self) -> bool:
+        return bool(self.split.program.reads_in_place and self._spread_weights and not self._rest)
 
     @cached_property
     def _rest(self) -> KernelSums | None:
