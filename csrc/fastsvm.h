@@ -427,6 +427,7 @@ typedef struct {
     int64_t height, width;
     const void *values, *starts, *columns;
     bool is_float32, wide_starts, wide_columns;
+    const int32_t *places; /* NULL in a call; within the core, which of the dense rows each is */
 } fsvm_rows;
 
 /* Hyperplanes on one set of rows. Each minimises |w|^2 / 2, or with `l1` the sum of |w|, plus each

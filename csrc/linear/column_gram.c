@@ -44,7 +44,7 @@ static void add_pairs(const LinearProblem *p, RowList changes, Line *lines) {
     const fsvm_rows *x = &p->features->x;
     for (int32_t k = 0; k < changes.count; k++) {
         const int32_t i = variable_of(changes.rows[k]);
-        const int64_t first = row_start(x, row_of(p, i)), last = row_start(x, row_of(p, i) + 1);
+        const int64_t first = row_start(x, row_of(p, i)), last = row_end(x, row_of(p, i));
         const double weight = weight_of(p, changes.rows[k]);
         double *of_bias = gram_entry(lines, bias_column(p, i), 0);
         of_bias[BAND * bias_column(p, i)] += weight * p->bias * p->bias;

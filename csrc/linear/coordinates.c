@@ -114,7 +114,7 @@ static void visit_batch(Descent *d, RowList list, int32_t count, double overshoo
     Variable batch[BATCH_VARIABLES + FETCHED_AHEAD];
     for (int32_t k = 0; k < count + FETCHED_AHEAD; k++) {
         const int32_t i = list.rows[min_int(k, list.count - 1)], row = row_of(p, i);
-        const EntryRange entries = {row_start(x, row), row_start(x, row + 1)};
+        const EntryRange entries = {row_start(x, row), row_end(x, row)};
         batch[k] =
             (Variable){entries, sign_of(p, i), cost_of(p, i), target_of(p, i), d->point.shares[i]};
     }

@@ -182,7 +182,7 @@ static void count_entries(const void *context, PassBlock *block) {
     const fsvm_rows *x = &all->features->x;
     for (int32_t k = 0; k < block->count; k++) {
         const int32_t row = block->variables[k];
-        const int64_t first = row_start(x, row), last = row_start(x, row + 1);
+        const int64_t first = row_start(x, row), last = row_end(x, row);
         block->found.largest = max_real(block->found.largest, (double)(last - first));
         block->coefficients[k] = !all->weights || all->weights[row] > 0;
         for (int64_t e = first; !block->coefficients[k] && e < last; e++)
@@ -193,7 +193,7 @@ static void count_entries(const void *context, PassBlock *block) {
 bool features_measure(Worker *worker, const fsvm_rows *x, const double *weights, double *norms,
                       Features *features) {
     const int32_t height = (int32_t)x->height;
-    *features = (Features){*x, norms, .mean_entries = (double)row_start(x, height) / height};
+    *features = (Features){*x, norms, .mean_entries = (double)entry_count(x) / height};
     int32_t *rows = team_allocate(worker, height, sizeof *rows);
     bool going = rows && features->norms;
     for (int32_t row = 0; going && row < height; row++)

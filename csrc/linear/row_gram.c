@@ -12,7 +12,7 @@ typedef struct {
 } Growth;
 
 static void spread_row(const Growth *growth, int32_t row, const double *kept, double *out) {
-    const int64_t first = row_start(growth->x, row), last = row_start(growth->x, row + 1);
+    const int64_t first = row_start(growth->x, row), last = row_end(growth->x, row);
     for (int64_t e = first; e < last; e++) {
         const int64_t column = row_column(growth->x, first, e);
         out[column] = kept ? kept[column] * row_entry(growth->x, e) : 0;

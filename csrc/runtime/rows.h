@@ -4,11 +4,23 @@
 #include "fastsvm.h"
 #include "runtime/base.h"
 
-/* Where a row's entries start among the values. They end where the next row's start. */
+static inline int64_t dense_start(const fsvm_rows *x, int64_t row) {
+    return (x->places ? x->places[row] : row) * x->width;
+}
+
+/* Where a row's entries start among the values. */
 static inline int64_t row_start(const fsvm_rows *x, int64_t row) {
-    return !x->starts       ? row * x->width
+    return !x->starts       ? dense_start(x, row)
            : x->wide_starts ? ((const int64_t *)x->starts)[row]
                             : ((const int32_t *)x->starts)[row];
+}
+
+static inline int64_t row_end(const fsvm_rows *x, int64_t row) {
+    return x->starts ? row_start(x, row + 1) : dense_start(x, row) + x->width;
+}
+
+static inline int64_t entry_count(const fsvm_rows *x) {
+    return x->starts ? row_start(x, x->height) : x->height * x->width;
 }
 
 static inline int64_t row_column(const fsvm_rows *x, int64_t start, int64_t entry) {

@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM
 from tests.oracles import assert_certified, assert_identical
+from tests.processes import run_python
 
 pytestmark = pytest.mark.numerical
 
@@ -97,3 +98,26 @@ def test_a_polynomial_of_low_rank_takes_few_steps_for_each_row(make):
     model = make(kernel="poly", degree=2, coef0=1, C=1e3).fit(X[:, :4], y)
     assert_certified(model, X[:, :4], y)
     assert model.certificate_.n_iter < 10 * len(y)
+
+
+@linear(SVC(), SVR(), OneClassSVM())
+def test_large_dense_rows_are_read_in_place_with_the_bits_of_their_copy(model):
+    X, y = with_targets(model, np.random.default_rng(0).normal(size=(60_000, 43)) + 1)
+    weights = weights_for(y)
+    first = clone(model).fit(X, y, weights)
+    assert first.certificate_.converged
+    assert_identical(first, clone(model).fit(sparse.csr_array(X), y, weights))
+
+
+def test_a_tall_table_takes_less_memory_than_a_copy_of_it():
+    run_python("""
+        import numpy as np
+        from bench.worker import peak_megabytes
+        from fastsvm import SVC
+        rng = np.random.default_rng(0)
+        X = rng.normal(size=(150_000, 80))
+        y = X[:, 0] + 0.3 * rng.normal(size=len(X)) > 0
+        before = peak_megabytes()
+        assert SVC(kernel="linear", n_jobs=1).fit(X, y).certificate_.converged
+        assert peak_megabytes() < before + X.nbytes / 2**20
+    """)

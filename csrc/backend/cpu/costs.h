@@ -32,6 +32,8 @@ static const StepCosts STEP_COSTS = {
 
 /* A row's share of a product through w: for itself, and for each entry in either layout. */
 static const double LINEAR_ROW_CYCLES = 6, LINEAR_DENSE_CYCLES = 0.5, LINEAR_SPARSE_CYCLES = 1.5;
+/* Up to 16 MB, an aligned copy of dense rows in the order of their classes repays its making. */
+static const double MOST_COPIED_ENTRIES = 1 << 21;
 
 /* A value that costs less than this is computed afresh: writing it to new memory and reading it
  * back a few times would cost as much. */

@@ -11,6 +11,18 @@ fsvm_rows rows_of_operand(const Operand *operand) {
                        packed->starts,      packed->columns, .wide_starts = true};
 }
 
+fsvm_rows linear_rows(Reader *reader) {
+    const Step *step = reader->gram->program.steps;
+    const Rows rows = reader->gram->rows;
+    const fsvm_matrix *given = &rows.inputs[step->given.input];
+    const bool is_large = (double)rows.count * (double)given->width > MOST_COPIED_ENTRIES;
+    if (is_large && !given->starts && step->frame.layout == LAYOUT_DENSE &&
+        !step->frame.dictionary.bits)
+        return (fsvm_rows){rows.count, given->width, given->values, .places = rows.rows};
+    const Operand *own = own_operand(reader, reader->traits->errors.float64);
+    return own ? rows_of_operand(own) : (fsvm_rows){0};
+}
+
 typedef struct {
     fsvm_rows x;
     RowList rows;
@@ -32,15 +44,15 @@ static void dot_rows(Worker *worker, void *context, int64_t piece) {
 }
 
 /* Leaves the scratch buffer zero, without a pass over very many sparse columns. */
-void w_clear(double *w, Side a) {
-    const PackedRows *packed = &a.operand->parts->packed;
-    if ((double)packed->width <= a.count * a.operand->program->steps->frame.entries) {
-        memset(w, 0, (size_t)packed->width * sizeof *w);
+void w_clear(double *w, const fsvm_rows *x, RowList terms) {
+    if (!x->starts ||
+        (double)x->width * (double)x->height <= terms.count * (double)entry_count(x)) {
+        memset(w, 0, (size_t)x->width * sizeof *w);
         return;
     }
-    for (int32_t i = 0; i < a.count; i++)
-        for (int64_t e = packed->starts[a.rows[i]]; e < packed->starts[a.rows[i] + 1]; e++)
-            w[packed->columns[e]] = 0;
+    for (int32_t i = 0; i < terms.count; i++)
+        for (int64_t e = row_start(x, terms.rows[i]); e < row_end(x, terms.rows[i]); e++)
+            w[((const int32_t *)x->columns)[e]] = 0;
 }
 
 /* Leaves the carries zero, and returns the length of w. Its square may be beyond float64. */
@@ -57,17 +69,15 @@ static double add_carries(double *w, double *carries, int64_t width) {
     return largest * sqrt(square);
 }
 
-static void combine_with_carries(Worker *worker, Side a, const double *coefficients,
+static void combine_with_carries(Worker *worker, const fsvm_rows *x, const Product *product,
                                  int64_t per_poll, double *w, double *carries) {
-    const PackedRows *packed = &a.operand->parts->packed;
+    const RowList terms = product->terms;
     const Routines *routines = float64_routines(worker);
-    for (int32_t i = 0; i < a.count && (i % per_poll || !team_stopped(worker)); i++) {
-        const int32_t row = a.rows[i];
-        const int64_t first = packed->starts ? packed->starts[row] : row * packed->width;
-        routines->add_multiple(coefficients[i], (const double *)packed->values + first,
-                               packed->starts ? packed->columns + first : NULL,
-                               packed->starts ? packed->starts[row + 1] - first : packed->width, w,
-                               carries);
+    for (int32_t i = 0; i < terms.count && (i % per_poll || !team_stopped(worker)); i++) {
+        const int64_t first = row_start(x, terms.rows[i]);
+        routines->add_multiple(product->coefficients[i], (const double *)x->values + first,
+                               x->starts ? (const int32_t *)x->columns + first : NULL,
+                               row_end(x, terms.rows[i]) - first, w, carries);
     }
 }
 
@@ -77,45 +87,41 @@ double w_row_cycles(const Frame *frame) {
                (frame->layout == LAYOUT_DENSE ? LINEAR_DENSE_CYCLES : LINEAR_SPARSE_CYCLES);
 }
 
-static int64_t rows_per_piece(const Operand *operand) {
-    return round_up(
-        1 + (int64_t)(LINEAR_PIECE_CYCLES / w_row_cycles(&operand->program->steps->frame)), BAND);
+static int64_t rows_per_piece(const Reader *reader) {
+    const double row = w_row_cycles(&reader->gram->program.steps->frame);
+    return round_up(1 + (int64_t)(LINEAR_PIECE_CYCLES / row), BAND);
 }
 
-double *w_find(Worker *worker, Side a, const Product *product) {
-    const PackedRows *packed = &a.operand->parts->packed;
-    const int64_t per_poll = rows_per_piece(a.operand);
-    double *w = team_scratch(worker, SCRATCH_WEIGHTS, 2 * (size_t)packed->width * sizeof *w);
+double *w_find(Reader *reader, const fsvm_rows *x, const Product *product) {
+    Worker *worker = reader->worker;
+    const RowList terms = product->terms;
+    const int64_t per_poll = rows_per_piece(reader);
+    double *w = team_scratch(worker, SCRATCH_WEIGHTS, 2 * (size_t)x->width * sizeof *w);
     if (w && product->summation == SUM_PLAIN) {
-        const fsvm_rows x = rows_of_operand(a.operand);
-        for (int64_t first = 0; first < a.count && !team_stopped(worker); first += per_poll)
-            float64_routines(worker)->rows.add(
-                &x, some_rows((RowList){a.rows, a.count}, first, per_poll),
-                product->coefficients + first, w);
+        for (int64_t first = 0; first < terms.count && !team_stopped(worker); first += per_poll)
+            float64_routines(worker)->rows.add(x, some_rows(terms, first, per_poll),
+                                               product->coefficients + first, w);
     } else if (w) {
-        combine_with_carries(worker, a, product->coefficients, per_poll, w, w + packed->width);
-        *product->w_length = add_carries(w, w + packed->width, packed->width);
+        combine_with_carries(worker, x, product, per_poll, w, w + x->width);
+        *product->w_length = add_carries(w, w + x->width, x->width);
     }
     return w;
 }
 
-static bool multiply_column(Reader *reader, const Operand *own, const Product *product) {
-    Worker *worker = reader->worker;
-    const Side a = side_of(own, NULL, product->terms);
-    double *w = w_find(worker, a, product);
+static void multiply_column(Reader *reader, const fsvm_rows *x, const Product *product) {
+    double *w = w_find(reader, x, product);
     if (!w)
-        return false;
-    Pass pass = {rows_of_operand(own), product->rows, w, product->out, rows_per_piece(own)};
-    const bool done = team_run(worker, divide_up(pass.rows.count, pass.per_piece),
-                               reader->traits->costs.linear_row * pass.rows.count, dot_rows, &pass);
-    w_clear(w, a);
-    return done;
+        return;
+    Pass pass = {*x, product->rows, w, product->out, rows_per_piece(reader)};
+    team_run(reader->worker, divide_up(pass.rows.count, pass.per_piece),
+             reader->traits->costs.linear_row * pass.rows.count, dot_rows, &pass);
+    w_clear(w, x, product->terms);
 }
 
-bool multiply_through_w(Reader *reader, const Operand *own, const Product *product) {
+bool multiply_through_w(Reader *reader, fsvm_rows x, const Product *product) {
     for (int c = 0; c < product->columns && !team_stopped(reader->worker); c++) {
         const Product one = columns_of(product, c, 1);
-        multiply_column(reader, own, &one);
+        multiply_column(reader, &x, &one);
     }
     return !team_stopped(reader->worker);
 }

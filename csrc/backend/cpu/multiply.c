@@ -61,7 +61,7 @@ static bool multiply_distinct(Reader *reader, const Product *product) {
     if (!terms.count || !rows.count)
         return !team_stopped(reader->worker);
     if (traits->linear && !product->queries)
-        return multiply_through_w(reader, own_operand(reader, traits->errors.float64), product);
+        return multiply_through_w(reader, linear_rows(reader), product);
     if (product_suits_streaming(reader, product))
         return multiply_by_streaming(reader, product);
     const bool square = is_square(reader, product);

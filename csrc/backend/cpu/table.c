@@ -68,10 +68,8 @@ static Queries *prepare(Reader *reader, const Precision *precision, const fsvm_m
 static void release(Queries *queries) { memory_free(queries); }
 
 static bool features(Reader *reader, fsvm_rows *rows) {
-    const Operand *own = own_operand(reader, reader->traits->errors.float64);
-    if (own)
-        *rows = rows_of_operand(own);
-    return own;
+    *rows = linear_rows(reader);
+    return !team_stopped(reader->worker);
 }
 
 static bool update_ahead(Reader *reader, const Update *update, Scan *scan) {

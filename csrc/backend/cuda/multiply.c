@@ -133,15 +133,14 @@ static void collect_dots(void *context, bool done) {
 
 static void multiply_by_dots(Reader *reader, Sums sums, DeviceSide lanes) {
     const Product *product = sums.product;
-    const Operand *packed = lanes.rows->packed;
-    const Side terms = {packed, product->terms.rows, product->terms.count};
+    const fsvm_rows x = rows_of_operand(lanes.rows->packed);
     Function dot_rows = modules_pass(reader->worker, &device_of(reader->gram)->modules, DOT_ROWS);
-    double *w = dot_rows ? w_find(reader->worker, terms, product) : NULL;
+    double *w = dot_rows ? w_find(reader, &x, product) : NULL;
     if (!w)
         return;
     Product plain = *product; /* only w is compensated */
     plain.carries = NULL, sums.product = &plain;
-    ThroughW job = {sums, lanes, dot_rows, w, (int)packed->parts->packed.width};
+    ThroughW job = {sums, lanes, dot_rows, w, (int)x.width};
     for (; job.sums.first < lanes.count; job.sums.first += job.sums.count) {
         job.sums.count =
             (int32_t)min_int(MOST_REQUEST_BYTES / sizeof(double), lanes.count - job.sums.first);
@@ -151,7 +150,7 @@ static void multiply_by_dots(Reader *reader, Sums sums, DeviceSide lanes) {
         request_run(reader->worker, lanes.rows->pool,
                     (Errand){build_dots, collect_dots, &job, is_small});
     }
-    w_clear(w, terms);
+    w_clear(w, &x, product->terms);
 }
 
 /* ---- Either way ---- */
@@ -186,7 +185,7 @@ static bool multiply_distinct(Reader *reader, const Product *product) {
         const Precision *float64 = reader->traits->errors.float64;
         const DeviceRows *own = own_rows(reader, float64);
         reader->cycles += product_cycles(reader->traits, float64, product->terms.count, rows.count);
-        return own && multiply_through_w(reader, own->packed, product);
+        return own && multiply_through_w(reader, rows_of_operand(own->packed), product);
     }
     return multiply_on_card(
         reader, product, (DeviceSide){.list = rows.rows, .count = rows.count},

@@ -36,7 +36,7 @@ INLINE vec entries_at(Types types, const fsvm_rows *x, int64_t at) {
 
 INLINE void fetch_row(Types types, const fsvm_rows *x, int32_t row) {
     const int64_t first = row_start(x, row), size = types.is_float32 ? 4 : 8;
-    const int64_t bytes = min_int((row_start(x, row + 1) - first) * size, 8 * CACHE_LINE);
+    const int64_t bytes = min_int((row_end(x, row) - first) * size, 8 * CACHE_LINE);
     for (int64_t at = 0; at < bytes; at += CACHE_LINE) {
         __builtin_prefetch((const char *)x->values + first * size + at);
         if (x->starts)
@@ -58,7 +58,7 @@ INLINE void dense_dots(Types types, const fsvm_rows *x, RowList rows, const doub
         const void *sums[LANES];
         int64_t at[LANES];
         UNROLLED_FOR (int r = 0; r < LANES; r++) {
-            at[r] = rows.rows[min_int(first + r, rows.count - 1)] * width;
+            at[r] = dense_start(x, rows.rows[min_int(first + r, rows.count - 1)]);
             sum[r] = entries_at(types, x, at[r] + width - LANES) * last, sums[r] = &sum[r];
             if (first + LANES + r < rows.count)
                 fetch_row(types, x, rows.rows[first + LANES + r]);
@@ -80,7 +80,7 @@ INLINE void dots_of(Types types, const fsvm_rows *x, RowList rows, const double 
         return;
     }
     for (int32_t r = 0; r < rows.count; r++) {
-        const int64_t first = row_start(x, rows.rows[r]), last = row_start(x, rows.rows[r] + 1);
+        const int64_t first = row_start(x, rows.rows[r]), last = row_end(x, rows.rows[r]);
         double sum[4] = {0};
         int64_t e = first;
         if (x->starts && r + ROWS_AHEAD < rows.count)
@@ -94,14 +94,15 @@ INLINE void dots_of(Types types, const fsvm_rows *x, RowList rows, const double 
     }
 }
 
-INLINE void add_span(Types types, const fsvm_rows *x, RowList rows, const double *coefficients,
-                     bool squares, int64_t column, int vectors, words kept, double *w) {
+INLINE void add_span(Types types, const fsvm_rows *x, const int64_t *starts, int32_t count,
+                     const double *coefficients, bool squares, int64_t column, int vectors,
+                     words kept, double *w) {
     vec sum[SPAN_VECTORS];
     UNROLLED_FOR (int v = 0; v < vectors; v++)
         sum[v] = splat(0);
-    for (int32_t r = 0; r < rows.count; r++)
+    for (int32_t r = 0; r < count; r++)
         UNROLLED_FOR (int v = 0; v < vectors; v++) {
-            const vec some = entries_at(types, x, rows.rows[r] * x->width + column + v * LANES);
+            const vec some = entries_at(types, x, starts[r] + column + v * LANES);
             sum[v] = fuse(squares ? some * some : some, splat(coefficients[r]), sum[v]);
         }
     UNROLLED_FOR (int v = 0; v < vectors; v++)
@@ -115,15 +116,18 @@ INLINE void add_dense(Types types, const fsvm_rows *x, RowList all, const double
     for (int32_t first = 0; first < all.count; first += COMBINED_AT_ONCE) {
         const RowList rows = some_rows(all, first, COMBINED_AT_ONCE);
         const double *some = coefficients + first;
-        int64_t column = 0;
+        int64_t column = 0, starts[COMBINED_AT_ONCE];
+        for (int32_t r = 0; r < rows.count; r++)
+            starts[r] = dense_start(x, rows.rows[r]);
         for (int32_t r = rows.count; r < min_int(2 * rows.count, all.count - first); r++)
             fetch_row(types, x, rows.rows[r]);
         for (; column + SPAN_VECTORS * LANES <= width; column += SPAN_VECTORS * LANES)
-            add_span(types, x, rows, some, squares, column, SPAN_VECTORS, every, w);
+            add_span(types, x, starts, rows.count, some, squares, column, SPAN_VECTORS, every, w);
         for (; column + LANES <= width; column += LANES)
-            add_span(types, x, rows, some, squares, column, 1, every, w);
+            add_span(types, x, starts, rows.count, some, squares, column, 1, every, w);
         if (column < width)
-            add_span(types, x, rows, some, squares, width - LANES, 1, last_lanes(width), w);
+            add_span(types, x, starts, rows.count, some, squares, width - LANES, 1,
+                     last_lanes(width), w);
     }
 }
 
@@ -134,7 +138,7 @@ INLINE void add_rows_of(Types types, const fsvm_rows *x, RowList rows, const dou
         return;
     }
     for (int32_t r = 0; r < rows.count; r++) {
-        const int64_t first = row_start(x, rows.rows[r]), last = row_start(x, rows.rows[r] + 1);
+        const int64_t first = row_start(x, rows.rows[r]), last = row_end(x, rows.rows[r]);
         const double coefficient = coefficients[r];
         if (x->starts && r + ROWS_AHEAD < rows.count)
             fetch_row(types, x, rows.rows[r + ROWS_AHEAD]);
@@ -161,7 +165,7 @@ static void add_squares(const fsvm_rows *x, RowList rows, const double *coeffici
 static void compensated_dots(const fsvm_rows *x, RowList rows, const double *w, double *out,
                              double *carries) {
     for (int32_t r = 0; r < rows.count; r++) {
-        const int64_t first = row_start(x, rows.rows[r]), last = row_start(x, rows.rows[r] + 1);
+        const int64_t first = row_start(x, rows.rows[r]), last = row_end(x, rows.rows[r]);
         out[r] = carries[r] = 0;
         for (int64_t e = first; e < last; e++)
             add_product(row_entry(x, e), w[row_column(x, first, e)], out + r, carries + r);
@@ -171,7 +175,7 @@ static void compensated_dots(const fsvm_rows *x, RowList rows, const double *w, 
 static void compensated_add_rows(const fsvm_rows *x, RowList rows, const double *coefficients,
                                  double *w, double *carries) {
     for (int32_t r = 0; r < rows.count; r++) {
-        const int64_t first = row_start(x, rows.rows[r]), last = row_start(x, rows.rows[r] + 1);
+        const int64_t first = row_start(x, rows.rows[r]), last = row_end(x, rows.rows[r]);
         for (int64_t e = first; e < last; e++) {
             const int64_t column = row_column(x, first, e);
             add_product(coefficients[r], row_entry(x, e), w + column, carries + column);
@@ -182,7 +186,7 @@ static void compensated_add_rows(const fsvm_rows *x, RowList rows, const double 
 INLINE void to_bands_of(Types types, const fsvm_rows *x, RowList rows, Line *lines,
                         int64_t stride) {
     for (int32_t r = 0; r < rows.count; r++) {
-        const int64_t first = row_start(x, rows.rows[r]), last = row_start(x, rows.rows[r] + 1);
+        const int64_t first = row_start(x, rows.rows[r]), last = row_end(x, rows.rows[r]);
         int64_t e = first;
         if (r + ROWS_AHEAD < rows.count)
             fetch_row(types, x, rows.rows[r + ROWS_AHEAD]);
