@@ -155,12 +155,13 @@ def test_problems_with_different_rules_share_a_batch_and_keep_their_bits():
     ],
 )
 def test_a_precision_limit_names_its_cause(cause, options):
-    """Which of two causes shows first is a matter of rounding, so each gets many tries."""
+    """Whether its rival shows first is a matter of rounding, so each gets many tries."""
+    rival = {"huge_coefficients": "gap_at_rounding", "zero_w": "zero_margin"}.get(cause, cause)
     problems = np.random.default_rng(0).normal(size=(40, 140, 2))
     y = np.repeat([1, -1], 70)
     records = [solve(X, Linear(), y=y, alpha=0, **options)[1] for X in problems]
-    assert all(STATUSES[one["status"]] == "precision_limit" and one["cause"] for one in records)
-    assert cause in {CAUSES[one["cause"]] for one in records}
+    assert all(STATUSES[one["status"]] == "precision_limit" for one in records)
+    assert {cause} <= {CAUSES[one["cause"]] for one in records} <= {cause, rival}
 
 
 @pytest.mark.parametrize(

@@ -270,12 +270,14 @@ def test_a_warm_start_and_a_changed_intercept(column):
     assert_certified(model, X[:, :3], y)
 
 
-def test_a_limit_on_steps_covers_all_of_the_solves():
+@pytest.mark.parametrize("share", [0.1, 0.2, 0.35])
+def test_a_limit_on_steps_covers_all_of_the_solves(share):
     X, y = table(SVC, "seconds", 400)
-    limit = SVC(kernel="linear").fit(X, y).n_iter_[0] // 3
+    limit = int(share * SVC(kernel="linear").fit(X, y).n_iter_[0])
     with pytest.warns(ConvergenceWarning, match="max_iter was reached"):
         model = SVC(kernel="linear", max_iter=limit).fit(X, y)
     assert model.n_iter_ == [limit]
+    assert model.certificate_.refined  # so the first solve was not the last
     assert np.isfinite(model.decision_function(X)).all()
 
 
