@@ -75,4 +75,5 @@ def against_peer(case: Case, split: Split, options: argparse.Namespace) -> Itera
         if name == "LinearSVC" and sparse.issparse(X):
             model.coef_ *= np.abs(model.coef_) > np.quantile(np.abs(model.coef_), 1 - KEPT_SHARE)
             peer.coef_ = model.sparsify().coef_
-            yield from _timed(f"{name}, sparsified", count, (model, peer), inputs, repeats)
+            doubles = [it for it in inputs if it[1].dtype == float]  # the peer refuses others
+            yield from _timed(f"{name}, sparsified", count, (model, peer), doubles, repeats)
