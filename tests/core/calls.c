@@ -144,7 +144,8 @@ static fsvm_error hyperplanes(Run *run, int32_t count, bool in_full, bool as_flo
     const fsvm_matrix *own = run->subject->inputs;
     const int64_t width = own->width, height = own->height, lines = (width + 1) / 2;
     fsvm_rows rows = {height,       width,     own->values,       own->starts,
-                      own->columns, as_floats, own->wide_indices, own->wide_indices};
+                      own->columns, as_floats, own->wide_indices, own->wide_indices,
+                      NULL};
     if (as_floats) {
         const int64_t entries = row_start(&rows, height);
         float *values = ARRAY(float, entries);
