@@ -57,7 +57,8 @@ def plain(make, times=1, classes=2):
 def fit_from_samples(make, case):
     """A fit that took the path of large ones, which is not taken without shrinking."""
     if case.params.get("kernel") == "linear" and make in (SVC, SVR, NuSVR):
-        assert (model := case.fit(make)).certificate_.n_iter < 100  # by the linear engine
+        model = case.fit(make)
+        assert model.certificate_.n_iter < 100  # by the linear engine
         return model
     tried, untried = (cut_short(make, case, max_iter=2, shrinking=on) for on in (True, False))
     assert tried.certificate_.kernel_evaluations > untried.certificate_.kernel_evaluations
