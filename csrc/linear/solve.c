@@ -5,7 +5,7 @@
 #include "linear/system.h"
 
 /* By conjugate gradients, or by factors of the smaller Gram matrix. */
-static double newton_cycles(const LinearProblem *p, double variables, double stiffness) {
+double newton_cycles(const LinearProblem *p, double variables, double stiffness) {
     const double effort = p->loss.curvature ? 1 : UNSQUARED_EFFORT;
     const double pass = pass_cycles(p->features, variables), columns = (double)columns_in(p);
     const double passes = effort * NEWTON_PASSES * sqrt(1 + min_real(stiffness, MOST_STIFFNESS));

@@ -12,11 +12,9 @@ RowList rows_once(const Dual *dual) {
 }
 
 double hyperplane_cycles(const Dual *dual, double width, double entries) {
-    const double size = dual->size, rank = min_real(width, size);
-    const double pass =
-        size * (ACTIVE_VARIABLE_CYCLES + PASS_DENSE_CYCLES * entries) + STEP_COLUMN_CYCLES * width;
-    const double factor = MULTIPLY_ADD_CYCLES * rank * rank * (rank / 6 + entries / 2);
-    return LINEAR_PASSES * pass + min_real(LINEAR_FACTORS * factor, LINEAR_ITERATIONS * pass);
+    const Features features = {{.width = (int64_t)width}, .mean_entries = entries};
+    const LinearProblem problem = {.features = &features};
+    return newton_cycles(&problem, dual->size, USUAL_STIFFNESS);
 }
 
 /* It takes about as many epochs as there are rows like any one, or fewer if their bounds are soon

@@ -85,8 +85,7 @@ static const double LEAST_STAGE_GAP = 0.04, VIOLATORS_PER_FREE = 2;
 static const double QUICK_STEPS = 5; /* for each support vector; after more, a stage is the last */
 
 /* ---- The linear engine ---- */
-/* Expect so many passes over the rows, and so many factors or else further passes. */
-static const double LINEAR_PASSES = 30, LINEAR_FACTORS = 30, LINEAR_ITERATIONS = 1000;
+static const double USUAL_STIFFNESS = 40; /* for its estimate; this gives a thousand passes */
 static const double NARROW_COST = 2; /* times that of the first passes; rows up to it are narrow */
 static const double MOST_ALIKE = 30; /* rows like any one; more slow coordinate descent down */
 static const double BIAS_PER_ROW = 10; /* in the bias's column, for each unit of a row's length */
