@@ -282,7 +282,8 @@ static Preconditioner cheapest_factor(const System *s, double *cycles) {
                         factor_cycles(rows) + WOODBURY_PASSES * iteration_cycles(s),
                     2 * sizeof(double) * rows * rows);
     /* The columns' factor is the more accurate, so a small one is taken in any case. */
-    const bool takes_rows = rows > 0 && by_rows < by_columns && by_columns > SMALL_FACTOR_CYCLES;
+    const bool takes_rows = rows > 0 && by_rows < by_columns && by_columns > SMALL_FACTOR_CYCLES &&
+                            !(s->rows_lack_digits && by_columns < ACCURACY_WORTH * by_rows);
     *cycles = takes_rows ? by_rows : by_columns;
     return takes_rows ? BY_ROWS : BY_COLUMNS;
 }
@@ -306,6 +307,11 @@ bool system_solve(System *s, RowList unclipped, double slope, const double *grad
     }
     s->preconditioner = factor;
     const double soundness = isinf(cycles) ? 0 : prepare(s);
+    if (factor == BY_ROWS && soundness < SOUND_PIVOT && !s->rows_lack_digits) {
+        s->rows_lack_digits = true;
+        return !team_stopped(worker) &&
+               system_solve(s, unclipped, slope, gradient, enough, deadline, direction);
+    }
     if (factor == BY_COLUMNS && soundness >= SOUND_PIVOT) {
         for (int64_t column = 0; column < columns; column++)
             s->residual[column] = -gradient[column];

@@ -64,6 +64,9 @@ enum { FEWEST_ROUGH_ITERATIONS = 4, MOST_ITERATIONS = 1000, MOST_REFINEMENTS = 5
 /* A factor needs no refinement if each pivot keeps this share of its entry. One that fails has its
  * diagonal raised by a growing share. */
 static const double SOUND_PIVOT = 1e-11, FIRST_DAMPING = 1e-14, DAMPING_GROWTH = 100;
+/* The columns' factor does not mind their units. It may cost so many times an unsound one of rows.
+ */
+static const double ACCURACY_WORTH = 100;
 /* Up to so many columns are outsize, if each is so many times as long as all the rest together. */
 enum { MOST_OUTSIZE = 16 };
 static const double OUTSIZE = 30;

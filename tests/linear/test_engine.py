@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.datasets import load_wine
+from sklearn.preprocessing import PolynomialFeatures
 
 from fastsvm import LinearSVC, LinearSVR
 from tests.linear.audit import FORMULATIONS, ROUNDING, assert_certified, problems_of
@@ -55,6 +57,15 @@ def test_wide_rows_far_from_the_origin_take_few_steps(make, shape, C):
     model = make(C=C).fit(X + 100, y)
     assert model.certificate_.converged
     assert model.n_iter_ < 400
+
+
+@each_loss
+def test_more_columns_than_rows_in_units_of_every_size_take_few_steps(make):
+    """The rows' Gram matrix has no digits left for the small columns."""
+    X, y = load_wine(return_X_y=True)
+    model = make().fit(PolynomialFeatures(3).fit_transform(X), y)
+    assert model.certificate_.converged
+    assert model.n_iter_ < 200
 
 
 def test_an_exact_fit_at_a_vast_cost_is_the_least_norm_solution():
