@@ -396,7 +396,7 @@ typedef enum {
     FSVM_NO_PROGRESS,       /* several descents at the highest precision gained nothing */
     FSVM_ROUNDED_KERNEL,    /* the steps only fit the float32 rounding of the caller's values */
     FSVM_HUGE_COEFFICIENTS, /* their rounding has become a fair share of the range of p */
-    FSVM_NEWTON_STALLED,    /* rounding left the direct steps no gain */
+    FSVM_DIRECT_STALLED,    /* rounding left the direct steps no gain */
 } fsvm_cause;
 
 /* What float64 says of a solution. */

@@ -159,7 +159,7 @@ static fsvm_cause precision_limit(const Stopping *stop, const Certificate *c,
     if (strategy->steps_directly && coefficients_are_huge(stop))
         return FSVM_HUGE_COEFFICIENTS;
     if (strategy->direct_stalls >= MOST_DIRECT_STALLS && c->gap <= STALL_ERRORS * error)
-        return FSVM_NEWTON_STALLED;
+        return FSVM_DIRECT_STALLED;
     return FSVM_NO_CAUSE;
 }
 

@@ -29,7 +29,7 @@ FAULTS = ("", "no number", "no pair", "no value", "low index", "high index", "re
 STAGES = ("select", "block", "steps", "update", "direct", "certify")
 STATUSES = ("converged", "max_iter", "max_time", "precision_limit", "hulls_touch", "sign_proven")
 CAUSES = ("", "zero_margin", "zero_w", "gap_at_rounding", "no_progress", "rounded_kernel",
-          "huge_coefficients", "newton_stalled")
+          "huge_coefficients", "direct_stalled")
 RECORD = np.dtype([
     ("multipliers", "f8", 2),
     ("max_up", "f8", 2),
