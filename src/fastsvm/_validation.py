@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from numbers import Real
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -167,7 +167,7 @@ def check_floats(X: Any, name: str, form: Form, **options: Any) -> Rows:
     if is_pandas_like(X) and X.ndim == 2 and hasattr(getattr(X, "sparse", None), "to_coo"):
         X = check_array(X, "coo", dtype=None, ensure_all_finite=False, input_name=name, **options)
     if sparse.issparse(X := on_host(X, name)):
-        merges = in_order or X.dtype == bool  # True and True make True
+        merges = in_order or cast(Any, X).dtype == bool  # True and True make True
         X = _canonical(X, name, form == "floats") if merges else _as_csr(X, name)
         if X.dtype.kind not in "biuf" or not all(X.shape):
             return check_matrix(X, name, **options)  # which says what is wrong
