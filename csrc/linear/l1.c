@@ -238,7 +238,7 @@ static void lay_out(L1 *l, Arena *arena) {
 
 fsvm_status l1_minimise(const LinearProblem *p, double *w, double tol, Allowance *allowance,
                         Limits *limits, Proof *proof) {
-    L1 l = {p, w, .audit.w = w, .hessian = {p, &(Claim){.allowance = allowance}},
+    L1 l = {p, w, .audit.w = w, .hessian = {p, .claim = &(Claim){.allowance = allowance}},
             .model.deadline = limits->deadline};
     Arena arena = {0};
     lay_out(&l, &arena);
