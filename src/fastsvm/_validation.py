@@ -165,7 +165,7 @@ def check_floats(X: Any, name: str, form: Form, **options: Any) -> Rows:
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOATS:
         return plain(X) if in_order else X
     if is_pandas_like(X) and X.ndim == 2 and hasattr(getattr(X, "sparse", None), "to_coo"):
-        X = check_array(X, "coo", dtype=None, ensure_all_finite=False, input_name=name, **options)
+        X = cast(Any, X).sparse.to_coo()  # scikit-learn 1.7 would make booleans dense
     if sparse.issparse(X := on_host(X, name)):
         merges = in_order or cast(Any, X).dtype == bool  # True and True make True
         X = _canonical(X, name, form == "floats") if merges else _as_csr(X, name)

@@ -226,6 +226,7 @@ def test_routed_weights_reach_the_fit(make):
     ],
     ids=["one against the rest", "joint", "regression"],
 )
+@pytest.mark.filterwarnings("ignore:Liblinear failed to converge")  # any model of theirs will do
 def test_scikit_learns_models_are_converted(source):
     frame = pd.DataFrame(X, columns=[*"abcdef"])
     model = io.from_sklearn(make_pipeline(source).fit(frame, Y))[-1]
@@ -310,7 +311,9 @@ def test_rows_are_read_in_place_or_copied_once(layout, monkeypatch):
     X, y = 1.0 * rng.integers(1, 9, (30_000, 60)), np.arange(30_000) % 2
     rows, expected = make(X), LinearSVC().fit(X, y)
     model = LinearSVC().fit(rows, y)  # which also imports whatever the layout needs
-    assert peak_bytes(model.fit, rows, y) < copied * X.size + 40 * len(X)
+    # SciPy 1.14 holds a second copy of the indices while it converts.
+    copy = peak_bytes(rows.tocsr) if layout == "float32 csc" else copied * X.size
+    assert peak_bytes(model.fit, rows, y) < copy + 40 * len(X)
     assert_allclose(model.decision_function(rows), expected.decision_function(X), atol=1e-4)
     if not copied:
         assert peak_bytes(model.predict, rows) < 40 * len(X)

@@ -28,7 +28,7 @@ def table(model, rows=3000):
 
 def documents(model):
     rng = np.random.default_rng(0)
-    X = sparse.random_array((900, 5000), density=0.004, format="csr", rng=rng)
+    X = sparse.random_array((900, 5000), density=0.004, format="csr", random_state=rng)
     return with_targets(model, X / 2.5)
 
 
