@@ -260,14 +260,14 @@ static void imply_shares(Descent *d) {
 /* Takes the best fraction of the shares, and the w that they add up to. */
 static void adopt_shares(Descent *d) {
     const LinearProblem *p = d->p;
-    const int64_t columns = p->has_free_bias ? p->features->x.width : columns_in(p);
+    const int64_t columns = penalised_columns(p);
     double *shares = d->point.shares, slope = 0, curvature = dot_product(d->sum, d->sum, columns);
     for (int32_t i = 0; i < p->size; i++) {
         const double alpha = cost_of(p, i) * shares[i];
         slope += alpha * target_of(p, i) - p->loss.epsilon * fabs(alpha);
         curvature += alpha * shares[i] * p->loss.curvature;
     }
-    const bool keeps_totals = p->has_free_bias && (p->totals[0] || p->totals[1]);
+    const bool keeps_totals = p->has_free_bias && size_of_totals(p);
     const double fraction = keeps_totals ? 1 : min_real(max_real(slope / curvature, 0), 1);
     for (int32_t i = 0; i < p->size; i++)
         shares[i] = fraction ? fraction * shares[i] : 0;
@@ -366,8 +366,7 @@ static void lay_out(Descent *d, Arena *arena) {
 
 bool coordinates_descend(const LinearProblem *p, LinearPoint point, Goal goal, double rival_cycles,
                          Limits *limits, Proof *proof) {
-    Descent d = {p, point, goal, limits,
-                 .square = p->features->squares / (double)p->features->x.height};
+    Descent d = {p, point, goal, limits, .square = mean_row_square(p->features)};
     const double softness =
         (p->loss.curvature ? p->loss.curvature : target_size(p)) / mean_cost(p, &(double){0});
     d.bias_step = BIAS_SHARE * (d.square + softness) / (p->bias * p->bias);

@@ -50,7 +50,6 @@ static double iteration_cycles(const System *s) {
 
 static bool run(System *s, Pass pass) {
     pass.variables = s->unclipped, pass.context = s;
-    s->cycles += iteration_cycles(s);
     return pass_run(s->p, &pass, NULL);
 }
 
@@ -115,7 +114,6 @@ static double factor_matrix(System *s) {
             *entry += is_row ? 1 / (s->slope * cost_of(s->p, s->unclipped.rows[at])) : 1;
             s->solution[at] = *entry *= 1 + damping;
         }
-        s->cycles += factor_cycles(size);
         if (!factor_in_place(&s->factor, size))
             continue;
         double least = damping ? damping : 1;
@@ -136,7 +134,6 @@ static bool divide_by_factor(System *s) {
         return false;
     for (int32_t at = 0; at < padded; at++)
         s->solution[at] = s->sides[at][0];
-    s->cycles += MULTIPLY_ADD_CYCLES * BAND * size * size;
     return solve_backward(&s->factor, s->solution);
 }
 
@@ -169,7 +166,6 @@ static void leave_out_columns(System *s) {
 static double prepare(System *s) {
     const LinearProblem *p = s->p;
     if (s->preconditioner == BY_COLUMNS) {
-        s->cycles += column_gram_cycles(p, s->unclipped.count) / GRAM_REUSES;
         if (!column_gram_update(&s->columns, p, s->unclipped, 1 / s->slope) ||
             !reserve(s, columns_in(p)))
             return 0;

@@ -19,7 +19,6 @@ typedef struct {
     double accuracy;               /* that the diagonal's iterations aim at */
     double iterations;             /* that the diagonal seems to need */
     bool rows_lack_digits;         /* as their factor has shown */
-    double cycles;                 /* spent so far */
     double *residual, *search, *product, *diagonal, *kept; /* by column */
     ColumnGram columns;
     RowGram rows;

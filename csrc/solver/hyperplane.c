@@ -20,7 +20,7 @@ double hyperplane_cycles(const Dual *dual, double width, double entries) {
 /* It takes about as many epochs as there are rows like any one, or fewer if their bounds are soon
  * met. */
 bool suits_descent(const Dual *dual, const Features *features) {
-    const double square = features->squares / (double)features->x.height;
+    const double square = mean_row_square(features);
     const double stiffness =
         has_totals(dual) ? HUGE_VAL : 2 * mean_bound(dual) * square / dual->target_range;
     return stiffness <= MOST_ALIKE ||
@@ -62,8 +62,7 @@ static LinearProblem state_problem(const Dual *dual, const fsvm_problem *problem
     const int32_t size = epsilon < 0 ? dual->size : dual->size / 2;
     const double bytes = (double)size * features->mean_entries * (double)entry_bytes(&features->x);
     /* A free bias is damped as if it were a weight, so its column outweighs both other terms. */
-    const double square =
-        features->squares / (double)features->x.height + dual->target_range / mean_bound(dual);
+    const double square = mean_row_square(features) + dual->target_range / mean_bound(dual);
     return (LinearProblem){dual->kernel->worker,
                            features,
                            size,
@@ -124,7 +123,7 @@ static double scale_of(const Linear *l, const Dual *dual) {
 static double disagreement(const Linear *l, const Dual *dual) {
     const LinearProblem *p = &l->problem;
     const int64_t width = p->features->x.width;
-    const double row = sqrt(p->features->squares / (double)p->features->x.height);
+    const double row = sqrt(mean_row_square(p->features));
     double square = 0, missing = 0;
     for (int64_t column = 0; column < width; column++)
         square += pow(l->point.w[column] - l->sum[column], 2);
