@@ -94,6 +94,12 @@ typedef struct Queries Queries;
 /* Whether the first list's rows may be in a cache, and whether they will be wanted again. */
 typedef enum { REUSE_NOTHING, REUSE_CACHED, REUSE_AND_KEEP } Reuse;
 
+/* A product may take shortcuts that move each of its sums by a proven amount, up to `allowed`. That
+ * adds to the error model's bound. It raises `used` to the most that they can have moved one. */
+typedef struct {
+    double allowed, used;
+} Slack;
+
 /* out[c][j] += the sum over i of coefficients[c][i] * k(terms_i, rows_j), for each column c.
  * The coefficients of a repeated row may be added up first, which rounds them once more. The error
  * model's bounds are for own rows, and for an `out` and carries that start at 0. */
@@ -110,6 +116,7 @@ typedef struct {
      * such a product goes through w, and no list is empty, it writes the length of w. */
     Summation summation;
     double *carries, *w_length;
+    Slack *slack; /* for own rows; NULL allows no shortcut */
 } Product;
 
 /* The product's columns from `first` on. */
@@ -185,6 +192,7 @@ typedef struct {
     int32_t *listed;      /* room for every place, which the scan's lists may use */
     /* The set's new gradient as its steps found it, which may be taken instead; or NULL. */
     const double *set_gradient;
+    double slack; /* that its product is allowed */
 } Update;
 
 /* What a scan finds in one part. It lasts until the next update. */

@@ -30,19 +30,26 @@ void active_refresh(Active *active) {
         active->flags[at] = moves_of(active->dual, active->variables[at]);
     active_gradient(active);
     active->resumes = false;
-    active_update(active, active->dual->errors->float64, &(Terms){0}, (RowList){0}, NULL);
+    active_update(active, active->dual->errors->float64, &(Terms){0}, (RowList){0}, NULL, 0);
 }
 
 bool active_update(Active *active, const Precision *precision, const Terms *terms, RowList set,
-                   const double *set_gradient) {
+                   const double *set_gradient, double slack) {
     Reader *kernel = active->dual->kernel;
     const RowList rows = {terms->rows, terms->count};
-    const Update update = {precision,           rows,
-                           terms->coefficients, active->starts,
-                           active->rows,        active->flags,
-                           active->gradient,    set,
-                           active->resumes,     active->extremes,
-                           active->listed,      set_gradient};
+    const Update update = {precision,
+                           rows,
+                           terms->coefficients,
+                           active->starts,
+                           active->rows,
+                           active->flags,
+                           active->gradient,
+                           set,
+                           active->resumes,
+                           active->extremes,
+                           active->listed,
+                           set_gradient,
+                           slack};
     Scan scan = {0};
     if (!kernel->backend->update(kernel, &update, &scan))
         return false;

@@ -31,10 +31,10 @@ void active_lay_out(Active *active, Arena *arena, const Dual *dual);
 void activate(Active *active, const FullGradient *gradient, double share);
 /* Finds the flags and the gap, after any change but a round's. */
 void active_refresh(Active *active);
-/* Adds the terms of a round on these places to the gradient, and finds the gap. `set_gradient` is
- * as in an Update. */
+/* Adds the terms of a round on these places to the gradient, and finds the gap. The last two
+ * are as in an Update. */
 bool active_update(Active *active, const Precision *precision, const Terms *terms, RowList set,
-                   const double *set_gradient);
+                   const double *set_gradient, double slack);
 
 /* Whether a device has kept the gradient, so that the host has it only for the last round's set and
  * for the scans' lists. */

@@ -89,9 +89,9 @@ Norms list_terms(Terms *terms, const Dual *dual, const double *from) {
 }
 
 bool add_product(Reader *kernel, const Precision *precision, const Terms *terms, RowList rows,
-                 Reuse reuse, double *out) {
+                 Reuse reuse, Slack *slack, double *out) {
     const Product product = {precision,    {terms->rows, terms->count}, rows, .reuse = reuse,
-                             .columns = 1, terms->coefficients,         out};
+                             .columns = 1, terms->coefficients,         out,  .slack = slack};
     return kernel->backend->multiply(kernel, &product);
 }
 

@@ -90,7 +90,7 @@ double multiplier_of(double free_sum, int32_t free_count, Extremes allowed);
 Norms list_terms(Terms *terms, const Dual *dual, const double *from);
 /* Adds the terms' plain sum for each of the rows to `out`. */
 bool add_product(Reader *kernel, const Precision *precision, const Terms *terms, RowList rows,
-                 Reuse reuse, double *out);
+                 Reuse reuse, Slack *slack, double *out);
 
 double missing_from_total(const Dual *dual, int part);
 /* Both change as few variables as they can. The first gives each part its total. The second gives

@@ -71,14 +71,14 @@ static void list_sum(FullGradient *g, int32_t i) {
 }
 
 /* The listed terms' product for the listed sums. Carries take the place of a second column. */
-static bool multiply(FullGradient *g, Method method, int columns, double *w_length) {
+static bool multiply(FullGradient *g, Method method, int columns, Slack *slack, double *w_length) {
     const Dual *dual = g->dual;
     const RowList terms = {g->terms.rows, g->terms.count}, rows = {g->sums.rows, g->sums.count};
     Product product = {method.precision, terms, rows, .columns = columns};
     product.coefficients = g->terms.coefficients, product.coefficient_stride = dual->size;
     product.out = g->sums.values, product.out_stride = dual->size;
     product.reuse = method.precision == g->request.precision ? REUSE_CACHED : REUSE_NOTHING;
-    product.summation = method.summation, product.w_length = w_length;
+    product.summation = method.summation, product.w_length = w_length, product.slack = slack;
     product.carries = method.summation == SUM_PLAIN ? NULL : g->sums.second;
     return dual->kernel->backend->multiply(dual->kernel, &product);
 }
@@ -147,7 +147,8 @@ bool gradient_is_too_coarse(const FullGradient *g, double tol) {
     if (g->request.depth == ESTIMATE || tol == g->request.tol)
         return false;
     const Method needed = choose_method(g, tol);
-    return needed.precision > g->method.precision || needed.summation > g->method.summation;
+    return g->slack > NEGLIGIBLE_ERROR * tol || needed.precision > g->method.precision ||
+           needed.summation > g->method.summation;
 }
 
 /* Where the sizes rule out an overflow, a device is to blame. */
@@ -171,9 +172,11 @@ static bool set_exact(FullGradient *g, int32_t i, double start, double sum, doub
 static bool make_exact(FullGradient *g, Method method, Coefficients terms) {
     const Dual *dual = g->dual;
     double w_length = 0;
-    if (!multiply(g, method, 1, &w_length))
+    Slack slack = {.allowed = EXACT_SLACK * g->request.tol};
+    if (!multiply(g, method, 1, &slack, &w_length))
         return false;
-    const ValueError error = error_of(dual, method, terms, w_length);
+    ValueError error = error_of(dual, method, terms, w_length);
+    error.absolute += slack.used, g->slack = max_real(g->slack, slack.used);
     for (int32_t k = 0; k < g->sums.count; k++) {
         const int32_t i = g->sums.variables[k];
         const bool was_exact = g->qualities[i] == EXACT;
@@ -213,9 +216,11 @@ static double change_in_w(FullGradient *g, Coefficients changes) {
         product_cycles(dual->traits, g->request.precision, count, others) < WORTH_BOUNDING_CYCLES)
         return INFINITY;
     double *sums = memset(g->sums.values, 0, (size_t)count * sizeof *sums);
+    Slack slack = {.allowed = EXACT_SLACK * g->request.tol};
     add_product(dual->kernel, method.precision, &g->terms, (RowList){g->terms.rows, count},
-                REUSE_NOTHING, sums);
-    const ValueError error = error_of(dual, method, changes, 0);
+                REUSE_NOTHING, &slack, sums);
+    ValueError error = error_of(dual, method, changes, 0);
+    error.absolute += slack.used;
     double square =
         2 * (error.relative * changes.norms.weighted + error.absolute * changes.norms.total);
     for (int32_t k = 0; k < count; k++)
@@ -245,7 +250,7 @@ static void list_screened(FullGradient *g, double w_change) {
 
 /* The terms' product for the listed variables in a reduced precision, with a bound on each error in
  * its second column. Where that is relative to the kernel's values, the product sums it. */
-static bool multiply_reduced(FullGradient *g, const Precision *precision) {
+static bool multiply_reduced(FullGradient *g, const Precision *precision, Slack slack) {
     const Dual *dual = g->dual;
     const Accuracy *accuracy = accuracy_of(dual->errors, precision);
     double *term_errors = g->terms.coefficients + dual->size, total_error = 0, total = 0;
@@ -254,12 +259,13 @@ static bool multiply_reduced(FullGradient *g, const Precision *precision) {
         total_error += term_errors[k];
         total += fabs(g->terms.coefficients[k]) + 1;
     }
-    if (!multiply(g, (Method){precision, SUM_PLAIN}, 1 + accuracy->relative, NULL))
+    if (!multiply(g, (Method){precision, SUM_PLAIN}, 1 + accuracy->relative, &slack, NULL))
         return false;
-    const double underflow = precision->accumulation->floor * total;
+    g->screen_took_shortcuts = slack.used > 0;
+    const double least = precision->accumulation->floor * total + slack.used;
     for (int32_t k = 0; k < g->sums.count; k++)
-        g->sums.second[k] = underflow + accuracy->row_errors[g->sums.rows[k]] *
-                                            (accuracy->relative ? g->sums.second[k] : total_error);
+        g->sums.second[k] = least + accuracy->row_errors[g->sums.rows[k]] *
+                                        (accuracy->relative ? g->sums.second[k] : total_error);
     return true;
 }
 
@@ -273,7 +279,7 @@ static void add_reduced(FullGradient *g) {
 }
 
 static bool screen(FullGradient *g, const Precision *precision) {
-    if (!multiply_reduced(g, precision))
+    if (!multiply_reduced(g, precision, (Slack){.allowed = SCREEN_SLACK * g->request.tol}))
         return false;
     add_reduced(g);
     return true;
@@ -287,7 +293,7 @@ static bool screen(FullGradient *g, const Precision *precision) {
 static bool add_cached_changes(FullGradient *g) {
     const Precision *precision = g->request.precision;
     if (!precision->rounds_rows || !g->dual->traits->costs.caches_rows || g->request.rescaled ||
-        !g->sums.count || !multiply_reduced(g, precision))
+        !g->sums.count || !multiply_reduced(g, precision, (Slack){0}))
         return false;
     bool suffices = true;
     for (int32_t k = 0; k < g->sums.count; k++)
@@ -343,7 +349,7 @@ static bool tighten(FullGradient *g, double *share) {
     const RowList terms = {g->terms.rows, g->terms.count}, rows = {g->sums.rows, g->sums.count};
     const Product product = {g->request.precision, terms, rows, .columns = 1,
                              .coefficients = g->terms.coefficients};
-    if (!product.precision->rounds_rows ||
+    if (!product.precision->rounds_rows || g->screen_took_shortcuts ||
         (double)rows.count * terms.count < TIGHTENING_VALUES * (rows.count + terms.count))
         return true;
     for (int32_t k = 0; k < rows.count; k++)
@@ -460,7 +466,7 @@ static bool estimate(FullGradient *g) {
     g->sums.count = 0;
     for (int32_t i = 0; i < g->dual->size; i++)
         list_sum(g, i);
-    if (!multiply(g, g->method, 1, NULL))
+    if (!multiply(g, g->method, 1, &(Slack){.allowed = SCREEN_SLACK * g->request.tol}, NULL))
         return false;
     for (int32_t i = 0; i < g->dual->size; i++) {
         g->values[i] += g->sums.values[i];
@@ -471,7 +477,7 @@ static bool estimate(FullGradient *g) {
 
 bool gradient_compute(FullGradient *g, Request request) {
     g->request = request;
-    g->refuted_gap = 0;
+    g->refuted_gap = g->slack = 0;
     if (!(g->request.depth == ESTIMATE ? estimate : prove)(g))
         return false;
     g->at_zero = !support_count(g->dual);

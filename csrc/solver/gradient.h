@@ -48,7 +48,9 @@ typedef struct {
     Method method;      /* of its best values */
     Norms norms;        /* of that beta, after a proof */
     double refuted_gap; /* if it stopped early, the least that the gap can be; otherwise 0 */
-    Terms terms;        /* these three are work space */
+    double slack;       /* the most that shortcuts used in its exact values' last products */
+    bool screen_took_shortcuts; /* which a closer bound on its rounding would not cover */
+    Terms terms;                /* these three are work space */
     Sums sums;
     bool *support_rows; /* by row of the Gram matrix, where variables may repeat rows */
 } FullGradient;

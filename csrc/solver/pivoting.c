@@ -140,7 +140,8 @@ static double correct_gradient(Pivoting *p, Active *active, int32_t first) {
         sums[k] = dual->target[basis->variables[k]];
     list_terms(&p->terms, dual, NULL);
     add_product(dual->kernel, basis->precision, &p->terms,
-                (RowList){basis->rows + first, basis->count - first}, REUSE_NOTHING, sums + first);
+                (RowList){basis->rows + first, basis->count - first}, REUSE_NOTHING, NULL,
+                sums + first);
     for (int32_t k = first; k < basis->count; k++) {
         largest = max_real(largest, fabs(active->gradient[basis->places[k]] - sums[k]));
         active->gradient[basis->places[k]] = sums[k];
@@ -155,7 +156,7 @@ static void renew_gradient(Pivoting *p, Active *active) {
         active->gradient[at] = dual->target[active->variables[at]];
     list_terms(&p->terms, dual, NULL);
     add_product(dual->kernel, p->basis.precision, &p->terms, active_rows(active), REUSE_NOTHING,
-                active->gradient);
+                NULL, active->gradient);
     p->is_noisy = false;
     p->renewals++;
 }
@@ -182,7 +183,7 @@ static double update_gradient(Pivoting *p, Active *active, const double multipli
     const Quadratic *q = &p->quadratic;
     const Precision *precision = update_precision(p, active->dual, tolerance);
     add_product(active->dual->kernel, precision, &p->terms, active_rows(active), REUSE_AND_KEEP,
-                active->gradient);
+                NULL, active->gradient);
     p->is_noisy |= is_reduced(precision);
     double gain = 0;
     for (int32_t k = 0; k < p->basis.count; k++) {

@@ -3,13 +3,14 @@
 enum { BIN_SHIFT = 20, BINS = 1 << (31 - BIN_SHIFT) };
 
 /* Of the active variables, with the target scaled by `share`. */
-static bool find_gradient(Active *active, Terms *terms, const Precision *precision, double share) {
+static bool find_gradient(Active *active, Terms *terms, const Precision *precision, double share,
+                          double tol) {
     const Dual *dual = active->dual;
     list_terms(terms, dual, NULL);
     for (int32_t at = 0; at < active_count(active); at++)
         active->gradient[at] = share * dual->target[active->variables[at]];
     return add_product(dual->kernel, precision, terms, active_rows(active), REUSE_NOTHING,
-                       active->gradient);
+                       &(Slack){.allowed = STEP_SLACK * share * tol}, active->gradient);
 }
 
 /* The multiplier at which the reduced gradients point to bounds that add up to about the total. A
@@ -128,7 +129,7 @@ double start_from_samples(Smo *smo, Active *active, Dual *dual, Budget *budget,
         restore_sums_by(dual, active->variables, active->starts, share);
         if (share == 1)
             restore_sums(dual);
-        if (!find_gradient(active, &smo->terms, strategy->precision, share))
+        if (!find_gradient(active, &smo->terms, strategy->precision, share, tol))
             break;
         active_refresh(active);
         working_set_clear(&smo->set, dual);
@@ -143,7 +144,7 @@ double start_from_samples(Smo *smo, Active *active, Dual *dual, Budget *budget,
         const double next = SAMPLE_GROWTH * share, began = clock_of(budget);
         const double free = active->free_count, bounded = support_count(dual) - free;
         activate(active, NULL, next);
-        if (!find_gradient(active, &smo->terms, strategy->precision, share))
+        if (!find_gradient(active, &smo->terms, strategy->precision, share, tol))
             break;
         /* If the rest of the solve will not fit, start from 0, whose certificate is cheap unless
          * there are totals. */

@@ -112,7 +112,8 @@ bool smo_round(Smo *smo, Active *active, Dual *dual, Budget *budget, const Strat
     const RowList places = {smo->set.places, count};
     const bool changed =
         smo->terms.count && active_update(active, strategy->precision, &smo->terms, places,
-                                          is_reduced(strategy->precision) ? smo->gradient : NULL);
+                                          is_reduced(strategy->precision) ? smo->gradient : NULL,
+                                          step_slack(strategy, goal));
     end_stage(budget, FSVM_UPDATE);
     return changed;
 }

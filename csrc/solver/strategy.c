@@ -21,6 +21,7 @@ void revise_strategy(Strategy *strategy, const Certificate *certificate, const A
         certificate->objective > strategy->best_objective + certificate->objective_noise;
     const bool closer = certificate->gap < CLOSER * strategy->best_gap;
     strategy->best_objective = max_real(strategy->best_objective, certificate->objective);
+    strategy->drifts += drifted;
     if (closer) {
         strategy->best_gap = certificate->gap;
         strategy->setbacks = strategy->direct_stalls = 0;

@@ -15,8 +15,14 @@ typedef struct {
      * rounding kept from ending. */
     int setbacks, direct_stalls;
     int times_misled;      /* by shrinking: the active variables were solved, and the gap stayed */
+    int drifts;            /* descents whose gradient proved inaccurate */
     bool found_indefinite; /* by a direct step */
 } Strategy;
+
+/* For the product of one round. */
+static inline double step_slack(const Strategy *strategy, double goal) {
+    return STEP_SLACK * goal * pow(SLACK_FALL, strategy->drifts);
+}
 
 /* Judges a descent by its certificate. After a setback, it stops shrinking if that was to blame, or
  * else raises the precision. */

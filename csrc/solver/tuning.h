@@ -51,6 +51,9 @@ static const double RELAXED_SETS = 2;     /* that free variables must fill for t
 static const double MOST_RELAXED_LOSS = 0.2; /* of the steps' gain; without bounds it is 0.3^2 */
 
 /* ---- Descents ---- */
+/* A round's slack, for each unit of the goal: a proven bound is far above what shortcuts really
+ * leave out. It falls by the second after each descent that drifted. */
+static const double STEP_SLACK = 4, SLACK_FALL = 1e-3;
 static const double GOAL_SHARE = 0.75; /* of tol, which usually leaves room for the steps' drift */
 static const double MOST_DRIFT = 0.25; /* of the starting gap; more calls for higher precision */
 static const double CLOSER = 0.9;      /* of a gap; a smaller fall may be chance */
@@ -123,6 +126,7 @@ static const double SNAP_SHARE = 64 * DBL_EPSILON; /* of the largest move: what 
 /* ---- The certificate ---- */
 /* Of tol: usual noise above the first, or a proven error above the second, calls for more care. */
 static const double NEGLIGIBLE_NOISE = 0.01, NEGLIGIBLE_ERROR = 0.05;
+static const double EXACT_SLACK = 0.01, SCREEN_SLACK = 1; /* of tol */
 static const double CACHED_ERROR = 0.1; /* of tol; a descent's goal leaves room for two of these */
 static const double WORTH_COMPENSATING = 1.2; /* the least gain for which the slowest is taken */
 static const double STALE_ROOM = 1.25; /* times its error, so that it stays far for a while */

@@ -16,7 +16,8 @@ static bool add_terms(Reader *reader, const Update *update, RowList rows, double
                              .reuse = REUSE_AND_KEEP,
                              .columns = 1,
                              .coefficients = update->coefficients,
-                             .out = out};
+                             .out = out,
+                             .slack = &(Slack){.allowed = update->slack}};
     return reader->backend->multiply(reader, &product);
 }
 
