@@ -105,7 +105,7 @@ void fsvm_cuda_failure(fsvm_backend *backend, char failure[FSVM_MESSAGE_BYTES]);
 
 /* ---- Data ---- */
 
-/* Finite float64 rows: row-major where `starts` is NULL, else CSR with increasing columns. A
+/* Finite rows: row-major where `starts` is NULL, else CSR with increasing columns. A
  * string is a CSR row of letters: whole numbers from 1 up, or -1 for one outside the alphabet. */
 typedef struct {
     int64_t height, width;
@@ -113,6 +113,8 @@ typedef struct {
     const void *starts, *columns;
     bool wide_indices; /* int64_t rather than int32_t */
     void *objects;     /* for FSVM_FUNCTION, in place of the arrays */
+    /* Or NULL. Vectors may have these in place of `values`, and give the same results. */
+    const float *float32_values;
 } fsvm_matrix;
 
 /* Dense rows in any layout. The strides count entries. */
@@ -136,7 +138,7 @@ fsvm_error fsvm_fingerprints(const fsvm_call *call, const fsvm_matrix *matrix, u
 
 /* The product of two matrices, with compensated sums: each entry is off by its own rounding, and by
  * the square of n roundings of its n terms' magnitudes. `coefficients` is CSR. The values are those
- * of the entries that `pattern` has, which must include all that have any term. */
+ * of the entries that `pattern` has, which must include all that have any term. All are float64. */
 fsvm_error fsvm_combine(const fsvm_call *call, const fsvm_matrix *coefficients,
                         const fsvm_matrix *rows, const fsvm_matrix *pattern, double *values);
 

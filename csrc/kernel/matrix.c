@@ -29,13 +29,15 @@ static Entries list_entries(const double *row, int64_t width, Entries out) {
     return out;
 }
 
+/* The row may be in `work` already. */
 static Entries read_dense(const double *row, int64_t width, const Entries *centre, Entries out,
-                          double *restrict work) {
+                          double *work) {
     if (centre->count == width) {
         for (int64_t column = 0; column < width; column++)
             work[column] = row[column] - centre->values[column];
     } else if (centre->count) {
-        memcpy(work, row, (size_t)width * sizeof(double));
+        if (work != row)
+            memcpy(work, row, (size_t)width * sizeof(double));
         for (int64_t c = 0; c < centre->count; c++)
             work[centre->columns[c]] = row[centre->columns[c]] - centre->values[c];
     }
@@ -50,7 +52,7 @@ static Entries read_sparse(const fsvm_matrix *matrix, int64_t first, int64_t las
         for (; c < centre->count && centre->columns[c] < column; c++)
             append(&out, centre->columns[c], -centre->values[c]);
         bool centred = c < centre->count && centre->columns[c] == column;
-        append(&out, column, matrix->values[e] - (centred ? centre->values[c++] : 0));
+        append(&out, column, matrix_entry(matrix, e) - (centred ? centre->values[c++] : 0));
     }
     for (; c < centre->count; c++)
         append(&out, centre->columns[c], -centre->values[c]);
@@ -68,26 +70,29 @@ Entries matrix_read(Worker *worker, const fsvm_matrix *matrix, int64_t row, cons
     if (!memory)
         return none;
     Entries out = {.columns = memory, .values = (double *)(memory + room)};
-    return sparse
-               ? read_sparse(matrix, first, last, centre, out)
-               : read_dense(matrix->values + first, matrix->width, centre, out, out.values + room);
+    if (sparse)
+        return read_sparse(matrix, first, last, centre, out);
+    double *work = out.values + room;
+    const double *values = matrix->float32_values
+                               ? widen_values(matrix->float32_values + first, matrix->width, work)
+                               : matrix->values + first;
+    return read_dense(values, matrix->width, centre, out, work);
 }
 
 bool matrix_rows_are_equal(const fsvm_matrix *matrix, int64_t a, int64_t b) {
-    const double *values = matrix->values;
     const bool sparse = matrix->starts;
     int64_t i = sparse ? matrix_start(matrix, a) : a * matrix->width;
     int64_t j = sparse ? matrix_start(matrix, b) : b * matrix->width;
     const int64_t a_end = sparse ? matrix_start(matrix, a + 1) : i + matrix->width;
     const int64_t b_end = sparse ? matrix_start(matrix, b + 1) : j + matrix->width;
     for (;; i++, j++) {
-        while (sparse && i < a_end && !values[i])
+        while (sparse && i < a_end && !matrix_entry(matrix, i))
             i++;
-        while (sparse && j < b_end && !values[j])
+        while (sparse && j < b_end && !matrix_entry(matrix, j))
             j++;
         if (i == a_end || j == b_end)
             return i == a_end && j == b_end;
-        if (values[i] != values[j] ||
+        if (matrix_entry(matrix, i) != matrix_entry(matrix, j) ||
             (sparse && matrix_column(matrix, i) != matrix_column(matrix, j)))
             return false;
     }

@@ -23,6 +23,16 @@ static inline int64_t matrix_column(const fsvm_matrix *matrix, int64_t entry) {
     return index_at(matrix, matrix->columns, entry);
 }
 
+static inline double matrix_entry(const fsvm_matrix *matrix, int64_t entry) {
+    return matrix->float32_values ? matrix->float32_values[entry] : matrix->values[entry];
+}
+
+static inline const double *widen_values(const float *values, int64_t count, double *out) {
+    for (int64_t at = 0; at < count; at++)
+        out[at] = values[at];
+    return out;
+}
+
 /* A row less `centre`, which may be NULL. It lasts until the worker's next read. */
 Entries matrix_read(Worker *worker, const fsvm_matrix *matrix, int64_t row, const Entries *centre);
 

@@ -1,5 +1,6 @@
 /* The weighted variance of a matrix's entries, from which gamma="scale" comes. */
 #include "kernel/matrix.h"
+#include "runtime/rows.h"
 
 /* A spread of this few units in the mean's last place is rounding noise. */
 static const double NOISE = 4 * DBL_EPSILON;
@@ -30,21 +31,30 @@ static inline void add_entry(Tally *tally, int64_t sum, double value, double abo
     tally->squares[sum] += deviation * deviation;
 }
 
+/* It is compiled for each type, so that both take vectors. */
+static inline void add_dense_row(Tally *tally, const void *row, bool is_float32, int64_t width,
+                                 double about) {
+    const fsvm_rows x = {.values = row, .is_float32 = is_float32};
+    int64_t column = 0;
+    for (; column + SUMS <= width; column += SUMS)
+        for (int sum = 0; sum < SUMS; sum++)
+            add_entry(tally, sum, row_entry(&x, column + sum), about);
+    for (; column < width; column++)
+        add_entry(tally, column % SUMS, row_entry(&x, column), about);
+}
+
 static Moments moments_of(const fsvm_matrix *matrix, int64_t row, double about) {
     const int64_t width = matrix->width;
     Tally tally = {0};
     if (matrix->starts) {
         for (int64_t e = matrix_start(matrix, row), end = matrix_start(matrix, row + 1); e < end;
              e++)
-            add_entry(&tally, matrix_column(matrix, e) & (SUMS - 1), matrix->values[e], about);
+            add_entry(&tally, matrix_column(matrix, e) & (SUMS - 1), matrix_entry(matrix, e),
+                      about);
+    } else if (matrix->float32_values) {
+        add_dense_row(&tally, matrix->float32_values + row * width, true, width, about);
     } else {
-        const double *values = matrix->values + row * width;
-        int64_t column = 0;
-        for (; column + SUMS <= width; column += SUMS)
-            for (int sum = 0; sum < SUMS; sum++)
-                add_entry(&tally, sum, values[column + sum], about);
-        for (; column < width; column++)
-            add_entry(&tally, column % SUMS, values[column], about);
+        add_dense_row(&tally, matrix->values + row * width, false, width, about);
     }
     double zeros = (double)width, sum = 0, squares = 0;
     for (int i = 0; i < SUMS; i++)
@@ -63,7 +73,7 @@ static void measure_row(Worker *worker, void *context, int64_t row) {
     const int64_t first = matrix->starts ? matrix_start(matrix, row) : row * matrix->width;
     const bool is_stored =
         !matrix->starts || (first < matrix_start(matrix, row + 1) && !matrix_column(matrix, first));
-    *found = moments_of(matrix, row, is_stored ? matrix->values[first] + 0.0 : 0);
+    *found = moments_of(matrix, row, is_stored ? matrix_entry(matrix, first) + 0.0 : 0);
     const double shift = found->sum / (double)matrix->width;
     if (shift * found->sum > MOST_CANCELLED * found->squares)
         *found = moments_of(matrix, row, found->about + shift);

@@ -100,7 +100,7 @@ static void run_piece(Worker *worker, void *context, int64_t piece) {
     const Pass *pass = run->pass;
     const Features *features = run->p->features;
     const Routines *routines = float64_routines(worker);
-    const double row_bytes = 1 + features->mean_entries * (double)entry_bytes(&features->x);
+    const double row_bytes = 1 + features->mean_entries * (double)usual_entry_bytes(&features->x);
     const int32_t most =
         (int32_t)min_real(8 + 8 * floor(BLOCK_BYTES / 8 / row_bytes), BLOCK_VARIABLES);
     const int64_t last = pass->variables.count * (piece + 1) / run->pieces;

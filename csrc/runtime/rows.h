@@ -37,6 +37,9 @@ static inline int64_t entry_bytes(const fsvm_rows *x) {
     return (x->is_float32 ? 4 : 8) + (!x->starts ? 0 : x->wide_columns ? 8 : 4);
 }
 
+/* For choices that affect arithmetic, which must be the same for any types. */
+static inline int64_t usual_entry_bytes(const fsvm_rows *x) { return x->starts ? 12 : 8; }
+
 /* A row's dual variable, as a share of its cost, for a given residual: 0 within epsilon, and then
  * rising at a slope until it meets a bound. */
 typedef struct {

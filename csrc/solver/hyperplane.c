@@ -60,7 +60,8 @@ static LinearProblem state_problem(const Dual *dual, const fsvm_problem *problem
                                    Embedding embedding, double epsilon) {
     const Features *features = embedding.features;
     const int32_t size = epsilon < 0 ? dual->size : dual->size / 2;
-    const double bytes = (double)size * features->mean_entries * (double)entry_bytes(&features->x);
+    const double bytes =
+        (double)size * features->mean_entries * (double)usual_entry_bytes(&features->x);
     /* A free bias is damped as if it were a weight, so its column outweighs both other terms. */
     const double square = mean_row_square(features) + dual->target_range / mean_bound(dual);
     return (LinearProblem){dual->kernel->worker,

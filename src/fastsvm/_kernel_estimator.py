@@ -23,6 +23,7 @@ device : str, default="cpu"
 
 class KernelEstimator(Estimator):
     _bare_form: ClassVar[Form] = "container"  # of the rows that a bare callable gets
+    _vector_form: ClassVar[Form] = "vectors"  # of those that a kernel on vectors gets
     kernel: Any
     kernel_: Kernel | str
     n_jobs: int | None
@@ -31,15 +32,18 @@ class KernelEstimator(Estimator):
     def _check_parameters(self) -> None:
         rules.check_parameters(self, self._rules)
 
+    def _form(self, kernel: Any) -> Form:
+        form = _resolve.form_of(kernel, self._bare_form)
+        return self._vector_form if form == "vectors" else form
+
     def _check_training_rows(self, X: Any, **options: Any) -> Rows:
-        form = _resolve.form_of(self.kernel, self._bare_form)
-        return check_rows(self, X, reset=True, form=form, **options)
+        return check_rows(self, X, reset=True, form=self._form(self.kernel), **options)
 
     def _check_rows(self, X: Any, form: Form | None = None) -> Rows:
         if not hasattr(self, "kernel_"):  # the check itself takes a fifth of a row's prediction
             check_is_fitted(self)
         rules.check_parameters(self, self._rules, "n_jobs")
-        return check_rows(self, X, reset=False, form=form or _resolve.form_of(self.kernel_))
+        return check_rows(self, X, reset=False, form=form or self._form(self.kernel_))
 
     def _threads(self, X: Rows) -> int:
         return threads_for(X.shape[0], self.n_jobs)

@@ -153,11 +153,17 @@ def some_columns(rows: Any, columns: Places | None) -> Any:
     return spread_columns(narrow[:, kept], places, len(columns))
 
 
-def take(rows: Rows, places: Indices, threads: int) -> Rows:
-    """`rows[places]`, on the core's threads where it can read them."""
-    is_plain = type(rows) is np.ndarray and rows.ndim == 2 and rows.dtype == np.float64
-    taken = finite_rows(rows, threads, places) if is_plain and rows.flags.aligned else None
-    return rows[places] if taken is None else taken
+def widened(rows: Any) -> Any:
+    """Dense or CSR vectors as float64. They are copied only as far as that needs."""
+    if isinstance(rows, np.ndarray) or rows.dtype == np.float64:
+        return rows.astype(np.float64, copy=False)
+    return sparse.csr_array((rows.data.astype(np.float64), rows.indices, rows.indptr), rows.shape)
+
+
+def take_vectors(rows: Any, places: Indices, threads: int = 1) -> Any:
+    """Checked vectors' `rows[places]` as float64, on the core's threads where it can read them."""
+    taken = finite_rows(rows, threads, places) if isinstance(rows, np.ndarray) else None
+    return widened(rows[places]) if taken is None else taken
 
 
 def sample_of(rows: Any, most: int) -> Any:

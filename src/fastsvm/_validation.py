@@ -24,6 +24,7 @@ from fastsvm._sparse import check_indices
 Form: TypeAlias = Literal[
     "vectors",  # finite float64 numbers
     "precomputed",  # the same, as a kernel's values
+    "finite floats",  # as "vectors", but they stay or become float32 if that type holds theirs
     "floats",  # float32 or float64, in C order or as canonical CSR, and not known to be finite
     "unsorted floats",  # the same, but a sparse row's distinct columns may stand in any order
     "any floats",  # the same, but in any layout, which is enough for a product
@@ -96,6 +97,10 @@ def as_configured(values: Any) -> Any:
     return sparse.csr_array(values) if arrays else sparse.csr_matrix(values)
 
 
+def _threads(X: NDArray[Any], options: dict[str, Any]) -> int:
+    return thread_count(getattr(options.get("estimator"), "n_jobs", 1)) if X.size > _SHARED else 1
+
+
 def _as_finite(X: Any, options: dict[str, Any]) -> Floats | None:
     """A plain array of floats that scikit-learn's checks would pass, on the core's threads."""
     if not (
@@ -108,8 +113,7 @@ def _as_finite(X: Any, options: dict[str, Any]) -> Floats | None:
         and X.flags.c_contiguous
     ):
         return X
-    n_jobs = getattr(options.get("estimator"), "n_jobs", 1)
-    return finite_rows(X, thread_count(n_jobs) if X.size > _SHARED else 1)
+    return finite_rows(X, _threads(X, options))
 
 
 def check_matrix(X: Any, name: str, **options: Any) -> Matrix:
@@ -136,12 +140,16 @@ def _least_float(dtype: Any) -> Any:
     return _FLOATS[not (dtype.kind in "biuf" and np.can_cast(dtype, np.float32))]
 
 
-def _dense_floats(X: Any, name: str, order: str | None, **options: Any) -> NDArray[Any]:
-    X = with_nulls_kept(X)
+def _is_narrow(X: Any) -> bool:
+    """Whether float32 is known to hold every value of its types."""
     is_large_table = is_pandas_like(X) and X.ndim == 2 and X.size > _SMALL  # as asking is slow
     kinds = set(X.dtypes) if is_large_table else [getattr(X, "dtype", None)]
-    is_narrow = all(isinstance(it, np.dtype) and _least_float(it) == np.float32 for it in kinds)
-    dtype = np.float32 if is_narrow else [np.float64, np.float32]
+    return all(isinstance(it, np.dtype) and _least_float(it) == np.float32 for it in kinds)
+
+
+def _dense_floats(X: Any, name: str, order: str | None, **options: Any) -> NDArray[Any]:
+    X = with_nulls_kept(X)
+    dtype = np.float32 if _is_narrow(X) else [np.float64, np.float32]
     options |= {"dtype": dtype, "order": order, "ensure_all_finite": False, "input_name": name}
     return np.asarray(check_array(X, **options))
 
@@ -180,6 +188,18 @@ def check_floats(X: Any, name: str, form: Form, **options: Any) -> Rows:
     if is_large_table:
         return _table_in_c_order(X, name, **options)
     return plain(_dense_floats(X, name, "C", **options))
+
+
+def check_finite_floats(X: Any, name: str, **options: Any) -> Rows:
+    """As `check_matrix`, but rows of a type that float32 holds come as float32."""
+    is_usual = type(X) is np.ndarray and X.dtype == np.float64  # asking takes microseconds
+    if is_usual or not _is_narrow(X := on_host(X, name)):
+        return check_matrix(X, name, **options)
+    rows = check_floats(X, name, "floats", **options)
+    values = rows if isinstance(rows, np.ndarray) else rows.data[:, None]
+    if values.size and finite_rows(values, _threads(values, options), in_place=True) is None:
+        return check_matrix(X, name, **options)  # which says what is wrong
+    return rows
 
 
 def narrowed(table: NDArray[Any]) -> NDArray[Any]:
@@ -233,6 +253,8 @@ def check_form(X: Any, name: str, form: Form, **options: Any) -> Rows:
     """The rows as a kernel or a machine of this form takes them."""
     if form in ("vectors", "precomputed"):
         return check_matrix(X, name, **options)
+    if form == "finite floats":
+        return check_finite_floats(X, name, **options)
     if form in ("floats", "unsorted floats", "any floats"):
         return check_floats(X, name, form, **options)
     X = readable(X, name, form)

@@ -2,24 +2,36 @@
 
 #include "backend/cpu/costs.h"
 #include "backend/cpu/reader.h"
+#include "kernel/matrix.h"
 
 enum { DOTTED_ROWS = 128 };
 
 fsvm_rows rows_of_operand(const Operand *operand) {
     const PackedRows *packed = &operand->parts->packed;
-    return (fsvm_rows){operand->rows.count, packed->width,   packed->values,
-                       packed->starts,      packed->columns, .wide_starts = true};
+    return (fsvm_rows){operand->rows.count, packed->width,
+                       packed->values,      packed->starts,
+                       packed->columns,     .is_float32 = operand->precision->storage == &FLOAT32,
+                       .wide_starts = true};
+}
+
+/* A linear kernel's rows are neither centred nor scaled, so float32 holds float32 rows exactly. */
+static const Precision *exact_precision(const Reader *reader, const fsvm_matrix *given) {
+    const Precision *float64 = reader->traits->errors.float64;
+    return given->float32_values && float64[-1].storage == &FLOAT32 ? float64 - 1 : float64;
 }
 
 fsvm_rows linear_rows(Reader *reader) {
     const Step *step = reader->gram->program.steps;
     const Rows rows = reader->gram->rows;
     const fsvm_matrix *given = &rows.inputs[step->given.input];
+    const void *values =
+        given->float32_values ? (const void *)given->float32_values : given->values;
     const bool is_large = (double)rows.count * (double)given->width > MOST_COPIED_ENTRIES;
     if (is_large && !given->starts && step->frame.layout == LAYOUT_DENSE &&
         !step->frame.dictionary.bits)
-        return (fsvm_rows){rows.count, given->width, given->values, .places = rows.rows};
-    const Operand *own = own_operand(reader, reader->traits->errors.float64);
+        return (fsvm_rows){rows.count, given->width, values, .is_float32 = given->float32_values,
+                           .places = rows.rows};
+    const Operand *own = own_operand(reader, exact_precision(reader, given));
     return own ? rows_of_operand(own) : (fsvm_rows){0};
 }
 
@@ -69,15 +81,25 @@ static double add_carries(double *w, double *carries, int64_t width) {
     return largest * sqrt(square);
 }
 
+static const double *widened(Worker *worker, const float *values, int64_t count) {
+    double *out = team_scratch(worker, SCRATCH_ROW, (size_t)count * sizeof *out);
+    return out ? widen_values(values, count, out) : NULL;
+}
+
 static void combine_with_carries(Worker *worker, const fsvm_rows *x, const Product *product,
                                  int64_t per_poll, double *w, double *carries) {
     const RowList terms = product->terms;
     const Routines *routines = float64_routines(worker);
     for (int32_t i = 0; i < terms.count && (i % per_poll || !team_stopped(worker)); i++) {
-        const int64_t first = row_start(x, terms.rows[i]);
-        routines->add_multiple(product->coefficients[i], (const double *)x->values + first,
-                               x->starts ? (const int32_t *)x->columns + first : NULL,
-                               row_end(x, terms.rows[i]) - first, w, carries);
+        const int64_t first = row_start(x, terms.rows[i]),
+                      count = row_end(x, terms.rows[i]) - first;
+        const double *values = x->is_float32
+                                   ? widened(worker, (const float *)x->values + first, count)
+                                   : (const double *)x->values + first;
+        if (values)
+            routines->add_multiple(product->coefficients[i], values,
+                                   x->starts ? (const int32_t *)x->columns + first : NULL, count, w,
+                                   carries);
     }
 }
 

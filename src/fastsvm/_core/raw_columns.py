@@ -13,7 +13,7 @@ from fastsvm._core.programs.linear_part import LinearPart, Origin
 from fastsvm._core.refinement import column_sizes, refine, step_limit
 from fastsvm._core.solving import GramRows, Settings
 from fastsvm._native import Floats, Indices, Problems, Solutions, StopRule
-from fastsvm._sparse import combinations, sample_of, spread_columns, without_empty_columns
+from fastsvm._sparse import combinations, sample_of, spread_columns, widened, without_empty_columns
 
 # A bound times a row's squared length, beside the targets. Above it SMO may be very slow.
 _ILL_CONDITIONED = 1e9
@@ -35,7 +35,7 @@ class RawColumns:
 
     def _narrow(self, rows: Indices) -> tuple[Any, NDArray[Any]]:
         """Some rows as CSR, the same whether they came dense or sparse, and the columns used."""
-        X = sparse.csr_array(self.features[rows])
+        X = sparse.csr_array(widened(self.features[rows]))
         X.eliminate_zeros()
         return without_empty_columns(X)
 

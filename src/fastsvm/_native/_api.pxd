@@ -77,6 +77,7 @@ cdef extern from "fastsvm.h" nogil:
         const void *columns
         bint wide_indices
         void *objects
+        const float *float32_values
 
     ctypedef struct fsvm_array:
         int64_t width, row_stride, column_stride

@@ -81,10 +81,11 @@ cdef int64_t class_count(int64_t pairs) except -1:
 
 
 cdef class Matrix:
-    """Holds the buffers of a C-ordered float64 array or a canonical float64 CSR, or Objects."""
+    """Holds the buffers of a C-ordered array or a canonical CSR of floats, or Objects."""
 
     cdef fsvm_matrix c
     cdef const double[::1] values
+    cdef const float[::1] float32_values
     cdef const unsigned char[::1] starts, columns
     cdef object objects
 
@@ -98,14 +99,19 @@ cdef class Matrix:
             return
         if isinstance(X, np.ndarray):
             require(X.flags.c_contiguous, "a matrix is not in C order")
-            self.values = X.reshape(-1)
+            values = X.reshape(-1)
         else:
             require(X.indptr.dtype == X.indices.dtype, "a matrix mixes index types")
-            self.values = X.data
+            values = X.data
             self.starts, self.columns = X.indptr.view(np.uint8), X.indices.view(np.uint8)
             self.c.starts, self.c.columns = &self.starts[0], &self.columns[0]
             self.c.wide_indices = X.indices.itemsize == 8
-        self.c.values = &self.values[0]
+        if values.itemsize == 4:
+            self.float32_values = values
+            self.c.float32_values = &self.float32_values[0]
+        else:
+            self.values = values
+            self.c.values = &self.values[0]
 
 
 cdef class Inputs:
@@ -150,3 +156,4 @@ cdef class Kernel:
         require(not self.precomputed
                 or (not inputs.c.starts and inputs.c.height in (0, inputs.c.width)),
                 "a precomputed matrix is not dense and square")
+        require(not (self.precomputed and inputs.c.float32_values), "a precomputed matrix is not float64")

@@ -71,9 +71,9 @@ include "_runs.pxi"
 include "_hyperplanes.pxi"
 
 
-def finite_rows(X, int threads, const int32_t[::1] rows=None):
+def finite_rows(X, int threads, const int32_t[::1] rows=None, bint in_place=False):
     """Some or all of an aligned float32 or float64 array, as float64 in C order; X itself if it is
-    that. None if a value is not finite."""
+    that, or `in_place`. None if a value is not finite."""
     cdef const float[:, :] singles = X if X.itemsize == 4 else None
     cdef const double[:, :] doubles = None if X.itemsize == 4 else X
     cdef fsvm_array array
@@ -82,7 +82,7 @@ def finite_rows(X, int threads, const int32_t[::1] rows=None):
     array.values = <const void *>&singles[0, 0] if doubles is None else <const void *>&doubles[0, 0]
     require(X.flags.aligned and (rows is None or within(rows, len(X))), "a row index is out of range")
     cdef int64_t count = len(X) if rows is None else rows.shape[0]
-    cdef bint copies = rows is not None or doubles is None or not X.flags.c_contiguous
+    cdef bint copies = rows is not None or not (in_place or doubles is not None and X.flags.c_contiguous)
     cdef double[:, ::1] copy = np.empty((count, array.width)) if copies else None
     cdef const int32_t *listed = NULL
     if rows is not None:
@@ -122,6 +122,7 @@ def combine(coefficients, X, out):
     cdef Call call = Call(1)
     require(factors.c.starts != NULL and factors.c.width == rows.c.height
             and out.shape == (factors.c.height, rows.c.width), "the coefficients do not match the rows")
+    require(not (factors.c.float32_values or rows.c.float32_values), "a factor is not float64")
     cdef double[::1] values = out.data if pattern.c.starts else out.reshape(-1)
     with nogil:
         error = fsvm_combine(&call.c, &factors.c, &rows.c, &pattern.c, &values[0])

@@ -53,7 +53,7 @@ cdef class Gram:
         for i in range(len(queries.matrices) * alike):
             alike &= queries.c[i].width == self.inputs.c[i].width
             alike &= (not queries.c[i].objects) == (not self.inputs.c[i].objects)
-        require(alike and not (self.precomputed and queries.c.starts),
+        require(alike and not (self.precomputed and (queries.c.starts or queries.c.float32_values)),
                 "the rows do not match the support vectors")
         return queries
 

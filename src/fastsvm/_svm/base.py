@@ -26,7 +26,7 @@ from fastsvm._native import STATUSES, Floats, clock
 from fastsvm._parameters import parameter, with_parameters
 from fastsvm._progress import percentage_bar
 from fastsvm._resources import cache_bytes, thread_count
-from fastsvm._sparse import Rows, freeze, take
+from fastsvm._sparse import Rows, freeze, take_vectors
 from fastsvm._svm import attributes
 from fastsvm._svm.docstrings import DOCS
 from fastsvm._svm.packing import PackedVectors
@@ -55,6 +55,7 @@ class SupportMachine(KernelEstimator):
     """A subclass names its formulation in `_formulate`."""
 
     _order, _docs = _ORDER, DOCS
+    _vector_form = "finite floats"
     _may_move = True  # the model is the same from any origin
     _unstored = "certificate_", "_packed"
 
@@ -153,9 +154,10 @@ class SupportMachine(KernelEstimator):
     def _keep_fit(self, found: Fit, rows: Rows, threads: int = 1) -> str:
         """Returns a warning for the user, if there is one."""
         support = found.model.support
-        vectors = (
-            np.empty((0, 0)) if isinstance(self.kernel_, str) else take(rows, support, threads)
-        )
+        if _resolve.form_of(self.kernel_) == "vectors":
+            vectors = take_vectors(rows, support, threads)
+        else:
+            vectors = np.empty((0, 0)) if isinstance(self.kernel_, str) else rows[support]
         self._keep(found.model, vectors, found.certificates)
         self.shape_fit_ = rows.shape
         if not self.certificate_.converged:

@@ -18,7 +18,7 @@ from fastsvm._svm.attributes import (
     checked_vectors,
     model_of,
 )
-from fastsvm._validation import check_matrix
+from fastsvm._validation import check_finite_floats
 from fastsvm.kernels import Linear
 from fastsvm.kernels._resolve import as_object, form_of, snapshot
 
@@ -101,5 +101,5 @@ class PackedVectors:
         model, packed = self.of(svm, svm._device())
         X = _as_wide_as(X, packed.program) if _takes_any_width(svm) else X
         if isinstance(svm.kernel_, Linear) and not packed.takes_any_floats(X):
-            X = check_matrix(X, "X", estimator=svm)
+            X = check_finite_floats(X, "X", estimator=svm)
         return model, NewRows(X, packed, svm._threads(X))

@@ -122,6 +122,11 @@ def named(name: str, gamma: float, coef0: float, degree: float) -> Kernel | str:
     return _FIXED[name]() if name in _FIXED else "precomputed"
 
 
+def _has_tiny_spread(X: Rows, weights: Floats, threads: int) -> bool:
+    is_tiny = 0 < float(abs(X).max()) < _TINY
+    return bool(is_tiny and variance(X / _TINY / _TINY, weights, threads))
+
+
 def _gamma(name: str, gamma: float | str, X: Rows, weights: Floats, threads: int) -> float:
     if name == "precomputed":
         return 0.0
@@ -132,7 +137,7 @@ def _gamma(name: str, gamma: float | str, X: Rows, weights: Floats, threads: int
     weights = weights / weights.max()
     spread = X.shape[1] * variance(X, weights, threads)
     value = 1 / spread if spread else 1.0
-    if not spread and abs(X).max() < _TINY and variance(X / _TINY / _TINY, weights, threads):
+    if not spread and _has_tiny_spread(X, weights, threads):
         value = math.inf
     if not 0 < value < math.inf and name != "linear":
         raise ValueError(

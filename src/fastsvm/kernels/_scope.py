@@ -49,7 +49,7 @@ class Scope:
 
     rows: Rows
     names: tuple[Any, ...] | None = None  # of the columns
-    checked: bool = False  # the rows, and all others, are vectors from `check_matrix`
+    checked: bool = False  # the rows, and all others, are finite float32 or float64 vectors
     training: bool = False  # no other rows will come, and an unfitted kernel may learn from these
     columns: Places | None = None  # of the whole table
     # By the columns and the kind of each: its place, and how to make it.

@@ -33,7 +33,7 @@ def histograms(kernel: Kernel, scope: Scope) -> int:
 
 def unit_rows(X: Any, threads: int) -> Matrix:
     """Divides each row by its length. Rows of zeros stay as they are."""
-    dense, X = isinstance(X, np.ndarray), X.copy()
+    dense, X = isinstance(X, np.ndarray), X.astype(np.float64)
     values = X if dense else X.data
 
     def spread(each: Floats) -> Floats:

@@ -194,7 +194,7 @@ class KernelChain(Chain):
         def make() -> Gram:
             """The rows keep the caller's order, so that the labels cannot affect the rounding."""
             if self.of_all_rows:
-                table = check_form(trials.X, "X", _resolve.form_of(kernel))
+                table = check_form(trials.X, "X", fold.prepared._form(kernel))
             else:
                 table = stacked(fold.data.rows, held_out)
             device = fold.data.program.device

@@ -15,7 +15,7 @@ from fastsvm import _sparse
 from fastsvm._core.programs.graph import Node, Terms, added, polynomial, terms_of
 from fastsvm._core.programs.program import Program
 from fastsvm._native import Floats, Indices, Matrix, Operation
-from fastsvm._sparse import dense, less, lower_median, sample_of, some_columns
+from fastsvm._sparse import dense, less, lower_median, sample_of, some_columns, widened
 
 _FAR = 32  # a median is far at this many times the rows' spread; nearer, a move gains few digits
 
@@ -85,7 +85,7 @@ def _may_be_far(sample: Floats) -> bool:
 
 def _far_medians(X: Any, rows: Indices) -> tuple[NDArray[Any], Floats]:
     """Finds the columns that lie far from 0 and whose medians subtract exactly; and those."""
-    sample, columns = X[sample_of(rows, _sparse.CENTRE_ROWS)], None
+    sample, columns = widened(X[sample_of(rows, _sparse.CENTRE_ROWS)]), None
     if not isinstance(sample, np.ndarray):
         sample, columns = _sparse.without_empty_columns(sample)
         sample = sample.toarray()
@@ -118,7 +118,9 @@ class LinearPart:
         return node.operation == Operation.PRODUCT and node.input in self.factors
 
     def _joined(self, inputs: Any) -> Matrix:
-        parts = [inputs[at] if a == 1 else inputs[at] * a**0.5 for at, a in self.factors.items()]
+        parts = [
+            inputs[at] if a == 1 else widened(inputs[at]) * a**0.5 for at, a in self.factors.items()
+        ]
         if len(parts) == 1:
             return parts[0]  # type: ignore[no-any-return]
         return np.hstack(parts) if isinstance(parts[0], np.ndarray) else sparse.hstack(parts, "csr")

@@ -47,7 +47,7 @@ class Program:
     """A kernel's graph as the core's `steps`, and the `inputs` that they read for some rows.
 
     `indefinite` says that the kernel is known not to be Mercer, `checked` that all rows will be
-    float64 vectors already, and `on_strings` that an input's size follows its rows' letters.
+    finite vectors already, and `on_strings` that an input's size follows its rows' letters.
     Its Gram matrices, and those of programs derived from it, are on `device`, or else on the CPU.
     """
 
