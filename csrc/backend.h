@@ -48,6 +48,8 @@ static inline int32_t group_of(const GramTraits *gram, int32_t row) {
     return low;
 }
 
+typedef struct KeptRegions KeptRegions; /* in backend/skipping.c */
+
 /* One worker's use of a Gram matrix, and the work that it has asked for so far. */
 typedef struct {
     Worker *worker;
@@ -60,6 +62,7 @@ typedef struct {
     bool may_repeat_rows; /* as regression's two variables for each row do */
     void *state;          /* the back end's: NULL, or one allocation */
     void *held;           /* what a device holds for `update`, or NULL */
+    KeptRegions *kept;    /* the boxes of the last rows that a round updated, or NULL */
     bool needs_fetch;     /* the last update's gradient is whole only on the device */
 } Reader;
 

@@ -8,6 +8,8 @@
 #include "kernel/assess.h"
 #include "kernel/matrix.h"
 
+enum { FEWEST_TREE_ROWS = 2048 }; /* with fewer, boxes are too large to rule much out */
+
 typedef struct {
     const fsvm_backend *backend;
     const fsvm_kernel *kernel;
@@ -91,7 +93,7 @@ void fsvm_gram_destroy(fsvm_gram *gram) {
         return;
     if (gram->state)
         gram->backend->close(gram);
-    memory_free(gram->fingerprints);
+    memory_free(gram->fingerprints), memory_free(gram->tree);
     memory_free(gram->program.steps);
     memory_free(gram->traits.errors.sizes);
     memory_free(gram);
@@ -128,6 +130,21 @@ const uint64_t *gram_fingerprints(Worker *worker, fsvm_gram *gram) {
     return found && found->count ? found->hashes : NULL;
 }
 
+/* Likewise, but the workers of one call take turns. */
+const Tree *gram_tree(Worker *worker, fsvm_gram *gram) {
+    if (gram->traits.count < FEWEST_TREE_ROWS)
+        return NULL;
+    if (!gram->tree && team_enter(worker)) {
+        Tree *none = NULL,
+             *made = gram->tree ? NULL : tree_create(worker, &gram->program, gram->rows);
+        if (made && !atomic_compare_exchange_strong(&gram->tree, &none, made))
+            memory_free(made);
+        team_leave(worker);
+    }
+    const Tree *tree = gram->tree;
+    return tree && tree->ranks ? tree : NULL;
+}
+
 bool gram_rows_are_equal(const fsvm_gram *gram, int32_t a, int32_t b) {
     const Rows *rows = &gram->rows;
     bool equal = true;
@@ -146,5 +163,5 @@ Reader reader_open(Worker *worker, fsvm_gram *gram, RowList variables) {
 void reader_close(Reader *reader) {
     if (reader->held)
         reader->backend->forget(reader);
-    memory_free(reader->state);
+    memory_free(reader->state), memory_free(reader->kept);
 }

@@ -3,6 +3,7 @@
 
 #include "backend.h"
 #include "kernel/fingerprints.h"
+#include "kernel/tree.h"
 
 struct fsvm_gram {
     const fsvm_backend *backend;
@@ -11,8 +12,12 @@ struct fsvm_gram {
     int32_t inputs;
     Program program;
     _Atomic(Fingerprints *) fingerprints; /* from the first solve on */
+    _Atomic(Tree *) tree;                 /* from the first use on */
     double *diagonals;                    /* [step][row] */
     void *state;                          /* the back end's */
 };
+
+/* NULL unless the kernel is narrow, and there are rows enough for that to matter. */
+const Tree *gram_tree(Worker *worker, fsvm_gram *gram);
 
 extern const fsvm_backend CPU_BACKEND;

@@ -34,7 +34,11 @@ static const double VISIT_CYCLES = 100, LISTED_VARIABLE_CYCLES = 2;
 static const double SEARCHED_VARIABLE_CYCLES = 2; /* in one trial of a line search */
 static const double SMALL_FACTOR_CYCLES = 3e5;    /* so little that nothing cheaper is sought */
 
+/* Trying a point or a box against 16 boxes, and each axis's share of that. */
+static const double BOX_TRIAL_CYCLES = 20, BOX_AXIS_CYCLES = 4;
+
 /* These only decide whether to share the work. */
+static const double TREE_AXIS_CYCLES = 8; /* of a point, over all of the levels below a node */
 static const double SOLVED_VARIABLE_CYCLES = 2000; /* about the least that a solve takes */
 static const double CERTIFIED_VARIABLE_CYCLES = 8; /* in one pass of a certificate */
 static const double SUM_CYCLES = 1.0 / 16;         /* a kernel value's term in one more sum */

@@ -78,6 +78,8 @@ typedef enum {
     SCRATCH_TILES,
     SCRATCH_COMPARED,
     SCRATCH_WEIGHTS,
+    SCRATCH_NEAR, /* these two are held across tiles */
+    SCRATCH_NEAR_SUMS,
     SCRATCH_PARTIALS, /* a pass holds this one while its pieces run */
     SCRATCH_BLOCK,    /* callers hold this one across a back end's `multiply` and `block` */
     SCRATCH_SOLVE,    /* and these three across anything */

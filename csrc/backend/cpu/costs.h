@@ -44,6 +44,9 @@ static const double CACHED_CYCLES = 2, KNOWN_CYCLES = 1;
 /* A transposed copy of a value: in a working set's block, and in a large matrix. */
 static const double MIRROR_CYCLES = 1, LARGE_MIRROR_CYCLES = 4;
 
+/* A panel that meets only its near terms: for itself, and for packing it, as so many values. */
+static const double NEAR_PANEL_CYCLES = 500, NEAR_PANEL_VALUES = 1000;
+
 /* An SMO step, and each variable's share of one. They count double, as the steps take one thread
  * and all else takes every one. */
 static const double STEP_CYCLES = 2 * 150, STEP_VARIABLE_CYCLES = 2 * 1.0;

@@ -1,6 +1,7 @@
 /* Products, each by the cheapest of its ways: through w, by halves, or a tile at a time. */
 #include "backend/cpu/folds.h"
 #include "backend/cpu/linear.h"
+#include "backend/cpu/near_terms.h"
 #include "backend/cpu/operations.h"
 #include "backend/cpu/precomputed.h"
 #include "backend/cpu/reader.h"
@@ -57,14 +58,22 @@ static bool multiply_excerpt(Reader *reader, int32_t count, bool square, const P
 static bool multiply_distinct(Reader *reader, const Product *product) {
     const GramTraits *traits = reader->traits;
     const RowList terms = product->terms, rows = product->rows;
-    reader->cycles += product_cycles(traits, product->precision, terms.count, rows.count);
+    const double cycles = product_cycles(traits, product->precision, terms.count, rows.count);
+    const bool square = is_square(reader, product);
+    Skipping plan;
+    if (skipping_plan(reader, product, near_terms_costs(reader, product),
+                      square ? cycles / 2 : cycles, &plan)) {
+        const bool done = multiply_near_terms(reader, product, &plan);
+        memory_free(plan.memory);
+        return done;
+    }
+    reader->cycles += cycles;
     if (!terms.count || !rows.count)
         return !team_stopped(reader->worker);
     if (traits->linear && !product->queries)
         return multiply_through_w(reader, linear_rows(reader), product);
     if (product_suits_streaming(reader, product))
         return multiply_by_streaming(reader, product);
-    const bool square = is_square(reader, product);
     const int64_t count = (int64_t)terms.count + (square ? 0 : rows.count);
     if (product->reuse == REUSE_NOTHING && !product->queries &&
         product->precision > traits->errors.lowest && traits->count >= FEWEST_ROWS &&

@@ -4,6 +4,7 @@
 #include "backend/cpu/lookahead.h"
 #include "backend/cpu/operations.h"
 #include "backend/cpu/reader.h"
+#include "backend/skipping.h"
 
 enum { CHUNK_ROWS = 4 * PANEL_LANES }; /* few enough that a chunk's packed rows stay in cache */
 
@@ -73,7 +74,7 @@ static bool features(Reader *reader, fsvm_rows *rows) {
 }
 
 static bool update_ahead(Reader *reader, const Update *update, Scan *scan) {
-    if (update->terms.count && update->starts[PARTS])
+    if (update->terms.count && update->starts[PARTS] && !skipped_last_round(reader))
         cache_likely_rows(reader, update);
     return cpu_update(reader, update, scan);
 }

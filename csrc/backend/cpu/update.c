@@ -2,14 +2,16 @@
 #include "backend/cpu/costs.h"
 #include "backend/cpu/operations.h"
 #include "backend/cpu/simd/simd.h"
+#include "backend/gram.h"
 
 /* With this many buckets for each of the last set's variables, few of the worst violators hide
  * each other. */
 enum { BUCKETS_PER_VARIABLE = 2, MOST_BUCKETS = 2048 };
 /* A set that is a smaller share of the variables saves less than it costs to list the others. */
-enum { MOST_VARIABLES_PER_KNOWN = 8 };
+enum { MOST_VARIABLES_PER_KNOWN = 8, NARROW_VARIABLES_PER_KNOWN = 2 };
 
-static bool add_terms(Reader *reader, const Update *update, RowList rows, double *out) {
+static bool add_terms(Reader *reader, const Update *update, RowList rows, Slack *slack,
+                      double *out) {
     const Product product = {update->precision,
                              update->terms,
                              rows,
@@ -17,7 +19,7 @@ static bool add_terms(Reader *reader, const Update *update, RowList rows, double
                              .columns = 1,
                              .coefficients = update->coefficients,
                              .out = out,
-                             .slack = &(Slack){.allowed = update->slack}};
+                             .slack = slack};
     return reader->backend->multiply(reader, &product);
 }
 
@@ -33,7 +35,7 @@ static bool add_terms_outside_set(Reader *reader, const Update *update) {
     for (int32_t at = 0, k = 0; k <= set.count; k++, at++)
         for (const int32_t end = k < set.count ? set.rows[k] : count; at < end; at++)
             rows[at - k] = update->rows[at], sums[at - k] = update->gradient[at];
-    if (!add_terms(reader, update, (RowList){rows, others}, sums))
+    if (!add_terms(reader, update, (RowList){rows, others}, NULL, sums))
         return false;
     for (int32_t at = 0, k = 0; k <= set.count; k++, at++)
         for (const int32_t end = k < set.count ? set.rows[k] : count; at < end; at++)
@@ -89,13 +91,16 @@ static void scan_part(Reader *reader, const Update *update, int part, Scan *scan
 bool cpu_update(Reader *reader, const Update *update, Scan *scan) {
     const GramTraits *traits = reader->traits;
     const RowList all = {update->rows, update->starts[PARTS]};
-    /* Cached rows are read fastest whole, and a product through w costs little. */
+    /* Cached rows are read fastest whole, a product through w costs little, and a narrow kernel's
+     * boxes last only while the rows stay the same. */
     const bool skips_set = update->set_gradient && !traits->costs.caches_rows && !traits->linear &&
-                           all.count <= MOST_VARIABLES_PER_KNOWN * update->set.count;
+                           all.count <= MOST_VARIABLES_PER_KNOWN * update->set.count &&
+                           !(all.count > NARROW_VARIABLES_PER_KNOWN * update->set.count &&
+                             gram_tree(reader->worker, reader->gram));
     if (skips_set)
         add_terms_outside_set(reader, update);
     else if (update->terms.count)
-        add_terms(reader, update, all, update->gradient);
+        add_terms(reader, update, all, &(Slack){.allowed = update->slack}, update->gradient);
     for (int part = 0; part < PARTS; part++)
         scan_part(reader, update, part, scan);
     return !team_stopped(reader->worker);

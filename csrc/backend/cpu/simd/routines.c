@@ -13,6 +13,9 @@
 #include "backend/cpu/simd/stream.h"
 #include "backend/cpu/simd/strings.h"
 #include "backend/cpu/simd/transform.h"
+#if BITS == 32
+#include "backend/cpu/simd/boxes.h"
+#endif
 #if defined(BYTES)
 #include "backend/cpu/simd/bytes.h"
 #elif BITS == 32
@@ -41,6 +44,7 @@ const Routines TABLE = {
     .bytes = {.pack = pack_bytes, .products = byte_products},
 #endif
 #if BITS == 32
+    .near_boxes = near_boxes,
     .integers = {.pack = pack_integers, .products = integer_products},
 #else
     .strings = {.pack = pack_strings, .products = string_products},

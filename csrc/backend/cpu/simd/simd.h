@@ -184,6 +184,14 @@ typedef struct {
     int32_t free_count;
 } Buckets;
 
+enum { BOXES = 16 }; /* that are tried at once */
+
+/* Their edges on each axis are `stride` from those on the last. A point has the same for both. */
+typedef struct {
+    const float *low, *high;
+    int stride;
+} Boxes;
+
 enum { INSPECTED_ROWS = 8 };
 
 /* So many rows of a precomputed matrix in a multiple of so many columns, their mirror image, and
@@ -256,6 +264,10 @@ typedef struct {
     /* out[lane][skip + r] = rows[r][lane], from a lane that begins a vector */
     void (*transpose)(const void *const *rows, int count, int first_lane, int last_lane,
                       void *const *out, int64_t skip);
+    /* Only in float32. A bit for each of BOXES boxes that is nearer to one other than its limit.
+     * With a `step` of 0 they share one limit. */
+    uint32_t (*near_boxes)(Boxes boxes, Boxes one, int axes, bool sums_squares, const float *limits,
+                           int step);
     int64_t (*smo)(const Subproblem *set, const SmoRun *run); /* as in backend.h */
     /* Only in float64. Bucket b holds the places first + b, first + b + stride, and so on. */
     void (*scan)(const double *gradient, const uint8_t *moves, int32_t first, int32_t last,
