@@ -101,6 +101,7 @@ typedef enum { REUSE_NOTHING, REUSE_CACHED, REUSE_AND_KEEP } Reuse;
  * adds to the error model's bound. It raises `used` to the most that they can have moved one. */
 typedef struct {
     double allowed, used;
+    bool sums_sizes; /* the second column only bounds the first's rounding, so shortcuts skip it */
 } Slack;
 
 /* out[c][j] += the sum over i of coefficients[c][i] * k(terms_i, rows_j), for each column c.

@@ -259,6 +259,7 @@ static bool multiply_reduced(FullGradient *g, const Precision *precision, Slack 
         total_error += term_errors[k];
         total += fabs(g->terms.coefficients[k]) + 1;
     }
+    slack.sums_sizes = accuracy->relative;
     if (!multiply(g, (Method){precision, SUM_PLAIN}, 1 + accuracy->relative, &slack, NULL))
         return false;
     g->screen_took_shortcuts = slack.used > 0;

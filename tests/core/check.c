@@ -11,6 +11,7 @@ static const struct {
     void (*run)(void);
 } JOBS[] = {{"backends", check_backends},
             {"rounded-rows", check_rounded_rows},
+            {"series", check_series},
             {"planted", check_planted_faults},
             {"second-backend", check_second_backend},
             {"solver", check_solver},

@@ -24,6 +24,7 @@ void must(fsvm_error error, const char *file, int line);
 /* The jobs. These compare with plain C: */
 void check_backends(void);
 void check_rounded_rows(void);
+void check_series(void);
 void check_planted_faults(void);
 void check_second_backend(void);
 void check_solver(void);

@@ -35,6 +35,11 @@ static const double LINEAR_ROW_CYCLES = 6, LINEAR_DENSE_CYCLES = 0.5, LINEAR_SPA
 /* Up to 16 MB, an aligned copy of dense rows in the order of their classes repays its making. */
 static const double MOST_COPIED_ENTRIES = 1 << 21;
 
+/* A term or a row in a series: for itself, for each monomial, and for each feature. Then finding
+ * the principal axes, for each unit of their number's cube. */
+static const double SERIES_POINT_CYCLES = 100, MONOMIAL_CYCLES = 1.5, FEATURE_CYCLES = 1.0 / 7;
+static const double AXES_CYCLES = 20;
+
 /* A value that costs less than this is computed afresh: writing it to new memory and reading it
  * back a few times would cost as much. */
 static const double CYCLES_WORTH_CACHING = 4;

@@ -1,4 +1,5 @@
-/* Products, each by the cheapest of its ways: through w, by halves, or a tile at a time. */
+/* Products, each by the cheapest of its ways: through w or a series, from near terms, by halves, or
+ * a tile at a time. */
 #include "backend/cpu/folds.h"
 #include "backend/cpu/linear.h"
 #include "backend/cpu/near_terms.h"
@@ -7,6 +8,7 @@
 #include "backend/cpu/reader.h"
 #include "backend/cpu/reductions.h"
 #include "backend/cpu/repeats.h"
+#include "backend/cpu/series.h"
 
 /* A product of few rows may pack just those, anew each time, so they must be a small part of all.
  * Fewer rows than these are soon packed whole, and so are those that many class pairs will read. */
@@ -60,13 +62,18 @@ static bool multiply_distinct(Reader *reader, const Product *product) {
     const RowList terms = product->terms, rows = product->rows;
     const double cycles = product_cycles(traits, product->precision, terms.count, rows.count);
     const bool square = is_square(reader, product);
+    const double by_tiles = square ? cycles / 2 : cycles;
+    SeriesPlan *series = plan_series(reader, product, by_tiles);
     Skipping plan;
     if (skipping_plan(reader, product, near_terms_costs(reader, product),
-                      square ? cycles / 2 : cycles, &plan)) {
+                      series ? series->cycles : by_tiles, &plan)) {
+        memory_free(series);
         const bool done = multiply_near_terms(reader, product, &plan);
         memory_free(plan.memory);
         return done;
     }
+    if (series)
+        return multiply_by_series(reader, series, product, multiply_distinct);
     reader->cycles += cycles;
     if (!terms.count || !rows.count)
         return !team_stopped(reader->worker);

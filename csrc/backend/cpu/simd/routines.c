@@ -6,6 +6,7 @@
 #include "backend/cpu/simd/ramp.h"
 #include "backend/cpu/simd/reduce.h"
 #include "backend/cpu/simd/rows.h"
+#include "backend/cpu/simd/series.h"
 #include "backend/cpu/simd/single_row.h"
 #include "backend/cpu/simd/smo.h"
 #include "backend/cpu/simd/sparse.h"
@@ -52,6 +53,7 @@ const Routines TABLE = {
     .rows = {row_dots, add_rows, add_squares, compensated_dots, compensated_add_rows, rows_to_bands,
              scale_lines, along_step},
     .single_row = {single_dot, single_square, single_add},
+    .series = {expand_points, add_features, sum_features},
     .add_multiple = add_multiple,
     .add_values = add_values,
     .hyperplanes = {add_block, add_block_squares, stage_block, add_row_entries, sparse_dots,

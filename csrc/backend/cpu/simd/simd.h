@@ -167,6 +167,19 @@ typedef struct {
     void (*add)(const fsvm_rows *x, EntryRange row, double coefficient, double *w);
 } SingleRowRoutines;
 
+struct Series;
+struct Expansion;
+
+/* For kernel/series.h. The weights hold each band's lines in turn, as many as its depth. */
+typedef struct {
+    void (*expand)(const struct Series *series, const struct Expansion *points);
+    /* Adds each point's features, times its coefficient, to the weights. */
+    void (*add)(const struct Series *series, const struct Expansion *points,
+                const double *coefficients, Line *weights);
+    void (*evaluate)(const struct Series *series, const struct Expansion *points, Line *weights,
+                     double *values);
+} SeriesRoutines;
+
 /* A subproblem's `block`. */
 typedef struct {
     int64_t stride; /* at least its rows, rounded up to PANEL_LANES */
@@ -250,6 +263,7 @@ typedef struct {
     BandRoutines bands;               /* only in float64 */
     RowRoutines rows;                 /* likewise */
     SingleRowRoutines single_row;     /* likewise */
+    SeriesRoutines series;            /* likewise */
     BaseRoutine compensated_products; /* only in float64; of dense or sparse rows */
     HyperplaneRoutines hyperplanes;   /* only in float64 */
     /* A bit for each lane where row[lane] + shift is not below limits[lane]. */
