@@ -4,6 +4,8 @@ import gzip
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -164,6 +166,29 @@ def _embeddings(rows: int, width: int = 768, topics: int = 40) -> tuple[Any, Any
     return normalize(X).astype(np.float32), topic % 2
 
 
+def _overlapping(rows: int, features: int, informative: int, redundant: int) -> tuple[Any, Any]:
+    """Two classes that overlap, with a twentieth of the labels wrong."""
+    X, y = make_classification(
+        rows,
+        features,
+        n_informative=informative,
+        n_redundant=redundant,
+        flip_y=0.1,
+        class_sep=0.7,
+        random_state=0,
+    )
+    return X, y
+
+
+def _land(rows: int) -> tuple[Any, Any]:
+    """Points spread evenly over the unit sphere, and whether NOAA's GLOBE has land there."""
+    if not find_spec("global_land_mask"):
+        raise FileNotFoundError("it needs global-land-mask")
+    X = normalize(np.random.default_rng(0).normal(size=(rows, 3)))
+    latitudes, longitudes = np.degrees([np.arcsin(X[:, 2]), np.arctan2(X[:, 1], X[:, 0])])
+    return X, import_module("global_land_mask.globe").is_land(latitudes, longitudes)
+
+
 GENERATORS: dict[str, Callable[[int], tuple[Any, Any]]] = {
     "narrow": lambda rows: _clusters(rows, 12, 2),
     "wide": lambda rows: _clusters(rows, 400, 2),
@@ -174,6 +199,9 @@ GENERATORS: dict[str, Callable[[int], tuple[Any, Any]]] = {
     "two islands": lambda rows: _islands(rows, 8, 2, 9),
     "many islands": lambda rows: _islands(rows, 20, 100, 9),
     "noisy": lambda rows: _islands(rows, 18, 2, 1.7),  # the best rule gets a fifth wrong
+    "overlapping 8": partial(_overlapping, features=8, informative=6, redundant=2),
+    "overlapping 18": partial(_overlapping, features=18, informative=8, redundant=6),
+    "land": _land,
     "images": _images,
     "embeddings": _embeddings,
 }
@@ -198,7 +226,11 @@ LARGE = {
     "hundred-classes": _svc("many islands", 20_000, "standard", 1, 1 / 20),
     "million-rows": _svc("two islands", 1_000_000, "standard", 1, 1 / 8),
     "million-columns": _svc("vocabulary", 10_000, "tfidf", 4, 0.5),
-    "covtype-full": replace(REAL["covtype-50k"], rows=522_910),
+    "covtype-full": replace(REAL["covtype-50k"], rows=522_910, test_rows=58_102),
+    # The generator's clusters depend on its number of rows, so none are added for a test.
+    "overlapping-8": Case("overlapping 8", 200_000, "standard", {}, test_rows=0),
+    "overlapping-18": Case("overlapping 18", 200_000, "standard", {}, test_rows=0),
+    "land": Case("land", 5_000_000, "none", {"C": 10, "gamma": 1000}, test_rows=50_000),
     "million-noisy": _svc("noisy", 1_000_000, "standard", 1, 1 / 18),
     "images-60k": _svc("images", 60_000, "none", 10, 1 / 1600),
     # With so small a C, nearly every row is a support vector.

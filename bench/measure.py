@@ -33,6 +33,7 @@ def run(
     time_limit: float,
     deadline: float = math.inf,
     baseline: Path | None = None,
+    keeps_model: bool = False,
 ) -> Result:
     """`time_limit` is for one fit. `deadline` is for all of it, by `time.monotonic`.
     `baseline` is the folder in which that contender is installed."""
@@ -43,6 +44,7 @@ def run(
         "repeats": repeats,
         "time_limit": time_limit,
         "deadline": deadline,
+        "keeps_model": keeps_model,
     }
     return in_a_process("bench.worker", job, path=baseline if name == BASELINE else None)
 

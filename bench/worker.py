@@ -89,6 +89,7 @@ def measure(job: dict[str, Any]) -> dict[str, Any]:
         "status": certificate and certificate.status,
         "dual_objective": certificate and certificate.dual_objective,
         "predictions": predictions,
+        "model": model if job.get("keeps_model") else None,
     }
 
 
