@@ -31,14 +31,9 @@ static bool place_terms(Reader *reader, const Tree *tree, const Product *product
         return false;
     int32_t *rows = terms + count;
     float *limits = (float *)(rows + count);
-    const double error = product->slack->allowed / count;
     for (int32_t k = 0; k < count; k++) {
-        rows[k] = own.rows[product->terms.rows[terms[k]]], limits[k] = 0;
-        for (int c = 0; c < product->columns; c++) {
-            const double coefficient =
-                product->coefficients[c * product->coefficient_stride + terms[k]];
-            limits[k] = (float)max_real(limits[k], space_limit(&tree->space, coefficient, error));
-        }
+        rows[k] = own.rows[product->terms.rows[terms[k]]];
+        limits[k] = term_limit(&tree->space, product, terms[k]);
     }
     plan->terms = terms;
     plan->probes = memory_attach(
@@ -79,8 +74,7 @@ bool skipping_plan(Reader *reader, const Product *product, SkippingCosts costs, 
     if (kept)
         kept->was_used = false;
     *plan = (Skipping){0};
-    if (!product->slack || !(product->slack->allowed > 0) || product->queries ||
-        !pays(product, costs, 0, cycles))
+    if (!may_skip(product) || !pays(product, costs, 0, cycles))
         return false;
     const Tree *tree = gram_tree(reader->worker, reader->gram);
     if (!tree)

@@ -12,6 +12,21 @@ typedef struct {
     void *memory;         /* the caller frees it, and all of the plan with it */
 } Skipping;
 
+static inline bool may_skip(const Product *product) {
+    return product->slack && product->slack->allowed > 0 && !product->queries;
+}
+
+/* The distance from which the term at a place loses no more than its share, in any column. */
+static inline float term_limit(const Space *space, const Product *product, int32_t place) {
+    const double error = product->slack->allowed / product->terms.count;
+    float limit = 0;
+    for (int c = 0; c < product->columns; c++) {
+        const double coefficient = product->coefficients[c * product->coefficient_stride + place];
+        limit = (float)max_real(limit, space_limit(space, coefficient, error));
+    }
+    return limit;
+}
+
 /* The back end's cycles for a value that is left, and for each panel of rows. */
 typedef struct {
     double value, panel;

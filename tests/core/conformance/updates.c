@@ -113,7 +113,7 @@ static void try_rounds(Trial *trial, Reader *reader, RowList terms, RowList rows
                                round > 0,
                                last,
                                listed,
-                               knows_set ? set_gradient : NULL};
+                               .set_gradient = knows_set ? set_gradient : NULL};
         Scan scan;
         demand(trial, reader->backend->update(reader, &update, &scan), "an update succeeds");
         if (reader->needs_fetch)
