@@ -6,20 +6,44 @@
  * the planning of their rows, for about so many turns. */
 static const double MOST_PLANNING = 0.25, ROUNDS_PER_PLAN = 8;
 
-/* A solve's rounds update the same rows until it shrinks them. */
-struct KeptRegions {
-    Regions *regions;
+typedef struct {
+    RowList list;
+    Regions *regions; /* which own that copy of their list */
     double share;
+} Boxed;
+
+/* A solve's rounds update the same rows until it shrinks them. A chunk's rounds take turns with
+ * updates of all the active rows, so two lists are kept. */
+struct KeptRegions {
+    Boxed lists[2];
     bool was_used;
 };
 
 bool skipped_last_round(const Reader *reader) { return reader->kept && reader->kept->was_used; }
 
-static bool are_of(const Regions *regions, RowList list) {
-    bool equal = regions->count == list.count;
-    for (int32_t k = 0; equal && k < list.count; k++)
-        equal = regions->rows[k] == list.rows[regions->places[k]];
-    return equal;
+static void recall(const KeptRegions *kept, RowList rows, Skipping *plan) {
+    for (const Boxed *boxed = kept->lists; boxed < kept->lists + 2; boxed++)
+        if (boxed->list.count == rows.count &&
+            !memcmp(boxed->list.rows, rows.rows, (size_t)rows.count * sizeof *rows.rows))
+            plan->regions = boxed->regions, plan->share = boxed->share;
+}
+
+/* Only the shortest list of which the new one may be a chunk stays. Returns the other's place. */
+static Boxed *make_room(Reader *reader, int32_t count) {
+    if (!reader->kept && (reader->kept = team_allocate(reader->worker, 1, sizeof *reader->kept)))
+        *reader->kept = (KeptRegions){0};
+    if (!reader->kept)
+        return NULL;
+    Boxed *lists = reader->kept->lists, stays = {0};
+    for (int k = 0; k < 2; k++)
+        if (lists[k].list.count / 2 >= count &&
+            (!stays.regions || lists[k].list.count < stays.list.count))
+            stays = lists[k];
+    for (int k = 0; k < 2; k++)
+        if (lists[k].regions && lists[k].regions != stays.regions)
+            memory_free_attached(reader->kept, lists[k].regions);
+    lists[0] = stays, lists[1] = (Boxed){0};
+    return &lists[1];
 }
 
 static bool place_terms(Reader *reader, const Tree *tree, const Product *product, Skipping *plan) {
@@ -42,23 +66,23 @@ static bool place_terms(Reader *reader, const Tree *tree, const Product *product
 }
 
 static bool box_rows(Reader *reader, const Tree *tree, RowList rows, bool keeps, Skipping *plan) {
-    if (keeps) {
-        memory_free(reader->kept);
-        reader->kept = team_allocate(reader->worker, 1, sizeof *reader->kept);
-        if (!reader->kept)
-            return false;
-        *reader->kept = (KeptRegions){0};
-    }
-    Regions *regions =
-        memory_attach(keeps ? reader->kept : plan->memory,
-                      regions_create(reader->worker, tree, reader->gram->rows, rows));
+    Worker *worker = reader->worker;
+    Boxed *room = keeps ? make_room(reader, rows.count) : NULL;
+    if (keeps && !room)
+        return false;
+    Regions *regions = memory_attach(keeps ? reader->kept : plan->memory,
+                                     regions_create(worker, tree, reader->gram->rows, rows));
     if (!regions)
         return false;
-    plan->regions = regions, plan->share = share_near(reader->worker, regions, plan->probes);
-    if (keeps)
-        *reader->kept = (KeptRegions){regions, .share = plan->share};
+    plan->regions = regions, plan->share = share_near(worker, regions, plan->probes);
     reader->cycles += placing_cycles(&tree->space) * rows.count;
-    return true;
+    int32_t *copy =
+        keeps ? memory_attach(regions, team_allocate(worker, rows.count, sizeof *copy)) : NULL;
+    if (copy)
+        *room = (Boxed){{memcpy(copy, rows.rows, (size_t)rows.count * sizeof *copy), rows.count},
+                        regions,
+                        plan->share};
+    return copy || !keeps;
 }
 
 static bool pays(const Product *product, SkippingCosts costs, double share, double cycles) {
@@ -79,8 +103,8 @@ bool skipping_plan(Reader *reader, const Product *product, SkippingCosts costs, 
     const Tree *tree = gram_tree(reader->worker, reader->gram);
     if (!tree)
         return false;
-    if (kept && kept->regions && are_of(kept->regions, rows))
-        plan->regions = kept->regions, plan->share = kept->share;
+    if (kept)
+        recall(kept, rows, plan);
     const double placed =
         terms.count + (plan->regions ? 0 : rows.count / (keeps ? ROUNDS_PER_PLAN : 1));
     if (placed * placing_cycles(&tree->space) > MOST_PLANNING * cycles ||
