@@ -15,8 +15,23 @@ static void add_with_carries(const Tile *tile, const Product *product) {
     routines->add_values(own, tile->lane_count, out, carries);
 }
 
+static void add_summed(const Tile *tile, const Product *product) {
+    for (int c = 0; c < product->columns; c++) {
+        double *out = product->out + c * product->out_stride + tile->first_lane;
+        if (product->summation == SUM_PLAIN)
+            tile->routines->add_row(tile->rows[c], tile->lane_count, out);
+        else
+            tile->routines->add_values(tile->rows[c], tile->lane_count, out,
+                                       product->carries + tile->first_lane);
+    }
+}
+
 void reduce_to_sums(const Tile *tile, const void *context) {
     const Product *product = context;
+    if (tile->summed) {
+        add_summed(tile, product);
+        return;
+    }
     if (product->summation != SUM_PLAIN) {
         add_with_carries(tile, product);
         return;

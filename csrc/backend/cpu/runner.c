@@ -136,6 +136,43 @@ static void read_tile(const Operand *a, const int32_t *a_rows, int count, const 
     }
 }
 
+static inline __attribute__((always_inline)) void prefetch_dense(const PackedRows *rows,
+                                                                 RowList lanes, int64_t size) {
+    const int64_t bytes = rows->width * size;
+    for (int32_t lane = 0; rows->width <= NARROW_COLUMNS && lane < lanes.count; lane++) {
+        const char *row = (const char *)rows->values + lanes.rows[lane] * bytes;
+        for (int64_t at = 0; at < bytes - 1; at += CACHE_LINE)
+            __builtin_prefetch(row + at);
+        __builtin_prefetch(row + bytes - 1);
+    }
+}
+
+static inline __attribute__((always_inline)) void prefetch_sparse(const PackedRows *rows,
+                                                                  RowList lanes, int64_t size) {
+    for (int32_t lane = 0; lane < lanes.count; lane++)
+        __builtin_prefetch(rows->starts + lanes.rows[lane]);
+    for (int32_t lane = 0; lane < lanes.count; lane++) {
+        const int64_t start = rows->starts[lanes.rows[lane]];
+        __builtin_prefetch(rows->columns + start);
+        __builtin_prefetch((const char *)rows->values + start * size);
+    }
+}
+
+void runner_prefetch(const Operand *b, RowList lanes) {
+    const int64_t size = (int64_t)b->precision->storage->bytes;
+    for (const PackedStep *part = b->parts; part < b->parts + b->program->count; part++) {
+        const PackedRows *rows = &part->packed;
+        if (!has_rows(part) || rows->scales)
+            continue;
+        if (rows->columns)
+            prefetch_sparse(rows, lanes, size);
+        if (rows->dense || !rows->starts)
+            prefetch_dense(rows->dense ? rows->dense : rows, lanes, size);
+        for (int32_t lane = 0; lane < lanes.count; lane++)
+            __builtin_prefetch((const char *)rows->offsets + lanes.rows[lane] * size);
+    }
+}
+
 bool runner_pack(Runner *runner, const int32_t *rows, int wanted, int64_t first) {
     const Operand *b = runner->b;
     const int lanes = (int)round_up(wanted, runner->routines->strip);
@@ -211,4 +248,23 @@ void runner_run(Runner *runner, const int32_t *rows, int count) {
         }
     }
     runner->next_compared += count * runner->compared_lanes;
+}
+
+bool runner_can_sum(const Runner *runner, int columns) {
+    const PackedStep *parts = runner->a->parts;
+    const PackedRows *dense = parts->packed.dense ? parts->packed.dense : &parts->packed;
+    return runner->a->program->count == 2 && parts[1].step->operation == FSVM_RBF &&
+           parts[1].step->a > 0 && parts->step->operation == FSVM_DISTANCE &&
+           parts->method == BY_PRODUCTS && !dense->starts && dense->width <= NARROW_COLUMNS &&
+           columns <= SUMMED_COLUMNS && runner->panels->wanted > runner->routines->strip / 2;
+}
+
+void runner_sum(Runner *runner, const int32_t *rows, int count, const Product *product,
+                int32_t first) {
+    const PackedStep *parts = runner->a->parts;
+    Panel *panel = runner->panels;
+    const RbfTerms terms = {parts[1].step->a, product->coefficients + first,
+                            product->coefficient_stride, product->columns};
+    runner->routines->rbf_sums(&parts->packed, rows, count, panel, &terms, runner->values);
+    panel->next_sums += count * panel->index.stride;
 }

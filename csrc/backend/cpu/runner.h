@@ -28,9 +28,18 @@ bool runner_index(Runner *runner, RowList lanes, int64_t most_rows);
 bool runner_look_up(Runner *runner, RowList rows);
 void runner_drop_index(Runner *runner);
 
+/* Asks memory for the start of each row of a panel, all at once. */
+void runner_prefetch(const Operand *b, RowList lanes);
+
 /* `rows` fills whole strips, and starts at lane `first` of those compared or indexed. */
 bool runner_pack(Runner *runner, const int32_t *rows, int wanted, int64_t first);
 void runner_unpack(Runner *runner);
 
-/* Fills the first `count` rows of `values`. */
+/* Fills the first `count` rows of `values`. `rows` lists LISTED_AHEAD more. */
 void runner_run(Runner *runner, const int32_t *rows, int count);
+
+/* Whether the panel's products of so many columns can do without its values. Then `runner_sum`
+ * gives each column a row of `values`: its sums over the tile whose first term is `first`. */
+bool runner_can_sum(const Runner *runner, int columns);
+void runner_sum(Runner *runner, const int32_t *rows, int count, const Product *product,
+                int32_t first);

@@ -1,6 +1,7 @@
 #include "backend/cpu/tiles.h"
 
 #include "backend/cpu/costs.h"
+#include "backend/cpu/reductions.h"
 #include "backend/cpu/runner.h"
 
 /* A piece's rows of a: so many that packing a panel again costs little, or not too much. */
@@ -36,24 +37,57 @@ static void prefetch_known(const char *row, size_t skip, size_t bytes) {
         __builtin_prefetch(row + at, 0, 2);
 }
 
-/* Points the tile's rows at their values. */
+/* A tile's rows, as the routines take them. */
+typedef int32_t ListedRows[TILE_ROWS + LISTED_AHEAD];
+
+static const int32_t *repeat_last(ListedRows rows, int count) {
+    const int32_t last = rows[count - 1];
+    for (int r = 0; r < LISTED_AHEAD; r++)
+        rows[count + r] = last;
+    return rows;
+}
+
+static const int32_t *list_rows(Side a, const Tile *tile, ListedRows room) {
+    const int32_t *rows = a.rows + tile->first_row, left = a.count - tile->first_row;
+    if (left >= tile->row_count + LISTED_AHEAD)
+        return rows;
+    const int32_t last = rows[left - 1];
+    for (int r = 0; r < TILE_ROWS + LISTED_AHEAD; r++)
+        room[r] = last;
+    return memcpy(room, rows, (size_t)left * sizeof *rows);
+}
+
+static void compute_tile(const TileJob *job, Runner *runner, Tile *tile) {
+    const size_t row_bytes = (size_t)tile->padded_lanes * tile->routines->real_size;
+    const Product *product = job->context;
+    ListedRows room;
+    const int32_t *rows = list_rows(job->a, tile, room);
+    if (tile->summed)
+        runner_sum(runner, rows, tile->row_count, product, job->first_row + tile->first_row);
+    else
+        runner_run(runner, rows, tile->row_count);
+    for (int r = 0; r < (tile->summed ? product->columns : tile->row_count); r++)
+        tile->rows[r] = runner->values + (size_t)r * row_bytes;
+}
+
+/* Points the tile's rows at their values, of which some are known. */
 static void fill_tile(const Plan *plan, PieceState *state, Tile *tile) {
     const TileJob *job = plan->job;
     const size_t size = plan->routines->real_size, row_bytes = (size_t)tile->padded_lanes * size;
-    const void *const *known = job->known ? job->known + tile->first_row : NULL;
-    int32_t missing[TILE_ROWS];
+    const void *const *known = job->known + tile->first_row;
+    ListedRows missing;
     int count = 0;
     for (int r = 0; r < tile->row_count; r++)
-        if (!known || !known[r]) {
+        if (!known[r]) {
             tile->rows[r] = state->runner.values + (size_t)count * row_bytes;
             missing[count++] = job->a.rows[tile->first_row + r];
         }
     if (count)
-        runner_run(&state->runner, missing, count);
+        runner_run(&state->runner, repeat_last(missing, count), count);
     const size_t skip =
         size * (size_t)(state->gathered ? tile->first_lane - state->first_lane
                                         : job->b.rows[tile->first_lane] - job->known_from);
-    for (int r = 0; known && r < tile->row_count; r++) {
+    for (int r = 0; r < tile->row_count; r++) {
         const size_t row = (size_t)(tile->first_row + r - state->first_row);
         if (!state->gathered && tile->first_row + r + TILE_ROWS < job->a.count)
             prefetch_known(known[r + TILE_ROWS], skip, row_bytes);
@@ -102,14 +136,22 @@ static void run_panel(Worker *worker, const Plan *plan, int32_t first_lane, Piec
     int32_t rows[PANEL_LANES]; /* padded with the last one */
     for (int lane = 0; plan->computes && lane < tile.padded_lanes; lane++)
         rows[lane] = job->b.rows[first_lane + min_int(lane, tile.lane_count - 1)];
+    if (plan->computes)
+        runner_prefetch(job->b.operand, (RowList){rows, tile.lane_count});
     if (plan->computes &&
         !runner_pack(&state->runner, rows, tile.lane_count, first_lane - state->first_lane))
         return;
+    const Product *product = job->reduce == reduce_to_sums ? job->context : NULL;
+    tile.summed = !plan->reads && product && product->summation != SUM_COMPENSATED &&
+                  runner_can_sum(&state->runner, product->columns);
     for (int64_t first = state->first_row, until_poll = plan->tiles_per_poll;
          first < state->last_row; first += TILE_ROWS) {
         tile.first_row = (int32_t)first, tile.first_lane = first_lane;
         tile.row_count = (int)min_int(TILE_ROWS, job->a.count - first);
-        fill_tile(plan, state, &tile);
+        if (plan->reads)
+            fill_tile(plan, state, &tile);
+        else
+            compute_tile(job, &state->runner, &tile);
         tile.first_row += job->first_row, tile.first_lane += job->first_lane;
         job->reduce(&tile, job->context);
         if (--until_poll == 0) {

@@ -16,6 +16,7 @@ typedef struct {
     int32_t first_row, first_lane;
     int row_count, lane_count;
     int padded_lanes; /* readable in each row */
+    bool summed; /* only for reduce_to_sums: rows[c] already holds column c's sums over the tile */
 } Tile;
 
 /* Panels run in parallel. A panel's tiles come in the order of a's rows, on one thread, unless the

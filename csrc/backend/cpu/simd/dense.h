@@ -5,7 +5,8 @@
 
 /* Sums of few columns are soon done. A lower strip leaves registers free, so that one strip's
  * stores overlap the next one's products. */
-enum { NARROW_COLUMNS = 64, NARROW_STRIP_ROWS = 4 };
+enum { NARROW_STRIP_ROWS = 4 };
+enum { PREFETCHED_AHEAD = 18 }; /* narrow rows that take about as long as a trip to memory */
 
 /* A panel of few rows, such as one query, takes a fraction of the time and gets the same bits. */
 INLINE bool is_one_vector(const Panel *panel) { return panel->wanted <= LANES; }
@@ -38,31 +39,49 @@ static void pack_dense(Panel *panel) {
         ((real *)panel->offsets)[lane] = ((const real *)panel->source->offsets)[panel->rows[lane]];
 }
 
-/* out = start + the sum over columns `first` to `last`, where start is both offsets, or for a
- * later run of columns, out itself. If it resumes, the sum goes on from what out holds. */
-INLINE void dense_strip(const real *const row[STRIP_ROWS], const real *strip, int64_t first,
-                        int64_t last, bool resumes, Term term, int height, int vectors,
-                        const real *row_offsets, const real *lane_offsets, real *out,
-                        int64_t stride) {
-    vec sum[STRIP_ROWS][STRIP_VECTORS];
+/* A strip's sums stand row after row. If they resume, they go on from what `out` holds. */
+INLINE void start_strip(bool resumes, const real *out, int64_t stride, int height, vec *sums) {
     UNROLLED_FOR (int r = 0; r < height; r++)
         UNROLLED_FOR (int v = 0; v < STRIP_VECTORS; v++)
-            sum[r][v] = resumes ? load(out + r * stride + v * LANES) : splat(0);
+            sums[r * STRIP_VECTORS + v] = resumes ? load(out + r * stride + v * LANES) : splat(0);
+}
+
+INLINE const real *values_of(const PackedRows *source, int32_t row) {
+    return (const real *)source->values + row * source->width;
+}
+
+INLINE void add_columns(const PackedRows *source, const int32_t *rows, const real *strip,
+                        int64_t first, int64_t last, Term term, int height, int vectors,
+                        vec *sums) {
+    const real *row[STRIP_ROWS];
+    UNROLLED_FOR (int r = 0; r < height; r++)
+        row[r] = values_of(source, rows[r]);
     int64_t k = first;
     do {
         UNROLLED_FOR (int r = 0; r < height; r++)
             UNROLLED_FOR (int v = 0; v < vectors; v++) {
                 vec x = splat(row[r][k]), z = load(strip + k * STRIP + v * LANES);
-                sum[r][v] = add_term(term, x, z, sum[r][v]);
+                sums[r * STRIP_VECTORS + v] = add_term(term, x, z, sums[r * STRIP_VECTORS + v]);
             }
     } while (++k < last);
-    UNROLLED_FOR (int r = 0; r < height; r++)
+}
+
+/* out = start + the sum over columns `first` to `last`, where start is both offsets, or for a
+ * later run of columns, out itself. */
+INLINE void dense_strip(const PackedRows *source, const int32_t *rows, const real *strip,
+                        int64_t first, int64_t last, bool resumes, Term term, int height,
+                        int vectors, const real *lane_offsets, real *out, int64_t stride) {
+    vec sums[STRIP_ROWS * STRIP_VECTORS];
+    start_strip(resumes, out, stride, height, sums);
+    add_columns(source, rows, strip, first, last, term, height, vectors, sums);
+    UNROLLED_FOR (int r = 0; r < height; r++) {
+        const real offset = ((const real *)source->offsets)[rows[r]];
         UNROLLED_FOR (int v = 0; v < STRIP_VECTORS; v++) {
             real *at = out + r * stride + v * LANES;
-            vec start =
-                first ? load(at) : load(lane_offsets + v % vectors * LANES) + row_offsets[r];
-            store(at, start + total_of(term, sum[r][v % vectors]));
+            vec start = first ? load(at) : load(lane_offsets + v % vectors * LANES) + offset;
+            store(at, start + total_of(term, sums[r * STRIP_VECTORS + v % vectors]));
         }
+    }
 }
 
 INLINE void prefetch_run(const real *const row[STRIP_ROWS], int64_t first, int64_t last) {
@@ -71,28 +90,45 @@ INLINE void prefetch_run(const real *const row[STRIP_ROWS], int64_t first, int64
             __builtin_prefetch(row[r] + k, 0, 2);
 }
 
-INLINE void dense_run(const PackedRows *source, const int32_t *rows, int count, const Panel *panel,
+INLINE void prefetch_wide_rows(const PackedRows *source, const int32_t *rows, int64_t first) {
+    const real *row[STRIP_ROWS];
+    UNROLLED_FOR (int r = 0; r < STRIP_ROWS; r++)
+        row[r] = values_of(source, rows[r]);
+    prefetch_run(row, first, min_int(first + DENSE_RUN, source->width));
+}
+
+/* Support vectors lie scattered, and a narrow one takes less time to use than to fetch. So this
+ * asks for the rows that will take the place of these a few strips later. */
+INLINE void prefetch_narrow_rows(const PackedRows *source, const int32_t *rows, int height) {
+    const int64_t last = source->width - 1;
+    rows += PREFETCHED_AHEAD;
+    UNROLLED_FOR (int r = 0; r < height; r++) {
+        __builtin_prefetch(values_of(source, rows[r]) + last);
+        __builtin_prefetch((const real *)source->offsets + rows[r]);
+    }
+    for (int64_t k = 0; k < last; k += CACHE_LINE / sizeof(real))
+        UNROLLED_FOR (int r = 0; r < height; r++)
+            __builtin_prefetch(values_of(source, rows[r]) + k);
+}
+
+INLINE void dense_run(const PackedRows *packed, const int32_t *rows, int count, const Panel *panel,
                       const real *strips, int64_t first, bool resumes, Term term, int height,
                       int vectors, real *tile) {
-    const int64_t width = source->width, lanes = panel->lanes;
+    const PackedRows source = *packed;
+    const int64_t width = source.width, lanes = panel->lanes;
     const int64_t last = min_int(first + DENSE_RUN, width);
-    const real *row[TILE_ROWS];
-    real offsets[TILE_ROWS];
-    for (int r = 0; r < round_up(count, height); r++) {
-        int32_t index = rows[r < count ? r : 0];
-        row[r] = (const real *)source->values + index * width;
-        offsets[r] = ((const real *)source->offsets)[index];
-    }
     for (int r = 0; r < count; r += height) {
         /* A run is too short for the processor to see a stream, so fetch the next one early. */
-        if (height == STRIP_ROWS && width > DENSE_RUN && r + STRIP_ROWS < count)
-            prefetch_run(row + r + STRIP_ROWS, first, last);
-        else if (height == STRIP_ROWS && last < width)
-            prefetch_run(row, last, min_int(last + DENSE_RUN, width));
+        if (width <= NARROW_COLUMNS)
+            prefetch_narrow_rows(&source, rows + r, height);
+        else if (r + STRIP_ROWS < count || width <= DENSE_RUN)
+            prefetch_wide_rows(&source, rows + r + STRIP_ROWS, first);
+        else
+            prefetch_wide_rows(&source, rows, last);
         for (int64_t lane = 0; lane < lanes; lane += STRIP)
-            dense_strip(row + r, strips + lane * width, first, last, resumes, term, height, vectors,
-                        offsets + r, (const real *)panel->offsets + lane, tile + r * lanes + lane,
-                        lanes);
+            dense_strip(&source, rows + r, strips + lane * width, first, last, resumes, term,
+                        height, vectors, (const real *)panel->offsets + lane,
+                        tile + r * lanes + lane, lanes);
     }
 }
 

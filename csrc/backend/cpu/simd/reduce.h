@@ -30,6 +30,11 @@ static void accumulate(const void *const *rows, const double *coefficients, int 
         accumulate_span(rows, rounded, count, lane, STRIP_VECTORS, out);
 }
 
+static void add_row(const void *row, int lanes, double *restrict out) {
+    for (int lane = 0; lane < lanes; lane++)
+        out[lane] += ((const real *)row)[lane];
+}
+
 /* Each load serves several sums, which get the bits that they would get alone. */
 INLINE void accumulate_strips(const void *const *rows, const double *coefficients,
                               int64_t coefficient_stride, int count, int lanes, double *out,

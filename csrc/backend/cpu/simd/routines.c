@@ -4,6 +4,7 @@
 #include "backend/cpu/simd/hyperplanes.h"
 #include "backend/cpu/simd/join.h"
 #include "backend/cpu/simd/ramp.h"
+#include "backend/cpu/simd/rbf_sums.h"
 #include "backend/cpu/simd/reduce.h"
 #include "backend/cpu/simd/rows.h"
 #include "backend/cpu/simd/series.h"
@@ -67,6 +68,8 @@ const Routines TABLE = {
     .transform = transform,
     .join = join,
     .accumulate = accumulate,
+    .rbf_sums = rbf_sums,
+    .add_row = add_row,
     .accumulate_groups = accumulate_groups,
     .accumulate_stretch = accumulate_stretch,
     .project = project,

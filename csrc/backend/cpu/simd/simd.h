@@ -17,6 +17,9 @@ enum {
     INDEX_LANES = 1024,   /* the most in one inverted index, which then about fills the L2 cache */
     INDEX_STEP = 16,      /* lanes of a rare column that are taken at once */
     SUM_GROUP = 5,        /* sums that one pass over a tile can keep in registers */
+    SUMMED_COLUMNS = 2,   /* likewise, beside the values as they are computed */
+    NARROW_COLUMNS = 64,  /* dense rows of up to so many have micro-kernels of their own */
+    LISTED_AHEAD = 48,    /* rows after a tile's own, which a routine may ask memory for early */
 };
 
 /* What a row of bytes adds to its products, modulo 2^32. */
@@ -76,9 +79,17 @@ typedef struct {
     _Alignas(64) char offsets[PANEL_LANES * sizeof(double)], scales[PANEL_LANES * sizeof(double)];
 } Panel;
 
-/* Fills `count` rows of a tile, and may overwrite the rest. */
+/* Fills `count` rows of a tile, and may overwrite the rest. `rows` lists LISTED_AHEAD more. */
 typedef void (*BaseRoutine)(const PackedRows *source, const int32_t *rows, int count,
                             const Panel *panel, void *tile);
+
+/* A tile's share of a product with an RBF kernel, whose gamma is above 0. */
+typedef struct {
+    double gamma;
+    const double *coefficients;
+    int64_t stride;
+    int columns; /* up to SUMMED_COLUMNS */
+} RbfTerms;
 
 typedef struct {
     void (*pack)(Panel *panel);
@@ -240,7 +251,13 @@ typedef struct {
     /* out[lane] += the sum over i, in order, of coefficients[i] * rows[i][lane] */
     void (*accumulate)(const void *const *rows, const double *coefficients, int count, int lanes,
                        double *out);
-    /* The same for groups of SUM_GROUP sets of coefficients and rows of `out`, and any lanes. */
+    /* The same sums from the rows themselves, whose dense columns are narrow: those of each column
+     * of coefficients go to a row of the tile. `add_row` adds such a row to `out`. */
+    void (*rbf_sums)(const PackedRows *source, const int32_t *rows, int count, const Panel *panel,
+                     const RbfTerms *terms, void *tile);
+    void (*add_row)(const void *row, int lanes, double *out);
+    /* As `accumulate`, for groups of SUM_GROUP sets of coefficients and rows of `out`, and any
+     * lanes. */
     void (*accumulate_groups)(const void *const *rows, const double *coefficients,
                               int64_t coefficient_stride, int count, int lanes, double *out,
                               int64_t out_stride, int groups);

@@ -84,6 +84,15 @@ INLINE void sparse_row(const PackedRows *source, int32_t row, const Panel *panel
                panel, term, out);
 }
 
+/* Asks for where a much later row starts, and for the first entries of a nearer one. */
+INLINE void prefetch_sparse_rows(const PackedRows *source, const int32_t *rows) {
+    const int32_t later = rows[LISTED_AHEAD], near = rows[LISTED_AHEAD / 2];
+    __builtin_prefetch(source->starts + later);
+    __builtin_prefetch((const real *)source->offsets + near);
+    __builtin_prefetch(source->columns + source->starts[near]);
+    __builtin_prefetch((const real *)source->values + source->starts[near]);
+}
+
 /* Long rows take turns, a like share of each at a time, so that the panel's part for those columns
  * stays in the cache. The sums go on in the same order, and so keep their bits. */
 INLINE void sparse_tile(const PackedRows *source, const int32_t *rows, int count,
@@ -92,11 +101,13 @@ INLINE void sparse_tile(const PackedRows *source, const int32_t *rows, int count
     for (int r = 0; r < count; r++)
         entries += source->starts[rows[r] + 1] - source->starts[rows[r]];
     const int64_t turns = 1 + entries / count / ENTRIES_PER_TURN;
-    for (int r = 0; turns == 1 && r < count; r++)
+    for (int r = 0; turns == 1 && r < count; r++) {
+        prefetch_sparse_rows(source, rows + r);
         sparse_run(source,
                    (Run){rows[r], source->starts[rows[r]], source->starts[rows[r] + 1], resumes,
                          ends, false},
                    panel, term, tile + r * panel->lanes);
+    }
     for (int64_t turn = 0; turns > 1 && turn < turns; turn++)
         for (int r = 0; r < count; r++) {
             const int64_t start = source->starts[rows[r]];

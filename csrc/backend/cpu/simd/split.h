@@ -2,6 +2,8 @@
  * through an inverted index of several panels, which multiplies no zeros. Common ones get a slot,
  * as in any sparse panel, and those of most rows are dense. Each part goes on from the last one's
  * sums, in the order of its columns. */
+#pragma once
+
 #include "backend/cpu/simd/dense.h"
 #include "backend/cpu/simd/sparse.h"
 
@@ -120,7 +122,8 @@ static void pack_split(Panel *panel) {
         transpose_rows(panel->source->dense, panel->rows, panel->lanes, panel->dense_values);
 }
 
-static void split_products(const PackedRows *source, const int32_t *rows, int count,
+/* The products of all but the dense columns. */
+static void sparse_columns(const PackedRows *source, const int32_t *rows, int count,
                            const Panel *panel, void *tile) {
     for (int r = 0; source->rare && r < count; r++) {
         const real *sums = (real *)panel->index.sums + panel->next_sums + r * panel->index.stride;
@@ -128,6 +131,11 @@ static void split_products(const PackedRows *source, const int32_t *rows, int co
             memcpy((real *)tile + r * panel->lanes + lane, sums + lane, STRIP * sizeof *sums);
     }
     sparse_tile(source, rows, count, panel, TERM_PRODUCT, source->rare, !source->dense, tile);
+}
+
+static void split_products(const PackedRows *source, const int32_t *rows, int count,
+                           const Panel *panel, void *tile) {
+    sparse_columns(source, rows, count, panel, tile);
     if (source->dense)
         dense_run(source->dense, rows, count, panel, panel->dense_values, 0, true, TERM_PRODUCT,
                   STRIP_ROWS, STRIP_VECTORS, tile);

@@ -1,69 +1,6 @@
 /* Element-wise functions that turn a tile of base quantities into kernel values. */
+#include "backend/cpu/simd/exponential.h"
 #include "backend/cpu/simd/simd.h"
-#include "backend/cpu/simd/vector.h"
-
-/* (2^f - 1) / f on [-1/2, 1/2], lowest power first. 2^f is then good to 1e-7, or to 1e-17. */
-#if BITS == 32
-static const real EXP2_SERIES[] = {0.693146978f, 0.24022242f, 0.0555073375f, 0.00967151585f,
-                                   0.0013264736f};
-#else
-static const real EXP2_SERIES[] = {
-    0.6931471805599453,     0.24022650695910097,   0.0555041086648216,    0.009618129107606888,
-    0.0013333558146416936,  0.0001540353044173605, 1.525273382983612e-05, 1.321544258792169e-06,
-    1.0178062445845774e-07, 7.072585949269223e-09, 4.4549605981865186e-10};
-#endif
-
-enum {
-    EXP2_TERMS = sizeof EXP2_SERIES / sizeof(real),
-    FRACTION_BITS = BY_PRECISION(23, 52),
-    /* Powers stop here, so that no product with a coefficient is subnormal, and slow. */
-    LOWEST_POWER = BY_PRECISION(-60, -960),
-    CHAINS = 4, /* vectors in flight, to hide the latency of the series */
-};
-static const real ROUNDER = (real)(3ull << (FRACTION_BITS - 1)); /* adding it rounds to whole */
-static const double LOG2_E = 1.4426950408889634;
-
-/* Splits x * factor into n + f, with n whole: 2^f is 1 + f * series, and adding `exponent` to a
- * number's bits multiplies it by 2^n. */
-typedef struct {
-    vec f[CHAINS], series[CHAINS];
-    words exponent[CHAINS];
-} Powers;
-
-INLINE void split_powers(const vec x[CHAINS], vec factor, Powers *powers) {
-    UNROLLED_FOR (int c = 0; c < CHAINS; c++) {
-        vec rounded = fuse(x[c], factor, splat(ROUNDER));
-        powers->f[c] = fuse(x[c], factor, ROUNDER - rounded);
-        powers->exponent[c] = (words)rounded << (word)FRACTION_BITS;
-        powers->series[c] = splat(EXP2_SERIES[EXP2_TERMS - 1]);
-    }
-    UNROLLED_FOR (int term = EXP2_TERMS - 2; term >= 0; term--)
-        UNROLLED_FOR (int c = 0; c < CHAINS; c++)
-            powers->series[c] = fuse(powers->series[c], powers->f[c], splat(EXP2_SERIES[term]));
-}
-
-/* exp(rate * x) for x up to about 0. */
-typedef struct {
-    vec factor, lowest;
-    bool vanishes; /* what users see underflows to exactly 0 */
-} ExpRate;
-
-INLINE ExpRate exp_rate(double rate) {
-    const real factor = (real)min_real(LOG2_E * rate, REAL_MAX);
-    const real lowest = factor > 0 ? (real)max_real(LOWEST_POWER / factor, -REAL_MAX) : -REAL_MAX;
-    return (ExpRate){splat(factor), splat(lowest), BITS == 64 && factor > 0};
-}
-
-INLINE void exp_chains(const ExpRate *rate, vec x[CHAINS]) {
-    Powers powers;
-    UNROLLED_FOR (int c = 0; c < CHAINS; c++)
-        x[c] = rate->vanishes ? x[c] : larger(x[c], rate->lowest);
-    split_powers(x, rate->factor, &powers);
-    UNROLLED_FOR (int c = 0; c < CHAINS; c++) {
-        words value = (words)fuse(powers.series[c], powers.f[c], splat(1)) + powers.exponent[c];
-        x[c] = (vec)(rate->vanishes ? value & (words)(x[c] > rate->lowest) : value);
-    }
-}
 
 static void gaussian(double gamma, const real *u, real *out, int count) {
     ExpRate rate = exp_rate(2 * gamma);
@@ -125,9 +62,9 @@ static void sigmoid(real gamma, real coef0, const real *u, real *out, int count)
             z[c] = fuse(load(u + at + c * LANES), splat(gamma), splat(coef0));
             x[c] = larger((vec)((words)z[c] | sign), saturated);
         }
-        split_powers(x, splat((real)(2 * LOG2_E)), &powers);
+        split_powers(x, splat((real)(2 * LOG2_E)), 1, EXP2_SERIES, EXP2_TERMS, &powers);
         UNROLLED_FOR (int c = 0; c < CHAINS; c++) {
-            vec whole = (vec)((words)splat(1) + powers.exponent[c]);
+            vec whole = (vec)((words)splat(1) + exponent_of(powers.counts[c]));
             vec m = fuse(powers.series[c] * powers.f[c], whole, whole - 1);
             store(out + at + c * LANES, pick(sign, z[c], m / (m + 2)));
         }

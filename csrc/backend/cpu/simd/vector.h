@@ -94,13 +94,30 @@ INLINE uint64_t bits_below(vec a, vec b) {
 #endif
 }
 
+/* x where a > b, and else 0. */
+INLINE vec where_above(vec a, vec b, vec x) {
+#if defined(ISA_avx512)
+    return BY_PRECISION(_mm512_maskz_mov_ps, _mm512_maskz_mov_pd)(
+        BY_PRECISION(_mm512_cmp_ps_mask, _mm512_cmp_pd_mask)(a, b, _CMP_GT_OQ), x);
+#else
+    return where((words)(a > b), x);
+#endif
+}
+
+#if defined(ISA_avx512)
+/* The lanes of a and then b, at the places in the low bits of `places`. */
+INLINE vec look_up(vec a, vec b, words places) {
+    return BY_PRECISION(_mm512_permutex2var_ps, _mm512_permutex2var_pd)(a, (__m512i)places, b);
+}
+#endif
+
 /* The lanes of a and b in turn: those of their first halves, or of their second. */
 INLINE vec interleave(vec a, vec b, int half) {
 #if defined(ISA_avx512)
     words index;
     UNROLLED_FOR (int l = 0; l < LANES; l++)
         index[l] = (word)(l % 2 * LANES + half * LANES / 2 + l / 2);
-    return BY_PRECISION(_mm512_permutex2var_ps, _mm512_permutex2var_pd)(a, (__m512i)index, b);
+    return look_up(a, b, index);
 #elif defined(ISA_avx2)
     const __m256 low = (__m256)BY_PRECISION(_mm256_unpacklo_ps, _mm256_unpacklo_pd)(a, b);
     const __m256 high = (__m256)BY_PRECISION(_mm256_unpackhi_ps, _mm256_unpackhi_pd)(a, b);
