@@ -139,6 +139,20 @@ bool gram_tighten_errors(Reader *reader, const Product *product, double *errors)
 
 enum { FEWEST_GROUPED_COLUMNS = 8 };
 
+/* Groups of terms, boxed so that a query can leave out those that are beyond its reach. */
+typedef struct BoxedTerms BoxedTerms;
+
+/* For a call's body. Both are NULL unless the kernel is narrow and the back end has
+ * `multiply_near`. The first boxes the Gram matrix's groups, and lasts as long as it. The second
+ * lasts for the call, so it is also NULL for too few queries. */
+const BoxedTerms *box_all_terms(Reader *reader);
+const BoxedTerms *box_some_terms(Reader *reader, const int32_t *rows, const int32_t *starts,
+                                 int32_t groups, int64_t queries);
+double least_boxed_size(const BoxedTerms *boxed); /* in the error model */
+
+/* The cost of `multiply_near` for a query like the terms, as a share of the cost of `multiply`. */
+double near_cost(const Reader *reader, const BoxedTerms *boxed, int columns, double cutoff);
+
 typedef enum {
     BLOCK_VALUES,
     BLOCK_SYMMETRIC, /* to the bit; of one list of own rows against itself, in float64 */
@@ -270,6 +284,11 @@ struct fsvm_backend {
      * more. */
     bool (*multiply_groups)(Reader *reader, const Product *product, const int32_t *starts,
                             int32_t groups);
+    /* May be NULL. Sets out[c][g][j] to a plain float64 product of the boxed group g, which are the
+     * product's terms. Row j's sums may leave out any kernel value of at most cutoffs[j] in size.
+     */
+    bool (*multiply_near)(Reader *reader, const Product *product, const BoxedTerms *boxed,
+                          const double *cutoffs);
     bool (*block)(Reader *reader, const Block *block);
     bool (*update)(Reader *reader, const Update *update, Scan *scan);
     bool (*nearest)(Reader *reader, const fsvm_matrix *queries, const fsvm_neighbours *out);
@@ -308,6 +327,9 @@ typedef struct {
     void (*visit)(Reader *reader, void *context, const Chunk *chunk);
     void *context;
 } Chunks;
+
+/* The `chunk_rows` for `multiply_near`, whose panels serve more queries in a longer chunk. */
+int64_t near_chunk_rows(const Reader *reader, int64_t queries, int64_t sums_of_each);
 
 /* From a call's body, visits the chunks side by side. Each thread prepares its own. */
 bool visit_chunks(Reader *reader, Chunks chunks);

@@ -7,7 +7,9 @@ enum { MOST_COLUMNS = 4096 }; /* of more, a few axes say too little */
 enum { SAMPLED_ROWS = 64, PARTNERS = 8 };
 enum { USUAL_LEVEL = 22 };                 /* about what a round of SMO needs */
 static const double MOST_NEAR_PAIRS = 0.4; /* the share of the pairs; boxes let more through */
-static const double LIMIT_SAFETY = 1.001;  /* far above the rounding of 64 terms in float32 */
+/* Of a row's distance to its nearest in the sample, to its mean distance. It is about this for
+ * normal rows of 14 columns, from where boxes rule out few of the neighbours. */
+static const double MOST_NEAREST_SHARE = 0.66;
 static const double FARTHEST = 1e17; /* so that no distance overflows; it only shortens them */
 
 void space_place(Worker *worker, const Space *space, const fsvm_matrix *inputs, int64_t row,
@@ -48,22 +50,75 @@ static bool choose_axes(Worker *worker, Rows rows, Space *space) {
     return !team_stopped(worker);
 }
 
-/* In a unit that makes the usual limit 1. */
-static double share_of_near_pairs(Worker *worker, const Space *space, Rows rows) {
-    float points[SAMPLED_ROWS][MOST_AXES];
+typedef float Sample[SAMPLED_ROWS][MOST_AXES];
+
+static void place_sample(Worker *worker, const Space *space, Rows rows, Sample points) {
     for (int s = 0; s < SAMPLED_ROWS; s++)
         space_place(worker, space, rows.inputs, rows.rows[sampled_row(s, SAMPLED_ROWS, rows.count)],
                     points[s], 1);
+}
+
+static float distance_between(const Space *space, const float *a, const float *b) {
+    float distance = 0;
+    for (int axis = 0; axis < space->axes; axis++)
+        distance += (float)own_term(space->sums_squares, a[axis] - b[axis]);
+    return distance;
+}
+
+static bool most_are_beyond(Worker *worker, const Space *space, Rows rows, float limit) {
+    Sample points;
+    place_sample(worker, space, rows, points);
     int near = 0;
     for (int s = 0; s < SAMPLED_ROWS; s++)
         for (int turn = 0; turn < PARTNERS; turn++) {
             const float *partner = points[(s + 1 + turn * SAMPLED_ROWS / PARTNERS) % SAMPLED_ROWS];
-            float distance = 0;
-            for (int axis = 0; axis < space->axes; axis++)
-                distance += (float)own_term(space->sums_squares, points[s][axis] - partner[axis]);
-            near += distance < 1;
+            near += distance_between(space, points[s], partner) < limit;
         }
-    return (double)near / (SAMPLED_ROWS * PARTNERS);
+    return near <= MOST_NEAR_PAIRS * SAMPLED_ROWS * PARTNERS;
+}
+
+bool space_is_narrow(Worker *worker, const Space *space, Rows rows, int level) {
+    return most_are_beyond(worker, space, rows, space->limits[level]);
+}
+
+static bool has_near_neighbours(Worker *worker, const Space *space, Rows rows) {
+    Sample points;
+    place_sample(worker, space, rows, points);
+    double shares = 0;
+    for (int s = 0; s < SAMPLED_ROWS; s++) {
+        double nearest = INFINITY, total = DBL_MIN;
+        for (int turn = 1; turn < SAMPLED_ROWS; turn++) {
+            const double sum =
+                distance_between(space, points[s], points[(s + turn) % SAMPLED_ROWS]);
+            const double distance = space->sums_squares ? sqrt(sum) : sum;
+            nearest = min_real(nearest, distance), total += distance;
+        }
+        shares += nearest * (SAMPLED_ROWS - 1) / total;
+    }
+    return shares <= MOST_NEAREST_SHARE * SAMPLED_ROWS;
+}
+
+/* Its unit makes the sample's largest entry 1. */
+static void try_bare_distance(Worker *worker, const Step *step, Rows rows, Space *space) {
+    const fsvm_matrix *input = rows.inputs + step->given.input;
+    double largest = 0;
+    for (int s = 0; input->width <= MOST_AXES && s < SAMPLED_ROWS; s++) {
+        const int32_t row = rows.rows[sampled_row(s, SAMPLED_ROWS, rows.count)];
+        const Entries entries = matrix_read(worker, input, row, &step->frame.centre);
+        for (int64_t e = 0; e < entries.count; e++)
+            largest = max_real(largest, fabs(entries.values[e]));
+    }
+    if (!isnormal(largest))
+        return;
+    *space = (Space){step->given.input, &step->frame.centre,
+                     .sums_squares = step->given.operation == FSVM_DISTANCE, .unit = 1 / largest,
+                     .peak = INFINITY};
+    for (int level = 0; level < LEVELS; level++)
+        space->limits[level] = INFINITY;
+    if (choose_axes(worker, rows, space) && has_near_neighbours(worker, space, rows))
+        return;
+    memory_free(space->axis_of);
+    *space = (Space){0};
 }
 
 /* False unless the kernel is narrow in this step's distance. */
@@ -83,8 +138,8 @@ static bool try_step(Worker *worker, const Program *program, int32_t index, Rows
                      .sums_squares = sums_squares,
                      .unit = 1 / (sums_squares ? sqrt(usual) : usual),
                      .peak = peak * LIMIT_SAFETY};
-    if (!choose_axes(worker, rows, space) ||
-        share_of_near_pairs(worker, space, rows) > MOST_NEAR_PAIRS) {
+    /* The unit makes the usual limit 1. */
+    if (!choose_axes(worker, rows, space) || !most_are_beyond(worker, space, rows, 1)) {
         memory_free(space->axis_of);
         *space = (Space){0};
         return false;
@@ -103,5 +158,8 @@ bool space_find(Worker *worker, const Program *program, Rows rows, Space *space)
         if (team_stopped(worker) || try_step(worker, program, index, rows, work, space))
             break;
     memory_free(work);
+    if (rows.count >= SAMPLED_ROWS && !team_stopped(worker) &&
+        (program_is(program, FSVM_DISTANCE) || program_is(program, FSVM_MANHATTAN)))
+        try_bare_distance(worker, program->steps, rows, space);
     return !team_stopped(worker);
 }

@@ -6,6 +6,7 @@
 #include "runtime/costs.h"
 
 enum { MOST_AXES = 64, AXES_MULTIPLE = 4, LEVELS = 96 };
+static const double LIMIT_SAFETY = 1.001; /* far above the rounding of 64 terms in float32 */
 
 typedef struct {
     int32_t input;
@@ -21,9 +22,13 @@ typedef struct {
     float limits[LEVELS];
 } Space;
 
-/* The kernel is narrow if most pairs in a sample of the rows are beyond its usual limit. The caller
- * frees `axis_of`. False on failure. */
+/* The kernel is narrow if most pairs in a sample of the rows are beyond its usual limit. A bare
+ * distance, which ranks neighbours, has no limits. It gets an axis for every column if a row's
+ * nearest in the sample is much nearer than most. The caller frees `axis_of`. False on failure. */
 bool space_find(Worker *worker, const Program *program, Rows rows, Space *space);
+
+/* Whether most pairs are beyond the limit of this level too. */
+bool space_is_narrow(Worker *worker, const Space *space, Rows rows, int level);
 
 /* Writes the point of one row of some inputs, with its axes `stride` apart. */
 void space_place(Worker *worker, const Space *space, const fsvm_matrix *inputs, int64_t row,

@@ -36,6 +36,8 @@ static const double SMALL_FACTOR_CYCLES = 3e5;    /* so little that nothing chea
 
 /* Trying a point or a box against 16 boxes, and each axis's share of that. */
 static const double BOX_TRIAL_CYCLES = 20, BOX_AXIS_CYCLES = 4;
+/* What a query's value in a near panel costs beyond any other: for itself, and for each sum. */
+static const double NEAR_VALUE_CYCLES = 1, NEAR_SUM_CYCLES = 0.2;
 
 /* These only decide whether to share the work. */
 static const double TREE_AXIS_CYCLES = 8; /* of a point, over all of the levels below a node */

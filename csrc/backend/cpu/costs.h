@@ -52,6 +52,12 @@ static const double MIRROR_CYCLES = 1, LARGE_MIRROR_CYCLES = 4;
 /* A panel that meets only its near terms: for itself, and for packing it, as so many values. */
 static const double NEAR_PANEL_CYCLES = 500, NEAR_PANEL_VALUES = 1000;
 
+/* Neighbours: ranking a tile's value; a row's share of a tree of points, and each axis's share of
+ * that; and likewise for a query against a panel of those points. */
+static const double RANKED_VALUE_CYCLES = 0.3;
+static const double POINT_TREE_CYCLES = 500, POINT_TREE_AXIS_CYCLES = 20;
+static const double POINTS_CYCLES = 60, POINTS_AXIS_CYCLES = 10;
+
 /* An SMO step, and each variable's share of one. They count double, as the steps take one thread
  * and all else takes every one. */
 static const double STEP_CYCLES = 2 * 150, STEP_VARIABLE_CYCLES = 2 * 1.0;

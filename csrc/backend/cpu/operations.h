@@ -6,6 +6,8 @@
 bool cpu_multiply(Reader *reader, const Product *product);
 bool cpu_multiply_groups(Reader *reader, const Product *product, const int32_t *starts,
                          int32_t groups);
+bool cpu_multiply_near(Reader *reader, const Product *product, const BoxedTerms *boxed,
+                       const double *cutoffs);
 bool cpu_block(Reader *reader, const Block *block);
 bool cpu_nearest(Reader *reader, const fsvm_matrix *queries, const fsvm_neighbours *out);
 
