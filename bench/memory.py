@@ -1,5 +1,6 @@
 """The peak memory of kernel SVMs' fits, against twice the input plus 200 bytes a row."""
 
+import argparse
 import multiprocessing
 import tempfile
 import time
@@ -13,7 +14,6 @@ from scipy import sparse
 
 import fastsvm
 from bench import report
-from bench.flags import parser_of
 from bench.worker import peak_megabytes
 
 COLUMNS = ("case", "input MB", "fit MB", "allowed MB", "row bytes", "of Python", "note")
@@ -69,7 +69,7 @@ def measure(machine: str, shape: str, layout: str, noisy: bool, threads: int | N
     params = params | ({"nu": 0.9} if noisy and "nu" in params else {})
     model = getattr(fastsvm, estimator)(**params, cache_size=CACHE_MB, n_jobs=threads)
     processes = multiprocessing.get_context("forkserver")
-    processes.set_forkserver_preload(["bench.memory"])
+    processes.set_forkserver_preload(["fastsvm"])
     with tempfile.TemporaryDirectory() as folder, processes.Pool(1) as pool:
         files = []
         for number, array in enumerate([y, *parts_of(X)]):
@@ -84,7 +84,7 @@ def measure(machine: str, shape: str, layout: str, noisy: bool, threads: int | N
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = parser_of("memory", __doc__)
+    parser = argparse.ArgumentParser(prog="python -m bench.memory", description=__doc__)
     parser.add_argument("--machines", nargs="+", choices=MACHINES, default=list(MACHINES))
     parser.add_argument("--shapes", nargs="+", default=SHAPES, help="as ROWSxCOLUMNS")
     parser.add_argument("--layouts", nargs="+", choices=LAYOUTS, default=LAYOUTS)

@@ -44,7 +44,7 @@ struct Cache {
     atomic_bool is_full;      /* its budget allows no further slab */
     pthread_mutex_t lock;     /* guards the rest */
     int64_t slab_count, oldest, spare_columns;
-    size_t held, budget, headroom;
+    size_t held, budget, headroom, aside;
 };
 
 static uint64_t field(Ticket ticket, int shift, int bits) {
@@ -146,35 +146,57 @@ static Slab *evict(Cache *cache, const Slab *kept) {
     return NULL;
 }
 
-bool cache_give_back(void *context) {
-    Cache *cache = context;
-    pthread_mutex_lock(&cache->lock);
+static bool free_slab(Cache *cache) {
     Slab *slab = evict(cache, NULL);
     if (slab) {
         cache->storage.free(cache->storage.device, slab->values);
         slab->values = NULL;
         cache->held -= cache->slab_bytes;
     }
-    cache->budget = cache->held;
-    pthread_mutex_unlock(&cache->lock);
     return slab;
 }
 
+bool cache_give_back(void *context) {
+    Cache *cache = context;
+    pthread_mutex_lock(&cache->lock);
+    const bool freed = free_slab(cache);
+    cache->budget = cache->held;
+    pthread_mutex_unlock(&cache->lock);
+    return freed;
+}
+
+void cache_set_aside(Cache *cache, int64_t bytes) {
+    pthread_mutex_lock(&cache->lock);
+    cache->aside += (size_t)bytes;
+    while (cache->held + cache->aside > cache->budget && free_slab(cache))
+        continue;
+    if (bytes < 0)
+        cache->is_full = false;
+    pthread_mutex_unlock(&cache->lock);
+}
+
 static Slab *allocate_slab(Cache *cache) {
-    const bool fits = cache->held < cache->budget;
+    const bool fits =
+        cache->held + cache->aside + cache->slab_bytes <= cache->budget && cache->slab_bytes;
     void *headroom = fits && cache->headroom ? memory_allocate(1, cache->headroom) : NULL;
     char *values = fits && (headroom || !cache->headroom)
                        ? cache->storage.allocate(cache->storage.device, cache->slab_bytes)
                        : NULL;
     memory_free(headroom);
     if (!values) {
-        cache->budget = cache->held; /* a smaller cache gives the same result */
+        cache->budget =
+            fits ? cache->held : cache->budget; /* a smaller cache gives the same result */
         cache->is_full = true;
         return NULL;
     }
     cache->held += cache->slab_bytes;
-    cache->slabs[cache->slab_count] = (Slab){GENERATION, 0, values};
-    return &cache->slabs[cache->slab_count++];
+    Slab *slab = cache->slabs; /* one that was freed keeps its generation */
+    while (slab < cache->slabs + cache->slab_count && slab->values)
+        slab++;
+    if (slab == cache->slabs + cache->slab_count)
+        cache->slabs[cache->slab_count++] = (Slab){GENERATION, 0, NULL};
+    slab->values = values;
+    return slab;
 }
 
 /* True if there is now a newer slab than that of `last`. */

@@ -59,6 +59,9 @@ size_t cache_bytes(Cache *cache);
 bool cache_is_full(const Cache *cache);
 bool cache_holds(const Cache *cache, int64_t key, int32_t row);
 
+/* Lowers the budget by so many bytes, and frees slabs to match; or if negative, gives them back. */
+void cache_set_aside(Cache *cache, int64_t bytes);
+
 /* Frees one slab and lowers the budget for good. False if there is none to free. */
 bool cache_give_back(void *cache);
 

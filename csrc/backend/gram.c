@@ -25,6 +25,20 @@ static void *copy_of(Worker *worker, fsvm_gram *owner, const void *from, int64_t
     return copy && count ? memcpy(copy, from, (size_t)count * size) : copy;
 }
 
+/* Earlier steps' diagonals are needed again only to divide by. The last is often the sizes. */
+static void trim_diagonals(Worker *worker, fsvm_gram *gram) {
+    GramTraits *traits = &gram->traits;
+    if (gram->program.count == 1 || program_has(&gram->program, FSVM_NORMALIZE) ||
+        program_has(&gram->program, FSVM_TANIMOTO))
+        return;
+    traits->diagonal =
+        memcmp(traits->diagonal, traits->errors.sizes, (size_t)traits->count * sizeof(double))
+            ? copy_of(worker, gram, traits->diagonal, traits->count, sizeof(double))
+            : traits->errors.sizes;
+    memory_free_attached(gram, gram->diagonals);
+    gram->diagonals = NULL;
+}
+
 static bool survey(Worker *worker, fsvm_gram *gram) {
     Program *program = &gram->program;
     GramTraits *traits = &gram->traits;
@@ -46,6 +60,7 @@ static bool survey(Worker *worker, fsvm_gram *gram) {
         else
             assess_program(worker, &(Survey){program, rows.count, extents, gram->diagonals},
                            &traits->errors);
+        trim_diagonals(worker, gram);
     }
     return !team_stopped(worker);
 }

@@ -13,7 +13,7 @@ struct fsvm_gram {
     Program program;
     _Atomic(Fingerprints *) fingerprints; /* from the first solve on */
     _Atomic(Tree *) tree;                 /* from the first use on */
-    double *diagonals;                    /* [step][row] */
+    double *diagonals;                    /* [step][row], or NULL if no step needs them */
     void *state;                          /* the back end's */
 };
 

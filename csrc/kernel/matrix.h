@@ -33,6 +33,14 @@ static inline const double *widen_values(const float *values, int64_t count, dou
     return out;
 }
 
+static inline double matrix_bytes(const fsvm_matrix *matrix) {
+    const double value = matrix->float32_values ? 4 : 8, index = matrix->wide_indices ? 8 : 4;
+    const double height = (double)matrix->height;
+    return matrix->starts
+               ? (value + index) * (double)matrix_start(matrix, matrix->height) + index * height
+               : value * height * (double)matrix->width;
+}
+
 /* A row less `centre`, which may be NULL. It lasts until the worker's next read. */
 Entries matrix_read(Worker *worker, const fsvm_matrix *matrix, int64_t row, const Entries *centre);
 

@@ -16,6 +16,7 @@ static const struct {
             {"second-backend", check_second_backend},
             {"solver", check_solver},
             {"machines", check_machines},
+            {"footprint", check_footprint},
             {"text", check_text},
             {"threads", check_threads},
             {"memory", check_memory},

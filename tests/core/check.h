@@ -29,6 +29,7 @@ void check_planted_faults(void);
 void check_second_backend(void);
 void check_solver(void);
 void check_machines(void);
+void check_footprint(void);
 void check_text(void);
 /* and these with an undisturbed call. */
 void check_threads(void);

@@ -1,13 +1,16 @@
 #include "faults.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <time.h>
 
+#include "runtime/memory.h"
+
 static Fault current;
-static atomic_long requests, held, ticks;
+static atomic_long requests, held, ticks, bytes_held, most_bytes;
 
 /* Relaxed, or the counts would order the core's threads and so hide their races. */
 static long count(atomic_long *counter, long change) {
@@ -32,6 +35,18 @@ bool fault_strikes(Cause cause) {
 
 long resources_held(void) { return held; }
 
+long most_bytes_held(void) {
+    bytes_held = 0;
+    return atomic_exchange(&most_bytes, 0);
+}
+
+/* Threads may race for the peak, so those who read it use one. */
+static void count_bytes(long change) {
+    const long now = count(&bytes_held, change) + change;
+    if (now > count(&most_bytes, 0))
+        atomic_store_explicit(&most_bytes, now, memory_order_relaxed);
+}
+
 /* All ones are NaN as a number, -1 as an index and wild as a pointer, so no read goes unnoticed. */
 static void *hand_out(void *memory, size_t bytes) {
     if (!memory)
@@ -55,11 +70,13 @@ int __wrap_posix_memalign(void **memory, size_t alignment, size_t bytes) {
     if (fault_strikes(ALLOCATION) || __real_posix_memalign(memory, alignment, bytes))
         return ENOMEM;
     hand_out(*memory, bytes);
+    count_bytes((long)malloc_usable_size(*memory));
     return 0;
 }
 
 void __wrap_free(void *memory) {
     count(&held, -(memory != NULL));
+    count_bytes(-(long)malloc_usable_size(memory));
     __real_free(memory);
 }
 
@@ -67,11 +84,13 @@ void *__wrap_mmap(void *address, size_t bytes, int protection, int flags, int fi
     if (fault_strikes(ALLOCATION))
         return MAP_FAILED;
     count(&held, (long)bytes);
+    count_bytes((long)bytes - HUGE_PAGE); /* which is there to align it, and is never touched */
     return __real_mmap(address, bytes, protection, flags, file, offset);
 }
 
 int __wrap_munmap(void *address, size_t bytes) {
     count(&held, -(long)bytes);
+    count_bytes(HUGE_PAGE - (long)bytes);
     return __real_munmap(address, bytes);
 }
 

@@ -23,6 +23,9 @@ bool fault_strikes(Cause cause);
 /* Blocks, mappings and threads that have not been given back. */
 long resources_held(void);
 
+/* Since this was last called, the most that the core has added to the bytes that it holds. */
+long most_bytes_held(void);
+
 /* In place of malloc: it never fails, and is counted, because free is. */
 void *allocate(size_t bytes);
 

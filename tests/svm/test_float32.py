@@ -124,3 +124,26 @@ def test_values_that_are_not_finite_are_named(value, words, layout):
         SVC().fit(layout(X), y)
     with pytest.raises(ValueError, match=words):
         model.predict(layout(X))
+
+
+@pytest.mark.parametrize(
+    ("count", "width", "params"),
+    [
+        (3000, 300, {}),
+        (2500, 300, {"tol": 1e-9}),
+        (3000, 300, {"kernel": "poly"}),
+        (3000, 300, {"kernel": k.Tanimoto()}),
+        (6000, 100, {"gamma": 0.3}),
+    ],
+    ids=str,
+)
+def test_rows_that_are_packed_in_excerpts_give_the_bits_of_float64(count, width, params):
+    """Only float32 rows lack the room for a packed copy of them all in float64."""
+    X, y = rows(count, width, density=1)
+    assert_same_fit(SVC(**params), X, y == 1)
+
+
+def test_a_narrow_kernel_gives_the_bits_of_float64_from_excerpts():
+    X, y = rows(40_000, 20, density=1)
+    X[:, 2:] /= 64
+    assert_same_fit(SVC(gamma=300), X, np.sin(9 * X[:, 0]) > 2 * X[:, 1] - 1)

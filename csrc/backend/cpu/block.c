@@ -1,11 +1,13 @@
 /* Blocks of kernel values, or of the distances that they imply. */
 #include "backend/cpu/costs.h"
+#include "backend/cpu/excerpts.h"
 #include "backend/cpu/operations.h"
 #include "backend/cpu/precomputed.h"
 #include "backend/cpu/reader.h"
 #include "backend/cpu/reductions.h"
 
-enum { PIECE_ROWS = 10 * TILE_ROWS }; /* enough to pay for packing every panel again */
+enum { PIECE_ROWS = 10 * TILE_ROWS };   /* enough to pay for packing every panel again */
+enum { MOST_GLANCED_ROWS = BLOCK_ROW }; /* so few are never mirrored */
 
 /* A job whose first row and first lane stand at these places in the block. */
 typedef struct {
@@ -125,9 +127,30 @@ static bool fill_symmetric(Reader *reader, Side side, const Block *block) {
     return !team_stopped(reader->worker);
 }
 
+/* A glance at a few values is no reason to pack all rows. */
+static bool suits_excerpt(const Reader *reader, const Block *block) {
+    const int64_t count = (int64_t)block->rows.count + block->columns.count;
+    return count <= MOST_GLANCED_ROWS && block->form == BLOCK_VALUES &&
+           block->reuse == REUSE_NOTHING && !block->row_queries && !block->column_queries &&
+           excerpt_limit(reader, block->precision, count);
+}
+
+static bool fill_from_excerpt(Reader *reader, const Block *block) {
+    JobSides sides;
+    if (!sides_open(reader, block->precision, true, block->rows, block->columns, &sides))
+        return false;
+    const TileJob job = {sides.a, sides.b, .reduce = reduce_to_block,
+                         .context = &(Placement){reader, block, 0, 0}};
+    const bool done = read_tiles(reader, job, REUSE_NOTHING);
+    memory_free(sides.memory);
+    return done;
+}
+
 bool cpu_block(Reader *reader, const Block *block) {
     if (block_suits_streaming(reader, block))
         return fill_by_streaming(reader, block);
+    if (suits_excerpt(reader, block))
+        return fill_from_excerpt(reader, block);
     const Operand *own =
         own_operand_for(reader, block->precision, block->row_queries || block->column_queries);
     if (!own)

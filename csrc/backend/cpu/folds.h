@@ -3,9 +3,11 @@
 
 #include "backend/cpu/reader.h"
 
-/* Rows against themselves, from about half of the values. */
-bool multiply_by_halves(Reader *reader, Side side, const Product *product);
+/* Own rows against themselves, from about half of the values. `limit` is from excerpt_limit. */
+bool multiply_by_halves(Reader *reader, const Product *product, int32_t limit);
 
-/* Too few panels for the threads: each tile's sums are kept apart, so that tiles can run in any
- * order. They are then added as one thread would add them. */
-bool multiply_apart(Reader *reader, Side a, Side b, const Product *product);
+/* A product whose terms and rows are packed already. */
+bool multiply_sides(Reader *reader, Side a, Side b, const Product *product);
+
+/* A product of own rows, of which about `limit` are packed at once. It gives the same bits. */
+bool multiply_in_excerpts(Reader *reader, const Product *product, int32_t limit);

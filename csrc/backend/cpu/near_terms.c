@@ -1,13 +1,16 @@
 #include "backend/cpu/near_terms.h"
 
 #include "backend/cpu/costs.h"
-#include "backend/cpu/reader.h"
+#include "backend/cpu/excerpts.h"
 #include "backend/cpu/reductions.h"
 
 typedef struct {
     const Product *product;
     const Skipping *plan;
     const Operand *own;
+    int32_t first_region;
+    /* In an excerpt, the places of the terms and of the rows from that region on; else NULL. */
+    const int32_t *excerpt_terms, *excerpt_rows;
     _Atomic int64_t values, panels, search_cycles;
 } Job;
 
@@ -27,13 +30,17 @@ static void add_near_terms(Worker *worker, void *context, int32_t panel, RowList
     Visit *visit = context;
     const Product *whole = visit->job->product;
     const Skipping *plan = visit->job->plan;
-    const RowList lanes = panel_rows(plan->regions, panel);
+    const Job *job = visit->job;
+    RowList lanes = panel_rows(plan->regions, panel);
+    if (job->excerpt_rows)
+        lanes.rows = job->excerpt_rows + (panel - job->first_region * BOXES) * PANEL_LANES;
+    const int32_t *term_rows = job->excerpt_terms ? job->excerpt_terms : whole->terms.rows;
     const int32_t *places = plan->regions->places + (int64_t)panel * PANEL_LANES;
     const int columns = whole->columns + (whole->carries != NULL);
     int32_t terms[MOST_NEAR];
     for (int32_t k = 0; k < probes.count; k++) {
         const int32_t at = plan->terms[probes.rows[k]];
-        terms[k] = whole->terms.rows[at];
+        terms[k] = term_rows[at];
         for (int c = 0; c < whole->columns; c++)
             visit->coefficients[c * MOST_NEAR + k] =
                 whole->coefficients[c * whole->coefficient_stride + at];
@@ -65,8 +72,9 @@ static void multiply_region(Worker *worker, void *context, int64_t region) {
     if (!memory)
         return;
     Visit visit = {job, memory, .sums = memory + columns * MOST_NEAR};
-    job->search_cycles += (int64_t)visit_near(worker, job->plan->regions, (int32_t)region,
-                                              job->plan->probes, add_near_terms, &visit);
+    job->search_cycles +=
+        (int64_t)visit_near(worker, job->plan->regions, job->first_region + (int32_t)region,
+                            job->plan->probes, add_near_terms, &visit);
     job->values += visit.values;
     job->panels += visit.panels;
 }
@@ -76,13 +84,42 @@ SkippingCosts near_terms_costs(const Reader *reader, const Product *product) {
     return (SkippingCosts){value, NEAR_PANEL_CYCLES + NEAR_PANEL_VALUES * value};
 }
 
+static bool multiply_regions(Reader *reader, Job *job, int32_t count, bool as_excerpt,
+                             double cycles) {
+    const Regions *regions = job->plan->regions;
+    const RowList rows =
+        some_rows((RowList){regions->rows, regions->count},
+                  (int64_t)job->first_region * REGION_ROWS, (int64_t)count * REGION_ROWS);
+    JobSides sides;
+    if (!sides_open(reader, job->product->precision, as_excerpt, job->product->terms, rows, &sides))
+        return false;
+    job->own = sides.a.operand;
+    if (as_excerpt)
+        job->excerpt_terms = sides.a.rows, job->excerpt_rows = sides.b.rows;
+    const bool done = team_run(reader->worker, divide_up(rows.count, REGION_ROWS),
+                               cycles * rows.count / regions->count, multiply_region, job);
+    memory_free(sides.memory);
+    return done;
+}
+
+/* Any term may be near a region, so each excerpt holds them all. That pays while they are few. */
 bool multiply_near_terms(Reader *reader, const Product *product, const Skipping *plan) {
-    Job job = {product, plan, .own = own_operand(reader, product->precision)};
+    Job job = {product, .plan = plan};
+    const int32_t terms = product->terms.count, regions = plan->regions->regions;
+    const int32_t limit =
+        product->reuse == REUSE_NOTHING
+            ? excerpt_limit(reader, product->precision, (int64_t)terms + product->rows.count)
+            : 0;
+    const bool in_excerpts = limit && terms <= reader->traits->count / 2;
+    const int32_t at_once =
+        in_excerpts ? (int32_t)divide_up(max_int(limit - terms, 1 + terms / 2), REGION_ROWS)
+                    : regions;
     const SkippingCosts costs = near_terms_costs(reader, product);
     const double cycles = product->rows.count * (plan->share * costs.value * product->terms.count +
                                                  costs.panel / PANEL_LANES);
-    const bool done =
-        job.own && team_run(reader->worker, plan->regions->regions, cycles, multiply_region, &job);
+    bool done = true;
+    for (; done && job.first_region < regions; job.first_region += at_once)
+        done = multiply_regions(reader, &job, at_once, in_excerpts, cycles);
     reader->evaluations += job.values;
     reader->cycles += costs.value * (double)job.values + costs.panel * (double)job.panels +
                       (double)job.search_cycles;

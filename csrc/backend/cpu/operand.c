@@ -27,7 +27,29 @@ StepMethod method_of(const Step *step, const Precision *precision) {
                : BY_PRODUCTS;
 }
 
-static bool pack_part(Worker *worker, Operand *operand, int32_t index, const double *diagonals) {
+double packed_row_bytes(const Program *program, const Precision *precision) {
+    double bytes = 0;
+    for (const Step *step = program->steps; step < program->steps + program->count; step++) {
+        const Frame *frame = &step->frame;
+        if (!has_rows(&(PackedStep){.method = method_of(step, precision)}))
+            continue;
+        const bool integers = step_uses_integers(step, precision);
+        const double value = (double)precision->storage->bytes;
+        bytes += (double)precision->accumulation->bytes;
+        if (integers && !frame->integers.small)
+            bytes += sizeof(int16_t) * (double)frame->width;
+        else if (frame->layout == LAYOUT_DENSE)
+            bytes += value * (double)frame->width;
+        else
+            bytes += (value + sizeof(int32_t)) * frame->entries + sizeof(int64_t);
+    }
+    return bytes;
+}
+
+/* The width of a panel decides how sums are folded, so any excerpt of own rows must have the same.
+ */
+static bool pack_part(Worker *worker, Operand *operand, int32_t index, const double *diagonals,
+                      bool is_own) {
     PackedStep *part = &operand->parts[index];
     const Step *step = &operand->program->steps[index];
     const Rows rows = operand->rows;
@@ -41,10 +63,13 @@ static bool pack_part(Worker *worker, Operand *operand, int32_t index, const dou
     if (!pack_rows(worker, target, &step->frame))
         return false;
     const PackedRows *packed = &part->packed;
-    if (has_slots(packed) && min_int(packed->rare ? step->frame.split.common : packed->width,
-                                     packed->starts[rows.count] / max_int(rows.count, 1) *
-                                         PANEL_LANES) > MOST_PANEL_COLUMNS)
-        operand->panel_lanes = routines_for(worker, operand->precision)->strip;
+    if (has_slots(packed)) {
+        const int64_t columns = packed->rare ? step->frame.split.common : packed->width;
+        const int64_t entries = is_own ? (int64_t)step->frame.entries
+                                       : packed->starts[rows.count] / max_int(rows.count, 1);
+        if (min_int(columns, entries * PANEL_LANES) > MOST_PANEL_COLUMNS)
+            operand->panel_lanes = routines_for(worker, operand->precision)->strip;
+    }
     if (packed->rare) {
         const int64_t entries = 1 + packed->rare->starts[rows.count] / max_int(rows.count, 1);
         const int64_t lanes = round_up(1 + MOST_INDEX_ENTRIES / entries, PANEL_LANES);
@@ -60,14 +85,14 @@ static bool is_symmetric(const PackedStep *part, const Frame *frame) {
            !(part->method == BY_DIFFERENCES && frame->layout == LAYOUT_SPARSE);
 }
 
-static bool pack_parts(Worker *worker, Operand *operand, const double *diagonals) {
+static bool pack_parts(Worker *worker, Operand *operand, const double *diagonals, bool is_own) {
     const Program *program = operand->program;
     double *found = NULL;
     for (int32_t i = 0; i < program->count && !team_stopped(worker); i++) {
         if (uses_diagonal(operand->parts[i].step) && !diagonals)
             diagonals = found = diagonals_find(worker, program, operand->rows);
         if (!team_stopped(worker))
-            pack_part(worker, operand, i, diagonals);
+            pack_part(worker, operand, i, diagonals, is_own);
         operand->symmetric &= is_symmetric(&operand->parts[i], &program->steps[i].frame);
     }
     memory_free(found);
@@ -75,7 +100,7 @@ static bool pack_parts(Worker *worker, Operand *operand, const double *diagonals
 }
 
 static Operand *create(Worker *worker, const Program *program, const Precision *precision,
-                       Rows rows, const double *diagonals, bool with_integers) {
+                       Rows rows, const double *diagonals, bool is_own) {
     Operand *operand =
         team_allocate(worker, 1, sizeof *operand + (size_t)program->count * sizeof(PackedStep));
     if (!operand)
@@ -85,12 +110,11 @@ static Operand *create(Worker *worker, const Program *program, const Precision *
     for (int32_t i = 0; i < program->count; i++) {
         const Step *step = &program->steps[i];
         operand->parts[i] = (PackedStep){
-            .method = with_integers && step_uses_integers(step, precision)
-                          ? BY_INTEGER_PRODUCTS
-                          : method_of(step, precision),
+            .method = is_own && step_uses_integers(step, precision) ? BY_INTEGER_PRODUCTS
+                                                                    : method_of(step, precision),
             .step = precision->distances == FROM_DIFFERENCES ? &step->given : &step->scaled};
     }
-    if (pack_parts(worker, operand, diagonals))
+    if (pack_parts(worker, operand, diagonals, is_own))
         return operand;
     memory_free(operand);
     return NULL;

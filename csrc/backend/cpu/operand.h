@@ -15,6 +15,9 @@ typedef struct {
 
 StepMethod method_of(const Step *step, const Precision *precision);
 
+/* About what an operand of own rows takes for each. */
+double packed_row_bytes(const Program *program, const Precision *precision);
+
 /* The program and the rows must outlive the operand. `diagonals`, from diagonals_find, may be NULL.
  * The caller frees it. NULL on failure. */
 Operand *operand_create(Worker *worker, const Program *program, const Precision *precision,

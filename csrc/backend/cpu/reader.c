@@ -1,6 +1,7 @@
 #include "backend/cpu/reader.h"
 
 #include "backend/cpu/costs.h"
+#include "backend/cpu/excerpts.h"
 #include "backend/cpu/reductions.h"
 #include "backend/cpu/stretches.h"
 
@@ -8,6 +9,12 @@ _Static_assert(LOAN_ROWS % TILE_ROWS == 0, "the cache must not move the ends of 
 
 static int64_t number_of(const Reader *reader, const Precision *precision) {
     return precision - reader->backend->precisions;
+}
+
+void cpu_set_aside(const fsvm_gram *gram, int64_t bytes) {
+    Cache *cache = ((CpuState *)gram->state)->cache;
+    if (cache)
+        cache_set_aside(cache, bytes);
 }
 
 /* The workers of one call take turns. Separate calls race instead, and the loser's copy is
@@ -22,8 +29,11 @@ const Operand *own_operand_for(Reader *reader, const Precision *precision, bool 
         if (!*held)
             made = (other ? operand_for_queries : operand_create)(
                 reader->worker, &gram->program, precision, gram->rows, gram->diagonals);
+        const double before = max_real(packed_excess(gram), 0);
         if (made && !atomic_compare_exchange_strong(held, &none, made))
             memory_free(made);
+        else if (made && packed_excess(gram) > before)
+            cpu_set_aside(gram, (int64_t)(packed_excess(gram) - before));
         team_leave(reader->worker);
     }
     return *held;

@@ -14,7 +14,9 @@ typedef struct {
     Cache *cache;                   /* NULL where computing a value is as cheap as reading it */
 } CpuState;
 
-/* NULL on failure. */
+void cpu_set_aside(const fsvm_gram *gram, int64_t bytes);
+
+/* NULL on failure. What it takes beyond the allowance for packed rows comes out of the cache. */
 const Operand *own_operand_for(Reader *reader, const Precision *precision, bool meets_queries);
 
 static inline const Operand *own_operand(Reader *reader, const Precision *precision) {

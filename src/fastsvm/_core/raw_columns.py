@@ -13,13 +13,21 @@ from fastsvm._core.programs.linear_part import LinearPart, Origin
 from fastsvm._core.refinement import column_sizes, refine, step_limit
 from fastsvm._core.solving import GramRows, Settings
 from fastsvm._native import Floats, Indices, Problems, Solutions, StopRule
-from fastsvm._sparse import combinations, sample_of, spread_columns, widened, without_empty_columns
+from fastsvm._sparse import (
+    combinations,
+    sample_of,
+    some_columns,
+    spread_columns,
+    widened,
+    without_empty_columns,
+)
 
 # A bound times a row's squared length, beside the targets. Above it SMO may be very slow.
 _ILL_CONDITIONED = 1e9
 _TRIAL_STEPS = 5  # a variable: how long the core may then try by itself
 _FINER = 1e-3  # of tol, for a ball's KKT gap beside the spread of its gradients
 _SAMPLE_ROWS = 64
+_ENTRIES_AT_ONCE = 1 << 18
 
 
 class RawColumns:
@@ -42,9 +50,12 @@ class RawColumns:
     @cached_property
     def _leverage(self) -> float:
         """What a sum of coefficients that is off by 1 adds to a gap, from the caller's origin."""
-        X, used = self._narrow(self._rows)
-        _, theirs, ours = np.intersect1d(self.centre.indices, used, return_indices=True)
-        return 2 * float((abs(X[:, ours]) @ np.abs(self.centre.data[theirs])).max(initial=0))
+        centre, largest = self.centre.sorted_indices(), 0.0
+        columns, sizes = tuple(centre.indices.tolist()), np.abs(centre.data)
+        for rows in np.array_split(self._rows, 1 + self.features.size // _ENTRIES_AT_ONCE):
+            X = sparse.csr_array(some_columns(self.features[rows], columns)).sorted_indices()
+            largest = max(largest, float((abs(X) @ sizes).max(initial=0)))
+        return 2 * largest
 
     def _checked(self, problems: Problems, solutions: Solutions, error: float) -> Solutions:
         """The move leaves a problem as it is only if the coefficients have exactly their sum."""
