@@ -47,6 +47,8 @@ const Routines TABLE = {
 #endif
 #if BITS == 32
     .near_boxes = near_boxes,
+    .box_distances = box_distances,
+    .point_distances = point_distances,
     .integers = {.pack = pack_integers, .products = integer_products},
 #else
     .strings = {.pack = pack_strings, .products = string_products},

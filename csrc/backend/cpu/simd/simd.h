@@ -299,6 +299,12 @@ typedef struct {
      * With a `step` of 0 they share one limit. */
     uint32_t (*near_boxes)(Boxes boxes, Boxes one, int axes, bool sums_squares, const float *limits,
                            int step);
+    /* Likewise. These write the distances from a point to BOXES boxes, or to a panel of points, and
+     * give a bit for each that is below the limit. */
+    uint64_t (*box_distances)(Boxes boxes, const float *point, int axes, bool sums_squares,
+                              float limit, float *out);
+    uint64_t (*point_distances)(const float *points, const float *point, int axes,
+                                bool sums_squares, float limit, float *out);
     int64_t (*smo)(const Subproblem *set, const SmoRun *run); /* as in backend.h */
     /* Only in float64. Bucket b holds the places first + b, first + b + stride, and so on. */
     void (*scan)(const double *gradient, const uint8_t *moves, int32_t first, int32_t last,
