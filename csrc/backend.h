@@ -266,6 +266,8 @@ struct fsvm_backend {
     void (*close)(fsvm_gram *gram);
     size_t (*cached_bytes)(const fsvm_gram *gram);
     bool (*give_back)(void *gram); /* frees part of the cache for good; false if it cannot */
+    /* May be NULL. A cache on the host does without so many bytes; if negative, it regains them. */
+    void (*set_aside)(const fsvm_gram *gram, int64_t bytes);
 
     /* May pack its own rows now, in parallel, rather than on their first use. */
     bool (*ready)(Reader *reader, const Precision *precision);
@@ -309,6 +311,28 @@ struct fsvm_backend {
     void (*forget)(Reader *reader);
     bool (*recompute)(Reader *reader, const Product *product);
 };
+
+/* ---- Memory that counts against the cache ---- */
+
+/* Starts zeroed. No result depends on the cache, so it gives way to a factor, and never limits one.
+ */
+typedef struct {
+    const Reader *reader;
+    int64_t bytes;
+} Aside;
+
+static inline void aside_raise(Aside *aside, const Reader *reader, int64_t bytes) {
+    if (!reader->backend->set_aside || bytes <= aside->bytes)
+        return;
+    reader->backend->set_aside(reader->gram, bytes - aside->bytes);
+    *aside = (Aside){reader, bytes};
+}
+
+static inline void aside_end(Aside *aside) {
+    if (aside->bytes)
+        aside->reader->backend->set_aside(aside->reader->gram, -aside->bytes);
+    aside->bytes = 0;
+}
 
 /* ---- Queries in chunks ---- */
 

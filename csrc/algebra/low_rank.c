@@ -19,6 +19,7 @@ typedef struct {
     Line **bands;            /* of features: each has a line for every row, up to a whole band */
     double *column, *errors; /* by row */
     double *coefficients;    /* by feature */
+    Aside aside;
 } LowRank;
 
 static int64_t padded_count(const LowRank *f) { return round_up(f->rows.count, BAND); }
@@ -82,6 +83,8 @@ static bool add_feature(LowRank *f, double scale) {
     Line **band = &f->bands[f->rank / BAND];
     const int lane = f->rank % BAND;
     if (lane == 0) {
+        const int64_t lines = (f->rank / BAND + 1) * padded_count(f);
+        aside_raise(&f->aside, f->reader, 2 * lines * (int64_t)sizeof(Line)); /* with the result */
         *band = memory_attach(f->bands,
                               team_allocate(f->reader->worker, padded_count(f), sizeof(Line)));
         if (!*band)
@@ -135,5 +138,6 @@ fsvm_rows low_rank_features(Reader *reader, const Precision *precision, RowList 
     const double *values = arena.memory && find_features(&f, missed, most) ? row_by_row(&f) : NULL;
     reader->cycles += low_rank_cycles(reader->traits, precision, rows.count, f.rank);
     memory_free(arena.memory);
+    aside_end(&f.aside);
     return (fsvm_rows){rows.count, f.rank, .values = values};
 }

@@ -16,9 +16,12 @@ void basis_lay_out(Basis *basis, Arena *arena, const Dual *dual) {
 void basis_free(Basis *basis) {
     factor_free(&basis->factor);
     memory_free(basis->work);
+    aside_end(&basis->aside);
 }
 
 Line *basis_work(Basis *basis, int64_t lines) {
+    const int64_t bands = bands_for(basis->count), factor = BAND * bands * (bands + 1) / 2;
+    aside_raise(&basis->aside, basis->dual->kernel, (factor + lines) * (int64_t)sizeof(Line));
     if (lines > basis->work_lines) {
         memory_free(basis->work);
         /* Pages take no memory until they are used, but time whenever they are new. */

@@ -20,6 +20,7 @@ typedef struct {
     double ridge, jitter; /* the second is a share of each diagonal value, against rounding */
     Line *work;           /* which any phase of a step may use */
     int64_t work_lines;
+    Aside aside; /* for the factor and the work */
 } Basis;
 
 void basis_lay_out(Basis *basis, Arena *arena, const Dual *dual);

@@ -5,6 +5,7 @@
 
 void pivoted_free(Pivoted *pivoted) {
     memory_free(pivoted->features.norms);
+    aside_end(&pivoted->aside);
     *pivoted = (Pivoted){0};
 }
 
@@ -65,6 +66,7 @@ bool pivoted_find(Pivoted *pivoted, const Active *active, const Precision *preci
         return false;
     }
     memory_attach(features->norms, (void *)x.values);
+    aside_raise(&pivoted->aside, kernel, entry_count(&x) * entry_bytes(&x));
     pivoted->rows =
         memory_attach(features->norms, team_allocate(kernel->worker, dual->size, sizeof(int32_t)));
     for (int32_t i = 0; pivoted->rows && i < dual->size; i++)

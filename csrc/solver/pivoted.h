@@ -11,6 +11,7 @@ typedef struct {
     Features features;
     int32_t *rows;   /* of each variable, among those */
     int32_t refuted; /* a rank that has proved too low */
+    Aside aside;
 } Pivoted;
 
 /* Whether the rank is so low that the features and the engine take no more cycles than these.

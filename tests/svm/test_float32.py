@@ -144,6 +144,6 @@ def test_rows_that_are_packed_in_excerpts_give_the_bits_of_float64(count, width,
 
 
 def test_a_narrow_kernel_gives_the_bits_of_float64_from_excerpts():
-    X, y = rows(40_000, 20, density=1)
+    X, _ = rows(40_000, 20, density=1)
     X[:, 2:] /= 64
     assert_same_fit(SVC(gamma=300), X, np.sin(9 * X[:, 0]) > 2 * X[:, 1] - 1)
