@@ -33,23 +33,27 @@ void axes_read(Worker *worker, const Axes *axes, const fsvm_matrix *matrix, int6
         out[entries.columns[e] * stride] = entries.values[e] - axes->centre[entries.columns[e]];
 }
 
-/* Keeps the nearest rows, by their keys, and returns how many. */
-static int32_t drop_outliers(const double *rows, int32_t count, int width, uint64_t *keys) {
-    for (int32_t i = 0; i < count; i++) {
-        double norm = 0;
-        for (int k = 0; k < width; k++)
-            norm += rows[i * width + k] * rows[i * width + k];
-        keys[i] = key_of((float)(1 / (1 + norm)), i);
-    }
-    Ranking nearest = {keys, count, .want = count - count / ROWS_PER_OUTLIER - 1};
-    keep_highest(&nearest);
-    return nearest.count;
+static double squared_distance(const double *row, const double *centre, int width) {
+    double square = 0;
+    for (int k = 0; k < width; k++)
+        square += (row[k] - centre[k]) * (row[k] - centre[k]);
+    return square;
 }
 
-static void find_moments(const double *rows, const uint64_t *keys, int32_t count, int width,
-                         double *mean, Square covariance) {
-    for (int32_t i = 0; i < count; i++) {
-        const double *row = rows + (uint32_t)keys[i] * UNSCRAMBLE * width;
+static const double *row_of(const double *rows, uint64_t key, int width) {
+    return rows + (uint32_t)key * UNSCRAMBLE * width;
+}
+
+/* Of all but the outliers, where the rows are about their medians and `mean` starts at 0. Returns
+ * the extent. */
+static double find_moments(const double *rows, int32_t count, int width, uint64_t *keys,
+                           double *mean, Square covariance) {
+    for (int32_t i = 0; i < count; i++)
+        keys[i] = key_of((float)(1 / (1 + squared_distance(rows + i * width, mean, width))), i);
+    Ranking nearest = {keys, count, .want = count - count / ROWS_PER_OUTLIER - 1};
+    keep_highest(&nearest);
+    for (int32_t i = 0; i < nearest.count; i++) {
+        const double *row = row_of(rows, keys[i], width);
         for (int k = 0; k < width; k++) {
             mean[k] += row[k];
             for (int l = 0; l <= k; l++)
@@ -57,10 +61,15 @@ static void find_moments(const double *rows, const uint64_t *keys, int32_t count
         }
     }
     for (int k = 0; k < width; k++) {
-        mean[k] /= count;
+        mean[k] /= nearest.count;
         for (int l = 0; l <= k; l++)
-            covariance[l][k] = covariance[k][l] = covariance[k][l] / count - mean[k] * mean[l];
+            covariance[l][k] = covariance[k][l] =
+                covariance[k][l] / nearest.count - mean[k] * mean[l];
     }
+    double extent = DBL_MIN;
+    for (int32_t i = 0; i < nearest.count; i++)
+        extent = max_real(extent, squared_distance(row_of(rows, keys[i], width), mean, width));
+    return extent;
 }
 
 static void rotate(double *x, double *y, double cosine, double sine) {
@@ -137,8 +146,7 @@ bool axes_fit(Worker *worker, const Gaussian *gaussian, RowList sample, Axes *ax
             rows[i * width + k] *= scale;
     }
     if (keys)
-        find_moments(rows, keys, drop_outliers(rows, sample.count, width, keys), width, mean,
-                     covariance);
+        axes->extent = find_moments(rows, sample.count, width, keys, mean, covariance);
     memory_free(rows);
     diagonalise(covariance, width, vectors);
 

@@ -21,6 +21,7 @@ typedef struct {
     int count;
     double centre[WIDEST_SERIES], map[WIDEST_SERIES][WIDEST_SERIES];
     double variances[WIDEST_SERIES]; /* of the coordinates, from the largest down */
+    double extent;                   /* the largest squared length, but for outliers */
     /* Computed coordinates of lengths up to r give each kernel value, before its factor, within
      * error + r * error_per_length of the truth. */
     double error, error_per_length;

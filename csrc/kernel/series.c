@@ -2,13 +2,21 @@
 
 #include "kernel/error_model.h"
 
-/* On a normal axis of variance v, each power's expected weight is 1 + 1 / 2v times the next one's.
- * Those fall faster where the farthest points are left out. */
-static const double WEIGHT_FALL = 1;
-/* A power takes two products, and its factor two roundings. The exponential is good to a few. */
-enum { POWER_ROUNDINGS = 4, EXP_ROUNDINGS = 4 };
+/* A ratio r suits normal points of variance r / (1 - r)^2. As the farthest are left out, this share
+ * of their variance was measured to need the fewest features. */
+static const double SUITED_VARIANCE = 0.5;
+/* These keep the sum of u^2 / (1 - r) below 240. Its exponential bounds what the recurrence can
+ * make of any change. */
+static const double LARGEST_RATIO = 0.75, LARGEST_ERROR = 1e-8;
+/* A power has up to three roundings of its own, and its coefficients three. */
+enum { POWER_ROUNDINGS = 6, USUAL_DEGREE = 100 };
 
-void series_begin(Series *series, Monomial *monomials, int32_t capacity) {
+void series_begin(Series *series, double most_error, Monomial *monomials, int32_t capacity) {
+    const Axes *axes = &series->axes;
+    series->most_error = min_real(most_error, LARGEST_ERROR), series->height = 1;
+    /* A larger ratio would leave the outer points out for their rounding. */
+    const double room = log(series->most_error / roundings(POWER_ROUNDINGS * USUAL_DEGREE));
+    const double largest = room > 0 ? min_real(room / axes->extent, LARGEST_RATIO) : 0;
     series->capacity = capacity;
     for (int g = 0; g < 2; g++) {
         series->groups[g] = (AxisGroup){.listed = 1, .monomials = monomials + g * capacity};
@@ -18,7 +26,11 @@ void series_begin(Series *series, Monomial *monomials, int32_t capacity) {
     for (int k = 0; k < series->axes.count; k++) {
         AxisGroup *group = &series->groups[(k + 1) / 2 % 2];
         group->axes[group->count++] = k;
-        series->rarities[k] = log1p(WEIGHT_FALL / series->axes.variances[k]);
+        const double variance = SUITED_VARIANCE * axes->variances[k];
+        const double suited = 2 * variance / (1 + 2 * variance + sqrt(1 + 4 * variance));
+        const double ratio = series->ratios[k] = min_real(suited, largest);
+        series->rarities[k] = -log(suited);
+        series->height *= sqrt(sqrt((1 - ratio) * (1 + ratio)));
     }
 }
 
@@ -35,8 +47,15 @@ static void list_next(const Series *series, AxisGroup *group) {
     }
     const int32_t parent = group->parents[best], axis = group->axes[best];
     const int32_t power = 1 + (all[parent].axis == axis ? all[parent].power : 0);
-    group->monomials[group->listed++] =
-        (Monomial){parent, axis, power, all[parent].degree + 1, 1 / sqrt(power), least};
+    const double ratio = series->ratios[axis];
+    group->monomials[group->listed++] = (Monomial){parent,
+                                                   all[parent].parent,
+                                                   axis,
+                                                   (int16_t)power,
+                                                   (int16_t)(all[parent].degree + 1),
+                                                   sqrt((1 - ratio) * (1 + ratio) / power),
+                                                   ratio * sqrt((power - 1.0) / power),
+                                                   least};
     while (all[++group->parents[best]].axis > axis) {
     }
 }
@@ -67,26 +86,28 @@ bool series_truncate(Series *series, double rarity) {
         series->depths[band] = depth;
         series->features += BAND * depth;
     }
-    /* A point whose squared length is above the degree leaves out half of its weight anyway. */
-    series->reach = min_real(degree, MOST_REACH);
-    const double feature =
-        POWER_ROUNDINGS * degree + series->reach / 2 * (series->axes.count + 1) + EXP_ROUNDINGS;
+    /* Rounding moves each feature by a share of what the recurrence gives with every sign positive.
+     * By Mehler's formula at i u, the length of those is exp(s). The rest is the first feature's.
+     */
+    series->recurrence_error = roundings(POWER_ROUNDINGS * (degree + 1));
+    series->length_error = roundings(series->axes.count + 3);
     /* The sum of squares adds the second group's by steps, and a value's sum adds them by runs. */
-    series->roundings =
-        2 * feature + SERIES_RUN + second->used / SERIES_STEP + 2 * BAND + first->used / BAND;
+    series->roundings = SERIES_RUN + second->used / SERIES_STEP + 2 * BAND + first->used / BAND;
     return first->used < series->capacity && second->used < series->capacity;
 }
 
 /* By Cauchy and Schwarz, the magnitudes of the products of two points' features add up to 1 at
  * most. One more rounding covers all flushed monomials. */
 double series_rounding(const Series *series, double term_roundings) {
-    return roundings(series->roundings + term_roundings + 1) + series->axes.error +
-           series->axes.error_per_length * sqrt(series->reach);
+    const double features = series->most_error * (2 + series->most_error);
+    return features + (1 + features) * roundings(series->roundings + term_roundings + 1) +
+           series->axes.error + series->axes.error_per_length * sqrt(SERIES_REACH);
 }
 
 void expansion_lay_out(const Series *series, Expansion *expansion, Arena *arena) {
     TAKE(expansion->differences, series->axes.count);
-    TAKE(expansion->coordinates, series->axes.count), TAKE(expansion->remainders, SERIES_POINTS);
+    TAKE(expansion->coordinates, series->axes.count), TAKE(expansion->errors, SERIES_POINTS);
+    TAKE(expansion->remainders, SERIES_POINTS);
     for (int g = 0; g < 2; g++) {
         TAKE(expansion->monomials[g], series->groups[g].used);
         TAKE(expansion->squares[g], series->groups[g].used / SERIES_STEP);

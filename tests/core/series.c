@@ -220,17 +220,17 @@ static void check_shape(int isa, Shape shape, int signs) {
  * the largest for the point that is farther from the centre. */
 static void check_tightness(int isa, double factor) {
     describe("%s, two points, times %g", fsvm_isa_name(isa), factor);
-    draw_rows((Shape){"two points", two_points, 2, 3, factor});
+    draw_rows((Shape){"two points", two_points, 1, 15, factor});
     open_gram(isa, false);
     double closest = 0;
     for (int side = 0; side < 2; side++) {
         for (int32_t j = 0; j < TERMS; j++)
             trial.coefficients[j] = j % 2 == side;
         find_truths(isa);
-        run(isa, 2, SUM_TILED, false, factor);
+        run(isa, 2, SUM_TILED, false, 100 * factor);
         closest = fmax(closest, check_last_product());
     }
-    expect(closest > 0.98, "an error all but reaches the slack that was used");
+    expect(closest > 0.99, "an error all but reaches the slack that was used");
     fsvm_gram_destroy(trial.gram);
 }
 

@@ -16,11 +16,13 @@ static const double MOST_SURVEY = 0.005; /* of the rival's cycles, which a refus
 static const double LEAST_GAIN = 0.75;   /* of them too, as costs are only estimates */
 /* Each truncation that is tried costs this much more than the last, and is found in these steps. */
 static const double COST_GROWTH = 1.25, RARITY_GROWTH = 1.03;
+static const double ERROR_SHARE = 1.0 / 16; /* of the slack, for each side's computed features */
 /* Adding the sums to those of the tiles, the kernel's factor, and merging repeated rows. */
 enum { OUTER_ROUNDINGS = 6 };
 static const double SAFETY = 1.01; /* covers the rounding of the bounds themselves */
-/* Monomials reach 2^289, so no sum overflows up to the first, or loses the second by underflow. */
-static const double LARGEST_TOTAL = 0x1p500, UNDERFLOW = 0x1p-700;
+/* Monomials stay below 2^347, so no sum overflows up to the first, or loses the second by
+ * underflow. */
+static const double LARGEST_TOTAL = 0x1p500, UNDERFLOW = 0x1p-600;
 
 double point_cycles(const Series *series) {
     const double axes = series->axes.count;
@@ -221,7 +223,8 @@ SeriesPlan *plan_series(Reader *reader, const Product *product, double rival) {
     draw(&sample);
     if (axes_fit(reader->worker, &gaussian, (RowList){sample.inputs, 2 * sample.count},
                  &plan->series.axes)) {
-        series_begin(&plan->series, monomials, capacity);
+        const double per_unit = product->slack->allowed / fabs(gaussian.factor) / sample.total;
+        series_begin(&plan->series, ERROR_SHARE * per_unit, monomials, capacity);
         if (choose_truncation(reader->worker, &sample, LEAST_GAIN * rival))
             return plan;
     }

@@ -12,27 +12,30 @@ enum {
 };
 _Static_assert(SERIES_STEP % STAIR_LINES == 0 && BAND % SERIES_STEP == 0, "patches must fit");
 
-/* Also starts both groups' monomials. A point out of reach gets only zeros in the first. */
+/* Also starts both groups' monomials. A point that is left out gets only zeros in the first. */
 static void find_coordinates(const Series *series, const Expansion *points) {
     const Axes *axes = &series->axes;
-    real *lengths = points->remainders;
     for (int at = 0; at < SERIES_POINTS; at += LANES) {
-        vec square = splat(0);
+        vec square = splat(0), shrunk = splat(0), first, error;
         for (int k = 0; k < axes->count; k++) {
             vec sum = splat(0);
             for (int l = 0; l < axes->count; l++)
                 sum = fuse(splat(axes->map[k][l]), load(points->differences[l] + at), sum);
             store(points->coordinates[k] + at, sum);
             square = fuse(sum, sum, square);
+            shrunk = fuse(sum * series->ratios[k], sum, shrunk);
         }
-        const words within = (words)(square <= splat(series->reach));
+        const words within = (words)(square <= splat(SERIES_REACH));
+        square = where(within, square), shrunk = where(within, shrunk);
+        for (int l = 0; l < LANES; l++)
+            first[l] = exp((shrunk[l] - square[l]) / 2), error[l] = exp(shrunk[l]);
+        error = error * series->recurrence_error + (square + 4) * series->length_error;
+        const words taken = within & (words)(error <= splat(series->most_error));
         for (int k = 0; k < axes->count; k++)
-            store(points->coordinates[k] + at, where(within, load(points->coordinates[k] + at)));
-        store(lengths + at, square);
-    }
-    for (int at = 0; at < SERIES_POINTS; at++) {
-        points->monomials[0][0][at] = lengths[at] <= series->reach ? exp(-lengths[at] / 2) : 0;
-        points->monomials[1][0][at] = 1;
+            store(points->coordinates[k] + at, where(taken, load(points->coordinates[k] + at)));
+        store(points->errors + at, pick(taken, error, splat(INFINITY)));
+        store(points->monomials[0][0] + at, where(taken, first * series->height));
+        store(points->monomials[1][0] + at, splat(1));
     }
 }
 
@@ -45,9 +48,11 @@ INLINE void find_monomials(const AxisGroup *group, PointLine *coordinates, Point
         for (int32_t m = step * SERIES_STEP + !step; m < (step + 1) * SERIES_STEP; m++) {
             const Monomial *monomial = &group->monomials[m];
             const real *parent = lines[monomial->parent], *axis = coordinates[monomial->axis];
-            const vec factor = splat(monomial->factor);
+            const real *grandparent = lines[monomial->grandparent];
+            const vec rise = splat(monomial->rise), fall = splat(-monomial->fall);
             UNROLLED_FOR (int v = 0; v < POINT_VECTORS; v++) {
-                vec x = load(axis + v * LANES) * factor * load(parent + v * LANES);
+                vec x = fuse(load(axis + v * LANES) * rise, load(parent + v * LANES),
+                             load(grandparent + v * LANES) * fall);
                 x = where((words)(magnitude(x) >= splat(FLUSHED_MONOMIAL)), x);
                 store(lines[m] + v * LANES, x);
                 sum[v] = fuse(x, x, sum[v]);
@@ -64,7 +69,7 @@ static void expand_points(const Series *series, const Expansion *points) {
     for (int g = 0; g < 2; g++)
         find_monomials(&series->groups[g], points->coordinates, points->monomials[g],
                        points->squares[g], g);
-    const vec margin = splat(roundings(series->roundings + 2));
+    const double rounding = roundings(series->roundings + 2);
     for (int at = 0; at < SERIES_POINTS; at += LANES) {
         vec kept = splat(0);
         for (int32_t band = 0; band < series->groups[0].used / BAND; band++) {
@@ -74,9 +79,8 @@ static void expand_points(const Series *series, const Expansion *points) {
             kept = fuse(own, load(points->squares[1][series->depths[band] / SERIES_STEP - 1] + at),
                         kept);
         }
-        const words within = (words)(load(points->monomials[0][0] + at) > splat(0));
-        store(points->remainders + at,
-              pick(within, root(larger(1 - kept, splat(0)) + margin), splat(INFINITY)));
+        const vec error = load(points->errors + at), margin = error * (2 + error) + rounding;
+        store(points->remainders + at, root(larger(1 - kept, splat(0)) + margin));
     }
 }
 
