@@ -13,7 +13,7 @@ void working_set_clear(WorkingSet *set, const Dual *dual) {
     memset(set->entered, 0, (size_t)dual->size * sizeof *set->entered);
 }
 
-static int32_t select_ranked(Active *active, Ranking *ranking) {
+int32_t select_ranked(Active *active, Ranking *ranking) {
     keep_highest(ranking);
     for (int32_t k = 0; k < ranking->count; k++)
         active->flags[(uint32_t)ranking->keys[k] * UNSCRAMBLE] |= SELECTED;
@@ -78,7 +78,7 @@ static int32_t next_size(const WorkingSet *set, const Active *active) {
 }
 
 /* Eight flags at a time, as few are set. */
-static int32_t list_selected(const Active *active, int part, int32_t *places) {
+int32_t list_selected(const Active *active, int part, int32_t *places) {
     int32_t count = 0, at = active->starts[part];
     for (uint64_t flags; at + 8 <= active->starts[part + 1]; at += 8) {
         memcpy(&flags, active->flags + at, sizeof flags);

@@ -14,3 +14,8 @@ void working_set_lay_out(WorkingSet *set, Arena *arena, const Dual *dual, int32_
 void working_set_clear(WorkingSet *set, const Dual *dual); /* for a new active set */
 /* Flags the next set as SELECTED, shrinks the active set if asked to, and lists the places. */
 void select_working_set(WorkingSet *set, Active *active, bool shrinks);
+
+/* The first flags a ranking's highest places as SELECTED, and the second lists those of a part that
+ * are. Both return how many. */
+int32_t select_ranked(Active *active, Ranking *ranking);
+int32_t list_selected(const Active *active, int part, int32_t *places);
