@@ -14,7 +14,7 @@ from fastsvm._core.model import Model
 from fastsvm._core.pairs import in_batches
 from fastsvm._core.problems import MAX_ITER, MAX_TIME, repeated
 from fastsvm._core.solving import Settings
-from fastsvm._native import Floats, Problems, StartRule
+from fastsvm._native import Floats, Problems, Records, StartRule
 
 _FOLDS_SHARE = 0.6  # of a fit with probabilities, for its progress and its time limit
 
@@ -35,6 +35,7 @@ class Fit(NamedTuple):
     certificates: dict[str, Any]  # as from `to_columns`
     limits_in_folds: set[int]  # the statuses of any limits that the folds for probabilities reached
     start: Start  # for a later fit, with the batches if they were to be kept
+    records: Records  # of the core, in the model's units
 
     @property
     def reached_limit(self) -> bool:
@@ -95,7 +96,7 @@ def _fit(formulation: Formulation, matrix: KernelMatrix, settings: Settings, sta
         slopes, offsets = np.concatenate(sigmoids).T
         model = model._replace(slopes=slopes, offsets=offsets)
     steps = start.steps + int(joined["n_iter"].max())
-    return Fit(model, to_columns(joined, [*refined], shift), limits, Start(None, kept, steps))
+    return Fit(model, to_columns(joined, [*refined], shift), limits, Start(None, kept, steps), joined)
 
 
 def _continued(problems: Problems, earlier: Solved | None) -> Problems:
@@ -134,14 +135,3 @@ def from_start(settings: Settings, steps: int) -> Settings | None:
         return settings
     left = settings.max_steps - steps
     return settings._replace(max_steps=left) if left > 0 else None
-
-
-def fit_as_from_nothing(
-    formulation: Formulation, matrix: KernelMatrix, settings: Settings, start: Start | None
-) -> Fit:
-    """Uses the start only to save work, as the point where a limit stops a fit depends on it."""
-    if start and (limited := from_start(settings, start.steps)):
-        found = fit(formulation, matrix, limited, start)
-        if not found.reached_limit:
-            return found
-    return fit(formulation, matrix, settings.restarted())

@@ -52,6 +52,12 @@ class KernelMatrix:
         raised.diagonal_shift, raised._gram_rows = shift, None
         return raised
 
+    def of_sample(self, training: Training) -> Self:
+        """Of some of its rows, for which alone the core packs and caches."""
+        sample = copy(self)
+        sample.rows, sample._starts, sample._gram_rows = training.rows, training.starts, None
+        return sample
+
     @property
     def gram_rows(self) -> GramRows:
         if self._gram_rows is None:

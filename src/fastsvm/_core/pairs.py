@@ -48,6 +48,10 @@ class Training(NamedTuple):
     def counts(self) -> Indices:
         return self.starts[1:] - self.starts[:-1]
 
+    def class_sums(self, values: Floats) -> Floats:
+        """From a value for each of `rows`."""
+        return np.array([own.sum() for own in np.split(values, self.starts[1:-1])])
+
 
 def class_starts(counts: NDArray[Any]) -> Indices:
     starts = np.zeros(max(len(counts), 2) + 1, np.int32)

@@ -12,8 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import _certificate, _convergence, _openmp, _targets
 from fastsvm import _parameters as rules
+from fastsvm._core.anytime import fit_in_time
 from fastsvm._core.evaluation import Queries, SharedRows
-from fastsvm._core.fitting import Fit, Start, fit
+from fastsvm._core.fitting import Fit, Start
 from fastsvm._core.formulations.base import Formulation
 from fastsvm._core.matrix import KernelMatrix
 from fastsvm._core.model import Model
@@ -102,7 +103,7 @@ class SupportMachine(KernelEstimator):
             matrix = KernelMatrix(data.program, training, cache, self._may_move)
             if not finite:
                 self._inspect(matrix, data.rows)
-            found = fit(self._formulate(training, matrix), matrix, settings, start)
+            found = fit_in_time(self._formulate(training, matrix), matrix, settings, start)
             del matrix  # and its cache, before the support vectors are copied
             warning = self._keep_fit(found, data.rows, settings.threads)
         if warning:

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastsvm._core.fitting import Fit, Start, fit_as_from_nothing
+from fastsvm._core.anytime import fit_in_time
+from fastsvm._core.fitting import Fit, Start, from_start
+from fastsvm._core.formulations.base import Formulation
 from fastsvm._core.matrix import KernelMatrix
-from fastsvm._core.solving import GramRows
+from fastsvm._core.solving import GramRows, Settings
 from fastsvm._resources import Cache
 from fastsvm._svm.base import SupportMachine
 
@@ -25,6 +27,17 @@ class Share(NamedTuple):
     cache: Cache
     poll: Callable[[float], None] | None = None  # which raises to interrupt
     turn: AbstractContextManager[None] = nullcontext()  # for fitting the earlier steps
+
+
+def _fit_as_from_nothing(
+    formulation: Formulation, matrix: KernelMatrix, settings: Settings, start: Start | None
+) -> Fit:
+    """Uses the start only to save work, as the point where a limit stops a fit depends on it."""
+    if start and (limited := from_start(settings, start.steps)):
+        found = fit_in_time(formulation, matrix, limited, start)
+        if not found.reached_limit:
+            return found
+    return fit_in_time(formulation, matrix, settings.restarted())
 
 
 class Fold:
@@ -53,5 +66,5 @@ class Fold:
             budget = cache.bytes_on(data.program.device)
             matrix = KernelMatrix(data.program, training, budget, svm._may_move, self.shared)
             self._matrix = matrix
-        found = fit_as_from_nothing(svm._formulate(training, matrix), matrix, settings, start)
+        found = _fit_as_from_nothing(svm._formulate(training, matrix), matrix, settings, start)
         return svm, found, svm._keep_fit(found, data.rows)

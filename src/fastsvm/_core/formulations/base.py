@@ -1,8 +1,10 @@
 """What a formulation does: it states problems, and reads a model from their solutions."""
 
-from typing import Any, NamedTuple
+from copy import copy
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from fastsvm._core.matrix import KernelMatrix
@@ -23,6 +25,17 @@ class Solved(NamedTuple):
     solutions: Solutions
 
 
+class PrimalTerms(NamedTuple):
+    """How the rows outside a sample add to its model's objective. Each has a value for each pair."""
+
+    squared_lengths: Floats  # of w, at most
+    factors: Any = 1.0  # of the rows' costs
+    constant: Any = 0.0  # what they add beside their losses
+    least: Any = None  # a bound on the optimum, if the coefficients break the whole's constraints
+    slope: float = 1.0  # of an excess, in the decision value
+    tube: Any = 0.0  # what the KKT gap may have beside the excesses
+
+
 class Formulation:
     """`fitting.fit` calls `problems`, `solve` and `restate` for each batch, and then `model`."""
 
@@ -30,6 +43,8 @@ class Formulation:
     # How large a coefficient can be beside the margin, which decides whether a float32 matrix
     # needs a raised diagonal. 0 never raises it, and None leaves it to a first fit to show.
     coefficient_bound: float | None = 0.0
+    costs: Floats  # each training row's bound
+    may_choose_rows = False  # whether a sample serves as well with more of its rows in some places
 
     def problems(self, pairs: Pairs, start: Floats, tol: float) -> Problems:
         """A problem for each pair. `start` has a coefficient for each of the pairs' rows."""
@@ -68,6 +83,37 @@ class Formulation:
     def _from_zero(self, intercepts: Floats, products: Floats, square: float) -> Floats:
         """The intercepts from 0, given those from an origin c, each pair's c'w, and c'c."""
         return intercepts - products
+
+    # The rest serves a fit that has time only for a sample. Places are in `training.rows`.
+
+    def of_sample(self, places: NDArray[np.intp]) -> Self:
+        """On these rising places. Its model must be in the units of the whole's."""
+        sample, starts = copy(self), places.searchsorted(self.training.starts).astype(np.int32)
+        sample.training = self.training._replace(rows=self.training.rows[places], starts=starts)
+        sample.costs = self.costs[places]
+        return sample
+
+    def loose_tol(self, tol: float, share: float, places: Any, values: Floats) -> float:
+        """One that costs no accuracy on this share of the rows, by an earlier model's values."""
+        raise NotImplementedError
+
+    def errors(self, places: Any, values: Floats) -> Floats | None:
+        """Of the predictions that the pairs' values make, if there are targets to judge by."""
+        return None
+
+    def excesses(self, records: Records, places: Any, values: Floats, squares: Floats) -> Floats:
+        """How far rows of one class are beyond their margins, where a loss begins.
+
+        The values are signed in the class's favour, and one row of them may stand for all.
+        `squares` has every training row's k(x, x).
+        """
+        raise NotImplementedError
+
+    def primal_terms(
+        self, model: Model, records: Records, squares: Floats, costs: Floats, outside: Floats
+    ) -> PrimalTerms:
+        """For a sample's model. The last two are each pair's costs: all, and outside the sample."""
+        raise NotImplementedError
 
 
 def squared_radius(program: Program, rows: Indices) -> float:

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastsvm._core.formulations.base import Formulation, Solved, squared_radius
-from fastsvm._core.formulations.margins import divided_by_margins, nearest_points
+from fastsvm._core.formulations.base import PrimalTerms, Solved, squared_radius
+from fastsvm._core.formulations.margins import Margin, divided_by_margins, nearest_points
 from fastsvm._core.matrix import KernelMatrix
+from fastsvm._core.model import Model
 from fastsvm._core.pairs import Pairs, Training
-from fastsvm._core.problems import PRECISION_LIMIT
+from fastsvm._core.problems import PRECISION_LIMIT, repeated
 from fastsvm._core.programs.program import Program
 from fastsvm._native import STATUSES, Floats, Problems, Records
 
@@ -30,11 +31,12 @@ class NotSeparableError(ValueError):
     __module__ = "fastsvm"
 
 
-class HardMargin(Formulation):
+class HardMargin(Margin):
     """Its diagonal is never raised, as that would separate any classes."""
 
     def __init__(self, training: Training, program: Program, names: NDArray[Any]) -> None:
         self.training, self._names, (rows, starts) = training, names, training[:2]
+        self.costs = repeated(1, len(rows))
         squares = [squared_radius(program, own) for own in np.split(rows, starts[1:-1])]
         touching = TOUCHING**2 * np.array(squares)
         self.least_squared_distances = np.maximum(touching, sys.float_info.min)
@@ -68,6 +70,13 @@ class HardMargin(Formulation):
         _restate_gaps(records, sums, pairs.whole)
         # No subset of the rows has a variable as large as the sum of these.
         return solved._replace(problems=solved.problems._replace(upper=pairs.by_pair(sums)))
+
+    def primal_terms(
+        self, model: Model, records: Records, squares: Floats, costs: Floats, outside: Floats
+    ) -> PrimalTerms:
+        """One row on the wrong side would make the objective infinite."""
+        terms = super().primal_terms(model, records, squares, costs, outside)
+        return terms._replace(factors=model.coefficient_sums(), constant=np.inf)
 
 
 def are_touching(records: Records) -> NDArray[np.bool_]:

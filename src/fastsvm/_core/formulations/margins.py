@@ -1,16 +1,21 @@
 """Classification with a soft margin, by C and by nu."""
 
 import math
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fastsvm._core.formulations.base import Formulation, Solved
+from fastsvm._core.formulations.base import Formulation, PrimalTerms, Solved
 from fastsvm._core.matrix import KernelMatrix
+from fastsvm._core.model import Model
 from fastsvm._core.pairs import Pairs, Training
 from fastsvm._core.problems import PRECISION_LIMIT, check_bounds, end_to_end, rescale
-from fastsvm._native import Floats, Problems, Solutions, StopRule
+from fastsvm._core.samples import decisions
+from fastsvm._native import Floats, Problems, Records, Solutions, StopRule
 
 _OWN_SHARE = 0.1  # of what a raised diagonal adds to |w|^2: less than this may be all rounding
+_LOOSE_TOL = 0.4  # of the margin, or of the deviation of values that vary less
 
 
 def _bounds(training: Training, factor: float) -> Floats:
@@ -28,15 +33,36 @@ def soft_margins(pairs: Pairs, upper: Floats, alpha: Floats, tol: float) -> Prob
     return end_to_end(pairs.starts, pairs.rows, pairs.y, -1, upper, alpha, tol)
 
 
-class SoftMargin(Formulation):
+class Margin(Formulation):
+    """What the classifiers share."""
+
+    def loose_tol(self, tol: float, share: float, places: Any, values: Floats) -> float:
+        return _LOOSE_TOL * min(float(np.median(values.std(axis=0))), 1)
+
+    def errors(self, places: Any, values: Floats) -> Floats:
+        winners, _ = decisions(values, len(self.training.counts))
+        return np.asarray(winners != self.training.y[self.training.rows[places]], float)
+
+    def excesses(self, records: Records, places: Any, values: Floats, squares: Floats) -> Floats:
+        return 1 - values
+
+    def primal_terms(
+        self, model: Model, records: Records, squares: Floats, costs: Floats, outside: Floats
+    ) -> PrimalTerms:
+        return PrimalTerms(2 * (model.coefficient_sums() - records["dual_objective"]))
+
+
+class SoftMargin(Margin):
+    may_choose_rows = True
+
     def __init__(self, training: Training, C: float) -> None:
-        self.training, self._upper = training, _bounds(training, C)
+        self.training, self.costs = training, _bounds(training, C)
         heaviest = float(training.weights[training.rows].max())
         self.coefficient_bound = C * float(training.class_weights.max()) * heaviest
 
     def problems(self, pairs: Pairs, start: Floats, tol: float) -> Problems:
         alpha = np.abs(start) if start.strides[0] else start  # zeros that take no memory
-        return soft_margins(pairs, pairs.by_column(self._upper), alpha, tol)
+        return soft_margins(pairs, pairs.by_column(self.costs), alpha, tol)
 
 
 def nearest_points(
@@ -80,24 +106,23 @@ def largest_nu(class_totals: Floats) -> float:
     return float(2 * lightest / (lightest + heaviest))
 
 
-class NuMargin(Formulation):
+class NuMargin(Margin):
     coefficient_bound = None
 
     def __init__(self, training: Training, nu: float) -> None:
         upper = _bounds(training, 1.0)
         upper /= upper.max()
-        classes = np.split(upper, training.starts[1:-1])
-        largest = largest_nu(np.array([own.sum() for own in classes]))
+        largest = largest_nu(training.class_sums(upper))
         if nu > largest * (1 + 1e-12):
             step = 10.0 ** (math.floor(math.log10(largest)) - 5)  # six digits, rounded down
             raise ValueError(
                 f"The specified nu is infeasible: with these class sizes and weights, the largest "
                 f"feasible nu is {math.floor(largest / step + 1e-7) * step:.6g}. Got {nu}."
             )
-        self.training, self._upper, self._nu = training, upper, min(float(nu), largest)
+        self.training, self.costs, self._nu = training, upper, min(float(nu), largest)
 
     def problems(self, pairs: Pairs, start: Floats, tol: float) -> Problems:
-        upper = pairs.by_column(self._upper)
+        upper = pairs.by_column(self.costs)
         return nearest_points(pairs, upper, start, self._nu / 2 * pairs.sums(upper), tol)
 
     def restate(self, matrix: KernelMatrix, solved: Solved) -> Solved:
@@ -109,3 +134,17 @@ class NuMargin(Formulation):
             only_added = -2 * records["dual_objective"] < (1 + _OWN_SHARE) * added
             records["status"][only_added & (records["status"] == 0)] = PRECISION_LIMIT
         return solved
+
+    def of_sample(self, places: NDArray[np.intp]) -> Self:
+        sample = super().of_sample(places)
+        sample._nu = min(self._nu, largest_nu(sample.training.class_sums(sample.costs)))
+        return sample
+
+    def primal_terms(
+        self, model: Model, records: Records, squares: Floats, costs: Floats, outside: Floats
+    ) -> PrimalTerms:
+        """The coefficients' sum fixes the bounds. No feasible w is longer than its terms are."""
+        sums = model.coefficient_sums()
+        factors = sums / (self._nu * np.where(costs > 0, costs, 1))
+        least = -(sums**2) * np.abs(squares).max() / 2
+        return PrimalTerms(-2 * records["dual_objective"], factors, least=least)

@@ -4,11 +4,12 @@ Both are solved in LIBSVM's units, where a row's bound is its weight and the var
 times the total weight. Where k(x, x) is constant they are then one and the same problem.
 """
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fastsvm._core.formulations.base import Formulation, Solved, squared_radius
+from fastsvm._core.formulations.base import Formulation, PrimalTerms, Solved, squared_radius
 from fastsvm._core.matrix import KernelMatrix
 from fastsvm._core.model import Model
 from fastsvm._core.pairs import Pairs, Training
@@ -24,8 +25,8 @@ _LEAST_SPREAD = 1e-14  # of k(x, x): a squared radius below this is only roundin
 
 class OneClass(Formulation):
     def __init__(self, training: Training, matrix: KernelMatrix, nu: float) -> None:
-        self.training, self._upper = training, check_bounds(training.weights[training.rows])
-        self._total, self._squares = nu * self._upper.sum(), matrix.diagonal()
+        self.training, self.costs = training, check_bounds(training.weights[training.rows])
+        self._total, self._squares = nu * self.costs.sum(), matrix.diagonal()
         # Gaps are in units of the kernel's values, so small ones call for a smaller tol.
         self._scale = float(np.abs(self._squares).max() or 1)
         self._unit = min(1, self._total) * min(1, self._scale)
@@ -34,8 +35,30 @@ class OneClass(Formulation):
     def problems(self, pairs: Pairs, start: Floats, tol: float) -> Problems:
         alpha, tol = start / (start.sum() or 1) * self._total, tol * self._unit
         rows, total = pairs.rows, self._total
-        problem = end_to_end(pairs.starts, rows, pairs.y, self._p, self._upper, alpha, tol, total)
+        problem = end_to_end(pairs.starts, rows, pairs.y, self._p, self.costs, alpha, tol, total)
         return problem.with_rules(bias=BiasRule.UPPER.value)
+
+    def of_sample(self, places: NDArray[np.intp]) -> Self:
+        """Its rows take the weight of all, so that they can reach the same total."""
+        sample = super().of_sample(places)
+        sample.costs *= self.costs.sum() / sample.costs.sum()
+        sample._squares = self._squares[places]
+        sample._p = self._p[places] if isinstance(self._p, np.ndarray) else self._p
+        return sample
+
+    def loose_tol(self, tol: float, share: float, places: Any, values: Floats) -> float:
+        """As for a fit of the sample alone, whose sums are so much smaller."""
+        return tol / share
+
+    def excesses(self, records: Records, places: Any, values: Floats, squares: Floats) -> Floats:
+        return -values
+
+    def primal_terms(
+        self, model: Model, records: Records, squares: Floats, costs: Floats, outside: Floats
+    ) -> PrimalTerms:
+        """No feasible w is longer than its terms are."""
+        least = np.array([-(self._total**2) * self._scale / 2])
+        return PrimalTerms(-2 * records["dual_objective"], least=least)
 
 
 class Ball(OneClass):
@@ -78,3 +101,18 @@ class Ball(OneClass):
 
     def _from_zero(self, intercepts: Floats, products: Floats, square: float) -> Floats:
         return intercepts - 2 * products - square
+
+    def loose_tol(self, tol: float, share: float, places: Any, values: Floats) -> float:
+        """Its tol is a squared distance, which does not grow with the rows."""
+        return tol
+
+    def excesses(self, records: Records, places: Any, values: Floats, squares: Floats) -> Floats:
+        return np.asarray(squares[places, None] + records["multipliers"][0, 0] - 2 * values)
+
+    def primal_terms(
+        self, model: Model, records: Records, squares: Floats, costs: Floats, outside: Floats
+    ) -> PrimalTerms:
+        """The optimum is a mean of squared distances, and so at least 0."""
+        assert model.ball
+        centre = model.ball[0] - records["multipliers"][:, 0]
+        return PrimalTerms(centre, 1 / self._total, least=np.zeros(1), slope=2)

@@ -1,16 +1,21 @@
 """Regression, by epsilon and by nu. A row's coefficient is the difference of its two variables."""
 
-import numpy as np
+from typing import Any, Self
 
-from fastsvm._core.formulations.base import Formulation, Solved
+import numpy as np
+from numpy.typing import NDArray
+
+from fastsvm._core.formulations.base import Formulation, PrimalTerms, Solved
 from fastsvm._core.matrix import KernelMatrix
+from fastsvm._core.model import Model
 from fastsvm._core.pairs import Pairs, Training
 from fastsvm._core.problems import PRECISION_LIMIT, better, check_bounds, end_to_end, with_work_of
 from fastsvm._core.solving import Settings
-from fastsvm._native import Floats, Problems, Solutions, StartRule
+from fastsvm._native import Floats, Problems, Records, Solutions, StartRule
 
 _MARGIN = 0.2  # of the targets' deviation: what stands for a margin, beside float32's rounding
 _LEFT = 0.01  # of the variables, once they have cancelled: less has lost two digits or more
+_LOOSE_TOL = 0.3  # of the median error
 
 
 def _deviation(values: Floats, weights: Floats) -> float:
@@ -31,24 +36,47 @@ class EpsilonRegression(Formulation):
     def __init__(self, training: Training, C: float, epsilon: float) -> None:
         targets, weights = training.y[training.rows], training.weights[training.rows]
         with np.errstate(over="ignore"):
-            self._upper = check_bounds(C * weights)
+            self.costs = check_bounds(C * weights)
         # Only the intercept depends on the targets' median, so taking it out saves digits.
         self._level = np.sort(targets)[(len(targets) - 1) // 2 : len(targets) // 2 + 1].mean()
         self.training, self._targets, self._epsilon = training, targets - self._level, epsilon
         self._deviation = _deviation(self._targets, weights) or 1
-        self.coefficient_bound = float(self._upper.max()) / (_MARGIN * self._deviation)
+        self.coefficient_bound = float(self.costs.max()) / (_MARGIN * self._deviation)
 
     def problems(self, pairs: Pairs, start: Floats, tol: float) -> Problems:
-        rows, upper = np.concatenate([pairs.rows] * 2), np.concatenate([self._upper] * 2)
+        rows, upper = np.concatenate([pairs.rows] * 2), np.concatenate([self.costs] * 2)
         y, p = np.concatenate([pairs.y, -pairs.y]), np.concatenate([-self._targets, self._targets])
         tol *= min(1, self._deviation)
         return end_to_end([0, len(y)], rows, y, p + self._epsilon, upper, _variables(start), tol)
 
     def restate(self, matrix: KernelMatrix, solved: Solved) -> Solved:
-        records = solved.solutions.records
-        records["multipliers"] = records["multipliers"].mean() + self._level
+        """The multipliers become the intercept, and the tube's half width."""
+        multipliers = solved.solutions.records["multipliers"][0]
+        tube = self._epsilon + max(multipliers[0] - multipliers[1], 0) / 2
+        multipliers[:] = multipliers.mean() + self._level, tube
         coefficients = _coefficients(solved.solutions)
         return solved._replace(solutions=solved.solutions._replace(alpha=coefficients))
+
+    def of_sample(self, places: NDArray[np.intp]) -> Self:
+        sample = super().of_sample(places)
+        sample._targets = self._targets[places]
+        return sample
+
+    def loose_tol(self, tol: float, share: float, places: Any, values: Floats) -> float:
+        return _LOOSE_TOL * float(np.median(self.errors(places, values))) / min(1, self._deviation)
+
+    def errors(self, places: Any, values: Floats) -> Floats:
+        return np.asarray(np.abs(self._targets[places] - (values[:, 0] - self._level)))
+
+    def excesses(self, records: Records, places: Any, values: Floats, squares: Floats) -> Floats:
+        return np.asarray(self.errors(places, values)[:, None] - records["multipliers"][0, 1])
+
+    def primal_terms(
+        self, model: Model, records: Records, squares: Floats, costs: Floats, outside: Floats
+    ) -> PrimalTerms:
+        (beta,), targets = model.coefficients, self.training.y[model.support] - self._level
+        gain = (beta * targets).sum() - self._epsilon * np.abs(beta).sum()
+        return PrimalTerms(2 * (gain - records["dual_objective"]))
 
 
 class NuRegression(EpsilonRegression):
@@ -92,3 +120,11 @@ class NuRegression(EpsilonRegression):
         if np.abs(_coefficients(second)).sum() > most:
             return with_work_of(first, second)
         return with_work_of(second, first) if has_cancelled else better(first, second)
+
+    def primal_terms(
+        self, model: Model, records: Records, squares: Floats, costs: Floats, outside: Floats
+    ) -> PrimalTerms:
+        """Every row pays for the tube, which at the optimum is closed if any sum is unspent."""
+        terms = super().primal_terms(model, records, squares, costs, outside)
+        tube = records["multipliers"][:, 1]
+        return terms._replace(constant=self._nu * outside * tube, tube=2 * tube)

@@ -117,6 +117,13 @@ class Program:
         other._note_inspection()
         return other
 
+    def by_number(self, rows: Any) -> Self:
+        """The program of some of its rows. In place of new rows, it takes the numbers of any."""
+        inputs, sources = self.inputs, range(len(self.inputs))
+        other = self.derived(self.root, lambda _: [X[rows] for X in inputs], sources)
+        other._encode = lambda numbers, _: [X[numbers] for X in inputs]
+        return other
+
     def plus_linear(self, features: Any, factor: float = 1.0) -> Self:
         """Adds a multiple of the dot product of `features`, for the program's own rows only."""
         count = len(self.inputs)

@@ -1,0 +1,276 @@
+"""A fit under a time limit, which always has a model to return.
+
+Growing samples are fitted and timed first. If the whole then seems to fit in the time, it is solved
+as it would be without a limit. Otherwise the time goes to the best sample that does fit. Any but
+the first of these fits is dropped if it is still running at the deadline.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from fastsvm._core.fitting import NOTHING, Fit, Start, fit
+from fastsvm._core.formulations.base import Formulation
+from fastsvm._core.matrix import KernelMatrix
+from fastsvm._core.outside import on_all_rows, squared_sizes
+from fastsvm._core.pairs import rows_at_once
+from fastsvm._core.problems import MAX_TIME
+from fastsvm._core.samples import Order, Places, Predictor, decisions
+from fastsvm._core.solving import Settings
+from fastsvm._native import Floats, clock
+
+# In the cycles of kernel values: the first sample's matrix; and work that no one waits for.
+_FIRST_CYCLES, _UNNOTICED_CYCLES = 3e6, 1e8
+_FEWEST_ROWS = 64
+_AMPLE_SECONDS = 5e-9  # for each cycle of the whole matrix: time to compute it many times over
+_GROWTH, _LEAST_GROWTH = 4, 1.3  # of a sample's rows; less would not be worth another fit
+# A fit's time goes as a power of its rows. It is measured between fits that are long enough.
+_USUAL_POWER, _POWERS, _TIMED_SECONDS = 2.0, (1.0, 2.6), 0.004
+_DOUBT = 0.3  # of that power, where it is taken further than one growth
+_WARM_SHARE = 0.5  # of the time from nothing, for a fit that has a start
+# Shares of the time that is left: for the sample that times the last, and for the last.
+_TRIAL_SHARE, _LAST_SHARE = 0.09, 0.75
+# Kept for the certificate and the model: a share of the limit, and seconds for each row.
+_END_SHARE, _END_SECONDS = 0.03, 3e-8
+_EVALUATED_SHARE = 0.1  # of the limit, which may go to the values of all other rows
+_HELD_OUT, _HELD_OUT_SHARE = (200, 2000), 0.25  # rows, and for each of a sample's
+_WORSE_DEVIATIONS = 1.5  # of the difference in errors, by which a larger sample's model must lose
+_NEAR_GAP = 0.01  # a duality gap that vouches for a model whose errors cannot be counted
+# Rows near the boundary are added where the nearest fifth holds this share of the changed labels.
+_SCREENED_PER_CHOSEN, _CHANGES_NEAR, _FEWEST_CHANGES = 5, 0.95, 8
+_CHOSEN = np.linspace(0.3, 2, 18)  # for each row of the even sample; more would outweigh those
+
+
+class _DeadlineError(Exception):
+    pass
+
+
+class _Stage(NamedTuple):
+    """A sample's fit. It has the first `size` rows of the order, and perhaps some others."""
+
+    size: int
+    places: Places
+    found: Fit
+    predictor: Predictor
+    seconds: float
+
+    @property
+    def is_cut_short(self) -> bool:
+        return MAX_TIME in self.found.certificates["status"]
+
+
+def fit_in_time(
+    formulation: Formulation, matrix: KernelMatrix, settings: Settings, start: Start = NOTHING
+) -> Fit:
+    """As `fit`, which serves by itself if the problem is small or the limit is far."""
+    count = len(matrix.rows)
+    if math.isinf(settings.max_time) or count <= _GROWTH * _FEWEST_ROWS:
+        return fit(formulation, matrix, settings, start)
+    some = matrix.rows[:: count // _FEWEST_ROWS].copy()
+    value_cycles = matrix.program.gram(some).value_cycles
+    cycles = value_cycles * count**2
+    if cycles <= _UNNOTICED_CYCLES or cycles * _AMPLE_SECONDS <= settings.seconds_left(1):
+        return fit(formulation, matrix, settings, start)
+    return _Race(formulation, matrix, settings, value_cycles).run(start)
+
+
+class _Race:
+    def __init__(
+        self, whole: Formulation, matrix: KernelMatrix, settings: Settings, value_cycles: float
+    ) -> None:
+        self.whole, self.matrix, self.settings = whole, matrix, settings
+        self.order, self.value_cycles = Order(whole.training), value_cycles
+        self.count, self.classes = len(matrix.rows), len(whole.training.counts)
+        self.kept = _END_SHARE * settings.max_time + _END_SECONDS * self.count  # seconds
+        self.power, self.tol = _USUAL_POWER, settings.tol
+        self.value_seconds = 0.0  # of a row against one support vector
+        self.evaluations = np.zeros(1, np.int64)
+        self.is_local = False  # whether the last growth changed labels only near the boundary
+        first = max(round(math.sqrt(_FIRST_CYCLES / value_cycles)), _FEWEST_ROWS)
+        self.best = self.last = self._fit_sample(first, settings, None)
+        self._look_at(self.best, self._held_out(first))
+
+    def run(self, start: Start) -> Fit:
+        is_warm = start.coefficients is not None or bool(start.solved)
+        try:
+            while True:
+                if self._whole_fits(_WARM_SHARE if is_warm else 1):
+                    return self._finish(start)
+                if not (size := self._next_trial()):
+                    break
+                self._grow(size)
+            squares = squared_sizes(self.matrix)
+            while self._take_last_sample():
+                pass
+        except _DeadlineError:
+            squares = squared_sizes(self.matrix)
+        return self._certified(squares)
+
+    # ---- Time ----
+
+    def _seconds_left(self) -> float:
+        return self.settings.seconds_left(1) - self.kept
+
+    def _seconds_for(self, size: float) -> float:
+        return float(self.last.seconds * (size / self.last.size) ** self.power)
+
+    def _size_for(self, seconds: float) -> int:
+        ratio = max(seconds, 0) / max(self.last.seconds, 1e-9)
+        return int(min(self.last.size * ratio ** (1 / self.power), self.count))
+
+    def _row_seconds(self, stage: _Stage) -> float:
+        """For one row's decision values."""
+        return self.value_seconds * self._terms(stage)
+
+    def _terms(self, stage: _Stage) -> int:
+        return 1 if self.matrix.program.is_linear else len(stage.found.model.support) + 1
+
+    def _whole_fits(self, share: float) -> bool:
+        """A near call waits for as long as a further trial would cost little."""
+        ratio = self.count / self.last.size
+        doubt = ratio**_DOUBT if self._next_trial() else 1
+        return share * doubt * self._seconds_for(self.count) <= self._seconds_left()
+
+    def _next_trial(self) -> int:
+        """Its size, or 0. Each is a power of the growth below the whole, if there is time."""
+        steps = math.floor(math.log(self.count / (_LEAST_GROWTH * self.last.size), _GROWTH))
+        size = self.count // _GROWTH ** max(steps, 1)
+        size = min(size, self._size_for(_TRIAL_SHARE * self._seconds_left()))
+        return size if size >= _LEAST_GROWTH * self.last.size else 0
+
+    def _until_deadline(self, counts: bool) -> Settings:
+        """For a fit that may take all the time that is left, and whose progress may count."""
+        report = self.settings.progress
+
+        def poll(share: float) -> None:
+            if report:
+                report(share if counts else 0)
+            if self._seconds_left() < 0:
+                raise _DeadlineError
+
+        if self._seconds_left() <= 0:
+            raise _DeadlineError
+        return self.settings._replace(max_time=self._seconds_left(), progress=poll).restarted()
+
+    # ---- Samples ----
+
+    def _fit_sample(self, size: int, settings: Settings, more: Places | None) -> _Stage:
+        began, places = clock(), self.order.sample(size, more)
+        sample = self.whole.of_sample(places)
+        settings = settings._replace(tol=self.tol, keeps_batches=False, span=(0, 1))
+        found = fit(sample, self.matrix.of_sample(sample.training), settings)
+        found = found._replace(model=found.model._replace(tol=self.settings.tol))
+        self.evaluations = self.evaluations + found.certificates["kernel_evaluations"]
+        return _Stage(size, places, found, Predictor(self.matrix, found.model), clock() - began)
+
+    def _held_out(self, size: int) -> Places:
+        """From the other end of the order."""
+        most = rows_at_once(max(self.classes * (self.classes - 1) // 2, 1))
+        wanted = int(min(np.clip(_HELD_OUT_SHARE * size, *_HELD_OUT), most, self.count // 2))
+        return self.order.between(self.count - wanted, self.count)
+
+    def _look_at(self, stage: _Stage, held_out: Places) -> Floats:
+        """Its values, which also show what those cost, and how loosely the next may be solved."""
+        began = clock()
+        values = stage.predictor.values(held_out)
+        self.value_seconds = (clock() - began) / len(held_out) / self._terms(stage)
+        if not stage.is_cut_short:
+            tol, share = self.settings.tol, min(_GROWTH * stage.size / self.count, 1)
+            self.tol = max(tol, self.whole.loose_tol(tol, share, held_out, values))
+        return values
+
+    def _consider(self, stage: _Stage) -> None:
+        """A later model is the best unless it is plainly worse on rows outside the samples."""
+        held_out = self._held_out(len(stage.places))
+        old, new = self.best.predictor.values(held_out), self._look_at(stage, held_out)
+        before, after = (self.whole.errors(held_out, values) for values in (old, new))
+        if before is None or after is None:
+            gap = stage.found.certificates["duality_gap"].max()
+            is_better = not stage.is_cut_short or gap <= _NEAR_GAP
+        else:
+            rises = self.whole.costs[held_out] / self.whole.costs.max() * (after - before)
+            is_better = rises.sum() <= _WORSE_DEVIATIONS * math.sqrt((rises**2).sum())
+            is_better |= len(stage.places) < self.count and self._is_even(stage)
+        if self.whole.may_choose_rows:
+            (winners, nearness), (later, _) = (decisions(it, self.classes) for it in (old, new))
+            is_near = nearness[winners != later] <= np.quantile(nearness, 1 / _SCREENED_PER_CHOSEN)
+            self.is_local = len(is_near) >= _FEWEST_CHANGES and is_near.mean() >= _CHANGES_NEAR
+        self.best = stage if is_better else self.best
+
+    def _is_even(self, stage: _Stage) -> bool:
+        """Whether it is the solution of a plain sample."""
+        return stage is self.last and not stage.is_cut_short
+
+    def _grow(self, size: int) -> None:
+        before, self.last = self.last, self._fit_sample(size, self._until_deadline(False), None)
+        power = math.log(self.last.seconds / before.seconds, size / before.size)
+        is_timed = before.seconds >= _TIMED_SECONDS and size >= 2 * before.size
+        if is_timed or power > self.power:
+            self.power = float(np.clip(power, *_POWERS))
+        self._consider(self.last)
+
+    def _take_last_sample(self) -> bool:
+        """False once there is no time for a better one."""
+        evaluating = self._row_seconds(self.last) * self.count
+        evaluating *= evaluating <= _EVALUATED_SHARE * self.settings.max_time
+        seconds = _LAST_SHARE * (self._seconds_left() - evaluating)
+        if self.is_local and self.best is self.last and (chosen := self._chosen_for(seconds)):
+            self._add_near_rows(chosen)
+            return False
+        size = min(self._size_for(seconds), self.count - len(self._held_out(self.count)))
+        if size < math.sqrt(_LEAST_GROWTH) * self.last.size:
+            return False
+        self._grow(size)
+        return True
+
+    def _chosen_for(self, seconds: float) -> int:
+        """How many rows near the boundary there is time to find and to fit. Each will be a vector."""
+        size, vectors = self.last.size, len(self.last.found.model.support) + 1
+        chosen = _CHOSEN * size
+        growth = np.sqrt((1 + chosen / size) * (1 + chosen / vectors))
+        screening = self._row_seconds(self.last) * np.minimum(
+            _SCREENED_PER_CHOSEN * chosen, self.count - size
+        )
+        fits = screening + self.last.seconds * growth**self.power <= seconds
+        return 0 if fits[-1] else int(chosen[fits].max(initial=0))
+
+    def _add_near_rows(self, chosen: int) -> None:
+        """They are chosen whatever their labels, so they do not move the best boundary."""
+        size, settings = self.last.size, self._until_deadline(False)
+        end = self.count - len(self._held_out(self.count))
+        screened = self.order.between(size, min(size + _SCREENED_PER_CHOSEN * chosen, end))
+        nearness = [np.empty(0)]
+        for _, values in self.last.predictor.in_batches(screened):
+            nearness.append(decisions(values, self.classes)[1])
+            assert settings.progress
+            settings.progress(0)
+        near = screened[np.argsort(np.concatenate(nearness), kind="stable")[:chosen]]
+        self._consider(self._fit_sample(size, self._until_deadline(False), near))
+
+    # ---- The end ----
+
+    def _counted(self, found: Fit, evaluations: object) -> Fit:
+        return found._replace(certificates=found.certificates | {"kernel_evaluations": evaluations})
+
+    def _finish(self, start: Start) -> Fit:
+        found = fit(self.whole, self.matrix, self._until_deadline(True), start)
+        self.evaluations = self.evaluations + found.certificates["kernel_evaluations"]
+        stage = _Stage(self.count, np.arange(self.count), found, Predictor(self.matrix, found.model), 0)
+        if stage.is_cut_short:
+            self._consider(stage)
+            if self.best is not stage:
+                return self._certified(squared_sizes(self.matrix))
+        return self._counted(found, self.evaluations)
+
+    def _certified(self, squares: Floats) -> Fit:
+        best = self.best
+        unnoticed = _UNNOTICED_CYCLES / (self.value_cycles * self._terms(best))
+        has_time_for: Callable[[int], bool] = lambda rows: (
+            rows <= unnoticed or rows * self._row_seconds(best) <= self._seconds_left()
+        )
+        found = on_all_rows(self.whole, best.found, best.predictor, best.places, squares, has_time_for)
+        if self.settings.progress:
+            self.settings.progress(1)
+        return self._counted(found, self.evaluations)
