@@ -378,6 +378,9 @@ typedef struct {
     int64_t max_steps;
     bool shrinking;
     fsvm_effort *profile; /* NULL, or one for each fsvm_stage, to which every problem adds */
+    /* NULL, or gets the latest round's KKT gap in tols. Only then does `poll` learn of the progress
+     * within a problem. */
+    double *gap;
 } fsvm_settings;
 
 typedef enum {

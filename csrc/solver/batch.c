@@ -13,10 +13,10 @@ typedef struct {
     int64_t count;
     const fsvm_settings *settings;
     fsvm_certificate *certificates;
-    double started, variables;
-    int at_once;                  /* problems that each thread takes turns over */
-    const uint64_t *fingerprints; /* of the rows, if copies are to be merged */
-    Features features;            /* of a linear kernel, if they have their norms */
+    double started, variables, squares; /* the last of the problems' sizes */
+    int at_once;                        /* problems that each thread takes turns over */
+    const uint64_t *fingerprints;       /* of the rows, if copies are to be merged */
+    Features features;                  /* of a linear kernel, if they have their norms */
     Bundles bundles;
 } Batch;
 
@@ -24,6 +24,11 @@ static double deadline_of(const Batch *batch, int64_t index) {
     double earliest = batch->settings->earliest_stop, latest = batch->settings->latest_stop;
     double later = (double)max_int(batch->count - batch->at_once - index, 0) / (double)batch->count;
     return isinf(latest) ? latest : batch->started + latest - later * (latest - earliest);
+}
+
+/* Of the call's time. */
+static double share_of(const Batch *batch, const fsvm_problem *problem) {
+    return pow(problem->size, 2) / max_real(batch->squares, 1);
 }
 
 /* Problems are solved in the order of their turns. One in a bundle comes with its block. */
@@ -46,7 +51,8 @@ static void solve_in_turn(Worker *worker, const Batch *batch, int64_t turn, cons
         .deadline = deadline,
         /* Even out of time, each problem gets one round. One of many gets a small one. */
         .largest_set = batch->count > 1 && now >= deadline ? SMALLEST_SET : LARGEST_SET,
-        .share = block ? 0 : given->size / max_real(batch->variables, 1),
+        .share = block ? 0 : share_of(batch, given),
+        .gap = block ? NULL : settings->gap,
         .block = block,
         .features = batch->features.norms ? &batch->features : NULL,
         .profile = settings->profile,
@@ -77,15 +83,15 @@ static void solve_members(Worker *worker, void *context, int64_t piece) {
     const int64_t first = bundle->first + piece * PIECE_MEMBERS;
     double *block = team_scratch(worker, SCRATCH_MEMBER,
                                  sizeof(double[MOST_SMALL_VARIABLES][MOST_SMALL_VARIABLES]));
-    double variables = 0;
+    double share = 0;
     for (int64_t turn = first; block && turn < min_int(first + PIECE_MEMBERS, bundle->last);
          turn++) {
         const Member *member = &batch->bundles.members[turn];
         solve_in_turn(worker, batch, turn, block,
                       bundle_gather(&batch->bundles, &bundle->between, member, block));
-        variables += batch->problems[member->problem].size;
+        share += share_of(batch, &batch->problems[member->problem]);
     }
-    team_advance(worker, variables / batch->variables);
+    team_advance(worker, share);
 }
 
 /* Out of time, its problems compute only the few values that one round needs. */
@@ -126,8 +132,10 @@ static bool find_features(Batch *batch, Reader *reader) {
 static void solve_all(Worker *worker, void *context) {
     Batch *batch = context;
     gram_offer_cache(worker, batch->gram);
-    for (int64_t index = 0; index < batch->count; index++)
-        batch->variables += batch->problems[index].size;
+    for (int64_t index = 0; index < batch->count; index++) {
+        const double size = batch->problems[index].size;
+        batch->variables += size, batch->squares += size * size;
+    }
     Reader reader = reader_open(worker, batch->gram, (RowList){0});
     /* A linear kernel gains little, and its bound has no room for the roundings of a split. */
     batch->fingerprints = reader.traits->linear ? NULL : gram_fingerprints(worker, batch->gram);

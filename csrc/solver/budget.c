@@ -15,13 +15,6 @@ bool time_is_up(const Budget *budget, const Dual *dual, double gap_share) {
     return lacks_time(budget, pace * values);
 }
 
-void show_progress(Budget *budget, double share_done) {
-    if (budget->share * share_done > budget->shown) {
-        team_advance(budget->kernel->worker, budget->share * share_done - budget->shown);
-        budget->shown = budget->share * share_done;
-    }
-}
-
 void end_stage(Budget *budget, fsvm_stage stage) {
     if (!budget->profile)
         return;

@@ -10,6 +10,8 @@ typedef struct {
     double started, deadline;
     int32_t largest_set; /* of variables in a round */
     double share, shown; /* of the call's progress: this solve's, and what it has reported */
+    double *gap,
+        next_estimate; /* the caller's or NULL; the cycles at which that share is renewed */
     const double
         *block; /* a small problem's whole matrix, if the caller has computed it; or NULL */
     const Features *features;     /* a linear kernel's rows, or NULL */
@@ -28,6 +30,5 @@ static inline bool lacks_time(const Budget *budget, double seconds) {
 /* Whether only enough is left for a certificate, whose cost grows with the share of the first gap
  * that is left. */
 bool time_is_up(const Budget *budget, const Dual *dual, double gap_share);
-void show_progress(Budget *budget, double share_done);
 /* Books all work since the last stage ended. */
 void end_stage(Budget *budget, fsvm_stage stage);

@@ -135,9 +135,8 @@ static double disagreement(const Linear *l, const Dual *dual) {
 
 /* Midway, the shares add up to another w than the engine's own, and so are no model. After a limit
  * they get a few more steps, towards a loose goal. False if that is not enough. */
-static bool settle(Linear *l, const Dual *dual, Goal goal, const Budget *budget, double before) {
-    const double overrun = MOST_OVERRUN * (budget->deadline - budget->started);
-    Limits limits = {0, SETTLING_STEPS, budget->deadline + fmax(overrun, 0), 0};
+static bool settle(Linear *l, const Dual *dual, Goal goal, double before) {
+    Limits limits = {0, SETTLING_STEPS, INFINITY, 0};
     goal.violation = SETTLED_SHARE * (goal.of_margin ? 2 : scale_of(l, dual));
     const fsvm_status status = linear_solve(&l->problem, l->point, goal, &limits, &(Proof){0});
     return dual_objective(l) > before &&
@@ -167,7 +166,7 @@ bool solve_hyperplane(Dual *dual, const fsvm_problem *problem, Embedding embeddi
     const fsvm_status status = linear_solve(p, l.point, goal, &limits, &(Proof){0});
     const bool gained = status == FSVM_CONVERGED         ? true
                         : status == FSVM_PRECISION_LIMIT ? dual_objective(&l) > before
-                                                         : settle(&l, dual, goal, budget, before);
+                                                         : settle(&l, dual, goal, before);
     /* Steps that gave nothing are left for SMO. */
     budget->steps = gained ? min_int(limits.steps, limits.max_steps) : budget->steps;
     if (gained && !team_stopped(p->worker))

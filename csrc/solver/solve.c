@@ -4,6 +4,7 @@
 
 #include "solver/continuation.h"
 #include "solver/direct.h"
+#include "solver/progress.h"
 #include "solver/sampling.h"
 #include "solver/small.h"
 #include "solver/start.h"
@@ -131,13 +132,9 @@ static Outcome begin_descent(Solver *s, Origin origin, double gap) {
     return DESCENT_BEGAN;
 }
 
-/* After samples, rounds cost little and soon close the gap, which makes a certificate cheap. While
- * it is wider than without them, the predicted bounds are no model, so the solve may overrun. */
+/* After samples, rounds cost little and soon close the gap, which makes a certificate cheap. */
 static bool must_stop(const Solver *s, double gap) {
-    const double plain_gap = s->progress.plain_gap;
-    if (plain_gap && gap > plain_gap)
-        return lacks_time(s->budget, -MOST_OVERRUN * (s->budget->deadline - s->budget->started));
-    return time_is_up(s->budget, &s->dual, plain_gap ? 0 : gap / s->progress.first_gap);
+    return time_is_up(s->budget, &s->dual, s->progress.plain_gap ? 0 : gap / s->progress.first_gap);
 }
 
 static Outcome moved(Solver *s) {
@@ -145,9 +142,8 @@ static Outcome moved(Solver *s) {
     const double gap = s->active.gap;
     set_goal(s);
     s->budget->out_of_time = must_stop(s, gap);
-    /* The gap falls about geometrically, so progress is measured in its logarithm. */
-    const double fallen = log(progress->first_gap / max_real(gap, 2 * s->stop.tol));
-    show_progress(s->budget, fallen / log(progress->first_gap / s->stop.tol));
+    show_round(s->budget, &s->dual, s->strategy.precision, gap / s->stop.tol,
+               progress->first_gap / s->stop.tol);
     progress->may_start_again &= gap > FAR_SHARE * s->dual.target_range;
     const bool is_lower = gap < (1 - LEAST_FALL) * progress->lowest_gap;
     progress->idle_rounds = is_lower ? 0 : progress->idle_rounds + 1;
@@ -218,8 +214,6 @@ static Outcome start_again(Solver *s) {
 static Outcome end_descent(Solver *s) {
     fall_back_if_cut_short(s, s->active.gap);
     certify(s, UNTIL_REFUTED);
-    if (s->progress.plain_gap && s->certificate.gap > s->progress.plain_gap)
-        s->budget->out_of_time = must_stop(s, s->certificate.gap);
     if (s->progress.origin == FROM_CERTIFICATE)
         revise_strategy(&s->strategy, &s->certificate, &s->active, s->progress.start_gap);
     /* Rounding may have hidden what a few variables gained, so direct steps now take all. */
@@ -349,5 +343,5 @@ void solve(Reader *kernel, const fsvm_problem *problem, bool merged, bool shrink
         budget->steps = 0;
         attempt(kernel, problem, merged, shrinks, false, budget, record);
     }
-    show_progress(budget, 1);
+    show_end(budget);
 }

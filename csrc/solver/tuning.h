@@ -31,7 +31,6 @@ static const double SPARE_VARIABLES = 50;   /* added to both, for samples with f
 static const double MOST_ACTIVE_SHARE = 0.75; /* with more active, samples save nothing */
 static const double MOST_SURPRISE = 2; /* times the expected bounded ones; more is an error */
 static const double PASSES_AFTER_SAMPLES = 1.5; /* the least time that the rest of a solve takes */
-static const double MOST_OVERRUN = 1;           /* of a time limit, to correct the predictions */
 enum { SAMPLE_STEPS_PER_VARIABLE = 20 };        /* more show that SMO crawls, and must give way */
 enum { MULTIPLIER_BINS = 1024, MULTIPLIER_PASSES = 2 }; /* find it to a millionth of its range */
 
@@ -141,6 +140,10 @@ static const double INDEFINITE_SHARE = 1e-6, INDEFINITE_NOISES = 100;
 /* The host checks so many of a device's exact gradients, and as many screened ones. It allows twice
  * the sum of both proven errors, as it looks only for gross faults. */
 enum { AUDITED_VARIABLES = 8, AUDIT_ERRORS = 2 };
+
+/* ---- Progress ---- */
+/* Times the work so far: when the rest is next estimated; and the rounds left at the first gap. */
+static const double ESTIMATE_AGAIN = 1.03, ROUNDS_TO_COME = 1;
 
 /* ---- Stopping ---- */
 static const double LEAST_MARGIN = DBL_MIN / DBL_EPSILON; /* below it, gaps underflow */

@@ -1,7 +1,9 @@
 """Progress bars."""
 
+import math
+import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -21,12 +23,34 @@ def progress_bar(**options: Any) -> Any:
     return _bar_class()(**options)
 
 
+class FitBar:
+    """Takes the share of a fit's time that seems to have passed, and counts down the rest."""
+
+    def __init__(self, bar: Any, max_time: float | None) -> None:
+        self._bar, self._limit, self._started = bar, max_time or math.inf, time.monotonic()
+        self._share, self._whole, self.gap = 0.0, math.inf, math.nan
+
+    def __call__(self, share: float) -> None:
+        elapsed = time.monotonic() - self._started
+        if share != self._share:  # it stands still during a long product
+            self._share, self._whole = share, elapsed / share if share > 0 else math.inf
+        whole = max(min(self._whole, self._limit), elapsed, 1e-9)
+        left = self._bar.format_interval(math.ceil(whole - elapsed)) if whole < math.inf else "?"
+        gap = "" if math.isnan(self.gap) else f", gap {self.gap:.2g}"
+        self._bar.set_postfix_str(f"{left} left{gap}", refresh=False)
+        percent = 100 if share >= 1 else min(int(100 * elapsed / whole), 99)
+        self._bar.update(max(percent - self._bar.n, 0))
+
+    def show_gap(self, gap: float) -> None:
+        self.gap = gap
+
+
 @contextmanager
-def percentage_bar(owner: object, shown: int) -> Iterator[Callable[[float], None] | None]:
-    """Gives a function that takes the share of the work that is done, or None without a bar."""
+def percentage_bar(owner: Any, shown: int) -> Iterator[FitBar | None]:
+    """For an estimator's fit; or None without a bar."""
     if not shown:
         yield None
         return
-    options = {"total": 100, "miniters": 0, "bar_format": "{l_bar}{bar}| {elapsed}"}
+    options = {"total": 100, "miniters": 0, "bar_format": "{l_bar}{bar}| {elapsed}{postfix}"}
     with progress_bar(desc=type(owner).__name__, **options) as bar:
-        yield lambda done: bar.update(min(round(100 * done), 100) - bar.n)
+        yield FitBar(bar, owner.max_time)

@@ -233,12 +233,12 @@ def test_samples_that_are_dropped_take_none_of_max_iter():
         assert len(model.support_) > steps / 2
 
 
-def test_no_time_is_spent_on_samples_when_there_is_none():
+def test_only_one_small_sample_is_fitted_when_there_is_no_time():
     case = plain(SVC)
-    model, from_zero = (cut_short(SVC, case, max_time=1e-9, shrinking=on) for on in (True, False))
-    assert model.certificate_ == from_zero.certificate_
-    assert model.certificate_.kernel_evaluations == from_zero.certificate_.kernel_evaluations
+    model, whole = cut_short(SVC, case, max_time=1e-9), case.fit(SVC)
     assert (model.certificate_.status, model.n_iter_[0] > 0) == ("max_time", True)
+    assert model.certificate_.kernel_evaluations < whole.certificate_.kernel_evaluations / 4
+    assert model.score(case.X, case.y) >= whole.score(case.X, case.y) - 0.03
 
 
 @each(SVMS)

@@ -6,7 +6,6 @@ the first of these fits is dropped if it is still running at the deadline.
 """
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -23,12 +22,12 @@ from fastsvm._native import Floats, clock
 
 # In the cycles of kernel values: the first sample's matrix; and work that no one waits for.
 _FIRST_CYCLES, _UNNOTICED_CYCLES = 3e6, 1e8
-_FEWEST_ROWS = 64
+_FEWEST_ROWS, _FIRST_STEPS = 64, 20  # its steps for each row stand in for a limit on its time
 _AMPLE_SECONDS = 5e-9  # for each cycle of the whole matrix: time to compute it many times over
 _GROWTH, _LEAST_GROWTH = 4, 1.3  # of a sample's rows; less would not be worth another fit
 # A fit's time goes as a power of its rows. It is measured between fits that are long enough.
-_USUAL_POWER, _POWERS, _TIMED_SECONDS = 2.0, (1.0, 2.6), 0.004
-_DOUBT = 0.3  # of that power, where it is taken further than one growth
+_USUAL_POWER, _LINEAR_POWER, _POWERS, _TIMED_SECONDS = 2.0, 1.3, (1.0, 2.5), 0.02
+_DOUBT = 0.5  # of that power, where it is taken further than one growth
 _WARM_SHARE = 0.5  # of the time from nothing, for a fit that has a start
 # Shares of the time that is left: for the sample that times the last, and for the last.
 _TRIAL_SHARE, _LAST_SHARE = 0.09, 0.75
@@ -84,12 +83,15 @@ class _Race:
         self.order, self.value_cycles = Order(whole.training), value_cycles
         self.count, self.classes = len(matrix.rows), len(whole.training.counts)
         self.kept = _END_SHARE * settings.max_time + _END_SECONDS * self.count  # seconds
-        self.power, self.tol = _USUAL_POWER, settings.tol
+        self.power = _LINEAR_POWER if matrix.program.is_linear else _USUAL_POWER
+        self.tol = settings.tol
         self.value_seconds = 0.0  # of a row against one support vector
         self.evaluations = np.zeros(1, np.int64)
         self.is_local = False  # whether the last growth changed labels only near the boundary
         first = max(round(math.sqrt(_FIRST_CYCLES / value_cycles)), _FEWEST_ROWS)
-        self.best = self.last = self._fit_sample(first, settings, None)
+        steps = min(limit for limit in (settings.max_steps, _FIRST_STEPS * first) if limit >= 0)
+        untimed = self._reporting(False, math.inf)._replace(max_steps=steps)
+        self.best = self.last = self._fit_sample(first, untimed, None)
         self._look_at(self.best, self._held_out(first))
 
     def run(self, start: Start) -> Fit:
@@ -140,19 +142,22 @@ class _Race:
         size = min(size, self._size_for(_TRIAL_SHARE * self._seconds_left()))
         return size if size >= _LEAST_GROWTH * self.last.size else 0
 
-    def _until_deadline(self, counts: bool) -> Settings:
-        """For a fit that may take all the time that is left, and whose progress may count."""
-        report = self.settings.progress
+    def _reporting(self, counts: bool, seconds: float) -> Settings:
+        """For a fit that is dropped after so long. Only the whole's progress counts."""
+        report, deadline = self.settings.progress, clock() + seconds
 
         def poll(share: float) -> None:
             if report:
                 report(share if counts else 0)
-            if self._seconds_left() < 0:
+            if clock() > deadline:
                 raise _DeadlineError
 
-        if self._seconds_left() <= 0:
+        return self.settings._replace(max_time=seconds, progress=poll).restarted()
+
+    def _until_deadline(self, counts: bool) -> Settings:
+        if (seconds := self._seconds_left()) <= 0:
             raise _DeadlineError
-        return self.settings._replace(max_time=self._seconds_left(), progress=poll).restarted()
+        return self._reporting(counts, seconds)
 
     # ---- Samples ----
 
@@ -205,10 +210,11 @@ class _Race:
 
     def _grow(self, size: int) -> None:
         before, self.last = self.last, self._fit_sample(size, self._until_deadline(False), None)
-        power = math.log(self.last.seconds / before.seconds, size / before.size)
-        is_timed = before.seconds >= _TIMED_SECONDS and size >= 2 * before.size
-        if is_timed or power > self.power:
-            self.power = float(np.clip(power, *_POWERS))
+        if before.seconds >= _TIMED_SECONDS and not self.last.is_cut_short:
+            # A small growth says little, as the machine's pace varies.
+            power = math.log(self.last.seconds / before.seconds, size / before.size)
+            trust = min(math.log(size / before.size, _GROWTH) ** 2, 1)
+            self.power += trust * (float(np.clip(power, *_POWERS)) - self.power)
         self._consider(self.last)
 
     def _take_last_sample(self) -> bool:
@@ -216,8 +222,14 @@ class _Race:
         evaluating = self._row_seconds(self.last) * self.count
         evaluating *= evaluating <= _EVALUATED_SHARE * self.settings.max_time
         seconds = _LAST_SHARE * (self._seconds_left() - evaluating)
-        if self.is_local and self.best is self.last and (chosen := self._chosen_for(seconds)):
-            self._add_near_rows(chosen)
+        if (
+            self.is_local
+            and self.best is self.last
+            and 0
+            < (chosen := self._chosen_for(seconds, self._row_seconds(self.last)))
+            < int(_CHOSEN[-1] * self.last.size)
+        ):
+            self._add_near_rows(chosen, evaluating)
             return False
         size = min(self._size_for(seconds), self.count - len(self._held_out(self.count)))
         if size < math.sqrt(_LEAST_GROWTH) * self.last.size:
@@ -225,18 +237,16 @@ class _Race:
         self._grow(size)
         return True
 
-    def _chosen_for(self, seconds: float) -> int:
-        """How many rows near the boundary there is time to find and to fit. Each will be a vector."""
+    def _chosen_for(self, seconds: float, row_seconds: float) -> int:
+        """How many rows near the boundary there is time to find, and to fit as vectors."""
         size, vectors = self.last.size, len(self.last.found.model.support) + 1
         chosen = _CHOSEN * size
         growth = np.sqrt((1 + chosen / size) * (1 + chosen / vectors))
-        screening = self._row_seconds(self.last) * np.minimum(
-            _SCREENED_PER_CHOSEN * chosen, self.count - size
-        )
+        screening = row_seconds * np.minimum(_SCREENED_PER_CHOSEN * chosen, self.count - size)
         fits = screening + self.last.seconds * growth**self.power <= seconds
-        return 0 if fits[-1] else int(chosen[fits].max(initial=0))
+        return int(chosen[fits].max(initial=0))
 
-    def _add_near_rows(self, chosen: int) -> None:
+    def _add_near_rows(self, chosen: int, reserved: float) -> None:
         """They are chosen whatever their labels, so they do not move the best boundary."""
         size, settings = self.last.size, self._until_deadline(False)
         end = self.count - len(self._held_out(self.count))
@@ -246,6 +256,8 @@ class _Race:
             nearness.append(decisions(values, self.classes)[1])
             assert settings.progress
             settings.progress(0)
+        affordable = self._chosen_for(_LAST_SHARE * (self._seconds_left() - reserved), 0)
+        chosen = min(max(affordable, chosen // 2), len(screened) // 2)
         near = screened[np.argsort(np.concatenate(nearness), kind="stable")[:chosen]]
         self._consider(self._fit_sample(size, self._until_deadline(False), near))
 
@@ -257,9 +269,9 @@ class _Race:
     def _finish(self, start: Start) -> Fit:
         found = fit(self.whole, self.matrix, self._until_deadline(True), start)
         self.evaluations = self.evaluations + found.certificates["kernel_evaluations"]
-        stage = _Stage(self.count, np.arange(self.count), found, Predictor(self.matrix, found.model), 0)
-        if stage.is_cut_short:
-            self._consider(stage)
+        if MAX_TIME in found.certificates["status"]:
+            predictor = Predictor(self.matrix, found.model)
+            self._consider(stage := _Stage(self.count, np.arange(self.count), found, predictor, 0))
             if self.best is not stage:
                 return self._certified(squared_sizes(self.matrix))
         return self._counted(found, self.evaluations)
@@ -267,10 +279,11 @@ class _Race:
     def _certified(self, squares: Floats) -> Fit:
         best = self.best
         unnoticed = _UNNOTICED_CYCLES / (self.value_cycles * self._terms(best))
-        has_time_for: Callable[[int], bool] = lambda rows: (
-            rows <= unnoticed or rows * self._row_seconds(best) <= self._seconds_left()
+
+        def has_time_for(rows: int) -> bool:
+            return rows <= unnoticed or rows * self._row_seconds(best) <= self._seconds_left()
+
+        found = on_all_rows(
+            self.whole, best.found, best.predictor, best.places, squares, has_time_for
         )
-        found = on_all_rows(self.whole, best.found, best.predictor, best.places, squares, has_time_for)
-        if self.settings.progress:
-            self.settings.progress(1)
         return self._counted(found, self.evaluations)

@@ -96,7 +96,9 @@ def _fit(formulation: Formulation, matrix: KernelMatrix, settings: Settings, sta
         slopes, offsets = np.concatenate(sigmoids).T
         model = model._replace(slopes=slopes, offsets=offsets)
     steps = start.steps + int(joined["n_iter"].max())
-    return Fit(model, to_columns(joined, [*refined], shift), limits, Start(None, kept, steps), joined)
+    return Fit(
+        model, to_columns(joined, [*refined], shift), limits, Start(None, kept, steps), joined
+    )
 
 
 def _continued(problems: Problems, earlier: Solved | None) -> Problems:

@@ -93,7 +93,9 @@ def on_all_rows(
     every = outside.by_pair(training.class_sums(whole.costs)[:, None])
     inside = outside.by_pair(training.class_sums(whole.costs * ~is_outside)[:, None])
     terms = whole.primal_terms(model, records, squares, every, every - inside)
-    dual, gap, error = (records[name] for name in ("dual_objective", "duality_gap", "gradient_error"))
+    dual, gap, error = (
+        records[name] for name in ("dual_objective", "duality_gap", "gradient_error")
+    )
     # The sample's loose tol let its products take shortcuts, which can have moved its objectives.
     doubt = 2 * error * terms.factors * (inside if terms.least is None else every)
     lengths = np.sqrt(np.maximum(terms.squared_lengths + doubt, 0))

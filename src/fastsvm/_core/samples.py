@@ -2,17 +2,15 @@
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastsvm._core.evaluation import NewRows, SharedRows, pack, pair_values, votes_of
+from fastsvm._core.evaluation import NewRows, Queries, SharedRows, pack, pair_values, votes_of
 from fastsvm._core.matrix import KernelMatrix
 from fastsvm._core.model import LinearTerms, Model
 from fastsvm._core.pairs import Training, all_pairs, rows_at_once
-from fastsvm._native import Floats
+from fastsvm._native import Floats, Indices
 
 Places = NDArray[np.intp]  # in the training set's rows
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -61,16 +59,17 @@ class Predictor:
         # The matrix's program has already moved to any origin.
         refined = LinearTerms(pairs=model.linear.pairs, weights=model.linear.weights)
         self.model = model._replace(intercepts=model.own_intercepts, linear=refined)
-        self._matrix = matrix
+        self._matrix, program = matrix, matrix.program
+        if not program.is_precomputed:
+            self._packed = pack(self.model, program.by_number(model.support))
 
-    @cached_property
-    def _queries(self) -> Any:
+    def _queries(self, rows: Indices) -> Queries:
         program = self._matrix.program
-        if program.is_precomputed:
-            shared = self._matrix.gram_rows
-            return lambda rows: SharedRows(shared.places[rows], shared, program.threads)
-        packed = pack(self.model, program.by_number(self.model.support))
-        return lambda rows: NewRows(rows, packed, program.threads)
+        if not program.is_precomputed:
+            return NewRows(rows, self._packed, program.threads)
+        return SharedRows(
+            self._matrix.gram_rows.places[rows], self._matrix.gram_rows, program.threads
+        )
 
     def in_batches(self, places: Places) -> Iterator[tuple[Places, Floats]]:
         """Some places at a time, with a column of values for each pair."""

@@ -21,6 +21,7 @@ class Settings(NamedTuple):
     max_time: float = math.inf
     started: float = 0.0  # by `clock`
     progress: Callable[[float], None] | None = None  # gets the share that is done, and may raise
+    show_gap: Callable[[float], None] | None = None  # gets the KKT gap, in the units of tol
     seed: np.uint64 | None = None  # of the folds for Platt's sigmoids, if those are wanted
     keeps_batches: bool = False  # whether the fit holds on to its solutions, as a later start
     span: tuple[float, float] = (0.0, 1.0)  # the share of the fit done before this work, and after
@@ -66,6 +67,14 @@ class GramRows(NamedTuple):
         (begin, end), report = settings.span, settings.progress
         tols = np.maximum(problems.tols - error, problems.tols / 2) if error else problems.tols
         trial = None if trial is None or 0 <= settings.max_steps <= trial else trial
+        gap = np.full(1, math.nan) if settings.show_gap else None
+
+        def poll(share: float) -> None:
+            if settings.show_gap and gap is not None and not math.isnan(gap[0]):
+                settings.show_gap(gap[0] * settings.tol)
+            if report:
+                report(begin + share * (end - begin))
+
         solutions = self.gram.solve(
             problems._replace(tols=tols),
             places=self.places,
@@ -73,7 +82,8 @@ class GramRows(NamedTuple):
             max_steps=settings.max_steps if trial is None else trial,
             seconds=(settings.seconds_left(begin), settings.seconds_left(end)),
             threads=settings.threads,
-            progress=report and (lambda share: report(begin + share * (end - begin))),
+            progress=poll if report else None,
+            gap=gap,
             profile=settings.profile,
         )
         if report:

@@ -192,6 +192,7 @@ cdef extern from "fastsvm.h" nogil:
         int64_t max_steps
         bint shrinking
         fsvm_effort *profile
+        double *gap
 
     ctypedef struct fsvm_certificate:
         pass

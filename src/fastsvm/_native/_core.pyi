@@ -134,6 +134,7 @@ class Gram:
         threads: int = 1,
         progress: Callable[[float], None] | None = None,
         profile: NDArray[np.int64] | None = None,
+        gap: Floats | None = None,
     ) -> Solutions: ...
     def norm(self, coefficients: Floats) -> float: ...
     def predict(

@@ -109,7 +109,8 @@ cdef class Gram:
         return rows.base, task.passes, task.converged
 
     def solve(self, problems, *, places=None, bint shrinking=True, int64_t max_steps=-1,
-              seconds=(np.inf, np.inf), int threads=1, progress=None, int64_t[:, ::1] profile=None):
+              seconds=(np.inf, np.inf), int threads=1, progress=None, int64_t[:, ::1] profile=None,
+              double[::1] gap=None):
         """With `places`, the problems' rows are indices into that."""
         cdef const int64_t[::1] starts = problems.starts
         cdef const int32_t[::1] splits = problems.splits, rows = problems.rows
@@ -148,7 +149,9 @@ cdef class Gram:
         records = np.zeros(count, RECORD)
         cdef unsigned char[::1] out = records.view(np.uint8)
         cdef Call call = self.call(threads, progress)
-        cdef fsvm_settings settings = fsvm_settings(seconds[0], seconds[1], max_steps, shrinking, NULL)
+        cdef fsvm_settings settings = fsvm_settings(seconds[0], seconds[1], max_steps, shrinking, NULL, NULL)
+        if gap is not None and gap.shape[0]:
+            settings.gap = &gap[0]
         if profile is not None:
             settings.profile = <fsvm_effort *>&profile[0, 0]
         cdef bytearray storage = bytearray(count * sizeof(fsvm_problem))

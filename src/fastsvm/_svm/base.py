@@ -93,6 +93,7 @@ class SupportMachine(KernelEstimator):
         with self._all_or_nothing(), percentage_bar(self, self.verbose) as progress:
             self._require_device()  # before the clock starts, as a card is slow to open
             settings = self._settings(thread_count(self.n_jobs), progress)
+            settings = settings._replace(show_gap=progress.show_gap) if progress else settings
             finite = not _resolve.is_precomputed(self.kernel)  # or else `_inspect` sees to that
             data = self._prepare(X, y, sample_weight, settings.threads, ensure_all_finite=finite)
             is_warm = self.warm_start and self.__sklearn_is_fitted__()
@@ -106,6 +107,9 @@ class SupportMachine(KernelEstimator):
             found = fit_in_time(self._formulate(training, matrix), matrix, settings, start)
             del matrix  # and its cache, before the support vectors are copied
             warning = self._keep_fit(found, data.rows, settings.threads)
+            if progress:
+                progress.show_gap(self.certificate_.kkt_gap)
+                progress(1)
         if warning:
             _convergence.warn(warning, stacklevel=3)
         return self

@@ -26,7 +26,7 @@ class Solved(NamedTuple):
 
 
 class PrimalTerms(NamedTuple):
-    """How the rows outside a sample add to its model's objective. Each has a value for each pair."""
+    """How the rows outside a sample add to its model's objective, in each pair."""
 
     squared_lengths: Floats  # of w, at most
     factors: Any = 1.0  # of the rows' costs
