@@ -8,8 +8,6 @@
 #include "kernel/assess.h"
 #include "kernel/matrix.h"
 
-enum { FEWEST_TREE_ROWS = 2048 }; /* with fewer, boxes are too large to rule much out */
-
 typedef struct {
     const fsvm_backend *backend;
     const fsvm_kernel *kernel;
@@ -108,7 +106,7 @@ void fsvm_gram_destroy(fsvm_gram *gram) {
         return;
     if (gram->state)
         gram->backend->close(gram);
-    memory_free(gram->fingerprints), memory_free(gram->tree);
+    memory_free(gram->fingerprints), memory_free(gram->tree), memory_free(gram->boxed);
     memory_free(gram->program.steps);
     memory_free(gram->traits.errors.sizes);
     memory_free(gram);

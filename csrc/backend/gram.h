@@ -5,6 +5,8 @@
 #include "kernel/fingerprints.h"
 #include "kernel/tree.h"
 
+enum { FEWEST_TREE_ROWS = 2048 }; /* with fewer, boxes are too large to rule much out */
+
 struct fsvm_gram {
     const fsvm_backend *backend;
     GramTraits traits;
@@ -13,6 +15,7 @@ struct fsvm_gram {
     Program program;
     _Atomic(Fingerprints *) fingerprints; /* from the first solve on */
     _Atomic(Tree *) tree;                 /* from the first use on */
+    _Atomic(BoxedTerms *) boxed;          /* likewise */
     double *diagonals;                    /* [step][row], or NULL if no step needs them */
     void *state;                          /* the back end's */
 };

@@ -6,12 +6,16 @@ enum { FEW_ROWS = 8 };          /* such a chunk has a multiple of these, which f
 /* Where so many values would leave the caches, a chunk is short, but still worth its tiles. */
 enum { CACHED_VALUES = 1 << 18, SHORT_CHUNK = 32 };
 enum { STRIDE_PADDING = 8 }; /* keeps a column of sums from sharing cache sets */
+/* The share of the values' scale that a narrow kernel's far terms may add up to. */
+static const double MOST_DROPPED = 1e-9;
 
 typedef struct {
     fsvm_model model; /* with its class starts filled in */
     fsvm_queries queries;
     const fsvm_decisions *decisions;
     const Precision *precision;
+    const BoxedTerms *boxed; /* NULL unless far terms are dropped */
+    double *cutoffs;         /* for those, the same for each of a chunk's queries */
 } Prediction;
 
 static int64_t pair_count(const fsvm_model *model) {
@@ -158,7 +162,8 @@ static void predict_by_class(Reader *reader, const Prediction *job, const Chunk 
         report_tally(reader, job, chunk, tally);
 }
 
-/* All classes in one pass over the coefficients, which are most of the cost of a few queries. */
+/* All classes in one pass: over the boxes, or over the coefficients, which are most of the cost of
+ * a few queries. */
 static void predict_at_once(Reader *reader, const Prediction *job, const Chunk *chunk) {
     const int32_t classes = job->model.classes, *starts = job->model.class_starts;
     const int64_t count = chunk->rows.count, stride = classes * count + STRIDE_PADDING;
@@ -166,7 +171,9 @@ static void predict_at_once(Reader *reader, const Prediction *job, const Chunk *
     product.out =
         team_scratch(reader->worker, SCRATCH_BLOCK, (size_t)(classes * stride) * sizeof(double));
     product.out_stride = stride;
-    if (!product.out || !reader->backend->multiply_groups(reader, &product, starts, classes))
+    if (!product.out ||
+        !(job->boxed ? reader->backend->multiply_near(reader, &product, job->boxed, job->cutoffs)
+                     : reader->backend->multiply_groups(reader, &product, starts, classes)))
         return;
     for (int32_t own = classes - 1; own >= 0; own--) {
         const double *diagonal = product.out + own * (stride + count);
@@ -180,7 +187,7 @@ static void predict_chunk(Reader *reader, void *context, const Chunk *chunk) {
     const bool at_once = !through_w && reader->backend->multiply_groups &&
                          job->model.classes > FEWEST_GROUPED_COLUMNS &&
                          chunk->rows.count <= FEW_ROWS;
-    (at_once ? predict_at_once : predict_by_class)(reader, job, chunk);
+    (at_once || job->boxed ? predict_at_once : predict_by_class)(reader, job, chunk);
 }
 
 double fsvm_model_norm(const fsvm_model *model) {
@@ -199,9 +206,48 @@ double fsvm_model_norm(const fsvm_model *model) {
 
 /* It depends on the model alone, so a row's value never depends on the rows beside it. */
 static const Precision *precision_for(const fsvm_model *model, const ErrorModel *errors) {
-    return cheapest_precision(errors, errors->float64,
-                              model->norm ? model->norm : fsvm_model_norm(model),
+    return cheapest_precision(errors, errors->float64, model->norm,
                               FSVM_PREDICTION_ROUNDING * model->tol);
+}
+
+static bool has_one_sign(const double *coefficients, int32_t count) {
+    int32_t same = 1;
+    while (same < count && (coefficients[same] < 0) == (coefficients[0] < 0))
+        same++;
+    return same == count;
+}
+
+/* The kernel values that may be dropped, by the model alone. A value has two classes' sums.
+ *
+ * Between classes, the scale is the margin's 1, or a sum's mean term if that is less. Without
+ * classes it is the intercept, which is the value far away. Novelty detection ranks even such rows
+ * by their sums, so it keeps each term that the intercept would not round away. */
+static double cutoff_for(const fsvm_model *model, double least_size) {
+    const int32_t count = model->class_starts[model->classes];
+    const double total = 2 * model->norm / least_size; /* of the coefficients' magnitudes */
+    const double by_tol = FSVM_PREDICTION_ROUNDING / 2 * model->tol / total;
+    if (model->classes > 2 || model->class_starts[1] < count)
+        return min_real(by_tol,
+                        MOST_DROPPED * min_real(1 / total, least_size * least_size / count / 2));
+    const double share = has_one_sign(model->coefficients, count) ? DOUBLE_UNIT : MOST_DROPPED;
+    return min_real(by_tol, share * fabs(model->intercepts[0]) / total);
+}
+
+/* Returns a chunk's rows, or 0 if every term is to be computed. */
+static int64_t plan_skipping(Reader *reader, Prediction *job) {
+    const fsvm_model *model = &job->model;
+    const int64_t count = job->queries.count, classes = model->classes;
+    const BoxedTerms *boxed = model->rows ? box_some_terms(reader, model->rows, model->class_starts,
+                                                           model->classes, count)
+                                          : box_all_terms(reader);
+    const double cutoff = boxed ? cutoff_for(model, least_boxed_size(boxed)) : 0;
+    if (!boxed || near_cost(reader, boxed, model->classes - 1, cutoff) >= 1)
+        return 0;
+    const int64_t rows = near_chunk_rows(reader, count, classes * classes);
+    job->boxed = boxed, job->cutoffs = team_temporary(reader->worker, rows, sizeof(double));
+    for (int64_t query = 0; job->cutoffs && query < rows; query++)
+        job->cutoffs[query] = cutoff;
+    return rows;
 }
 
 static void predict(Worker *worker, void *context) {
@@ -209,17 +255,21 @@ static void predict(Worker *worker, void *context) {
     Reader reader = reader_open(worker, job->model.vectors, (RowList){0});
     if (!job->model.rows)
         job->model.class_starts = reader.traits->group_starts;
+    if (!job->model.norm)
+        job->model.norm = fsvm_model_norm(&job->model);
     job->precision = precision_for(&job->model, &reader.traits->errors);
     const int64_t pairs = pair_count(&job->model);
     int64_t rows = min_int(reader.traits->costs.chunk_rows, divide_up(MOST_VALUES, pairs));
     if (!reader.backend->chunks_at_once) /* a device's launches would cost more than this saves */
         rows = min_int(rows, round_up(divide_up(CACHED_VALUES, pairs), SHORT_CHUNK));
     rows -= rows > FEW_ROWS ? rows % FEW_ROWS : 0;
-    visit_chunks(&reader, (Chunks){job->precision, job->queries, rows, job->model.classes,
-                                   predict_chunk, job});
+    const int64_t near_rows = plan_skipping(&reader, job);
+    if (!team_stopped(worker))
+        visit_chunks(&reader, (Chunks){job->precision, job->queries, near_rows ? near_rows : rows,
+                                       job->model.classes, predict_chunk, job});
 }
 
 fsvm_error fsvm_predict(const fsvm_call *call, const fsvm_model *model, fsvm_queries queries,
                         const fsvm_decisions *decisions) {
-    return team_call(call, predict, &(Prediction){*model, queries, decisions, NULL});
+    return team_call(call, predict, &(Prediction){*model, queries, .decisions = decisions});
 }

@@ -4,6 +4,7 @@
  * proven bound, and differences of the caller's own values decide between those that remain. So
  * the answer is the same in any precision, which may follow how well the screen does. */
 #include "backend/cpu/operations.h"
+#include "backend/cpu/point_tree.h"
 #include "backend/cpu/reader.h"
 #include "backend/cpu/shortlist.h"
 #include "kernel/bounds.h"
@@ -178,6 +179,8 @@ static bool search_in(Reader *reader, Search *search, const Precision *precision
 }
 
 bool cpu_nearest(Reader *reader, const fsvm_matrix *queries, const fsvm_neighbours *out) {
+    if (nearest_by_boxes(reader, queries, out))
+        return true;
     const ErrorModel *errors = &reader->traits->errors;
     const int64_t panels = divide_up(queries->height, PANEL_LANES);
     Search search = {reader->gram,

@@ -7,11 +7,15 @@
 #include "backend/cpu/tiles.h"
 #include "backend/gram.h"
 
+typedef struct PointTree PointTree; /* in point_tree.c */
+
 /* The Gram matrix's `state`. */
 typedef struct {
     _Atomic(Operand *) operands[MOST_PRECISIONS]
                                [2]; /* made on first use; the second meets queries */
     Cache *cache;                   /* NULL where computing a value is as cheap as reading it */
+    _Atomic(PointTree *) points;    /* for neighbours, once searches have cost enough without it */
+    _Atomic int64_t searched;       /* the queries of those so far */
 } CpuState;
 
 void cpu_set_aside(const fsvm_gram *gram, int64_t bytes);

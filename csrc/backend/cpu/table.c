@@ -45,7 +45,7 @@ static void close_gram(fsvm_gram *gram) {
     for (int i = 0; i < MOST_PRECISIONS; i++)
         memory_free(state->operands[i][0]), memory_free(state->operands[i][1]);
     cache_destroy(state->cache);
-    memory_free(state);
+    memory_free(state->points), memory_free(state);
 }
 
 static Cache *cache_of(const fsvm_gram *gram) { return ((CpuState *)gram->state)->cache; }
@@ -94,6 +94,7 @@ const fsvm_backend CPU_BACKEND = {
     .features = features,
     .multiply = cpu_multiply,
     .multiply_groups = cpu_multiply_groups,
+    .multiply_near = cpu_multiply_near,
     .block = cpu_block,
     .update = update_ahead,
     .nearest = cpu_nearest,
