@@ -10,6 +10,7 @@ typedef struct {
     RowList list;
     Regions *regions; /* which own that copy of their list */
     double share;
+    void *kept;
 } Boxed;
 
 /* A solve's rounds update the same rows until it shrinks them. A chunk's rounds take turns with
@@ -21,11 +22,11 @@ struct KeptRegions {
 
 bool skipped_last_round(const Reader *reader) { return reader->kept && reader->kept->was_used; }
 
-static void recall(const KeptRegions *kept, RowList rows, Skipping *plan) {
-    for (const Boxed *boxed = kept->lists; boxed < kept->lists + 2; boxed++)
+static void recall(KeptRegions *kept, RowList rows, Skipping *plan) {
+    for (Boxed *boxed = kept->lists; boxed < kept->lists + 2; boxed++)
         if (boxed->list.count == rows.count &&
             !memcmp(boxed->list.rows, rows.rows, (size_t)rows.count * sizeof *rows.rows))
-            plan->regions = boxed->regions, plan->share = boxed->share;
+            plan->regions = boxed->regions, plan->share = boxed->share, plan->kept = &boxed->kept;
 }
 
 /* Only the shortest list of which the new one may be a chunk stays. Returns the other's place. */
@@ -80,8 +81,7 @@ static bool box_rows(Reader *reader, const Tree *tree, RowList rows, bool keeps,
         keeps ? memory_attach(regions, team_allocate(worker, rows.count, sizeof *copy)) : NULL;
     if (copy)
         *room = (Boxed){{memcpy(copy, rows.rows, (size_t)rows.count * sizeof *copy), rows.count},
-                        regions,
-                        plan->share};
+regions, .share = plan->share};
     return copy || !keeps;
 }
 

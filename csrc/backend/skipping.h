@@ -5,10 +5,13 @@
 #include "backend/boxes.h"
 
 typedef struct {
-    const Regions *regions; /* of the product's rows */
+    Regions *regions; /* of the product's rows */
     const Probes *probes;
     const int32_t *terms; /* each probe's place among the product's terms */
     double share;         /* of the values that are left, by an estimate */
+    /* Where the regions served an earlier round too: a place for one allocation of the back end's,
+     * at first NULL, which it must attach to them. Otherwise NULL. */
+    void **kept;
     void *memory;         /* the caller frees it, and all of the plan with it */
 } Skipping;
 

@@ -2,12 +2,14 @@
 
 #include "backend/cpu/costs.h"
 #include "backend/cpu/excerpts.h"
+#include "backend/cpu/kept_panels.h"
 #include "backend/cpu/reductions.h"
 
 typedef struct {
     const Product *product;
     const Skipping *plan;
     const Operand *own;
+    KeptPanels *kept; /* or NULL */
     int32_t first_region;
     /* In an excerpt, the places of the terms and of the rows from that region on; else NULL. */
     const int32_t *excerpt_terms, *excerpt_rows;
@@ -18,6 +20,7 @@ typedef struct {
 typedef struct {
     const Job *job;
     double *coefficients, *sums; /* a column after another; carries take the place of a second */
+    Runner *runner; /* for all of its panels; NULL if each needs the whole tile engine */
     int64_t values, panels;
 } Visit;
 
@@ -45,22 +48,36 @@ static void add_near_terms(Worker *worker, void *context, int32_t panel, RowList
             visit->coefficients[c * MOST_NEAR + k] =
                 whole->coefficients[c * whole->coefficient_stride + at];
     }
-    for (int c = 0; c < columns; c++)
-        for (int32_t lane = 0; lane < lanes.count; lane++)
-            visit->sums[c * PANEL_LANES + lane] = column_of(whole, c)[places[lane]];
+    /* The sums lie scattered. Plain ones start from 0, so that they can be fetched meanwhile. */
+    for (int c = 0; c < columns; c++) {
+        const double *out = column_of(whole, c);
+        double *sums = memset(visit->sums + c * PANEL_LANES, 0, PANEL_LANES * sizeof *sums);
+        for (int32_t lane = 0; whole->carries && lane < lanes.count; lane++)
+            sums[lane] = out[places[lane]];
+        for (int32_t lane = 0; !whole->carries && lane < lanes.count; lane++)
+            __builtin_prefetch(out + places[lane], 1);
+    }
+    if (job->kept && (panel + 1) % BOXES)
+        prefetch_kept_panel(job->kept, panel + 1);
 
     Product product = *whole;
     product.terms = (RowList){terms, probes.count}, product.rows = lanes;
     product.coefficients = visit->coefficients, product.coefficient_stride = MOST_NEAR;
     product.out = visit->sums, product.out_stride = PANEL_LANES;
     product.carries = whole->carries ? visit->sums + PANEL_LANES : NULL;
-    const Operand *own = visit->job->own;
-    tiles_run(worker, &(TileJob){side_of(own, NULL, product.terms), side_of(own, NULL, lanes),
-                                 .reduce = reduce_to_sums, .context = &product});
+    const TileJob tiles = {side_of(job->own, NULL, product.terms), side_of(job->own, NULL, lanes),
+                           .reduce = reduce_to_sums, .context = &product};
+    if (visit->runner)
+        run_kept_panel(visit->runner, job->kept, panel, &tiles);
+    else
+        tiles_run(worker, &tiles);
 
-    for (int c = 0; c < columns; c++)
+    for (int c = 0; c < columns; c++) {
+        double *out = column_of(whole, c);
+        const double *sums = visit->sums + c * PANEL_LANES;
         for (int32_t lane = 0; lane < lanes.count; lane++)
-            column_of(whole, c)[places[lane]] = visit->sums[c * PANEL_LANES + lane];
+            out[places[lane]] = whole->carries ? sums[lane] : out[places[lane]] + sums[lane];
+    }
     visit->values += (int64_t)probes.count * lanes.count, visit->panels++;
 }
 
@@ -69,9 +86,11 @@ static void multiply_region(Worker *worker, void *context, int64_t region) {
     const size_t columns = (size_t)job->product->columns + 1;
     double *memory = team_scratch(worker, SCRATCH_NEAR_SUMS,
                                   columns * (MOST_NEAR + PANEL_LANES) * sizeof *memory);
-    if (!memory)
+    Runner runner;
+    const bool is_simple = can_keep_panels(job->own);
+    if (!memory || (is_simple && !runner_open(&runner, worker, job->own, job->own)))
         return;
-    Visit visit = {job, memory, .sums = memory + columns * MOST_NEAR};
+    Visit visit = {job, memory, memory + columns * MOST_NEAR, .runner = is_simple ? &runner : NULL};
     job->search_cycles +=
         (int64_t)visit_near(worker, job->plan->regions, job->first_region + (int32_t)region,
                             job->plan->probes, add_near_terms, &visit);
@@ -82,6 +101,19 @@ static void multiply_region(Worker *worker, void *context, int64_t region) {
 SkippingCosts near_terms_costs(const Reader *reader, const Product *product) {
     const double value = product->precision->cost * reader->gram->program.cycles;
     return (SkippingCosts){value, NEAR_PANEL_CYCLES + NEAR_PANEL_VALUES * value};
+}
+
+/* Panels are kept from the second round on the same rows, until the precision changes. */
+static bool find_kept_panels(Worker *worker, Job *job) {
+    const Skipping *plan = job->plan;
+    if (!plan->kept || !can_keep_panels(job->own))
+        return true;
+    if (*plan->kept && kept_panels_operand(*plan->kept) != job->own)
+        memory_free_attached(plan->regions, *plan->kept), *plan->kept = NULL;
+    if (!*plan->kept)
+        *plan->kept = memory_attach(plan->regions,
+                                    kept_panels_create(worker, job->own, plan->regions->count));
+    return (job->kept = *plan->kept);
 }
 
 static bool multiply_regions(Reader *reader, Job *job, int32_t count, bool as_excerpt,
@@ -96,7 +128,7 @@ static bool multiply_regions(Reader *reader, Job *job, int32_t count, bool as_ex
     job->own = sides.a.operand;
     if (as_excerpt)
         job->excerpt_terms = sides.a.rows, job->excerpt_rows = sides.b.rows;
-    const bool done = team_run(reader->worker, divide_up(rows.count, REGION_ROWS),
+    const bool done = find_kept_panels(reader->worker, job) && team_run(reader->worker, divide_up(rows.count, REGION_ROWS),
                                cycles * rows.count / regions->count, multiply_region, job);
     memory_free(sides.memory);
     return done;

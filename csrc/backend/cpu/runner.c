@@ -136,56 +136,59 @@ static void read_tile(const Operand *a, const int32_t *a_rows, int count, const 
     }
 }
 
-static inline __attribute__((always_inline)) void prefetch_dense(const PackedRows *rows,
+/* Asks memory for all of a panel's narrow rows at once, as they may lie far apart. GCC drops a call
+ * to a function that only prefetches, unless it is inlined. */
+static inline __attribute__((always_inline)) void prefetch_lanes(const PackedRows *rows,
                                                                  RowList lanes, int64_t size) {
-    const int64_t bytes = rows->width * size;
-    for (int32_t lane = 0; rows->width <= NARROW_COLUMNS && lane < lanes.count; lane++) {
-        const char *row = (const char *)rows->values + lanes.rows[lane] * bytes;
-        for (int64_t at = 0; at < bytes - 1; at += CACHE_LINE)
-            __builtin_prefetch(row + at);
-        __builtin_prefetch(row + bytes - 1);
-    }
-}
-
-static inline __attribute__((always_inline)) void prefetch_sparse(const PackedRows *rows,
-                                                                  RowList lanes, int64_t size) {
-    for (int32_t lane = 0; lane < lanes.count; lane++)
-        __builtin_prefetch(rows->starts + lanes.rows[lane]);
+    const PackedRows *dense = rows->dense ? rows->dense : rows;
+    const int64_t bytes = dense->starts || dense->width > NARROW_COLUMNS ? 0 : dense->width * size;
     for (int32_t lane = 0; lane < lanes.count; lane++) {
+        __builtin_prefetch((const char *)rows->offsets + lanes.rows[lane] * size);
+        if (rows->columns)
+            __builtin_prefetch(rows->starts + lanes.rows[lane]);
+    }
+    for (int32_t lane = 0; bytes && lane < lanes.count; lane++) {
+        const char *row = (const char *)dense->values + lanes.rows[lane] * bytes;
+        for (int64_t at = 0; at < bytes - size; at += CACHE_LINE)
+            __builtin_prefetch(row + at);
+        __builtin_prefetch(row + bytes - size);
+    }
+    for (int32_t lane = 0; rows->columns && lane < lanes.count; lane++) {
         const int64_t start = rows->starts[lanes.rows[lane]];
         __builtin_prefetch(rows->columns + start);
         __builtin_prefetch((const char *)rows->values + start * size);
     }
 }
 
-void runner_prefetch(const Operand *b, RowList lanes) {
-    const int64_t size = (int64_t)b->precision->storage->bytes;
-    for (const PackedStep *part = b->parts; part < b->parts + b->program->count; part++) {
-        const PackedRows *rows = &part->packed;
-        if (!has_rows(part) || rows->scales)
-            continue;
-        if (rows->columns)
-            prefetch_sparse(rows, lanes, size);
-        if (rows->dense || !rows->starts)
-            prefetch_dense(rows->dense ? rows->dense : rows, lanes, size);
-        for (int32_t lane = 0; lane < lanes.count; lane++)
-            __builtin_prefetch((const char *)rows->offsets + lanes.rows[lane] * size);
-    }
-}
-
-bool runner_pack(Runner *runner, const int32_t *rows, int wanted, int64_t first) {
+void runner_begin_panel(Runner *runner, int wanted, int64_t first) {
     const Operand *b = runner->b;
     const int lanes = (int)round_up(wanted, runner->routines->strip);
-    Arena arena = {0};
     for (int32_t i = 0; i < b->program->count; i++) {
         Panel *panel = &runner->panels[i];
-        const PackedStep *part = &b->parts[i];
-        panel->step = part->step, panel->worker = runner->worker;
-        panel->rows = rows, panel->lanes = lanes, panel->wanted = wanted, panel->next_sums = first;
+        panel->step = b->parts[i].step, panel->worker = runner->worker;
+        panel->rows = runner->lanes, panel->lanes = lanes, panel->wanted = wanted;
+        panel->next_sums = first;
         panel->compensated = b->precision->compensated;
         panel->in_float64 = !is_reduced(b->precision);
-        if (has_rows(part))
-            panel_lay_out(runner->routines, panel, &arena);
+    }
+    runner->next_compared = first;
+}
+
+bool runner_pack(Runner *runner, RowList wanted, int64_t first) {
+    const Operand *b = runner->b;
+    runner_begin_panel(runner, wanted.count, first);
+    const int lanes = runner->panels->lanes;
+    int32_t *rows = memcpy(runner->lanes, wanted.rows, (size_t)wanted.count * sizeof *rows);
+    for (int lane = wanted.count; lane < lanes; lane++)
+        rows[lane] = wanted.rows[wanted.count - 1];
+    Arena arena = {0};
+    for (int32_t i = 0; i < b->program->count; i++) {
+        const PackedStep *part = &b->parts[i];
+        if (!has_rows(part))
+            continue;
+        if (!part->packed.scales)
+            prefetch_lanes(&part->packed, wanted, (int64_t)runner->routines->real_size);
+        panel_lay_out(runner->routines, &runner->panels[i], &arena);
     }
     arena = (Arena){.memory = team_scratch(runner->worker, SCRATCH_PANEL, arena.used)};
     for (int32_t i = 0; arena.memory && i < b->program->count; i++) {
@@ -198,7 +201,6 @@ bool runner_pack(Runner *runner, const int32_t *rows, int wanted, int64_t first)
         panel_lay_out(runner->routines, panel, &arena);
         routines_of(runner, source)->pack(panel);
     }
-    runner->next_compared = first;
     return arena.memory;
 }
 

@@ -8,6 +8,7 @@ typedef struct {
     const Routines *routines;
     const Operand *a, *b;
     Panel *panels; /* one a step */
+    int32_t lanes[PANEL_LANES]; /* their rows, with the last one repeated to fill a strip */
     char *tiles;
     char *values; /* the tile that takes the kernel's values */
     /* What the caller's functions gave, block after block, and the next tile's place in each. */
@@ -28,11 +29,10 @@ bool runner_index(Runner *runner, RowList lanes, int64_t most_rows);
 bool runner_look_up(Runner *runner, RowList rows);
 void runner_drop_index(Runner *runner);
 
-/* Asks memory for the start of each row of a panel, all at once. */
-void runner_prefetch(const Operand *b, RowList lanes);
-
-/* `rows` fills whole strips, and starts at lane `first` of those compared or indexed. */
-bool runner_pack(Runner *runner, const int32_t *rows, int wanted, int64_t first);
+/* Packs a panel, whose rows start at lane `first` of those compared or indexed. A caller that has
+ * its arrays already only begins it. */
+bool runner_pack(Runner *runner, RowList lanes, int64_t first);
+void runner_begin_panel(Runner *runner, int wanted, int64_t first);
 void runner_unpack(Runner *runner);
 
 /* Fills the first `count` rows of `values`. `rows` lists LISTED_AHEAD more. */

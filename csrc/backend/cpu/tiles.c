@@ -2,7 +2,6 @@
 
 #include "backend/cpu/costs.h"
 #include "backend/cpu/reductions.h"
-#include "backend/cpu/runner.h"
 
 /* A piece's rows of a: so many that packing a panel again costs little, or not too much. */
 enum { PIECE_ROWS = 32 * TILE_ROWS, FEWEST_PIECE_ROWS = 2 * TILE_ROWS };
@@ -128,22 +127,32 @@ static bool gather_known(const Plan *plan, RowList lanes, PieceState *state) {
     return true;
 }
 
+static bool is_summed(const TileJob *job, const Runner *runner) {
+    const Product *product = job->context;
+    return job->reduce == reduce_to_sums && product->summation != SUM_COMPENSATED &&
+           runner_can_sum(runner, product->columns);
+}
+
+void tiles_run_packed(Runner *runner, const TileJob *job) {
+    Tile tile; /* whose rows would take long to clear */
+    tile.routines = runner->routines, tile.summed = is_summed(job, runner);
+    tile.first_lane = 0, tile.lane_count = job->b.count, tile.padded_lanes = runner->panels->lanes;
+    for (tile.first_row = 0; tile.first_row < job->a.count; tile.first_row += TILE_ROWS) {
+        tile.row_count = (int)min_int(TILE_ROWS, job->a.count - tile.first_row);
+        compute_tile(job, runner, &tile);
+        job->reduce(&tile, job->context);
+    }
+}
+
 static void run_panel(Worker *worker, const Plan *plan, int32_t first_lane, PieceState *state) {
     const TileJob *job = plan->job;
     Tile tile = {.routines = plan->routines, .first_lane = first_lane};
     tile.lane_count = (int)min_int(job->b.operand->panel_lanes, job->b.count - first_lane);
     tile.padded_lanes = (int)round_up(tile.lane_count, plan->routines->strip);
-    int32_t rows[PANEL_LANES]; /* padded with the last one */
-    for (int lane = 0; plan->computes && lane < tile.padded_lanes; lane++)
-        rows[lane] = job->b.rows[first_lane + min_int(lane, tile.lane_count - 1)];
-    if (plan->computes)
-        runner_prefetch(job->b.operand, (RowList){rows, tile.lane_count});
-    if (plan->computes &&
-        !runner_pack(&state->runner, rows, tile.lane_count, first_lane - state->first_lane))
+    const RowList lanes = {job->b.rows + first_lane, tile.lane_count};
+    if (plan->computes && !runner_pack(&state->runner, lanes, first_lane - state->first_lane))
         return;
-    const Product *product = job->reduce == reduce_to_sums ? job->context : NULL;
-    tile.summed = !plan->reads && product && product->summation != SUM_COMPENSATED &&
-                  runner_can_sum(&state->runner, product->columns);
+    tile.summed = !plan->reads && is_summed(job, &state->runner);
     for (int64_t first = state->first_row, until_poll = plan->tiles_per_poll;
          first < state->last_row; first += TILE_ROWS) {
         tile.first_row = (int32_t)first, tile.first_lane = first_lane;

@@ -1,7 +1,7 @@
 /* The tile engine: the one loop that computes tiles of k(A, B) and hands each to a reduction. */
 #pragma once
 
-#include "backend/cpu/operand.h"
+#include "backend/cpu/runner.h"
 
 typedef struct {
     const Operand *operand;
@@ -39,3 +39,7 @@ typedef struct {
 bool tiles_lack_panels(const Worker *worker, const TileJob *job);
 
 bool tiles_run(Worker *worker, const TileJob *job);
+
+/* For a job too small to share or to poll, of one panel that the runner holds, and with no known
+ * values, functions or rare columns. */
+void tiles_run_packed(Runner *runner, const TileJob *job);
