@@ -2,14 +2,14 @@
 
 enum { SHRINKING_SAMPLE = 256 };
 
-void active_lay_out(Active *active, Arena *arena, const Dual *dual) {
-    active->dual = dual;
-    TAKE(active->variables, dual->size), TAKE(active->rows, dual->size);
-    TAKE(active->gradient, dual->size), TAKE(active->flags, dual->size);
-    TAKE(active->listed, dual->size);
+void active_lay_out(Active *active, Arena *arena, FullGradient *full) {
+    const Dual *dual = active->dual = full->dual;
+    active->full = full;
+    TAKE(active->variables, dual->size), TAKE(active->flags, dual->size);
+    active->rows = full->sums.rows, active->gradient = full->sums.values;
+    active->listed = full->sums.variables;
 }
 
-/* By row, so that a row's variables stay together, and each sample holds the smaller ones. */
 void activate(Active *active, const FullGradient *gradient, double share) {
     const Dual *dual = active->dual;
     dual->kernel->needs_fetch = active->resumes = false;
@@ -18,8 +18,7 @@ void activate(Active *active, const FullGradient *gradient, double share) {
             active->variables[count] = i;
             active->rows[count] = dual->rows[i];
             active->gradient[count] = gradient ? gradient->values[i] : 0;
-            count += (!gradient || gradient->qualities[i] != STALE) &
-                     ((uint32_t)dual->rows[i] * SCRAMBLE < share * 0x1p32);
+            count += (!gradient || gradient->qualities[i] != STALE) & is_sampled(dual, i, share);
         }
         active->starts[part + 1] = count;
     }

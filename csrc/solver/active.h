@@ -1,5 +1,8 @@
 /* The active set: the variables that shrinking has not set aside, with the gradient that the steps
- * keep up to date. They stand side by side in their original order, each at its "place". */
+ * keep up to date. They stand side by side in their original order, each at its "place".
+ *
+ * Its rows, gradient and lists lie in the full gradient's work space. So once that is computed, the
+ * variables must be activated again. */
 #pragma once
 
 #include "solver/gradient.h"
@@ -8,6 +11,7 @@ enum { SELECTED = 4 }; /* beside CAN_GROW and CAN_SHRINK, from selection until t
 
 typedef struct {
     const Dual *dual;
+    FullGradient *full;
     int32_t starts[PARTS + 1];
     int32_t *variables, *rows;
     double *gradient; /* after a round, see active_gradient */
@@ -18,6 +22,7 @@ typedef struct {
     int32_t free_count;
     PartScan scans[PARTS];
     int32_t *listed; /* holds the scans' places, which shrinking makes useless */
+    double band;     /* the size that later descents keep to after samples, or 0: see band.h */
 } Active;
 
 static inline int32_t active_count(const Active *active) { return active->starts[PARTS]; }
@@ -26,7 +31,7 @@ static inline RowList active_rows(const Active *active) {
     return (RowList){active->rows, active_count(active)};
 }
 
-void active_lay_out(Active *active, Arena *arena, const Dual *dual);
+void active_lay_out(Active *active, Arena *arena, FullGradient *full);
 /* Lists a share of the variables; given their gradient, with that, and only those not stale. */
 void activate(Active *active, const FullGradient *gradient, double share);
 /* Finds the flags and the gap, after any change but a round's. */

@@ -32,6 +32,11 @@ static inline double row_size(const Dual *dual, int32_t i) {
     return dual->errors->sizes[dual->rows[i]];
 }
 
+/* By row, so that a row's variables stay together, and each sample holds the smaller ones. */
+static inline bool is_sampled(const Dual *dual, int32_t i, double share) {
+    return (uint32_t)dual->rows[i] * SCRAMBLE < share * 0x1p32;
+}
+
 /* The least that direct steps and certificates take, after SMO's steps in this precision. */
 static inline const Precision *in_float64(const Dual *dual, const Precision *precision) {
     return is_reduced(precision) ? dual->errors->float64 : precision;

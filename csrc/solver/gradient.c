@@ -12,6 +12,7 @@ void gradient_lay_out(FullGradient *g, Arena *arena, const Dual *dual) {
 
 void gradient_reset(FullGradient *g, const double *estimate) {
     g->at_zero = !estimate;
+    g->of_samples = g->screen_took_shortcuts = false;
     for (int32_t i = 0; i < g->dual->size; i++) {
         g->beta[i] = estimate ? g->dual->beta[i] : 0;
         g->values[i] = estimate ? estimate[i] : g->dual->target[i];
@@ -212,7 +213,8 @@ static double change_in_w(FullGradient *g, Coefficients changes) {
     const Method method = {dual->errors->float64, SUM_PLAIN};
     const int32_t count = g->terms.count;
     const double others = dual->size - support_count(dual);
-    if (g->at_zero || dual->traits->indefinite || method.precision->cost * count > others / 2 ||
+    if (g->at_zero || g->of_samples || dual->traits->indefinite ||
+        method.precision->cost * count > others / 2 ||
         product_cycles(dual->traits, g->request.precision, count, others) < WORTH_BOUNDING_CYCLES)
         return INFINITY;
     double *sums = memset(g->sums.values, 0, (size_t)count * sizeof *sums);
@@ -262,7 +264,7 @@ static bool multiply_reduced(FullGradient *g, const Precision *precision, Slack 
     slack.sums_sizes = accuracy->relative;
     if (!multiply(g, (Method){precision, SUM_PLAIN}, 1 + accuracy->relative, &slack, NULL))
         return false;
-    g->screen_took_shortcuts = slack.used > 0;
+    g->screen_took_shortcuts |= slack.used > 0;
     const double least = precision->accumulation->floor * total + slack.used;
     for (int32_t k = 0; k < g->sums.count; k++)
         g->sums.second[k] = least + accuracy->row_errors[g->sums.rows[k]] *
@@ -398,10 +400,14 @@ static bool screen_again(FullGradient *g, double share) {
     return true;
 }
 
-/* The least that the gap can be, if that is plainly above tol, or else 0. */
+/* The least that the gap can be, if that is plainly above tol, or else 0. The terms' roundings add
+ * up as their root, but for a bias, which cancels as far as their signs do. */
 static double refuted_gap(const FullGradient *g) {
-    const double noise = product_noise(g->dual->errors, g->request.precision, g->norms.weighted) *
-                         g->dual->errors->largest_size;
+    const Dual *dual = g->dual;
+    const double net_share = fabs(dual->totals[0] + dual->totals[1]) / g->norms.total;
+    const double norm = g->norms.weighted * min_real(net_share + 1 / sqrt(g->norms.count), 1);
+    const double noise =
+        product_noise(dual->errors, g->request.precision, norm) * dual->errors->largest_size;
     double gap = -INFINITY;
     for (int part = 0; part < PARTS; part++) {
         const Extremes extremes = gradient_extremes(g, part, STALE, -1);
@@ -461,19 +467,29 @@ static bool prove(FullGradient *g) {
     }
 }
 
-static bool estimate(FullGradient *g) {
+/* Adds the terms to the listed variables, with no bound on the error. */
+static bool add_estimates(FullGradient *g) {
     g->method = (Method){g->request.precision, SUM_PLAIN};
+    if (!multiply(g, g->method, 1, &(Slack){.allowed = SCREEN_SLACK * g->request.tol}, NULL))
+        return false;
+    for (int32_t k = 0; k < g->sums.count; k++) {
+        g->values[g->sums.variables[k]] += g->sums.values[k];
+        g->qualities[g->sums.variables[k]] = ESTIMATED;
+    }
+    return true;
+}
+
+static bool estimate(FullGradient *g) {
     list_changes(g);
     g->sums.count = 0;
     for (int32_t i = 0; i < g->dual->size; i++)
         list_sum(g, i);
-    if (!multiply(g, g->method, 1, &(Slack){.allowed = SCREEN_SLACK * g->request.tol}, NULL))
-        return false;
-    for (int32_t i = 0; i < g->dual->size; i++) {
-        g->values[i] += g->sums.values[i];
-        g->qualities[i] = ESTIMATED;
-    }
-    return true;
+    return add_estimates(g);
+}
+
+static void take_beta(FullGradient *g) {
+    g->at_zero = !support_count(g->dual);
+    memcpy(g->beta, g->dual->beta, (size_t)g->dual->size * sizeof *g->beta);
 }
 
 bool gradient_compute(FullGradient *g, Request request) {
@@ -481,8 +497,31 @@ bool gradient_compute(FullGradient *g, Request request) {
     g->refuted_gap = g->slack = 0;
     if (!(g->request.depth == ESTIMATE ? estimate : prove)(g))
         return false;
-    g->at_zero = !support_count(g->dual);
-    memcpy(g->beta, g->dual->beta, (size_t)g->dual->size * sizeof *g->beta);
+    g->of_samples = false;
+    take_beta(g);
+    return true;
+}
+
+/* Adds the changes since `from` to the variables between two samples. A proof in float64 builds on
+ * no screen, so that needs no errors. */
+static bool screen_between(FullGradient *g, const double *from, double inner, double outer) {
+    const Precision *precision = g->request.precision;
+    if (inner == outer || !list_terms(&g->terms, g->dual, from).count)
+        return true;
+    g->sums.count = 0;
+    for (int32_t i = 0; i < g->dual->size; i++)
+        if (is_sampled(g->dual, i, outer) && !is_sampled(g->dual, i, inner))
+            list_sum(g, i);
+    return is_reduced(precision) ? screen(g, precision) : add_estimates(g);
+}
+
+bool gradient_screen(FullGradient *g, const Precision *precision, double tol, double known,
+                     double share) {
+    g->request = (Request){UNTIL_REFUTED, precision, .tol = tol};
+    if (!screen_between(g, g->beta, 0, known) || !screen_between(g, NULL, known, share))
+        return false;
+    g->of_samples = true;
+    take_beta(g);
     return true;
 }
 

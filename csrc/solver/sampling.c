@@ -1,21 +1,147 @@
 #include "solver/sampling.h"
 
-enum { BIN_SHIFT = 20, BINS = 1 << (31 - BIN_SHIFT) };
+#include "solver/band.h"
+#include "solver/progress.h"
 
-/* Of the active variables, with the target scaled by `share`. */
-static bool find_gradient(Active *active, Terms *terms, const Precision *precision, double share,
-                          double tol) {
-    const Dual *dual = active->dual;
-    list_terms(terms, dual, NULL);
-    for (int32_t at = 0; at < active_count(active); at++)
-        active->gradient[at] = share * dual->target[active->variables[at]];
-    return add_product(dual->kernel, precision, terms, active_rows(active), REUSE_NOTHING,
-                       &(Slack){.allowed = STEP_SLACK * share * tol}, active->gradient);
+typedef struct {
+    Smo *smo;
+    Active *active;
+    Dual *dual;
+    Budget *budget;
+    const Strategy *strategy;
+    double tol;
+    double share, old_share; /* of the variables: in this sample, and in the last or 0 */
+    double band;             /* its size */
+    double free, moved;      /* once it is solved; the second left their predicted values */
+} Sample;
+
+/* The share itself would give the whole problem in miniature, and totals leave no other choice. But
+ * a larger target acts as a smaller C, which fits less of a sample's noise, and in fewer steps. */
+static double target_scale(const Sample *s) {
+    return has_totals(s->dual) ? s->share : sqrt(s->share);
 }
 
-/* The multiplier at which the reduced gradients point to bounds that add up to about the total. A
- * sample's own would be far off for a class of which it holds few rows. */
-static double balancing_multiplier(const Active *active, int part, double total) {
+/* Takes the active gradient from the full one, with the sample's target. */
+static void read_gradient(const Sample *s) {
+    Active *active = s->active;
+    const double excess = 1 - target_scale(s);
+    for (int32_t at = 0; at < active_count(active); at++) {
+        const int32_t i = active->variables[at];
+        active->gradient[at] = active->full->values[i] - excess * s->dual->target[i];
+    }
+}
+
+/* Activates a share of the variables, with their gradient at the sample's beta. */
+static bool screen_share(const Sample *s, double share) {
+    if (!gradient_screen(s->active->full, s->strategy->precision, target_scale(s) * s->tol,
+                         s->share, share))
+        return false;
+    activate(s->active, NULL, share);
+    read_gradient(s);
+    end_stage(s->budget, FSVM_UPDATE);
+    return true;
+}
+
+static void begin_rounds(const Sample *s) {
+    active_refresh(s->active);
+    working_set_clear(&s->smo->set, s->dual);
+    end_stage(s->budget, FSVM_UPDATE);
+}
+
+/* Makes the predictions feasible, and adds them to the active gradient. */
+static bool begin_sample(const Sample *s) {
+    Active *active = s->active;
+    Terms *terms = &active->full->terms;
+    restore_sums_by(s->dual, active->variables, active->starts, s->share);
+    if (s->share == 1)
+        restore_sums(s->dual);
+    list_terms(terms, s->dual, active->full->beta);
+    read_gradient(s);
+    Slack slack = {.allowed = STEP_SLACK * target_scale(s) * s->tol};
+    if (!add_product(s->dual->kernel, s->strategy->precision, terms, active_rows(active),
+                     REUSE_NOTHING, &slack, active->gradient))
+        return false;
+    begin_rounds(s);
+    return true;
+}
+
+/* ---- A sample's solution ---- */
+
+/* Whether the gap spans far fewer variables than the next sample's band will hold. */
+static bool is_solved_enough(const Active *active) {
+    const double *gradient = active_gradient(active);
+    int32_t count = 0;
+    for (int part = 0; part < PARTS; part++)
+        for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++)
+            count += (gradient[at] <= active->extremes[part].up) &
+                     (gradient[at] >= active->extremes[part].low);
+    return count <= UNDECIDED_PER_FREE * active->free_count + SPARE_VARIABLES;
+}
+
+static bool can_go_on(const Budget *budget) {
+    return !out_of_steps(budget) && !lacks_time(budget, 0);
+}
+
+/* False if SMO crawls or the budget runs out. */
+static bool solve_band(const Sample *s, double last_step) {
+    Active *active = s->active;
+    const double goal =
+        max_real(target_scale(s) * s->tol, s->strategy->precision->reach * active->gap);
+    while (active->gap > goal && smo_round(s->smo, active, s->dual, s->budget, s->strategy, goal) &&
+           !is_solved_enough(active))
+        if ((double)s->budget->steps > last_step || !can_go_on(s->budget))
+            return false;
+    return can_go_on(s->budget);
+}
+
+/* From the old variables, whose predicted values the full gradient still holds. */
+static double count_moved(const Sample *s) {
+    const double *predicted = s->active->full->beta;
+    int32_t count = 0;
+    for (int32_t i = 0; i < s->dual->size; i++)
+        count += is_sampled(s->dual, i, s->old_share) & (s->dual->beta[i] != predicted[i]);
+    return s->old_share ? count * s->share / s->old_share : s->active->free_count;
+}
+
+/* Free variables grow about as the root of the rows, and too many keep most rows active. With nu,
+ * the parts' multipliers differ by the margin or the tube. If that is within the gap it may be 0,
+ * where variables cancel each other and their gradients predict nothing. */
+static bool sample_predicts(const Sample *s) {
+    const Active *active = s->active;
+    const double most_free = MOST_FREE_SHARE * s->dual->size * sqrt(s->share);
+    return active->free_count <= most_free &&
+           !(has_two_parts(s->dual) &&
+             fabs(active_multiplier(active, 1) - active_multiplier(active, 0)) < active->gap);
+}
+
+/* A band that is too narrow gives a solution that is far off in places. Its predictions would make
+ * the next one worse still, so the band widens until few violators are left outside it. */
+static bool solve_sample(Sample *s) {
+    Active *active = s->active;
+    const double last_step =
+        (double)s->budget->steps + SAMPLE_STEPS_PER_VARIABLE * s->share * s->dual->size;
+    for (int turn = 0;; turn++) {
+        if (!solve_band(s, last_step) || !sample_predicts(s))
+            return false;
+        const double multipliers[] = {active_multiplier(active, 0), active_multiplier(active, 1)};
+        s->free = active->free_count;
+        s->moved = turn ? s->moved : count_moved(s);
+        if (!screen_share(s, s->share))
+            return false;
+        const double missed = count_violators(active, multipliers, active->gap);
+        if (missed <= MISSED_PER_FREE * (s->free + SPARE_VARIABLES) || turn == MOST_WIDENINGS)
+            return true;
+        s->moved += min_real(missed, s->moved) / 2;
+        keep_band(active, multipliers, ldexp(s->band + BAND_PER_VIOLATOR * missed, turn));
+        begin_rounds(s);
+    }
+}
+
+/* ---- The next sample ---- */
+
+/* The multiplier at which the new variables' reduced gradients point to bounds that make up about
+ * the total. A sample's own would be far off for a class of which it holds few rows. */
+static double balancing_multiplier(const Active *active, int part, double old_share, double total) {
     const Dual *dual = active->dual;
     Extremes range = NO_EXTREMES;
     for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++)
@@ -29,6 +155,10 @@ static double balancing_multiplier(const Active *active, int part, double total)
         double ranges[MULTIPLIER_BINS + 2] = {0}, sum = 0;
         for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++) {
             const int32_t i = active->variables[at];
+            if (is_sampled(dual, i, old_share)) {
+                sum += dual->beta[i];
+                continue;
+            }
             const double bin = 1 + (active->gradient[at] - range.low) / width;
             ranges[(int)min_real(max_real(bin, 0), MULTIPLIER_BINS + 1)] +=
                 dual->upper[i] - dual->lower[i];
@@ -42,120 +172,65 @@ static double balancing_multiplier(const Active *active, int part, double total)
     return range.up;
 }
 
-/* Ordered like the magnitude, with eight bins for each doubling. */
-static int32_t bin_of(double value) {
-    const float magnitude = (float)fabs(value);
-    int32_t bits;
-    memcpy(&bits, &magnitude, sizeof bits);
-    return bits >> BIN_SHIFT;
-}
-
-/* Puts every variable on the bound that its reduced gradient points to, and keeps those nearest to
- * the margin active: about `each_side` of the ones at 0, and as many others. If the others are more
- * than `most_bounded`, the sample was wrong, so all of them stay active and start from 0. */
-static void predict_bounds(Active *active, Dual *dual, double share, double each_side,
-                           double most_bounded) {
-    int32_t counts[2][BINS] = {0}, last_bins[2] = {0};
-    double multipliers[PARTS];
+/* Puts each new variable on the bound that its reduced gradient points to. If far more than the
+ * sample's own are then off 0, it says too little, so they start from 0 as violators. */
+static void predict_bounds(const Sample *s, double share, double multipliers[PARTS]) {
+    const Active *active = s->active;
+    Dual *dual = s->dual;
+    const double expected = (support_count(dual) - s->free) * (share / s->share - 1);
+    int32_t bounded = 0;
     for (int part = 0; part < PARTS; part++) {
-        multipliers[part] = balancing_multiplier(active, part, share * dual->totals[part]);
+        multipliers[part] =
+            balancing_multiplier(active, part, s->share, share * dual->totals[part]);
         for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++) {
             const int32_t i = active->variables[at];
-            const double reduced = active->gradient[at] - multipliers[part];
-            dual->beta[i] = bound_towards(dual, i, reduced);
-            counts[dual->beta[i] != 0][bin_of(reduced)]++;
+            if (is_sampled(dual, i, s->share))
+                continue;
+            dual->beta[i] = bound_towards(dual, i, active->gradient[at] - multipliers[part]);
+            bounded += dual->beta[i] != 0;
         }
     }
-    const bool trusted = support_count(dual) <= most_bounded;
-    for (int side = 0; side < 2; side++)
-        for (int32_t kept = counts[side][0]; kept < each_side && last_bins[side] < BINS - 1;)
-            kept += counts[side][++last_bins[side]];
-    for (int32_t part = 0, at = 0, count = 0; part < PARTS; part++) {
-        for (; at < active->starts[part + 1]; at++) {
-            const int32_t i = active->variables[count] = active->variables[at];
-            const bool bounded = dual->beta[i] != 0;
-            active->rows[count] = dual->rows[i];
-            count += bin_of(active->gradient[at] - multipliers[part]) <= last_bins[bounded] ||
-                     (!trusted && bounded);
-            dual->beta[i] = trusted ? dual->beta[i] : 0;
-        }
-        active->starts[part + 1] = count;
-    }
+    for (int32_t i = 0; bounded > MOST_SURPRISE * expected && i < dual->size; i++)
+        dual->beta[i] = is_sampled(dual, i, s->share) ? dual->beta[i] : 0;
 }
 
-/* Whether the gap spans fewer variables than will stay active in the next sample. */
-static bool is_solved_enough(const Active *active) {
-    const double *gradient = active_gradient(active);
-    int32_t count = 0;
-    for (int part = 0; part < PARTS; part++)
-        for (int32_t at = active->starts[part]; at < active->starts[part + 1]; at++)
-            count += (gradient[at] <= active->extremes[part].up) &
-                     (gradient[at] >= active->extremes[part].low);
-    return count <= UNDECIDED_PER_FREE * active->free_count + SPARE_VARIABLES;
-}
+/* Then products cost less than the other work of a sample or of a certificate. */
+static bool has_little_support(const Dual *dual) { return support_count(dual) < LITTLE_SUPPORT; }
 
-/* The rest of a solve takes longer than its samples, so they may use half of its time. */
-static bool can_go_on(const Budget *budget) {
-    return !out_of_steps(budget) && !lacks_time(budget, clock_of(budget) - budget->started);
-}
-
-/* False if SMO crawls or the budget runs out. */
-static bool solve_sample(Smo *smo, Active *active, Dual *dual, Budget *budget,
-                         const Strategy *strategy, double share, double tol) {
-    const double last_step = (double)budget->steps + SAMPLE_STEPS_PER_VARIABLE * share * dual->size;
-    const double goal = max_real(share * tol, strategy->precision->reach * active->gap);
-    while (active->gap > goal && smo_round(smo, active, dual, budget, strategy, goal) &&
-           !is_solved_enough(active))
-        if ((double)budget->steps > last_step || !can_go_on(budget))
-            return false;
-    return can_go_on(budget);
-}
-
-/* Free variables grow about as the root of the rows, and too many keep most rows active. With nu,
- * the parts' multipliers differ by the margin or the tube. If that is within the gap it may be 0,
- * where variables cancel each other and their gradients predict nothing. */
-static bool sample_predicts(const Active *active, double share) {
-    const double most_free = MOST_ACTIVE_SHARE * active->dual->size * sqrt(share / SAMPLE_GROWTH) /
-                             (2 * ACTIVE_PER_FREE);
-    return active->free_count <= most_free &&
-           !(has_two_parts(active->dual) &&
-             fabs(active_multiplier(active, 1) - active_multiplier(active, 0)) < active->gap);
+/* Small steps predict best. */
+static bool grow_sample(Sample *s) {
+    const double growth = has_little_support(s->dual) ? SAMPLE_GROWTH : 2;
+    const double share = min_real(growth * s->share, 1);
+    double multipliers[PARTS];
+    if (!screen_share(s, share))
+        return false;
+    predict_bounds(s, share, multipliers);
+    s->band = share / s->share * BAND_PER_MOVED * (s->moved + 2 * SPARE_VARIABLES);
+    keep_band(s->active, multipliers, s->band);
+    s->old_share = s->share, s->share = share;
+    return true;
 }
 
 double start_from_samples(Smo *smo, Active *active, Dual *dual, Budget *budget,
                           const Strategy *strategy, double share, double tol) {
+    Sample s = {smo, active, dual, budget, strategy, tol, .share = share};
     double plain_gap = 0;
-    for (activate(active, NULL, share); can_go_on(budget) || share == 1; share *= SAMPLE_GROWTH) {
-        restore_sums_by(dual, active->variables, active->starts, share);
-        if (share == 1)
-            restore_sums(dual);
-        if (!find_gradient(active, &smo->terms, strategy->precision, share, tol))
-            break;
-        active_refresh(active);
-        working_set_clear(&smo->set, dual);
-        end_stage(budget, FSVM_UPDATE);
-        plain_gap = plain_gap ? plain_gap : max_real(active->gap / share, DBL_MIN);
-        if (share == 1)
+    gradient_reset(active->full, NULL);
+    activate(active, NULL, share);
+    while ((can_go_on(budget) || s.share == 1) && begin_sample(&s)) {
+        plain_gap = plain_gap ? plain_gap : max_real(active->gap / target_scale(&s), DBL_MIN);
+        if (s.share == 1) {
+            active->band = has_little_support(dual) ? 0 : s.band;
             return plain_gap;
-        if (!solve_sample(smo, active, dual, budget, strategy, share, tol) ||
-            !sample_predicts(active, share))
+        }
+        if (!solve_sample(&s))
             break;
-
-        const double next = SAMPLE_GROWTH * share, began = clock_of(budget);
-        const double free = active->free_count, bounded = support_count(dual) - free;
-        activate(active, NULL, next);
-        if (!find_gradient(active, &smo->terms, strategy->precision, share, tol))
+        show_sample(budget, dual, strategy->precision, s.share);
+        if (!grow_sample(&s))
             break;
-        /* If the rest of the solve will not fit, start from 0, whose certificate is cheap unless
-         * there are totals. */
-        const double rest = PASSES_AFTER_SAMPLES * (clock_of(budget) - began) / share;
-        if (next == 1 && !has_totals(dual) && lacks_time(budget, rest))
-            break;
-        predict_bounds(active, dual, next,
-                       ACTIVE_PER_FREE * SAMPLE_GROWTH * (free + SPARE_VARIABLES),
-                       MOST_SURPRISE * SAMPLE_GROWTH * bounded);
     }
     set_to_zero(dual);
+    gradient_reset(active->full, NULL);
     activate(active, NULL, 0);
     budget->steps = 0;
     return 0;

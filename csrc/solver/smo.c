@@ -5,7 +5,7 @@ void smo_lay_out(Smo *smo, Arena *arena, const Dual *dual, int32_t largest_set) 
     const int32_t q = smo->set.capacity;
     TAKE(smo->rows, q), TAKE(smo->gradient, q), TAKE(smo->beta, q);
     TAKE(smo->lower, q), TAKE(smo->upper, q), TAKE(smo->old_gradient, q), TAKE(smo->old_beta, q);
-    TAKE(smo->terms.rows, dual->size), TAKE(smo->terms.coefficients, dual->size);
+    TAKE(smo->terms.rows, q), TAKE(smo->terms.coefficients, q);
 }
 
 static Subproblem gather(Smo *smo, const Active *active, const Precision *precision) {

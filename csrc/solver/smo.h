@@ -11,7 +11,7 @@ typedef struct {
     int32_t *rows; /* these five hold the subproblem, in the order of the set */
     double *gradient, *beta, *lower, *upper;
     double *old_gradient, *old_beta; /* before the steps */
-    Terms terms; /* of a product that updates the active gradient, with room for all variables */
+    Terms terms;                     /* of a product that updates the active gradient */
 } Smo;
 
 void smo_lay_out(Smo *smo, Arena *arena, const Dual *dual, int32_t largest_set);

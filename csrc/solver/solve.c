@@ -2,6 +2,7 @@
  * active set, and each ended by a certificate. `next_action` decides what comes next. */
 #include "solver/solve.h"
 
+#include "solver/band.h"
 #include "solver/continuation.h"
 #include "solver/direct.h"
 #include "solver/progress.h"
@@ -111,13 +112,27 @@ static void certify(Solver *s, Depth depth) {
 }
 
 static void set_goal(Solver *s) {
-    s->progress.goal =
-        descent_goal(&s->stop, &s->active, &s->certificate, &s->strategy, s->progress.start_gap);
+    Progress *progress = &s->progress;
+    const double goal =
+        descent_goal(&s->stop, &s->active, &s->certificate, &s->strategy, progress->start_gap);
+    const double loose = min_real(LOOSE_GOALS * goal, LOOSE_GAP_SHARE * progress->plain_gap);
+    progress->goal =
+        progress->origin == FROM_SAMPLES && s->active.band ? max_real(goal, loose) : goal;
+}
+
+/* After samples, the violators are few, however wide their gap. */
+static void return_to_band(Solver *s) {
+    const double *multipliers = s->certificate.multipliers;
+    const double violators = count_violators(&s->active, multipliers, s->stop.tol);
+    keep_band(&s->active, multipliers, s->active.band + BAND_PER_VIOLATOR * violators);
 }
 
 static Outcome begin_descent(Solver *s, Origin origin, double gap) {
     if (origin != FROM_SAMPLES) {
         activate(&s->active, &s->certificate.gradient, 1);
+        if (s->progress.plain_gap && s->active.band && s->strategy.shrinks &&
+            !s->strategy.steps_directly)
+            return_to_band(s);
         active_refresh(&s->active);
         working_set_clear(&s->smo.set, &s->dual);
     }
@@ -299,9 +314,9 @@ static void report(const Solver *s, const fsvm_problem *problem, fsvm_certificat
 static void lay_out(Solver *s, Arena *arena, Reader *kernel, const fsvm_problem *problem) {
     dual_lay_out(&s->dual, arena, kernel, problem);
     stopping_lay_out(&s->stop, arena, &s->dual, problem);
-    active_lay_out(&s->active, arena, &s->dual);
-    smo_lay_out(&s->smo, arena, &s->dual, s->budget->largest_set);
     gradient_lay_out(&s->certificate.gradient, arena, &s->dual);
+    active_lay_out(&s->active, arena, &s->certificate.gradient);
+    smo_lay_out(&s->smo, arena, &s->dual, s->budget->largest_set);
 }
 
 /* False if it started from samples, and ran out of steps before they gave a model. */

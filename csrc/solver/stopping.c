@@ -23,8 +23,8 @@ static bool is_relative(const Stopping *stop) { return stop->rule == FSVM_STOP_R
 
 bool follows_margin(const Stopping *stop) { return is_relative(stop) && has_two_parts(stop->dual); }
 
-/* A sign can be proven at any gap, and a relative tol needs the true margin, so neither of those
- * rules lets a proof stop early. */
+/* A sign can be proven at any gap, and a relative tol needs the true margin unless samples have
+ * found it, so neither of those rules lets a proof stop early. */
 Request certificate_request(const Stopping *stop, const Active *active, const Precision *precision,
                             Depth wanted) {
     Request request = {wanted, precision, stop->tol, is_relative(stop), .gap = active->gap};
@@ -32,7 +32,8 @@ Request certificate_request(const Stopping *stop, const Active *active, const Pr
         request.multipliers[part] = active_multiplier(active, part);
     if (accepts_estimates(stop) && is_reduced(precision))
         request.depth = ESTIMATE;
-    else if (wanted == UNTIL_REFUTED && (is_relative(stop) || stop->rule == FSVM_STOP_SIGN))
+    else if (wanted == UNTIL_REFUTED &&
+             ((is_relative(stop) && !active->band) || stop->rule == FSVM_STOP_SIGN))
         request.depth = IN_FULL;
     return request;
 }

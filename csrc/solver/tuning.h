@@ -24,14 +24,20 @@ static const double BOUND_ROUNDING = 1e-12, SUM_ROUNDING = 1e-14;
 
 /* ---- The sampled start ---- */
 static const double SMALLEST_SAMPLE = 1500; /* variables; fewer predict too little */
-static const double SAMPLE_GROWTH = 4;      /* so all samples cost a small share of the solve */
-static const double ACTIVE_PER_FREE = 2;    /* on each side of the margin, for wrong predictions */
-static const double UNDECIDED_PER_FREE = 2; /* a sample is solved once its gap spans so few */
-static const double SPARE_VARIABLES = 50;   /* added to both, for samples with few free ones */
-static const double MOST_ACTIVE_SHARE = 0.75; /* with more active, samples save nothing */
-static const double MOST_SURPRISE = 2; /* times the expected bounded ones; more is an error */
-static const double PASSES_AFTER_SAMPLES = 1.5; /* the least time that the rest of a solve takes */
-enum { SAMPLE_STEPS_PER_VARIABLE = 20 };        /* more show that SMO crawls, and must give way */
+static const double SAMPLE_GROWTH = 4;      /* of one with little support; the others double */
+static const double LITTLE_SUPPORT = 400;
+/* A band's size, for each variable that moved in a sample as large, and for each that violates. */
+static const double BAND_PER_MOVED = 2.5, BAND_PER_VIOLATOR = 4;
+static const double UNDECIDED_PER_FREE = 3; /* a sample is solved once its gap spans so few, */
+static const double MISSED_PER_FREE = 0.2;  /* and so few violators are outside its band */
+static const double SPARE_VARIABLES = 50;   /* added to these, for samples with few free ones */
+static const double MOST_FREE_SHARE = 0.1;  /* of the whole; with more, samples save nothing */
+static const double MOST_SURPRISE = 2;      /* times the expected bounded ones; more is an error */
+/* The first certificate is seldom the last, so the descent before it may stop at so many times its
+ * goal, or at this share of a gap without samples. */
+static const double LOOSE_GOALS = 50, LOOSE_GAP_SHARE = 0.02;
+enum { MOST_WIDENINGS = 3 };             /* of one sample's band */
+enum { SAMPLE_STEPS_PER_VARIABLE = 20 }; /* more show that SMO crawls, and must give way */
 enum { MULTIPLIER_BINS = 1024, MULTIPLIER_PASSES = 2 }; /* find it to a millionth of its range */
 
 /* ---- SMO ---- */
