@@ -1,6 +1,7 @@
 #include "solver/sampling.h"
 
 #include "solver/band.h"
+#include "solver/chunking.h"
 #include "solver/progress.h"
 
 typedef struct {
@@ -87,7 +88,8 @@ static bool solve_band(const Sample *s, double last_step) {
     Active *active = s->active;
     const double goal =
         max_real(target_scale(s) * s->tol, s->strategy->precision->reach * active->gap);
-    while (active->gap > goal && smo_round(s->smo, active, s->dual, s->budget, s->strategy, goal) &&
+    while (active->gap > goal &&
+           chunk_round(s->smo, active, s->dual, s->budget, s->strategy, goal) &&
            !is_solved_enough(active))
         if ((double)s->budget->steps > last_step || !can_go_on(s->budget))
             return false;

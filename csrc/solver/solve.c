@@ -3,6 +3,7 @@
 #include "solver/solve.h"
 
 #include "solver/band.h"
+#include "solver/chunking.h"
 #include "solver/continuation.h"
 #include "solver/direct.h"
 #include "solver/progress.h"
@@ -244,7 +245,7 @@ static Outcome perform(Solver *s, Action action) {
     case BEGIN_DESCENT:
         return begin_descent(s, FROM_CERTIFICATE, s->certificate.gap);
     case SMO_ROUND:
-        return smo_round(&s->smo, &s->active, &s->dual, s->budget, &s->strategy, s->progress.goal)
+        return chunk_round(&s->smo, &s->active, &s->dual, s->budget, &s->strategy, s->progress.goal)
                    ? moved(s)
                    : STUCK;
     case DIRECT_STEP:
