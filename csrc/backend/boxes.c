@@ -3,7 +3,7 @@
 #include "kernel/sample.h"
 #include "runtime/costs.h"
 
-enum { GROUP_PROBES = 8 * BOXES };
+enum { GROUP_PROBES = 8 * BOXES, PLACED_AHEAD = 4 };
 enum { SAMPLED_PROBES = 32, SAMPLED_REGIONS = 64 };
 
 /* BOXES boxes take so many floats: the low edges on each axis, and then the high ones. */
@@ -36,6 +36,19 @@ static void empty_box(float *low, float *high) {
         low[axis] = INFINITY, high[axis] = -INFINITY;
 }
 
+/* Rows in the tree's order lie scattered, so each asks memory for the start of a later one. */
+static void place_row(Worker *worker, const Space *space, const fsvm_matrix *inputs, int64_t row,
+                      int64_t later, float *point, int stride) {
+    const fsvm_matrix *matrix = inputs + space->input;
+    const int64_t size = matrix->float32_values ? sizeof(float) : sizeof(double);
+    const char *values = matrix->float32_values ? (const char *)matrix->float32_values
+                                                : (const char *)matrix->values;
+    const int64_t bytes = matrix->starts ? 0 : min_int(matrix->width, MOST_AXES) * size;
+    for (int64_t at = 0; bytes && at < bytes + CACHE_LINE; at += CACHE_LINE)
+        __builtin_prefetch(values + later * matrix->width * size + min_int(at, bytes - 1));
+    space_place(worker, space, inputs, row, point, stride);
+}
+
 /* ---- Regions ---- */
 
 static float *region_edges(const Regions *regions, int64_t region) {
@@ -64,7 +77,10 @@ static void box_region(Worker *worker, void *context, int64_t region) {
         float point[MOST_AXES], low[MOST_AXES], high[MOST_AXES];
         empty_box(low, high);
         for (int32_t r = 0; r < rows.count; r++) {
-            space_place(worker, space, job->own.inputs, job->own.rows[rows.rows[r]], point, 1);
+            const int64_t later =
+                min_int(rows.rows - regions->rows + r + PLACED_AHEAD, regions->count - 1);
+            place_row(worker, space, job->own.inputs, job->own.rows[rows.rows[r]],
+                      job->own.rows[regions->rows[later]], point, 1);
             enclose(axes, low, high, 1, (Boxes){point, point, 1});
         }
         for (int axis = 0; axis < axes; axis++)
@@ -125,8 +141,8 @@ static void place_group(Worker *worker, void *context, int64_t group) {
     const int64_t last = min_int((group + 1) * GROUP_PROBES, round_up(probes->count, BOXES));
     for (int64_t k = group * GROUP_PROBES; k < last; k++) { /* padded with probes of no reach */
         float *point = probes->points + (k - k % BOXES) * space->axes + k % BOXES;
-        space_place(worker, space, job->rows.inputs, job->rows.rows[min_int(k, probes->count - 1)],
-                    point, BOXES);
+        place_row(worker, space, job->rows.inputs, job->rows.rows[min_int(k, probes->count - 1)],
+                  job->rows.rows[min_int(k + PLACED_AHEAD, probes->count - 1)], point, BOXES);
         enclose(space->axes, low, high, 1, (Boxes){point, point, BOXES});
         probes->limits[k] = k < probes->count ? job->limits[k] : 0;
         most = probes->limits[k] > most ? probes->limits[k] : most;

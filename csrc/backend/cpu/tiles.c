@@ -5,7 +5,8 @@
 
 /* A piece's rows of a: so many that packing a panel again costs little, or not too much. */
 enum { PIECE_ROWS = 32 * TILE_ROWS, FEWEST_PIECE_ROWS = 2 * TILE_ROWS };
-enum { PIECES_PER_HELPER = 6 }; /* so that the threads end at about the same time */
+enum { BLOCKED_LANES = 8 * PANEL_LANES }; /* that share the cost of fetching some narrow rows */
+enum { PIECES_PER_HELPER = 6 };           /* so that the threads end at about the same time */
 /* A block for the caller's function: enough to hide the cost of a call, but 2 MB at most, and a
  * small part of the whole matrix. */
 enum { COMPARED_ROWS = 5 * TILE_ROWS, COMPARED_VALUES = 1 << 18, FEWEST_BLOCKS = 16 };
@@ -273,8 +274,12 @@ bool tiles_run(Worker *worker, const TileJob *job) {
     double lane_cycles = missing * cycles + (job->a.count - missing) * KNOWN_CYCLES;
     const bool indexes = missing && job->b.operand->index_lanes;
     const bool gathers = missing < job->a.count && !are_consecutive(job->b.rows, job->b.count);
+    /* Many narrow rows go a block at a time, which stays in the L2 cache for several panels. */
+    const bool blocks = missing == job->a.count && missing > 2 * PIECE_ROWS && !job->any_order &&
+                        job->b.count > PANEL_LANES && a->program->cycles < CYCLES_WORTH_CACHING;
     const int64_t lanes = indexes   ? widest_lanes(worker, job, job->b.operand->index_lanes)
                           : gathers ? widest_lanes(worker, job, STRETCH_LANES)
+                          : blocks  ? widest_lanes(worker, job, BLOCKED_LANES)
                                     : PANEL_LANES;
     Plan plan = {
         .job = job,
@@ -283,7 +288,7 @@ bool tiles_run(Worker *worker, const TileJob *job) {
         .computes = missing > 0,
         .indexes = indexes,
         .lanes_per_piece =
-            indexes || gathers
+            indexes || gathers || blocks
                 ? lanes
                 : round_up(1 + (int64_t)(TILE_PIECE_CYCLES / lane_cycles), PANEL_LANES),
         .rows_per_piece =
@@ -292,6 +297,7 @@ bool tiles_run(Worker *worker, const TileJob *job) {
                 : job->a.count,
         .rows_at_once = gathers && !missing  ? TILE_ROWS
                         : indexes || gathers ? LOOKED_UP_ROWS
+                        : blocks             ? PIECE_ROWS
                                              : job->a.count,
         .tiles_per_poll = 1 + (int64_t)(CYCLES_PER_POLL / (cycles * TILE_ROWS * PANEL_LANES)),
     };
