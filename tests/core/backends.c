@@ -1,7 +1,8 @@
 /* Each back end passes the conformance suite. */
 #include "backend/cpu/costs.h"
 #include "backend/gram.h"
-#include "conformance/suite.h"
+#include "conformance/slack.h"
+#include "faults.h"
 #include "loops.h"
 
 typedef struct {
@@ -28,7 +29,33 @@ static void check_example(const Example *example) {
         check_one("loops", &LOOPS_BACKEND, 0, example, &of_loops);
 }
 
+/* Under --brief, all but the first example run only in float32 and float64. */
+static void check_slack(void) {
+    const long held = resources_held();
+    Precision precisions[MOST_PRECISIONS];
+    fsvm_backend dear = CPU_BACKEND;
+    for (int k = 0; k < dear.precision_count; k++)
+        precisions[k] = CPU_BACKEND.precisions[k], precisions[k].cost *= 100;
+    dear.precisions = precisions;
+    int runs[MOST_PRECISIONS] = {0};
+    for (const NarrowExample *example = NARROW_EXAMPLES; example->name; example++)
+        for (int isa = 0; isa < isa_count; isa++) {
+            const SlackVerdict found =
+                try_slack(&dear, isa, example, brief && example > NARROW_EXAMPLES ? 0x6 : ~0u);
+            expect_slack_kept(fsvm_isa_name(isa), example, found, true);
+            for (int k = 0; k < dear.precision_count; k++)
+                runs[k] += found.verdict.ran[k];
+        }
+    const NarrowExample *line = NARROW_EXAMPLES + 1;
+    expect_slack_kept("loops", line, try_slack(&LOOPS_BACKEND, 0, line, 1u << 1), false);
+    describe("all narrow examples");
+    for (int k = 1; k < dear.precision_count; k++)
+        expect(runs[k] > 0, "each precision runs, but perhaps integers");
+    expect(resources_held() == held, "nothing leaks");
+}
+
 void check_backends(void) {
+    check_slack();
     each_example(check_example);
     describe("all examples");
     expect(of_cpu.runs[1] > of_cpu.runs[2] / 2, "most programs run in float32");

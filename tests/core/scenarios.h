@@ -45,7 +45,7 @@ Outcome play_scenario(const Scenario *scenario, const fsvm_call *call, const Sub
 
 #define ONLY(kind) (1u << (kind))
 enum {
-    ALL_KINDS = ONLY(KINDS) - 1 - ONLY(PIXELS),
+    ALL_KINDS = ONLY(KINDS) - 1 - ONLY(PIXELS) - ONLY(CLUMPS),
     KERNELS = ALL_KINDS - ONLY(DISTANCE) - ONLY(FAR_APART),
     MATRICES = ONLY(DENSE) | ONLY(SPARSE) | ONLY(VAST),
 };

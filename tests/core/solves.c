@@ -80,11 +80,16 @@ static fsvm_error no_time(Run *run) {
     return solve_pairs(run, (fsvm_settings){.max_steps = -1}, FSVM_MAX_TIME);
 }
 
-static fsvm_error regression(Run *run) {
+static Draft two_for_each_row(Run *run) {
     const int32_t count = run->subject->count;
     const Draft d = draft(run, 0, 2 * count, count, 1);
     for (int32_t i = 0; i < 2 * count; i++)
         d.p[i] = 0.1 - d.y[i] * sin(3.0 * d.rows[i] / count);
+    return d;
+}
+
+static fsvm_error regression(Run *run) {
+    const Draft d = two_for_each_row(run);
     return solve(run, &d.problem, 1, UNLIMITED, FSVM_CONVERGED);
 }
 
@@ -207,6 +212,22 @@ static fsvm_error copies(Run *run) {
     return error;
 }
 
+/* With every term, the rounds would take four passes over the support vectors' values, or more. */
+static fsvm_error skip_far_terms(Run *run, Draft d) {
+    fsvm_effort profile[FSVM_STAGES] = {{0}};
+    fsvm_settings settings = UNLIMITED;
+    settings.profile = profile, settings.shrinking = false;
+    const fsvm_error error = solve(run, &d.problem, 1, settings, FSVM_CONVERGED);
+    int64_t pass = 0;
+    for (int32_t i = 0; i < d.problem.size; i++)
+        pass += d.problem.alpha[i] > 0 ? run->subject->count : 0;
+    run->strayed |= profile[FSVM_UPDATE].kernel_evaluations >= 2 * pass;
+    return error;
+}
+
+static fsvm_error narrow_classes(Run *run) { return skip_far_terms(run, one_against_rest(run, 1)); }
+static fsvm_error narrow_regression(Run *run) { return skip_far_terms(run, two_for_each_row(run)); }
+
 enum { USUAL = ONLY(DENSE) | ONLY(CACHED) | ONLY(LINEAR) };
 
 const Scenario SOLVES[] = {
@@ -232,6 +253,8 @@ const Scenario SOLVES[] = {
     {"a start from samples", binary, ONLY(DENSE), .count = 6100, .separation = 0.6},
     {"few steps for samples", few_steps_for_samples, ONLY(DENSE), .count = 6100, .separation = 0.6},
     {"copies", copies, ONLY(DENSE) | ONLY(SPARSE), .count = 2100},
+    {"a narrow kernel", narrow_classes, ONLY(CLUMPS), .count = 2100},
+    {"a narrow regression", narrow_regression, ONLY(CLUMPS), .count = 2100},
     {"excerpts", excerpts, ONLY(DENSE), .count = 20000, .separation = 0.78},
     {0},
 };

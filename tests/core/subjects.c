@@ -4,9 +4,10 @@
 
 enum { NARROW = 3, WIDE = 60, IMAGE = 130, SHADES = 80, ENTRIES = 14, LETTERS = 3 };
 
-const char *const KIND_NAMES[] = {
-    "dense",    "cached",    "pixels",     "sparse",   "vast",    "linear",      "sparse linear",
-    "distance", "far apart", "indefinite", "compound", "strings", "precomputed", "function"};
+const char *const KIND_NAMES[] = {"dense",    "cached",      "pixels",     "clumps",
+                                  "sparse",   "vast",        "linear",     "sparse linear",
+                                  "distance", "far apart",   "indefinite", "compound",
+                                  "strings",  "precomputed", "function"};
 
 static double class_of(int64_t row, int64_t height) { return (double)(row * CLASSES / height); }
 
@@ -21,6 +22,17 @@ static fsvm_matrix pixels(int64_t height, double separation) {
     const fsvm_matrix matrix = dense(height, IMAGE, separation);
     for (int64_t at = 0; at < height * IMAGE; at++)
         ((double *)matrix.values)[at] = rint(SHADES * matrix.values[at]) / SHADES;
+    return matrix;
+}
+
+/* Each has consecutive rows, so few hold two classes. */
+static fsvm_matrix clumps(int64_t height) {
+    enum { EACH = 35, ALONG = 4, SPACING = 8 };
+    const fsvm_matrix matrix = dense(height, NARROW, 0);
+    double *x = (double *)matrix.values;
+    for (int64_t row = 0; row < height; row++)
+        for (int64_t k = 0, clump = row / EACH; k < NARROW; k++, clump /= ALONG)
+            x[row * NARROW + k] = 0.7 * x[row * NARROW + k] + (double)(clump % ALONG * SPACING);
     return matrix;
 }
 
@@ -90,6 +102,8 @@ static fsvm_matrix first_input(const Subject *subject, int64_t height, double se
         return dense(height, WIDE, separation);
     case PIXELS:
         return pixels(height, separation);
+    case CLUMPS:
+        return clumps(height);
     case SPARSE:
     case SPARSE_LINEAR:
         return sparse(height, 100 * ENTRIES, false);
@@ -139,7 +153,8 @@ static void add_steps(Sample *s, Kind kind) {
     else if (kind == FUNCTION)
         add(s, FSVM_NORMALIZE, base(s, FSVM_FUNCTION, -1), -1, 0, 0, 0);
     else
-        add(s, FSVM_RBF, base(s, FSVM_DISTANCE, -1), -1, 0, kind == DENSE ? 1 : 0.2, 0);
+        add(s, FSVM_RBF, base(s, FSVM_DISTANCE, -1), -1, 0,
+            kind == DENSE || kind == CLUMPS ? 1 : 0.2, 0);
 }
 
 void subject_open(Subject *subject, Kind kind, int32_t count, double separation) {

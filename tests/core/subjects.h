@@ -10,6 +10,7 @@ typedef enum {
     DENSE,  /* a few columns, whose values are never cached */
     CACHED, /* more of them */
     PIXELS, /* many more, of few values, which enough rows multiply as integers */
+    CLUMPS, /* far apart, so that the kernel is narrow */
     SPARSE, /* with 32-bit indices */
     VAST,   /* with 64-bit indices, and so many columns that they need a dictionary */
     LINEAR, /* which goes through w */

@@ -49,6 +49,14 @@ SHUFFLE(float, unsigned)
 SHUFFLE(double, unsigned long long)
 #undef SHUFFLE
 
+static inline unsigned __ballot_sync(unsigned members, int holds, int line = __builtin_LINE()) {
+    unsigned votes = unsigned(holds != 0) << threadIdx.x % 32;
+    for (int lane_mask = 1; lane_mask < 32; lane_mask *= 2)
+        votes |= __shfl_xor_sync(members, int(votes), lane_mask, line);
+    return votes;
+}
+#define __popc __builtin_popcount
+
 /* mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32, which mma.c computes. */
 UNCHECKED void mma_bf16(float (&c)[4], const unsigned (&a)[4], const unsigned (&b)[2],
                         int line = __builtin_LINE()) {

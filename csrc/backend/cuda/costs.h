@@ -27,6 +27,14 @@ static const double CYCLES_WORTH_CACHING = 0.04, CACHED_CYCLES = 0.02;
 /* A request's trip, however small; and a number's way between the host's arrays and the card. */
 static const double TRIP_CYCLES = 6e4, TRANSFER_CYCLES = 2;
 
+/* Skipping. The card tries a term against a block's two boxes, with each axis's share of that and
+ * of finding the boxes. The host sorts rows by the tree, and finds a limit for each coefficient. */
+static const double TRIAL_CYCLES = 0.04, TRIAL_AXIS_CYCLES = 14 * 3e-4;
+static const double SORTED_ROW_CYCLES = 30, LIMIT_CYCLES = 20;
+/* The share of the values that is taken to be left. Most pairs of a narrow kernel's rows are far.
+ */
+static const double NEAR_SHARE = 0.4;
+
 /* A linear kernel's product is about as long as a working set, so a w of more rows' entries than
  * that takes longer to send than to use on the host. */
 enum { MOST_ROWS_IN_W = 1024 };

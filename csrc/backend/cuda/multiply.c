@@ -3,6 +3,7 @@
 #include "backend/cpu/linear.h"
 #include "backend/cpu/repeats.h"
 #include "backend/cuda/costs.h"
+#include "backend/cuda/near_terms.h"
 #include "backend/cuda/operations.h"
 
 enum { MOST_COLUMNS = 128 }; /* of a request; they cost far more than computing the values again */
@@ -20,17 +21,6 @@ typedef struct {
     const double *result;
 } Sums;
 
-static int arrays_of(const Product *product) {
-    return product->columns + (product->carries != NULL);
-}
-
-/* A column of the sums, or after them their carries. */
-static double *array_of(const Sums *sums, int array) {
-    const Product *product = sums->product;
-    return sums->first + (array < product->columns ? product->out + array * product->out_stride
-                                                   : product->carries);
-}
-
 /* The last stage of a request. Returns room for the partial sums. */
 static Address add_sum_task(Request *request, Sums *sums, int segments, bool opens) {
     const Product *product = sums->product;
@@ -45,7 +35,8 @@ static Address add_sum_task(Request *request, Sums *sums, int segments, bool ope
     } else {
         char *start = request_input(request, bytes, &task.start);
         for (int array = 0; start && array < arrays_of(product); array++)
-            memcpy(start + (size_t)array * row_bytes, array_of(sums, array), row_bytes);
+            memcpy(start + (size_t)array * row_bytes, array_of(product, array) + sums->first,
+                   row_bytes);
         task.out = request_output(request, bytes, (const void **)&sums->result);
     }
     request_task(request, THIRD_STAGE, sums->add_segments, &task, sizeof task,
@@ -55,8 +46,8 @@ static Address add_sum_task(Request *request, Sums *sums, int segments, bool ope
 
 static void collect_sums(const Sums *sums) {
     for (int64_t array = 0; !sums->on_card && array < arrays_of(sums->product); array++)
-        memcpy(array_of(sums, (int)array), sums->result + array * sums->count,
-               (size_t)sums->count * sizeof(double));
+        memcpy(array_of(sums->product, (int)array) + sums->first,
+               sums->result + array * sums->count, (size_t)sums->count * sizeof(double));
 }
 
 /* ---- By tiles ---- */
@@ -89,7 +80,8 @@ static void collect_tiles(void *context, bool done) {
         collect_sums(&job->sums);
 }
 
-static void multiply_by_tiles(Reader *reader, Sums sums, DeviceSide lanes, Groups groups) {
+static void multiply_by_tiles(Reader *reader, Sums sums, DeviceSide lanes, Groups groups,
+                              const Skips *skips) {
     const Product *product = sums.product;
     const RowList terms = product->terms;
     const DeviceSide own = {own_rows(reader, product->precision), terms.rows, 0, terms.count};
@@ -97,7 +89,8 @@ static void multiply_by_tiles(Reader *reader, Sums sums, DeviceSide lanes, Group
                     .lanes = lanes,
                     .reuse = product->reuse,
                     .term_bytes = (double)product->columns * sizeof(double),
-                    .groups = groups},
+                    .groups = groups,
+                    .skips = skips},
                    sums};
     const double value_bytes = (double)(arrays_of(product) * (int)sizeof(double)) /
                                (double)min_int(terms.count, SEGMENT_TERMS);
@@ -156,12 +149,14 @@ static void multiply_by_dots(Reader *reader, Sums sums, DeviceSide lanes) {
 /* ---- Either way ---- */
 
 bool multiply_on_card(Reader *reader, const Product *product, DeviceSide lanes, Groups groups,
-                      Address on_card) {
+                      const Skips *skips, Address on_card) {
     Worker *worker = reader->worker;
     const bool through_w = reader->traits->linear && !product->queries;
     const Precision *precision = through_w ? reader->traits->errors.float64 : product->precision;
-    reader->cycles += product_cycles(reader->traits, precision, product->terms.count, lanes.count) +
-                      (on_card ? 0 : 2 * TRANSFER_CYCLES * lanes.count);
+    if (!skips)
+        reader->cycles +=
+            product_cycles(reader->traits, precision, product->terms.count, lanes.count);
+    reader->cycles += on_card ? 0 : 2 * TRANSFER_CYCLES * lanes.count;
     Function add_segments = modules_pass(worker, &device_of(reader->gram)->modules, ADD_SEGMENTS);
     if (!add_segments || !(lanes.rows = rows_of(reader, precision, product->queries)))
         return false;
@@ -172,7 +167,7 @@ bool multiply_on_card(Reader *reader, const Product *product, DeviceSide lanes, 
         if (through_w)
             multiply_by_dots(reader, sums, lanes);
         else
-            multiply_by_tiles(reader, sums, lanes, groups);
+            multiply_by_tiles(reader, sums, lanes, groups, skips);
     }
     return !team_stopped(worker);
 }
@@ -187,9 +182,13 @@ static bool multiply_distinct(Reader *reader, const Product *product) {
         reader->cycles += product_cycles(reader->traits, float64, product->terms.count, rows.count);
         return own && multiply_through_w(reader, rows_of_operand(own->packed), product);
     }
+    const Tree *tree =
+        tree_for_gain(reader, skipping_gain(reader, product, rows.count), rows.count);
+    if (tree)
+        return sort_and_multiply(reader, tree, product);
     return multiply_on_card(
         reader, product, (DeviceSide){.list = rows.rows, .count = rows.count},
-        product->queries ? (Groups){0} : groups_of(reader->gram, rows, product->reuse), 0);
+        product->queries ? (Groups){0} : groups_of(reader->gram, rows, product->reuse), NULL, 0);
 }
 
 bool cuda_multiply(Reader *reader, const Product *product) {

@@ -11,6 +11,16 @@ bool cuda_fetch(Reader *reader, double *gradient);
 void cuda_forget(Reader *reader);
 
 /* A product with some terms, whose `rows` the lanes' list stands for. If `sums` is not 0, the
- * product is plain and has one column, and is written there on the card, not added to its `out`. */
+ * product is plain and has one column, and is written there on the card, not added to its `out`.
+ * With `skips`, which may be NULL, the caller counts the cycles of all but the sums' transfer. */
 bool multiply_on_card(Reader *reader, const Product *product, DeviceSide lanes, Groups groups,
-                      Address sums);
+                      const Skips *skips, Address sums);
+
+/* A product's columns of sums, and after them their carries. */
+static inline int arrays_of(const Product *product) {
+    return product->columns + (product->carries != NULL);
+}
+
+static inline double *array_of(const Product *product, int array) {
+    return array < product->columns ? product->out + array * product->out_stride : product->carries;
+}

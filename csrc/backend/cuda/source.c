@@ -6,7 +6,8 @@
 #include "backend/cpu/operand.h"
 
 /* The files in device/, which the build turns into strings. */
-extern const char TEXT_tasks[], TEXT_common[], TEXT_passes[], TEXT_steps[], TEXT_tiles[];
+extern const char TEXT_tasks[], TEXT_common[], TEXT_passes[], TEXT_steps[], TEXT_near[],
+    TEXT_tiles[];
 
 /* Longer programs are not unrolled. They compile far sooner, but their values leave the registers.
  */
@@ -91,7 +92,7 @@ static void write_source(Text *text, const Program *program, const Precision *pr
         program->steps[program->count - 1].tile);
     for (int32_t i = 0; i < program->count; i++)
         add_step(text, program->steps, precision, i);
-    add(text, "\n\n%s\n%s", TEXT_steps, TEXT_tiles);
+    add(text, "\n\n%s\n%s\n%s", TEXT_steps, TEXT_near, TEXT_tiles);
 }
 
 char *source_of(Worker *worker, const Program *program, const Precision *precision) {

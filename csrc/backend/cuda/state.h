@@ -20,7 +20,8 @@ typedef struct DeviceRows DeviceRows;
 typedef struct {
     _Atomic(DeviceRows *) rows[PRECISIONS];
     _Atomic(Function) kernels[PRECISIONS];
-    DeviceCache cache;    /* holds NULL where computing a value is as cheap as reading it */
+    _Atomic(Buffer *) points; /* of the rows, in a narrow kernel's space */
+    DeviceCache cache;        /* holds NULL where computing a value is as cheap as reading it */
     bool keeps_w_on_host; /* a linear kernel's, where sending it would cost more than using it */
 } CudaState;
 

@@ -5,6 +5,7 @@
 #include "backend/cpu/linear.h"
 #include "backend/cpu/operations.h"
 #include "backend/cuda/costs.h"
+#include "backend/cuda/near_terms.h"
 #include "backend/cuda/operations.h"
 
 enum {
@@ -98,6 +99,7 @@ static void close_gram(fsvm_gram *gram) {
     CudaState *state = gram->state;
     for (int i = 0; i < PRECISIONS; i++)
         rows_destroy(state->rows[i]);
+    points_destroy(&device_of(gram)->pool, state->points);
     pool_destroy_cache(&device_of(gram)->pool, &state->cache);
     memory_free(state);
 }

@@ -98,10 +98,13 @@ TaskSide side_for_task(Request *request, const DeviceSide *side, int32_t first, 
     return (TaskSide){side->rows->parts, list, first, count};
 }
 
+static int64_t blocks_of(const TileTask *task) {
+    return divide_up(task->terms.count, task->segment_terms) *
+           divide_up(task->lanes.count, TILE_LANES);
+}
+
 static void add_tiles(Request *request, Stage stage, Function kernel, const TileTask *task) {
-    request_task(request, stage, kernel, task, sizeof *task,
-                 divide_up(task->terms.count, task->segment_terms) *
-                     divide_up(task->lanes.count, TILE_LANES));
+    request_task(request, stage, kernel, task, sizeof *task, blocks_of(task));
 }
 
 _Static_assert(sizeof(void *) == sizeof(Address), "a loan's pointers are addresses on the card");
@@ -144,6 +147,27 @@ static int32_t computed_terms(const Slices *slices) {
     return count;
 }
 
+static Reach reach_for_task(Request *request, Slices *slices, int64_t blocks) {
+    Reach reach = slices->skips->reach;
+    reach.limits = request_copy(request, slices->skips->limits + slices->first_term,
+                                (size_t)slices->term_count * sizeof(float));
+    reach.counts = request_output(request, (size_t)blocks * sizeof(int32_t),
+                                  (const void **)&slices->near_counts);
+    return reach;
+}
+
+/* A faulty card cannot make it negative, or much above the whole. */
+static int64_t near_values(const Slices *slices) {
+    const int64_t segments = divide_up(slices->term_count, SEGMENT_TERMS);
+    const int32_t *count = slices->near_counts;
+    int64_t values = 0;
+    for (int32_t first = 0; first < slices->lane_count; first += TILE_LANES)
+        for (int64_t segment = 0; segment < segments; segment++)
+            values += min_int((uint32_t)*count++, SEGMENT_TERMS) *
+                      min_int(TILE_LANES, slices->lane_count - first);
+    return values;
+}
+
 void slice_add_task(Request *request, Slices *slices, TileTask task) {
     const Groups *groups = &slices->groups;
     task.terms = side_for_task(request, &slices->terms, slices->first_term, slices->term_count);
@@ -155,12 +179,16 @@ void slice_add_task(Request *request, Slices *slices, TileTask task) {
             which < groups->count ? borrow_group(request, slices, which) : task.known[0];
         task.group_firsts[which] = slices->reader->traits->group_starts[groups->numbers[which]];
     }
-    slices->evaluations += (int64_t)computed_terms(slices) * slices->lane_count;
+    if (slices->skips)
+        task.reach = reach_for_task(request, slices, blocks_of(&task));
+    else
+        slices->evaluations += (int64_t)computed_terms(slices) * slices->lane_count;
     add_tiles(request, SECOND_STAGE, slices->kernel, &task);
 }
 
 void slice_collect(Slices *slices, bool done) {
     while (slices->borrowed)
         cache_return(&slices->loans[--slices->borrowed], done);
-    slices->reader->evaluations += done ? slices->evaluations : 0;
+    if (done)
+        slices->reader->evaluations += slices->skips ? near_values(slices) : slices->evaluations;
 }

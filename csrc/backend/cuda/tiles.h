@@ -28,6 +28,12 @@ typedef struct {
 /* Also none if the Gram matrix has no cache, or nothing is to be reused. */
 Groups groups_of(const fsvm_gram *gram, RowList rows, Reuse reuse);
 
+/* What a product needs to leave out far terms. Its sides are in the tree's order, with no cache. */
+typedef struct {
+    Reach reach;         /* but for the arrays of each request */
+    const float *limits; /* of all of the terms */
+} Skips;
+
 /* All the terms against all the lanes, as a sequence of slices that each fit one request. */
 typedef struct {
     Reader *reader;
@@ -36,12 +42,14 @@ typedef struct {
     DeviceSide terms, lanes;
     Reuse reuse;
     Groups groups;                  /* of the lanes, if both sides are own rows */
+    const Skips *skips;             /* or NULL */
     int32_t most_terms, most_lanes; /* of a slice */
     int32_t first_term, term_count, first_lane, lane_count; /* the current one */
     double value_bytes, term_bytes;                         /* the second, of coefficients */
     Loan *loans;                                            /* one a group */
     int borrowed;
-    int64_t evaluations; /* of the current one */
+    int64_t evaluations;        /* of the current one */
+    const int32_t *near_counts; /* likewise, as the card gives them */
 } Slices;
 
 /* Takes the sides, the reuse and the groups from `slices`. A slice has at most `most_terms`, which
@@ -63,5 +71,3 @@ void slice_collect(Slices *slices, bool done);
 
 /* The program's kernel, or NULL on failure. */
 Function tile_kernel(Reader *reader, const Precision *precision);
-
-enum { SEGMENT_TERMS = 256 }; /* of a product: one block sums them, so they fix its bits */

@@ -7,6 +7,7 @@
 #include "backend/cpu/operations.h"
 #include "backend/cpu/repeats.h"
 #include "backend/cuda/costs.h"
+#include "backend/cuda/near_terms.h"
 #include "backend/cuda/operations.h"
 
 /* Times the root of the variables: twice the largest working set of so many. */
@@ -15,6 +16,8 @@ enum { BUCKETS_PER_ROOT = 16, MOST_BUCKETS = 8192 };
 _Static_assert(CAN_GROW == 1 && CAN_SHRINK == 2, "as scan_gradient reads them");
 
 enum { GRADIENT, MOVES, CHANGES, CHANGE_PLACES, ROWS, ARRAYS };
+static const size_t SIZES[ARRAYS] = {sizeof(double), 1, sizeof(double), sizeof(int32_t),
+                                     sizeof(int32_t)};
 
 /* A reader's `held`. */
 typedef struct {
@@ -22,6 +25,8 @@ typedef struct {
     bool is_current;        /* they hold the last update's variables */
     int32_t count, distinct_rows;
     Groups groups;
+    const Tree *tree; /* in whose order the rows are, or NULL */
+    double forgone;   /* the cycles that this order would have saved the variables' rounds */
 } Held;
 
 static int32_t bucket_count(const Reader *reader) {
@@ -30,15 +35,13 @@ static int32_t bucket_count(const Reader *reader) {
 }
 
 static Held *held_by(Reader *reader) {
-    static const size_t SIZES[ARRAYS] = {sizeof(double), 1, sizeof(double), sizeof(int32_t),
-                                         sizeof(int32_t)};
     if (reader->held)
         return reader->held;
     Held *held = reader->held = team_allocate(reader->worker, 1, sizeof *held);
     if (held)
         *held = (Held){.is_current = false};
     for (int k = 0; k < ARRAYS && !team_stopped(reader->worker); k++)
-        if (k != CHANGE_PLACES || reader->may_repeat_rows)
+        if (k != CHANGE_PLACES) /* which few solves need */
             held->buffers[k] = pool_allocate(reader->worker, &device_of(reader->gram)->pool,
                                              (size_t)reader->variables.count * SIZES[k]);
     return held;
@@ -59,31 +62,75 @@ bool cuda_fetch(Reader *reader, double *gradient) {
                     held->buffers[GRADIENT].address, (size_t)held->count * sizeof *gradient);
 }
 
+static void send_array(Reader *reader, Held *held, int array, const void *from, int32_t count) {
+    Pool *pool = &device_of(reader->gram)->pool;
+    Buffer *buffer = &held->buffers[array];
+    if (!buffer->address && !team_stopped(reader->worker))
+        *buffer =
+            pool_allocate(reader->worker, pool, (size_t)reader->variables.count * SIZES[array]);
+    reader->cycles += TRIP_CYCLES + TRANSFER_CYCLES * held->count;
+    upload(reader->worker, pool, buffer->address, from, (size_t)count * SIZES[array]);
+}
+
 /* Where variables share a row, its change is computed once. */
+static RowList distinct_rows(const Reader *reader, const Repeats *repeats, const Update *update) {
+    const RowList rows = {update->rows, update->starts[PARTS]};
+    return reader->may_repeat_rows ? list_distinct(repeats, rows, repeats->rows) : rows;
+}
+
 static bool send_variables(Reader *reader, Held *held, const Update *update) {
     const int32_t count = held->count = update->starts[PARTS];
     const Repeats *repeats = repeats_of(reader);
     if (!repeats)
         return false;
-    RowList rows = {update->rows, count};
-    if (reader->may_repeat_rows)
-        rows = list_distinct(repeats, rows, repeats->rows);
-    held->distinct_rows = rows.count;
+    const RowList rows = distinct_rows(reader, repeats, update);
+    held->distinct_rows = rows.count, held->tree = NULL, held->forgone = 0;
     held->groups = groups_of(reader->gram, rows, REUSE_AND_KEEP);
-    const struct {
-        const void *from;
-        size_t bytes;
-    } arrays[ARRAYS] = {[GRADIENT] = {update->gradient, (size_t)count * sizeof(double)},
-                        [MOVES] = {update->moves, (size_t)count},
-                        [CHANGE_PLACES] = {repeats->places, (size_t)count * sizeof(int32_t)},
-                        [ROWS] = {rows.rows, (size_t)rows.count * sizeof(int32_t)}};
-    for (int k = 0; k < ARRAYS; k++)
-        if (arrays[k].from) {
-            reader->cycles += TRIP_CYCLES + TRANSFER_CYCLES * count;
-            upload(reader->worker, &device_of(reader->gram)->pool, held->buffers[k].address,
-                   arrays[k].from, arrays[k].bytes);
-        }
+    send_array(reader, held, GRADIENT, update->gradient, count);
+    send_array(reader, held, MOVES, update->moves, count);
+    send_array(reader, held, ROWS, rows.rows, rows.count);
+    if (reader->may_repeat_rows)
+        send_array(reader, held, CHANGE_PLACES, repeats->places, count);
     return held->is_current = !team_stopped(reader->worker);
+}
+
+/* The variables stay where they are, and each finds its row's change in the tree's order. */
+static void sort_rows(Reader *reader, Held *held, const Update *update) {
+    const Repeats *repeats = repeats_of(reader);
+    const RowList rows = distinct_rows(reader, repeats, update);
+    int32_t *list = team_allocate(reader->worker, held->count, 2 * sizeof *list);
+    if (list && tree_sort(reader->worker, held->tree, rows, list)) {
+        int32_t *moved_to = list + held->count;
+        for (int32_t k = 0; k < rows.count; k++)
+            moved_to[list[k]] = k, list[k] = rows.rows[list[k]];
+        send_array(reader, held, ROWS, list, rows.count);
+        for (int32_t at = 0; at < held->count; at++)
+            list[at] = moved_to[reader->may_repeat_rows ? repeats->places[at] : at];
+        send_array(reader, held, CHANGE_PLACES, list, held->count);
+        reader->cycles += SORTED_ROW_CYCLES * rows.count;
+    }
+    memory_free(list);
+}
+
+/* How long the variables will last is not known, so their rows are sorted once the rounds have
+ * forgone as much as that costs. */
+static bool find_changes(Reader *reader, Held *held, const Update *update) {
+    const Product product = {update->precision,
+                             update->terms,
+                             .reuse = REUSE_AND_KEEP,
+                             .columns = 1,
+                             .coefficients = update->coefficients,
+                             .out = update->gradient,
+                             .slack = &(Slack){.allowed = update->slack}};
+    const DeviceSide lanes = {.on_card = held->buffers[ROWS].address, .count = held->distinct_rows};
+    const double gain = skipping_gain(reader, &product, lanes.count);
+    if (gain > 0 && !held->tree &&
+        (held->tree = tree_for_gain(reader, held->forgone += gain, lanes.count)))
+        sort_rows(reader, held, update);
+    const Address changes = held->buffers[CHANGES].address;
+    return gain > 0 && held->tree
+               ? multiply_sorted_lanes(reader, held->tree, &product, lanes, changes)
+               : multiply_on_card(reader, &product, lanes, held->groups, NULL, changes);
 }
 
 typedef struct {
@@ -103,9 +150,12 @@ static int32_t buckets_of_part(const ScanJob *job, int part) {
 static void build_scan(Request *request, void *context) {
     ScanJob *job = context;
     const Update *update = job->update;
-    const Buffer *buffers = ((const Held *)job->reader->held)->buffers;
+    const Held *held = job->reader->held;
+    const Buffer *buffers = held->buffers;
+    const bool has_places = job->reader->may_repeat_rows || held->tree;
     const HeldVariables variables = {buffers[GRADIENT].address, buffers[MOVES].address,
-                                     buffers[CHANGES].address, buffers[CHANGE_PLACES].address};
+                                     buffers[CHANGES].address,
+                                     has_places ? buffers[CHANGE_PLACES].address : 0};
     const size_t count = (size_t)update->set.count;
     SetTask set = {variables, request_copy(request, update->set.rows, count * sizeof(int32_t)),
                    .gradient = request_output(request, count * sizeof(double),
@@ -189,17 +239,9 @@ bool cuda_update(Reader *reader, const Update *update, Scan *scan) {
     Held *held = held_by(reader);
     if (team_stopped(worker) || !(held->is_current || send_variables(reader, held, update)))
         return false;
-    const Product product = {update->precision,
-                             update->terms,
-                             .reuse = REUSE_AND_KEEP,
-                             .columns = 1,
-                             .coefficients = update->coefficients,
-                             .out = update->gradient};
-    const DeviceSide lanes = {.on_card = held->buffers[ROWS].address, .count = held->distinct_rows};
     reader->cycles += TRIP_CYCLES + TRANSFER_CYCLES * (sizeof(Bucket) / sizeof(double)) * buckets;
     return reader->needs_fetch =
-               multiply_on_card(reader, &product, lanes, held->groups,
-                                held->buffers[CHANGES].address) &&
+               find_changes(reader, held, update) &&
                request_run(worker, modules->pool,
                            (Errand){build_scan, collect_scan, &job, buckets < MOST_BUCKETS});
 }

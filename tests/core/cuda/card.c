@@ -4,8 +4,8 @@
 #include <pthread.h>
 #include <stdio.h>
 
-#include "backend.h"
 #include "backend/cuda/costs.h"
+#include "backend/cuda/state.h"
 
 Controls emulation;
 
@@ -78,6 +78,12 @@ fsvm_backend *make_dear(fsvm_backend *backend) {
     costs = STEP_COSTS;
     costs.dense_column = costs.sparse_entry / 2, costs.exponential = CYCLES_WORTH_CACHING;
     backend->step_costs = &costs;
+    return backend;
+}
+
+fsvm_backend *make_values_dear(fsvm_backend *backend) {
+    for (int k = 0; k < PRECISIONS; k++)
+        ((Device *)backend)->precisions[k].cost *= 1e4;
     return backend;
 }
 

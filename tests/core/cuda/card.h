@@ -25,6 +25,10 @@ fsvm_backend *open_card(fsvm_cuda_settings settings);
 /* Raises its costs, so that small examples take the sparse layout and use the cache. */
 fsvm_backend *make_dear(fsvm_backend *backend);
 
+/* Raises the cost of all of its values, so that a few thousand rows repay skipping, and take
+ * several requests. */
+fsvm_backend *make_values_dear(fsvm_backend *backend);
+
 /* Nothing is held on the emulated card, and no rule of the driver has been broken. */
 void expect_clean_card(void);
 /* Takes whatever is allocated on it off its books. */

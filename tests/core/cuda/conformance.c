@@ -2,9 +2,11 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "backend/cuda/costs.h"
 #include "backend/cuda/state.h"
-#include "conformance/suite.h"
+#include "conformance/slack.h"
 #include "cuda/card.h"
+#include "faults.h"
 #include "kernel/operations.h"
 
 enum { PLAIN, POOLED, DEAR, BACKENDS };
@@ -130,8 +132,33 @@ static void check_coverage(void) {
     expect(real_card || emulation.get("mma_calls"), "tensor cores are used");
 }
 
+static void check_slack(fsvm_cuda_settings settings) {
+    const long held = resources_held();
+    settings.pools = false;
+    fsvm_backend *backend = make_values_dear(open_card(settings));
+    int kept[PRECISIONS] = {0};
+    for (const NarrowExample *example = NARROW_EXAMPLES; example->name; example++) {
+        /* Each program in each precision takes a compiler some seconds. */
+        const unsigned precisions = thorough || example == NARROW_EXAMPLES    ? ~0u
+                                    : example->width >= FEWEST_TENSOR_COLUMNS ? 1u << TENSOR
+                                                                              : 1u << SINGLE;
+        const SlackVerdict found = try_slack(backend, 0, example, precisions);
+        expect_slack_kept("the card", example, found, true);
+        expect(found.most_computed > 0, "it runs");
+        for (int k = 0; k < PRECISIONS; k++)
+            kept[k] += found.verdict.held[k];
+    }
+    fsvm_cuda_close(backend);
+    describe("all narrow examples");
+    for (int k = 0; k < PRECISIONS; k++)
+        expect(kept[k] > 0, "the card holds a gradient in each precision");
+    expect(resources_held() == held, "nothing leaks on the host");
+    expect_clean_card();
+}
+
 void check_cuda_conformance(void) {
     fsvm_cuda_settings settings = load_card();
+    check_slack(settings);
     for (int k = 0; k < BACKENDS; k++) {
         settings.pools = k == POOLED;
         load_passes(backends[k] = open_card(settings));

@@ -24,6 +24,7 @@ static const Case CASES[] = {
     {"pairs", SPARSE, 30, .pools = true, .faults = 8, .is_audited = true},
     {"pairs", LINEAR, 30, .faults = 8, .is_audited = true},
     {"nu", DENSE, HELD_ROWS, .faults = 3, .is_audited = true},
+    {"a narrow kernel", CLUMPS, 2100, .faults = 3, .is_audited = true},
     {"votes", DENSE, 30, .faults = 8},
     {"neighbours", DISTANCE, 30, .faults = 8},
     {"products", PRECOMPUTED, QUERIES, .pools = true, .faults = 3},
@@ -54,7 +55,8 @@ static Outcome play(Trial *trial, int threads, bool again) {
     Outcome outcome = {.error = fsvm_cuda_open(&trial->settings, &backend,
                                                &(fsvm_card){.memory = 0}, trial->failure)};
     if (!outcome.error) {
-        const fsvm_call call = {.threads = threads, .poll = poll, .backend = make_dear(backend)};
+        const fsvm_call call = {.threads = threads, .poll = poll, .backend = backend};
+        (trial->subject.kind == CLUMPS ? make_values_dear : make_dear)(backend);
         fsvm_gram *gram;
         if (!(outcome.error = subject_gram(&call, &trial->subject, CACHE_BYTES, &gram))) {
             outcome = play_scenario(trial->scenario, &call, &trial->subject, gram);

@@ -138,8 +138,19 @@ static void check_scenario(const Scenario *scenario, Kind kind, int32_t count) {
 static void check_scenarios(const Scenario *scenario) {
     for (; scenario->name; scenario++)
         for (Kind kind = 0; kind < KINDS; kind++)
-            if (scenario->kinds & ONLY(kind) && (thorough || scenario->count <= 1200))
+            if (scenario->kinds & ONLY(kind) && (thorough || scenario->count <= 1200) &&
+                kind != CLUMPS)
                 check_scenario(scenario, kind, 100);
+}
+
+/* Values that are dear as `make_dear` has them are cached, and then none is left out. */
+static void check_narrow_scenarios(fsvm_cuda_settings settings) {
+    pooled = make_values_dear(open_card(settings));
+    settings.pools = false;
+    unpooled = make_values_dear(open_card(settings));
+    check_scenario(scenario_named("a narrow kernel"), CLUMPS, 0);
+    check_scenario(scenario_named("a narrow regression"), CLUMPS, 0);
+    fsvm_cuda_close(pooled), fsvm_cuda_close(unpooled);
 }
 
 /* ---- Several callers ---- */
@@ -198,6 +209,7 @@ static void check_callers(fsvm_cuda_settings settings) {
 void check_cuda_solves(void) {
     const long held = resources_held();
     fsvm_cuda_settings settings = load_card();
+    check_narrow_scenarios(settings);
     pooled = open_card(settings);
     settings.pools = false;
     unpooled = open_card(settings);

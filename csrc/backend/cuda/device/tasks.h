@@ -17,9 +17,12 @@ enum {
     /* A tile holds the values of so many terms against so many rows, which are its lanes. */
     TILE_TERMS = 32,
     TILE_LANES = BLOCK_THREADS,
-    PACKET_BYTES = 16, /* the widest load; dense rows are padded with zeros to whole ones */
-    STAGE_PACKETS = 8, /* of each row, that a block holds in shared memory at once */
-    RUN_COLUMNS = 128, /* of a sum in the compensated precision; the others take one run */
+    SEGMENT_TERMS = 256, /* of a product: one block sums them, so they fix its bits */
+    PACKET_BYTES = 16,   /* the widest load; dense rows are padded with zeros to whole ones */
+    STAGE_PACKETS = 8,   /* of each row, that a block holds in shared memory at once */
+    RUN_COLUMNS = 128,   /* of a sum in the compensated precision; the others take one run */
+    QUAD_AXES = 4,
+    BOX_AXES = 64, /* of a point: those in one packet, and the most */
 };
 
 /* One step's share of some rows: see PackedRows. */
@@ -42,6 +45,15 @@ typedef struct {
  * carries. */
 enum { PLAINLY, BY_TILES, BY_TERMS };
 
+/* A product may leave out a term for the lanes whose box is its limit away: see kernel/space.h. */
+typedef struct {
+    ON_DEVICE(const float) points; /* of the Gram matrix's rows, padded with zeros to whole quads */
+    int quads, sums_squares;
+    float margin, least_margin;    /* of a box's edge: a share of its size, and some more */
+    ON_DEVICE(const float) limits; /* one a term; or NULL, and none is left out */
+    ON_DEVICE(int) counts;         /* of the terms that each block finds near */
+} Reach;
+
 /* Each block takes one tile's lanes through one segment of the terms. */
 typedef struct {
     TaskSide terms, lanes;
@@ -56,6 +68,7 @@ typedef struct {
     int columns, summation;
     ON_DEVICE(const double) coefficients; /* [column][term] */
     ON_DEVICE(double) partials;           /* [segment][column][lane] */
+    Reach reach;
 } TileTask;
 
 /* out[lane] = the product of w and the lane's row, in float64. A warp takes each lane. */

@@ -2,6 +2,10 @@
  * them out or multiplies them by coefficients while they are in registers. source.c defines
  * PROGRAM, whose steps leave the kernel's values in the RESULT-th of ARRAYS arrays `v`. */
 
+INLINE int segments_of(const TileTask &task) {
+    return (task.terms.count - 1) / task.segment_terms + 1;
+}
+
 INLINE const Real *known_row(const TileTask &task, bool second, int term) {
     return (const Real *)(second ? task.known[1] : task.known[0])[min(term, task.terms.count - 1)];
 }
@@ -57,13 +61,12 @@ template <class Sum> INLINE Sum sum_of_group(const Sum (&sums)[OWN_LANES]) {
     return (upper ? high : low) + exchange(upper ? low : high, 2);
 }
 
-INLINE Total multiply_tile(const TileTask &task, long long column, int first_term,
+INLINE Total multiply_tile(const TileTask &task, long long column, const int *places,
                            const Values &values) {
-    const double *all = task.coefficients + column * task.terms.count + first_term;
-    const int count = task.terms.count - first_term;
+    const double *all = task.coefficients + column * task.terms.count;
     Real coefficients[OWN_TERMS];
     VALUES_FOR (int t = 0; t < OWN_TERMS; t++)
-        coefficients[t] = term_place(t) < count ? (Real)all[term_place(t)] : 0;
+        coefficients[t] = places[term_place(t)] < 0 ? 0 : (Real)all[places[term_place(t)]];
     if (sizeof(Real) == sizeof(double) && task.summation == BY_TERMS) {
         Total totals[OWN_LANES] = {};
         EACH_VALUE totals[l] = totals[l] + exact_product(coefficients[t], values[l][t]);
@@ -74,20 +77,29 @@ INLINE Total multiply_tile(const TileTask &task, long long column, int first_ter
     return {sum_of_group(sums), 0};
 }
 
+/* A lane's sum over the block's segment. Its carry is in the next column. */
+INLINE double *partial_of(const TileTask &task, int column, long long lane) {
+    const long long segment = blockIdx.x % segments_of(task);
+    const int arrays = task.columns + (task.summation != PLAINLY);
+    return task.partials + (segment * arrays + column) * task.lanes.count + lane;
+}
+
+INLINE void clear_partials(const TileTask &task, int lane) {
+    const int arrays = lane < task.lanes.count ? task.columns + (task.summation != PLAINLY) : 0;
+    for (int column = 0; column < arrays; column++)
+        *partial_of(task, column, lane) = 0;
+}
+
 /* One thread adds a lane's tiles to its segment's sum, in their order. */
-INLINE void add_to_partials(const TileTask &task, int first_term, int first_lane,
+INLINE void add_to_partials(const TileTask &task, const int *places, bool opens, int first_lane,
                             const Values &values) {
     const long long lanes = task.lanes.count, lane = first_lane + lane_place(member_number());
-    const bool has_carries = task.summation != PLAINLY,
-               opens = first_term % task.segment_terms == 0;
-    const long long segment = first_term / task.segment_terms;
     for (int column = 0; column < task.columns; column++) {
-        Total total = multiply_tile(task, column, first_term, values);
+        Total total = multiply_tile(task, column, places, values);
         if (lane >= lanes)
             continue;
-        double *partial =
-            task.partials + (segment * (task.columns + has_carries) + column) * lanes + lane;
-        if (has_carries) {
+        double *partial = partial_of(task, column, lane);
+        if (task.summation != PLAINLY) {
             total = opens ? total : Total{partial[0], partial[lanes]} + total;
             partial[0] = total.sum, partial[lanes] = total.carry;
         } else {
@@ -98,20 +110,34 @@ INLINE void add_to_partials(const TileTask &task, int first_term, int first_lane
 
 KERNEL run_tiles(const TileTask *const *tasks) {
     __shared__ Shared shared;
+    __shared__ NearTerms near;
+    __shared__ int places[TILE_TERMS]; /* of the tile's terms in their list; -1 past the last */
     const TileTask &task = *tasks[blockIdx.y];
     /* Blocks that run together have the same lanes, which then come from the L2 cache. */
-    const int segments = (task.terms.count - 1) / task.segment_terms + 1, thread = threadIdx.x;
+    const int segments = segments_of(task), thread = threadIdx.x;
     if ((long long)(blockIdx.x / segments) * TILE_LANES >= task.lanes.count)
         return;
     const int first_lane = blockIdx.x / segments * TILE_LANES;
     const int segment_start = blockIdx.x % segments * task.segment_terms;
-    const int last_term = min(segment_start + task.segment_terms, task.terms.count);
+    int count = min(task.segment_terms, task.terms.count - segment_start);
     const Tile tile = {&shared, task.lanes.parts, task.terms.parts,
                        first_lane + thread / WARP_THREADS * WARP_THREADS >= task.lanes.count};
     shared.rows[thread] = row_at(task.lanes, first_lane + thread);
-    for (int first_term = segment_start; first_term < last_term; first_term += TILE_TERMS) {
-        if (thread < TILE_TERMS)
-            shared.rows[TILE_LANES + thread] = row_at(task.terms, first_term + thread);
+    if (task.reach.limits) {
+        count = list_near_terms(task, shared.rows, segment_start, count, near);
+        if (thread == 0)
+            task.reach.counts[blockIdx.x] = count;
+        if (count == 0)
+            clear_partials(task, first_lane + thread);
+    }
+    for (int done = 0; done < count; done += TILE_TERMS) {
+        const int first_term = segment_start + done; /* where none is left out */
+        if (thread < TILE_TERMS) {
+            const int at = min(done + thread, count - 1);
+            const int place = task.reach.limits ? near.places[at] : segment_start + at;
+            shared.rows[TILE_LANES + thread] = row_at(task.terms, place);
+            places[thread] = done + thread < count ? place : -1;
+        }
         __syncthreads();
         Values v[ARRAYS] = {};
         if (!is_known(task, first_term)) {
@@ -120,7 +146,7 @@ KERNEL run_tiles(const TileTask *const *tasks) {
             read_known(task, tile, first_term, v[RESULT]);
         }
         if (!tile.idle && task.columns)
-            add_to_partials(task, first_term, first_lane, v[RESULT]);
+            add_to_partials(task, places, done == 0, first_lane, v[RESULT]);
         else if (!tile.idle)
             write_values(task, first_term, first_lane, v[RESULT]);
         __syncthreads();
