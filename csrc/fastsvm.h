@@ -273,9 +273,18 @@ fsvm_error fsvm_gram_evaluate(const fsvm_call *call, fsvm_gram *gram, const fsvm
                               double tol, double *values);
 
 /* The same matrix times each of `count` vectors, end to end, and the products likewise. A
- * precomputed kernel needs queries. */
+ * precomputed kernel needs queries.
+ *
+ * Shortcuts may move each sum of own rows by `slack`, which becomes the most that they did. They
+ * may move a query's sum by that share of itself. */
 fsvm_error fsvm_gram_multiply(const fsvm_call *call, fsvm_gram *gram, const fsvm_matrix *queries,
-                              double tol, int32_t count, const double *vectors, double *products);
+                              double tol, double *slack, int32_t count, const double *vectors,
+                              double *products);
+
+/* The share of a product's cost that is left, if it may leave out kernel values up to the cutoff.
+ */
+fsvm_error fsvm_gram_near_cost(const fsvm_call *call, fsvm_gram *gram, double cutoff,
+                               double *share);
 
 /* ---- Distances in feature space ---- */
 

@@ -2,6 +2,10 @@
  * each query's nearest rows. */
 #include "backend.h"
 
+/* A query's first sums serve unless one is below this share of its vector's mean term. */
+static const double USUAL_SUM = 1e-3;
+static const double MOST_NEAR_COST = 0.5; /* as any query may need a second try */
+
 typedef struct {
     fsvm_gram *gram;
     const fsvm_matrix *queries;
@@ -9,6 +13,7 @@ typedef struct {
     Block block;
     Product product;
     const fsvm_neighbours *neighbours;
+    double *slack;
 } Task;
 
 /* The cheapest whose noise is within `tol` times the largest value. */
@@ -59,6 +64,91 @@ static void multiply_chunk(Reader *reader, void *context, const Chunk *chunk) {
     reader->backend->multiply(reader, &product);
 }
 
+/* Queries that leave out the far terms of a narrow kernel. */
+typedef struct {
+    Product product;
+    const BoxedTerms *boxed;
+    double share;   /* of each sum, that it may lose */
+    double cutoff;  /* of the first try */
+    double *totals; /* of each vector's magnitudes */
+} NearSums;
+
+/* The cutoff that is proven to leave each of a query's sums its digits, given their first try. */
+static double cutoff_from(const NearSums *job, const double *sums) {
+    double least = INFINITY;
+    for (int c = 0; c < job->product.columns; c++)
+        if (job->totals[c])
+            least = min_real(least, fabs(sums[c * job->product.out_stride]) / job->totals[c]);
+    return job->share * max_real(least - job->cutoff, 0);
+}
+
+/* With no intercept beside them, even the sums of rows far from all terms are ranked, or asked for
+ * their signs. So each sum is its own scale, and queries with small ones are tried again. */
+static void multiply_near_chunk(Reader *reader, void *context, const Chunk *chunk) {
+    const NearSums *job = context;
+    const int32_t count = chunk->rows.count;
+    const int columns = job->product.columns;
+    double *cutoffs = team_scratch(reader->worker, SCRATCH_BLOCK,
+                                   (size_t)count * (size_t)(columns + 2) * sizeof(double));
+    if (!cutoffs)
+        return;
+    Product product = job->product;
+    product.terms = chunk->all, product.rows = chunk->rows, product.queries = chunk->queries;
+    double *out = product.out += chunk->first, *sums = cutoffs + count;
+    for (int32_t query = 0; query < count; query++)
+        cutoffs[query] = job->cutoff;
+    if (!reader->backend->multiply_near(reader, &product, job->boxed, cutoffs))
+        return;
+    int32_t *again = (int32_t *)(sums + (int64_t)columns * count), retried = 0;
+    for (int32_t query = 0; query < count; query++) {
+        again[retried] = query, cutoffs[retried] = cutoff_from(job, out + query);
+        retried += cutoffs[retried] < job->cutoff;
+    }
+    product.rows = (RowList){again, retried}, product.out = sums, product.out_stride = retried;
+    if (!retried || !reader->backend->multiply_near(reader, &product, job->boxed, cutoffs))
+        return;
+    for (int64_t c = 0; c < columns; c++)
+        for (int32_t k = 0; k < retried; k++)
+            out[c * job->product.out_stride + again[k]] = sums[c * retried + k];
+}
+
+/* False if every term is to be computed, which depends on the Gram matrix and the vectors alone. */
+static bool multiply_near(Reader *reader, const Task *task) {
+    const Product *product = &task->product;
+    const int32_t count = reader->traits->count;
+    NearSums job = {*product, .share = *task->slack};
+    job.boxed = job.share > 0 && reader->traits->groups == 1 ? box_all_terms(reader) : NULL;
+    if (!job.boxed)
+        return false;
+    const double size = least_boxed_size(job.boxed);
+    job.cutoff = job.share * USUAL_SUM * size * size / count;
+    if (near_cost(reader, job.boxed, product->columns, job.cutoff) >= MOST_NEAR_COST)
+        return false;
+    job.totals = team_temporary(reader->worker, product->columns, sizeof(double));
+    for (int64_t c = 0; job.totals && c < product->columns; c++) {
+        double total = 0;
+        for (int32_t i = 0; i < count; i++)
+            total += fabs(product->coefficients[c * count + i]);
+        job.totals[c] = total;
+    }
+    const int64_t rows = near_chunk_rows(reader, task->queries->height, product->columns);
+    if (job.totals)
+        visit_chunks(reader, (Chunks){product->precision, queries_of(task->queries), rows,
+                                      product->columns, multiply_near_chunk, &job});
+    return true;
+}
+
+static void multiply_own(Reader *reader, const Task *task) {
+    const RowList all = {team_numbers(reader->worker, reader->traits->count),
+                         reader->traits->count};
+    Slack slack = {.allowed = *task->slack};
+    Product product = task->product;
+    product.slack = slack.allowed > 0 ? &slack : NULL;
+    if (all.rows)
+        multiply_chunk(reader, &product, &(Chunk){all, all, NULL, 0});
+    *task->slack = slack.used;
+}
+
 static void multiply(Worker *worker, void *context) {
     Task *job = context;
     Reader reader = reader_open(worker, job->gram, (RowList){0});
@@ -69,23 +159,35 @@ static void multiply(Worker *worker, void *context) {
     product->out_stride = job->queries ? job->queries->height : traits->count;
     const int64_t outputs = product->columns * product->out_stride;
     memset(product->out, 0, (size_t)outputs * sizeof(double));
-    int32_t *numbers = job->queries ? NULL : team_numbers(worker, traits->count);
-    const RowList all = {numbers, traits->count};
-    if (job->queries)
+    if (!job->queries)
+        multiply_own(&reader, job);
+    else if (!multiply_near(&reader, job) && !team_stopped(worker))
         visit_chunks(&reader,
                      (Chunks){product->precision, queries_of(job->queries),
                               traits->costs.chunk_rows, product->columns, multiply_chunk, product});
-    else if (numbers)
-        multiply_chunk(&reader, product, &(Chunk){all, all, NULL, 0});
     for (int64_t at = 0; at < outputs; at++)
         if (!isfinite(product->out[at]))
             team_fail(worker, FSVM_OVERFLOW);
 }
 
 fsvm_error fsvm_gram_multiply(const fsvm_call *call, fsvm_gram *gram, const fsvm_matrix *queries,
-                              double tol, int32_t count, const double *vectors, double *products) {
+                              double tol, double *slack, int32_t count, const double *vectors,
+                              double *products) {
     const Product product = {.columns = count, .coefficients = vectors, .out = products};
-    return team_call(call, multiply, &(Task){gram, queries, tol, .product = product});
+    return team_call(call, multiply,
+                     &(Task){gram, queries, tol, .product = product, .slack = slack});
+}
+
+static void find_cost(Worker *worker, void *context) {
+    const Task *job = context;
+    Reader reader = reader_open(worker, job->gram, (RowList){0});
+    const BoxedTerms *boxed = box_all_terms(&reader);
+    *job->slack = boxed ? min_real(near_cost(&reader, boxed, 1, job->tol), 1) : 1;
+}
+
+fsvm_error fsvm_gram_near_cost(const fsvm_call *call, fsvm_gram *gram, double cutoff,
+                               double *share) {
+    return team_call(call, find_cost, &(Task){gram, .tol = cutoff, .slack = share});
 }
 
 static void find_neighbours(Worker *worker, void *context) {

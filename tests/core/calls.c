@@ -1,4 +1,5 @@
 /* The scenarios of all calls but fsvm_solve. */
+#include "backend/cpu/point_tree.h"
 #include "runtime/rows.h"
 #include "scenarios.h"
 
@@ -69,7 +70,7 @@ static fsvm_error exact_values(Run *run) {
 
 static fsvm_error multiply(Run *run, const fsvm_matrix *queries, int32_t vectors) {
     const int64_t count = run->subject->count;
-    return fsvm_gram_multiply(run->call, run->gram, queries, 1e-6, vectors,
+    return fsvm_gram_multiply(run->call, run->gram, queries, 1e-6, &(double){1e-9}, vectors,
                               waves(run, vectors * count, 0, 1),
                               ARRAY(double, vectors *(queries ? QUERIES : count)));
 }
@@ -136,6 +137,44 @@ static fsvm_error few_votes(Run *run) {
     return fsvm_predict(
         run->call, &model, (fsvm_queries){s->queries, NULL, FEW},
         &(fsvm_decisions){NULL, ARRAY(int32_t, FEW *MANY), ARRAY(double, FEW *MANY)});
+}
+
+/* Plays a scenario on a new Gram matrix of a narrow kernel, so that it also builds the boxes. */
+static fsvm_error narrowed(Run *run, fsvm_error (*play)(Run *), int32_t groups) {
+    Subject narrow = *run->subject;
+    narrow.sample.kernel.steps = narrow.sample.steps, narrow.sample.steps[1].a = 2000;
+    const fsvm_selection selection = {
+        narrow.numbers, groups > 1 ? narrow.starts : (int32_t[]){0, narrow.count}, groups};
+    fsvm_error error = fsvm_gram_create(run->call, &narrow.sample.kernel, narrow.inputs, &selection,
+                                        0, &run->gram);
+    double share = 1;
+    error = error ? error : play(run);
+    error = error ? error : fsvm_gram_near_cost(run->call, run->gram, 1e-16, &share);
+    run->strayed = !run->call->backend && share > 0.5;
+    fsvm_gram_destroy(run->gram);
+    return error;
+}
+
+static fsvm_error near_votes(Run *run) { return narrowed(run, votes, CLASSES); }
+static fsvm_error near_own_decisions(Run *run) { return narrowed(run, own_decisions, CLASSES); }
+static fsvm_error near_products(Run *run) { return narrowed(run, products, 1); }
+
+static void search_boxes(Worker *worker, void *context) {
+    enum { NEAREST = 3 };
+    Run *run = context;
+    const Subject *s = run->subject;
+    const fsvm_neighbours out = {NEAREST, NULL, ARRAY(int32_t, s->count *NEAREST),
+                                 ARRAY(double, s->count *NEAREST)};
+    Reader reader = reader_open(worker, run->gram, (RowList){0});
+    run->strayed = !nearest_by_boxes(&reader, s->inputs, &out);
+}
+
+static fsvm_error boxed_neighbours(Run *run) {
+    fsvm_error error = subject_gram(run->call, run->subject, 0, &run->gram);
+    if (!error && !run->call->backend)
+        error = team_call(run->call, search_boxes, run);
+    fsvm_gram_destroy(run->gram);
+    return error;
 }
 
 /* The subject's own rows against full lines, or against a short and a full one in turn. */
@@ -271,6 +310,10 @@ const Scenario CALLS[] = {
     {"few votes of many classes", few_votes, .kinds = ONLY(DENSE) | ONLY(SPARSE)},
     {"votes", votes, .kinds = KERNELS},
     {"own decisions", own_decisions, .kinds = KERNELS},
+    {"near votes", near_votes, ONLY(DENSE), .count = 4000, .separation = 1},
+    {"near own decisions", near_own_decisions, ONLY(DENSE), .count = 4000, .separation = 1},
+    {"near products", near_products, ONLY(DENSE), .count = 4000, .separation = 1},
+    {"boxed neighbours", boxed_neighbours, ONLY(DISTANCE), .count = 4000},
     {"one hyperplane", one_hyperplane, .kinds = ONLY(LINEAR) | ONLY(SPARSE_LINEAR)},
     {"paged hyperplane", paged_hyperplane, .kinds = ONLY(LINEAR) | ONLY(SPARSE_LINEAR)},
     {"voting hyperplanes", voting_hyperplanes, .kinds = ONLY(LINEAR) | ONLY(SPARSE_LINEAR)},

@@ -88,6 +88,7 @@ const fsvm_backend CPU_BACKEND = {
     .close = close_gram,
     .cached_bytes = cached_bytes,
     .give_back = give_back,
+    .set_aside = cpu_set_aside,
     .ready = ready,
     .prepare = prepare,
     .release = release,

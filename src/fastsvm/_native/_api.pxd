@@ -140,8 +140,9 @@ cdef extern from "fastsvm.h" nogil:
     const double *fsvm_gram_diagonal(const fsvm_gram *)
     double fsvm_gram_diagonal_error(const fsvm_gram *)
     fsvm_error fsvm_gram_evaluate(const fsvm_call *, fsvm_gram *, const fsvm_matrix *, double, double *)
-    fsvm_error fsvm_gram_multiply(const fsvm_call *, fsvm_gram *, const fsvm_matrix *, double, int32_t,
-                                  const double *, double *)
+    fsvm_error fsvm_gram_near_cost(const fsvm_call *, fsvm_gram *, double, double *)
+    fsvm_error fsvm_gram_multiply(const fsvm_call *, fsvm_gram *, const fsvm_matrix *, double, double *,
+                                  int32_t, const double *, double *)
 
     const double FSVM_DISTANCE_ROUNDING
 

@@ -68,7 +68,12 @@ cdef class Gram:
             error = fsvm_gram_evaluate(&call.c, self.c, matrices, tol, &out[0, 0])
         call.check(error)
 
-    def multiply(self, inputs, const double[:, ::1] vectors, *, double tol, int threads=1):
+    def multiply(self, inputs, vectors, *, tol, threads=1):
+        return self.multiply_within(inputs, vectors, tol=tol, slack=0, threads=threads)[0]
+
+    def multiply_within(self, inputs, const double[:, ::1] vectors, *, double tol, double slack,
+                        int threads=1):
+        """The products, and for its own rows the most that shortcuts have moved one."""
         cdef Inputs queries = self.inputs if inputs is None else self.queries(inputs)
         cdef const fsvm_matrix *matrices = NULL if inputs is None else queries.c
         cdef Call call = self.call(threads)
@@ -77,10 +82,18 @@ cdef class Gram:
         cdef double[:, ::1] products = np.empty(
             (vectors.shape[0], queries.c.height if matrices else self.count))
         with nogil:
-            error = fsvm_gram_multiply(&call.c, self.c, matrices, tol, vectors.shape[0],
+            error = fsvm_gram_multiply(&call.c, self.c, matrices, tol, &slack, vectors.shape[0],
                                        &vectors[0, 0], &products[0, 0])
         call.check(error)
-        return products.base
+        return products.base, slack
+
+    def near_cost(self, double cutoff, *, int threads=1):
+        cdef Call call = self.call(threads)
+        cdef double share = 1
+        with nogil:
+            error = fsvm_gram_near_cost(&call.c, self.c, cutoff, &share)
+        call.check(error)
+        return share
 
     def neighbours(self, inputs, int32_t count, const double[::1] diagonal, *, int threads=1):
         cdef Inputs queries = self.queries(inputs)

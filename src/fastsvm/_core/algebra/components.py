@@ -81,7 +81,8 @@ def _centred(operator: Operator, unit: float, shift: float, found: Floats | None
 
     def times(vectors: Floats) -> Floats:
         rows = vectors.reshape(operator.count, -1).T
-        return np.asarray(project(operator.times(project(rows) / unit)) + shift * rows).T
+        images, _ = operator.times_within(project(rows) / unit, operator.rounding)
+        return np.asarray(project(images) + shift * rows).T
 
     return LinearOperator((operator.count,) * 2, times, matmat=times, dtype=float)
 
@@ -167,8 +168,12 @@ def _by_lobpcg(operator: Operator, wanted: int, settings: Settings) -> Pairs | N
     return (found * values[0], vectors) if np.max(history[-1]) <= 2 * tol else None
 
 
+def _pass_cycles(operator: Operator) -> float:
+    return operator.pass_cycles(1, operator.rounding)
+
+
 def _lanczos_cycles(operator: Operator, wanted: int) -> float:
-    step = operator.pass_cycles(1) + 8 * operator.count * (wanted + 10) + costs.LANCZOS_STEP
+    step = _pass_cycles(operator) + 8 * operator.count * (wanted + 10) + costs.LANCZOS_STEP
     return (40 + 3 * wanted) * step
 
 
@@ -179,7 +184,7 @@ def _iteratively(operator: Operator, wanted: int, settings: Settings) -> Compone
         f"Finding {wanted:,} components of {count:,} rows",
         "Lower n_components.",
     )
-    slow = settings.lobpcg and not operator.holds and operator.pass_cycles(1) > costs.WORTH_LOBPCG
+    slow = settings.lobpcg and not operator.holds and _pass_cycles(operator) > costs.WORTH_LOBPCG
     pairs = slow and 20 * wanted < count and _by_lobpcg(operator, wanted, settings)
     means = operator.means()
     values, vectors = pairs or _by_lanczos(operator, wanted, settings, means)

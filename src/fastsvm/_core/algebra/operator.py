@@ -19,6 +19,8 @@ class Operator:
         self.diagonal = self._gram.diagonal()
         self.count, self._value = len(self.diagonal), self._gram.value_cycles
         self.budget, self.fits = budget, 8 * self.count**2 <= budget
+        # A slack that is about what the rounding of its values may do to the matrix.
+        self.rounding = float((np.finfo(float).eps / 2 * np.abs(self.diagonal)).sum())
         self._held: Floats | None = program.inputs[0] if program.is_precomputed else None
         costly = self._value >= costs.WORTH_HOLDING and not program.is_linear
         self.holds = program.is_precomputed or (costly and self.fits)
@@ -45,20 +47,33 @@ class Operator:
 
     def times(self, vectors: Floats) -> Floats:
         """Each row of `vectors` times the matrix."""
-        if not self.holds:
-            vectors = np.ascontiguousarray(vectors)
-            return self._gram.multiply(None, vectors, tol=ACCURACY, threads=self.threads)
-        return times_symmetric(vectors, self._matrix())
+        return self.times_within(vectors, 0)[0]
+
+    def times_within(self, vectors: Floats, slack: float) -> tuple[Floats, float]:
+        """Lets shortcuts move each product by `slack` times its vector, in length.
+
+        Also returns a proven bound on the length by which they moved any.
+        """
+        if self.holds:
+            return times_symmetric(vectors, self._matrix()), 0
+        vectors, root = np.ascontiguousarray(vectors), self.count**0.5
+        sizes = np.abs(vectors).mean(axis=1)  # each is at most its vector's length over the root
+        each = slack * float(sizes[sizes > 0].min()) if sizes.any() else 0
+        products, used = self._gram.multiply_within(
+            None, vectors, tol=ACCURACY, slack=each, threads=self.threads
+        )
+        return products, used * root
 
     def means(self) -> Floats:
         """The mean of each column."""
-        return self.times(np.full((1, self.count), 1 / self.count)).ravel()
+        ones = np.full((1, self.count), 1 / self.count)
+        return self.times_within(ones, self.rounding)[0].ravel()
 
     @property
     def row_cycles(self) -> float:
         return self.count * (costs.WRITE + (costs.READ if self.holds else self._value))
 
-    def pass_cycles(self, vectors: int) -> float:
+    def pass_cycles(self, vectors: int, slack: float) -> float:
         if self.holds:
             return self.count**2 * (costs.READ + 2 * costs.FLOP * vectors)
         on_device = self.program.device is not None
@@ -67,8 +82,9 @@ class Operator:
             return travel + 8 * self._value * self.count * vectors
         if on_device:
             return travel + self.count**2 * (self._value + costs.DEVICE_MULTIPLY * vectors)
-        value = self._value / 2 if vectors == 1 else self._value  # one vector can use the symmetry
-        return self.count**2 * (value + costs.MULTIPLY * vectors)
+        share = self._gram.near_cost(slack / self.count, threads=self.threads)
+        value = self._value * min(share, 1 / 2 if vectors == 1 else 1)  # one can use the symmetry
+        return self.count**2 * (value + share * costs.MULTIPLY * vectors)
 
 
 class Updated(Operator):
@@ -87,5 +103,6 @@ class Updated(Operator):
     def rows(self, some: NDArray[np.intp]) -> Floats:
         return self._base.rows(some) + product(self._A[:, some].T, self._B)
 
-    def times(self, vectors: Floats) -> Floats:
-        return self._base.times(vectors) + product(product(vectors, self._A.T), self._B)
+    def times_within(self, vectors: Floats, slack: float) -> tuple[Floats, float]:
+        products, moved = self._base.times_within(vectors, slack)
+        return products + product(product(vectors, self._A.T), self._B), moved

@@ -18,6 +18,7 @@ NEARLY_SINGULAR = 1e-4  # the relative residual of a factorisation at which it c
 _FEWEST_PASSES = 6  # that conjugate gradients take, however easy the system
 _CAUTION = 3  # the bound on their passes is too high by about this factor
 _SHARE = 0.25  # of that bound's cost, that the preconditioner may take
+_SLACK = 0.01  # of tol times alpha: how far shortcuts may move the matrix under conjugate gradients
 _LARGEST = 1e150  # over the matrix's size; a larger solution's residual would overflow
 _REMEDY = 'Use solver="cg", whose memory grows only linearly.'
 
@@ -69,12 +70,21 @@ class RidgeSystem:
         self._right, self._units = in_units(targets * self._scales)
         self._norms = np.maximum(np.linalg.norm(self._right, axis=1), 1)
 
-    def _times(self, b: Floats, alphas: Floats) -> Floats:
-        return self._operator.times(b * self._scales) * self._scales + alphas[:, None] * b
+    def _slack(self, tol: float) -> float:
+        """As alpha times a solution is no longer than its right side, this costs little of tol."""
+        if self._operator.program.steps.indefinite:
+            return 0
+        return _SLACK * min(tol, 1) * float(self._alphas.min()) / float(self._scales.max()) ** 2
 
-    def _residuals(self, b: Floats) -> tuple[Floats, Floats]:
-        residuals = self._right - self._times(b, self._alphas)
-        return residuals, np.linalg.norm(residuals, axis=1) / self._norms
+    def _times(self, b: Floats, alphas: Floats, slack: float) -> tuple[Floats, float]:
+        """Also bounds the length by which shortcuts moved any of the products."""
+        products, moved = self._operator.times_within(b * self._scales, slack)
+        return products * self._scales + alphas[:, None] * b, moved * self._scales.max()
+
+    def _residuals(self, b: Floats, slack: float = 0) -> tuple[Floats, Floats]:
+        products, moved = self._times(b, self._alphas, slack)
+        residuals = self._right - products
+        return residuals, (np.linalg.norm(residuals, axis=1) + moved) / self._norms
 
     def _solution(
         self, b: Floats, solver: str, passes: int, errors: Floats, warning: str
@@ -136,6 +146,7 @@ class RidgeSystem:
         precondition: Callable[[Floats, Floats], Floats],
         goal: float,
         most: int,
+        slack: float,
     ) -> int:
         """Conjugate gradients, for all targets in one pass over the matrix. Returns the passes."""
         active, directions = np.arange(len(b)), np.zeros_like(b)
@@ -149,7 +160,7 @@ class RidgeSystem:
             preconditioned = precondition(residuals, self._alphas[active])
             products = np.einsum("ij,ij->i", residuals, preconditioned)
             directions = preconditioned + (products / last)[:, None] * directions
-            images = self._times(directions, self._alphas[active])
+            images, _ = self._times(directions, self._alphas[active], slack)
             curvatures = np.einsum("ij,ij->i", directions, images)
             last = np.where(curvatures != 0, products, 0)
             steps = (last / np.where(curvatures != 0, curvatures, 1))[:, None]
@@ -159,14 +170,14 @@ class RidgeSystem:
 
     def _iteratively(self, nystrom: Nystrom, tol: float, most: int) -> RidgeSolution:
         """Restarts from the true residual while that helps, as the recurrence drifts from it."""
-        precondition, passes = nystrom.inverse(), 0
+        precondition, passes, slack = nystrom.inverse(), 0, self._slack(tol)
         best, residuals = np.zeros_like(self._right), self._right
         least = np.linalg.norm(residuals, axis=1) / self._norms
         while least.max() > tol and passes < most:
             b = best.copy()
             with self._operator.iterating():
-                passes += self._iterate(b, residuals, precondition, tol / 2, most - passes)
-            left, errors = self._residuals(b)
+                passes += self._iterate(b, residuals, precondition, tol / 2, most - passes, slack)
+            left, errors = self._residuals(b, slack)
             better, halved = errors < least, ((errors < least / 2) & (least > tol)).any()
             # Cut short, the steps have lowered the objective, even if not the residual.
             better |= (passes == most) & (self._alphas > 0) & (least > tol) & np.isfinite(errors)
@@ -186,7 +197,7 @@ class RidgeSystem:
     def solve(self, settings: Settings) -> RidgeSolution:
         solver, tol, most_passes, _ = settings
         operator, count = self._operator, self._operator.count
-        each, direct = operator.pass_cycles(len(self._right)), math.inf
+        each, direct = operator.pass_cycles(len(self._right), self._slack(tol)), math.inf
         if solver == "auto" and operator.fits:
             per_row = operator.row_cycles + costs.FLOP * count**2 / 3
             direct = len(set(self._alphas)) * count * per_row

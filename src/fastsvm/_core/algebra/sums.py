@@ -14,6 +14,7 @@ from fastsvm._native import Floats, Weights
 from fastsvm._sparse import Rows, combinations, spread_columns
 
 _VALUES_AT_ONCE = 1 << 22  # of a split's columns, which may be sparse until then
+_MOST_DROPPED = 1e-9  # of a sum: what a narrow kernel's far terms may add up to, and be left out
 
 
 class Primal(NamedTuple):
@@ -60,7 +61,10 @@ class KernelSums:
                 weights, zeros = self._through_w(coefficients), np.zeros(len(coefficients))
                 some[:] = weights.evaluate(inputs[0], zeros, threads=threads)
             else:
-                some[:] = self._gram.multiply(inputs, coefficients, tol=ACCURACY, threads=threads).T
+                sums, _ = self._gram.multiply_within(
+                    inputs, coefficients, tol=ACCURACY, slack=_MOST_DROPPED, threads=threads
+                )
+                some[:] = sums.T
         return out
 
 
