@@ -69,7 +69,7 @@ def measure(machine: str, shape: str, layout: str, noisy: bool, threads: int | N
     params = params | ({"nu": 0.9} if noisy and "nu" in params else {})
     model = getattr(fastsvm, estimator)(**params, cache_size=CACHE_MB, n_jobs=threads)
     processes = multiprocessing.get_context("forkserver")
-    processes.set_forkserver_preload(["fastsvm"])
+    processes.set_forkserver_preload(["fastsvm", "bench.report"])
     with tempfile.TemporaryDirectory() as folder, processes.Pool(1) as pool:
         files = []
         for number, array in enumerate([y, *parts_of(X)]):

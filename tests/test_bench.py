@@ -16,6 +16,7 @@ from bench import (
     machines,
     matrices,
     measure,
+    memory,
     options,
     replay,
     searches,
@@ -100,6 +101,11 @@ def test_a_pass_counts_each_row_and_vector_that_share_a_pair_once():
 def test_the_extremes_run_to_their_last_measurement(capsys):
     extremes.main(["--rows", "200", "--repeats", "1"])
     assert "precomputed" in capsys.readouterr().out
+
+
+def test_memory_is_measured_in_new_processes(capsys):
+    memory.main(["--shapes", "500x4", "--machines", "linear", "--layouts", "mapped", "sparse32"])
+    assert capsys.readouterr().out.count("support vectors") == 2
 
 
 def table_of(output):

@@ -31,7 +31,7 @@ def _is_well_formed(matrix: Any) -> bool:
         return False
     used = indices[: starts[-1]]
     unsigned = used.view(used.dtype.str.replace("i", "u"))  # so a negative one is above the others
-    return not used.size or 0 <= int(used[unsigned.argmax()]) < width
+    return not used.size or 0 <= int(unsigned.max().astype(used.dtype)) < width
 
 
 def check_indices(matrix: Any, name: str) -> Any:

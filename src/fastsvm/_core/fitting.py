@@ -11,7 +11,7 @@ from fastsvm._core import probability
 from fastsvm._core.formulations.base import Formulation, Solved
 from fastsvm._core.matrix import KernelMatrix
 from fastsvm._core.model import Model
-from fastsvm._core.pairs import in_batches
+from fastsvm._core.pairs import Coefficients, in_batches
 from fastsvm._core.problems import MAX_ITER, MAX_TIME, repeated
 from fastsvm._core.solving import Settings
 from fastsvm._native import Floats, Problems, Records, StartRule
@@ -67,7 +67,7 @@ def _fit(formulation: Formulation, matrix: KernelMatrix, settings: Settings, sta
     folds = None if seed is None else probability.deal_folds(training, matrix.program, seed)
     copies, share = (1, 1.0) if folds is None else (probability.FOLDS, 1 - _FOLDS_SHARE)
     earlier = iter(() if shift else start.solved)  # those are of the matrix without a shift
-    coefficients = np.zeros((max(len(training.starts) - 2, 1), len(training.rows)))
+    coefficients = Coefficients(training)
     first = None if start.coefficients is None else start.coefficients.take(training.rows, axis=1)
     kept, records, sigmoids, refined, limits = [], list[Any](), [], dict[int, Any](), set[int]()
     for pairs, *span in in_batches(training, copies):
@@ -81,7 +81,7 @@ def _fit(formulation: Formulation, matrix: KernelMatrix, settings: Settings, sta
 
         solved = formulation.restate(matrix, solved)
         alpha, _, own_records, own_refined = solved.solutions
-        pairs.write(alpha, coefficients)
+        coefficients.write(pairs, alpha)
         refined |= {sum(map(len, records)) + at: w for at, w in own_refined.items()}
         records.append(own_records)
         if folds is not None:
@@ -89,9 +89,11 @@ def _fit(formulation: Formulation, matrix: KernelMatrix, settings: Settings, sta
             found, statuses = probability.sigmoids(matrix, solved, training.weights, folds, own)
             sigmoids.append(found)
             limits |= statuses & {MAX_ITER, MAX_TIME}
+        del problems, solved, alpha, _  # before the next batch's arrays are made
 
     joined = records[0] if len(records) == 1 else np.concatenate(records)
-    model = formulation.model(matrix, coefficients, joined, refined, settings.tol)
+    beta, columns = coefficients.gathered()
+    model = formulation.model(matrix, beta, joined, refined, settings.tol, columns)
     if sigmoids:
         slopes, offsets = np.concatenate(sigmoids).T
         model = model._replace(slopes=slopes, offsets=offsets)

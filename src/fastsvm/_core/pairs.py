@@ -15,6 +15,7 @@ from fastsvm._native import Floats, Indices, group_rows, read_runs, write_signed
 
 # Enough to keep the threads busy, and it holds the problems' arrays to about 30 MB.
 BATCH_VARIABLES = 500_000
+_LARGE_CLASS = 2000  # rows, on average: listing the terms then takes no time beside solving
 _VALUES_AT_ONCE = 1 << 21  # 16 MB an array
 _ONE_PAIR, _SIGNS = np.array([[0, 1]]), np.array([[1, -1]], np.int8)
 
@@ -34,8 +35,8 @@ class Training(NamedTuple):
         return cls(rows, np.array([0, len(rows)], np.int32), weights, targets)
 
     @classmethod
-    def of_classes(cls, weights: Floats, labels: NDArray[np.intp], class_weights: Floats) -> Self:
-        rows, starts = group_rows(labels, weights, class_weights)
+    def of_classes(cls, weights: Floats, labels: NDArray[Any], class_weights: Floats) -> Self:
+        rows, starts = group_rows(labels.astype(np.intp, copy=False), weights, class_weights)
         counts = starts[1:] - starts[:-1]
         if np.count_nonzero(counts) < 2:
             raise ValueError(
@@ -97,7 +98,9 @@ class Pairs:
         return self.by_column(np.arange(self._width))
 
     def by_column(self, values: NDArray[Any]) -> NDArray[Any]:
-        """From a value for each column, to one for each variable."""
+        """From a value for each column, to one for each variable. It may be the same array."""
+        if self.classes is _ONE_PAIR:
+            return np.ascontiguousarray(values)
         return read_runs(values, self._firsts, self.counts.ravel())
 
     def read(self, coefficients: Floats) -> Floats:
@@ -107,6 +110,14 @@ class Pairs:
     def write(self, alpha: Floats, coefficients: Floats) -> None:
         """Sets each variable's to y times alpha."""
         write_signed_runs(alpha, self._places, self.counts.ravel(), coefficients.reshape(-1))
+
+    def terms(self, alpha: Floats) -> tuple[Indices, Indices, Floats]:
+        """The layers, the columns and the values of what `write` sets to other than 0."""
+        variables, ends = alpha.nonzero()[0], self.counts.cumsum()
+        runs = ends.searchsorted(variables, side="right")
+        places = variables + (self._places + self.counts.ravel() - ends)[runs]
+        layers, columns = (part.astype(np.int32) for part in np.divmod(places, self._width))
+        return layers, columns, alpha[variables] * self.y[variables]
 
     @property
     def whole(self) -> NDArray[np.bool_]:
@@ -128,6 +139,36 @@ class Pairs:
 
     def sums(self, values: NDArray[Any]) -> Floats:
         return np.asarray(self.class_sums(values).sum(axis=1))
+
+
+class Coefficients:
+    """Those of a fit, as its batches give them. Of many large classes, most are usually 0."""
+
+    def __init__(self, training: Training) -> None:
+        self._shape = layers, width = max(len(training.starts) - 2, 1), len(training.rows)
+        is_sparse = layers > 2 and width >= _LARGE_CLASS * (layers + 1)
+        self._all = None if is_sparse else np.zeros(self._shape)
+        self._terms: list[tuple[Indices, Indices, Floats]] = []
+
+    def write(self, pairs: Pairs, alpha: Floats) -> None:
+        if self._all is None:
+            self._terms.append(pairs.terms(alpha))
+        else:
+            pairs.write(alpha, self._all)
+
+    def gathered(self) -> tuple[Floats, NDArray[np.intp] | None]:
+        """The layers of some columns, outside which all are 0; and those, or None for all."""
+        if self._all is not None:
+            return self._all, None
+        is_used = np.zeros(self._shape[1], bool)
+        for _, columns, _ in self._terms:
+            is_used[columns] = True
+        used, places = is_used.nonzero()[0], is_used.cumsum(dtype=np.int32) - 1
+        values = np.zeros((self._shape[0], len(used)))
+        while self._terms:
+            layers, columns, some = self._terms.pop()
+            values[layers, places[columns]] = some
+        return values, used
 
 
 def in_batches(training: Training, copies: int) -> Iterator[tuple[Pairs, float, float]]:

@@ -37,7 +37,7 @@ def deal_folds(training: Training, program: Program, seed: np.uint64) -> NDArray
         hashes = program.fingerprints[rows]
     _, kinds = np.unique(hashes * (seed * 2 + 1), return_inverse=True)
     totals = np.bincount(kinds, training.weights[rows])
-    units, turns = np.unique(training.y[rows] * len(totals) + kinds, return_inverse=True)
+    units, turns = np.unique(training.y[rows] * np.intp(len(totals)) + kinds, return_inverse=True)
     owners, own_kinds = np.divmod(units, len(totals))
     recurs = (totals >= FOLDS) & ((np.bincount(own_kinds) > 1) | (len(totals) <= FEW_DISTINCT))
     dealt = ~recurs[own_kinds] & (np.bincount(owners) > 1)[owners]

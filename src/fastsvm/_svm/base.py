@@ -19,6 +19,7 @@ from fastsvm._core.formulations.base import Formulation
 from fastsvm._core.matrix import KernelMatrix
 from fastsvm._core.model import Model
 from fastsvm._core.pairs import Training
+from fastsvm._core.problems import repeated
 from fastsvm._core.programs.program import Program
 from fastsvm._core.solving import Settings
 from fastsvm._frames import names_of
@@ -125,7 +126,10 @@ class SupportMachine(KernelEstimator):
         """Sets the attributes that depend only on the rows and the kernel."""
         self._require_device()
         rows = self._check_training_rows(X, **checks)
-        weights = _targets.check_sample_weight(sample_weight, rows.shape[0])
+        if sample_weight is None:
+            weights = repeated(1, rows.shape[0])
+        else:
+            weights = _targets.check_sample_weight(sample_weight, rows.shape[0])
         y = self._check_y(y, len(weights))
         options = {name: getattr(self, name) for name in _resolve.DEFAULTS}
         fitted = _resolve.resolve(self.kernel, rows, names_of(X), weights, threads, options)

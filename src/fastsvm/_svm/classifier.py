@@ -62,11 +62,11 @@ class Classifier(ClassifierMixin, SupportMachine):
         seed = rules.random_source(self.random_state).randint(2**63, dtype=np.uint64)
         return settings._replace(seed=seed)
 
-    def _check_y(self, y: Any, count: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    def _check_y(self, y: Any, count: int) -> tuple[NDArray[Any], NDArray[np.int16]]:
         classes, labels = _targets.check_labels(y, count)
         doubles = len(classes) * (count + _DOUBLES_A_PAIR * len(classes) // 2)
         check_memory(doubles, f"A model of {len(classes):,} classes", "Use fewer rows or classes.")
-        return classes, labels
+        return classes, labels.astype(np.int16)  # which hold the most classes
 
     def _last_coefficients(self, data: Data) -> Floats:
         """Those of the rows that have kept their class, against the classes that remain."""

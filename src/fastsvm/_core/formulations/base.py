@@ -14,7 +14,7 @@ from fastsvm._core.programs.program import Program
 from fastsvm._core.solving import Settings
 from fastsvm._native import Floats, Indices, Problems, Records, Solutions, diagonal
 
-_CENTRE_ROWS = 256
+_CENTRE_ROWS, _ROWS_AT_ONCE = 256, 4096
 
 
 class Solved(NamedTuple):
@@ -61,15 +61,23 @@ class Formulation:
         return solved
 
     def model(
-        self, matrix: KernelMatrix, beta: Floats, records: Records, refined: Any, tol: float
+        self,
+        matrix: KernelMatrix,
+        beta: Floats,
+        records: Records,
+        refined: Any,
+        tol: float,
+        columns: Any = None,
     ) -> Model:
-        """From every training row's coefficients `beta`, and every pair's record."""
+        """From the coefficients of every training row, or of some `columns`, and the records."""
         training, intercepts = self.training, records["multipliers"][:, 0].copy()
         if not (np.isfinite(beta).all() and np.isfinite(intercepts).all()):
             raise ValueError("The model's coefficients overflow float64. Scale the features.")
-        used = beta.any(axis=0).nonzero()[0]
-        ends, linear = used.searchsorted(training.starts), LinearTerms.of_refined(refined)
-        terms = training.rows[used], ends[1:] - ends[:-1], beta.take(used, axis=1)
+        if columns is None:
+            columns = beta.any(axis=0).nonzero()[0]
+            beta = beta.take(columns, axis=1)
+        ends, linear = columns.searchsorted(training.starts), LinearTerms.of_refined(refined)
+        terms = training.rows[columns], ends[1:] - ends[:-1], beta
         model = Model(*terms, intercepts, tol, linear, present=training.counts > 0)
         if not (matrix.origin and matrix.raw_columns):
             return model
@@ -127,8 +135,11 @@ def squared_radius(program: Program, rows: Indices) -> float:
         squares, products = K[rows, rows], K[np.ix_(rows, sample)].mean(axis=1)
     else:
         gram = program.on_host().gram(sample, threads=1)
-        own = [X[rows] for X in program.inputs]
-        squares = diagonal(program.steps, own, threads)
         shares = np.full((1, len(sample)), 1 / len(sample))
-        (products,) = gram.multiply(own, shares, tol=0, threads=threads)
+        squares, products = np.empty((2, len(rows)))
+        for first in range(0, len(rows), _ROWS_AT_ONCE):
+            some = slice(first, first + _ROWS_AT_ONCE)
+            own = [X[rows[some]] for X in program.inputs]
+            squares[some] = diagonal(program.steps, own, threads)
+            (products[some],) = gram.multiply(own, shares, tol=0, threads=threads)
     return float(np.max(squares - 2 * products + products[every].mean()))

@@ -33,8 +33,8 @@ class OneClass(Formulation):
         self._p: Floats | float = 0.0
 
     def problems(self, pairs: Pairs, start: Floats, tol: float) -> Problems:
-        alpha, tol = start / (start.sum() or 1) * self._total, tol * self._unit
-        rows, total = pairs.rows, self._total
+        rows, total, tol = pairs.rows, self._total, tol * self._unit
+        alpha = start / (start.sum() or 1) * total if start.strides[0] else start
         problem = end_to_end(pairs.starts, rows, pairs.y, self._p, self.costs, alpha, tol, total)
         return problem.with_rules(bias=BiasRule.UPPER.value)
 

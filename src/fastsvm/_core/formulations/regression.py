@@ -9,7 +9,14 @@ from fastsvm._core.formulations.base import Formulation, PrimalTerms, Solved
 from fastsvm._core.matrix import KernelMatrix
 from fastsvm._core.model import Model
 from fastsvm._core.pairs import Pairs, Training
-from fastsvm._core.problems import PRECISION_LIMIT, better, check_bounds, end_to_end, with_work_of
+from fastsvm._core.problems import (
+    PRECISION_LIMIT,
+    better,
+    check_bounds,
+    end_to_end,
+    repeated,
+    with_work_of,
+)
 from fastsvm._core.solving import Settings
 from fastsvm._native import Floats, Problems, Records, Solutions, StartRule
 
@@ -47,7 +54,8 @@ class EpsilonRegression(Formulation):
         rows, upper = np.concatenate([pairs.rows] * 2), np.concatenate([self.costs] * 2)
         y, p = np.concatenate([pairs.y, -pairs.y]), np.concatenate([-self._targets, self._targets])
         tol *= min(1, self._deviation)
-        return end_to_end([0, len(y)], rows, y, p + self._epsilon, upper, _variables(start), tol)
+        alpha = _variables(start) if start.strides[0] else repeated(0, len(y))
+        return end_to_end([0, len(y)], rows, y, p + self._epsilon, upper, alpha, tol)
 
     def restate(self, matrix: KernelMatrix, solved: Solved) -> Solved:
         """The multipliers become the intercept, and the tube's half width."""
