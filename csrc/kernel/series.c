@@ -113,3 +113,21 @@ void expansion_lay_out(const Series *series, Expansion *expansion, Arena *arena)
         TAKE(expansion->squares[g], series->groups[g].used / SERIES_STEP);
     }
 }
+
+Grades grade_terms(const double *remainders, const double *coefficients, int32_t count, double mean,
+                   uint8_t *grades) {
+    enum { TOP_POWER = 3 }; /* at which the last grade begins */
+    Grades found = {0};
+    for (int32_t k = 0; k < count; k++) {
+        const double remainder = coefficients[k] ? fabs(coefficients[k]) * remainders[k] : 0;
+        const int power = ilogb(min_real(remainder / mean + DBL_MIN, 1 << TOP_POWER));
+        grades[k] = (uint8_t)max_int(GRADES - 1 - TOP_POWER + power, 0);
+        found.starts[grades[k] + 1]++, found.totals[grades[k] + 1] += remainder;
+    }
+    const double margin = 1 + roundings(count + 2.0 * GRADES);
+    for (int grade = 1; grade <= GRADES; grade++) {
+        found.starts[grade] += found.starts[grade - 1];
+        found.totals[grade] = found.totals[grade - 1] + margin * found.totals[grade];
+    }
+    return found;
+}

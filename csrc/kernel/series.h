@@ -84,3 +84,24 @@ typedef struct Expansion {
 } Expansion;
 
 void expansion_lay_out(const Series *series, Expansion *expansion, Arena *arena);
+
+/* A row's sum is off by its remainder times the total of its terms' remainders, each times its
+ * coefficient. So the terms are graded by those, a power of two each, and a row takes as many grades
+ * as its slack allows. None takes the last. */
+enum { GRADES = 32 };
+
+typedef struct {
+    int32_t starts[GRADES + 1]; /* of each grade, if the terms are sorted */
+    double totals[GRADES + 1];  /* upper bounds, over the grades before each */
+} Grades;
+
+/* Gives each term's grade. Its coefficient is measured in units of `mean`. */
+Grades grade_terms(const double *remainders, const double *coefficients, int32_t count, double mean,
+                   uint8_t *grades);
+
+static inline int grades_within(const Grades *grades, double remainder, double slack) {
+    int count = 0;
+    for (int step = GRADES / 2; step; step /= 2)
+        count += remainder * grades->totals[count + step] <= slack ? step : 0;
+    return count;
+}

@@ -1,3 +1,5 @@
+/* The terms are sorted by their grades, and the rows by how many grades they take. The terms'
+ * features are then summed into weights, grade by grade, and each row meets those on the way. */
 #include "backend/cpu/series.h"
 
 #include "backend/cpu/costs.h"
@@ -5,213 +7,220 @@
 
 /* Segments side by side may hold this many weights in all, or as many for each term and row. */
 enum { FEW_WEIGHTS = 1 << 17, WEIGHTS_PER_POINT = 8 };
+enum { SHORT_SEGMENT = 8 * SERIES_POINTS }; /* whose folding is still cheap beside its sums */
 enum { FOLDED_LINES = 256 };
 
 typedef struct {
     Reader *reader;
     const SeriesPlan *plan;
     const Product *product;
-    int64_t lines; /* of the weights */
-    Line *weights; /* the sums of the near terms' features, and then those of each segment */
-    int64_t first, at_once; /* segments */
-    /* Each term's times its coefficient, and then each row's. Infinite where it is far. */
     double *remainders;
-    double *values; /* of the rows */
-    int64_t piece_rows;
+    uint8_t *grades;
+    /* The sorted terms and rows, and the second's places in the product. */
+    int32_t *terms, *rows, *places;
+    int32_t term_starts[GRADES + 1], row_starts[GRADES + 1];
+    double *coefficients, *sums; /* each column in turn, and then the carries */
+    double truncation;           /* the bound on its error in any sum */
+    /* The weights of the terms so far, and then room for those of some segments. */
+    Line *weights;
+    int64_t lines, room;
 } Job;
+
+static void lay_out(Job *job, Arena *arena) {
+    const int64_t terms = job->product->terms.count, rows = job->product->rows.count;
+    const int columns = job->product->columns;
+    TAKE(job->weights, (1 + job->room) * job->lines);
+    TAKE(job->terms, terms), TAKE(job->rows, rows), TAKE(job->places, rows);
+    TAKE(job->remainders, max_int(terms, rows)), TAKE(job->grades, max_int(terms, rows));
+    TAKE(job->coefficients, columns * terms);
+    TAKE(job->sums, (columns + (job->product->carries != NULL)) * rows);
+}
+
+/* ---- Sorting ---- */
+
+static bool sort_terms(Job *job, Grades *grades) {
+    const Product *product = job->product;
+    const RowList terms = product->terms;
+    if (!find_remainders(job->reader->worker, job->plan, terms, job->remainders))
+        return false;
+    *grades = grade_terms(job->remainders, product->coefficients, terms.count, job->plan->mean,
+                          job->grades);
+    memcpy(job->term_starts, grades->starts, sizeof job->term_starts);
+    Grades next = *grades;
+    for (int32_t k = 0; k < terms.count; k++) {
+        const int64_t at = next.starts[job->grades[k]]++;
+        job->terms[at] = terms.rows[k];
+        for (int64_t c = 0; c < product->columns; c++)
+            job->coefficients[c * terms.count + at] =
+                product->coefficients[c * product->coefficient_stride + k];
+    }
+    return true;
+}
+
+/* A row takes no grade at all if its terms would be cheaper in tiles. */
+static bool sort_rows(Job *job, const Grades *grades) {
+    const RowList rows = job->product->rows;
+    if (!find_remainders(job->reader->worker, job->plan, rows, job->remainders))
+        return false;
+    const double fewest = point_cycles(&job->plan->series) /
+                          value_cycles(job->reader->traits, job->product->precision);
+    int32_t next[GRADES] = {0};
+    for (int32_t k = 0; k < rows.count; k++) {
+        int taken = grades_within(grades, job->remainders[k], job->plan->truncation);
+        if (grades->starts[taken] < fewest)
+            taken = 0;
+        else
+            job->truncation = max_real(job->truncation, job->remainders[k] * grades->totals[taken]);
+        job->grades[k] = (uint8_t)taken, next[taken]++;
+    }
+    for (int taken = 0; taken < GRADES; taken++) {
+        job->row_starts[taken + 1] = job->row_starts[taken] + next[taken];
+        next[taken] = job->row_starts[taken];
+    }
+    for (int32_t k = 0; k < rows.count; k++) {
+        const int32_t at = next[job->grades[k]]++;
+        job->rows[at] = rows.rows[k], job->places[at] = k;
+    }
+    return true;
+}
 
 /* ---- The weights ---- */
 
+/* Some of the sorted terms or rows, in pieces of one length. */
+typedef struct {
+    const Job *job;
+    int64_t first, last, length;
+} Span;
+
 static void sum_segment(Worker *worker, void *context, int64_t index) {
-    const Job *job = context;
-    const SeriesPlan *plan = job->plan;
-    const RowList terms = job->product->terms;
+    const Span *span = context;
+    const Job *job = span->job;
+    const int64_t start = span->first + index * span->length;
+    const RowList terms = {job->terms, (int32_t)min_int(start + span->length, span->last)};
     Line *weights = job->weights + (1 + index) * job->lines;
     clear_lines(weights, job->lines);
-    const int64_t start = (job->first + index) * plan->segment;
-    for (int64_t first = start; first < min_int(start + plan->segment, terms.count);
-         first += SERIES_POINTS) {
+    for (int64_t first = start; first < terms.count; first += SERIES_POINTS) {
         const RowList some = some_rows(terms, first, SERIES_POINTS);
         Expansion points;
-        if (!expand_rows(worker, job->reader->gram, plan, some, &points))
+        if (!expand_rows(worker, job->plan, some, &points))
             return;
         PointLine coefficients = {0};
-        for (int32_t at = 0; at < some.count; at++) {
-            const double coefficient = job->product->coefficients[first + at];
-            const double remainder = coefficient ? fabs(coefficient) * points.remainders[at] : 0;
-            const bool is_near = remainder <= plan->most_remainder;
-            coefficients[at] = is_near ? coefficient : 0;
-            job->remainders[first + at] = is_near ? remainder : INFINITY;
-        }
-        float64_routines(worker)->series.add(&plan->series, &points, coefficients, weights);
+        memcpy(coefficients, job->coefficients + first, (size_t)some.count * sizeof(double));
+        float64_routines(worker)->series.add(&job->plan->series, &points, coefficients, weights);
     }
 }
 
 static void fold_segments(Worker *worker, void *context, int64_t index) {
     (void)worker;
-    const Job *job = context;
-    const int64_t first = index * FOLDED_LINES, last = min_int(first + FOLDED_LINES, job->lines);
-    for (int64_t segment = 1; segment <= job->at_once; segment++)
-        for (int64_t line = first; line < last; line++)
+    const Span *span = context;
+    const int64_t lines = span->job->lines, first = index * FOLDED_LINES;
+    Line *weights = span->job->weights;
+    for (int64_t segment = 1; segment <= divide_up(span->last - span->first, span->length); segment++)
+        for (int64_t line = first; line < min_int(first + FOLDED_LINES, lines); line++)
             for (int lane = 0; lane < BAND; lane++)
-                job->weights[line][lane] += job->weights[segment * job->lines + line][lane];
+                weights[line][lane] += weights[segment * lines + line][lane];
 }
 
 /* The segments are added in their order, however many are summed at once. */
-static bool find_weights(Job *job) {
+static bool add_terms(const Job *job, int64_t first, int64_t last) {
     Worker *worker = job->reader->worker;
-    const SeriesPlan *plan = job->plan;
-    const int64_t terms = job->product->terms.count, features = plan->series.features;
-    const int64_t segments = divide_up(terms, plan->segment);
-    const int64_t room =
-        max_int(WEIGHTS_PER_POINT * (terms + job->product->rows.count) / features, 2);
-    const int64_t most = min_int(
-        max_int(min_int(1 + team_spare_threads(worker), room), FEW_WEIGHTS / features), segments);
-    job->lines = features / BAND;
-    job->weights = team_allocate(worker, (1 + most) * job->lines, sizeof(Line));
-    if (job->weights)
-        clear_lines(job->weights, job->lines);
-    for (job->first = 0; job->first < segments && !team_stopped(worker); job->first += most) {
-        job->at_once = min_int(most, segments - job->first);
-        team_run(worker, job->at_once,
-                 (double)job->at_once * plan->segment * point_cycles(&plan->series), sum_segment,
-                 job);
+    const Series *series = &job->plan->series;
+    const int64_t shared = round_up(divide_up(last - first, SEGMENTS_TO_SHARE), SERIES_POINTS);
+    const int64_t length = min_int(max_int(shared, SHORT_SEGMENT), job->plan->segment);
+    job->reader->cycles += point_cycles(series) * (double)(last - first);
+    for (; first < last && !team_stopped(worker); first += job->room * length) {
+        Span span = {job, first, min_int(first + job->room * length, last), length};
+        const int64_t segments = divide_up(span.last - first, length);
+        team_run(worker, segments, point_cycles(series) * (double)(span.last - first), sum_segment,
+                 &span);
         team_run(worker, divide_up(job->lines, FOLDED_LINES),
-                 FOLDED_SUM_CYCLES * (double)(job->at_once * features), fold_segments, job);
+                 FOLDED_SUM_CYCLES * (double)(segments * series->features), fold_segments, &span);
     }
     return !team_stopped(worker);
 }
 
-/* ---- The values ---- */
+/* ---- The sums ---- */
 
 static void evaluate_piece(Worker *worker, void *context, int64_t index) {
-    const Job *job = context;
-    const Product *product = job->product;
-    const int64_t last = min_int((index + 1) * job->piece_rows, product->rows.count);
-    for (int64_t first = index * job->piece_rows; first < last; first += SERIES_POINTS) {
-        const RowList some = some_rows(product->rows, first, SERIES_POINTS);
+    const Span *span = context;
+    const Job *job = span->job;
+    const int64_t start = span->first + index * span->length;
+    const RowList rows = {job->rows, (int32_t)min_int(start + span->length, span->last)};
+    for (int64_t first = start; first < rows.count; first += SERIES_POINTS) {
+        const RowList some = some_rows(rows, first, SERIES_POINTS);
         Expansion points;
-        if (!expand_rows(worker, job->reader->gram, job->plan, some, &points))
+        if (!expand_rows(worker, job->plan, some, &points))
             return;
-        float64_routines(worker)->series.evaluate(&job->plan->series, &points, job->weights,
-                                                  job->values + first);
-        memcpy(job->remainders + product->terms.count + first, points.remainders,
-               (size_t)some.count * sizeof(double));
+        PointLine values;
+        float64_routines(worker)->series.evaluate(&job->plan->series, &points, job->weights, values);
+        for (int32_t at = 0; at < some.count; at++)
+            job->sums[first + at] += job->plan->gaussian.factor * values[at];
     }
 }
 
-static bool find_values(Job *job) {
-    const double each = point_cycles(&job->plan->series);
-    const int32_t rows = job->product->rows.count;
-    job->piece_rows = SERIES_POINTS * (int64_t)ceil(TILE_PIECE_CYCLES / (each * SERIES_POINTS));
-    return team_run(job->reader->worker, divide_up(rows, job->piece_rows), each * rows,
-                    evaluate_piece, job);
+static bool evaluate_rows(const Job *job, int64_t first, int64_t last) {
+    const double each = point_cycles(&job->plan->series), cycles = each * (double)(last - first);
+    Span span = {job, first, last, round_up((int64_t)(TILE_PIECE_CYCLES / each) + 1, SERIES_POINTS)};
+    job->reader->cycles += cycles;
+    return team_run(job->reader->worker, divide_up(last - first, span.length), cycles,
+                    evaluate_piece, &span);
 }
 
-/* Marks the rows that are far, and returns the bound on the others' truncation. */
-static double bound_truncation(const Job *job) {
+/* Of the rows that take so many grades, and the terms that they leave. */
+static Product rest_of(const Job *job, int taken) {
+    const int32_t term = job->term_starts[taken], row = job->row_starts[taken];
+    Product rest = *job->product;
+    rest.coefficients = job->coefficients + term, rest.coefficient_stride = rest.terms.count;
+    rest.out = job->sums + row, rest.out_stride = rest.rows.count;
+    rest.carries = rest.carries ? rest.out + rest.columns * rest.out_stride : NULL;
+    rest.terms = (RowList){job->terms + term, rest.terms.count - term};
+    rest.rows = (RowList){job->rows + row, job->row_starts[taken + 1] - row};
+    rest.slack = NULL;
+    return rest;
+}
+
+/* The tiles come first, as their bounds are for sums that start at 0. */
+static void find_sums(const Job *job, Multiply multiply) {
     const Product *product = job->product;
-    double *remainders = job->remainders + product->terms.count, total = 0, largest = 0;
-    for (int32_t k = 0; k < product->terms.count; k++)
-        total += job->remainders[k] < INFINITY ? job->remainders[k] : 0;
-    total *= 1 + roundings(product->terms.count + 8.0);
-    for (int32_t k = 0; k < product->rows.count; k++)
-        if (remainders[k] * total <= job->plan->truncation)
-            largest = max_real(largest, remainders[k] * total);
-        else
-            remainders[k] = INFINITY;
-    return largest;
-}
-
-/* ---- Far terms and rows ---- */
-
-/* The far terms meet every row, and the others meet the far rows, whose sums then start from 0. */
-typedef struct {
-    Product far_terms, far_rows;
-    int32_t *terms, *rows;
-    double *coefficients, *sums;
-} Rest;
-
-static int32_t count_far(const double *remainders, int32_t count) {
-    int32_t far = 0;
-    for (int32_t k = 0; k < count; k++)
-        far += remainders[k] == INFINITY;
-    return far;
-}
-
-static void lay_out(const Product *product, int64_t far_rows, Rest *rest, Arena *arena) {
-    TAKE(rest->terms, product->terms.count), TAKE(rest->rows, far_rows);
-    TAKE(rest->coefficients, (int64_t)product->columns * product->terms.count);
-    TAKE(rest->sums, (product->columns + 1) * far_rows);
-}
-
-/* The caller frees its `terms`. */
-static bool list_rest(const Job *job, Rest *rest) {
-    const Product *product = job->product;
-    const int32_t terms = product->terms.count, far_terms = count_far(job->remainders, terms);
-    const int32_t far_rows = count_far(job->remainders + terms, product->rows.count);
-    Arena arena = {0};
-    lay_out(product, far_rows, rest, &arena);
-    arena = (Arena){.memory = team_allocate(job->reader->worker, 1, arena.used)};
-    if (!arena.memory)
-        return false;
-    lay_out(product, far_rows, rest, &arena);
-    for (int32_t k = 0, next[2] = {far_terms, 0}; k < terms; k++) {
-        const int64_t at = next[job->remainders[k] == INFINITY]++;
-        rest->terms[at] = product->terms.rows[k];
-        for (int64_t c = 0; c < product->columns; c++)
-            rest->coefficients[c * terms + at] =
-                product->coefficients[c * product->coefficient_stride + k];
-    }
-    for (int32_t k = 0, at = 0; k < product->rows.count; k++)
-        if (job->remainders[terms + k] == INFINITY)
-            rest->rows[at++] = product->rows.rows[k];
-    memset(rest->sums, 0, (size_t)(product->columns + 1) * (size_t)far_rows * sizeof *rest->sums);
-
-    Product part = *product;
-    part.slack = NULL, part.coefficient_stride = terms;
-    part.terms = (RowList){rest->terms, far_terms}, part.coefficients = rest->coefficients;
-    rest->far_terms = part;
-    part.terms = (RowList){rest->terms + far_terms, terms - far_terms};
-    part.coefficients += far_terms, part.rows = (RowList){rest->rows, far_rows};
-    part.out = rest->sums, part.out_stride = far_rows;
-    part.carries = product->carries ? rest->sums + (int64_t)product->columns * far_rows : NULL;
-    rest->far_rows = part;
-    return true;
-}
-
-static void add_sums(const Job *job, const Product *far) {
-    const Product *product = job->product;
-    for (int32_t k = 0, at = 0; k < product->rows.count; k++) {
-        if (job->remainders[product->terms.count + k] < INFINITY) {
-            product->out[k] += job->plan->gaussian.factor * job->values[k];
+    const int64_t rows = product->rows.count, columns = product->columns;
+    memset(job->sums, 0, (size_t)((columns + (product->carries != NULL)) * rows) * sizeof(double));
+    clear_lines(job->weights, job->lines);
+    for (int taken = 0, added = 0; taken < GRADES; taken++) {
+        const int32_t first = job->row_starts[taken], last = job->row_starts[taken + 1];
+        if (first == last)
             continue;
-        }
-        for (int c = 0; c < product->columns; c++)
-            product->out[c * product->out_stride + k] += far->out[c * far->out_stride + at];
-        if (product->carries)
-            product->carries[k] += far->carries[at];
-        at++;
+        const Product rest = rest_of(job, taken);
+        if (!multiply(job->reader, &rest) ||
+            !add_terms(job, job->term_starts[added], job->term_starts[taken]) ||
+            (taken && !evaluate_rows(job, first, last)))
+            return;
+        added = taken;
     }
+    for (int64_t c = 0; c < columns; c++)
+        for (int64_t at = 0; at < rows; at++)
+            product->out[c * product->out_stride + job->places[at]] += job->sums[c * rows + at];
+    for (int64_t at = 0; product->carries && at < rows; at++)
+        product->carries[job->places[at]] += job->sums[columns * rows + at];
 }
 
 bool multiply_by_series(Reader *reader, SeriesPlan *plan, const Product *product,
                         Multiply multiply) {
     const int64_t points = (int64_t)product->terms.count + product->rows.count;
-    Job job = {reader, plan, .product = product};
-    Rest rest = {0};
-    reader->cycles += point_cycles(&plan->series) * (double)points;
-    job.remainders =
-        team_allocate(reader->worker, points + product->rows.count + SERIES_POINTS, sizeof(double));
-    job.values = job.remainders ? job.remainders + points : NULL;
-    const bool expanded = job.remainders && find_weights(&job) && find_values(&job);
-    memory_free(job.weights);
-    const double bound = expanded ? plan->rounding + bound_truncation(&job) : 0;
-    if (expanded && list_rest(&job, &rest) && multiply(reader, &rest.far_terms) &&
-        multiply(reader, &rest.far_rows)) {
-        add_sums(&job, &rest.far_rows);
-        product->slack->used = max_real(product->slack->used, fabs(plan->gaussian.factor) * bound);
-    }
-    memory_free(rest.terms), memory_free(job.remainders), memory_free(plan);
+    const int64_t features = plan->series.features;
+    const int64_t side_by_side = min_int(1 + team_spare_threads(reader->worker),
+                                         max_int(WEIGHTS_PER_POINT * points / features, 2));
+    Job job = {reader, plan, product, .lines = features / BAND,
+               .room = max_int(side_by_side, min_int(FEW_WEIGHTS / features, SEGMENTS_TO_SHARE))};
+    Arena arena = {0};
+    lay_out(&job, &arena);
+    arena = (Arena){.memory = team_allocate(reader->worker, 1, arena.used)};
+    lay_out(&job, &arena);
+    reader->cycles += remainder_cycles(&plan->series) * (double)points;
+    Grades grades;
+    if (arena.memory && sort_terms(&job, &grades) && sort_rows(&job, &grades))
+        find_sums(&job, multiply);
+    const double used = fabs(plan->gaussian.factor) * (plan->rounding + job.truncation);
+    product->slack->used = max_real(product->slack->used, used);
+    memory_free(arena.memory), memory_free(plan);
     return !team_stopped(reader->worker);
 }

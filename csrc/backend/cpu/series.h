@@ -4,6 +4,6 @@
 #include "backend/cpu/repeats.h"
 #include "backend/cpu/series_plan.h"
 
-/* Frees the plan. The far terms and rows go through `multiply`, with no slack. */
+/* Frees the plan. What the series cannot take within the slack goes through `multiply`, with none. */
 bool multiply_by_series(Reader *reader, SeriesPlan *plan, const Product *product,
                         Multiply multiply);
