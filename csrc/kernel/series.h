@@ -86,8 +86,8 @@ typedef struct Expansion {
 void expansion_lay_out(const Series *series, Expansion *expansion, Arena *arena);
 
 /* A row's sum is off by its remainder times the total of its terms' remainders, each times its
- * coefficient. So the terms are graded by those, a power of two each, and a row takes as many grades
- * as its slack allows. None takes the last. */
+ * coefficient. So the terms are graded by those, a power of two each, and a row takes as many
+ * grades as its slack allows. None takes the last. */
 enum { GRADES = 32 };
 
 typedef struct {

@@ -170,10 +170,10 @@ static bool set_exact(FullGradient *g, int32_t i, double start, double sum, doub
 
 /* Adds the terms, in float64, to the listed variables' gradients if those are exact, and else to
  * their targets. */
-static bool make_exact(FullGradient *g, Method method, Coefficients terms) {
+static bool make_exact(FullGradient *g, Method method, Coefficients terms, double slack_share) {
     const Dual *dual = g->dual;
     double w_length = 0;
-    Slack slack = {.allowed = EXACT_SLACK * g->request.tol};
+    Slack slack = {.allowed = slack_share * g->request.tol};
     if (!multiply(g, method, 1, &slack, &w_length))
         return false;
     ValueError error = error_of(dual, method, terms, w_length);
@@ -323,7 +323,7 @@ static bool update_support(FullGradient *g, Coefficients changes, bool pays) {
         else if (is_evaluated(g, i))
             g->qualities[i] = STALE;
     }
-    return add_cached_changes(g) || make_exact(g, method, changes);
+    return add_cached_changes(g) || make_exact(g, method, changes, EXACT_SLACK);
 }
 
 /* Lists the variables that are not yet exact, and might reach the range of the multiplier, or that
@@ -416,6 +416,31 @@ static double refuted_gap(const FullGradient *g) {
     return gap > max_real(REFUTING_TOLS * g->request.tol, REFUTING_NOISES * noise) ? gap : 0;
 }
 
+/* After shortcuts, computes again the few gradients that may be the extremes, so that the gap has
+ * all of its digits. */
+static bool refine_extremes(FullGradient *g) {
+    const Dual *dual = g->dual;
+    if (g->refuted_gap || !(g->slack || g->screen_took_shortcuts))
+        return true;
+    g->sums.count = 0;
+    for (int part = 0; part < PARTS; part++) {
+        const Extremes inner = gradient_extremes(g, part, EXACT, -1);
+        for (int32_t i = dual->starts[part]; i < dual->starts[part + 1]; i++) {
+            Extremes own = NO_EXTREMES;
+            widen(&own, moves_of(dual, i), g->values[i] + g->errors[i],
+                  g->values[i] - g->errors[i]);
+            if (g->qualities[i] == EXACT && moves_of(dual, i) &&
+                (own.up >= inner.up || own.low <= inner.low))
+                list_sum(g, i);
+        }
+    }
+    if (g->sums.count > MOST_REFINED * dual->size)
+        return true;
+    for (int32_t k = 0; k < g->sums.count; k++)
+        g->qualities[g->sums.variables[k]] = STALE;
+    return make_exact(g, g->method, of_beta(g), REFINED_SLACK);
+}
+
 /* At 0 the gradient is the target. */
 static bool prove_at_zero(FullGradient *g) {
     g->norms = (Norms){0}, g->terms.count = 0;
@@ -456,10 +481,12 @@ static bool prove(FullGradient *g) {
                 (dual->beta[i] == 0) == zero)
                 list_sum(g, i);
     for (bool is_fresh = g->at_zero;; is_fresh = false) {
-        if (!make_exact(g, g->method, of_beta(g)))
+        if (!make_exact(g, g->method, of_beta(g), EXACT_SLACK))
             return false;
         if (screens && g->request.depth == UNTIL_REFUTED)
             g->refuted_gap = refuted_gap(g);
+        if (!refine_extremes(g))
+            return false;
         double share = 1;
         if (!screens || g->refuted_gap || !list_undecided(g) || (is_fresh && !tighten(g, &share)) ||
             !screen_again(g, share))

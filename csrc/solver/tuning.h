@@ -132,6 +132,8 @@ static const double SNAP_SHARE = 64 * DBL_EPSILON; /* of the largest move: what 
 /* Of tol: usual noise above the first, or a proven error above the second, calls for more care. */
 static const double NEGLIGIBLE_NOISE = 0.01, NEGLIGIBLE_ERROR = 0.05;
 static const double EXACT_SLACK = 0.01, SCREEN_SLACK = 1; /* of tol */
+/* Likewise for the gradients that decide the gap, if they are at most the second share of all. */
+static const double REFINED_SLACK = 1e-6, MOST_REFINED = 0.02;
 static const double CACHED_ERROR = 0.1; /* of tol; a descent's goal leaves room for two of these */
 static const double WORTH_COMPENSATING = 1.2; /* the least gain for which the slowest is taken */
 static const double STALE_ROOM = 1.25; /* times its error, so that it stays far for a while */

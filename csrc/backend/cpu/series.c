@@ -115,7 +115,8 @@ static void fold_segments(Worker *worker, void *context, int64_t index) {
     const Span *span = context;
     const int64_t lines = span->job->lines, first = index * FOLDED_LINES;
     Line *weights = span->job->weights;
-    for (int64_t segment = 1; segment <= divide_up(span->last - span->first, span->length); segment++)
+    for (int64_t segment = 1; segment <= divide_up(span->last - span->first, span->length);
+         segment++)
         for (int64_t line = first; line < min_int(first + FOLDED_LINES, lines); line++)
             for (int lane = 0; lane < BAND; lane++)
                 weights[line][lane] += weights[segment * lines + line][lane];
@@ -152,7 +153,8 @@ static void evaluate_piece(Worker *worker, void *context, int64_t index) {
         if (!expand_rows(worker, job->plan, some, &points))
             return;
         PointLine values;
-        float64_routines(worker)->series.evaluate(&job->plan->series, &points, job->weights, values);
+        float64_routines(worker)->series.evaluate(&job->plan->series, &points, job->weights,
+                                                  values);
         for (int32_t at = 0; at < some.count; at++)
             job->sums[first + at] += job->plan->gaussian.factor * values[at];
     }
@@ -160,7 +162,8 @@ static void evaluate_piece(Worker *worker, void *context, int64_t index) {
 
 static bool evaluate_rows(const Job *job, int64_t first, int64_t last) {
     const double each = point_cycles(&job->plan->series), cycles = each * (double)(last - first);
-    Span span = {job, first, last, round_up((int64_t)(TILE_PIECE_CYCLES / each) + 1, SERIES_POINTS)};
+    Span span = {job, first, last,
+                 round_up((int64_t)(TILE_PIECE_CYCLES / each) + 1, SERIES_POINTS)};
     job->reader->cycles += cycles;
     return team_run(job->reader->worker, divide_up(last - first, span.length), cycles,
                     evaluate_piece, &span);

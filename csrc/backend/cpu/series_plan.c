@@ -45,8 +45,9 @@ bool expand_rows(Worker *worker, const SeriesPlan *plan, RowList rows, Expansion
     if (rows.count < SERIES_POINTS)
         memset(expansion->differences, 0, (size_t)series->axes.count * sizeof(PointLine));
     for (int32_t at = 0; at < rows.count; at++)
-        axes_read(worker, &series->axes, plan->gaussian.matrix, plan->gram->rows.rows[rows.rows[at]],
-                  expansion->differences[0] + at, SERIES_POINTS);
+        axes_read(worker, &series->axes, plan->gaussian.matrix,
+                  plan->gram->rows.rows[rows.rows[at]], expansion->differences[0] + at,
+                  SERIES_POINTS);
     float64_routines(worker)->series.expand(series, expansion);
     return !team_stopped(worker);
 }
@@ -136,7 +137,8 @@ static bool divide_slack(const Sample *sample) {
     SeriesPlan *plan = sample->plan;
     const int32_t terms = sample->product->terms.count;
     const double sums = SERIES_POINTS + (double)(plan->segment / SERIES_POINTS) +
-                        (double)(terms / plan->segment) + GRADES * SEGMENTS_TO_SHARE + OUTER_ROUNDINGS;
+                        (double)(terms / plan->segment) + GRADES * SEGMENTS_TO_SHARE +
+                        OUTER_ROUNDINGS;
     plan->rounding =
         SAFETY * series_rounding(&plan->series, sums) * sample->total + terms * UNDERFLOW;
     plan->truncation =
