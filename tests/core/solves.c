@@ -198,6 +198,21 @@ static fsvm_error excerpts(Run *run) {
     return error;
 }
 
+/* Beside so small an input, there is room for only some of the rows in float64 at a time. */
+static fsvm_error float32_excerpts(Run *run) {
+    const Subject *s = run->subject;
+    const int64_t entries = s->inputs->height * s->inputs->width;
+    float *values = ARRAY(float, entries);
+    for (int64_t at = 0; at < entries; at++)
+        values[at] = (float)s->inputs->values[at];
+    const fsvm_matrix narrow = {s->inputs->height, s->inputs->width, .float32_values = values};
+    const fsvm_selection all = {s->numbers, (int32_t[]){0, s->count}, 1};
+    fsvm_error error = fsvm_gram_create(run->call, &s->sample.kernel, &narrow, &all, 0, &run->gram);
+    error = error ? error : binary(run);
+    fsvm_gram_destroy(run->gram);
+    return error;
+}
+
 /* Every row of the Gram matrix is one of a few of the subject's. */
 static fsvm_error copies(Run *run) {
     const Subject *s = run->subject;
@@ -256,5 +271,6 @@ const Scenario SOLVES[] = {
     {"a narrow kernel", narrow_classes, ONLY(CLUMPS), .count = 2100},
     {"a narrow regression", narrow_regression, ONLY(CLUMPS), .count = 2100},
     {"excerpts", excerpts, ONLY(DENSE), .count = 20000, .separation = 0.78},
+    {"float32 excerpts", float32_excerpts, ONLY(CACHED), .count = 8000, .separation = 1},
     {0},
 };
