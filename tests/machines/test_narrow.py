@@ -211,7 +211,7 @@ def test_components_are_those_of_the_whole_matrix():
 
 @pytest.mark.parametrize("count", [1, 70])
 @pytest.mark.parametrize("metric", ["sqeuclidean", "cityblock"])
-@pytest.mark.parametrize("kind", [*KINDS, "distant", "tiny", "huge", "one point"])
+@pytest.mark.parametrize("kind", [*KINDS, "distant", "tiny", "huge", "repeated"])
 def test_neighbours_through_boxes_are_those_of_tiles(kind, metric, count):
     """A new model's first few queries go by tiles, and many go through boxes."""
     X = dense(rows_of(kind))[:, -40:]
@@ -219,8 +219,8 @@ def test_neighbours_through_boxes_are_those_of_tiles(kind, metric, count):
     if kind == "distant":  # float32 cannot tell these apart
         X[::2, 0] += 1e9
         queries[::2, 0] += 1e9
-    if kind == "one point":
-        X[100:] = X[0]
+    if kind == "repeated":
+        X[-400:] = X[0]
     scale = {"tiny": 1e-100, "huge": 1e100}.get(kind, 1)
     X, queries = X * scale, queries * scale
     kernel = Linear() if metric == "sqeuclidean" else Laplacian(gamma=1e-3 / scale)

@@ -56,7 +56,7 @@ static const double NEAR_PANEL_CYCLES = 500, NEAR_PANEL_VALUES = 1000;
  * that; and likewise for a query against a panel of those points. */
 static const double RANKED_VALUE_CYCLES = 0.3;
 static const double POINT_TREE_CYCLES = 500, POINT_TREE_AXIS_CYCLES = 20;
-static const double POINTS_CYCLES = 60, POINTS_AXIS_CYCLES = 10;
+static const double POINTS_CYCLES = 120, POINTS_AXIS_CYCLES = 20;
 
 /* An SMO step, and each variable's share of one. They count double, as the steps take one thread
  * and all else takes every one. */

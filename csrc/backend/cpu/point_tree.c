@@ -3,10 +3,11 @@
 #include "backend/cpu/costs.h"
 #include "backend/cpu/reader.h"
 #include "backend/cpu/shortlist.h"
+#include "kernel/kd_order.h"
 #include "kernel/sample.h"
 
 enum { MOST_DEPTH = 7 }; /* of boxes around the panels of any number of rows */
-enum { SAMPLED_QUERIES = 16, PIECE_QUERIES = 64 };
+enum { SAMPLED_QUERIES = 16, PIECE_QUERIES = 64, ORDERED_QUERIES = 16 };
 /* The tree may prove useless, so it waits until tiles would have cost so many times as much. */
 static const double PATIENCE = 2;
 
@@ -85,15 +86,14 @@ static PointTree *lay_out(Arena *arena, const Space *space, int32_t count) {
     return laid_out ? memcpy(laid_out, &tree, sizeof tree) : NULL;
 }
 
-static PointTree *build(Worker *worker, const Tree *order, Rows own) {
+static PointTree *build(Worker *worker, const Space *space, Rows own) {
     Arena arena = {0};
-    lay_out(&arena, &order->space, own.count);
+    lay_out(&arena, space, own.count);
     arena = (Arena){.memory = team_allocate(worker, 1, arena.used)};
-    PointTree *tree = lay_out(&arena, &order->space, own.count);
-    for (int32_t row = 0; tree && row < own.count; row++)
-        tree->rows[order->ranks[row]] = row;
-    if (!tree || !team_run(worker, nodes_at(own.count, -1), placing_cycles(tree->space) * own.count,
-                           fill_panel, &(Building){tree, own})) {
+    PointTree *tree = lay_out(&arena, space, own.count);
+    if (!tree || !kd_order(worker, space, own, (Cells){PANEL_LANES, BOXES}, tree->rows) ||
+        !team_run(worker, nodes_at(own.count, -1), placing_cycles(tree->space) * own.count,
+                  fill_panel, &(Building){tree, own})) {
         memory_free(tree);
         return NULL;
     }
@@ -114,6 +114,7 @@ typedef struct {
     const PointTree *tree;
     const fsvm_matrix *queries;
     const fsvm_neighbours *out;
+    int32_t *order; /* of the queries, in which each finds the last one's panels in the cache */
 } Job;
 
 typedef struct {
@@ -241,7 +242,8 @@ static void search_piece(Worker *worker, void *context, int64_t piece) {
     const int64_t wanted = job->out->count;
     Descent descent = {worker, job, .routines = integer_routines(worker)};
     const int64_t last = min_int((piece + 1) * PIECE_QUERIES, job->queries->height);
-    for (int64_t query = piece * PIECE_QUERIES; query < last; query++) {
+    for (int64_t k = piece * PIECE_QUERIES; k < last; k++) {
+        const int64_t query = job->order[k];
         if (!search(&descent, job->queries, query))
             return;
         for (int64_t i = 0; i < wanted; i++) {
@@ -276,8 +278,16 @@ static bool suits_boxes(const fsvm_gram *gram) {
 
 static PointTree *build_if_cheaper(Reader *reader, Job job, double by_tiles) {
     Worker *worker = reader->worker;
-    const Tree *order = gram_tree(worker, reader->gram);
-    PointTree *tree = order ? build(worker, order, job.gram->rows) : NULL;
+    Space *space = team_allocate(worker, 1, sizeof *space);
+    if (space)
+        space_find(worker, &job.gram->program, job.gram->rows, space),
+            memory_attach(space, space->axis_of);
+    PointTree *tree =
+        !team_stopped(worker) && space->axes ? build(worker, space, job.gram->rows) : NULL;
+    if (tree)
+        memory_attach(tree, space);
+    else
+        memory_free(space);
     job.tree = tree;
     if (tree && (tree->cycles = sample_cycles(worker, &job, by_tiles)) < by_tiles)
         return tree;
@@ -306,8 +316,15 @@ static const PointTree *point_tree(Reader *reader, Job job) {
 }
 
 bool nearest_by_boxes(Reader *reader, const fsvm_matrix *queries, const fsvm_neighbours *out) {
-    Job job = {reader->gram, NULL, queries, out};
-    job.tree = suits_boxes(job.gram) ? point_tree(reader, job) : NULL;
-    return job.tree && team_run(reader->worker, divide_up(queries->height, PIECE_QUERIES),
-                                job.tree->cycles * (double)queries->height, search_piece, &job);
+    Job job = {reader->gram, NULL, queries, out, NULL};
+    job.tree = job.gram->rows.count >= FEWEST_TREE_ROWS && suits_boxes(job.gram)
+                   ? point_tree(reader, job)
+                   : NULL;
+    job.order = job.tree ? team_numbers(reader->worker, queries->height) : NULL;
+    const Rows rows = {queries, job.order, (int32_t)queries->height};
+    return job.order &&
+           kd_order(reader->worker, job.tree->space, rows, (Cells){ORDERED_QUERIES, BOXES},
+                    job.order) &&
+           team_run(reader->worker, divide_up(queries->height, PIECE_QUERIES),
+                    job.tree->cycles * (double)queries->height, search_piece, &job);
 }
