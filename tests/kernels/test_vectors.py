@@ -108,6 +108,14 @@ def test_distant_tight_clusters_are_certified(kernel):
     assert_certified(SVC(kernel=kernel, tol=1e-5).fit(X, y), X, y)
 
 
+@pytest.mark.skipif(np.finfo(np.longdouble).eps > 1e-18, reason="needs a wider oracle")
+def test_the_exponential_is_within_the_roundings_that_its_bound_allows():
+    x = np.concatenate([np.linspace(-2, 2, 4001), np.linspace(-400, 400, 4001)])
+    found = exp(Linear())([[16.0]], x[:, None] / 16)[0]
+    roundings = np.abs(found / np.exp(x.astype(np.longdouble)) - 1) / 2.0**-53
+    assert np.all(roundings <= 4 + 2 * np.abs(x))
+
+
 def test_a_shared_product_keeps_its_digits_for_a_far_query():
     X, kernel = blobs()[0], RBF() + Linear()
     assert_allclose(kernel(X[:5] * 1e12, X), X[:5] @ X.T * 1e12, rtol=1e-10)

@@ -49,6 +49,12 @@ def one_hot(rng):
     return np.hstack([spread(rng) / 8, 5 * np.eye(90)[rng.integers(90, size=ROWS)]])
 
 
+def mixed(rng):
+    """Enough dense columns to be packed apart from the sparse ones."""
+    dense = np.hstack([spread(rng) / 4, rng.normal(0, 0.1, (ROWS, 6))])
+    return np.hstack([dense, 2 * np.eye(30)[rng.integers(30, size=ROWS)]])
+
+
 def targets_of(model, X, rng):
     waves = np.sin(X[:, 0]) + np.cos(X[:, 1] / 2) + 0.3 * rng.normal(size=len(X))
     return waves if is_regressor(model) else waves > 0 if is_classifier(model) else None
@@ -91,6 +97,7 @@ def assert_skips(model, X, y):
         far_from_the_origin,
         two_far_halves,
         one_hot,
+        mixed,
     ],
 )
 def test_every_formulation_is_right_on_awkward_rows(model, rows):
@@ -134,9 +141,10 @@ def test_what_is_skipped_follows_tol_and_the_coefficients(parameters):
     assert_right(SVC(gamma=2.0, **parameters), X, targets_of(SVC(), X, rng), weights)
 
 
-def test_the_fit_is_the_same_for_any_threads_cache_and_form_of_the_rows():
+@pytest.mark.parametrize("rows", [one_hot, mixed])
+def test_the_fit_is_the_same_for_any_threads_cache_and_form_of_the_rows(rows):
     rng = np.random.default_rng(4)
-    X = one_hot(rng).astype(np.float32)
+    X = rows(rng).astype(np.float32)
     y, model = rng.integers(3, size=ROWS), SVC(gamma=2.0, n_jobs=1)
     assert_right(model, X.astype(float), y)
     assert_identical(model, clone(model).set_params(n_jobs=5, cache_size=1).fit(X, y))

@@ -255,10 +255,11 @@ void runner_run(Runner *runner, const int32_t *rows, int count) {
 bool runner_can_sum(const Runner *runner, int columns) {
     const PackedStep *parts = runner->a->parts;
     const PackedRows *dense = parts->packed.dense ? parts->packed.dense : &parts->packed;
-    return runner->a->program->count == 2 && parts[1].step->operation == FSVM_RBF &&
-           parts[1].step->a > 0 && parts->step->operation == FSVM_DISTANCE &&
-           parts->method == BY_PRODUCTS && !dense->starts && dense->width <= NARROW_COLUMNS &&
-           columns <= SUMMED_COLUMNS && runner->panels->wanted > runner->routines->strip / 2;
+    return runner->routines->rbf_sums && runner->a->program->count == 2 &&
+           parts[1].step->operation == FSVM_RBF && parts[1].step->a > 0 &&
+           parts->step->operation == FSVM_DISTANCE && parts->method == BY_PRODUCTS &&
+           !dense->starts && dense->width <= NARROW_COLUMNS && columns <= SUMMED_COLUMNS &&
+           runner->panels->wanted > runner->routines->strip / 2;
 }
 
 void runner_sum(Runner *runner, const int32_t *rows, int count, const Product *product,

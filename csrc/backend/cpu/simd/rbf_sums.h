@@ -3,8 +3,14 @@
 #include "backend/cpu/simd/exponential.h"
 #include "backend/cpu/simd/split.h"
 
-/* The most rows that leave registers for the sums. */
-enum { SUMMED_ROWS = STRIP_VECTORS > 2 ? 4 : STRIP_ROWS };
+/* Without fused multiply-adds it runs short of registers, and a tile is faster. */
+#if defined(ISA_baseline)
+enum { SUMS_IN_REGISTERS = false };
+#else
+enum { SUMS_IN_REGISTERS = true };
+#endif
+
+enum { SUMMED_ROWS = NARROW_STRIP_ROWS }; /* which leave registers for the sums */
 _Static_assert(SUMMED_ROWS *STRIP_VECTORS % CHAINS == 0, "a strip must be whole chains");
 
 typedef struct {
