@@ -12,7 +12,7 @@ void gradient_lay_out(FullGradient *g, Arena *arena, const Dual *dual) {
 
 void gradient_reset(FullGradient *g, const double *estimate) {
     g->at_zero = !estimate;
-    g->of_samples = g->screen_took_shortcuts = false;
+    g->of_samples = g->screen_took_shortcuts = g->exact_took_shortcuts = false;
     for (int32_t i = 0; i < g->dual->size; i++) {
         g->beta[i] = estimate ? g->dual->beta[i] : 0;
         g->values[i] = estimate ? estimate[i] : g->dual->target[i];
@@ -178,6 +178,7 @@ static bool make_exact(FullGradient *g, Method method, Coefficients terms, doubl
         return false;
     ValueError error = error_of(dual, method, terms, w_length);
     error.absolute += slack.used, g->slack = max_real(g->slack, slack.used);
+    g->exact_took_shortcuts |= slack.used > 0;
     for (int32_t k = 0; k < g->sums.count; k++) {
         const int32_t i = g->sums.variables[k];
         const bool was_exact = g->qualities[i] == EXACT;
@@ -420,7 +421,7 @@ static double refuted_gap(const FullGradient *g) {
  * all of its digits. */
 static bool refine_extremes(FullGradient *g) {
     const Dual *dual = g->dual;
-    if (g->refuted_gap || !(g->slack || g->screen_took_shortcuts))
+    if (g->refuted_gap || !g->exact_took_shortcuts)
         return true;
     g->sums.count = 0;
     for (int part = 0; part < PARTS; part++) {

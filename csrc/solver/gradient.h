@@ -51,6 +51,7 @@ typedef struct {
     double refuted_gap; /* if it stopped early, the least that the gap can be; otherwise 0 */
     double slack;       /* the most that shortcuts used in its exact values' last products */
     bool screen_took_shortcuts; /* since the reset; their errors are not those of rounding */
+    bool exact_took_shortcuts;  /* likewise */
     Terms terms;                /* these three are work space */
     Sums sums;
     bool *support_rows; /* by row of the Gram matrix, where variables may repeat rows */

@@ -176,6 +176,17 @@ static fsvm_error binary(Run *run) {
     return error ? error : solve(run, &d.problem, 1, UNLIMITED, FSVM_CONVERGED);
 }
 
+/* By tiles, the certificate would take half of the square of its two thirds of the rows. */
+static fsvm_error series(Run *run) {
+    const Draft d = one_against_rest(run, 0.01);
+    fsvm_settings settings = UNLIMITED;
+    settings.profile = (fsvm_effort[FSVM_STAGES]){{0}};
+    const fsvm_error error = solve(run, &d.problem, 1, settings, FSVM_CONVERGED);
+    const int64_t size = d.problem.size;
+    run->strayed |= settings.profile[FSVM_CERTIFY].kernel_evaluations > size * size / 8;
+    return error;
+}
+
 /* The limit comes during the samples, and then before the predicted bounds have been corrected. */
 static fsvm_error few_steps_for_samples(Run *run) {
     fsvm_error error = FSVM_OK;
@@ -267,6 +278,7 @@ const Scenario SOLVES[] = {
     {"integer rows", binary, ONLY(PIXELS), .count = 600, .separation = 1},
     {"a start from samples", binary, ONLY(DENSE), .count = 6100, .separation = 0.6},
     {"few steps for samples", few_steps_for_samples, ONLY(DENSE), .count = 6100, .separation = 0.6},
+    {"a series", series, ONLY(DENSE), .count = 3600, .separation = 0.1},
     {"copies", copies, ONLY(DENSE) | ONLY(SPARSE), .count = 2100},
     {"a narrow kernel", narrow_classes, ONLY(CLUMPS), .count = 2100},
     {"a narrow regression", narrow_regression, ONLY(CLUMPS), .count = 2100},

@@ -217,7 +217,8 @@ SeriesPlan *plan_series(Reader *reader, const Product *product, double rival) {
     plan->segment = SERIES_POINTS * (int32_t)ceil(sqrt(terms / SERIES_POINTS));
     draw(&sample);
     if (axes_fit(reader->worker, &gaussian, (RowList){sample.inputs, 2 * sample.count},
-                 &plan->series.axes)) {
+                 &plan->series.axes) &&
+        plan->series.axes.variances[0] < SERIES_REACH) {
         const double per_unit = product->slack->allowed / fabs(gaussian.factor) / sample.total;
         series_begin(&plan->series, ERROR_SHARE * per_unit, sample.monomials, capacity);
         if (choose_truncation(reader->worker, &sample, LEAST_GAIN * rival))
