@@ -25,7 +25,8 @@ class Certificate:
         For `LinearSVC` and `LinearSVR`, whether `duality_gap` is; or, where an exact fit leaves
         little but rounding in the objective, whether it is for targets within 1e-10 of their size.
     status : {"converged", "max_iter", "max_time", "precision_limit"}
-        Why the solver stopped.
+        Why the solver stopped. Where `max_time` left time only for a sample of the rows, both gaps
+        are upper bounds for all of them.
     kkt_gap : float
         The largest violation of the optimality conditions by a pair of rows. For `LinearSVC` and
         `LinearSVR`, by one row or weight.

@@ -1,11 +1,11 @@
 """Progress bars."""
 
 import math
-import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from time import monotonic
 from typing import Any
 
 from tqdm import TqdmWarning
@@ -27,11 +27,11 @@ class FitBar:
     """Takes the share of a fit's time that seems to have passed, and counts down the rest."""
 
     def __init__(self, bar: Any, max_time: float | None) -> None:
-        self._bar, self._limit, self._started = bar, max_time or math.inf, time.monotonic()
+        self._bar, self._limit, self._started = bar, max_time or math.inf, monotonic()
         self._share, self._whole, self.gap = 0.0, math.inf, math.nan
 
     def __call__(self, share: float) -> None:
-        elapsed = time.monotonic() - self._started
+        elapsed = monotonic() - self._started
         if share != self._share:  # it stands still during a long product
             self._share, self._whole = share, elapsed / share if share > 0 else math.inf
         whole = max(min(self._whole, self._limit), elapsed, 1e-9)

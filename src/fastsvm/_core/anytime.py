@@ -6,6 +6,7 @@ the first of these fits is dropped if it is still running at the deadline.
 """
 
 import math
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -18,12 +19,13 @@ from fastsvm._core.pairs import rows_at_once
 from fastsvm._core.problems import MAX_TIME
 from fastsvm._core.samples import Order, Places, Predictor, decisions
 from fastsvm._core.solving import Settings
-from fastsvm._native import Floats, clock
+from fastsvm._native import STAGES, Floats, clock
 
 # In the cycles of kernel values: the first sample's matrix; and work that no one waits for.
 _FIRST_CYCLES, _UNNOTICED_CYCLES = 3e6, 1e8
 _FEWEST_ROWS, _FIRST_STEPS = 64, 20  # its steps for each row stand in for a limit on its time
-_AMPLE_SECONDS = 5e-9  # for each cycle of the whole matrix: time to compute it many times over
+# For each cycle of the whole matrix: time to compute it many times over, and to certify it.
+_AMPLE_SECONDS, _CERTIFYING_SECONDS = 5e-9, 3e-10
 _GROWTH, _LEAST_GROWTH = 4, 1.3  # of a sample's rows; less would not be worth another fit
 # A fit's time goes as a power of its rows. It is measured between fits that are long enough.
 _USUAL_POWER, _LINEAR_POWER, _POWERS, _TIMED_SECONDS = 2.0, 1.3, (1.0, 2.5), 0.02
@@ -53,7 +55,8 @@ class _Stage(NamedTuple):
     places: Places
     found: Fit
     predictor: Predictor
-    seconds: float
+    seconds: float = 0.0
+    certifying: float = 0.0  # the share of the solver's time
 
     @property
     def is_cut_short(self) -> bool:
@@ -70,8 +73,11 @@ def fit_in_time(
     some = matrix.rows[:: count // _FEWEST_ROWS].copy()
     value_cycles = matrix.program.gram(some).value_cycles
     cycles = value_cycles * count**2
-    if cycles <= _UNNOTICED_CYCLES or cycles * _AMPLE_SECONDS <= settings.seconds_left(1):
+    if cycles <= _UNNOTICED_CYCLES:
         return fit(formulation, matrix, settings, start)
+    if cycles * _AMPLE_SECONDS <= settings.seconds_left(1):
+        earlier = settings._replace(max_time=settings.max_time - cycles * _CERTIFYING_SECONDS)
+        return fit(formulation, matrix, earlier, start)
     return _Race(formulation, matrix, settings, value_cycles).run(start)
 
 
@@ -96,19 +102,16 @@ class _Race:
 
     def run(self, start: Start) -> Fit:
         is_warm = start.coefficients is not None or bool(start.solved)
-        try:
-            while True:
-                if self._whole_fits(_WARM_SHARE if is_warm else 1):
-                    return self._finish(start)
-                if not (size := self._next_trial()):
-                    break
+        squares = None
+        with suppress(_DeadlineError):
+            while not (fits := self._whole_fits(is_warm)) and (size := self._next_trial()):
                 self._grow(size)
-            squares = squared_sizes(self.matrix)
+            if fits and (found := self._fit_whole(start)):
+                return self._counted(found)
+            squares = squared_sizes(self.matrix)  # before the rest of the time is given out
             while self._take_last_sample():
                 pass
-        except _DeadlineError:
-            squares = squared_sizes(self.matrix)
-        return self._certified(squares)
+        return self._counted(self._certified(squares))
 
     # ---- Time ----
 
@@ -129,9 +132,9 @@ class _Race:
     def _terms(self, stage: _Stage) -> int:
         return 1 if self.matrix.program.is_linear else len(stage.found.model.support) + 1
 
-    def _whole_fits(self, share: float) -> bool:
+    def _whole_fits(self, is_warm: bool) -> bool:
         """A near call waits for as long as a further trial would cost little."""
-        ratio = self.count / self.last.size
+        ratio, share = self.count / self.last.size, _WARM_SHARE if is_warm else 1
         doubt = ratio**_DOUBT if self._next_trial() else 1
         return share * doubt * self._seconds_for(self.count) <= self._seconds_left()
 
@@ -154,21 +157,27 @@ class _Race:
 
         return self.settings._replace(max_time=seconds, progress=poll).restarted()
 
-    def _until_deadline(self, counts: bool) -> Settings:
+    def _until_deadline(self, size: float) -> Settings:
+        """For a fit like one of so many rows. Its steps end in time for its last certificate."""
         if (seconds := self._seconds_left()) <= 0:
             raise _DeadlineError
-        return self._reporting(counts, seconds)
+        pairs = max(self.classes * (self.classes - 1) // 2, 1)
+        certifying = self.last.certifying * min(self._seconds_for(size), seconds) / math.sqrt(pairs)
+        return self._reporting(size == self.count, seconds)._replace(max_time=seconds - certifying)
 
     # ---- Samples ----
 
     def _fit_sample(self, size: int, settings: Settings, more: Places | None) -> _Stage:
         began, places = clock(), self.order.sample(size, more)
         sample = self.whole.of_sample(places)
-        settings = settings._replace(tol=self.tol, keeps_batches=False, span=(0, 1))
+        profile = np.zeros((len(STAGES), 2), np.int64)
+        settings = settings._replace(tol=self.tol, keeps_batches=False, profile=profile)
         found = fit(sample, self.matrix.of_sample(sample.training), settings)
         found = found._replace(model=found.model._replace(tol=self.settings.tol))
         self.evaluations = self.evaluations + found.certificates["kernel_evaluations"]
-        return _Stage(size, places, found, Predictor(self.matrix, found.model), clock() - began)
+        certifying = profile[STAGES.index("certify"), 0] / max(profile[:, 0].sum(), 1)
+        predictor = Predictor(self.matrix, found.model)
+        return _Stage(size, places, found, predictor, clock() - began, certifying)
 
     def _held_out(self, size: int) -> Places:
         """From the other end of the order."""
@@ -187,7 +196,7 @@ class _Race:
         return values
 
     def _consider(self, stage: _Stage) -> None:
-        """A later model is the best unless it is plainly worse on rows outside the samples."""
+        """A larger even sample's solution is better. Any other model must not be plainly worse."""
         held_out = self._held_out(len(stage.places))
         old, new = self.best.predictor.values(held_out), self._look_at(stage, held_out)
         before, after = (self.whole.errors(held_out, values) for values in (old, new))
@@ -196,21 +205,20 @@ class _Race:
             is_better = not stage.is_cut_short or gap <= _NEAR_GAP
         else:
             rises = self.whole.costs[held_out] / self.whole.costs.max() * (after - before)
-            is_better = rises.sum() <= _WORSE_DEVIATIONS * math.sqrt((rises**2).sum())
-            is_better |= len(stage.places) < self.count and self._is_even(stage)
+            is_worse = rises.sum() > _WORSE_DEVIATIONS * math.sqrt((rises**2).sum())
+            is_better = not is_worse or (stage is self.last and not stage.is_cut_short)
         if self.whole.may_choose_rows:
             (winners, nearness), (later, _) = (decisions(it, self.classes) for it in (old, new))
             is_near = nearness[winners != later] <= np.quantile(nearness, 1 / _SCREENED_PER_CHOSEN)
             self.is_local = len(is_near) >= _FEWEST_CHANGES and is_near.mean() >= _CHANGES_NEAR
         self.best = stage if is_better else self.best
 
-    def _is_even(self, stage: _Stage) -> bool:
-        """Whether it is the solution of a plain sample."""
-        return stage is self.last and not stage.is_cut_short
-
     def _grow(self, size: int) -> None:
-        before, self.last = self.last, self._fit_sample(size, self._until_deadline(False), None)
-        if before.seconds >= _TIMED_SECONDS and not self.last.is_cut_short:
+        before, self.last = self.last, self._fit_sample(size, self._until_deadline(size), None)
+        if self.last.is_cut_short:
+            self._consider(self.last)
+            raise _DeadlineError
+        if before.seconds >= _TIMED_SECONDS:
             # A small growth says little, as the machine's pace varies.
             power = math.log(self.last.seconds / before.seconds, size / before.size)
             trust = min(math.log(size / before.size, _GROWTH) ** 2, 1)
@@ -248,7 +256,7 @@ class _Race:
 
     def _add_near_rows(self, chosen: int, reserved: float) -> None:
         """They are chosen whatever their labels, so they do not move the best boundary."""
-        size, settings = self.last.size, self._until_deadline(False)
+        size, settings = self.last.size, self._until_deadline(0)
         end = self.count - len(self._held_out(self.count))
         screened = self.order.between(size, min(size + _SCREENED_PER_CHOSEN * chosen, end))
         nearness = [np.empty(0)]
@@ -259,31 +267,32 @@ class _Race:
         affordable = self._chosen_for(_LAST_SHARE * (self._seconds_left() - reserved), 0)
         chosen = min(max(affordable, chosen // 2), len(screened) // 2)
         near = screened[np.argsort(np.concatenate(nearness), kind="stable")[:chosen]]
-        self._consider(self._fit_sample(size, self._until_deadline(False), near))
+        self._consider(self._fit_sample(size, self._until_deadline(size + 2 * len(near)), near))
 
     # ---- The end ----
 
-    def _counted(self, found: Fit, evaluations: object) -> Fit:
-        return found._replace(certificates=found.certificates | {"kernel_evaluations": evaluations})
-
-    def _finish(self, start: Start) -> Fit:
-        found = fit(self.whole, self.matrix, self._until_deadline(True), start)
+    def _fit_whole(self, start: Start) -> Fit | None:
+        """None if it was cut short at a model that is no better than the samples'."""
+        found = fit(self.whole, self.matrix, self._until_deadline(self.count), start)
         self.evaluations = self.evaluations + found.certificates["kernel_evaluations"]
-        if MAX_TIME in found.certificates["status"]:
-            predictor = Predictor(self.matrix, found.model)
-            self._consider(stage := _Stage(self.count, np.arange(self.count), found, predictor, 0))
-            if self.best is not stage:
-                return self._certified(squared_sizes(self.matrix))
-        return self._counted(found, self.evaluations)
+        if MAX_TIME not in found.certificates["status"]:
+            return found
+        predictor = Predictor(self.matrix, found.model)
+        self._consider(_Stage(self.count, np.arange(self.count), found, predictor))
+        return found if self.best.found is found else None
 
-    def _certified(self, squares: Floats) -> Fit:
-        best = self.best
+    def _certified(self, squares: Floats | None) -> Fit:
+        best, squares = self.best, squared_sizes(self.matrix) if squares is None else squares
         unnoticed = _UNNOTICED_CYCLES / (self.value_cycles * self._terms(best))
 
         def has_time_for(rows: int) -> bool:
             return rows <= unnoticed or rows * self._row_seconds(best) <= self._seconds_left()
 
-        found = on_all_rows(
+        return on_all_rows(
             self.whole, best.found, best.predictor, best.places, squares, has_time_for
         )
-        return self._counted(found, self.evaluations)
+
+    def _counted(self, found: Fit) -> Fit:
+        """With the kernel values of every fit that ended."""
+        counts = {"kernel_evaluations": self.evaluations}
+        return found._replace(certificates=found.certificates | counts)

@@ -26,7 +26,7 @@ cache_size : float, default=None
 class_weight : dict or "balanced", default=None
     Multiplies each class's sample weights. "balanced" gives every class the same total.
 verbose : bool, default=False
-    Whether to show a progress bar.
+    Whether to show a progress bar, with the KKT gap and an estimate of the time left.
 max_iter : int, default=-1
     The most two-variable steps (in each class pair), or -1 for no limit.
 decision_function_shape : {"ovr", "ovo"}, default="ovr"
@@ -40,7 +40,7 @@ n_jobs : int, default=None
 warm_start : bool, default=False
     Whether a refit starts from the last solution, with rows matched by their positions.
 max_time : float, default=None
-    Seconds for the whole fit.
+    Seconds for the whole fit. One that is too large returns the model of a sample of its rows.
 """
 
 _CLASSES = """\
