@@ -8,6 +8,7 @@ import pytest
 from sklearn import svm
 
 from bench import (
+    anytime,
     cases,
     chart,
     extremes,
@@ -272,6 +273,12 @@ def test_the_threads_benchmark_projects_within_the_possible(tmp_path):
     found = json.loads(path.read_text())["generated-narrow"]
     assert 0 < found["serial_share"] < 1
     assert 0 < found["projected"]["16"] < 16
+
+
+def test_the_anytime_benchmark_has_a_line_for_each_limit(capsys):
+    anytime.main(["generated-narrow", "--rows", "300", "--limits", "1e-9", "100"])
+    *_, short, ample = capsys.readouterr().out.splitlines()
+    assert (short.count("none"), ample.count("none"), ample.count("%")) == (2, 0, 3)
 
 
 def test_a_baseline_comes_from_its_folder_and_is_no_peer(tmp_path):

@@ -27,8 +27,5 @@ static inline bool lacks_time(const Budget *budget, double seconds) {
     return isfinite(budget->deadline) && clock_of(budget) + seconds >= budget->deadline;
 }
 
-/* Whether only enough is left for a certificate, whose cost grows with the share of the first gap
- * that is left. */
-bool time_is_up(const Budget *budget, const Dual *dual, double gap_share);
 /* Books all work since the last stage ended. */
 void end_stage(Budget *budget, fsvm_stage stage);

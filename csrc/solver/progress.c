@@ -7,19 +7,21 @@ static void show_share(Budget *budget, double share_done) {
     budget->shown = budget->share * share_done;
 }
 
-static void expect(Budget *budget, double cycles_to_come) {
+/* From the cycles of all rounds, and of a certificate that takes no shortcut. If that is far more,
+ * the rounds have taken shortcuts, and so will it. */
+static void expect(Budget *budget, double rounds, double certificate) {
     const double spent = budget->kernel->cycles;
+    if (certificate > MOST_CERTIFYING * rounds)
+        certificate = USUAL_CERTIFYING * rounds;
     budget->next_estimate = ESTIMATE_AGAIN * spent;
-    show_share(budget, spent / (spent + cycles_to_come + 1));
+    show_share(budget, spent / (rounds + certificate + 1));
 }
 
 void show_sample(Budget *budget, const Dual *dual, const Precision *precision, double share) {
     if (!budget->gap)
         return;
-    const double support = support_count(dual) / share;
-    const double rows = (double)min_int(dual->size, dual->traits->count);
-    expect(budget, product_cycles(dual->traits, precision, support, rows) +
-                       product_cycles(dual->traits, dual->errors->float64, support, support / 2));
+    const double rounds = budget->kernel->cycles / pow(share, SAMPLE_POWER);
+    expect(budget, rounds, certificate_cycles(dual, precision) / share);
 }
 
 /* The gap falls about geometrically, and shrinking makes the later rounds ever cheaper. */
@@ -32,7 +34,7 @@ void show_round(Budget *budget, const Dual *dual, const Precision *precision, do
     if (spent < budget->next_estimate)
         return;
     const double left = min_real(log(max_real(gap, 1)) / log(max_real(first_gap, 2)), 1);
-    expect(budget, ROUNDS_TO_COME * left * left * spent + certificate_cycles(dual, precision));
+    expect(budget, (1 + ROUNDS_TO_COME * left * left) * spent, certificate_cycles(dual, precision));
 }
 
 void show_end(Budget *budget) { show_share(budget, 1); }

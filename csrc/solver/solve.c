@@ -148,16 +148,11 @@ static Outcome begin_descent(Solver *s, Origin origin, double gap) {
     return DESCENT_BEGAN;
 }
 
-/* After samples, rounds cost little and soon close the gap, which makes a certificate cheap. */
-static bool must_stop(const Solver *s, double gap) {
-    return time_is_up(s->budget, &s->dual, s->progress.plain_gap ? 0 : gap / s->progress.first_gap);
-}
-
 static Outcome moved(Solver *s) {
     Progress *progress = &s->progress;
     const double gap = s->active.gap;
     set_goal(s);
-    s->budget->out_of_time = must_stop(s, gap);
+    s->budget->out_of_time = lacks_time(s->budget, 0);
     show_round(s->budget, &s->dual, s->strategy.precision, gap / s->stop.tol,
                progress->first_gap / s->stop.tol);
     progress->may_start_again &= gap > FAR_SHARE * s->dual.target_range;

@@ -32,7 +32,7 @@ _USUAL_POWER, _LINEAR_POWER, _POWERS, _TIMED_SECONDS = 2.0, 1.3, (1.0, 2.5), 0.0
 _DOUBT = 0.5  # of that power, where it is taken further than one growth
 _WARM_SHARE = 0.5  # of the time from nothing, for a fit that has a start
 # Shares of the time that is left: for the sample that times the last, and for the last.
-_TRIAL_SHARE, _LAST_SHARE = 0.09, 0.75
+_TRIAL_SHARE, _LAST_SHARE = 0.1, 0.75
 # Kept for the certificate and the model: a share of the limit, and seconds for each row.
 _END_SHARE, _END_SECONDS = 0.03, 3e-8
 _EVALUATED_SHARE = 0.1  # of the limit, which may go to the values of all other rows
@@ -246,12 +246,11 @@ class _Race:
         return True
 
     def _chosen_for(self, seconds: float, row_seconds: float) -> int:
-        """How many rows near the boundary there is time to find, and to fit as vectors."""
-        size, vectors = self.last.size, len(self.last.found.model.support) + 1
+        """How many rows near the boundary there is time to find and to fit."""
+        size = self.last.size
         chosen = _CHOSEN * size
-        growth = np.sqrt((1 + chosen / size) * (1 + chosen / vectors))
         screening = row_seconds * np.minimum(_SCREENED_PER_CHOSEN * chosen, self.count - size)
-        fits = screening + self.last.seconds * growth**self.power <= seconds
+        fits = screening + self.last.seconds * (1 + chosen / size) ** self.power <= seconds
         return int(chosen[fits].max(initial=0))
 
     def _add_near_rows(self, chosen: int, reserved: float) -> None:
