@@ -7,18 +7,15 @@ static void show_share(Budget *budget, double share_done) {
     budget->shown = budget->share * share_done;
 }
 
-/* From the cycles of all rounds, and of a certificate that takes no shortcut. If that is far more,
- * the rounds have taken shortcuts, and so will it. */
+/* From the cycles of all rounds, and of a certificate that takes no shortcut. */
 static void expect(Budget *budget, double rounds, double certificate) {
     const double spent = budget->kernel->cycles;
-    if (certificate > MOST_CERTIFYING * rounds)
-        certificate = USUAL_CERTIFYING * rounds;
     budget->next_estimate = ESTIMATE_AGAIN * spent;
-    show_share(budget, spent / (rounds + certificate + 1));
+    show_share(budget, spent / (rounds + min_real(certificate, MOST_CERTIFYING * rounds) + 1));
 }
 
 void show_sample(Budget *budget, const Dual *dual, const Precision *precision, double share) {
-    if (!budget->gap)
+    if (!budget->gap || share < TELLING_SHARE)
         return;
     const double rounds = budget->kernel->cycles / pow(share, SAMPLE_POWER);
     expect(budget, rounds, certificate_cycles(dual, precision) / share);

@@ -152,8 +152,9 @@ enum { AUDITED_VARIABLES = 8, AUDIT_ERRORS = 2 };
 /* ---- Progress ---- */
 /* Times the work so far: when the rest is next estimated; and the rounds left at the first gap. */
 static const double ESTIMATE_AGAIN = 1.03, ROUNDS_TO_COME = 1;
-static const double SAMPLE_POWER = 1.8; /* of a sample's rows, as which its work grows */
-static const double MOST_CERTIFYING = 2, USUAL_CERTIFYING = 0.4; /* times the work of the rounds */
+/* Work grows as about this power of a sample's rows, from this share of them up. */
+static const double SAMPLE_POWER = 1.5, TELLING_SHARE = 0.05;
+static const double MOST_CERTIFYING = 0.5; /* of the rounds' work, as both take shortcuts */
 
 /* ---- Stopping ---- */
 static const double LEAST_MARGIN = DBL_MIN / DBL_EPSILON; /* below it, gaps underflow */

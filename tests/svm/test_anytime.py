@@ -214,14 +214,15 @@ def test_a_whole_that_proves_too_slow_is_dropped_at_the_deadline(clock):
 
 
 def test_rows_near_the_boundary_are_added_where_only_those_are_in_doubt(clock, monkeypatch):
-    monkeypatch.setattr(anytime, "_HELD_OUT", (1000, 1000))
+    monkeypatch.setattr(anytime, "_HELD_OUT", (5000, 5000))
     X, y = blobs(30_000, features=2)
     with pytest.warns(ConvergenceWarning):
-        model = clock.fit(SVC(max_time=1e7), X, y)
-    plain = SVC().fit(X[: clock.sizes[-2]], y[: clock.sizes[-2]])
-    near = [np.mean(abs(it.decision_function(it.support_vectors_)) < 0.8) for it in (model, plain)]
-    assert near[0] > near[1] + 0.1
-    assert_honest(model, X, y, None)
+        model = clock.fit(SVC(max_time=3e7), X, y)
+    plain = SVC().fit(X[: clock.sizes[-1]], y[: clock.sizes[-1]])
+    near = [np.sum(abs(it.decision_function(it.support_vectors_)) < 1) for it in (model, plain)]
+    assert near[0] > 1.5 * near[1]
+    assert clock.now <= model.max_time
+    assert model.score(X, y) >= plain.score(X, y) - 0.003
 
 
 @pytest.mark.parametrize("make", [SVC, NuSVC])

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 from sklearn.base import clone
+from sklearn.datasets import make_classification
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.preprocessing import scale
 
 from fastsvm import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM
 from fastsvm.kernels import RBF, Polynomial, normalize
@@ -58,6 +60,23 @@ def test_a_sampled_start_saves_kernel_values_where_most_vectors_are_bounded():
     X, _, y = rings()
     plain = assert_right(model := SVC(), X, y)
     assert model.certificate_.kernel_evaluations < 0.7 * plain.certificate_.kernel_evaluations
+
+
+@pytest.mark.parametrize(
+    ("model", "most_passes"),
+    [(SVC(), 1.8), (NuSVC(), 1.3), (OneClassSVM(nu=0.2), 1.25), (SVR(epsilon=0.3), 2.5)],
+    ids=repr,
+)
+@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.sweep(most=4)
+def test_a_noisy_fit_takes_little_more_than_the_certificates_pass(model, most_passes, seed):
+    """Flipped labels keep many rows near the margin, so a narrow band would mislead each sample."""
+    X, y = make_classification(
+        30_000, 12, n_informative=6, n_redundant=6, flip_y=0.1, class_sep=0.7, random_state=seed
+    )
+    certificate = model.fit(scale(X), y).certificate_
+    assert certificate.converged
+    assert certificate.kernel_evaluations < most_passes * len(X) * len(model.support_)
 
 
 @pytest.mark.parametrize("share", [0.0003, 0.003, 0.03])

@@ -71,7 +71,8 @@ static void keep(KeptPanels *kept, int32_t number, const Panel *panel, int64_t l
     for (int32_t column = 0; source->starts && column < source->width; column++)
         if (memcmp(values + panel->slots[column] * line, values, (size_t)line))
             columns[slots++] = column;
-    const int64_t bytes = bytes_of(source, slots, line), end = kept->taken += bytes;
+    const int64_t bytes = bytes_of(source, slots, line);
+    const int64_t end = atomic_fetch_add(&kept->taken, bytes) + bytes;
     if (end > kept->capacity)
         return;
     kept->panels[number] = (KeptPanel){kept->memory + end - bytes, (int32_t)bytes, slots};

@@ -5,6 +5,7 @@
 #include "backend/skipping.h"
 
 enum { PLACED_ROWS = 1 << 15 }; /* at once, so that their points take little of the host's memory */
+enum { TERMS_PER_POLL = 4096 };
 
 _Static_assert((int)BOX_AXES == (int)MOST_AXES, "a block can box every axis");
 
@@ -160,7 +161,7 @@ bool multiply_sorted_lanes(Reader *reader, const Tree *tree, const Product *prod
         Product sorted = *product;
         sorted.terms = terms.list;
         sorted.coefficients = terms.numbers, sorted.coefficient_stride = count;
-        for (int32_t k = 0; k < count; k++)
+        for (int32_t k = 0; k < count && (k % TERMS_PER_POLL || !team_stopped(reader->worker)); k++)
             limits[k] = term_limit(space, &sorted, k);
         const Skips skips = {{points->address, quads_of(space), space->sums_squares,
                               .margin = edge_margin(1), .least_margin = edge_margin(0)},

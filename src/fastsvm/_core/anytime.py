@@ -28,7 +28,8 @@ _FEWEST_ROWS, _FIRST_STEPS = 64, 20  # its steps for each row stand in for a lim
 _AMPLE_SECONDS, _CERTIFYING_SECONDS = 5e-9, 3e-10
 _GROWTH, _LEAST_GROWTH = 4, 1.3  # of a sample's rows; less would not be worth another fit
 # A fit's time goes as a power of its rows. It is measured between fits that are long enough.
-_USUAL_POWER, _LINEAR_POWER, _POWERS, _TIMED_SECONDS = 2.0, 1.3, (1.0, 2.5), 0.02
+# These are the least, the usual and the most: for any kernel, and for a linear one.
+_POWERS, _LINEAR_POWERS, _TIMED_SECONDS = (1.4, 1.85, 2.5), (1.0, 1.3, 2.5), 0.015
 _DOUBT = 0.5  # of that power, where it is taken further than one growth
 _WARM_SHARE = 0.5  # of the time from nothing, for a fit that has a start
 # Shares of the time that is left: for the sample that times the last, and for the last.
@@ -89,8 +90,8 @@ class _Race:
         self.order, self.value_cycles = Order(whole.training), value_cycles
         self.count, self.classes = len(matrix.rows), len(whole.training.counts)
         self.kept = _END_SHARE * settings.max_time + _END_SECONDS * self.count  # seconds
-        self.power = _LINEAR_POWER if matrix.program.is_linear else _USUAL_POWER
-        self.tol = settings.tol
+        self.powers = _LINEAR_POWERS if matrix.program.is_linear else _POWERS
+        self.power, self.tol = self.powers[1], settings.tol
         self.value_seconds = 0.0  # of a row against one support vector
         self.evaluations = np.zeros(1, np.int64)
         self.is_local = False  # whether the last growth changed labels only near the boundary
@@ -102,15 +103,19 @@ class _Race:
 
     def run(self, start: Start) -> Fit:
         is_warm = start.coefficients is not None or bool(start.solved)
-        squares = None
+        squares, may_finish = None, True
         with suppress(_DeadlineError):
-            while not (fits := self._whole_fits(is_warm)) and (size := self._next_trial()):
-                self._grow(size)
-            if fits and (found := self._fit_whole(start)):
-                return self._counted(found)
-            squares = squared_sizes(self.matrix)  # before the rest of the time is given out
-            while self._take_last_sample():
-                pass
+            while True:
+                if may_finish and self._whole_fits(is_warm):
+                    if found := self._fit_whole(start):
+                        return self._counted(found)
+                    may_finish = False
+                elif size := self._next_trial():
+                    self._grow(size)
+                elif squares is None:  # before the rest of the time is given out
+                    squares = squared_sizes(self.matrix)
+                elif not self._take_last_sample():
+                    break
         return self._counted(self._certified(squares))
 
     # ---- Time ----
@@ -222,7 +227,7 @@ class _Race:
             # A small growth says little, as the machine's pace varies.
             power = math.log(self.last.seconds / before.seconds, size / before.size)
             trust = min(math.log(size / before.size, _GROWTH) ** 2, 1)
-            self.power += trust * (float(np.clip(power, *_POWERS)) - self.power)
+            self.power += trust * (float(np.clip(power, *self.powers[::2])) - self.power)
         self._consider(self.last)
 
     def _take_last_sample(self) -> bool:
@@ -230,15 +235,13 @@ class _Race:
         evaluating = self._row_seconds(self.last) * self.count
         evaluating *= evaluating <= _EVALUATED_SHARE * self.settings.max_time
         seconds = _LAST_SHARE * (self._seconds_left() - evaluating)
-        if (
-            self.is_local
-            and self.best is self.last
-            and 0
-            < (chosen := self._chosen_for(seconds, self._row_seconds(self.last)))
-            < int(_CHOSEN[-1] * self.last.size)
-        ):
-            self._add_near_rows(chosen, evaluating)
-            return False
+        if self.is_local and self.best is self.last:
+            chosen = self._chosen_for(seconds, self._row_seconds(self.last))
+            if chosen == int(_CHOSEN[-1] * self.last.size):  # the even sample is too small
+                seconds = min(seconds, self._seconds_for(_LEAST_GROWTH * self.last.size))
+            elif chosen:
+                self._add_near_rows(chosen, evaluating)
+                return False
         size = min(self._size_for(seconds), self.count - len(self._held_out(self.count)))
         if size < math.sqrt(_LEAST_GROWTH) * self.last.size:
             return False
