@@ -81,7 +81,8 @@ static bool box_rows(Reader *reader, const Tree *tree, RowList rows, bool keeps,
         keeps ? memory_attach(regions, team_allocate(worker, rows.count, sizeof *copy)) : NULL;
     if (copy)
         *room = (Boxed){{memcpy(copy, rows.rows, (size_t)rows.count * sizeof *copy), rows.count},
-regions, .share = plan->share};
+                        regions,
+                        .share = plan->share};
     return copy || !keeps;
 }
 

@@ -12,7 +12,7 @@ typedef struct {
     /* Where the regions served an earlier round too: a place for one allocation of the back end's,
      * at first NULL, which it must attach to them. Otherwise NULL. */
     void **kept;
-    void *memory;         /* the caller frees it, and all of the plan with it */
+    void *memory; /* the caller frees it, and all of the plan with it */
 } Skipping;
 
 static inline bool may_skip(const Product *product) {

@@ -1,5 +1,7 @@
 #include "backend/cpu/kept_panels.h"
 
+#include <stdatomic.h>
+
 enum { MOST_KEPT_COLUMNS = 256, MOST_KEPT_BYTES = 64 << 20 };
 
 /* Its memory holds lines, each with a number for every lane: the offsets, a split row's dense
@@ -20,10 +22,10 @@ struct KeptPanels {
 
 bool can_keep_panels(const Operand *operand) {
     const PackedStep *base = operand->parts;
-    bool can = reads_vectors(base->step) && base->packed.width <= MOST_KEPT_COLUMNS &&
-               !base->packed.rare &&
-               (base->method == BY_PRODUCTS ||
-                (base->method == BY_DIFFERENCES && !base->packed.starts));
+    bool can =
+        reads_vectors(base->step) && base->packed.width <= MOST_KEPT_COLUMNS &&
+        !base->packed.rare &&
+        (base->method == BY_PRODUCTS || (base->method == BY_DIFFERENCES && !base->packed.starts));
     for (int32_t i = 1; i < operand->program->count; i++)
         can &= operand->parts[i].method == BY_TRANSFORMING;
     return can;

@@ -128,7 +128,8 @@ static bool multiply_regions(Reader *reader, Job *job, int32_t count, bool as_ex
     job->own = sides.a.operand;
     if (as_excerpt)
         job->excerpt_terms = sides.a.rows, job->excerpt_rows = sides.b.rows;
-    const bool done = find_kept_panels(reader->worker, job) && team_run(reader->worker, divide_up(rows.count, REGION_ROWS),
+    const bool done = find_kept_panels(reader->worker, job) &&
+                      team_run(reader->worker, divide_up(rows.count, REGION_ROWS),
                                cycles * rows.count / regions->count, multiply_region, job);
     memory_free(sides.memory);
     return done;

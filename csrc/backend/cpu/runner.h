@@ -7,7 +7,7 @@ typedef struct {
     Worker *worker;
     const Routines *routines;
     const Operand *a, *b;
-    Panel *panels; /* one a step */
+    Panel *panels;              /* one a step */
     int32_t lanes[PANEL_LANES]; /* their rows, with the last one repeated to fill a strip */
     char *tiles;
     char *values; /* the tile that takes the kernel's values */
