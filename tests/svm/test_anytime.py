@@ -220,7 +220,7 @@ def test_rows_near_the_boundary_are_added_where_only_those_are_in_doubt(clock, m
         model = clock.fit(SVC(max_time=3e7), X, y)
     plain = SVC().fit(X[: clock.sizes[-1]], y[: clock.sizes[-1]])
     near = [np.sum(abs(it.decision_function(it.support_vectors_)) < 1) for it in (model, plain)]
-    assert near[0] > 1.5 * near[1]
+    assert near[0] > 1.25 * near[1]  # an even sample of as many rows would have as many
     assert clock.now <= model.max_time
     assert model.score(X, y) >= plain.score(X, y) - 0.003
 

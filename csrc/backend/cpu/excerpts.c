@@ -1,10 +1,7 @@
 #include "backend/cpu/excerpts.h"
 
-#include "kernel/matrix.h"
-
-/* Packed rows may take this many times the input's bytes, and SPARE_BYTES more. */
-static const double PACKED_SHARE = 1.7, SPARE_BYTES = 2 << 20;
-/* Of that allowance. Smaller excerpts would spend too much of a product on packing. */
+/* Of the allowance for packed rows. Smaller excerpts would spend too much of a product on packing.
+ */
 static const double LEAST_EXCERPT_SHARE = 0.125;
 enum { AMPLE_ROWS = 3072 }; /* with so many, packing is a few hundredths of a product */
 /* The pairs of smaller classes would pack each row again and again, for few values each time. */
@@ -12,33 +9,14 @@ enum { FEWEST_GROUP_ROWS = 1000 };
 /* Even where all rows fit, it is faster to pack a small part of many, which few problems read. */
 enum { FEWEST_EXCERPTS = 32, FEWEST_ROWS = 20000, MOST_GROUPS = 2 };
 
-static double allowance_of(const fsvm_gram *gram) {
-    double bytes = 0;
-    for (int32_t input = 0; input < gram->inputs; input++)
-        bytes += matrix_bytes(&gram->rows.inputs[input]);
-    return PACKED_SHARE * bytes + SPARE_BYTES;
-}
-
-static const Operand *held_operand(const fsvm_gram *gram, const Precision *precision) {
-    return ((CpuState *)gram->state)->operands[precision - gram->backend->precisions][0];
-}
-
-double packed_excess(const fsvm_gram *gram) {
-    const ErrorModel *model = &gram->traits.errors;
-    double row = 0;
-    for (const Precision *precision = model->precisions; precision <= model->compensated;
-         precision++)
-        row += held_operand(gram, precision) ? packed_row_bytes(&gram->program, precision) : 0;
-    return row * gram->traits.count - allowance_of(gram);
-}
-
 int32_t excerpt_limit(const Reader *reader, const Precision *precision, int64_t count) {
     const fsvm_gram *gram = reader->gram;
     const GramTraits *traits = reader->traits;
     if (precision <= traits->errors.lowest || traits->count / traits->groups < FEWEST_GROUP_ROWS ||
         held_operand(gram, precision))
         return 0;
-    const double room = max_real(-packed_excess(gram), LEAST_EXCERPT_SHARE * allowance_of(gram));
+    const double room =
+        max_real(-packed_excess(gram), LEAST_EXCERPT_SHARE * packing_allowance(gram));
     const double rows = room / packed_row_bytes(&gram->program, precision);
     if (rows < traits->count) /* class pairs run side by side, and share the room */
         return 1 + (int32_t)max_real(rows / (double)max_int(traits->groups - 1, 1),

@@ -19,6 +19,3 @@ int32_t excerpt_limit(const Reader *reader, const Precision *precision, int64_t 
 /* In an excerpt, or else among all rows. False on failure. */
 bool sides_open(Reader *reader, const Precision *precision, bool as_excerpt, RowList a, RowList b,
                 JobSides *sides);
-
-/* The bytes by which the packed copies of all rows exceed what the input's size allows them. */
-double packed_excess(const fsvm_gram *gram);

@@ -159,7 +159,7 @@ static bool multiply_apart(Reader *reader, Side a, Side b, const Product *produc
 }
 
 bool multiply_sides(Reader *reader, Side a, Side b, const Product *product) {
-    const TileJob job = {a, b, .reduce = reduce_to_sums, .context = product};
+    const TileJob job = product_job(a, b, product);
     if (product->summation != SUM_COMPENSATED && tiles_lack_panels(reader->worker, &job))
         return multiply_apart(reader, a, b, product);
     return read_tiles(reader, job, product->reuse);

@@ -65,8 +65,8 @@ static void add_near_terms(Worker *worker, void *context, int32_t panel, RowList
     product.coefficients = visit->coefficients, product.coefficient_stride = MOST_NEAR;
     product.out = visit->sums, product.out_stride = PANEL_LANES;
     product.carries = whole->carries ? visit->sums + PANEL_LANES : NULL;
-    const TileJob tiles = {side_of(job->own, NULL, product.terms), side_of(job->own, NULL, lanes),
-                           .reduce = reduce_to_sums, .context = &product};
+    const TileJob tiles = product_job(side_of(job->own, NULL, product.terms),
+                                      side_of(job->own, NULL, lanes), &product);
     if (visit->runner)
         run_kept_panel(visit->runner, job->kept, panel, &tiles);
     else

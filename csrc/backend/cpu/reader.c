@@ -1,11 +1,34 @@
 #include "backend/cpu/reader.h"
 
 #include "backend/cpu/costs.h"
-#include "backend/cpu/excerpts.h"
 #include "backend/cpu/reductions.h"
 #include "backend/cpu/stretches.h"
+#include "kernel/matrix.h"
 
 _Static_assert(LOAN_ROWS % TILE_ROWS == 0, "the cache must not move the ends of float32 sums");
+
+/* Packed rows may take this many times the input's bytes, and SPARE_BYTES more. */
+static const double PACKED_SHARE = 1.7, SPARE_BYTES = 2 << 20;
+
+double packing_allowance(const fsvm_gram *gram) {
+    double bytes = 0;
+    for (int32_t input = 0; input < gram->inputs; input++)
+        bytes += matrix_bytes(&gram->rows.inputs[input]);
+    return PACKED_SHARE * bytes + SPARE_BYTES;
+}
+
+const Operand *held_operand(const fsvm_gram *gram, const Precision *precision) {
+    return ((CpuState *)gram->state)->operands[precision - gram->backend->precisions][0];
+}
+
+double packed_excess(const fsvm_gram *gram) {
+    const ErrorModel *model = &gram->traits.errors;
+    double row = 0;
+    for (const Precision *precision = model->precisions; precision <= model->compensated;
+         precision++)
+        row += held_operand(gram, precision) ? packed_row_bytes(&gram->program, precision) : 0;
+    return row * gram->traits.count - packing_allowance(gram);
+}
 
 static int64_t number_of(const Reader *reader, const Precision *precision) {
     return precision - reader->backend->precisions;
@@ -107,6 +130,7 @@ static int32_t run_group(Reader *reader, const TileJob *whole, int32_t first_lan
             .known_from = first,
             .reduce = whole->reduce,
             .context = whole->context,
+            .product = whole->product,
             .any_order = whole->any_order,
             .first_row = (int32_t)row,
             .first_lane = first_lane,

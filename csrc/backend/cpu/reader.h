@@ -20,6 +20,13 @@ typedef struct {
 
 void cpu_set_aside(const fsvm_gram *gram, int64_t bytes);
 
+/* The bytes that the input's size allows packed copies of all rows, and by how many they exceed it.
+ */
+double packing_allowance(const fsvm_gram *gram);
+double packed_excess(const fsvm_gram *gram);
+
+const Operand *held_operand(const fsvm_gram *gram, const Precision *precision); /* or NULL */
+
 /* NULL on failure. What it takes beyond the allowance for packed rows comes out of the cache. */
 const Operand *own_operand_for(Reader *reader, const Precision *precision, bool meets_queries);
 

@@ -6,6 +6,10 @@
 /* The context is a Product. */
 void reduce_to_sums(const Tile *tile, const void *product);
 
+static inline TileJob product_job(Side a, Side b, const Product *product) {
+    return (TileJob){a, b, .reduce = reduce_to_sums, .context = product, .product = product};
+}
+
 /* The context of these two is `void *const *out`, rows in the tile's precision. */
 void reduce_to_rows(const Tile *tile, const void *out);    /* out[i][j] = k(a_i, b_j) */
 void reduce_to_columns(const Tile *tile, const void *out); /* out[j][i] = k(a_i, b_j) */

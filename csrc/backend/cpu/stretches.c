@@ -15,10 +15,9 @@ typedef struct {
 } Stretches;
 
 bool suits_stretches(const TileJob *job, int32_t size) {
-    const Product *product = job->context;
-    bool suits = job->reduce == reduce_to_sums && product->summation == SUM_PLAIN &&
-                 product->columns <= MOST_COLUMNS && size >= SHORTEST &&
-                 job->b.count >= size / SPARSEST;
+    const Product *product = job->product;
+    bool suits = product && product->summation == SUM_PLAIN && product->columns <= MOST_COLUMNS &&
+                 size >= SHORTEST && job->b.count >= size / SPARSEST;
     for (int32_t i = 0; suits && i < job->a.count; i++)
         suits = job->known[i];
     for (int32_t j = 1; suits && j < job->b.count; j++)
@@ -43,7 +42,7 @@ static int32_t lane_from(const TileJob *job, int64_t place) {
 static void sum_stretch(Worker *worker, void *context, int64_t index) {
     const Stretches *stretches = context;
     const TileJob *job = stretches->job;
-    const Product *product = job->context;
+    const Product *product = job->product;
     const Routines *routines = routines_for(worker, product->precision);
     const int64_t own = index * stretches->lanes;
     const int64_t end = min_int(own + stretches->lanes, stretches->size);

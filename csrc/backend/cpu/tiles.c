@@ -1,7 +1,6 @@
 #include "backend/cpu/tiles.h"
 
 #include "backend/cpu/costs.h"
-#include "backend/cpu/reductions.h"
 
 /* A piece's rows of a: so many that packing a panel again costs little, or not too much. */
 enum { PIECE_ROWS = 32 * TILE_ROWS, FEWEST_PIECE_ROWS = 2 * TILE_ROWS };
@@ -59,7 +58,7 @@ static const int32_t *list_rows(Side a, const Tile *tile, ListedRows room) {
 
 static void compute_tile(const TileJob *job, Runner *runner, Tile *tile) {
     const size_t row_bytes = (size_t)tile->padded_lanes * tile->routines->real_size;
-    const Product *product = job->context;
+    const Product *product = job->product;
     ListedRows room;
     const int32_t *rows = list_rows(job->a, tile, room);
     if (tile->summed)
@@ -129,9 +128,8 @@ static bool gather_known(const Plan *plan, RowList lanes, PieceState *state) {
 }
 
 static bool is_summed(const TileJob *job, const Runner *runner) {
-    const Product *product = job->context;
-    return job->reduce == reduce_to_sums && product->summation != SUM_COMPENSATED &&
-           runner_can_sum(runner, product->columns);
+    return job->product && job->product->summation != SUM_COMPENSATED &&
+           runner_can_sum(runner, job->product->columns);
 }
 
 void tiles_run_packed(Runner *runner, const TileJob *job) {

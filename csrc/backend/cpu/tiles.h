@@ -16,7 +16,7 @@ typedef struct {
     int32_t first_row, first_lane;
     int row_count, lane_count;
     int padded_lanes; /* readable in each row */
-    bool summed; /* only for reduce_to_sums: rows[c] already holds column c's sums over the tile */
+    bool summed; /* only for a job's product: rows[c] already holds column c's sums over the tile */
 } Tile;
 
 /* Panels run in parallel. A panel's tiles come in the order of a's rows, on one thread, unless the
@@ -31,6 +31,7 @@ typedef struct {
     int32_t known_from;
     Reduction reduce;
     const void *context;
+    const Product *product; /* if the reduction only adds to its sums; or NULL */
     bool any_order;
     int32_t first_row, first_lane; /* its place in a larger job, which its reduction sees */
 } TileJob;

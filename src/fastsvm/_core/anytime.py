@@ -203,6 +203,11 @@ class _Race:
     def _consider(self, stage: _Stage) -> None:
         """A larger even sample's solution is better. Any other model must not be plainly worse."""
         held_out = self._held_out(len(stage.places))
+        is_sure = stage is self.last and not stage.is_cut_short
+        looking = len(held_out) * (self._row_seconds(self.best) + self._row_seconds(stage))
+        if looking > self._seconds_left():
+            self.best = stage if is_sure else self.best
+            raise _DeadlineError
         old, new = self.best.predictor.values(held_out), self._look_at(stage, held_out)
         before, after = (self.whole.errors(held_out, values) for values in (old, new))
         if before is None or after is None:
@@ -211,7 +216,7 @@ class _Race:
         else:
             rises = self.whole.costs[held_out] / self.whole.costs.max() * (after - before)
             is_worse = rises.sum() > _WORSE_DEVIATIONS * math.sqrt((rises**2).sum())
-            is_better = not is_worse or (stage is self.last and not stage.is_cut_short)
+            is_better = is_sure or not is_worse
         if self.whole.may_choose_rows:
             (winners, nearness), (later, _) = (decisions(it, self.classes) for it in (old, new))
             is_near = nearness[winners != later] <= np.quantile(nearness, 1 / _SCREENED_PER_CHOSEN)
@@ -253,8 +258,10 @@ class _Race:
         size = self.last.size
         chosen = _CHOSEN * size
         screening = row_seconds * np.minimum(_SCREENED_PER_CHOSEN * chosen, self.count - size)
-        fits = screening + self.last.seconds * (1 + chosen / size) ** self.power <= seconds
-        return int(chosen[fits].max(initial=0))
+        # They hold most of the screened rows' support vectors.
+        vectors = 1 + _CHOSEN * min(_SCREENED_PER_CHOSEN, size / self._terms(self.last))
+        fitting = self.last.seconds * (1 + _CHOSEN) * vectors ** (self.power - 1)
+        return int(chosen[screening + fitting <= seconds].max(initial=0))
 
     def _add_near_rows(self, chosen: int, reserved: float) -> None:
         """They are chosen whatever their labels, so they do not move the best boundary."""
