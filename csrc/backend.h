@@ -63,6 +63,7 @@ typedef struct {
     void *state;          /* the back end's: NULL, or one allocation */
     void *held;           /* what a device holds for `update`, or NULL */
     KeptRegions *kept;    /* the boxes of the last rows that a round updated, or NULL */
+    bool skipped;         /* that round left out far terms */
     bool needs_fetch;     /* the last update's gradient is whole only on the device */
 } Reader;
 

@@ -205,6 +205,15 @@ typedef struct {
     int32_t counts[BOXES], probes[BOXES][MOST_NEAR];
 } Waiting;
 
+/* All panels at once, so that each probe meets its own in order, whatever the other probes. */
+static void visit_waiting(Worker *worker, Waiting *waiting, int32_t region, NearPanel visit,
+                          void *context) {
+    for (int k = 0; k < BOXES; waiting->counts[k++] = 0)
+        if (waiting->counts[k])
+            visit(worker, context, region * BOXES + k,
+                  (RowList){waiting->probes[k], waiting->counts[k]});
+}
+
 /* Rounding is monotonic, so a box is never found further away than a point or a box within it. */
 double visit_near(Worker *worker, const Regions *regions, int32_t region, const Probes *probes,
                   NearPanel visit, void *context) {
@@ -231,22 +240,18 @@ double visit_near(Worker *worker, const Regions *regions, int32_t region, const 
                 : 0;
         for (; some; some &= some - 1) {
             const int64_t probe = first + __builtin_ctz(some);
+            bool is_full = false;
             for (uint32_t panels = near_panels(&search, regions, region, probe); panels;
                  panels &= panels - 1) {
                 const int k = __builtin_ctz(panels);
                 waiting->probes[k][waiting->counts[k]++] = (int32_t)probe;
-                if (waiting->counts[k] < MOST_NEAR)
-                    continue;
-                visit(worker, context, region * BOXES + k,
-                      (RowList){waiting->probes[k], MOST_NEAR});
-                waiting->counts[k] = 0;
+                is_full |= waiting->counts[k] == MOST_NEAR;
             }
+            if (is_full)
+                visit_waiting(worker, waiting, region, visit, context);
         }
     }
-    for (int k = 0; k < BOXES; k++)
-        if (waiting->counts[k])
-            visit(worker, context, region * BOXES + k,
-                  (RowList){waiting->probes[k], waiting->counts[k]});
+    visit_waiting(worker, waiting, region, visit, context);
     return search.trials * (BOX_TRIAL_CYCLES + BOX_AXIS_CYCLES * space->axes);
 }
 

@@ -39,7 +39,8 @@ Probes *probes_create(Worker *worker, const Space *space, Rows rows, const float
 typedef void (*NearPanel)(Worker *worker, void *context, int32_t panel, RowList probes);
 
 /* For the panels of one region, finds the probes that are nearer to their boxes than their limits.
- * Whether a probe is depends on no other probe. Returns the estimated cycles of finding them. */
+ * Each probe meets its panels in order, and which they are depends on no other probe. Returns the
+ * estimated cycles of finding them. */
 double visit_near(Worker *worker, const Regions *regions, int32_t region, const Probes *probes,
                   NearPanel visit, void *context);
 

@@ -17,10 +17,7 @@ typedef struct {
  * updates of all the active rows, so two lists are kept. */
 struct KeptRegions {
     Boxed lists[2];
-    bool was_used;
 };
-
-bool skipped_last_round(const Reader *reader) { return reader->kept && reader->kept->was_used; }
 
 static void recall(KeptRegions *kept, RowList rows, Skipping *plan) {
     for (Boxed *boxed = kept->lists; boxed < kept->lists + 2; boxed++)
@@ -96,8 +93,7 @@ bool skipping_plan(Reader *reader, const Product *product, SkippingCosts costs, 
     const RowList terms = product->terms, rows = product->rows;
     const bool keeps = product->reuse == REUSE_AND_KEEP && reader->variables.count;
     KeptRegions *kept = keeps ? reader->kept : NULL;
-    if (kept)
-        kept->was_used = false;
+    reader->skipped &= !keeps;
     *plan = (Skipping){0};
     if (!may_skip(product) || !pays(product, costs, 0, cycles))
         return false;
@@ -118,8 +114,7 @@ bool skipping_plan(Reader *reader, const Product *product, SkippingCosts costs, 
         memory_free(plan->memory);
         return false;
     }
-    if (keeps)
-        reader->kept->was_used = true;
+    reader->skipped |= keeps;
     product->slack->used = max_real(product->slack->used, product->slack->allowed);
     return true;
 }

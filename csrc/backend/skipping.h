@@ -39,6 +39,3 @@ typedef struct {
  * books the slack. */
 bool skipping_plan(Reader *reader, const Product *product, SkippingCosts costs, double cycles,
                    Skipping *plan);
-
-/* Whether the reader's last product with REUSE_AND_KEEP got a plan. */
-bool skipped_last_round(const Reader *reader);

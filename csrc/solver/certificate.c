@@ -36,6 +36,7 @@ static void find_objective(Certificate *c, const FullGradient *gradient, const D
             norm += fabs(beta[i]) * row_size(dual, i);
             linear_terms += fabs(beta[i] * target[i]);
         }
+    c->gradient_error = max_real(c->gradient_error, gradient->slack); /* of the other rows too */
     const double noise = product_noise(dual->errors, gradient->method.precision, norm);
     c->objective_noise = min_real(noise * norm + DBL_EPSILON * linear_terms, c->objective_error);
 }
@@ -64,7 +65,8 @@ double certificate_cycles(const Dual *dual, const Precision *precision) {
 }
 
 bool shows_indefinite(const Certificate *c) {
-    return c->squared_w <
+    const double left_out = c->gradient.exact_took_shortcuts ? c->objective_error : 0;
+    return c->squared_w + left_out <
            -(INDEFINITE_SHARE * fabs(c->objective) + INDEFINITE_NOISES * c->objective_noise);
 }
 

@@ -86,14 +86,14 @@ static bool update_all(const Chunking *chunk, Active *active, const Strategy *st
     }
     const RowList places = {chunk->places, chunk->count};
     return terms.count && active_update(active, strategy->precision, &terms, places, NULL,
-                                        step_slack(strategy, goal));
+                                        step_slack(strategy, goal, terms.count));
 }
 
 /* A device passes over all variables at little cost, and cached rows are whole anyway. */
 static bool chunks_pay(const Active *active, double capacity) {
     const Reader *kernel = active->dual->kernel;
     return active_count(active) >= FEWEST_CHUNKS * capacity && !kernel->backend->fetch &&
-           !kernel->traits->linear && (!kernel->traits->costs.caches_rows || kernel->kept);
+           !kernel->traits->linear && (!kernel->traits->costs.caches_rows || kernel->skipped);
 }
 
 bool chunk_round(Smo *smo, Active *active, Dual *dual, Budget *budget, const Strategy *strategy,

@@ -173,7 +173,7 @@ static bool set_exact(FullGradient *g, int32_t i, double start, double sum, doub
 static bool make_exact(FullGradient *g, Method method, Coefficients terms, double slack_share) {
     const Dual *dual = g->dual;
     double w_length = 0;
-    Slack slack = {.allowed = slack_share * g->request.tol};
+    Slack slack = {.allowed = slack_share * g->request.tol / (1 + g->request.caution)};
     if (!multiply(g, method, 1, &slack, &w_length))
         return false;
     ValueError error = error_of(dual, method, terms, w_length);

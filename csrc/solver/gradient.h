@@ -25,6 +25,7 @@ typedef struct {
     double tol;
     bool rescaled;                  /* the caller will round beta again, in scaling it */
     double multipliers[PARTS], gap; /* as the steps see them, to tell which rows are far away */
+    double caution; /* shortcuts in float64 take 1 / (1 + this) of their usual share of tol */
 } Request;
 
 typedef struct {

@@ -58,7 +58,7 @@ static bool begin_sample(const Sample *s) {
         restore_sums(s->dual);
     list_terms(terms, s->dual, active->full->beta);
     read_gradient(s);
-    Slack slack = {.allowed = STEP_SLACK * target_scale(s) * s->tol};
+    Slack slack = {.allowed = step_slack(s->strategy, target_scale(s) * s->tol, terms->count)};
     if (!add_product(s->dual->kernel, s->strategy->precision, terms, active_rows(active),
                      REUSE_NOTHING, &slack, active->gradient))
         return false;

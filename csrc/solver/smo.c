@@ -113,7 +113,7 @@ bool smo_round(Smo *smo, Active *active, Dual *dual, Budget *budget, const Strat
     const bool changed =
         smo->terms.count && active_update(active, strategy->precision, &smo->terms, places,
                                           is_reduced(strategy->precision) ? smo->gradient : NULL,
-                                          step_slack(strategy, goal));
+                                          step_slack(strategy, goal, smo->terms.count));
     end_stage(budget, FSVM_UPDATE);
     return changed;
 }

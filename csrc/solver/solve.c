@@ -218,6 +218,7 @@ static Outcome start_again(Solver *s) {
         memcpy(s->dual.beta, s->fallback, (size_t)s->dual.size * sizeof *s->fallback);
     s->strategy.precision = in_float64(&s->dual, s->strategy.precision);
     s->progress.plain_gap = 0;
+    gradient_reset(&s->certificate.gradient, NULL); /* the stages have screened other targets */
     certify(s, IN_FULL);
     return CERTIFIED;
 }
@@ -231,7 +232,7 @@ static Outcome end_descent(Solver *s) {
     s->direct.shrinks &= !s->strategy.setbacks;
     /* Steps that go in circles, as on an asymmetric matrix, must not get ever longer to do it. */
     if (s->progress.idle_rounds == s->progress.patience && !s->strategy.setbacks)
-        s->progress.patience *= 2;
+        s->progress.patience *= 2, s->strategy.slack_cuts++;
     return CERTIFIED;
 }
 

@@ -30,6 +30,8 @@ Request certificate_request(const Stopping *stop, const Active *active, const Pr
     Request request = {wanted, precision, stop->tol, is_relative(stop), .gap = active->gap};
     for (int part = 0; part < PARTS; part++)
         request.multipliers[part] = active_multiplier(active, part);
+    /* Under a loose tol, their errors would make a healthy margin look like 0. */
+    request.caution = follows_margin(stop) ? ZERO_MARGIN_ERRORS * stop->asked_tol : 0;
     if (accepts_estimates(stop) && is_reduced(precision))
         request.depth = ESTIMATE;
     else if (wanted == UNTIL_REFUTED &&

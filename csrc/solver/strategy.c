@@ -21,7 +21,6 @@ void revise_strategy(Strategy *strategy, const Certificate *certificate, const A
         certificate->objective > strategy->best_objective + certificate->objective_noise;
     const bool closer = certificate->gap < CLOSER * strategy->best_gap;
     strategy->best_objective = max_real(strategy->best_objective, certificate->objective);
-    strategy->drifts += drifted;
     if (closer) {
         strategy->best_gap = certificate->gap;
         strategy->setbacks = strategy->direct_stalls = 0;
@@ -32,6 +31,8 @@ void revise_strategy(Strategy *strategy, const Certificate *certificate, const A
     strategy->times_misled += misled;
     strategy->shrinks &= strategy->times_misled < MOST_MISLED;
     if (!drifted && (gained || closer))
+        return;
+    if (!strategy->slack_cuts++ && active->dual->kernel->skipped)
         return;
     if (strategy->shrinks && !drifted && active_gap < CLOSER * certificate->gap)
         strategy->shrinks = false;

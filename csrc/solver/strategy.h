@@ -15,16 +15,16 @@ typedef struct {
      * rounding kept from ending. */
     int setbacks, direct_stalls;
     int times_misled;      /* by shrinking: the active variables were solved, and the gap stayed */
-    int drifts;            /* descents whose gradient proved inaccurate */
+    int slack_cuts;        /* one for each descent that failed, or went idle */
     bool found_indefinite; /* by a direct step */
 } Strategy;
 
 /* For the product of one round. */
-static inline double step_slack(const Strategy *strategy, double goal) {
-    return STEP_SLACK * goal * pow(SLACK_FALL, strategy->drifts);
+static inline double step_slack(const Strategy *strategy, double goal, int32_t terms) {
+    return min_real(STEP_SLACK, TERM_SLACK * terms) * goal * pow(SLACK_FALL, strategy->slack_cuts);
 }
 
-/* Judges a descent by its certificate. After a setback, it stops shrinking if that was to blame, or
- * else raises the precision. */
+/* Judges a descent by its certificate. After a setback, it cuts the slack; and unless skipped terms
+ * may be to blame, it stops shrinking if that was, or else raises the precision. */
 void revise_strategy(Strategy *strategy, const Certificate *certificate, const Active *active,
                      double start_gap);

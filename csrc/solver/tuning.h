@@ -42,6 +42,7 @@ enum { MULTIPLIER_BINS = 1024, MULTIPLIER_PASSES = 2 }; /* find it to a milliont
 
 /* ---- SMO ---- */
 enum { SMALLEST_SET = 16, LARGEST_SET = 1024 }; /* a larger block would leave the caches */
+enum { NARROW_SET = 512 }; /* where updates skip far terms, and blocks do not */
 /* Times the root of the active rows, and of all: these balance a block's cost with an update's. */
 static const double LEAST_SET_PER_ROOT = 2, MOST_SET_PER_ROOT = 8;
 static const double SET_PER_FREE_VARIABLE = 1.5; /* leaves room for violators beside them */
@@ -50,15 +51,17 @@ static const double ROUND_GAP_SHARE = 0.15; /* the variables outside would undo 
 static const double OVERSHOOT = 0.7;        /* of the goal, so that those outside meet it too */
 enum { ROUND_STEPS_PER_VARIABLE = 100 };    /* after these, a fresh set does more good */
 enum { STEPS_PER_POLL = 4096 };             /* a few milliseconds, so that Ctrl-C is seen */
-enum { STEPS_PER_TURN = 32 };             /* of each part: ten times what a turn costs to set up */
-static const double OVERRELAXATION = 0.3; /* the share of a move that is added; measured */
-static const double RELAXED_SETS = 2;     /* that free variables must fill for that to pay */
-static const double MOST_RELAXED_LOSS = 0.2; /* of the steps' gain; without bounds it is 0.3^2 */
+enum { STEPS_PER_TURN = 32 };              /* of each part: ten times what a turn costs to set up */
+static const double OVERRELAXATION = 0.45; /* the share of a move that is added; measured */
+static const double RELAXED_SETS = 2;      /* that free variables must fill for that to pay */
+static const double MOST_RELAXED_LOSS = 0.35; /* of the steps' gain; without bounds it is 0.45^2 */
 
 /* ---- Descents ---- */
-/* A round's slack, for each unit of the goal: a proven bound is far above what shortcuts really
- * leave out. It falls by the second after each descent that drifted. */
-static const double STEP_SLACK = 4, SLACK_FALL = 1e-3;
+/* A round's slack, for each unit of the goal: in all, and for each term. A proven bound is far
+ * above what shortcuts really leave out. With 16 times as much, SMO takes half as many steps again.
+ */
+static const double STEP_SLACK = 4, TERM_SLACK = 0.01;
+static const double SLACK_FALL = 1e-3; /* after each descent that failed */
 static const double GOAL_SHARE = 0.75; /* of tol, which usually leaves room for the steps' drift */
 static const double MOST_DRIFT = 0.25; /* of the starting gap; more calls for higher precision */
 static const double CLOSER = 0.9;      /* of a gap; a smaller fall may be chance */

@@ -73,6 +73,9 @@ static int32_t next_size(const WorkingSet *set, const Active *active) {
     double size = max_real(LEAST_SET_PER_ROOT * sqrt(active_count(active)),
                            SET_PER_FREE_VARIABLE * active->free_count);
     size = min_real(size, MOST_SET_PER_ROOT * sqrt(active->dual->size));
+    const Reader *kernel = active->dual->kernel;
+    if (kernel->skipped && !kernel->backend->fetch) /* a device needs a large set to fill a trip */
+        size = min_real(size, NARROW_SET - 1);
     const int32_t multiple = active->dual->traits->costs.set_multiple;
     return (int32_t)min_int(set->capacity, round_up((int64_t)size + 1, multiple));
 }

@@ -131,6 +131,17 @@ def test_a_row_has_the_same_bits_beside_any_others(model, kind):
     assert_array_equal(getattr(copy, method)(dense(queries)[::-1]), together[::-1])
 
 
+@pytest.mark.parametrize("make", [SVC, KernelRidge])
+def test_thousands_of_rows_in_one_place_keep_their_own_bits(make):
+    """So many are near some panels that those are visited more than once."""
+    X, random = rows_of("sorted"), np.random.default_rng(0)
+    model = make(kernel="rbf", gamma=1, n_jobs=1).fit(X, random.integers(2, size=COUNT))
+    method = getattr(model, "decision_function", model.predict)
+    queries = X[COUNT // 2] + 2 * random.normal(size=(5000, 2))
+    in_parts = np.concatenate([method(part) for part in np.split(queries, 20)])
+    assert_array_equal(method(queries), in_parts)
+
+
 def test_a_row_beyond_float32_gets_the_intercept():
     X = rows_of("sorted")
     model = SVC(gamma=3).fit(X, np.arange(COUNT) % 2)

@@ -2,7 +2,9 @@
 
 #include <stdatomic.h>
 
-enum { MOST_KEPT_COLUMNS = 256, MOST_KEPT_BYTES = 64 << 20 };
+enum { MOST_KEPT_COLUMNS = 256 };
+/* Between these, they take what packed rows have left of their allowance. */
+static const double FEW_KEPT_BYTES = 4 << 20, MOST_KEPT_BYTES = 64 << 20;
 
 /* Its memory holds lines, each with a number for every lane: the offsets, a split row's dense
  * columns, and the values. Sparse rows have a line of zeros and one for each column that they use,
@@ -43,12 +45,16 @@ static int64_t bytes_of(const PackedRows *rows, int64_t slots, int64_t line) {
                     CACHE_LINE);
 }
 
-KeptPanels *kept_panels_create(Worker *worker, const Operand *operand, int32_t rows) {
+KeptPanels *kept_panels_create(const Reader *reader, const Operand *operand, int32_t rows) {
+    Worker *worker = reader->worker;
     const PackedRows *source = &operand->parts->packed;
     const int64_t count = divide_up(rows, PANEL_LANES);
     const int64_t line = PANEL_LANES * (int64_t)operand->precision->accumulation->bytes;
     const int64_t most = bytes_of(source, source->starts ? source->width : 0, line);
-    const int64_t capacity = min_int(count * most, MOST_KEPT_BYTES);
+    const double room =
+        -packed_excess(reader->gram) / (double)max_int(reader->traits->groups - 1, 1);
+    const int64_t capacity =
+        min_int(count * most, (int64_t)min_real(max_real(room, FEW_KEPT_BYTES), MOST_KEPT_BYTES));
     KeptPanels *kept = team_allocate(worker, 1, sizeof *kept + (size_t)count * sizeof(KeptPanel));
     char *memory = kept ? memory_attach(kept, team_allocate(worker, capacity, 1)) : NULL;
     if (!memory) {

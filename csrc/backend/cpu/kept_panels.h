@@ -2,7 +2,7 @@
  * longer to pack than to use. A kept one gives the same bits as a new one. */
 #pragma once
 
-#include "backend/cpu/tiles.h"
+#include "backend/cpu/reader.h"
 
 typedef struct KeptPanels KeptPanels;
 
@@ -11,7 +11,7 @@ bool can_keep_panels(const Operand *operand);
 
 /* Room for the panels of so many rows, or for as many of them as an allowance holds. The caller
  * frees it. NULL on failure. */
-KeptPanels *kept_panels_create(Worker *worker, const Operand *operand, int32_t rows);
+KeptPanels *kept_panels_create(const Reader *reader, const Operand *operand, int32_t rows);
 const Operand *kept_panels_operand(const KeptPanels *kept);
 
 /* Runs a small job, whose lanes are the panel of that number, on an open runner. `kept` may be

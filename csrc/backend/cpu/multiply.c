@@ -29,7 +29,7 @@ static bool multiply_distinct(Reader *reader, const Product *product) {
     const bool square = is_square(reader, product);
     const double by_tiles = square ? cycles / 2 : cycles;
     /* Beside rounds that skip most terms, even planning a series would be dear. */
-    const bool skips = product->reuse == REUSE_AND_KEEP && skipped_last_round(reader);
+    const bool skips = product->reuse == REUSE_AND_KEEP && reader->skipped;
     SeriesPlan *series = skips ? NULL : plan_series(reader, product, by_tiles);
     Skipping plan;
     if (skipping_plan(reader, product, near_terms_costs(reader, product),

@@ -104,7 +104,7 @@ SkippingCosts near_terms_costs(const Reader *reader, const Product *product) {
 }
 
 /* Panels are kept from the second round on the same rows, until the precision changes. */
-static bool find_kept_panels(Worker *worker, Job *job) {
+static bool find_kept_panels(const Reader *reader, Job *job) {
     const Skipping *plan = job->plan;
     if (!plan->kept || !can_keep_panels(job->own))
         return true;
@@ -112,7 +112,7 @@ static bool find_kept_panels(Worker *worker, Job *job) {
         memory_free_attached(plan->regions, *plan->kept), *plan->kept = NULL;
     if (!*plan->kept)
         *plan->kept = memory_attach(plan->regions,
-                                    kept_panels_create(worker, job->own, plan->regions->count));
+                                    kept_panels_create(reader, job->own, plan->regions->count));
     return (job->kept = *plan->kept);
 }
 
@@ -128,7 +128,7 @@ static bool multiply_regions(Reader *reader, Job *job, int32_t count, bool as_ex
     job->own = sides.a.operand;
     if (as_excerpt)
         job->excerpt_terms = sides.a.rows, job->excerpt_rows = sides.b.rows;
-    const bool done = find_kept_panels(reader->worker, job) &&
+    const bool done = find_kept_panels(reader, job) &&
                       team_run(reader->worker, divide_up(rows.count, REGION_ROWS),
                                cycles * rows.count / regions->count, multiply_region, job);
     memory_free(sides.memory);

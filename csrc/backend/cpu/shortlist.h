@@ -1,5 +1,5 @@
 /* The rows that may still be among one query's best, when scores are known only within errors.
- * Rows are offered in increasing order, and of two with one score the earlier is the better. */
+ * Of two rows with one score, the earlier is the better. */
 #pragma once
 
 #include <stdbool.h>

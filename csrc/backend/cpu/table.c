@@ -74,7 +74,7 @@ static bool features(Reader *reader, fsvm_rows *rows) {
 }
 
 static bool update_ahead(Reader *reader, const Update *update, Scan *scan) {
-    if (update->terms.count && update->starts[PARTS] && !skipped_last_round(reader))
+    if (update->terms.count && update->starts[PARTS] && !reader->skipped)
         cache_likely_rows(reader, update);
     return cpu_update(reader, update, scan);
 }

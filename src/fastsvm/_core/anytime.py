@@ -31,7 +31,9 @@ _GROWTH, _LEAST_GROWTH = 4, 1.3  # of a sample's rows; less would not be worth a
 # These are the least, the usual and the most: for any kernel, and for a linear one.
 _POWERS, _LINEAR_POWERS, _TIMED_SECONDS = (1.4, 1.85, 2.5), (1.0, 1.3, 2.5), 0.015
 _DOUBT = 0.5  # of that power, where it is taken further than one growth
-_WARM_SHARE = 0.5  # of the time from nothing, for a fit that has a start
+# A fit that has a start is tried in this share of the time from nothing, or in so many
+# certificates' time, as one that is stopped short still improves on that start.
+_WARM_SHARE, _WARM_CERTIFICATES = 0.5, 2
 # Shares of the time that is left: for the sample that times the last, and for the last.
 _TRIAL_SHARE, _LAST_SHARE = 0.1, 0.75
 # Kept for the certificate and the model: a share of the limit, and seconds for each row.
@@ -139,7 +141,8 @@ class _Race:
 
     def _whole_fits(self, is_warm: bool) -> bool:
         """A near call waits for as long as a further trial would cost little."""
-        ratio, share = self.count / self.last.size, _WARM_SHARE if is_warm else 1
+        ratio = self.count / self.last.size
+        share = min(_WARM_SHARE, _WARM_CERTIFICATES * self.last.certifying) if is_warm else 1
         doubt = ratio**_DOUBT if self._next_trial() else 1
         return share * doubt * self._seconds_for(self.count) <= self._seconds_left()
 
@@ -157,7 +160,7 @@ class _Race:
         def poll(share: float) -> None:
             if report:
                 report(share if counts else 0)
-            if clock() > deadline:
+            if share < 1 and clock() > deadline:
                 raise _DeadlineError
 
         return self.settings._replace(max_time=seconds, progress=poll).restarted()

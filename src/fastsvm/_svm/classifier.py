@@ -66,7 +66,7 @@ class Classifier(ClassifierMixin, SupportMachine):
         classes, labels = _targets.check_labels(y, count)
         doubles = len(classes) * (count + _DOUBLES_A_PAIR * len(classes) // 2)
         check_memory(doubles, f"A model of {len(classes):,} classes", "Use fewer rows or classes.")
-        return classes, labels.astype(np.int16)  # which hold the most classes
+        return classes, labels.astype(np.int16)  # MAX_CLASSES fits in these
 
     def _last_coefficients(self, data: Data) -> Floats:
         """Those of the rows that have kept their class, against the classes that remain."""
