@@ -12,6 +12,7 @@ static const struct {
 } JOBS[] = {{"backends", check_backends},
             {"rounded-rows", check_rounded_rows},
             {"series", check_series},
+            {"shortcuts", check_shortcuts},
             {"planted", check_planted_faults},
             {"second-backend", check_second_backend},
             {"solver", check_solver},

@@ -25,6 +25,7 @@ void must(fsvm_error error, const char *file, int line);
 void check_backends(void);
 void check_rounded_rows(void);
 void check_series(void);
+void check_shortcuts(void);
 void check_planted_faults(void);
 void check_second_backend(void);
 void check_solver(void);
