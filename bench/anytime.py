@@ -17,7 +17,7 @@ import fastsvm
 from bench import cases, report
 from bench.flags import parser_of
 
-COLUMNS = ("case", "limit s", "fit s", "accuracy", "duality gap")
+COLUMNS: tuple[str, ...] = ("case", "limit s", "fit s", "accuracy", "duality gap")
 COLUMNS += ("subsample", "its rows", "Nystroem", "its rows, rank and solver")
 GENERATED_CASES, REAL_CASES = ["million-noisy"], ["covtype-full"]
 LIMITS = [0.5, 2.0]

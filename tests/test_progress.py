@@ -30,7 +30,7 @@ def test_a_notebook_gets_a_bar_and_no_warning():
 def test_a_bar_ends_with_the_certified_gap_and_changes_no_bit(capsys):
     X, y = blobs(7000, classes=3)
     model = SVC(verbose=True).fit(X, y)
-    assert f"00:00 left, gap {model.certificate_.kkt_gap:.2g}" in capsys.readouterr().err
+    assert f"00:00 left, KKT gap {model.certificate_.kkt_gap:.3g}" in capsys.readouterr().err
     assert_identical(model, SVC().fit(X, y))
 
 

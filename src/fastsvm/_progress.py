@@ -36,7 +36,7 @@ class FitBar:
             self._share, self._whole = share, elapsed / share if share > 0 else math.inf
         whole = max(min(self._whole, self._limit), elapsed, 1e-9)
         left = self._bar.format_interval(math.ceil(whole - elapsed)) if whole < math.inf else "?"
-        gap = "" if math.isnan(self.gap) else f", gap {self.gap:.2g}"
+        gap = "" if math.isnan(self.gap) else f", KKT gap {self.gap:.3g}"
         self._bar.set_postfix_str(f"{left} left{gap}", refresh=False)
         percent = 100 if share >= 1 else min(int(100 * elapsed / whole), 99)
         self._bar.update(max(percent - self._bar.n, 0))

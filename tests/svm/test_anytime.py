@@ -13,40 +13,57 @@ from sklearn.metrics import log_loss
 from fastsvm import SVC, SVDD, SVR, NotSeparableError, NuSVC, NuSVR, OneClassSVM
 from fastsvm._core import anytime, samples, solving
 from fastsvm._core.pairs import Training
+from fastsvm._core.problems import MAX_ITER, MAX_TIME
+from fastsvm._native import STAGES
 from fastsvm._svm import base
 from fastsvm.kernels import RBF, Linear
 from fastsvm.model_selection import GridSearchCV
 from tests.oracles import (
     against_support,
+    assert_certified,
     assert_identical,
     audit,
     kernel_diagonal,
     kernel_matrix,
+    kkt_gap,
     pair_models,
 )
 from tests.samples import MACHINES, blobs, machine
 
 ROWS = 2400
+CERTIFYING = 0.2  # of a solve's time
 
 
 class Clock:
     """A second passes for each variable and support vector of a solve, and for each value of a
-    prediction. The core's own clock is then never near a limit.
+    prediction. The core's own clock is then never near a limit, so where `steps_in_time` is set,
+    a solve that would overrun is stopped after that share of its steps.
     """
 
     def __init__(self, monkeypatch):
         self.now, self.sizes, self.slowness = 0.0, [], 1.0
+        self.slow_rows, self.steps_in_time = ROWS, None
         solve, pair_values = solving.GramRows.solve, samples.pair_values
 
         def counted_solve(gram, problems, settings, *rest, **options):
-            solutions = solve(gram, problems, settings._replace(progress=None), *rest, **options)
+            quiet = settings._replace(progress=None, profile=None)
+            solutions = solve(gram, problems, quiet, *rest, **options)
             sizes = np.diff(problems.starts)
             vectors = np.add.reduceat(solutions.alpha > 0, problems.starts[:-1], dtype=int)
             self.sizes.append(len(np.unique(problems.rows)))
-            for _ in range(100):
-                self.now += (self.slowness if self.sizes[-1] == ROWS else 1) * sizes @ vectors / 100
+            seconds = (self.slowness if self.sizes[-1] >= self.slow_rows else 1) * sizes @ vectors
+            seconds = CERTIFYING * sizes @ vectors if settings.max_steps == 0 else seconds
+            if settings.profile is not None:
+                settings.profile[[STAGES.index("certify"), STAGES.index("steps")], 0] += 1, 4
+            if self.steps_in_time and seconds > (left := settings.seconds_left(settings.span[1])):
+                steps = int(self.steps_in_time * solutions.records["n_iter"].max())
+                solutions = solve(gram, problems, quiet._replace(max_steps=steps), *rest, **options)
+                statuses, seconds = solutions.records["status"], 0.9 * left
+                statuses[statuses == MAX_ITER] = MAX_TIME
+            for share in [0] * 99 + [settings.span[1]]:
+                self.now += seconds / 100
                 if settings.progress:
-                    settings.progress(0)
+                    settings.progress(share)
             return solutions
 
         def counted_values(model, rows):
@@ -87,24 +104,31 @@ def data_for(model, classes=2, rows=ROWS):
     return X, 5 + np.sin(X[:, 0]) + X[:, 1] + 0.3 * noise if is_regressor(model) else y
 
 
-def primals(model, X, y, weights):
-    """Of a model whose coefficients need not meet the whole problem's bounds."""
+def primals_and_kkt_gaps(model, X, y, weights):
+    """Of a model whose coefficients may exceed the whole's bounds. Those can then only fall."""
     K = against_support(model, X)
     if is_classifier(model):
         for i, j, beta, b in pair_models(model):
             signs = 1.0 * (y == i) - (y == j)
             own, total = weights * np.abs(signs) * model.class_weight_[y], np.abs(beta).sum()
             loss = own @ np.maximum(0, 1 - signs * (K @ beta + b)) * total / (model.nu * own.sum())
-            yield beta @ K[model.support_] @ beta / 2 - total + loss
+            alpha, upper = np.zeros(len(y)), own * total / (model.nu * own.sum())
+            alpha[model.support_], gradient = np.abs(beta), -signs * (K @ beta)
+            sides = ((y == side) & (own > 0) for side in (i, j))
+            gap = max(kkt_gap(gradient[rows], alpha[rows], 0, upper[rows]) for rows in sides)
+            yield beta @ K[model.support_] @ beta / 2 - total + loss, gap
         return
     (alpha,), total, rho = model.dual_coef_, model.nu * weights.sum(), model.offset_[0]
-    square = alpha @ K[model.support_] @ alpha
+    square, every, rows = alpha @ K[model.support_] @ alpha, np.zeros(len(K)), weights > 0
+    every[model.support_] = alpha
     if isinstance(model, SVDD):
         distances = kernel_diagonal(model, X) - 2 * K @ alpha + square
-        yield -rho + weights @ np.maximum(0, distances + rho) / total
+        gap = kkt_gap(distances[rows], every[rows], 0, weights[rows] / total)
+        yield -rho + weights @ np.maximum(0, distances + rho) / total, gap
     else:
         assert alpha.sum() == pytest.approx(total)
-        yield square / 2 - total * rho + weights @ np.maximum(0, rho - K @ alpha)
+        gap = kkt_gap(-(K @ alpha)[rows], every[rows], 0, weights[rows])
+        yield square / 2 - total * rho + weights @ np.maximum(0, rho - K @ alpha), gap
 
 
 def assert_honest(model, X, y, weights):
@@ -120,8 +144,10 @@ def assert_honest(model, X, y, weights):
     if is_classifier(model):  # whose objective goes as the square of its coefficients' sum
         ours, theirs = ([np.abs(pair[2]).sum() for pair in pair_models(it)] for it in (model, best))
         optima *= np.divide(ours, theirs) ** 2
-    for part, primal, optimum in zip(parts, primals(model, X, y, weights), optima, strict=True):
+    found = primals_and_kkt_gaps(model, X, y, weights)
+    for part, (primal, gap), optimum in zip(parts, found, optima, strict=True):
         assert 0 <= (primal - optimum) / max(1, abs(primal)) <= part.duality_gap
+        assert 0 < gap <= part.kkt_gap
 
 
 @pytest.mark.parametrize("of_values", [1e-6, 1], ids=["evaluated", "bounded"])
@@ -134,6 +160,40 @@ def test_the_gaps_are_upper_bounds(clock, make, kernel, of_values):
     model = clock.cut_short(model, 0.1, X, y, weights)
     assert clock.now <= model.max_time
     assert_honest(model, X, y, weights)
+
+
+@pytest.mark.parametrize("make", MACHINES)
+def test_the_gaps_are_upper_bounds_where_a_narrow_kernel_skips_terms(clock, make):
+    model, clock.of_values = machine(make, gamma=300, C=30, nu=0.7, max_time=2.2e7), 1e-6
+    X, y = data_for(model, rows=6000)
+    X, weights = X[:, :2].copy(), np.ones(len(X))
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        clock.fit(model, X, y)
+    assert len(model.support_) > 2048
+    assert_honest(model, X, y, weights)
+
+
+def test_rough_gradients_do_not_raise_the_duality_gap_above_1(clock, monkeypatch):
+    fit = anytime.fit
+
+    def rough(*arguments):
+        found = fit(*arguments)
+        found.records["gradient_error"] = 1
+        return found
+
+    monkeypatch.setattr(anytime, "fit", rough)
+    assert clock.cut_short(SVC(C=100), 0.1, *data_for(SVC())).certificate_.duality_gap == 1
+
+
+def test_the_gaps_allow_for_the_rounding_of_predictions(clock, monkeypatch):
+    X, y = data_for(SVC())
+    clock.of_values, exact = 1e-6, samples.pair_values
+
+    def flattering(model, rows):
+        return exact(model, rows) + 0.009 * model.tol * (1 - 2 * y[rows.X, None])
+
+    monkeypatch.setattr(samples, "pair_values", flattering)
+    assert_honest(clock.cut_short(SVC(tol=0.3), 0.01, X, y), X, y, None)
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -171,6 +231,20 @@ def test_any_kernel_and_form_of_rows_serves(clock, form, of_values):
     if form == "function":
         model.kernel, X = "precomputed", by_function(X, X)
     assert_honest(model, X, y, None)
+
+
+@pytest.mark.parametrize("make", [SVC, NuSVC, SVR])
+def test_a_slow_function_is_not_asked_for_every_diagonal_value(clock, make):
+    def slow(A, B):
+        clock.now += 1e3 * (len(A) == len(B))
+        return by_function(A, B)
+
+    model, clock.of_values = machine(make, kernel=slow, class_weight={1: 0}, max_time=5e4), 1
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        clock.fit(model, *data_for(model, classes=3))
+    assert clock.now <= model.max_time
+    assert model.certificate_.kkt_gap == np.inf
+    assert model.certificate_.duality_gap >= 1
 
 
 def test_an_indefinite_kernel_gets_no_bound(clock):
@@ -213,15 +287,116 @@ def test_a_whole_that_proves_too_slow_is_dropped_at_the_deadline(clock):
     assert_honest(model, X, y, None)
 
 
+def test_a_whole_that_ends_just_past_the_deadline_for_dropping_is_kept(clock):
+    X, y = data_for(SVC())
+    expected, needed = clock.fit(SVC(), X, y), clock.now
+    model = clock.fit(SVC(max_time=2 * needed), X, y)
+    end = 1.003 * (1 - anytime._END_SHARE) * model.max_time
+    clock.slowness = 1 + (end - clock.now) / needed
+    assert_identical(clock.fit(model, X, y), expected)
+    assert clock.now == pytest.approx(end)
+
+
+@pytest.mark.parametrize(("steps", "is_kept"), [(0.01, False), (0.9, True)])
+@pytest.mark.parametrize("make", [SVC, SVR, OneClassSVM])
+def test_a_whole_that_stops_short_is_kept_only_if_it_is_good(clock, make, steps, is_kept):
+    X, y = data_for(make())
+    clock.slowness, clock.steps_in_time = 4, steps
+    model = clock.cut_short(make(), 0.5, X, y)
+    assert ROWS in clock.sizes
+    assert clock.now <= model.max_time
+    assert (model.certificate_.duality_gap < 0.01) == is_kept
+    assert_honest(model, X, y, np.ones(ROWS))
+
+
+@pytest.mark.parametrize(("steps", "is_kept"), [(0.02, False), (0.9, True)])
+def test_a_sample_that_stops_short_is_the_last_and_is_kept_only_if_good(clock, steps, is_kept):
+    X, y = data_for(SVR())
+    clock.slow_rows, clock.slowness, clock.steps_in_time = 700, 4, steps
+    model = clock.cut_short(SVR(), 0.08, X, y)
+    *_, before, last = clock.sizes
+    assert before < 700 <= last < ROWS
+    assert (len(model.support_) > before) == is_kept
+    assert model.score(X, y) > 0.85
+    assert_honest(model, X, y, None)
+
+
+@pytest.mark.parametrize("make", MACHINES)
+def test_a_warm_start_lets_the_whole_finish_in_less_time(clock, make):
+    X, y = data_for(make())
+    model = clock.fit(make(warm_start=True), X, y)
+    model.max_time, clock.slowness = 0.9 * clock.now, 0.1
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        clock.fit(clone(model), X, y)
+    assert clock.fit(model, X, y).certificate_.converged
+
+
+def test_a_start_that_needs_no_step_gets_the_time_for_one_certificate(clock):
+    X, y = data_for(SVC())
+    model = clock.fit(SVC(warm_start=True), X, y)
+    model.max_time, clock.slowness = 0.45 * clock.now, CERTIFYING
+    assert clock.fit(model, X, y).certificate_.converged
+
+
+@pytest.mark.parametrize("make", [SVC, SVR])
+def test_a_start_whose_bounds_are_within_tol_has_converged(clock, make):
+    X, y = data_for(make())
+    model = clock.fit(make(warm_start=True, tol=1e-4), X, y)
+    clock.of_values = 0.01
+    clock.fit(model.set_params(tol=1e-3, max_time=0.3 * clock.now), X, y)
+    assert ROWS not in clock.sizes
+    assert_certified(model, X, y)
+
+
+@pytest.mark.parametrize("first", [0.3, None], ids=["a sample", "the whole"])
+@pytest.mark.parametrize(("make", "classes"), [(SVC, 2), (SVC, 3), (SVR, 2)])
+def test_refits_do_not_go_backwards(clock, make, classes, first):
+    X, y = data_for(make(), classes)
+    model = clock.fit(make(warm_start=True), X, y)
+    needed, clock.of_values = clock.now, 0.01
+    model = model if first is None else clock.cut_short(model, first, X, y)
+    clock.slowness = 100  # so that any attempt at the whole is dropped
+    for share in 1, 1.5, 1:
+        before = np.sum(model.certificate_.dual_objective)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            clock.fit(model.set_params(max_time=share * needed), X, y)
+        assert np.sum(model.certificate_.dual_objective) >= before * (1 - 1e-6)
+        assert_honest(model, X, y, None)
+
+
+@pytest.mark.parametrize("change", [{"C": 100}, {"gamma": 5}, {"probability": True}])
+def test_a_start_is_not_kept_for_another_problem(clock, change):
+    X, y = data_for(SVC())
+    model = clock.fit(SVC(warm_start=True), X, y)
+    support, model.max_time = model.support_, 0.4 * clock.now
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        clock.fit(model.set_params(**change), X, y)
+    assert len(np.intersect1d(support, model.support_)) < 0.8 * len(support)
+
+
+def test_the_bar_never_shows_the_gap_of_a_sample(clock, monkeypatch):
+    X, y = data_for(SVC())
+    shown, solve = [], solving.GramRows.solve
+
+    def watched(gram, problems, settings, *rest):
+        shown.append(settings.show_gap)
+        return solve(gram, problems, settings, *rest)
+
+    monkeypatch.setattr(solving.GramRows, "solve", watched)
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        clock.fit(SVC(max_time=2e5, verbose=True), X, y)
+    assert set(shown) == {None}
+
+
 def test_rows_near_the_boundary_are_added_where_only_those_are_in_doubt(clock, monkeypatch):
     monkeypatch.setattr(anytime, "_HELD_OUT", (5000, 5000))
     X, y = blobs(30_000, features=2)
     with pytest.warns(ConvergenceWarning):
         model = clock.fit(SVC(max_time=3e7), X, y)
+    assert clock.now <= model.max_time
     plain = SVC().fit(X[: clock.sizes[-1]], y[: clock.sizes[-1]])
     near = [np.sum(abs(it.decision_function(it.support_vectors_)) < 1) for it in (model, plain)]
     assert near[0] > 1.25 * near[1]  # an even sample of as many rows would have as many
-    assert clock.now <= model.max_time
     assert model.score(X, y) >= plain.score(X, y) - 0.003
 
 

@@ -3,6 +3,9 @@
 Growing samples are fitted and timed first. If the whole then seems to fit in the time, it is solved
 as it would be without a limit. Otherwise the time goes to the best sample that does fit. Any but
 the first of these fits is dropped if it is still running at the deadline.
+
+If the whole is out of reach, a warm start is kept as it is unless a sample passes it. A few steps
+on all rows would raise its dual objective, but spoil its predictions.
 """
 
 import math
@@ -15,7 +18,7 @@ from fastsvm._core.fitting import NOTHING, Fit, Start, fit
 from fastsvm._core.formulations.base import Formulation
 from fastsvm._core.matrix import KernelMatrix
 from fastsvm._core.outside import on_all_rows, squared_sizes
-from fastsvm._core.pairs import rows_at_once
+from fastsvm._core.pairs import in_batches, rows_at_once
 from fastsvm._core.problems import MAX_TIME
 from fastsvm._core.samples import Order, Places, Predictor, decisions
 from fastsvm._core.solving import Settings
@@ -38,7 +41,9 @@ _WARM_SHARE, _WARM_CERTIFICATES = 0.5, 2
 _TRIAL_SHARE, _LAST_SHARE = 0.1, 0.75
 # Kept for the certificate and the model: a share of the limit, and seconds for each row.
 _END_SHARE, _END_SECONDS = 0.03, 3e-8
-_EVALUATED_SHARE = 0.1  # of the limit, which may go to the values of all other rows
+_EVALUATED_SHARE = 0.1  # of the limit, for the values of all other rows, or a function's k(x, x)
+_START_SLACK = 2  # of the loose tol, which varies between fits: the gap of a start that stands
+_VECTORS_POWER = 0.5  # of the rows: about the slowest that support vectors grow
 _HELD_OUT, _HELD_OUT_SHARE = (200, 2000), 0.25  # rows, and for each of a sample's
 _WORSE_DEVIATIONS = 1.5  # of the difference in errors, by which a larger sample's model must lose
 _NEAR_GAP = 0.01  # a duality gap that vouches for a model whose errors cannot be counted
@@ -60,6 +65,10 @@ class _Stage(NamedTuple):
     predictor: Predictor
     seconds: float = 0.0
     certifying: float = 0.0  # the share of the solver's time
+
+    @property
+    def objective(self) -> float:
+        return float(self.found.certificates["dual_objective"].sum())
 
     @property
     def is_cut_short(self) -> bool:
@@ -94,8 +103,11 @@ class _Race:
         self.kept = _END_SHARE * settings.max_time + _END_SECONDS * self.count  # seconds
         self.powers = _LINEAR_POWERS if matrix.program.is_linear else _POWERS
         self.power, self.tol = self.powers[1], settings.tol
-        self.value_seconds = 0.0  # of a row against one support vector
+        # Of a row against one support vector: at the last look, and at the fastest.
+        self.value_seconds, self.least_value_seconds = 0.0, math.inf
         self.evaluations = np.zeros(1, np.int64)
+        self.resumed: _Stage | None = None  # a warm start that is a model by itself
+        self.final_gap = 0.0  # tol, in the units of its KKT gap
         self.is_local = False  # whether the last growth changed labels only near the boundary
         first = max(round(math.sqrt(_FIRST_CYCLES / value_cycles)), _FEWEST_ROWS)
         steps = min(limit for limit in (settings.max_steps, _FIRST_STEPS * first) if limit >= 0)
@@ -104,19 +116,24 @@ class _Race:
         self._look_at(self.best, self._held_out(first))
 
     def run(self, start: Start) -> Fit:
-        is_warm = start.coefficients is not None or bool(start.solved)
-        squares, may_finish = None, True
+        support = self._support_of(start)
+        squares, may_finish, may_resume = None, True, len(support) > 0
         with suppress(_DeadlineError):
             while True:
-                if may_finish and self._whole_fits(is_warm):
+                is_warm = bool(start.solved) or self._is_near_whole(len(support))
+                finishes = may_finish and self._whole_fits(is_warm)
+                if not finishes and (size := self._next_trial()):
+                    self._grow(size)
+                elif may_resume:  # before any fit that may be dropped with no time left
+                    self._resume(start, support)
+                    may_resume = False
+                elif finishes:
                     if found := self._fit_whole(start):
                         return self._counted(found)
                     may_finish = False
-                elif size := self._next_trial():
-                    self._grow(size)
                 elif squares is None:  # before the rest of the time is given out
-                    squares = squared_sizes(self.matrix)
-                elif not self._take_last_sample():
+                    squares = self._squared_sizes()
+                elif not (self._may_pass_start() and self._take_last_sample()):
                     break
         return self._counted(self._certified(squares))
 
@@ -141,6 +158,8 @@ class _Race:
 
     def _whole_fits(self, is_warm: bool) -> bool:
         """A near call waits for as long as a further trial would cost little."""
+        if is_warm and self._can_certify_start():
+            return True
         ratio = self.count / self.last.size
         share = min(_WARM_SHARE, _WARM_CERTIFICATES * self.last.certifying) if is_warm else 1
         doubt = ratio**_DOUBT if self._next_trial() else 1
@@ -175,12 +194,15 @@ class _Race:
 
     # ---- Samples ----
 
-    def _fit_sample(self, size: int, settings: Settings, more: Places | None) -> _Stage:
+    def _fit_sample(
+        self, size: int, settings: Settings, more: Places | None, start: Start = NOTHING
+    ) -> _Stage:
         began, places = clock(), self.order.sample(size, more)
         sample = self.whole.of_sample(places)
         profile = np.zeros((len(STAGES), 2), np.int64)
         settings = settings._replace(tol=self.tol, keeps_batches=False, profile=profile)
-        found = fit(sample, self.matrix.of_sample(sample.training), settings)
+        settings = settings._replace(show_gap=None)  # a sample's gap is not the fit's
+        found = fit(sample, self.matrix.of_sample(sample.training), settings, start)
         found = found._replace(model=found.model._replace(tol=self.settings.tol))
         self.evaluations = self.evaluations + found.certificates["kernel_evaluations"]
         certifying = profile[STAGES.index("certify"), 0] / max(profile[:, 0].sum(), 1)
@@ -198,6 +220,7 @@ class _Race:
         began = clock()
         values = stage.predictor.values(held_out)
         self.value_seconds = (clock() - began) / len(held_out) / self._terms(stage)
+        self.least_value_seconds = min(self.least_value_seconds, self.value_seconds)
         if not stage.is_cut_short:
             tol, share = self.settings.tol, min(_GROWTH * stage.size / self.count, 1)
             self.tol = max(tol, self.whole.loose_tol(tol, share, held_out, values))
@@ -281,6 +304,53 @@ class _Race:
         near = screened[np.argsort(np.concatenate(nearness), kind="stable")[:chosen]]
         self._consider(self._fit_sample(size, self._until_deadline(size + 2 * len(near)), near))
 
+    # ---- A warm start ----
+
+    def _support_of(self, start: Start) -> Places:
+        if start.coefficients is None:
+            return np.empty(0, np.intp)
+        return np.flatnonzero(start.coefficients.any(axis=0)[self.matrix.rows])
+
+    def _is_near_whole(self, vectors: int) -> bool:
+        """Whether a start has enough support vectors. A small sample's saves next to no time."""
+        growth = (self.count / self.last.size) ** _VECTORS_POWER
+        return bool(vectors > growth * len(self.last.found.model.support))
+
+    def _resume(self, start: Start, support: Places) -> None:
+        """Certifies it on its support vectors alone, and keeps it if it still solves their problem.
+
+        So uneven a sample would bias the folds for probabilities, and any sum that it fixes.
+        """
+        sample = self.whole.of_sample(self.last.places)
+        batches = (some for some, *_ in in_batches(sample.training, 1))
+        pairs = next(some for some in batches if self.classes == 1 or some.whole.any())
+        like = sample.problems(pairs, np.zeros(len(pairs.y)), self.settings.tol)
+        terms = 1 if self.matrix.program.is_linear else len(support) / 2  # by symmetry
+        is_slow = self.least_value_seconds * len(support) * terms > self._seconds_left()
+        if like.totals.any() or is_slow or self.settings.seed is not None:
+            return
+        stage = self._fit_sample(0, self._until_deadline(0)._replace(max_steps=0), support, start)
+        loosening = _START_SLACK * self.tol / self.settings.tol
+        if stage.found.certificates["kkt_gap"].max() <= loosening * like.tols[0]:
+            self.resumed, self.final_gap = stage, like.tols[0]
+
+    def _can_certify_start(self) -> bool:
+        """Whether it may need no step, and there is time to look at the other rows as well."""
+        if not self.resumed or self.resumed.found.records["kkt_gap"].max() > self.final_gap:
+            return False
+        seconds = self.resumed.seconds * self.count / len(self.resumed.places)
+        return seconds <= self._seconds_left()
+
+    def _best_or_start(self) -> _Stage:
+        """Both meet the whole's constraints, so their dual objectives can be compared."""
+        return max(self.resumed or self.best, self.best, key=lambda stage: stage.objective)
+
+    def _may_pass_start(self) -> bool:
+        """Whether the time may yet go to a sample with more support vectors."""
+        growth = self._size_for(self._seconds_left()) / self.last.size
+        vectors = growth * len(self.last.found.model.support)
+        return not self.resumed or vectors > len(self.resumed.found.model.support)
+
     # ---- The end ----
 
     def _fit_whole(self, start: Start) -> Fit | None:
@@ -289,20 +359,33 @@ class _Race:
         self.evaluations = self.evaluations + found.certificates["kernel_evaluations"]
         if MAX_TIME not in found.certificates["status"]:
             return found
-        predictor = Predictor(self.matrix, found.model)
+        predictor, self.best = Predictor(self.matrix, found.model), self._best_or_start()
         self._consider(_Stage(self.count, np.arange(self.count), found, predictor))
         return found if self.best.found is found else None
 
+    def _squared_sizes(self) -> Floats:
+        """Infinite, if a user's function would take too long over them."""
+        if self.matrix.program.calls_functions:
+            began, some = clock(), self.matrix.rows[:_FEWEST_ROWS]
+            self.matrix.program.by_number(some).diagonal()
+            seconds = (clock() - began) * self.count / len(some)
+            if seconds > _EVALUATED_SHARE * self.settings.max_time:
+                return np.full(self.count, math.inf)
+        return squared_sizes(self.matrix)
+
     def _certified(self, squares: Floats | None) -> Fit:
-        best, squares = self.best, squared_sizes(self.matrix) if squares is None else squares
+        best, squares = self._best_or_start(), self._squared_sizes() if squares is None else squares
         unnoticed = _UNNOTICED_CYCLES / (self.value_cycles * self._terms(best))
 
         def has_time_for(rows: int) -> bool:
             return rows <= unnoticed or rows * self._row_seconds(best) <= self._seconds_left()
 
-        return on_all_rows(
+        found = on_all_rows(
             self.whole, best.found, best.predictor, best.places, squares, has_time_for
         )
+        if best is self.resumed:  # which may have solved the whole
+            found.certificates["status"][found.certificates["kkt_gap"] <= self.final_gap] = 0
+        return found
 
     def _counted(self, found: Fit) -> Fit:
         """With the kernel values of every fit that ended."""

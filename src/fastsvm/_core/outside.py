@@ -17,11 +17,18 @@ from fastsvm._core.problems import MAX_TIME
 from fastsvm._core.samples import Places, Predictor, pairs_of_classes
 from fastsvm._native import Floats
 
+_PREDICTION_ROUNDING = 0.01  # of tol, by which a value may be off: FSVM_PREDICTION_ROUNDING
+
 
 def squared_sizes(matrix: KernelMatrix) -> Floats:
     """k(x, x) for each training row, without a Gram matrix of them all."""
     program = matrix.program
     return matrix.diagonal() if program.is_precomputed else program.diagonal()[matrix.rows]
+
+
+def _times(factors: Floats, bound: float) -> Floats:
+    """A factor of 0 gives 0, even where nothing is known and the bound is infinite."""
+    return factors * np.where(factors == 0, 0, bound)
 
 
 class _Outside:
@@ -44,9 +51,10 @@ class _Outside:
         runs = enumerate(map(slice, ends, ends[1:]))
         return [(own, run) for own, run in runs if run.start < run.stop]
 
-    def add(self, places: Places, values: Floats) -> None:
+    def add(self, places: Places, values: Floats, error: float) -> None:
+        """From their values, by which an excess may be off by `error`."""
         for own, run in self._by_class(places):
-            excesses = self._excesses(own, places[run], values[run][:, self.pairs[own]])
+            excesses = self._excesses(own, places[run], values[run][:, self.pairs[own]]) + error
             self.losses[own] += (self._whole.costs[places[run], None] * excesses.clip(0)).sum(0)
             self.worst[own] = np.maximum(self.worst[own], excesses.max(axis=0))
 
@@ -58,8 +66,8 @@ class _Outside:
             excesses = self._excesses(own, some, self._model.intercepts[None, pairs])
             shares = costs[:, None] if len(excesses) > 1 else costs.sum()
             self.losses[own] += (shares * excesses.clip(0)).sum(axis=0)
-            self.losses[own] += slopes[pairs] * (costs * sizes).sum()
-            most = excesses.max(axis=0) + slopes[pairs] * sizes.max()
+            self.losses[own] += _times(slopes[pairs], (costs * sizes).sum())
+            most = excesses.max(axis=0) + _times(slopes[pairs], sizes.max())
             self.worst[own] = np.maximum(self.worst[own], most)
 
     def by_pair(self, values: Floats) -> Floats:
@@ -78,21 +86,23 @@ def on_all_rows(
 ) -> Fit:
     """The sample's fit with upper bounds on the whole problem's gaps.
 
-    The other rows are evaluated for as long as there is time for all that are left.
+    The other rows are evaluated for as long as there is time for all that are left. `squares` has
+    an upper bound on each row's k(x, x), which may be infinite.
     """
     training, model, records = whole.training, predictor.model, found.records
     is_outside = np.ones(len(training.rows), bool)
     is_outside[sample] = False
     outside, left = _Outside(whole, found, model, squares), is_outside.nonzero()[0]
+    every = outside.by_pair(training.class_sums(whole.costs)[:, None])
+    inside = outside.by_pair(training.class_sums(whole.costs * ~is_outside)[:, None])
+    with np.errstate(invalid="ignore"):  # a pair without coefficients, beside infinite squares
+        terms = whole.primal_terms(model, records, squares, every, every - inside)
     batches = predictor.in_batches(left)
     while len(left) and has_time_for(len(left)):
         places, values = next(batches)
-        outside.add(places, values)
+        outside.add(places, values, terms.slope * _PREDICTION_ROUNDING * model.tol)
         left = left[len(places) :]
 
-    every = outside.by_pair(training.class_sums(whole.costs)[:, None])
-    inside = outside.by_pair(training.class_sums(whole.costs * ~is_outside)[:, None])
-    terms = whole.primal_terms(model, records, squares, every, every - inside)
     dual, gap, error = (
         records[name] for name in ("dual_objective", "duality_gap", "gradient_error")
     )
@@ -105,7 +115,8 @@ def on_all_rows(
     outside.add_bounds(left, terms.slope * lengths, shift)
 
     primal = dual + gap + doubt + terms.constant + terms.factors * outside.by_pair(outside.losses)
-    least = dual - doubt if terms.least is None else terms.least
+    # Where coefficients of 0 are feasible, so is a dual objective of 0.
+    least = np.maximum(dual - doubt, 0) if terms.least is None else np.fmin(terms.least, 0)
     # The sample's gradients are all within its own gap of the multiplier.
     own = np.maximum(records["kkt_gap"] + 2 * error, 0)
     sides = 2 if len(training.counts) == 1 else 1
