@@ -139,8 +139,8 @@ def explain(
         cause = "either " * bool(suspects) + ", or ".join([*suspects, rounding])
         cause += f". Raise tol, or {remedy}"
     kind, gap = ("duality", certificate.duality_gap) if by_duality else ("KKT", certificate.kkt_gap)
+    found = f"a computed {kind} gap of {gap:.3g}"
+    if certificate.status == "max_time" and not by_duality:
+        found = f"a KKT gap of up to {gap:.3g}, and perhaps with the model of a sample of the rows"
     # Programs written for scikit-learn filter on the first three words.
-    return (
-        f"Solver terminated early, before it could certify tol={tol:g}, at a computed {kind} gap "
-        f"of {gap:.3g}: {cause}."
-    )
+    return f"Solver terminated early, before it could certify tol={tol:g}, at {found}: {cause}."

@@ -20,7 +20,6 @@ from fastsvm.kernels import RBF, Linear
 from fastsvm.model_selection import GridSearchCV
 from tests.oracles import (
     against_support,
-    assert_certified,
     assert_identical,
     audit,
     kernel_diagonal,
@@ -336,16 +335,6 @@ def test_a_start_that_needs_no_step_gets_the_time_for_one_certificate(clock):
     model = clock.fit(SVC(warm_start=True), X, y)
     model.max_time, clock.slowness = 0.45 * clock.now, CERTIFYING
     assert clock.fit(model, X, y).certificate_.converged
-
-
-@pytest.mark.parametrize("make", [SVC, SVR])
-def test_a_start_whose_bounds_are_within_tol_has_converged(clock, make):
-    X, y = data_for(make())
-    model = clock.fit(make(warm_start=True, tol=1e-4), X, y)
-    clock.of_values = 0.01
-    clock.fit(model.set_params(tol=1e-3, max_time=0.3 * clock.now), X, y)
-    assert ROWS not in clock.sizes
-    assert_certified(model, X, y)
 
 
 @pytest.mark.parametrize("first", [0.3, None], ids=["a sample", "the whole"])

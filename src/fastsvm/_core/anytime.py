@@ -380,12 +380,9 @@ class _Race:
         def has_time_for(rows: int) -> bool:
             return rows <= unnoticed or rows * self._row_seconds(best) <= self._seconds_left()
 
-        found = on_all_rows(
+        return on_all_rows(
             self.whole, best.found, best.predictor, best.places, squares, has_time_for
         )
-        if best is self.resumed:  # which may have solved the whole
-            found.certificates["status"][found.certificates["kkt_gap"] <= self.final_gap] = 0
-        return found
 
     def _counted(self, found: Fit) -> Fit:
         """With the kernel values of every fit that ended."""
