@@ -278,7 +278,7 @@ const Scenario SOLVES[] = {
     {"integer rows", binary, ONLY(PIXELS), .count = 600, .separation = 1},
     {"a start from samples", binary, ONLY(DENSE), .count = 6100, .separation = 0.6},
     {"few steps for samples", few_steps_for_samples, ONLY(DENSE), .count = 6100, .separation = 0.6},
-    {"a series", series, ONLY(DENSE), .count = 3600, .separation = 0.1},
+    {"a series", series, ONLY(DENSE), .count = 5000, .separation = 0.1},
     {"copies", copies, ONLY(DENSE) | ONLY(SPARSE), .count = 2100},
     {"a narrow kernel", narrow_classes, ONLY(CLUMPS), .count = 2100},
     {"a narrow regression", narrow_regression, ONLY(CLUMPS), .count = 2100},
