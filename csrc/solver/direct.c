@@ -9,13 +9,17 @@ void direct_free(Direct *d) {
     pivoting_free(&d->pivoting);
 }
 
-/* What SMO still seems to need, by how the gap has fallen since the last comparison. */
-static double cycles_to_come(Direct *d, double spent, double gap, double goal) {
+/* What SMO still seems to need, by how the gap has fallen since the last comparison. The gap goes
+ * up and down, so its fall from the start limits that: near the goal, to as much again. */
+static double cycles_to_come(Direct *d, double spent, double gap, double goal, double scale) {
     const double fallen = log(d->compared_gap / gap), since = spent - d->compared_cycles;
     d->compared_gap = gap;
     d->compared_cycles = spent;
     d->next_comparison = COMPARE_AGAIN * spent;
-    return fallen > 0 ? since * log(gap / goal) / fallen : INFINITY;
+    const double left = log(gap / goal);
+    const double most =
+        gap < scale ? max_real(MOST_SLOWING * left / log(scale / gap), 1) : INFINITY;
+    return min_real(fallen > 0 ? since * left / fallen : INFINITY, most * spent);
 }
 
 /* A limit on SMO's steps bounds this work too, by what so many of those would take. */
@@ -77,7 +81,7 @@ bool direct_pays(Direct *d, const Active *active, const Budget *budget, const Pr
     const double spent = dual->kernel->cycles - d->cycles, gap = active->gap;
     if (spent < d->next_comparison || !(gap > goal) || has_used_up_steps(d, budget))
         return false;
-    const double to_come = cycles_to_come(d, spent, gap, goal);
+    const double to_come = cycles_to_come(d, spent, gap, goal, scale);
     /* Early steps only move variables to their bounds, so the gap does not yet show SMO's rate. */
     const double steps_each = (double)budget->steps / support_count(dual);
     if (steps_each < 1)

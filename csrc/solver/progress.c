@@ -23,7 +23,7 @@ void show_sample(Budget *budget, const Dual *dual, const Precision *precision, d
 
 /* The gap falls about geometrically, and shrinking makes the later rounds ever cheaper. */
 void show_round(Budget *budget, const Dual *dual, const Precision *precision, double gap,
-                double first_gap) {
+                double first_gap, Lap lap) {
     if (!budget->gap)
         return;
     __atomic_store(budget->gap, &gap, __ATOMIC_RELAXED);
@@ -31,7 +31,9 @@ void show_round(Budget *budget, const Dual *dual, const Precision *precision, do
     if (spent < budget->next_estimate)
         return;
     const double left = min_real(log(max_real(gap, 1)) / log(max_real(first_gap, 2)), 1);
-    expect(budget, (1 + ROUNDS_TO_COME * left * left) * spent, certificate_cycles(dual, precision));
+    const double to_come = lap == FIRST_LAP ? ROUNDS_TO_COME * left * left : MENDING_TO_COME;
+    expect(budget, (1 + to_come) * spent,
+           lap == AFTER_CERTIFICATE ? 0 : certificate_cycles(dual, precision));
 }
 
 void show_end(Budget *budget) { show_share(budget, 1); }

@@ -28,10 +28,11 @@ typedef enum { DESCENT_BEGAN, MOVED, STUCK, DIRECT_FAILED, CERTIFIED } Outcome;
 typedef struct {
     Origin origin; /* these five are of the current descent */
     double start_gap, goal, lowest_gap;
-    int64_t idle_rounds;  /* since the gap was that low */
-    int64_t patience;     /* the idle rounds after which a certificate checks on them */
-    double first_gap;     /* of the solve */
-    double plain_gap;     /* after samples, that of a start without them; else 0 */
+    int64_t idle_rounds; /* since the gap was that low */
+    int64_t patience;    /* the idle rounds after which a certificate checks on them */
+    double first_gap;    /* of the solve */
+    double plain_gap;    /* after samples, that of a start without them; else 0 */
+    Lap lap;
     bool may_start_again; /* it began at 0, and the gap has stayed wide */
 } Progress;
 
@@ -154,7 +155,7 @@ static Outcome moved(Solver *s) {
     set_goal(s);
     s->budget->out_of_time = lacks_time(s->budget, 0);
     show_round(s->budget, &s->dual, s->strategy.precision, gap / s->stop.tol,
-               progress->first_gap / s->stop.tol);
+               progress->first_gap / s->stop.tol, progress->lap);
     progress->may_start_again &= gap > FAR_SHARE * s->dual.target_range;
     const bool is_lower = gap < (1 - LEAST_FALL) * progress->lowest_gap;
     progress->idle_rounds = is_lower ? 0 : progress->idle_rounds + 1;
@@ -226,6 +227,7 @@ static Outcome start_again(Solver *s) {
 static Outcome end_descent(Solver *s) {
     fall_back_if_cut_short(s, s->active.gap);
     certify(s, UNTIL_REFUTED);
+    s->progress.lap = AFTER_CERTIFICATE;
     if (s->progress.origin == FROM_CERTIFICATE)
         revise_strategy(&s->strategy, &s->certificate, &s->active, s->progress.start_gap);
     /* Rounding may have hidden what a few variables gained, so direct steps now take all. */
@@ -271,7 +273,7 @@ static Outcome begin_solve(Solver *s, Start *start) {
         s->progress.plain_gap = start_from_samples(&s->smo, &s->active, &s->dual, s->budget,
                                                    &s->strategy, start->first_share, s->stop.tol);
     if (s->progress.plain_gap)
-        start->origin = FROM_SAMPLES;
+        start->origin = FROM_SAMPLES, s->progress.lap = AFTER_SAMPLES;
     else if (is_linear)
         solve_linear(s, (double[PARTS]){0}), start->origin = FROM_CERTIFICATE;
     else if (solve_small(&s->dual, &s->stop, &s->certificate, s->budget))

@@ -80,6 +80,7 @@ static const double COMPARE_AGAIN = 1.4, COMPARE_IN_DESCENT = 1.1, RETRY_DIRECT 
 static const double EXPECTED_COST = 2, MOST_COST = 8;
 /* After so many steps for each support vector, SMO is expected to take as long again. */
 static const double CRAWLING_STEPS = 3;
+static const double MOST_SLOWING = 16; /* of SMO, beside its mean rate so far */
 /* Where the rank is low, pivoting can take so many times its estimate. */
 static const double PIVOTING_DOUBT = 4;
 static const double FAR_SHARE =
@@ -155,6 +156,7 @@ enum { AUDITED_VARIABLES = 8, AUDIT_ERRORS = 2 };
 /* ---- Progress ---- */
 /* Times the work so far: when the rest is next estimated; and the rounds left at the first gap. */
 static const double ESTIMATE_AGAIN = 1.03, ROUNDS_TO_COME = 1;
+static const double MENDING_TO_COME = 0.1; /* likewise, all but a first certificate in later laps */
 /* Work grows as about this power of a sample's rows, from this share of them up. */
 static const double SAMPLE_POWER = 1.5, TELLING_SHARE = 0.05;
 static const double MOST_CERTIFYING = 0.5; /* of the rounds' work, as both take shortcuts */

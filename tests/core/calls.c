@@ -166,7 +166,8 @@ static void search_boxes(Worker *worker, void *context) {
     const fsvm_neighbours out = {NEAREST, NULL, ARRAY(int32_t, s->count *NEAREST),
                                  ARRAY(double, s->count *NEAREST)};
     Reader reader = reader_open(worker, run->gram, (RowList){0});
-    run->strayed = !nearest_by_boxes(&reader, s->inputs, &out);
+    bool *done = team_temporary(worker, s->count, sizeof *done);
+    run->strayed = !done || !nearest_by_boxes(&reader, s->inputs, &out, done);
 }
 
 static fsvm_error boxed_neighbours(Run *run) {

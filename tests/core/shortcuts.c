@@ -1,14 +1,14 @@
 /* A proof books what its products' shortcuts left out, in every gradient's bound.
  *
- * A huddle of equal rows holds most of beta, and the other rows fill a line that leads away from
- * it. So just beyond the huddle's reach, a row loses nearly all that it may. */
+ * A huddle of equal rows holds most of beta, and others crowd the end of its reach, where they lose
+ * much of what they may. The rest lie far apart, so that the kernel is narrow. */
 #include "backend/gram.h"
 #include "faults.h"
 #include "programs.h"
 #include "solver/gradient.h"
 
-enum { HUDDLED = 2000, COUNT = 8000, SUPPORT_EVERY = 4 };
-static const double SPACING = 0.02, TOL = 1e-3;
+enum { HUDDLED = 1500, CROWDED = 4000, COUNT = 10000, SUPPORT_EVERY = 4 };
+static const double CROWD_FROM = 3, CROWD_SPACING = 4e-4, SPACING = 0.007, TOL = 1e-3;
 
 typedef struct {
     double X[COUNT];
@@ -26,16 +26,16 @@ static long double product_at(const Line *line, const double *beta, int32_t i) {
 }
 
 static void prove_and_compare(const Line *line, FullGradient *g, Request request) {
-    double lost[EXACT + 1] = {0};
+    double lost = 0;
     bool within = gradient_compute(g, request);
     for (int32_t i = 0; i < COUNT; i++) {
         const double error =
             (double)fabsl(g->dual->target[i] - product_at(line, g->dual->beta, i) - g->values[i]);
         within &= error <= g->errors[i];
-        lost[g->qualities[i]] = fmax(lost[g->qualities[i]], error);
+        lost = g->qualities[i] == EXACT ? fmax(lost, error) : lost;
     }
     expect(within, "every gradient is within its bound");
-    expect(lost[EXACT] > 1e-4 * EXACT_SLACK * TOL, "those in float64 lose far more than rounding");
+    expect(lost > 0.01 * EXACT_SLACK * TOL, "those in float64 lose far more than rounding");
     expect(g->screen_took_shortcuts, "the screen takes shortcuts too");
 }
 
@@ -53,7 +53,7 @@ static void check_proofs(Worker *worker, void *context) {
     }
     for (int32_t i = 0; i < COUNT; i++) {
         dual.lower[i] = 0, dual.upper[i] = 1;
-        dual.beta[i] = i < HUDDLED ? 0.1 : i % SUPPORT_EVERY ? 0 : 1e-3;
+        dual.beta[i] = i < HUDDLED ? 0.1 : i % SUPPORT_EVERY ? 0 : 1e-6;
     }
     /* The support vectors' gradients differ, so that few are extremes. The others are far below. */
     for (int32_t i = 0; i < COUNT; i++)
@@ -68,8 +68,15 @@ static void check_proofs(Worker *worker, void *context) {
 
 void check_shortcuts(void) {
     static Line line;
-    for (int32_t i = 0; i < COUNT; i++)
-        line.X[i] = SPACING * (double)max_int(i - HUDDLED, 0), line.rows[i] = i;
+    for (int32_t i = 0; i < COUNT; i++) {
+        const double crowded = CROWD_FROM + CROWD_SPACING * (i - HUDDLED);
+        const double far = 10 + SPACING * (COUNT - i);
+        line.X[i] = i < HUDDLED             ? 0
+                    : i < HUDDLED + CROWDED ? crowded
+                    : i / SUPPORT_EVERY % 2 ? far
+                                            : -far;
+        line.rows[i] = i;
+    }
     Sample sample = {0};
     add(&sample, FSVM_RBF, base(&sample, FSVM_DISTANCE, -1), -1, 0, 1, 0);
     const fsvm_call call = {.threads = 2};

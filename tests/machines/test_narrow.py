@@ -230,6 +230,7 @@ def test_neighbours_through_boxes_are_those_of_tiles(kind, metric, count):
     if kind == "distant":  # float32 cannot tell these apart
         X[::2, 0] += 1e9
         queries[::2, 0] += 1e9
+    queries[::9] += 1e5  # to which many rows are about as near, so that boxes give up
     if kind == "repeated":
         X[-400:] = X[0]
     scale = {"tiny": 1e-100, "huge": 1e100}.get(kind, 1)

@@ -179,10 +179,11 @@ static bool search_in(Reader *reader, Search *search, const Precision *precision
 }
 
 bool cpu_nearest(Reader *reader, const fsvm_matrix *queries, const fsvm_neighbours *out) {
-    if (nearest_by_boxes(reader, queries, out))
-        return true;
+    bool *done =
+        team_temporary(reader->worker, divide_up(queries->height, PANEL_LANES), sizeof *done);
+    if (!done || nearest_by_boxes(reader, queries, out, done))
+        return done;
     const ErrorModel *errors = &reader->traits->errors;
-    const int64_t panels = divide_up(queries->height, PANEL_LANES);
     Search search = {reader->gram,
                      queries,
                      out,
@@ -190,11 +191,9 @@ bool cpu_nearest(Reader *reader, const fsvm_matrix *queries, const fsvm_neighbou
                      .least_diagonal = INFINITY,
                      .row_errors =
                          team_temporary(reader->worker, reader->traits->count, sizeof(double)),
-                     .done = team_temporary(reader->worker, panels, sizeof(bool))};
+                     .done = done};
     for (int32_t row = 0; row < reader->traits->count; row++)
         search.least_diagonal = min_real(search.least_diagonal, out->diagonal[row]);
-    if (search.done)
-        memset(search.done, 0, (size_t)panels * sizeof(bool));
     const Precision *precision = search.screens ? errors->precisions : errors->highest;
     precision += precision->rounds_rows; /* whose bounds are not known of new rows */
     while (!team_stopped(reader->worker) && !search_in(reader, &search, precision))

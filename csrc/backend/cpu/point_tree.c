@@ -10,6 +10,10 @@ enum { MOST_DEPTH = 7 }; /* of boxes around the panels of any number of rows */
 enum { SAMPLED_QUERIES = 16, PIECE_QUERIES = 64, ORDERED_QUERIES = 16 };
 /* The tree may prove useless, so it waits until tiles would have cost so many times as much. */
 static const double PATIENCE = 2;
+/* A query that is far out, or among many copies, is about as near to many rows. It is left to the
+ * tiles once it has measured so many for each place in its list, and this share of all. */
+static const double MEASURED_PER_PLACE = 4, MOST_MEASURED = 0.004;
+enum { GAVE_UP = -1 }; /* in place of its nearest row */
 
 struct PointTree {
     const Space *space; /* NULL if tiles cost less, and then it holds nothing */
@@ -124,8 +128,9 @@ typedef struct {
     Shortlist list;
     Entries query;
     float point[MOST_AXES];
-    double margin; /* covers the rounding of that point, and of any near it */
-    float limit;   /* no row that is as near as the k-th so far has a point this far */
+    double margin;    /* covers the rounding of that point, and of any near it */
+    float limit;      /* no row that is as near as the k-th so far has a point this far */
+    double allowance; /* of exact distances; below 0, it has given up */
     int64_t trials, panels;
 } Descent;
 
@@ -141,6 +146,10 @@ static void lower_limit(Descent *descent) {
 static void measure(Descent *descent, int32_t row) {
     const fsvm_gram *gram = descent->job->gram;
     const fsvm_step *step = &gram->program.steps->given;
+    if (--descent->allowance < 0) {
+        descent->limit = 0;
+        return;
+    }
     const Entries difference = matrix_read(descent->worker, &gram->rows.inputs[step->input],
                                            gram->rows.rows[row], &descent->query);
     const double score = -frame_norm(step, difference, 1) / 2;
@@ -221,6 +230,8 @@ static bool search(Descent *descent, const fsvm_matrix *inputs, int64_t row) {
         return false;
     descent->list = (Shortlist){wanted, 0, candidates, (double *)(candidates + room)};
     shortlist_clear(&descent->list);
+    descent->allowance =
+        MEASURED_PER_PLACE * (double)room + MOST_MEASURED * descent->job->gram->rows.count;
     place_query(descent, inputs, row);
     int64_t columns[MOST_AXES];
     double values[MOST_AXES];
@@ -250,6 +261,8 @@ static void search_piece(Worker *worker, void *context, int64_t piece) {
             job->out->rows[query * wanted + i] = descent.list.candidates[i].row;
             job->out->values[query * wanted + i] = descent.list.candidates[i].value;
         }
+        if (descent.allowance < 0)
+            job->out->rows[query * wanted] = GAVE_UP;
     }
 }
 
@@ -315,16 +328,22 @@ static const PointTree *point_tree(Reader *reader, Job job) {
     return tree && tree->space ? tree : NULL;
 }
 
-bool nearest_by_boxes(Reader *reader, const fsvm_matrix *queries, const fsvm_neighbours *out) {
+bool nearest_by_boxes(Reader *reader, const fsvm_matrix *queries, const fsvm_neighbours *out,
+                      bool *done) {
     Job job = {reader->gram, NULL, queries, out, NULL};
     job.tree = job.gram->rows.count >= FEWEST_TREE_ROWS && suits_boxes(job.gram)
                    ? point_tree(reader, job)
                    : NULL;
     job.order = job.tree ? team_numbers(reader->worker, queries->height) : NULL;
     const Rows rows = {queries, job.order, (int32_t)queries->height};
-    return job.order &&
-           kd_order(reader->worker, job.tree->space, rows, (Cells){ORDERED_QUERIES, BOXES},
-                    job.order) &&
-           team_run(reader->worker, divide_up(queries->height, PIECE_QUERIES),
-                    job.tree->cycles * (double)queries->height, search_piece, &job);
+    bool all = job.order &&
+               kd_order(reader->worker, job.tree->space, rows, (Cells){ORDERED_QUERIES, BOXES},
+                        job.order) &&
+               team_run(reader->worker, divide_up(queries->height, PIECE_QUERIES),
+                        job.tree->cycles * (double)queries->height, search_piece, &job);
+    memset(done, all, (size_t)divide_up(queries->height, PANEL_LANES) * sizeof *done);
+    for (int64_t query = 0, searched = all ? queries->height : 0; query < searched; query++)
+        if (out->rows[query * out->count] == GAVE_UP)
+            all = done[query / PANEL_LANES] = false;
+    return all;
 }

@@ -5,5 +5,7 @@
 
 #include "backend/gram.h"
 
-/* False, with nothing written, if tiles would cost less; or on failure. */
-bool nearest_by_boxes(Reader *reader, const fsvm_matrix *queries, const fsvm_neighbours *out);
+/* Says for each panel of queries whether it is done, and returns whether all are. It leaves those
+ * that tiles would answer sooner. */
+bool nearest_by_boxes(Reader *reader, const fsvm_matrix *queries, const fsvm_neighbours *out,
+                      bool *done);
