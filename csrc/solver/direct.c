@@ -87,7 +87,11 @@ bool direct_pays(Direct *d, const Active *active, const Budget *budget, const Pr
     if (steps_each < 1)
         return false;
     /* The more steps SMO has taken for each variable, the more it will yet take. */
-    const double expected = min_real(spent * steps_each / CRAWLING_STEPS, to_come);
+    double expected = min_real(spent * steps_each / CRAWLING_STEPS, to_come);
+    /* Variables that take turns in the basis converge little faster than under SMO. So where its
+     * rounds skip most terms, they go on until they have cost as much as all of those turns. */
+    if (dual->kernel->skipped && active->free_count > LARGEST_BASIS)
+        expected = min_real(expected, spent * LARGEST_BASIS / active->free_count);
     const double certificate = certificate_cycles(dual, precision);
     const double distance = min_real(gap / scale, 1), pivoting = pivoting_cycles(active, distance);
     const double trusted = min_real(expected, PIVOTING_DOUBT * pivoting);

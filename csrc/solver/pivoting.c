@@ -22,8 +22,7 @@ void pivoting_free(Pivoting *p) {
     memory_free(p->memory);
 }
 
-/* Far from the end, the basis turns over several times, and every step meets most of the rows.
- * Variables that take turns in it undo each other's steps, so each needs about as many turns. */
+/* Far from the end, the basis turns over several times, and every step meets most of the rows. */
 double pivoting_cycles(const Active *active, double distance) {
     const Dual *dual = active->dual;
     const double far = sqrt(distance), free = active->free_count * (1 - PASSING_SHARE * far);
@@ -31,12 +30,11 @@ double pivoting_cycles(const Active *active, double distance) {
     const double size = min_real(free, LARGEST_BASIS) + entering;
     const double steps = FEWEST_PIVOTINGS + far * (MORE_PIVOTINGS + support_count(dual) / size);
     const double rows = active_count(active) + far * (dual->size - active_count(active));
-    const double turns = max_real(free / LARGEST_BASIS, 1);
     const double factoring = MULTIPLY_ADD_CYCLES * size * size * size / 6;
     return (factoring * (FEWEST_FACTORINGS + far * MORE_FACTORINGS) +
             steps * (PIVOT_PAIR_CYCLES * entering * entering + ACTIVE_VARIABLE_CYCLES * rows +
                      product_cycles(dual->traits, dual->errors->float64, size, rows))) *
-           turns * turns;
+           max_real(free / LARGEST_BASIS, 1);
 }
 
 /* ---- The problem on the basis ---- */

@@ -51,10 +51,10 @@ static const double ROUND_GAP_SHARE = 0.15; /* the variables outside would undo 
 static const double OVERSHOOT = 0.7;        /* of the goal, so that those outside meet it too */
 enum { ROUND_STEPS_PER_VARIABLE = 100 };    /* after these, a fresh set does more good */
 enum { STEPS_PER_POLL = 4096 };             /* a few milliseconds, so that Ctrl-C is seen */
-enum { STEPS_PER_TURN = 32 };              /* of each part: ten times what a turn costs to set up */
-static const double OVERRELAXATION = 0.45; /* the share of a move that is added; measured */
-static const double RELAXED_SETS = 2;      /* that free variables must fill for that to pay */
-static const double MOST_RELAXED_LOSS = 0.35; /* of the steps' gain; without bounds it is 0.45^2 */
+enum { STEPS_PER_TURN = 32 };             /* of each part: ten times what a turn costs to set up */
+static const double OVERRELAXATION = 0.3; /* the share of a move that is added; measured */
+static const double RELAXED_SETS = 2;     /* that free variables must fill for that to pay */
+static const double MOST_RELAXED_LOSS = 0.2; /* of the steps' gain; without bounds it is 0.3^2 */
 
 /* ---- Descents ---- */
 /* A round's slack, for each unit of the goal: in all, and for each term. A proven bound is far

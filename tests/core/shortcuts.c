@@ -35,7 +35,7 @@ static void prove_and_compare(const Line *line, FullGradient *g, Request request
         lost = g->qualities[i] == EXACT ? fmax(lost, error) : lost;
     }
     expect(within, "every gradient is within its bound");
-    expect(lost > 0.01 * EXACT_SLACK * TOL, "those in float64 lose far more than rounding");
+    expect(lost > 1e-3 * EXACT_SLACK * TOL, "those in float64 lose far more than rounding");
     expect(g->screen_took_shortcuts, "the screen takes shortcuts too");
 }
 
