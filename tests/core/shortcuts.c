@@ -7,8 +7,8 @@
 #include "programs.h"
 #include "solver/gradient.h"
 
-enum { HUDDLED = 1500, CROWDED = 4000, COUNT = 10000, SUPPORT_EVERY = 4 };
-static const double CROWD_FROM = 3, CROWD_SPACING = 4e-4, SPACING = 0.007, TOL = 1e-3;
+enum { HUDDLED = 1500, CROWDED = 4000, COUNT = 16000, SUPPORT_EVERY = 4 };
+static const double CROWD_FROM = 3, CROWD_SPACING = 4e-4, SPACING = 0.005, TOL = 1e-3;
 
 typedef struct {
     double X[COUNT];
@@ -35,7 +35,7 @@ static void prove_and_compare(const Line *line, FullGradient *g, Request request
         lost = g->qualities[i] == EXACT ? fmax(lost, error) : lost;
     }
     expect(within, "every gradient is within its bound");
-    expect(lost > 1e-3 * EXACT_SLACK * TOL, "those in float64 lose far more than rounding");
+    expect(lost > 0.01 * EXACT_SLACK * TOL, "those in float64 lose far more than rounding");
     expect(g->screen_took_shortcuts, "the screen takes shortcuts too");
 }
 
