@@ -5,8 +5,6 @@
 /* Planning may fail to pay, so it takes at most this share of the other way's cost. Rounds share
  * the planning of their rows, for about so many turns. */
 static const double MOST_PLANNING = 0.25, ROUNDS_PER_PLAN = 8;
-/* Near terms come in short, scattered lists, and each value costs so many times one in a tile. */
-static const double SCATTERED_COST = 1.7;
 
 typedef struct {
     RowList list;
@@ -87,9 +85,7 @@ static bool box_rows(Reader *reader, const Tree *tree, RowList rows, bool keeps,
 
 static bool pays(const Product *product, SkippingCosts costs, double share, double cycles) {
     const double rows = product->rows.count;
-    return rows * (share * SCATTERED_COST * costs.value * product->terms.count +
-                   costs.panel / PANEL_LANES) <
-           cycles;
+    return rows * (share * costs.value * product->terms.count + costs.panel / PANEL_LANES) < cycles;
 }
 
 bool skipping_plan(Reader *reader, const Product *product, SkippingCosts costs, double cycles,

@@ -239,10 +239,10 @@ def signal_soon(handler=None, delay=0.3):
         signal.signal(signal.SIGUSR1, previous)
 
 
-def assert_interrupted(call, *arguments, **options):
+def assert_interrupted(call, *arguments, delay=0.1, **options):
     """The call is one of minutes or hours, so if it ignores the signal, the test times out."""
     threads = threading.active_count()
-    with pytest.raises(KeyboardInterrupt), signal_soon(signal.default_int_handler, 0.1):
+    with pytest.raises(KeyboardInterrupt), signal_soon(signal.default_int_handler, delay):
         call(*arguments, **options)
     while threading.active_count() > threads:
         time.sleep(0.01)
@@ -296,7 +296,8 @@ def test_ctrl_c_ends_every_prediction(make):
     ids=["separability", "folds", "one out"],
 )
 def test_ctrl_c_ends_separability_and_validation(call):
-    assert_interrupted(call, *blobs(300_000, 8, spread=5))
+    """Python's own pool leaves an idle thread if it is interrupted as it starts, so this waits."""
+    assert_interrupted(call, *blobs(300_000, 8, spread=5), delay=0.7)
 
 
 def test_ctrl_c_leaves_solve_qp_ready_for_another_problem():

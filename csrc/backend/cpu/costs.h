@@ -51,6 +51,8 @@ static const double MIRROR_CYCLES = 1, LARGE_MIRROR_CYCLES = 4;
 
 /* A panel that meets only its near terms: for itself, and for packing it, as so many values. */
 static const double NEAR_PANEL_CYCLES = 500, NEAR_PANEL_VALUES = 1000;
+/* Of a near value in integers, beside one in a whole tile. Their panels are not kept. */
+static const double NEAR_INTEGER_COST = 2;
 
 /* Neighbours: ranking a tile's value; a row's share of a tree of points, and each axis's share of
  * that; and likewise for a query against a panel of those points. */

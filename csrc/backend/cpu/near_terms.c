@@ -99,7 +99,9 @@ static void multiply_region(Worker *worker, void *context, int64_t region) {
 }
 
 SkippingCosts near_terms_costs(const Reader *reader, const Product *product) {
-    const double value = product->precision->cost * reader->gram->program.cycles;
+    const Precision *precision = product->precision;
+    const double value = precision->cost * reader->gram->program.cycles *
+                         (precision->rounds_rows ? NEAR_INTEGER_COST : 1);
     return (SkippingCosts){value, NEAR_PANEL_CYCLES + NEAR_PANEL_VALUES * value};
 }
 
