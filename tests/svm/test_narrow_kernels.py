@@ -5,6 +5,7 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone, is_classifier, is_regressor
 
+from bench.inside import observed
 from fastsvm import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM
 from fastsvm.kernels import RBF, ChiSquared, Laplacian, Linear, Matern
 from tests.oracles import assert_identical, audit
@@ -71,13 +72,20 @@ def assert_right(model, X, y, weights=None):
     assert objective == pytest.approx(certificate.dual_objective, rel=1e-7)
 
 
+def in_products(work):
+    """The values of all but the working sets' blocks, which skip nothing."""
+    return sum(work["stage_values"].values()) - work["stage_values"]["block"]
+
+
 def assert_skips(model, X, y):
     """A constant in the kernel leaves the optimum where it is, and no value negligible."""
-    assert_right(model, X, y)
+    with observed() as narrow:
+        assert_right(model, X, y)
     kernel = RBF(model.gamma) if model.kernel == "rbf" else model.kernel
     control = OneClassSVM(nu=model.nu) if isinstance(model, SVDD) else clone(model)  # its twin
-    raised = control.set_params(kernel=kernel + 1e-5, gamma="scale").fit(X, y)
-    assert model.certificate_.kernel_evaluations < 0.8 * raised.certificate_.kernel_evaluations
+    with observed() as raised:
+        control.set_params(kernel=kernel + 1e-5, gamma="scale").fit(X, y)
+    assert in_products(narrow) < 0.8 * in_products(raised)
 
 
 @pytest.mark.sweep(most=8)
