@@ -227,9 +227,17 @@ LARGE = {
     "million-rows": _svc("two islands", 1_000_000, "standard", 1, 1 / 8),
     "million-columns": _svc("vocabulary", 10_000, "tfidf", 4, 0.5),
     "covtype-full": replace(REAL["covtype-50k"], rows=522_910, test_rows=58_102),
+    "covtype-regression": Case("covtype", 100_000, "unit", {"gamma": 32}, estimator="SVR"),
+    "covtype-one-class": Case(
+        "covtype", 200_000, "unit", {"gamma": 32, "nu": 0.1}, estimator="OneClassSVM"
+    ),
     # The generator's clusters depend on its number of rows, so none are added for a test.
     "overlapping-8": Case("overlapping 8", 200_000, "standard", {}, test_rows=0),
     "overlapping-18": Case("overlapping 18", 200_000, "standard", {}, test_rows=0),
+    "overlapping-regression": Case("overlapping 8", 100_000, "standard", {}, estimator="SVR"),
+    "overlapping-one-class": Case(
+        "overlapping 8", 200_000, "standard", {}, estimator="OneClassSVM"
+    ),
     "land": Case("land", 5_000_000, "none", {"C": 10, "gamma": 1000}, test_rows=50_000),
     "million-noisy": _svc("noisy", 1_000_000, "standard", 1, 1 / 18),
     "images-60k": _svc("images", 60_000, "none", 10, 1 / 1600),
