@@ -32,7 +32,8 @@ _AMPLE_SECONDS, _CERTIFYING_SECONDS = 5e-9, 3e-10
 _GROWTH, _LEAST_GROWTH = 4, 1.3  # of a sample's rows; less would not be worth another fit
 # A fit's time goes as a power of its rows. It is measured between fits that are long enough.
 # These are the least, the usual and the most: for any kernel, and for a linear one.
-_POWERS, _LINEAR_POWERS, _TIMED_SECONDS = (1.4, 1.85, 2.5), (1.0, 1.3, 2.5), 0.015
+_POWERS, _LINEAR_POWERS, _TIMED_SECONDS = (1.3, 1.85, 2.5), (1.0, 1.3, 2.5), 0.015
+_ROWS_POWER = 0.85  # the time goes about as the support vectors, times this power of the rows
 _DOUBT = 0.5  # of that power, where it is taken further than one growth
 # A fit that has a start is tried in this share of the time from nothing, or in so many
 # certificates' time, as one that is stopped short still improves on that start.
@@ -103,6 +104,7 @@ class _Race:
         self.kept = _END_SHARE * settings.max_time + _END_SECONDS * self.count  # seconds
         self.powers = _LINEAR_POWERS if matrix.program.is_linear else _POWERS
         self.power, self.tol = self.powers[1], settings.tol
+        self.surprise = 0.0  # by which the times have grown faster than the support suggested
         # Of a row against one support vector: at the last look, and at the fastest.
         self.value_seconds, self.least_value_seconds = 0.0, math.inf
         self.evaluations = np.zeros(1, np.int64)
@@ -254,11 +256,16 @@ class _Race:
         if self.last.is_cut_short:
             self._consider(self.last)
             raise _DeadlineError
+        if self.powers is _POWERS:
+            vectors = self._terms(self.last) / self._terms(before)
+            usual = _ROWS_POWER + math.log(vectors, size / before.size)
+            self.power = float(np.clip(usual + self.surprise, *self.powers[::2]))
         if before.seconds >= _TIMED_SECONDS:
             # A small growth says little, as the machine's pace varies.
             power = math.log(self.last.seconds / before.seconds, size / before.size)
             trust = min(math.log(size / before.size, _GROWTH) ** 2, 1)
-            self.power += trust * (float(np.clip(power, *self.powers[::2])) - self.power)
+            change = trust * (float(np.clip(power, *self.powers[::2])) - self.power)
+            self.power, self.surprise = self.power + change, self.surprise + change
         self._consider(self.last)
 
     def _take_last_sample(self) -> bool:
@@ -378,7 +385,8 @@ class _Race:
         unnoticed = _UNNOTICED_CYCLES / (self.value_cycles * self._terms(best))
 
         def has_time_for(rows: int) -> bool:
-            return rows <= unnoticed or rows * self._row_seconds(best) <= self._seconds_left()
+            seconds = self._seconds_left() + self.kept / 2  # the other half is for the model
+            return rows <= unnoticed or rows * self._row_seconds(best) <= seconds
 
         return on_all_rows(
             self.whole, best.found, best.predictor, best.places, squares, has_time_for

@@ -15,7 +15,7 @@ from fastsvm._core.samples import decisions
 from fastsvm._native import Floats, Problems, Records, Solutions, StopRule
 
 _OWN_SHARE = 0.1  # of what a raised diagonal adds to |w|^2: less than this may be all rounding
-_LOOSE_TOL = 0.4  # of the margin, or of the deviation of values that vary less
+_LOOSE_TOL = 0.25  # of the margin, or of the deviation of values that vary less
 
 
 def _bounds(training: Training, factor: float) -> Floats:
