@@ -124,6 +124,15 @@ typedef struct {
     Slack *slack; /* for own rows; NULL allows no shortcut */
 } Product;
 
+/* A product's columns of sums, and after them their carries. */
+static inline int arrays_of(const Product *product) {
+    return product->columns + (product->carries != NULL);
+}
+
+static inline double *array_of(const Product *product, int array) {
+    return array < product->columns ? product->out + array * product->out_stride : product->carries;
+}
+
 /* The product's columns from `first` on. */
 static inline Product columns_of(const Product *product, int first, int most) {
     Product some = *product;

@@ -26,8 +26,10 @@ static void *copy_of(Worker *worker, fsvm_gram *owner, const void *from, int64_t
 /* Earlier steps' diagonals are needed again only to divide by. The last is often the sizes. */
 static void trim_diagonals(Worker *worker, fsvm_gram *gram) {
     GramTraits *traits = &gram->traits;
-    if (gram->program.count == 1 || program_has(&gram->program, FSVM_NORMALIZE) ||
-        program_has(&gram->program, FSVM_TANIMOTO))
+    bool keeps_all = gram->program.count == 1;
+    for (int32_t i = 0; i < gram->program.count; i++)
+        keeps_all |= uses_diagonal(&gram->program.steps[i].given);
+    if (keeps_all)
         return;
     traits->diagonal =
         memcmp(traits->diagonal, traits->errors.sizes, (size_t)traits->count * sizeof(double))

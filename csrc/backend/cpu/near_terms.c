@@ -24,11 +24,6 @@ typedef struct {
     int64_t values, panels;
 } Visit;
 
-static double *column_of(const Product *product, int column) {
-    return column < product->columns ? product->out + column * product->out_stride
-                                     : product->carries;
-}
-
 static void add_near_terms(Worker *worker, void *context, int32_t panel, RowList probes) {
     Visit *visit = context;
     const Product *whole = visit->job->product;
@@ -39,7 +34,7 @@ static void add_near_terms(Worker *worker, void *context, int32_t panel, RowList
         lanes.rows = job->excerpt_rows + (panel - job->first_region * BOXES) * PANEL_LANES;
     const int32_t *term_rows = job->excerpt_terms ? job->excerpt_terms : whole->terms.rows;
     const int32_t *places = plan->regions->places + (int64_t)panel * PANEL_LANES;
-    const int columns = whole->columns + (whole->carries != NULL);
+    const int columns = arrays_of(whole);
     int32_t terms[MOST_NEAR];
     for (int32_t k = 0; k < probes.count; k++) {
         const int32_t at = plan->terms[probes.rows[k]];
@@ -50,7 +45,7 @@ static void add_near_terms(Worker *worker, void *context, int32_t panel, RowList
     }
     /* The sums lie scattered. Plain ones start from 0, so that they can be fetched meanwhile. */
     for (int c = 0; c < columns; c++) {
-        const double *out = column_of(whole, c);
+        const double *out = array_of(whole, c);
         double *sums = memset(visit->sums + c * PANEL_LANES, 0, PANEL_LANES * sizeof *sums);
         for (int32_t lane = 0; whole->carries && lane < lanes.count; lane++)
             sums[lane] = out[places[lane]];
@@ -73,7 +68,7 @@ static void add_near_terms(Worker *worker, void *context, int32_t panel, RowList
         tiles_run(worker, &tiles);
 
     for (int c = 0; c < columns; c++) {
-        double *out = column_of(whole, c);
+        double *out = array_of(whole, c);
         const double *sums = visit->sums + c * PANEL_LANES;
         for (int32_t lane = 0; lane < lanes.count; lane++)
             out[places[lane]] = whole->carries ? sums[lane] : out[places[lane]] + sums[lane];

@@ -15,12 +15,3 @@ void cuda_forget(Reader *reader);
  * With `skips`, which may be NULL, the caller counts the cycles of all but the sums' transfer. */
 bool multiply_on_card(Reader *reader, const Product *product, DeviceSide lanes, Groups groups,
                       const Skips *skips, Address sums);
-
-/* A product's columns of sums, and after them their carries. */
-static inline int arrays_of(const Product *product) {
-    return product->columns + (product->carries != NULL);
-}
-
-static inline double *array_of(const Product *product, int array) {
-    return array < product->columns ? product->out + array * product->out_stride : product->carries;
-}
