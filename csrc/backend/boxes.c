@@ -132,23 +132,37 @@ typedef struct {
     const float *limits;
 } Placing;
 
-static void place_group(Worker *worker, void *context, int64_t group) {
+/* The last BOXES are padded with probes of no reach. */
+static void place_probes(Worker *worker, void *context, int64_t index) {
     const Placing *job = context;
-    const Space *space = job->space;
     const Probes *probes = job->probes;
-    float low[MOST_AXES], high[MOST_AXES], most = 0;
-    empty_box(low, high);
-    const int64_t last = min_int((group + 1) * GROUP_PROBES, round_up(probes->count, BOXES));
-    for (int64_t k = group * GROUP_PROBES; k < last; k++) { /* padded with probes of no reach */
-        float *point = probes->points + (k - k % BOXES) * space->axes + k % BOXES;
-        place_row(worker, space, job->rows.inputs, job->rows.rows[min_int(k, probes->count - 1)],
-                  job->rows.rows[min_int(k + PLACED_AHEAD, probes->count - 1)], point, BOXES);
-        enclose(space->axes, low, high, 1, (Boxes){point, point, BOXES});
-        probes->limits[k] = k < probes->count ? job->limits[k] : 0;
-        most = probes->limits[k] > most ? probes->limits[k] : most;
+    const int32_t *rows = job->rows.rows, last = probes->count - 1;
+    float *points = probes->points + index * BOXES * job->space->axes;
+    for (int64_t k = index * BOXES; k < (index + 1) * BOXES; k++) {
+        place_row(worker, job->space, job->rows.inputs, rows[min_int(k, last)],
+                  rows[min_int(k + PLACED_AHEAD, last)], points + k % BOXES, BOXES);
+        probes->limits[k] = k <= last ? job->limits[k] : 0;
     }
-    float *edges = probes->edges + group / BOXES * floats_of(space) + group % BOXES;
-    enclose(space->axes, edges, edges + BOXES * space->axes, BOXES, (Boxes){low, high, 1});
+}
+
+static void box_group(Worker *worker, void *context, int64_t group) {
+    (void)worker;
+    const Placing *job = context;
+    const Probes *probes = job->probes;
+    const int axes = job->space->axes;
+    const int64_t last = min_int((group + 1) * GROUP_PROBES, round_up(probes->count, BOXES));
+    float lanes[2 * BOXES * MOST_AXES], most = 0; /* a box for each place among BOXES probes */
+    empty_boxes(job->space, lanes);
+    for (int64_t k = group * GROUP_PROBES; k < last; k += BOXES) {
+        const float *points = points_from(job->space, probes, k).low;
+        enclose(BOXES * axes, lanes, lanes + BOXES * axes, 1, (Boxes){points, points, 1});
+    }
+    float *edges = probes->edges + group / BOXES * floats_of(job->space) + group % BOXES;
+    for (int lane = 0; lane < BOXES; lane++)
+        enclose(axes, edges, edges + BOXES * axes, BOXES,
+                box_of(boxes_at(job->space, lanes), lane));
+    for (int64_t k = group * GROUP_PROBES; k < last; k++)
+        most = probes->limits[k] > most ? probes->limits[k] : most;
     probes->group_limits[group] = most;
 }
 
@@ -169,9 +183,12 @@ Probes *probes_create(Worker *worker, const Space *space, Rows rows, const float
     lay_out_probes(&arena, space, rows.count);
     arena = (Arena){.memory = team_allocate(worker, 1, arena.used)};
     Probes *probes = lay_out_probes(&arena, space, rows.count);
+    Placing job = {space, probes, rows, limits};
     if (probes &&
-        team_run(worker, divide_up(rows.count, GROUP_PROBES), placing_cycles(space) * rows.count,
-                 place_group, &(Placing){space, probes, rows, limits}))
+        team_run(worker, divide_up(rows.count, BOXES), placing_cycles(space) * rows.count,
+                 place_probes, &job) &&
+        team_run(worker, divide_up(rows.count, GROUP_PROBES), (double)space->axes * rows.count,
+                 box_group, &job))
         return probes;
     memory_free(probes);
     return NULL;
@@ -206,17 +223,21 @@ typedef struct {
 } Waiting;
 
 /* All panels at once, so that each probe meets its own in order, whatever the other probes. */
-static void visit_waiting(Worker *worker, Waiting *waiting, int32_t region, NearPanel visit,
+static void visit_waiting(Worker *worker, Waiting *waiting, int32_t region, NearPanels visit,
                           void *context) {
+    NearPanel panels[BOXES];
+    int count = 0;
     for (int k = 0; k < BOXES; waiting->counts[k++] = 0)
         if (waiting->counts[k])
-            visit(worker, context, region * BOXES + k,
-                  (RowList){waiting->probes[k], waiting->counts[k]});
+            panels[count++] =
+                (NearPanel){region * BOXES + k, {waiting->probes[k], waiting->counts[k]}};
+    if (count)
+        visit(worker, context, panels, count);
 }
 
 /* Rounding is monotonic, so a box is never found further away than a point or a box within it. */
 double visit_near(Worker *worker, const Regions *regions, int32_t region, const Probes *probes,
-                  NearPanel visit, void *context) {
+                  NearPanels visit, void *context) {
     const Space *space = regions->space;
     Search search = {worker, space, probes, integer_routines(worker), 0};
     Waiting *waiting = team_scratch(worker, SCRATCH_NEAR, sizeof *waiting);

@@ -35,14 +35,19 @@ typedef struct {
 /* Of some rows of any inputs, with a limit for each. The caller frees them. NULL on failure. */
 Probes *probes_create(Worker *worker, const Space *space, Rows rows, const float *limits);
 
-/* Gets up to MOST_NEAR increasing numbers of probes. A panel may get several such lists in turn. */
-typedef void (*NearPanel)(Worker *worker, void *context, int32_t panel, RowList probes);
+typedef struct {
+    int32_t number;
+    RowList probes; /* up to MOST_NEAR increasing numbers */
+} NearPanel;
+
+/* Gets some of a region's panels, in order. A panel may come again, with later probes. */
+typedef void (*NearPanels)(Worker *worker, void *context, const NearPanel *panels, int count);
 
 /* For the panels of one region, finds the probes that are nearer to their boxes than their limits.
  * Each probe meets its panels in order, and which they are depends on no other probe. Returns the
  * estimated cycles of finding them. */
 double visit_near(Worker *worker, const Regions *regions, int32_t region, const Probes *probes,
-                  NearPanel visit, void *context);
+                  NearPanels visit, void *context);
 
 /* The share of the panels that a probe is near, on average over a sample of both. */
 double share_near(Worker *worker, const Regions *regions, const Probes *probes);

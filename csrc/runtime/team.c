@@ -13,13 +13,15 @@ static const double SPIN_SECONDS = 2e-3; /* outlasts the serial part of a solver
 static const long NAP_NANOSECONDS = 10000000;
 static const double PROGRESS_UNIT = 1e15;
 enum { LARGE_SCRATCH = 1 << 20, SPARE_SCRATCH = 3 << 20 }; /* bytes */
-enum { TRIES_PER_YIELD = 1024 }; /* a lock held for longer has lost its thread's turn on a core */
+/* A microsecond or two. A thread that is awaited for longer may have lost its turn on a core. */
+enum { TRIES_PER_YIELD = 32 };
 
 typedef struct Job {
     Piece piece;
     void *context;
     int64_t count;
     int depth;
+    bool is_listed;          /* for other threads to help */
     bool sets_up;            /* its owner has entered the team */
     fsvm_trace *trace;       /* or NULL */
     const struct Job *outer; /* in a piece of which it began */
@@ -44,7 +46,8 @@ typedef struct {
     Job *newest;
     _Alignas(64) atomic_uint news; /* changes whenever a waiting thread should look again */
     atomic_int sleepers;
-    atomic_llong progress, stopped_nanoseconds;
+    atomic_int unclaimed; /* no fewer than the listed jobs that have pieces left */
+    _Alignas(64) atomic_llong progress, stopped_nanoseconds;
 } Team;
 
 struct Worker {
@@ -181,12 +184,22 @@ static void free_scratch(Worker *worker) {
         memory_free(worker->scratch[use]);
 }
 
-/* Every thread looks at the jobs after each piece of news. A mutex would put most of them to sleep
- * for far longer than the look takes. */
+/* One turn of a wait. It leaves the core to a hyperthread, and now and then to another thread. */
+static void give_way(unsigned tries) {
+    if (tries % TRIES_PER_YIELD == 0)
+        sched_yield();
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
+#endif
+}
+
+/* Every thread looks at a new job. A mutex would put most of them to sleep for far longer than the
+ * look takes. */
 static void lock_jobs(Team *team) {
-    for (int tries = 1; team->locked || atomic_exchange(&team->locked, true); tries++)
-        if (tries % TRIES_PER_YIELD == 0)
-            sched_yield();
+    for (unsigned tries = 1; team->locked || atomic_exchange(&team->locked, true); tries++)
+        give_way(tries);
 }
 
 static void unlock_jobs(Team *team) { team->locked = false; }
@@ -204,8 +217,9 @@ static void announce(Team *team) {
 static void await_news(Worker *worker, unsigned seen) {
     Team *team = worker->team;
     double spin_until = clock_seconds() + SPIN_SECONDS;
-    while (team->news == seen && clock_seconds() < spin_until)
-        sched_yield();
+    for (unsigned tries = 1;
+         team->news == seen && (tries % TRIES_PER_YIELD || clock_seconds() < spin_until); tries++)
+        give_way(tries);
     while (team->news == seen) {
         struct timespec until;
         clock_gettime(CLOCK_REALTIME, &until);
@@ -225,6 +239,8 @@ static void drain(Worker *worker, Job *job) {
     const Job *held = worker->job;
     worker->job = job;
     for (int64_t index; !team_stopped(worker) && (index = job->next++) < job->count;) {
+        if (job->is_listed && index == job->count - 1)
+            worker->team->unclaimed--;
         job->piece(worker, job->context, index);
         trace_piece_end(job->trace);
     }
@@ -237,6 +253,8 @@ static void drain(Worker *worker, Job *job) {
 static bool help(Worker *worker, int depth, bool only_set_up) {
     Team *team = worker->team;
     Job *chosen = NULL;
+    if (!team->unclaimed)
+        return false;
     lock_jobs(team);
     for (Job *job = team->newest; job && !team->error; job = job->older)
         if (job->depth >= depth && job->next < job->count && (job->sets_up || !only_set_up))
@@ -283,6 +301,7 @@ static void *serve(void *argument) {
 
 /* Threads start once the work asked so far would have paid for them. */
 static void open_job(Team *team, Job *job, double cycles) {
+    job->is_listed = true, team->unclaimed++;
     lock_jobs(team);
     job->older = team->newest;
     team->newest = job;

@@ -67,12 +67,12 @@ static void select_chunk(Chunking *chunk, Active *active, bool shrinks) {
 static void solve_chunk(Chunking *chunk, Smo *smo, Dual *dual, Budget *budget,
                         const Strategy *strategy, double goal) {
     const double most_rounds = CHUNK_SWEEPS * chunk->count / smo->set.capacity;
-    working_set_clear(&smo->set, dual);
+    working_set_clear(&smo->set);
     for (int32_t round = 0; smo_round(smo, &chunk->own, dual, budget, strategy, goal); round++)
         if (round >= most_rounds || !(chunk->own.gap > goal) || out_of_steps(budget) ||
             lacks_time(budget, 0))
             break;
-    working_set_clear(&smo->set, dual);
+    working_set_clear(&smo->set);
 }
 
 static bool update_all(const Chunking *chunk, Active *active, const Strategy *strategy,

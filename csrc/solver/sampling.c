@@ -45,7 +45,7 @@ static bool screen_share(const Sample *s, double share) {
 
 static void begin_rounds(const Sample *s) {
     active_refresh(s->active);
-    working_set_clear(&s->smo->set, s->dual);
+    working_set_clear(&s->smo->set);
     end_stage(s->budget, FSVM_UPDATE);
 }
 

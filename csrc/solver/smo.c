@@ -11,7 +11,7 @@ void smo_lay_out(Smo *smo, Arena *arena, const Dual *dual, int32_t largest_set) 
 static Subproblem gather(Smo *smo, const Active *active, const Precision *precision) {
     const RowList rows = {smo->rows, smo->set.starts[PARTS]};
     for (int32_t k = 0; k < rows.count; k++) {
-        const int32_t at = smo->set.places[k], i = active->variables[at];
+        const int32_t at = smo->set.places[k], i = smo->set.members[k].variable;
         smo->rows[k] = active->rows[at];
         smo->gradient[k] = smo->old_gradient[k] = active->gradient[at];
         smo->beta[k] = smo->old_beta[k] = active->dual->beta[i];
@@ -82,7 +82,7 @@ static void scatter(Smo *smo, Active *active, Dual *dual) {
     for (int32_t k = 0; k < smo->set.starts[PARTS]; k++) {
         const int32_t at = smo->set.places[k];
         add_term(&terms, smo->rows[k], smo->old_beta[k] - smo->beta[k]);
-        dual->beta[active->variables[at]] = smo->beta[k];
+        dual->beta[smo->set.members[k].variable] = smo->beta[k];
         active->flags[at] = moves_within(smo->beta[k], smo->lower[k], smo->upper[k]);
     }
     smo->terms = terms;

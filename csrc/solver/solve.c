@@ -136,7 +136,7 @@ static Outcome begin_descent(Solver *s, Origin origin, double gap) {
             !s->strategy.steps_directly)
             return_to_band(s);
         active_refresh(&s->active);
-        working_set_clear(&s->smo.set, &s->dual);
+        working_set_clear(&s->smo.set);
     }
     if (origin == FROM_ESTIMATE) /* no proof can build on it */
         gradient_reset(&s->certificate.gradient, NULL);

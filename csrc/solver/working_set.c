@@ -5,13 +5,10 @@ _Static_assert((int)LARGEST_SET <= (int)MOST_SET_VARIABLES, "a back end must hol
 void working_set_lay_out(WorkingSet *set, Arena *arena, const Dual *dual, int32_t most) {
     set->capacity = (int32_t)min_int(most, max_int(dual->size, SMALLEST_SET));
     TAKE(set->places, set->capacity + 1), TAKE(set->keys, 4 * set->capacity);
-    TAKE(set->entered, dual->size);
+    TAKE(set->members, set->capacity), TAKE(set->kept, set->capacity + 1);
 }
 
-void working_set_clear(WorkingSet *set, const Dual *dual) {
-    set->starts[PARTS] = 0;
-    memset(set->entered, 0, (size_t)dual->size * sizeof *set->entered);
-}
+void working_set_clear(WorkingSet *set) { set->starts[PARTS] = 0; }
 
 int32_t select_ranked(Active *active, Ranking *ranking) {
     keep_highest(ranking);
@@ -25,13 +22,15 @@ static int32_t keep_free_variables(WorkingSet *set, Active *active, int32_t want
     Ranking newest = {.keys = set->keys, .want = want};
     for (int32_t k = 0; k < set->starts[PARTS]; k++) {
         const int32_t at = set->places[k];
-        offer(&newest, key_of((float)set->entered[active->variables[at]], at),
-              active->flags[at] == FREE);
+        offer(&newest, key_of((float)set->members[k].entered, at), active->flags[at] == FREE);
     }
-    const int32_t kept = select_ranked(active, &newest);
-    for (int32_t k = 0; k < set->starts[PARTS]; k++)
-        if (active->flags[set->places[k]] < SELECTED)
-            set->entered[active->variables[set->places[k]]] = 0;
+    select_ranked(active, &newest);
+    int32_t kept = 0;
+    for (int32_t k = 0; k < set->starts[PARTS]; k++) {
+        set->kept[kept] = set->members[k];
+        kept += active->flags[set->places[k]] >= SELECTED;
+    }
+    set->kept[kept] = (SetMember){.variable = -1};
     return kept;
 }
 
@@ -110,8 +109,12 @@ void select_working_set(WorkingSet *set, Active *active, bool shrinks) {
         set->starts[part + 1] = count;
     }
     set->round++;
-    for (int32_t k = 0; k < set->starts[PARTS]; k++) {
-        int32_t *entered = &set->entered[active->variables[set->places[k]]];
-        *entered = *entered ? *entered : set->round;
+    for (int32_t k = 0; k < set->starts[PARTS]; k++)
+        set->members[k] = (SetMember){active->variables[set->places[k]], set->round};
+    const SetMember *next = set->kept;
+    for (SetMember *member = set->members; member < set->members + set->starts[PARTS]; member++) {
+        const bool was_kept = member->variable == next->variable;
+        member->entered = was_kept ? next->entered : set->round;
+        next += was_kept;
     }
 }

@@ -4,14 +4,20 @@
 #include "solver/active.h"
 
 typedef struct {
+    int32_t variable, entered; /* the second is the round in which it joined */
+} SetMember;
+
+typedef struct {
     int32_t capacity, starts[PARTS + 1];
-    int32_t *places;         /* in the active set, increasing */
-    int32_t round, *entered; /* by variable: the round in which it joined, or 0 if it is outside */
-    uint64_t *keys;          /* work space for ranking */
+    int32_t round;
+    int32_t *places;    /* in the active set, increasing */
+    SetMember *members; /* likewise */
+    SetMember *kept;    /* work space, as is the next */
+    uint64_t *keys;
 } WorkingSet;
 
 void working_set_lay_out(WorkingSet *set, Arena *arena, const Dual *dual, int32_t most);
-void working_set_clear(WorkingSet *set, const Dual *dual); /* for a new active set */
+void working_set_clear(WorkingSet *set); /* for a new active set */
 /* Flags the next set as SELECTED, shrinks the active set if asked to, and lists the places. */
 void select_working_set(WorkingSet *set, Active *active, bool shrinks);
 

@@ -72,4 +72,5 @@ static const double NARROWED_ENTRY_CYCLES = 0.3; /* likewise, an integer that be
 
 /* Pieces of work are short enough to balance, and long beside the cost of claiming one. */
 static const double TILE_PIECE_CYCLES = 2e4, LINEAR_PIECE_CYCLES = 3e4, CYCLES_PER_POLL = 1e6;
+static const double NEAR_PIECE_CYCLES = 1e5; /* of a region that is shared */
 static const double STRING_CYCLES = 1e4; /* with itself; only decides whether to share the work */

@@ -29,8 +29,7 @@ static void reduce_to_projections(const Tile *tile, const void *context) {
     }
 }
 
-static void add_panel(Worker *worker, void *context, int32_t panel, RowList probes) {
-    Visit *visit = context;
+static void add_panel(Worker *worker, Visit *visit, int32_t panel, RowList probes) {
     const Product *product = visit->product;
     const RowList lanes = panel_rows(visit->regions, panel);
     const int32_t *places = visit->regions->places + (int64_t)panel * PANEL_LANES;
@@ -48,6 +47,11 @@ static void add_panel(Worker *worker, void *context, int32_t panel, RowList prob
               &(TileJob){side_of(visit->own, product->queries, (RowList){rows, probes.count}),
                          side_of(visit->own, NULL, lanes), .reduce = reduce_to_projections,
                          .context = visit});
+}
+
+static void add_panels(Worker *worker, void *visit, const NearPanel *panels, int count) {
+    for (int k = 0; k < count; k++)
+        add_panel(worker, visit, panels[k].number, panels[k].probes);
 }
 
 static Probes *place_queries(Worker *worker, const Space *space, Side queries,
@@ -85,7 +89,7 @@ bool cpu_multiply_near(Reader *reader, const Product *product, const BoxedTerms 
         const Regions *regions = visit.regions = boxed->regions[group];
         for (int32_t region = 0; regions && region < regions->regions && !team_stopped(worker);
              region++)
-            visit_near(worker, regions, region, probes, add_panel, &visit);
+            visit_near(worker, regions, region, probes, add_panels, &visit);
         visit.group_coefficients += regions ? regions->count : 0;
         visit.group_sums += product->rows.count;
     }

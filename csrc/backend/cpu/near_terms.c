@@ -8,24 +8,24 @@
 typedef struct {
     const Product *product;
     const Skipping *plan;
+    double value_cycles;
     const Operand *own;
     KeptPanels *kept; /* or NULL */
     int32_t first_region;
     /* In an excerpt, the places of the terms and of the rows from that region on; else NULL. */
     const int32_t *excerpt_terms, *excerpt_rows;
-    _Atomic int64_t values, panels, search_cycles;
+    _Alignas(CACHE_LINE) _Atomic int64_t values;
+    _Atomic int64_t panels, search_cycles;
 } Job;
 
-/* One thread's work on a region. */
+/* One thread's work on some panels. */
 typedef struct {
     const Job *job;
     double *coefficients, *sums; /* a column after another; carries take the place of a second */
     Runner *runner; /* for all of its panels; NULL if each needs the whole tile engine */
-    int64_t values, panels;
 } Visit;
 
-static void add_near_terms(Worker *worker, void *context, int32_t panel, RowList probes) {
-    Visit *visit = context;
+static void add_near_terms(Worker *worker, const Visit *visit, int32_t panel, RowList probes) {
     const Product *whole = visit->job->product;
     const Skipping *plan = visit->job->plan;
     const Job *job = visit->job;
@@ -73,11 +73,19 @@ static void add_near_terms(Worker *worker, void *context, int32_t panel, RowList
         for (int32_t lane = 0; lane < lanes.count; lane++)
             out[places[lane]] = whole->carries ? sums[lane] : out[places[lane]] + sums[lane];
     }
-    visit->values += (int64_t)probes.count * lanes.count, visit->panels++;
 }
 
-static void multiply_region(Worker *worker, void *context, int64_t region) {
-    Job *job = context;
+/* One thread's search of a region. */
+typedef struct {
+    const Job *job;
+    const NearPanel *found; /* these three are of the last panels that it found */
+    int count, pieces;
+    int64_t values, panels;
+} Region;
+
+static void visit_panels(Worker *worker, void *context, int64_t piece) {
+    const Region *region = context;
+    const Job *job = region->job;
     const size_t columns = (size_t)job->product->columns + 1;
     double *memory = team_scratch(worker, SCRATCH_NEAR_SUMS,
                                   columns * (MOST_NEAR + PANEL_LANES) * sizeof *memory);
@@ -85,12 +93,35 @@ static void multiply_region(Worker *worker, void *context, int64_t region) {
     const bool is_simple = can_keep_panels(job->own);
     if (!memory || (is_simple && !runner_open(&runner, worker, job->own, job->own)))
         return;
-    Visit visit = {job, memory, memory + columns * MOST_NEAR, .runner = is_simple ? &runner : NULL};
+    const Visit visit = {job, memory, memory + columns * MOST_NEAR, is_simple ? &runner : NULL};
+    for (int64_t k = piece * region->count / region->pieces;
+         k < (piece + 1) * region->count / region->pieces; k++)
+        add_near_terms(worker, &visit, region->found[k].number, region->found[k].probes);
+}
+
+/* A round's terms crowd into few regions, so idle threads take some of a region's panels. */
+static void share_panels(Worker *worker, void *context, const NearPanel *found, int count) {
+    Region *region = context;
+    const Job *job = region->job;
+    int64_t values = 0;
+    for (const NearPanel *panel = found; panel < found + count; panel++)
+        values += panel->probes.count * panel_rows(job->plan->regions, panel->number).count;
+    const double cycles = job->value_cycles * (double)values;
+    region->values += values, region->panels += count;
+    region->found = found, region->count = count;
+    region->pieces =
+        team_spare_threads(worker) ? (int)min_real(1 + cycles / NEAR_PIECE_CYCLES, count) : 1;
+    team_run(worker, region->pieces, cycles, visit_panels, region);
+}
+
+static void multiply_region(Worker *worker, void *context, int64_t index) {
+    Job *job = context;
+    Region region = {.job = job};
     job->search_cycles +=
-        (int64_t)visit_near(worker, job->plan->regions, job->first_region + (int32_t)region,
-                            job->plan->probes, add_near_terms, &visit);
-    job->values += visit.values;
-    job->panels += visit.panels;
+        (int64_t)visit_near(worker, job->plan->regions, job->first_region + (int32_t)index,
+                            job->plan->probes, share_panels, &region);
+    job->values += region.values;
+    job->panels += region.panels;
 }
 
 SkippingCosts near_terms_costs(const Reader *reader, const Product *product) {
@@ -134,7 +165,8 @@ static bool multiply_regions(Reader *reader, Job *job, int32_t count, bool as_ex
 
 /* Any term may be near a region, so each excerpt holds them all. That pays while they are few. */
 bool multiply_near_terms(Reader *reader, const Product *product, const Skipping *plan) {
-    Job job = {product, .plan = plan};
+    const SkippingCosts costs = near_terms_costs(reader, product);
+    Job job = {product, plan, .value_cycles = costs.value};
     const int32_t terms = product->terms.count, regions = plan->regions->regions;
     const int32_t limit =
         product->reuse == REUSE_NOTHING
@@ -144,7 +176,6 @@ bool multiply_near_terms(Reader *reader, const Product *product, const Skipping 
     const int32_t at_once =
         in_excerpts ? (int32_t)divide_up(max_int(limit - terms, 1 + terms / 2), REGION_ROWS)
                     : regions;
-    const SkippingCosts costs = near_terms_costs(reader, product);
     const double cycles = product->rows.count * (plan->share * costs.value * product->terms.count +
                                                  costs.panel / PANEL_LANES);
     bool done = true;

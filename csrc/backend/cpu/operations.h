@@ -20,3 +20,9 @@ bool cpu_update(Reader *reader, const Update *update, Scan *scan);
 bool cpu_load(Reader *reader, Subproblem *set);
 int64_t cpu_smo(Reader *reader, const Subproblem *set, const SmoRun *run);
 void cpu_apply(Reader *reader, const Subproblem *set, const double *direction, double *out);
+
+/* As `cpu_load`, in so many bytes of the caller's. `fill` is as `block`, and may also write
+ * anything between a row's end and its stride. */
+typedef bool (*FillBlock)(Reader *reader, const Block *block);
+size_t set_block_bytes(const Subproblem *set);
+bool load_into(Reader *reader, Subproblem *set, char *memory, FillBlock fill);

@@ -40,40 +40,56 @@ static RowList rows_to_compute(const Reader *reader, Repeats *repeats, const Sub
     return reader->traits->costs.caches_rows || saved > KNOWN_CYCLES ? distinct : set->rows;
 }
 
-bool cpu_load(Reader *reader, Subproblem *set) {
-    const int64_t count = set->rows.count, padded = round_up(count, PANEL_LANES);
-    const int64_t stride = padded + STRIDE_PADDING;
-    const size_t size = set->precision->accumulation->bytes,
-                 work = 4 * (size_t)stride * sizeof(double);
-    char *memory = team_scratch(reader->worker, SCRATCH_BLOCK,
-                                CACHE_LINE + work + (size_t)(count * stride) * size);
-    if (!memory)
-        return false;
-    SetBlock *block = set->block = memory;
-    *block = (SetBlock){stride, memory + CACHE_LINE + work, memory + CACHE_LINE};
-    for (int64_t k = 0; k < count; k++)
-        memset(row_of(set, k) + (size_t)count * size, 0, (size_t)(padded - count) * size);
-    for (int64_t k = 0; set->values && k < count; k++)
-        memcpy(row_of(set, k), set->values + k * count, (size_t)count * size);
-    if (set->values)
-        return true;
+static int64_t stride_of(const Subproblem *set) {
+    return round_up(set->rows.count, PANEL_LANES) + STRIDE_PADDING;
+}
 
+static size_t bytes_before_values(const Subproblem *set) {
+    return CACHE_LINE + 4 * (size_t)stride_of(set) * sizeof(double);
+}
+
+size_t set_block_bytes(const Subproblem *set) {
+    return bytes_before_values(set) +
+           (size_t)(set->rows.count * stride_of(set)) * set->precision->accumulation->bytes;
+}
+
+static bool compute_block(Reader *reader, const Subproblem *set, FillBlock fill) {
     Repeats *repeats = repeats_of(reader);
     if (!repeats)
         return false;
+    const int32_t count = set->rows.count;
     const RowList rows = rows_to_compute(reader, repeats, set);
     const double n = (double)min_int(reader->variables.count, reader->traits->count);
     const double spent = (double)repeats->block_evaluations + rows.count * (rows.count / 2.0);
     const Reuse reuse = spent > BLOCKS_SHARE * n * n ? REUSE_AND_KEEP : REUSE_CACHED;
     const int64_t before = reader->evaluations;
     reader->cycles += value_cycles(reader->traits, set->precision) * (double)count * (double)count;
-    if (!reader->backend->block(reader, &(Block){set->precision, rows, rows, .reuse = reuse,
-                                                 .out = block->values, .stride = stride}))
+    if (!fill(reader, &(Block){set->precision, rows, rows, .reuse = reuse, .out = row_of(set, 0),
+                               .stride = stride_of(set)}))
         return false;
     repeats->block_evaluations += reader->evaluations - before;
     if (rows.count < count)
         spread_block(routines_of(reader, set), repeats, set);
     return true;
+}
+
+bool load_into(Reader *reader, Subproblem *set, char *memory, FillBlock fill) {
+    const size_t count = (size_t)set->rows.count, size = set->precision->accumulation->bytes;
+    const size_t padding = (size_t)round_up(set->rows.count, PANEL_LANES) - count;
+    SetBlock *block = set->block = memory;
+    *block = (SetBlock){stride_of(set), memory + bytes_before_values(set), memory + CACHE_LINE};
+    if (!set->values && !compute_block(reader, set, fill))
+        return false;
+    for (int32_t k = 0; set->values && k < set->rows.count; k++)
+        memcpy(row_of(set, k), set->values + (size_t)k * count, count * size);
+    for (int32_t k = 0; padding && k < set->rows.count; k++)
+        memset(row_of(set, k) + count * size, 0, padding * size);
+    return true;
+}
+
+bool cpu_load(Reader *reader, Subproblem *set) {
+    char *memory = team_scratch(reader->worker, SCRATCH_BLOCK, set_block_bytes(set));
+    return memory && load_into(reader, set, memory, reader->backend->block);
 }
 
 int64_t cpu_smo(Reader *reader, const Subproblem *set, const SmoRun *run) {
@@ -83,32 +99,42 @@ int64_t cpu_smo(Reader *reader, const Subproblem *set, const SmoRun *run) {
     return steps;
 }
 
+/* Most of a set's variables never move, and their rows may not even be in a cache. */
 typedef struct {
     const Routines *routines;
     const Subproblem *set;
-    const double *direction;
     double *out;
     int32_t lanes; /* in one piece of work */
+    int32_t count; /* of the direction's entries that are not 0, which follow */
+    int32_t places[MOST_SET_VARIABLES];
+    double moves[MOST_SET_VARIABLES];
 } Applying;
 
 static void apply_to_lanes(Worker *worker, void *context, int64_t index) {
     (void)worker;
     const Applying *job = context;
-    const int32_t count = job->set->rows.count, lane = (int32_t)index * job->lanes;
-    const int lanes = (int)round_up(min_int(job->lanes, count - lane), PANEL_LANES);
-    for (int32_t first = 0; first < count; first += TILE_ROWS) {
-        const int some = (int)min_int(TILE_ROWS, count - first);
+    const int32_t lane = (int32_t)index * job->lanes;
+    const int lanes = (int)round_up(min_int(job->lanes, job->set->rows.count - lane), PANEL_LANES);
+    for (int32_t first = 0; first < job->count; first += TILE_ROWS) {
+        const int some = (int)min_int(TILE_ROWS, job->count - first);
         const void *rows[TILE_ROWS];
         for (int r = 0; r < some; r++)
-            rows[r] = row_of(job->set, first + r) + (size_t)lane * job->routines->real_size;
-        job->routines->accumulate(rows, job->direction + first, some, lanes, job->out + lane);
+            rows[r] =
+                row_of(job->set, job->places[first + r]) + (size_t)lane * job->routines->real_size;
+        job->routines->accumulate(rows, job->moves + first, some, lanes, job->out + lane);
     }
 }
 
 void cpu_apply(Reader *reader, const Subproblem *set, const double *direction, double *out) {
-    const int32_t count = set->rows.count;
-    const int64_t each = divide_up(count, 1 + team_spare_threads(reader->worker));
-    const int32_t lanes = (int32_t)round_up(max_int(each, 1), PANEL_LANES);
-    team_run(reader->worker, divide_up(count, lanes), KNOWN_CYCLES * count * count / 2,
-             apply_to_lanes, &(Applying){routines_of(reader, set), set, direction, out, lanes});
+    const int32_t size = set->rows.count;
+    const int64_t each = divide_up(size, 1 + team_spare_threads(reader->worker));
+    Applying job; /* whose arrays would take long to clear */
+    job.routines = routines_of(reader, set), job.set = set, job.out = out, job.count = 0;
+    job.lanes = (int32_t)round_up(max_int(each, 1), PANEL_LANES);
+    for (int32_t k = 0; k < size; k++) {
+        job.places[job.count] = k, job.moves[job.count] = direction[k];
+        job.count += direction[k] != 0;
+    }
+    team_run(reader->worker, divide_up(size, job.lanes), KNOWN_CYCLES * size * job.count / 2,
+             apply_to_lanes, &job);
 }

@@ -1,4 +1,7 @@
 /* Blocks of kernel values. The host gives them their form. */
+#include "backend/cpu/operations.h"
+#include "backend/cuda/costs.h"
+#include "backend/cuda/held.h"
 #include "backend/cuda/operations.h"
 
 enum { BLOCK_TERMS = 1024 }; /* of a request: a working set's, so that it takes just one */
@@ -6,28 +9,38 @@ enum { BLOCK_TERMS = 1024 }; /* of a request: a working set's, so that it takes 
 typedef struct {
     Slices slices;
     const Block *block;
+    bool is_pinned; /* its `out` */
     const char *values;
 } BlockJob;
+
+/* The start of the current slice's share of one of its terms' rows. */
+static char *place_of(const BlockJob *job, int64_t term) {
+    const int64_t at =
+        (job->slices.first_term + term) * job->block->stride + job->slices.first_lane;
+    return (char *)job->block->out + (size_t)at * job->block->precision->accumulation->bytes;
+}
+
+static bool lands_in_place(const BlockJob *job) {
+    return job->is_pinned && job->slices.lane_count == job->block->stride;
+}
 
 static void build(Request *request, void *context) {
     BlockJob *job = context;
     const size_t bytes = (size_t)job->slices.term_count * (size_t)job->slices.lane_count *
                          job->block->precision->accumulation->bytes;
-    const Address values = request_output(request, bytes, (const void **)&job->values);
+    const Address values = lands_in_place(job)
+                               ? request_output_to(request, bytes, place_of(job, 0))
+                               : request_output(request, bytes, (const void **)&job->values);
     slice_add_task(request, &job->slices, (TileTask){.values = values});
 }
 
 static void collect(void *context, bool done) {
     BlockJob *job = context;
-    const Slices *slices = &job->slices;
-    const Block *block = job->block;
-    const size_t size = block->precision->accumulation->bytes,
-                 bytes = (size_t)slices->lane_count * size;
+    const size_t bytes =
+        (size_t)job->slices.lane_count * job->block->precision->accumulation->bytes;
     slice_collect(&job->slices, done);
-    for (int64_t i = 0; done && i < slices->term_count; i++) {
-        const int64_t at = (slices->first_term + i) * block->stride + slices->first_lane;
-        memcpy((char *)block->out + (size_t)at * size, job->values + (size_t)i * bytes, bytes);
-    }
+    for (int64_t i = 0; done && !lands_in_place(job) && i < job->slices.term_count; i++)
+        memcpy(place_of(job, i), job->values + (size_t)i * bytes, bytes);
 }
 
 static void mirror_row(const Block *block, int64_t i) {
@@ -69,7 +82,7 @@ static void give_form(Worker *worker, void *context, int64_t row) {
         team_fail(worker, FSVM_OVERFLOW);
 }
 
-bool cuda_block(Reader *reader, const Block *block) {
+static bool fill(Reader *reader, const Block *block, bool is_pinned) {
     const RowList rows = block->rows, columns = block->columns;
     const bool own = !block->row_queries && !block->column_queries;
     const Precision *precision = block->precision;
@@ -79,7 +92,8 @@ bool cuda_block(Reader *reader, const Block *block) {
                    columns.count},
          .reuse = block->reuse,
          .groups = own ? groups_of(reader->gram, columns, block->reuse) : (Groups){0}},
-        .block = block};
+        block,
+        .is_pinned = is_pinned};
     if (!job.slices.terms.rows || !job.slices.lanes.rows ||
         !slices_open(&job.slices, reader, precision, BLOCK_TERMS,
                      (double)precision->accumulation->bytes))
@@ -89,4 +103,32 @@ bool cuda_block(Reader *reader, const Block *block) {
         return !team_stopped(reader->worker);
     return team_run(reader->worker, rows.count, (double)rows.count * columns.count, give_form,
                     &(Form){block, reader->traits->diagonal});
+}
+
+bool cuda_block(Reader *reader, const Block *block) { return fill(reader, block, false); }
+
+/* The last column is repeated up to the stride, so that one copy brings the whole block down. */
+static bool fill_pinned(Reader *reader, const Block *block) {
+    int32_t columns[MOST_SET_VARIABLES + PANEL_LANES];
+    for (int32_t j = 0; j < block->stride; j++)
+        columns[j] = block->columns.rows[min_int(j, block->columns.count - 1)];
+    Block padded = *block;
+    padded.columns = (RowList){columns, (int32_t)block->stride};
+    return fill(reader, &padded, true);
+}
+
+/* The steps read a large block where it has landed. Copying it would take longer than they do. */
+bool cuda_load(Reader *reader, Subproblem *set) {
+    reader->cycles += TRIP_CYCLES + TRANSFER_CYCLES / 2 * set->rows.count * set->rows.count;
+    const size_t bytes = set_block_bytes(set);
+    Held *held = bytes > SMALL_BYTES && !set->values ? held_by(reader) : NULL;
+    if (!held)
+        return cpu_load(reader, set);
+    Pool *pool = &device_of(reader->gram)->pool;
+    if (held->block.bytes < bytes) {
+        pool_return(pool, held->block);
+        held->block = pool_allocate(reader->worker, pool, PINNED, bytes);
+    }
+    char *memory = (char *)(uintptr_t)held->block.address;
+    return memory && load_into(reader, set, memory, fill_pinned);
 }

@@ -26,6 +26,7 @@ static const double CYCLES_WORTH_CACHING = 0.04, CACHED_CYCLES = 0.02;
 
 /* A request's trip, however small; and a number's way between the host's arrays and the card. */
 static const double TRIP_CYCLES = 6e4, TRANSFER_CYCLES = 2;
+static const double COPIED_BYTE_CYCLES = 0.3; /* only decides whether to share the work */
 
 /* Skipping. The card tries a term against a block's two boxes, with each axis's share of that and
  * of finding the boxes. The host sorts rows by the tree, and finds a limit for each coefficient. */

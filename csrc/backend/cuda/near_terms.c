@@ -75,7 +75,7 @@ static Buffer *upload_points(Worker *worker, Pool *pool, const Space *space, Row
     Buffer *buffer = team_allocate(worker, 1, sizeof *buffer);
     if (!buffer)
         return NULL;
-    *buffer = pool_allocate(worker, pool, (size_t)rows.count * bytes);
+    *buffer = pool_allocate(worker, pool, ON_CARD, (size_t)rows.count * bytes);
     Placing job = {space, rows, 0, team_allocate(worker, min_int(PLACED_ROWS, rows.count), bytes)};
     for (; job.first < rows.count && !team_stopped(worker); job.first += PLACED_ROWS) {
         const int64_t count = min_int(PLACED_ROWS, rows.count - job.first);

@@ -64,7 +64,7 @@ static void search_chunk(Reader *reader, void *context, const Chunk *chunk) {
     const Precision *precision = reader->traits->errors.highest;
     const int64_t wanted = search->out->count, queries = chunk->rows.count;
     const size_t bytes = (size_t)(queries * wanted) * sizeof(Neighbour);
-    const Buffer heaps = pool_allocate(worker, pool, bytes);
+    const Buffer heaps = pool_allocate(worker, pool, ON_CARD, bytes);
     Ranking job = {
         {.terms = {own_rows(reader, precision), .count = chunk->all.count},
          .lanes = {rows_of(reader, precision, chunk->queries), .count = chunk->rows.count}},

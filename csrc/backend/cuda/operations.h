@@ -5,6 +5,7 @@
 
 bool cuda_multiply(Reader *reader, const Product *product);
 bool cuda_block(Reader *reader, const Block *block);
+bool cuda_load(Reader *reader, Subproblem *set);
 bool cuda_nearest(Reader *reader, const fsvm_matrix *queries, const fsvm_neighbours *out);
 bool cuda_update(Reader *reader, const Update *update, Scan *scan);
 bool cuda_fetch(Reader *reader, double *gradient);

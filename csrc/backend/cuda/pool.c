@@ -156,11 +156,11 @@ bool pool_make_room(Worker *worker, Pool *pool, Status failure, Place place, Ret
     return !team_stopped(worker);
 }
 
-Buffer pool_allocate(Worker *worker, Pool *pool, size_t bytes) {
+Buffer pool_allocate(Worker *worker, Pool *pool, Place place, size_t bytes) {
     Buffer buffer;
     Status status;
-    for (Retries retries = {0}; (status = pool_take(pool, ON_CARD, bytes, &buffer));)
-        if (!pool_make_room(worker, pool, status, ON_CARD, &retries))
+    for (Retries retries = {0}; (status = pool_take(pool, place, bytes, &buffer));)
+        if (!pool_make_room(worker, pool, status, place, &retries))
             break;
     return buffer;
 }

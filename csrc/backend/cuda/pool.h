@@ -63,8 +63,8 @@ typedef struct {
  * trying again. */
 bool pool_make_room(Worker *worker, Pool *pool, Status failure, Place place, Retries *retries);
 
-/* Memory on the card, by as many tries as make sense. Its address is 0 on failure. */
-Buffer pool_allocate(Worker *worker, Pool *pool, size_t bytes);
+/* By as many tries as make sense. Its address is 0 on failure. */
+Buffer pool_allocate(Worker *worker, Pool *pool, Place place, size_t bytes);
 
 /* As cache_create. It takes only memory that leaves the card some to spare. */
 bool pool_create_cache(Worker *worker, Pool *pool, DeviceCache *cache, const GramTraits *gram,

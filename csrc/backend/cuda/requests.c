@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include "backend/cuda/costs.h"
 #include "backend/cuda/device/tasks.h"
 
 enum {
@@ -12,7 +13,8 @@ enum {
     MOST_AREAS = 1 + MOST_MEMBERS * REQUEST_ARRAYS,
     AREA_BYTES = 1 << 20,      /* holds the arrays of many small requests */
     ALIGNMENT = 128,           /* of an array in it */
-    TRANSFER_BYTES = 16 << 20, /* of one piece of a long copy */
+    TRANSFER_BYTES = 16 << 20, /* of one request of a long copy */
+    FILLED_BYTES = 256 << 10,  /* of it, that a thread writes at a time */
 };
 static const double SPIN_SECONDS = 2e-3; /* after which a sleep's delay is a small share */
 
@@ -22,7 +24,7 @@ typedef enum { GOES_UP, COMES_DOWN, STAYS } Direction;
 typedef struct {
     Direction direction;
     Buffer pinned, on_card;
-    bool owns_card; /* else that is the caller's memory, and this is one array */
+    bool owns_pinned, owns_card; /* else that is the caller's memory, and this is one array */
     size_t used;
 } Area;
 
@@ -59,49 +61,59 @@ static bool take_buffer(Request *request, Place place, size_t bytes, Buffer *buf
 }
 
 static void free_area(Pool *pool, const Area *area) {
-    pool_return(pool, area->pinned);
+    if (area->owns_pinned)
+        pool_return(pool, area->pinned);
     if (area->owns_card)
         pool_return(pool, area->on_card);
 }
 
-static Area *add_area(Request *request, Direction direction, size_t bytes, Address resident) {
+/* It takes a buffer for either address that is 0. */
+static Area *add_area(Request *request, Direction direction, size_t bytes, Address pinned,
+                      Address on_card) {
     Batch *batch = request->batch;
-    Area area = {direction, .on_card = {resident, bytes, ON_CARD}, .owns_card = !resident};
-    if ((direction == STAYS || take_buffer(request, PINNED, bytes, &area.pinned)) &&
-        (resident || take_buffer(request, ON_CARD, bytes, &area.on_card))) {
+    Area area = {direction, {pinned, bytes, PINNED}, {on_card, bytes, ON_CARD}, !pinned, !on_card,
+                 0};
+    if (request->failure)
+        return NULL;
+    if ((direction == STAYS || pinned || take_buffer(request, PINNED, bytes, &area.pinned)) &&
+        (on_card || take_buffer(request, ON_CARD, bytes, &area.on_card))) {
         batch->areas[batch->area_count] = area;
         return &batch->areas[batch->area_count++];
     }
-    pool_return(batch->pool, area.pinned);
+    if (!pinned)
+        pool_return(batch->pool, area.pinned);
     return NULL;
 }
 
 /* Gives the array's address on the card, and in `*pinned` its twin. */
-static Address take(Request *request, Direction direction, size_t bytes, Address resident,
-                    void **pinned) {
-    Batch *batch = request->batch;
-    const bool shares = batch->pool->reuses && !resident;
+static Address append(Area *area, size_t bytes, void **pinned) {
     *pinned = NULL;
-    if (request->failure)
-        return 0;
-    Area *area = NULL;
-    for (Area *open = batch->areas; shares && open < batch->areas + batch->area_count; open++)
-        if (open->direction == direction && open->owns_card &&
-            (size_t)round_up((int64_t)open->used, ALIGNMENT) + bytes <= open->on_card.bytes)
-            area = open;
-    if (!area && !(area = add_area(request, direction,
-                                   shares && bytes < AREA_BYTES ? AREA_BYTES : bytes, resident)))
+    if (!area)
         return 0;
     const size_t offset = (size_t)round_up((int64_t)area->used, ALIGNMENT);
     area->used = offset + bytes;
-    if (direction != STAYS)
+    if (area->direction != STAYS)
         *pinned = (char *)(uintptr_t)area->pinned.address + offset;
     return area->on_card.address + offset;
 }
 
+static Address take(Request *request, Direction direction, size_t bytes, void **pinned) {
+    Batch *batch = request->batch;
+    const bool shares = batch->pool->reuses && !request->failure;
+    Area *area = NULL;
+    for (Area *open = batch->areas; shares && open < batch->areas + batch->area_count; open++)
+        if (open->direction == direction && open->owns_pinned && open->owns_card &&
+            (size_t)round_up((int64_t)open->used, ALIGNMENT) + bytes <= open->on_card.bytes)
+            area = open;
+    if (!area)
+        area =
+            add_area(request, direction, shares && bytes < AREA_BYTES ? AREA_BYTES : bytes, 0, 0);
+    return append(area, bytes, pinned);
+}
+
 void *request_input(Request *request, size_t bytes, Address *on_card) {
     void *pinned;
-    *on_card = take(request, GOES_UP, bytes, 0, &pinned);
+    *on_card = take(request, GOES_UP, bytes, &pinned);
     return pinned;
 }
 
@@ -115,13 +127,17 @@ Address request_copy(Request *request, const void *from, size_t bytes) {
 
 Address request_output(Request *request, size_t bytes, const void **result) {
     void *pinned;
-    const Address on_card = take(request, COMES_DOWN, bytes, 0, &pinned);
+    const Address on_card = take(request, COMES_DOWN, bytes, &pinned);
     *result = pinned;
     return on_card;
 }
 
+Address request_output_to(Request *request, size_t bytes, void *pinned) {
+    return append(add_area(request, COMES_DOWN, bytes, (uintptr_t)pinned, 0), bytes, &pinned);
+}
+
 Address request_work(Request *request, size_t bytes) {
-    return take(request, STAYS, bytes, 0, &(void *){NULL});
+    return take(request, STAYS, bytes, &(void *){NULL});
 }
 
 void request_task(Request *request, Stage stage, Function kernel, const void *task, size_t bytes,
@@ -316,6 +332,7 @@ bool request_run(Worker *worker, Pool *pool, Errand errand) {
 /* ---- Long copies ---- */
 
 typedef struct {
+    Worker *worker;
     Address on_card;
     int64_t first, count;
     size_t unit_bytes;
@@ -325,12 +342,32 @@ typedef struct {
     void *pinned;
 } Transfer;
 
+static size_t bytes_of(const Transfer *job) { return (size_t)job->count * job->unit_bytes; }
+
+static int64_t units_in(const Transfer *job, int64_t bytes) {
+    return max_int(bytes / max_int((int64_t)job->unit_bytes, 1), 1);
+}
+
+static void fill_piece(Worker *worker, void *context, int64_t index) {
+    (void)worker;
+    const Transfer *job = context;
+    const int64_t most = units_in(job, FILLED_BYTES), first = index * most;
+    job->fill(job->context, job->first + first, min_int(most, job->count - first),
+              (char *)job->pinned + (size_t)first * job->unit_bytes);
+}
+
+/* One thread copies far more slowly than the bus. A small request is built under a lock. */
 static void build_transfer(Request *request, void *context) {
     Transfer *job = context;
-    take(request, job->fill ? GOES_UP : COMES_DOWN, (size_t)job->count * job->unit_bytes,
-         job->on_card + (size_t)job->first * job->unit_bytes, &job->pinned);
-    if (job->fill && job->pinned)
+    const size_t bytes = bytes_of(job);
+    append(add_area(request, job->fill ? GOES_UP : COMES_DOWN, bytes, 0,
+                    job->on_card + (size_t)job->first * job->unit_bytes),
+           bytes, &job->pinned);
+    if (job->fill && job->pinned && bytes <= SMALL_BYTES)
         job->fill(job->context, job->first, job->count, job->pinned);
+    else if (job->fill && job->pinned)
+        team_run(job->worker, divide_up(job->count, units_in(job, FILLED_BYTES)),
+                 COPIED_BYTE_CYCLES * (double)bytes, fill_piece, job);
 }
 
 static void collect_transfer(void *context, bool done) {
@@ -339,11 +376,11 @@ static void collect_transfer(void *context, bool done) {
         memcpy(job->to + job->first, job->pinned, (size_t)job->count);
 }
 
-static bool transfer(Worker *worker, Pool *pool, Transfer job, int64_t units) {
-    const int64_t most = max_int(TRANSFER_BYTES / max_int((int64_t)job.unit_bytes, 1), 1);
+static bool transfer(Pool *pool, Transfer job, int64_t units) {
+    Worker *worker = job.worker;
     for (; job.first < units; job.first += job.count) {
-        job.count = min_int(most, units - job.first);
-        const bool is_small = (size_t)job.count * job.unit_bytes <= SMALL_BYTES;
+        job.count = min_int(units_in(&job, TRANSFER_BYTES), units - job.first);
+        const bool is_small = bytes_of(&job) <= SMALL_BYTES;
         if (!request_run(worker, pool, (Errand){build_transfer, collect_transfer, &job, is_small}))
             return false;
     }
@@ -352,8 +389,8 @@ static bool transfer(Worker *worker, Pool *pool, Transfer job, int64_t units) {
 
 bool upload_by(Worker *worker, Pool *pool, Address to, int64_t units, size_t unit_bytes, Fill fill,
                const void *context) {
-    const Transfer job = {to, .unit_bytes = unit_bytes, .fill = fill, .context = context};
-    return transfer(worker, pool, job, units);
+    const Transfer job = {worker, to, .unit_bytes = unit_bytes, .fill = fill, .context = context};
+    return transfer(pool, job, units);
 }
 
 static void copy_bytes(const void *from, int64_t first, int64_t count, void *out) {
@@ -365,5 +402,5 @@ bool upload(Worker *worker, Pool *pool, Address to, const void *from, size_t byt
 }
 
 bool download(Worker *worker, Pool *pool, void *to, Address from, size_t bytes) {
-    return transfer(worker, pool, (Transfer){from, .unit_bytes = 1, .to = to}, (int64_t)bytes);
+    return transfer(pool, (Transfer){worker, from, .unit_bytes = 1, .to = to}, (int64_t)bytes);
 }

@@ -13,9 +13,10 @@ typedef enum { FIRST_STAGE, SECOND_STAGE, THIRD_STAGE, STAGES } Stage;
 
 typedef struct Request Request;
 
-/* `build` states the request, with the functions below. It must not wait or yield. If the memory
- * runs out, those give 0 or NULL, and it is called again once there is more. `collect` follows each
- * `build`, and if the request is `done`, may read its outputs. It may be NULL. */
+/* `build` states the request, with the functions below. It must not yield, nor if it `is_small`
+ * wait. If the memory runs out, those give 0 or NULL, and it is called again once there is more.
+ * `collect` follows each `build`, and if the request is `done`, may read its outputs. It may be
+ * NULL. */
 typedef struct {
     void (*build)(Request *request, void *context);
     void (*collect)(void *context, bool done);
@@ -35,12 +36,14 @@ Address request_copy(Request *request, const void *from, size_t bytes);
 /* Room for an output, which `collect` finds at `*result`; and room that only tasks use. */
 Address request_output(Request *request, size_t bytes, const void **result);
 Address request_work(Request *request, size_t bytes);
+/* Room for an output that comes down to the caller's own pinned memory. */
+Address request_output_to(Request *request, size_t bytes, void *pinned);
 
 void request_task(Request *request, Stage stage, Function kernel, const void *task, size_t bytes,
                   int64_t blocks);
 
 /* Between the host and memory that stays on the card, in requests of their own. On the way up,
- * `fill` writes some whole units, from the `first` on. */
+ * `fill` writes some whole units, from the `first` on, on any thread. */
 typedef void (*Fill)(const void *context, int64_t first, int64_t count, void *out);
 bool upload_by(Worker *worker, Pool *pool, Address to, int64_t units, size_t unit_bytes, Fill fill,
                const void *context);

@@ -109,7 +109,8 @@ static void gather_precomputed(const void *context, int64_t first, int64_t count
 static Address add_buffer(Worker *worker, DeviceRows *held, size_t bytes) {
     if (team_stopped(worker))
         return 0;
-    return (held->buffers[held->buffer_count++] = pool_allocate(worker, held->pool, bytes)).address;
+    return (held->buffers[held->buffer_count++] = pool_allocate(worker, held->pool, ON_CARD, bytes))
+        .address;
 }
 
 static Address add_copy(Worker *worker, DeviceRows *held, const void *from, int64_t count,

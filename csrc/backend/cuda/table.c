@@ -132,11 +132,6 @@ static int64_t chunks_at_once(Reader *reader) {
     return max_int((int64_t)(free_bytes / CHUNK_BYTES), 1);
 }
 
-static bool load(Reader *reader, Subproblem *set) {
-    reader->cycles += TRIP_CYCLES + TRANSFER_CYCLES / 2 * set->rows.count * set->rows.count;
-    return cpu_load(reader, set);
-}
-
 static bool features(Reader *reader, fsvm_rows *rows) {
     const DeviceRows *own = own_rows(reader, reader->traits->errors.float64);
     if (own)
@@ -160,7 +155,7 @@ static const fsvm_backend TABLE = {
     .block = cuda_block,
     .update = cuda_update,
     .nearest = cuda_nearest,
-    .load = load,
+    .load = cuda_load,
     .smo = cpu_smo,
     .apply = cpu_apply,
     .chunks_at_once = chunks_at_once,

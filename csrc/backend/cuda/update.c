@@ -1,57 +1,37 @@
 /* The gradient of a solve's active variables, which stays on the card from round to round.
  *
  * The scan deals each part's variables out to buckets in turn, and finds each bucket's worst
- * violator on either side. There are many more buckets than a working set takes, so few of the
+ * violator on either side. There are more buckets than a working set takes, so few of the
  * worst hide each other, and the very worst never does. Only those, and the set's own gradient,
  * come down. */
 #include "backend/cpu/operations.h"
 #include "backend/cpu/repeats.h"
 #include "backend/cuda/costs.h"
+#include "backend/cuda/held.h"
 #include "backend/cuda/near_terms.h"
 #include "backend/cuda/operations.h"
 
 /* Times the root of the variables: twice the largest working set of so many. */
-enum { BUCKETS_PER_ROOT = 16, MOST_BUCKETS = 8192 };
+enum { BUCKETS_PER_ROOT = 16, MOST_BUCKETS = 2048 };
+enum { SMALL_SCAN = 1 << 18 }; /* variables */
 
 _Static_assert(CAN_GROW == 1 && CAN_SHRINK == 2, "as scan_gradient reads them");
 
-enum { GRADIENT, MOVES, CHANGES, CHANGE_PLACES, ROWS, ARRAYS };
-static const size_t SIZES[ARRAYS] = {sizeof(double), 1, sizeof(double), sizeof(int32_t),
-                                     sizeof(int32_t)};
-
-/* A reader's `held`. */
-typedef struct {
-    Buffer buffers[ARRAYS]; /* each for all of the solve's variables */
-    bool is_current;        /* they hold the last update's variables */
-    int32_t count, distinct_rows;
-    Groups groups;
-    const Tree *tree; /* in whose order the rows are, or NULL */
-    double forgone;   /* the cycles that this order would have saved the variables' rounds */
-} Held;
+static const size_t SIZES[HELD_ARRAYS] = {sizeof(double), 1, sizeof(double), sizeof(int32_t),
+                                          sizeof(int32_t)};
 
 static int32_t bucket_count(const Reader *reader) {
     const int64_t wanted = BUCKETS_PER_ROOT * (int64_t)sqrt(reader->variables.count);
     return (int32_t)min_int(round_up(1 + wanted, BLOCK_THREADS), MOST_BUCKETS);
 }
 
-static Held *held_by(Reader *reader) {
-    if (reader->held)
-        return reader->held;
-    Held *held = reader->held = team_allocate(reader->worker, 1, sizeof *held);
-    if (held)
-        *held = (Held){.is_current = false};
-    for (int k = 0; k < ARRAYS && !team_stopped(reader->worker); k++)
-        if (k != CHANGE_PLACES) /* which few solves need */
-            held->buffers[k] = pool_allocate(reader->worker, &device_of(reader->gram)->pool,
-                                             (size_t)reader->variables.count * SIZES[k]);
-    return held;
-}
-
-void cuda_forget(Reader *reader) {
-    Held *held = reader->held;
-    for (int k = 0; k < ARRAYS; k++)
-        pool_return(&device_of(reader->gram)->pool, held->buffers[k]);
-    memory_free(held);
+/* Its address is 0 on failure. */
+static Address array_on_card(Reader *reader, Held *held, int array) {
+    Buffer *buffer = &held->buffers[array];
+    if (!buffer->address && !team_stopped(reader->worker))
+        *buffer = pool_allocate(reader->worker, &device_of(reader->gram)->pool, ON_CARD,
+                                (size_t)reader->variables.count * SIZES[array]);
+    return buffer->address;
 }
 
 bool cuda_fetch(Reader *reader, double *gradient) {
@@ -63,13 +43,9 @@ bool cuda_fetch(Reader *reader, double *gradient) {
 }
 
 static void send_array(Reader *reader, Held *held, int array, const void *from, int32_t count) {
-    Pool *pool = &device_of(reader->gram)->pool;
-    Buffer *buffer = &held->buffers[array];
-    if (!buffer->address && !team_stopped(reader->worker))
-        *buffer =
-            pool_allocate(reader->worker, pool, (size_t)reader->variables.count * SIZES[array]);
     reader->cycles += TRIP_CYCLES + TRANSFER_CYCLES * held->count;
-    upload(reader->worker, pool, buffer->address, from, (size_t)count * SIZES[array]);
+    upload(reader->worker, &device_of(reader->gram)->pool, array_on_card(reader, held, array), from,
+           (size_t)count * SIZES[array]);
 }
 
 /* Where variables share a row, its change is computed once. */
@@ -81,7 +57,7 @@ static RowList distinct_rows(const Reader *reader, const Repeats *repeats, const
 static bool send_variables(Reader *reader, Held *held, const Update *update) {
     const int32_t count = held->count = update->starts[PARTS];
     const Repeats *repeats = repeats_of(reader);
-    if (!repeats)
+    if (!repeats || !array_on_card(reader, held, CHANGES))
         return false;
     const RowList rows = distinct_rows(reader, repeats, update);
     held->distinct_rows = rows.count, held->tree = NULL, held->forgone = 0;
@@ -179,7 +155,7 @@ static void build_scan(Request *request, void *context) {
                                               (const void **)&job->buckets[part]),
                                buckets};
         request_task(request, SECOND_STAGE, job->scan_gradient, &task, sizeof task,
-                     divide_up(buckets, BLOCK_THREADS));
+                     divide_up(buckets, BLOCK_BUCKETS));
     }
 }
 
@@ -243,5 +219,5 @@ bool cuda_update(Reader *reader, const Update *update, Scan *scan) {
     return reader->needs_fetch =
                find_changes(reader, held, update) &&
                request_run(worker, modules->pool,
-                           (Errand){build_scan, collect_scan, &job, buckets < MOST_BUCKETS});
+                           (Errand){build_scan, collect_scan, &job, held->count <= SMALL_SCAN});
 }

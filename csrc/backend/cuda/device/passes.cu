@@ -61,26 +61,40 @@ INLINE bool wins_tie(int place, int other) {
     return place * scramble > other * scramble;
 }
 
+/* A side with no place is infinitely far from the extreme. */
+INLINE void merge(Bucket &all, const Bucket &some) {
+    if (some.up == all.up ? wins_tie(some.grower, all.grower) : some.up > all.up)
+        all.up = some.up, all.grower = some.grower;
+    if (some.low == all.low ? wins_tie(some.shrinker, all.shrinker) : some.low < all.low)
+        all.low = some.low, all.shrinker = some.shrinker;
+    all.free_sum += some.free_sum, all.free_count += some.free_count;
+    all.violating += some.violating;
+}
+
+/* Several threads take turns over a bucket's variables, and the first of them merges the rest. */
 KERNEL scan_gradient(const ScanTask *const *tasks) {
+    __shared__ Bucket shares[BLOCK_THREADS];
     const ScanTask task = *tasks[blockIdx.y];
-    const int number = thread_number();
-    if (number >= task.bucket_count)
-        return;
+    const int number = blockIdx.x * BLOCK_BUCKETS + threadIdx.x % BLOCK_BUCKETS;
+    const long long turn = threadIdx.x / BLOCK_BUCKETS, turns = BLOCK_THREADS / BLOCK_BUCKETS;
+    const long long last = number < task.bucket_count ? task.last : 0;
     Bucket found = {-infinity(), infinity(), -1, -1, 0, 0, 0};
-    for (long long at = (long long)task.first + number; at < task.last; at += task.bucket_count) {
-        const double gradient = task.variables.gradient[at] = new_gradient(task.variables, at);
+    for (long long at = task.first + turn * task.bucket_count + number; at < last;
+         at += turns * task.bucket_count) {
         const int moves = task.variables.moves[at], place = (int)at;
-        const bool grows = moves & 1, shrinks = moves & 2;
-        if (grows && (gradient == found.up ? wins_tie(place, found.grower) : gradient > found.up))
-            found.up = gradient, found.grower = place;
-        if (shrinks &&
-            (gradient == found.low ? wins_tie(place, found.shrinker) : gradient < found.low))
-            found.low = gradient, found.shrinker = place;
-        if (grows && shrinks)
-            found.free_sum += gradient, found.free_count++;
-        found.violating +=
-            (grows && gradient >= task.last_low) || (shrinks && gradient <= task.last_up);
+        const double gradient = task.variables.gradient[at] = new_gradient(task.variables, at);
+        const bool grows = moves & 1, shrinks = moves & 2, is_free = grows && shrinks;
+        merge(found,
+              {grows ? gradient : -infinity(), shrinks ? gradient : infinity(), grows ? place : -1,
+               shrinks ? place : -1, is_free ? gradient : 0, is_free,
+               (grows && gradient >= task.last_low) || (shrinks && gradient <= task.last_up)});
     }
+    shares[threadIdx.x] = found;
+    __syncthreads();
+    if (turn || !last)
+        return;
+    for (int other = 1; other < turns; other++)
+        merge(found, shares[threadIdx.x + other * BLOCK_BUCKETS]);
     task.buckets[number] = found;
 }
 

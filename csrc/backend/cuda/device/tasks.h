@@ -21,6 +21,7 @@ enum {
     PACKET_BYTES = 16,   /* the widest load; dense rows are padded with zeros to whole ones */
     STAGE_PACKETS = 8,   /* of each row, that a block holds in shared memory at once */
     RUN_COLUMNS = 128,   /* of a sum in the compensated precision; the others take one run */
+    BLOCK_BUCKETS = 8,   /* of a scan: their neighbouring gradients fill two sectors of memory */
     QUAD_AXES = 4,
     BOX_AXES = 64, /* of a point: those in one packet, and the most */
 };
@@ -113,7 +114,7 @@ typedef struct {
     int free_count, violating;
 } Bucket;
 
-/* Adds the changes to one part's gradient, and scans it. A thread takes each bucket. */
+/* Adds the changes to one part's gradient, and scans it. A block takes BLOCK_BUCKETS. */
 typedef struct {
     HeldVariables variables;
     int first, last;
