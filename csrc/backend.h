@@ -65,6 +65,7 @@ typedef struct {
     KeptRegions *kept;    /* the boxes of the last rows that a round updated, or NULL */
     bool skipped;         /* that round left out far terms */
     bool needs_fetch;     /* the last update's gradient is whole only on the device */
+    int64_t uses;         /* as in fsvm_settings */
 } Reader;
 
 /* A reader that has `variables` must be closed. */

@@ -281,6 +281,12 @@ fsvm_error fsvm_gram_multiply(const fsvm_call *call, fsvm_gram *gram, const fsvm
                               double tol, double *slack, int32_t count, const double *vectors,
                               double *products);
 
+/* Likewise for the part of the matrix between two lists of its own rows, with no shortcuts. */
+fsvm_error fsvm_gram_multiply_part(const fsvm_call *call, fsvm_gram *gram, const int32_t *terms,
+                                   int32_t term_count, const int32_t *rows, int32_t row_count,
+                                   double tol, int32_t count, const double *vectors,
+                                   double *products);
+
 /* The share of a product's cost that is left, if it may leave out kernel values up to the cutoff.
  */
 fsvm_error fsvm_gram_near_cost(const fsvm_call *call, fsvm_gram *gram, double cutoff,
@@ -319,6 +325,12 @@ fsvm_error fsvm_find_medoids(const fsvm_call *call, fsvm_gram *gram, fsvm_medoid
 typedef enum {
     FSVM_START_ALPHA,    /* from `alpha` alone. From 0, a large problem solves samples first. */
     FSVM_START_GRADIENT, /* `gradient` also comes in, as about the start's, which saves a product */
+    /* Likewise, but they are the solution at another C or nu, and its best multiple is the start.
+     */
+    FSVM_START_MULTIPLE,
+    /* From the best multiple of the solution of its family's last member, if that has the same rows
+     * and labels, converged, and is convex. Otherwise from `alpha`. Both need `gradient`. */
+    FSVM_START_PREVIOUS,
 } fsvm_start_rule;
 
 typedef enum {
@@ -390,6 +402,12 @@ typedef struct {
     /* NULL, or gets the latest round's KKT gap in tols. Only then does `poll` learn of the progress
      * within a problem. */
     double *gap;
+    /* If above 0, problem k is a member of family k modulo this. A family is a few dozen problems
+     * at most, on about the same rows, and one product proves them all. */
+    int64_t families;
+    /* About how many problems will meet each row, in this call and in others. Values that so many
+     * read are worth caching even if they are cheap. */
+    int64_t uses;
 } fsvm_settings;
 
 typedef enum {

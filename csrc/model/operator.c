@@ -149,6 +149,12 @@ static void multiply_own(Reader *reader, const Task *task) {
     *task->slack = slack.used;
 }
 
+static void refuse_overflow(Worker *worker, const Product *product) {
+    for (int64_t at = 0; at < product->columns * product->out_stride; at++)
+        if (!isfinite(product->out[at]))
+            team_fail(worker, FSVM_OVERFLOW);
+}
+
 static void multiply(Worker *worker, void *context) {
     Task *job = context;
     Reader reader = reader_open(worker, job->gram, (RowList){0});
@@ -157,17 +163,14 @@ static void multiply(Worker *worker, void *context) {
     product->precision = precision_for(&traits->errors, job->tol);
     product->coefficient_stride = traits->count;
     product->out_stride = job->queries ? job->queries->height : traits->count;
-    const int64_t outputs = product->columns * product->out_stride;
-    memset(product->out, 0, (size_t)outputs * sizeof(double));
+    memset(product->out, 0, (size_t)(product->columns * product->out_stride) * sizeof(double));
     if (!job->queries)
         multiply_own(&reader, job);
     else if (!multiply_near(&reader, job) && !team_stopped(worker))
         visit_chunks(&reader,
                      (Chunks){product->precision, queries_of(job->queries),
                               traits->costs.chunk_rows, product->columns, multiply_chunk, product});
-    for (int64_t at = 0; at < outputs; at++)
-        if (!isfinite(product->out[at]))
-            team_fail(worker, FSVM_OVERFLOW);
+    refuse_overflow(worker, product);
 }
 
 fsvm_error fsvm_gram_multiply(const fsvm_call *call, fsvm_gram *gram, const fsvm_matrix *queries,
@@ -176,6 +179,30 @@ fsvm_error fsvm_gram_multiply(const fsvm_call *call, fsvm_gram *gram, const fsvm
     const Product product = {.columns = count, .coefficients = vectors, .out = products};
     return team_call(call, multiply,
                      &(Task){gram, queries, tol, .product = product, .slack = slack});
+}
+
+static void multiply_part(Worker *worker, void *context) {
+    Task *job = context;
+    Reader reader = reader_open(worker, job->gram, (RowList){0});
+    Product *product = &job->product;
+    product->precision = precision_for(&reader.traits->errors, job->tol);
+    product->coefficient_stride = product->terms.count, product->out_stride = product->rows.count;
+    memset(product->out, 0, (size_t)(product->columns * product->out_stride) * sizeof(double));
+    if (reader.backend->multiply(&reader, product))
+        refuse_overflow(worker, product);
+}
+
+fsvm_error fsvm_gram_multiply_part(const fsvm_call *call, fsvm_gram *gram, const int32_t *terms,
+                                   int32_t term_count, const int32_t *rows, int32_t row_count,
+                                   double tol, int32_t count, const double *vectors,
+                                   double *products) {
+    const Product product = {.terms = {terms, term_count},
+                             .rows = {rows, row_count},
+                             .reuse = REUSE_CACHED,
+                             .columns = count,
+                             .coefficients = vectors,
+                             .out = products};
+    return team_call(call, multiply_part, &(Task){gram, .tol = tol, .product = product});
 }
 
 static void find_cost(Worker *worker, void *context) {

@@ -2,8 +2,10 @@
 #include "linear/pass.h"
 #include "solver/bundles.h"
 #include "solver/copies.h"
+#include "solver/family.h"
 #include "solver/retreat.h"
 #include "solver/solve.h"
+#include "solver/start.h"
 
 enum { PIECE_MEMBERS = 16 }; /* of a bundle: one alone takes little longer than claiming it */
 
@@ -31,29 +33,32 @@ static double share_of(const Batch *batch, const fsvm_problem *problem) {
     return pow(problem->size, 2) / max_real(batch->squares, 1);
 }
 
-/* Problems are solved in the order of their turns. One in a bundle comes with its block. */
-static void solve_in_turn(Worker *worker, const Batch *batch, int64_t turn, const double *block,
-                          int64_t evaluations) {
-    const int64_t index = batch->bundles.members ? batch->bundles.members[turn].problem : turn;
-    const fsvm_problem *given = &batch->problems[index];
-    const Copies copies = batch->fingerprints && given->size > MOST_SMALL_VARIABLES
-                              ? merge_copies(worker, batch->gram, batch->fingerprints, given)
-                              : (Copies){0};
-    const fsvm_problem *problem = copies.places ? &copies.merged : given;
+/* Problems are solved in the order of their turns. `last` is as for `with_plain_start`. Returns the
+ * family's block. */
+static void *solve_in_turn(Worker *worker, const Batch *batch, int64_t index, int64_t turn,
+                           const fsvm_problem *last, Shared shared) {
+    const fsvm_problem given =
+        shared.products ? batch->problems[index] : with_plain_start(&batch->problems[index], last);
+    const bool may_merge = batch->fingerprints && given.size > MOST_SMALL_VARIABLES &&
+                           !shared.has_block && !shared.products;
+    const Copies copies =
+        may_merge ? merge_copies(worker, batch->gram, batch->fingerprints, &given) : (Copies){0};
+    const fsvm_problem *problem = copies.places ? &copies.merged : &given;
     const fsvm_settings *settings = batch->settings;
     const double now = team_clock(worker), deadline = deadline_of(batch, turn);
     Reader kernel = reader_open(worker, batch->gram, (RowList){problem->rows, problem->size});
-    kernel.evaluations = evaluations;
+    kernel.evaluations = shared.evaluations, kernel.uses = settings->uses;
     Budget budget = {
         .kernel = &kernel,
+        .steps = shared.steps,
         .max_steps = settings->max_steps < 0 ? INT64_MAX : settings->max_steps,
         .started = now,
         .deadline = deadline,
         /* Even out of time, each problem gets one round. One of many gets a small one. */
         .largest_set = batch->count > 1 && now >= deadline ? SMALLEST_SET : LARGEST_SET,
-        .share = block ? 0 : share_of(batch, given),
-        .gap = block ? NULL : settings->gap,
-        .block = block,
+        .share = shared.values || shared.products ? 0 : share_of(batch, &given),
+        .gap = shared.values ? NULL : settings->gap,
+        .shared = shared,
         .features = batch->features.norms ? &batch->features : NULL,
         .profile = settings->profile,
         .booked.nanoseconds = (int64_t)(1e9 * now)};
@@ -63,12 +68,59 @@ static void solve_in_turn(Worker *worker, const Batch *batch, int64_t turn, cons
                             &batch->certificates[index]);
     reader_close(&kernel);
     if (copies.places)
-        split_copies(&copies, given);
+        split_copies(&copies, &given);
     memory_free(copies.places);
+    return budget.shared.block;
+}
+
+/* One in a bundle comes with its values. */
+static void solve_alone(Worker *worker, const Batch *batch, int64_t turn, Shared shared) {
+    const int64_t index = batch->bundles.members ? batch->bundles.members[turn].problem : turn;
+    solve_in_turn(worker, batch, index, turn, NULL, shared);
 }
 
 static void solve_one(Worker *worker, void *batch, int64_t turn) {
-    solve_in_turn(worker, batch, turn, NULL, 0);
+    solve_alone(worker, batch, turn, (Shared){0});
+}
+
+/* A member that the product does not prove goes on from its exact gradient. */
+static void prove_family(Reader *reader, const Batch *batch, Family family, int64_t first) {
+    Budget budget = {reader, .profile = batch->settings->profile,
+                     .booked.nanoseconds = (int64_t)(1e9 * team_clock(reader->worker))};
+    double *products = family_products(reader, family);
+    end_stage(&budget, FSVM_CERTIFY);
+    Shared shared = {.products = products};
+    for (int64_t k = 0; products && k < family.count && !team_stopped(reader->worker); k++) {
+        if (!awaits_proof(family, k))
+            continue;
+        const int64_t index = first + k * family.stride;
+        shared.steps = record_of(family, k)->steps;
+        shared.evaluations = record_of(family, k)->kernel_evaluations + reader->evaluations;
+        solve_in_turn(reader->worker, batch, index, batch->count - 1, NULL, shared);
+        shared.products += member_of(family, k)->size, reader->evaluations = 0;
+    }
+    memory_free(products);
+}
+
+static void solve_family(Worker *worker, void *context, int64_t first) {
+    const Batch *batch = context;
+    const int64_t stride = batch->settings->families;
+    const Family family = {batch->problems + first, batch->certificates + first,
+                           divide_up(batch->count - first, stride), stride};
+    Reader reader = reader_open(worker, batch->gram, (RowList){0});
+    reader.uses = batch->settings->uses;
+    Shared shared = {.has_block = family_shares_block(&reader, family),
+                     .defers_proof = family_shares_proofs(&reader, family)};
+    for (int64_t k = 0; k < family.count && !team_stopped(worker); k++) {
+        const fsvm_certificate *before = k ? record_of(family, k - 1) : NULL;
+        const bool is_safe = before && !before->status && !isnan(before->duality_gap);
+        if (k && !have_same_rows(member_of(family, k - 1), member_of(family, k)))
+            shared.block = NULL;
+        shared.block = solve_in_turn(worker, batch, first + k * stride, first * family.count + k,
+                                     is_safe ? member_of(family, k - 1) : NULL, shared);
+    }
+    if (shared.defers_proof && !team_stopped(worker))
+        prove_family(&reader, batch, family, first);
 }
 
 typedef struct {
@@ -87,8 +139,8 @@ static void solve_members(Worker *worker, void *context, int64_t piece) {
     for (int64_t turn = first; block && turn < min_int(first + PIECE_MEMBERS, bundle->last);
          turn++) {
         const Member *member = &batch->bundles.members[turn];
-        solve_in_turn(worker, batch, turn, block,
-                      bundle_gather(&batch->bundles, &bundle->between, member, block));
+        const int64_t evaluations = bundle_gather(&batch->bundles, &bundle->between, member, block);
+        solve_alone(worker, batch, turn, (Shared){block, .evaluations = evaluations});
         share += share_of(batch, &batch->problems[member->problem]);
     }
     team_advance(worker, share);
@@ -101,7 +153,7 @@ static void solve_bundle(Worker *worker, void *context, int64_t index) {
     const double now = team_clock(worker);
     if (now >= deadline_of(batch, bundle.last - 1)) {
         for (int64_t turn = bundle.first; turn < bundle.last && !team_stopped(worker); turn++)
-            solve_in_turn(worker, batch, turn, NULL, 0);
+            solve_alone(worker, batch, turn, (Shared){0});
         return;
     }
     const Reader reader = reader_open(worker, batch->gram, (RowList){0});
@@ -143,10 +195,16 @@ static void solve_all(Worker *worker, void *context) {
     const double fitting = costs->batch_variables * (double)batch->count / (batch->variables + 1);
     batch->at_once = (int)max_real(min_real(fitting, MOST_FIBERS), 1);
     Bundles *bundles = &batch->bundles;
-    if (!find_features(batch, &reader) ||
-        !bundles_plan(bundles, &reader, batch->problems, batch->count))
-        return;
     const double cycles = SOLVED_VARIABLE_CYCLES * batch->variables;
+    const int64_t families = min_int(batch->settings->families, batch->count);
+    if (!find_features(batch, &reader))
+        return;
+    if (families > 0) {
+        team_interleave(worker, families, batch->at_once, cycles, solve_family, batch);
+        return;
+    }
+    if (!bundles_plan(bundles, &reader, batch->problems, batch->count))
+        return;
     team_interleave(worker, bundles->members ? bundles->starts[0] : batch->count, batch->at_once,
                     cycles, solve_one, batch);
     team_run(worker, bundles->count, cycles, solve_bundle, batch);

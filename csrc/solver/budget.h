@@ -4,6 +4,19 @@
 #include "linear/problem.h"
 #include "solver/dual.h"
 
+/* What a problem gets from those that are solved with it. All zeros are nothing. */
+typedef struct {
+    const double *values; /* a small problem's whole matrix, which its bundle has computed */
+    /* Its family's block serves it as if it were small. That is the back end's, and NULL until it
+     * is loaded, or once anything may have overwritten it. */
+    bool has_block;
+    void *block;
+    bool defers_proof; /* it may end on an estimate, and then be solved again with: */
+    const double
+        *products; /* K beta for each variable, as plain sums in a small problem's precision */
+    int64_t steps, evaluations; /* that were spent on it before */
+} Shared;
+
 typedef struct {
     const Reader *kernel;
     int64_t steps, max_steps;
@@ -12,8 +25,7 @@ typedef struct {
     double share, shown; /* of the call's progress: this solve's, and what it has reported */
     double *gap,
         next_estimate; /* the caller's or NULL; the cycles at which that share is renewed */
-    const double
-        *block; /* a small problem's whole matrix, if the caller has computed it; or NULL */
+    Shared shared;
     const Features *features;     /* a linear kernel's rows, or NULL */
     bool out_of_time;             /* after the last round */
     fsvm_effort *profile, booked; /* the caller's or NULL; the totals when the last stage ended */

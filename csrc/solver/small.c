@@ -13,7 +13,7 @@ const Precision *small_precision(const Reader *kernel) {
 }
 
 static void multiply_block(Dual *dual, const Subproblem *all, double *products) {
-    memset(products, 0, MOST_SMALL_VARIABLES * sizeof *products);
+    memset(products, 0, (size_t)round_up(dual->size, MOST_SMALL_VARIABLES) * sizeof *products);
     restore_sums(dual);
     dual->kernel->backend->apply(dual->kernel, all, dual->beta, products);
 }
@@ -51,17 +51,21 @@ static bool certify_block(Dual *dual, Stopping *stop, Certificate *certificate,
 
 bool solve_small(Dual *dual, Stopping *stop, Certificate *certificate, Budget *budget) {
     Reader *kernel = dual->kernel;
-    double gradient[MOST_SMALL_VARIABLES];
+    Shared *shared = &budget->shared;
+    double gradient[MOST_BLOCK_VARIABLES];
     Subproblem all = {small_precision(kernel),
                       {dual->rows, dual->size},
                       gradient,
                       dual->beta,
                       dual->lower,
                       dual->upper,
-                      .values = budget->block};
-    if (!all.precision || !dual->size || dual->size > small_variables(dual->traits) ||
-        budget->started >= budget->deadline || !kernel->backend->load(kernel, &all))
+                      shared->block,
+                      shared->values};
+    const bool is_small = shared->has_block || dual->size <= small_variables(dual->traits);
+    if (!all.precision || !dual->size || !is_small || budget->started >= budget->deadline ||
+        !(all.block || kernel->backend->load(kernel, &all)))
         return false;
+    shared->block = shared->has_block ? all.block : NULL;
     end_stage(budget, FSVM_BLOCK);
 
     const int64_t last_step =
@@ -90,6 +94,6 @@ bool solve_small(Dual *dual, Stopping *stop, Certificate *certificate, Budget *b
             break;
     }
     if (!is_accurate)
-        gradient_reset(&certificate->gradient, NULL);
+        gradient_reset(&certificate->gradient, NULL), shared->block = NULL;
     return is_accurate;
 }

@@ -6,6 +6,7 @@
 #include "solver/stopping.h"
 
 enum { MOST_SMALL_VARIABLES = 256 };
+_Static_assert(MOST_BLOCK_VARIABLES % MOST_SMALL_VARIABLES == 0, "a family's block is no smaller");
 
 /* With more, reduced precision and screening usually save time. They save less where values are
  * costly, and many class pairs share them; and a precomputed matrix has neither. */

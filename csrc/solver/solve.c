@@ -58,6 +58,12 @@ static double gap_scale(const Solver *s) {
     return band > 0 ? band : range > 0 ? range : s->progress.first_gap;
 }
 
+/* A family proves only those of its members that seem solved. */
+static bool ends_unproven(const Solver *s) {
+    const fsvm_status status = s->verdict.status;
+    return s->stop.defers_proof && status != FSVM_CONVERGED && status != FSVM_SIGN_PROVEN;
+}
+
 static Action next_action(Solver *s, Outcome outcome) {
     const Active *active = &s->active;
     const Progress *progress = &s->progress;
@@ -66,7 +72,7 @@ static Action next_action(Solver *s, Outcome outcome) {
         s->verdict = judge(&s->stop, &s->certificate, &s->strategy, s->budget);
         if (!s->verdict.stops)
             return BEGIN_DESCENT;
-        return s->certificate.is_partial ? COMPLETE_CERTIFICATE : FINISH;
+        return s->certificate.is_partial || ends_unproven(s) ? COMPLETE_CERTIFICATE : FINISH;
     case STUCK:
         return END_DESCENT;
     case DIRECT_FAILED: /* If its earlier steps went far, the gradient may have drifted. */
@@ -113,6 +119,29 @@ static void certify(Solver *s, Depth depth) {
     end_stage(s->budget, depth == ESTIMATE ? FSVM_UPDATE : FSVM_CERTIFY);
 }
 
+/* From now on, the solve finds its own certificates. */
+static void stop_deferring(Solver *s) {
+    if (s->stop.defers_proof)
+        gradient_reset(&s->certificate.gradient, NULL);
+    s->stop.defers_proof = false;
+}
+
+/* False if the family's plain sums are not accurate enough for this member. */
+static bool certify_by_family(Solver *s) {
+    Certificate *c = &s->certificate;
+    const double *products = s->budget->shared.products;
+    if (!products)
+        return false;
+    if (certificate_from_products(c, small_precision(s->dual.kernel), products)) {
+        follow_margin(&s->stop, c->multipliers, c->gap);
+        end_stage(s->budget, FSVM_CERTIFY);
+        if (c->gap_error <= NEGLIGIBLE_ERROR * s->stop.tol)
+            return true;
+    }
+    gradient_reset(&c->gradient, NULL);
+    return false;
+}
+
 static void set_goal(Solver *s) {
     Progress *progress = &s->progress;
     const double goal =
@@ -138,7 +167,7 @@ static Outcome begin_descent(Solver *s, Origin origin, double gap) {
         active_refresh(&s->active);
         working_set_clear(&s->smo.set);
     }
-    if (origin == FROM_ESTIMATE) /* no proof can build on it */
+    if (origin == FROM_ESTIMATE && !s->stop.defers_proof) /* no proof can build on it */
         gradient_reset(&s->certificate.gradient, NULL);
     direct_begin_descent(&s->direct, &s->active, s->strategy.steps_directly);
     s->progress.origin = origin;
@@ -239,6 +268,9 @@ static Outcome end_descent(Solver *s) {
 }
 
 static Outcome perform(Solver *s, Action action) {
+    s->budget->shared.block = NULL;
+    if (action != BEGIN_DESCENT && action != SMO_ROUND && action != END_DESCENT)
+        stop_deferring(s);
     switch (action) {
     case BEGIN_DESCENT:
         return begin_descent(s, FROM_CERTIFICATE, s->certificate.gap);
@@ -276,7 +308,7 @@ static Outcome begin_solve(Solver *s, Start *start) {
         start->origin = FROM_SAMPLES, s->progress.lap = AFTER_SAMPLES;
     else if (is_linear)
         solve_linear(s, (double[PARTS]){0}), start->origin = FROM_CERTIFICATE;
-    else if (solve_small(&s->dual, &s->stop, &s->certificate, s->budget))
+    else if (certify_by_family(s) || solve_small(&s->dual, &s->stop, &s->certificate, s->budget))
         start->origin = FROM_CERTIFICATE;
     else
         certify(s, start->origin == FROM_ESTIMATE ? ESTIMATE : IN_FULL);
@@ -331,7 +363,12 @@ static bool attempt(Reader *kernel, const fsvm_problem *problem, bool merged, bo
     dual_read(&s.dual, problem);
     s.dual.merged = merged;
     stopping_begin(&s.stop);
-    Start start = prepare_start(&s.dual, &s.certificate.gradient, problem, &s.stop, may_sample);
+    s.stop.defers_proof = budget->shared.defers_proof && !ends_at_touching(&s.stop);
+    FullGradient *gradient = &s.certificate.gradient;
+    Start start = budget->shared.products
+                      ? resume(&s.dual, gradient)
+                      : prepare_start(&s.dual, gradient, problem, &s.stop, may_sample);
+    s.stop.defers_proof &= is_reduced(start.precision);
 
     Outcome outcome = begin_solve(&s, &start);
     for (Action next; !team_stopped(kernel->worker) && (next = next_action(&s, outcome)) != FINISH;)
@@ -344,6 +381,7 @@ static bool attempt(Reader *kernel, const fsvm_problem *problem, bool merged, bo
     if (!wasted && !team_stopped(kernel->worker))
         report(&s, problem, record);
 
+    budget->shared.products = NULL, budget->shared.defers_proof = false; /* for any further solve */
     direct_free(&s.direct);
     memory_free(s.fallback);
     return !wasted;

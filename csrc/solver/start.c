@@ -1,5 +1,7 @@
 #include "solver/start.h"
 
+#include "solver/family.h"
+
 static double squared_bounds(const Dual *dual) {
     double squares = 0;
     for (int32_t i = 0; i < dual->size; i++)
@@ -50,6 +52,60 @@ double first_share(const Dual *dual) {
     return share;
 }
 
+static double given_target(const fsvm_problem *problem, int32_t i) {
+    return problem->y[i] > 0 ? -problem->p[i] : problem->p[i];
+}
+
+/* The one that meets the totals. Without those, the one with the best objective within the bounds,
+ * but no less than 1 if they allow it. */
+static double best_multiple(const fsvm_problem *problem) {
+    double gain = 0, square = 0, most = DBL_MAX, sums[PARTS] = {0};
+    for (int32_t i = 0; i < problem->size; i++) {
+        const double alpha = problem->alpha[i], beta = problem->y[i] > 0 ? alpha : -alpha;
+        gain += beta * given_target(problem, i);
+        square += beta * (given_target(problem, i) - problem->gradient[i]);
+        most = alpha * most > problem->upper[i] ? problem->upper[i] / alpha : most;
+        sums[problem->split && i >= problem->split] += beta;
+    }
+    const double totals = fabs(problem->totals[0]) + fabs(problem->totals[1]);
+    const double best = totals ? totals / (fabs(sums[0]) + fabs(sums[1])) : gain / square;
+    if (totals)
+        return isfinite(best) ? best : 0;
+    return min_real(best > 1 && square > 0 ? best : 1, most);
+}
+
+fsvm_problem with_plain_start(const fsvm_problem *problem, const fsvm_problem *last) {
+    fsvm_problem plain = *problem;
+    if (problem->rules.start == FSVM_START_PREVIOUS) {
+        const bool follows = last && last->gradient && problem->gradient &&
+                             have_same_rows(problem, last) &&
+                             !memcmp(problem->y, last->y, (size_t)last->size);
+        plain.rules.start = follows ? FSVM_START_MULTIPLE : FSVM_START_ALPHA;
+        for (int32_t i = 0; follows && i < problem->size; i++) {
+            plain.alpha[i] = last->alpha[i];
+            plain.gradient[i] =
+                given_target(problem, i) - (given_target(last, i) - last->gradient[i]);
+        }
+    }
+    if (plain.rules.start != FSVM_START_MULTIPLE)
+        return plain;
+    const double factor = best_multiple(&plain);
+    for (int32_t i = 0; i < plain.size; i++) {
+        const double target = given_target(problem, i);
+        plain.alpha[i] *= factor,
+            plain.gradient[i] = target - factor * (target - plain.gradient[i]);
+    }
+    /* A relative tol may be far below the gradient's errors. */
+    plain.rules.start =
+        problem->rules.stop == FSVM_STOP_RELATIVE_GAP ? FSVM_START_ALPHA : FSVM_START_GRADIENT;
+    return plain;
+}
+
+Start resume(const Dual *dual, FullGradient *gradient) {
+    gradient_reset(gradient, NULL);
+    return (Start){first_precision(dual, FAMILY_NOISE), 1, FROM_CERTIFICATE};
+}
+
 Start prepare_start(Dual *dual, FullGradient *gradient, const fsvm_problem *problem,
                     const Stopping *stop, bool may_sample) {
     const bool has_gradient = problem->rules.start == FSVM_START_GRADIENT;
@@ -59,7 +115,8 @@ Start prepare_start(Dual *dual, FullGradient *gradient, const fsvm_problem *prob
         if (fabs(dual->beta[i]) >= (1 - BOUND_ROUNDING) * fabs(bound))
             dual->beta[i] = bound;
     }
-    const Precision *precision = first_precision(dual, has_gradient ? WARM_NOISE : COLD_NOISE);
+    const double warm_noise = stop->defers_proof ? FAMILY_NOISE : WARM_NOISE;
+    const Precision *precision = first_precision(dual, has_gradient ? warm_noise : COLD_NOISE);
     const bool cold = !has_gradient && !support_count(dual);
     /* Samples save nothing where rows are cached, as those are computed whole. */
     const bool tries_samples = cold && may_sample && is_reduced(precision) &&

@@ -32,7 +32,7 @@ Request certificate_request(const Stopping *stop, const Active *active, const Pr
         request.multipliers[part] = active_multiplier(active, part);
     /* Under a loose tol, their errors would make a healthy margin look like 0. */
     request.caution = follows_margin(stop) ? ZERO_MARGIN_ERRORS * stop->asked_tol : 0;
-    if (accepts_estimates(stop) && is_reduced(precision))
+    if ((accepts_estimates(stop) || stop->defers_proof) && is_reduced(precision))
         request.depth = ESTIMATE;
     else if (wanted == UNTIL_REFUTED &&
              ((is_relative(stop) && !active->band) || stop->rule == FSVM_STOP_SIGN))

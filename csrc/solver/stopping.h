@@ -11,6 +11,7 @@ typedef struct {
     double least_squared_distance;
     double asked_tol, tol; /* the problem's; and the gap to reach, which may follow the margin */
     HeldOut held_out;
+    bool defers_proof; /* to the problem's family */
 } Stopping;
 
 typedef struct {

@@ -13,10 +13,17 @@ static const double MOST_COPIES_PER_MEAN = 4;
  */
 enum { SPLIT_ROUNDINGS = 4 };
 
+/* ---- Families ---- */
+enum { FEWEST_MEMBERS = 3 };         /* fewer are proven sooner one by one, as that screens */
+enum { MOST_BLOCK_VARIABLES = 768 }; /* with more, steps on all of them cost more than rounds */
+enum { KEEPING_FAMILIES = 3 };       /* on the same rows, to repay caching a product's values */
+
 /* ---- The start ---- */
 /* Reduced precision takes the steps if a variable at its bound adds less noise than this share of
  * the targets. From a neighbouring problem's solution, few variables move that far. */
 static const double COLD_NOISE = 0.02, WARM_NOISE = 0.6;
+/* That noise is the worst row's. A family's product shows the real one early, so it risks more. */
+static const double FAMILY_NOISE = 10;
 /* These take float64 at no cost, so that a textbook's 0.25 is not 0.24999999. */
 enum { FEW_VARIABLES = 16 };
 /* The shares of a bound, and of the terms of a part's sum, that are only rounding. */

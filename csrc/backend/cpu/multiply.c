@@ -25,7 +25,9 @@ static bool is_square(const Reader *reader, const Product *product) {
 static bool multiply_distinct(Reader *reader, const Product *product) {
     const GramTraits *traits = reader->traits;
     const RowList terms = product->terms, rows = product->rows;
-    const double cycles = product_cycles(traits, product->precision, terms.count, rows.count);
+    const double cycles =
+        min_real(product_cycles(traits, product->precision, terms.count, rows.count),
+                 streaming_cycles(reader, product));
     const bool square = is_square(reader, product);
     const double by_tiles = square ? cycles / 2 : cycles;
     /* Beside rounds that skip most terms, even planning a series would be dear. */

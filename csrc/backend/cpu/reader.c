@@ -139,19 +139,45 @@ static int32_t run_group(Reader *reader, const TileJob *whole, int32_t first_lan
                      row_bytes, claim, &loan);
         fault_in_new_rows(reader->worker, &loan, row_bytes);
         bool filled = fill_new_rows(reader, operand, &loan, first, size);
-        if (filled && suits_stretches(&job, size))
-            sum_by_stretches(reader->worker, &job, size);
-        else if (filled)
+        if (filled &&
+            !(suits_stretches(&job, size) && sum_by_stretches(reader->worker, &job, size)))
             run_counted(reader, &job);
         cache_return(&loan, filled);
     }
     return count;
 }
 
+bool suits_streaming(const fsvm_gram *gram) {
+    const double cycles = gram->program.cycles;
+    return cycles >= CYCLES_WORTH_STREAMING && cycles < CYCLES_WORTH_CACHING &&
+           !gram->traits.linear && gram->traits.count >= FEWEST_STREAMED_ROWS &&
+           gram->traits.count <= MOST_STREAMED_ROWS;
+}
+
+double streaming_cycles(const Reader *reader, const Product *product) {
+    const int32_t count = reader->traits->count;
+    const bool streams = reader->uses >= FEWEST_STREAMING_USES && product->reuse != REUSE_NOTHING &&
+                         is_reduced(product->precision) && suits_streaming(reader->gram) &&
+                         is_dense_enough(product->rows.count, count);
+    return streams ? STREAMED_CYCLES * count * product->terms.count : INFINITY;
+}
+
+static bool suits_cache(const Reader *reader, const TileJob *job) {
+    const CpuState *state = reader->gram->state;
+    const Product *product = job->product;
+    if (!state->cache || job->a.operand != job->b.operand)
+        return false;
+    return !state->streams_only ||
+           (product && streaming_cycles(reader, product) <
+                           product_cycles(reader->traits, product->precision, product->terms.count,
+                                          product->rows.count));
+}
+
 bool read_tiles(Reader *reader, TileJob job, Reuse reuse) {
-    if (reuse == REUSE_NOTHING || !((CpuState *)reader->gram->state)->cache ||
-        job.a.operand != job.b.operand)
+    if (reuse == REUSE_NOTHING || !suits_cache(reader, &job))
         return run_counted(reader, &job);
+    if (((CpuState *)reader->gram->state)->streams_only) /* one missing row would end the streams */
+        reuse = REUSE_AND_KEEP;
     for (int32_t lane = 0; job.a.count && lane < job.b.count;)
         lane += run_group(reader, &job, lane, reuse);
     return !team_stopped(reader->worker);

@@ -34,8 +34,9 @@ static bool open_gram(Worker *worker, fsvm_gram *gram, size_t cache_bytes) {
     CpuState *state = gram->state = team_allocate(worker, 1, sizeof *state);
     if (!state)
         return false;
-    *state = (CpuState){.cache = NULL};
-    if (cache_bytes && worth_caching)
+    const double whole = pow(gram->traits.count, 2) * sizeof(float);
+    *state = (CpuState){.streams_only = suits_streaming(gram) && whole <= (double)cache_bytes};
+    if (cache_bytes && (worth_caching || state->streams_only))
         state->cache = cache_create(worker, &gram->traits, cache_bytes, NULL);
     return !team_stopped(worker);
 }

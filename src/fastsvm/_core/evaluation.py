@@ -1,6 +1,7 @@
 """A model's outputs for some rows: decision values, votes, labels and probabilities."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -19,6 +20,7 @@ _ROUNDING_SHARE = 0.01  # of tol: how far a sum over the support vectors may rou
 # How many times the support vectors' multiply-adds w may take, as it needs no tiles; and their
 # memory, since sums of sparse rows are much denser than those.
 _MORE_WORK, _MORE_MEMORY = 2, 16
+_MOST_SUMS = 1 << 22  # of several models' classes, at once: 32 MB
 
 
 class Packed(NamedTuple):
@@ -149,7 +151,58 @@ class SharedRows(NamedTuple):
         return self.evaluate(model), self.training.gram.diagonal()[self.X]
 
 
-Queries: TypeAlias = NewRows | SharedRows
+class KnownValues(NamedTuple):
+    """Rows that stand for themselves by their pairs' values under one model, which has no ball."""
+
+    X: Floats
+    threads: int
+
+    def evaluate(self, model: Model, by_class: bool = False) -> Any:
+        return _tally(self.X, len(model.counts)) if by_class else self.X.copy()
+
+
+Queries: TypeAlias = NewRows | SharedRows | KnownValues
+
+
+def values_of_each(models: Sequence[Model], rows: SharedRows) -> list[KnownValues] | None:
+    """For models of one training set, from one pass over the kernel. None if that would not pay."""
+    (gram, places), classes = rows.training, len(models[0].counts)
+    layers, height = max(classes - 1, 1), len(rows.X)
+    if len(models) < 2 or len(models) * classes * layers * height > _MOST_SUMS:
+        return None
+    labels = np.full(len(places), classes, np.int16)
+    for model in models:
+        labels[model.support] = np.arange(classes).repeat(model.counts)
+    support = labels.argsort(kind="stable")[: np.count_nonzero(labels < classes)]
+    columns, vectors = np.zeros(len(places), np.intp), np.zeros((len(models), layers, len(support)))
+    columns[support] = np.arange(len(support))
+    for own, model in zip(vectors, models, strict=True):
+        own[:, columns[model.support]] = model.coefficients
+    with np.errstate(over="ignore", divide="ignore"):
+        sizes = np.abs(vectors).sum(axis=2).max(axis=1) * gram.diagonal().max()
+        tol = float(_ROUNDING_SHARE * (np.array([model.tol for model in models]) / sizes).min())
+    vectors, starts = (
+        vectors.reshape(-1, len(support)),
+        labels[support].searchsorted(range(classes + 1)),
+    )
+    sums = np.array(
+        [
+            gram.multiply_part(
+                rows.X,
+                places[support[first:last]],
+                vectors[:, first:last].copy(),
+                tol=tol,
+                threads=rows.threads,
+            )
+            for first, last in pairwise(starts)
+        ]
+    ).reshape(classes, len(models), layers, height)
+    first, second = all_pairs(classes).T
+    values = sums[first, :, second - 1] + sums[second, :, first] if classes > 1 else sums[:, :, 0]
+    return [
+        KnownValues(values[:, number].T + model.own_intercepts, rows.threads)
+        for number, model in enumerate(models)
+    ]
 
 
 def pair_values(model: Model, rows: Queries) -> Floats:
@@ -167,7 +220,7 @@ def values_in_batches(model: Model, rows: Queries) -> Iterator[Floats]:
         yield moved[1] * values.take(moved[0], axis=1) if moved else values
 
 
-def ball_values(model: Model, rows: Queries, square: float | None) -> Floats:
+def ball_values(model: Model, rows: NewRows | SharedRows, square: float | None) -> Floats:
     """R^2 - d^2, with d the distance from the centre. `square` is k(x, x), if that is constant."""
     values, squares = (
         rows.with_diagonal(model) if square is None else (rows.evaluate(model), square)
@@ -190,10 +243,16 @@ def votes_of(values: Floats, classes: int, counted: Any = Ellipsis) -> NDArray[n
 
 def _tally(values: Floats, classes: int) -> tuple[Indices, Floats]:
     """What `Gram.predict` gives by class, from the pairs' values."""
-    margins, (first, second) = np.zeros((classes, len(values))), all_pairs(classes).T
-    np.add.at(margins, first, values.T)
-    np.subtract.at(margins, second, values.T)
-    return votes_of(values, classes).astype(np.int32), margins.T.copy()
+    margins, votes = np.zeros((classes, len(values))), np.zeros((classes, len(values)), np.int32)
+    ends, by_pair = np.arange(classes - 1, 0, -1).cumsum(), values.T
+    for own, (first, last) in enumerate(pairwise([0, *ends.tolist()])):
+        some = by_pair[first:last]
+        wins = some > 0
+        margins[own] += some.sum(axis=0)
+        margins[own + 1 :] -= some
+        votes[own] += wins.sum(axis=0, dtype=np.int32)
+        votes[own + 1 :] += ~wins
+    return votes.T.copy(), margins.T.copy()
 
 
 def class_scores(model: Model, rows: Queries) -> Floats:

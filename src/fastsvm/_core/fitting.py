@@ -12,11 +12,14 @@ from fastsvm._core.formulations.base import Formulation, Solved
 from fastsvm._core.matrix import KernelMatrix
 from fastsvm._core.model import Model
 from fastsvm._core.pairs import Coefficients, in_batches
-from fastsvm._core.problems import MAX_ITER, MAX_TIME, repeated
+from fastsvm._core.problems import MAX_ITER, MAX_TIME, apart, concatenated, repeated
 from fastsvm._core.solving import Settings
 from fastsvm._native import Floats, Problems, Records, StartRule
 
 _FOLDS_SHARE = 0.6  # of a fit with probabilities, for its progress and its time limit
+# Of a problem. With more, its own certificate's screens and shortcuts save more than sharing does.
+MOST_FAMILY_ROWS = 16_384
+MOST_MEMBERS = 24  # with more, the columns cost far more than the values that they share
 
 
 class Start(NamedTuple):
@@ -62,45 +65,103 @@ def fit(
     return found
 
 
+class _Gathering:
+    """A fit under way, which takes its batches' solutions as they come."""
+
+    def __init__(self, formulation: Formulation, matrix: KernelMatrix, settings: Settings) -> None:
+        self._formulation, self._matrix, self._settings = formulation, matrix, settings
+        training, seed = formulation.training, settings.seed
+        self._folds = (
+            None if seed is None else probability.deal_folds(training, matrix.program, seed)
+        )
+        self.copies = 1 if seed is None else probability.FOLDS  # of a batch, at once
+        self.share = 1.0 if seed is None else 1 - _FOLDS_SHARE  # of a batch's time, to solve it
+        self._coefficients, self._kept = Coefficients(training), list[Solved]()
+        self._records, self._sigmoids = list[Any](), list[Floats]()
+        self._refined, self._limits = dict[int, Any](), set[int]()
+
+    def add(self, solved: Solved, span: Sequence[float]) -> None:
+        if self._settings.keeps_batches and not self._matrix.diagonal_shift:
+            self._kept.append(solved)
+        solved = self._formulation.restate(self._matrix, solved)
+        alpha, _, records, refined = solved.solutions
+        self._coefficients.write(solved.pairs, alpha)
+        self._refined |= {sum(map(len, self._records)) + at: w for at, w in refined.items()}
+        self._records.append(records)
+        if self._folds is not None:
+            own, weights = self._settings.part(*span), self._formulation.training.weights
+            found, statuses = probability.sigmoids(
+                self._matrix, solved, weights, self._folds, own.part(self.share, 1)
+            )
+            self._sigmoids.append(found)
+            self._limits |= statuses & {MAX_ITER, MAX_TIME}
+
+    def fit(self, earlier_steps: int) -> Fit:
+        matrix, refined, tol = self._matrix, self._refined, self._settings.tol
+        records = self._records[0] if len(self._records) == 1 else np.concatenate(self._records)
+        beta, columns = self._coefficients.gathered()
+        model = self._formulation.model(matrix, beta, records, refined, tol, columns)
+        if self._sigmoids:
+            slopes, offsets = np.concatenate(self._sigmoids).T
+            model = model._replace(slopes=slopes, offsets=offsets)
+        start = Start(None, self._kept, earlier_steps + int(records["n_iter"].max()))
+        certificates = to_columns(records, [*refined], matrix.diagonal_shift)
+        return Fit(model, certificates, self._limits, start, records)
+
+
 def _fit(formulation: Formulation, matrix: KernelMatrix, settings: Settings, start: Start) -> Fit:
-    training, shift, seed = formulation.training, matrix.diagonal_shift, settings.seed
-    folds = None if seed is None else probability.deal_folds(training, matrix.program, seed)
-    copies, share = (1, 1.0) if folds is None else (probability.FOLDS, 1 - _FOLDS_SHARE)
-    earlier = iter(() if shift else start.solved)  # those are of the matrix without a shift
-    coefficients = Coefficients(training)
+    training, gathering = formulation.training, _Gathering(formulation, matrix, settings)
+    earlier = iter(() if matrix.diagonal_shift else start.solved)  # which had no shift
     first = None if start.coefficients is None else start.coefficients.take(training.rows, axis=1)
-    kept, records, sigmoids, refined, limits = [], list[Any](), [], dict[int, Any](), set[int]()
-    for pairs, *span in in_batches(training, copies):
-        own = settings.part(*span)
+    for pairs, *span in in_batches(training, gathering.copies):
+        own = settings.part(*span).part(0, gathering.share)
         given = repeated(0, len(pairs.y)) if first is None else pairs.read(first)
         problems = _continued(formulation.problems(pairs, given, own.tol), next(earlier, None))
         del given  # as large as the problems' other arrays
-        solved = Solved(pairs, problems, formulation.solve(matrix, problems, own.part(0, share)))
-        if settings.keeps_batches and not shift:
-            kept.append(solved)
+        gathering.add(Solved(pairs, problems, formulation.solve(matrix, problems, own)), span)
+        del problems  # before the next batch's arrays are made
+    return gathering.fit(start.steps)
 
-        solved = formulation.restate(matrix, solved)
-        alpha, _, own_records, own_refined = solved.solutions
-        coefficients.write(pairs, alpha)
-        refined |= {sum(map(len, records)) + at: w for at, w in own_refined.items()}
-        records.append(own_records)
-        if folds is not None:
-            own = own.part(share, 1)
-            found, statuses = probability.sigmoids(matrix, solved, training.weights, folds, own)
-            sigmoids.append(found)
-            limits |= statuses & {MAX_ITER, MAX_TIME}
-        del problems, solved, alpha, _  # before the next batch's arrays are made
 
-    joined = records[0] if len(records) == 1 else np.concatenate(records)
-    beta, columns = coefficients.gathered()
-    model = formulation.model(matrix, beta, joined, refined, settings.tol, columns)
-    if sigmoids:
-        slopes, offsets = np.concatenate(sigmoids).T
-        model = model._replace(slopes=slopes, offsets=offsets)
-    steps = start.steps + int(joined["n_iter"].max())
-    return Fit(
-        model, to_columns(joined, [*refined], shift), limits, Start(None, kept, steps), joined
+def can_fit_together(formulation: Formulation, matrix: KernelMatrix, settings: Settings) -> bool:
+    """Whether the core solves its problems with no help, and no limit can cut a start short."""
+    counts = np.sort(formulation.training.counts)
+    return (
+        type(formulation).solve is Formulation.solve
+        and not (matrix.raw_columns or matrix.rounding)
+        and settings.max_steps < 0
+        and math.isinf(settings.max_time)
+        and counts[-2:].sum() <= MOST_FAMILY_ROWS
     )
+
+
+def fit_together(
+    members: Sequence[tuple[Formulation, Settings]], matrix: KernelMatrix, start: Start = NOTHING
+) -> list[Fit]:
+    """Each starts from the one before, and one product proves them all.
+
+    They are of one type, have the same rows in the same classes, and agree on shrinking.
+    """
+    (first, settings), earlier = members[0], iter(start.solved)
+    gatherings = [_Gathering(formulation, matrix, own) for formulation, own in members]
+    copies = max(len(members), *(gathering.copies for gathering in gatherings))
+    for pairs, *span in in_batches(first.training, copies):
+        zeros = repeated(0, len(pairs.y))
+        batches = [formulation.problems(pairs, zeros, own.tol) for formulation, own in members]
+        problems = concatenated([_continued(batches[0], next(earlier, None)), *batches[1:]])
+        problems.rules["start"][len(pairs.classes) :] = StartRule.PREVIOUS
+        solutions = matrix.solve(
+            problems, settings.part(*span)._replace(families=len(pairs.classes))
+        )
+        for gathering, some, own in zip(
+            gatherings, batches, apart(batches, solutions), strict=True
+        ):
+            gathering.add(Solved(pairs, some, own), span)
+    fits = []
+    for gathering in gatherings:
+        fits.append(gathering.fit(start.steps))
+        start = fits[-1].start
+    return fits
 
 
 def _continued(problems: Problems, earlier: Solved | None) -> Problems:
@@ -110,23 +171,8 @@ def _continued(problems: Problems, earlier: Solved | None) -> Problems:
     _, last, (alpha, gradient, _, _) = earlier
     if not (np.array_equal(last.rows, problems.rows) and np.array_equal(last.y, problems.y)):
         return problems
-    products = -last.y * last.p - gradient
-    if problems.totals.any():
-        totals = [np.abs(some.totals).sum(axis=1) for some in (problems, last)]
-        factors = totals[0] / np.where(totals[1] > 0, totals[1], np.inf)
-    else:
-        gains, squares = (
-            np.diff(np.cumulative_sum(terms, include_initial=True)[problems.starts])
-            for terms in (-problems.p * alpha, last.y * alpha * products)
-        )
-        most = problems.upper.max() / last.upper.max()
-        with np.errstate(all="ignore"):
-            factors = np.clip(np.nan_to_num(gains / squares), min(most, 1), most)
-    factors = np.repeat(factors, np.diff(problems.starts))
-    gradient = -problems.y * problems.p - factors * products
-    return problems._replace(alpha=factors * alpha, gradient=gradient).with_rules(
-        start=np.where(problems.has_relative_gap, StartRule.ALPHA, StartRule.GRADIENT)
-    )
+    gradient = gradient + last.y * (last.p - problems.p)
+    return problems._replace(alpha=alpha, gradient=gradient).with_rules(start=StartRule.MULTIPLE)
 
 
 def from_start(settings: Settings, steps: int) -> Settings | None:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsvm._core.evaluation import SharedRows, values_in_batches, votes_of
-from fastsvm._core.fitting import fit, from_start
+from fastsvm._core.fitting import MOST_FAMILY_ROWS, MOST_MEMBERS, fit, from_start
 from fastsvm._core.formulations.base import Formulation, Solved
 from fastsvm._core.matrix import KernelMatrix
 from fastsvm._core.pairs import BATCH_VARIABLES, all_pairs
@@ -47,6 +47,8 @@ def _held_out_values(matrix: KernelMatrix, solved: Solved, settings: Settings) -
     for some in np.split(pending, cuts) if len(pending) else ():
         # Each of these problems stands for a fit, which would have the whole time limit.
         own = settings._replace(max_time=settings.max_time * len(some)).restarted()
+        if sizes.max() <= MOST_FAMILY_ROWS:
+            own = own._replace(families=-(-len(some) // MOST_MEMBERS), uses=len(some))
         problems = _without_each(solved, some, matrix.gram_rows.places, settings.tol)
         ends = matrix.solve(problems, own).records
         values[some] = np.where(np.isin(ends["status"], _ENDED), ends["held_out_value"], np.nan)

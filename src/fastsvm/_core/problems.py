@@ -1,6 +1,6 @@
 """Batches of quadratic programmes and their solutions: stating, joining and taking apart."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -63,8 +63,10 @@ def concatenated(batches: Sequence[Problems]) -> Problems:
         name: np.concatenate([getattr(some, name) for some in batches])
         for name in _EACH_VARIABLE + _EACH_PROBLEM
     }
-    gradients = [0 * some.p if some.gradient is None else some.gradient for some in batches]
     starts = np.cumulative_sum(sizes, include_initial=True)
+    if all(some.gradient is None for some in batches):
+        return Problems(starts, **fields)
+    gradients = [0 * some.p if some.gradient is None else some.gradient for some in batches]
     return Problems(starts, gradient=np.concatenate(gradients), **fields)
 
 
@@ -76,6 +78,15 @@ def subset(problems: Problems, chosen: Any, variables: Any, starts: ArrayLike) -
         **{name: getattr(problems, name)[variables] for name in _EACH_VARIABLE},
         **{name: getattr(problems, name)[chosen] for name in _EACH_PROBLEM},
     )
+
+
+def apart(batches: Sequence[Problems], solutions: Solutions) -> Iterator[Solutions]:
+    """Each batch's part of the solutions of all, as `concatenated` joined them."""
+    (alpha, gradient, records, _), first, at = solutions, 0, 0
+    for some in batches:
+        own, last = slice(at, at + len(some.y)), first + len(some.tols)
+        yield Solutions(alpha[own], gradient[own], records[first:last])
+        first, at = last, own.stop
 
 
 def one_of(problems: Problems, solutions: Solutions, index: int) -> tuple[Problems, Solutions]:

@@ -26,6 +26,8 @@ class Settings(NamedTuple):
     keeps_batches: bool = False  # whether the fit holds on to its solutions, as a later start
     span: tuple[float, float] = (0.0, 1.0)  # the share of the fit done before this work, and after
     profile: NDArray[np.int64] | None = None  # for benchmarks: an `fsvm_effort` for each stage
+    families: int = 0  # these two are as in `fsvm_settings`
+    uses: int = 1
 
     def restarted(self) -> Self:
         return self._replace(started=clock())
@@ -85,6 +87,8 @@ class GramRows(NamedTuple):
             progress=poll if report else None,
             gap=gap,
             profile=settings.profile,
+            families=settings.families,
+            uses=settings.uses,
         )
         if report:
             report(end)

@@ -143,6 +143,8 @@ cdef extern from "fastsvm.h" nogil:
     fsvm_error fsvm_gram_near_cost(const fsvm_call *, fsvm_gram *, double, double *)
     fsvm_error fsvm_gram_multiply(const fsvm_call *, fsvm_gram *, const fsvm_matrix *, double, double *,
                                   int32_t, const double *, double *)
+    fsvm_error fsvm_gram_multiply_part(const fsvm_call *, fsvm_gram *, const int32_t *, int32_t,
+                                       const int32_t *, int32_t, double, int32_t, const double *, double *)
 
     const double FSVM_DISTANCE_ROUNDING
 
@@ -165,7 +167,7 @@ cdef extern from "fastsvm.h" nogil:
 
     fsvm_error fsvm_find_medoids(const fsvm_call *, fsvm_gram *, fsvm_medoids *)
 
-    enum: FSVM_START_GRADIENT
+    enum: FSVM_START_GRADIENT, FSVM_START_MULTIPLE
 
     ctypedef struct fsvm_rules:
         int32_t start, stop, bias, held_out_row
@@ -194,6 +196,7 @@ cdef extern from "fastsvm.h" nogil:
         bint shrinking
         fsvm_effort *profile
         double *gap
+        int64_t families, uses
 
     ctypedef struct fsvm_certificate:
         pass

@@ -114,6 +114,9 @@ class Gram:
     def multiply_within(
         self, inputs: Inputs | None, vectors: Floats, *, tol: float, slack: float, threads: int = 1
     ) -> tuple[Floats, float]: ...
+    def multiply_part(
+        self, rows: Indices, terms: Indices, vectors: Floats, *, tol: float, threads: int = 1
+    ) -> Floats: ...
     def near_cost(self, cutoff: float, *, threads: int = 1) -> float: ...
     def neighbours(
         self, inputs: Inputs, count: int, diagonal: Floats, *, threads: int = 1
@@ -139,6 +142,8 @@ class Gram:
         progress: Callable[[float], None] | None = None,
         profile: NDArray[np.int64] | None = None,
         gap: Floats | None = None,
+        families: int = 0,
+        uses: int = 1,
     ) -> Solutions: ...
     def norm(self, coefficients: Floats) -> float: ...
     def predict(

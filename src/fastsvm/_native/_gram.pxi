@@ -87,6 +87,23 @@ cdef class Gram:
         call.check(error)
         return products.base, slack
 
+    def multiply_part(self, const int32_t[::1] rows, const int32_t[::1] terms,
+                      const double[:, ::1] vectors, *, double tol, int threads=1):
+        """K(rows, terms) times each vector, for two lists of its own rows."""
+        cdef Call call = self.call(threads)
+        require(within(rows, self.count) and within(terms, self.count) and self.inputs.c.height,
+                "a row index is out of range")
+        require(vectors.shape[1] == terms.shape[0]
+                and max(vectors.shape[0], terms.shape[0], rows.shape[0]) <= INT32_MAX,
+                "the vectors do not match the rows")
+        cdef double[:, ::1] products = np.empty((vectors.shape[0], rows.shape[0]))
+        with nogil:
+            error = fsvm_gram_multiply_part(&call.c, self.c, &terms[0], terms.shape[0], &rows[0],
+                                            rows.shape[0], tol, vectors.shape[0], &vectors[0, 0],
+                                            &products[0, 0])
+        call.check(error)
+        return products.base
+
     def near_cost(self, double cutoff, *, int threads=1):
         cdef Call call = self.call(threads)
         cdef double share = 1
@@ -123,7 +140,7 @@ cdef class Gram:
 
     def solve(self, problems, *, places=None, bint shrinking=True, int64_t max_steps=-1,
               seconds=(np.inf, np.inf), int threads=1, progress=None, int64_t[:, ::1] profile=None,
-              double[::1] gap=None):
+              double[::1] gap=None, int64_t families=0, int64_t uses=1):
         """With `places`, the problems' rows are indices into that."""
         cdef const int64_t[::1] starts = problems.starts
         cdef const int32_t[::1] splits = problems.splits, rows = problems.rows
@@ -150,7 +167,7 @@ cdef class Gram:
             if not 0 <= splits[k] <= starts[k + 1] - starts[k] < INT32_MAX:
                 require(False, "a split lies outside its problem")
             if (not 0 <= rules[k].held_out_row < max(self.count, 1)
-                    or rules[k].start == FSVM_START_GRADIENT and not has_gradient):
+                    or rules[k].start in (FSVM_START_GRADIENT, FSVM_START_MULTIPLE) and not has_gradient):
                 require(False, "a rule needs a row or a gradient that is not there")
         require(within[double](alpha, INFINITY) and within(upper, INFINITY),
                 "a start or a bound is negative, or is not finite")
@@ -162,7 +179,8 @@ cdef class Gram:
         records = np.zeros(count, RECORD)
         cdef unsigned char[::1] out = records.view(np.uint8)
         cdef Call call = self.call(threads, progress)
-        cdef fsvm_settings settings = fsvm_settings(seconds[0], seconds[1], max_steps, shrinking, NULL, NULL)
+        cdef fsvm_settings settings = fsvm_settings(seconds[0], seconds[1], max_steps, shrinking, NULL, NULL,
+                                                    families, uses)
         if gap is not None and gap.shape[0]:
             settings.gap = &gap[0]
         if profile is not None:

@@ -99,6 +99,8 @@ class OwnRows(NamedTuple):
 class StartRule(IntEnum):
     ALPHA = 0
     GRADIENT = auto()
+    MULTIPLE = auto()
+    PREVIOUS = auto()
 
 
 class StopRule(IntEnum):
@@ -132,7 +134,7 @@ class Problems(NamedTuple):
     totals: Floats
     tols: Floats
     rules: Records  # of RULES
-    gradient: Floats | None = None  # read only for the problems with StartRule.GRADIENT
+    gradient: Floats | None = None  # read only under StartRule.GRADIENT and MULTIPLE
 
     @property
     def has_relative_gap(self) -> NDArray[np.bool_]:

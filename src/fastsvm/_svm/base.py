@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from fastsvm import _certificate, _convergence, _openmp, _targets
 from fastsvm import _parameters as rules
 from fastsvm._core.anytime import fit_in_time
-from fastsvm._core.evaluation import Queries, SharedRows
+from fastsvm._core.evaluation import KnownValues, Queries, SharedRows
 from fastsvm._core.fitting import Fit, Start
 from fastsvm._core.formulations.base import Formulation
 from fastsvm._core.matrix import KernelMatrix
@@ -202,7 +202,7 @@ class SupportMachine(KernelEstimator):
 
     def _new_rows(self, X: Any) -> Rows:
         """Checked as far as `_evaluate` needs. A linear kernel's are read in place."""
-        if isinstance(X, SharedRows):
+        if isinstance(X, SharedRows | KnownValues):
             return X
         is_linear = isinstance(getattr(self, "kernel_", None), Linear)
         return self._check_rows(X, "any floats" if is_linear else None)
@@ -210,7 +210,7 @@ class SupportMachine(KernelEstimator):
     def _evaluate(self, output: Callable[[Model, Queries], T], X: Rows) -> T:
         """One of the functions in `evaluation.py`, of new rows or of a search's shared ones."""
         with _openmp.unbound() if _openmp.binds() else nullcontext():  # a tenth of a row's time
-            if isinstance(X, SharedRows):
+            if isinstance(X, SharedRows | KnownValues):
                 return output(attributes.model_of(self), X)
             model, rows = self._packed.queries(self, X)
             try:

@@ -1,14 +1,23 @@
 """Many fits on one training set and one kernel, for the folds of a search."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext, suppress
 from copy import copy, deepcopy
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from fastsvm._core.anytime import fit_in_time
-from fastsvm._core.fitting import Fit, Start, from_start
+from fastsvm._core.fitting import (
+    MOST_MEMBERS,
+    NOTHING,
+    Fit,
+    Start,
+    can_fit_together,
+    fit_together,
+    from_start,
+)
 from fastsvm._core.formulations.base import Formulation
 from fastsvm._core.matrix import KernelMatrix
 from fastsvm._core.solving import GramRows, Settings
@@ -40,10 +49,29 @@ def _fit_as_from_nothing(
     return fit_in_time(formulation, matrix, settings.restarted())
 
 
+class Stated(NamedTuple):
+    """A copy of an estimator, ready to be fitted."""
+
+    svm: SupportMachine
+    formulation: Formulation
+    matrix: KernelMatrix
+    settings: Settings
+
+    def can_follow(self, other: Self) -> bool:
+        """In a family."""
+        return (
+            self.matrix is other.matrix
+            and type(self.formulation) is type(other.formulation)
+            and self.settings.shrinking == other.settings.shrinking
+            and all(can_fit_together(*one[1:]) for one in (self, other))
+        )
+
+
 class Fold:
     """Checks the rows and fits the kernel once, for estimators that differ only in `FREE`."""
 
     shared: GramRows | None = None  # a Gram matrix that holds the training rows, among others
+    uses = 1  # the fits that will share that
     _matrix: KernelMatrix | None = None
 
     def __init__(self, svm: SupportMachine, X: Any, y: Any, weights: Any, share: Share) -> None:
@@ -52,19 +80,34 @@ class Fold:
         self.data = self.prepared._prepare(X, y, weights, share.threads)
         self._learned = {key: held for key, held in vars(self.prepared).items() if key[-1] == "_"}
 
-    def fit(self, svm: SupportMachine, start: Start | None) -> tuple[SupportMachine, Fit, str]:
-        """A fitted copy, its fit as a value, and any warning."""
+    def state(self, svm: SupportMachine) -> Stated:
         svm, data, matrix = copy(svm), self.data, self._matrix
         threads, cache, poll, _ = self._share
         svm._check_parameters()
         svm.__dict__.update(self._learned)
         if hasattr(svm, "random_state"):  # so that no fit moves another's generator
             svm.random_state = deepcopy(svm.random_state)
-        settings = svm._settings(threads, poll)._replace(keeps_batches=True)
+        settings = svm._settings(threads, poll)._replace(keeps_batches=True, uses=self.uses)
         training = svm._training(data)
         if not (matrix and np.array_equal(matrix.rows, training.rows)):
             budget = cache.bytes_on(data.program.device)
             matrix = KernelMatrix(data.program, training, budget, svm._may_move, self.shared)
             self._matrix = matrix
-        found = _fit_as_from_nothing(svm._formulate(training, matrix), matrix, settings, start)
-        return svm, found, svm._keep_fit(found, data.rows)
+        return Stated(svm, svm._formulate(training, matrix), matrix, settings)
+
+    def family(self, first: SupportMachine, later: Iterable[SupportMachine]) -> list[Stated]:
+        """The first, and as many of the next as can be fitted with it."""
+        members = [self.state(first)]
+        with suppress(Exception):  # which that estimator will raise when it comes first
+            for svm in islice(later, MOST_MEMBERS - 1):
+                if not (stated := self.state(svm)).can_follow(members[-1]):
+                    break
+                members.append(stated)
+        return members
+
+    def fit(self, members: list[Stated], start: Start | None) -> list[Fit]:
+        if len(members) == 1:
+            return [_fit_as_from_nothing(*members[0][1:], start)]
+        *others, (_, formulation, matrix, settings) = members
+        stated = [(one.formulation, one.settings._replace(keeps_batches=False)) for one in others]
+        return fit_together([*stated, (formulation, settings)], matrix, start or NOTHING)

@@ -1,24 +1,29 @@
 """The trials of an SVM, as chains: one fold and one kernel, from the least C up."""
 
 import threading
+import time
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext, suppress
 from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import dropwhile
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from sklearn.exceptions import EfficiencyWarning
 
 from fastsvm._containers import stacked
-from fastsvm._core.evaluation import SharedRows, would_cancel
-from fastsvm._core.fitting import Start
+from fastsvm._core.evaluation import SharedRows, values_of_each, would_cancel
+from fastsvm._core.fitting import Fit, Start
+from fastsvm._core.model import Model
 from fastsvm._core.solving import GramRows
+from fastsvm._errors import DEVICE_ERRORS
 from fastsvm._linear.sharing import LinearFold
 from fastsvm._native import Floats, Gram
-from fastsvm._svm.sharing import Fold, Share
+from fastsvm._svm.sharing import Fold, Share, Stated
 from fastsvm._validation import check_form
 from fastsvm.kernels import _resolve
 from fastsvm.model_selection._trials import Outcome, Part, Trials
@@ -74,6 +79,16 @@ def prepare(trials: Trials, estimator: Any, train: Any, test: Any) -> Prepared:
     return Prepared(steps, (first, second), weights, transformed)
 
 
+class Fitted(NamedTuple):
+    """One of a chain's machines."""
+
+    machine: Any
+    fit: Any  # as a value
+    warning: str
+    parts: tuple[Part, Part]  # as the machine by itself takes them
+    seconds: float = 0.0  # that others spent for it, less those that it spent for others
+
+
 @dataclass
 class Chain:
     """A subclass says what its fits share, and how each is solved."""
@@ -87,6 +102,9 @@ class Chain:
     def _first(self) -> Any:
         return next(iter(self.estimators.values()))
 
+    def _machine(self, candidate: int) -> Any:
+        return last_step(self.estimators[candidate])[1]
+
     def _in_turn(self, trials: Trials, share: Share, ready: Prepared) -> None:
         """Any other work that fits the earlier steps."""
 
@@ -95,14 +113,9 @@ class Chain:
         raise NotImplementedError
 
     def _solve(
-        self, trials: Trials, share: Share, opened: Any, candidate: int
-    ) -> tuple[Any, Any, str]:
-        """The fitted machine, its fit as a value, and any warning."""
+        self, trials: Trials, share: Share, ready: Prepared, opened: Any, candidate: int
+    ) -> Fitted:
         raise NotImplementedError
-
-    def _parts(self, ready: Prepared, opened: Any, found: Any) -> tuple[Part, Part]:
-        """The training and test parts, as the machine by itself takes them."""
-        return ready.transformed, ready.parts[1]
 
     def _release(self) -> None:
         """So that the last chain to use a matrix or a prepared fold frees it."""
@@ -111,11 +124,12 @@ class Chain:
     def _fit(
         self, trials: Trials, share: Share, ready: Prepared, opened: Any, outcome: Outcome
     ) -> tuple[Any, Part, Part]:
-        model, found, warning = self._solve(trials, share, opened, outcome.candidate)
+        fitted = self._solve(trials, share, ready, opened, outcome.candidate)
+        model, found, warning, parts, outcome.fit_time = fitted
         self.last = found.start if found.is_unique else None
         outcome.warnings += [warning] * bool(warning)
         if trials.needs_only_outputs:
-            return model, *self._parts(ready, opened, found)
+            return model, *parts
         estimator = self.estimators[outcome.candidate]
         whole = copy(estimator) if (prefix := last_step(estimator)[0]) else model
         if prefix:
@@ -164,10 +178,10 @@ class LinearChain(Chain):
         return LinearFold(last_step(self._first)[1], train.X, train.y, ready.weights)
 
     def _solve(
-        self, trials: Trials, share: Share, opened: LinearFold, candidate: int
-    ) -> tuple[Any, Any, str]:
-        machine = last_step(self.estimators[candidate])[1]
-        return opened.fit(machine, self.last, share.threads, share.poll)
+        self, trials: Trials, share: Share, ready: Prepared, opened: LinearFold, candidate: int
+    ) -> Fitted:
+        found = opened.fit(self._machine(candidate), self.last, share.threads, share.poll)
+        return Fitted(*found, (ready.transformed, ready.parts[1]))
 
 
 def _fold(estimator: Any, ready: Prepared, share: Share) -> Fold:
@@ -180,6 +194,9 @@ class KernelChain(Chain):
     gram: Once
     whole: Once | None  # for leave-one-out: each candidate's solution on all rows
     of_all_rows: bool  # whether the Gram matrix is that of all rows, and so serves every fold
+    uses: int  # the fits that share that
+    has_failed: bool = False  # in a family
+    ahead: deque[Callable[[], Fitted]] = field(default_factory=deque)  # the rest of the last family
 
     def _in_turn(self, trials: Trials, share: Share, ready: Prepared) -> None:
         if ready.steps and self.whole:
@@ -205,6 +222,7 @@ class KernelChain(Chain):
             train, test = np.split(np.arange(len(train) + len(test)), [len(train)])
         sides = train.astype(np.int32), test.astype(np.int32)
         fold.shared = shared = GramRows(self.gram.get(make), sides[0])
+        fold.uses = self.uses
         return fold, [SharedRows(places, shared, share.threads) for places in sides]
 
     def _fit_all(self, trials: Trials, share: Share) -> dict[int, tuple[Floats, int]]:
@@ -213,7 +231,8 @@ class KernelChain(Chain):
         ready = prepare(trials, self._first, everything, everything[:1])
         for number, estimator in self.estimators.items():
             with suppress(ValueError):  # each fit will report it
-                _, found, _ = _fold(estimator, ready, share).fit(last_step(estimator)[1], None)
+                fold = _fold(estimator, ready, share)
+                (found,) = fold.fit([fold.state(self._machine(number))], None)
                 if found.is_unique:
                     starts[number] = found.model.by_row(len(everything)), found.start.steps
         return starts
@@ -227,21 +246,65 @@ class KernelChain(Chain):
         coefficients, steps = starts[candidate]
         return Start(np.delete(coefficients, trials.folds.tests[self.fold], axis=1), steps=steps)
 
-    def _solve(
-        self, trials: Trials, share: Share, opened: tuple[Fold, Any], candidate: int
-    ) -> tuple[Any, Any, str]:
-        svm = last_step(self.estimators[candidate])[1]
-        return opened[0].fit(svm, self._start(trials, share, candidate))
+    def _family(self, fold: Fold, candidate: int, start: Start | None) -> list[tuple[Stated, Fit]]:
+        """The candidate's fit, and those of the next ones that can be found with it."""
+        numbers = dropwhile(candidate.__ne__, self.estimators)
+        first, later = self._machine(next(numbers)), map(self._machine, numbers)
+        members = fold.family(first, () if self.whole or self.has_failed else later)
+        try:
+            fits = fold.fit(members, start)
+        except Exception as error:
+            if len(members) == 1 or isinstance(error, DEVICE_ERRORS):
+                raise
+            self.has_failed = True  # fits of their own show whose error it is
+            return self._family(fold, candidate, start)
+        return list(zip(members, fits, strict=True))
 
-    def _parts(self, ready: Prepared, opened: Any, found: Any) -> tuple[Part, Part]:
-        (fold, sides), (train, test) = opened, super()._parts(ready, opened, found)
-        needs_w = fold.data.program.is_linear and would_cancel(fold.shared.gram, found.model)
-        if found.model.linear.is_empty and not needs_w:  # else the shared matrix is too inexact
-            test = test._replace(X=sides[1])
-            if not ready.steps:  # whose `transform` may differ from their `fit_transform`
-                train = train._replace(X=sides[0])
-        return train, test
+    def _solve(
+        self, trials: Trials, share: Share, ready: Prepared, opened: Any, candidate: int
+    ) -> Fitted:
+        if self.ahead:
+            return self.ahead.popleft()()
+        (fold, sides), started = opened, time.perf_counter()
+        found = self._family(fold, candidate, self._start(trials, share, candidate))
+        rows = _rows_for([fit.model for _, fit in found], trials, ready, fold, sides)
+        seconds = time.perf_counter() - started
+        work = np.array(
+            [fit.records["n_iter"].sum() + len(fit.model.support) + 1 for _, fit in found]
+        )
+        debts = seconds * (work / work.sum() - (np.arange(len(work)) == 0))
+
+        def keep(stated: Stated, fit: Fit, parts: tuple[Part, Part], debt: float) -> Fitted:
+            return Fitted(stated.svm, fit, stated.svm._keep_fit(fit, fold.data.rows), parts, debt)
+
+        self.ahead.extend(
+            partial(keep, *own, *rest)
+            for own, *rest in zip(found, rows, debts.tolist(), strict=True)
+        )
+        return self.ahead.popleft()()
 
     def _release(self) -> None:
         super()._release()
-        self.gram = Once()
+        self.gram, self.ahead = Once(), deque()
+
+
+def _rows_for(
+    models: list[Model], trials: Trials, ready: Prepared, fold: Fold, sides: list[SharedRows]
+) -> list[tuple[Part, Part]]:
+    """Each model's training and test parts, from the shared Gram matrix where that serves."""
+    parts, gram = [ready.transformed, ready.parts[1]], sides[0].training.gram
+    is_exact = [
+        model.linear.is_empty and not (fold.data.program.is_linear and would_cancel(gram, model))
+        for model in models
+    ]
+    by_side: list[list[Any]] = [[part.X] * len(models) for part in parts]
+    for side in (0, 1)[bool(ready.steps) :]:  # whose `transform` may differ from `fit_transform`
+        is_scored = trials.needs_only_outputs and (side or trials.scores_train)
+        at_once = is_scored and all(is_exact) and not models[0].ball
+        by_side[side] = (values_of_each(models, sides[side]) if at_once else None) or [
+            sides[side] if exact else parts[side].X for exact in is_exact
+        ]
+    return [
+        (parts[0]._replace(X=train), parts[1]._replace(X=test))
+        for train, test in zip(*by_side, strict=True)
+    ]

@@ -118,17 +118,21 @@ def plan_chains(
     one_out = trials.folds.leaves_one_out
     for before, kernels in _families(trials, estimators).items():
         for kernel, numbers in kernels.items():
-            members = {number: estimators[number] for number in numbers}
             prefix, svm = last_step(first := estimators[numbers[0]])
             has_matrix = not isinstance(svm, LinearMachine)
             of_all_rows = has_matrix and (not prefix or len(first) == 1) and not learns(svm)
             shared, whole = Once(), Once() if one_out else None
+            fits = sum(len(wanted[number]) for number in numbers)
             for fold in sorted({fold for number in numbers for fold in wanted[number]}):
+                members = {
+                    number: estimators[number] for number in numbers if fold in wanted[number]
+                }
                 own = lists.setdefault((kernel,) if of_all_rows else (before, fold), [])
                 prepared = own[0].prepared if own and not of_all_rows else Once()
                 if has_matrix:
                     gram = shared if of_all_rows else Once()
-                    own.append(KernelChain(fold, members, prepared, gram, whole, of_all_rows))
+                    uses = fits if of_all_rows else len(members)
+                    own.append(KernelChain(fold, members, prepared, gram, whole, of_all_rows, uses))
                 else:
                     own.append(LinearChain(fold, members, prepared))
     return list(lists.values())

@@ -155,7 +155,7 @@ class Trials:
             if self.raises or isinstance(error, DEVICE_ERRORS):
                 raise
             outcome.failure = traceback.format_exc()
-        outcome.fit_time = time.perf_counter() - start
+        outcome.fit_time += time.perf_counter() - start
         if not outcome.failure:
             with turn:
                 start = time.perf_counter()
