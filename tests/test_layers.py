@@ -32,7 +32,7 @@ PYTHON = [
     ["_targets", "kernels"],
     ["_kernel_estimator"],
     ["_svm", "_linear", "_machines"],
-    ["model_selection", "io"],
+    ["model_selection", "io", "_multi"],
     ["plot"],
     ["_cli"],
     ["__init__", "__main__"],

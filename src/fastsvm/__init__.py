@@ -13,6 +13,7 @@ if _typing.TYPE_CHECKING:
     from fastsvm._machines.neighbours import KernelNeighborsClassifier
     from fastsvm._machines.pca import KernelPCA
     from fastsvm._machines.ridge import KernelRidge, KernelRidgeCV
+    from fastsvm._multi.estimators import MultiOutputRegressor, OneVsRestClassifier
     from fastsvm._svm.novelty import SVDD, OneClassSVM
     from fastsvm._svm.qp import solve_qp
     from fastsvm._svm.separability import separability
@@ -32,10 +33,12 @@ __all__ = [
     "KernelRidgeCV",
     "LinearSVC",
     "LinearSVR",
+    "MultiOutputRegressor",
     "NotSeparableError",
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "OneVsRestClassifier",
     "io",
     "kernels",
     "model_selection",
@@ -56,6 +59,7 @@ _HOMES = {
     "_machines.pca": ["KernelPCA"],
     "_machines.ridge": ["KernelRidge", "KernelRidgeCV"],
     "_core.formulations.hard_margin": ["NotSeparableError"],
+    "_multi.estimators": ["MultiOutputRegressor", "OneVsRestClassifier"],
     "_svm.novelty": ["SVDD", "OneClassSVM"],
     "_svm.qp": ["solve_qp"],
     "_svm.separability": ["separability"],

@@ -164,6 +164,13 @@ class KnownValues(NamedTuple):
 Queries: TypeAlias = NewRows | SharedRows | KnownValues
 
 
+def product_tol(models: Sequence[Model], gram: Gram) -> float:
+    """Of the kernel's values in a product, which must round no more than any model allows."""
+    sizes = np.array([np.abs(model.coefficients).sum(axis=1).max() / model.tol for model in models])
+    with np.errstate(over="ignore", divide="ignore"):
+        return float(_ROUNDING_SHARE / (sizes.max() * np.abs(gram.diagonal()).max()))
+
+
 def values_of_each(models: Sequence[Model], rows: SharedRows) -> list[KnownValues] | None:
     """For models of one training set, from one pass over the kernel. None if that would not pay."""
     (gram, places), classes = rows.training, len(models[0].counts)
@@ -178,9 +185,7 @@ def values_of_each(models: Sequence[Model], rows: SharedRows) -> list[KnownValue
     columns[support] = np.arange(len(support))
     for own, model in zip(vectors, models, strict=True):
         own[:, columns[model.support]] = model.coefficients
-    with np.errstate(over="ignore", divide="ignore"):
-        sizes = np.abs(vectors).sum(axis=2).max(axis=1) * gram.diagonal().max()
-        tol = float(_ROUNDING_SHARE * (np.array([model.tol for model in models]) / sizes).min())
+    tol = product_tol(models, gram)
     vectors, starts = (
         vectors.reshape(-1, len(support)),
         labels[support].searchsorted(range(classes + 1)),

@@ -11,7 +11,7 @@ from fastsvm._core import probability
 from fastsvm._core.formulations.base import Formulation, Solved
 from fastsvm._core.matrix import KernelMatrix
 from fastsvm._core.model import Model
-from fastsvm._core.pairs import Coefficients, in_batches
+from fastsvm._core.pairs import Coefficients, Pairs, in_batches
 from fastsvm._core.problems import MAX_ITER, MAX_TIME, apart, concatenated, repeated
 from fastsvm._core.solving import Settings
 from fastsvm._native import Floats, Problems, Records, StartRule
@@ -161,6 +161,22 @@ def fit_together(
     for gathering in gatherings:
         fits.append(gathering.fit(start.steps))
         start = fits[-1].start
+    return fits
+
+
+def fit_side_by_side(members: Sequence[tuple[Formulation, KernelMatrix, Settings]]) -> list[Fit]:
+    """Of one pair each, on matrices that share one Gram matrix, and under the same settings."""
+    everyones = [Pairs(one.training.counts, one.training.rows) for one, _, _ in members]
+    batches = [
+        formulation.problems(pairs, repeated(0, len(pairs.y)), settings.tol)
+        for (formulation, _, settings), pairs in zip(members, everyones, strict=True)
+    ]
+    _, matrix, settings = members[0]
+    solutions, fits = apart(batches, matrix.solve(concatenated(batches), settings)), []
+    for member, *solved in zip(members, everyones, batches, solutions, strict=True):
+        gathering = _Gathering(*member)
+        gathering.add(Solved(*solved), (0, 1))
+        fits.append(gathering.fit(0))
     return fits
 
 

@@ -1,4 +1,4 @@
-"""Many fits on one training set and one kernel, for the folds of a search."""
+"""Many fits on one training set and one kernel: a search's candidates, or many targets."""
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -42,7 +42,7 @@ def _fit_as_from_nothing(
     formulation: Formulation, matrix: KernelMatrix, settings: Settings, start: Start | None
 ) -> Fit:
     """Uses the start only to save work, as the point where a limit stops a fit depends on it."""
-    if start and (limited := from_start(settings, start.steps)):
+    if start and (limited := from_start(settings.restarted(), start.steps)):
         found = fit_in_time(formulation, matrix, limited, start)
         if not found.reached_limit:
             return found
@@ -80,7 +80,8 @@ class Fold:
         self.data = self.prepared._prepare(X, y, weights, share.threads)
         self._learned = {key: held for key, held in vars(self.prepared).items() if key[-1] == "_"}
 
-    def state(self, svm: SupportMachine) -> Stated:
+    def state(self, svm: SupportMachine, y: Any = None) -> Stated:
+        """With the fold's own y, or else another."""
         svm, data, matrix = copy(svm), self.data, self._matrix
         threads, cache, poll, _ = self._share
         svm._check_parameters()
@@ -88,6 +89,8 @@ class Fold:
         if hasattr(svm, "random_state"):  # so that no fit moves another's generator
             svm.random_state = deepcopy(svm.random_state)
         settings = svm._settings(threads, poll)._replace(keeps_batches=True, uses=self.uses)
+        if y is not None:
+            data = data._replace(y=svm._check_y(y, len(data.weights)))
         training = svm._training(data)
         if not (matrix and np.array_equal(matrix.rows, training.rows)):
             budget = cache.bytes_on(data.program.device)

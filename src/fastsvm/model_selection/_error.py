@@ -18,9 +18,10 @@ from fastsvm._native import Floats
 from fastsvm._targets import check_sample_weight
 from fastsvm.model_selection._folds import WholeGroups, make_folds
 from fastsvm.model_selection._plan import is_ours, refuse_early
-from fastsvm.model_selection._running import progress, run_trials, warn_once
-from fastsvm.model_selection._search import GridSearchCV
+from fastsvm.model_selection._running import Runner, warn_once
+from fastsvm.model_selection._search import Search
 from fastsvm.model_selection._trials import Part, Trials, row_losses
+from fastsvm.model_selection._watching import progress
 from fastsvm.model_selection._wrappers import address, innermost, last_step, readable_by
 
 
@@ -90,7 +91,7 @@ def _equipped(estimator: Any, groups: Any, weights: Any) -> tuple[Any, dict[str,
         )
         params |= router.route_params(caller="fit", params={"sample_weight": weights}).estimator.fit
     elif weights is not None:
-        by_name = searches and not isinstance(last, GridSearchCV)
+        by_name = searches and not isinstance(last, Search)
         name = address(last.estimator, "sample_weight") if by_name else "sample_weight"
         params[address(estimator, name)] = weights
     return estimator, params
@@ -167,8 +168,8 @@ def cv_error(
 
     verbose = is_ours(svm := last_step(estimator)[1]) and bool(svm.verbose)
     with progress(verbose) as bar:
-        outcomes = run_trials(trials, n_jobs, bar)
-    warn_once(outcomes)
+        outcomes = Runner(n_jobs, bar)(trials, {0: {*range(len(folds.tests))}})
+    warn_once(outcomes, stacklevel=2)
     predictions = np.concatenate([outcome.test for outcome in outcomes])
     rows = np.concatenate(folds.tests)
     losses = np.asarray(measure(None if y is None else np.asarray(y)[rows], predictions))

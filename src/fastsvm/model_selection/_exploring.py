@@ -1,28 +1,28 @@
 """A search that was given no grid. It starts from suitable ones, and grows them at a best edge."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from functools import partial
 from itertools import product
-from typing import Any
 
 import joblib
 import numpy as np
 from sklearn.pipeline import Pipeline
 
 from fastsvm._native import Floats
+from fastsvm.model_selection._contest import Contest
 from fastsvm.model_selection._grids import Grid, Params, grids_for
 from fastsvm.model_selection._groups import Places
-from fastsvm.model_selection._plan import candidates_of, grid_of, key_of
-from fastsvm.model_selection._trials import Failed, Outcome, Trials
+from fastsvm.model_selection._plan import check_size, key_of
+from fastsvm.model_selection._trials import Trials
 from fastsvm.model_selection._wrappers import FitArguments, intercepted, machines_in, nested
 
-Point = tuple[int, ...]
+Point = tuple[float, ...]
 
 _REACH = 16  # steps past a grid's start, which is a factor of 4e9
 # The climb goes on while a step gains this share of the score's standard error, and of the gain so
 # far. The second test ends the climb on noiseless targets, where the error keeps shrinking.
 _LEAST_GAIN = 0.01
+_FINEST = 0.5  # of a step: the last candidates lie so far from the winner
 _SAMPLE_FOLDS = 10  # at most this many folds are examined to choose a grid
 
 
@@ -46,11 +46,8 @@ def _problems(trials: Trials, prefix: str, rows: Places) -> list[FitArguments]:
 def _of_folds(trials: Trials, prefix: str) -> list[FitArguments]:
     """What the machine gets in the folds that train on the fewest rows."""
     folds = trials.folds
-    held = [
-        folds.count - len(folds.trains[fold]) if fold in folds.trains else len(test)
-        for fold, test in enumerate(folds.tests)
-    ]
-    chosen = np.argsort(np.negative(held), kind="stable")[:_SAMPLE_FOLDS]
+    rows = [*map(folds.training_rows, range(len(folds.tests)))]
+    chosen = np.argsort(rows, kind="stable")[:_SAMPLE_FOLDS]
     return [one for fold in chosen for one in _problems(trials, prefix, folds.train(fold))]
 
 
@@ -72,32 +69,24 @@ def _all_grids(trials: Trials, kept: Collection[str]) -> dict[str, list[Grid]]:
     return grids
 
 
-def _around(point: Point, start: list[range]) -> Iterator[Point]:
+def _around(point: Point, start: list[range], stride: float = 1) -> Iterator[Point]:
     """Its neighbours, with the diagonal ones where a larger C makes up for a wider kernel."""
     for moves in product((-1, 0, 1), repeat=len(point)):
         moved = [axis for axis, move in zip(start, moves, strict=True) if move]
         if len(moved) == 1 or (not sum(moves) and all(len(axis) > 1 for axis in moved)):
-            near = tuple(step + move for step, move in zip(point, moves, strict=True))
+            near = tuple(step + stride * move for step, move in zip(point, moves, strict=True))
             pairs = zip(near, start, strict=True)
             if all(axis.start - _REACH <= step < axis.stop + _REACH for step, axis in pairs):
                 yield near
 
 
 class Exploration:
-    """The candidates so far, with their outcomes."""
+    """Adds candidates to a contest, by how the earlier ones have done."""
 
-    def __init__(self, trials: Trials, run: Callable[[Trials], list[Outcome]], metric: Any) -> None:
-        self._trials, self._run, self._metric = replace(trials, raises=False), run, metric
-        self.candidates: list[Params] = []
-        self.outcomes: list[list[Outcome]] = []
+    def __init__(self, contest: Contest) -> None:
+        self._contest, self.candidates = contest, contest.trials.candidates
         self._numbers: dict[Hashable, int] = {}
         self._scores: list[Floats] = []
-
-    def _score(self, outcome: Outcome) -> float:
-        score = outcome.test
-        if isinstance(score, dict):
-            score = score[self._metric if self._metric in list(score) else next(iter(score))]
-        return np.nan if score is None or isinstance(score, Failed) else float(score)
 
     def _mean(self, number: int) -> float:
         scores = self._scores[number]
@@ -114,17 +103,13 @@ class Exploration:
     def _number(self, params: Params) -> int:
         number = self._numbers.setdefault(key_of(params, params), len(self.candidates))
         if number == len(self.candidates):
-            self.candidates.append(params)
+            self.candidates.append(dict(sorted(params.items())))  # as a grid would list them
         return number
 
     def _run_new(self) -> None:
-        if new := self.candidates[len(self.outcomes) :]:
-            splits = len(self._trials.folds.tests)
-            candidates = candidates_of(grid_of(new), splits)
-            outcomes = self._run(replace(self._trials, candidates=candidates))
-            for first in range(0, len(outcomes), splits):
-                self.outcomes.append(outcomes[first : first + splits])
-                self._scores.append(np.array([*map(self._score, self.outcomes[-1])]))
+        check_size(len(self.candidates), len(self._contest.trials.folds.tests))
+        self._contest.run()
+        self._scores += map(self._contest.scores, range(len(self._scores), len(self.candidates)))
 
     def _is_progress(self, first: int, last: int, best: int) -> bool:
         if self._mean(best) <= self._mean(last):
@@ -160,30 +145,33 @@ class Exploration:
             is_last = place == len(grids) - 1
             if cells[place] and (is_last or self.winner in cells[place].values()):
                 climb(place)
+        for place, grid in enumerate(grids):
+            won = [point for point, number in cells[place].items() if number == self.winner]
+            if grid.is_continuous and won:
+                add(place, _around(won[0], grid.start, _FINEST))
+        self._run_new()
 
 
-def explore(
-    trials: Trials, run: Callable[[Trials], list[Outcome]], metric: Any, kept: Collection[str]
-) -> tuple[list[Params], list[Outcome]]:
-    """The candidates that were tried, and their outcomes. Several machines are tuned in turn.
+def explore(contest: Contest, kept: Collection[str]) -> list[int]:
+    """The numbers of the candidates to report. Several machines are tuned in turn.
 
-    The caller chose none of them, so those that cannot be fitted are left out, unless all are. For
-    the same reason, only the winner's outcomes keep their warnings.
+    The caller chose none of them, so those that were never fitted, or cannot be, are left out,
+    unless all are. For the same reason, only the winner's outcomes keep their warnings.
     """
-    found = Exploration(trials, run, metric)
+    trials, found = contest.trials, Exploration(contest)
     grids, given = _all_grids(trials, kept), trials.estimator.get_params()
     names = [prefix + name for prefix, own in grids.items() for name in own[-1].names]
     base = {name: given[name] for name in names}
+    raises, trials.raises = trials.raises, False
     for prefix, own in grids.items():
         found.tune(prefix, own, base)
         base = found.candidates[found.winner]
-    everything = range(len(found.candidates))
-    fitted = [one for one in everything if not any(each.failure for each in found.outcomes[one])]
-    if not fitted and trials.raises:
-        run(replace(trials, candidates=[found.candidates[found.winner]]))
-    numbers, winner = fitted or everything, found.winner
-    return [found.candidates[number] for number in numbers], [
-        outcome if number == winner else replace(outcome, warnings=[])
-        for number in numbers
-        for outcome in found.outcomes[number]
-    ]
+    trials.raises, winner = raises, found.winner
+    for number, own_outcomes in enumerate(contest.outcomes):
+        for outcome in own_outcomes.values():
+            outcome.warnings *= number == winner
+    tried = {number: own.values() for number, own in enumerate(contest.outcomes) if own}
+    fitted = [number for number, own in tried.items() if not any(one.failure for one in own)]
+    if not fitted and raises:
+        trials.fit_alone(winner, next(one.fold for one in tried[winner] if one.failure))
+    return fitted or [*tried]

@@ -39,6 +39,9 @@ class Folds:
         rows = self.trains.get(fold)
         return complement(self.tests[fold], self.count) if rows is None else rows
 
+    def training_rows(self, fold: int) -> int:
+        return len(self.trains[fold]) if fold in self.trains else self.count - len(self.tests[fold])
+
     @property
     def is_partition(self) -> bool:
         return bool((np.bincount(np.concatenate(self.tests), minlength=self.count) == 1).all())

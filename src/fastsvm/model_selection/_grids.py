@@ -56,6 +56,7 @@ class Grid(NamedTuple):
     start: list[range]
     at: Callable[..., Params | None]
     far: tuple[tuple[int, ...], ...] = ()  # points that are tried with the start
+    is_continuous: bool = False  # whether it has candidates between its steps
 
 
 class Axis(NamedTuple):
@@ -65,19 +66,19 @@ class Axis(NamedTuple):
     start: range
     offset: float = 0.0
 
-    def at(self, step: int) -> Params:
+    def at(self, step: float) -> Params:
         return {knob.name: knob.at(step + self.offset) for knob in self.knobs}
 
 
 def _product(axes: list[Axis]) -> Grid:
     values = [cache(axis.at) for axis in axes]  # equal lists must be one object, to share a kernel
 
-    def at(*steps: int) -> Params:
+    def at(*steps: float) -> Params:
         parts = (own(step) for own, step in zip(values, steps, strict=True))
         return {name: value for part in parts for name, value in part.items()}
 
     names = [knob.name for axis in axes for knob in axis.knobs]
-    return Grid(names, [axis.start for axis in axes], at)
+    return Grid(names, [axis.start for axis in axes], at, is_continuous=True)
 
 
 def _strength(machine: Any, sample: Any, problems: list[FitArguments], unit: float) -> Axis:

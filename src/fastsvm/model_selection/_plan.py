@@ -6,7 +6,6 @@ from numbers import Number, Real
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import ParameterGrid
 
 from fastsvm._linear.base import LinearMachine
 from fastsvm._linear.svc import LinearSVC
@@ -18,23 +17,27 @@ from fastsvm._targets import MAX_CLASSES, MAX_LABELS, check_labels, check_sample
 from fastsvm.kernels import _resolve
 from fastsvm.model_selection._chains import Chain, KernelChain, LinearChain, Once
 from fastsvm.model_selection._splitters import has_classes
-from fastsvm.model_selection._trials import Trials, is_native
+from fastsvm.model_selection._trials import Trials, Wanted, is_native
 from fastsvm.model_selection._wrappers import Machine, innermost, kernel_of, last_step
 
 MOST_CANDIDATES, MOST_FITS = 1_000_000, 20_000_000
 _DOUBLES_A_FIT = 64
 
 
-def candidates_of(grid: Any, splits: int) -> list[dict[str, Any]]:
-    candidates = ParameterGrid(grid)
-    if not (count := candidates.__len__()):  # `len` would overflow
-        raise ValueError("No fits were performed: param_grid has no candidates.")
+def check_size(count: int, splits: int) -> None:
     if (fits := count * splits) > max(MOST_FITS, splits) or count > MOST_CANDIDATES:
         raise ValueError(
             f"{count:,} candidates on {splits:,} splits make {fits:,} fits, and the "
-            f"limits are {MOST_CANDIDATES:,} candidates and {MOST_FITS:,} fits. Use a coarser grid."
+            f"limits are {MOST_CANDIDATES:,} candidates and {MOST_FITS:,} fits. Try fewer."
         )
     check_memory(_DOUBLES_A_FIT * fits, f"Recording {fits:,} fits", "Try fewer.")
+
+
+def listed(candidates: Any, splits: int) -> list[dict[str, Any]]:
+    """Those of a `ParameterGrid` or a `ParameterSampler`."""
+    if not (count := candidates.__len__()):  # `len` would overflow
+        raise ValueError("No fits were performed: the search has no candidates.")
+    check_size(count, splits)
     return list(candidates)
 
 
@@ -53,10 +56,12 @@ def is_ours(estimator: Any) -> bool:
     return isinstance(estimator, SupportMachine | LinearMachine) and is_native(estimator)
 
 
-def refuse_early(estimator: Any, y: Any, weights: Any = None, grid: Any = None) -> None:
-    """Raises for labels or weights that our estimators refuse, before any slow split."""
+def refuse_early(estimator: Any, y: Any, weights: Any = None, names: Iterable[str] = ()) -> None:
+    """Raises for labels or weights that our estimators refuse, before any slow split.
+
+    `names` are the parameters that a search sets.
+    """
     prefix, last = innermost(estimator)
-    names = (name for some in ParameterGrid(grid or {}).param_grid for name in some)
     if any(prefix.startswith(f"{name}__") for name in names):  # the grid replaces it
         return
     if isinstance(last, Classifier | LinearSVC) and has_classes(y):
@@ -110,10 +115,8 @@ def _families(
     return families
 
 
-def plan_chains(
-    trials: Trials, estimators: dict[int, Any], wanted: dict[int, set[int]]
-) -> list[list[Chain]]:
-    """Lists of chains that share a matrix or a prepared fold. `wanted` has candidates' folds."""
+def plan_chains(trials: Trials, estimators: dict[int, Any], wanted: Wanted) -> list[list[Chain]]:
+    """Lists of chains that share a matrix or a prepared fold."""
     lists: dict[Hashable, list[Chain]] = {}
     one_out = trials.folds.leaves_one_out
     for before, kernels in _families(trials, estimators).items():

@@ -9,8 +9,9 @@ from scipy.stats import rankdata
 from sklearn.exceptions import FitFailedWarning
 
 from fastsvm.model_selection._trials import Failed, Outcome
+from fastsvm.model_selection._watching import STACK
 
-_STACK = 4  # to the caller of `fit`
+_STACK = STACK + 2  # from `_report_failures`
 
 
 def _report_failures(outcomes: list[Outcome], error_score: Any) -> None:
@@ -44,9 +45,29 @@ def _parameter_column(candidates: list[dict[str, Any]], name: str) -> Any:
     return column
 
 
-def _summary(name: str, table: Any) -> dict[str, Any]:
+def _summary(name: str, table: Any, was_run: Any) -> dict[str, Any]:
     with np.errstate(invalid="ignore"):
-        return {f"mean_{name}": table.mean(axis=1), f"std_{name}": table.std(axis=1)}
+        counts = was_run.sum(axis=1)
+        means = np.where(was_run, table, 0).sum(axis=1) / counts
+        deviations = np.sqrt(
+            (np.where(was_run, table - means[:, None], 0) ** 2).sum(axis=1) / counts
+        )
+    return {f"mean_{name}": means, f"std_{name}": deviations}
+
+
+def _ranks(means: Any, is_pruned: Any) -> Any:
+    """Those that were pruned share the last."""
+    ranks = np.full(len(means), np.count_nonzero(~is_pruned) + 1, np.int32)
+    whole = means[~is_pruned]
+    ranks[~is_pruned] = rankdata(-np.where(np.isnan(whole), -np.inf, whole), method="min")
+    return ranks
+
+
+def without_partial_means(results: dict[str, Any]) -> dict[str, Any]:
+    """For a function that picks the winner: a pruned candidate's means are the worst there are."""
+    means = [name for name in results if name.startswith("mean_test_") and "pruned" in results]
+    worst = {name: np.where(results["pruned"], -np.inf, results[name]) for name in means}
+    return results | worst if worst else results
 
 
 def metric_names(outcomes: list[Outcome]) -> list[str] | None:
@@ -61,32 +82,36 @@ def tabulate(
     names: list[str],
     sides: list[str],
     error_score: Any,
+    prunes: bool,
 ) -> dict[str, Any]:
-    _report_failures(outcomes, error_score)
+    _report_failures([outcome for outcome in outcomes if not outcome.is_pruned], error_score)
+    was_run = ~np.reshape([outcome.is_pruned for outcome in outcomes], (len(candidates), -1))
+    is_pruned = ~was_run.all(axis=1)
+
+    blank = np.nan if error_score == "raise" else error_score
 
     def table(values: list[Any]) -> Any:
         numbers = [
-            error_score if value is None or isinstance(value, Failed) else value for value in values
+            blank if value is None or isinstance(value, Failed) else value for value in values
         ]
-        return np.array(numbers, float).reshape(len(candidates), -1)
+        return np.where(was_run, np.array(numbers, float).reshape(was_run.shape), np.nan)
 
     results: dict[str, Any] = {}
     for name in "fit_time", "score_time":
-        results |= _summary(name, table([getattr(outcome, name) for outcome in outcomes]))
+        results |= _summary(name, table([getattr(outcome, name) for outcome in outcomes]), was_run)
     for name in dict.fromkeys(name for params in candidates for name in params):
         results[f"param_{name}"] = _parameter_column(candidates, name)
-    results["params"] = candidates
+    results |= {"params": candidates} | ({"pruned": is_pruned} if prunes else {})
     for metric in names:
         for side in sides:
             entries, name = [getattr(outcome, side) for outcome in outcomes], f"{side}_{metric}"
             scores = table([each[metric] if isinstance(each, dict) else each for each in entries])
             results |= {f"split{fold}_{name}": column for fold, column in enumerate(scores.T)}
-            results |= _summary(name, scores)
+            results |= _summary(name, scores, was_run)
             means = results[f"mean_{name}"]
-            if not np.isfinite(means).all():
+            if not np.isfinite(means[was_run.any(axis=1)]).all():
                 message = f"One or more of the {side} scores are non-finite: {means}"
                 warnings.warn(message, stacklevel=_STACK - 1)
             if side == "test":
-                ranks = rankdata(-np.where(np.isnan(means), -np.inf, means), method="min")
-                results[f"rank_{name}"] = ranks.astype(np.int32)
+                results[f"rank_{name}"] = _ranks(means, is_pruned)
     return results

@@ -5,10 +5,11 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Generator, Iterator
-from contextlib import AbstractContextManager, closing, nullcontext
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import starmap
+from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 import joblib
@@ -21,7 +22,6 @@ from sklearn.utils import parallel
 from fastsvm import _devices, _openmp
 from fastsvm import _parameters as rules
 from fastsvm._containers import shape_of
-from fastsvm._progress import progress_bar
 from fastsvm._resources import cache_budget, thread_count
 from fastsvm._svm.sharing import Share
 from fastsvm.kernels._callbacks import Callback
@@ -29,14 +29,16 @@ from fastsvm.kernels._resolve import parts_of
 from fastsvm.model_selection._chains import Chain
 from fastsvm.model_selection._closed_forms import exact_outcomes
 from fastsvm.model_selection._plan import can_share, plan_chains
-from fastsvm.model_selection._trials import Outcome, Trials, is_wrapper
-from fastsvm.model_selection._turns import Turn, generators_state
+from fastsvm.model_selection._trials import Outcome, Trials, Wanted, is_wrapper
+from fastsvm.model_selection._turns import Turn, generators_state, in_dask
 from fastsvm.model_selection._wrappers import gpus_in, kernel_of, last_step, machines_in, nested
 
 _WORTH_PROCESSES = 3.0  # seconds of work; starting them takes about one
 # The share of a GPU's memory that the folds' copies of the rows may take, and an entry's bytes in
 # all its precisions.
 _ROWS_SHARE, _ENTRY_BYTES = 0.4, 20
+# The fields of `Trials` that grow with the rows, and stay the same throughout a search.
+_DATA = "X", "y", "fit_params", "folds", "scorer", "shortcut", "by_blocks"
 
 # A chain, or a candidate and a fold that get a fit of their own.
 Job: TypeAlias = Chain | tuple[int, int]
@@ -44,7 +46,7 @@ Job: TypeAlias = Chain | tuple[int, int]
 
 @dataclass
 class Task:
-    """Jobs for one worker. Dask does not scatter such an object, so no worker's death loses it."""
+    """Jobs for one worker."""
 
     trials: Trials
     jobs: list[Job]
@@ -136,19 +138,41 @@ def _on_threads(whole: Task, cores: int, gpus: set[str]) -> Iterator[list[Outcom
             yield from _results(joblib.Parallel, calls, workers, **options)
 
 
-def _in_processes(
-    whole: Task, lists: list[list[Job]], pre_dispatch: Any
-) -> Iterator[list[Outcome]]:
-    """A list is cut only as far as it takes to keep every worker busy."""
-    pieces = math.ceil(2 * whole.workers / len(lists))
-    sizes = (math.ceil(len(jobs) / pieces) for jobs in lists)
-    tasks = (
-        replace(whole, jobs=jobs[first : first + size])
-        for jobs, size in zip(lists, sizes, strict=True)
-        for first in range(0, len(jobs), size)
-    )
-    calls = (parallel.delayed(Task.__call__)(task) for task in tasks)
-    return _results(parallel.Parallel, calls, whole.workers, pre_dispatch=pre_dispatch)
+def _unpacked(task: Task, data: dict[str, Any]) -> list[Outcome]:
+    return replace(task, trials=replace(task.trials, **data))()
+
+
+class Processes:
+    """Runs lists of jobs on the workers of joblib's backend."""
+
+    def __init__(self, pre_dispatch: Any) -> None:
+        self._pre_dispatch, self._sent = pre_dispatch, dict[Any, Any]()
+        self.have_started = False
+
+    def _data(self, trials: Trials) -> Any:
+        """On a cluster it is the result of a task, which each worker fetches once. Unlike what is
+        scattered, that can be made again if the workers that hold it die."""
+        data = {name: getattr(trials, name) for name in _DATA}
+        if not in_dask():
+            return data
+        client = get_active_backend()[0].client
+        if client not in self._sent:
+            self._sent[client] = client.submit(vars, SimpleNamespace(**data), pure=False)
+        return self._sent[client]
+
+    def run(self, whole: Task, lists: list[list[Job]]) -> Iterator[list[Outcome]]:
+        """A list is cut only as far as it takes to keep every worker busy."""
+        self.have_started, data = True, self._data(whole.trials)
+        bare = replace(whole.trials, **dict.fromkeys(_DATA))  # type: ignore[arg-type]
+        pieces = math.ceil(2 * whole.workers / len(lists))
+        sizes = (math.ceil(len(jobs) / pieces) for jobs in lists)
+        tasks = (
+            replace(whole, trials=bare, jobs=jobs[first : first + size])
+            for jobs, size in zip(lists, sizes, strict=True)
+            for first in range(0, len(jobs), size)
+        )
+        calls = (parallel.delayed(_unpacked)(task, data) for task in tasks)
+        return _results(parallel.Parallel, calls, whole.workers, pre_dispatch=self._pre_dispatch)
 
 
 def _is_thread_safe(estimator: Any) -> bool:
@@ -163,11 +187,11 @@ def _chosen_backend() -> Any:
 
 
 def _outcomes(
-    trials: Trials, n_jobs: int | None, pre_dispatch: Any
+    trials: Trials, wanted: Wanted, n_jobs: int | None, processes: Processes
 ) -> Generator[list[Outcome], None, None]:
-    models = dict(enumerate(map(trials.unfitted, trials.candidates)))
+    models = {number: trials.unfitted(trials.candidates[number]) for number in wanted}
     cores, backend = thread_count(n_jobs), _chosen_backend()
-    wanted = {number: set(range(len(trials.folds.tests))) for number in models}
+    wanted = {number: set(folds) for number, folds in wanted.items()}
     for outcomes in exact_outcomes(trials, models, cores):
         for outcome in outcomes:
             wanted[outcome.candidate].remove(outcome.fold)
@@ -206,7 +230,7 @@ def _outcomes(
             return
 
     # Unless the user asked for them, processes start only if the work would pay for it.
-    while n_jobs is None and backend is None and done < len(lists):
+    while n_jobs is None and backend is None and not processes.have_started and done < len(lists):
         if done and (time.perf_counter() - start) * (len(lists) - done) / done > _WORTH_PROCESSES:
             break
         yield replace(whole, jobs=lists[done], workers=1)()
@@ -216,35 +240,42 @@ def _outcomes(
     if lists[done:] and backend is None and gpus_in(parts):
         yield from (replace(whole, jobs=jobs, workers=1)() for jobs in lists[done:])
     elif lists[done:]:
-        yield from _in_processes(whole, lists[done:], pre_dispatch)
+        yield from processes.run(whole, lists[done:])
 
 
-def progress(verbose: bool) -> AbstractContextManager[Any]:
-    """A bar for any number of calls of `run_trials`, or None."""
-    return progress_bar(total=0, unit="fit") if verbose else nullcontext()
+class Runner:
+    """Runs a search's trials, in any number of calls. `scored` hears of each on this thread."""
+
+    def __init__(
+        self,
+        n_jobs: int | None,
+        bar: Any,
+        pre_dispatch: Any = "2*n_jobs",
+        scored: Callable[[Trials, Outcome], None] = lambda *_: None,
+    ) -> None:
+        self._n_jobs, self._bar, self._scored = n_jobs, bar, scored
+        self._processes = Processes(pre_dispatch)
+
+    @_openmp.unbound()
+    def __call__(self, trials: Trials, wanted: Wanted) -> list[Outcome]:
+        """By candidate, and then by fold."""
+        found: dict[tuple[int, int], Outcome] = {}
+        if self._bar is not None:
+            self._bar.total += sum(map(len, wanted.values()))
+            self._bar.refresh()
+        with closing(_outcomes(trials, wanted, self._n_jobs, self._processes)) as batches:
+            for outcomes in batches:
+                for outcome in outcomes:
+                    found[outcome.candidate, outcome.fold] = outcome
+                    self._scored(trials, outcome)
+                if self._bar is not None:
+                    self._bar.update(len(outcomes))
+        return [found[key] for key in sorted(found)]
 
 
-@_openmp.unbound()
-def run_trials(
-    trials: Trials, n_jobs: int | None, bar: Any, pre_dispatch: Any = "2*n_jobs"
-) -> list[Outcome]:
-    """By candidate, and then by fold."""
-    found: dict[tuple[int, int], Outcome] = {}
-    if bar is not None:
-        bar.total += len(trials.candidates) * len(trials.folds.tests)
-        bar.refresh()
-    with closing(_outcomes(trials, n_jobs, pre_dispatch)) as batches:
-        for outcomes in batches:
-            before = len(found)
-            for outcome in outcomes:
-                found.setdefault((outcome.candidate, outcome.fold), outcome)
-            if bar is not None:
-                bar.update(len(found) - before)
-    return [found[key] for key in sorted(found)]
-
-
-def warn_once(outcomes: list[Outcome]) -> None:
+def warn_once(outcomes: list[Outcome], stacklevel: int) -> None:
     """Gives one warning for all the fits that did not converge."""
     if messages := [outcome.warnings[0] for outcome in outcomes if outcome.warnings]:
-        summary = f"{len(messages)} of {len(outcomes)} fits gave a warning. The first: "
-        warnings.warn(summary + messages[0], ConvergenceWarning, stacklevel=3)
+        fits = sum(not outcome.is_pruned for outcome in outcomes)
+        summary = f"{len(messages)} of {fits} fits gave a warning. The first: "
+        warnings.warn(summary + messages[0], ConvergenceWarning, stacklevel=stacklevel + 1)

@@ -12,6 +12,7 @@ from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 
 from fastsvm._errors import DEVICE_ERRORS
+from fastsvm._native import Floats
 from fastsvm.model_selection._plan import is_ours
 from fastsvm.model_selection._trials import Failed, Part, row_losses, take_each
 
@@ -21,6 +22,7 @@ _BY_ROW = {
     "neg_mean_squared_error": ("squared", 0),
     "neg_mean_absolute_error": ("absolute", 0),
 }
+_MOST_BLOCKS = 512  # of a fold's rows: they show a score's error as well as all rows would
 
 
 class Scoring:
@@ -92,6 +94,28 @@ class Scoring:
             return {name: self._attempt(one, model, part) for name, one in self.public.items()}
         return self._attempt(self.scorer, model, part)
 
+    def by_blocks(self, model: Any, part: Part, scores: Any) -> dict[Any, Floats]:
+        """Each metric's scores on blocks of the rows, if it proves to be a mean over them."""
+        named = scores if isinstance(scores, dict) else {None: scores}
+        may_be_means = (
+            not isinstance(spec, str) or spec in (*_BY_ROW, "r2") for spec in self._specs.values()
+        )
+        if np.ndim(part.y) != 1 or not any(may_be_means):
+            return {}
+        weights = take_each(self.metadata, part.rows, self.count).get("sample_weight")
+        try:
+            with np.errstate(all="ignore"):
+                kinds = _row_scores(self._classifies, part.y, model.predict(part.X), weights)
+        except Exception:  # the scorer may have needed no predictions
+            return {}
+        blocks = np.arange(len(part.y)) % _MOST_BLOCKS
+        return {
+            name: np.bincount(blocks, rows) * (min(len(rows), _MOST_BLOCKS) / len(rows))
+            for name, score in named.items()
+            for rows in kinds
+            if not isinstance(score, Failed) and np.isclose(rows.mean(), score, 1e-9, 0)
+        }
+
     def by_row(self, y: Any) -> Any:
         """A function from leave-one-out's predictions to each row's scores, or None."""
         kinds = {"zero-one"} if self._classifies else set()
@@ -113,6 +137,18 @@ class Scoring:
         weights = self.metadata.get("sample_weight")
         counted = np.broadcast_to(1 if weights is None else weights, len(scores))
         return [score if weight else None for score, weight in zip(scores, counted, strict=True)]
+
+
+def _row_scores(classifies: bool, y: Any, predictions: Any, weights: Any) -> list[Floats]:
+    """Terms whose mean is the accuracy; or R^2, and the negative squared and absolute errors."""
+    shares = np.ones(len(y)) if weights is None else np.asarray(weights, float) / np.mean(weights)
+    if classifies:
+        return [1 - shares * row_losses("zero-one", y, predictions)]
+    squared, absolute = (
+        shares * row_losses(kind, y, predictions) for kind in ("squared", "absolute")
+    )
+    variance = np.mean(shares * (np.asarray(y, float) - np.average(y, weights=shares)) ** 2)
+    return [1 - squared / variance, -squared, -absolute]
 
 
 def _number(score: Any) -> Any:

@@ -1,7 +1,6 @@
-"""An exhaustive search over parameters."""
+"""Searches over parameters: of a whole grid, and of a random sample."""
 
 import time
-from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -15,19 +14,20 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from fastsvm import _parameters as rules
 from fastsvm._estimator import Estimator
 from fastsvm._parameters import Rule, parameter, with_parameters
+from fastsvm.model_selection._contest import Contest
 from fastsvm.model_selection._exploring import explore
 from fastsvm.model_selection._folds import make_folds
-from fastsvm.model_selection._plan import candidates_of, grid_of, refuse_early
-from fastsvm.model_selection._results import metric_names, tabulate
-from fastsvm.model_selection._running import progress, run_trials, warn_once
+from fastsvm.model_selection._plan import grid_of, listed, refuse_early
+from fastsvm.model_selection._results import metric_names, tabulate, without_partial_means
+from fastsvm.model_selection._running import Runner, warn_once
 from fastsvm.model_selection._scoring import Scoring
 from fastsvm.model_selection._splitters import KFold
-from fastsvm.model_selection._trials import Trials
+from fastsvm.model_selection._trials import Outcome, Trials
+from fastsvm.model_selection._watching import STACK, Tasks, progress, with_callbacks
 from fastsvm.model_selection._wrappers import address, readable_by
 
-_GRID = Rule(
-    "None, a dict or a list of dicts", lambda grid: isinstance(grid, dict | list | tuple | None)
-)
+_SPACES = Rule("a dict or a list of dicts", lambda spaces: isinstance(spaces, dict | list | tuple))
+_GRID = rules.NONE.otherwise(_SPACES)._replace(words="None, a dict or a list of dicts")
 _REFIT = Rule(
     "a boolean, a scorer's name or a callable",
     lambda value: isinstance(value, bool | np.bool_ | str) or callable(value),
@@ -37,43 +37,43 @@ _ERROR_SCORE = rules.one_of("raise").otherwise(rules.number("a number", lambda v
 _CHECKED_LATER = Rule("anything", lambda value: True)  # by scikit-learn, when it is used
 
 
+_SHARED = """\
+It works for any estimator, and has the same attributes and methods. For one of fastsvm's SVMs,
+alone or ending a `Pipeline`, earlier steps are fitted once a fold, and a fold's values of C are
+solved, proven and scored together.
+"""
+_PARAMETERS = """\
+prune : bool, default=None
+    Whether to stop work on candidates that cannot plausibly win. `cv_results_["pruned"]` marks
+    them, and they rank last. None prunes only where the search picks its own grid, and one
+    score picks the winner.
+n_jobs : int, default=None
+    Cores; None and -1 are all that the process may use, or all the workers of a joblib
+    backend. Never changes the results.
+cv : int, splitter or iterable of splits, default=None
+    An integer, or None for 5, gives scikit-learn's folds, or with `groups`, folds that keep
+    those whole.
+verbose : int, default=0
+    Whether to show a progress bar.
+estimator, scoring, refit, pre_dispatch, error_score, return_train_score
+    As in scikit-learn.
+"""
+_ATTRIBUTES = """\
+cv_results_, best_estimator_, best_score_, best_params_, best_index_, scorer_, n_splits_
+    As in scikit-learn, as are `refit_time_`, `multimetric_` and the rest.
+"""
+_DOCS = {"sharing": _SHARED, "parameters": "", "rest": _PARAMETERS, "attributes": _ATTRIBUTES}
+
+
 @with_parameters
-class GridSearchCV(Estimator, theirs.GridSearchCV):
-    """scikit-learn's `GridSearchCV`, which shares work between the fits of fastsvm's SVMs.
+class Search(Estimator):
+    """It comes before scikit-learn's class, whose `fit` it replaces."""
 
-    It works for any estimator, and has the same attributes and methods. For one of fastsvm's SVMs,
-    alone or ending a `Pipeline`, earlier steps are fitted once a fold, kernel values serve every C
-    and where possible every fold, and inside a fold each C starts from the last.
-
-    Parameters
-    ----------
-    param_grid : dict or list of dicts, default=None
-        None tunes fastsvm's classifier or regressor, alone or inside any other estimator. It tries
-        the estimator as given and a grid that suits the data, and goes on past an edge that wins.
-    n_jobs : int, default=None
-        Cores; None and -1 are all that the process may use, or all the workers of a joblib
-        backend. Never changes the results.
-    cv : int, splitter or iterable of splits, default=None
-        An integer, or None for 5, gives scikit-learn's folds, or with `groups`, folds that keep
-        those whole.
-    verbose : int, default=0
-        Whether to show a progress bar.
-    estimator, scoring, refit, pre_dispatch, error_score, return_train_score
-        As in scikit-learn.
-
-    Attributes
-    ----------
-    param_grid_ : dict or list of dicts
-        The grid that was searched.
-    cv_results_, best_estimator_, best_score_, best_params_, best_index_, scorer_, n_splits_
-        As in scikit-learn, as are `refit_time_`, `multimetric_` and the rest.
-    """
-
-    __module__ = "fastsvm.model_selection"
+    _docs = _DOCS
+    _order = "estimator param_grid param_distributions n_iter"
     _kept = tuple[str, ...]()  # parameters that the default grid must not tune
 
     estimator: Any = parameter(rules.ESTIMATOR, kw_only=False)
-    param_grid: Any = parameter(_GRID, default=None, kw_only=False)
     scoring: Any = parameter(_CHECKED_LATER, default=None)
     n_jobs: int | None = parameter(rules.N_JOBS, default=None)
     refit: Any = parameter(_REFIT, default=True)
@@ -82,6 +82,18 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
     pre_dispatch: int | str = parameter(_PRE_DISPATCH, default="2*n_jobs")
     error_score: float | str = parameter(_ERROR_SCORE, default=np.nan)
     return_train_score: bool = parameter(rules.BOOLEAN, default=False)
+    prune: bool | None = parameter(rules.NONE.otherwise(rules.BOOLEAN), default=None)
+
+    def _spaces(self) -> Any:
+        """The dict, or the dicts, whose keys the candidates set. None if the search chooses."""
+        raise NotImplementedError
+
+    def _candidates(self) -> Any:
+        """An iterable with a length."""
+        raise NotImplementedError
+
+    def _keep_candidates(self, candidates: list[dict[str, Any]]) -> None:
+        """Sets any attributes that describe them."""
 
     def get_metadata_routing(self) -> MetadataRouter:
         """As scikit-learn's, and an integer `cv` asks for groups too."""
@@ -93,11 +105,11 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
         return router
 
     def _route(self, params: dict[str, Any]) -> tuple[dict[str, Any], ...]:
-        """The parameters for the estimator, for the splitter and for the scorers."""
+        """The parameters for the estimator, the splitter, the scorers and the callbacks' hooks."""
         if get_config()["enable_metadata_routing"]:
             routed = process_routing(self, "fit", **params)
             parts = routed.estimator.fit, routed.splitter.split, routed.scorer.score
-            return tuple(map(dict, parts))
+            return *map(dict, parts), dict(routed.get("callback", {}))
         given = {name: value for name, value in params.items() if value is not None}
         fit = {
             address(self.estimator, name) if name == "sample_weight" else name: value
@@ -107,7 +119,8 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
         routes: Any = (
             {name: given[name]} if name in given else {} for name in ("groups", "sample_weight")
         )
-        return fit, *routes
+        hooks = getattr(self, "_get_manual_callback_params", lambda _: {})
+        return fit, *routes, hooks(given.get("sample_weight"))
 
     def _check_refit(self, names: Any) -> None:
         if self.refit is not False and not callable(self.refit) and self.refit not in list(names):
@@ -116,6 +129,7 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
                 f"callable, or to False. The keys are {list(names)}; {self.refit!r} was passed."
             )
 
+    @with_callbacks
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Try every candidate on every fold, and refit the best.
 
@@ -129,43 +143,67 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
             self._check_refit(scoring.public)
         X, params = readable_by(self.estimator, X, y=y, **params)
         X, y = indexable(X, params.pop("y"))
-        refuse_early(self.estimator, y, params.get("sample_weight"), self.param_grid)
-        fit_params, split_params, scoring.metadata = self._route(params)
+        spaces = self._spaces()
+        each_space = [spaces or {}] if isinstance(spaces, dict | None) else spaces
+        names = [name for space in each_space if isinstance(space, dict) for name in space]
+        refuse_early(self.estimator, y, params.get("sample_weight"), map(str, names))
+        fit_params, split_params, scoring.metadata, hook_params = self._route(params)
         folds = make_folds(self.cv, X, y, classifier, **split_params)
-        scoring.count, grid = folds.count, self.param_grid
-        candidates = [] if grid is None else candidates_of(grid, len(folds.tests))
+        scoring.count = folds.count
+        candidates = [] if spaces is None else listed(self._candidates(), len(folds.tests))
         trials = Trials(self.estimator, candidates, X, y, fit_params, folds, scoring, raises=raises)
         trials.scores_train = bool(self.return_train_score)
         trials.needs_only_outputs = scoring.is_plain
         if folds.leaves_one_out and not self.return_train_score:
             trials.shortcut = scoring.by_row(y)
-        with progress(bool(self.verbose)) as bar:
-            run = partial(run_trials, n_jobs=self.n_jobs, bar=bar, pre_dispatch=self.pre_dispatch)
-            if grid is None:
-                candidates, outcomes = explore(trials, run, self.refit, self._kept)
-                grid = grid_of(candidates)
-            else:
-                outcomes = run(trials)
-        warn_once(outcomes)
+        one_decides = not callable(self.refit) and bool(self.refit or not scoring.is_several)
+        prunes = spaces is None and one_decides if self.prune is None else bool(self.prune)
+        trials.by_blocks = scoring.by_blocks if prunes and not folds.leaves_one_out else None
 
-        names = list(scoring.public) if scoring.is_several else metric_names(outcomes)
-        sides = ["test", "train"][: 1 + bool(self.return_train_score)]
-        results = tabulate(outcomes, candidates, names or ["score"], sides, self.error_score)
-        with self._all_or_nothing():
-            for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
-                delattr(self, name)
-            self.param_grid_, self.cv_results_, self.n_splits_ = grid, results, len(folds.tests)
-            self.scorer_, self.multimetric_ = scoring.public, names is not None
-            self.__dict__.pop("_scoring", None)
-            if scoring.is_by_name:
-                self._scoring = self.estimator, self.scoring, self.scorer_
-            if names is not None:
-                self._check_refit(names)
-            if self.refit or names is None:
-                self._choose(results, self.refit if names else "score")
+        tasks = Tasks(self, hook_params)
+        with self._all_or_nothing(), tasks.whole(X, y):
+            candidates, outcomes = self._search(trials, tasks, prunes)
+            warn_once(outcomes, STACK)
+            metrics = list(scoring.public) if scoring.is_several else metric_names(outcomes)
+            sides = ["test", "train"][: 1 + bool(self.return_train_score)]
+            results = tabulate(
+                outcomes, candidates, metrics or ["score"], sides, self.error_score, prunes
+            )
+            self._keep(results, scoring, metrics)
+            self.n_splits_ = len(folds.tests)
             if self.refit:
-                self._refit(trials)
+                self._refit(trials, tasks)
         return self
+
+    def _search(
+        self, trials: Trials, tasks: Tasks, prunes: bool
+    ) -> tuple[list[dict[str, Any]], list[Outcome]]:
+        """The candidates to report, and their outcomes on every fold."""
+        fits = None if prunes else len(trials.candidates) * len(trials.folds.tests) or None
+        with progress(bool(self.verbose)) as bar, tasks.searching(fits):
+            run = Runner(self.n_jobs, bar, self.pre_dispatch, tasks.scored)
+            contest = Contest(trials, run, self.refit, prunes)
+            contest.run()
+            numbers = range(len(trials.candidates)) or explore(contest, self._kept)
+        outcomes = [outcome for number in numbers for outcome in contest.by_fold(number)]
+        return [trials.candidates[number] for number in numbers], outcomes
+
+    def _keep(self, results: dict[str, Any], scoring: Scoring, metrics: list[str] | None) -> None:
+        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+            delattr(self, name)
+        self.cv_results_, self.scorer_, self.multimetric_ = (
+            results,
+            scoring.public,
+            metrics is not None,
+        )
+        self._keep_candidates(results["params"])
+        self.__dict__.pop("_scoring", None)
+        if scoring.is_by_name:
+            self._scoring = self.estimator, self.scoring, self.scorer_
+        if metrics is not None:
+            self._check_refit(metrics)
+        if self.refit or metrics is None:
+            self._choose(results, self.refit if metrics else "score")
 
     def score(self, X: Any, y: Any = None, **params: Any) -> Any:
         """The best estimator's score on some rows, by `scoring` or else by its own `score`."""
@@ -174,7 +212,7 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
 
     def _choose(self, results: dict[str, Any], metric: str) -> None:
         if callable(self.refit):
-            index = self.refit(results)
+            index = self.refit(without_partial_means(results))
             if not isinstance(index, Integral):
                 raise TypeError("best_index_ returned is not an integer")
             if not 0 <= int(index) < len(results["params"]):
@@ -184,11 +222,12 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
             self.best_score_ = results[f"mean_test_{metric}"][index]
         self.best_index_, self.best_params_ = index, results["params"][index]
 
-    def _refit(self, trials: Trials) -> None:
+    def _refit(self, trials: Trials, tasks: Tasks) -> None:
         self.best_estimator_ = trials.unfitted(self.best_params_)
-        start = time.perf_counter()
-        trials.fit_all(self.best_estimator_)
-        self.refit_time_ = time.perf_counter() - start
+        with tasks.refitting(self.best_estimator_, trials.X, trials.y):
+            start = time.perf_counter()
+            trials.fit_all(self.best_estimator_)
+            self.refit_time_ = time.perf_counter() - start
         if hasattr(self.best_estimator_, "feature_names_in_"):
             self.feature_names_in_ = self.best_estimator_.feature_names_in_
 
@@ -207,3 +246,75 @@ class GridSearchCV(Estimator, theirs.GridSearchCV):
             estimator, scoring = state["_scoring"]
             self.scorer_ = Scoring(estimator, scoring, self.error_score == "raise").public
             self._scoring = estimator, scoring, self.scorer_
+
+
+@with_parameters
+class GridSearchCV(Search, theirs.GridSearchCV):
+    """scikit-learn's `GridSearchCV`, which shares work between the fits of fastsvm's SVMs.
+
+    {sharing}
+
+    Parameters
+    ----------
+    param_grid : dict or list of dicts, default=None
+        None tunes fastsvm's classifier or regressor, alone or inside any other estimator. It tries
+        the estimator as given and a grid that suits the data, goes on past an edge that wins, and
+        ends with finer steps around the winner.
+    {rest}
+
+    Attributes
+    ----------
+    param_grid_ : dict or list of dicts
+        The grid that was searched.
+    {attributes}
+    """
+
+    __module__ = "fastsvm.model_selection"
+
+    param_grid: Any = parameter(_GRID, default=None, kw_only=False)
+
+    def _spaces(self) -> Any:
+        return self.param_grid
+
+    def _candidates(self) -> Any:
+        return theirs.ParameterGrid(self.param_grid)
+
+    def _keep_candidates(self, candidates: list[dict[str, Any]]) -> None:
+        self.param_grid_ = grid_of(candidates) if self.param_grid is None else self.param_grid
+
+
+@with_parameters
+class RandomizedSearchCV(Search, theirs.RandomizedSearchCV):
+    """scikit-learn's `RandomizedSearchCV`, which shares work between the fits of fastsvm's SVMs.
+
+    {sharing}
+    Candidates share a kernel only if its parameters are equal, so a list of values of `gamma` is
+    faster than a distribution.
+
+    Parameters
+    ----------
+    param_distributions : dict or list of dicts
+        Each parameter's list of values, or its distribution with a method `rvs`.
+    n_iter : int, default=10
+        The number of candidates.
+    random_state : int or RandomState, default=None
+        Draws the same candidates as in scikit-learn. None is a fixed seed.
+    {rest}
+
+    Attributes
+    ----------
+    {attributes}
+    """
+
+    __module__ = "fastsvm.model_selection"
+
+    param_distributions: Any = parameter(_SPACES, kw_only=False)
+    n_iter: int = parameter(rules.COUNT, default=10)
+    random_state: int | np.random.RandomState | None = parameter(rules.RANDOM_STATE, default=None)
+
+    def _spaces(self) -> Any:
+        return self.param_distributions
+
+    def _candidates(self) -> Any:
+        source = rules.random_source(self.random_state)
+        return theirs.ParameterSampler(self.param_distributions, self.n_iter, random_state=source)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from copy import copy, deepcopy
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from sklearn.base import clone
@@ -18,10 +18,13 @@ from fastsvm import _convergence
 from fastsvm._containers import take_rows
 from fastsvm._errors import DEVICE_ERRORS
 from fastsvm._frames import is_column
+from fastsvm._native import Floats
 from fastsvm.model_selection._folds import Folds
 from fastsvm.model_selection._groups import Places
 from fastsvm.model_selection._turns import alone
 from fastsvm.model_selection._wrappers import Machine, nested
+
+Wanted: TypeAlias = dict[int, set[int]]  # the folds of each candidate
 
 
 class Part(NamedTuple):
@@ -46,6 +49,8 @@ class Outcome:
     score_time: float = 0.0
     failure: str = ""  # the fit's traceback
     warnings: list[str] = field(default_factory=list)  # that it did not converge
+    blocks: dict[Any, Floats] = field(default_factory=dict)  # as from `Trials.by_blocks`
+    is_pruned: bool = False  # and so never run
 
     @property
     def failed_scores(self) -> list[Failed]:
@@ -114,6 +119,8 @@ class Trials:
     needs_only_outputs: bool = True
     # From leave-one-out's predictions to each row's score, if they decide it.
     shortcut: Callable[[Any], list[Any]] | None = None
+    # For pruning: from a model, its test part and its scores, to each metric's on blocks of rows.
+    by_blocks: Callable[[Any, Part, Any], dict[Any, Floats]] | None = None
     search: uuid.UUID = field(default_factory=uuid.uuid4)
 
     def turn(self, estimator: Any) -> AbstractContextManager[None]:
@@ -161,6 +168,8 @@ class Trials:
                 start = time.perf_counter()
                 outcome.test = self.scorer(model, test)
                 outcome.score_time = time.perf_counter() - start
+                if self.by_blocks:
+                    outcome.blocks = self.by_blocks(model, test, outcome.test)
                 outcome.train = self.scorer(model, train) if self.scores_train else None
         return outcome
 

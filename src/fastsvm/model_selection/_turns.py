@@ -23,13 +23,16 @@ def generators_state() -> bytes:
     return pickle.dumps((np.random.get_state(legacy=False), random.getstate()))  # noqa: NPY002
 
 
+def in_dask() -> bool:
+    return type(get_active_backend()[0]).__name__ == "DaskDistributedBackend"
+
+
 @contextmanager
 def alone(search: uuid.UUID) -> Iterator[None]:
     """Holds the search's lock. Dask's other threads may all wait for it, so Dask gets no work."""
     with _REGISTRY:
         lock = _LOCKS.setdefault(search, threading.Lock())
-    in_dask = type(get_active_backend()[0]).__name__ == "DaskDistributedBackend"
-    with lock, joblib.parallel_config(backend="sequential") if in_dask else nullcontext():
+    with lock, joblib.parallel_config(backend="sequential") if in_dask() else nullcontext():
         yield
 
 

@@ -29,11 +29,12 @@ def search(search: Any, *, ax: Any = None) -> Any:
     """Draw a fitted search's mean test scores as a heat map, with its best cell outlined.
 
     The axes are the two parameters with the most values, and a cell is the best over any others.
-    With several scorers, it shows the one of `refit`, or else the first.
+    With several scorers, it shows the one of `refit`, or else the first. A cross marks a cell whose
+    candidates were all pruned.
 
     Parameters
     ----------
-    search : fitted GridSearchCV, fastsvm's or scikit-learn's
+    search : fitted GridSearchCV or RandomizedSearchCV, fastsvm's or scikit-learn's
     ax : matplotlib Axes, default=None
         The axes to draw on, which are returned. None makes a new figure.
     """
@@ -43,6 +44,8 @@ def search(search: Any, *, ax: Any = None) -> Any:
     metrics = [key.removeprefix("mean_test_") for key in results if key.startswith("mean_test_")]
     metric = search.refit if search.refit in metrics else metrics[0]
     scores, candidates = np.asarray(results[f"mean_test_{metric}"], float), results["params"]
+    is_pruned = np.asarray(results.get("pruned", np.zeros(len(scores), bool)))
+    scores = np.where(is_pruned, np.nan, scores)
     if not np.isfinite(scores).any():
         raise ValueError("The search has no finite score to draw.")
     names = dict.fromkeys(name for params in candidates for name in params)
@@ -73,6 +76,10 @@ def search(search: Any, *, ax: Any = None) -> Any:
             ink = "white" if image.norm(score) < 0.5 else "black"
             text = f"{score:.0f}" if 100 <= abs(score) < 1e6 else f"{score:#.3g}"
             ax.text(column, row, text, ha="center", va="center", size=8, color=ink)
+    is_blank = is_pruned & np.isnan(table[rows, columns])
+    if is_blank.any():
+        cells = np.array([columns, rows])[:, is_blank]
+        ax.scatter(*cells, s=12, marker="x", color="0.6", linewidths=0.8, label="pruned")
     best = getattr(search, "best_index_", np.nanargmax(scores))
     corner, outline = (columns[best] - 0.5, rows[best] - 0.5), style.matplotlib("patches").Rectangle
     ax.add_patch(

@@ -1,0 +1,1 @@
+"""An SVM for each label or target, with one kernel between them."""
