@@ -199,7 +199,7 @@ def test_a_search_holds_no_more_copies_of_the_rows_than_the_card_can(opened):
 
 def test_a_search_starts_no_processes_for_a_gpu(monkeypatch):
     monkeypatch.setattr(_devices, "require", lambda _: None)
-    monkeypatch.setattr(_running, "_in_processes", never_called)
+    monkeypatch.setattr(_running.Processes, "run", never_called)
     model = make_pipeline(StandardScaler(), KernelRidge(device=ABSENT))
     found = cv_error(model, X, Y, cv=3, n_jobs=2).error
     assert found == cv_error(model.set_params(kernelridge__device="cpu"), X, Y, cv=3).error

@@ -106,13 +106,25 @@ def test_each_kind_of_array_gives_the_same_model_as_numpys(wrap):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in fastsvm.__all__ if name[0] in "SKOL" or "Nu" in name]
+    "name", [name for name in fastsvm.__all__ if name.startswith(("S", "K", "OneClass", "L", "Nu"))]
 )
 def test_every_estimator_takes_them(name):
     model, usual = (machine(getattr(fastsvm, name), kernel="rbf") for _ in range(2))
     assert_same(results(model.fit(Array(X), Array(Y)), Array(X)), results(usual.fit(X, Y), X))
     if hasattr(model, "score"):
         assert model.score(*map(Array, (X, Y, WEIGHTS))) == usual.score(X, Y, WEIGHTS)
+
+
+@pytest.mark.parametrize(
+    ("wrap", "make", "y"),
+    [
+        (fastsvm.OneVsRestClassifier, fastsvm.SVC, Y),
+        (fastsvm.MultiOutputRegressor, SVR, X[:, :2].copy()),
+    ],
+)
+def test_the_wrappers_take_them(wrap, make, y):
+    model, usual = wrap(make()).fit(Array(X), Array(y)), wrap(make()).fit(X, y)
+    assert_same(model.predict(Array(X)), usual.predict(X))
 
 
 def inner(A, B):

@@ -24,6 +24,7 @@ from fastsvm.model_selection import (
     KFold,
     LeaveOneOut,
     LeavePOut,
+    RandomizedSearchCV,
     RepeatedSubsampling,
     cv_error,
 )
@@ -36,6 +37,7 @@ STORED = Path(__file__).parent / "stored"
 X, Y = np.abs(blobs(30, classes=3)[0]), blobs(30, classes=3)[1]
 RAW = (20240101, 1), (1.7e9, 4e6)  # the first of some days or timestamps, and their step
 WORDS = ["".join(row) for row in np.random.default_rng(0).choice([*"ACGT"], (30, 12))]
+WRAPPERS = fastsvm.OneVsRestClassifier, fastsvm.MultiOutputRegressor
 
 
 def inner(A, B):
@@ -50,7 +52,7 @@ def everything():
     """Fitted models, each with its rows."""
     for name in fastsvm.__all__:
         make = getattr(fastsvm, name)
-        if isinstance(make, type) and issubclass(make, BaseEstimator):
+        if isinstance(make, type) and issubclass(make, BaseEstimator) and make not in WRAPPERS:
             for rows in X, sparse.csr_array(X):
                 yield machine(make, kernel="rbf", probability=True, n_clusters=3).fit(rows, Y), rows
     plain = k.RBF, k.ChiSquared, k.Cosine, k.Intersection, k.Laplacian, k.Linear, k.Matern
@@ -75,6 +77,13 @@ def everything():
     yield from_sklearn(svm.SVC().fit(X, Y)), X
     yield from_sklearn(svm.LinearSVC().fit(X, Y)), X
     yield fastsvm.LinearSVC(fit_intercept=False).fit(X, Y).sparsify(), X
+    labels = np.c_[Y > 0, Y < 2, Y == 1, np.zeros(30)].astype(int)
+    with pytest.warns(UserWarning, match="Label not 3 is present in all"):
+        tagger = fastsvm.OneVsRestClassifier(fastsvm.SVC()).fit(X, sparse.csr_array(labels))
+    yield tagger, X
+    yield fastsvm.OneVsRestClassifier(fastsvm.NuSVC()).fit(X, Y), X
+    yield fastsvm.MultiOutputRegressor(fastsvm.SVR()).fit(X, np.sin(X)), X
+    yield RandomizedSearchCV(fastsvm.SVC(), {"C": [1, 9]}, n_iter=2, cv=2, prune=True).fit(X, Y), X
     yield GridSearchCV(fastsvm.SVC(), {"C": [1, 9]}, cv=KFold(2)).fit(X, Y), X
 
 

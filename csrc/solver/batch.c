@@ -61,7 +61,7 @@ static void *solve_in_turn(Worker *worker, const Batch *batch, int64_t index, in
         .shared = shared,
         .features = batch->features.norms ? &batch->features : NULL,
         .profile = settings->profile,
-        .booked.nanoseconds = (int64_t)(1e9 * now)};
+        .booked = {(int64_t)(1e9 * now), shared.products ? shared.evaluations : 0}};
     solve(&kernel, problem, copies.places, settings->shrinking, &budget,
           &batch->certificates[index]);
     retreat_if_beyond_reach(&kernel, problem, copies.places, settings->shrinking, &budget,

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 
 from fastsvm import _openmp, _routing
 
-FORMAT = 7
+FORMAT = 8
 OLDEST_FORMAT = 5  # the first release's
 
 
@@ -43,7 +43,7 @@ class Stored:
     def _migrate_from_5(self, state: dict[str, Any]) -> None:
         """Turn a state of format 5 into one of format 6, in place, before any of it is set.
 
-        Format 7 only adds the parameter `device`, whose default a class gives to earlier models.
+        Formats 7 and 8 only add `device` and `prune`, whose defaults serve earlier models.
         A class whose state has changed extends this, and calls it through `super()`.
         """
         if "_metadata_request" in state:

@@ -75,6 +75,13 @@ static fsvm_error multiply(Run *run, const fsvm_matrix *queries, int32_t vectors
                               ARRAY(double, vectors *(queries ? QUERIES : count)));
 }
 
+static fsvm_error part_product(Run *run) {
+    enum { VECTORS = 7, TERMS = 3, ROWS = 4 };
+    return fsvm_gram_multiply_part(run->call, run->gram, (int32_t[]){5, 0, 2}, TERMS,
+                                   (int32_t[]){1, 5, 1, 3}, ROWS, 1e-6, VECTORS,
+                                   waves(run, VECTORS * TERMS, 0, 1), ARRAY(double, VECTORS *ROWS));
+}
+
 static fsvm_error own_product(Run *run) { return multiply(run, NULL, 1); }
 static fsvm_error products(Run *run) { return multiply(run, run->subject->queries, 5); }
 
@@ -305,6 +312,7 @@ const Scenario CALLS[] = {
     {"own values", own_values, .kinds = COMPUTED},
     {"exact values", exact_values, .kinds = COMPUTED},
     {"own product", own_product, .kinds = COMPUTED},
+    {"product of a part", part_product, .kinds = COMPUTED},
     {"products", products, .kinds = ALL_KINDS},
     {"neighbours", neighbours, .kinds = ALL_KINDS},
     {"medoids", medoids, .kinds = ALL_KINDS},

@@ -132,6 +132,26 @@ static fsvm_error warm_starts(Run *run) {
     return error ? error : solve(run, &d.problem, 1, UNLIMITED, FSVM_SIGN_PROVEN);
 }
 
+/* Two families side by side, each from the least C up: of classification, and of regression. */
+static fsvm_error solve_families(Run *run, fsvm_settings settings, fsvm_status status) {
+    enum { FAMILIES = 2, MEMBERS = 3 };
+    fsvm_problem problems[MEMBERS * FAMILIES];
+    for (int k = 0; k < MEMBERS * FAMILIES; k++) {
+        problems[k] = (k % FAMILIES ? two_for_each_row(run) : one_against_rest(run, 1)).problem;
+        for (int32_t i = 0; i < problems[k].size; i++)
+            ((double *)problems[k].upper)[i] = 0.1 * pow(3, k / FAMILIES);
+        problems[k].rules.start = FSVM_START_PREVIOUS;
+    }
+    settings.families = FAMILIES, settings.uses = 100;
+    return solve(run, problems, MEMBERS * FAMILIES, settings, status);
+}
+
+static fsvm_error families(Run *run) { return solve_families(run, UNLIMITED, FSVM_CONVERGED); }
+
+static fsvm_error few_steps_for_families(Run *run) {
+    return solve_families(run, (fsvm_settings){INFINITY, INFINITY, .max_steps = 5}, FSVM_MAX_ITER);
+}
+
 static fsvm_error beyond_float64(Run *run) {
     Draft d = one_against_rest(run, 1);
     d.problem.tol = 1e-30;
@@ -266,6 +286,10 @@ const Scenario SOLVES[] = {
     {"nu", nu, .kinds = USUAL},
     {"overlapping hulls", overlapping_hulls, .kinds = ONLY(LINEAR)},
     {"warm starts", warm_starts, .kinds = USUAL},
+    {"families on one block", families, .kinds = USUAL, .count = 100},
+    {"families with one proof", families, ONLY(DENSE) | ONLY(CACHED), .count = 800,
+     .separation = 1},
+    {"few steps for families", few_steps_for_families, ONLY(DENSE), .count = 800},
     {"beyond float64", beyond_float64, .kinds = USUAL | ONLY(SPARSE) | ONLY(INDEFINITE)},
     {"direct steps", direct_steps, ONLY(DENSE), .count = 200},
     {"direct steps of low rank", direct_steps, ONLY(DENSE) | ONLY(LINEAR), .count = 600},

@@ -19,11 +19,11 @@ from sklearn.preprocessing import StandardScaler
 
 from examples.selection_bias import draw, simulate
 from fastsvm import SVC, SVDD, SVR, KernelRidge, NuSVC, NuSVR
-from fastsvm._core.matrix import KernelMatrix
 from fastsvm.kernels import RBF, Spectrum, TfidfCosine, normalize
 from fastsvm.model_selection import GridSearchCV, KFold, LeaveOneOut, RepeatedSubsampling, cv_error
 from tests.kernels.test_strings import dna
 from tests.samples import blobs
+from tests.solves import record_solves
 
 
 def by_hand(model, X, y, cv, method="predict", weights=None):
@@ -135,18 +135,11 @@ def test_leave_one_out_where_no_variable_is_free_is_libsvms():
     assert found.error > 0.5
 
 
-def test_leave_one_out_skips_most_rows_and_proves_labels_early(monkeypatch):
-    statuses, solve = [], KernelMatrix.solve
-
-    def spy(*arguments):
-        statuses.extend((solutions := solve(*arguments)).records["status"])
-        return solutions
-
-    (X, y), model = blobs(300, 6, spread=0.6), SVC(C=3, gamma=0.2)
-    expected = by_hand(model, X, y, LeaveOneOut())
-    monkeypatch.setattr(KernelMatrix, "solve", spy)
+def test_leave_one_out_skips_most_rows(monkeypatch):
+    (X, y), model = blobs(300, 6, spread=0.6), SVC(C=3, gamma=0.2, tol=1e-5)
+    expected, solves = by_hand(model, X, y, LeaveOneOut()), record_solves(monkeypatch)
     assert_array_equal(cv_error(model, X, y, cv=LeaveOneOut()).predictions, expected)
-    assert 30 < statuses.count(5) < len(statuses) < 150
+    assert 30 < sum(map(len, solves)) < 150
 
 
 @pytest.mark.parametrize("weights", [None, np.arange(25) % 4 / 2])

@@ -257,7 +257,10 @@ def test_the_grid_that_it_keeps_repeats_the_search():
     again = GridSearchCV(SVR(tol=1e-7), search.param_grid_, cv=FOLDS).fit(X, y)
     assert search.param_grid is None
     assert again.cv_results_["params"] == search.cv_results_["params"]
-    assert_allclose(*(one.cv_results_["mean_test_score"] for one in (search, again)), atol=1e-4)
+    whole = ~search.cv_results_["pruned"]
+    assert_allclose(
+        *(one.cv_results_["mean_test_score"][whole] for one in (search, again)), atol=1e-4
+    )
     assert pickle.loads(pickle.dumps(search)).param_grid_ == search.param_grid_
 
 

@@ -249,6 +249,54 @@ def test_a_dask_cluster_gives_the_same_results_also_when_a_worker_dies(tmp_path)
         assert results == (search(),) * 2
     """
     run_python(script)
+
+
+@pytest.mark.slow
+def test_a_cluster_gets_the_data_once_and_gets_it_again_if_every_worker_dies(tmp_path):
+    (tmp_path / "deadly.py").write_text(
+        f"""if True:
+        import os, pathlib
+        LOG = pathlib.Path({str(tmp_path)!r})
+
+        class Score:
+            "It travels with the rows."
+            def __init__(self, kills):
+                self.kills = kills
+            def __setstate__(self, state):
+                vars(self).update(state)
+                with open(LOG / f"{{os.getpid()}}.received", "a") as file:
+                    file.write("x")
+            def __call__(self, model, X, y):
+                if self.kills and model.gamma == 1 and not (LOG / "killed").exists():
+                    (LOG / "killed").touch()
+                    os._exit(1)
+                return model.score(X, y)
+        """
+    )
+    script = f"""
+        import os, sys, joblib
+        sys.path.append({str(tmp_path)!r})
+        from deadly import LOG, Score
+        from distributed import Client, LocalCluster
+        from fastsvm.model_selection import GridSearchCV
+
+        def search(kills=False):
+            grid = {{"C": [0.01, 0.1, 1, 10], "gamma": [0.01, 0.03, 0.1, 0.3, 1, 3]}}
+            found = GridSearchCV(SVC(), grid, scoring=Score(kills), prune=True).fit(*blobs(600))
+            return str(found.cv_results_["mean_test_score"].tolist())
+
+        options = {{"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}}
+        with LocalCluster(n_workers=2, **options) as cluster, Client(cluster):
+            with joblib.parallel_config(backend="dask"):
+                first = search()
+                logs = [path for path in LOG.glob("*.received") if int(path.stem) != os.getpid()]
+                assert [path.read_text() for path in logs] == ["x", "x"], logs
+        with LocalCluster(n_workers=1, **options) as cluster, Client(cluster):
+            with joblib.parallel_config(backend="dask"):
+                assert search(kills=True) == first == search()
+        assert (LOG / "killed").exists()
+    """
+    run_python(script)
     assert not (tmp_path / "alive").exists()
     assert len(list(tmp_path.glob("*.pid"))) >= 3
 

@@ -187,7 +187,7 @@ def values_of_each(models: Sequence[Model], rows: SharedRows) -> list[KnownValue
         own[:, columns[model.support]] = model.coefficients
     tol = product_tol(models, gram)
     vectors, starts = (
-        vectors.reshape(-1, len(support)),
+        vectors.reshape(len(models) * layers, len(support)),
         labels[support].searchsorted(range(classes + 1)),
     )
     sums = np.array(

@@ -123,14 +123,12 @@ def _fit(formulation: Formulation, matrix: KernelMatrix, settings: Settings, sta
     return gathering.fit(start.steps)
 
 
-def can_fit_together(formulation: Formulation, matrix: KernelMatrix, settings: Settings) -> bool:
-    """Whether the core solves its problems with no help, and no limit can cut a start short."""
+def can_fit_together(formulation: Formulation, matrix: KernelMatrix) -> bool:
+    """Whether the core solves its problems with no help, and they are small enough to gain."""
     counts = np.sort(formulation.training.counts)
     return (
         type(formulation).solve is Formulation.solve
         and not (matrix.raw_columns or matrix.rounding)
-        and settings.max_steps < 0
-        and math.isinf(settings.max_time)
         and counts[-2:].sum() <= MOST_FAMILY_ROWS
     )
 
@@ -140,7 +138,8 @@ def fit_together(
 ) -> list[Fit]:
     """Each starts from the one before, and one product proves them all.
 
-    They are of one type, have the same rows in the same classes, and agree on shrinking.
+    They are of one type, have the same rows in the same classes, and agree on shrinking. The limit
+    on steps is for each, and that on time for all.
     """
     (first, settings), earlier = members[0], iter(start.solved)
     gatherings = [_Gathering(formulation, matrix, own) for formulation, own in members]

@@ -2,11 +2,11 @@
 
 import warnings
 from collections.abc import Sequence
-from copy import copy
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 from sklearn import get_config, multiclass, multioutput
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.preprocessing import LabelBinarizer
@@ -80,7 +80,8 @@ class Wrapper(Estimator):
     def _knowing(self, X: Any) -> Self:
         """A copy whose estimators have their values for X, as far as they can share that work."""
         check_is_fitted(self)
-        known, joint = copy(self), vars(self).get("_joint") or JointVectors()
+        known, joint = object.__new__(type(self)), vars(self).get("_joint") or JointVectors()
+        vars(known).update(vars(self))
         known.estimators_ = joint.knowing(self.estimators_, X, self.n_jobs)
         if any(map(is_ours, self.estimators_)):  # which have threads of their own
             known.n_jobs = 1
@@ -153,6 +154,21 @@ class OneVsRestClassifier(Wrapper, multiclass.OneVsRestClassifier):
         for number, svm in zip(numbers, fitted, strict=True):
             estimators[number] = svm
         self._keep(estimators, (fitted or estimators)[0])
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The binarizer is a class of scikit-learn's, so it is made anew."""
+        state = super().__getstate__()
+        if binarizer := state.pop("label_binarizer_", None):
+            state["_labels"] = binarizer.classes_, self.multilabel_, binarizer.sparse_input_
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if labels := vars(self).pop("_labels", None):
+            y, is_multilabel, is_sparse = labels
+            y = np.zeros((2, len(y)), int) if is_multilabel else y
+            self.label_binarizer_ = LabelBinarizer(sparse_output=True)
+            self.label_binarizer_.fit(sparse.csr_array(y) if is_sparse else y)
 
     def predict(self, X: Any) -> Any:
         """Each row's class, or its labels as a matrix like the training one."""

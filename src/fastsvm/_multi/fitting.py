@@ -1,5 +1,6 @@
 """One estimator fitted to many targets, on one set of checked rows and one Gram matrix."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
@@ -22,8 +23,15 @@ def is_ours(estimator: Any) -> bool:
     return type(estimator) in (SVC, NuSVC, SVR, NuSVR) and "fit" not in vars(estimator)
 
 
+def _can_join(stated: Stated) -> bool:
+    """Each fit has a time limit to itself."""
+    return can_fit_together(stated.formulation, stated.matrix) and math.isinf(
+        stated.settings.max_time
+    )
+
+
 def _fits(fold: Fold, members: list[Stated]) -> Iterator[Fit]:
-    for together, run in groupby(members, lambda one: can_fit_together(*one[1:])):
+    for together, run in groupby(members, _can_join):
         if together:
             yield from fit_side_by_side([one[1:] for one in run])
         else:

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from copy import copy, deepcopy
-from itertools import islice
+from functools import partial
+from itertools import islice, takewhile
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -27,6 +28,7 @@ from fastsvm._svm.base import SupportMachine
 # The parameters that leave the kernel's values as they are.
 FREE = {"C", "nu", "epsilon", "class_weight", "tol", "shrinking", "probability", "random_state"}
 FREE |= {"max_iter", "max_time", "break_ties", "decision_function_shape", "verbose", "warm_start"}
+_COMMON = "shrinking", "max_steps", "max_time"  # the settings of a whole family
 
 
 class Share(NamedTuple):
@@ -49,6 +51,10 @@ def _fit_as_from_nothing(
     return fit_in_time(formulation, matrix, settings.restarted())
 
 
+def _is_within_limits(settings: Settings, found: Fit) -> bool:
+    return not found.reached_limit and not 0 <= settings.max_steps < found.start.steps
+
+
 class Stated(NamedTuple):
     """A copy of an estimator, ready to be fitted."""
 
@@ -62,8 +68,10 @@ class Stated(NamedTuple):
         return (
             self.matrix is other.matrix
             and type(self.formulation) is type(other.formulation)
-            and self.settings.shrinking == other.settings.shrinking
-            and all(can_fit_together(*one[1:]) for one in (self, other))
+            and all(
+                getattr(self.settings, name) == getattr(other.settings, name) for name in _COMMON
+            )
+            and can_fit_together(self.formulation, self.matrix)
         )
 
 
@@ -109,8 +117,15 @@ class Fold:
         return members
 
     def fit(self, members: list[Stated], start: Start | None) -> list[Fit]:
-        if len(members) == 1:
-            return [_fit_as_from_nothing(*members[0][1:], start)]
-        *others, (_, formulation, matrix, settings) = members
-        stated = [(one.formulation, one.settings._replace(keeps_batches=False)) for one in others]
-        return fit_together([*stated, (formulation, settings)], matrix, start or NOTHING)
+        """Of the first, and of the next ones up to any that a limit might have stopped."""
+        settings = members[0].settings.restarted()
+        if len(members) > 1 and (limited := from_start(settings, start.steps if start else 0)):
+            limits: Any = {"max_steps": limited.max_steps, "started": settings.started}
+            stated = [
+                (one.formulation, one.settings._replace(**limits, keeps_batches=one is members[-1]))
+                for one in members
+            ]
+            fits = fit_together(stated, members[0].matrix, start or NOTHING)
+            if fits := [*takewhile(partial(_is_within_limits, settings), fits)]:
+                return fits
+        return [_fit_as_from_nothing(*members[0][1:], start)]

@@ -195,7 +195,7 @@ class KernelChain(Chain):
     whole: Once | None  # for leave-one-out: each candidate's solution on all rows
     of_all_rows: bool  # whether the Gram matrix is that of all rows, and so serves every fold
     uses: int  # the fits that share that
-    has_failed: bool = False  # in a family
+    goes_singly: bool = False  # since a family failed, or reached a limit
     ahead: deque[Callable[[], Fitted]] = field(default_factory=deque)  # the rest of the last family
 
     def _in_turn(self, trials: Trials, share: Share, ready: Prepared) -> None:
@@ -250,15 +250,16 @@ class KernelChain(Chain):
         """The candidate's fit, and those of the next ones that can be found with it."""
         numbers = dropwhile(candidate.__ne__, self.estimators)
         first, later = self._machine(next(numbers)), map(self._machine, numbers)
-        members = fold.family(first, () if self.whole or self.has_failed else later)
+        members = fold.family(first, () if self.whole or self.goes_singly else later)
         try:
             fits = fold.fit(members, start)
         except Exception as error:
             if len(members) == 1 or isinstance(error, DEVICE_ERRORS):
                 raise
-            self.has_failed = True  # fits of their own show whose error it is
+            self.goes_singly = True  # fits of their own show whose error it is
             return self._family(fold, candidate, start)
-        return list(zip(members, fits, strict=True))
+        self.goes_singly |= len(fits) < len(members)
+        return list(zip(members, fits, strict=False))
 
     def _solve(
         self, trials: Trials, share: Share, ready: Prepared, opened: Any, candidate: int

@@ -145,8 +145,9 @@ class Exploration:
             is_last = place == len(grids) - 1
             if cells[place] and (is_last or self.winner in cells[place].values()):
                 climb(place)
+        winner = self.winner
         for place, grid in enumerate(grids):
-            won = [point for point, number in cells[place].items() if number == self.winner]
+            won = [point for point, number in cells[place].items() if number == winner]
             if grid.is_continuous and won:
                 add(place, _around(won[0], grid.start, _FINEST))
         self._run_new()

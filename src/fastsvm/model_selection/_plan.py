@@ -102,29 +102,37 @@ def _rank(estimator: Any) -> float:
     return float(C) if isinstance(C, Real) else 0.0
 
 
-def _families(
+def _by_kernel(
     trials: Trials, estimators: dict[int, Any]
 ) -> dict[Hashable, dict[Hashable, list[int]]]:
     """Candidates by their earlier steps, then by their kernel, then from the least C up."""
-    families: dict[Hashable, dict[Hashable, list[int]]] = {}
+    kinds: dict[Hashable, dict[Hashable, list[int]]] = {}
     for number, estimator in sorted(estimators.items(), key=lambda item: _rank(item[1])):
         params, prefix = trials.candidates[number], last_step(estimator)[0]
         before = key_of(params, (name for name in params if not (name + "__").startswith(prefix)))
         kernel = key_of(params, (name for name in params if name.removeprefix(prefix) not in FREE))
-        families.setdefault(before, {}).setdefault(kernel, []).append(number)
-    return families
+        kinds.setdefault(before, {}).setdefault(kernel, []).append(number)
+    return kinds
 
 
-def plan_chains(trials: Trials, estimators: dict[int, Any], wanted: Wanted) -> list[list[Chain]]:
-    """Lists of chains that share a matrix or a prepared fold."""
+def plan_chains(
+    trials: Trials, estimators: dict[int, Any], wanted: Wanted, matrices: dict[Hashable, Once]
+) -> list[list[Chain]]:
+    """Lists of chains that share a matrix or a prepared fold.
+
+    `matrices` has those of all rows by their kernels. Earlier ones are used, and the rest replaced.
+    """
+    earlier = matrices.copy()
+    matrices.clear()
     lists: dict[Hashable, list[Chain]] = {}
     one_out = trials.folds.leaves_one_out
-    for before, kernels in _families(trials, estimators).items():
+    for before, kernels in _by_kernel(trials, estimators).items():
         for kernel, numbers in kernels.items():
             prefix, svm = last_step(first := estimators[numbers[0]])
             has_matrix = not isinstance(svm, LinearMachine)
             of_all_rows = has_matrix and (not prefix or len(first) == 1) and not learns(svm)
-            shared, whole = Once(), Once() if one_out else None
+            shared, whole = earlier.get(kernel) or Once(), Once() if one_out else None
+            matrices |= {kernel: shared} if of_all_rows else {}
             fits = sum(len(wanted[number]) for number in numbers)
             for fold in sorted({fold for number in numbers for fold in wanted[number]}):
                 members = {

@@ -5,8 +5,9 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Hashable, Iterator
 from contextlib import closing
+from copy import copy
 from dataclasses import dataclass, replace
 from itertools import starmap
 from types import SimpleNamespace
@@ -26,7 +27,7 @@ from fastsvm._resources import cache_budget, thread_count
 from fastsvm._svm.sharing import Share
 from fastsvm.kernels._callbacks import Callback
 from fastsvm.kernels._resolve import parts_of
-from fastsvm.model_selection._chains import Chain
+from fastsvm.model_selection._chains import Chain, Once
 from fastsvm.model_selection._closed_forms import exact_outcomes
 from fastsvm.model_selection._plan import can_share, plan_chains
 from fastsvm.model_selection._trials import Outcome, Trials, Wanted, is_wrapper
@@ -37,6 +38,8 @@ _WORTH_PROCESSES = 3.0  # seconds of work; starting them takes about one
 # The share of a GPU's memory that the folds' copies of the rows may take, and an entry's bytes in
 # all its precisions.
 _ROWS_SHARE, _ENTRY_BYTES = 0.4, 20
+# The most that Gram matrices may hold between calls, and a value's bytes in a full cache.
+_KEPT_BYTES, _VALUE_BYTES = 2 << 30, 12
 # The fields of `Trials` that grow with the rows, and stay the same throughout a search.
 _DATA = "X", "y", "fit_params", "folds", "scorer", "shortcut", "by_blocks"
 
@@ -138,8 +141,8 @@ def _on_threads(whole: Task, cores: int, gpus: set[str]) -> Iterator[list[Outcom
             yield from _results(joblib.Parallel, calls, workers, **options)
 
 
-def _unpacked(task: Task, data: dict[str, Any]) -> list[Outcome]:
-    return replace(task, trials=replace(task.trials, **data))()
+def _unpacked(task: Task, data: SimpleNamespace) -> list[Outcome]:
+    return replace(task, trials=replace(task.trials, **vars(data)))()
 
 
 class Processes:
@@ -152,12 +155,12 @@ class Processes:
     def _data(self, trials: Trials) -> Any:
         """On a cluster it is the result of a task, which each worker fetches once. Unlike what is
         scattered, that can be made again if the workers that hold it die."""
-        data = {name: getattr(trials, name) for name in _DATA}
+        data = SimpleNamespace(**{name: getattr(trials, name) for name in _DATA})
         if not in_dask():
             return data
         client = get_active_backend()[0].client
         if client not in self._sent:
-            self._sent[client] = client.submit(vars, SimpleNamespace(**data), pure=False)
+            self._sent[client] = client.submit(copy, data, pure=False)
         return self._sent[client]
 
     def run(self, whole: Task, lists: list[list[Job]]) -> Iterator[list[Outcome]]:
@@ -187,7 +190,11 @@ def _chosen_backend() -> Any:
 
 
 def _outcomes(
-    trials: Trials, wanted: Wanted, n_jobs: int | None, processes: Processes
+    trials: Trials,
+    wanted: Wanted,
+    n_jobs: int | None,
+    processes: Processes,
+    matrices: dict[Hashable, Once],
 ) -> Generator[list[Outcome], None, None]:
     models = {number: trials.unfitted(trials.candidates[number]) for number in wanted}
     cores, backend = thread_count(n_jobs), _chosen_backend()
@@ -199,9 +206,12 @@ def _outcomes(
 
     models = {number: model for number, model in models.items() if wanted[number]}
     ours = {number: model for number, model in models.items() if can_share(trials, model)}
-    lists: list[list[Any]] = plan_chains(trials, ours, wanted)
+    lists: list[list[Any]] = plan_chains(trials, ours, wanted, matrices)
     sizes = [getattr(last_step(model)[1], "cache_size", 0) for model in ours.values()]
     whole = Task(trials, [], min(filter(rules.POSITIVE.accepts, sizes), default=None), cores)
+    most = min(cache_budget(whole.cache_size).on_host // 2, _KEPT_BYTES)
+    if not trials.by_blocks or len(matrices) * _VALUE_BYTES * trials.folds.count**2 > most:
+        matrices.clear()  # only pruning soon comes back to them
     shares_memory = getattr(backend, "supports_sharedmem", False)
     if backend is not None and not (backend.nesting_level or shares_memory):
         configured = get_active_backend()[1]
@@ -254,7 +264,13 @@ class Runner:
         scored: Callable[[Trials, Outcome], None] = lambda *_: None,
     ) -> None:
         self._n_jobs, self._bar, self._scored = n_jobs, bar, scored
-        self._processes = Processes(pre_dispatch)
+        self._processes, self._matrices = Processes(pre_dispatch), dict[Hashable, Once]()
+
+    def _report(self, trials: Trials, outcomes: list[Outcome]) -> None:
+        for outcome in outcomes:
+            self._scored(trials, outcome)
+        if self._bar is not None:
+            self._bar.update(len(outcomes))
 
     @_openmp.unbound()
     def __call__(self, trials: Trials, wanted: Wanted) -> list[Outcome]:
@@ -263,13 +279,14 @@ class Runner:
         if self._bar is not None:
             self._bar.total += sum(map(len, wanted.values()))
             self._bar.refresh()
-        with closing(_outcomes(trials, wanted, self._n_jobs, self._processes)) as batches:
+        batches = _outcomes(trials, wanted, self._n_jobs, self._processes, self._matrices)
+        with closing(batches):
             for outcomes in batches:
-                for outcome in outcomes:
-                    found[outcome.candidate, outcome.fold] = outcome
-                    self._scored(trials, outcome)
-                if self._bar is not None:
-                    self._bar.update(len(outcomes))
+                found |= {(outcome.candidate, outcome.fold): outcome for outcome in outcomes}
+                try:
+                    self._report(trials, outcomes)
+                except BaseException as error:
+                    batches.throw(error)  # joblib would warn of unused results if it were closed
         return [found[key] for key in sorted(found)]
 
 
