@@ -19,6 +19,7 @@ from bench import (
     measure,
     memory,
     options,
+    pruning,
     replay,
     searches,
     sweep,
@@ -226,6 +227,13 @@ def test_a_search_and_leave_one_out_agree_with_their_peers(monkeypatch):
     monkeypatch.setattr(searches, "GRID", {"C": [0.5, 8], "gamma": [0.1]})
     with joblib.parallel_config(backend="threading"):
         assert searches.main(["--rows", "100", "--repeats", "1"]) == 0
+
+
+def test_pruning_is_judged_by_the_winners_test_scores(monkeypatch):
+    monkeypatch.setattr(searches, "GRID", {"C": [1e-3, 0.5, 8], "gamma": [0.1, 9]})
+    assert pruning.main(["--rows", "300"]) == 0
+    monkeypatch.setattr(pruning, "MOST_MEAN_LOSS", -1)
+    assert pruning.main(["--rows", "300"]) == 1
 
 
 def test_the_train_command_agrees_with_svm_train(libsvm):

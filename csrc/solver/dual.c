@@ -140,9 +140,29 @@ static double reach_total(Dual *dual, int part, double total, const int32_t *lis
     return missing;
 }
 
+static double nearer_bound(const Dual *dual, int32_t i) {
+    return bound_towards(dual, i, dual->beta[i] - dual->lower[i] / 2 - dual->upper[i] / 2);
+}
+
+/* With no free variable, the multiplier is the middle of a range, which can be wide. One that only
+ * rounding keeps off its bound would move it to an end, and so make it depend on the start. */
+static void snap_if_none_is_free(Dual *dual, int part) {
+    double norm = 0, moves = 0;
+    for (int32_t i = dual->starts[part]; i < dual->starts[part + 1]; i++) {
+        const double move = fabs(nearer_bound(dual, i) - dual->beta[i]);
+        if (move > BOUND_ROUNDING * (dual->upper[i] - dual->lower[i]))
+            return;
+        norm += fabs(dual->beta[i]), moves += move;
+    }
+    for (int32_t i = dual->starts[part]; moves <= SUM_ROUNDING * norm && i < dual->starts[part + 1];
+         i++)
+        dual->beta[i] = moves_of(dual, i) == FREE ? nearer_bound(dual, i) : dual->beta[i];
+}
+
 void restore_sums(Dual *dual) {
     for (int part = 0; part < PARTS; part++) {
         const int32_t first = dual->starts[part], last = dual->starts[part + 1];
+        snap_if_none_is_free(dual, part);
         double rest = reach_total(dual, part, dual->totals[part], NULL, last - first);
         /* Large kernel values would magnify even that rest, so a free variable takes it. */
         for (int32_t i = first; rest && i < last; i++)

@@ -18,7 +18,7 @@ from fastsvm._core.matrix import KernelMatrix
 from fastsvm.kernels import RBF, Polynomial
 from fastsvm.model_selection import GridSearchCV, Holdout, KFold, LeaveOneOut, cv_error
 from tests.oracles import assert_certified, assert_identical, outputs
-from tests.samples import blobs, machine
+from tests.samples import blobs
 
 CS, NUS = {"C": [0.1, 1, 10, 300]}, {"nu": [0.15, 0.3, 0.4, 0.5]}
 GRIDS = {SVC: CS, SVR: CS, NuSVR: CS, NuSVC: NUS, OneClassSVM: NUS, SVDD: NUS}
@@ -58,8 +58,8 @@ def test_scores_equal_those_of_separate_fits(data):
     rows, width = one_of(BY_BLOCK, BY_BLOCK, BY_PRODUCT), one_of(*WIDTHS)
     X, y = problem(make, rows, width, one_of(2, 2, 3), seed)
     weights = one_of(None, np.random.default_rng(seed).choice([0, 0.5, 1, 1, 2], rows))
-    kernel = one_of("rbf", "rbf", RBF(1 / width) + 0.1 * Polynomial(2, gamma=1 / width))
-    model = machine(make, kernel=kernel, gamma=one_of("scale", 1 / width), tol=1e-6)
+    composed = RBF(1 / width) + 0.1 * Polynomial(2, gamma=1 / width)
+    model = make(tol=1e-6, **one_of({}, {"gamma": 1 / width}, {"kernel": composed}))
     model.set_params(**{"class_weight": one_of(None, "balanced")} if make is SVC else {})
     if is_classifier(model):
         scoring = one_of("accuracy", "f1_macro", *["roc_auc"] * int(y.max() == 1))
@@ -174,6 +174,18 @@ def test_an_indefinite_kernels_members_start_from_nothing():
         assert_allclose(
             outputs(model, X), outputs(clone(model).fit(X[:120], y[:120]), X), atol=1e-9
         )
+
+
+@pytest.mark.parametrize("seed", range(10, 16))
+def test_with_every_row_on_its_bound_the_intercept_is_the_middle_of_its_range(seed):
+    (X, y), train = problem(SVC, 700, 140, seed=seed), np.arange(650)
+    weights = np.random.default_rng(seed).choice([0.3, 1, 2], 700)
+    model = SVC(class_weight="balanced", tol=1e-6)
+    for found in fitted_in_search(model, {"C": [0.01, 0.03, 0.05]}, X, y, train, weights):
+        assert len(found.support_) == len(train)
+        room = 2 * y[train] - 1 - (found.decision_function(X[train]) - found.intercept_)
+        middle = (room[y[train] == 0].max() + room[y[train] == 1].min()) / 2
+        assert found.intercept_ == pytest.approx(middle, abs=1e-6)
 
 
 def test_members_with_no_support_vectors():

@@ -249,10 +249,11 @@ def test_a_dask_cluster_gives_the_same_results_also_when_a_worker_dies(tmp_path)
         assert results == (search(),) * 2
     """
     run_python(script)
+    assert len(list(tmp_path.glob("*.pid"))) >= 3
 
 
 @pytest.mark.slow
-def test_a_cluster_gets_the_data_once_and_gets_it_again_if_every_worker_dies(tmp_path):
+def test_each_worker_gets_the_data_once_and_it_outlives_all_that_held_it(tmp_path):
     (tmp_path / "deadly.py").write_text(
         f"""if True:
         import os, pathlib
@@ -269,7 +270,8 @@ def test_a_cluster_gets_the_data_once_and_gets_it_again_if_every_worker_dies(tmp
             def __call__(self, model, X, y):
                 if self.kills and model.gamma == 1 and not (LOG / "killed").exists():
                     (LOG / "killed").touch()
-                    os._exit(1)
+                    for pid in sorted(self.kills, key=lambda pid: pid == os.getpid()):
+                        os.kill(pid, 9)
                 return model.score(X, y)
         """
     )
@@ -280,9 +282,10 @@ def test_a_cluster_gets_the_data_once_and_gets_it_again_if_every_worker_dies(tmp
         from distributed import Client, LocalCluster
         from fastsvm.model_selection import GridSearchCV
 
-        def search(kills=False):
+        def search(kills=()):
             grid = {{"C": [0.01, 0.1, 1, 10], "gamma": [0.01, 0.03, 0.1, 0.3, 1, 3]}}
-            found = GridSearchCV(SVC(), grid, scoring=Score(kills), prune=True).fit(*blobs(600))
+            found = GridSearchCV(SVC(), grid, scoring=Score(kills), prune=True)
+            found.fit(*blobs(600))
             return str(found.cv_results_["mean_test_score"].tolist())
 
         options = {{"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}}
@@ -291,14 +294,12 @@ def test_a_cluster_gets_the_data_once_and_gets_it_again_if_every_worker_dies(tmp
                 first = search()
                 logs = [path for path in LOG.glob("*.received") if int(path.stem) != os.getpid()]
                 assert [path.read_text() for path in logs] == ["x", "x"], logs
-        with LocalCluster(n_workers=1, **options) as cluster, Client(cluster):
-            with joblib.parallel_config(backend="dask"):
-                assert search(kills=True) == first == search()
+                assert search(kills=[int(path.stem) for path in logs]) == first
+        assert first == search()
         assert (LOG / "killed").exists()
     """
     run_python(script)
     assert not (tmp_path / "alive").exists()
-    assert len(list(tmp_path.glob("*.pid"))) >= 3
 
 
 def test_failed_fits_and_scores_follow_error_score():

@@ -13,10 +13,10 @@ typedef enum { FIRST_STAGE, SECOND_STAGE, THIRD_STAGE, STAGES } Stage;
 
 typedef struct Request Request;
 
-/* `build` states the request, with the functions below. It must not yield, nor if it `is_small`
- * wait. If the memory runs out, those give 0 or NULL, and it is called again once there is more.
- * `collect` follows each `build`, and if the request is `done`, may read its outputs. It may be
- * NULL. */
+/* `build` states the request, with the functions below. It must not yield. That of a small request
+ * runs under a lock, so it must not wait either. If the memory runs out, those functions give 0 or
+ * NULL, and it is called again once there is more. `collect` follows each `build`, and if the
+ * request is `done`, may read its outputs. It may be NULL. */
 typedef struct {
     void (*build)(Request *request, void *context);
     void (*collect)(void *context, bool done);

@@ -186,24 +186,14 @@ def values_of_each(models: Sequence[Model], rows: SharedRows) -> list[KnownValue
     for own, model in zip(vectors, models, strict=True):
         own[:, columns[model.support]] = model.coefficients
     tol = product_tol(models, gram)
-    vectors, starts = (
-        vectors.reshape(len(models) * layers, len(support)),
-        labels[support].searchsorted(range(classes + 1)),
+    by_layer, sums = vectors.reshape(len(models) * layers, len(support)), []
+    for first, last in pairwise(labels[support].searchsorted(range(classes + 1))):
+        terms, some = places[support[first:last]], by_layer[:, first:last].copy()
+        sums.append(gram.multiply_part(rows.X, terms, some, tol=tol, threads=rows.threads))
+    by_class, (one, other) = np.reshape(sums, (classes, -1, layers, height)), all_pairs(classes).T
+    values = (
+        by_class[one, :, other - 1] + by_class[other, :, one] if classes > 1 else by_class[:, :, 0]
     )
-    sums = np.array(
-        [
-            gram.multiply_part(
-                rows.X,
-                places[support[first:last]],
-                vectors[:, first:last].copy(),
-                tol=tol,
-                threads=rows.threads,
-            )
-            for first, last in pairwise(starts)
-        ]
-    ).reshape(classes, len(models), layers, height)
-    first, second = all_pairs(classes).T
-    values = sums[first, :, second - 1] + sums[second, :, first] if classes > 1 else sums[:, :, 0]
     return [
         KnownValues(values[:, number].T + model.own_intercepts, rows.threads)
         for number, model in enumerate(models)
@@ -218,9 +208,10 @@ def pair_values(model: Model, rows: Queries) -> Floats:
 def values_in_batches(model: Model, rows: Queries) -> Iterator[Floats]:
     """The pairs' values for some rows at a time, as if the classes stood in the model's order."""
     moved = None if model.order is None else moved_pairs(model.order)
-    height, step = rows.X.shape[0], rows_at_once(len(model.intercepts))
+    X: Any = rows.X
+    height, step = X.shape[0], rows_at_once(len(model.intercepts))
     for first in range(0, height, step):
-        some = rows._replace(X=rows.X[first : first + step]) if height > step else rows
+        some = rows._replace(X=X[first : first + step]) if height > step else rows
         values = pair_values(model, some)
         yield moved[1] * values.take(moved[0], axis=1) if moved else values
 

@@ -129,7 +129,7 @@ def can_fit_together(formulation: Formulation, matrix: KernelMatrix) -> bool:
     return (
         type(formulation).solve is Formulation.solve
         and not (matrix.raw_columns or matrix.rounding)
-        and counts[-2:].sum() <= MOST_FAMILY_ROWS
+        and int(counts[-2:].sum()) <= MOST_FAMILY_ROWS
     )
 
 
@@ -172,9 +172,9 @@ def fit_side_by_side(members: Sequence[tuple[Formulation, KernelMatrix, Settings
     ]
     _, matrix, settings = members[0]
     solutions, fits = apart(batches, matrix.solve(concatenated(batches), settings)), []
-    for member, *solved in zip(members, everyones, batches, solutions, strict=True):
+    for member, solved in zip(members, map(Solved, everyones, batches, solutions), strict=True):
         gathering = _Gathering(*member)
-        gathering.add(Solved(*solved), (0, 1))
+        gathering.add(solved, (0, 1))
         fits.append(gathering.fit(0))
     return fits
 

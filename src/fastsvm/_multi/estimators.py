@@ -1,8 +1,8 @@
 """scikit-learn's wrappers for many labels and many targets, which share one kernel."""
 
 import warnings
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,7 +21,7 @@ from fastsvm._estimator import Estimator
 from fastsvm._multi.fitting import fit_each, is_ours
 from fastsvm._multi.predicting import JointVectors
 from fastsvm._native import Floats
-from fastsvm._parameters import parameter, with_parameters
+from fastsvm._parameters import T, parameter, with_parameters
 
 
 class ConstantLabel(Estimator):
@@ -81,7 +81,7 @@ class Wrapper(Estimator):
         """A copy whose estimators have their values for X, as far as they can share that work."""
         check_is_fitted(self)
         known, joint = object.__new__(type(self)), vars(self).get("_joint") or JointVectors()
-        vars(known).update(vars(self))
+        known.__dict__.update(vars(self))
         known.estimators_ = joint.knowing(self.estimators_, X, self.n_jobs)
         if any(map(is_ours, self.estimators_)):  # which have threads of their own
             known.n_jobs = 1
@@ -92,11 +92,11 @@ class Wrapper(Estimator):
         self._joint = JointVectors()
 
 
-def _if_estimators_have(name: str) -> Any:
+def _if_estimators_have(name: str) -> Callable[[T], T]:
     def check(wrapper: Wrapper) -> bool:
         return hasattr(getattr(wrapper, "estimators_", [wrapper.estimator])[0], name)
 
-    return available_if(check)
+    return cast(Callable[[T], T], available_if(check))
 
 
 @with_parameters
@@ -164,7 +164,7 @@ class OneVsRestClassifier(Wrapper, multiclass.OneVsRestClassifier):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        if labels := vars(self).pop("_labels", None):
+        if labels := self.__dict__.pop("_labels", None):
             y, is_multilabel, is_sparse = labels
             y = np.zeros((2, len(y)), int) if is_multilabel else y
             self.label_binarizer_ = LabelBinarizer(sparse_output=True)

@@ -34,7 +34,8 @@ class Union(NamedTuple):
 
 
 def _are_equal(rows: Any, others: Any) -> bool:
-    if sparse.issparse(rows) and sparse.issparse(others):
+    are_sparse: bool = sparse.issparse(rows) and sparse.issparse(others)
+    if are_sparse:
         return bool(rows.shape == others.shape and not (rows != others).nnz)
     return np.array_equal(rows, others)
 

@@ -279,8 +279,8 @@ class KernelChain(Chain):
             return Fitted(stated.svm, fit, stated.svm._keep_fit(fit, fold.data.rows), parts, debt)
 
         self.ahead.extend(
-            partial(keep, *own, *rest)
-            for own, *rest in zip(found, rows, debts.tolist(), strict=True)
+            partial(keep, *own, parts, debt)
+            for own, parts, debt in zip(found, rows, debts.tolist(), strict=True)
         )
         return self.ahead.popleft()()
 
@@ -302,8 +302,9 @@ def _rows_for(
     for side in (0, 1)[bool(ready.steps) :]:  # whose `transform` may differ from `fit_transform`
         is_scored = trials.needs_only_outputs and (side or trials.scores_train)
         at_once = is_scored and all(is_exact) and not models[0].ball
-        by_side[side] = (values_of_each(models, sides[side]) if at_once else None) or [
-            sides[side] if exact else parts[side].X for exact in is_exact
+        known = values_of_each(models, sides[side]) if at_once else None
+        by_side[side] = [
+            *(known or (sides[side] if exact else parts[side].X for exact in is_exact))
         ]
     return [
         (parts[0]._replace(X=train), parts[1]._replace(X=test))

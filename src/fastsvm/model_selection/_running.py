@@ -152,11 +152,11 @@ class Processes:
         self._pre_dispatch, self._sent = pre_dispatch, dict[Any, Any]()
         self.have_started = False
 
-    def _data(self, trials: Trials) -> Any:
+    def _data(self, trials: Trials, workers: int) -> Any:
         """On a cluster it is the result of a task, which each worker fetches once. Unlike what is
         scattered, that can be made again if the workers that hold it die."""
         data = SimpleNamespace(**{name: getattr(trials, name) for name in _DATA})
-        if not in_dask():
+        if not in_dask() or workers == 1:  # joblib keeps the work of one in this process
             return data
         client = get_active_backend()[0].client
         if client not in self._sent:
@@ -165,7 +165,7 @@ class Processes:
 
     def run(self, whole: Task, lists: list[list[Job]]) -> Iterator[list[Outcome]]:
         """A list is cut only as far as it takes to keep every worker busy."""
-        self.have_started, data = True, self._data(whole.trials)
+        self.have_started, data = True, self._data(whole.trials, whole.workers)
         bare = replace(whole.trials, **dict.fromkeys(_DATA))  # type: ignore[arg-type]
         pieces = math.ceil(2 * whole.workers / len(lists))
         sizes = (math.ceil(len(jobs) / pieces) for jobs in lists)

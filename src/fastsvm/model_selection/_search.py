@@ -119,7 +119,7 @@ class Search(Estimator):
         routes: Any = (
             {name: given[name]} if name in given else {} for name in ("groups", "sample_weight")
         )
-        hooks = getattr(self, "_get_manual_callback_params", lambda _: {})
+        hooks: Any = getattr(self, "_get_manual_callback_params", lambda _: {})
         return fit, *routes, hooks(given.get("sample_weight"))
 
     def _check_refit(self, names: Any) -> None:

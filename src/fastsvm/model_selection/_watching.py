@@ -5,19 +5,19 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, cast
 
+from fastsvm._parameters import T
 from fastsvm._progress import progress_bar
 from fastsvm.model_selection._trials import Outcome, Trials, take_each
 
-# scikit-learn has callbacks from 1.9.
-with_callbacks: Any = (
-    import_module("sklearn.callback").with_callbacks
-    if find_spec("sklearn.callback")
-    else lambda fit: fit
-)
+_HAS_CALLBACKS = bool(find_spec("sklearn.callback"))  # from scikit-learn 1.9
+STACK = 2 + _HAS_CALLBACKS  # from a search's `fit` to its caller
 
-STACK = 2 + bool(find_spec("sklearn.callback"))  # from a search's `fit` to its caller
+
+def with_callbacks(fit: T) -> T:
+    """Has them torn down at its end."""
+    return cast(T, import_module("sklearn.callback").with_callbacks(fit)) if _HAS_CALLBACKS else fit
 
 
 def progress(verbose: bool) -> AbstractContextManager[Any]:
