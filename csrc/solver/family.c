@@ -7,8 +7,10 @@ bool have_same_rows(const fsvm_problem *one, const fsvm_problem *other) {
            !memcmp(one->rows, other->rows, (size_t)one->size * sizeof *one->rows);
 }
 
+/* Under an indefinite kernel, other steps than a separate fit's could end at another optimum. */
 static bool can_share(const Reader *kernel, Family family) {
-    return family.count >= FEWEST_MEMBERS && small_precision(kernel) && !kernel->traits->linear;
+    return family.count >= FEWEST_MEMBERS && small_precision(kernel) && !kernel->traits->linear &&
+           !kernel->traits->indefinite;
 }
 
 bool family_shares_block(const Reader *kernel, Family family) {

@@ -54,6 +54,10 @@ class Stored:
 class Estimator(Stored, _routing.RequestsWeights, BaseEstimator):
     _rules: ClassVar[dict[str, Any]]  # by parameter, from `with_parameters`
 
+    def _forget_fit(self) -> None:
+        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+            delattr(self, name)
+
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
         """Surrounds a fit, and puts every attribute back if it raises or is interrupted."""

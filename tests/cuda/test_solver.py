@@ -34,6 +34,13 @@ def test_thousands_of_rows(make, shrinking):
     fit_checked(make, X, y, C=10, nu=0.3, epsilon=0.4, shrinking=shrinking)
 
 
+@each([SVC, SVR])
+def test_a_working_set_so_large_that_its_steps_read_pinned_memory(make):
+    """Nearly every row is free, so the set is the largest that so many rows get."""
+    X, y = blobs(2200 if make is SVC else 1200, 4, spread=3)
+    fit_checked(make, X, y, C=10, gamma=30)
+
+
 def test_hundreds_of_thousands_of_rows(card):
     X, y = with_few_vectors(300_000)
     model = SVC(device="cuda").fit(X, y)

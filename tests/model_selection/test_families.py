@@ -169,10 +169,10 @@ def test_a_member_that_fails_takes_no_other_with_it():
 
 
 def test_an_indefinite_kernels_members_start_from_nothing():
-    (X, y), train = problem(SVC, BY_BLOCK), np.arange(120)
+    (X, y), train = problem(SVC, 300), np.arange(240)
     for model in fitted_in_search(SVC(kernel="sigmoid", gamma=0.7), CS, X, y, train):
         assert_allclose(
-            outputs(model, X), outputs(clone(model).fit(X[:120], y[:120]), X), atol=1e-9
+            outputs(model, X), outputs(clone(model).fit(X[train], y[train]), X), atol=1e-9
         )
 
 

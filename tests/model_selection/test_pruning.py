@@ -65,6 +65,14 @@ def test_a_path_that_has_yet_to_rise_goes_on(make, y):
     assert GridSearchCV(make(), grid, prune=True).fit(X, y).best_params_ == {"C": 1, "gamma": 0.1}
 
 
+def test_a_wide_kernels_level_stretch_is_no_peak():
+    """It is nearly linear until C is large enough for its quadratic terms."""
+    rows = np.random.default_rng(1).normal(size=(1000, 5))
+    y, grid = rows[:, 0] + 0.7 * rows[:, 1] * rows[:, 2] > 0, {"C": 10.0 ** np.arange(-2, 7)}
+    search = GridSearchCV(SVC(), grid | {"gamma": [1e-3, 1]}, prune=True).fit(rows, y)
+    assert search.best_score_ > 0.98
+
+
 def test_the_estimator_as_given_is_never_pruned():
     model = make_pipeline(StandardScaler(), SVC(C=256, gamma=6))
     grid = {f"svc__{name}": values for name, values in GRID.items()}
@@ -94,6 +102,15 @@ def test_a_partial_mean_never_wins_even_where_it_is_the_highest():
         assert_allclose(search.cv_results_["mean_test_score"], [0.6, 0.46])
         assert_array_equal(search.cv_results_["rank_test_score"], [2, 1])
         assert search.best_index_ == 1
+
+
+@pytest.mark.filterwarnings("ignore:Scoring failed", "ignore:One or more of the test scores")
+@pytest.mark.parametrize("error_score", [np.nan, -9])
+def test_those_that_a_leader_beat_return_if_it_fails_later(error_score):
+    grid, rows = {"scores": [(0.1,) * 5, (0.5,) * 5, (0.9,) * 4]}, np.arange(5000.0)[:, None]
+    search = GridSearchCV(Scripted(), grid, prune=True, error_score=error_score)
+    assert search.fit(rows, rows[:, 0]).best_score_ == 0.5
+    assert_array_equal(search.cv_results_["pruned"], [True, False, False])
 
 
 def test_results_depend_on_no_clock_and_no_threads():
@@ -147,6 +164,13 @@ def test_any_estimator_is_pruned_and_by_its_weights():
     )
     assert search.best_params_ == full.best_params_
     assert search.cv_results_["pruned"][0]
+
+
+def test_a_hard_margin_can_end_a_path():
+    search = GridSearchCV(SVC(gamma=1), {"C": [1e-3, 0.1, 1, np.inf]}, prune=True).fit(
+        X[:99], Y[:99]
+    )
+    assert np.isfinite(search.cv_results_["split0_test_score"]).all()
 
 
 def test_the_folds_that_train_on_most_rows_go_first():

@@ -133,6 +133,16 @@ def test_labels_that_never_vary():
         assert_allclose(*(getattr(model, method)(X) for model in models), atol=1e-5)
 
 
+@pytest.mark.parametrize("codes", [(-1, 1), (0, 2), (1, 2), (0, 255), (False, True)])
+def test_any_two_codes_serve_for_labels(codes):
+    labels = np.take(codes, LABELS)
+    found, expected = (
+        module(SVC(**EXACT)).fit(X, labels).decision_function(X)
+        for module in (OneVsRestClassifier, multiclass.OneVsRestClassifier)
+    )
+    assert_allclose(found, expected, atol=1e-6)
+
+
 def test_weights_are_routed():
     with pytest.raises(ValueError, match="enable_metadata_routing"):
         OneVsRestClassifier(SVC()).fit(X, Y, sample_weight=WEIGHTS)

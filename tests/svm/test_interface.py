@@ -82,7 +82,7 @@ def test_a_subclass_may_have_a_constructor_of_its_own():
 def test_nothing_else_is_public():
     others = {"NotSeparableError", "kernels", "separability", "show_config", "solve_qp"}
     others |= {"KernelKMedoids", "KernelNeighborsClassifier", "KernelPCA"}
-    others |= {"LinearSVC", "LinearSVR"}
+    others |= {"LinearSVC", "LinearSVR", "MultiOutputRegressor", "OneVsRestClassifier"}
     others |= {"KernelRidge", "KernelRidgeCV", "model_selection", "io", "plot"}
     assert all(getattr(fastsvm, name) for name in fastsvm.__all__)
     names = {make.__name__ for make in MACHINES} | others

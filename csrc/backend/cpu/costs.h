@@ -46,10 +46,10 @@ static const double CYCLES_WORTH_CACHING = 4;
 /* A value from the cache, with and without its share of the cost of filling that. */
 static const double CACHED_CYCLES = 2, KNOWN_CYCLES = 1;
 
-/* A cheaper value is worth streaming from this cost on, for so many problems on so many rows; and
- * the cost of that, with its share of filling the cache. */
-static const double CYCLES_WORTH_STREAMING = 2, STREAMED_CYCLES = 0.5;
-enum { FEWEST_STREAMING_USES = 8, FEWEST_STREAMED_ROWS = 512, MOST_STREAMED_ROWS = 12288 };
+/* A cheaper value is worth reading by stretches from this cost on, for so many problems on so many
+ * rows; and the cost of that, with its share of filling the cache. */
+static const double CYCLES_WORTH_STRETCHES = 2, STRETCH_VALUE_CYCLES = 0.5;
+enum { FEWEST_STRETCH_USES = 8, FEWEST_STRETCH_ROWS = 512, MOST_STRETCH_ROWS = 12288 };
 
 /* A transposed copy of a value: in a working set's block, and in a large matrix. */
 static const double MIRROR_CYCLES = 1, LARGE_MIRROR_CYCLES = 4;

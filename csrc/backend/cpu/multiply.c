@@ -27,7 +27,7 @@ static bool multiply_distinct(Reader *reader, const Product *product) {
     const RowList terms = product->terms, rows = product->rows;
     const double cycles =
         min_real(product_cycles(traits, product->precision, terms.count, rows.count),
-                 streaming_cycles(reader, product));
+                 stretches_cycles(reader, product));
     const bool square = is_square(reader, product);
     const double by_tiles = square ? cycles / 2 : cycles;
     /* Beside rounds that skip most terms, even planning a series would be dear. */

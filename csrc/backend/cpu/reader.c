@@ -147,19 +147,19 @@ static int32_t run_group(Reader *reader, const TileJob *whole, int32_t first_lan
     return count;
 }
 
-bool suits_streaming(const fsvm_gram *gram) {
+bool is_cached_for_stretches(const fsvm_gram *gram) {
     const double cycles = gram->program.cycles;
-    return cycles >= CYCLES_WORTH_STREAMING && cycles < CYCLES_WORTH_CACHING &&
-           !gram->traits.linear && gram->traits.count >= FEWEST_STREAMED_ROWS &&
-           gram->traits.count <= MOST_STREAMED_ROWS;
+    return cycles >= CYCLES_WORTH_STRETCHES && cycles < CYCLES_WORTH_CACHING &&
+           !gram->traits.linear && gram->traits.count >= FEWEST_STRETCH_ROWS &&
+           gram->traits.count <= MOST_STRETCH_ROWS;
 }
 
-double streaming_cycles(const Reader *reader, const Product *product) {
+double stretches_cycles(const Reader *reader, const Product *product) {
     const int32_t count = reader->traits->count;
-    const bool streams = reader->uses >= FEWEST_STREAMING_USES && product->reuse != REUSE_NOTHING &&
-                         is_reduced(product->precision) && suits_streaming(reader->gram) &&
-                         is_dense_enough(product->rows.count, count);
-    return streams ? STREAMED_CYCLES * count * product->terms.count : INFINITY;
+    const bool suits = reader->uses >= FEWEST_STRETCH_USES && product->reuse != REUSE_NOTHING &&
+                       is_reduced(product->precision) && is_cached_for_stretches(reader->gram) &&
+                       is_dense_enough(product->rows.count, count);
+    return suits ? STRETCH_VALUE_CYCLES * count * product->terms.count : INFINITY;
 }
 
 static bool suits_cache(const Reader *reader, const TileJob *job) {
@@ -167,8 +167,8 @@ static bool suits_cache(const Reader *reader, const TileJob *job) {
     const Product *product = job->product;
     if (!state->cache || job->a.operand != job->b.operand)
         return false;
-    return !state->streams_only ||
-           (product && streaming_cycles(reader, product) <
+    return !state->only_for_stretches ||
+           (product && stretches_cycles(reader, product) <
                            product_cycles(reader->traits, product->precision, product->terms.count,
                                           product->rows.count));
 }
@@ -176,7 +176,8 @@ static bool suits_cache(const Reader *reader, const TileJob *job) {
 bool read_tiles(Reader *reader, TileJob job, Reuse reuse) {
     if (reuse == REUSE_NOTHING || !suits_cache(reader, &job))
         return run_counted(reader, &job);
-    if (((CpuState *)reader->gram->state)->streams_only) /* one missing row would end the streams */
+    const CpuState *state = reader->gram->state;
+    if (state->only_for_stretches) /* one missing row would rule them out */
         reuse = REUSE_AND_KEEP;
     for (int32_t lane = 0; job.a.count && lane < job.b.count;)
         lane += run_group(reader, &job, lane, reuse);

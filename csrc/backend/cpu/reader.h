@@ -14,9 +14,9 @@ typedef struct {
     _Atomic(Operand *) operands[MOST_PRECISIONS]
                                [2]; /* made on first use; the second meets queries */
     Cache *cache;                   /* or NULL */
-    bool streams_only; /* it serves only the products for which `streaming_cycles` is the less */
-    _Atomic(PointTree *) points; /* for neighbours, once searches have cost enough without it */
-    _Atomic int64_t searched;    /* the queries of those so far */
+    bool only_for_stretches;        /* see below */
+    _Atomic(PointTree *) points;    /* for neighbours, once searches have cost enough without it */
+    _Atomic int64_t searched;       /* the queries of those so far */
 } CpuState;
 
 void cpu_set_aside(const fsvm_gram *gram, int64_t bytes);
@@ -46,9 +46,9 @@ static inline Side side_of(const Operand *own, const Queries *queries, RowList l
 
 /* A value that is as cheap to compute as to fetch alone is still far cheaper in a stream of its
  * whole row. That pays where many problems take steps on a matrix that fits in memory. */
-bool suits_streaming(const fsvm_gram *gram);
+bool is_cached_for_stretches(const fsvm_gram *gram);
 /* Of a product that reads whole rows of such a matrix, if a cache held them; or infinity. */
-double streaming_cycles(const Reader *reader, const Product *product);
+double stretches_cycles(const Reader *reader, const Product *product);
 
 /* Runs a job and counts its values. Only one of own rows on both sides can use the cache, which
  * works best when b is in increasing order. */

@@ -35,8 +35,9 @@ static bool open_gram(Worker *worker, fsvm_gram *gram, size_t cache_bytes) {
     if (!state)
         return false;
     const double whole = pow(gram->traits.count, 2) * sizeof(float);
-    *state = (CpuState){.streams_only = suits_streaming(gram) && whole <= (double)cache_bytes};
-    if (cache_bytes && (worth_caching || state->streams_only))
+    *state = (CpuState){.only_for_stretches =
+                            is_cached_for_stretches(gram) && whole <= (double)cache_bytes};
+    if (cache_bytes && (worth_caching || state->only_for_stretches))
         state->cache = cache_create(worker, &gram->traits, cache_bytes, NULL);
     return !team_stopped(worker);
 }

@@ -76,22 +76,29 @@ class _Stage(NamedTuple):
         return MAX_TIME in self.found.certificates["status"]
 
 
+def _value_cycles(matrix: KernelMatrix) -> float:
+    return matrix.program.gram(matrix.rows[:: len(matrix.rows) // _FEWEST_ROWS].copy()).value_cycles
+
+
+def unhurried(matrix: KernelMatrix, settings: Settings) -> Settings | None:
+    """For a fit of the whole at once, if the problem is small or the limit is far."""
+    count = len(matrix.rows)
+    if math.isinf(settings.max_time) or count <= _GROWTH * _FEWEST_ROWS:
+        return settings
+    if (cycles := _value_cycles(matrix) * count**2) <= _UNNOTICED_CYCLES:
+        return settings
+    if cycles * _AMPLE_SECONDS <= settings.seconds_left(1):
+        return settings._replace(max_time=settings.max_time - cycles * _CERTIFYING_SECONDS)
+    return None
+
+
 def fit_in_time(
     formulation: Formulation, matrix: KernelMatrix, settings: Settings, start: Start = NOTHING
 ) -> Fit:
-    """As `fit`, which serves by itself if the problem is small or the limit is far."""
-    count = len(matrix.rows)
-    if math.isinf(settings.max_time) or count <= _GROWTH * _FEWEST_ROWS:
-        return fit(formulation, matrix, settings, start)
-    some = matrix.rows[:: count // _FEWEST_ROWS].copy()
-    value_cycles = matrix.program.gram(some).value_cycles
-    cycles = value_cycles * count**2
-    if cycles <= _UNNOTICED_CYCLES:
-        return fit(formulation, matrix, settings, start)
-    if cycles * _AMPLE_SECONDS <= settings.seconds_left(1):
-        earlier = settings._replace(max_time=settings.max_time - cycles * _CERTIFYING_SECONDS)
-        return fit(formulation, matrix, earlier, start)
-    return _Race(formulation, matrix, settings, value_cycles).run(start)
+    """As `fit`, but from samples where the time limit may be too near for the whole."""
+    if own := unhurried(matrix, settings):
+        return fit(formulation, matrix, own, start)
+    return _Race(formulation, matrix, settings, _value_cycles(matrix)).run(start)
 
 
 class _Race:

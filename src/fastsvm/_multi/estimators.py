@@ -66,9 +66,8 @@ class Wrapper(Estimator):
             params = dict(process_routing(self, "fit", **params).estimator.fit)
         return params if params.keys() <= {"sample_weight"} else None
 
-    def _forget(self) -> None:
-        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
-            delattr(self, name)
+    def _forget_fit(self) -> None:
+        super()._forget_fit()
         self._joint = JointVectors()
 
     def _keep(self, estimators: list[Any], fitted: BaseEstimator) -> None:
@@ -130,7 +129,7 @@ class OneVsRestClassifier(Wrapper, multiclass.OneVsRestClassifier):
         """
         rules.check_parameters(self, self._rules)
         with self._all_or_nothing():
-            self._forget()
+            self._forget_fit()
             may_route = get_config()["enable_metadata_routing"] or not fit_params
             shares = may_route and is_classifier(self.estimator)
             if not shares or (params := self._shared_params(fit_params)) is None:
@@ -142,11 +141,12 @@ class OneVsRestClassifier(Wrapper, multiclass.OneVsRestClassifier):
     def _fit_labels(self, X: Any, y: Any, weights: Any) -> None:
         self.label_binarizer_ = LabelBinarizer(sparse_output=True)
         Y = self.label_binarizer_.fit_transform(y).tocsc()
-        self.classes_, counts = self.label_binarizer_.classes_, np.ravel(Y.sum(axis=0))
-        varies = (counts > 0) & (counts < Y.shape[0])
-        estimators: list[Any] = [ConstantLabel(int(count > 0)) for count in counts]
+        self.classes_ = self.label_binarizer_.classes_
+        least, most = (extreme(axis=0).toarray().ravel() for extreme in (Y.min, Y.max))
+        varies = least < most
+        estimators: list[Any] = [ConstantLabel(int(value > 0)) for value in most]
         for number in np.flatnonzero(~varies):
-            label = f"{'not ' * (not counts[number])}{self.classes_[number]}"
+            label = f"{'' if most[number] > 0 else 'not '}{self.classes_[number]}"
             warnings.warn(f"Label {label} is present in all training examples.", stacklevel=3)
         numbers = np.flatnonzero(varies)
         targets = _Columns(Y, numbers)
@@ -213,7 +213,7 @@ class MultiOutputRegressor(Wrapper, multioutput.MultiOutputRegressor):
         rules.check_parameters(self, self._rules)
         given = fit_params | ({} if sample_weight is None else {"sample_weight": sample_weight})
         with self._all_or_nothing():
-            self._forget()
+            self._forget_fit()
             if not is_regressor(self.estimator) or (params := self._shared_params(given)) is None:
                 super().fit(X, y, sample_weight, **fit_params)
                 return self

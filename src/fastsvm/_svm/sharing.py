@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fastsvm._core.anytime import fit_in_time
+from fastsvm._core.anytime import fit_in_time, unhurried
 from fastsvm._core.fitting import (
     MOST_MEMBERS,
     NOTHING,
@@ -119,7 +119,8 @@ class Fold:
     def fit(self, members: list[Stated], start: Start | None) -> list[Fit]:
         """Of the first, and of the next ones up to any that a limit might have stopped."""
         settings = members[0].settings.restarted()
-        if len(members) > 1 and (limited := from_start(settings, start.steps if start else 0)):
+        limited = from_start(settings, start.steps if start else 0)
+        if len(members) > 1 and limited and unhurried(members[0].matrix, settings):
             limits: Any = {"max_steps": limited.max_steps, "started": settings.started}
             stated = [
                 (one.formulation, one.settings._replace(**limits, keeps_batches=one is members[-1]))

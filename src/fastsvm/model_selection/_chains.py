@@ -87,6 +87,7 @@ class Fitted(NamedTuple):
     warning: str
     parts: tuple[Part, Part]  # as the machine by itself takes them
     seconds: float = 0.0  # that others spent for it, less those that it spent for others
+    bounded: float = 1.0  # as in an `Outcome`
 
 
 @dataclass
@@ -125,7 +126,7 @@ class Chain:
         self, trials: Trials, share: Share, ready: Prepared, opened: Any, outcome: Outcome
     ) -> tuple[Any, Part, Part]:
         fitted = self._solve(trials, share, ready, opened, outcome.candidate)
-        model, found, warning, parts, outcome.fit_time = fitted
+        model, found, warning, parts, outcome.fit_time, outcome.bounded = fitted
         self.last = found.start if found.is_unique else None
         outcome.warnings += [warning] * bool(warning)
         if trials.needs_only_outputs:
@@ -276,7 +277,9 @@ class KernelChain(Chain):
         debts = seconds * (work / work.sum() - (np.arange(len(work)) == 0))
 
         def keep(stated: Stated, fit: Fit, parts: tuple[Part, Part], debt: float) -> Fitted:
-            return Fitted(stated.svm, fit, stated.svm._keep_fit(fit, fold.data.rows), parts, debt)
+            warning = stated.svm._keep_fit(fit, fold.data.rows)
+            bounded = stated.formulation.bounded_share(fit.model) if trials.by_blocks else 1
+            return Fitted(stated.svm, fit, warning, parts, debt, bounded)
 
         self.ahead.extend(
             partial(keep, *own, parts, debt)

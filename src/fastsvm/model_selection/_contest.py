@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable
 from functools import cache
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ class Contest:
     ) -> None:
         self.trials, self._run, self._metric = trials, run, metric
         self.outcomes: list[dict[int, Outcome]] = []  # by candidate, and then by fold
-        self.pruned: set[int] = set()
+        self.pruned, self._leaders = set[int](), set[int]()
         # Leave-one-out's own shortcuts take all the rows at once.
         self._prunes = prunes and not trials.folds.leaves_one_out
         self._folds = [*range(len(trials.folds.tests))]
@@ -51,7 +52,7 @@ class Contest:
             score = outcome.test.get(metric) if isinstance(outcome.test, dict) else outcome.test
             score = np.nan if score is None or isinstance(score, Failed) else float(score)
             rows = self._rows(outcome.fold) if self._prunes else 0
-            record.append(Evidence(score, outcome.blocks.get(metric), rows))
+            record.append(Evidence(score, outcome.blocks.get(metric), rows, outcome.bounded))
         return record
 
     def scores(self, number: int) -> Any:
@@ -67,6 +68,11 @@ class Contest:
             for outcome in self._run(self.trials, wanted):
                 self.outcomes[outcome.candidate][outcome.fold] = outcome
 
+    def _has_failed(self, number: int) -> bool:
+        own = self.outcomes[number]
+        means = (pruning.mean_of(self._record(number, own, name)) for name in self._metrics())
+        return any(one.failure or one.failed_scores for one in own.values()) or -np.inf in means
+
     def _standings(self, folds: list[int]) -> list[tuple[dict[int, Record], Record]]:
         """For each metric, the records of those still in, and the leader's."""
         numbers = [
@@ -74,10 +80,16 @@ class Contest:
             for number, own in enumerate(self.outcomes)
             if number not in self.pruned and own.keys() >= {*folds}
         ]
-        tables = (
-            {one: self._record(one, folds, name) for one in numbers} for name in self._metrics()
-        )
-        return [(table, max(table.values(), key=pruning.mean_of)) for table in tables]
+        standings = []
+        for name in self._metrics():
+            table = {number: self._record(number, folds, name) for number in numbers}
+            ranked = [
+                one for _, one in sorted((-pruning.mean_of(table[one]), one) for one in table)
+            ]
+            leader = next(filterfalse(self._has_failed, ranked), ranked[-1])
+            self._leaders.add(leader)
+            standings.append((table, table[leader]))
+        return standings
 
     def _try_in_waves(self, new: list[int], folds: list[int], safe: set[int]) -> None:
         """From the least C up, so that a hopeless large one is never fitted."""
@@ -96,15 +108,10 @@ class Contest:
                     self.pruned |= {*path[end:]} - safe
                     paths.remove(path)
 
-    def run(self) -> None:
-        """Tries the candidates that are new since the last call, against all the others."""
-        new = [*range(len(self.outcomes), len(self.trials.candidates))]
-        self.outcomes += [{} for _ in new]
-        if not (self._prunes and new):
-            self._try(new, self._folds)
-            return
+    def _race(self, new: list[int]) -> None:
         candidates = ((number, self.trials.candidates[number]) for number in new)
         safe = pruning.as_given(self.trials.estimator, candidates)
+        safe |= {number for number in new if len(self.outcomes[number]) == len(self._folds)}
         *early, _ = stages = pruning.stages(len(self._folds))
         self._try_in_waves(new, self._folds[: stages[0]], safe)
         for folds in (self._folds[:count] for count in early):
@@ -116,6 +123,21 @@ class Contest:
                 if all(pruning.trails(table[number], leader) for table, leader in standings)
             }
         self._try({*new} - self.pruned, self._folds)
+
+    def run(self) -> None:
+        """Tries the candidates that are new since the last call, against all the others."""
+        new = [*range(len(self.outcomes), len(self.trials.candidates))]
+        self.outcomes += [{} for _ in new]
+        if not (self._prunes and new):
+            self._try(new, self._folds)
+            return
+        failed = set[int]()
+        while True:  # a leader that fails on a later fold has beaten nobody
+            self._race(new)
+            if not (late := {*filter(self._has_failed, self._leaders - failed)}):
+                return
+            failed |= late
+            self.pruned -= {*new}
 
     def by_fold(self, number: int) -> list[Outcome]:
         """With a blank for each trial that was pruned."""

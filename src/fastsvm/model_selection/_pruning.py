@@ -3,7 +3,6 @@
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from itertools import pairwise
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -16,6 +15,7 @@ from fastsvm.model_selection._plan import key_of
 _CONFIDENCE, _ERRORS = 0.975, 2  # that a candidate trails; and as many standard errors
 _EARLY_SHARES = 0.2, 0.4, 0.6  # of the folds, after which candidates are judged
 _WAVE_SHARES, _SHORTEST_PATH = (0.5, 0.75), 4  # of the values of C, likewise in the first folds
+_LOOSE_SHARE = 0.5  # of the coefficients; with fewer on their bounds, a larger C mostly overfits
 
 
 class Evidence(NamedTuple):
@@ -24,6 +24,7 @@ class Evidence(NamedTuple):
     score: float
     blocks: Floats | None  # of test rows, with a score each, if the whole's is their mean
     rows: int  # that the score rests on: the test rows, or those of their smallest class
+    bounded: float  # as in an `Outcome`
 
 
 Record = Sequence[Evidence]  # on the same folds for every candidate
@@ -63,16 +64,16 @@ def trails(record: Record, leader: Record, gain: float = 0.0) -> bool:
 def has_peaked(path: Sequence[Record], leader: Record, steps_left: int) -> bool:
     """Whether larger values of C cannot catch up, by the records of the smaller ones in order.
 
-    Scores are flat at a small C, then rise ever faster, and then level off or fall. Only that last
-    part says anything of what follows: no later step gains more than its last one did.
+    A level stretch alone says nothing, as a wide kernel's scores can rise again once its finer
+    terms count. So they must have fallen, or C must have little hold left on the model.
     """
-    means = [*map(mean_of, path)]
+    means, last = [*map(mean_of, path)], path[-1]
     if not all(map(math.isfinite, means)):
         return False
-    best, gains = path[int(np.argmax(means))], [new - old for old, new in pairwise(means)]
-    has_levelled = trails(path[0], best) and gains[-1] <= max(gains) / 2
-    return (has_levelled or trails(path[-1], best)) and trails(
-        path[-1], leader, steps_left * max(gains[-1], 0)
+    has_fallen = trails(last, path[int(np.argmax(means))])
+    is_loose = all(evidence.bounded < _LOOSE_SHARE for evidence in last)
+    return (has_fallen or is_loose) and trails(
+        last, leader, steps_left * max(means[-1] - means[-2], 0)
     )
 
 

@@ -189,8 +189,7 @@ class Search(Estimator):
         return [trials.candidates[number] for number in numbers], outcomes
 
     def _keep(self, results: dict[str, Any], scoring: Scoring, metrics: list[str] | None) -> None:
-        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
-            delattr(self, name)
+        self._forget_fit()
         self.cv_results_, self.scorer_, self.multimetric_ = (
             results,
             scoring.public,

@@ -50,6 +50,9 @@ class Outcome:
     failure: str = ""  # the fit's traceback
     warnings: list[str] = field(default_factory=list)  # that it did not converge
     blocks: dict[Any, Floats] = field(default_factory=dict)  # as from `Trials.by_blocks`
+    bounded: float = (
+        1.0  # the share of an SVM's coefficients that are on their bounds, if it is known
+    )
     is_pruned: bool = False  # and so never run
 
     @property

@@ -88,6 +88,13 @@ class Formulation:
         linear = linear._replace(**matrix.origin._asdict(), intercepts=intercepts, published=moved)
         return model._replace(intercepts=moved.copy(), linear=linear)
 
+    def bounded_share(self, model: Model) -> float:
+        """Of a model's coefficients other than 0, where those are in the units of the costs."""
+        costs, sizes = np.zeros(len(self.training.weights)), np.abs(model.coefficients)
+        costs[self.training.rows] = self.costs
+        count = np.count_nonzero(sizes)
+        return np.count_nonzero(sizes >= costs[model.support]) / count if count else 1
+
     def _from_zero(self, intercepts: Floats, products: Floats, square: float) -> Floats:
         """The intercepts from 0, given those from an origin c, each pair's c'w, and c'c."""
         return intercepts - products
