@@ -4,7 +4,7 @@
 
 #include "subjects.h"
 
-enum { MOST_ARRAYS = 32 };
+enum { MOST_ARRAYS = 40 };
 
 /* One run of a scenario. Its result is all that it leaves in its arrays. */
 typedef struct {

@@ -95,13 +95,22 @@ class Scripted(RegressorMixin, BaseEstimator):
 
 
 def test_a_partial_mean_never_wins_even_where_it_is_the_highest():
-    grid = {"scores": [(0.6,) * 5, (1.0, 0.4, 0.3, 0.3, 0.3)]}
-    rows = np.arange(5000.0)[:, None]
+    grid, rows = {"scores": [(0.8, 0, 0, 0, 0), (1.0, *[0.4] * 4)]}, np.arange(5000.0)[:, None]
     for refit in True, lambda results: int(np.argmax(results["mean_test_score"])):
         search = GridSearchCV(Scripted(), grid, prune=True, refit=refit).fit(rows, rows[:, 0])
-        assert_allclose(search.cv_results_["mean_test_score"], [0.6, 0.46])
+        assert_allclose(search.cv_results_["mean_test_score"], [0.8, 0.52])
         assert_array_equal(search.cv_results_["rank_test_score"], [2, 1])
         assert search.best_index_ == 1
+
+
+def test_those_that_an_early_leader_beat_return_if_they_keep_up_with_the_winner():
+    scores = [(0.6,) * 5, (0.7,) * 5, (0.9, 0.3, 0.3, 0.3, 0.3), (0.1,) * 5]
+    rows, search = (
+        np.arange(5000.0)[:, None],
+        GridSearchCV(Scripted(scores[0]), {"scores": scores}, prune=True),
+    )
+    assert search.fit(rows, rows[:, 0]).best_index_ == 1
+    assert search.cv_results_["pruned"][3]
 
 
 @pytest.mark.filterwarnings("ignore:Scoring failed", "ignore:One or more of the test scores")

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterable
 from functools import cache
-from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -27,12 +26,14 @@ class Contest:
     ) -> None:
         self.trials, self._run, self._metric = trials, run, metric
         self.outcomes: list[dict[int, Outcome]] = []  # by candidate, and then by fold
-        self.pruned, self._leaders = set[int](), set[int]()
+        self.pruned: set[int] = set()
+        self._winners: dict[Any, int] = {}  # by metric, of the last race
         # Leave-one-out's own shortcuts take all the rows at once.
         self._prunes = prunes and not trials.folds.leaves_one_out
         self._folds = [*range(len(trials.folds.tests))]
-        if self._prunes:  # a fold that trains on few rows would favour a small C
-            self._folds.sort(key=lambda fold: -trials.folds.training_rows(fold))
+        if self._prunes:  # a fold that trains on far fewer rows would favour a small C
+            most = max(sizes := [*map(trials.folds.training_rows, self._folds)])
+            self._folds.sort(key=lambda fold: -round(sizes[fold] / most, 1))
         by_class = self._prunes and is_classifier(trials.estimator) and has_classes(trials.y)
         labels = numbered(trials.y, "y") if by_class else np.zeros(trials.folds.count, np.intp)
         self._rows = cache(
@@ -68,28 +69,36 @@ class Contest:
             for outcome in self._run(self.trials, wanted):
                 self.outcomes[outcome.candidate][outcome.fold] = outcome
 
-    def _has_failed(self, number: int) -> bool:
-        own = self.outcomes[number]
-        means = (pruning.mean_of(self._record(number, own, name)) for name in self._metrics())
-        return any(one.failure or one.failed_scores for one in own.values()) or -np.inf in means
+    def _mean(self, number: int, metric: Any) -> float:
+        """Over the folds that it has had."""
+        return pruning.mean_of(self._record(number, self.outcomes[number], metric))
+
+    def _still_in(self, folds: Iterable[int]) -> list[int]:
+        needed, numbered_outcomes = {*folds}, enumerate(self.outcomes)
+        return [
+            at for at, own in numbered_outcomes if at not in self.pruned and own.keys() >= needed
+        ]
 
     def _standings(self, folds: list[int]) -> list[tuple[dict[int, Record], Record]]:
         """For each metric, the records of those still in, and the leader's."""
-        numbers = [
-            number
-            for number, own in enumerate(self.outcomes)
-            if number not in self.pruned and own.keys() >= {*folds}
-        ]
         standings = []
         for name in self._metrics():
-            table = {number: self._record(number, folds, name) for number in numbers}
-            ranked = [
-                one for _, one in sorted((-pruning.mean_of(table[one]), one) for one in table)
-            ]
-            leader = next(filterfalse(self._has_failed, ranked), ranked[-1])
-            self._leaders.add(leader)
-            standings.append((table, table[leader]))
+            table = {number: self._record(number, folds, name) for number in self._still_in(folds)}
+            means = {number: pruning.mean_of(record) for number, record in table.items()}
+            sound = [number for number in table if self._mean(number, name) > -np.inf]
+            leader = self._winners.get(name, max(sound, key=means.__getitem__, default=None))
+            standings.append(
+                (table, table[min(table, key=means.__getitem__) if leader is None else leader])
+            )
         return standings
+
+    def _find_winners(self) -> dict[Any, int]:
+        winners = {}
+        for name in self._metrics():
+            means = {number: self._mean(number, name) for number in self._still_in(self._folds)}
+            if means[best := max(means, key=means.__getitem__)] > -np.inf:
+                winners[name] = best
+        return winners
 
     def _try_in_waves(self, new: list[int], folds: list[int], safe: set[int]) -> None:
         """From the least C up, so that a hopeless large one is never fitted."""
@@ -131,13 +140,15 @@ class Contest:
         if not (self._prunes and new):
             self._try(new, self._folds)
             return
-        failed = set[int]()
-        while True:  # a leader that fails on a later fold has beaten nobody
-            self._race(new)
-            if not (late := {*filter(self._has_failed, self._leaders - failed)}):
-                return
-            failed |= late
+        # An early leader may fall back, or fail. So those that it beat get another race, against
+        # the winner alone, until that needs no more trials.
+        self._winners = {}
+        self._race(new)
+        before = 0
+        while (count := sum(map(len, self.outcomes))) > before:
+            self._winners, before = self._find_winners(), count
             self.pruned -= {*new}
+            self._race(new)
 
     def by_fold(self, number: int) -> list[Outcome]:
         """With a blank for each trial that was pruned."""

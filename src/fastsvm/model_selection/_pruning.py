@@ -12,7 +12,7 @@ from scipy.special import stdtrit
 from fastsvm._native import Floats
 from fastsvm.model_selection._plan import key_of
 
-_CONFIDENCE, _ERRORS = 0.975, 2  # that a candidate trails; and as many standard errors
+_CONFIDENCE, _ERRORS = 0.9, 1.3  # that a candidate trails; and as many standard errors
 _EARLY_SHARES = 0.2, 0.4, 0.6  # of the folds, after which candidates are judged
 _WAVE_SHARES, _SHORTEST_PATH = (0.5, 0.75), 4  # of the values of C, likewise in the first folds
 _LOOSE_SHARE = 0.5  # of the coefficients; with fewer on their bounds, a larger C mostly overfits
