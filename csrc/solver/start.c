@@ -56,6 +56,16 @@ static double given_target(const fsvm_problem *problem, int32_t i) {
     return problem->y[i] > 0 ? -problem->p[i] : problem->p[i];
 }
 
+/* Whether few support vectors reach their bounds at the largest multiple. */
+static bool is_mostly_free(const fsvm_problem *problem, double most) {
+    int32_t support = 0, bounded = 0;
+    for (int32_t i = 0; i < problem->size; i++) {
+        support += problem->alpha[i] > 0;
+        bounded += problem->alpha[i] * most > (1 - BOUND_ROUNDING) * problem->upper[i];
+    }
+    return bounded < FEW_BOUNDED * support;
+}
+
 /* The one that meets the totals. Without those, the one with the best objective within the bounds,
  * but no less than 1 if they allow it. */
 static double best_multiple(const fsvm_problem *problem) {
@@ -71,7 +81,7 @@ static double best_multiple(const fsvm_problem *problem) {
     const double best = totals ? totals / (fabs(sums[0]) + fabs(sums[1])) : gain / square;
     if (totals)
         return isfinite(best) ? best : 0;
-    return min_real(best > 1 && square > 0 ? best : 1, most);
+    return min_real(best > 1 && square > 0 && !is_mostly_free(problem, most) ? best : 1, most);
 }
 
 fsvm_problem with_plain_start(const fsvm_problem *problem, const fsvm_problem *last) {

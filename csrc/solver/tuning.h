@@ -24,6 +24,9 @@ enum { KEEPING_FAMILIES = 3 };       /* on the same rows, to repay caching a pro
 static const double COLD_NOISE = 0.02, WARM_NOISE = 0.6;
 /* That noise is the worst row's. A family's product shows the real one early, so it risks more. */
 static const double FAMILY_NOISE = 10;
+/* Of a neighbouring solution's support. So few on their bounds can make up most of the objective,
+ * and yet a larger C leaves the others nearly as they are. Measured. */
+static const double FEW_BOUNDED = 0.15;
 /* These take float64 at no cost, so that a textbook's 0.25 is not 0.24999999. */
 enum { FEW_VARIABLES = 16 };
 /* The shares of a bound, and of the terms of a part's sum, that are only rounding. */
