@@ -18,7 +18,7 @@ struct KeptPanels {
     const Operand *operand;
     KeptPanel *panels;
     char *memory;
-    int64_t count, capacity;
+    int64_t capacity;
     _Atomic int64_t taken;
 };
 
@@ -61,7 +61,7 @@ KeptPanels *kept_panels_create(const Reader *reader, const Operand *operand, int
         memory_free(kept);
         return NULL;
     }
-    *kept = (KeptPanels){operand, (KeptPanel *)(kept + 1), memory, count, capacity, 0};
+    *kept = (KeptPanels){operand, (KeptPanel *)(kept + 1), memory, capacity, 0};
     memset(kept->panels, 0, (size_t)count * sizeof(KeptPanel));
     return kept;
 }
@@ -123,6 +123,6 @@ void run_kept_panel(Runner *runner, KeptPanels *kept, int32_t number, const Tile
 }
 
 void prefetch_kept_panel(const KeptPanels *kept, int32_t number) {
-    for (int32_t at = 0; number < kept->count && at < kept->panels[number].bytes; at += CACHE_LINE)
+    for (int32_t at = 0; at < kept->panels[number].bytes; at += CACHE_LINE)
         __builtin_prefetch(kept->panels[number].memory + at, 0, 2);
 }

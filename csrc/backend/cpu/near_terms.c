@@ -25,7 +25,10 @@ typedef struct {
     Runner *runner; /* for all of its panels; NULL if each needs the whole tile engine */
 } Visit;
 
-static void add_near_terms(Worker *worker, const Visit *visit, int32_t panel, RowList probes) {
+/* `next` is the panel that this thread will take afterwards, or -1. Another thread's may be
+ * half kept. */
+static void add_near_terms(Worker *worker, const Visit *visit, int32_t panel, RowList probes,
+                           int32_t next) {
     const Product *whole = visit->job->product;
     const Skipping *plan = visit->job->plan;
     const Job *job = visit->job;
@@ -52,8 +55,8 @@ static void add_near_terms(Worker *worker, const Visit *visit, int32_t panel, Ro
         for (int32_t lane = 0; !whole->carries && lane < lanes.count; lane++)
             __builtin_prefetch(out + places[lane], 1);
     }
-    if (job->kept && (panel + 1) % BOXES)
-        prefetch_kept_panel(job->kept, panel + 1);
+    if (job->kept && next >= 0)
+        prefetch_kept_panel(job->kept, next);
 
     Product product = *whole;
     product.terms = (RowList){terms, probes.count}, product.rows = lanes;
@@ -94,9 +97,11 @@ static void visit_panels(Worker *worker, void *context, int64_t piece) {
     if (!memory || (is_simple && !runner_open(&runner, worker, job->own, job->own)))
         return;
     const Visit visit = {job, memory, memory + columns * MOST_NEAR, is_simple ? &runner : NULL};
-    for (int64_t k = piece * region->count / region->pieces;
-         k < (piece + 1) * region->count / region->pieces; k++)
-        add_near_terms(worker, &visit, region->found[k].number, region->found[k].probes);
+    const NearPanel *end = region->found + (piece + 1) * region->count / region->pieces;
+    for (const NearPanel *panel = region->found + piece * region->count / region->pieces;
+         panel < end; panel++)
+        add_near_terms(worker, &visit, panel->number, panel->probes,
+                       panel + 1 < end ? panel[1].number : -1);
 }
 
 /* A round's terms crowd into few regions, so idle threads take some of a region's panels. */
