@@ -276,7 +276,7 @@ def test_each_worker_gets_the_data_once_and_it_outlives_all_that_held_it(tmp_pat
         """
     )
     script = f"""
-        import os, sys, joblib
+        import os, sys, time, dask, joblib
         sys.path.append({str(tmp_path)!r})
         from deadly import LOG, Score
         from distributed import Client, LocalCluster
@@ -288,6 +288,8 @@ def test_each_worker_gets_the_data_once_and_it_outlives_all_that_held_it(tmp_pat
             found.fit(*blobs(600))
             return str(found.cv_results_["mean_test_score"].tolist())
 
+        # As in a long search, Dask looks for spare copies to drop between the stages of pruning.
+        dask.config.set({{"distributed.scheduler.active-memory-manager.interval": "5ms"}})
         options = {{"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}}
         with LocalCluster(n_workers=2, **options) as cluster, Client(cluster):
             with joblib.parallel_config(backend="dask"):
@@ -295,6 +297,10 @@ def test_each_worker_gets_the_data_once_and_it_outlives_all_that_held_it(tmp_pat
                 logs = [path for path in LOG.glob("*.received") if int(path.stem) != os.getpid()]
                 assert [path.read_text() for path in logs] == ["x", "x"], logs
                 assert search(kills=[int(path.stem) for path in logs]) == first
+            deadline = time.monotonic() + 60
+            while left := list(cluster.scheduler.tasks):
+                assert time.monotonic() < deadline, left
+                time.sleep(0.05)
         assert first == search()
         assert (LOG / "killed").exists()
     """

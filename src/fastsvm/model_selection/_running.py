@@ -145,6 +145,17 @@ def _unpacked(task: Task, data: SimpleNamespace) -> list[Outcome]:
     return replace(task, trials=replace(task.trials, **vars(data)))()
 
 
+def _submit_to_stay(client: Any, data: SimpleNamespace, workers: int) -> tuple[Any, list[Any]]:
+    """The data as a task's result, and the tasks that keep it on the workers that fetch it.
+
+    Every few seconds Dask drops all but one copy for each waiting task, and none waits between a
+    search's stages. These wait, for a resource that no worker has, until they are let go.
+    """
+    held = client.submit(copy, data, pure=False)
+    never = client.submit(int, pure=False, resources={"fastsvm-end-of-search": 1})
+    return held, [client.submit(len, [held, never], pure=False) for _ in range(workers)]
+
+
 class Processes:
     """Runs lists of jobs on the workers of joblib's backend."""
 
@@ -160,8 +171,8 @@ class Processes:
             return data
         client = get_active_backend()[0].client
         if client not in self._sent:
-            self._sent[client] = client.submit(copy, data, pure=False)
-        return self._sent[client]
+            self._sent[client] = _submit_to_stay(client, data, workers)
+        return self._sent[client][0]
 
     def run(self, whole: Task, lists: list[list[Job]]) -> Iterator[list[Outcome]]:
         """A list is cut only as far as it takes to keep every worker busy."""
