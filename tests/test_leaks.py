@@ -48,8 +48,16 @@ class Heap(ctypes.Structure):
     _fields_ = tuple((name, ctypes.c_size_t) for name in FIELDS.split())
 
 
+def fill_numpys_cache():
+    """It keeps seven freed blocks of each size below a kilobyte, so a fit that a clock ends at a
+    new count of support vectors would seem to leak."""
+    for size in range(1, 1024):
+        [np.empty(size, np.uint8) for _ in range(7)]
+
+
 def usage():
     gc.collect()
+    fill_numpys_cache()
     sys._clear_type_cache()
     libc = ctypes.CDLL(None)
     libc.mallinfo2.restype = Heap
