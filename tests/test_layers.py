@@ -12,7 +12,7 @@ import fastsvm
 ROOT = Path(__file__).parent.parent
 # From the bottom up. Those that share a line do not use each other.
 PYTHON = [
-    ["_errors"],
+    ["_errors", "_lazy"],
     ["_cgroups", "_convergence", "_frames", "_native", "_openmp", "_routing"],
     [
         "_blas",
@@ -32,7 +32,9 @@ PYTHON = [
     ["_targets", "kernels"],
     ["_kernel_estimator"],
     ["_svm", "_linear", "_machines"],
-    ["model_selection", "io", "_multi"],
+    ["model_selection", "_multi"],
+    ["_patch"],
+    ["io"],
     ["plot"],
     ["_cli"],
     ["__init__", "__main__"],

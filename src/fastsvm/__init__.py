@@ -1,7 +1,8 @@
 """Exact support vector machines, many times faster, with a certificate on every fit."""
 
 import typing as _typing
-from importlib import import_module as _import_module
+
+from fastsvm._lazy import lazily as _lazily
 
 if _typing.TYPE_CHECKING:
     from fastsvm import io, kernels, model_selection, plot
@@ -14,6 +15,7 @@ if _typing.TYPE_CHECKING:
     from fastsvm._machines.pca import KernelPCA
     from fastsvm._machines.ridge import KernelRidge, KernelRidgeCV
     from fastsvm._multi.estimators import MultiOutputRegressor, OneVsRestClassifier
+    from fastsvm._patch import patch_sklearn, unpatch_sklearn
     from fastsvm._svm.novelty import SVDD, OneClassSVM
     from fastsvm._svm.qp import solve_qp
     from fastsvm._svm.separability import separability
@@ -42,15 +44,19 @@ __all__ = [
     "io",
     "kernels",
     "model_selection",
+    "patch_sklearn",
     "plot",
     "separability",
     "show_config",
     "solve_qp",
+    "unpatch_sklearn",
 ]
 
-# Each is imported on first use: scikit-learn takes a second, which `fastsvm --help` must not.
-_PACKAGES = "io", "kernels", "model_selection", "plot"
 _HOMES = {
+    "io": [],
+    "kernels": [],
+    "model_selection": [],
+    "plot": [],
     "_config": ["show_config", "__version__"],
     "_linear.svc": ["LinearSVC"],
     "_linear.svr": ["LinearSVR"],
@@ -60,6 +66,12 @@ _HOMES = {
     "_machines.ridge": ["KernelRidge", "KernelRidgeCV"],
     "_core.formulations.hard_margin": ["NotSeparableError"],
     "_multi.estimators": ["MultiOutputRegressor", "OneVsRestClassifier"],
+    "_patch": [
+        "patch_sklearn",
+        "unpatch_sklearn",
+        "load_ipython_extension",
+        "unload_ipython_extension",
+    ],
     "_svm.novelty": ["SVDD", "OneClassSVM"],
     "_svm.qp": ["solve_qp"],
     "_svm.separability": ["separability"],
@@ -67,19 +79,5 @@ _HOMES = {
     "_svm.svr": ["SVR", "NuSVR"],
 }
 
-
-def _load(name: str) -> object:
-    if name in _PACKAGES:
-        return _import_module(f"fastsvm.{name}")
-    for home, names in _HOMES.items():
-        if name in names:
-            return globals().setdefault(name, getattr(_import_module(f"fastsvm.{home}"), name))
-    raise AttributeError(f"module 'fastsvm' has no attribute {name!r}")
-
-
 if not _typing.TYPE_CHECKING:  # or a type checker would accept any name
-    __getattr__ = _load
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__, "__version__"})
+    __getattr__, __dir__ = _lazily(globals(), _HOMES)

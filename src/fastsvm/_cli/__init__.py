@@ -17,12 +17,15 @@ def _say(prefix: str, message: object, *_: object) -> None:
 
 def main(arguments: list[str] | None = None, command: str | None = None) -> int:
     """`command` is given by the executables that run only one, such as `fastsvm-train`."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if not command and arguments[:1] == ["run"]:  # whose errors, signals and output are its own
+        return int(import_module("fastsvm._cli.run").main(arguments[1:]))
     program = f"fastsvm-{command}" if command else "fastsvm"
     # So that `kill` and `timeout` unwind, which removes unfinished files.
     handler = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         with checked_standard_output(), warnings.catch_warnings():
-            options = parse(sys.argv[1:] if arguments is None else arguments, command)
+            options = parse(arguments, command)
             program = options.program
             warnings.showwarning = partial(_say, f"{program}: warning")
             import_module(f"fastsvm._cli.{options.command}").run(options)

@@ -1,8 +1,36 @@
-"""LIBSVM's data and model files, and scikit-learn's fitted models."""
+"""LIBSVM's data and model files, scikit-learn's fitted models, and ONNX."""
 
-from fastsvm.io._data import read_data, write_data
-from fastsvm.io._model_reader import read_model
-from fastsvm.io._model_writer import write_model
-from fastsvm.io._sklearn import from_sklearn
+import typing as _typing
 
-__all__ = ["from_sklearn", "read_data", "read_model", "write_data", "write_model"]
+from fastsvm._lazy import lazily as _lazily
+
+if _typing.TYPE_CHECKING:
+    from fastsvm.io._data import read_data, write_data
+    from fastsvm.io._model_reader import read_model
+    from fastsvm.io._model_writer import write_model
+    from fastsvm.io._onnx import register_onnx, to_onnx
+    from fastsvm.io._sklearn import from_sklearn
+    from fastsvm.io._to_sklearn import to_sklearn
+
+__all__ = [
+    "from_sklearn",
+    "read_data",
+    "read_model",
+    "register_onnx",
+    "to_onnx",
+    "to_sklearn",
+    "write_data",
+    "write_model",
+]
+
+_HOMES = {
+    "_data": ["read_data", "write_data"],
+    "_model_reader": ["read_model"],
+    "_model_writer": ["write_model"],
+    "_onnx": ["register_onnx", "to_onnx"],
+    "_sklearn": ["from_sklearn"],
+    "_to_sklearn": ["to_sklearn"],
+}
+
+if not _typing.TYPE_CHECKING:
+    __getattr__, __dir__ = _lazily(globals(), _HOMES)
