@@ -12,7 +12,8 @@ import fastsvm
 ROOT = Path(__file__).parent.parent
 # From the bottom up. Those that share a line do not use each other.
 PYTHON = [
-    ["_errors", "_lazy"],
+    ["_errors", "_lazy", "_scipy"],
+    ["_csr"],
     ["_cgroups", "_convergence", "_frames", "_native", "_openmp", "_routing"],
     [
         "_blas",

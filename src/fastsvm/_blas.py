@@ -12,10 +12,10 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy.linalg import blas
 from threadpoolctl import ThreadpoolController
 
 from fastsvm._native import Floats
+from fastsvm._scipy import linalg
 
 # A pool's limit may be the whole process's, so calls that overlap must restore it together.
 _lock, _limits, _usual, _applied = threading.Lock(), list[int](), list[int](), list[int]()
@@ -23,6 +23,7 @@ _lock, _limits, _usual, _applied = threading.Lock(), list[int](), list[int](), l
 
 @cache
 def _controller() -> Any:
+    _ = linalg.blas  # so that its pool is loaded, and can be found
     return ThreadpoolController().select(user_api="blas")
 
 
@@ -86,16 +87,16 @@ def product(A: Floats, B: Floats) -> Floats:
     if not A.size or not B.size:
         return np.zeros((len(A), B.shape[1]))
     if len(A) == 1:
-        return np.asarray(blas.dgemv(1.0, stored, A[0], trans=turned)[None])
-    return np.asarray(blas.dgemm(1.0, stored, A.T, trans_a=turned).T)
+        return np.asarray(linalg.blas.dgemv(1.0, stored, A[0], trans=turned)[None])
+    return np.asarray(linalg.blas.dgemm(1.0, stored, A.T, trans_a=turned).T)
 
 
 def upper_square(A: Floats) -> Floats:
     """The upper triangle of A A'."""
-    return np.asarray(blas.dsyrk(1.0, A.T, trans=1))
+    return np.asarray(linalg.blas.dsyrk(1.0, A.T, trans=1))
 
 
 def times_symmetric(A: Floats, S: Floats) -> Floats:
     if len(A) == 1:
-        return np.asarray(blas.dsymv(1.0, S.T, A[0])[None])
-    return np.asarray(blas.dsymm(1.0, S.T, A.T).T)
+        return np.asarray(linalg.blas.dsymv(1.0, S.T, A[0])[None])
+    return np.asarray(linalg.blas.dsymm(1.0, S.T, A.T).T)

@@ -1,5 +1,6 @@
 """The proof that comes with a fit."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, InitVar, dataclass, field
 from functools import cached_property
@@ -91,6 +92,11 @@ class Certificate:
 
 
 ASYMMETRY = "the matrix is not quite symmetric, which (K + K.T) / 2 cures"
+_INDEFINITE = (
+    "the kernel is indefinite (if only by rounding) and leaves no margin, which calls for a Mercer "
+    "kernel computed in float64"
+)
+_VANISHES = "nu is so small that the margin vanishes, which a larger nu cures"
 _COLUMNS = ("status", "kkt_gap", "duality_gap", "dual_objective", "n_iter", "kernel_evaluations")
 
 
@@ -127,6 +133,12 @@ def from_columns(columns: dict[str, Any]) -> Certificate:
         diagonal_shift=columns.get("diagonal_shift", 0.0),
         columns=columns if len(statuses) > 1 else None,
     )
+
+
+def suspects_of_nu(certificate: Certificate) -> list[str]:
+    """What else than float64's rounding may be behind a nu-classifier's precision limit."""
+    is_indefinite = math.isnan(certificate.duality_gap) or certificate.diagonal_shift > 0
+    return [_INDEFINITE] * is_indefinite + [_VANISHES]
 
 
 def explain(

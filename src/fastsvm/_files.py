@@ -23,14 +23,26 @@ def _opener(path: Name) -> Any:
     return _OPENERS.get(Path(path).suffix.lower(), open)
 
 
+def kind_of(path: Name) -> str:
+    """Its suffix in lower case, before any that names a compression."""
+    name = Path(os.fspath(path).lower())
+    return Path(name.stem).suffix if name.suffix in _OPENERS else name.suffix
+
+
 @contextmanager
-def reading(path: Name) -> Iterator[IO[str]]:
-    """Bytes that are not UTF-8 are harmless in a comment, and show up in an error elsewhere."""
-    with _opener(path)(path, "rt", encoding="utf-8-sig", errors="replace") as file:
+def reading_bytes(path: Name) -> Iterator[IO[bytes]]:
+    with _opener(path)(path, "rb") as file:
         try:
             yield file
         except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
             raise ValueError(f"{path}: cannot be read to its end: {error}.") from error
+
+
+@contextmanager
+def reading(path: Name) -> Iterator[IO[str]]:
+    """Bytes that are not UTF-8 are harmless in a comment, and show up in an error elsewhere."""
+    with reading_bytes(path) as raw, io.TextIOWrapper(raw, "utf-8-sig", "replace") as file:
+        yield file
 
 
 @contextmanager
@@ -70,7 +82,7 @@ def writing(path: Name) -> Iterator[IO[str]]:
     with (
         _naming(path),
         replacing(path) as draft,
-        _opener(path)(draft, "at", encoding="ascii") as file,
+        _opener(path)(draft, "at", encoding="utf-8", newline="") as file,
     ):
         yield file
 

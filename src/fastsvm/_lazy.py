@@ -1,4 +1,4 @@
-"""A package's names, each imported on first use: scikit-learn takes a second, and a command less."""
+"""A package's names, each imported on first use, as scikit-learn takes a second."""
 
 from collections.abc import Callable
 from importlib import import_module

@@ -8,15 +8,18 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-import sklearn  # noqa: F401  (loads the OpenMP runtime whose limit threadpoolctl sets)
 from threadpoolctl import ThreadpoolController
 
-_RUNTIMES = ThreadpoolController().select(user_api="openmp").lib_controllers
+
+@cache
+def _loaded(with_sklearn: bool) -> list[Any]:
+    """Finding the runtimes is slow. scikit-learn loads one, and the commands go without it."""
+    return list(ThreadpoolController().select(user_api="openmp").lib_controllers)
 
 
 def thread_limits() -> list[int]:
     """Those that threadpoolctl has set for this thread."""
-    return [runtime.num_threads for runtime in _RUNTIMES]
+    return [runtime.num_threads for runtime in _loaded("sklearn" in sys.modules)]
 
 
 def _place(library: Any, number: int) -> list[int]:
@@ -26,10 +29,10 @@ def _place(library: Any, number: int) -> list[int]:
 
 
 @cache
-def _bindings() -> list[tuple[set[int], set[int]]]:
+def _bindings(with_sklearn: bool) -> list[tuple[set[int], set[int]]]:
     """For each runtime that binds threads, its first place and the cores of all its places."""
     bindings = []
-    for library in (runtime.dynlib for runtime in _RUNTIMES):
+    for library in (runtime.dynlib for runtime in _loaded(with_sklearn)):
         if places := [_place(library, number) for number in range(library.omp_get_num_places())]:
             cores = list(dict.fromkeys(core for place in places for core in place))
             # GOMP_CPU_AFFINITY may list more cores than the process was started with.
@@ -38,7 +41,7 @@ def _bindings() -> list[tuple[set[int], set[int]]]:
 
 
 def binds() -> bool:
-    return sys.platform == "linux" and bool(_bindings())
+    return sys.platform == "linux" and bool(_bindings("sklearn" in sys.modules))
 
 
 @contextmanager
@@ -51,10 +54,10 @@ def unbound() -> Iterator[None]:
     if sys.platform != "linux" or not binds():
         yield
         return
-    bound = os.sched_getaffinity(0)
+    bound, bindings = os.sched_getaffinity(0), _bindings("sklearn" in sys.modules)
     try:
         os.sched_setaffinity(
-            0, bound.union(*(cores for first, cores in _bindings() if first == bound))
+            0, bound.union(*(cores for first, cores in bindings if first == bound))
         )
         yield
     finally:

@@ -2,17 +2,17 @@
 
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from time import monotonic
 from typing import Any
 
-from tqdm import TqdmWarning
-
 
 @cache
 def _bar_class() -> Any:
+    from tqdm import TqdmWarning  # which is slow to import
+
     with warnings.catch_warnings(action="ignore", category=TqdmWarning):
         from tqdm.auto import tqdm  # in a notebook without ipywidgets, this import warns
     return tqdm
@@ -21,6 +21,16 @@ def _bar_class() -> Any:
 def progress_bar(**options: Any) -> Any:
     """A tqdm bar: a widget in a notebook that has ipywidgets, and text anywhere else."""
     return _bar_class()(**options)
+
+
+@contextmanager
+def counter(total: int, unit: str, shown: bool) -> Iterator[Callable[[int], object]]:
+    """Gives a function that takes how many more are done."""
+    if not shown:
+        yield lambda _: None
+        return
+    with progress_bar(total=total, unit=unit) as bar:
+        yield bar.update
 
 
 class FitBar:
@@ -46,11 +56,11 @@ class FitBar:
 
 
 @contextmanager
-def percentage_bar(owner: Any, shown: int) -> Iterator[FitBar | None]:
-    """For an estimator's fit; or None without a bar."""
+def percentage_bar(name: str, shown: int, max_time: float | None = None) -> Iterator[FitBar | None]:
+    """For a fit; or None without a bar."""
     if not shown:
         yield None
         return
     options = {"total": 100, "miniters": 0, "bar_format": "{l_bar}{bar}| {elapsed}{postfix}"}
-    with progress_bar(desc=type(owner).__name__, **options) as bar:
-        yield FitBar(bar, owner.max_time)
+    with progress_bar(desc=name, **options) as bar:
+        yield FitBar(bar, max_time)

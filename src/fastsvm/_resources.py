@@ -1,7 +1,6 @@
 """How many threads, and how large a cache, a call may take."""
 
 import math
-import multiprocessing
 import os
 import sys
 import threading
@@ -9,9 +8,6 @@ import traceback
 from contextlib import suppress
 from functools import cache
 from typing import NamedTuple, Self
-
-import joblib
-from joblib.parallel import get_active_backend
 
 from fastsvm import _cgroups, _openmp
 from fastsvm._memory import memory_limit
@@ -29,14 +25,26 @@ _SHARE_VARIABLES = "BLIS_NUM_THREADS", "NUMBA_NUM_THREADS"
 
 
 @cache
-def _cores_under(*_: object) -> int:
-    return min([int(joblib.cpu_count()), *_cgroups.core_limits()])
+def _cores_under(affinity: int, lokys_limit: int) -> int:
+    known = [os.cpu_count() or 1, affinity, lokys_limit, *_cgroups.core_limits()]
+    return min(filter(None, known))
 
 
 def _cores() -> int:
     """By affinity and control groups. Reading those is slow, so only a new setting does."""
     affinity = getattr(os, "sched_getaffinity", lambda _: ())(0)
-    return _cores_under(len(affinity), os.environ.get("LOKY_MAX_CPU_COUNT"))
+    return _cores_under(len(affinity), _threads_in("LOKY_MAX_CPU_COUNT"))
+
+
+def _joblibs_setting() -> tuple[bool, int | None]:
+    """Whether this is one of its workers, and any configured jobs. The commands go without it."""
+    if "joblib" not in sys.modules:
+        return False, None
+    from joblib.parallel import get_active_backend
+
+    # Under a preference for threads, it would report one job whatever was configured.
+    backend, jobs = get_active_backend(prefer=None, require=None)
+    return bool(backend.nesting_level), jobs
 
 
 def _threads_in(variable: str) -> int:
@@ -45,27 +53,27 @@ def _threads_in(variable: str) -> int:
     return int(setting) if setting.isdecimal() else 0
 
 
-def _in_dasks_local_scheduler() -> bool:
+def _in_dasks_local_scheduler(in_thread: bool) -> bool:
     """Those schedulers leave no mark on a worker but their own calls."""
+    from multiprocessing import parent_process  # which is slow to import
+
     callers = (
         frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(sys._getframe())
     )
-    return "dask.local" in sys.modules and "dask.local" in callers
+    return bool(in_thread or parent_process()) and "dask.local" in callers
 
 
 def _worker_share(cores: int) -> int:
     """Of a joblib or Dask worker, or else all. One that cannot count the others takes one core."""
     in_thread = threading.current_thread() is not threading.main_thread()
-    if get_active_backend()[0].nesting_level:
+    if _joblibs_setting()[0]:
         return 1 if in_thread else max(min(map(_threads_in, _SHARE_VARIABLES)), 1)
     if get_worker := getattr(sys.modules.get("distributed"), "get_worker", None):
         with suppress(ValueError):  # this is no worker
             worker = get_worker()
             # A nanny limits its process through OMP_NUM_THREADS, which the user may raise.
             return max(cores // int(worker.state.nthreads), 1) if worker.nanny else 1
-    if (in_thread or multiprocessing.parent_process()) and _in_dasks_local_scheduler():
-        return 1
-    return cores
+    return 1 if "dask.local" in sys.modules and _in_dasks_local_scheduler(in_thread) else cores
 
 
 def _allowed_threads(cores: int) -> int:
@@ -77,9 +85,8 @@ def _allowed_threads(cores: int) -> int:
 def thread_count(n_jobs: int | None) -> int:
     """The threads that `n_jobs` stands for."""
     if n_jobs is None:
-        # Under a preference for threads, joblib would report one job whatever was configured.
-        backend, configured = get_active_backend(prefer=None, require=None)
-        n_jobs = configured if configured and not backend.nesting_level else -1
+        is_worker, configured = _joblibs_setting()
+        n_jobs = configured if configured and not is_worker else -1
     if n_jobs < 0:
         n_jobs = int(n_jobs) + 1 + _allowed_threads(_cores())
     return int(min(max(n_jobs, 1), MAX_THREADS))

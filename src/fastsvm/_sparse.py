@@ -4,14 +4,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
+from fastsvm._csr import Csr, in_scipy
 from fastsvm._native import Indices, combine, finite_rows
+from fastsvm._scipy import sparse
 
 # An array of any type, with a row along its first axis; canonical CSR; or a Container.
 Rows: TypeAlias = Any
 Places: TypeAlias = tuple[int, ...] | range  # of some columns
 CENTRE_ROWS = 15  # a sample whose medians are near enough to the rows to keep their digits
+_SMALL_PRODUCT = 1 << 22  # entries: 32 MB
 _COLUMNS_AN_ENTRY = 4  # up to which a table of the columns takes no more memory than a sort
 
 
@@ -106,8 +108,8 @@ def without_empty_columns(rows: Any) -> tuple[Any, NDArray[Any]]:
         used = np.flatnonzero(is_used).astype(indices.dtype)
         places[used] = np.arange(len(used))
         columns = places[indices]
-    parts = rows.data[: rows.nnz], columns, rows.indptr
-    return sparse.csr_array(parts, (rows.shape[0], len(used))), used
+    parts, shape = (rows.data[: rows.nnz], columns, rows.indptr), (rows.shape[0], len(used))
+    return Csr.of(*parts, shape) if isinstance(rows, Csr) else sparse.csr_array(parts, shape), used
 
 
 def spread_columns(rows: Any, columns: NDArray[Any], width: int) -> Any:
@@ -116,13 +118,23 @@ def spread_columns(rows: Any, columns: NDArray[Any], width: int) -> Any:
 
 
 def combinations(coefficients: Any, rows: Any) -> Any:
-    """The product of the two, as sparse as `rows` is. Terms that cancel cost it no digits."""
-    coefficients = sparse.csr_array(coefficients)
+    """The product of the two, in which terms that cancel cost no digits.
+
+    It is as sparse as `rows` is, but a small product of `Csr` rows is dense, which needs no SciPy.
+    """
+    coefficients = coefficients if isinstance(coefficients, Csr) else sparse.csr_array(coefficients)
+    shape = coefficients.shape[0], rows.shape[1]
     if isinstance(rows, np.ndarray):
-        product = np.zeros((coefficients.shape[0], rows.shape[1]))
-        if product.size and coefficients.nnz:
-            combine(coefficients, np.ascontiguousarray(rows, np.float64), product)
-        return product
+        rows = np.ascontiguousarray(rows, np.float64)
+    elif not isinstance(rows, Csr) or shape[0] * shape[1] > _SMALL_PRODUCT:
+        return _sparse_combinations(coefficients, in_scipy(rows))
+    product = np.zeros(shape)
+    if product.size and coefficients.nnz:
+        combine(coefficients, rows, product)
+    return product
+
+
+def _sparse_combinations(coefficients: Any, rows: Any) -> Any:
     narrow, used = (rows, None) if rows.shape[1] <= rows.nnz else without_empty_columns(rows)
     product = _pattern(coefficients) @ _pattern(narrow)
     if product.nnz:
@@ -140,6 +152,7 @@ def some_columns(rows: Any, columns: Places | None) -> Any:
     """Selects columns of an array or of CSR rows. None selects them all."""
     if columns is None:
         return rows
+    rows = in_scipy(rows)
     if isinstance(rows, np.ndarray) or rows.shape[1] <= rows.nnz:
         return rows[:, np.array(columns)]
     narrow, used = without_empty_columns(rows)
@@ -155,8 +168,10 @@ def some_columns(rows: Any, columns: Places | None) -> Any:
 
 def widened(rows: Any) -> Any:
     """Dense or CSR vectors as float64. They are copied only as far as that needs."""
-    if isinstance(rows, np.ndarray) or rows.dtype == np.float64:
-        return rows.astype(np.float64, copy=False)
+    if rows.dtype == np.float64:
+        return rows
+    if isinstance(rows, np.ndarray):
+        return rows.astype(np.float64)
     return sparse.csr_array((rows.data.astype(np.float64), rows.indices, rows.indptr), rows.shape)
 
 
@@ -191,4 +206,4 @@ def less(rows: Any, centre: Any) -> Any:
     """Each row less one CSR row."""
     if isinstance(rows, np.ndarray):
         return rows - centre.toarray()
-    return (rows - centre[np.zeros(rows.shape[0], int)]).sorted_indices()
+    return (in_scipy(rows) - centre[np.zeros(rows.shape[0], int)]).sorted_indices()

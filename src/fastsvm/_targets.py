@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 
+from fastsvm._core.formulations.regression import check_target_sizes
+from fastsvm._core.pairs import MAX_CLASSES
 from fastsvm._dlpack import on_host
 from fastsvm._frames import with_nulls_kept
 from fastsvm._native import Floats
 from fastsvm._validation import is_clean, plain
 
-MAX_CLASSES = 2000  # two million class pairs, each with a certificate
 MAX_LABELS = 20_000  # where there are no pairs: more than these are measurements or row numbers
-MAX_TARGET = 1e150
 _DISCRETE = np.typecodes["AllInteger"] + "?U"
 LABEL_CHUNK = 50_000  # NumPy ignores Ctrl-C while it sorts, and strings sort slowly
 
@@ -35,10 +35,7 @@ def _check_column(y: Any, n_rows: int, dtype: type | None, several: bool = False
 
 
 def check_targets(y: Any, n_rows: int, several: bool = False) -> Floats:
-    targets = _check_column(y, n_rows, np.float64, several)
-    if np.abs(targets).max() > MAX_TARGET:
-        raise ValueError(f"y has values beyond {MAX_TARGET:g}, whose squares overflow. Scale it.")
-    return targets
+    return check_target_sizes(_check_column(y, n_rows, np.float64, several))
 
 
 def check_known_labels(y: Any, n_rows: int, classes: NDArray[Any]) -> NDArray[np.intp]:

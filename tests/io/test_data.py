@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
-from fastsvm.io import _table, read_data, write_data
+from fastsvm.io import _lines, read_data, write_data
 from tests.samples import blobs, documents
 
 CLEAN = "1 1:0.5 3:-2\n-1\n1 2:1e-3 4:7\n"
@@ -139,8 +139,8 @@ def test_the_width_and_the_base_are_never_guessed(scratch):
 
 
 def test_lines_are_counted_across_chunks_and_have_a_limit(scratch, monkeypatch):
-    monkeypatch.setattr(_table, "_CHUNK", 7)
-    monkeypatch.setattr(_table, "_LONGEST_LINE", 30)
+    monkeypatch.setattr(_lines, "_CHUNK", 7)
+    monkeypatch.setattr(_lines, "_LONGEST_LINE", 30)
     assert_array_equal(read(scratch, CLEAN * 9)[0].toarray(), ROWS * 9)
     with pytest.raises(ValueError, match="line 28: 'x'"):
         read(scratch, CLEAN * 9 + "x")

@@ -10,6 +10,8 @@ from fastsvm._cli.flags import parse
 from fastsvm._errors import DeviceError
 from fastsvm._files import checked_standard_output
 
+_SIGPIPE = 13  # which Windows lacks
+
 
 def _say(prefix: str, message: object, *_: object) -> None:
     print(f"{prefix}: {' '.join(str(message).split())}", file=sys.stderr)
@@ -28,9 +30,11 @@ def main(arguments: list[str] | None = None, command: str | None = None) -> int:
             options = parse(arguments, command)
             program = options.program
             warnings.showwarning = partial(_say, f"{program}: warning")
-            import_module(f"fastsvm._cli.{options.command}").run(options)
+            command_module = import_module(f"fastsvm._cli.{options.command}")
+            with import_module("fastsvm._openmp").unbound():
+                command_module.run(options)
     except BrokenPipeError:  # as in `fastsvm scale | head`
-        return 128 + signal.SIGPIPE
+        return 128 + _SIGPIPE
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except (ValueError, OSError, MemoryError, ImportError, DeviceError) as error:

@@ -4,22 +4,21 @@ import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier, is_regressor
 
-from fastsvm._cli.models import folds_for
+from fastsvm._cli.data import Data
+from fastsvm._cli.training import Recipe, Trained, Trainer
+from fastsvm._core.evaluation import NewRows, pair_values
 from fastsvm._native import Floats
-from fastsvm._svm.attributes import amend, model_of
-from fastsvm.io._header import DENSITY_MARKS
-from fastsvm.model_selection import cv_error
+from fastsvm._progress import percentage_bar
+from fastsvm.io._plain import DENSITY_MARKS, REGRESSORS, PlainSVM
 
 _FOLDS, _OUTLYING = 5, 5 * 2**0.5  # five deviations of a Laplace distribution, in its scales
-_LEAST_PROBABILITY = 0.001
 
 
-def _laplace_scale(model: Any, X: Any, y: Floats) -> Floats:
-    folds = folds_for(model, min(_FOLDS, len(y)), y)
-    predictions: Any = cv_error(model, X, y, cv=folds, n_jobs=model.n_jobs).predictions
-    errors = np.abs(y - predictions)
+def _laplace_scale(recipe: Recipe, X: Any, y: Floats) -> Floats:
+    from fastsvm._cli.folds import cross_predict  # whose threads are slow to import
+
+    errors = np.abs(y - cross_predict(recipe, Data(X, y), min(_FOLDS, len(y))))
     return np.array([errors[errors <= _OUTLYING * errors.mean()].mean()])
 
 
@@ -38,26 +37,26 @@ def _density_marks(values: Floats) -> Floats | None:
     return np.asarray((edges[:-1] + edges[1:]) / 2)
 
 
-def complete(model: Any, X: Any, y: Floats, probability: bool) -> None:
-    """Orders classes as first seen, as LIBSVM does. Other models get any probability model."""
-    if is_classifier(model):
+def _completed(svm: PlainSVM, recipe: Recipe, X: Any, y: Floats) -> PlainSVM:
+    model = svm.model
+    if svm.classes is not None:
         order = np.argsort(np.unique(y, return_index=True)[1])
-        amend(model, order=np.array([1, 0]) if model.classes_.tolist() == [-1, 1] else order)
-    elif probability and is_regressor(model):
-        amend(model, calibration=_laplace_scale(model, X, y))
-    elif probability:
-        amend(model, calibration=_density_marks(model.decision_function(X)))
+        model = model._replace(order=np.array([1, 0]) if [*svm.classes] == [-1, 1] else order)
+    elif recipe.probability and svm.kind in REGRESSORS:
+        model = model._replace(calibration=_laplace_scale(recipe, X, y))
+    elif recipe.probability:
+        rows = NewRows(X, svm.packed(X.shape[1], recipe.device), recipe.settings.threads)
+        model = model._replace(calibration=_density_marks(pair_values(model, rows).ravel()))
+    return svm._replace(model=model)
 
 
-def inlier_probabilities(model: Any, X: Any) -> Floats:
-    marks: Any = model_of(model).calibration
-    shares = np.searchsorted(marks, model.decision_function(X), "right") / DENSITY_MARKS
-    return np.asarray(shares.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
-
-
-def noise_model(model: Any) -> str:
-    scales: Any = model_of(model).calibration
-    return (
-        "Prob. model for test data: target value = predicted value + z,\n"
-        f"z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma={scales[0]:g}"
-    )
+def fit_for_file(recipe: Recipe, X: Any, y: Floats, shown: bool = False) -> Trained:
+    """Orders classes as first seen, as LIBSVM does. Other models get any probability model."""
+    with percentage_bar(recipe.kind, shown) as bar:
+        settings = recipe.settings._replace(progress=bar, show_gap=bar and bar.show_gap)
+        trained = Trainer(recipe, X, y).fit(recipe._replace(settings=settings))
+        if bar:
+            bar(1)
+    if trained.warning:
+        warnings.warn(trained.warning, stacklevel=1)
+    return trained._replace(svm=_completed(trained.svm, recipe, X, y))

@@ -4,11 +4,17 @@ import argparse
 import math
 import re
 import sys
+import unicodedata
 from collections.abc import Callable
-from importlib.metadata import version
 from typing import Any, NoReturn
 
-_VERSION = f"fastsvm {version('fastsvm')}"
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> None:
+        from importlib.metadata import version  # which is slow to import
+
+        print(f"fastsvm {version('fastsvm')}")
+        parser.exit()
 
 
 class Parser(argparse.ArgumentParser):
@@ -17,7 +23,7 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         super().__init__(add_help=False, allow_abbrev=False, **options)
         self.add_argument("--help", action="help", help="show this and exit")
-        self.add_argument("--version", action="version", version=_VERSION)
+        self.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
         self.set_defaults(program=self.prog)
 
     def error(self, message: str) -> NoReturn:
@@ -54,6 +60,28 @@ def _device(text: str) -> str:
     return text
 
 
+def _column(text: str) -> str:
+    return unicodedata.normalize("NFC", text).strip()
+
+
+def _encoding(name: str) -> str:
+    try:
+        b"    ".decode(name, "ignore")
+    except LookupError:
+        raise argparse.ArgumentTypeError(
+            f"must be such as cp1252 or utf-16, not {name!r}"
+        ) from None
+    return name
+
+
+class _Weight(argparse.Action):
+    def __call__(self, parser: Any, options: Any, values: Any, *_: Any) -> None:
+        try:
+            options.weights = [*options.weights, (values[0], _REAL(values[1]))]
+        except argparse.ArgumentTypeError as error:
+            raise argparse.ArgumentError(self, f"the weight {error}") from None
+
+
 def _flag(parser: Parser, flag: str, name: str, kind: Any, default: Any, text: str) -> None:
     text += "" if default is None else f" (default {default:g})"
     parser.add_argument(flag, dest=name, type=kind, default=default, help=text)
@@ -67,6 +95,18 @@ def _common(parser: Parser, solves: bool = True) -> None:
         count = _number("an integer from 1 up", lambda value: value >= 1, int)
         _flag(parser, "--threads", "threads", count, None, "default: all that may be used")
         add("--device", type=_device, default="cpu", help="cpu (the default), cuda, or cuda:1")
+
+
+def _tables(parser: Parser, learns: bool = True) -> None:
+    add = parser.add_argument_group("tables: CSV, TSV and Parquet").add_argument
+    target = "the column to predict" if learns else "the true values (default: as in training)"
+    add("--target", type=_column, metavar="COLUMN", help=target)
+    if learns:
+        some: Any = {"type": _column, "action": "append", "default": [], "metavar": "COLUMN"}
+        add("--ignore", help="leave this out; may be repeated", **some)
+        add("--categories", help="read this as categories, and not as numbers; likewise", **some)
+    add("--encoding", type=_encoding, metavar="NAME", help="of the text (default: UTF-8)")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="'.' (the default) or ','")
 
 
 def _model(parser: Parser, kernels: int) -> None:
@@ -85,8 +125,7 @@ def _model(parser: Parser, kernels: int) -> None:
         "-w",
         dest="weights",
         nargs=2,
-        type=_REAL,
-        action="append",
+        action=_Weight,
         default=[],
         metavar=("LABEL", "WEIGHT"),
         help="multiplies that class's C in C-SVC; also as -w1 5 or -w-1 5",
@@ -100,13 +139,19 @@ def _train(parser: Parser) -> None:
     _flag(parser, "-p", "epsilon", _NON_NEGATIVE, 0.1, "of epsilon-SVR's loss")
     _flag(parser, "-v", "folds", _FOLDS, None, "cross-validate, and write no model")
     _common(parser)
+    _tables(parser)
     parser.add_argument("training_file")
     parser.add_argument("model_file", nargs="?", help="default: here, as that file's name + .model")
 
 
 def _predict(parser: Parser) -> None:
     _flag(parser, "-b", "probability", _below(2), 0, "1 gives probabilities")
+    add = parser.add_argument
+    add("--ranges", metavar="FILE", help="scale raw rows by these, from search or scale -s")
+    add("--no-range-check", action="store_true", help="take rows that look wrongly scaled")
+    add("--verbatim", action="store_true", help="put no ' before a label that looks like a formula")
     _common(parser)
+    _tables(parser, learns=False)
     for name in "test_file", "model_file", "output_file":
         parser.add_argument(name)
 
@@ -121,6 +166,7 @@ def _scale(parser: Parser) -> None:
     ranges.add_argument("-s", dest="save", help="write the ranges to this file")
     ranges.add_argument("-r", dest="restore", help="use the ranges of this file")
     _common(parser, solves=False)
+    _tables(parser)
     parser.add_argument("data_file")
 
 
@@ -132,9 +178,10 @@ def _search(parser: Parser) -> None:
     _flag(parser, "-l", "lower", _REAL, None, "default: -1, or 0 if that keeps sparse data so")
     _flag(parser, "-u", "upper", _REAL, 1, "the scaled features' greatest value")
     add("--model", help="default: here, as the training file's name + .model")
-    add("--ranges", help="for scale -r; default: likewise, with .range")
+    add("--ranges", help="for predict --ranges; default: likewise, with .range; not for a table")
     add("--heat-map", metavar="PICTURE", help="draw the scores to this .png, .svg or .pdf")
     _common(parser)
+    _tables(parser)
     add("training_file")
     add("test_file", nargs="?")
 
@@ -144,6 +191,7 @@ COMMANDS: dict[str, tuple[Callable[[Parser], None], str]] = {
     "predict": (_predict, "Predict from a model file, as svm-predict does."),
     "scale": (_scale, "Print the rows with their features scaled, as svm-scale does."),
     "search": (_search, "Scale inside the folds, search for C and gamma, refit, test and save."),
+    "run": (lambda parser: None, "Run a Python program with our classes as scikit-learn's."),
     "info": (lambda parser: None, "Print the instruction set, threads, cache, GPU and versions."),
 }
 
@@ -166,7 +214,7 @@ def parse(arguments: list[str], command: str | None) -> argparse.Namespace:
         COMMANDS[command][0](parser)
         parser.set_defaults(command=command)
     else:
-        parser = Parser(prog="fastsvm", description="Support vector machines on LIBSVM's files.")
+        parser = Parser(prog="fastsvm", description="SVMs on LIBSVM's files and on tables.")
         commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
         for name, (add_flags, text) in COMMANDS.items():
             add_flags(commands.add_parser(name, help=text, description=text))

@@ -1,72 +1,142 @@
 """`fastsvm predict`."""
 
+import warnings
 from argparse import Namespace
-from typing import IO, Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.base import is_classifier, is_regressor
-from sklearn.utils import gen_batches
 
 from fastsvm import _devices
-from fastsvm._cli import calibration, flags, paths, verdicts
-from fastsvm._files import writing
-from fastsvm._native import Floats
-from fastsvm._progress import progress_bar
-from fastsvm._svm.attributes import model_of
-from fastsvm.io import read_data, read_model
-from fastsvm.io._table import exact
+from fastsvm._cli import data, flags, paths, verdicts
+from fastsvm._cli.range_check import check_scaling
+from fastsvm._core.evaluation import NewRows, pair_values
+from fastsvm._csr import Csr
+from fastsvm._files import kind_of, writing
+from fastsvm._native import Card, Floats
+from fastsvm._progress import counter
+from fastsvm._resources import threads_for
+from fastsvm.io._lines import exact
+from fastsvm.io._model_reader import ModelFile, read_model_file
+from fastsvm.io._plain import DENSITY_MARKS, REGRESSORS, PlainSVM
+from fastsvm.io._ranges import Ranges, read_ranges, stretched
+
+if TYPE_CHECKING:
+    from fastsvm.io._tables.layout import Layout
 
 _ROWS_AT_ONCE = 4096
+_LEAST_PROBABILITY = 0.001  # of one class
 
 
-def _predict(model: Any, X: Any, columns: bool) -> tuple[Floats, Floats]:
-    """The labels, and any probabilities."""
-    if columns and is_classifier(model):
-        order = model_of(model).class_order
-        probabilities = model.predict_proba(X)[:, order]
-        return model.classes_[order][probabilities.argmax(axis=1)], probabilities
-    if columns:
-        inside = calibration.inlier_probabilities(model, X)
-        return model.predict(X), np.column_stack([inside, 1 - inside])
-    return model.predict(X), np.empty((X.shape[0], 0))
+def _outputs(svm: PlainSVM, rows: NewRows, probability: bool) -> tuple[Floats, Floats]:
+    if probability and svm.classes is not None:
+        return svm.likeliest(rows)
+    if probability and svm.kind == "one_class":
+        marks: Any = svm.model.calibration
+        shares = np.searchsorted(marks, pair_values(svm.model, rows), "right") / DENSITY_MARKS
+        inside = shares.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+        return svm.predict(rows), np.hstack([inside, 1 - inside])
+    return svm.predict(rows), np.empty((rows.X.shape[0], 0))
 
 
-def _write(file: IO[str], model: Any, X: Any, options: Namespace) -> Floats:
-    columns, predictions = options.probability and not is_regressor(model), []
-    if columns and is_classifier(model):
-        file.write(f"labels{exact(model.classes_[model_of(model).class_order])}\n")
-    elif columns:
-        file.write("label normal outlier\n")
-    with progress_bar(
-        total=X.shape[0], unit="row", disable=not flags.shows_progress(options)
-    ) as bar:
-        for batch in gen_batches(X.shape[0], _ROWS_AT_ONCE):
-            labels, probabilities = _predict(model, X[batch], columns)
-            layout = "%.17g" + " %g" * probabilities.shape[1]
-            np.savetxt(file, np.column_stack([labels, probabilities]), layout)
-            predictions.append(labels)
-            bar.update(len(labels))
-    return np.concatenate(predictions)
+def predicted(
+    svm: PlainSVM, X: Any, options: Namespace, device: Card | None, probability: bool = False
+) -> tuple[Floats, Floats]:
+    """The labels, and any probabilities. A feature that the rows or the vectors lack is 0."""
+    if isinstance(X, Csr):
+        X = X.with_width(max(X.shape[1], svm.vectors.shape[1]))
+    packed, parts = svm.packed(X.shape[1], device), []
+    threads = threads_for(X.shape[0], options.threads)
+    with counter(X.shape[0], "row", flags.shows_progress(options)) as done:
+        for first in range(0, X.shape[0], _ROWS_AT_ONCE):
+            rows = NewRows(X[first : first + _ROWS_AT_ONCE], packed, threads)
+            parts.append(_outputs(svm, rows, probability))
+            done(rows.X.shape[0])
+    labels, probabilities = map(np.concatenate, zip(*parts, strict=True))
+    return labels, probabilities
+
+
+def _read_rows(model: ModelFile, ranges: Ranges | None, options: Namespace) -> tuple[Any, Floats]:
+    svm, path = model.svm, options.test_file
+    start = 0 if svm.kernel.is_precomputed else data.first_index(options)
+    if not isinstance(found := data.read_rows_or_table(path, options, start), data.Data):
+        raise ValueError(
+            f"{options.model_file} was trained on a LIBSVM file, so it knows no names by which to "
+            f"match the columns of {path}. Train on a table, with --target."
+        )
+    if svm.kernel.is_precomputed:
+        return data.kernel_values(found.X, path, int(svm.model.support.max(initial=0)) + 1), found.y
+    if not options.no_range_check:
+        check_scaling(found.X, model, ranges, options)
+    return ranges.transform(found.X) if ranges else found.X, found.y
+
+
+def _write_lines(path: str, svm: PlainSVM, labels: Floats, probabilities: Floats) -> None:
+    with writing(path) as file:
+        if probabilities.size and svm.classes is not None:
+            file.write(f"labels{exact(svm.classes[svm.model.class_order])}\n")
+        elif probabilities.size:
+            file.write("label normal outlier\n")
+        line = "%.17g" + " %g" * probabilities.shape[1] + "\n"
+        file.writelines(line % (*row.tolist(),) for row in np.column_stack([labels, probabilities]))
+
+
+def _write_table(
+    options: Namespace, svm: PlainSVM, layout: "Layout", labels: Floats, probabilities: Floats
+) -> None:
+    from fastsvm.io._tables.files import is_formula, listed, write_table
+
+    is_outlier_model = svm.kind == "one_class"
+    texts = ["inlier" if is_outlier_model else layout.target or "", *layout.labels]
+    formulas = [*filter(is_formula, texts)]
+    if formulas and not (options.verbatim or kind_of(options.output_file) == ".parquet"):
+        warnings.warn(
+            f"a spreadsheet would run {listed(formulas)} as a formula, so a ' goes before it. "
+            "--verbatim leaves that out",
+            stacklevel=1,
+        )
+        texts = ["'" * is_formula(text) + text for text in texts]
+    column: Any = labels.astype(int) if is_outlier_model else labels
+    names = ["inlier", "outlier"]
+    if svm.classes is not None:
+        column, names = np.array(texts[1:], object)[labels.astype(int)], [*layout.labels]
+        probabilities = probabilities[
+            :, np.argsort(svm.model.class_order)[: probabilities.shape[1]]
+        ]
+    header = [texts[0], *(f"P({name})" for name in names[: probabilities.shape[1]])]
+    write_table(options.output_file, header, [column, *probabilities.T])
 
 
 def run(options: Namespace) -> None:
-    _devices.require(options.device)
-    paths.refuse_overwriting([options.output_file], [options.test_file, options.model_file])
-    model = read_model(options.model_file, zero_based=options.zero_based)
-    model.n_jobs, model.device = options.threads, options.device
-    calibrated = getattr(model, "probability", False) or model_of(model).calibration is not None
-    if options.probability and not calibrated:
+    device = _devices.require(options.device)
+    inputs = [options.test_file, options.model_file, options.ranges]
+    paths.refuse_overwriting([options.output_file], inputs)
+    svm, layout, _ = model = read_model_file(options.model_file, None, data.first_index(options))
+    regresses, probability = svm.kind in REGRESSORS, bool(options.probability)
+    if probability and not svm.has_probabilities:
         raise ValueError(f"{options.model_file} has no probabilities. Train it with -b 1.")
-    precomputed = model.kernel == "precomputed"
-    X, y = read_data(options.test_file, zero_based=options.zero_based or precomputed)
-    if precomputed:
-        X = paths.kernel_values(X, options.test_file, int(model.support_.max(initial=0)) + 1)
-    with writing(options.output_file) as file:
-        predictions = _write(file, model, X, options)
+    if options.ranges and (layout or svm.kernel.is_precomputed):
+        cause = "scales its rows itself" if layout else "has a precomputed kernel"
+        raise ValueError(f"{options.model_file} {cause}, so it takes no --ranges.")
+    if layout:
+        target = None if svm.kind == "one_class" else options.target or layout.target
+        X, y = data.new_table(options.test_file, options, layout, target)
+        if y is None and target and options.target:
+            raise ValueError(f"{options.test_file} has no values for {options.target!r}.")
+        labels, probabilities = predicted(svm, X, options, device, probability)
+        _write_table(options, svm, layout, labels, probabilities)
+    else:
+        ranges = read_ranges(options.ranges, data.first_index(options)) if options.ranges else None
+        X, y = _read_rows(model, ranges, options)
+        labels, probabilities = predicted(svm, X, options, device, probability)
+        if ranges and ranges.targets and svm.kind != "one_class":
+            lower, upper, least, most = ranges.targets
+            labels = stretched(labels, least, most, lower, upper)  # back to the file's own units
+        _write_lines(options.output_file, svm, labels, probabilities)
     if options.quiet:
         return
-    if calibrated and not options.probability:
+    if svm.has_probabilities and not probability:
         print("Model supports probability estimates, but disabled in prediction.")
-    elif calibrated and is_regressor(model):
-        print(calibration.noise_model(model))
-    print(verdicts.verdict(is_regressor(model), y, predictions))
+    elif regresses and svm.model.calibration is not None:
+        print(verdicts.noise_model(svm.model.calibration))
+    if y is not None:
+        print(verdicts.verdict(regresses, y, labels))

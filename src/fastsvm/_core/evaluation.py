@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from fastsvm._core.model import Model, moved_pairs
 from fastsvm._core.pairs import all_pairs, class_starts, rows_at_once
@@ -278,7 +277,8 @@ def probabilities(model: Model, rows: Queries) -> Floats:
     used, parts = None if present.all() else present[all_pairs(len(present))].all(axis=1), []
     for values in values_in_batches(model, rows):
         with np.errstate(over="ignore"):
-            wins = expit(-(values * slopes + offsets))
+            odds = values * slopes + offsets
+            wins = 1 / (1 + np.exp(odds, out=odds))  # in place, NumPy always takes the same loop
         wins = wins if used is None else wins.compress(used, axis=1)
         parts.append(couple(wins, rows.threads))
     if order is None and used is None:

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from fastsvm._core.pairs import Pairs, all_pairs
 from fastsvm._core.programs.linear_part import LinearPart, Origin
 from fastsvm._core.programs.program import Program
+from fastsvm._csr import Csr
 from fastsvm._native import Floats
+from fastsvm._scipy import sparse
 from fastsvm._sparse import combinations
 
 Order = NDArray[np.intp]  # for each new place, the class's old one
@@ -111,7 +112,7 @@ class Model(NamedTuple):
         pairs, refined = Pairs(self.counts, self.support), self.linear.pairs
         terms = pairs.read(self.coefficients), pairs.columns, pairs.starts
         shape = len(pairs.classes), len(self.support)
-        sums = combinations(sparse.csr_array(terms, shape=shape), features)
+        sums = combinations(Csr.of(*terms, shape), features)
         if refined is None:
             return sums
         places = np.arange(shape[0])
@@ -119,6 +120,12 @@ class Model(NamedTuple):
         if isinstance(sums, np.ndarray):
             return np.vstack([sums, self.linear.weights.toarray()])[places]
         return sparse.vstack([sums, self.linear.weights], "csr")[places]
+
+    def linear_weights(self, vectors: Any) -> Any:
+        """As predictions use them. From far away, the coefficients' sum of 0 would not cancel."""
+        if self.linear.origin:
+            (vectors,) = self.linear.programs(Program.linear(vectors))[0].inputs
+        return self.weights(vectors)
 
     def reordered(self, order: Order) -> Self:
         """The same decision values and sigmoids, for the classes in another order."""

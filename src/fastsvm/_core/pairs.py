@@ -11,8 +11,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fastsvm._memory import check_memory
 from fastsvm._native import Floats, Indices, group_rows, read_runs, write_signed_runs
 
+MAX_CLASSES = 2000  # two million class pairs, each with a certificate
+_DOUBLES_A_PAIR = 40  # for its certificate, and the copies of that
 # Enough to keep the threads busy, and it holds the problems' arrays to about 30 MB.
 BATCH_VARIABLES = 500_000
 _LARGE_CLASS = 2000  # rows, on average: listing the terms then takes no time beside solving
@@ -52,6 +55,11 @@ class Training(NamedTuple):
     def class_sums(self, values: Floats) -> Floats:
         """From a value for each of `rows`."""
         return np.array([own.sum() for own in np.split(values, self.starts[1:-1])])
+
+
+def check_model_memory(classes: int, rows: int) -> None:
+    doubles = classes * (rows + _DOUBLES_A_PAIR * classes // 2)
+    check_memory(doubles, f"A model of {classes:,} classes", "Use fewer rows or classes.")
 
 
 def class_starts(counts: NDArray[Any]) -> Indices:

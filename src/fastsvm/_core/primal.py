@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg, sparse
 
 from fastsvm._core.problems import PRECISION_LIMIT
 from fastsvm._core.programs.program import Program
 from fastsvm._native import RECORD, Floats, Problems, Solutions
+from fastsvm._scipy import linalg, sparse
 from fastsvm._sparse import combinations
 
 UNIT = np.finfo(float).eps / 2  # of rounding

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from fastsvm._core.primal import UNIT, LinearProblem, Rest
 from fastsvm._core.problems import PRECISION_LIMIT, allow_for_errors, better, one_of, replace_one
 from fastsvm._core.programs.linear_part import LinearPart, Origin
 from fastsvm._core.refinement import column_sizes, refine, step_limit
 from fastsvm._core.solving import GramRows, Settings
+from fastsvm._csr import Csr, in_scipy
 from fastsvm._native import Floats, Indices, Problems, Solutions, StopRule
+from fastsvm._scipy import sparse
 from fastsvm._sparse import (
     combinations,
     sample_of,
@@ -39,7 +40,7 @@ class RawColumns:
 
     @cached_property
     def features(self) -> Any:
-        return self._part.alone().inputs[0]
+        return in_scipy(self._part.alone().inputs[0])
 
     def _narrow(self, rows: Indices) -> tuple[Any, NDArray[Any]]:
         """Some rows as CSR, the same whether they came dense or sparse, and the columns used."""
@@ -80,8 +81,9 @@ class RawColumns:
                 unit = min(problems.tols.max() / tol, 1)
                 bound = problems.upper.sum() / len(problems.upper)
                 return bool(bound * square > _ILL_CONDITIONED * unit)
-            X, used = self._narrow(sample_of(self._rows, _SAMPLE_ROWS))
-            small = np.percentile(column_sizes(X), 25, method="lower") if len(used) else np.inf
+            X = Csr.of_rows(self._part.alone().inputs[0][sample_of(self._rows, _SAMPLE_ROWS)])
+            X, used = without_empty_columns(X.only(X.data != 0))
+            small = np.sort(column_sizes(X))[(len(used) - 1) // 4] if len(used) else np.inf
             return bool(square > _ILL_CONDITIONED * small**2)
 
     def solve(

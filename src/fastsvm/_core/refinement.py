@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
 
 from fastsvm import _blas
 from fastsvm._core.primal import UNIT, LinearProblem, Proof
@@ -17,6 +16,7 @@ from fastsvm._core.problems import MAX_ITER, MAX_TIME
 from fastsvm._core.programs.program import Program
 from fastsvm._core.solving import GramRows, Settings
 from fastsvm._native import Card, Floats, Problems, Solutions
+from fastsvm._scipy import linalg, sparse
 
 _MOST_COLUMNS = 1024  # that are scaled down; they become dense
 # A bound times a squared size, beside the targets: SMO is quick up to here. Without a C, sizes go

@@ -4,9 +4,9 @@ serves all the hyperplanes."""
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from fastsvm._native import Lines, Pages, Weights
+from fastsvm._scipy import sparse
 from fastsvm._sparse import without_empty_columns
 
 # Zeros are stored where that takes at most so many times the memory. Vectors make up for them.

@@ -67,7 +67,8 @@ class LinearMachine(Estimator):
             A weight of k has the effect of k copies of the row.
         """
         self._check_parameters()
-        with self._all_or_nothing(), percentage_bar(self, self.verbose) as progress:
+        bar = percentage_bar(type(self).__name__, self.verbose, self.max_time)
+        with self._all_or_nothing(), bar as progress:
             settings = self._settings(thread_count(self.n_jobs), progress)
             last = self._hyperplanes() if self.warm_start and hasattr(self, "coef_") else None
             task = self._formulate(self._prepare(X, y, sample_weight))

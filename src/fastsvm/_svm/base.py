@@ -91,7 +91,8 @@ class SupportMachine(KernelEstimator):
 
     def _run_fit(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Self:
         self._check_parameters()
-        with self._all_or_nothing(), percentage_bar(self, self.verbose) as progress:
+        bar = percentage_bar(type(self).__name__, self.verbose, self.max_time)
+        with self._all_or_nothing(), bar as progress:
             self._require_device()  # before the clock starts, as a card is slow to open
             settings = self._settings(thread_count(self.n_jobs), progress)
             settings = settings._replace(show_gap=progress.show_gap) if progress else settings
@@ -221,11 +222,7 @@ class SupportMachine(KernelEstimator):
                 raise
 
     def _weights(self, model: Model) -> Any:
-        """As predictions use them. From far away, the coefficients' sum of 0 would not cancel."""
-        vectors = attributes.checked_vectors(self)
-        if model.linear.origin:
-            (vectors,) = model.linear.programs(Program.linear(vectors))[0].inputs
-        return model.weights(vectors)
+        return model.linear_weights(attributes.checked_vectors(self))
 
     @property
     def coef_(self) -> Any:

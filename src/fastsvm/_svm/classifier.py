@@ -14,9 +14,8 @@ from fastsvm import _parameters as rules
 from fastsvm import _targets
 from fastsvm._core.evaluation import Queries, class_scores, pair_values, probabilities, winners
 from fastsvm._core.model import Model
-from fastsvm._core.pairs import Pairs, Training, all_pairs
+from fastsvm._core.pairs import Pairs, Training, all_pairs, check_model_memory
 from fastsvm._core.solving import Settings
-from fastsvm._memory import check_memory
 from fastsvm._native import Floats
 from fastsvm._parameters import parameter, with_parameters
 from fastsvm._scores import ClassifierMixin
@@ -25,7 +24,6 @@ from fastsvm._svm.attributes import checked_model, checked_vectors, with_sigmoid
 from fastsvm._svm.base import Data, SupportMachine, T
 from fastsvm.kernels import Linear
 
-_DOUBLES_A_PAIR = 40  # for its certificate, and the copies of that
 # scikit-learn's own default is the string, so its get_params() can be passed on.
 _PROBABILITY = rules.BOOLEAN.otherwise(rules.one_of("deprecated"))._replace(words="a boolean")
 
@@ -64,8 +62,7 @@ class Classifier(ClassifierMixin, SupportMachine):
 
     def _check_y(self, y: Any, count: int) -> tuple[NDArray[Any], NDArray[np.int16]]:
         classes, labels = _targets.check_labels(y, count)
-        doubles = len(classes) * (count + _DOUBLES_A_PAIR * len(classes) // 2)
-        check_memory(doubles, f"A model of {len(classes):,} classes", "Use fewer rows or classes.")
+        check_model_memory(len(classes), count)
         return classes, labels.astype(np.int16)  # MAX_CLASSES fits in these
 
     def _last_coefficients(self, data: Data) -> Floats:

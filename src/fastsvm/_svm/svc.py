@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from fastsvm import _parameters as rules
+from fastsvm._certificate import suspects_of_nu
 from fastsvm._core.formulations.hard_margin import HardMargin
 from fastsvm._core.formulations.margins import NuMargin, SoftMargin
 from fastsvm._core.matrix import KernelMatrix
@@ -13,11 +14,6 @@ from fastsvm._core.pairs import Training
 from fastsvm._native import Floats
 from fastsvm._parameters import parameter, with_parameters
 from fastsvm._svm.classifier import Classifier
-
-_INDEFINITE = (
-    "the kernel is indefinite (if only by rounding) and leaves no margin, which calls for a Mercer "
-    "kernel computed in float64"
-)
 
 
 @with_parameters
@@ -80,6 +76,4 @@ class NuSVC(Classifier):
         return np.asarray(-2 * self._certificates["dual_objective"])
 
     def _suspects(self) -> list[str]:
-        gap, shift = self.certificate_.duality_gap, self.certificate_.diagonal_shift
-        vanishes = "nu is so small that the margin vanishes, which a larger nu cures"
-        return [_INDEFINITE] * (math.isnan(gap) or shift > 0) + [vanishes, *super()._suspects()]
+        return [*suspects_of_nu(self.certificate_), *super()._suspects()]

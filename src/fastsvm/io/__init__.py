@@ -6,8 +6,7 @@ from fastsvm._lazy import lazily as _lazily
 
 if _typing.TYPE_CHECKING:
     from fastsvm.io._data import read_data, write_data
-    from fastsvm.io._model_reader import read_model
-    from fastsvm.io._model_writer import write_model
+    from fastsvm.io._models import read_model, write_model
     from fastsvm.io._onnx import register_onnx, to_onnx
     from fastsvm.io._sklearn import from_sklearn
     from fastsvm.io._to_sklearn import to_sklearn
@@ -25,8 +24,7 @@ __all__ = [
 
 _HOMES = {
     "_data": ["read_data", "write_data"],
-    "_model_reader": ["read_model"],
-    "_model_writer": ["write_model"],
+    "_models": ["read_model", "write_model"],
     "_onnx": ["register_onnx", "to_onnx"],
     "_sklearn": ["from_sklearn"],
     "_to_sklearn": ["to_sklearn"],

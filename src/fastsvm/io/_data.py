@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastsvm import _parameters as rules
-from fastsvm._files import Name, reading, writing
+from fastsvm._csr import in_scipy
+from fastsvm._files import Name, writing
 from fastsvm._frames import as_array
 from fastsvm._native import Floats
 from fastsvm._validation import check_matrix
-from fastsvm.io._table import MOST_FEATURES, format_rows, read_rows
+from fastsvm.io._lines import MOST_FEATURES, format_rows, read_labelled
 
 _WIDTH = rules.NONE.otherwise(
     rules.integer(f"an integer from 1 to {MOST_FEATURES:,}", lambda n: 0 < n <= MOST_FEATURES)
@@ -55,22 +56,8 @@ def read_data(
     ValueError
         With the file, the line and the cause, if it is malformed.
     """
-    advice = (
-        "A file from scikit-learn needs zero_based=True (in a command, --zero-based), and so does "
-        "a precomputed kernel's (-t 4)"
-    )
-    with reading(path) as file:
-        labels, X, _ = read_rows(
-            file,
-            path,
-            first_index=check_base(zero_based),
-            width=check_width(n_features),
-            zero_advice=advice,
-        )
-    if not len(labels):
-        raise ValueError(f"{path}: it has no rows.")
-    X.eliminate_zeros()
-    return X, labels.ravel()
+    X, y = read_labelled(path, check_base(zero_based), check_width(n_features))
+    return in_scipy(X), y
 
 
 def _check_labels(y: ArrayLike, count: int) -> Floats:

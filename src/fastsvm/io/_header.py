@@ -1,33 +1,18 @@
 """The lines of a model file before its support vectors."""
 
 import math
+from collections.abc import Collection
 from typing import IO, Any
 
 import numpy as np
 
+from fastsvm._core.pairs import MAX_CLASSES
 from fastsvm._files import Name
-from fastsvm._svm.novelty import OneClassSVM
-from fastsvm._svm.svc import SVC, NuSVC
-from fastsvm._svm.svr import SVR, NuSVR
-from fastsvm._targets import MAX_CLASSES
-from fastsvm.io._table import foreign_text, to_float
+from fastsvm.io._lines import foreign_text, to_float
+from fastsvm.io._plain import MOST_INTEGER
 
-# In the order of LIBSVM's -s and -t.
-MACHINES: dict[str, Any] = {
-    "c_svc": SVC,
-    "nu_svc": NuSVC,
-    "one_class": OneClassSVM,
-    "epsilon_svr": SVR,
-    "nu_svr": NuSVR,
-}
-KERNELS = {
-    "linear": ("linear", ()),
-    "polynomial": ("poly", ("degree", "gamma", "coef0")),
-    "rbf": ("rbf", ("gamma",)),
-    "sigmoid": ("sigmoid", ("gamma", "coef0")),
-    "precomputed": ("precomputed", ()),
-}
-MOST_INTEGER, DENSITY_MARKS = 2**31 - 1, 10
+# Begins the first line of a table's model. LIBSVM refuses that, as it could not encode the rows.
+TABLE_WORD = "fastsvm_table"
 _WORDS = {"svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho"}
 _WORDS |= {"label", "probA", "probB", "prob_density_marks", "nr_sv"}
 _LONGEST_LINE = 32 * MAX_CLASSES**2
@@ -36,9 +21,14 @@ _LONGEST_LINE = 32 * MAX_CLASSES**2
 class Header:
     def __init__(self, file: IO[str], path: Name) -> None:
         self.path, self.lines, self._fields = path, 0, dict[str, tuple[int, list[str]]]()
+        self.layout: str | None = None  # of a table, as JSON
         values: list[str] | None = None
         while line := file.readline(_LONGEST_LINE):
             self.lines += 1
+            if not self._fields and line.lstrip().startswith(TABLE_WORD):
+                self.layout = line.lstrip().removeprefix(TABLE_WORD)
+                self._fields[TABLE_WORD] = self.lines, []
+                continue
             # LIBSVM reads words, not lines: a field may share a line, or run over several.
             for place, word in enumerate(line.split()):
                 if word == "SV":
@@ -69,10 +59,10 @@ class Header:
             raise self.error(f"{word} has {len(values)} values, and needs {count}", word)
         return values
 
-    def choice(self, word: str, options: dict[str, Any]) -> Any:
+    def choice(self, word: str, options: Collection[str]) -> str:
         if (value := self._values(word, 1)[0]) not in options:
             raise self.error(f"{word} is {value[:40]!r}, and not one of {', '.join(options)}", word)
-        return options[value]
+        return value
 
     def numbers(self, word: str, count: int = 1, least: float = -math.inf) -> Any:
         texts = self._values(word, count)

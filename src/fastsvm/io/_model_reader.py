@@ -1,31 +1,45 @@
-"""From a LIBSVM model file to a fitted estimator."""
+"""From a model file to a plain model."""
 
 import warnings
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from fastsvm._core.model import Model
+from fastsvm._core.pairs import MAX_CLASSES
 from fastsvm._files import Name, reading
-from fastsvm._svm.classifier import Classifier
-from fastsvm._svm.novelty import OneClassSVM
-from fastsvm._targets import MAX_CLASSES
-from fastsvm.io._data import check_base, check_width
-from fastsvm.io._header import DENSITY_MARKS, KERNELS, MACHINES, MOST_INTEGER, Header
-from fastsvm.io._table import read_rows
-from fastsvm.kernels._resolve import named
+from fastsvm.io._header import TABLE_WORD, Header
+from fastsvm.io._lines import read_rows
+from fastsvm.io._plain import (
+    CLASSIFIERS,
+    DENSITY_MARKS,
+    KERNELS,
+    KINDS,
+    MOST_INTEGER,
+    TOL,
+    PlainKernel,
+    PlainSVM,
+    of_one_class,
+)
+
+if TYPE_CHECKING:
+    from fastsvm.io._tables.layout import Layout
 
 _ENOUGH_TO_COMPARE = 10  # vectors: among fewer, the last is often the shortest by chance
 
 
-def _unfitted(header: Header) -> Any:
-    kernel, words = header.choice("kernel_type", KERNELS)
-    model = header.choice("svm_type", MACHINES)(kernel=kernel)
-    for word in words:
+class ModelFile(NamedTuple):
+    svm: PlainSVM
+    layout: "Layout | None"  # of the table that it was fitted to
+    ranges: list[str]  # the lines of those by which a search scaled its rows
+
+
+def _kernel(header: Header) -> PlainKernel:
+    name, values = header.choice("kernel_type", KERNELS), {}
+    for word in KERNELS[name][1]:
         read = header.integers if word == "degree" else header.numbers
-        setattr(model, word, read(word, **{} if word == "coef0" else {"least": 0}).item())
-    return model
+        values[word] = read(word, **{} if word == "coef0" else {"least": 0}).item()
+    return PlainKernel(name, **values)
 
 
 def _row_numbers(header: Header, pairs: Any, width: int | None) -> Any:
@@ -45,11 +59,12 @@ def _ends_early(vectors: Any) -> bool:
     return len(last_columns) > _ENOUGH_TO_COMPARE and last_columns[-1] < last_columns[:-1].min()
 
 
-def _model_and_vectors(
-    file: IO[str], header: Header, svm: Any, width: int | None, first_index: int
-) -> tuple[Model, Any]:
+def _as_listed(
+    file: IO[str], header: Header, width: int | None, first_index: int, notes: list[str]
+) -> PlainSVM:
+    kernel, kind = _kernel(header), header.choice("svm_type", KINDS)
     classes, total = header.integers("nr_class").item(), header.integers("total_sv").item()
-    classifies, precomputed = isinstance(svm, Classifier), svm.kernel == "precomputed"
+    classifies, precomputed = kind in CLASSIFIERS, kernel.is_precomputed
     least, most = (1, MAX_CLASSES) if classifies else (2, 2)
     if not least <= classes <= most:
         wanted = f"from {least} to {most:,}" if classifies else "2"
@@ -73,6 +88,7 @@ def _model_and_vectors(
         width=None if precomputed else width,
         lines_before=header.lines,
         zero_advice="If its training file's did, use zero_based=True (in a command, --zero-based)",
+        notes=notes,
     )
     if len(coefficients) != total:
         cause = f"total_sv is {total}, but {len(coefficients)} vectors follow"
@@ -83,85 +99,52 @@ def _model_and_vectors(
         warnings.warn(
             f"{header.path} may be truncated: no newline ends it, and its last vector stops at an "
             "earlier feature than any other does. If it is whole, add the newline.",
-            stacklevel=3,
+            stacklevel=4,
         )
     support = _row_numbers(header, vectors, width) if precomputed else np.arange(total)
-    vectors.eliminate_zeros()
-    vectors = np.empty((0, 0)) if precomputed else vectors
-    return Model(support, counts, coefficients.T.copy(), intercepts, svm.tol, **sigmoids), vectors
+    model = Model(support, counts, coefficients.T.copy(), intercepts, TOL, **sigmoids)
+    model = model._replace(present=np.ones(len(counts), bool))
+    return PlainSVM(kind, kernel, model, None if precomputed else vectors.only(vectors.data != 0))
 
 
-def adopt(
-    svm: Any, kernel: Any, gamma: float, model: Model, vectors: Any, width: int | None
-) -> Any:
-    """Makes an estimator hold a model that was fitted elsewhere, and so has no certificate."""
-    svm.kernel_, svm.gamma_, svm.shape_fit_ = kernel, gamma, vectors.shape
-    if width is not None:
-        svm.n_features_in_ = width
-    if isinstance(svm, Classifier):
-        svm.class_weight_ = np.ones(len(model.counts))
-    svm._keep(model._replace(present=np.ones(len(model.counts), bool)), vectors, {})
-    return svm
+def _with_classes(svm: PlainSVM, header: Header) -> PlainSVM:
+    """Sorted, with the file's order kept for ties."""
+    labels = header.integers("label", len(svm.model.counts), -MOST_INTEGER - 1)
+    if len(labels) == 1:
+        return of_one_class(svm.kind, svm.kernel, labels[0], svm.vectors)
+    classes, order, places = np.unique(labels, return_index=True, return_inverse=True)
+    if len(order) < len(labels):
+        raise header.error("a label stands twice", "label")
+    model = svm.model.reordered(order)._replace(order=places)
+    vectors = None if svm.vectors is None else svm.vectors[model.support]
+    return svm._replace(model=model, vectors=vectors, classes=classes)
 
 
-def _adopt(svm: Any, model: Model, vectors: Any, width: int | None) -> Any:
-    gamma = 0.0 if isinstance(svm.gamma, str) else svm.gamma
-    return adopt(svm, named(svm.kernel, gamma, svm.coef0, svm.degree), gamma, model, vectors, width)
+def _layout(header: Header) -> "Layout | None":
+    if header.layout is None:
+        return None
+    from fastsvm.io._tables.layout import Layout  # which a LIBSVM file need not wait for
+
+    try:
+        return Layout.from_json(header.layout)
+    except ValueError as error:
+        raise header.error(str(error), TABLE_WORD) from None
 
 
-def with_one_class(svm: Any, label: int, width: int | None = None) -> Any:
-    """Makes a classifier what LIBSVM trains on rows of one class, which `fit` refuses.
-
-    It has no vectors, and one positive intercept, which votes for that class against nothing.
-    """
-    model = Model(np.empty(0, int), np.zeros(1, int), np.empty((1, 0)), np.ones(1), svm.tol)
-    vectors = np.empty((0, 0)) if svm.kernel == "precomputed" else csr_array((0, width or 1))
-    svm.classes_ = np.array([label], np.int64)
-    return _adopt(svm, model, vectors, width)
-
-
-def read_model(path: Name, *, n_features: int | None = None, zero_based: bool = False) -> Any:
-    """Read a LIBSVM model file, as an estimator that predicts what LIBSVM does from it.
-
-    The file holds no C, nu or training rows, so those parameters have their defaults, and
-    `certificate_` is None. `classes_` is sorted, but ties go by the file's order. A model of one
-    class gives that class to every row.
-
-    Parameters
-    ----------
-    path : str or path
-        A name that ends in .gz, .bz2 or .xz is decompressed.
-    n_features : int, default=None
-        The width that the model will insist on; for a precomputed kernel, the training rows. With
-        None it takes any, as LIBSVM does: what a row lacks is 0, and what it adds counts.
-    zero_based : bool, default=False
-        Whether indices start at 0, as they do if its training file's did.
-
-    Returns
-    -------
-    SVC, NuSVC, OneClassSVM, SVR or NuSVR
-
-    Raises
-    ------
-    ValueError
-        With the file, the line and the cause, if it is truncated or inconsistent.
-    """
-    width, first_index = check_width(n_features), check_base(zero_based)
+def read_model_file(path: Name, width: int | None, first_index: int) -> ModelFile:
     with reading(path) as file:
-        svm = _unfitted(header := Header(file, path))
-        model, vectors = _model_and_vectors(file, header, svm, width, first_index)
-    if isinstance(svm, Classifier):
-        labels = header.integers("label", len(model.counts), -MOST_INTEGER - 1)
-        svm.probability = "probA" in header
-        if len(labels) == 1:
-            return with_one_class(svm, labels[0], width)
-        svm.classes_, order, places = np.unique(labels, return_index=True, return_inverse=True)
-        if len(order) < len(labels):
-            raise header.error("a label stands twice", "label")
-        model = model.reordered(order)._replace(order=places)
-        vectors = vectors if svm.kernel == "precomputed" else vectors[model.support]
-    elif isinstance(svm, OneClassSVM) and "prob_density_marks" in header:
-        model = model._replace(calibration=header.numbers("prob_density_marks", DENSITY_MARKS))
-    elif not isinstance(svm, OneClassSVM) and "probA" in header:
-        model = model._replace(calibration=header.numbers("probA"))
-    return _adopt(svm, model, vectors, width)
+        header, notes = Header(file, path), list[str]()
+        if layout := _layout(header):
+            width, first_index = layout.encoding.width, 1
+        svm = _as_listed(file, header, width, first_index, notes)
+    word = "prob_density_marks" if svm.kind == "one_class" else "probA"
+    if svm.kind in CLASSIFIERS:
+        svm = _with_classes(svm, header)
+    elif word in header:
+        calibration = header.numbers(word, DENSITY_MARKS if svm.kind == "one_class" else 1)
+        svm = svm._replace(model=svm.model._replace(calibration=calibration))
+    if layout:
+        numbers = [] if svm.classes is None else svm.classes.tolist()
+        if svm.kernel.is_precomputed or numbers != [*range(len(layout.labels))]:
+            raise header.error("the table's description does not match the model", TABLE_WORD)
+    return ModelFile(svm._replace(has_probabilities=word in header), layout, notes)

@@ -16,8 +16,7 @@ from fastsvm._sparse import dense
 from fastsvm._svm.attributes import oriented
 from fastsvm._svm.classifier import Classifier
 from fastsvm._validation import check_kept, check_rows
-from fastsvm.io._header import MACHINES
-from fastsvm.io._model_reader import adopt
+from fastsvm.io._models import MACHINES, adopt
 from fastsvm.kernels import _resolve
 
 _TRIED_ROWS, _AGREEMENT = 32, 1e-6  # of the size of a decision value's terms

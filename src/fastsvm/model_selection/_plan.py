@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from fastsvm._core.pairs import MAX_CLASSES
 from fastsvm._linear.base import LinearMachine
 from fastsvm._linear.svc import LinearSVC
 from fastsvm._memory import check_memory
 from fastsvm._svm.base import SupportMachine
 from fastsvm._svm.classifier import Classifier
 from fastsvm._svm.sharing import FREE
-from fastsvm._targets import MAX_CLASSES, MAX_LABELS, check_labels, check_sample_weight
+from fastsvm._targets import MAX_LABELS, check_labels, check_sample_weight
 from fastsvm.kernels import _resolve
 from fastsvm.model_selection._chains import Chain, KernelChain, LinearChain, Once
 from fastsvm.model_selection._splitters import has_classes

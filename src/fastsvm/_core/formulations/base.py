@@ -5,7 +5,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from fastsvm._core.matrix import KernelMatrix
 from fastsvm._core.model import LinearTerms, Model
@@ -13,6 +12,7 @@ from fastsvm._core.pairs import Pairs, Training
 from fastsvm._core.programs.program import Program
 from fastsvm._core.solving import Settings
 from fastsvm._native import Floats, Indices, Problems, Records, Solutions, diagonal
+from fastsvm._scipy import sparse
 
 _CENTRE_ROWS, _ROWS_AT_ONCE = 256, 4096
 

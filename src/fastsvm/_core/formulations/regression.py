@@ -23,6 +23,13 @@ from fastsvm._native import Floats, Problems, Records, Solutions, StartRule
 _MARGIN = 0.2  # of the targets' deviation: what stands for a margin, beside float32's rounding
 _LEFT = 0.01  # of the variables, once they have cancelled: less has lost two digits or more
 _LOOSE_TOL = 0.3  # of the median error
+_MAX_TARGET = 1e150
+
+
+def check_target_sizes(targets: Floats) -> Floats:
+    if np.abs(targets).max() > _MAX_TARGET:
+        raise ValueError(f"y has values beyond {_MAX_TARGET:g}, whose squares overflow. Scale it.")
+    return targets
 
 
 def _deviation(values: Floats, weights: Floats) -> float:

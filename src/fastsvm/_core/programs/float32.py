@@ -8,11 +8,11 @@ import math
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg, sparse
 
 from fastsvm import _blas
 from fastsvm._core.programs.program import ACCURACY, Program
 from fastsvm._native import Floats, Indices
+from fastsvm._scipy import linalg, sparse
 from fastsvm._sparse import sample_of
 
 _EPSILON = float(np.finfo(np.float32).eps)

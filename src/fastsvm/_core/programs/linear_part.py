@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from fastsvm import _sparse
 from fastsvm._core.programs.graph import Node, Terms, added, polynomial, terms_of
 from fastsvm._core.programs.program import Program
 from fastsvm._native import Floats, Indices, Matrix, Operation
+from fastsvm._scipy import sparse
 from fastsvm._sparse import dense, less, lower_median, sample_of, some_columns, widened
 
 _FAR = 32  # a median is far at this many times the rows' spread; nearer, a move gains few digits

@@ -7,12 +7,13 @@ from itertools import pairwise
 from typing import IO, Any
 
 import numpy as np
-from scipy import sparse
 
-from fastsvm._files import Name
+from fastsvm._csr import Csr
+from fastsvm._files import Name, reading
 from fastsvm._native import Floats, read_table
 
 MOST_FEATURES = 2**31 - 1  # as in LIBSVM
+NOTE = "#ranges "  # after a model's vectors, where LIBSVM has stopped reading
 _CHUNK, _LONGEST_LINE = 1 << 22, 1 << 28  # characters
 _ENTRIES_AT_ONCE = 1 << 16
 _BLANKS = " \t\v\f"
@@ -75,8 +76,12 @@ def read_rows(
     width: int | None = None,
     lines_before: int = 0,
     zero_advice: str,
-) -> tuple[Floats, Any, bool]:
-    """The leading numbers, the pairs as CSR with any zeros, and whether a newline ends the text."""
+    notes: list[str] | None = None,
+) -> tuple[Floats, Csr, bool]:
+    """The leading numbers, the pairs with any zeros, and whether a newline ends the text.
+
+    `notes` gets the comments that begin with `NOTE`, without it.
+    """
     limit = f"n_features={width}" if width else f"the limit of {MOST_FEATURES:,} features"
     last_index, parts, entries, ended = (width or MOST_FEATURES) + first_index - 1, [], 0, True
     while chunk := file.read(_CHUNK):
@@ -98,13 +103,29 @@ def read_rows(
             )
             number = lines_before + text.count(b"\n", 0, place) + 1
             raise ValueError(f"{path}, line {number}: {cause}.")
+        if notes is not None and NOTE in (whole := chunk + rest):
+            notes += re.findall(f"(?m)^{NOTE}(.*)", whole)
         parts.append((numbers, ends + entries, columns, values))
         lines_before, entries = lines_before + text.count(b"\n"), entries + len(values)
     nothing = np.empty((0, leading)), np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0)
     numbers, starts, columns, values = map(np.concatenate, zip(nothing, *parts, strict=True))
     shape = len(numbers), width or int(columns.max(initial=0)) + 1
-    starts = starts.astype(np.int32) if entries <= MOST_FEATURES else starts
-    return numbers, sparse.csr_array((values, columns, starts), shape), ended
+    return numbers, Csr.of(values, columns, starts, shape), ended
+
+
+def read_labelled(path: Name, first_index: int, width: int | None = None) -> tuple[Csr, Floats]:
+    """A data file's rows and labels."""
+    advice = (
+        "A file from scikit-learn needs zero_based=True (in a command, --zero-based), and so does "
+        "a precomputed kernel's (-t 4)"
+    )
+    with reading(path) as file:
+        labels, X, _ = read_rows(
+            file, path, first_index=first_index, width=width, zero_advice=advice
+        )
+    if not len(labels):
+        raise ValueError(f"{path}: it has no rows.")
+    return X.only(X.data != 0), labels.ravel()
 
 
 def row_batches(X: Any, extra: int = 0) -> Iterator[slice]:
@@ -124,7 +145,7 @@ def format_rows(
 ) -> Iterator[str]:
     """The lines of the numbers and the stored entries, some at a time. Each ends in a space."""
     for batch in row_batches(X, numbers.shape[1]):
-        rows = sparse.csr_array(X[batch])
+        rows = Csr.of_rows(X[batch])
         items = np.empty((rows.nnz, 2), object)
         items[:, 0], items[:, 1] = rows.indices.astype(np.int64) + first_index, rows.data
         flat, ends = items.ravel().tolist(), pairwise(rows.indptr.tolist())

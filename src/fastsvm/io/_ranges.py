@@ -1,16 +1,20 @@
-"""svm-scale's scaling, as a pipeline's step, and its files of ranges."""
+"""svm-scale's scaling, and its files of ranges."""
 
-from collections.abc import Iterator
-from typing import Any, Self
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
-from sklearn.base import BaseEstimator, TransformerMixin
 
-from fastsvm._files import reading
+from fastsvm._csr import Csr
+from fastsvm._files import Name, reading
 from fastsvm._memory import check_memory
 from fastsvm._native import Floats
-from fastsvm.io._table import MOST_FEATURES, foreign_text, to_float
+from fastsvm.io._lines import MOST_FEATURES, foreign_text, to_float
+
+
+def check_limits(lower: float, upper: float) -> None:
+    if not lower < upper:
+        raise ValueError(f"The lower limit, {lower:g}, must be below the upper, {upper:g}.")
 
 
 def stretched(values: Any, lower: float, upper: float, least: Any, most: Any) -> Floats:
@@ -23,65 +27,68 @@ def stretched(values: Any, lower: float, upper: float, least: Any, most: Any) ->
     return scaled
 
 
-class Ranges(TransformerMixin, BaseEstimator):
+class Ranges(NamedTuple):
     """Maps each column's range, in which absent entries are 0, and drops constant columns."""
 
-    columns_: Any
-    least_: Floats
-    most_: Floats
+    lower: float
+    upper: float
+    columns: Any
+    least: Floats
+    most: Floats
+    targets: tuple[float, ...] = ()  # y's lower and upper limit, and its least and greatest value
 
-    def __init__(self, lower: float, upper: float) -> None:
-        if not lower < upper:
-            raise ValueError(f"The lower limit, {lower:g}, must be below the upper, {upper:g}.")
-        self.lower, self.upper = lower, upper
-
-    def fit(self, X: Any, y: Any = None) -> Self:
+    @classmethod
+    def of(cls, X: Any, lower: float, upper: float) -> Self:
         columns, places, counts = np.unique(X.indices, return_inverse=True, return_counts=True)
         least = np.where(counts < X.shape[0], 0, np.inf)
         most = 0.0 - least
         np.minimum.at(least, places, X.data)
         np.maximum.at(most, places, X.data)
         varies = least < most
-        self.columns_, self.least_, self.most_ = columns[varies], least[varies], most[varies]
-        return self
+        return cls(lower, upper, columns[varies], least[varies], most[varies])
 
     @property
     def filled(self) -> Any:
-        """The places among `columns_` where 0 becomes something else."""
-        return np.flatnonzero(stretched(0, self.lower, self.upper, self.least_, self.most_))
+        """The places among `columns` where 0 becomes something else."""
+        return np.flatnonzero(stretched(0, self.lower, self.upper, self.least, self.most))
 
-    def transform(self, X: Any) -> Any:
+    def entries(self, X: Csr) -> tuple[Any, Any, Floats]:
+        """The rows, the places among `columns` and the values of the entries in those."""
+        places = np.searchsorted(self.columns, X.indices)
+        known = np.append(self.columns, -1)[places] == X.indices
+        return X.owners()[known], places[known], X.data[known]
+
+    def transform(self, X: Any) -> Csr:
         count, filled = X.shape[0], self.filled
         check_memory(8 * count * len(filled), "The scaled rows", "-l 0 keeps sparse rows sparse.")
-        known = np.isin(X.indices, self.columns_)
-        rows = np.repeat(np.arange(count), np.diff(X.indptr))[known]
-        places, values = np.searchsorted(self.columns_, X.indices[known]), X.data[known]
-        absent, lands = np.ones((count, len(filled)), bool), np.isin(places, filled)
-        absent[rows[lands], np.searchsorted(filled, places[lands])] = False
-        more_rows, more_places = np.nonzero(absent)
+        rows, places, values = self.entries(Csr.of_rows(X))
+        slots = np.full(len(self.columns), len(filled))  # the last is for all other columns
+        slots[filled] = np.arange(len(filled))
+        absent = np.ones((count, len(filled) + 1), bool)
+        absent[rows, slots[places]] = False
+        more_rows, more_places = np.nonzero(absent[:, :-1])
         rows, places = np.append(rows, more_rows), np.append(places, filled[more_places])
         values = np.append(values, np.zeros(len(more_rows)))
-        values = stretched(values, self.lower, self.upper, self.least_[places], self.most_[places])
-        shape = count, int(self.columns_.max(initial=0)) + 1
-        scaled = sparse.csr_array((values, (rows, self.columns_[places])), shape)
-        scaled.eliminate_zeros()
-        return scaled
+        values = stretched(values, self.lower, self.upper, self.least[places], self.most[places])
+        shape = count, int(self.columns.max(initial=0)) + 1
+        return Csr.of_entries(values, rows, self.columns[places], shape)
+
+    def lines(self, first_index: int) -> Iterator[str]:
+        if self.targets:
+            yield "y\n{:.17g} {:.17g}\n{:.17g} {:.17g}\n".format(*self.targets)
+        yield "x\n"
+        yield f"{self.lower:.17g} {self.upper:.17g}\n"
+        for column, least, most in zip(self.columns.tolist(), self.least, self.most, strict=True):
+            yield f"{column + first_index} {least:.17g} {most:.17g}\n"
 
 
-def range_lines(ranges: Ranges, targets: list[float] | None, first_index: int) -> Iterator[str]:
-    """`targets` is y's lower and upper limit, and its least and greatest value."""
-    if targets:
-        yield "y\n{:.17g} {:.17g}\n{:.17g} {:.17g}\n".format(*targets)
-    yield f"x\n{ranges.lower:.17g} {ranges.upper:.17g}\n"
-    for column, least, most in zip(
-        ranges.columns_.tolist(), ranges.least_, ranges.most_, strict=True
-    ):
-        yield f"{column + first_index} {least:.17g} {most:.17g}\n"
-
-
-def read_ranges(path: str, first_index: int) -> tuple[Ranges, list[float] | None]:
+def read_ranges(path: Name, first_index: int) -> Ranges:
     with reading(path) as file:
-        lines = [(number, line) for number, line in enumerate(file, 1) if line.strip()]
+        return parse_ranges(file, path, first_index)
+
+
+def parse_ranges(text: Iterable[str], path: Name, first_index: int) -> Ranges:
+    lines = [(number, line) for number, line in enumerate(text, 1) if line.strip()]
 
     def error(place: int, wanted: str) -> ValueError:
         if place >= len(lines):
@@ -101,13 +108,12 @@ def read_ranges(path: str, first_index: int) -> tuple[Ranges, list[float] | None
         return values
 
     words = [line.strip() for _, line in lines[:4]]
-    targets = numbers(1, 2) + numbers(2, 2) if words[:1] == ["y"] else None
+    targets = (*numbers(1, 2), *numbers(2, 2)) if words[:1] == ["y"] else ()
     if words[(start := 3 if targets else 0) :][:1] != ["x"]:
         raise error(start, "the line 'x' of a file of ranges")
     lower, upper = numbers(start + 1, 2)
     if lower == upper:
         raise error(start + 1, "two different limits")
-    ranges = Ranges(lower, upper)
     table = np.reshape([numbers(place, 3) for place in range(start + 2, len(lines))], (-1, 3))
     columns = table[:, 0] - first_index
     wrong = (np.diff(columns, prepend=-1) <= 0) | (columns % 1 != 0) | (columns >= MOST_FEATURES)
@@ -115,6 +121,5 @@ def read_ranges(path: str, first_index: int) -> tuple[Ranges, list[float] | None
         wanted = "a whole index, above the one before" + " (0 needs --zero-based)" * first_index
         raise error(start + 2 + int(wrong.argmax()), wanted)
     varies = table[:, 1] < table[:, 2]
-    ranges.columns_ = columns[varies].astype(np.int64)
-    ranges.least_, ranges.most_ = table[varies, 1:].T
-    return ranges, targets
+    least, most = table[varies, 1:].T
+    return Ranges(lower, upper, columns[varies].astype(np.int64), least, most, targets)
