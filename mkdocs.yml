@@ -10,6 +10,7 @@ exclude_docs: |
 nav:
   - Quick start: index.md
   - Moving from scikit-learn and LIBSVM: migration.md
+  - Existing code, with no edits: existing-code.md
   - Guide:
       - The support vector machines: machines.md
       - Linear SVMs: linear.md
@@ -21,7 +22,10 @@ nav:
       - Validation: validation.md
       - On a GPU: gpu.md
       - Commands: commands.md
+      - Tables: tables.md
       - Files: files.md
+      - Shipping a model: shipping.md
+      - ONNX: onnx.md
       - Pictures: pictures.md
   - Reference:
       - Machines: reference.md

@@ -1,4 +1,4 @@
-"""Time `fastsvm train` against svm-train as whole processes, and their reading of a file."""
+"""Time `fastsvm train` against svm-train as whole processes, their reading, and our start."""
 
 import subprocess
 import sys
@@ -17,6 +17,7 @@ from bench.measure import LEAST_AGREEMENT
 from fastsvm.io import read_data, read_model, write_data
 
 COLUMNS = ("case", "use", "fastsvm s", "its s", "ratio")
+START_ROWS, MOST_STARTS = 270, 3  # a small file, and the target in imports of NumPy
 READ_CASES = ["cod-rna", "a9a", "news20"]
 
 
@@ -24,6 +25,24 @@ def run(*command: Any, fails: bool = False) -> None:
     process = subprocess.run([*map(str, command)], capture_output=True, text=True)
     if bool(process.returncode) != fails:
         raise RuntimeError(f"{command[0]} ended with {process.returncode}: {process.stderr}")
+
+
+def time_starts(X: Any, y: Any, folder: str, repeats: int) -> None:
+    rows, model, labels = (Path(folder, name) for name in ("few", "few.model", "labels"))
+    write_data(rows, X[:: -(-len(y) // START_ROWS)], y[:: -(-len(y) // START_ROWS)])
+    numpy = best(partial(run, sys.executable, "-c", "import numpy"), 3 * repeats)
+    for command in (
+        ("train", rows, model),
+        ("train", "-v", 5, rows),
+        ("predict", rows, model, labels),
+        ("scale", rows),
+    ):
+        seconds = best(partial(run, sys.executable, "-m", "fastsvm", *command), 3 * repeats)
+        words = " ".join(str(word) for word in command if not isinstance(word, Path))
+        print(
+            f"{words} on a small file: {seconds:.3f} s, or {seconds / numpy:.1f} imports of NumPy "
+            f"(target: {MOST_STARTS})"
+        )
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -54,6 +73,7 @@ def main(arguments: list[str] | None = None) -> int:
             partial(run, "svm-train", "-m", PEER_CACHE["cache_size"], *flags, theirs),
         )
         agreement = np.mean(read_model(ours).predict(X_test) == read_model(theirs).predict(X_test))
+        time_starts(X, y, folder, options.repeats)
     print(f"The models agree on {agreement:.2%} of the test rows.")
     return 0 if agreement >= LEAST_AGREEMENT else 1
 

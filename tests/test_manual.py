@@ -53,6 +53,8 @@ def test_the_commands_run(page, capfd):
     X, y = load_wine(return_X_y=True)
     for first, name in enumerate(["train.txt", "test.txt", "new.txt"]):
         fastsvm.io.write_data(name, X[first::3], y[first::3])
+    for first, name in enumerate(["table.csv", "new.csv"]):
+        load_wine(as_frame=True).data.assign(kind=y)[first::2].to_csv(name, index=False)
     for _, *words in commands(page):
         arguments, file = (words[:-2], words[-1]) if ">" in words else (words, None)
         status, printed = main(arguments), capfd.readouterr()

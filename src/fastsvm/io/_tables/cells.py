@@ -16,15 +16,17 @@ from fastsvm.io._tables.files import Table, listed, tidy
 
 # Among numbers, in any case. Among categories they are values like any other: NA is Namibia.
 MISSING = "", "na", "n/a", "nan", "nat", "null", "none", "<na>", "#n/a", "?", "."
-# Numbers as people format them, with a currency, a unit or groups of digits; and most dates.
+# Numbers as people format them, with a currency, a unit or groups of digits.
 _NUMERIC = r"^[\p{Sc}\pZ<>~=\"'(+\-−]*[.,]?\d[\d\pZ.,'’/:eE+\-]*([\p{Sc}%°)\"]|\pL{1,3})*$"  # noqa: RUF001
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = rf"(?i)^(\d{{1,4}}[-/.]\d\d?[-/.]|\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?, )\d{{2,4}}\b"
 _GROUPED, _WHOLE = r"^-?[1-9]\d{0,2}\.\d{3}$", r"^-?\d{0,3}$"
 _FEW_VALUES = 12  # a column of so few loses little as categories, whatever they were meant to be
 
 
 def key_of(text: str) -> str:
     """One spelling for what programs write in several: 1 and 1.0, or True and TRUE."""
-    text = tidy(text).replace("\r\n", "\n")
+    text = tidy(text).replace("\r\n", "\n").replace("\N{NO-BREAK SPACE}", " ")
     if text.lower() in ("true", "false"):
         return text.lower()
     return text.partition(".")[0] if re.fullmatch(r"[-+]?[0-9]+\.0+", text) else text
@@ -100,8 +102,8 @@ def _first_unparsed(column: Any, kind: str, decimal: str | None) -> int:
 def _unreadable(table: Table, name: str, kind: str, advice: str = "") -> ValueError:
     column = _trimmed(table, name)
     text = column[place := _first_unparsed(column, kind, table.decimal)].as_py()
-    if kind == "time" or re.match(r"\d{1,4}([-/.])\d\d?\1\d{1,4}\b", text):
-        cause = "is not a date or a time like the others. Write those as 2024-12-31 23:59"
+    if kind == "time":
+        cause = "is not a date like 2024-12-31 or 2024-12-31 23:59. All or none may have a zone"
     elif text == name:
         cause = "repeats the header. Delete that row"
     elif re.fullmatch(r"[-+]?[\d.]*,\d+([eE][-+]?\d+)?", text) and table.decimal != ",":
@@ -154,7 +156,7 @@ def kind_of_column(table: Table, name: str) -> str:
     for kind in "number", "time":
         if _parsed(column, kind, table.decimal) is not None:
             return kind
-    is_dated = _share(column, r"^\d{4}-\d\d-\d\d") >= 0.5
+    is_dated = _share(column, _DATE) >= 0.5
     if not is_dated and _share(column, _NUMERIC) < 0.5:
         return "category"
     advice = ". If they are not numbers, name the column in --categories or --ignore"

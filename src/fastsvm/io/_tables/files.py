@@ -66,6 +66,12 @@ class Table:
                 f"{listed(self.names)}."
             )
 
+    def spelled_as(self, wanted: Collection[str]) -> Self:
+        """A name that the table lacks takes any column that differs from it only in case."""
+        lacking = {name.casefold(): name for name in wanted if name not in self.names}
+        names = [it if it in wanted else lacking.get(it.casefold(), it) for it in self.names]
+        return replace(self, names=names)
+
     def only(self, kept: Any) -> Self:
         if kept.all():
             return self
@@ -99,11 +105,12 @@ def _decoded(content: bytes, path: Name, encoding: str) -> str:
 def _header(text: str, path: Name, wanted: Collection[str]) -> tuple[str, int]:
     """The delimiter under which the first line has the wanted names; and its number of fields."""
     start, found = text[: _BLOCK // 16], list[tuple[int, int, int, int, str]]()
+    folded = {name.casefold() for name in wanted}
     for delimiter in _DELIMITERS:
         try:
             lines = csv.reader(io.StringIO(start, newline=""), delimiter=delimiter)
             for number, fields in enumerate(islice(lines, _TITLE_LINES)):
-                hits = len({*map(tidy, fields)}.intersection(wanted))
+                hits = len({tidy(field).casefold() for field in fields} & folded)
                 found.append((hits, -number, len(fields), -len(found), delimiter))
         except csv.Error:  # a field that is too long under this delimiter
             continue
@@ -163,8 +170,9 @@ def read_table(path: Name, wanted: Collection[str], encoding: str, decimal: str 
             table = pa.parquet.ParquetFile(pa.BufferReader(content)).read()
         except (pa.ArrowException, OSError) as error:
             raise ValueError(f"{path} cannot be read as Parquet: {error}") from None
-        return Table.of_arrow(table, str(path))
-    return replace(_read_text(_decoded(content, path, encoding), path, wanted), decimal=decimal)
+        return Table.of_arrow(table, str(path)).spelled_as(wanted)
+    table = _read_text(_decoded(content, path, encoding), path, wanted)
+    return replace(table, decimal=decimal).spelled_as(wanted)
 
 
 def is_formula(text: str) -> bool:
