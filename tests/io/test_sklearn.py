@@ -55,6 +55,15 @@ def test_a_pipeline_keeps_its_steps_names_and_labels():
     assert_array_equal(model.predict(X), expected)
 
 
+def test_a_model_that_is_ours_already_is_copied():
+    X, y = blobs()
+    model = from_sklearn(source := fastsvm.SVC().fit(X, y))
+    assert not np.shares_memory(model.dual_coef_, source.dual_coef_)
+    assert_array_equal(model.decision_function(X), source.decision_function(X))
+    with pytest.raises(NotFittedError):
+        from_sklearn(fastsvm.LinearSVR())
+
+
 def test_what_cannot_be_converted_is_refused():
     with pytest.raises(ValueError, match="from_sklearn takes"):
         from_sklearn(LogisticRegression().fit(*blobs()))

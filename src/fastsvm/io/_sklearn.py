@@ -75,7 +75,7 @@ def from_sklearn(fitted_model: Any) -> Any:
     Parameters
     ----------
     fitted_model : SVC, NuSVC, OneClassSVM, SVR, NuSVR, LinearSVC or LinearSVR
-        Or a Pipeline that ends in one.
+        Or a Pipeline that ends in one. One that is fastsvm's already is copied.
 
     Returns
     -------
@@ -87,6 +87,9 @@ def from_sklearn(fitted_model: Any) -> Any:
         converted, (name, last) = deepcopy(source), source.steps[-1]
         converted.steps = [*converted.steps[:-1], (name, from_sklearn(last))]
         return converted
+    if isinstance(source, (*MACHINES.values(), LinearSVC, LinearSVR)):
+        check_is_fitted(source)
+        return deepcopy(source)  # under `patch_sklearn`, scikit-learn's classes build these
     if isinstance(source, svm.LinearSVC | svm.LinearSVR):
         return _linear_twin(source)
     kinds = [make for make in MACHINES.values() if isinstance(source, getattr(svm, make.__name__))]
