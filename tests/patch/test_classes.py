@@ -105,11 +105,13 @@ def test_the_rest_stays_scikit_learns():
     assert type(SGDOneClassSVM()) is SGDOneClassSVM
 
 
+# scikit-learn 1.7 reports arbitrary counts of steps for this method, and so warns at random.
+@pytest.mark.filterwarnings("ignore:Liblinear failed to converge")
 def test_crammer_and_singers_method_is_fitted_by_scikit_learn():
     def search():
         grid = {"multi_class": ["crammer_singer"], "C": [0.1, 1]}
         model = LinearSVC(random_state=0, max_iter=10**6)
-        return GridSearchCV(model, grid, error_score="raise").fit(X, y)
+        return GridSearchCV(model, grid, error_score="raise").fit(X, y, sample_weight=1 + y)
 
     expected = search()
     patch_sklearn()
