@@ -414,3 +414,15 @@ def test_a_bare_callable_that_format_5_stored_still_gets_arrays():
         rows = [pd.DataFrame(single, columns=[*"abc"]), single.tolist(), sparse.csr_matrix(single)]
         for one in model, pickle.loads(pickle.dumps(model)):
             assert_allclose(results(one, rows[place % 3]), expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("count", [3, 4, 5, 6, 30])
+def test_a_function_that_mirrors_a_triangle_is_refused_on_few_rows_too(count):
+    def mirrored(A, B):
+        K, size = A @ B.T, min(len(A), len(B))
+        K[:size, :size] = np.triu(K[:size, :size]) + np.triu(K[:size, :size], 1).T
+        return K
+
+    X = np.random.default_rng(0).normal(size=(count, 2))
+    with pytest.raises(ValueError, match="depends on the rows beside them"):
+        SVC(kernel=mirrored).fit(X, np.arange(count) % 2)

@@ -169,12 +169,12 @@ class Objects:
         sample = sample_of(rows, _SAMPLE_ROWS)
         K = self[sample].compare(self[sample])
         largest, roots = np.abs(K).max(), np.sqrt(np.abs(K.diagonal()))
-        name, cut = f"The kernel function {literal(self.kernel.f)}", len(K) // 3
+        name, cut = f"The kernel function {literal(self.kernel.f)}", max(len(K) // 3, 1)
         if _differ(K, K.T, largest):
             raise ValueError(
                 f"{name} is not symmetric: f(a, b) must equal f(b, a). Their mean would be."
             )
-        if cut > 1 and _differ(
+        if len(K) > 2 and _differ(
             self[sample[cut:]].compare(self[sample[: cut + 1]]), K[cut:, : cut + 1], largest
         ):
             raise ValueError(
