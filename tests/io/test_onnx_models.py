@@ -1,6 +1,7 @@
 """Each machine gives the same results in onnxruntime."""
 
 import pickle
+import subprocess
 import sys
 from functools import partial
 
@@ -15,8 +16,6 @@ from scipy import sparse
 from sklearn import multiclass, svm
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 import fastsvm
 from fastsvm import (
@@ -407,13 +406,18 @@ def test_a_model_over_the_limit_is_refused(monkeypatch):
         io.to_onnx(model, X)
 
 
-@pytest.mark.parametrize("package", ["onnx", "skl2onnx"])
-def test_a_missing_extra_is_named(monkeypatch, package):
-    model = make_pipeline(StandardScaler(), SVR()).fit(X, Y)
-    for name in [*sys.modules]:
-        if name.startswith(("fastsvm.io._onnx.", f"{package}.")):
-            monkeypatch.delitem(sys.modules, name)
-    monkeypatch.setitem(sys.modules, package, None)
-    for call in partial(io.to_onnx, model, X), io.register_onnx:
-        with pytest.raises(ImportError, match=rf"needs {package}: pip install 'fastsvm\[onnx\]'"):
+def test_a_missing_extra_is_named():
+    code = """
+import sys, pytest
+from fastsvm import SVR, io
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+model = make_pipeline(StandardScaler(), SVR()).fit(X := [[0.0], [1.0]], [0, 1])
+for package in "onnx", "skl2onnx":
+    sys.modules[package] = None
+    for call in lambda: io.to_onnx(model, X), io.register_onnx:
+        with pytest.raises(ImportError, match=rf"needs {package}: pip install 'fastsvm.onnx.'"):
             call()
+    del sys.modules[package]
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -139,6 +139,17 @@ def test_a_table_of_categories(encoder, columns):
     assert_exported(make_pipeline(encoder(), SVR()).fit(table, Y), table)
 
 
+def test_strings_pass_through_an_imputer_and_dates_need_no_input():
+    table = pd.DataFrame({"day": pd.Timestamp("2020-01-01"), **COLUMNS})
+    table.loc[::7, "colour"] = np.nan
+    strings = make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder())
+    columns = make_column_transformer((strings, ["colour"]), (StandardScaler(), [3, 4]))
+    model = make_pipeline(columns, SVR()).fit(table, Y)
+    assert (
+        io.to_onnx(model, table).graph.input == assert_exported(model, table.dropna()).graph.input
+    )
+
+
 def test_a_table_of_numbers_goes_whole_into_the_first_step():
     table = pd.DataFrame(COLUMNS)[["unused", "doors", "size"]]
     assert_exported(make_pipeline(PCA(2), SVR()).fit(table, Y), table)
@@ -291,7 +302,7 @@ def test_wrappers_in_skl2onnx(model, y):
         assert_array_equal(found, expected)
 
 
-@pytest.mark.parametrize("inner", [SVC(), LinearSVC()], ids=repr)
+@pytest.mark.parametrize("inner", [SVC(), LinearSVC(), make_pipeline(PCA(), LinearSVC())], ids=repr)
 @pytest.mark.parametrize("y", [TWO, THREE], ids=["2", "3"])
 def test_calibration_reads_the_raw_scores(inner, y):
     model = CalibratedClassifierCV(inner, cv=2).fit(X, y)
@@ -303,6 +314,12 @@ def test_scikit_learns_one_against_the_rest_reads_the_raw_scores(inner):
     model = multiclass.OneVsRestClassifier(inner).fit(X, THREE)
     scores = converted(model, zipmap=False, raw_scores=True)[1]
     assert_close(scores, model.decision_function(X32), 1e-6)
+
+
+def test_stacking_reads_one_column_for_two_classes():
+    members = [("a", SVC()), ("b", LinearSVC()), ("c", SVC(probability=True))]
+    model = ensemble.StackingClassifier(members, cv=2).fit(X, TWO)
+    assert_close(converted(model, zipmap=False)[1], model.predict_proba(X32), 1e-5)
 
 
 def test_named_inputs_are_put_in_the_order_of_the_fit():

@@ -19,6 +19,8 @@ from skl2onnx.operator_converters import one_vs_rest_classifier
 from skl2onnx.sklapi import CastTransformer
 from sklearn import model_selection, multiclass
 from sklearn.base import ClassifierMixin, is_classifier, is_outlier_detector
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import StackingClassifier
 
 from fastsvm._linear.svc import LinearSVC
 from fastsvm._machines.medoids import KernelKMedoids
@@ -86,10 +88,7 @@ def _parse_model(scope: Any, model: Any, inputs: Any, custom_parsers: Any = None
         labels, scores = _parse._parse_sklearn_simple_model(scope, model, inputs)
         outputs = [labels, cast(scope, scores, np.float32)]  # ZipMap takes no other type
         return _parse._apply_zipmap(True, scope, model, FloatTensorType(), outputs)
-    outputs = _parse._parse_sklearn_classifier(scope, model, inputs)
-    if isinstance(model, LinearSVC) and len(model.classes_) == 2:
-        outputs[1].type.shape = [None, 1]
-    return outputs
+    return _parse._parse_sklearn_classifier(scope, model, inputs)
 
 
 def _classes(operator: Any) -> Any:
@@ -129,19 +128,23 @@ def _is_raw(operator: Any) -> bool:
 
 
 def _has_one_score(operator: Any) -> bool:
-    """Two classes have a column each, except where skl2onnx gives its own `LinearSVC` only one.
+    """Whether two classes share one column of scores, which is the second's.
 
-    Its wrappers bypass the parser, and of those only one against the rest expects that.
+    In skl2onnx only `LinearSVC`'s do, but each of its wrappers has its own expectation.
     """
     model = operator.raw_operator
-    if not (isinstance(model, LinearSVC) and len(model.classes_) == 2):
+    if len(model.classes_) != 2:
         return False
-    if list(operator.outputs[1].type.shape)[1:] == [1]:
-        return True
-    others = (one.raw_operator for one in operator.scope_inst.operators.values())
-    wrappers = (one for one in others if isinstance(one, multiclass.OneVsRestClassifier))
-    is_member = any(model in wrapper.estimators_ for wrapper in wrappers)
-    return is_member and isinstance(model, one_vs_rest_classifier.LinearSVC)
+    for other in (one.raw_operator for one in operator.scope_inst.operators.values()):
+        if isinstance(other, StackingClassifier) and model in other.estimators_:
+            return set(other.stack_method_) != {"predict_proba"}
+        if type(other) is multiclass.OneVsRestClassifier:
+            return model in other.estimators_ and isinstance(
+                model, one_vs_rest_classifier.LinearSVC
+            )
+        if isinstance(other, CalibratedClassifierCV):
+            return False
+    return isinstance(model, LinearSVC)
 
 
 def _score_width(operator: Any) -> int:
@@ -185,9 +188,8 @@ def _classifier_outputs(operator: Any, rows: Table) -> list[Value]:
     outputs = estimators.outputs_of(model, rows, with_probabilities=not raw)
     scores, shape = outputs["decision_function" if raw else "predict_proba"]
     if not shape:
-        scores = scores.with_axis(1)
-        scores = scores if _has_one_score(operator) else side_by_side([-scores, scores])
-    return [outputs["predict"].value, scores]
+        scores = side_by_side([-scores.with_axis(1), scores.with_axis(1)])
+    return [outputs["predict"].value, scores.take([1]) if _has_one_score(operator) else scores]
 
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:

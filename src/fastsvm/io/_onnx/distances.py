@@ -71,4 +71,5 @@ class Centred:
     def squared_distances(self, x: Value) -> Value:
         """Rounding may leave a sum just below 0. Unlike a maximum, its size never hides a NaN."""
         x = x if self._centre is None else x - self._centre
-        return abs(product(x, -2 * self._vectors) + self._squares + (x * x).sum())
+        sums: Value = product(x, -2 * self._vectors) + self._squares + (x * x).sum()
+        return abs(sums)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastsvm._core.programs.program import Source
+from fastsvm._native import Floats
 from fastsvm._sparse import CENTRE_ROWS, dense, lower_median, sample_of, some_columns
 from fastsvm.io._onnx.graph import Value
 from fastsvm.io._onnx.products import dense_product
@@ -52,9 +53,9 @@ def _tfidf(x: Value, learned: dict[str, Any]) -> Value:
     return _unit_rows(_log1p(_counts(x).take(learned["columns"])) * learned["idf"])
 
 
-def _whitened(x: Value, factors: Any, vectors: Any) -> Value:
+def _whitened(x: Value, factors: Floats, vectors: Any) -> Value:
     """From the centre that the kernel took for these vectors."""
-    centre = lower_median(dense(sample_of(vectors, CENTRE_ROWS)))
+    centre: Floats = lower_median(dense(sample_of(vectors, CENTRE_ROWS)))
     if len(factors) == len(centre):
         return (x - centre) * factors
     return dense_product(x - centre, factors.reshape(len(centre), -1))

@@ -62,7 +62,7 @@ class Expansion(NamedTuple):
             own = dense_product(side_by_side(apart) - primal.centre, primal.weights)
             parts.append(own - primal.offsets)
             constant = min(constant, 0)
-        totals = combinations(coefficients, np.ones((coefficients.shape[1], 1))).ravel()
+        totals: Floats = combinations(coefficients, np.ones((coefficients.shape[1], 1))).ravel()
         return sum(parts[1:], parts[0]) + constant * totals
 
 

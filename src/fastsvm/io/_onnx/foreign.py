@@ -39,21 +39,29 @@ def _arguments(
     It would round integers to float32, where scikit-learn takes float64. And only a
     `ColumnTransformer` is sure to take a table's columns apart.
     """
-    usable = [(name, sample, dtype) for name, sample, dtype in inputs if dtype is not None]
-    numbers = {dtype.char for *_, dtype in usable} - {"O"}
+    known = [Value(graph, one.name, one.dtype) for one in inputs if one.dtype is not None]
+    if not known:
+        raise ValueError("An ONNX input holds numbers or strings, and X has no such column.")
+    numbers = {value.dtype.char for value in known} - {"O"}
     floats, given, values = np.dtype("f" if numbers == {"f"} else "d"), [], []
-    for name, sample, own in usable:
-        dtype = own if own.char == "O" else floats
+    for name, sample, own in inputs:
+        if own is None:  # it has no input, but keeps the other columns in their places
+            sample, value = np.full(sample.shape, np.nan), known[0].filled(np.nan)
+        else:
+            value = Value(graph, name, own)
+        dtype = value.dtype if value.dtype == object else floats
         given.append(Input(name, sample.astype(dtype), dtype))
-        values.append(Value(graph, name, own).cast(dtype))
+        values.append(value.cast(dtype))
     if len({one.dtype for one in given}) != 1 or isinstance(first, ColumnTransformer):
         return given, values
     whole = np.hstack([one.sample for one in given])
     return [Input("X", whole, whole.dtype)], [side_by_side(values)]
 
 
-def _refusal(pipeline: Pipeline, reason: object) -> ValueError:
+def _refusal(pipeline: Pipeline, reason: str) -> ValueError:
     names = ", ".join(type(step).__name__ for _, step in pipeline.steps)
+    hint = " Some of skl2onnx's converters need X in float32." * ("double" in reason.lower())
+    reason = f"{reason.strip().rstrip('.')}.{hint}"
     return ValueError(f"The part of this model that holds {names} cannot be exported: {reason}")
 
 
@@ -98,8 +106,7 @@ def _checked(pipeline: Pipeline, inputs: Sequence[Input], trial: Trial, graph: G
             return converted
         if "locale" not in fault:
             break
-    hint = " Some of its converters work only if X is float32." * ("double" in fault)
-    raise _refusal(pipeline, f"{fault}.{hint}")
+    raise _refusal(pipeline, fault)
 
 
 def _spliced(converted: Any, arguments: Sequence[Value], graph: Graph) -> Any:

@@ -1,4 +1,4 @@
-"""A converter for `SimpleImputer` on numbers. skl2onnx's own does not run on float64."""
+"""A converter for `SimpleImputer`. skl2onnx's own takes neither float64 nor NaN among strings."""
 
 from typing import Any
 
@@ -33,19 +33,30 @@ def set_shapes(operator: Any) -> None:
     operator.outputs[0].set_type(float_type(operator.inputs)(shape))
 
 
-def convert(scope: Any, operator: Any, container: Any) -> None:
-    if _has_strings(operator):
-        _registration.get_converter(_THEIRS)(scope, operator, container)
-        return
-    imputer, graph, (output,) = operator.raw_operator, graph_for(scope, container), operator.outputs
-    parts = [Value(graph, one.full_name, dtype_of(one)).cast(np.float64) for one in operator.inputs]
-    x, marker, (kept, marked) = side_by_side(parts), imputer.missing_values, _columns(imputer)
+def _filled(imputer: Any, x: Value, dtype: np.dtype[Any]) -> Value:
+    marker, (kept, marked) = imputer.missing_values, _columns(imputer)
     if isinstance(marker, int | float | np.number) and not np.isnan(marker):
-        is_missing = x.apply("Equal", float(np.array(marker, dtype_of(output))))
+        is_missing = x.apply("Equal", float(np.array(marker, dtype)))
     else:
         is_missing = x.apply("IsNaN")
     filled = is_missing.where(imputer.statistics_.astype(float), x).take(kept)
-    if len(marked):
-        filled = side_by_side([filled, is_missing.take(marked).cast(np.float64)])
-    graph.rename(filled.cast(dtype_of(output)), output.full_name)
+    return (
+        side_by_side([filled, is_missing.take(marked).cast(np.float64)]) if len(marked) else filled
+    )
+
+
+def convert(scope: Any, operator: Any, container: Any) -> None:
+    imputer, graph, (output,) = operator.raw_operator, graph_for(scope, container), operator.outputs
+    parts = [Value(graph, one.full_name, dtype_of(one)) for one in operator.inputs]
+    if not _has_strings(operator):
+        x = side_by_side([part.cast(np.float64) for part in parts])
+        result = _filled(imputer, x, dtype_of(output)).cast(dtype_of(output))
+    elif imputer.add_indicator or not all(isinstance(it, str) for it in imputer.statistics_):
+        raise NotImplementedError("SimpleImputer may not add or drop columns of strings.")
+    elif isinstance(imputer.missing_values, str):
+        _registration.get_converter(_THEIRS)(scope, operator, container)
+        return
+    else:  # no string in ONNX is missing
+        result = side_by_side(parts)
+    graph.rename(result, output.full_name)
     hand_over(graph, container)

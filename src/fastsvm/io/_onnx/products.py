@@ -53,7 +53,8 @@ def _gathered_product(x: Value, matrix: Any) -> Value:
         factors = by_column.apply("Gather", matrix.indices[places], axis=0)
         sums.append((factors * (matrix.data[places] * is_entry)[:, :, None]).sum(keep=False))
     order = levels.argsort(kind="stable").argsort()
-    return sums[0].apply("Concat", *sums[1:], axis=0).take(order, 0).apply("Transpose", perm=[1, 0])
+    stacked = x.graph.apply("Concat", *sums, axis=0)
+    return stacked.take(order, 0).apply("Transpose", perm=[1, 0])
 
 
 def product(x: Value, matrix: Any) -> Value:

@@ -86,9 +86,8 @@ class PairValues:
                 parts.append(product(x, owner.weights(vectors)))
         if self._terms.constant and model.linear.pairs is None:
             pairs = Pairs(model.counts, model.support)
-            intercepts = intercepts + self._terms.constant * pairs.sums(
-                pairs.read(model.coefficients)
-            )
+            totals = pairs.sums(pairs.read(model.coefficients))
+            intercepts = intercepts + self._terms.constant * totals
         return (sum(parts[1:], parts[0]) + intercepts).finite()
 
     def diagonal(self) -> Value:

@@ -109,7 +109,7 @@ def regressor(svm: Any, rows: Table) -> dict[str, Output]:
 
 
 def _ball_values(svm: Any, model: Model, rows: Table) -> Value:
-    square: Any
+    square: Value | float
     if isinstance(svm.kernel_, str):
         values, square = precomputed_values(model, rows), svm._square
     else:
