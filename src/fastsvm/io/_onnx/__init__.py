@@ -18,7 +18,7 @@ def _needing_the_extra() -> Iterator[None]:
         if (package := (error.name or "").partition(".")[0]) not in ("onnx", "skl2onnx"):
             raise
         raise ImportError(
-            f"Exporting to ONNX needs {package}: pip install 'fastsvm[onnx]'", name=package
+            f"Exporting to ONNX needs {package}. Install the extra fastsvm[onnx].", name=package
         ) from error
 
 

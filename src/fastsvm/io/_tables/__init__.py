@@ -3,4 +3,4 @@
 try:
     import pyarrow  # noqa: F401
 except ImportError as error:
-    raise ImportError("Tables need PyArrow: pip install 'fastsvm[tables]'") from error
+    raise ImportError("Tables need PyArrow. Install the extra fastsvm[tables].") from error
