@@ -101,3 +101,18 @@ def test_scaled_targets_come_back_in_their_own_units(fastsvm):
     fastsvm("train -s 3 -t 0 -p 0.0001 -c 100 -e 1e-6 scaled model")
     fastsvm("predict --ranges ranges train model out")
     assert_allclose(np.loadtxt("out"), y, atol=1)
+    scaled = float(re.search("sigma=(.*)", fastsvm("train -s 3 -b 1 scaled model"))[1])
+    raw = float(re.search("sigma=(.*)", fastsvm("predict -b 1 --ranges ranges train model out"))[1])
+    assert raw == pytest.approx(scaled * np.ptp(y) / 2, rel=1e-4)
+
+
+@pytest.mark.parametrize("lower", [-1, 0])
+def test_percentages_are_told_by_the_file_beside_the_model(lower, fastsvm):
+    X = np.random.default_rng(0).uniform(0, 100, (80, 3))
+    write_data("train", X, X[:, 0] > 50)
+    Path("scaled").write_text(fastsvm(f"scale -l {lower} -s k.range train"))
+    fastsvm("train scaled k.model")
+    assert "look raw" in fastsvm("predict train k.model out", fails=True)
+    assert "warning" not in fastsvm("predict scaled k.model out")
+    fastsvm("train -s 2 scaled k.model")  # whose outliers may well look raw
+    assert "warning: the rows of train look raw" in fastsvm("predict train k.model out")

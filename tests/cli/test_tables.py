@@ -146,6 +146,7 @@ SAME = {
     "words for missing": ("t.csv", edited(lambda text: text.replace("\n,", "\n#N/A,")), ""),
     "upper case": ("t.csv", edited(lambda text: text.replace("kind", "KIND")), ""),
     "hard spaces": ("t.csv", edited(lambda text: text.replace(" ", "\xa0")), ""),
+    "spaces before quotes": ("t.csv", edited(lambda text: text.replace(",007", ', "007"')), ""),
     "quoted": ("t.csv", saved(quoting=csv.QUOTE_ALL), ""),
     "an index": ("t.csv", saved(index=True), ""),
     "semicolons": ("t.csv", saved(sep=";"), ""),
@@ -179,6 +180,10 @@ def cell(text, column="size"):
     return write
 
 
+def numbers(spell):
+    return lambda name: frame().assign(n=[*map(spell, range(150))]).to_csv(name, index=False)
+
+
 def dated(layout):
     days = pd.date_range("2024-01-01", periods=150).strftime(layout)
     return lambda name: frame().assign(day=days).to_csv(name, index=False)
@@ -193,6 +198,12 @@ REFUSED = [
     (cell("12%"), "row 7 below the header: '12%'"),
     (cell("#DIV/0!"), "'#DIV/0!' is not a plain number"),
     (cell("inf"), "row 7 below the header: its number is infinite"),
+    (numbers(lambda n: "-" if n % 3 else n), "'-' is not a plain number"),
+    (numbers("{} km/h".format), "'0 km/h' is not a plain number"),
+    (numbers("USD {}".format), "'USD 0' is not a plain number"),
+    (edited(lambda text: "n\tkind\n950\ta\n1.200\tb\n"), "'1.200' may be in thousands. "),
+    (edited(lambda text: "n,kind\nrow,1,a\n"), "Does a column lack a name"),
+    (lambda name: frame().assign(kind=[*map(hex, range(150))]).to_csv(name), "no two rows"),
     (dated("%d/%m/%Y"), "'01/01/2024' is not a date"),
     (dated("%d %b %Y"), "'01 Jan 2024' is not a date"),
     (edited(lambda text: "Sales,,,\n\n" + text), "names stand in line 3"),
@@ -234,6 +245,7 @@ def test_an_unclear_table_is_refused_with_its_cause(write, cause, fastsvm):
         ("predict rows table.csv.model out", "has no column 'size'"),
         ("predict new.csv table.csv.model out --target sort", "no values for 'sort'"),
         ("predict new.csv table.csv.model out --ranges rows", "takes no --ranges"),
+        ("predict new.csv table.csv.model out.xlsx", "no workbook"),
         ("predict new.csv table.csv.model new.csv", "overwritten"),
         ("scale -y 0 1 table.csv --target kind", "-y is for LIBSVM files"),
     ],
@@ -346,7 +358,9 @@ def test_one_class_needs_no_target(fastsvm):
 
 
 def test_scale_turns_a_table_into_libsvms_rows(table, fastsvm, libsvm):
-    Path("train").write_text(fastsvm("scale -s ranges table.csv --target kind"))
+    Path("train").write_text(
+        fastsvm("scale -s ranges table.csv --target kind").partition("fastsvm")[0]
+    )
     Path("test").write_text(fastsvm("scale -r ranges new.csv"))
     X, y = read_data("train")
     expected = scikit_learns("passthrough").fit_transform(frame())
@@ -389,3 +403,45 @@ def test_a_missing_extra_is_named(table):
     code = "import sys; sys.modules['pyarrow'] = None; import fastsvm.__main__"
     command = [sys.executable, "-c", code, "train", "table.csv", "--target", "kind"]
     assert "fastsvm[tables]" in subprocess.run(command, capture_output=True, text=True).stderr
+
+
+@pytest.fixture
+def halves(fastsvm):
+    """A model of one column, which gives +1 above 5 and -1 below."""
+    Path("t.csv").write_text("x,y\n" + "1,-1\n9,+1\n" * 3)
+    fastsvm("train t.csv model --target y")
+
+
+def test_no_row_is_lost_to_stray_quotes_or_blank_lines(halves, fastsvm):
+    for name, text in {
+        "closed.tsv": 'x\tnote\n9\t"big\n1\tok\n1\t5"\n9\tok\n',
+        "open.tsv": 'x\tnote\n9\t"big\n1\tok\n1\t5\n9\tok\n',
+        "quoted.tsv": 'x\tnote\n9\t"two\nlines"\n1\tok\n1\t5\n9\tok\n',
+        "single.csv": "x\n9\n\n1\n9\n\n",
+    }.items():
+        Path(name).write_text(text)
+        fastsvm(f"predict {name} model out")
+        assert rows_of("out") == [["y"], ["+1"], ["-1"], ["-1"], ["+1"]], name
+    Path("closed.csv").write_text(Path("closed.tsv").read_text().replace("\t", ","))
+    assert "quotes join its 5 lines into 3" in fastsvm("predict closed.csv model out")
+
+
+def test_a_test_tables_labels_are_matched_as_numbers_or_else_named(halves, fastsvm):
+    Path("new.csv").write_text("x,y\n9,1\n1,-1.0\n9,yes\n9,\n")
+    printed = fastsvm("predict new.csv model out.parquet")
+    assert "(2/3)" in printed
+    assert "in 1 of 4 rows, 'y' is none of the model's labels ('-1', '+1'), but 'yes'" in printed
+    assert pd.read_parquet("out.parquet").y.tolist() == [1, -1, 1, 1]
+    assert read_model("model").score(pd.DataFrame({"x": [9, 1], "odd": [1, "a"]}), [1, -1]) == 1
+
+
+def test_an_empty_cell_is_not_namibia(fastsvm):
+    Path("t.csv").write_text("land,n,y\n" + "NA,1,NA\nDE,2,EU\n" * 3)
+    assert "'NA' is taken for a class" in fastsvm("train t.csv model --target y")
+    Path("new.csv").write_text("land,n\n,1\nNA,1\n")
+    assert "in 1 of 2 rows, 'land' is none" in fastsvm("predict new.csv model out")
+
+
+def test_text_that_seldom_repeats_gets_a_warning(fastsvm):
+    frame().assign(note=[f"note {n % 140}x" for n in range(150)]).to_csv("t.csv", index=False)
+    assert "130 of its values stand only once" in fastsvm("train t.csv --target kind")

@@ -416,7 +416,7 @@ model = make_pipeline(StandardScaler(), SVR()).fit(X := [[0.0], [1.0]], [0, 1])
 for package in "onnx", "skl2onnx":
     sys.modules[package] = None
     for call in lambda: io.to_onnx(model, X), io.register_onnx:
-        with pytest.raises(ImportError, match=rf"needs {package}: pip install 'fastsvm.onnx.'"):
+        with pytest.raises(ImportError, match=rf"needs {package}. Install the extra fastsvm.onnx."):
             call()
     del sys.modules[package]
 """

@@ -61,6 +61,8 @@ def _device(text: str) -> str:
 
 
 def _column(text: str) -> str:
+    if not text.strip():
+        raise argparse.ArgumentTypeError("must be a column's name")
     return unicodedata.normalize("NFC", text).strip()
 
 

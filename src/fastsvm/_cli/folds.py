@@ -25,7 +25,12 @@ def plan(kind: str, count: int, y: Floats) -> tuple[int, bool]:
         warnings.warn("there are more folds than rows, so each row is a fold", stacklevel=1)
     if len(y) < 2:
         raise ValueError("Cross-validation needs at least 2 rows.")
-    stratify = kind in CLASSIFIERS and np.unique(y, return_counts=True)[1].max() >= count
+    sizes = np.unique(y, return_counts=True)[1]
+    if (stratify := kind in CLASSIFIERS and sizes.max() >= count) and sizes.min() < count:
+        message = (
+            f"a class has only {sizes.min()} row(s), so some of the {count} folds hold none out"
+        )
+        warnings.warn(message, stacklevel=1)
     return min(count, len(y)), bool(stratify)
 
 
@@ -79,7 +84,8 @@ def cross_predict(recipe: Recipe, data: Data, count: int, shown: bool = False) -
     shared = None if data.columns else Trainer(recipe, data.X, y, shares=True)
     predictions, stopped = np.empty(len(y)), threading.Event()
     if shared and count == len(y):
-        folds, start = _leave_one_out(shared, predictions)
+        with blaming_folds():
+            folds, start = _leave_one_out(shared, predictions)
     else:
         folds, start = held_out_rows(y, count, stratify), NOTHING
 

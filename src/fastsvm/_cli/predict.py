@@ -70,6 +70,22 @@ def _read_rows(model: ModelFile, ranges: Ranges | None, options: Namespace) -> t
     return ranges.transform(found.X) if ranges else found.X, found.y
 
 
+def _in_raw_units(
+    svm: PlainSVM, values: Floats, ranges: Ranges, options: Namespace
+) -> tuple[PlainSVM, Floats]:
+    """The model with its scale of noise, and its values, where the ranges scale y too."""
+    if svm.kind not in REGRESSORS:
+        raise ValueError(
+            f"{options.ranges} scales the labels, which are classes. Scale without -y, and train "
+            "again."
+        )
+    lower, upper, least, most = ranges.targets
+    values = stretched(values, least, most, lower, upper)
+    if (noise := svm.model.calibration) is not None:
+        noise = noise * (most - least) / (upper - lower)
+    return svm._replace(model=svm.model._replace(calibration=noise)), values
+
+
 def _write_lines(path: str, svm: PlainSVM, labels: Floats, probabilities: Floats) -> None:
     with writing(path) as file:
         if probabilities.size and svm.classes is not None:
@@ -84,11 +100,13 @@ def _write_table(
     options: Namespace, svm: PlainSVM, layout: "Layout", labels: Floats, probabilities: Floats
 ) -> None:
     from fastsvm.io._tables.files import is_formula, listed, write_table
+    from fastsvm.io._tables.labelled import typed
 
     is_outlier_model = svm.kind == "one_class"
     texts = ["inlier" if is_outlier_model else layout.target or "", *layout.labels]
     formulas = [*filter(is_formula, texts)]
-    if formulas and not (options.verbatim or kind_of(options.output_file) == ".parquet"):
+    has_types = kind_of(options.output_file) == ".parquet"
+    if formulas and not (options.verbatim or has_types):
         warnings.warn(
             f"a spreadsheet would run {listed(formulas)} as a formula, so a ' goes before it. "
             "--verbatim leaves that out",
@@ -98,7 +116,8 @@ def _write_table(
     column: Any = labels.astype(int) if is_outlier_model else labels
     names = ["inlier", "outlier"]
     if svm.classes is not None:
-        column, names = np.array(texts[1:], object)[labels.astype(int)], [*layout.labels]
+        classes = typed(layout.labels) if has_types else np.array(texts[1:], object)
+        column, names = classes[labels.astype(int)], [*layout.labels]
         probabilities = probabilities[
             :, np.argsort(svm.model.class_order)[: probabilities.shape[1]]
         ]
@@ -129,8 +148,7 @@ def run(options: Namespace) -> None:
         X, y = _read_rows(model, ranges, options)
         labels, probabilities = predicted(svm, X, options, device, probability)
         if ranges and ranges.targets and svm.kind != "one_class":
-            lower, upper, least, most = ranges.targets
-            labels = stretched(labels, least, most, lower, upper)  # back to the file's own units
+            svm, labels = _in_raw_units(svm, labels, ranges, options)
         _write_lines(options.output_file, svm, labels, probabilities)
     if options.quiet:
         return

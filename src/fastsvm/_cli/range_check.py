@@ -53,7 +53,7 @@ def _saved(model: ModelFile, options: Namespace) -> Ranges | None:
         with suppress(ValueError, OSError):  # it may have nothing to do with the model
             ranges = read_ranges(name, first_index(options))
             if _within(vectors.data, ranges.lower, ranges.upper).all():
-                return ranges if _evidence(vectors, ranges)[1] else None
+                return ranges
     return None
 
 
@@ -83,8 +83,9 @@ def check_scaling(X: Csr, model: ModelFile, given: Ranges | None, options: Names
             f"look raw, but {options.model_file} was trained on scaled rows. Add --ranges with the "
             f"file that was saved with it; or {_OVERRIDE}"
         )
-    if if_wrong and wrong > if_wrong / 2 and wrong > 2 * right:
+    is_clear = if_wrong > 0 and wrong > if_wrong / 2 and wrong > 2 * right
+    if is_clear and model.svm.kind != "one_class":  # which is there for rows that lie far out
         raise ValueError(f"The rows of {rows} {words}.")
-    if X.shape[0] >= _MANY_ROWS and if_right >= 1 and right < _MARGIN * if_right:
-        # One range holds the other, so these rows fit both, and only their spread is odd.
+    # Where one range holds the other, rows may fit both, and only their spread be odd.
+    if is_clear or (X.shape[0] >= _MANY_ROWS and if_right >= 1 and right < _MARGIN * if_right):
         warnings.warn(f"the rows of {rows} {words}", stacklevel=1)

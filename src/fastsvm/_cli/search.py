@@ -1,5 +1,6 @@
 """`fastsvm search`: the recipe of Hsu, Chang and Lin's guide, with the scaling inside the folds."""
 
+import warnings
 from argparse import Namespace
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -111,11 +112,11 @@ def _best(search: GridSearchCV, recipe: Recipe, X: Csr) -> tuple[Recipe, dict[st
     return recipe._replace(kernel=recipe.kernel._replace(gamma=gamma), **values), best
 
 
-def _file_names(options: Namespace, data: Data) -> dict[str, str]:
-    if data.columns and options.ranges:
+def _file_names(options: Namespace) -> dict[str, str]:
+    if options.target and options.ranges:
         raise ValueError("A table's model holds its own ranges, so --ranges has no use.")
     names = {"model": options.model or paths.default_name(options, ".model")}
-    if not data.columns:
+    if not options.target:
         names["ranges"] = options.ranges or paths.default_name(options, ".range")
     if options.heat_map:
         names["heat map"] = options.heat_map
@@ -156,8 +157,8 @@ def run(options: Namespace) -> None:
     if options.heat_map and Path(options.heat_map).suffix[1:].lower() not in _PICTURES:
         raise ValueError(f"{options.heat_map} must end in .{', .'.join(_PICTURES)}.")
     figure = options.heat_map and new_figure()
+    names, epsilon = _file_names(options), options.epsilon
     data = read_training(options, kind)
-    names, epsilon = _file_names(options, data), options.epsilon
     recipe = recipe_of(options, data, 0, 1, SVR().epsilon if epsilon is None else epsilon)
     search = _unfitted_search(options, recipe, data)
     scaling = search.estimator[0].learner.learn(data.X)  # of all rows, for the refit alone
@@ -169,7 +170,8 @@ def run(options: Namespace) -> None:
             ranges = [*scaling.lines(first_index(options))]
             stack.enter_context(writing(names["ranges"])).writelines(ranges)
         picture = figure and stack.enter_context(replacing(options.heat_map))
-        with folds.blaming_folds():
+        with folds.blaming_folds(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The least populated class")  # as `plan` has said
             search.fit(in_scipy(data.X), data.y)
         recipe, best = _best(search, recipe, X)
         svm = fit_for_file(recipe, X, data.y).svm

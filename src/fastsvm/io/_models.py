@@ -80,10 +80,11 @@ def read_model(path: Name, *, n_features: int | None = None, zero_based: bool = 
         return _estimator_of(plain, width)
     from sklearn.pipeline import Pipeline  # which is slow to import
 
-    from fastsvm.io._tables.step import TableEncoder, python_labels
+    from fastsvm.io._tables.labelled import typed
+    from fastsvm.io._tables.step import TableEncoder
 
     if plain.classes is not None:
-        plain = plain._replace(classes=python_labels(layout.labels)[plain.classes])
+        plain = plain._replace(classes=typed(layout.labels)[plain.classes])
     svm = _estimator_of(plain, layout.encoding.width)
     return Pipeline([("table", TableEncoder(layout.to_json())), ("svm", svm)])
 

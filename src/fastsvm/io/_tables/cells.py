@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,10 @@ from fastsvm.io._tables.files import Table, listed, tidy
 # Among numbers, in any case. Among categories they are values like any other: NA is Namibia.
 MISSING = "", "na", "n/a", "nan", "nat", "null", "none", "<na>", "#n/a", "?", "."
 # Numbers as people format them, with a currency, a unit or groups of digits.
-_NUMERIC = r"^[\p{Sc}\pZ<>~=\"'(+\-−]*[.,]?\d[\d\pZ.,'’/:eE+\-]*([\p{Sc}%°)\"]|\pL{1,3})*$"  # noqa: RUF001
+_NUMERIC = (
+    r"^([A-Z]{1,3}[ \p{Sc}])?[\p{Sc}\pZ<>~=\"'(+\-\x{2212}]*"
+    r"[.,]?\d[\d\pZ.,'\x{2019}/:eE+\-]*([\p{Sc}%°)\"/\pL]+[23²³]?)?$"
+)
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = rf"(?i)^(\d{{1,4}}[-/.]\d\d?[-/.]|\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?, )\d{{2,4}}\b"
 _GROUPED, _WHOLE = r"^-?[1-9]\d{0,2}\.\d{3}$", r"^-?\d{0,3}$"
@@ -119,12 +123,13 @@ def _share(column: Any, pattern: str) -> float:
 
 
 def _refuse_grouping(table: Table, name: str, column: Any) -> None:
-    """Where semicolons part the fields, a point often groups thousands."""
-    if table.delimiter != ";" or table.decimal:
+    """Where commas do not part the fields, a point may group thousands."""
+    if table.delimiter in ("", ",") or table.decimal:
         return
     grouped = pc.match_substring_regex(column, _GROUPED)
     whole = pc.match_substring_regex(column, _WHOLE)
-    if pc.any(grouped).as_py() and pc.all(pc.or_(grouped, whole)).as_py():
+    is_likely = table.delimiter == ";" or pc.any(whole).as_py()
+    if is_likely and pc.any(grouped).as_py() and pc.all(pc.or_(grouped, whole)).as_py():
         place = pc.index(grouped, True).as_py()
         cause = "may be in thousands. Remove the groups of digits, or else use --decimal '.'"
         raise table.error(name, place, f"{column[place].as_py()!r} {cause}")
@@ -156,10 +161,12 @@ def kind_of_column(table: Table, name: str) -> str:
     for kind in "number", "time":
         if _parsed(column, kind, table.decimal) is not None:
             return kind
-    is_dated = _share(column, _DATE) >= 0.5
-    if not is_dated and _share(column, _NUMERIC) < 0.5:
+    distinct = column.unique()  # where most cells are one word for "missing", these tell
+    judged = [column, distinct] if len(distinct) > _FEW_VALUES else [column]
+    is_dated = max(_share(some, _DATE) for some in judged) >= 0.5
+    if not is_dated and max(_share(some, _NUMERIC) for some in judged) < 0.5:
         return "category"
-    advice = ". If they are not numbers, name the column in --categories or --ignore"
+    advice = ". Or name the column in --categories or --ignore"
     error = _unreadable(table, name, "time" if is_dated else "number", advice)
     if (count := pc.count_distinct(column).as_py()) > min(_FEW_VALUES, len(column) / 2):
         raise error
@@ -167,12 +174,28 @@ def kind_of_column(table: Table, name: str) -> str:
     return "category"
 
 
+def _number(key: str) -> Decimal | None:
+    return Decimal(key) if re.fullmatch(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)", key) else None
+
+
+def places_among(keys: Sequence[str], found: Sequence[str]) -> Any:
+    """Of each text, or -1. A spreadsheet respells numbers, so 7 finds 007 if no other key is 7."""
+    places, by_number = {key: place for place, key in enumerate(keys)}, dict[Decimal | None, int]()
+    for place, number in enumerate(map(_number, keys)):
+        by_number[number] = -1 if number is None or number in by_number else place
+    own = map(key_of, found)
+    return np.array([places[k] if k in places else by_number.get(_number(k), -1) for k in own], int)
+
+
 def _codes(table: Table, column: Column) -> Any:
-    """One word for a missing value stands for another, where the column has only that."""
-    (found, places), codes = texts(table, column.name), {v: k for k, v in enumerate(column.values)}
-    missing = next((code for value, code in codes.items() if is_missing(value)), -1)
-    known = [codes.get(key, missing if is_missing(key) else -1) for key in map(key_of, found)]
-    return np.array(known, np.intp)[places]
+    found, places = texts(table, column.name)
+    return places_among(column.values, found)[places]
+
+
+def some_of(table: Table, name: str, rows: Any) -> str:
+    """The first texts that some rows have, for a message."""
+    found, places = texts(table, name)
+    return listed(found[place] for place in np.unique(places[rows]))
 
 
 def described(table: Table, name: str, kind: str) -> Column:
@@ -195,11 +218,10 @@ def new_cells(table: Table, columns: Sequence[Column]) -> Floats:
     cells = cells_of(table, columns)
     for own, column in zip(cells.T, columns, strict=True):
         if column.kind == "category" and (unknown := own < 0).any():
-            found, places = texts(table, column.name)
             warnings.warn(
                 f"{table.source}: in {unknown.sum():,} of {len(own):,} rows, {column.name!r} is "
                 "none of the categories that the model has learned, so it counts for nothing: "
-                + listed(found[place] for place in np.unique(places[unknown])),
+                + some_of(table, column.name, unknown),
                 stacklevel=1,
             )
     return cells

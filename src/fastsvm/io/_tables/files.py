@@ -4,7 +4,9 @@ import csv
 import io
 import re
 import unicodedata
+import warnings
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, Self
@@ -125,8 +127,9 @@ def _header(text: str, path: Name, wanted: Collection[str]) -> tuple[str, int]:
     return delimiter, count
 
 
-def _read_text(text: str, path: Name, wanted: Collection[str]) -> Table:
-    (delimiter, count), ragged = _header(text, path, wanted), []
+def _split(text: str, path: Name, delimiter: str, count: int, quote: str | bool = '"') -> list[Any]:
+    """The columns, with their names on top."""
+    places, ragged = [*map(str, range(count))], []
 
     def judge(row: Any) -> str:
         if not row.text.strip(f" \t\x1a{delimiter}"):
@@ -134,28 +137,62 @@ def _read_text(text: str, path: Name, wanted: Collection[str]) -> Table:
         ragged.append(row)
         return "error"
 
-    places = [*map(str, range(count))]
+    parsing = pa.csv.ParseOptions(delimiter=delimiter, quote_char=quote, newlines_in_values=True)
+    # In a table of one column, a blank line is a missing value.
+    parsing.invalid_row_handler, parsing.ignore_empty_lines = judge, count > 1
     try:
         table = pa.csv.read_csv(
-            pa.BufferReader(text.encode() + b"\n"),
+            pa.BufferReader(text.rstrip("\r\n").encode() + b"\n"),
             pa.csv.ReadOptions(column_names=places, use_threads=False, block_size=_BLOCK),
-            pa.csv.ParseOptions(
-                delimiter=delimiter, newlines_in_values=True, invalid_row_handler=judge
-            ),
+            parsing,
             pa.csv.ConvertOptions(column_types=dict.fromkeys(places, pa.large_string())),
         )
     except pa.ArrowInvalid as error:
         if not ragged:
             raise ValueError(f"{path}: {error}") from None
+        row = ragged[0]
+        suspect = "Does a column lack a name" if row.actual_columns > count else "Is it a note"
         raise ValueError(
-            f"{path}, row {ragged[0].number - 1} below the header: it has "
-            f"{ragged[0].actual_columns} fields, and the header has {count}. Is it a note, or is a "
-            f"quote or a {delimiter!r} out of place? It is {ragged[0].text[:80]!r}."
+            f"{path}, row {row.number - 1} below the header: it has {row.actual_columns} fields, "
+            f"and the header has {count}. {suspect}, or is a quote or a {delimiter!r} out of "
+            f"place? It is {row.text[:80]!r}."
         ) from None
     columns = [column.combine_chunks() for column in table.columns]
-    names, rows = [tidy(it[0].as_py()) for it in columns], np.arange(1, table.num_rows)
     if columns[-1][-1].as_py().endswith("\n") and not text.rstrip().endswith('"'):
-        raise ValueError(f"{path}, row {len(rows)} below the header: a quote is never closed.")
+        last = table.num_rows - 1
+        raise ValueError(f"{path}, row {last} below the header: a quote is never closed.")
+    return columns
+
+
+def _minding_quotes(text: str, path: Name, delimiter: str, count: int) -> list[Any]:
+    """Two stray quotes would swallow the rows between them. Much TSV has no quoting at all."""
+    lines = None
+    if '"' in text and count > 1:
+        with suppress(ValueError):
+            lines = _split(text, path, delimiter, count, quote=False)
+    try:
+        columns = _split(text, path, delimiter, count)
+    except ValueError:
+        if lines and delimiter == "\t":
+            return lines
+        raise
+    if lines and len(lines[0]) > len(columns[0]):
+        if delimiter == "\t":
+            return lines
+        warnings.warn(
+            f"{path}: quotes join its {len(lines[0]):,} lines into {len(columns[0]):,}, though "
+            "each has the header's number of fields. Is a quote out of place?",
+            stacklevel=1,
+        )
+    return columns
+
+
+def _read_text(text: str, path: Name, wanted: Collection[str]) -> Table:
+    delimiter, count = _header(text, path, wanted)
+    columns = _minding_quotes(text, path, delimiter, count)
+    if f'{delimiter} "' in text:  # after a space, PyArrow takes quotes for text
+        columns = [pc.replace_substring_regex(it, r'^ +"([^"]*)" *$', r"\1") for it in columns]
+    names, rows = [tidy(it[0].as_py()) for it in columns], np.arange(1, len(columns[0]))
     return Table(str(path), names, [it[1:] for it in columns], rows, delimiter)
 
 
@@ -182,6 +219,8 @@ def is_formula(text: str) -> bool:
 
 def write_table(path: Name, names: Sequence[str], columns: Sequence[Any]) -> None:
     """As CSV, or as TSV or Parquet if its name says so."""
+    if kind_of(path) in (".xlsx", ".xls", ".ods"):
+        raise ValueError(f"{path} would be no workbook. End its name in .csv, which those open.")
     if kind_of(path) == ".parquet":
         with replacing(path) as draft:
             pa.parquet.write_table(pa.table([*columns], names=[*names]), draft)

@@ -4,9 +4,10 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastsvm._core.pairs import MAX_CLASSES
 from fastsvm._csr import Csr
@@ -28,8 +29,18 @@ class Labelled(NamedTuple):
     labels: tuple[str, ...]
 
 
-def are_integers(labels: Sequence[str]) -> bool:
-    return all(re.fullmatch("0|-?[1-9][0-9]{0,17}", cells.key_of(label)) for label in labels)
+def _are_integers(labels: Sequence[str]) -> bool:
+    keys = [*map(cells.key_of, labels)]
+    are_plain = all(re.fullmatch("0|[-+]?[1-9][0-9]{0,17}", key) for key in keys)
+    return are_plain and len({*map(int, keys)}) == len(keys)
+
+
+def typed(labels: Sequence[str]) -> NDArray[Any]:
+    """In the type that a data frame would give them."""
+    keys = [*map(cells.key_of, labels)]
+    if keys == ["false", "true"]:
+        return np.array([False, True])
+    return np.array([*map(int, keys)]) if _are_integers(labels) else np.array(labels)
 
 
 def _labels(table: Table, target: str) -> tuple[str, ...]:
@@ -41,7 +52,7 @@ def _labels(table: Table, target: str) -> tuple[str, ...]:
     known = {key: text for key, text in spellings.items() if not cells.is_missing(key)}
     if known and (all(map(_NUMBER.fullmatch, known)) or known.keys() == {"true", "false"}):
         spellings = known
-    if are_integers([*spellings]):
+    if _are_integers([*spellings]):
         return tuple(spellings[key] for key in sorted(spellings, key=int))
     return tuple(sorted(spellings.values()))
 
@@ -64,11 +75,9 @@ def truth(table: Table, target: str, labels: Sequence[str]) -> Floats:
     if not labels:
         return cells.numbers(table, target)
     found, places = cells.texts(table, target)
-    codes = {cells.key_of(label): float(code) for code, label in enumerate(labels)}
-    known = [
-        codes.get(key, np.nan if cells.is_missing(key) else -1) for key in map(cells.key_of, found)
-    ]
-    return np.asarray(np.array(known, float)[places])
+    codes = cells.places_among([*map(cells.key_of, labels)], found).astype(float)
+    codes[(codes < 0) & np.array([cells.is_missing(tidy(text)) for text in found], bool)] = np.nan
+    return np.asarray(codes[places])
 
 
 def _checked_labels(table: Table, target: str) -> tuple[str, ...]:
@@ -77,6 +86,10 @@ def _checked_labels(table: Table, target: str) -> tuple[str, ...]:
         raise ValueError(
             f"{table.source}: {target!r} holds {len(labels):,} different numbers, which look like "
             "measurements and not classes. For regression, use -s 3."
+        )
+    if len(labels) == len(table.rows) > _FEW_CLASSES:
+        raise ValueError(
+            f"{table.source}: no two rows have the same {target!r}, so it is no class."
         )
     if len(labels) > MAX_CLASSES:
         raise ValueError(
@@ -87,12 +100,18 @@ def _checked_labels(table: Table, target: str) -> tuple[str, ...]:
         for row in np.flatnonzero(truth(table, target, labels) == labels.index(target))[:1]:
             if [tidy(column[row].as_py()) for column in table.columns] == table.names:
                 raise table.error(target, row, "it repeats the header. Delete that row")
+    return labels
+
+
+def _warn_of_labels(labels: Sequence[str]) -> None:
+    if words := [label for label in labels if cells.is_missing(label) and label.lower() != "none"]:
+        message = f"{listed(words)} is taken for a class. If it means no label, empty those cells"
+        warnings.warn(message, stacklevel=1)
     cases = Counter(label.casefold() for label in labels)
     if alike := [label for label in labels if cases[label.casefold()] > 1]:
         warnings.warn(
             f"{listed(alike)} differ only in case, but are separate classes", stacklevel=1
         )
-    return labels
 
 
 def _features(table: Table, left_out: Collection[str | None]) -> list[str]:
@@ -105,6 +124,24 @@ def _features(table: Table, left_out: Collection[str | None]) -> list[str]:
         elif any(str(value or "").strip() for value in column.unique().to_pylist()):
             warnings.warn(f"column {place} has no name of its own, so it is left out", stacklevel=1)
     return names
+
+
+def _warn_of_idle(table: Table, found: Floats, columns: Sequence[Column]) -> None:
+    used = {column.name for column in Encoding.of(found, columns, 0, 1).columns}
+    if not used:
+        raise ValueError(f"{table.source} has no column to learn from: none tells its rows apart.")
+    if idle := [column.name for column in columns if column.name not in used]:
+        message = f"left out, as each has one value, or text that never repeats: {listed(idle)}"
+        warnings.warn(message, stacklevel=1)
+    for column, own in zip(columns, found.T, strict=True):
+        if column.name in used and column.values:
+            alone = np.count_nonzero(np.bincount(own.astype(np.intp)) == 1)
+            if alone > max(len(own) / 4, _FEW_CLASSES):
+                warnings.warn(
+                    f"{column.name!r} is read as categories, but {alone:,} of its values stand "
+                    f"only once, and count for nothing. It holds {listed(column.values)}",
+                    stacklevel=1,
+                )
 
 
 def labelled(
@@ -139,14 +176,8 @@ def labelled(
         for name in _features(table, {target, *ignored})
     )
     found = cells.cells_of(table, columns)
-    used = {column.name for column in Encoding.of(found, columns, 0, 1).columns}
-    if not used:
-        raise ValueError(f"{table.source} has no column to learn from: none tells its rows apart.")
-    if idle := [column.name for column in columns if column.name not in used]:
-        warnings.warn(
-            f"left out, as each has one value, or text that never repeats: {listed(idle)}",
-            stacklevel=1,
-        )
+    _warn_of_idle(table, found, columns)
+    _warn_of_labels(labels)
     return Labelled(found, y, columns, labels)
 
 
@@ -165,4 +196,11 @@ def new_rows(table: Table, layout: Layout, target: str | None) -> tuple[Csr, Flo
         )
     X = encoding.transform(cells.new_cells(table, encoding.columns), encoding.columns)
     y = truth(table, target, layout.labels) if target and target in table.names else None
+    if target and y is not None and layout.labels and (unknown := y < 0).any():
+        warnings.warn(
+            f"{table.source}: in {unknown.sum():,} of {len(y):,} rows, {target!r} is none of the "
+            f"model's labels ({listed(layout.labels)}), but "
+            + cells.some_of(table, target, unknown),
+            stacklevel=1,
+        )
     return X, None if y is None or np.isnan(y).all() else y

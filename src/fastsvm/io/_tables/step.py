@@ -1,26 +1,14 @@
 """A table's encoding as a pipeline's step, for a model that a command saved."""
 
-from collections.abc import Sequence
 from typing import Any, Self
 
-import numpy as np
-import pyarrow as pa
-from numpy.typing import NDArray
+import narwhals.stable.v2 as nw
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from fastsvm._csr import in_scipy
-from fastsvm.io._tables.cells import key_of, new_cells
-from fastsvm.io._tables.files import Table
-from fastsvm.io._tables.labelled import are_integers
+from fastsvm.io._tables.cells import new_cells
+from fastsvm.io._tables.files import Table, tidy
 from fastsvm.io._tables.layout import Layout
-
-
-def python_labels(labels: Sequence[str]) -> NDArray[Any]:
-    """In the type that a data frame would give them."""
-    keys = [*map(key_of, labels)]
-    if keys == ["false", "true"]:
-        return np.array([False, True])
-    return np.array([*map(int, keys)]) if are_integers(labels) else np.array(labels)
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -34,11 +22,15 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> Any:
-        if not hasattr(X, "__arrow_c_stream__"):
+        frame = nw.from_native(X, eager_only=True, pass_through=True)
+        if not isinstance(frame, nw.DataFrame):
             raise ValueError(
                 f"This model takes a data frame with named columns, and not {type(X).__name__}."
             )
-        table, encoding = Table.of_arrow(pa.table(X), "X"), Layout.from_json(self.layout).encoding
+        encoding = Layout.from_json(self.layout).encoding
+        wanted = {column.name for column in encoding.columns}
+        used = [name for name in frame.columns if tidy(str(name)) in wanted]  # others may be odd
+        table = Table.of_arrow((frame[:, used] if used else frame).to_arrow(), "X")
         return in_scipy(encoding.transform(new_cells(table, encoding.columns), encoding.columns))
 
     def __sklearn_is_fitted__(self) -> bool:
