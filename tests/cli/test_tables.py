@@ -22,7 +22,7 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
 
-from fastsvm.io import read_data, read_model
+from fastsvm.io import read_data, read_model, to_onnx, to_sklearn
 from fastsvm.model_selection import KFold
 
 pytestmark = pytest.mark.filterwarnings("always::UserWarning")
@@ -346,6 +346,9 @@ def test_python_reads_the_model_and_gives_the_commands_probabilities(read, table
     assert model.score(read("new.parquet"), frame(60, 1).kind) > 0.6
     with pytest.raises(ValueError, match="takes a data frame"):
         model.predict(np.ones((2, 3)))
+    for export in to_sklearn, lambda it: to_onnx(it, frame()):
+        with pytest.raises(ValueError, match="only fastsvm reads a table's cells"):
+            export(model)
     assert gzip.decompress(Path("model.gz").read_bytes()).isascii()
 
 

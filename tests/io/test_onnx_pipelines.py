@@ -15,12 +15,15 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer, make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_selection import RFE, SelectKBest
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import (
     FunctionTransformer,
+    MaxAbsScaler,
     MinMaxScaler,
+    Normalizer,
     OneHotEncoder,
     OrdinalEncoder,
     StandardScaler,
@@ -102,7 +105,9 @@ def test_a_search_over_a_pipeline():
 
 def test_an_example_of_no_rows_or_of_the_wrong_width():
     model = make_pipeline(pca(), Ridge()).fit(X, Y)
-    assert_close(run(io.to_onnx(model, X[:0]), X)["predict"], model.predict(X), 1e-12)
+    with pytest.warns(UserWarning, match="could not be checked"):
+        exported = io.to_onnx(model, X[:0])
+    assert_close(run(exported, X)["predict"], model.predict(X), 1e-12)
     with pytest.raises(ValueError, match="X has 3 features, but StandardScaler is expecting 4"):
         io.to_onnx(make_pipeline(StandardScaler(), SVR()).fit(X, Y), X[:, :3])
 
@@ -186,6 +191,57 @@ def test_a_step_that_skl2onnx_gets_wrong_is_refused():
     operators[Shifted] = operators[StandardScaler]
     with pytest.raises(ValueError, match=r"holds Shifted .* gives other results on X"):
         io.to_onnx(make_pipeline(Shifted(), SVR()).fit(X, Y), X)
+    table = pd.DataFrame(X, columns=[*"abcd"]).assign(note=None)
+    model = make_pipeline(make_column_transformer((Shifted(), [0, 1])), SVR()).fit(table, Y)
+    table.loc[0, "a"] = np.inf  # neither this row nor the empty column may stop the check
+    with pytest.raises(ValueError, match="gives other results on X"):
+        io.to_onnx(model, table)
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [
+        (model_selection.TunedThresholdClassifierCV(SVC(), store_cv_results=True), "threshold"),
+        (make_pipeline(OrdinalEncoder(encoded_missing_value=-2), SVC()), "encoded_missing_value"),
+        (multiclass.OneVsRestClassifier(make_pipeline(PCA(), SVC())), "for probabilities"),
+    ],
+)
+def test_skl2onnxs_known_faults_are_refused(model, cause):
+    with pytest.raises(ValueError, match=cause):
+        io.to_onnx(model.fit(X, TWO), X32)
+
+
+def test_a_clip_is_not_dropped():
+    model = make_pipeline(scaler := MaxAbsScaler(), SVR()).fit(X, Y)
+    scaler.clip = True  # which older versions lack as a parameter
+    with pytest.raises(ValueError, match="drops clip"):
+        io.to_onnx(model, X)
+
+
+@pytest.mark.parametrize("norm", ["l1", "l2", "max"])
+def test_a_row_of_zeros_is_normalised_to_itself(norm):
+    rows = X * (np.arange(90) > 0)[:, None]
+    assert_exported(make_pipeline(Normalizer(norm), SVR()).fit(rows, Y), rows)
+
+
+@pytest.mark.parametrize("first", [SelectKBest(k=2), RFE(LinearSVC()), PCA(0.7)], ids=repr)
+def test_a_step_whose_width_is_learned(first):
+    assert_exported(model := make_pipeline(first, SVC()).fit(X, TWO), X)
+    if not isinstance(first, RFE):
+        assert_array_equal(converted(model)[0], model.predict(X32))
+
+
+def test_words_of_any_script_and_their_pairs():
+    words = ["I", "ужасно", "très", "a", "good", "猫猫", "x_1"]
+    texts = [" ".join(rng.choice(words, 5)) for _ in Y]
+    model = make_pipeline(CountVectorizer(ngram_range=(1, 2)), SVR()).fit(texts, Y)
+    assert_exported(model, np.array(texts, object))
+
+
+def test_a_sampler_is_left_out():
+    pipeline = pytest.importorskip("imblearn.pipeline")
+    sampler = import_module("imblearn.over_sampling").SMOTE(random_state=0)
+    assert_exported(pipeline.make_pipeline(StandardScaler(), sampler, SVC()).fit(X, THREE), X)
 
 
 def test_our_refusals_come_through_other_steps():
@@ -289,6 +345,8 @@ def test_the_outputs_are_laid_out_as_for_scikit_learns_classes(source, y):
         (make_pipeline(StandardScaler(), GridSearchCV(SVC(), {"C": [1, 3]})), THREE),
         (model_selection.GridSearchCV(SVC(), {"C": [1, 3]}), THREE),
         (multiclass.OneVsRestClassifier(SVC()), THREE),
+        (multiclass.OneVsOneClassifier(LinearSVC()), X[:, :3].argmax(axis=1)),
+        (multiclass.OneVsOneClassifier(SVC()), X[:, :3].argmax(axis=1)),
         (ensemble.BaggingRegressor(SVR(), 2, random_state=0), Y),
         (ensemble.VotingRegressor([("a", SVR()), ("b", GridSearchCV(SVR(), {"C": [2]}))]), Y),
     ],

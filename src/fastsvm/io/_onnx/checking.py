@@ -1,5 +1,6 @@
 """Runs what skl2onnx made beside its source, as some of its converters differ in silence."""
 
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
@@ -13,7 +14,7 @@ from fastsvm._containers import shape_of, take_rows
 from fastsvm._sparse import dense
 
 _AGREEMENT = 1e-4  # of a column's range, or of 1: some converters compute in float32
-_ROUNDINGS = 16
+_ROUNDINGS, _PARTS = 16, 200
 _QUIET = 4  # onnxruntime's log level; its errors are raised anyway
 
 
@@ -30,6 +31,20 @@ def _agree(found: NDArray[Any], expected: NDArray[Any]) -> bool:
     return bool(np.isclose(found, expected, rounding, allowed, equal_nan=True).all())
 
 
+def _accepted(methods: Sequence[Any], sample: Any, rows: Any) -> tuple[Any, list[NDArray[Any]]]:
+    """The rows that the source takes, and its results. If it refuses any, they go in parts."""
+    for parts in [rows], np.array_split(rows, min(max(len(rows), 1), _PARTS)):
+        taken, results = [], []
+        for some in parts:
+            with suppress(ValueError):
+                own = take_rows(sample, some)
+                results.append([np.asarray(dense(method(own))) for method in methods])
+                taken.append(some)
+        if taken:
+            return np.concatenate(taken), [*map(np.concatenate, zip(*results, strict=True))]
+    return rows, []
+
+
 class Trial(NamedTuple):
     """Some rows as each input takes them, and what the source's methods give for those."""
 
@@ -38,18 +53,20 @@ class Trial(NamedTuple):
 
     @classmethod
     def of(cls, methods: Sequence[Any], sample: Any, feeds: Sequence[NDArray[Any]]) -> Self:
-        """ONNX has no missing string, so the rows that have one are left out."""
-        is_whole = np.ones(shape_of(sample)[0], bool)
-        for values in feeds:
+        """ONNX has no missing string, so the rows that have one are left out.
+
+        A column with no string at all is likely unused, and is given as empty.
+        """
+        is_whole, feeds = np.ones(shape_of(sample)[0], bool), list(feeds)
+        for at, values in enumerate(feeds):
             if values.dtype == object and len(values):
-                is_whole &= [
-                    all(isinstance(it, str) for it in row)
-                    for row in values.reshape(len(values), -1)
-                ]
-        rows, expected = take_rows(sample, is_whole), []
-        with suppress(ValueError):
-            expected = [np.asarray(dense(method(rows))) for method in methods]
-        return cls([values[is_whole] for values in feeds], expected)
+                are_text = np.vectorize(lambda it: isinstance(it, str))(values)
+                if are_text.any():
+                    is_whole &= are_text.reshape(len(values), -1).all(axis=1)
+                else:
+                    feeds[at] = np.full(values.shape, "", object)
+        rows, expected = _accepted(methods, sample, np.flatnonzero(is_whole))
+        return cls([values[rows] for values in feeds], expected)
 
     def fault_of(self, converted: ModelProto) -> str:
         """What is wrong with it, as far as onnxruntime is there to tell."""
@@ -67,6 +84,12 @@ class Trial(NamedTuple):
             found = session.run(None, feeds) if self.expected else []
         except Exception as error:  # onnxruntime's errors have no base class of their own
             return f"onnxruntime cannot run what skl2onnx makes of it ({error})"
+        if not self.expected:
+            warnings.warn(
+                "What skl2onnx made of this pipeline could not be checked, as X has no row that is "
+                "whole and that the pipeline takes. Pass real rows.",
+                stacklevel=6,
+            )
         if all(map(_agree, found, self.expected)):
             return ""
         return "what skl2onnx makes of it gives other results on X"

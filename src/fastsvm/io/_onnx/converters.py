@@ -25,6 +25,7 @@ from sklearn.ensemble import StackingClassifier
 from fastsvm._linear.svc import LinearSVC
 from fastsvm._machines.medoids import KernelKMedoids
 from fastsvm._machines.neighbours import KernelNeighborsClassifier
+from fastsvm.io._finding import within
 from fastsvm.io._onnx import estimators
 from fastsvm.io._onnx.graph import LEAST_OPSET, Graph, Output, Value, side_by_side
 from fastsvm.io._onnx.labels import as_tensor
@@ -112,7 +113,7 @@ def _rows(operator: Any, graph: Graph) -> Table:
         inputs.sort(key=lambda one: names.index(one.raw_name))
     parts = []
     for one in inputs:
-        shape = tuple(one.type.shape[1:])
+        shape = tuple(size and int(size) for size in one.type.shape[1:])
         if len(inputs) == 1 and shape in ((), (None,)):
             shape = (getattr(model, "n_features_in_", None),)
         if None in shape:
@@ -142,7 +143,7 @@ def _has_one_score(operator: Any) -> bool:
             return model in other.estimators_ and isinstance(
                 model, one_vs_rest_classifier.LinearSVC
             )
-        if isinstance(other, CalibratedClassifierCV):
+        if isinstance(other, CalibratedClassifierCV | multiclass.OneVsOneClassifier):
             return False
     return isinstance(model, LinearSVC)
 
@@ -164,9 +165,28 @@ def _width(model: Any) -> int:
     return int(np.prod(np.shape(model.dual_coef_)[1:])) if is_ridge else 1
 
 
+def _refuse_thresholding(operator: Any) -> None:
+    """skl2onnx cuts the scores inside a wrapper of two classes, or of many labels, at 0.5."""
+    model = operator.raw_operator
+    if not is_classifier(model) or estimators.has_probabilities(model):
+        return
+    for other in (one.raw_operator for one in operator.scope_inst.operators.values()):
+        if (
+            type(other) is multiclass.OneVsRestClassifier
+            and other.label_binarizer_.y_type_ != "multiclass"
+            and within(other.estimators_, lambda part: part is model)
+        ):
+            raise estimators.refusal(
+                other,
+                "skl2onnx takes its decision values for probabilities. Use fastsvm's "
+                "OneVsRestClassifier, with any preprocessing before it",
+            )
+
+
 def _set_shapes(operator: Any) -> None:
     model, height = operator.raw_operator, operator.inputs[0].get_first_dimension()
     estimators.check_model(model)
+    _refuse_thresholding(operator)
     floats = float_type(operator.inputs)
     if is_classifier(model):
         labels = StringTensorType if _classes(operator).dtype == object else Int64TensorType

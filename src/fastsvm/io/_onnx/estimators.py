@@ -44,7 +44,7 @@ def refusal(model: Any, reason: str) -> ValueError:
 
 
 def is_search(model: Any) -> bool:
-    return hasattr(model, "refit") and hasattr(model, "cv_results_")
+    return hasattr(model, "refit") and "params" in getattr(model, "cv_results_", ())
 
 
 def refitted(model: Any) -> Any:

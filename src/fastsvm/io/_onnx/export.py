@@ -25,7 +25,10 @@ def _steps(model: Any) -> list[Any]:
     model = estimators.refitted(model)
     if model is None or isinstance(model, str):  # "passthrough"
         return []
-    if type(model) is not Pipeline:
+    if hasattr(model, "fit_resample") and not hasattr(model, "steps"):  # it acts only in a fit
+        return []
+    library = type(model).__module__.partition(".")[0]
+    if not (isinstance(model, Pipeline) and library in ("sklearn", "imblearn")):
         return [model]
     return [step for _, part in model.steps for step in _steps(part)]
 

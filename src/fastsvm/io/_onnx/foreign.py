@@ -10,19 +10,28 @@ from skl2onnx import _parse, convert_sklearn
 from skl2onnx.common import data_types
 from sklearn.base import is_classifier, is_outlier_detector
 from sklearn.compose import ColumnTransformer
-from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
-from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, OrdinalEncoder
+from sklearn.preprocessing import KBinsDiscretizer, Normalizer, OneHotEncoder, OrdinalEncoder
 
-from fastsvm.io._onnx import imputer
+from fastsvm.io._finding import within
+from fastsvm.io._onnx import faults, imputer, normalizer
 from fastsvm.io._onnx.checking import Trial
 from fastsvm.io._onnx.converters import cast, register
 from fastsvm.io._onnx.graph import Graph, Output, Value, side_by_side
 from fastsvm.io._onnx.inputs import Input
 
 _ML_OPSET = 3
-_FAILURES = AssertionError, AttributeError, LookupError, NameError, RuntimeError, TypeError
+_FAILURES = (
+    AssertionError,
+    AttributeError,
+    LookupError,
+    NameError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
 _WIDENED = ColumnTransformer, FeatureUnion, KBinsDiscretizer, OneHotEncoder, OrdinalEncoder
 _TYPES = {
     "f": data_types.FloatTensorType,
@@ -78,7 +87,10 @@ def _converted(pipeline: Pipeline, inputs: Sequence[Input], opset: int, locale: 
     register()
     types = [(it.name, _TYPES[it.sample.dtype.char]([None, *it.sample.shape[1:]])) for it in inputs]
     is_float32 = any(one.dtype == np.float32 for one in inputs)
-    options: dict[Any, Any] = {it: {"locale": locale} for it in (CountVectorizer, TfidfVectorizer)}
+    options: dict[Any, Any] = {}
+    for counter in within(pipeline, lambda part: isinstance(part, CountVectorizer)):
+        words = {"tokenexp": faults.ONNX_WORD} if counter.token_pattern == faults.WORD else {}
+        options[id(counter)] = {"locale": locale} | words
     if is_classifier(last := pipeline.steps[-1][1]):
         options[id(last)] = {"zipmap": False}
     with warnings.catch_warnings():
@@ -90,7 +102,10 @@ def _converted(pipeline: Pipeline, inputs: Sequence[Input], opset: int, locale: 
                 target_opset={"": opset, "ai.onnx.ml": _ML_OPSET},
                 options=options,
                 custom_parsers={} if is_float32 else dict.fromkeys(_WIDENED, _parse_widened),
-                custom_conversion_functions={SimpleImputer: imputer.convert},
+                custom_conversion_functions={
+                    SimpleImputer: imputer.convert,
+                    Normalizer: normalizer.convert,
+                },
                 custom_shape_calculators={SimpleImputer: imputer.set_shapes},
             )
         except _FAILURES as error:
@@ -136,8 +151,11 @@ def through_skl2onnx(
 ) -> dict[str, Output]:
     """Adds a model's first steps to a graph, and returns their outputs by the methods' names."""
     pipeline = Pipeline([(f"step{number}", step) for number, step in enumerate(steps)])
+    faults.refuse_faults(pipeline)
     (given, arguments), names = _arguments(steps[0], inputs, graph), _methods(steps[-1], is_end)
     trial = Trial.of([getattr(pipeline, it) for it in names], sample, [it.sample for it in given])
+    for at, (name, step) in enumerate(pipeline.steps[: -1 if is_end else None]):
+        pipeline.steps[at] = name, faults.as_transformer(step)
     results, outputs = _spliced(_checked(pipeline, given, trial, graph), arguments, graph), {}
     for number, (name, result) in enumerate(zip(names, results, strict=False)):
         if not (tensor := result.type.tensor_type).elem_type:

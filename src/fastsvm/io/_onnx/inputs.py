@@ -14,7 +14,7 @@ from fastsvm._frames import as_array, in_chunks, is_pandas_like, names_of
 from fastsvm._sparse import dense
 from fastsvm._validation import narrowed
 
-_SAMPLE_ROWS, _SAMPLE_VALUES = 100, 1 << 22
+_SAMPLE_ROWS, _SAMPLE_VALUES = 2000, 1 << 22
 
 
 class Input(NamedTuple):
@@ -24,7 +24,7 @@ class Input(NamedTuple):
 
 
 def sample_of(X: Any) -> Any:
-    """A few evenly spaced rows, in X's own container."""
+    """Some evenly spaced rows, in X's own container."""
     X = on_host(X, "X")
     is_sparse: bool = sparse.issparse(X)
     if isinstance(X, str | bytes) or not (hasattr(X, "__len__") and shape_of(X)):

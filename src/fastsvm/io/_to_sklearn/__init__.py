@@ -17,8 +17,8 @@ from fastsvm._multi.estimators import ConstantLabel, MultiOutputRegressor, OneVs
 from fastsvm._svm.novelty import OneClassSVM
 from fastsvm._svm.svc import SVC, NuSVC
 from fastsvm._svm.svr import SVR, NuSVR
+from fastsvm.io._finding import is_ours, within
 from fastsvm.io._to_sklearn import expansions, svms
-from fastsvm.io._to_sklearn.finding import is_ours, within
 from fastsvm.io._to_sklearn.twins import refusal
 
 
@@ -52,6 +52,8 @@ def _why_not(model: Any) -> str:
         return "it is a subclass of one of fastsvm's estimators, and may predict in its own way"
     if hasattr(model, "best_estimator_"):
         return "it is fastsvm's search. Convert its best_estimator_"
+    if type(model).__name__ == "TableEncoder":
+        return "only fastsvm reads a table's cells as the commands do. Convert the last step alone"
     return "scikit-learn has nothing like it. Store it by pickle or skops, which need fastsvm"
 
 

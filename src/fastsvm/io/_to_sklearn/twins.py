@@ -10,7 +10,7 @@ from scipy import sparse
 
 from fastsvm._containers import shape_of, take_rows
 from fastsvm._patch.classes import build_theirs
-from fastsvm.io._to_sklearn.finding import is_ours
+from fastsvm.io._finding import is_ours
 from fastsvm.kernels import RBF, ChiSquared, Cosine, Laplacian, Linear, Polynomial, Sigmoid
 from fastsvm.kernels._base import Kernel
 
