@@ -230,3 +230,18 @@ def test_a_file_of_ranges_scales_or_is_refused(accepted, command):
             else:
                 assert len(parse(out.encode(), zero_based=zero_based)) == len(parse(DATA[0]))
         accepted[error is None] += 1
+
+
+@pytest.mark.filterwarnings("always::UserWarning")
+@pytest.mark.slow
+def test_a_table_trains_and_predicts_or_is_refused(accepted, command):
+    clean = (
+        b'n,day,word,y\n1.5,2024-01-02,"a,b",u\n,2024-03-04,c,v\n-3e2,,c,u\n7,2025-01-01,"a,b",v\n'
+    )
+    Path("clean").write_bytes(clean)
+    command("train clean model --target y")
+    tables = [clean, clean.replace(b",", b"\t"), clean.replace(b"\n", b"\r\n")]
+    for _, path, _ in damaged(tables):
+        if command(f"train -q {path} other --target y")[1] is None:
+            command(f"predict {path} other out")
+        accepted[command(f"predict {path} model out")[1] is None] += 1

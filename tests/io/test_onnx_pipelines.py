@@ -6,6 +6,7 @@ import warnings
 from importlib import import_module
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import polars as pl
 import pytest
@@ -345,8 +346,6 @@ def test_the_outputs_are_laid_out_as_for_scikit_learns_classes(source, y):
         (make_pipeline(StandardScaler(), GridSearchCV(SVC(), {"C": [1, 3]})), THREE),
         (model_selection.GridSearchCV(SVC(), {"C": [1, 3]}), THREE),
         (multiclass.OneVsRestClassifier(SVC()), THREE),
-        (multiclass.OneVsOneClassifier(LinearSVC()), X[:, :3].argmax(axis=1)),
-        (multiclass.OneVsOneClassifier(SVC()), X[:, :3].argmax(axis=1)),
         (ensemble.BaggingRegressor(SVR(), 2, random_state=0), Y),
         (ensemble.VotingRegressor([("a", SVR()), ("b", GridSearchCV(SVR(), {"C": [2]}))]), Y),
     ],
@@ -427,3 +426,12 @@ for model, labels, raw, method in [
     np.testing.assert_allclose(found, getattr(model, method)(X), atol=1e-5)
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("inner", [SVC(), LinearSVC()], ids=repr)
+def test_scikit_learns_one_against_one(inner):
+    """skl2onnx declares the wrong shapes for it, so ONNX's strict check is left out."""
+    model = multiclass.OneVsOneClassifier(inner).fit(X, X[:, :3].argmax(axis=1))
+    exported = skl2onnx.to_onnx(model, X32, options={"zipmap": False}, target_opset=18)
+    found = onnxruntime.InferenceSession(exported.SerializeToString()).run(None, {"X": X32})[0]
+    assert_array_equal(found.ravel(), model.predict(X32))
