@@ -100,6 +100,9 @@ fsvm_error fsvm_cuda_open(const fsvm_cuda_settings *settings, fsvm_backend **bac
                           fsvm_card *card, char failure[FSVM_MESSAGE_BYTES]);
 void fsvm_cuda_close(fsvm_backend *backend);
 
+/* Whether another process opened it, before a fork. Then every call on it fails. */
+bool fsvm_cuda_is_inherited(const fsvm_backend *backend);
+
 /* The cause of the latest FSVM_DEVICE_ERROR. */
 void fsvm_cuda_failure(fsvm_backend *backend, char failure[FSVM_MESSAGE_BYTES]);
 

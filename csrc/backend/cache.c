@@ -4,7 +4,6 @@
  * generation. Emptying a slab begins a new generation, which voids all of its tickets at once. */
 #include "backend/cache.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 enum {
@@ -42,7 +41,7 @@ struct Cache {
     _Atomic(Slot *) *columns; /* for each key, NULL or a slot for each row */
     _Atomic(Ticket) newest;   /* of the slab that takes new entries, or 0 */
     atomic_bool is_full;      /* its budget allows no further slab */
-    pthread_mutex_t lock;     /* guards the rest */
+    Lock lock;                /* guards the rest */
     int64_t slab_count, oldest, spare_columns;
     size_t held, budget, headroom, aside;
 };
@@ -98,12 +97,12 @@ Cache *cache_create(Worker *worker, const GramTraits *gram, size_t budget,
                      used,
                      all,
                      memset(cache + 1, 0, (size_t)keys * sizeof(Slot *)),
+                     .lock = LOCK_INITIALIZER,
                      .spare_columns = (int64_t)min_real(spare, (double)keys),
                      .budget = (size_t)slabs * slab_bytes};
     if (!storage && slab_bytes >= HUGE_PAGE)
         cache->headroom =
             HEADROOM_BYTES * (size_t)min_int(1 + team_spare_threads(worker), MOST_HEADROOMS);
-    pthread_mutex_init(&cache->lock, NULL);
     return cache;
 }
 
@@ -113,14 +112,14 @@ void cache_destroy(Cache *cache) {
     for (int64_t i = 0; i < cache->slab_count; i++)
         if (cache->slabs[i].values)
             cache->storage.free(cache->storage.device, cache->slabs[i].values);
-    pthread_mutex_destroy(&cache->lock);
+    lock_destroy(&cache->lock);
     memory_free(cache);
 }
 
 size_t cache_bytes(Cache *cache) {
-    pthread_mutex_lock(&cache->lock);
+    lock_acquire(&cache->lock);
     size_t held = cache->held;
-    pthread_mutex_unlock(&cache->lock);
+    lock_release(&cache->lock);
     return held;
 }
 
@@ -158,21 +157,21 @@ static bool free_slab(Cache *cache) {
 
 bool cache_give_back(void *context) {
     Cache *cache = context;
-    pthread_mutex_lock(&cache->lock);
+    lock_acquire(&cache->lock);
     const bool freed = free_slab(cache);
     cache->budget = cache->held;
-    pthread_mutex_unlock(&cache->lock);
+    lock_release(&cache->lock);
     return freed;
 }
 
 void cache_set_aside(Cache *cache, int64_t bytes) {
-    pthread_mutex_lock(&cache->lock);
+    lock_acquire(&cache->lock);
     cache->aside += (size_t)bytes;
     while (cache->held + cache->aside > cache->budget && free_slab(cache))
         continue;
     if (bytes < 0)
         cache->is_full = false;
-    pthread_mutex_unlock(&cache->lock);
+    lock_release(&cache->lock);
 }
 
 static Slab *allocate_slab(Cache *cache) {
@@ -203,7 +202,7 @@ static Slab *allocate_slab(Cache *cache) {
 static bool replace_newest(Cache *cache, Ticket last, Claim claim) {
     if (cache->is_full && claim != CLAIM_ANY_ROOM)
         return cache->newest != last;
-    pthread_mutex_lock(&cache->lock);
+    lock_acquire(&cache->lock);
     Slab *slab = cache->newest == last ? allocate_slab(cache) : NULL;
     if (cache->newest == last && !slab && claim == CLAIM_ANY_ROOM)
         slab = evict(cache, last ? slab_of(cache, last) : NULL);
@@ -212,18 +211,18 @@ static bool replace_newest(Cache *cache, Ticket last, Claim claim) {
         cache->newest = (slab->state & -GENERATION) | (Ticket)(slab - cache->slabs)
                                                           << (1 + LINE_BITS);
     }
-    pthread_mutex_unlock(&cache->lock);
+    lock_release(&cache->lock);
     return cache->newest != last;
 }
 
 static Slot *add_column(Cache *cache, int64_t key) {
-    pthread_mutex_lock(&cache->lock);
+    lock_acquire(&cache->lock);
     if (!cache->columns[key] && cache->spare_columns > 0) {
         Slot *slots = memory_attach(cache, memory_allocate((size_t)cache->rows, sizeof *slots));
         cache->columns[key] = slots ? memset(slots, 0, (size_t)cache->rows * sizeof *slots) : NULL;
         cache->spare_columns--;
     }
-    pthread_mutex_unlock(&cache->lock);
+    lock_release(&cache->lock);
     return cache->columns[key];
 }
 

@@ -6,7 +6,18 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
-#include <time.h>
+
+#include "runtime/system.h"
+
+/* MinGW's are calls into its library, which no loop could be vectorised around. */
+#ifdef __MINGW32__
+#undef isfinite
+#undef isinf
+#undef isnan
+#define isfinite __builtin_isfinite
+#define isinf __builtin_isinf
+#define isnan __builtin_isnan
+#endif
 
 enum { CACHE_LINE = 64 };
 
@@ -35,10 +46,4 @@ static inline double max_real(double a, double b) { return a > b ? a : b; }
 static inline uint64_t stir(uint64_t hash, uint64_t word) {
     hash = (hash ^ word ^ word >> 32) * 0x9e3779b97f4a7c15u; /* 2^64 over the golden ratio */
     return hash ^ hash >> 29;
-}
-
-static inline double clock_seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }

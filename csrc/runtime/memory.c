@@ -1,8 +1,5 @@
 #include "runtime/memory.h"
 
-#include <stdlib.h>
-#include <sys/mman.h>
-
 #include "runtime/base.h"
 
 /* Stands just before each allocation. */
@@ -17,23 +14,20 @@ typedef struct Header {
  * The header stands before the first, so that the threads that fill the block clear all of them. */
 static Header *map(size_t bytes) {
     size_t mapped_bytes = bytes + HUGE_PAGE;
-    char *mapping = mmap(NULL, mapped_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
-    if (mapping == MAP_FAILED)
+    char *mapping = pages_map(mapped_bytes);
+    if (!mapping)
         return NULL;
     Header *header = (Header *)(mapping + HUGE_PAGE - ((uintptr_t)mapping & (HUGE_PAGE - 1))) - 1;
-#ifdef MADV_HUGEPAGE
-    madvise(header + 1, bytes - sizeof *header, MADV_HUGEPAGE);
-#endif
+    pages_prefer_huge(header + 1, bytes - sizeof *header);
     *header = (Header){.mapping = mapping, .mapped_bytes = mapped_bytes};
     return header;
 }
 
 static Header *take_from_heap(size_t bytes) {
-    void *memory;
-    if (posix_memalign(&memory, CACHE_LINE, bytes))
-        return NULL;
-    *(Header *)memory = (Header){0};
-    return memory;
+    Header *header = heap_allocate(CACHE_LINE, bytes);
+    if (header)
+        *header = (Header){0};
+    return header;
 }
 
 void *memory_allocate(size_t count, size_t size) {
@@ -53,9 +47,9 @@ void memory_free(void *memory) {
         memory_free(owned + 1);
     }
     if (header->mapping)
-        munmap(header->mapping, header->mapped_bytes);
+        pages_unmap(header->mapping, header->mapped_bytes);
     else
-        free(header);
+        heap_free(header);
 }
 
 void *memory_attach(void *owner, void *memory) {

@@ -1,16 +1,13 @@
 #include "runtime/team.h"
 
-#include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
-#include <unistd.h>
 
 #include "runtime/costs.h"
 #include "runtime/trace.h"
 
 static const double POLL_SECONDS = 0.03; /* well inside the 0.2 s that Ctrl-C may take */
 static const double SPIN_SECONDS = 2e-3; /* outlasts the serial part of a solver round */
-static const long NAP_NANOSECONDS = 10000000;
+static const double NAP_SECONDS = 0.01;
 static const double PROGRESS_UNIT = 1e15;
 enum { LARGE_SCRATCH = 1 << 20, SPARE_SCRATCH = 3 << 20 }; /* bytes */
 /* A microsecond or two. A thread that is awaited for longer may have lost its turn on a core. */
@@ -35,8 +32,8 @@ typedef struct {
     Worker *workers;
     bool (*reclaim)(void *context);
     void *reclaim_context;
-    pthread_mutex_t lock; /* for sleeping */
-    pthread_cond_t wake;
+    Lock lock; /* for sleeping */
+    Condition wake;
     atomic_int error;
     atomic_bool closing;
     _Atomic(Worker *) entrant;
@@ -52,7 +49,7 @@ typedef struct {
 
 struct Worker {
     _Alignas(64) Team *team;
-    pthread_t thread;
+    Thread thread;
     Worker *base; /* the thread's own: itself, unless it is a fiber's */
     Fibers *fibers;
     const Job *job; /* the innermost of which it runs a piece */
@@ -71,7 +68,7 @@ void team_fail(Worker *worker, fsvm_error error) {
 static void linger(void *worker) {
     team_fail(worker, FSVM_INTERRUPTED);
     for (;;)
-        pause();
+        sleep_seconds(1);
 }
 
 typedef struct {
@@ -82,9 +79,7 @@ typedef struct {
 
 static void call_with_guard(void *context) {
     const CallBack *call = context;
-    pthread_cleanup_push(linger, call->worker);
-    call->function(call->argument);
-    pthread_cleanup_pop(0);
+    thread_guard(call->function, call->argument, linger, call->worker);
 }
 
 void team_call_back(Worker *worker, void (*function)(void *argument), void *argument) {
@@ -187,7 +182,7 @@ static void free_scratch(Worker *worker) {
 /* One turn of a wait. It leaves the core to a hyperthread, and now and then to another thread. */
 static void give_way(unsigned tries) {
     if (tries % TRIES_PER_YIELD == 0)
-        sched_yield();
+        thread_yield();
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
@@ -207,9 +202,9 @@ static void unlock_jobs(Team *team) { team->locked = false; }
 static void announce(Team *team) {
     team->news++;
     if (team->sleepers) {
-        pthread_mutex_lock(&team->lock);
-        pthread_cond_broadcast(&team->wake);
-        pthread_mutex_unlock(&team->lock);
+        lock_acquire(&team->lock);
+        condition_wake_all(&team->wake);
+        lock_release(&team->lock);
     }
 }
 
@@ -221,16 +216,12 @@ static void await_news(Worker *worker, unsigned seen) {
          team->news == seen && (tries % TRIES_PER_YIELD || clock_seconds() < spin_until); tries++)
         give_way(tries);
     while (team->news == seen) {
-        struct timespec until;
-        clock_gettime(CLOCK_REALTIME, &until);
-        until.tv_sec += (until.tv_nsec + NAP_NANOSECONDS) / 1000000000;
-        until.tv_nsec = (until.tv_nsec + NAP_NANOSECONDS) % 1000000000;
-        pthread_mutex_lock(&team->lock);
+        lock_acquire(&team->lock);
         team->sleepers++;
         if (team->news == seen)
-            pthread_cond_timedwait(&team->wake, &team->lock, &until);
+            condition_wait(&team->wake, &team->lock, NAP_SECONDS);
         team->sleepers--;
-        pthread_mutex_unlock(&team->lock);
+        lock_release(&team->lock);
         team_stopped(worker);
     }
 }
@@ -282,19 +273,19 @@ bool team_enter(Worker *worker) {
             return true;
         fibers_yield(worker->fibers);
         if (!help(worker, 0, true))
-            sched_yield();
+            thread_yield();
     }
     return false;
 }
 
 void team_leave(Worker *worker) { worker->team->entrant = NULL; }
 
-static void *serve(void *argument) {
+static void serve(void *argument) {
     Worker *worker = argument;
     for (;;) {
         unsigned seen = worker->team->news;
         if (worker->team->closing)
-            return NULL;
+            return;
         help_or_wait(worker, 0, seen);
     }
 }
@@ -309,7 +300,8 @@ static void open_job(Team *team, Job *job, double cycles) {
     while (team->started < min_int(team->most, job->count) &&
            team->cycles_asked >= CYCLES_TO_START * team->started) {
         Worker *recruit = &team->workers[team->started];
-        if (pthread_create(&recruit->thread, NULL, serve, recruit))
+        recruit->thread = (Thread){serve, .argument = recruit};
+        if (!thread_start(&recruit->thread))
             team->most = team->started; /* fewer threads give the same result */
         else
             team->started++;
@@ -410,8 +402,8 @@ fsvm_error team_call(const fsvm_call *call, void (*body)(Worker *worker, void *c
     Team team = {.call = call,
                  .started = 1,
                  .most = call->trace ? 1 : call->threads,
-                 .lock = PTHREAD_MUTEX_INITIALIZER,
-                 .wake = PTHREAD_COND_INITIALIZER};
+                 .lock = LOCK_INITIALIZER,
+                 .wake = CONDITION_INITIALIZER};
     team.workers = memory_allocate((size_t)call->threads, sizeof(Worker));
     if (!team.workers)
         return FSVM_NO_MEMORY;
@@ -426,13 +418,13 @@ fsvm_error team_call(const fsvm_call *call, void (*body)(Worker *worker, void *c
     announce(&team);
     for (int i = 0; i < team.started; i++) {
         if (i > 0)
-            pthread_join(team.workers[i].thread, NULL);
+            thread_join(&team.workers[i].thread);
         free_scratch(&team.workers[i]);
     }
     if (call->compiling)
         *call->compiling += 1e-9 * (double)team.stopped_nanoseconds;
     memory_free(team.workers);
-    pthread_mutex_destroy(&team.lock);
-    pthread_cond_destroy(&team.wake);
+    lock_destroy(&team.lock);
+    condition_destroy(&team.wake);
     return (fsvm_error)team.error;
 }

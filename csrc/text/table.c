@@ -1,9 +1,8 @@
 /* Lines of LIBSVM's text format: some numbers, then index:value pairs. */
-#include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "fastsvm.h"
+#include "runtime/base.h"
 
 enum { LONGEST_NUMBER = 400, EXACT_POWERS = 22, EXACT_DIGITS = 15, HUGE_EXPONENT = 100000 };
 

@@ -31,7 +31,7 @@ static void check_example(const Example *example) {
 
 /* Under --brief, all but the first example run only in float32 and float64. */
 static void check_slack(void) {
-    const long held = resources_held();
+    const int64_t held = resources_held();
     Precision precisions[MOST_PRECISIONS];
     fsvm_backend dear = CPU_BACKEND;
     for (int k = 0; k < dear.precision_count; k++)

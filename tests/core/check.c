@@ -9,22 +9,27 @@
 static const struct {
     const char *name;
     void (*run)(void);
-} JOBS[] = {{"backends", check_backends},
-            {"rounded-rows", check_rounded_rows},
-            {"series", check_series},
-            {"shortcuts", check_shortcuts},
-            {"planted", check_planted_faults},
-            {"second-backend", check_second_backend},
-            {"solver", check_solver},
-            {"machines", check_machines},
-            {"footprint", check_footprint},
-            {"text", check_text},
-            {"threads", check_threads},
-            {"memory", check_memory},
-            {"interruption", check_interruption},
-            {"cuda-conformance", check_cuda_conformance},
-            {"cuda-solves", check_cuda_solves},
-            {"cuda-faults", check_cuda_faults}};
+} JOBS[] = {
+    {"runtime", check_runtime},
+    {"backends", check_backends},
+    {"rounded-rows", check_rounded_rows},
+    {"series", check_series},
+    {"shortcuts", check_shortcuts},
+    {"planted", check_planted_faults},
+    {"second-backend", check_second_backend},
+    {"solver", check_solver},
+    {"machines", check_machines},
+    {"footprint", check_footprint},
+    {"text", check_text},
+    {"threads", check_threads},
+    {"memory", check_memory},
+    {"interruption", check_interruption},
+#ifdef EMULATION
+    {"cuda-conformance", check_cuda_conformance},
+    {"cuda-solves", check_cuda_solves},
+    {"cuda-faults", check_cuda_faults},
+#endif
+};
 
 bool brief, thorough, real_card;
 int isa_count;
@@ -62,7 +67,7 @@ static bool run(const char *name) {
 }
 
 int main(int count, char **names) {
-    setvbuf(stdout, NULL, _IOLBF, 0);
+    setvbuf(stdout, NULL, _IONBF, 0); /* Windows has no line buffering */
     real_card = count > 1 && !strcmp(names[1], "--card");
     count -= real_card, names += real_card;
     brief = count > 1 && !strcmp(names[1], "--brief");

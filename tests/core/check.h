@@ -10,6 +10,12 @@
 
 #define LENGTH(array) ((int)(sizeof(array) / sizeof *(array)))
 
+#ifdef _WIN32 /* see random48.c */
+void srand48(long seed);
+double drand48(void), erand48(unsigned short seed[3]);
+long lrand48(void), nrand48(unsigned short seed[3]);
+#endif
+
 extern bool brief, thorough, real_card;
 extern int isa_count; /* the instruction sets to check */
 
@@ -21,7 +27,9 @@ void expect(bool holds, const char *what);
 #define MUST(call) must(call, __FILE__, __LINE__)
 void must(fsvm_error error, const char *file, int line);
 
-/* The jobs. These compare with plain C: */
+/* The jobs. */
+void check_runtime(void);
+/* These compare with plain C: */
 void check_backends(void);
 void check_rounded_rows(void);
 void check_series(void);

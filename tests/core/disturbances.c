@@ -1,8 +1,7 @@
 /* Whatever befalls a call, it gives the fitting error or the bits of an undisturbed call. It leaks
  * nothing, and leaves its Gram matrix fit for the next. */
-#include <pthread.h>
-
 #include "faults.h"
+#include "runtime/system.h"
 #include "scenarios.h"
 
 /* Few rows, as a scenario runs once for each allocation; and enough rows for threads to start. */
@@ -52,7 +51,7 @@ static bool disturb(Trial *trial, int threads, Fault fault) {
     static const fsvm_error ERRORS[] = {FSVM_OK, FSVM_NO_MEMORY, FSVM_OK, FSVM_INTERRUPTED};
     describe("%s, %s, %d threads, %s %ld%s", trial->scenario->name, KIND_NAMES[trial->subject.kind],
              threads, CAUSES[fault.cause], fault.after, fault.lasting ? " and on" : "");
-    const long held = resources_held();
+    const int64_t held = resources_held();
     open_gram(trial, threads, cache_for(trial));
     fault_begin(fault);
     const Outcome outcome = play(trial);
@@ -99,18 +98,26 @@ static void try_each_scenario(int32_t count, void (*sweep)(Trial *)) {
     expect(filled_caches > 0, "some caches fill up");
 }
 
-static void *play_beside(void *trial) { return is_right(trial, play(trial)) ? trial : NULL; }
+typedef struct {
+    const Trial *trial;
+    bool is_right;
+} Caller;
+
+static void play_beside(void *argument) {
+    Caller *caller = argument;
+    caller->is_right = is_right(caller->trial, play(caller->trial));
+}
 
 static void share_gram(Trial *trial) {
     describe("%s, %s, two callers", trial->scenario->name, KIND_NAMES[trial->subject.kind]);
     open_gram(trial, 2, cache_for(trial));
-    pthread_t other;
-    void *own = NULL, *others = NULL;
-    if (!pthread_create(&other, NULL, play_beside, trial)) {
-        own = play_beside(trial);
-        pthread_join(other, &others);
+    Caller own = {trial, false}, other = own;
+    Thread thread = {play_beside, .argument = &other};
+    if (thread_start(&thread)) {
+        play_beside(&own);
+        thread_join(&thread);
     }
-    expect(own && others, "both have the undisturbed bits");
+    expect(own.is_right && other.is_right, "both have the undisturbed bits");
     fsvm_gram_destroy(trial->gram);
 }
 

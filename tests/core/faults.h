@@ -1,4 +1,4 @@
-/* Makes the system fail the core. The linker's --wrap sends the core's calls here. */
+/* Makes the system fail the core. CMakeLists.txt sends the core's calls here. */
 #ifndef CHECK_FAULTS_H
 #define CHECK_FAULTS_H
 
@@ -21,12 +21,12 @@ long fault_requests(void); /* since its beginning */
 bool fault_strikes(Cause cause);
 
 /* Blocks, mappings and threads that have not been given back. */
-long resources_held(void);
+int64_t resources_held(void);
 
 /* Since this was last called, the most that the core has added to the bytes that it holds. */
-long most_bytes_held(void);
+int64_t most_bytes_held(void);
 
-/* In place of malloc: it never fails, and is counted, because free is. */
+/* In place of malloc: it never fails. */
 void *allocate(size_t bytes);
 
 #endif

@@ -22,7 +22,7 @@ enum { OUTER_ROUNDINGS = 8 };
 static const double SAFETY = 1.01; /* covers the rounding of the bounds themselves */
 /* Monomials stay below 2^347, so no sum overflows up to the first, or loses the second by
  * underflow. */
-static const double LARGEST_TOTAL = 0x1p500, UNDERFLOW = 0x1p-600;
+static const double LARGEST_TOTAL = 0x1p500, UNDERFLOW_LOSS = 0x1p-600;
 
 double remainder_cycles(const Series *series) {
     const double axes = series->axes.count;
@@ -140,7 +140,7 @@ static bool divide_slack(const Sample *sample) {
                         (double)(terms / plan->segment) + GRADES * SEGMENTS_TO_SHARE +
                         OUTER_ROUNDINGS;
     plan->rounding =
-        SAFETY * series_rounding(&plan->series, sums) * sample->total + terms * UNDERFLOW;
+        SAFETY * series_rounding(&plan->series, sums) * sample->total + terms * UNDERFLOW_LOSS;
     plan->truncation =
         (sample->product->slack->allowed / fabs(plan->gaussian.factor) - plan->rounding) / SAFETY;
     return plan->truncation > 0;
@@ -200,7 +200,7 @@ SeriesPlan *plan_series(Reader *reader, const Product *product, double rival) {
         return NULL;
     for (int32_t k = 0; k < product->terms.count; k++)
         sample.total += fabs(product->coefficients[k]);
-    if (!(sample.total > UNDERFLOW && sample.total < LARGEST_TOTAL))
+    if (!(sample.total > UNDERFLOW_LOSS && sample.total < LARGEST_TOTAL))
         return NULL;
 
     const int32_t capacity =

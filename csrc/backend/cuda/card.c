@@ -2,14 +2,13 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <unistd.h>
 
 void card_note(Card *card, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    pthread_mutex_lock(&card->lock);
+    lock_acquire(&card->lock);
     vsnprintf(card->failure, sizeof card->failure, format, arguments);
-    pthread_mutex_unlock(&card->lock);
+    lock_release(&card->lock);
     va_end(arguments);
 }
 
@@ -24,7 +23,7 @@ static Status noted(Card *card, const char *name, Status status) {
     return status;
 }
 
-bool card_is_inherited(const Card *card) { return getpid() != card->process; }
+bool card_is_inherited(const Card *card) { return process_number() != card->process; }
 
 bool card_enter(Card *card) {
     return !card_is_inherited(card) &&
@@ -62,12 +61,9 @@ static Status describe(Card *card, int ordinal) {
 }
 
 fsvm_error card_open(Card *card, int ordinal) {
-    *card = (Card){.process = getpid(), .lock = PTHREAD_MUTEX_INITIALIZER};
-    const char *refusal = driver_load(&card->driver);
-    if (refusal) {
-        card_note(card, "%s", refusal);
+    *card = (Card){.process = process_number(), .lock = LOCK_INITIALIZER};
+    if (!driver_load(&card->driver, card->failure, sizeof card->failure))
         return FSVM_NO_DRIVER;
-    }
     Status status = STATUS_SUCCESS;
     int count = 0;
     ASK(init, 0);
@@ -90,5 +86,5 @@ fsvm_error card_open(Card *card, int ordinal) {
 
 void card_close(Card *card) {
     card->driver.release_context(card->handle);
-    pthread_mutex_destroy(&card->lock);
+    lock_destroy(&card->lock);
 }

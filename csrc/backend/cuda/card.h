@@ -1,9 +1,6 @@
 /* One card and its driver, for any number of threads. */
 #pragma once
 
-#include <pthread.h>
-#include <sys/types.h>
-
 #include "backend/cuda/driver.h"
 #include "runtime/team.h"
 
@@ -13,8 +10,8 @@ typedef struct {
     int float64_ratio; /* how many times slower than float32 */
     int handle;
     Context context; /* the primary one, which other libraries in the process share */
-    pid_t process;
-    pthread_mutex_t lock; /* for `failure` */
+    int64_t process;
+    Lock lock; /* for `failure` */
     char failure[FSVM_MESSAGE_BYTES];
 } Card;
 

@@ -1,16 +1,21 @@
 #include "backend/cuda/driver.h"
 
-#include <dlfcn.h>
+#include <stdio.h>
+
+#include "runtime/system.h"
 
 /* The library stays loaded, as NVIDIA's does not expect otherwise. */
-const char *driver_load(Driver *driver) {
-    void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+bool driver_load(Driver *driver, char *failure, size_t bytes) {
+    void *library = library_open(CUDA_DRIVER_LIBRARY, failure, bytes);
     if (!library)
-        return dlerror();
+        return false;
+    const char *missing = NULL;
 #define FIND(name, symbol, ...)                                                                    \
-    if (!(driver->name = (Status (*)(__VA_ARGS__))dlsym(library, #symbol)))                        \
-        return dlerror();
+    if (!(driver->name = (Status (*)(__VA_ARGS__))library_find(library, #symbol)))                 \
+        missing = #symbol;
     DRIVER_FUNCTIONS(FIND)
 #undef FIND
-    return NULL;
+    if (missing)
+        snprintf(failure, bytes, "%s: undefined symbol: %s", CUDA_DRIVER_LIBRARY, missing);
+    return !missing;
 }

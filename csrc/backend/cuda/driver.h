@@ -62,5 +62,5 @@ typedef struct {
 #undef DECLARE
 } Driver;
 
-/* NULL, or what the system said in refusing. */
-const char *driver_load(Driver *driver);
+/* Where it fails, so many bytes of `failure` say why. */
+bool driver_load(Driver *driver, char *failure, size_t bytes);

@@ -16,6 +16,8 @@ void modules_close(Modules *modules) {
     }
 }
 
+static const double ASKING_SECONDS = 5e-3; /* a compilation takes a hundred times as long */
+
 typedef struct {
     Modules *modules;
     const char *source;
@@ -35,6 +37,8 @@ static const void *compile(Worker *worker, Modules *modules, const char *source)
     while (job.state == FSVM_COMPILING && !team_stopped(worker)) {
         const double asked = clock_seconds();
         team_call_back(worker, ask_compiler, &job);
+        if (job.state == FSVM_COMPILING)
+            sleep_seconds(ASKING_SECONDS);
         team_stop_clock_for(worker, clock_seconds() - asked);
     }
     if (job.state == FSVM_NOT_COMPILED) {

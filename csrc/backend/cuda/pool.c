@@ -8,13 +8,12 @@ enum {
     SLAB_BYTES = 256 << 20,       /* so that a large cache takes few calls of the driver */
     FREE_SHARES = 8,              /* a cache leaves one of so many of the card's memory free */
     MOST_FRUITLESS = 2,           /* another thread may have freed memory just after a failure */
-    PAUSE_NANOSECONDS = 20000,
 };
+static const double PAUSE_SECONDS = 2e-5;
 
 void pool_open(Pool *pool, Card *card, bool reuses) {
-    *pool =
-        (Pool){card, reuses, PTHREAD_MUTEX_INITIALIZER, .caches_lock = PTHREAD_MUTEX_INITIALIZER,
-               .batches_lock = PTHREAD_MUTEX_INITIALIZER};
+    *pool = (Pool){card, reuses, LOCK_INITIALIZER, .caches_lock = LOCK_INITIALIZER,
+                   .batches_lock = LOCK_INITIALIZER};
 }
 
 static void release(Pool *pool, Buffer buffer) {
@@ -34,19 +33,19 @@ static Buffer remove_spare(Pool *pool, int at) {
 }
 
 static void release_spares(Pool *pool) {
-    pthread_mutex_lock(&pool->lock);
+    lock_acquire(&pool->lock);
     while (pool->spare_count)
         release(pool, remove_spare(pool, pool->spare_count - 1));
-    pthread_mutex_unlock(&pool->lock);
+    lock_release(&pool->lock);
 }
 
 void pool_close(Pool *pool) {
     release_spares(pool);
     for (int k = 0; k < pool->stream_count; k++)
         RELEASE(pool->card, destroy_stream, pool->streams[k]);
-    pthread_mutex_destroy(&pool->lock);
-    pthread_mutex_destroy(&pool->caches_lock);
-    pthread_mutex_destroy(&pool->batches_lock);
+    lock_destroy(&pool->lock);
+    lock_destroy(&pool->caches_lock);
+    lock_destroy(&pool->batches_lock);
 }
 
 Status pool_take(Pool *pool, Place place, size_t bytes, Buffer *buffer) {
@@ -56,11 +55,11 @@ Status pool_take(Pool *pool, Place place, size_t bytes, Buffer *buffer) {
     if (pool->reuses && bytes <= LARGEST_KEPT) {
         for (buffer->bytes = SMALLEST_KEPT; buffer->bytes < bytes;)
             buffer->bytes *= 2;
-        pthread_mutex_lock(&pool->lock);
+        lock_acquire(&pool->lock);
         for (int at = pool->spare_count - 1; at >= 0 && !buffer->address; at--)
             if (pool->spares[at].bytes == buffer->bytes && pool->spares[at].place == place)
                 *buffer = remove_spare(pool, at);
-        pthread_mutex_unlock(&pool->lock);
+        lock_release(&pool->lock);
         if (buffer->address)
             return STATUS_SUCCESS;
     }
@@ -83,7 +82,7 @@ void pool_return(Pool *pool, Buffer buffer) {
         release(pool, buffer);
         return;
     }
-    pthread_mutex_lock(&pool->lock);
+    lock_acquire(&pool->lock);
     if (pool->spare_count == MOST_SPARES)
         release(pool, remove_spare(pool, 0));
     for (int at = 0; pool->spare_bytes[buffer.place] + buffer.bytes > most;)
@@ -93,37 +92,37 @@ void pool_return(Pool *pool, Buffer buffer) {
             at++;
     pool->spares[pool->spare_count++] = buffer;
     pool->spare_bytes[buffer.place] += buffer.bytes;
-    pthread_mutex_unlock(&pool->lock);
+    lock_release(&pool->lock);
 }
 
 /* It must not wait for the default stream, on which other libraries work. */
 Status pool_take_stream(Pool *pool, Stream *stream) {
-    pthread_mutex_lock(&pool->lock);
+    lock_acquire(&pool->lock);
     const bool found = pool->stream_count;
     if (found)
         *stream = pool->streams[--pool->stream_count];
-    pthread_mutex_unlock(&pool->lock);
+    lock_release(&pool->lock);
     return found ? STATUS_SUCCESS : CALL(pool->card, create_stream, stream, STREAM_NON_BLOCKING);
 }
 
 void pool_return_stream(Pool *pool, Stream stream) {
-    pthread_mutex_lock(&pool->lock);
+    lock_acquire(&pool->lock);
     const bool kept = pool->stream_count < MOST_SPARE_STREAMS;
     if (kept)
         pool->streams[pool->stream_count++] = stream;
-    pthread_mutex_unlock(&pool->lock);
+    lock_release(&pool->lock);
     if (!kept)
         RELEASE(pool->card, destroy_stream, stream);
 }
 
-void sleep_briefly(void) { nanosleep(&(struct timespec){.tv_nsec = PAUSE_NANOSECONDS}, NULL); }
+void sleep_briefly(void) { sleep_seconds(PAUSE_SECONDS); }
 
 static bool shrink_a_cache(Pool *pool) {
     bool shrunk = false;
-    pthread_mutex_lock(&pool->caches_lock);
+    lock_acquire(&pool->caches_lock);
     for (DeviceCache *listed = pool->caches; listed && !shrunk; listed = listed->next)
         shrunk = cache_give_back(listed->cache);
-    pthread_mutex_unlock(&pool->caches_lock);
+    lock_release(&pool->caches_lock);
     return shrunk;
 }
 
@@ -187,21 +186,21 @@ bool pool_create_cache(Worker *worker, Pool *pool, DeviceCache *cache, const Gra
     cache->cache = cache_create(worker, gram, budget, &storage);
     if (!cache->cache)
         return false;
-    pthread_mutex_lock(&pool->caches_lock);
+    lock_acquire(&pool->caches_lock);
     cache->next = pool->caches;
     pool->caches = cache;
-    pthread_mutex_unlock(&pool->caches_lock);
+    lock_release(&pool->caches_lock);
     return true;
 }
 
 void pool_destroy_cache(Pool *pool, DeviceCache *cache) {
     if (cache->cache && !card_is_inherited(pool->card)) {
-        pthread_mutex_lock(&pool->caches_lock);
+        lock_acquire(&pool->caches_lock);
         DeviceCache **link = &pool->caches;
         while (*link != cache)
             link = &(*link)->next;
         *link = cache->next;
-        pthread_mutex_unlock(&pool->caches_lock);
+        lock_release(&pool->caches_lock);
     }
     cache_destroy(cache->cache);
 }

@@ -26,17 +26,17 @@ typedef struct DeviceCache {
 typedef struct {
     Card *card;
     bool reuses; /* else every buffer has just the size asked for, and is freed after use */
-    pthread_mutex_t lock;
+    Lock lock;
     Buffer spares[MOST_SPARES]; /* the oldest first */
     Stream streams[MOST_SPARE_STREAMS];
     int spare_count, stream_count;
     size_t spare_bytes[PLACES];
-    pthread_mutex_t caches_lock;
+    Lock caches_lock;
     DeviceCache *caches;
     atomic_int requests; /* under way, whose memory will soon be free */
     atomic_uint ended;   /* how many have */
     /* For requests.c: the batch that small requests are joining, and the one on the card. */
-    pthread_mutex_t batches_lock;
+    Lock batches_lock;
     struct Batch *filling, *running;
 } Pool;
 

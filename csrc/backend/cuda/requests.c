@@ -1,7 +1,5 @@
 #include "backend/cuda/requests.h"
 
-#include <sched.h>
-
 #include "backend/cuda/costs.h"
 #include "backend/cuda/device/tasks.h"
 
@@ -230,14 +228,14 @@ static bool has_finished(Batch *batch) {
 
 /* Any thread that waits does this, so that none depends on another. */
 static void advance_shared(Pool *pool) {
-    if (pthread_mutex_trylock(&pool->batches_lock))
+    if (!lock_try(&pool->batches_lock))
         return;
     if (!pool->running || has_finished(pool->running)) {
         pool->running = pool->filling, pool->filling = NULL;
         if (pool->running)
             launch(pool->running);
     }
-    pthread_mutex_unlock(&pool->batches_lock);
+    lock_release(&pool->batches_lock);
 }
 
 /* Nothing can stop a launch, and its memory is in use until it ends. Requests are short. */
@@ -250,7 +248,7 @@ static void await(Worker *worker, Batch *batch, bool shared) {
             return;
         team_stopped(worker);
         if (clock_seconds() < began + SPIN_SECONDS)
-            sched_yield();
+            thread_yield();
         else
             sleep_briefly();
         if (!shared) /* a shared batch has the thread's other problems in it */
@@ -298,10 +296,10 @@ static Request join(Pool *pool, Batch **joined, Errand errand) {
 static Request submit(Pool *pool, Errand errand, bool *shared) {
     Request request;
     if ((*shared = errand.is_small)) {
-        pthread_mutex_lock(&pool->batches_lock);
+        lock_acquire(&pool->batches_lock);
         if ((*shared = !pool->filling || pool->filling->members < MOST_MEMBERS))
             request = join(pool, &pool->filling, errand);
-        pthread_mutex_unlock(&pool->batches_lock);
+        lock_release(&pool->batches_lock);
     }
     if (!*shared && !(request = join(pool, &(Batch *){NULL}, errand)).failure)
         launch(request.batch);

@@ -194,13 +194,17 @@ void fsvm_cuda_close(fsvm_backend *backend) {
     memory_free(device);
 }
 
+bool fsvm_cuda_is_inherited(const fsvm_backend *backend) {
+    return card_is_inherited(&((const Device *)backend)->card);
+}
+
 void fsvm_cuda_failure(fsvm_backend *backend, char failure[FSVM_MESSAGE_BYTES]) {
     Card *card = &((Device *)backend)->card;
     if (card_is_inherited(card)) {
         strcpy(failure, "the card was opened by another process, before a fork");
         return;
     }
-    pthread_mutex_lock(&card->lock);
+    lock_acquire(&card->lock);
     memcpy(failure, card->failure, FSVM_MESSAGE_BYTES);
-    pthread_mutex_unlock(&card->lock);
+    lock_release(&card->lock);
 }

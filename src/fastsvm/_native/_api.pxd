@@ -68,6 +68,7 @@ cdef extern from "fastsvm.h" nogil:
 
     fsvm_error fsvm_cuda_open(const fsvm_cuda_settings *, fsvm_backend **, fsvm_card *, char *)
     void fsvm_cuda_close(fsvm_backend *)
+    bint fsvm_cuda_is_inherited(const fsvm_backend *)
     void fsvm_cuda_failure(fsvm_backend *, char *)
 
     ctypedef struct fsvm_matrix:

@@ -1,8 +1,5 @@
 # An open GPU, and the compilations that its back end asks for.
 
-cdef enum:
-    WAIT_MICROSECONDS = 5000  # for a compilation, before the core looks for signals again
-
 cdef dict OPENING_FAILURES = {
     FSVM_NO_DRIVER: "NVIDIA's driver is missing ({}). Install it; in a container, pass the GPU in, "
                     "as docker run --gpus all does.",
@@ -25,7 +22,6 @@ cdef class Card:
     """
 
     cdef fsvm_backend *backend
-    cdef pid_t owner
     cdef object compiler, refusal
     cdef dict outcomes  # by source: its cubin, the compiler's exception, or None until then
     cdef int64_t refusals  # how often the back end has been told that a compilation failed
@@ -38,7 +34,7 @@ cdef class Card:
         cdef fsvm_backend *backend = NULL
         cdef fsvm_card card
         cdef char failure[FSVM_MESSAGE_BYTES]
-        self.owner, self.compiler, self.outcomes, failure[0] = getpid(), compiler, {}, 0
+        self.compiler, self.outcomes, failure[0] = compiler, {}, 0
         with nogil:
             error = fsvm_cuda_open(&settings, &backend, &card, failure)
         if error in OPENING_FAILURES:
@@ -54,7 +50,7 @@ cdef class Card:
 
     cpdef bint is_ours(self):
         """Whether this process opened it."""
-        return self.owner == getpid()
+        return not (self.backend and fsvm_cuda_is_inherited(self.backend))
 
     def _compile(self, bytes source):
         try:
@@ -100,8 +96,6 @@ cdef fsvm_compilation find_cubin(void *context, const char *source, int architec
     except BaseException as error:
         outcome = error
     if outcome is None:
-        with nogil:
-            usleep(WAIT_MICROSECONDS)
         return FSVM_COMPILING
     if isinstance(outcome, bytes):
         cubin[0] = <const char *>outcome
@@ -115,4 +109,4 @@ cdef fsvm_compilation find_cubin(void *context, const char *source, int architec
 def _finish_compilations():
     """An interrupted call leaves its compilation running, which would crash as NVRTC unloads."""
     while any([card.is_ours() for card, _ in list(compilations)]):
-        time.sleep(WAIT_MICROSECONDS / 1e6)
+        time.sleep(0.005)

@@ -1,4 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, auto_pickle=False
+# cython: freethreading_compatible=True
 """The binding of the C core: buffers in, buffers out, the GIL and signals."""
 
 cimport cython
@@ -7,8 +8,6 @@ from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy
 from libc.stdint cimport INT32_MAX, int8_t, int32_t, int64_t, uint64_t
-from posix.types cimport pid_t
-from posix.unistd cimport getpid, usleep
 
 from fastsvm._native._api cimport *
 

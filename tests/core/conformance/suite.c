@@ -184,7 +184,7 @@ static bool try_setting(Suite *suite, const fsvm_backend *backend, int isa) {
     const fsvm_call call = {isa, example->matrix.objects ? 1 : suite->setting->threads,
                             .compare = example_compare, .backend = backend};
     const size_t cache_bytes = suite->setting->cache_rows * (size_t)example->count * sizeof(double);
-    const long held = resources_held();
+    const int64_t held = resources_held();
     suite->verdict.setting = suite->setting->name;
     const fsvm_error error = fsvm_gram_create(&call, kernel, &example->matrix, &example->selection,
                                               cache_bytes, &suite->gram);

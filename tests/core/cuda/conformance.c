@@ -133,7 +133,7 @@ static void check_coverage(void) {
 }
 
 static void check_slack(fsvm_cuda_settings settings) {
-    const long held = resources_held();
+    const int64_t held = resources_held();
     settings.pools = false;
     fsvm_backend *backend = make_values_dear(open_card(settings));
     int kept[PRECISIONS] = {0};

@@ -49,7 +49,7 @@ static int poll(void *context, double share_done) {
 
 /* If it fails and `again` is set, the same back end must then serve another call. */
 static Outcome play(Trial *trial, int threads, bool again) {
-    const long held = resources_held();
+    const int64_t held = resources_held();
     fsvm_backend *backend;
     trial->failure[0] = 0;
     Outcome outcome = {.error = fsvm_cuda_open(&trial->settings, &backend,

@@ -207,7 +207,7 @@ static void check_callers(fsvm_cuda_settings settings) {
 }
 
 void check_cuda_solves(void) {
-    const long held = resources_held();
+    const int64_t held = resources_held();
     fsvm_cuda_settings settings = load_card();
     check_narrow_scenarios(settings);
     pooled = open_card(settings);

@@ -1,5 +1,6 @@
 /* Which compiled instruction sets this processor runs. */
 #include "backend/cpu/simd/simd.h"
+#include "runtime/processor.h"
 
 typedef struct {
     const char *name;
@@ -16,13 +17,12 @@ static Isa available(int index) {
     DECLARE(avx512);
     DECLARE(avx2);
     extern const Routines routines_vnni_32; /* which differs only in its products of integers */
-    bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-    bool avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw");
-    if (avx512 && __builtin_cpu_supports("avx512vnni"))
+    const VectorLevel level = processor_vectors();
+    if (level >= VECTORS_VNNI)
         found[count++] = (Isa){"avx512vnni", {&routines_vnni_32, &routines_avx512_64}};
-    if (avx512)
+    if (level >= VECTORS_AVX512)
         found[count++] = ISA(avx512);
-    if (avx2)
+    if (level >= VECTORS_AVX2)
         found[count++] = ISA(avx2);
 #elif defined(__aarch64__)
     DECLARE(neon);
