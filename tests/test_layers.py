@@ -14,7 +14,7 @@ ROOT = Path(__file__).parent.parent
 PYTHON = [
     ["_errors", "_lazy", "_scipy"],
     ["_csr"],
-    ["_cgroups", "_convergence", "_frames", "_native", "_openmp", "_routing"],
+    ["_cgroups", "_convergence", "_frames", "_native", "_openmp", "_routing", "_windows"],
     [
         "_blas",
         "_certificate",

@@ -5,6 +5,7 @@ therefore use the pool that factorisations do, and loops that also compute tiles
 """
 
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -55,9 +56,10 @@ def _forget_other_threads() -> None:
     _lock.release()
 
 
-os.register_at_fork(
-    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_forget_other_threads
-)
+if sys.platform != "win32":
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_forget_other_threads
+    )
 
 
 @contextmanager

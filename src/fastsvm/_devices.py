@@ -1,6 +1,7 @@
 """From a `device` parameter to an open card. None stands for the CPU."""
 
 import os
+import sys
 import threading
 
 from fastsvm import _nvrtc
@@ -21,7 +22,8 @@ def _after_fork() -> None:
     _opening = threading.Lock()
 
 
-os.register_at_fork(after_in_child=_after_fork)
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def _compile(source: str, architecture: int) -> bytes:

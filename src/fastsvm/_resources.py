@@ -13,6 +13,9 @@ from fastsvm import _cgroups, _openmp
 from fastsvm._memory import memory_limit
 from fastsvm._native import Card
 
+if sys.platform == "win32":
+    from fastsvm import _windows
+
 MAX_THREADS = 256
 _FEW_ROWS = 64  # one panel of the tile engine, which no second thread could share
 CACHE_SHARE = 0.25  # of the memory limit: leaves room for the data, its copies and other programs
@@ -32,8 +35,11 @@ def _cores_under(affinity: int, lokys_limit: int) -> int:
 
 def _cores() -> int:
     """By affinity and control groups. Reading those is slow, so only a new setting does."""
-    affinity = getattr(os, "sched_getaffinity", lambda _: ())(0)
-    return _cores_under(len(affinity), _threads_in("LOKY_MAX_CPU_COUNT"))
+    if sys.platform == "win32":
+        affinity = _windows.affinity()
+    else:
+        affinity = len(getattr(os, "sched_getaffinity", lambda _: ())(0))
+    return _cores_under(affinity, _threads_in("LOKY_MAX_CPU_COUNT"))
 
 
 def _joblibs_setting() -> tuple[bool, int | None]:
