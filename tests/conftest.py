@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,8 @@ from tests.effort import EFFORT, by_effort, cases_left_out
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 collect_ignore = ["cuda"]  # which run only when they are named, in a process of their own
+if sys.platform == "win32":  # the benchmarks need POSIX's timers, and Windows has no control groups
+    collect_ignore += ["test_bench.py", "test_bench_scale.py", "test_cgroups.py"]
 
 settings.register_profile(
     "fastsvm",

@@ -6,11 +6,17 @@ import sys
 import textwrap
 from pathlib import Path
 
+import pytest
+
 PRELUDE = """
 import numpy as np
 from fastsvm import SVC
 from tests.samples import blobs
 """
+
+
+def needs_posix(what):
+    return pytest.mark.skipif(sys.platform == "win32", reason=f"Windows lacks {what}")
 
 
 def run_python(code, check=True, **environment):

@@ -1,7 +1,6 @@
 """The choice of a compiler and the cache of its cubins, with stand-ins for NVRTC."""
 
 import os
-import resource
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
@@ -9,6 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from fastsvm import _nvrtc
+
+TWELVE, THIRTEEN = _nvrtc._WHEELS[12], _nvrtc._WHEELS[13]
 
 
 class StandIn(_nvrtc.Compiler):
@@ -37,7 +38,7 @@ def installed(monkeypatch, tmp_path):
 
 @pytest.fixture
 def cache(installed):
-    compiler = installed["libnvrtc.so.12"] = StandIn((12, 4))
+    compiler = installed[TWELVE.name] = StandIn((12, 4))
     whole = StandIn((12, 4)).compile("a", 90).code
     folder = Path(os.environ["FASTSVM_CUDA_CACHE"])
     return SimpleNamespace(compiler=compiler, whole=whole, folder=folder)
@@ -49,17 +50,17 @@ def test_without_a_compiler_the_error_names_the_extra(installed):
 
 
 def test_the_oldest_compiler_that_knows_the_card_is_chosen(installed, tmp_path, monkeypatch):
-    (wheel := tmp_path / "nvidia/cu13/lib/libnvrtc.so.13").parent.mkdir(parents=True)
+    (wheel := tmp_path / THIRTEEN).parent.mkdir(parents=True)
     wheel.touch()
     monkeypatch.syspath_prepend(tmp_path)
     installed[str(wheel)] = StandIn((13, 1), (90, 120))
-    installed["libnvrtc.so.13"] = StandIn((13, 0), (90, 120))
+    installed[THIRTEEN.name] = StandIn((13, 0), (90, 120))
     assert _nvrtc.compiler_for(90).version == (13, 1)
     _nvrtc.check(90, 13000)
     with pytest.raises(RuntimeError, match=r"CUDA 12, and cannot load what NVRTC 13\.1.*NVRTC 12"):
         _nvrtc.check(90, 12080)
 
-    installed["libnvrtc.so.12"] = StandIn((12, 4), (70, 90))
+    installed[TWELVE.name] = StandIn((12, 4), (70, 90))
     assert [_nvrtc.compiler_for(card).version for card in (90, 120)] == [(12, 4), (13, 1)]
     _nvrtc.check(90, 12000)
     with pytest.raises(RuntimeError, match=r"CUDA 11.*Upgrade the driver\.$"):
@@ -100,6 +101,7 @@ def test_a_cache_that_cannot_be_made_is_done_without(cache):
 
 
 def test_a_full_disk_leaves_no_part_of_a_file(cache):
+    resource = pytest.importorskip("resource", reason="Windows has no limit on the size of files")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
     try:
@@ -117,7 +119,8 @@ def test_writers_may_race(cache):
 
 def test_the_default_folder_is_the_users(cache, monkeypatch, tmp_path):
     monkeypatch.delenv("FASTSVM_CUDA_CACHE")
-    monkeypatch.setenv("HOME", str(tmp_path))
+    for variable in "HOME", "USERPROFILE":
+        monkeypatch.setenv(variable, str(tmp_path))
     for caches in "", tmp_path / "elsewhere":
         monkeypatch.setenv("XDG_CACHE_HOME", str(caches))
         _nvrtc.cubin_of("a", 90)

@@ -1,4 +1,3 @@
-import resource
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
@@ -11,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from fastsvm import _cgroups, _resources
 from fastsvm._memory import memory_limit
 from fastsvm._resources import cache_bytes, thread_count
-from tests.processes import run_python
+from tests.processes import needs_posix, run_python
 
 
 @pytest.fixture
@@ -111,10 +110,11 @@ def test_a_thread_of_the_users_own_takes_all_the_cores():
         assert pool.submit(share).result() == (8, 8)
 
 
+@needs_posix("these limits")
 def test_the_default_cache_is_a_quarter_of_the_tightest_limit(monkeypatch):
     monkeypatch.setattr(_cgroups, "memory_limits", lambda: [800 << 20])
     assert cache_bytes(None) == 200 << 20
-    monkeypatch.setattr(resource, "getrlimit", lambda kind: (400 << 20, -1))
+    monkeypatch.setattr("resource.getrlimit", lambda kind: (400 << 20, -1))
     assert cache_bytes(None) == 100 << 20
     assert cache_bytes(1.5) == 3 << 19
     assert cache_bytes(np.int32(4096)) == 0.6 * 4 * cache_bytes(None)

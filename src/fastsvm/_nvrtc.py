@@ -13,9 +13,19 @@ from fastsvm._errors import DeviceError
 from fastsvm._files import replacing
 
 OPTIONS = "--std=c++17", "--fmad=false"
-# Each major version, and the folder of its wheel. Those of 12 come first, as drivers of both 12
-# and 13 load their cubins.
-_WHEELS = {12: "nvidia/cuda_nvrtc/lib", 13: "nvidia/cu13/lib"}
+# Each major version's library, in the folder of its wheel. Those of 12 come first, as drivers of
+# both 12 and 13 load their cubins.
+_WHEELS = {
+    12: Path("nvidia/cuda_nvrtc/lib/libnvrtc.so.12"),
+    13: Path("nvidia/cu13/lib/libnvrtc.so.13"),
+}
+_BUILTINS = "libnvrtc-builtins.so.*"
+if sys.platform == "win32":
+    _BUILTINS = "nvrtc-builtins64_*.dll"
+    _WHEELS = {
+        12: Path("nvidia/cuda_nvrtc/bin/nvrtc64_120_0.dll"),
+        13: Path("nvidia/cu13/bin/x86_64/nvrtc64_130_0.dll"),
+    }
 _INSTALL = "pip install nvidia-cuda-nvrtc-cu12"  # all that the cuda extra holds
 
 
@@ -70,7 +80,7 @@ class Compiler:
 @cache
 def _loaded(name: Path) -> Compiler:
     # NVRTC opens its built-in functions by their bare name, and some wheels give it no path there.
-    for builtins in name.parent.glob("libnvrtc-builtins.so.*") if name.is_absolute() else ():
+    for builtins in name.parent.glob(_BUILTINS) if name.is_absolute() else ():
         ctypes.CDLL(str(builtins))
     return Compiler(ctypes.CDLL(str(name)))
 
@@ -78,10 +88,9 @@ def _loaded(name: Path) -> Compiler:
 def _libraries() -> list[Path]:
     """For each version, its wheel's library, and then a bare name that finds a toolkit's."""
     names = []
-    for major, folder in _WHEELS.items():
-        bare = Path(f"libnvrtc.so.{major}")
-        names += [*filter(os.path.isfile, (Path(at, folder, bare).absolute() for at in sys.path))]
-        names.append(bare)
+    for library in _WHEELS.values():
+        names += [*filter(os.path.isfile, (Path(at, library).absolute() for at in sys.path))]
+        names.append(Path(library.name))
     return names
 
 

@@ -52,7 +52,7 @@ from tests.hard_cases.estimators import (
     results,
 )
 from tests.oracles import assert_identical, audit, kernel_matrix, outputs
-from tests.processes import run_python
+from tests.processes import needs_posix, run_python
 from tests.samples import blobs
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -184,7 +184,7 @@ def test_ctrl_c_leaves_no_thread_no_memory_and_the_estimator_as_it_was(n_jobs):
 @pytest.mark.slow
 def test_ctrl_c_ends_every_streaming_path_and_loses_nothing():
     run_python("""
-        import os, signal, threading
+        import signal, threading
         from fastsvm import *
 
         signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -195,7 +195,7 @@ def test_ctrl_c_ends_every_streaming_path_and_loses_nothing():
         near = KernelNeighborsClassifier().fit(X, y)
         for model, call, *arguments in [*calls, (near, near.predict, X)]:
             before = dict(vars(model))
-            threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+            threading.Timer(1, signal.raise_signal, [signal.SIGINT]).start()
             try:
                 call(*arguments)
                 raise AssertionError(model)
@@ -206,14 +206,14 @@ def test_ctrl_c_ends_every_streaming_path_and_loses_nothing():
 
 def test_ctrl_c_stops_every_thread_of_a_search_and_loses_nothing():
     run_python("""
-        import os, signal, threading, time
+        import signal, threading, time
         from fastsvm.model_selection import GridSearchCV
 
         signal.signal(signal.SIGINT, signal.default_int_handler)
         search = GridSearchCV(SVC(), {"C": [1]}, n_jobs=2).fit(*blobs())
         before = search.cv_results_
         large = blobs(500_000, 3, spread=9)
-        threading.Timer(0.7, os.kill, (os.getpid(), signal.SIGINT)).start()
+        threading.Timer(0.7, signal.raise_signal, [signal.SIGINT]).start()
         try:
             search.fit(*large)
             raise AssertionError
@@ -229,14 +229,18 @@ def signal_soon(handler=None, delay=0.3):
     def give_up(number, frame):
         raise TimeoutError("from the handler")
 
-    previous = signal.signal(signal.SIGUSR1, handler or give_up)
-    timer = threading.Timer(delay, signal.pthread_kill, (threading.get_ident(), signal.SIGUSR1))
+    if sys.platform == "win32":  # where Ctrl-C too is raised on a thread of its own
+        number, send = signal.SIGINT, signal.raise_signal
+    else:
+        number, send = signal.SIGUSR1, partial(signal.pthread_kill, threading.get_ident())
+    previous = signal.signal(number, handler or give_up)
+    timer = threading.Timer(delay, send, [number])
     try:
         timer.start()
         yield
     finally:
         timer.join()
-        signal.signal(signal.SIGUSR1, previous)
+        signal.signal(number, previous)
 
 
 def assert_interrupted(call, *arguments, delay=0.1, **options):
@@ -375,6 +379,7 @@ def test_python_threads_validate_search_and_solve_as_they_would_one_by_one():
         assert list(pool.map(every_function, range(4))) == list(map(every_function, range(4)))
 
 
+@needs_posix("fork")
 def test_a_forked_child_can_fit_and_predict():
     run_python("""
         import os

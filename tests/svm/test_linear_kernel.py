@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM
 from tests.oracles import assert_certified, assert_identical
-from tests.processes import run_python
+from tests.processes import needs_posix, run_python
 
 pytestmark = pytest.mark.numerical
 
@@ -109,6 +109,7 @@ def test_large_dense_rows_are_read_in_place_with_the_bits_of_their_copy(model):
     assert_identical(first, clone(model).fit(sparse.csr_array(X), y, weights))
 
 
+@needs_posix("getrusage")
 def test_a_tall_table_takes_less_memory_than_a_copy_of_it():
     run_python("""
         import numpy as np

@@ -60,7 +60,7 @@ cdef class Call:
         if card is not None:
             if not card.is_ours():
                 raise DeviceError("A forked process cannot go on with its parent's work on a GPU.")
-            self.c.backend, self.refusals = card.backend, card.refusals
+            self.c.backend, self.refusals = card.backend, card.refusals_so_far()
         if progress is None and threading.current_thread() is not threading.main_thread():
             self.c.poll = NULL  # only the main thread runs signal handlers
 

@@ -60,27 +60,36 @@ cdef class Card:
         compilations.discard((self, source))
 
     cdef outcome(self, bytes source):
-        if source not in self.outcomes:
-            self.outcomes[source] = None
+        """Without the GIL, threads that ask together must still start only one compilation."""
+        cdef bint is_new
+        with cython.critical_section(self):
+            is_new, found = source not in self.outcomes, self.outcomes.setdefault(source, None)
+        if is_new:
             compilations.add((self, source))
             try:
                 _thread.start_new_thread(self._compile, (source,))
             except BaseException as error:
-                self.outcomes[source] = error
+                found = self.outcomes[source] = error
                 compilations.discard((self, source))
-        return self.outcomes[source]
+        return found
+
+    cdef int64_t refusals_so_far(self) noexcept:
+        with cython.critical_section(self):
+            return self.refusals
 
     cdef str failure(self, int64_t refusals_before):
         """The cause of a call's FSVM_DEVICE_ERROR. A later call tries the compiler again."""
         cdef char failure[FSVM_MESSAGE_BYTES]
-        if self.refusals == refusals_before:
+        if self.refusals_so_far() == refusals_before:
             with nogil:
                 fsvm_cuda_failure(self.backend, failure)
             return f"The GPU ({self.name}) failed: {text_of(failure)}."
         for source, outcome in list(self.outcomes.items()):
             if isinstance(outcome, BaseException):
                 self.outcomes.pop(source, None)
-        return f"The kernel could not be compiled for the GPU ({self.name}): {self.refusal}"
+        with cython.critical_section(self):
+            refusal = self.refusal
+        return f"The kernel could not be compiled for the GPU ({self.name}): {refusal}"
 
 
 cdef str text_of(const char *letters):
@@ -100,8 +109,9 @@ cdef fsvm_compilation find_cubin(void *context, const char *source, int architec
     if isinstance(outcome, bytes):
         cubin[0] = <const char *>outcome
         return FSVM_COMPILED
-    card.refusal = outcome
-    card.refusals += 1
+    with cython.critical_section(card):
+        card.refusal = outcome
+        card.refusals += 1
     return FSVM_NOT_COMPILED
 
 
