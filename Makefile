@@ -3,11 +3,11 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 C_FILES := $(shell find csrc tests -name '*.[ch]') $(wildcard csrc/backend/cuda/device/*.cu)
-SOURCES := pyproject.toml CMakeLists.txt $(shell find csrc src -not -path '*/__pycache__*')
+SOURCES := pyproject.toml CMakeLists.txt $(shell find cmake csrc src -not -path '*/__pycache__*')
 
-CORE_CHECKS := core-address core-thread core-cross
+CORE_CHECKS := core-address core-thread core-cross core-windows core-macos
 
-.PHONY: demo test test-cuda gpu-check thorough differential bench docs core $(CORE_CHECKS) lint format tools clean
+.PHONY: demo test test-cuda gpu-check thorough differential bench docs core $(CORE_CHECKS) test-windows test-free-threading lint lint-ci format tools clean
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/demo.py
@@ -22,6 +22,10 @@ test-cuda: $(VENV)/.installed
 	$$(setarch -R true 2>/dev/null && echo setarch -R) \
 		env LD_PRELOAD=$$(gcc -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0 \
 		$(BIN)/python -m pytest --capture=sys tests/cuda $(ARGS)
+
+# These two need micromamba, for another Python.
+test-windows test-free-threading: test-%: tools
+	MAKEFLAGS= PATH="$(abspath $(BIN)):$$PATH" .ci/$* $(ARGS)
 
 # make gpu-check DATA=folder LOGS=folder. It downloads nothing, so $(PYTHON) must have what it needs.
 gpu-check:
@@ -53,7 +57,13 @@ lint: $(VENV)/.installed $(VENV)/.group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/windows src
 	$(BIN)/clang-format --dry-run --Werror $(C_FILES)
+
+# These two must be on PATH. conda-forge has both.
+lint-ci:
+	actionlint $(wildcard .github/workflows/*.yml)
+	shellcheck $(filter-out %.py,$(wildcard .ci/*))
 
 format: $(VENV)/.group-lint
 	$(BIN)/ruff format .

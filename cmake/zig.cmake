@@ -37,6 +37,7 @@ endif()
 set(CMAKE_C_COMPILER ${ZIG} cc -target ${ZIG_TARGET})
 set(CMAKE_AR ${ZIG} CACHE FILEPATH "")
 set(CMAKE_RC_COMPILER ${ZIG})
-set(CMAKE_C_CREATE_STATIC_LIBRARY "<CMAKE_AR> ar rcs <TARGET> <OBJECTS>")
+set(CMAKE_C_CREATE_STATIC_LIBRARY
+  "<CMAKE_COMMAND> -E rm -f <TARGET>" "<CMAKE_AR> ar qcs <TARGET> <OBJECTS>")
 # Its first link in each mode builds a C library, which takes a minute. CMake's trials need none.
 set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
