@@ -14,8 +14,9 @@ from tests.effort import EFFORT, by_effort, cases_left_out
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 collect_ignore = ["cuda"]  # which run only when they are named, in a process of their own
-if sys.platform == "win32":  # the benchmarks need POSIX's timers, and Windows has no control groups
+if sys.platform == "win32":  # which lacks POSIX's timers, control groups, and shell and terminals
     collect_ignore += ["test_bench.py", "test_bench_scale.py", "test_cgroups.py"]
+    collect_ignore += ["cli/test_interface.py"]
 
 settings.register_profile(
     "fastsvm",

@@ -17,7 +17,7 @@ cdef bint finds_repeat(const index[::1] starts, const index[::1] columns,
 def has_repeats(X):
     """Whether some row of a well-formed CSR matrix names a column twice."""
     last_seen = np.zeros(X.shape[1], np.result_type(X.indptr, X.indices, np.int32))
-    starts, columns = [np.require(one, last_seen.dtype, "CA") for one in (X.indptr, X.indices)]
+    starts, columns = [np.require(one, last_seen.dtype, ["C", "A"]) for one in (X.indptr, X.indices)]
     if last_seen.dtype == np.int32:
         return finds_repeat[int32_t](starts, columns, last_seen)
     return finds_repeat[int64_t](starts, columns, last_seen)
