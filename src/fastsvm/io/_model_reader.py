@@ -54,7 +54,7 @@ def _row_numbers(header: Header, pairs: Any, width: int | None) -> Any:
 
 def _ends_early(vectors: Any) -> bool:
     """Whether the last vector stops before all others do, which suggests that the file was cut."""
-    last_columns = np.append(-1, vectors.indices)[vectors.indptr[1:]]
+    last_columns = np.append([-1], vectors.indices)[vectors.indptr[1:]]
     last_columns[np.diff(vectors.indptr) == 0] = -1
     return len(last_columns) > _ENOUGH_TO_COMPARE and last_columns[-1] < last_columns[:-1].min()
 

@@ -93,7 +93,7 @@ class TfidfCosine(Kernel):
             elif (counts := self._counts(rows)).shape[1] != width:
                 raise ValueError(f"X counts {counts.shape[1]} words, but the fit saw {width}.")
             places = np.searchsorted(columns, counts.indices)
-            known = np.flatnonzero(np.append(columns, -1)[places] == counts.indices)
+            known = np.flatnonzero(np.append(columns, [-1])[places] == counts.indices)
             values = np.log1p(counts.data[known], dtype=float) * idf[places[known]]
             parts = values, places[known], np.searchsorted(known, counts.indptr)
             return unit_rows(sparse.csr_array(parts, (rows.shape[0], max(len(idf), 1))), threads)
