@@ -1,11 +1,13 @@
 """Text files, compressed according to their names, and written whole or not at all."""
 
 import bz2
+import errno
 import gzip
 import io
 import lzma
 import os
 import shutil
+import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -49,7 +51,7 @@ def reading(path: Name) -> Iterator[IO[str]]:
 def replacing(path: Name) -> Iterator[Path]:
     """An empty file of the same name, which takes the place of `path` unless the body raises."""
     target = Path(path)
-    if target.is_dir() or os.fspath(path).endswith(os.sep):
+    if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
         raise IsADirectoryError(f"{path} is a folder, not a file.")
     if target.exists() and (not target.is_file() or str(target.parent) in _STREAMS):
         yield target  # a pipe, a device, or a stream that the shell has opened
@@ -58,7 +60,7 @@ def replacing(path: Name) -> Iterator[Path]:
     try:
         folder = TemporaryDirectory(".part", ".", target.parent)
     except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        raise OSError(error.errno, os.strerror(error.errno or 0), os.fspath(path)) from None
     with folder:
         (draft := Path(folder.name, target.name)).touch()
         if target.exists():
@@ -90,7 +92,12 @@ def writing(path: Name) -> Iterator[IO[str]]:
 class _StandardOutput(io.FileIO):
     def write(self, data: Any) -> int:
         with _naming(_STANDARD_OUTPUT):
-            return super().write(data)
+            try:
+                return super().write(data)
+            except OSError as error:
+                if sys.platform == "win32" and error.errno == errno.EINVAL:  # the reader has gone
+                    raise BrokenPipeError from error
+                raise
 
 
 @contextmanager
@@ -99,8 +106,15 @@ def checked_standard_output() -> Iterator[None]:
 
     Python's own stream ignores a short write if it is unbuffered, and otherwise fails only at exit.
     """
+    if sys.platform == "win32" and os.isatty(1):  # only Python's own gives a console any letter
+        yield
+        return
     with _naming(_STANDARD_OUTPUT):
         raw = _StandardOutput(1, "w", closefd=False)
     options: dict[str, Any] = {"errors": "surrogateescape", "line_buffering": raw.isatty()}
-    with io.TextIOWrapper(io.BufferedWriter(raw), **options) as file, redirect_stdout(file):
+    options["newline"] = ""
+    with (
+        io.TextIOWrapper(io.BufferedWriter(raw), **options) as file,
+        redirect_stdout(file),
+    ):
         yield

@@ -14,6 +14,7 @@ from scipy import sparse
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 from fastsvm.io import _lines, read_data, write_data
+from tests.processes import needs_posix
 from tests.samples import blobs, documents
 
 CLEAN = "1 1:0.5 3:-2\n-1\n1 2:1e-3 4:7\n"
@@ -226,6 +227,7 @@ def test_an_interrupted_write_leaves_the_old_file_alone(tmp_path, monkeypatch):
     assert (path.read_text(), os.listdir(tmp_path)) == ("old", ["rows"])
 
 
+@needs_posix("these permissions")
 def test_writing_keeps_a_link_and_the_permissions(tmp_path):
     (target := tmp_path / "rows").touch(0o600)
     (link := tmp_path / "link").symlink_to(target)
