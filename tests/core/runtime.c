@@ -1,5 +1,8 @@
 /* What each operating system's file must give, and the fibers that stand on it. */
 #include <stdatomic.h>
+#ifdef _WIN32
+#include <process.h>
+#endif
 
 #include "faults.h"
 #include "runtime/team.h"
@@ -92,6 +95,32 @@ static void check_locks(void) {
     condition_destroy(&counter.opened), lock_destroy(&counter.lock);
 }
 
+static void end_thread(void *argument) {
+    (void)argument;
+#ifdef _WIN32
+    _endthreadex(0);
+#else
+    pthread_exit(NULL);
+#endif
+}
+
+static void add_one(void *count) { ++*(int *)count; }
+
+static void end_under_guard(void *counts) {
+    thread_guard(add_one, counts, add_one, (int *)counts + 1);
+    thread_guard(end_thread, NULL, add_one, (int *)counts + 2);
+}
+
+static void check_guard(void) {
+    describe("a guard");
+    int counts[3] = {0};
+    Thread thread = {end_under_guard, .argument = counts};
+    if (thread_start(&thread))
+        thread_join(&thread);
+    expect(counts[0] == 1 && counts[1] == 0, "it only calls a function that returns");
+    expect(counts[2] == 1, "it hears of a function that ends its thread");
+}
+
 typedef struct {
     int begun, count;
     char log[32];
@@ -150,6 +179,7 @@ void check_runtime(void) {
     check_time();
     check_allocations();
     check_locks();
+    check_guard();
     check_fibers();
     check_libraries();
 }
