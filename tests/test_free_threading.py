@@ -33,7 +33,7 @@ def test_importing_and_fitting_leave_the_gil_off(monkeypatch):
     monkeypatch.delenv("PYTHON_GIL", raising=False)
     run_python("""
         import sys
-        from fastsvm import *
+        from fastsvm import KernelRidge, LinearSVC, kernels
         from fastsvm.model_selection import GridSearchCV
 
         GridSearchCV(SVC(), {"C": [1, 9]}).fit(*blobs())
