@@ -76,14 +76,21 @@ endif()
 
 # pip builds the extension. Plain CMake builds a check of the core that needs no Python.
 if(SKBUILD)
-  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
+  # In a build for another system, the Python that runs Cython need not match the headers.
+  if(NOT CMAKE_CROSSCOMPILING)
+    set(interpreter Interpreter)
+  endif()
+  find_package(Python REQUIRED COMPONENTS ${interpreter} Development.Module ${SKBUILD_SABI_COMPONENT})
   set(binding ${CMAKE_CURRENT_BINARY_DIR}/_core.c)
   file(GLOB cython_sources CONFIGURE_DEPENDS src/fastsvm/_native/*.p[xy][dix])
   add_custom_command(OUTPUT ${binding} DEPENDS ${cython_sources} VERBATIM
-    COMMAND Python::Interpreter -m cython -I src src/fastsvm/_native/_core.pyx -o ${binding}
+    COMMAND ${Python_EXECUTABLE} -m cython -I src src/fastsvm/_native/_core.pyx -o ${binding}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   if(SKBUILD_SABI_VERSION)
     set(stable_abi USE_SABI ${SKBUILD_SABI_VERSION})
+  endif()
+  if(APPLE AND ZIG) # Its linker crashes on -bundle, and Python loads a plain library just as well.
+    set(CMAKE_SHARED_MODULE_CREATE_C_FLAGS -shared)
   endif()
   python_add_library(_core MODULE WITH_SOABI ${stable_abi} ${binding})
   target_link_libraries(_core PRIVATE core)
