@@ -5,20 +5,21 @@ import sys
 
 from fastsvm import _cgroups
 
-if sys.platform == "win32":
-    from fastsvm import _windows
-else:
-    import resource
-
 _FEW_DOUBLES = 100_000  # less than any process that can import NumPy may use
 
 
-def memory_limit() -> int:
-    if sys.platform == "win32":
-        return _windows.physical_memory()
-    rlimits = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
-    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return min([physical, *_cgroups.memory_limits(), *(limit for limit in rlimits if limit > 0)])
+if sys.platform == "win32":
+    from fastsvm._windows import physical_memory
+
+    memory_limit = physical_memory
+else:
+    import resource
+
+    def memory_limit() -> int:
+        kinds = resource.RLIMIT_AS, resource.RLIMIT_DATA
+        rlimits = [limit for kind in kinds if (limit := resource.getrlimit(kind)[0]) > 0]
+        physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        return min([physical, *_cgroups.memory_limits(), *rlimits])
 
 
 def check_memory(doubles: int, what: str, remedy: str) -> None:
