@@ -55,7 +55,7 @@ class Ranges(NamedTuple):
     def entries(self, X: Csr) -> tuple[Any, Any, Floats]:
         """The rows, the places among `columns` and the values of the entries in those."""
         places = np.searchsorted(self.columns, X.indices)
-        known = np.append(self.columns, -1)[places] == X.indices
+        known = np.append(self.columns, [-1])[places] == X.indices
         return X.owners()[known], places[known], X.data[known]
 
     def transform(self, X: Any) -> Csr:
