@@ -52,6 +52,6 @@ def test_a_system_without_them_has_no_limits(tmp_path):
 
 
 def test_the_tightest_quota_limits_the_cores(monkeypatch):
-    monkeypatch.setattr("joblib.cpu_count", lambda: 64)
+    monkeypatch.setattr("os.cpu_count", lambda: 64)
     monkeypatch.setattr(_cgroups, "core_limits", lambda: [12, 3])
-    assert _resources._cores_under.__wrapped__() == 3
+    assert _resources._cores_under.__wrapped__(0, 0) == 3

@@ -98,7 +98,7 @@ def _project_by_weights(model: Any, twin: Any, width: int) -> None:
     twin.X_fit_ = np.vstack([weights, np.zeros(width)])
     twin.eigenvectors_ = np.vstack([np.eye(count), -np.ones(count)]) * np.sqrt(model.eigenvalues_)
     twin._centerer = _centerer(
-        np.append(-twins.output(model, "transform", np.zeros((1, width))), 0)
+        np.append(-twins.output(model, "transform", np.zeros((1, width))), [0.0])
     )
 
 
