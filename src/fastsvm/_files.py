@@ -12,7 +12,6 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO, Any, TypeAlias
 
 Name: TypeAlias = str | os.PathLike[str]
@@ -57,16 +56,21 @@ def replacing(path: Name) -> Iterator[Path]:
         yield target  # a pipe, a device, or a stream that the shell has opened
         return
     target = target.resolve()
+    # On Windows, tempfile's folder would leave the file to its owner alone, and it retries for
+    # hours where it may not write.
+    folder = target.with_name(f".{os.urandom(8).hex()}.part")
     try:
-        folder = TemporaryDirectory(".part", ".", target.parent)
+        folder.mkdir(0o777 if sys.platform == "win32" else 0o700)
     except OSError as error:
         raise OSError(error.errno, os.strerror(error.errno or 0), os.fspath(path)) from None
-    with folder:
-        (draft := Path(folder.name, target.name)).touch()
+    try:
+        (draft := folder / target.name).touch()
         if target.exists():
             shutil.copymode(target, draft)
         yield draft
         draft.replace(target)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager
@@ -112,7 +116,7 @@ def checked_standard_output() -> Iterator[None]:
     with _naming(_STANDARD_OUTPUT):
         raw = _StandardOutput(1, "w", closefd=False)
     options: dict[str, Any] = {"errors": "surrogateescape", "line_buffering": raw.isatty()}
-    options["newline"] = ""
+    options |= {"newline": "", "encoding": "utf-8" if sys.platform == "win32" else None}
     with (
         io.TextIOWrapper(io.BufferedWriter(raw), **options) as file,
         redirect_stdout(file),

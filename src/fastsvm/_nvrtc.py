@@ -90,6 +90,8 @@ def _libraries() -> list[Path]:
     names = []
     for library in _WHEELS.values():
         names += [*filter(os.path.isfile, (Path(at, library).absolute() for at in sys.path))]
+        if sys.platform == "win32" and (kit := os.environ.get("CUDA_PATH")):  # as PATH is not read
+            names += Path(kit).absolute().glob(f"bin/**/{library.name}")
         names.append(Path(library.name))
     return names
 

@@ -10,6 +10,7 @@ import zipapp
 import pytest
 
 from fastsvm._cli import main
+from tests.processes import needs_posix
 
 COMMAND = shutil.which("fastsvm", path=sysconfig.get_path("scripts"))
 LOOK_AROUND = """
@@ -75,13 +76,11 @@ def test_pythons_own_options_go_first(folder, options, words):
     assert outcome(*python, "-m", "fastsvm", "run", *words) == outcome(*python, *words)
 
 
+@needs_posix("a Python that follows the link")
 def test_a_link_to_a_script_imports_from_beside_the_script(folder):
     (folder / "tools/script.py").write_text("import beside")
     (folder / "tools/beside.py").write_text("print('found')")
-    try:
-        (folder / "link.py").symlink_to(folder / "tools/script.py")
-    except OSError:
-        pytest.skip("needs the right to make links")
+    (folder / "link.py").symlink_to(folder / "tools/script.py")
     assert as_python("link.py") == (0, "found\n", "")
 
 

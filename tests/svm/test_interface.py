@@ -84,9 +84,12 @@ def test_nothing_else_is_public():
     others |= {"KernelKMedoids", "KernelNeighborsClassifier", "KernelPCA"}
     others |= {"LinearSVC", "LinearSVR", "MultiOutputRegressor", "OneVsRestClassifier"}
     others |= {"KernelRidge", "KernelRidgeCV", "model_selection", "io", "plot"}
+    others |= {"patch_sklearn", "unpatch_sklearn"}
+    hooks = {"load_ipython_extension", "unload_ipython_extension"}  # which only IPython calls
     assert all(getattr(fastsvm, name) for name in fastsvm.__all__)
     names = {make.__name__ for make in MACHINES} | others
-    assert {name for name in vars(fastsvm) if name[0] != "_"} == set(fastsvm.__all__) == names
+    shown = {name for name in vars(fastsvm) if name[0] != "_"} - hooks
+    assert shown == set(fastsvm.__all__) == names
 
 
 BAD_PARAMETERS = {

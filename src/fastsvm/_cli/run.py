@@ -70,7 +70,8 @@ def _run_script(arguments: list[str]) -> int:
             source = file.read()
     except OSError as error:
         return _refuse(f"can't open file {path!r}: {error.strerror}")
-    names = _become(arguments, _unless_safe(os.path.dirname(os.path.realpath(path))))
+    real = path if os.name == "nt" else os.path.realpath(path)  # Python follows no link there
+    names = _become(arguments, _unless_safe(os.path.dirname(real)))
     is_compiled = path.endswith(".pyc")
     loader = (SourcelessFileLoader if is_compiled else SourceFileLoader)("__main__", path)
     names.update(__file__=path, __cached__=None, __loader__=loader)

@@ -61,17 +61,16 @@ cdef class Card:
 
     cdef outcome(self, bytes source):
         """Without the GIL, threads that ask together must still start only one compilation."""
-        cdef bint is_new
-        with cython.critical_section(self):
-            is_new, found = source not in self.outcomes, self.outcomes.setdefault(source, None)
-        if is_new:
+        pending = object()
+        found = self.outcomes.setdefault(source, pending)
+        if found is pending:
             compilations.add((self, source))
             try:
                 _thread.start_new_thread(self._compile, (source,))
             except BaseException as error:
                 found = self.outcomes[source] = error
                 compilations.discard((self, source))
-        return found
+        return None if type(found) is object else found
 
     cdef int64_t refusals_so_far(self) noexcept:
         with cython.critical_section(self):
