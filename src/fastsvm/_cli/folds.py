@@ -69,9 +69,7 @@ def _leave_one_out(trainer: Trainer, predictions: Floats) -> tuple[list[Any], St
     if not len(rest) or (recipe.kind in CLASSIFIERS and sizes.min() == 1):
         return [*rest[:, None]], NOTHING  # a fold that lacks a class has other pairs
     whole = trainer.fit(recipe._replace(probability=False))
-    certificate = whole.certificate
-    is_unique = certificate and certificate.converged and not np.isnan(certificate.duality_gap)
-    return [*rest[:, None]], Start(whole.svm.model.by_row(len(y))) if is_unique else NOTHING
+    return [*rest[:, None]], Start(whole.svm.model.by_row(len(y))) if whole.is_unique else NOTHING
 
 
 class _StoppedError(Exception):
@@ -102,12 +100,12 @@ def cross_predict(recipe: Recipe, data: Data, count: int, shown: bool = False) -
         trainer = shared or Trainer(
             own, data.encoder(np.delete(data.X, rows, axis=0)).transform(data.X), y
         )
-        svm, _, _, warning = trainer.fit(own, rows, start)
+        svm = (trained := trainer.fit(own, rows, start)).svm
         packed = svm.packed(trainer.X.shape[1], own.device)
         new = NewRows(trainer.X[rows], packed, own.settings.threads)
         found = svm.likeliest(new)[0] if svm.has_probabilities else svm.predict(new, on_edge=1)
         predictions[rows] = found
-        return warning
+        return trained.warning
 
     pool, failures = ThreadPoolExecutor(workers), []
     try:

@@ -114,6 +114,7 @@ class Trained(NamedTuple):
     certificate: Certificate | None = None  # None for rows of one class
     bounds: Floats = np.empty(0)  # each class's, or the only one
     warning: str = ""
+    is_unique: bool = False  # as for a `Fit`
 
 
 class Trainer:
@@ -131,6 +132,7 @@ class Trainer:
         """For the rows of weight 1. Also gives their classes, if they have any."""
         kind, classes = recipe.kind, None
         if kind in CLASSIFIERS:
+            # Without the counts, NumPy would import its masked arrays, which is slow.
             classes = np.unique(self.y[weights > 0], return_counts=True)[0]
             labels = classes.searchsorted(self.y).clip(max=len(classes) - 1).astype(np.int16)
             factors = np.array([recipe.class_weights.get(label, 1.0) for label in classes.tolist()])
@@ -168,7 +170,7 @@ class Trainer:
         labels = None if classes is None else classes.astype(np.int64)
         svm = PlainSVM(kind, kernel, found.model, vectors, labels, has_sigmoids)
         certificate = _certificate.from_columns(found.certificates)
-        return Trained(svm, certificate, bounds, _warning(recipe, certificate))
+        return Trained(svm, certificate, bounds, _warning(recipe, certificate), found.is_unique)
 
 
 def _warning(recipe: Recipe, certificate: Certificate) -> str:

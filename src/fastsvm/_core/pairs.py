@@ -73,6 +73,17 @@ def all_pairs(classes: int) -> NDArray[np.intp]:
     return np.array((numbers[:, None] < numbers).nonzero()).T
 
 
+def one_vector_a_pair(classes: int) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
+    """The support, counts and coefficients of a model whose only vectors are its pairs' own w.
+
+    Each stands in its pair's first class.
+    """
+    first, second = all_pairs(max(classes, 2)).T
+    support, coefficients = np.arange(len(first)), np.zeros((max(classes - 1, 1), len(first)))
+    coefficients[second - 1, support] = 1
+    return support, np.bincount(first, minlength=classes), coefficients
+
+
 def rows_at_once(pairs: int) -> int:
     """How many rows' decision values to hold at a time."""
     return max(1, _VALUES_AT_ONCE // pairs)

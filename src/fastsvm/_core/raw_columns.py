@@ -81,6 +81,7 @@ class RawColumns:
                 unit = min(problems.tols.max() / tol, 1)
                 bound = problems.upper.sum() / len(problems.upper)
                 return bool(bound * square > _ILL_CONDITIONED * unit)
+            # Not by `_narrow`, for which every such command would import SciPy.
             X = Csr.of_rows(self._part.alone().inputs[0][sample_of(self._rows, _SAMPLE_ROWS)])
             X, used = without_empty_columns(X.only(X.data != 0))
             small = np.sort(column_sizes(X))[(len(used) - 1) // 4] if len(used) else np.inf

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastsvm._core.model import Model
-from fastsvm._core.pairs import all_pairs
+from fastsvm._core.pairs import one_vector_a_pair
 from fastsvm.io._lines import MOST_FEATURES, exact, format_rows
 from fastsvm.io._plain import PlainSVM
 
@@ -19,17 +19,14 @@ def _as_listed(svm: PlainSVM) -> tuple[Model, Any]:
     """The model, and the vectors that its `support` names.
 
     LIBSVM only adds up kernel values, and those of raw columns would cancel. So such a model's
-    only vectors are the pairs' own w, each in its first class.
+    only vectors are the pairs' own w.
     """
     model = svm.model
     if svm.kernel.is_precomputed:
         return model._replace(support=np.arange(len(model.support))), model.support[:, None] + 1.0
     if model.linear.is_empty or svm.kernel.name != "linear":
         return model._replace(support=np.arange(len(model.support))), svm.vectors
-    first, second = all_pairs(max(len(model.counts), 2)).T
-    support, counts = np.arange(len(first)), np.bincount(first, minlength=len(model.counts))
-    coefficients = np.zeros((len(model.coefficients), len(first)))
-    coefficients[second - 1, support] = 1
+    support, counts, coefficients = one_vector_a_pair(len(model.counts))
     listed = model._replace(support=support, counts=counts, coefficients=coefficients)
     return listed, model.linear_weights(svm.vectors)
 

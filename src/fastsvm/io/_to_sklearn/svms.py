@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn import svm
 from sklearn.metrics.pairwise import kernel_metrics
 
-from fastsvm._core.pairs import all_pairs
+from fastsvm._core.pairs import one_vector_a_pair
 from fastsvm._patch.private import PRIVATE
 from fastsvm._sparse import dense, in_full
 from fastsvm._svm.attributes import MOST_INDEX, checked_model, like
@@ -74,15 +74,6 @@ def _hold(twin: Any, model: Any, support: Any, counts: Any, coefficients: Any, r
     twin.n_iter_ = twin._num_iter if isinstance(model, Classifier) else twin._num_iter.item()
 
 
-def _by_weights(model: Any) -> tuple[Any, ...]:
-    """Each class pair's w, as the one support vector of that pair."""
-    classes = len(model.n_support_)
-    first, second = all_pairs(max(classes, 2)).T
-    coefficients = np.zeros((max(classes - 1, 1), len(first)))
-    coefficients[second - 1, np.arange(len(first))] = 1
-    return np.arange(len(first)), np.bincount(first, minlength=classes), coefficients, model.coef_
-
-
 def _rows_to_try(model: Any, twin: Any) -> Any:
     vectors = model.support_vectors_
     if isinstance(model.kernel_, str):
@@ -110,7 +101,8 @@ def kernel_svm(model: Any) -> Any:
     except twins.Disagreement:
         if not isinstance(model.kernel_, Linear):
             raise
-        _hold(twin, model, *_by_weights(model))  # the sum over raw columns had lost its digits
+        # The sum over raw columns had lost its digits.
+        _hold(twin, model, *one_vector_a_pair(len(model.n_support_)), model.coef_)
         twins.check(model, twin, method, rows, slack)
     if len(twin._probA) and hasattr(model, "predict_proba"):
         twins.check(model, twin, "predict_proba", rows, _COUPLING)
