@@ -36,6 +36,14 @@ def pytest_collection_modifyitems(config, items):
     items[:] = [item for item in items if item not in left_out]
 
 
+@pytest.fixture(autouse=True)
+def seeded_global_generator():
+    """scikit-learn draws from it under `random_state=None`, as for LIBLINEAR's order of rows."""
+    import numpy as np
+
+    np.random.seed(0)  # noqa: NPY002
+
+
 def _need(present, what):
     if not present:
         (pytest.fail if os.environ.get("FASTSVM_REQUIRE_ALL") else pytest.skip)(f"needs {what}")

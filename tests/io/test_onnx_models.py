@@ -246,7 +246,7 @@ def test_a_model_from_a_data_frame_takes_a_matrix_too():
         (svm.NuSVC(kernel="poly"), labels(3)),
         (svm.SVR(kernel="sigmoid"), Y),
         (svm.OneClassSVM(), None),
-        (svm.LinearSVC(multi_class="crammer_singer", max_iter=10**5), labels(3)),
+        (svm.LinearSVC(multi_class="crammer_singer", C=0.1, tol=0.01), labels(3)),
     ],
 )
 def test_a_model_from_scikit_learn(source, y):
