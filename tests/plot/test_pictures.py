@@ -1,14 +1,19 @@
+from itertools import combinations
+from types import SimpleNamespace
+
 import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgba
 from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import model_selection
+from sklearn.datasets import make_moons
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -114,6 +119,67 @@ def test_widths_that_move_together_take_one_axis(ax):
     search = GridSearchCV(SVC(kernel=RBF(1).on(0) + RBF(1).on(1)), cv=2).fit(*blobs(40))
     plot.search(search, ax=ax)
     assert (ax.get_ylabel(), ax.get_xlabel()) == ("C", "kernel__k1__kernel__gamma")
+
+
+def collide(texts):
+    boxes = [text.get_window_extent() for text in texts if text.get_visible() and text.get_text()]
+    return any(one.overlaps(other) for one, other in combinations(boxes, 2))
+
+
+def searched(grid):
+    """A search's results, with scores as wide as any that are written."""
+    params = list(model_selection.ParameterGrid(grid))
+    scores = -1e7 * np.random.default_rng(0).uniform(1, 2, len(params))
+    results = {"params": params, "mean_test_score": scores}
+    return SimpleNamespace(cv_results_=results, refit=True, scoring=None)
+
+
+@pytest.mark.parametrize("size", [(3.2, 2.6), (6.4, 4.8), (12, 3)])
+@pytest.mark.parametrize(
+    "grid",
+    [
+        {"C": [1, 10], "gamma": [0.1, 1, 10]},
+        {"C": np.geomspace(1e-3, 1e4, 10), "gamma": np.geomspace(1e-5, 3, 10)},
+        {"C": np.geomspace(1e-3, 1e4, 60), "gamma": np.geomspace(1e-5, 3, 70)},
+        {"C": np.geomspace(1e-3, 1e4, 40)},
+        {"C": [1, 2], "kernel": [RBF(1 / k) + 2 * Sigmoid(1 / k) for k in range(3, 9)]},
+    ],
+)
+def test_a_heat_maps_labels_never_collide_even_after_resizing(grid, size):
+    ax = plot.search(search := searched(grid), ax=Figure(layout="constrained").subplots())
+    ax.figure.set_size_inches(np.add(size, 1.5 * ("kernel" in grid)))
+    ax.figure.draw_without_rendering()
+    assert not collide([*ax.texts, *ax.get_xticklabels(), *ax.get_yticklabels()])
+    best = search.cv_results_["params"][search.cv_results_["mean_test_score"].argmax()]
+    assert f"{best['C']:.4g}" in [
+        each.get_text() for each in ax.get_yticklabels() or ax.get_xticklabels()
+    ]
+
+
+def test_a_heat_map_with_room_has_all_its_labels(ax):
+    plot.search(searched({"C": [1, 10, 100], "gamma": [0.1, 1]}), ax=ax)
+    ax.figure.draw_without_rendering()
+    assert [text.get_visible() for text in ax.texts] == [True] * 6
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["0.1", "1"]
+
+
+def test_the_boundary_shows_above_5000_overlapping_rows():
+    rows, y = make_moons(5000, noise=0.4, random_state=0)
+    canvas = FigureCanvasAgg(Figure(dpi=200))
+    ax = plot.decision_boundary(SVC().fit(rows, y), rows, y, ax=canvas.figure.subplots())
+    canvas.draw()
+    pixels = np.asarray(canvas.buffer_rgba())[::-1, :, :3]
+    crowded = (line := lines(ax)[0])[(np.abs(line - rows.mean(axis=0)) < 0.8).all(axis=1)]
+    columns, heights = ax.transData.transform(crowded).astype(int).T
+    assert len(crowded) > 50
+    assert (pixels[heights, columns] < 60).all()
+    around = [pixels[h - 5 : h + 6, c - 5 : c + 6] for h, c in zip(heights, columns, strict=True)]
+    assert all((patch.min(axis=2) > 200).any() for patch in around)
+
+
+def test_the_legend_can_be_left_out(ax):
+    assert plot.decision_boundary(SVC().fit(X, Y), X, Y, ax=ax, legend=False).get_legend() is None
+    assert plot.folds(3, X, ax=ax, legend=False).get_legend() is None
 
 
 def test_the_spectrum_sets_negative_eigenvalues_apart(ax):

@@ -27,6 +27,9 @@ _SAME = 1e-6  # a step's transform and its fit_transform may round differently
 _MOST_MARGINED = 12  # classes: each pair's values on the grid take 0.7 MB
 _RING, _HALO = 2.6, 5  # areas in dots: a support vector's ring, and a halo for one margin of slack
 _MOST_SLACK = 3  # margins, beyond which a halo grows no further
+_MOST_BOLD = 150  # rings or halos: more are drawn fainter, or they would merge into a blot
+_CROWD = 500  # rows: more would hide the lines
+_DOT = 20  # a dot's largest area, which is also its area in the legend
 
 
 def _plane(X: Any) -> Floats:
@@ -66,6 +69,16 @@ def _contour(ax: Any, grid: list[Floats], values: Floats, level: float, shown: A
     if field.count() and field.min() < level < field.max():
         looks = {"linewidths": 0.8, "linestyles": "dashed"} if level else {"linewidths": 1.4}
         ax.contour(*grid, field.reshape(grid[0].shape), [level], colors=style.INK, **looks)
+
+
+def _lift(lines: Any) -> None:
+    """Above a crowd of rows, with a white edge. Among few, it would hide those on the margin."""
+    edge = style.matplotlib("patheffects").withStroke
+    lines.set(zorder=5, path_effects=[edge(linewidth=lines.get_linewidth()[0] + 2, foreground="w")])
+
+
+def _boldness(count: int) -> float:
+    return float(np.clip(_MOST_BOLD / count, 0.1, 1))
 
 
 def _draw_margins(ax: Any, grid: list[Floats], model: Classifier, rows: Any, regions: Any) -> None:
@@ -118,11 +131,14 @@ def _support_points(model: Any, last: Any, points: Floats, rows: Any) -> Floats:
     return points[last.support_] if same else points[:0]
 
 
-def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> Any:
+def decision_boundary(
+    model: Any, X: Any, y: Any = None, *, ax: Any = None, legend: bool = True
+) -> Any:
     """Draw a fitted model's regions, and rows of two features on them.
 
     For fastsvm's SVMs, margins are dashed, support vectors are ringed, and a row's halo grows
-    with its slack, up to three margins. A `LinearSVC` keeps no support vectors to ring.
+    with its slack, up to three margins. Margins are drawn for up to 12 classes. A `LinearSVC` keeps
+    no support vectors to ring.
 
     Parameters
     ----------
@@ -133,6 +149,8 @@ def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> A
         The classes. Without them, and for one class, rows are coloured by their prediction.
     ax : matplotlib Axes, default=None
         The axes to draw on, which are returned. None makes a new figure.
+    legend : bool, default=True
+        Whether to put a legend beside the axes. In a row of panels, the last one's is enough.
     """
     model, points = getattr(model, "best_estimator_", model), _plane(X)
     if not (is_classifier(model) or is_outlier_detector(model)):
@@ -151,13 +169,15 @@ def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> A
     regions = check_known_labels(last.predict(cells), grid[0].size, classes).reshape(grid[0].shape)
 
     ax, line, entries = style.axes_of(ax), style.matplotlib("lines").Line2D, []
-    size = float(np.clip(4000 / len(points), 4, 20))
+    size = float(np.clip(4000 / len(points), 4, _DOT))
     for place, name in enumerate(names):
         colour, marker = style.colour_of(place), style.MARKERS[place % len(style.MARKERS)]
         if (regions == place).any():
             ax.contourf(*grid, regions == place, [0.5, 1.5], colors=colour, alpha=0.13)
-        dots = ax.scatter(*points[labels == place].T, size, colour, marker=marker, lw=0, zorder=3)
-        entries += [(dots, name)] * (len(names) <= style.MOST_ENTRIES)
+        ax.scatter(*points[labels == place].T, size, colour, marker=marker, lw=0, zorder=3)
+        dot = line([], [], color=colour, marker=marker, ms=_DOT**0.5, mew=0, ls="")
+        entries += [(dot, name)] * (len(names) <= style.MOST_ENTRIES)
+    drawn = len(ax.collections)
     if isinstance(last, Classifier | LinearSVC) and len(classes) <= _MOST_MARGINED:
         if isinstance(last, LinearSVC):
             _draw_own_margins(ax, grid, last, cells)
@@ -166,23 +186,26 @@ def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> A
         entries.append((line([], [], color=style.INK, lw=0.8, ls="dashed"), "margin"))
     elif is_outlier_detector(model) and hasattr(last, "decision_function"):
         _contour(ax, grid, last.decision_function(cells), 0)
+    for lines in ax.collections[drawn:] if len(points) > _CROWD else ():
+        _lift(lines)
     if len(vectors := _support_points(model, last, points, rows)):
-        ring = ax.scatter(
-            *vectors.T, _RING * size, fc="none", ec=style.INK, lw=0.5, zorder=4, gid="support"
-        )
+        rings = {"fc": "none", "ec": style.INK, "lw": 0.5, "alpha": _boldness(len(vectors))}
+        ax.scatter(*vectors.T, _RING * size, zorder=2.5, gid="support", **rings)
+        ring = line([], [], mec=style.INK, mfc="none", marker="o", ms=7, mew=0.5, ls="")
         entries.append((ring, "support vector"))
     if isinstance(last, SupportMachine | LinearSVC) and (labelled or is_outlier_detector(model)):
         slack = _slack(last, rows, y)
         if len(short := np.flatnonzero(slack)):
             areas = size * (_RING + _HALO * slack[short])
             colours = [style.colour_of(place) for place in labels[short]]
-            ax.scatter(*points[short].T, areas, colours, alpha=0.25, lw=0, zorder=2, gid="slack")
+            alpha = 0.25 * _boldness(len(short))
+            ax.scatter(*points[short].T, areas, colours, alpha=alpha, lw=0, zorder=2, gid="slack")
             halo = line([], [], color=style.INK, alpha=0.25, marker="o", ms=10, mew=0, ls="")
             entries.append((halo, "slack"))
     ax.set(xlim=grid[0][0, [0, -1]], ylim=grid[1][[0, -1], 0])
     if columns is not None:
         ax.set_xlabel(str(columns[0]), **style.AS_TYPED)
         ax.set_ylabel(str(columns[1]), **style.AS_TYPED)
-    if entries:
+    if legend and entries:
         style.add_legend(ax, entries)
     return ax

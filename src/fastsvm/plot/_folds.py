@@ -15,7 +15,9 @@ _MOST_SPLITS, _MOST_TICKS, _MOST_COLUMNS = 50, 12, 5000  # that a figure can sho
 _UNUSED, _TRAIN, _TEST = "white", style.PALE, style.INK
 
 
-def folds(cv: Any, X: Any, y: Any = None, *, groups: Any = None, ax: Any = None) -> Any:
+def folds(
+    cv: Any, X: Any, y: Any = None, *, groups: Any = None, ax: Any = None, legend: bool = True
+) -> Any:
     """Draw a strip for each of the first 50 splits, and below them the rows' classes and groups.
 
     Parameters
@@ -26,6 +28,8 @@ def folds(cv: Any, X: Any, y: Any = None, *, groups: Any = None, ax: Any = None)
         Of more than 5,000 rows, a sample is drawn.
     ax : matplotlib Axes, default=None
         The axes to draw on, which are returned. None makes a new figure.
+    legend : bool, default=True
+        Whether to put a legend beside the axes. In a row of panels, the last one's is enough.
     """
     check_consistent_length(X, y, groups)
     count, classifies = row_count(X), has_classes(y)
@@ -64,5 +68,6 @@ def folds(cv: Any, X: Any, y: Any = None, *, groups: Any = None, ax: Any = None)
     ax.xaxis.get_major_locator().set_params(integer=True)
     ax.tick_params(left=False)
     ax.spines[:].set_visible(False)
-    style.add_legend(ax, [(patch(color=colour), name) for name, colour in entries])
+    if legend:
+        style.add_legend(ax, [(patch(color=colour), name) for name, colour in entries])
     return ax

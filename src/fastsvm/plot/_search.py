@@ -1,13 +1,28 @@
 """A search's scores over its grid."""
 
+import re
 from numbers import Real
+from textwrap import fill
 from typing import Any
 
 import numpy as np
 
 from fastsvm.plot import _style as style
 
-_MOST_WRITTEN = 100  # cells whose scores fit in them
+_MOST_WRITTEN = 400  # cells: the scores of more would not fit in a figure of a usual size
+_LONGEST, _TITLE_LINE = 32, 45  # characters
+
+
+def _label(value: Any) -> str:
+    """One short line. A long one loses its middle, as kernels' reprs differ at either end."""
+    text = re.sub(r"\s+", " ", style.short_numbers(str(value)))
+    text = f"{value:.4g}" if isinstance(value, float) else text
+    half = _LONGEST // 2
+    return (
+        text
+        if len(text) <= _LONGEST
+        else f"{text[: half - 1]}\N{HORIZONTAL ELLIPSIS}{text[-half:]}"
+    )
 
 
 def _levels(values: list[Any]) -> tuple[list[str], list[int]]:
@@ -15,7 +30,7 @@ def _levels(values: list[Any]) -> tuple[list[str], list[int]]:
     numbers = sorted({value for value in values if isinstance(value, Real)}, key=float)
     others = dict.fromkeys(str(value) for value in values if not isinstance(value, Real))
     places = {key: place for place, key in enumerate([*numbers, *others])}
-    labels = [f"{value:.4g}" if isinstance(value, float) else str(value) for value in places]
+    labels = [_label(value) for value in places]
     return labels, [places[value if isinstance(value, Real) else str(value)] for value in values]
 
 
@@ -30,7 +45,8 @@ def search(search: Any, *, ax: Any = None) -> Any:
 
     The axes are the two parameters with the most values, and a cell is the best over any others.
     With several scorers, it shows the one of `refit`, or else the first. A cross marks a cell whose
-    candidates were all pruned.
+    candidates were all pruned. Labels never overlap: in small cells the scores shrink or are left
+    out, and a crowded axis labels only some of its values, always with the winner's.
 
     Parameters
     ----------
@@ -64,6 +80,8 @@ def search(search: Any, *, ax: Any = None) -> Any:
     np.fmax.at(table, (rows, columns), np.where(np.isfinite(scores), scores, np.nan))
 
     ax = style.axes_of(ax)
+    from fastsvm.plot import _labels as labels  # which needs matplotlib
+
     # The worst cells would take up the colours that tell the good ones apart.
     floor = np.nanquantile(table, 0.25, method="lower")
     floor = floor if floor < np.nanmax(table) else np.nanmin(table)
@@ -71,11 +89,15 @@ def search(search: Any, *, ax: Any = None) -> Any:
     bar = ax.figure.colorbar(image, ax=ax, extend="min" if floor > np.nanmin(table) else "neither")
     name = search.scoring if isinstance(search.scoring, str) else metric
     bar.set_label(f"mean test {name}", **style.AS_TYPED)
-    for (row, column), score in np.ndenumerate(table) if table.size <= _MOST_WRITTEN else ():
-        if np.isfinite(score):
-            ink = "white" if image.norm(score) < 0.5 else "black"
-            text = f"{score:.0f}" if 100 <= abs(score) < 1e6 else f"{score:#.3g}"
-            ax.text(column, row, text, ha="center", va="center", size=8, color=ink)
+    written = np.argwhere(np.isfinite(table)).tolist() if table.size <= _MOST_WRITTEN else []
+    texts = [
+        f"{score:.0f}" if 100 <= abs(score) < 1e6 else f"{score:#.3g}"
+        for score in (table[row, column] for row, column in written)
+    ]
+    widest = labels.widest(texts)
+    for (row, column), text in zip(written, texts, strict=True):
+        ink = "white" if image.norm(table[row, column]) < 0.5 else "black"
+        ax.add_artist(labels.CellText(column, row, text, widest, ink))
     is_blank = is_pruned & np.isnan(table[rows, columns])
     if is_blank.any():
         cells = np.array([columns, rows])[:, is_blank]
@@ -85,11 +107,12 @@ def search(search: Any, *, ax: Any = None) -> Any:
     ax.add_patch(
         outline(corner, 1, 1, fill=False, ec=style.VERMILION, lw=2.5, clip_on=False, zorder=5)
     )
-    slant = {"rotation": 35, "ha": "right"} if len(x_labels) * max(map(len, x_labels)) > 40 else {}
-    ax.set_xticks(range(len(x_labels)), x_labels, **slant, **style.AS_TYPED)
-    ax.set_yticks(range(len(y_labels)) if down else [], y_labels if down else [], **style.AS_TYPED)
+    labels.label_cells(ax.xaxis, x_labels, columns[best])
+    labels.label_cells(ax.yaxis, y_labels if down else [], rows[best])
     ax.set_xlabel(across or "", **style.AS_TYPED)
     ax.set_ylabel(down or "", **style.AS_TYPED)
     if hidden := [name for name in varied if name not in shown]:
-        ax.set_title(f"best over {', '.join(hidden)}", size="medium", **style.AS_TYPED)
+        ax.set_title(
+            fill(f"best over {', '.join(hidden)}", _TITLE_LINE), size="medium", **style.AS_TYPED
+        )
     return ax

@@ -1,6 +1,5 @@
 """The eigenvalues of a Gram matrix."""
 
-import re
 from textwrap import shorten
 from typing import Any
 
@@ -46,7 +45,7 @@ def spectrum(kernel: Any, X: Any, *, ax: Any = None) -> Any:
     ax.axhline(0, color=style.INK, lw=0.6)
     ax.set(xlabel="rank", ylabel="eigenvalue" + " of the symmetric part" * (not gram.is_symmetric))
     ax.xaxis.get_major_locator().set_params(integer=True)
-    title = re.sub(r"\d+\.\d{8,}", lambda number: f"{float(number[0]):.4g}", str(gram.kernel))
+    title = style.short_numbers(str(gram.kernel))
     ax.set_title(shorten(title, 70, placeholder=" ..."), size="medium", **style.AS_TYPED)
     style.add_legend(ax, entries, beside=False)
     return ax

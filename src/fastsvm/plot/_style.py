@@ -1,5 +1,6 @@
 """Colours, axes and text. matplotlib is imported only once a picture is drawn."""
 
+import re
 from importlib import import_module
 from typing import Any
 
@@ -29,6 +30,10 @@ def axes_of(ax: Any) -> Any:
 
 def colour_of(place: int) -> str:
     return COLOURS[place % len(COLOURS)]
+
+
+def short_numbers(text: str) -> str:
+    return re.sub(r"\d+\.\d{8,}", lambda number: f"{float(number[0]):.4g}", text)
 
 
 def add_legend(ax: Any, entries: list[tuple[Any, Any]], beside: bool = True) -> None:
