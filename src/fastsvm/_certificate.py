@@ -10,10 +10,16 @@ import numpy as np
 
 from fastsvm._native import STATUSES, Records
 
+_STOPS = {
+    "max_iter": "reached max_iter",
+    "max_time": "reached max_time",
+    "precision_limit": "reached the limit of float64",
+}
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, repr=False)
 class Certificate:
-    """What float64 says of a fitted model.
+    """How near a fitted model is to the optimum, computed from the model in float64.
 
     With several class pairs, the gaps are the worst, the other numbers are sums, and `parts` has
     one certificate for each pair, in the order of `intercept_`. The same goes for the hyperplanes
@@ -70,6 +76,25 @@ class Certificate:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({"refined": False, "diagonal_shift": 0.0} | state)  # format 5 lacks them
+
+    def __repr__(self) -> str:
+        verdict = (
+            "converged in" if self.converged else f"not converged, {_STOPS[self.status]} after"
+        )
+        facts = [f"KKT gap {self.kkt_gap:.2g}", f"duality gap {self.duality_gap:.2g}"]
+        if math.isnan(self.duality_gap):
+            facts[1] = "no duality gap for an indefinite kernel"
+        if (columns := vars(self)["_columns"]) is not None:
+            statuses = columns["status"]
+            facts.append(
+                f"{np.count_nonzero(statuses == 0):,} of {len(statuses):,} parts converged"
+            )
+        if self.refined:
+            facts.append("coef_ refined")
+        if self.diagonal_shift:
+            facts.append(f"diagonal raised by {self.diagonal_shift:.2g}")
+        steps = f"{self.n_iter:,} step{'s' * (self.n_iter != 1)}"
+        return f"Certificate: {verdict} {steps} ({', '.join(facts)})"
 
     @cached_property
     def parts(self) -> tuple["Certificate", ...]:

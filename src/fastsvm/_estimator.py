@@ -10,6 +10,12 @@ from fastsvm import _openmp, _routing
 
 FORMAT = 8
 OLDEST_FORMAT = 5  # the first release's
+COLUMNS_DOC = """\
+n_features_in_ : int
+    The number of columns in X, if it has columns.
+feature_names_in_ : ndarray of shape (n_features_in_,)
+    The names of those columns, if X is a data frame.
+"""
 
 
 class Stored:
@@ -53,6 +59,15 @@ class Stored:
 
 class Estimator(Stored, _routing.RequestsWeights, BaseEstimator):
     _rules: ClassVar[dict[str, Any]]  # by parameter, from `with_parameters`
+
+    # A notebook's diagram shows each parameter's help only for an estimator that links to a page.
+    # fastsvm's manual is not on the web, so the link is to scikit-learn's page on the same method.
+    _doc_link_module = "fastsvm"
+    _doc_link_template = "https://scikit-learn.org/stable/modules/{page}.html"
+    _doc_page: ClassVar[str] = "generated/sklearn.svm.{name}"
+
+    def _doc_link_url_param_generator(self) -> dict[str, str]:
+        return {"page": self._doc_page.format(name=type(self).__name__)}
 
     def _forget_fit(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:

@@ -1,5 +1,7 @@
 """The help that the linear machines' docstrings share."""
 
+from fastsvm._estimator import COLUMNS_DOC
+
 _PARAMETERS = """\
 dual : "auto" or bool, default="auto"
     Has no effect. The method is chosen by its cost, and each solves the same problem.
@@ -21,21 +23,19 @@ random_state : int or RandomState, default=None
 max_iter : int, default=1000
     The most Newton steps and epochs for each hyperplane, or -1 for no limit.
 n_jobs : int, default=None
-    Threads; None and -1 are all the cores that the process may use. Never changes the model.
+    The number of threads. None and -1 mean all the cores. It never changes the model.
 warm_start : bool, default=False
     Whether a refit starts from `coef_` and `intercept_`, if their shapes still fit.
 max_time : float, default=None
-    Seconds for the whole fit.
+    A time limit for the whole fit, in seconds.
 """
 
 _ATTRIBUTES = """\
 certificate_ : Certificate
-    `converged`, `status`, `duality_gap`, `dual_objective`, `kkt_gap`, `n_iter`, and for several
-    hyperplanes `parts`.
+    How near the model is to the optimum. It has `converged`, `status`, `duality_gap`,
+    `dual_objective`, `kkt_gap`, `n_iter`, and for several hyperplanes `parts`.
 n_iter_ : int
     The most Newton steps and epochs that a hyperplane took.
-n_features_in_, feature_names_in_
-    As in scikit-learn.
 """
 
-DOCS = {"parameters": _PARAMETERS, "attributes": _ATTRIBUTES}
+DOCS = {"parameters": _PARAMETERS, "attributes": _ATTRIBUTES + COLUMNS_DOC}

@@ -52,7 +52,8 @@ class LinearSVC(ClassifierMixin, LinearMachine):
     loss : {"hinge", "squared_hinge"}, default="squared_hinge"
         A row's slack, or its square. "hinge" needs the "l2" penalty.
     C : float, default=1.0
-        The cost of a unit of loss, times each row's class and sample weights.
+        The weight of the loss against the penalty. A larger C fits the training rows more closely.
+        Class and sample weights multiply it.
     {parameters}
 
     Attributes

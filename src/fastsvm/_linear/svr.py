@@ -29,7 +29,8 @@ class LinearSVR(RegressorMixin, LinearMachine):
     epsilon : float, default=0.0
         Errors up to this size cost nothing.
     C : float, default=1.0
-        The cost of a unit of loss, times each row's weight.
+        The weight of the loss against the penalty. A larger C fits the training rows more closely.
+        Sample weights multiply it.
     loss : {"epsilon_insensitive", "squared_epsilon_insensitive"}, default="epsilon_insensitive"
         A row's error beyond `epsilon`, or its square.
     {parameters}

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from fastsvm._core.programs.program import Program
+from fastsvm._estimator import COLUMNS_DOC
 from fastsvm._kernel_estimator import KernelEstimator
 from fastsvm._native import Card
 from fastsvm._sparse import freeze, with_parts
@@ -16,12 +17,10 @@ from fastsvm.kernels._base import Kernel
 from fastsvm.kernels._resolve import as_object, snapshot
 
 T = TypeVar("T")
-ATTRIBUTES = """\
+ATTRIBUTES = f"""\
 kernel_ : kernel or "precomputed"
     A fitted clone of the kernel, or the object that its name stands for.
-n_features_in_, feature_names_in_
-    If X has columns.
-"""
+{COLUMNS_DOC}"""
 
 
 def program_for(kernel: Kernel | str, rows: Rows, threads: int, device: Card | None) -> Program:

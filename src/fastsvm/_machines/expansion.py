@@ -28,15 +28,15 @@ kernel : str, kernel or callable, default="linear"
     "additive_chi2" or "precomputed"; a kernel from `fastsvm.kernels`, which brings its own
     parameters and may take strings or objects; or a callable that takes two rows.
 gamma : float, default=None
-    For a named kernel. None is 1 / n_features, or 1 for "chi2".
+    The scale of a kernel that is given by name. None is 1 / n_features, or 1 for "chi2".
 degree : float, default=3
-    The polynomial kernel's. That kernel is compiled only for a whole number.
+    The degree of the polynomial kernel. One that is not a whole number is slower.
 coef0 : float, default=1
     The constant in the polynomial and sigmoid kernels.
 kernel_params : dict, default=None
     Keyword arguments for a callable.
 n_jobs : int, default=None
-    Threads, BLAS's too; None and -1 are all the cores that the process may use.
+    The number of threads, for BLAS too. None and -1 mean all the cores.
 """
 _FITTED = """\
 X_fit_ : ndarray or sparse array

@@ -43,7 +43,7 @@ class KernelKMedoids(
         The most memory for distances, in MB; None is a quarter of what the process may use. Those
         that do not fit are computed again in each pass. Never changes the result.
     n_jobs : int, default=None
-        Threads; None and -1 are all the cores that the process may use. Never changes the result.
+        The number of threads. None and -1 mean all the cores. It never changes the result.
 
     Attributes
     ----------
@@ -61,6 +61,7 @@ class KernelKMedoids(
     """
 
     __module__ = "fastsvm"
+    _doc_page = "clustering"
     n_clusters: int = parameter(rules.COUNT, default=8, kw_only=False)
     random_state: int | np.random.RandomState | None = parameter(rules.RANDOM_STATE, default=None)
     max_iter: int = parameter(rules.COUNT, default=100)

@@ -15,8 +15,8 @@ from fastsvm._validation import Rows
 from fastsvm.kernels import _resolve
 
 _KERNEL = """\
-kernel : {"linear", "rbf", "poly", "sigmoid", "precomputed"}, kernel or callable
-    The default, "linear", gives the Euclidean distance. A name has `SVC`'s default parameters,
+kernel : {"linear", "rbf", "poly", "sigmoid", "precomputed"}, kernel or callable, default="linear"
+    "linear" gives the Euclidean distance. A kernel that is given by name has `SVC`'s defaults,
     and a callable takes two blocks of rows. With "precomputed", X holds kernel values against
     the training rows, and new rows have distances only if the diagonal is constant.
 """

@@ -38,7 +38,7 @@ class KernelNeighborsClassifier(ClassifierMixin, MetricMachine):
     weights : {"uniform", "distance"}, default="uniform"
         "distance" weighs a vote by 1 / d. If any neighbours are at 0, only they vote.
     n_jobs : int, default=None
-        Threads; None and -1 are all the cores that the process may use. Never changes a result.
+        The number of threads. None and -1 mean all the cores. It never changes a result.
 
     Attributes
     ----------
@@ -50,6 +50,7 @@ class KernelNeighborsClassifier(ClassifierMixin, MetricMachine):
     """
 
     __module__ = "fastsvm"
+    _doc_page = "neighbors"
     n_neighbors: int = parameter(rules.COUNT, default=5, kw_only=False)
     weights: str = parameter(rules.one_of("uniform", "distance"), default="uniform")
     n_jobs: int | None = parameter(rules.N_JOBS, default=None)

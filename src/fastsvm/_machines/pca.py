@@ -41,10 +41,11 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
     Parameters
     ----------
     n_components : int, default=None
-        None keeps all whose eigenvalue is above 0. There are never more than the rows.
+        The number of components, at most one for each row. None keeps all whose eigenvalue is
+        above 0.
     {parameters}
     alpha : float, default=1.0
-        The ridge of the regression behind `inverse_transform`.
+        The penalty of the ridge regression behind `inverse_transform`.
     fit_inverse_transform : bool, default=False
         Whether to learn `inverse_transform`, which needs a kernel on vectors.
     eigen_solver : {"auto", "dense", "arpack", "randomized"}, default="auto"
@@ -73,12 +74,15 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ExpansionMach
         Those of the centred kernel matrix, from the largest down. Negative ones count as 0.
     eigenvectors_ : ndarray of shape (n_samples, n_components)
         The largest entry of each is positive.
-    dual_coef_, X_transformed_fit_
-        With `fit_inverse_transform`: its coefficients, and the training rows' components.
+    dual_coef_ : ndarray of shape (n_samples, n_features)
+        The coefficients of `inverse_transform`. Only with `fit_inverse_transform`.
+    X_transformed_fit_ : ndarray of shape (n_samples, n_components)
+        The training rows' components. Only with `fit_inverse_transform`.
     {attributes}
     """
 
     __module__ = "fastsvm"
+    _doc_page = "generated/sklearn.decomposition.KernelPCA"
     _inverse_primal = cast(tuple[Any, ...] | None, None)
 
     n_components: int | None = parameter(rules.OPTIONAL_COUNT, default=None, kw_only=False)

@@ -102,7 +102,7 @@ class KernelRidge(Ridge):
     Parameters
     ----------
     alpha : float or array-like of shape (n_targets,), default=1
-        The ridge: one for all targets, or one for each.
+        The penalty: a larger alpha gives a smoother model. Give one, or one for each target.
     {parameters}
     solver : {"auto", "cholesky", "cg"}, default="auto"
         "cg" is preconditioned conjugate gradients, in memory linear in the rows. "auto" takes the
@@ -133,6 +133,7 @@ class KernelRidge(Ridge):
     """
 
     __module__ = "fastsvm"
+    _doc_page = "generated/sklearn.kernel_ridge.KernelRidge"
     alpha: ArrayLike = parameter(_one_or_some(rules.FINITE_NON_NEGATIVE), default=1, kw_only=False)
     solver: str = parameter(rules.one_of("auto", "cholesky", "cg"), default="auto")
     tol: float = parameter(_TOL, default=1e-8)
@@ -179,7 +180,7 @@ class KernelRidgeCV(Ridge):
     Parameters
     ----------
     alphas : array-like of floats above 0, default=(0.1, 1.0, 10.0)
-        The ridges to choose from.
+        The penalties to choose from.
     {parameters}
 
     Attributes
@@ -197,6 +198,7 @@ class KernelRidgeCV(Ridge):
     """
 
     __module__ = "fastsvm"
+    _doc_page = "kernel_ridge"
     alphas: ArrayLike = parameter(_ALPHAS, default=(0.1, 1.0, 10.0), kw_only=False)
     n_jobs: int | None = parameter(rules.N_JOBS, default=None)
 

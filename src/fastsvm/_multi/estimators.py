@@ -109,14 +109,16 @@ class OneVsRestClassifier(Wrapper, multiclass.OneVsRestClassifier):
     Parameters
     ----------
     estimator : estimator
+        The classifier to fit for each class or label.
     n_jobs : int, default=None
-        For those SVMs, the threads; None leaves them to the estimator. Otherwise as in
-        scikit-learn.
+        The number of threads for fastsvm's SVMs, where None leaves it to the estimator. For any
+        other estimator, the number of joblib's workers.
     verbose : int, default=0
-        As in scikit-learn. A shared fit prints nothing.
+        How much joblib prints about its workers. A fit of fastsvm's SVMs prints nothing.
     """
 
     __module__ = "fastsvm"
+    _doc_page = "generated/sklearn.multiclass.OneVsRestClassifier"
 
     estimator: Any = parameter(rules.ESTIMATOR, kw_only=False)
     n_jobs: int | None = parameter(rules.N_JOBS, default=None)
@@ -196,12 +198,14 @@ class MultiOutputRegressor(Wrapper, multioutput.MultiOutputRegressor):
     Parameters
     ----------
     estimator : estimator
+        The regressor to fit for each target.
     n_jobs : int, default=None
-        For those SVMs, the threads; None leaves them to the estimator. Otherwise as in
-        scikit-learn.
+        The number of threads for fastsvm's SVMs, where None leaves it to the estimator. For any
+        other estimator, the number of joblib's workers.
     """
 
     __module__ = "fastsvm"
+    _doc_page = "generated/sklearn.multioutput.MultiOutputRegressor"
 
     estimator: Any = parameter(rules.ESTIMATOR, kw_only=False)
     n_jobs: int | None = parameter(rules.N_JOBS, default=None)

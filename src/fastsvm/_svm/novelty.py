@@ -55,8 +55,8 @@ class OneClassSVM(Detector):
     Parameters
     ----------
     nu : float, default=0.5
-        By weight: the most of the rows that may be outliers, and the least that are support
-        vectors.
+        At most this share of the training rows are outliers, and at least this share are support
+        vectors. Shares are by weight.
     {parameters}
 
     Attributes
@@ -88,20 +88,21 @@ class SVDD(Detector):
     Parameters
     ----------
     nu : float, default=0.5
-        By weight: the most of the rows that may lie outside, and the least that are support
-        vectors.
+        At most this share of the training rows lie outside the ball, and at least this share are
+        support vectors. Shares are by weight.
     {parameters}
 
     Attributes
     ----------
     radius_ : float
-        R.
+        The radius R.
     offset_ : ndarray of shape (1,)
         -R^2.
     {attributes}
     """
 
     __module__ = "fastsvm"
+    _doc_page = "outlier_detection"
 
     def _formulate(self, training: Training, matrix: KernelMatrix) -> Ball:
         return Ball(training, matrix, float(self.nu), isinstance(self.kernel_, RBF))

@@ -25,8 +25,9 @@ class SVC(Classifier):
     Parameters
     ----------
     C : float, default=1.0
-        The cost of a unit of slack. A row's bound is C times its class and sample weights.
-        `np.inf` is the hard margin, and raises `NotSeparableError` where there is none.
+        The penalty for rows inside the margin or on its wrong side. A larger C fits the training
+        rows more closely. Class and sample weights multiply it. `np.inf` is the hard margin, which
+        raises `NotSeparableError` if the classes cannot be separated.
     {parameters}
 
     Attributes
@@ -56,8 +57,9 @@ class NuSVC(Classifier):
     Parameters
     ----------
     nu : float, default=0.5
-        In each class pair, by weight: the most of the rows that may fall short of the margin, and
-        the least that are support vectors. At most twice the share of a pair's lighter class.
+        At most this share of the rows may violate the margin, and at least this share are support
+        vectors. Shares are by weight, in each pair of classes. It cannot exceed twice the share of
+        a pair's smaller class.
     {parameters}
 
     Attributes

@@ -62,8 +62,8 @@ class NuSVR(Regressor):
     Parameters
     ----------
     nu : float, default=0.5
-        By weight: the most of the rows that may lie outside the tube, and the least that are
-        support vectors.
+        At most this share of the rows may lie outside the tube, and at least this share are
+        support vectors. Shares are by weight.
     C : float, default=1.0
         The cost of a unit of error beyond the tube, times each row's weight.
     {parameters}

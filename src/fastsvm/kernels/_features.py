@@ -42,13 +42,18 @@ class MercerFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
     Attributes
     ----------
     eigenvalues_ : ndarray of shape (n_features_out,)
+        The Gram matrix's eigenvalues, from the largest down.
     eigenvectors_ : ndarray of shape (n_samples, n_features_out)
         The largest entry of each is positive.
     kernel_ : kernel or "precomputed"
         A fitted clone.
-    n_features_in_, feature_names_in_
-        If X has columns.
+    n_features_in_ : int
+        The number of columns in X, if it has columns.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns, if X is a data frame.
     """
+
+    _doc_page = "kernel_approximation"
 
     # If large columns were set apart: the `Split`'s, their weights, and the rest's coefficients.
     _primal = cast(tuple[Any, ...] | None, None)

@@ -48,21 +48,56 @@ prune : bool, default=None
     them, and they rank last. None prunes only where the search picks its own grid, and one
     score picks the winner.
 n_jobs : int, default=None
-    Cores; None and -1 are all that the process may use, or all the workers of a joblib
-    backend. Never changes the results.
+    The number of cores to use. None and -1 mean all of them, or all the workers of a joblib
+    backend. It never changes the results.
 cv : int, splitter or iterable of splits, default=None
-    An integer, or None for 5, gives scikit-learn's folds, or with `groups`, folds that keep
-    those whole.
+    How to split the rows. An integer gives that many of scikit-learn's folds, and None gives 5.
+    If `fit` gets `groups`, those folds keep each group together.
+scoring : str, callable, list or dict, default=None
+    What to maximise, such as "balanced_accuracy". None uses the estimator's `score`. A list or a
+    dict gives several scores.
+refit : bool, str or callable, default=True
+    Whether to fit the best candidate on all the rows. With several scores, name the one that
+    decides. A function gets `cv_results_` and returns the winner's index.
 verbose : int, default=0
     Whether to show a progress bar.
-estimator, scoring, refit, pre_dispatch, error_score, return_train_score
-    As in scikit-learn.
+pre_dispatch : int or str, default="2*n_jobs"
+    How many tasks may wait for joblib's workers at once.
+error_score : "raise" or float, default=np.nan
+    The score of a fit that fails. "raise" stops the search with that fit's error.
+return_train_score : bool, default=False
+    Whether `cv_results_` also holds the scores on the training rows.
+"""
+_ESTIMATOR = """\
+estimator : estimator
+    The model or pipeline to tune. The search fits clones of it.
 """
 _ATTRIBUTES = """\
-cv_results_, best_estimator_, best_score_, best_params_, best_index_, scorer_, n_splits_
-    As in scikit-learn, as are `refit_time_`, `multimetric_` and the rest.
+cv_results_ : dict of ndarrays
+    Each candidate's parameters, scores, rank and times. `pandas.DataFrame` makes a table of it.
+best_estimator_ : estimator
+    The winner, fitted on all the rows. Only with `refit`.
+best_params_ : dict
+    The winner's parameters.
+best_score_ : float
+    The winner's mean score over the folds. As the best of many, it is too high on average.
+best_index_ : int
+    The winner's position in `cv_results_`.
+scorer_ : callable or dict
+    The scoring function, or one for each name.
+multimetric_ : bool
+    Whether there are several scores.
+n_splits_ : int
+    The number of splits.
+refit_time_ : float
+    The seconds that fitting `best_estimator_` took.
 """
-_DOCS = {"sharing": _SHARED, "parameters": "", "rest": _PARAMETERS, "attributes": _ATTRIBUTES}
+_DOCS = {
+    "sharing": _SHARED,
+    "parameters": _ESTIMATOR,
+    "rest": _PARAMETERS,
+    "attributes": _ATTRIBUTES,
+}
 
 
 @with_parameters
@@ -70,6 +105,7 @@ class Search(Estimator):
     """It comes before scikit-learn's class, whose `fit` it replaces."""
 
     _docs = _DOCS
+    _doc_page = "generated/sklearn.model_selection.{name}"
     _order = "estimator param_grid param_distributions n_iter"
     _kept = tuple[str, ...]()  # parameters that the default grid must not tune
 
@@ -255,7 +291,9 @@ class GridSearchCV(Search, theirs.GridSearchCV):
 
     Parameters
     ----------
+    {parameters}
     param_grid : dict or list of dicts, default=None
+        The values to try, by parameter name, such as `{"C": [1, 10]}`.
         None tunes fastsvm's classifier or regressor, alone or inside any other estimator. It tries
         the estimator as given and a grid that suits the data, goes on past an edge that wins, and
         ends with finer steps around the winner.
@@ -292,6 +330,7 @@ class RandomizedSearchCV(Search, theirs.RandomizedSearchCV):
 
     Parameters
     ----------
+    {parameters}
     param_distributions : dict or list of dicts
         Each parameter's list of values, or its distribution with a method `rvs`.
     n_iter : int, default=10
