@@ -7,7 +7,7 @@ SOURCES := pyproject.toml CMakeLists.txt $(shell find cmake csrc src -not -path 
 
 CORE_CHECKS := core-address core-thread core-cross core-windows core-macos
 
-.PHONY: demo test test-cuda gpu-check thorough differential bench docs core $(CORE_CHECKS) test-windows test-free-threading lint lint-ci format tools clean
+.PHONY: demo test test-cuda gpu-check thorough differential bench docs figures core $(CORE_CHECKS) test-windows test-free-threading lint lint-ci format tools clean
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/demo.py
@@ -46,6 +46,10 @@ bench: $(VENV)/.installed
 
 docs: $(VENV)/.installed $(VENV)/.group-docs
 	PATH="$(abspath $(BIN)):$$PATH" mkdocs build --strict
+
+# Runs the manual's code, and writes its output and figures back. make figures ARGS=docs/index.md
+figures: $(VENV)/.installed
+	$(BIN)/python -m tests.manual $(ARGS)
 
 core: $(CORE_CHECKS)
 

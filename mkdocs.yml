@@ -9,29 +9,54 @@ exclude_docs: |
 
 nav:
   - Quick start: index.md
-  - Moving from scikit-learn and LIBSVM: migration.md
-  - Existing code, with no edits: existing-code.md
-  - Guide:
-      - The support vector machines: machines.md
-      - Linear SVMs: linear.md
-      - The certificate: certificate.md
-      - Margins: margins.md
-      - Probabilities: probabilities.md
-      - Kernels: kernels.md
-      - The other machines: other-machines.md
-      - Validation: validation.md
-      - On a GPU: gpu.md
-      - Commands: commands.md
-      - Tables: tables.md
-      - Files: files.md
-      - Shipping a model: shipping.md
-      - ONNX: onnx.md
-      - Pictures: pictures.md
+  - Tutorial:
+      - Set up: tutorial/index.md
+      - tutorial/1-separable.md
+      - tutorial/2-hard-margin.md
+      - tutorial/3-soft-margin.md
+      - tutorial/4-dual.md
+      - tutorial/5-feature-maps.md
+      - tutorial/6-kernel-trick.md
+      - tutorial/7-kernels.md
+      - tutorial/8-mercer.md
+      - tutorial/9-other-machines.md
+      - tutorial/10-cross-validation.md
+      - tutorial/11-selection.md
+  - How to:
+      - how-to/existing-script.md
+      - how-to/tune.md
+      - how-to/text.md
+      - how-to/imbalanced.md
+      - how-to/large-data.md
+      - how-to/gpu.md
+      - how-to/ship.md
+      - how-to/certificate.md
+      - how-to/own-kernel.md
+      - how-to/shell.md
+      - how-to/pictures.md
   - Reference:
-      - Machines: reference.md
-      - Kernels: reference-kernels.md
-      - Validation: reference-validation.md
-      - Files and pictures: reference-files.md
+      - Contents: reference/index.md
+      - reference/migration.md
+      - reference/svms.md
+      - reference/linear.md
+      - reference/certificate.md
+      - reference/margins.md
+      - reference/probabilities.md
+      - reference/kernels.md
+      - reference/other-machines.md
+      - reference/validation.md
+      - reference/gpu.md
+      - reference/patch.md
+      - reference/commands.md
+      - reference/tables.md
+      - reference/files.md
+      - reference/exports.md
+      - reference/onnx.md
+  - API:
+      - Machines: api/machines.md
+      - Kernels: api/kernels.md
+      - Validation: api/validation.md
+      - Files and pictures: api/files.md
   - About:
       - Performance: performance.md
       - Limits and compatibility: limits.md

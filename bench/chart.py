@@ -1,4 +1,4 @@
-"""Draw the fit times of a run: `python -m bench.chart bench-results.json docs/speed.png`."""
+"""Draw a run's ratios: `python -m bench.chart bench-results.json docs/figures/speed.png`."""
 
 import argparse
 import json
@@ -7,36 +7,24 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from bench.contenders import OURS, REFERENCE
-
 
 def draw(verdicts: dict[str, Any], path: Path) -> None:
-    compared = [item for item in verdicts.items() if "fit_ratio" in item[1]]
-    compared.sort(key=lambda item: item[1]["fit_ratio"])
-    figure = Figure(figsize=(7.5, 1.2 + 0.27 * len(compared)), layout="constrained")
+    ratios = {name: it["fit_ratio"] for name, it in verdicts.items() if "fit_ratio" in it}
+    names = sorted(ratios, key=ratios.__getitem__)
+    figure = Figure(figsize=(8.5, 2.7), layout="constrained")
     axes = figure.subplots()
-    for place, (_, verdict) in enumerate(compared):
-        marks = (
-            (REFERENCE, "scikit-learn", "#999999", "x"),
-            (verdict["fit_peer"], "fastest peer with a right answer", "#E69F00", "s"),
-            (OURS, "fastsvm", "#0072B2", "o"),
-        )
-        times = [verdict["results"].get(mark[0], {}).get("fit_seconds") for mark in marks]
-        axes.plot(times[1:], [place] * 2, color="#cccccc", zorder=1)
-        for seconds, (_, label, colour, marker) in zip(times, marks, strict=True):
-            spot = ([seconds], [place]) if seconds else ([], [])
-            axes.scatter(*spot, color=colour, marker=marker, label=None if place else label)
-        ratio = f"{verdict['fit_ratio']:.1f}\N{MULTIPLICATION SIGN}"
-        axes.annotate(
-            ratio, (times[2], place), (-7, 0), textcoords="offset points", ha="right", va="center"
-        )
-    axes.set(xscale="log", xlabel="seconds for a fit")
-    axes.set_xlim(left=axes.get_xlim()[0] / 2)
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.set_yticks(range(len(compared)), [name for name, _ in compared])
+    bars = axes.bar(names, [ratios[name] for name in names], color="#0072B2")
+    axes.bar_label(bars, fmt=lambda it: f"{it:.{int(it < 9.95)}f}\N{MULTIPLICATION SIGN}", size=9)
+    axes.set_title("How many times faster fastsvm fits than its fastest peer", size=11)
+    axes.set(yscale="log", ylabel="log scale", xmargin=0.01)
+    axes.set_ylim(min(1, *ratios.values()), 2 * max(ratios.values()))
+    axes.yaxis.set_major_formatter("{x:g}\N{MULTIPLICATION SIGN}")
+    axes.yaxis.set_minor_formatter("")
+    axes.set_xticks(
+        range(len(names)), names, rotation=35, ha="right", rotation_mode="anchor", size=9
+    )
     axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside upper center", ncols=3, frameon=False, reverse=True)
-    figure.savefig(path, dpi=110)
+    figure.savefig(path, dpi=100)
 
 
 def main(arguments: list[str] | None = None) -> None:

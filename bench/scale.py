@@ -106,7 +106,8 @@ def draw(results: dict[str, dict[int, Any]], path: Path) -> None:
         label = name.removesuffix("-full")
         axes.plot(list(ours), list(ours.values()), "o-", color=colour, label=label)
         axes.plot(list(theirs), list(theirs.values()), "--", color=colour, linewidth=1)
-    axes.plot([], [], "--", color="#777777", linewidth=1, label="the baseline")
+    if any("baseline" in found for sizes in results.values() for found in sizes.values()):
+        axes.plot([], [], "--", color="#777777", linewidth=1, label="the baseline")
     axes.set(xscale="log", yscale="log", xlabel="rows", ylabel="seconds for a certified fit")
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.yaxis.set_major_formatter("{x:g}")

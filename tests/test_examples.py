@@ -57,8 +57,3 @@ def test_a_bad_file_is_refused_with_its_cause(run, tmp_path, capsys, content, ca
     with pytest.raises(SystemExit):
         run("spam.py", path)
     assert cause in capsys.readouterr().err
-
-
-def test_the_pictures_are_drawn(run, tmp_path):
-    run("pictures.py", tmp_path / "pictures.png")
-    assert (tmp_path / "pictures.png").read_bytes().startswith(b"\x89PNG")

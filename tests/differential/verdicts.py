@@ -43,7 +43,7 @@ class Part(NamedTuple):
 
 
 def gap_limit(problem, K):
-    """tol, times the factors that docs/certificate.md gives."""
+    """tol, times the factors that docs/reference/certificate.md gives."""
     rows, tol = problem.weights > 0, problem.params["tol"]
     weights, squares = problem.weights[rows], K.diagonal()[rows]
     if problem.machine.endswith("SVC"):

@@ -4,15 +4,15 @@ import importlib.util
 
 import pytest
 
+from tests.manual.pages import ROOT, blocks
 from tests.processes import run_python
-from tests.test_manual import ROOT, blocks
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("mlflow"), reason="needs MLflow")
 
 
 def test_both_recipes_log_a_model_that_loads_and_predicts(tmp_path):
-    page = ROOT / "docs/shipping.md"
-    (fit,), (theirs, ours) = blocks(page, "python"), blocks(page, "py")
+    page = blocks(ROOT / "docs/how-to/ship.md")
+    fit, (theirs, ours) = page[0].text, [block.text for block in page if block.need]
     code = f"""
 import os, pathlib
 os.chdir({str(tmp_path)!r})

@@ -17,7 +17,6 @@ from sklearn.metrics import accuracy_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from examples.selection_bias import draw, simulate
 from fastsvm import SVC, SVDD, SVR, KernelRidge, NuSVC, NuSVR
 from fastsvm.kernels import RBF, Spectrum, TfidfCosine, normalize
 from fastsvm.model_selection import GridSearchCV, KFold, LeaveOneOut, RepeatedSubsampling, cv_error
@@ -224,14 +223,6 @@ def test_no_inner_fold_divides_a_group(make, wrap, routing):
 def test_targets_may_be_numbers_held_as_objects():
     X, y = blobs(30)[0], np.sin(np.arange(30))
     assert cv_error(SVR(), X, y.astype(object)).error == cv_error(SVR(), X, y).error
-
-
-@pytest.mark.slow
-def test_selection_before_cross_validation_reports_an_error_that_is_not_there(tmp_path):
-    errors = np.array([simulate(seed) for seed in range(50)])
-    assert_allclose(errors.mean(axis=0), [0.03, 0.5], atol=0.03)
-    draw(errors, str(tmp_path / "picture.png"))
-    assert (tmp_path / "picture.png").read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,6 @@
 """The hard margin, `margin_`, `slack` and `separability`."""
 
 import pickle
-import runpy
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -133,12 +131,14 @@ def test_margin_and_slack_of_several_classes(make, kernel):
         model.slack(X[:2], ["a", "e"])
 
 
-def test_the_ellipse_example():
-    example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "ellipse.py"))
-    assert_allclose(example["equation"], [8, -16, 50, -200, 207], rtol=2e-3)
-    assert not separability(example["X"], example["outside"]).separable
-    assert_array_equal(example["by_kernel"].predict(example["X"]), example["outside"])
-    assert example["by_kernel"].certificate_.converged
+def test_an_ellipse_is_a_hyperplane_under_a_quadratic_kernel():
+    angles = np.linspace(0, 2 * np.pi, 60, endpoint=False)
+    circle, outside = np.c_[np.cos(angles), np.sin(angles)], np.repeat([False, True], 60)
+    X = np.vstack([circle * 0.99, circle * 1.01]) / np.sqrt([8, 50]) + [1, 2]
+    assert not separability(X, outside).separable
+    model = SVC(kernel="poly", degree=2, gamma=1, coef0=1, C=np.inf).fit(X, outside)
+    assert_array_equal(model.predict(X), outside)
+    assert model.certificate_.converged
 
 
 def assert_proven(answer, X, y):
