@@ -55,6 +55,16 @@ def test_every_parameter_has_help(estimator):
     assert helped(estimator).keys() >= estimator.get_params(deep=False).keys()
 
 
+def test_the_patch_leaves_the_help_as_it_is():
+    model = SVC().fit(X, Y)
+    expected = helped(model)
+    fastsvm.patch_sklearn()
+    try:
+        assert helped(model) == helped(svm.SVC().fit(X, Y)) == expected
+    finally:
+        fastsvm.unpatch_sklearn()
+
+
 @needs_tooltips
 def test_the_help_is_ours_inside_a_pipeline_too():
     tips = helped(make_pipeline(StandardScaler(), SVC()))
@@ -73,7 +83,7 @@ def test_a_fitted_model_is_shown_with_help_on_its_attributes(estimator):
 
 def test_a_certificate_prints_its_verdict_and_its_gaps():
     certificate = SVC().fit(X, Y == 0).certificate_
-    summary = r"Certificate: converged in (\d+) steps \(KKT gap (\S+), duality gap (\S+)\)"
+    summary = r"Converged in (\d+) steps \(KKT gap (\S+), duality gap (\S+)\)"
     figures = certificate.n_iter, certificate.kkt_gap, certificate.duality_gap
     shown = re.fullmatch(summary, str(certificate)).groups()
     assert [*map(float, shown)] == pytest.approx(figures, rel=0.05)
@@ -81,11 +91,11 @@ def test_a_certificate_prints_its_verdict_and_its_gaps():
 
 
 def test_a_certificate_says_what_stopped_the_fit_and_how_many_parts_converged():
-    assert str(SVC().fit(X, Y).certificate_).endswith(", 3 of 3 parts converged)")
+    assert "(3 of 3 parts converged, " in str(SVC().fit(X, Y).certificate_)
     with pytest.warns(ConvergenceWarning):
         text = str(SVC(max_iter=1).fit(X, Y).certificate_)
-    assert text.startswith("Certificate: not converged, reached max_iter after 3 steps (")
-    assert text.endswith(", 0 of 3 parts converged)")
+    assert text.startswith("Not converged: reached max_iter after 3 steps in all (")
+    assert "(0 of 3 parts converged, " in text
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,11 @@ import numpy as np
 
 from fastsvm._native import STATUSES, Records
 
-_STOPS = {
-    "max_iter": "reached max_iter",
-    "max_time": "reached max_time",
-    "precision_limit": "reached the limit of float64",
+_VERDICTS = {
+    "converged": "Converged in",
+    "max_iter": "Not converged: reached max_iter after",
+    "max_time": "Not converged: reached max_time after",
+    "precision_limit": "Not converged: reached the limit of float64 after",
 }
 
 
@@ -78,23 +79,19 @@ class Certificate:
         vars(self).update({"refined": False, "diagonal_shift": 0.0} | state)  # format 5 lacks them
 
     def __repr__(self) -> str:
-        verdict = (
-            "converged in" if self.converged else f"not converged, {_STOPS[self.status]} after"
-        )
+        """The verdict comes first, since a notebook's table shows only the first few letters."""
         facts = [f"KKT gap {self.kkt_gap:.2g}", f"duality gap {self.duality_gap:.2g}"]
         if math.isnan(self.duality_gap):
             facts[1] = "no duality gap for an indefinite kernel"
         if (columns := vars(self)["_columns"]) is not None:
-            statuses = columns["status"]
-            facts.append(
-                f"{np.count_nonzero(statuses == 0):,} of {len(statuses):,} parts converged"
-            )
+            done, parts = np.count_nonzero(columns["status"] == 0), len(columns["status"])
+            facts.insert(0, f"{done:,} of {parts:,} parts converged")
         if self.refined:
             facts.append("coef_ refined")
         if self.diagonal_shift:
             facts.append(f"diagonal raised by {self.diagonal_shift:.2g}")
-        steps = f"{self.n_iter:,} step{'s' * (self.n_iter != 1)}"
-        return f"Certificate: {verdict} {steps} ({', '.join(facts)})"
+        steps = f"{self.n_iter:,} step{'s' * (self.n_iter != 1)}{' in all' * (columns is not None)}"
+        return f"{_VERDICTS[self.status]} {steps} ({', '.join(facts)})"
 
     @cached_property
     def parts(self) -> tuple["Certificate", ...]:

@@ -8,6 +8,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
+from decimal import Decimal
 from pathlib import Path
 from unittest import mock
 
@@ -18,7 +19,7 @@ from tests.manual.pages import VARYING, blocks
 
 PROGRAMS = {"fastsvm": [sys.executable, "-m", "fastsvm"], "python": [sys.executable]}
 STAMP = "Code"  # the key in a picture's metadata, for a hash of the code that drew it
-_NUMBER = re.compile(r"-?\d[\d,]*(?<!,)(?:\.(\d*))?(?:e[-+]?\d+)?")
+_NUMBER = re.compile(r"-?\d[\d,]*(?<!,)(?:\.\d*)?(?:e[-+]?\d+)?")
 
 
 def installs(block):
@@ -73,15 +74,21 @@ def run(page, having=None, namespace=None):
             yield block, printed, *(figures or [None]), code.hexdigest()
 
 
+def _words(text):
+    return "".join(_NUMBER.sub("#", text).split())
+
+
 def agrees(shown, printed):
-    """The same words, and numbers as near as two processors' fits within tol leave them."""
-    words = ["".join(_NUMBER.sub("#", text).split()) for text in (shown, printed)]
-    if words[0] != words[1]:
+    """The same words, and numbers as near as two processors' fits within tol leave them.
+
+    That is 2 in the last digit. Labels and other small integers must be equal.
+    """
+    if _words(shown) != _words(printed):
         return False
     for ours, theirs in zip(_NUMBER.finditer(shown), _NUMBER.finditer(printed), strict=True):
-        expected, found = (float(number[0].replace(",", "")) for number in (ours, theirs))
-        last_digit = 10.0 ** -len(ours[1]) if ours[1] and "e" not in ours[0] else 0
-        if abs(found - expected) > max(0.03 * abs(expected), 1.5 * last_digit):
+        expected, found = (Decimal(number[0].replace(",", "")) for number in (ours, theirs))
+        last_digit = Decimal(10) ** expected.as_tuple().exponent
+        if abs(found - expected) > 2 * last_digit * (last_digit < 1 or abs(expected) > 30):
             return False
     return True
 
@@ -91,7 +98,7 @@ def check(page, having=None, namespace=None):
     for block, printed, figure, stamp in run(page, having, namespace):
         stale = f"{page.name}, line {block.line} is out of date: run `make figures`.\n{printed}"
         if block.output and block.output.title == VARYING:
-            assert printed.count("\n") == block.output.text.count("\n"), stale
+            assert _words(printed) == _words(block.output.text), stale
         elif block.output:
             assert agrees(block.output.text, printed), stale
         if figure:

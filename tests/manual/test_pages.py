@@ -53,7 +53,8 @@ def test_every_figure_comes_from_a_block_or_a_benchmark():
 @pytest.mark.parametrize(
     ("shown", "printed", "verdict"),
     [
-        ("w = [ 1.00 -0.00], 1,200 rows", "w = [1.01 0.00], 1,210 rows", True),
+        ("w = [ 1.00 -0.00], 1,200 rows", "w = [1.01 0.00], 1,201 rows", True),
+        ("406 fits", "396 fits", False),
         ("error 0.03", "error 0.06", False),
         ("3 errors", "4 errors", False),
         ("separable: True", "separable: False", False),

@@ -12,7 +12,8 @@ from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn import model_selection
+from scipy.stats import loguniform
+from sklearn import model_selection, svm
 from sklearn.datasets import make_moons
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -20,7 +21,7 @@ from sklearn.preprocessing import StandardScaler
 from fastsvm import SVC, SVDD, SVR, KernelNeighborsClassifier, OneClassSVM, plot
 from fastsvm.io import read_model, write_model
 from fastsvm.kernels import RBF, Sigmoid
-from fastsvm.model_selection import GridSearchCV, KFold, LeavePOut
+from fastsvm.model_selection import GridSearchCV, KFold, LeavePOut, RandomizedSearchCV
 from fastsvm.plot import _style
 from tests.oracles import kernel_matrix
 from tests.processes import run_python
@@ -55,13 +56,13 @@ def legend(ax):
 
 @pytest.mark.parametrize("scales", [False, True])
 def test_the_boundary_margins_vectors_and_slack_are_the_models(scales, ax):
-    svm = SVC(gamma=0.5)
-    model = (make_pipeline(StandardScaler(), svm) if scales else svm).fit(X, Y)
+    machine = SVC(gamma=0.5)
+    model = (make_pipeline(StandardScaler(), machine) if scales else machine).fit(X, Y)
     assert plot.decision_boundary(model, X, Y, ax=ax) is ax
     assert lines(ax).keys() == {-1, 0, 1}
     for level, points in lines(ax).items():
         assert_allclose(model.decision_function(points), -level, atol=1e-2)
-    assert_array_equal(marked(ax, "support").get_offsets(), X[svm.support_])
+    assert_array_equal(marked(ax, "support").get_offsets(), X[machine.support_])
     slack = 1 - (2 * Y - 1) * model.decision_function(X)
     assert_array_equal(marked(ax, "slack").get_offsets(), X[slack > 1e-3])
     assert_array_equal(marked(ax, "slack").get_sizes().argsort(), slack[slack > 1e-3].argsort())
@@ -134,7 +135,7 @@ def searched(grid):
     return SimpleNamespace(cv_results_=results, refit=True, scoring=None)
 
 
-@pytest.mark.parametrize("size", [(3.2, 2.6), (6.4, 4.8), (12, 3)])
+@pytest.mark.parametrize("size", [(4, 2.6), (6.4, 4.8), (12, 3)])
 @pytest.mark.parametrize(
     "grid",
     [
@@ -147,26 +148,50 @@ def searched(grid):
 )
 def test_a_heat_maps_labels_never_collide_even_after_resizing(grid, size):
     ax = plot.search(search := searched(grid), ax=Figure(layout="constrained").subplots())
-    ax.figure.set_size_inches(np.add(size, 1.5 * ("kernel" in grid)))
+    ax.figure.set_size_inches(size)
     ax.figure.draw_without_rendering()
     assert not collide([*ax.texts, *ax.get_xticklabels(), *ax.get_yticklabels()])
     best = search.cv_results_["params"][search.cv_results_["mean_test_score"].argmax()]
-    assert f"{best['C']:.4g}" in [
-        each.get_text() for each in ax.get_yticklabels() or ax.get_xticklabels()
-    ]
+    axis = ax.xaxis if ax.get_xlabel() == "C" else ax.yaxis
+    assert f"{best['C']:.4g}" in [each.get_text() for each in axis.get_ticklabels()]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [RBF(1) + weight * Sigmoid(gamma=2, coef0=1) for weight in (0.1, 0.5, 2)],
+        [{0: 1, 1: 1, 2: weight, 3: 1, 4: 1, 5: 1, 6: 1} for weight in (2, 5, 10)],
+        [f"{'a' * 30}{middle}{'b' * 30}" for middle in "xyz"],
+        [0.10001, 0.10002, 0.10003],
+    ],
+)
+def test_different_values_get_different_short_labels(values, ax):
+    plot.search(searched({"C": [1, 10], "other": values}), ax=ax)
+    axis = ax.xaxis if ax.get_xlabel() == "other" else ax.yaxis
+    labels = {label.get_text() for label in axis.get_ticklabels()}
+    assert len(labels) == 3
+    assert max(map(len, labels)) <= (12 if axis is ax.xaxis else 27)
+
+
+def test_two_sampled_parameters_both_get_an_axis(ax):
+    space = {"C": loguniform(0.1, 10), "gamma": loguniform(0.1, 10)}
+    plot.search(RandomizedSearchCV(SVC(), space, cv=2).fit(X, Y), ax=ax)
+    assert (ax.get_ylabel(), ax.get_xlabel()) == ("C", "gamma")
 
 
 def test_a_heat_map_with_room_has_all_its_labels(ax):
-    plot.search(searched({"C": [1, 10, 100], "gamma": [0.1, 1]}), ax=ax)
+    plot.search(searched({"C": np.geomspace(1, 1e7, 8), "gamma": [0.1, 1, 2, 3, 4, 5]}), ax=ax)
     ax.figure.draw_without_rendering()
-    assert [text.get_visible() for text in ax.texts] == [True] * 6
-    assert [label.get_text() for label in ax.get_xticklabels()] == ["0.1", "1"]
+    assert [text.get_visible() for text in ax.texts] == [True] * 48
+    assert not collide(ax.texts)
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["0.1", *"12345"]
 
 
-def test_the_boundary_shows_above_5000_overlapping_rows():
+@pytest.mark.parametrize("model", [SVC(), svm.SVC()], ids=["ours", "theirs"])
+def test_the_boundary_shows_above_5000_overlapping_rows(model):
     rows, y = make_moons(5000, noise=0.4, random_state=0)
     canvas = FigureCanvasAgg(Figure(dpi=200))
-    ax = plot.decision_boundary(SVC().fit(rows, y), rows, y, ax=canvas.figure.subplots())
+    ax = plot.decision_boundary(model.fit(rows, y), rows, y, ax=canvas.figure.subplots())
     canvas.draw()
     pixels = np.asarray(canvas.buffer_rgba())[::-1, :, :3]
     crowded = (line := lines(ax)[0])[(np.abs(line - rows.mean(axis=0)) < 0.8).all(axis=1)]
@@ -175,6 +200,14 @@ def test_the_boundary_shows_above_5000_overlapping_rows():
     assert (pixels[heights, columns] < 60).all()
     around = [pixels[h - 5 : h + 6, c - 5 : c + 6] for h, c in zip(heights, columns, strict=True)]
     assert all((patch.min(axis=2) > 200).any() for patch in around)
+
+
+def test_no_class_of_a_crowd_is_drawn_last(ax):
+    rows, y = make_moons(1000, noise=0.3, shuffle=False, random_state=0)
+    dots = marked(plot.decision_boundary(SVC().fit(rows, y), rows, y, ax=ax), "rows")
+    is_blue = (dots.get_facecolors() == to_rgba(_style.BLUE)).all(axis=1)
+    assert_array_equal(np.sort(dots.get_offsets()[is_blue], axis=0), np.sort(rows[y == 0], axis=0))
+    assert 0.3 < is_blue[-100:].mean() < 0.7
 
 
 def test_the_legend_can_be_left_out(ax):

@@ -42,6 +42,21 @@ class _Namesake:
         """Python lists the attributes of `__class__`, which lack those that only we have."""
         return {*super().__dir__(), *({*dir(type(self))} - {*dir(self._theirs)})}
 
+    # A notebook's diagram finds its link and its help through `__class__`, and must show ours.
+    @property
+    def _doc_link_module(self) -> str:
+        return "sklearn" if type(self) is self._ours else "fastsvm"
+
+    def _get_params_html(self, *arguments: Any, **options: Any) -> Any:
+        return self._with_our_help(super()._get_params_html(*arguments, **options))  # type: ignore[misc]
+
+    def _get_fitted_attr_html(self, *arguments: Any, **options: Any) -> Any:
+        return self._with_our_help(super()._get_fitted_attr_html(*arguments, **options))  # type: ignore[misc]
+
+    def _with_our_help(self, table: Any) -> Any:
+        table.estimator_class = type(self)
+        return table
+
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         """pickle's usual form insists that `__class__` is the type. Its oldest form does not."""
         rebuild = copyreg._reconstructor  # type: ignore[attr-defined]

@@ -28,7 +28,7 @@ _MOST_MARGINED = 12  # classes: each pair's values on the grid take 0.7 MB
 _RING, _HALO = 2.6, 5  # areas in dots: a support vector's ring, and a halo for one margin of slack
 _MOST_SLACK = 3  # margins, beyond which a halo grows no further
 _MOST_BOLD = 150  # rings or halos: more are drawn fainter, or they would merge into a blot
-_CROWD = 500  # rows: more would hide the lines
+_CROWD = 500  # rows: more would hide the lines, and their shapes cannot be made out
 _DOT = 20  # a dot's largest area, which is also its area in the legend
 
 
@@ -170,13 +170,21 @@ def decision_boundary(
 
     ax, line, entries = style.axes_of(ax), style.matplotlib("lines").Line2D, []
     size = float(np.clip(4000 / len(points), 4, _DOT))
+    is_crowd = len(points) > _CROWD
     for place, name in enumerate(names):
-        colour, marker = style.colour_of(place), style.MARKERS[place % len(style.MARKERS)]
+        colour = style.colour_of(place)
+        marker = "o" if is_crowd else style.MARKERS[place % len(style.MARKERS)]
         if (regions == place).any():
             ax.contourf(*grid, regions == place, [0.5, 1.5], colors=colour, alpha=0.13)
-        ax.scatter(*points[labels == place].T, size, colour, marker=marker, lw=0, zorder=3)
+        if not is_crowd:
+            ax.scatter(*points[labels == place].T, size, colour, marker=marker, lw=0, zorder=3)
         dot = line([], [], color=colour, marker=marker, ms=_DOT**0.5, mew=0, ls="")
         entries += [(dot, name)] * (len(names) <= style.MOST_ENTRIES)
+    if is_crowd:  # in a random order, or the last class would paint over the others
+        order = np.random.default_rng(0).permutation(len(points))
+        palette = style.matplotlib("colors").to_rgba_array(style.COLOURS)
+        colours = palette[labels[order] % len(palette)]
+        ax.scatter(*points[order].T, size, colours, lw=0, zorder=3, gid="rows")
     drawn = len(ax.collections)
     if isinstance(last, Classifier | LinearSVC) and len(classes) <= _MOST_MARGINED:
         if isinstance(last, LinearSVC):
@@ -186,7 +194,10 @@ def decision_boundary(
         entries.append((line([], [], color=style.INK, lw=0.8, ls="dashed"), "margin"))
     elif is_outlier_detector(model) and hasattr(last, "decision_function"):
         _contour(ax, grid, last.decision_function(cells), 0)
-    for lines in ax.collections[drawn:] if len(points) > _CROWD else ():
+    else:
+        for place in np.unique(regions)[1:]:  # the first region's edges are all another's too
+            _contour(ax, grid, (regions == place).ravel() - 0.5, 0)
+    for lines in ax.collections[drawn:] if is_crowd else ():
         _lift(lines)
     if len(vectors := _support_points(model, last, points, rows)):
         rings = {"fc": "none", "ec": style.INK, "lw": 0.5, "alpha": _boldness(len(vectors))}

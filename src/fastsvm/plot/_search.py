@@ -1,6 +1,5 @@
 """A search's scores over its grid."""
 
-import re
 from numbers import Real
 from textwrap import fill
 from typing import Any
@@ -10,19 +9,47 @@ import numpy as np
 from fastsvm.plot import _style as style
 
 _MOST_WRITTEN = 400  # cells: the scores of more would not fit in a figure of a usual size
-_LONGEST, _TITLE_LINE = 32, 45  # characters
+_LONGEST, _TITLE_LINE = 24, 45  # characters
+_LONGEST_BELOW = 12  # characters of a label on the x axis, beyond which the axes change places
+_CUT = "\N{HORIZONTAL ELLIPSIS}"
 
 
-def _label(value: Any) -> str:
-    """One short line. A long one loses its middle, as kernels' reprs differ at either end."""
-    text = re.sub(r"\s+", " ", style.short_numbers(str(value)))
-    text = f"{value:.4g}" if isinstance(value, float) else text
+def _written(values: list[Any]) -> list[str]:
+    """On one line, and with the fewest digits from four up that tell the values apart."""
+    for digits in range(4, 18):
+        texts = [
+            f"{value:.{digits}g}"
+            if isinstance(value, float)
+            else " ".join(style.short_numbers(str(value), digits).split())
+            for value in values
+        ]
+        if len(set(texts)) == len(texts):
+            break
+    return texts
+
+
+def _spare(words: list[list[str]]) -> int:
+    """How many words all begin with, less one that shows where the difference is."""
+    differences = (len(set(each)) > 1 for each in zip(*words, strict=False))
+    return max(next((place for place, differs in enumerate(differences) if differs), 0) - 1, 0)
+
+
+def _labels(values: list[Any]) -> list[str]:
+    """Long ones lose the words that all share at either end, and then their middles."""
+    texts = _written(values)
+    if max(map(len, texts)) <= _LONGEST:
+        return texts
+    words = [text.split(" ") for text in texts]
+    head, tail = _spare(words), _spare([own[::-1] for own in words])
+    texts = [
+        " ".join([_CUT] * bool(head) + own[head : len(own) - tail] + [_CUT] * bool(tail))
+        for own in words
+    ]
     half = _LONGEST // 2
-    return (
-        text
-        if len(text) <= _LONGEST
-        else f"{text[: half - 1]}\N{HORIZONTAL ELLIPSIS}{text[-half:]}"
-    )
+    texts = [it if len(it) <= _LONGEST else it[: half - 1] + _CUT + it[-half:] for it in texts]
+    if len(set(texts)) == len(texts):
+        return texts
+    return [f"{place}: {text}" for place, text in enumerate(texts, 1)]
 
 
 def _levels(values: list[Any]) -> tuple[list[str], list[int]]:
@@ -30,23 +57,26 @@ def _levels(values: list[Any]) -> tuple[list[str], list[int]]:
     numbers = sorted({value for value in values if isinstance(value, Real)}, key=float)
     others = dict.fromkeys(str(value) for value in values if not isinstance(value, Real))
     places = {key: place for place, key in enumerate([*numbers, *others])}
-    labels = [_label(value) for value in places]
+    labels = _labels([*places])
     return labels, [places[value if isinstance(value, Real) else str(value)] for value in values]
 
 
 def _pattern(places: list[int]) -> tuple[int, ...]:
-    """Which candidates have equal values, whatever those are."""
+    """Which candidates have equal values, whatever those are; or if none do, their order."""
+    if len(set(places)) == len(places):
+        return min(tuple(places), tuple(len(places) - 1 - place for place in places))
     numbers: dict[int, int] = {}
     return tuple(numbers.setdefault(place, len(numbers)) for place in places)
 
 
 def search(search: Any, *, ax: Any = None) -> Any:
-    """Draw a fitted search's mean test scores as a heat map, with its best cell outlined.
+    """Draw a fitted search's cross-validated scores as a heat map, with its best cell outlined.
 
     The axes are the two parameters with the most values, and a cell is the best over any others.
     With several scorers, it shows the one of `refit`, or else the first. A cross marks a cell whose
-    candidates were all pruned. Labels never overlap: in small cells the scores shrink or are left
-    out, and a crowded axis labels only some of its values, always with the winner's.
+    candidates were all pruned. The map's labels never overlap: in small cells the scores shrink or
+    are left out, and a crowded axis labels only some of its values, always with the winner's. Give
+    a figure of several panels `layout="constrained"`, so that they keep clear of each other too.
 
     Parameters
     ----------
@@ -72,6 +102,9 @@ def search(search: Any, *, ax: Any = None) -> Any:
     # Of parameters that vary together, such as the widths of a kernel's parts, show the first.
     varied = list({_pattern(levels[name][1]): name for name in reversed(varied)}.values())[::-1]
     shown = sorted(sorted(varied or names, key=lambda name: -len(levels[name][0]))[:2])
+    widths = [max(map(len, levels[name][0])) for name in shown]
+    if len(shown) == 2 and widths[1] > max(widths[0], _LONGEST_BELOW):
+        shown.reverse()
     down, across = ([None, None, *shown])[-2:]
     (y_labels, rows), (x_labels, columns) = (
         levels.get(name, ([""], [0] * len(scores))) for name in (down, across)
@@ -83,12 +116,12 @@ def search(search: Any, *, ax: Any = None) -> Any:
     from fastsvm.plot import _labels as labels  # which needs matplotlib
 
     # The worst cells would take up the colours that tell the good ones apart.
-    floor = np.nanquantile(table, 0.25, method="lower")
+    floor = np.nanquantile(table, 0.5, method="lower")
     floor = floor if floor < np.nanmax(table) else np.nanmin(table)
     image = ax.imshow(table, "cividis", vmin=floor, origin="lower", aspect="auto")
     bar = ax.figure.colorbar(image, ax=ax, extend="min" if floor > np.nanmin(table) else "neither")
     name = search.scoring if isinstance(search.scoring, str) else metric
-    bar.set_label(f"mean test {name}", **style.AS_TYPED)
+    bar.set_label(f"cross-validated {name}", **style.AS_TYPED)
     written = np.argwhere(np.isfinite(table)).tolist() if table.size <= _MOST_WRITTEN else []
     texts = [
         f"{score:.0f}" if 100 <= abs(score) < 1e6 else f"{score:#.3g}"

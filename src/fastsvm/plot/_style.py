@@ -32,8 +32,8 @@ def colour_of(place: int) -> str:
     return COLOURS[place % len(COLOURS)]
 
 
-def short_numbers(text: str) -> str:
-    return re.sub(r"\d+\.\d{8,}", lambda number: f"{float(number[0]):.4g}", text)
+def short_numbers(text: str, digits: int = 4) -> str:
+    return re.sub(r"\d+\.\d{8,}", lambda number: f"{float(number[0]):.{digits}g}", text)
 
 
 def add_legend(ax: Any, entries: list[tuple[Any, Any]], beside: bool = True) -> None:
