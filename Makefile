@@ -16,12 +16,13 @@ test: $(VENV)/.installed
 	$(BIN)/python -m pytest --numprocesses auto -m "not slow" $(ARGS)
 
 # Whole fits on an emulated GPU, with the device code under sanitizers; and that code through NVRTC.
-# Older sanitizers clash with the wide address randomisation of newer kernels.
+# Older sanitizers clash with the wide address randomisation of newer kernels. Matplotlib throws
+# C++ exceptions, which the sanitizer can pass on only if libstdc++ is loaded from the start.
 test-cuda: $(VENV)/.installed
 	$(PIP) install --quiet "fastsvm[cuda]"
 	$$(setarch -R true 2>/dev/null && echo setarch -R) \
-		env LD_PRELOAD=$$(gcc -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0 \
-		$(BIN)/python -m pytest --capture=sys tests/cuda $(ARGS)
+		env LD_PRELOAD=$$(gcc -print-file-name=libasan.so):$$(g++ -print-file-name=libstdc++.so) \
+		ASAN_OPTIONS=detect_leaks=0 $(BIN)/python -m pytest --capture=sys tests/cuda $(ARGS)
 
 # These two need micromamba, for another Python.
 test-windows test-free-threading: test-%: tools
