@@ -1,10 +1,12 @@
 """The code, output and figures of the README and the manual, and the reference's list of names."""
 
 import inspect
+import os
 import re
 import shlex
 import tomllib
 
+import joblib
 import pytest
 from numpy.testing import assert_allclose
 
@@ -18,6 +20,15 @@ BLOCKS = [(name_of(page), block) for page in PAGES for block in blocks(page)]
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=name_of)
 def test_a_page_shows_what_its_code_gives(page):
     check(page)
+
+
+def test_the_workers_that_a_page_starts_keep_their_folder(tmp_path):
+    page = tmp_path / "page.md"
+    code = "from joblib import *\nParallel(2)(delayed(abs)(n) for n in range(9))"
+    page.write_text(f"```python\n{code}\n```\n")
+    check(page)
+    folders = joblib.Parallel(2)(joblib.delayed(os.getcwd)() for _ in range(9))
+    assert all(map(os.path.isdir, folders))
 
 
 def test_no_block_escapes():
