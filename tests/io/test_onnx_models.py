@@ -249,6 +249,8 @@ def test_a_model_from_a_data_frame_takes_a_matrix_too():
         (svm.LinearSVC(multi_class="crammer_singer", C=0.1, tol=0.01), labels(3)),
     ],
 )
+# For Crammer and Singer's method, scikit-learn 1.7 reports an arbitrary count of steps.
+@pytest.mark.filterwarnings("ignore:Liblinear failed to converge")
 def test_a_model_from_scikit_learn(source, y):
     assert_exported(io.from_sklearn(source.fit(X, y)), NEW)
 
