@@ -74,10 +74,11 @@ def uses(kernel: Any, X: Any) -> dict[str, Task]:
     count, threads = len(X), thread_count(None)
     gram = kernel._program(X, threads).gram(threads=1)
     # Its start must move every variable to its bound, and an estimate follows that in float32.
+    # The tight tol leaves no slack for a shortcut, which would skip the values.
     small = np.full(count, 1e-3)
     rows, ones = np.arange(count, dtype=np.int32), np.ones(count)
     problem = end_to_end(
-        [0, count], rows, ones.astype(np.int8), -1, small, 0 * ones, 1, small.sum()
+        [0, count], rows, ones.astype(np.int8), -1, small, 0 * ones, 1e-9, small.sum()
     )
     problem = problem._replace(gradient=ones)
     problem = problem.with_rules(start=StartRule.GRADIENT, stop=StopRule.ESTIMATED_GAP)

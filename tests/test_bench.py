@@ -32,6 +32,8 @@ from bench.linear import cases as linear_cases
 from bench.linear import fits as linear_fits
 from bench.sweep_audit import kkt_gap
 from fastsvm import SVC
+from fastsvm._native import STAGES
+from fastsvm.kernels import RBF
 from tests.oracles import pair_models
 from tests.samples import blobs
 
@@ -216,6 +218,13 @@ def test_a_composed_kernel_agrees_with_the_peers_callable():
 def test_kernel_matrices_agree_with_their_peers(capsys):
     assert matrices.main(["--rows", "150", "--repeats", "1"]) == 0
     assert capsys.readouterr().out.count("| yes") >= 4
+
+
+def test_the_cost_of_a_value_is_timed_on_all_values():
+    X = np.random.default_rng(0).normal(size=(6000, 3))
+    profile = np.zeros((len(STAGES), 2), np.int64)
+    matrices.uses(RBF(0.1), X)["solver steps"](profile=profile)
+    assert profile[:, 1].sum() == pytest.approx(len(X) ** 2, rel=0.05)
 
 
 def test_another_machine_agrees_with_its_peer(capsys):
