@@ -78,7 +78,7 @@ def uses(kernel: Any, X: Any) -> dict[str, Task]:
     small = np.full(count, 1e-3)
     rows, ones = np.arange(count, dtype=np.int32), np.ones(count)
     problem = end_to_end(
-        [0, count], rows, ones.astype(np.int8), -1, small, 0 * ones, 1e-9, small.sum()
+        [0, count], rows, ones.astype(np.int8), -1, small, 0 * ones, 1e-30, small.sum()
     )
     problem = problem._replace(gradient=ones)
     problem = problem.with_rules(start=StartRule.GRADIENT, stop=StopRule.ESTIMATED_GAP)
