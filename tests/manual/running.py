@@ -2,11 +2,11 @@
 
 import atexit
 import contextlib
-import functools
 import hashlib
 import io
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -52,20 +52,15 @@ def _program(page, block, namespace):
     return printed.getvalue(), figures
 
 
-@functools.cache
-def _folders():
-    parent = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-    atexit.register(parent.cleanup)
-    return parent
-
-
 def run(page, having=None, namespace=None):
     """Yields each block that ran, what it printed, its figure, and a hash of the code so far."""
     plt.switch_backend("agg")
     namespace = {} if namespace is None else namespace
     namespace["__name__"], code = "example", hashlib.sha256()
     # The folder stays until the end, because joblib reuses the processes that a page starts in it.
-    with contextlib.chdir(tempfile.mkdtemp(dir=_folders().name)):
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    with contextlib.chdir(folder):
         for block in blocks(page):
             if block.language == "text" or installs(block) or block.need not in (None, having):
                 continue
